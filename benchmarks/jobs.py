@@ -1,0 +1,146 @@
+"""The speed jobs: for each, its data, its peers and its targets."""
+
+import statistics
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from benchmarks import specs
+from benchmarks.environments import BIOGEME, JAX, LARCH, MLOGIT, SKLEARN, TORCH, XLOGIT, Peer
+from benchmarks.measure import NNLOGIT, Side, measure, run_command, run_nnlogit, run_peer
+from benchmarks.paths import UnavailableError
+from benchmarks.scoring import Contest, Target
+from benchmarks.simulation import Simulation
+
+QUICK_RUNS = 5
+SAME_MAXIMUM = 0.01
+SAME_LARGE_MAXIMUM = 1.0  # about a millionth of the log-likelihood
+OTHER_DRAWS = 14.0  # Electricity's simulated log-likelihood moves this much with the draws
+RACE_TOLERANCE = 0.5
+RACE_SEEDS = range(4)
+
+
+def swissmetro_linear() -> Contest:
+    """A small linear logit, where start-up dominates."""
+    sides = _fit(specs.swissmetro(), "linear", [XLOGIT, MLOGIT, LARCH, BIOGEME], QUICK_RUNS)
+    return Contest(*sides, [Target("fit", 3), Target("process", 1.3, XLOGIT.name)], SAME_MAXIMUM)
+
+
+def swissmetro_nested() -> Contest:
+    """A small nested logit."""
+    sides = _fit(specs.swissmetro(), "nested", [MLOGIT, LARCH, BIOGEME], QUICK_RUNS)
+    return Contest(*sides, [Target("fit", 10)], SAME_MAXIMUM)
+
+
+def million_linear() -> Contest:
+    """1,000,000 cases, 6 alternatives and 10 coefficients, from CSV."""
+    sides = _fit_large(Simulation(1_000_000), "linear", [XLOGIT, LARCH, BIOGEME])
+    targets = [Target("fit", 20), Target("process", 6), Target("memory", 2)]
+    return Contest(*sides, targets, SAME_LARGE_MAXIMUM)
+
+
+def million_nested() -> Contest:
+    """The same with two nests."""
+    sides = _fit_large(Simulation(1_000_000, nests=2), "nested", [LARCH])
+    return Contest(*sides, [Target("fit", 20)], SAME_LARGE_MAXIMUM)
+
+
+def electricity_mixed() -> Contest:
+    """Six normal coefficients and 600 draws."""
+    sides = _fit(specs.electricity(), "mixed", [XLOGIT], runs=1)
+    return Contest(*sides, [Target("fit", 5), Target("memory", 2)], OTHER_DRAWS)
+
+
+def swissmetro_nn1() -> Contest:
+    """NN logit I where many starts end at a poor maximum."""
+    return _race(specs.swissmetro(), QUICK_RUNS)
+
+
+def simulated_nn1() -> Contest:
+    """NN logit I on 200,000 cases with a non-linear truth."""
+    return _race(specs.simulated(Simulation(200_000, 3, 3, nonlinear=True)), runs=1)
+
+
+def ann() -> Contest:
+    """The 12-30-6 network. Both sides train for the same epochs, not to a maximum."""
+    spec = specs.simulated(Simulation(641, attributes=0, characteristics=6, availability=0.8))
+    return Contest(*_fit(spec, "ann", [SKLEARN], QUICK_RUNS), [Target("fit", 2)])
+
+
+def example_cores() -> Contest:
+    """`compare` on the bundled example, two cores against one."""
+    return _two_cores()
+
+
+def swissmetro_cores() -> Contest:
+    """`compare` on Swissmetro, two cores against one."""
+    return _two_cores(specs.swissmetro(), "--models", "linear,nn1")
+
+
+def start_up() -> Contest:
+    """`--help` against importing Click alone."""
+    ours = _command("nnlogit", NNLOGIT, "--help", runs=21)
+    click = _command("import click", sys.executable, "-c", "import click", runs=21)
+    return Contest(ours, [click], [Target("process", 2, at_most=True)])
+
+
+JOBS: dict[str, Callable[[], Contest]] = {
+    job.__name__.replace("_", "-"): job
+    for job in (
+        swissmetro_linear,
+        swissmetro_nested,
+        million_linear,
+        million_nested,
+        electricity_mixed,
+        swissmetro_nn1,
+        simulated_nn1,
+        ann,
+        example_cores,
+        swissmetro_cores,
+        start_up,
+    )
+}
+
+
+def _fit(spec: Path, model: str, peers: list[Peer], runs: int) -> tuple[Side, list[Side]]:
+    ours = measure("nnlogit", [partial(run_nnlogit, spec, model)] * runs)
+    return ours, [measure(p.name, [partial(run_peer, p, spec, model)] * runs) for p in peers]
+
+
+def _fit_large(simulation: Simulation, model: str, peers: list[Peer]) -> tuple[Side, list[Side]]:
+    """One run each, after a small one that fills each side's caches of compiled code."""
+    for cases in (1000, simulation.cases):
+        print(f" {cases:,} cases", file=sys.stderr)
+        sides = _fit(specs.simulated(replace(simulation, cases=cases)), model, peers, runs=1)
+    return sides
+
+
+def _race(spec: Path, runs: int) -> Contest:
+    """The peers' mean time, over seeds, to reach the log-likelihood that nnlogit found."""
+    ours, _ = _fit(spec, "nn1", [], runs)
+    if not ours.figures or ours.figures.log_likelihood is None:
+        raise UnavailableError(f"nnlogit gave no log-likelihood to reach: {ours.reason}")
+    goal = ours.figures.log_likelihood - RACE_TOLERANCE
+    patience = max(30, 4 * ours.figures.fit)
+    peers = [_racer(peer, spec, goal, patience) for peer in (JAX, TORCH)]
+    return Contest(ours, peers, [Target("fit", 2)])
+
+
+def _racer(peer: Peer, spec: Path, goal: float, patience: float) -> Side:
+    run = partial(run_peer, peer, spec, "nn1", goal, limit=patience + 60)
+    trials = [partial(run, seed, patience) for seed in RACE_SEEDS]
+    return measure(peer.name, trials, statistics.fmean)
+
+
+def _two_cores(*arguments: str | Path) -> Contest:
+    two, one = (
+        _command(f"nnlogit --jobs {jobs}", NNLOGIT, "compare", *arguments, "--jobs", jobs, runs=3)
+        for jobs in ("2", "1")
+    )
+    return Contest(two, [one], [Target("process", 1.7)])
+
+
+def _command(name: str, *command: str | Path, runs: int) -> Side:
+    return measure(name, [partial(run_command, command)] * runs)

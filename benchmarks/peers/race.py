@@ -1,0 +1,93 @@
+"""NN logit I by L-BFGS from random starts, until it reaches a given log-likelihood.
+
+The arguments after SPEC MODEL are GOAL SEED SECONDS. The clock stops at the first evaluation that
+reaches the goal: the peer is told the answer, and need not converge or give standard errors.
+"""
+
+import itertools
+import math
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from benchmarks.peers.task import Task, read_task, report
+
+SCALES = (0.5, 1, 2, 4)
+ITERATIONS = 1000
+MEMORY = 30  # the steps that L-BFGS remembers
+
+Watch = Callable[[float], None]
+Climb = Callable[[np.ndarray, Watch], None]
+
+
+@dataclass(frozen=True)
+class Network:
+    """The model's data, with the case axis last, and its settings."""
+
+    inputs: np.ndarray  # z-scores (attribute, alternative, case)
+    closed: np.ndarray  # -inf where unavailable, else 0 (alternative, case)
+    chosen: np.ndarray  # positions (1, case)
+    dummies: np.ndarray  # (alternative, constant)
+    nodes: int
+    penalty: float
+
+    @property
+    def penalised(self) -> int:
+        """How many of the parameters, from the first, are weights and thresholds."""
+        return self.nodes * (len(self.inputs) + 2)
+
+    def split(self, theta: Any) -> tuple[Any, Any, Any, Any]:
+        """Input weights (node, attribute), thresholds, output weights and constants."""
+        nodes, end = self.nodes, self.penalised
+        weights = theta[2 * nodes : end].reshape(nodes, -1)
+        return weights, theta[:nodes], theta[nodes : 2 * nodes], theta[end:]
+
+
+class RaceOverError(Exception):
+    """Leaves the optimiser when the goal is reached or the time is up."""
+
+
+def run_race(prepare: Callable[[Network], Climb]) -> None:
+    """Restart the climb that `prepare` makes until the race is over, and report."""
+    network = _build_network(read_task())
+    goal, seed, limit = float(sys.argv[3]), int(sys.argv[4]), float(sys.argv[5])
+    best, start = -math.inf, time.perf_counter()
+
+    def watch(log_likelihood: float) -> None:
+        nonlocal best
+        best = max(best, log_likelihood)
+        if best >= goal or time.perf_counter() - start > limit:
+            raise RaceOverError
+
+    climb = prepare(network)
+    try:
+        for theta in _starts(network, seed):
+            climb(theta, watch)
+    except RaceOverError:
+        report(start, best, finished=best >= goal)
+
+
+def _starts(network: Network, seed: int) -> Iterator[np.ndarray]:
+    """Each seed begins at another scale, so that none is favoured."""
+    rng = np.random.default_rng(seed)
+    for attempt in itertools.count(seed):
+        weights = rng.normal(scale=SCALES[attempt % len(SCALES)], size=network.penalised)
+        yield np.concatenate([weights, np.zeros(network.dummies.shape[1])])
+
+
+def _build_network(task: Task) -> Network:
+    available = np.ascontiguousarray(task.available().T)
+    values = [task.attribute(name).T for name in task.spec["attributes"]]
+    scores = [(x - x[available].mean()) / x[available].std() for x in values]
+    return Network(
+        inputs=np.ascontiguousarray(scores),
+        closed=np.where(available, 0, -np.inf),
+        chosen=task.chosen().argmax(axis=1)[None],
+        dummies=task.constants,
+        nodes=task.model["nodes"],
+        penalty=task.model["penalty"],
+    )

@@ -1,0 +1,104 @@
+"""The specs that the benchmarks fit. nnlogit and every peer read the same file."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from benchmarks.paths import public_data, work_file
+from benchmarks.simulation import FileType, Layout, Simulation, write
+
+Settings = dict[str, Any]
+
+LINEAR: Settings = {"utility": "linear"}
+NN1: Settings = {"utility": "nn1", "nodes": 3, "penalty": 1}
+ANN: Settings = {"utility": "ann", "nodes": 30, "epochs": 1000, "batch": 64}
+
+
+def swissmetro() -> Path:
+    """Commuting and business trips: the models linear, nested and nn1."""
+    spec = {
+        "data": {
+            "path": str(public_data("swissmetro.dat")),
+            "choice": "CHOICE",
+            "respondent": "ID",
+            "keep": "CHOICE != 0 and (PURPOSE == 1 or PURPOSE == 3)",
+        },
+        "alternatives": {
+            "train": {"code": 1, "available": "TRAIN_AV"},
+            "sm": {"code": 2, "available": "SM_AV"},
+            "car": {"code": 3, "available": "CAR_AV"},
+        },
+        "base": "sm",
+        "attributes": {
+            "time": {"train": "TRAIN_TT / 100", "sm": "SM_TT / 100", "car": "CAR_TT / 100"},
+            "cost": {
+                "train": "TRAIN_CO * (GA == 0) / 100",
+                "sm": "SM_CO * (GA == 0) / 100",
+                "car": "CAR_CO / 100",
+            },
+        },
+        "models": {
+            "linear": LINEAR,
+            "nested": {**LINEAR, "nests": {"existing": ["train", "car"]}},
+            "nn1": NN1,
+        },
+    }
+    return _save("swissmetro", spec)
+
+
+def electricity() -> Path:
+    """The model mixed: six normal coefficients, drawn for each respondent."""
+    attributes = ["pf", "cl", "loc", "wk", "tod", "seas"]
+    random = dict.fromkeys(attributes, "normal")
+    spec = {
+        "data": {
+            "path": str(public_data("electricity.csv")),
+            "layout": "long",
+            "case": "chid",
+            "alternative": "alt",
+            "choice": "choice",
+            "respondent": "id",
+        },
+        "alternatives": [1, 2, 3, 4],
+        "attributes": {name: name for name in attributes},
+        "models": {"mixed": {**LINEAR, "constants": False, "random": random, "draws": 600}},
+    }
+    return _save("electricity", spec)
+
+
+def simulated(simulation: Simulation, layout: Layout = "wide", file_type: FileType = "csv") -> Path:
+    """Write a simulated table and its spec: linear, nn1, ann and, if it has nests, nested."""
+    path = write(simulation, layout, file_type)
+    names = simulation.alternative_names
+    models = {"linear": LINEAR, "nn1": NN1, "ann": ANN}
+    if simulation.nests:
+        nests = [[names[position] for position in nest] for nest in simulation.nest_members]
+        models["nested"] = {**LINEAR, "nests": {f"n{i}": nest for i, nest in enumerate(nests, 1)}}
+    spec: Settings = {
+        "data": {"path": str(path), "choice": "choice"},
+        "alternatives": {name: {"code": code} for code, name in enumerate(names, 1)},
+        "base": names[0],
+        "attributes": {name: name for name in simulation.attribute_names},
+        "characteristics": {name: name for name in simulation.characteristic_names},
+        "models": models,
+    }
+    if layout == "long":
+        spec["data"].update(layout="long", case="case", alternative="alternative")
+    else:
+        _name_wide_columns(spec, simulation)
+    return _save(path.name, {key: value for key, value in spec.items() if value})
+
+
+def _name_wide_columns(spec: Settings, simulation: Simulation) -> None:
+    for attribute in simulation.attribute_names:
+        spec["attributes"][attribute] = {alt: f"{attribute}_{alt}" for alt in spec["alternatives"]}
+    if simulation.availability < 1:
+        for name, alternative in spec["alternatives"].items():
+            alternative["available"] = f"av_{name}"
+
+
+def _save(name: str, spec: Settings) -> Path:
+    """Write JSON, which is also YAML, so that no peer pays for importing a YAML reader."""
+    path = work_file(f"{name}.yaml")
+    path.write_text(json.dumps(spec, indent=2))
+    return path
