@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
 
 from benchmarks.peers.race import ITERATIONS, MEMORY, Climb, Network, Watch, run_race
 
@@ -38,4 +39,5 @@ def prepare(network: Network) -> Climb:
 if __name__ == "__main__":
     jax.config.update("jax_enable_x64", True)
     jax.devices()  # starting the back end counts as importing
-    run_race(prepare)
+    with threadpool_limits(1, "blas"):  # SciPy's idle threads would spin against XLA's
+        run_race(prepare)
