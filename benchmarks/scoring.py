@@ -70,14 +70,14 @@ def _judge(contest: Contest, target: Target, name: str, theirs: Figures) -> Row:
 
 
 def _result(met: bool, ours: Figures, theirs: Figures, tolerance: float | None) -> str:
-    """Speed counts only if nnlogit climbs as high as the peer."""
+    """Speed counts only if both sides reach the same maximum."""
     word = "met" if met else "missed"
     if tolerance is None or ours.log_likelihood is None or theirs.log_likelihood is None:
         return word
     gap = ours.log_likelihood - theirs.log_likelihood
     if gap < -tolerance:
         return f"missed: log-likelihood {number(-gap)} below the peer's"
-    return f"{word}; the peer's log-likelihood is {number(gap)} lower" if gap > tolerance else word
+    return f"no verdict: the peer stopped {number(gap)} short" if gap > tolerance else word
 
 
 def _show(figures: Figures, target: Target) -> str:

@@ -40,7 +40,8 @@ def main() -> None:
     model = build_model(read_task())
     model.loglike()  # loads the compiled code and arranges the data: not counted as the fit
     start = time.perf_counter()
-    result = model.maximize_loglike(method="bhhh", quiet=True)  # its default for nests is slower
+    # The default method. BHHH is quicker on small nested logits but diverged on 1,000,000 cases.
+    result = model.maximize_loglike(quiet=True)
     model.calculate_parameter_covariance()
     report(start, result.loglike)
 
