@@ -1,0 +1,49 @@
+"""Writing files whole or not at all, and finding the bundled ones."""
+
+import os
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+
+from nnlogit_cli.errors import InputError
+
+_PACKAGE = Path(__file__).parent
+
+
+def bundled(*parts: str) -> Path:
+    """A file of `configs/` or `data/`: in the checkout, or where the wheel carries them."""
+    root = _PACKAGE / "bundled"
+    return (root if root.is_dir() else _PACKAGE.parent).joinpath(*parts)
+
+
+def check_target(path: Path, inputs: Iterable[Path] = (), overwrite: bool = True) -> None:
+    """Refuse a path that cannot or must not be written, before any work is spent on it."""
+    if not path.parent.is_dir():
+        raise InputError(
+            f"{path}: there is no folder {path.parent}. Make it, or give another path."
+        )
+    if not path.exists():
+        return
+    if not path.is_file():
+        raise InputError(f"{path} is not a regular file. Give the name of a file.")
+    if any(source.exists() and path.samefile(source) for source in inputs):
+        raise InputError(f"{path} is an input of this command. Write to another file.")
+    if not overwrite:
+        raise InputError(f"{path} exists already. Move it, or give another name.")
+
+
+def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
+    target = path.resolve()
+    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with draft.open("xb") as file:
+            file.writelines([content] if isinstance(content, bytes) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write it ({error.strerror}).") from error
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,55 @@
+"""Decoding, matching and wording of the text that users give and read."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from nnlogit_cli.errors import InputError
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def as_utf8(raw: bytes, name: str, encoding: str | None = None) -> bytes:
+    if raw.isascii():
+        return raw
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(
+        raw, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=10
+    ).best()
+    if match is None:
+        raise InputError(f"{name}: this is not {encoding or 'readable'} text. Save it as UTF-8.")
+    return str(match).encode()
+
+
+def fold(text: str) -> str:
+    """The form in which texts are compared: no letter case, no stray spaces."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def printable(text: str) -> str:
+    """Text with the control characters that a terminal would act on made visible."""
+    return _CONTROL.sub(lambda match: ascii(match.group())[1:-1], text)
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """`a, b and c`, cut short after `most` items."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words[most:] = [f"{len(words) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]])) or "none"
+
+
+def plural(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that names the close match, or else the choices."""
+    choices = {fold(name): name for name in known}
+    close = difflib.get_close_matches(fold(word), choices, n=1, cutoff=0.72)
+    if close:
+        return f"Did you mean {choices[close[0]]}?"
+    return f"Choose from {listing(choices.values(), 16)}." if choices else "There are none."
