@@ -1,0 +1,1 @@
+"""From a file to checked `ChoiceData` arrays; expressions; simulation."""

@@ -1,0 +1,154 @@
+"""Columns arranged by case, and the means to point at a case in the file."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from nnlogit_cli.arrays import Bools, Ints
+from nnlogit_cli.data.column import Column
+from nnlogit_cli.data.expressions import Lookup
+from nnlogit_cli.data.formulas import Formula
+from nnlogit_cli.text import listing, plural
+
+_SHOWN = 6
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Arrays are (N,) for a row a case, and (J, N) for a row a case and alternative."""
+
+    source: str
+    unit: str
+    columns: dict[str, Column]
+    lines: Ints  # 0 where the file has no row
+    ids: tuple[pa.Array, Ints] | None  # the distinct ids, and each case's place among them
+    header_line: int = 0
+
+    def __len__(self) -> int:
+        return self.lines.shape[-1]
+
+    def __getitem__(self, cases: Any) -> "Cases":
+        return replace(
+            self,
+            columns={name: column[..., cases] for name, column in self.columns.items()},
+            lines=self.lines[..., cases],
+            ids=self.ids and (self.ids[0], self.ids[1][cases]),
+        )
+
+    @property
+    def is_long(self) -> bool:
+        return self.lines.ndim == 2
+
+    @cached_property
+    def present(self) -> Bools:
+        return self.lines > 0
+
+    @cached_property
+    def _first_rows(self) -> tuple[Ints, Ints]:
+        return self.present.argmax(axis=0), np.arange(len(self))
+
+    def with_columns(self, columns: dict[str, Column]) -> "Cases":
+        return replace(self, columns=self.columns | columns)
+
+    def lookup(self, alternative: int | None) -> Lookup:
+        if self.is_long and alternative is not None:
+            return lambda name: self.columns[name][alternative]
+        return self.columns.__getitem__
+
+    def by_row(self, formula: Formula, steps: "Cases | None" = None) -> Column:
+        """The formula on its alternative's rows, or on every row if it has none."""
+        j = formula.alternative
+        value = formula.expression.evaluate(self.lookup(j), steps.lookup(j) if steps else None)
+        shape = self.lines.shape if j is None else (len(self),)
+        codes = None if value.codes is None else np.broadcast_to(value.codes, shape)
+        return replace(value, numbers=np.broadcast_to(value.numbers, shape), codes=codes)
+
+    def by_case(self, column: Column) -> Column:
+        return column[self._first_rows] if column.numbers.ndim == 2 else column
+
+    def evaluate(self, formula: Formula, steps: "Cases | None" = None) -> Column:
+        """The formula's value for each case."""
+        return self.by_case(self.by_row(formula, steps))
+
+    def varies(self, column: Column) -> Bools:
+        """The cases whose rows disagree on this column."""
+        if column.numbers.ndim == 1:
+            return np.zeros(len(self), dtype=bool)
+        first = self.by_case(column)
+        same = column.same_as(first) | (column.missing & first.missing)
+        return (~same & self.present).any(axis=0)
+
+    def labels(self) -> pa.Array:
+        """Each case's id or, where the data have none, its number among the file's rows."""
+        return (
+            self.ids[0].take(self.ids[1]) if self.ids else pa.array(self.lines - self.header_line)
+        )
+
+    def name(self, cases: Bools, alternative: int | None = None) -> str:
+        """`3 cases (ids 4, 9 and 12; lines 88, 412 and 907)`"""
+        found = np.flatnonzero(cases)
+        shown, rest = found[:_SHOWN], [""] * min(len(found) - _SHOWN, 1)
+        lines = self.lines[..., shown]
+        if self.is_long:
+            first = np.where(lines > 0, lines, lines.max() + 1).min(axis=0)
+            lines = (
+                first
+                if alternative is None
+                else np.where(lines[alternative], lines[alternative], first)
+            )
+        places = {self.unit: lines.tolist()}
+        if self.ids:
+            places = {"id": [self.ids[0][int(i)].as_py() for i in self.ids[1][shown]]} | places
+        parts = [
+            f"{kind}{'s' * (len(found) > 1)} {listing([*values, *('more' for _ in rest)])}"
+            for kind, values in places.items()
+        ]
+        return (
+            f"{plural(len(found), 'case' if self.is_long or self.ids else 'row')} "
+            f"({'; '.join(parts)})"
+        )
+
+    def faults(self, formula: Formula, needed: Bools | bool = True) -> Iterator[str]:
+        """Why the formula has no single, finite value in the cases that need one."""
+        expression, j = formula.expression, formula.alternative
+        rows = self.by_row(formula)
+        # Squares must stay finite too.
+        bad = rows.missing if expression.is_category else ~(np.abs(rows.numbers) < 1e100)
+        bad = bad & (self.present if j is None else needed)
+        if bad.any():
+            yield f"{formula.where}: {self._cause(formula, bad)}"
+        elif j is None and (varies := self.varies(rows)).any():
+            yield (
+                f"{formula.where}: {expression.text} differs between the rows of "
+                f"{self.name(varies)} of {self.source}. It must have one value a case; a variable "
+                "that differs by alternative goes under attributes."
+            )
+
+    def _cause(self, formula: Formula, bad: Bools) -> str:
+        def place(rows: Bools) -> str:
+            cases = np.atleast_2d(rows).any(axis=0)
+            j = int(rows[:, cases.argmax()].argmax()) if rows.ndim == 2 else formula.alternative
+            return f"{self.name(cases, j)} of {self.source}"
+
+        lookup = self.lookup(formula.alternative)
+        for name in formula.expression.columns:
+            if (blank := bad & lookup(name).missing).any():
+                return (
+                    f"column {name} is missing in {place(blank)}. Fill it in, or leave those out "
+                    f"with data.keep: not missing({name})."
+                )
+        for name in formula.expression.columns:
+            if (text := bad & np.isnan(lookup(name).numbers)).any():
+                cell = lookup(name).text(np.unravel_index(text.argmax(), text.shape))
+                return (
+                    f"column {name} holds text such as '{cell[:40]}' in {place(text)}. Correct it, "
+                    f'list it in data.missing, or use category({name}) or {name} == "text".'
+                )
+        return (
+            f"{formula.expression.text} is not a finite number in {place(bad)}, as after log(0) or "
+            "a division by 0. Change the expression, or leave those out with data.keep."
+        )

@@ -1,0 +1,113 @@
+"""The checked arrays that models read: J alternatives, N cases."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from nnlogit_cli.arrays import Bools, Floats, Ints, dense_ranks
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A variable, or one level of a category."""
+
+    variable: str
+    level: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.variable if self.level is None else f"{self.variable}={self.level}"
+
+
+@dataclass(frozen=True)
+class ChoiceData:
+    alternatives: tuple[str, ...]
+    attributes: tuple[Feature, ...]
+    characteristics: tuple[Feature, ...]
+    defined: Bools  # (A, J): the spec gives this attribute for this alternative
+    x: Floats  # (A, J, N); 0 where not defined or not available
+    z: Floats  # (C, N)
+    inputs: dict[str, Floats]  # (I, N) for each ANN that lists its own inputs
+    available: Bools  # (J, N)
+    choice: Ints  # (N,); -1 where it is not known
+    weight: Floats  # (N,): the count times the sampling weight, which has mean 1
+    count: Floats  # (N,)
+    case: Ints | None  # (N,): the place of the case's id in sorted order
+    respondent: Ints | None  # (N,): likewise
+
+    def __len__(self) -> int:
+        return len(self.choice)
+
+    @property
+    def n(self) -> int:
+        """The number of cases, counts included."""
+        return round(self.count.sum())
+
+    def __getitem__(self, cases: Any) -> "ChoiceData":
+        """Some cases, with their weights as they are. A slice copies nothing."""
+
+        def pick(array: Any) -> Any:
+            if array is None:
+                return None
+            return array[..., cases] if isinstance(cases, slice) else array.take(cases, axis=-1)
+
+        names = ("x", "z", "available", "choice", "weight", "count", "case", "respondent")
+        inputs = {model: pick(array) for model, array in self.inputs.items()}
+        return replace(self, inputs=inputs, **{name: pick(getattr(self, name)) for name in names})
+
+    def sample(self, rows: Bools | Ints) -> "ChoiceData":
+        """Some cases as a sample of their own, its sampling weights scaled to mean 1 again."""
+        if rows.dtype == bool and rows.all():
+            return self
+        return self[np.flatnonzero(rows) if rows.dtype == bool else rows].rescaled()
+
+    def rescaled(self) -> "ChoiceData":
+        return replace(self, weight=self.weight * (self.count.sum() / self.weight.sum()))
+
+    def chosen(self) -> Bools:
+        """(J, N)"""
+        return self.choice == np.arange(len(self.alternatives))[:, None]
+
+    def attribute(self, name: str) -> int:
+        return self.attributes.index(Feature(name))
+
+    def fingerprint(self) -> str:
+        """A hash of all that a fit depends on, but for an ANN's own inputs."""
+        digest = hashlib.sha256(
+            repr((self.alternatives, self.attributes, self.characteristics)).encode()
+        )
+        ids = [ids for ids in (self.case, self.respondent) if ids is not None]
+        for array in (
+            self.defined,
+            self.x,
+            self.z,
+            self.available,
+            self.choice,
+            self.weight,
+            self.count,
+            *ids,
+        ):
+            digest.update(np.ascontiguousarray(array).ravel().data)
+        return digest.hexdigest()
+
+    def content_order(self) -> Ints:
+        """An order of the cases that depends on their values, not on their rows or units."""
+        parts = [*self.x.reshape(-1, len(self)), *self.z, *self.available, self.weight, self.choice]
+        parts += [row for listed in self.inputs.values() for row in listed]
+        key = np.zeros(len(self))
+        for part, mixer in zip(parts, np.random.default_rng(0).random(len(parts)), strict=True):
+            if span := float(part.max()) - float(part.min()):
+                key += (part - float(part.min())) * (mixer / span)
+        return np.argsort(key, kind="stable")
+
+    def units(self) -> Ints:
+        """Each case's respondent, or the case itself, numbered in an order free of the file's."""
+        ids = self.case if self.respondent is None else self.respondent
+        return np.argsort(self.content_order()) if ids is None else dense_ranks(ids)
+
+    def folds(self, count: int, random: np.random.Generator) -> Ints:
+        """Each case's fold. A respondent's cases share one."""
+        units = self.units()
+        return (random.permutation(units.max() + 1) % count)[units]

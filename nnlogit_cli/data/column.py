@@ -1,0 +1,102 @@
+"""A column's cells, as numbers and as text."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nnlogit_cli.arrays import Bools, Floats, Ints
+from nnlogit_cli.data.numerals import format_number, literal_number
+from nnlogit_cli.text import fold
+
+MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "."})
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The distinct texts of a column. The last is the blank cell."""
+
+    texts: tuple[str, ...]
+    numbers: Floats
+    missing_words: Collection[str] = MISSING_WORDS
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        return np.array([fold(text) for text in self.texts], dtype=object)
+
+    @cached_property
+    def missing(self) -> Bools:
+        return np.array([key in self.missing_words for key in self.keys])
+
+
+@dataclass(frozen=True)
+class Column:
+    numbers: Floats  # NaN where the cell is missing or is text
+    codes: Ints | None = None  # into `labels`; None where every cell is a number or missing
+    labels: Labels | None = None
+
+    @classmethod
+    def of_text(cls, text: str, shape: tuple[int, ...]) -> "Column":
+        labels = Labels((text, ""), np.array([literal_number(text), np.nan]))
+        return cls(np.full(shape, labels.numbers[0]), np.zeros(shape, np.int32), labels)
+
+    def __getitem__(self, index: Any) -> "Column":
+        codes = None if self.codes is None else self.codes[index]
+        return replace(self, numbers=self.numbers[index], codes=codes)
+
+    @property
+    def missing(self) -> Bools:
+        return self.labels.missing[self.codes] if self.labels else np.isnan(self.numbers)
+
+    def holds(self, text: str) -> Bools:
+        """Where the cell is this code: as a number (1.0 is 1), or as text in any letter case."""
+        number = literal_number(text)
+        if not self.labels:
+            return self.numbers == number
+        return ((self.labels.numbers == number) | (self.labels.keys == fold(text)))[self.codes]
+
+    def same_as(self, other: "Column") -> Bools:
+        same = self.numbers == other.numbers
+        if self.labels and other.labels:
+            same |= self.labels.keys[self.codes] == other.labels.keys[other.codes]
+        return same
+
+    def text(self, index: Any) -> str:
+        """One cell, for a message."""
+        if self.labels and self.codes is not None:
+            return self.labels.texts[self.codes[index]]
+        return "" if np.isnan(self.numbers[index]) else format_number(self.numbers[index])
+
+    def levels(self) -> list[str]:
+        """The distinct values that are not missing: numbers in order, then texts in order."""
+        if not self.labels or self.codes is None:
+            return [format_number(value) for value in np.unique(self.numbers[~self.missing])]
+        labels, counts = self.labels, np.bincount(self.codes[~self.missing])
+        spellings: dict[tuple[bool, Any], str] = {}
+        for code in sorted(np.flatnonzero(counts), key=lambda c: (-counts[c], labels.texts[c])):
+            number, key, text = labels.numbers[code], labels.keys[code], labels.texts[code]
+            if np.isnan(number):
+                spellings.setdefault((True, key), text)
+            else:
+                worded = any(letter.isalpha() for letter in key)
+                spellings.setdefault((False, number), text if worded else format_number(number))
+        return [spellings[key] for key in sorted(spellings)]
+
+    def replaced(self, where: Bools, new: "Column") -> "Column":
+        """This column with `new`'s cells wherever `where` is true."""
+        numbers = np.where(where, new.numbers, self.numbers)
+        if not self.labels and not new.labels:
+            return Column(numbers)
+        (old_codes, old), (new_codes, added) = self._labelled(), new._labelled()
+        labels = Labels(
+            old.texts + added.texts, np.append(old.numbers, added.numbers), old.missing_words
+        )
+        return Column(numbers, np.where(where, new_codes + len(old.texts), old_codes), labels)
+
+    def _labelled(self) -> tuple[Ints, Labels]:
+        if self.labels and self.codes is not None:
+            return self.codes, self.labels
+        values, codes = np.unique(self.numbers, return_inverse=True)
+        return codes, Labels((*map(format_number, values), ""), np.append(values, np.nan))

@@ -1,0 +1,207 @@
+"""From a file's rows to cases: the rows kept, the alternative of each, and the choice made."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from nnlogit_cli import limits
+from nnlogit_cli.arrays import Bools, Ints, dense_ranks
+from nnlogit_cli.data.cases import Cases
+from nnlogit_cli.data.column import Column
+from nnlogit_cli.data.formulas import Formula
+from nnlogit_cli.data.table import Ids, Table
+from nnlogit_cli.errors import InputError, refuse
+from nnlogit_cli.spec.settings import Spec
+from nnlogit_cli.text import listing
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    cases: Cases
+    choice: Ints  # -1 where it is unknown or faulty
+    case: Ints | None
+    respondent: Ints | None
+    respondent_ids: Ids | None
+    left_out: dict[str, int]  # rows, by the rule that left them out
+
+
+class Layout:
+    """Arranges one table. Faults in some cases go to `problems`, and the rest is still checked."""
+
+    def __init__(self, spec: Spec, table: Table, columns: Iterable[str], with_choice: bool) -> None:
+        self.spec, self.table, self.with_choice = spec, table, with_choice
+        self.problems: list[str] = []
+        self.left_out: dict[str, int] = {}
+        self.kept = np.ones(len(table.lines), dtype=bool)
+        named = {name: table.column(name) for name in columns}
+        self.rows = Cases(table.name, table.unit, named, table.lines, None)
+
+    def arrange(self, keep: Formula | None, weights: Iterable[Formula]) -> Arrangement:
+        data, table = self.spec.data, self.table
+        self._leave_out("empty", table.blank_rows())
+        filled = self.kept.copy()
+        if keep:
+            self._apply(keep, f"data.keep ({keep.expression.text})")
+        for formula in weights if data.layout == "wide" else ():
+            self._leave_out(f"a {formula.variable} of 0", self.rows.evaluate(formula).numbers == 0)
+        case, person = (self._ids(key) for key in ("case", "respondent"))
+        if data.layout == "long" and case:
+            rows, choice = self._long(case, filled, weights)
+        else:
+            rows, choice = self._wide(case)
+        first = rows.max(axis=0) if rows.ndim == 2 else rows
+        in_order = rows.ndim == 1 and len(rows) == len(self.kept)
+        cases = Cases(
+            table.name,
+            table.unit,
+            self.rows.columns if in_order else self.rows[rows].columns,
+            np.where(rows < 0, 0, table.lines[rows]),
+            (case.texts, case.codes[first]) if case else None,
+            int(table.lines[0]) - 1,
+        )
+        if person and (mixed := cases.varies(Column(person.codes[rows].astype(float)))).any():
+            self.problems.append(
+                f"{table.name}: {data.respondent} differs between the rows of {cases.name(mixed)}. "
+                "A case belongs to one respondent: give each case its own id."
+            )
+        ranks = [ids.ranks[ids.codes[first]] if ids else None for ids in (case, person)]
+        return Arrangement(cases, choice, ranks[0], ranks[1], person, self.left_out)
+
+    def _leave_out(self, rule: str, rows: Bools) -> None:
+        if count := int((rows & self.kept).sum()):
+            self.left_out[rule] = count
+            self.kept &= ~rows
+
+    def _reject(self, rows: Bools, problem: str) -> None:
+        """Report faulty rows, at the {} in `problem`, and go on without them."""
+        if (rows := rows & self.kept).any():
+            self.problems.append(
+                f"{self.table.name}: {problem.replace('{}', self.rows.name(rows))}"
+            )
+            self.kept &= ~rows
+
+    def _apply(self, keep: Formula, rule: str) -> None:
+        truth = self.rows.evaluate(keep).numbers
+        if (undecided := np.isnan(truth) & self.kept).any():
+            self.problems += self.rows[undecided].faults(keep)
+        self._leave_out(rule, (truth == 0) | undecided)
+
+    def _require_rows(self) -> None:
+        if not self.kept.any():
+            refuse(self.problems)
+            rules = listing(f"{count:,} by {rule}" for rule, count in self.left_out.items())
+            why = f"all rows were left out: {rules}" if self.left_out else "it has only a header"
+            raise InputError(f"{self.table.name}: no cases, since {why}. Check the file and rules.")
+
+    def _ids(self, key: str) -> Ids | None:
+        name = getattr(self.spec.data, key)
+        if name not in self.table.cells:
+            return None
+        ids = self.table.ids(name)
+        self._reject(ids.codes < 0, f"the {key} id {name} is missing in {{}}. Fill it in.")
+        return ids
+
+    def _alternatives(self, name: str) -> Ints:
+        """The alternative that each row's code stands for."""
+        column = self.table.column(name)
+        found = np.full(len(self.kept), -1)
+        for index, code in enumerate(self.spec.codes):
+            holds = column.holds(code)
+            self._reject(holds & (found >= 0), f"two alternatives' codes match {name} in {{}}.")
+            found[holds] = index
+        if (unknown := (found < 0) & self.kept).any():
+            values = column[unknown].levels() + ["no value"] * bool(column[unknown].missing.any())
+            self._reject(
+                unknown,
+                f"column {name} has {listing(values, 5)} in {{}}, and the alternatives' codes are "
+                f"{listing(self.spec.codes)}. Correct the codes, or use data.keep.",
+            )
+        return found
+
+    def _wide(self, case: Ids | None) -> tuple[Ints, Ints]:
+        choice = np.full(len(self.kept), -1)
+        if self.with_choice:
+            choice = self._alternatives(self.spec.data.choice)
+        self._require_rows()
+        if case:
+            self._report_repeats(
+                case, case.codes, "Give each case its own id, or set layout: long."
+            )
+        rows = np.flatnonzero(self.kept)
+        return rows, choice[rows]
+
+    def _long(self, case: Ids, filled: Bools, weights: Iterable[Formula]) -> tuple[Ints, Ints]:
+        alternative = self._alternatives(str(self.spec.data.alternative))
+        count = len(self.spec.alternatives)
+        chosen = self._chosen_rows(case, filled)
+        for formula in weights:
+            weighed = self.kept & (self.rows.evaluate(formula).numbers != 0)
+            self._leave_out(f"a {formula.variable} of 0", ~_cases_with(case, weighed))
+        self._require_rows()
+        advice = "If case ids start again for each person, make a column of unique ids."
+        repeated = self._report_repeats(case, case.codes * count + alternative, advice)
+        kept = np.flatnonzero(self.kept)
+        number = dense_ranks(case.codes[kept])
+        cells = 8 * count * (number.max() + 1) * (2 * len(self.rows.columns) + 2)
+        limits.require_memory(cells, self.table.name, "Use fewer cases or alternatives.")
+        rows = np.full((count, number.max() + 1), -1)
+        rows[alternative[kept], number] = kept
+        choice = np.full(rows.shape[1], -1)
+        if self.with_choice:
+            picked = chosen[kept]
+            choice[number[picked]] = alternative[kept][picked]
+            choices = np.bincount(number[picked], minlength=len(choice))
+            # A case with a rejected row has been reported already.
+            sound = ~_cases_with(case, repeated | (filled & chosen & ~self.kept))[rows.max(axis=0)]
+            self._report_choices(case, rows, np.where(sound, choices, 1))
+        return rows, choice
+
+    def _chosen_rows(self, case: Ids, filled: Bools) -> Bools:
+        if not self.with_choice:
+            return np.zeros_like(self.kept)
+        name = self.spec.data.choice
+        flags = self.table.column(name).numbers
+        if not self.problems:
+            lost = _cases_with(case, filled & ~self.kept & (flags == 1))
+            self._leave_out("data.keep removed the case's chosen row", lost)
+        if (odd := self.kept & (flags != 0) & (flags != 1)).any():
+            self.problems.append(
+                f"{self.table.name}: column {name} is not 1 or 0 (true or false, yes or no) in "
+                f"{self.rows.name(odd)}. In long data it marks each case's chosen row."
+            )
+            self.kept &= ~_cases_with(case, odd)
+        return flags == 1
+
+    def _report_repeats(self, case: Ids, keys: Ints, advice: str) -> Bools:
+        repeated = np.zeros_like(self.kept)
+        kept = keys[self.kept]
+        if (times := np.bincount(kept)).max() > 1:
+            repeated[self.kept] = times[kept] > 1
+            ids = listing(case.texts.take(np.unique(case.codes[repeated])).to_pylist(), 6)
+            self.problems.append(
+                f"{self.table.name}: case {ids} has duplicate rows: {self.rows.name(repeated)}. "
+                f"{advice}"
+            )
+        return repeated
+
+    def _report_choices(self, case: Ids, rows: Ints, choices: Ints) -> None:
+        for fault, faulty in (
+            ("no chosen row", choices == 0),
+            ("two or more chosen rows", choices > 1),
+        ):
+            if faulty.any():
+                lines = np.where(rows < 0, 0, self.table.lines[rows])
+                ids = (case.texts, case.codes[rows.max(axis=0)])
+                named = Cases(self.table.name, self.table.unit, {}, lines, ids).name(faulty)
+                self.problems.append(
+                    f"{self.table.name}: {fault} in {named}. Mark one row of each case in column "
+                    f"{self.spec.data.choice}."
+                )
+
+
+def _cases_with(case: Ids, rows: Bools) -> Bools:
+    """Every row of the cases that these rows belong to."""
+    marked = np.zeros(len(case.ranks) + 1, dtype=bool)
+    marked[case.codes[rows]] = True
+    return marked[case.codes]

@@ -1,0 +1,75 @@
+"""Numbers as people write them: decimal commas, thousands marks, yes and no."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nnlogit_cli.arrays import Floats
+
+BOOLEANS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+
+# 1,234 and 1.234 read either way. Any other number with a mark in it shows which is the decimal.
+_OPEN = r"^\s*[-+−]?[1-9]\d{0,2}[.,]\d{3}\s*$"
+_SHOWS = r"^\s*[-+−]?([\d'\pZ{g}]*{d}\d+([eE][-+]?\d+)?|[1-9]\d{{0,2}}({g}\d{{3}}){{2,}})\s*$"
+
+
+def to_numpy(array: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """Without importing pandas, as Arrow's own conversion does, where there are no nulls."""
+    if isinstance(array, pa.ChunkedArray):
+        array = array.combine_chunks()
+    if array.null_count or not len(array):
+        return array.to_numpy(zero_copy_only=False)
+    if pa.types.is_boolean(array.type):
+        return np.from_dlpack(array.cast(pa.uint8())).view(bool)
+    return np.from_dlpack(array)
+
+
+def shown_mark(text: pa.ChunkedArray) -> str | None:
+    """The decimal mark that these cells prove, if any do."""
+    for part in (text[:200], text):
+        for mark, group in (".,", ",."):
+            pattern = _SHOWS.format(d=f"[{mark}]", g=group if group == "," else r"\.")
+            shows = part.filter(pc.match_substring_regex(part, pattern))
+            if len(shows) and not pc.all(pc.match_substring_regex(shows, _OPEN)).as_py():
+                return mark
+    return None
+
+
+def first_open(text: pa.ChunkedArray, marks: str) -> int | None:
+    """The first cell such as 1,234 whose mark is one of `marks`."""
+    rows = pc.indices_nonzero(pc.match_substring_regex(text, _OPEN.replace(".,", marks)))
+    return rows[0].as_py() if len(rows) else None
+
+
+def plain_numbers(cells: pa.ChunkedArray) -> Floats | None:
+    """The fast path: every cell is blank or a number as a program would write it."""
+    try:
+        return to_numpy(cells.cast(pa.float64(), safe=False))
+    except pa.ArrowInvalid:
+        return None
+
+
+def parse_numbers(text: pa.Array, mark: str) -> Floats:
+    """NaN where a cell is not a number."""
+    group = "[,' ]" if mark == "." else "[.' ]"
+    text = pc.utf8_lower(pc.utf8_trim_whitespace(pc.utf8_normalize(text, "NFKC")))
+    text = pc.replace_substring_regex(pc.replace_substring(text, "−", "-"), r"^\+", "")
+    grouped = pc.match_substring_regex(text, rf"^-?[1-9]\d{{0,2}}({group}\d{{3}})+([{mark}]\d*)?$")
+    text = pc.if_else(grouped, pc.replace_substring_regex(text, group, ""), text)
+    valid = pc.match_substring_regex(text, rf"^-?(\d+([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?$")
+    numbers = np.full(len(text), np.nan)
+    digits = pc.replace_substring(text.filter(valid), ",", ".")
+    numbers[to_numpy(valid)] = to_numpy(digits.cast(pa.float64()))
+    return numbers
+
+
+def literal_number(text: str) -> float:
+    """A code in the spec as a number, or NaN."""
+    try:
+        return BOOLEANS[text.lower()] if text.lower() in BOOLEANS else float(text.replace("_", "?"))
+    except ValueError:
+        return np.nan
+
+
+def format_number(value: float) -> str:
+    return repr(float(value) + 0.0).removesuffix(".0")

@@ -1,0 +1,215 @@
+"""A spec and its data, read and checked together."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from nnlogit_cli import limits
+from nnlogit_cli.arrays import Bools, Floats
+from nnlogit_cli.data import variables
+from nnlogit_cli.data.cases import Cases
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.formulas import Formula, Formulas, compile_formulas
+from nnlogit_cli.data.layout import Arrangement, Layout
+from nnlogit_cli.data.sources import Source, read_table
+from nnlogit_cli.data.table import Table, locate
+from nnlogit_cli.data.variables import Levels
+from nnlogit_cli.errors import InputError, refuse
+from nnlogit_cli.spec.settings import Spec
+from nnlogit_cli.text import suggest
+
+
+@dataclass(frozen=True)
+class Survey:
+    spec: Spec
+    formulas: Formulas
+    levels: Levels
+    cases: Cases  # the file's columns
+    data: ChoiceData  # the variables made of them
+    ledger: dict[str, Any]  # rows read, kept and left out
+    respondents: list[str] | None = None  # ids in sorted order, where a mixed logit needs them
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def __getitem__(self, cases: Any) -> "Survey":
+        return replace(self, cases=self.cases[cases], data=self.data[cases])
+
+    def sample(self, rows: Bools) -> "Survey":
+        if rows.all():
+            return self
+        return replace(self, cases=self.cases[rows], data=self.data.sample(rows))
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What to read, beyond what the spec says."""
+
+    source: Source = None  # in place of data.path
+    models: Collection[str] = ()  # the spec's entries that will be used
+    columns: Mapping[str, str] | None = None  # further columns, each with who asks for it
+    levels: Levels | None = None  # a saved fit's category levels
+    forecast: bool = False  # the choice is not read, and rules apply only where they can
+    all_rows: bool = False  # data.keep is not applied
+
+
+def data_source(spec: Spec, source: Source = None) -> Source:
+    if source is not None:
+        return source
+    if not spec.data.path:
+        raise InputError(f"{spec.where('data', 'path')}: name the data file here, or with --data.")
+    return spec.origin.folder / spec.data.path
+
+
+def read_survey(spec: Spec, reading: Reading) -> Survey:
+    """Raises an `InputError` that lists every problem found."""
+    formulas = compile_formulas(spec, reading.models)
+    roles = {
+        key: getattr(spec.data, key) for key in ("choice", "case", "alternative", "respondent")
+    }
+    roles = {key: column for key, column in roles.items() if column}
+    wanted = _columns(formulas, reading).keys() | set(roles.values())
+    source = data_source(spec, reading.source)
+    table = read_table(source, sorted(wanted), spec.data.sheet, spec.data.encoding)
+    decimal, missing = spec.data.decimal, spec.data.missing
+    table = replace(table, decimal=decimal, missing=missing)
+    if reading.forecast:
+        formulas = _for_forecast(spec, formulas, table, reading.all_rows)
+        roles = {key: roles[key] for key in ("case", "alternative") if spec.data.layout == "long"}
+    columns = _columns(formulas, reading)
+    asked = {column: spec.where("data", key) for key, column in roles.items()} | columns
+    refuse(list(_absent(asked, table)))
+
+    layout = Layout(spec, table, columns, with_choice=not reading.forecast)
+    weights = [formulas.rules[key] for key in ("weight", "count") if key in formulas.rules]
+    arranged = layout.arrange(formulas.rules.get("keep"), weights)
+    problems = [*_leaks(spec, formulas, table), *layout.problems]
+    read, left_out = len(table.lines), arranged.left_out
+    ledger = {"source": table.name, "rows_read": read, "rows_kept": read - sum(left_out.values())}
+    ledger["left_out"] = [{"rule": rule, "rows": rows} for rule, rows in left_out.items()]
+    del table, layout  # the file's text is not needed again, and it is large
+    return _build(spec, formulas, arranged, reading, ledger, problems)
+
+
+def _columns(formulas: Formulas, reading: Reading) -> dict[str, str]:
+    """The columns whose values are used, each with the first place that asks for it."""
+    columns = dict(reading.columns or {})
+    for formula in [*formulas.model_inputs(), *formulas.rules.values()]:
+        for column in formula.expression.columns:
+            columns.setdefault(column, formula.where)
+    return columns
+
+
+def _absent(asked: Mapping[str, str], table: Table) -> Iterator[str]:
+    header = [title.strip()[:60] for title in table.header if title.strip()]
+    for column, where in asked.items():
+        if column not in table.cells:
+            yield f"{where}: {table.name} has no column {column}. {suggest(column, header)}"
+
+
+def _for_forecast(spec: Spec, formulas: Formulas, table: Table, all_rows: bool) -> Formulas:
+    """Only the rules that new data can answer: none on the choice, or on a column they lack."""
+    known = table.cells.keys() - _choice_columns(spec, table)
+
+    def answerable(formula: Formula) -> bool:
+        return known.issuperset(formula.expression.columns)
+
+    rules = {k: f for k, f in formulas.rules.items() if k in ("weight", "count") and answerable(f)}
+    if (keep := formulas.rules.get("keep")) and not all_rows:
+        clauses = [c for c in keep.expression.clauses() if known.issuperset(c.columns)]
+        if clauses:
+            rules["keep"] = replace(keep, expression=clauses[0].joined(clauses[1:]))
+    return replace(formulas, rules=rules)
+
+
+def _choice_columns(spec: Spec, table: Table) -> set[str]:
+    """The choice column, under every spelling that the spec uses."""
+    positions = locate(table.name, table.header, table.cells)
+    return {name for name, at in positions.items() if at == positions.get(spec.data.choice)}
+
+
+def _leaks(spec: Spec, formulas: Formulas, table: Table) -> Iterator[str]:
+    choice = _choice_columns(spec, table)
+    for formula in formulas.model_inputs():
+        if choice.intersection(formula.expression.columns):
+            yield (
+                f"{formula.where}: it is computed from the choice column {spec.data.choice}, so "
+                "the model would be told the answer. Use only what was known before the choice."
+            )
+
+
+def _build(
+    spec: Spec,
+    formulas: Formulas,
+    arranged: Arrangement,
+    reading: Reading,
+    ledger: dict[str, Any],
+    problems: list[str],
+) -> Survey:
+    cases, names = arranged.cases, tuple(spec.alternatives)
+    available = variables.availability(formulas, cases, len(names), problems)
+    problems += _availability_faults(spec, arranged, available)
+    levels = reading.levels or variables.find_levels(formulas, cases, available)
+    problems += variables.faults(formulas, cases, available, levels)
+    weight, count = (_weights(formulas.rules.get(k), cases, problems) for k in ("weight", "count"))
+    refuse(problems)
+    attributes = variables.features(formulas.attributes, levels)
+    characteristics = variables.features(formulas.characteristics, levels)
+    size = 8 * len(cases) * (len(attributes) * len(names) + len(characteristics))
+    limits.require_memory(2 * size, cases.source, "Use fewer cases, variables or levels.")
+    given = {(formula.variable, formula.alternative) for formula in formulas.attributes}
+    defined = [[(a.variable, j) in given for j in range(len(names))] for a in attributes]
+    blank = ChoiceData(
+        alternatives=names,
+        attributes=attributes,
+        characteristics=characteristics,
+        defined=np.array(defined, dtype=bool).reshape(len(attributes), len(names)),
+        x=np.broadcast_to(0.0, (len(attributes), *available.shape)),
+        z=np.broadcast_to(0.0, (len(characteristics), len(cases))),
+        inputs={},
+        available=available,
+        choice=arranged.choice,
+        weight=weight * count,
+        count=count,
+        case=arranged.case,
+        respondent=arranged.respondent,
+    )
+    data = variables.fill(blank.rescaled(), formulas, cases)
+    ids = arranged.respondent_ids
+    mixed = any(spec.models[key].random for key in reading.models if key in spec.models)
+    people = (
+        np.array(ids.texts.to_pylist())[np.argsort(ids.ranks)].tolist() if ids and mixed else None
+    )
+    return Survey(spec, formulas, levels, cases, data, ledger | {"cases": len(cases)}, people)
+
+
+def _availability_faults(spec: Spec, arranged: Arrangement, available: Bools) -> Iterator[str]:
+    cases = arranged.cases
+    for j, (name, alternative) in enumerate(spec.alternatives.items()):
+        if (faulty := (arranged.choice == j) & ~available[j]).any():
+            yield (
+                f"{cases.source}: {cases.name(faulty, j)} chose {name} where it is unavailable. "
+                f"Correct {alternative.available}, or leave them out with data.keep."
+            )
+    if (empty := ~available.any(axis=0) & (arranged.choice < 0)).any():
+        yield (
+            f"{cases.source}: no alternative is available in {cases.name(empty)}. Correct the "
+            "availability, or remove them."
+        )
+
+
+def _weights(formula: Formula | None, cases: Cases, problems: list[str]) -> Floats:
+    if formula is None:
+        return np.ones(len(cases))
+    problems += cases.faults(formula)
+    values = cases.evaluate(formula).numbers
+    whole = formula.variable == "count"
+    if (bad := (values < 0) | (whole & (np.abs(values - np.round(values)) > 1e-9))).any():
+        wanted = "a whole number, 0 or more (data.weight takes fractions)" if whole else "0 or more"
+        problems.append(
+            f"{formula.where}: {formula.expression.text} is {values[bad][0]:g} in "
+            f"{cases.name(bad)} of {cases.source}. A {formula.variable} must be {wanted}."
+        )
+    return np.array(values)

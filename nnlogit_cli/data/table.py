@@ -1,0 +1,201 @@
+"""A file's cells, before they are read as numbers, texts or ids."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nnlogit_cli.arrays import Bools, Ints
+from nnlogit_cli.data import numerals
+from nnlogit_cli.data.column import MISSING_WORDS, Column, Labels
+from nnlogit_cli.data.numerals import format_number, literal_number, to_numpy
+from nnlogit_cli.errors import InputError
+from nnlogit_cli.text import fold
+
+HEADER_ROWS = 100  # how far down a file the header may stand
+
+
+@dataclass(frozen=True)
+class Ids:
+    """An id column. Ids are text, so 01 and 001 differ."""
+
+    codes: Ints  # each row's id, numbered in order of appearance; -1 where it is missing
+    ranks: Ints  # each id's place in sorted order
+    texts: pa.Array
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    header: tuple[str, ...]  # every column of the file
+    cells: dict[str, pa.ChunkedArray]  # the wanted ones, under the names they were asked for by
+    lines: Ints  # each row's line in the file
+    unit: str = "line"
+    separator: str | None = None
+    value_labels: Mapping[str, Mapping[float, str]] = field(default_factory=dict)  # Stata, SPSS
+    decimal: str | None = None
+    missing: tuple[str, ...] = ()
+
+    @cached_property
+    def _missing_words(self) -> frozenset[str]:
+        return MISSING_WORDS | {fold(code) for code in self.missing}
+
+    def blank_rows(self) -> Bools:
+        blank = np.ones(len(self.lines), dtype=bool)
+        for cells in self.cells.values():
+            empty = cells.is_null(nan_is_null=True)
+            if _is_text(cells):
+                empty = pc.or_kleene(empty, pc.utf8_is_space(cells))
+            blank &= to_numpy(empty)
+            if not blank.any():
+                break
+        return blank
+
+    def column(self, name: str) -> Column:
+        cells, codes = self.cells[name], [literal_number(code) for code in self.missing]
+        mark = self._decimal_mark(name) if _is_text(cells) else "."
+        numbers = numerals.plain_numbers(cells) if mark == "." else None
+        if numbers is not None and name not in self.value_labels:
+            return Column(np.where(np.isin(numbers, codes), np.nan, numbers) if codes else numbers)
+        rows, texts = _encode(cells)
+        numbers = np.append(numerals.parse_numbers(texts, mark), np.nan)
+        named = self.value_labels.get(name, {})
+        words = [*texts.to_pylist(), ""] if named or np.isnan(numbers[:-1]).any() else []
+        absent = np.isin(numbers, codes)
+        numbers[absent] = np.nan
+        if not words:
+            return Column(numbers[rows])
+        for index in np.flatnonzero(np.isnan(numbers)):
+            numbers[index] = numerals.BOOLEANS.get(fold(words[index]), np.nan)
+        shown = tuple(named.get(n, word).strip() for n, word in zip(numbers, words, strict=True))
+        missing = self._missing_words | {fold(words[index]) for index in np.flatnonzero(absent)}
+        return Column(numbers[rows], rows, Labels(shown, numbers, missing))
+
+    def ids(self, name: str) -> Ids:
+        rows, texts = _encode(self.cells[name])
+        texts = pc.replace_substring_regex(pc.utf8_trim_whitespace(texts), r"^(\d+)[.,]00?$", r"\1")
+        keys = pc.utf8_lower(pc.utf8_normalize(texts, "NFKC")).dictionary_encode()
+        merged = to_numpy(keys.indices)
+        if len(keys.dictionary) < len(texts):
+            texts = texts.take(np.unique(merged, return_index=True)[1])
+        absent = np.zeros(len(texts), dtype=bool)
+        numbers = numerals.plain_numbers(keys.dictionary)
+        if numbers is None or self.missing or not np.isfinite(numbers).all():
+            absent = to_numpy(pc.is_in(keys.dictionary, pa.array(self._missing_words)))
+            numbers = numerals.parse_numbers(keys.dictionary, ".")
+        order = np.argsort(numbers)
+        if not (np.diff(numbers[order]) > 0).all():
+            order = np.lexsort((to_numpy(pc.rank(keys.dictionary)), numbers))
+        codes = np.append(np.where(absent[merged], -1, merged), -1)[rows]
+        return Ids(codes, np.argsort(order), texts)
+
+    def _decimal_mark(self, name: str) -> str:
+        """From the spec, the column itself or the other columns in use; never a guess."""
+        if self.decimal:
+            return "," if self.decimal == "comma" else "."
+        cells = self.cells[name]
+        if numerals.plain_numbers(cells[:200]) is not None and self.separator in (",", None):
+            return "."
+        if not _has_mark(cells):
+            return "."
+        if mark := numerals.shown_mark(cells):
+            return mark
+        others = {numerals.shown_mark(c) for c in self.cells.values() if _is_text(c)} - {None}
+        if len(others) == 1:
+            return str(others.pop())
+        points_are_decimal = self.separator in (",", None) or (
+            self.separator != ";" and pc.all(pc.match_substring(cells, ".")).as_py()
+        )
+        row = numerals.first_open(cells, "," if points_are_decimal else ".,")
+        if row is None:
+            return "."
+        raise InputError(
+            f"{self.name}: {self.unit} {self.lines[row]}: {cells[row].as_py().strip()} in column "
+            f"{name} may hold a decimal mark or a thousands mark. Set data.decimal to point or "
+            "comma."
+        )
+
+
+def _is_text(cells: pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_string(cells.type))
+
+
+def _has_mark(cells: pa.ChunkedArray) -> bool:
+    return any(pc.any(pc.match_substring(cells, mark)).as_py() for mark in ".,")
+
+
+def _encode(cells: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
+    """Each row's index into the distinct cells, as text. A blank row gets one past the end."""
+    encoded = cells.dictionary_encode().combine_chunks()
+    rows, distinct = encoded.indices, encoded.dictionary
+    rows = rows.fill_null(len(distinct)) if rows.null_count else rows
+    if pa.types.is_floating(distinct.type):
+        return to_numpy(rows), pa.array(map(format_number, distinct.to_pylist()), pa.string())
+    return to_numpy(rows), distinct.cast(pa.string())
+
+
+def header_key(name: str) -> str:
+    return fold(name.replace("_", " ").replace("\ufeff", ""))
+
+
+def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> tuple[int, int, int]:
+    """How many wanted columns the header holds, the table's width, and the header's row.
+
+    The header is the row that names the most wanted columns. Where none does, it is the first
+    row about as wide as the table, which passes over a title.
+    """
+    keys = {header_key(name) for name in wanted}
+    found = [len(keys.intersection(map(header_key, row))) for row in rows]
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    widths = Counter(width for width in filled if width)
+    if not widths:
+        return 0, 0, 0
+    width = max(widths, key=lambda size: (widths[size], size))
+    if max(found):
+        best = max(range(len(rows)), key=lambda row: (found[row], filled[row]))
+        return found[best], width, best
+    return 0, width, next(row for row, size in enumerate(filled) if size > 0.7 * width)
+
+
+def locate(name: str, header: Sequence[str], wanted: Iterable[str] | None) -> dict[str, int]:
+    """The position of each wanted column that the file has: all of them, for None."""
+    exact: dict[str, list[int]] = {}
+    loose: dict[str, list[int]] = {}
+    for position, title in enumerate(header):
+        exact.setdefault(title.strip(), []).append(position)
+        loose.setdefault(header_key(title), []).append(position)
+    if wanted is None:
+        return {title: found[0] for title, found in exact.items() if title and len(found) == 1}
+    positions = {}
+    for column in wanted:
+        found = exact.get(column) or loose.get(header_key(column), [])
+        if len(found) > 1:
+            raise InputError(
+                f"{name}: columns {found[0] + 1} and {found[1] + 1} are both called {column}. "
+                "Rename one."
+            )
+        if found:
+            positions[column] = found[0]
+    return positions
+
+
+def from_rows(
+    name: str,
+    header: Sequence[str],
+    rows: Iterable[tuple[int, Sequence[str]]],
+    wanted: Collection[str] | None,
+) -> Table:
+    """A table from rows of text, each with its line."""
+    positions = locate(name, header, wanted)
+    lines: list[int] = []
+    texts: dict[str, list[str | None]] = {column: [] for column in positions}
+    for line, row in rows:
+        lines.append(line)
+        for column, position in positions.items():
+            texts[column].append(row[position] or None if position < len(row) else None)
+    cells = {column: pa.chunked_array([text], pa.string()) for column, text in texts.items()}
+    return Table(name, tuple(header), cells, np.array(lines, dtype=np.int64))

@@ -1,0 +1,128 @@
+"""Fills `ChoiceData`'s arrays from the spec's formulas."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nnlogit_cli import limits
+from nnlogit_cli.arrays import Bools, Floats
+from nnlogit_cli.data.cases import Cases
+from nnlogit_cli.data.choice_data import ChoiceData, Feature
+from nnlogit_cli.data.column import Column
+from nnlogit_cli.data.formulas import Formula, Formulas
+from nnlogit_cli.data.numerals import literal_number
+from nnlogit_cli.errors import InputError
+from nnlogit_cli.text import fold, listing
+
+Levels = Mapping[str, Sequence[str]]
+
+
+def availability(formulas: Formulas, cases: Cases, count: int, problems: list[str]) -> Bools:
+    available = np.broadcast_to(cases.present, (count, len(cases))).copy()
+    for formula in formulas.availability:
+        offered = available[formula.alternative]
+        problems += cases.faults(formula, offered)
+        flags = cases.evaluate(formula).numbers
+        if (odd := offered & np.isfinite(flags) & (flags != 0) & (flags != 1)).any():
+            problems.append(
+                f"{formula.where}: {formula.expression.text} is {flags[odd][0]:g}, not 1 or 0, in "
+                f"{cases.name(odd, formula.alternative)} of {cases.source}. Write a comparison, "
+                f"such as {formula.expression.text} > 0."
+            )
+        offered &= flags != 0
+    return available
+
+
+def find_levels(formulas: Formulas, cases: Cases, available: Bools) -> dict[str, list[str]]:
+    spellings: dict[str, dict[float | str, str]] = {}
+    for formula in formulas.variables():
+        if formula.expression.is_category:
+            known = spellings.setdefault(formula.variable, {})
+            for level in cases.evaluate(formula)[_needed(formula, available)].levels():
+                number = literal_number(level)
+                known.setdefault(fold(level) if np.isnan(number) else number, level)
+            if len(known) > limits.CATEGORY_LEVELS:
+                raise InputError(
+                    f"{formula.where}: {len(known):,} levels are past the limit of "
+                    f"{limits.CATEGORY_LEVELS}. Group them, or use the column as a number."
+                )
+    return {variable: list(known.values()) for variable, known in spellings.items()}
+
+
+def features(formulas: Sequence[Formula], levels: Levels) -> tuple[Feature, ...]:
+    variables = dict.fromkeys(formula.variable for formula in formulas)
+    return tuple(Feature(name, level) for name in variables for level in levels.get(name, [None]))
+
+
+def faults(formulas: Formulas, cases: Cases, available: Bools, levels: Levels) -> Iterator[str]:
+    for formula in formulas.variables():
+        needed = _needed(formula, available)
+        yield from cases.faults(formula, needed)
+        if formula.expression.is_category:
+            values, known = cases.evaluate(formula), levels[formula.variable]
+            new = needed & ~values.missing & ~np.any([values.holds(k) for k in known], axis=0)
+            if new.any():
+                yield (
+                    f"{formula.where}: {cases.name(new)} of {cases.source} hold the new level "
+                    f"{listing(values[new].levels())}. The model knows {listing(known)}: recode "
+                    "them, or fit it again."
+                )
+
+
+def fill(
+    data: ChoiceData,
+    formulas: Formulas,
+    cases: Cases,
+    changed: tuple[Sequence[str], int | None] | None = None,
+    steps: Cases | None = None,
+) -> ChoiceData:
+    """The data with its variables worked out from `cases`.
+
+    `changed` is a column's names and, in long data, an alternative: only its readers are redone.
+    """
+
+    def stale(formula: Formula) -> bool:
+        return changed is None or (
+            any(name in formula.expression.columns for name in changed[0])
+            and (None in (changed[1], formula.alternative) or changed[1] == formula.alternative)
+        )
+
+    def values(formula: Formula, level: str | None, column: Column) -> Floats:
+        numbers = column.numbers if level is None else column.holds(level)
+        j = formula.alternative
+        return numbers if j is None else np.where(data.available[j], numbers, 0.0)
+
+    def refilled(old: Floats, listed: Sequence[Feature], sources: Sequence[Formula]) -> Floats:
+        sources = [formula for formula in sources if stale(formula)]
+        new = np.zeros(old.shape) if changed is None else old.copy() if sources else old
+        for formula in sources:
+            column = cases.evaluate(formula, steps)
+            for row, feature in enumerate(listed):
+                if feature.variable == formula.variable:
+                    place = row if formula.alternative is None else (row, formula.alternative)
+                    new[place] = values(formula, feature.level, column)
+        return new
+
+    def summed(listed: Sequence[Formula]) -> Floats:
+        totals: dict[str, Floats] = {}
+        for f in listed:
+            totals[f.variable] = totals.get(f.variable, 0.0) + values(
+                f, None, cases.evaluate(f, steps)
+            )
+        return np.array(list(totals.values()))
+
+    return replace(
+        data,
+        x=refilled(data.x, data.attributes, formulas.attributes),
+        z=refilled(data.z, data.characteristics, formulas.characteristics),
+        inputs={
+            model: summed(listed) if any(map(stale, listed)) else data.inputs[model]
+            for model, listed in formulas.inputs.items()
+        },
+    )
+
+
+def _needed(formula: Formula, available: Bools) -> Bools:
+    j = formula.alternative
+    return np.ones(available.shape[1], dtype=bool) if j is None else available[j]

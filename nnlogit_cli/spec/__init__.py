@@ -1,0 +1,1 @@
+"""YAML to frozen, typed settings, with line numbers for errors."""

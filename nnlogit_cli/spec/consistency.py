@@ -1,0 +1,116 @@
+"""Checks that the parts of a spec agree with each other."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+
+from nnlogit_cli.spec.settings import KEYS_OF_UTILITY, ModelSettings, Scenario, Spec
+from nnlogit_cli.text import fold, listing, suggest
+
+
+def inconsistencies(spec: Spec) -> Iterator[str]:
+    yield from _data(spec)
+    yield from _variables(spec)
+    for name, model in spec.models.items():
+        yield from _model(spec, name, model)
+        yield from _nests(spec, name, model)
+    for name, scenario in spec.scenarios.items():
+        yield from _scenario(spec, name, scenario)
+
+
+def unknown(where: str, names: Iterable[str], kind: str, known: Collection[str]) -> Iterator[str]:
+    for name in names:
+        if name not in known:
+            yield f"{where}: there is no {kind} {name}. {suggest(name, known)}"
+
+
+def _repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, times in Counter(names).items() if times > 1]
+
+
+def _alternatives(spec: Spec, names: object, *key: str) -> Iterator[str]:
+    if isinstance(names, dict | tuple):
+        yield from unknown(spec.where(*key), names, "alternative", spec.alternatives)
+
+
+def _data(spec: Spec) -> Iterator[str]:
+    data = spec.data
+    for key in ("case", "alternative"):
+        if data.layout == "long" and not getattr(data, key):
+            yield f"{spec.where('data', key)}: the long layout needs this column. Name it."
+    if data.layout == "wide" and data.alternative:
+        yield f"{spec.where('data', 'alternative')}: only long data have it. Add `layout: long`."
+    for code in _repeated(map(fold, spec.codes)):
+        yield f"{spec.where('alternatives')}: two have the code {code}. Give each its own."
+    if spec.base:
+        yield from _alternatives(spec, (spec.base,), "base")
+    if spec.split.test and spec.split.folds:
+        yield f"{spec.where('split')}: give test or folds, not both."
+
+
+def _variables(spec: Spec) -> Iterator[str]:
+    for name in _repeated([*spec.attributes, *spec.characteristics]):
+        yield f"{spec.where('characteristics', name)}: an attribute has this name too. Rename one."
+    for section in ("attributes", "characteristics"):
+        for name in sorted({"asc", "lambda", "sd", "corr"} & set(getattr(spec, section))):
+            yield f"{spec.where(section, name)}: {name} names other coefficients. Rename it."
+    for name, attribute in spec.attributes.items():
+        yield from _alternatives(spec, attribute, "attributes", name)
+    for name in spec.signs:
+        yield from unknown(spec.where("signs", name), [name], "attribute", spec.attributes)
+    for name, ratio in spec.ratios.items():
+        parts = [ratio.of, ratio.per]
+        yield from unknown(spec.where("ratios", name), parts, "attribute", spec.attributes)
+    if spec.money:
+        yield from unknown(spec.where("money"), [spec.money], "attribute", spec.attributes)
+
+
+def _model(spec: Spec, name: str, model: ModelSettings) -> Iterator[str]:
+    def where(key: str) -> str:
+        return spec.where("models", name, key)
+
+    for key in sorted(model.model_fields_set - KEYS_OF_UTILITY[model.utility]):
+        takers = listing(utility for utility, keys in KEYS_OF_UTILITY.items() if key in keys)
+        yield f"{where(key)}: this is a setting of {takers}, not of {model.utility}. Remove it."
+    variables = [*spec.attributes, *spec.characteristics]
+    yield from unknown(where("use"), model.use or (), "variable", variables)
+    used = [a for a in spec.attributes if model.use is None or a in model.use]
+    yield from unknown(where("specific"), model.specific, "attribute in use", used)
+    for key, entry in model.inputs.items():
+        yield from _alternatives(spec, entry, "models", name, "inputs", key)
+    if model.inputs and model.use is not None:
+        yield f"{where('use')}: `inputs` replaces the variables. Give one of the two."
+    needs = {"draws": "random", "correlated": "random", "shared_lambda": "nests"}
+    for key, needed in (needs | {"normalisation": "nests"}).items():
+        if key in model.model_fields_set and not getattr(model, needed):
+            yield f"{where(key)}: it has no effect without `{needed}`. Add that, or remove it."
+    if isinstance(model.nodes, tuple) and _repeated(map(str, model.nodes)):
+        yield f"{where('nodes')}: a size is listed twice. List each once."
+
+
+def _nests(spec: Spec, name: str, model: ModelSettings) -> Iterator[str]:
+    for nest, members in model.nests.items():
+        yield from _alternatives(spec, members, "models", name, "nests", nest)
+        if not members:
+            yield (
+                f"{spec.where('models', name, 'nests', nest)}: it is empty. List its alternatives."
+            )
+    for member in _repeated(member for members in model.nests.values() for member in members):
+        yield (
+            f"{spec.where('models', name, 'nests')}: {member} is listed twice. Keep it in one nest."
+        )
+
+
+def _scenario(spec: Spec, name: str, scenario: Scenario) -> Iterator[str]:
+    key = ("scenarios", name)
+    yield from _alternatives(spec, scenario.remove, *key, "remove")
+    for column, change in scenario.set.items():
+        yield from _alternatives(spec, change, *key, "set", column)
+        if isinstance(change, dict) and spec.data.layout == "wide":
+            yield (
+                f"{spec.where(*key, 'set', column)}: in wide data each alternative has its own "
+                "columns. Give one expression."
+            )
+    for new, addition in scenario.add.items():
+        yield from _alternatives(spec, (addition.like,), *key, "add", new, "like")
+        if new in spec.alternatives:
+            yield f"{spec.where(*key, 'add', new)}: this alternative exists. Choose another name."

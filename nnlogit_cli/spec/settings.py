@@ -1,0 +1,255 @@
+"""The keys of a spec, their types and their defaults."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    PrivateAttr,
+    StringConstraints,
+    Tag,
+    WithJsonSchema,
+    model_validator,
+)
+
+from nnlogit_cli.spec.document import Origin
+from nnlogit_cli.text import listing
+
+T = TypeVar("T")
+
+
+def _shape(value: Any) -> str:
+    return "<many>" if isinstance(value, dict | list | tuple) else "<one>"
+
+
+def _listed(value: Any) -> Any:
+    return value if _shape(value) == "<many>" else [value]
+
+
+def _by_name(value: Any) -> Any:
+    if not isinstance(value, list | tuple):
+        return value
+    if any(_shape(name) == "<many>" for name in value):
+        raise ValueError("give a list of names, or `name: {code: 1}` for each, without dashes")
+    if twice := {str(name) for name in value if value.count(name) > 1}:
+        raise ValueError(f"{listing(sorted(twice))} is listed twice")
+    return dict.fromkeys(value, {})  # noqa: RUF024
+
+
+Text = Annotated[
+    str,
+    StringConstraints(min_length=1),
+    BeforeValidator(lambda value: str(value) if isinstance(value, int | float) else value),
+    WithJsonSchema({"type": ["string", "number", "boolean"]}),
+]
+Word = Annotated[T, BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)]
+Names = Annotated[
+    tuple[Text, ...], BeforeValidator(_listed, json_schema_input_type=list[Text] | Text)
+]
+ByAlternative = Annotated[
+    Annotated[Text, Tag("<one>")] | Annotated[dict[Text, Text], Tag("<many>")],
+    Discriminator(_shape),
+]
+NodeCount = Annotated[int, Field(ge=1, le=1000)]
+Nodes = Annotated[
+    Annotated[NodeCount, Tag("<one>")]
+    | Annotated[tuple[NodeCount, ...], Field(min_length=1, max_length=50), Tag("<many>")],
+    Discriminator(_shape),
+]
+UtilityName = Literal["linear", "nn1", "nn2", "ann", "monotone"]
+Distribution = Literal["normal", "lognormal", "negative_lognormal", "triangular"]
+_DistributionWord = Annotated[
+    Distribution,
+    BeforeValidator(lambda word: "_".join(str(word).lower().replace("-", " ").split())),
+]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        defer_build=True,
+        serialize_by_alias=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_means_default(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return {} if given is None else given
+        return {k: v for k, v in given.items() if v is not None or k not in cls.model_fields}
+
+
+class DataSettings(Settings):
+    path: Text | None = Field(None, description="The data file, relative to the spec.")
+    layout: Word[Literal["wide", "long"]] = Field(
+        "wide", description="A row for each case (wide) or each case and alternative (long)."
+    )
+    choice: Text = Field(description="Wide: the column of chosen codes. Long: the 1/0 column.")
+    case: Text | None = Field(None, description="The column of case ids. Long data need it.")
+    alternative: Text | None = Field(None, description="Long: the column of alternatives' codes.")
+    respondent: Text | None = Field(
+        None, description="The column of person ids, for splits, errors and random tastes."
+    )
+    keep: Text | None = Field(None, description="An expression: the rows to use.")
+    weight: Text | None = Field(None, description="An expression: the sampling weight.")
+    count: Text | None = Field(None, description="An expression: how many cases this stands for.")
+    missing: Names = Field((), description="Codes that mean no value, such as -999.")
+    sheet: Text | None = Field(None, description="The sheet of a workbook, by name or number.")
+    decimal: Word[Literal["point", "comma"]] | None = Field(
+        None, description="The decimal mark, where the file leaves it open (1,234)."
+    )
+    encoding: Text | None = Field(
+        None, description="The text encoding, if not UTF-8, UTF-16 or Windows-1252."
+    )
+
+
+class Alternative(Settings):
+    code: Text | None = Field(None, description="Its value in the data. Default: its name.")
+    available: Text | None = Field(None, description="An expression: 1 where it is offered.")
+
+
+class Ratio(Settings):
+    of: Text = Field(description="The attribute on top, such as time.")
+    per: Text = Field(description="The attribute beneath, such as cost.")
+    times: float = Field(1, description="A factor, such as 60 for minutes to hours.")
+
+
+class Split(Settings):
+    test: Text | None = Field(None, description="A share to hold out, or a rule true on test rows.")
+    folds: Text | None = Field(None, description="A number of folds, or a rule for a case's fold.")
+
+
+class Sweep(Settings):
+    start: float = Field(alias="from", description="The first value.")
+    to: float = Field(description="The last value.")
+    steps: int = Field(5, ge=2, le=200, description="How many values, both ends included.")
+
+
+class Addition(Settings):
+    like: Text = Field(description="The alternative whose utility, data and nest it copies.")
+    set: dict[Text, Text] = Field({}, description="Columns that differ from the copied ones.")
+
+
+class Scenario(Settings):
+    set: dict[Text, ByAlternative] = Field({}, description="New values of columns.")
+    remove: Names = Field((), description="Alternatives to withdraw.")
+    add: dict[Text, Addition] = Field({}, description="New alternatives, by name.")
+    sweep: dict[Text, Sweep] = Field(
+        {}, max_length=1, description="A name for `set` to use, and the range that it runs over."
+    )
+
+
+class Annealing(Settings):
+    temperature: float = Field(0.01, ge=0, le=100, description="T0: step m has variance T0 / ln m.")
+    rate: float = Field(2, gt=0, le=1000, description="Multiplies the mean's gradient.")
+    steps: int = Field(300, ge=0, le=1_000_000, description="Steps of each chain.")
+    chains: int = Field(24, ge=1, le=1000, description="Chains, started at several scales.")
+
+
+class ModelSettings(Settings):
+    utility: Word[UtilityName] = Field(description="The form of the utility.")
+    use: Names | None = Field(None, description="The variables to use. Default: all.")
+    constants: bool = Field(True, description="A constant for each alternative but the base.")
+    specific: Names = Field((), description="Attributes with a coefficient for each alternative.")
+    fixed: dict[Text, float] = Field({}, description="Coefficients or lambdas held at a value.")
+    nests: dict[Text, Names] = Field({}, description="Each nest's alternatives.")
+    normalisation: Word[Literal["rum", "unscaled"]] = Field(
+        "rum", description="Whether utilities in a nest are divided by its lambda (rum) or not."
+    )
+    shared_lambda: bool = Field(False, description="One lambda for all nests.")
+    random: dict[Text, _DistributionWord] = Field(
+        {}, description="The distribution of each coefficient that differs between people."
+    )
+    correlated: Annotated[
+        Annotated[bool, Tag("<one>")] | Annotated[tuple[Text, ...], Tag("<many>")],
+        Discriminator(_shape),
+    ] = Field(False, description="The normal coefficients that are correlated; true for all.")
+    draws: int = Field(500, ge=2, le=100_000, description="Draws for each respondent.")
+    nodes: Nodes | None = Field(None, description="Hidden nodes. A list gives a row for each.")
+    penalty: float | None = Field(None, ge=0, le=1e9, description="The penalty on the weights.")
+    characteristic_penalty: float | None = Field(
+        None, ge=0, le=1e9, description="The penalty on the weights of characteristics."
+    )
+    starts: int | None = Field(None, ge=1, le=100, description="Networks to average.")
+    annealing: Annealing = Field(default_factory=Annealing, description="The search's schedule.")
+    inputs: dict[Text, ByAlternative] = Field(
+        {}, description="Inputs beside the availability flags, in place of all variables."
+    )
+    epochs: int | None = Field(
+        None, ge=1, le=1_000_000, description="Passes through the data. Default: stop early."
+    )
+    rate: float = Field(0.003, gt=0, le=10, description="The learning rate.")
+    batch: int | None = Field(None, ge=1, description="Cases in a training step.")
+    loss: Word[Literal["squared", "likelihood"]] = Field(
+        "squared", description="What training minimises."
+    )
+
+
+_COMMON = {"utility", "use", "nests", "normalisation", "shared_lambda", "fixed"}
+_NN_LOGIT = _COMMON | {"constants", "nodes", "penalty", "annealing"}
+KEYS_OF_UTILITY = {
+    "linear": _COMMON | {"constants", "specific", "random", "correlated", "draws"},
+    "nn1": _NN_LOGIT,
+    "nn2": _NN_LOGIT,
+    "ann": _COMMON | {"nodes", "penalty", "inputs", "epochs", "rate", "batch", "loss"},
+    "monotone": _COMMON | {"nodes", "penalty", "characteristic_penalty", "starts"},
+}
+
+
+class Spec(Settings):
+    """An nnlogit spec: the data, the variables and the models to fit."""
+
+    title: Text | None = Field(None, description="A heading for tables and reports.")
+    seed: int = Field(1, ge=0, lt=2**63, description="Fixes splits, starts and draws.")
+    data: DataSettings = Field(description="The file and what its columns mean.")
+    alternatives: Annotated[
+        dict[Text, Alternative],
+        Field(min_length=2, max_length=2000),
+        BeforeValidator(
+            _by_name, json_schema_input_type=list[Text] | dict[Text, Alternative | None]
+        ),
+    ] = Field(description="A list of names, or each one's code and availability.")
+    base: Text | None = Field(None, description="The one with no constant. Default: the first.")
+    attributes: dict[Text, ByAlternative] = Field(
+        {}, description="Variables that differ by alternative: one expression, or one for each."
+    )
+    characteristics: dict[Text, Text] = Field({}, description="Variables with one value a case.")
+    signs: dict[Text, Word[Literal["negative", "positive"]]] = Field(
+        {}, description="Which way each attribute must move its own alternative."
+    )
+    ratios: dict[Text, Ratio] = Field({}, description="Trade-offs, such as the value of time.")
+    money: Text | None = Field(
+        None, description="The cost attribute, for consumer surplus. Default: the ratios' `per`."
+    )
+    split: Split = Field(default_factory=Split, description="The rows to hold out.")
+    scenarios: dict[Text, Scenario] = Field({}, description="Changes to forecast, by name.")
+    models: dict[Text, ModelSettings] = Field(
+        default_factory=lambda: {"linear": ModelSettings(utility="linear")},
+        min_length=1,
+        description="The models, by name. Default: one linear logit.",
+    )
+    _origin: Origin = PrivateAttr(default_factory=Origin)
+
+    @property
+    def origin(self) -> Origin:
+        return self._origin
+
+    def where(self, *key: str | int) -> str:
+        return self._origin.where(*key)
+
+    @property
+    def codes(self) -> list[str]:
+        return [alternative.code or name for name, alternative in self.alternatives.items()]
+
+    def sign(self, attribute: str) -> int:
+        """-1, 1, or 0 where the spec states none."""
+        return {"negative": -1, "positive": 1}.get(self.signs.get(attribute, ""), 0)
+
+    def plain(self) -> dict[str, Any]:
+        """What the user stated, as JSON values that load again."""
+        return self.model_dump(mode="json", exclude_unset=True)
