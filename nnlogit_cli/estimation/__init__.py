@@ -1,0 +1,1 @@
+"""Finding a model's parameters and their covariance."""

@@ -1,0 +1,75 @@
+"""BFGS on many starting points at once, so that they share each pass through the data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nnlogit_cli.arrays import Bools, Floats
+
+Function = Callable[[Floats], tuple[Floats, Floats]]
+
+
+@dataclass(frozen=True)
+class Climbers:
+    theta: Floats  # (S, P)
+    value: Floats  # (S,)
+    inverse: Floats  # (S, P, P): estimates of the inverse of -Hessian
+    converged: Bools
+
+    def __getitem__(self, rows: Any) -> "Climbers":
+        return Climbers(
+            self.theta[rows], self.value[rows], self.inverse[rows], self.converged[rows]
+        )
+
+
+def bfgs(
+    function: Function,
+    theta: Floats,
+    inverse: Floats,
+    gain: float,
+    positive: slice,
+    steps: int = 1000,
+    reach: float = np.inf,
+) -> Climbers:
+    """Climb until steps add, and promise, less than `gain`.
+
+    The parameters `positive` stay above 0. No step moves a parameter by more than `reach`, or by
+    more than the largest parameter if that is more.
+    """
+    theta, inverse = theta.copy(), inverse.copy()
+    value, gradient = function(theta)
+    length, quiet = np.ones(len(theta)), np.zeros(len(theta), dtype=int)
+    for _ in range(steps):
+        if not len(rows := np.flatnonzero(quiet < 3)):
+            break
+        here, slope = theta[rows], gradient[rows]
+        step = np.matvec(inverse[rows], slope)
+        promise = np.vecdot(step, slope)
+        too_long = np.abs(step).max(axis=1) / np.maximum(reach, np.abs(here).max(axis=1))
+        too_low = np.max(-step[:, positive] / here[:, positive], axis=1, initial=0) / 0.6
+        step *= (length[rows] / np.maximum(np.maximum(too_long, too_low), 1))[:, None]
+        new_value, new_slope = function(here + step)
+        rise, expected = new_value - value[rows], np.vecdot(step, slope)
+        better = rise >= 1e-4 * expected
+        still = (np.abs(rise) < gain) & ((promise < gain) | (length[rows] < 1e-3))
+        quiet[rows] = np.where(still, quiet[rows] + 1, 0)
+        length[rows] = np.where(better, 1, 0.25 * length[rows])
+        moved = rows[better]
+        inverse[moved] = _updated(inverse[moved], step[better], (slope - new_slope)[better])
+        theta[moved] += step[better]
+        value[moved], gradient[moved] = new_value[better], new_slope[better]
+    return Climbers(theta, value, inverse, quiet >= 3)
+
+
+def _updated(inverse: Floats, step: Floats, change: Floats) -> Floats:
+    """The BFGS update. Where the function did not bend down, the next step is longer instead."""
+    bend = np.vecdot(step, change)
+    curved = bend > 1e-10 * np.sqrt(np.vecdot(step, step) * np.vecdot(change, change))
+    rho = (curved / np.where(curved, bend, 1))[:, None]
+    moved = np.matvec(inverse, change)
+    half = rho * (0.5 * (1 + rho * np.vecdot(change, moved)[:, None]) * step - moved)
+    inverse += np.stack([half, step], axis=2) @ np.stack([step, half], axis=1)
+    inverse[~curved & (np.abs(inverse).max(axis=(1, 2)) < 1e12)] *= 2
+    return inverse

@@ -1,0 +1,174 @@
+"""NN logit I and II: a global search by annealed chains, each then polished by BFGS.
+
+The search runs in float32 and, on large data, on samples. The leading chains finish in float64 on
+all the cases.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nnlogit_cli import limits
+from nnlogit_cli.arrays import Floats, blocks, stream
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.estimation import identification
+from nnlogit_cli.estimation.annealing import anneal
+from nnlogit_cli.estimation.covariance import Meats, covariances
+from nnlogit_cli.estimation.newton import Point
+from nnlogit_cli.estimation.objective import Batch, Objective
+from nnlogit_cli.estimation.plans import Job, Plan, single
+from nnlogit_cli.estimation.quasi_newton import Climbers, bfgs
+from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.models.model import Model
+from nnlogit_cli.models.utilities import parts
+from nnlogit_cli.models.utilities.nn_logit import NnLogit
+from nnlogit_cli.spec.selection import Request
+
+PENALTY = 0.1
+SCALES = (0.5, 1.0, 2.0, 4.0)  # of the starting weights; small ones alone find poor maxima
+_ANNEALED_CASES = 1_000
+_POLISHED_CASES = 10_000
+_CHAINS_A_JOB = 12
+_SAME = 0.02  # chains whose values differ by less are at one maximum
+_RUNAWAY = 200  # a weight on z-scores this large makes its node a step
+
+Search = tuple[Climbers, dict[int, Floats]]
+
+
+def plan(request: Request, cases: int) -> Plan[Fit]:
+    chains = request.settings.annealing.chains
+    size = chains if cases <= _ANNEALED_CASES else _CHAINS_A_JOB
+    groups = [range(first, min(first + size, chains)) for first in range(0, chains, size)]
+    searches = yield [Job(search, (request, group)) for group in groups]
+    return (yield from single(finish, request, searches))
+
+
+def prepare(data: ChoiceData, request: Request) -> tuple[Model, ChoiceData, Floats]:
+    """The model, the cases in a random order free of the file's, and the penalty."""
+    data = data[data.content_order()[stream(request.seed, "order").permutation(len(data))]]
+    model = Model.build(request, data)
+    assert isinstance(model.utility, NnLogit)
+    identification.require_lambdas(request, model, data)
+    penalty = np.zeros(model.size)
+    penalty[: model.utility.size] = _strength(request) * model.utility.penalised()
+    if not identification.require_constants(request, data):
+        parts.unpack(penalty, model.utility.shapes)[-1][:] = identification.WEAK_PENALTY
+    return model, data, penalty
+
+
+def _strength(request: Request) -> float:
+    return PENALTY if request.settings.penalty is None else request.settings.penalty
+
+
+def _objective(
+    model: Model, data: ChoiceData, penalty: Floats, cases: int, dtype: Any
+) -> Objective:
+    """On the first cases, with the penalty in proportion."""
+    sample = data[:cases]
+    return Objective(model, Batch.of(model, sample, dtype), penalty * sample.weight.sum() / data.n)
+
+
+def polish(objective: Objective, theta: Floats, inverse: Floats | None = None) -> Climbers:
+    cases = float(objective.batch.chosen.sum())
+    if inverse is None:
+        inverse = np.tile(np.eye(theta.shape[1]) * 20 / cases, (len(theta), 1, 1))
+    gain = (
+        max(1e-3, 2e-7 * cases)
+        if objective.batch.chosen.dtype == np.float32
+        else 1e-7 + 1e-14 * cases
+    )
+    steps = 400 + 20 * theta.shape[1]
+    return bfgs(objective, theta, inverse, gain, objective.model.lambdas, steps, reach=3)
+
+
+def search(data: ChoiceData, request: Request, chains: range) -> Search:
+    model, data, penalty = prepare(data, request)
+    assert isinstance(model.utility, NnLogit)
+    schedule, random = request.settings.annealing, stream(request.seed, "chains", chains.start)
+    needed = 32 * schedule.chains * model.size**2
+    limits.require_memory(needed, request.where, "Use fewer chains, nodes or variables.")
+    theta = np.tile(model.origin(), (len(chains), 1))
+    theta[:, : model.utility.size] = [
+        model.utility.start(random, SCALES[-1 - c % 4]) for c in chains
+    ]
+    hot = _objective(model, data, penalty, max(_ANNEALED_CASES, 10 * model.size), np.float32)
+    theta, trace = anneal(hot, theta, schedule, random)
+    return polish(_objective(model, data, penalty, _polished(model), np.float32), theta), trace
+
+
+def _polished(model: Model) -> int:
+    return max(_POLISHED_CASES, 100 * model.size)
+
+
+def finish(data: ChoiceData, request: Request, searches: list[Search]) -> Fit:
+    model, data, penalty = prepare(data, request)
+    assert isinstance(model.utility, NnLogit)
+    ends = [climbers for climbers, _ in searches]
+    found = Climbers(*(np.concatenate([vars(end)[name] for end in ends]) for name in vars(ends[0])))
+    leaders, followers = _leaders(found)
+    cases = min(_polished(model), len(data))
+    while cases < len(data):  # each round has more cases and half the chains
+        grown = min(5 * cases, len(data))
+        rough = _objective(model, data, penalty, grown, np.float32)
+        leaders = polish(rough, leaders.theta, leaders.inverse * cases / grown)
+        leaders, followers = _leaders(leaders, followers, most=max(len(followers) // 2, 2))
+        cases = grown
+    close = leaders.value > leaders.value.max() - 1
+    objective = _objective(model, data, penalty, len(data), float)
+    leaders = polish(objective, leaders.theta[close], leaders.inverse[close])
+    best = leaders[leaders.value.argmax()]
+    problem = identification.lambda_problem(model, best.theta) or _problem(best)
+    details = {
+        "penalised_log_likelihood": float(best.value),
+        "chains_at_best": int(followers[close][leaders.value > best.value - 5 * _SAME].sum()),
+        "network": model.utility.diagram(best.theta[: model.utility.size]),
+        "annealing_trace": {
+            "steps": list(searches[0][1]),
+            "chains": [
+                c for _, t in searches for c in np.array(list(t.values())).T.round(5).tolist()
+            ],
+        },
+    }
+    settings = {"nodes": model.utility.nodes, "penalty": _strength(request)}
+    wanted = model.free()[model.lambdas].any() and not problem and not request.in_fold
+    errors = _covariances(objective, data, best.theta) if wanted else {}
+    return Fit(model, best.theta, problem, errors, settings=settings, details=details)
+
+
+def _leaders(found: Climbers, followers: Any = None, most: int = 6) -> tuple[Climbers, Floats]:
+    """One chain for each of the highest distinct maxima, and how many chains each stands for."""
+    order = np.argsort(-found.value, kind="stable")
+    starts = np.flatnonzero(np.diff(found.value[order], prepend=np.inf) < -_SAME)
+    counts = np.add.reduceat(np.ones(len(order)) if followers is None else followers[order], starts)
+    return found[order[starts[:most]]], counts[:most]
+
+
+def _problem(best: Climbers) -> str | None:
+    if (largest := np.abs(best.theta).max()) > _RUNAWAY:
+        return (
+            f"its weights run away (to {largest:,.0f}): nodes turn into steps, and the likelihood "
+            "has no maximum. Raise `penalty`, or use fewer nodes."
+        )
+    return (
+        None
+        if best.converged
+        else "the search did not settle. Raise `penalty`, or use fewer nodes."
+    )
+
+
+def _covariances(objective: Objective, data: ChoiceData, theta: Floats) -> dict[str, Floats]:
+    """For the lambdas' errors, by central differences of the gradient and of each case's log p."""
+    model, step = objective.model, 1e-5
+    shifted = theta + step * np.vstack([np.eye(len(theta)), -np.eye(len(theta))])
+    up, down = np.split(objective(shifted)[1], 2)
+    hessian = (up - down) / (2 * step)
+    meats = Meats(len(theta), data)
+    for cases in blocks(len(data), len(shifted) * model.utility.width):
+        batch = objective.batch[cases]
+        v = model.utility.forward(shifted[:, : model.utility.size], batch.inputs)[0]
+        log_p = model.kernel.forward(v, batch.closed, shifted[:, model.lambdas]).log_p
+        up, down = np.split((log_p * batch.chosen).sum(axis=1), 2)
+        meats.add((up - down) / (2 * step), data[cases])
+    point = Point(theta, 0.0, theta, (hessian + hessian.T) / 2)
+    return covariances(replace(point, meats=meats.result()), model.free())

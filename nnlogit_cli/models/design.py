@@ -1,0 +1,56 @@
+"""The derivatives of V in the parameters, without the zeros."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nnlogit_cli.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Design:
+    """X[p, j, n] = dV[j, n] / dtheta[p], stored as each alternative's own few columns.
+
+    The first `shared` columns have one parameter for all alternatives. Each later one belongs to
+    a parameter of that alternative alone, or to none (`size`).
+    """
+
+    columns: Floats  # (J, D, n)
+    slots: Ints  # (J, D): the parameter of each column
+    shared: int
+    size: int
+
+    def weighted(self, weights: Floats, rows: Any = slice(None)) -> Floats:
+        """Sum over the alternatives `rows` of weights[j, n] X[p, j, n]: (P, n)."""
+        columns, slots, shared = self.columns[rows], self.slots[rows], self.shared
+        total = np.zeros((self.size + 1, weights.shape[-1]))
+        total[slots[0, :shared]] = np.einsum("jdn,jn->dn", columns[:, :shared], weights)
+        total[slots[:, shared:]] = columns[:, shared:] * weights[:, None]
+        return total[:-1]
+
+    def total(self, weights: Floats, rows: Any = slice(None)) -> Floats:
+        """`weighted`, summed over the cases: (P,)."""
+        parts = self.columns[rows] @ weights[..., None]
+        return np.bincount(self.slots[rows].ravel(), parts.ravel(), self.size + 1)[:-1]
+
+    def gram(self, weights: Floats) -> Floats:
+        """Sum of weights[j, n] X[p, j, n] X[q, j, n]: (P, P)."""
+        parts = (self.columns * weights[:, None]) @ self.columns.transpose(0, 2, 1)
+        side = self.size + 1
+        cells = self.slots[:, :, None] * side + self.slots[:, None, :]
+        return np.bincount(cells.ravel(), parts.ravel(), side**2).reshape(side, side)[:-1, :-1]
+
+    def extended(self, columns: Floats) -> "Design":
+        """With further shared columns (J, L, n), whose parameters come last."""
+        count, size = columns.shape[1], self.size + columns.shape[1]
+        added = np.broadcast_to(np.arange(self.size, size), columns.shape[:2])
+        slots = np.hstack([added, np.where(self.slots == self.size, size, self.slots)])
+        return Design(np.concatenate([columns, self.columns], 1), slots, self.shared + count, size)
+
+    def dense(self) -> Floats:
+        """(n, J, P)"""
+        alternatives, _, cases = self.columns.shape
+        full = np.zeros((alternatives, self.size + 1, cases))
+        full[np.arange(alternatives)[:, None], self.slots] = self.columns
+        return full[:, :-1].transpose(2, 0, 1)

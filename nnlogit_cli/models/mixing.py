@@ -1,0 +1,134 @@
+"""Random tastes: linear coefficients that differ between people. R is the number of draws."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nnlogit_cli.arrays import Floats, Ints, stream
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.errors import InputError, refuse
+from nnlogit_cli.models.utilities.linear import Linear
+from nnlogit_cli.spec.consistency import unknown
+from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.settings import Distribution
+
+_BITS = 32
+_LOG_SIGN = {"lognormal": 1.0, "negative_lognormal": -1.0}
+
+
+@dataclass(frozen=True)
+class Taste:
+    name: str
+    position: int  # among the linear coefficients
+    distribution: Distribution
+    correlated: bool
+
+    @property
+    def log_sign(self) -> float:
+        """The coefficient is this times exp(...); 0 where it is not lognormal."""
+        return _LOG_SIGN.get(self.distribution, 0.0)
+
+
+@dataclass(frozen=True)
+class Mixing:
+    """A coefficient is its mean plus a row of a Cholesky factor times standard variates, or the
+    exponential of that. The parameters are the factor's diagonal, then its other entries."""
+
+    tastes: tuple[Taste, ...]
+    draws: int
+    seed: int
+
+    @classmethod
+    def build(cls, request: Request, utility: Linear, data: ChoiceData) -> "Mixing":
+        settings, where = request.settings, request.where
+        aliases = [(term.name, term.feature(data).variable) for term in utility.terms]
+        known = list(dict.fromkeys(name for pair in aliases for name in pair))
+        refuse(list(unknown(f"{where}.random", settings.random, "variable or coefficient", known)))
+        normal = [name for name, shape in settings.random.items() if shape == "normal"]
+        joint = normal if settings.correlated is True else settings.correlated or ()
+        refuse(list(unknown(f"{where}.correlated", joint, "normal coefficient", normal)))
+        tastes = tuple(
+            Taste(pair[0], position, settings.random[key], key in joint)
+            for position, pair in enumerate(aliases)
+            if (key := next((name for name in pair if name in settings.random), None))
+        )
+        if settings.correlated and sum(taste.correlated for taste in tastes) < 2:
+            raise InputError(f"{where}.correlated: it needs two normal coefficients or more.")
+        return cls(tastes, settings.draws, request.seed)
+
+    @cached_property
+    def entries(self) -> tuple[Ints, Ints]:
+        """The row and column of the factor that each parameter fills."""
+        joint = [k for k, taste in enumerate(self.tastes) if taste.correlated]
+        cells = [(k, k) for k in range(len(self.tastes))]
+        rows, columns = np.array(cells + [(k, m) for k in joint for m in joint if m < k]).T
+        return rows, columns
+
+    @property
+    def size(self) -> int:
+        return len(self.entries[0])
+
+    @cached_property
+    def positions(self) -> list[int]:
+        return [taste.position for taste in self.tastes]
+
+    def factor(self, spread: Floats) -> Floats:
+        factor = np.zeros((len(self.tastes),) * 2)
+        factor[self.entries] = spread
+        return factor
+
+    def points(self, purpose: str, draws: int) -> Ints:
+        """(K, R): the first points of a scrambled Sobol sequence, as 32-bit fractions."""
+        from scipy.stats import qmc
+
+        sobol = qmc.Sobol(len(self.tastes), bits=_BITS, rng=stream(self.seed, purpose))
+        fractions = sobol.random_base2(math.ceil(math.log2(draws)))[:draws]
+        return np.ascontiguousarray((fractions.T * 2.0**_BITS).astype(np.uint32))
+
+    def shifts(self, purpose: str, people: int) -> Ints:
+        """(G, K, 1): bits to flip in the points, to give each person a Sobol set of their own."""
+        shape = (people, len(self.tastes), 1)
+        return stream(self.seed, purpose, 1).integers(2**_BITS, size=shape, dtype=np.uint32)
+
+    def variates(self, points: Ints) -> Floats:
+        """(..., K, R), each with mean 0 and variance 1."""
+        from scipy.special import ndtri
+
+        values = (points + 0.5) / 2.0**_BITS
+        for k, taste in enumerate(self.tastes):
+            u = values[..., k, :]
+            if taste.distribution == "triangular":
+                u[...] = np.sign(u - 0.5) * (1 - np.sqrt(1 - np.abs(2 * u - 1))) * math.sqrt(6)
+            else:
+                ndtri(u, out=u)
+        return values
+
+    @cached_property
+    def population(self) -> Floats:
+        """The variates that predictions average over. All cases share them, so that a case's
+        probabilities do not depend on which others stand beside it."""
+        return self.variates(
+            self.points("population", 2 ** math.ceil(math.log2(max(self.draws, 512))))
+        )
+
+    def coefficients(self, beta: Floats, spread: Floats, variates: Floats) -> Floats:
+        """(..., P, R)"""
+        drawn = np.empty((*variates.shape[:-2], len(beta), variates.shape[-1]))
+        drawn[...] = beta[:, None]
+        drawn[..., self.positions, :] += self.factor(spread) @ variates
+        for taste in self.tastes:
+            if taste.log_sign:
+                logs = drawn[..., taste.position, :]
+                logs[...] = taste.log_sign * np.exp(np.minimum(logs, 50))
+        return drawn
+
+    def describe(self, spread: Floats) -> dict[str, float]:
+        factor, names = self.factor(spread), [taste.name for taste in self.tastes]
+        covariance = factor @ factor.T
+        sd = np.sqrt(np.diag(covariance))
+        named = {f"sd[{name}]": float(value) for name, value in zip(names, sd, strict=True)}
+        for k, m in list(zip(*self.entries, strict=True))[len(names) :]:
+            named[f"corr[{names[m]},{names[k]}]"] = float(covariance[k, m] / (sd[k] * sd[m] or 1))
+        return named

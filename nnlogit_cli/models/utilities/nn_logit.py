@@ -1,0 +1,179 @@
+"""NN logit I and II of Nakayama, Takayama & Yamashita (their Eq. 5 and 6).
+
+With sigmoid hidden nodes y, the network's sum is s = w.y + threshold. NN logit I has V = s, and
+NN logit II has V = gamma * sigmoid(s). With two alternatives and no attributes the network is the
+utility difference (their Eq. 9). Otherwise all alternatives share it, and constants are added.
+
+Inside, V is anchored on the first alternative whatever the spec's base, so the base cannot change
+the fit. `describe` moves the anchor.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from nnlogit_cli.arrays import Floats
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.models.utilities import parts
+from nnlogit_cli.models.utilities.parts import Forward, Inputs, Scaling, Shapes
+from nnlogit_cli.spec.selection import Request
+
+NODES = 2
+
+
+@dataclass(frozen=True)
+class NnLogit:
+    kind: Literal["nn1", "nn2"]
+    nodes: int
+    alternatives: tuple[str, ...]
+    base: int
+    constants: bool
+    attributes: tuple[int, ...]
+    characteristics: tuple[int, ...]
+    names: tuple[str, ...]  # of the attributes, then the characteristics
+    attribute_scaling: Scaling
+    characteristic_scaling: Scaling
+
+    @classmethod
+    def build(cls, request: Request, data: ChoiceData) -> "NnLogit":
+        settings = request.settings
+        attributes, characteristics = parts.columns_in_use(data, settings.use)
+        features = [data.attributes[a] for a in attributes]
+        features += [data.characteristics[c] for c in characteristics]
+        return cls(
+            kind="nn2" if settings.utility == "nn2" else "nn1",
+            nodes=request.nodes or NODES,
+            alternatives=data.alternatives,
+            base=request.base,
+            constants=settings.constants,
+            attributes=attributes,
+            characteristics=characteristics,
+            names=tuple(feature.name for feature in features),
+            attribute_scaling=Scaling.of(
+                [(data.x[a], data.available * data.weight) for a in attributes]
+            ),
+            characteristic_scaling=Scaling.of([(data.z[c], data.weight) for c in characteristics]),
+        )
+
+    @property
+    def is_difference(self) -> bool:
+        return len(self.alternatives) == 2 and not self.attributes
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        """Shared weights with the threshold, weights by alternative, output weights, NN logit II's
+        output threshold and gamma, and constants."""
+        count, second = len(self.alternatives), self.kind == "nn2"
+        shared = len(self.names) if self.is_difference else len(self.attributes)
+        own = len(self.names) - shared
+        constants = (count - 1) * (self.constants and not (second and self.is_difference))
+        nodes, extra = self.nodes, (int(second),)
+        return [(nodes, shared + 1), (count, nodes, own), (nodes,), extra, extra, (constants,)]
+
+    @property
+    def size(self) -> int:
+        return parts.count(self.shapes)
+
+    @property
+    def width(self) -> int:
+        return self.nodes * (1 if self.is_difference else len(self.alternatives))
+
+    def penalised(self) -> Floats:
+        """1 for the weights, hidden thresholds and gamma; 0 for the rest."""
+        return parts.spread(self.shapes, 1, 1, 1, 0, 1, 0)
+
+    def start(self, random: np.random.Generator, scale: float) -> Floats:
+        """Random weights that move a node by about `scale` over the data."""
+        hidden = scale / np.sqrt(max(len(self.names), 1) / 2)
+        deviations = parts.spread(self.shapes, hidden, hidden, scale, 1, 2 * scale, 0)
+        return deviations * random.standard_normal(self.size)
+
+    def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
+        z = self.characteristic_scaling.apply(data.z[list(self.characteristics)], dtype)
+        if self.is_difference:
+            return parts.with_ones(z[None]), z[:0]
+        x = self.attribute_scaling.apply(data.x[list(self.attributes)].transpose(1, 0, 2), dtype)
+        return np.ascontiguousarray(parts.with_ones(x) * data.available[:, None]), z
+
+    def forward(self, theta: Floats, inputs: Inputs) -> Forward:
+        """sigmoid(h) = (1 + tanh(h / 2)) / 2, and the work is done on the tanh, in place."""
+        x, z = inputs
+        shared, own, output, threshold, gamma, constants = parts.unpack(theta, self.shapes)
+        sets, rows, cases = len(theta), len(x), x.shape[-1]
+        t = (0.5 * shared).reshape(sets * self.nodes, -1) @ x
+        if len(z):
+            t += (0.5 * own).transpose(1, 0, 2, 3).reshape(rows, sets * self.nodes, -1) @ z
+        t = np.tanh(t, out=t).reshape(rows, sets, self.nodes, cases)
+        v = np.zeros((len(self.alternatives), sets, cases), theta.dtype)
+        s = np.einsum("sk,jskn->jsn", 0.5 * output, t, out=v[-rows:])
+        s += 0.5 * output.sum(axis=1, keepdims=True) + threshold.sum(axis=1, keepdims=True)
+        if self.kind == "nn2":
+            y = 0.5 + 0.5 * np.tanh(0.5 * s)
+            np.multiply(y, gamma, out=s)
+        if constants.size:
+            v[1:] += constants.T[..., None]
+
+        def pullback(dv: Floats) -> Floats:
+            d_constants = dv.sum(axis=2)[:, 1 : 1 + constants.shape[1]]
+            ds, d_gamma = dv.transpose(1, 0, 2)[-rows:], gamma
+            if self.kind == "nn2":
+                ds = ds * y
+                d_gamma = ds.sum(axis=(0, 2))
+                ds *= gamma * (1 - y)
+            total = ds.sum(axis=(0, 2))[:, None]
+            d_output = 0.5 * (np.vecdot(t, ds[:, :, None]).sum(axis=0) + total)
+            dh = np.subtract(1, np.square(t, out=t), out=t)
+            dh *= ds[:, :, None]
+            dh, quarter = dh.reshape(rows, -1, cases), 0.25 * output[..., None]
+            d_shared = (dh @ x.transpose(0, 2, 1)).sum(axis=0).reshape(shared.shape) * quarter
+            d_own = own
+            if len(z):
+                d_own = ((dh @ z.T).reshape(rows, sets, self.nodes, -1) * quarter).swapaxes(0, 1)
+            d_threshold = total[:, : threshold.shape[1]]
+            return parts.pack(d_shared, d_own, d_output, d_threshold, d_gamma, d_constants)
+
+        return v.transpose(1, 0, 2), pullback
+
+    def diagram(self, theta: Floats) -> dict[str, Any]:
+        """The weights as the paper's Figure 4 shows them, anchored on the spec's base."""
+        shared, own, output, threshold, gamma, constants = parts.unpack(theta, self.shapes)
+        count, names = shared.shape[1] - 1, self.alternatives
+        inputs = [*self.names[:count], *(f"{c}[{j}]" for c in self.names[count:] for j in names)]
+        hidden = np.hstack([shared[:, :-1], own.transpose(1, 2, 0).reshape(self.nodes, -1)])
+        sign = -1 if self.is_difference and self.base else 1
+        if self.is_difference and self.kind == "nn1":
+            output, threshold, constants = sign * output, sign * constants, constants[:0]
+        levels = np.append(0.0, constants)
+        return {
+            "inputs": inputs,
+            "weights": hidden.tolist(),
+            "thresholds": shared[:, -1].tolist(),
+            "output": output.tolist(),
+            "output_threshold": threshold.item() if threshold.size else None,
+            "gamma": sign * gamma.item() if gamma.size else None,
+            "constants": {
+                f"asc[{name}]": float(levels[j] - levels[self.base])
+                for j, name in enumerate(names)
+                if constants.size and j != self.base
+            },
+            "gives": f"V({names[1 - self.base]}) - V({names[self.base]})"
+            if self.is_difference
+            else "V",
+        }
+
+    def describe(self, theta: Floats) -> dict[str, float]:
+        drawn = self.diagram(theta)
+        named = dict(drawn["constants"])
+        for k, weights in enumerate(drawn["weights"]):
+            node = f"node{k + 1}"
+            named |= {
+                f"{node}<-{name}": w for name, w in zip(drawn["inputs"], weights, strict=True)
+            }
+            named |= {
+                f"{node} threshold": drawn["thresholds"][k],
+                f"output<-{node}": drawn["output"][k],
+            }
+        last = {"output threshold": drawn["output_threshold"], "gamma": drawn["gamma"]}
+        return named | {name: value for name, value in last.items() if value is not None}

@@ -1,0 +1,89 @@
+"""What the utilities have in common: choosing columns, z-scores and packing parameters."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nnlogit_cli.arrays import Floats
+from nnlogit_cli.data.choice_data import ChoiceData, Feature
+
+Inputs = tuple[Floats, ...]
+Forward = tuple[Floats, Callable[[Floats], Floats]]
+Shapes = Sequence[tuple[int, ...]]
+
+
+def columns_in_use(
+    data: ChoiceData, use: Sequence[str] | None, every_level: bool = False
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """Attributes and characteristics. A category's most frequent level is its reference."""
+
+    def pick(features: Sequence[Feature], values: Floats) -> tuple[int, ...]:
+        rows = [i for i, f in enumerate(features) if use is None or f.variable in use]
+        seen = {i: (values[i] @ data.count).sum() for i in rows if features[i].level is not None}
+        references: dict[str, int] = {}
+        for i in sorted(seen, key=lambda i: -seen[i]) if not every_level else ():
+            references.setdefault(features[i].variable, i)
+        return tuple(i for i in rows if seen.get(i, 1) and i not in references.values())
+
+    return pick(data.attributes, data.x), pick(data.characteristics, data.z)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The mean and standard deviation of each input on the training rows."""
+
+    means: tuple[float, ...]
+    deviations: tuple[float, ...]
+
+    @classmethod
+    def of(cls, inputs: Sequence[tuple[Floats, Floats]]) -> "Scaling":
+        """From each input's values and their weights."""
+        means, deviations = [], []
+        for values, weights in inputs:
+            total = weights.sum() or 1.0
+            mean = float((values * weights).sum() / total)
+            deviation = math.sqrt(((values - mean) ** 2 * weights).sum() / total)
+            means.append(mean)
+            deviations.append(deviation if deviation > 1e-12 * abs(mean) else abs(mean) or 1.0)
+        return cls(tuple(means), tuple(deviations))
+
+    def apply(self, values: Floats, dtype: Any) -> Floats:
+        """`values` is (..., inputs, n)."""
+        centred = values - np.array(self.means)[:, None]
+        centred /= np.array(self.deviations)[:, None]
+        return centred.astype(dtype, copy=False)
+
+
+def with_ones(values: Floats) -> Floats:
+    """(..., inputs, n) with one more input, which is 1 and carries the thresholds."""
+    ones = np.ones((*values.shape[:-2], 1, values.shape[-1]), values.dtype)
+    return np.concatenate([values, ones], axis=-2)
+
+
+def count(shapes: Shapes) -> int:
+    return sum(map(math.prod, shapes))
+
+
+def unpack(theta: Floats, shapes: Shapes) -> list[Floats]:
+    """Views of theta (..., P), one (..., *shape) for each shape."""
+    parts, start = [], 0
+    for shape in shapes:
+        stop = start + math.prod(shape)
+        parts.append(theta[..., start:stop].reshape(theta.shape[:-1] + shape))
+        start = stop
+    return parts
+
+
+def pack(*parts: Floats) -> Floats:
+    """The inverse of `unpack`, for parts (S, ...)."""
+    return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
+
+
+def spread(shapes: Shapes, *values: Any) -> Floats:
+    """A vector (P,) with one value, or a row of values, for each shape."""
+    return pack(*(np.full((1, *shape), v, float) for shape, v in zip(shapes, values, strict=True)))[
+        0
+    ]
