@@ -1,0 +1,185 @@
+"""nnlogit from Python: the same code as the commands, with results that give DataFrames.
+
+    from nnlogit_cli import api
+
+    result = api.fit("travelmode.yaml", models=["linear"])
+    result.coefficients
+    api.predict(result, new_cases).predictions
+
+`spec` is the path of a spec or a saved fit, a dict of a spec's keys, or the result of `fit` or
+`compare`. `data` is a DataFrame or a path, in place of the spec's file.
+"""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+from nnlogit_cli.analysis import Record
+from nnlogit_cli.errors import EstimationError, InputError, NnlogitError, refuse
+from nnlogit_cli.files import check_target
+from nnlogit_cli.report import output
+from nnlogit_cli.report.frames import frames
+from nnlogit_cli.spec.consistency import unknown
+from nnlogit_cli.study import saved
+from nnlogit_cli.study.checking import check_study
+from nnlogit_cli.study.comparing import compare_models
+from nnlogit_cli.study.fitting import Fitted, fit_models
+from nnlogit_cli.study.forecasting import run_scenarios, with_scenarios
+from nnlogit_cli.study.options import Options
+from nnlogit_cli.study.predicting import predict_cases
+from nnlogit_cli.study.responding import model_elasticities
+from nnlogit_cli.study.setup import Source, input_files, open_study
+from nnlogit_cli.study.transferring import transfer_models
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+__all__ = [
+    "EstimationError",
+    "InputError",
+    "NnlogitError",
+    "Result",
+    "check",
+    "compare",
+    "elasticities",
+    "fit",
+    "predict",
+    "scenario",
+    "transfer",
+]
+
+
+class Keywords(TypedDict, total=False):
+    """The commands' options of the same names."""
+
+    models: Sequence[str]
+    seed: int
+    folds: int
+    refit: bool
+    by: str
+    bootstrap: int
+    likeliest: bool
+    all_rows: bool
+    jobs: int
+    cluster: str
+    cache: str | Path
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """Each name in `tables` is also an attribute, such as `result.coefficients`."""
+
+    record: Record  # what the command prints as JSON
+    fitted: Fitted | None = None
+
+    @property
+    def tables(self) -> list[str]:
+        return list(frames(self.record))
+
+    def frame(self, name: str) -> "DataFrame":
+        made = frames(self.record)
+        refuse(list(unknown("frame", [name], "table", made)))
+        return made[name]().to_pandas()
+
+    def __getattr__(self, name: str) -> "DataFrame":
+        if name.startswith("_") or name == "record" or name not in self.tables:
+            raise AttributeError(f"This result has no table {name}.")
+        return self.frame(name)
+
+    def render(self, format: str = "table", table: str | None = None) -> str:
+        """As the command prints it: table, json, csv, markdown or latex."""
+        refuse(list(unknown("render", [format], "format", output.FORMATS)))
+        return b"".join(output.render(self.record, format, table)).decode()
+
+    def __repr__(self) -> str:
+        return self.render()
+
+    def save(self, path: str | Path) -> None:
+        fit = _saved(self)
+        check_target(Path(path), input_files(fit, None))
+        saved.save(fit, Path(path))
+
+
+def _saved(result: Result) -> saved.Saved:
+    if not result.fitted:
+        raise InputError("Only the result of fit or compare holds fitted models.")
+    return result.fitted.saved()
+
+
+def _source(spec: "Source | Result", data: Any, keywords: Keywords) -> tuple[Source, Options]:
+    given: dict[str, Any] = dict(keywords)
+    refuse(list(unknown("nnlogit", given, "option", Keywords.__annotations__)))
+    if isinstance(given.get("models"), str):
+        given["models"] = given["models"].split(",")
+    if given.get("cache"):
+        given["cache"] = Path(given["cache"])
+    if not isinstance(spec, Result):
+        return spec, Options(data=data, **given)
+    fit, own = _saved(spec), spec.fitted and spec.fitted.study.options.data
+    return fit, Options(data=own if data is None else data, same_data=data is None, **given)
+
+
+def _result(record: Record, fitted: Fitted | None = None) -> Result:
+    """Where a command would exit with 3, this warns, or raises if no model is left."""
+    lists = (
+        record.get(name, ()) for name in ("elasticities", "transfers", "scenarios", "predictions")
+    )
+    anything = bool(fitted and fitted.fits) or any(map(len, lists)) or record["command"] == "check"
+    if record["problems"] and not anything:
+        raise EstimationError(*record["problems"])
+    for message in (*record["notes"], *record["problems"]):
+        warnings.warn(message, stacklevel=3)
+    return Result(record, fitted)
+
+
+def fit(spec: Source | Result, data: Any = None, **options: Unpack[Keywords]) -> Result:
+    fitted = fit_models(open_study(*_source(spec, data, options), refits=True))
+    return _result(fitted.record, fitted)
+
+
+def compare(spec: Source | Result, data: Any = None, **options: Unpack[Keywords]) -> Result:
+    fitted = compare_models(open_study(*_source(spec, data, options), refits=True, folds=True))
+    return _result(fitted.record, fitted)
+
+
+def transfer(spec: Source, data: Any = None, **options: Unpack[Keywords]) -> Result:
+    """Needs `by`."""
+    return _result(transfer_models(open_study(*_source(spec, data, options))))
+
+
+def elasticities(
+    spec: Source | Result,
+    data: Any = None,
+    columns: Sequence[str] = (),
+    **options: Unpack[Keywords],
+) -> Result:
+    return _result(model_elasticities(open_study(*_source(spec, data, options)), columns))
+
+
+def scenario(
+    spec: Source | Result,
+    data: Any = None,
+    scenarios: Mapping[str, Any] | None = None,
+    calibrate: Mapping[str, float] | None = None,
+    **options: Unpack[Keywords],
+) -> Result:
+    """`scenarios` is written as in a spec, and replaces the spec's own."""
+    source, chosen = _source(spec, data, options)
+    return _result(
+        run_scenarios(
+            open_study(with_scenarios(source, [], scenarios), chosen, scenarios=True), calibrate
+        )
+    )
+
+
+def predict(spec: Source | Result, data: Any = None, **options: Unpack[Keywords]) -> Result:
+    """For the cases of `data`, which need no choice. A spec is first fitted to its own file."""
+    return _result(predict_cases(*_source(spec, data, options)))
+
+
+def check(spec: Source, data: Any = None, **options: Unpack[Keywords]) -> Result:
+    return _result(
+        check_study(open_study(*_source(spec, data, options), scenarios=True, refits=True))
+    )

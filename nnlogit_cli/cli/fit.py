@@ -1,0 +1,51 @@
+"""`nnlogit fit`"""
+
+from typing import Any
+
+import click
+
+from nnlogit_cli.cli import options
+from nnlogit_cli.cli.shared import say, session, show
+
+
+@click.command("fit")
+@options.source
+@options.folds
+@options.refit
+@options.by("Fit each segment and the pool.")
+@options.bootstrap
+@options.likeliest
+@click.option(
+    "--save", type=click.Path(dir_okay=False), help="Write the fitted models to this JSON file."
+)
+@options.output()
+@options.work
+def command(
+    spec: str | None,
+    save: str | None,
+    style: str,
+    table: str | None,
+    output: str | None,
+    **given: Any,
+) -> None:
+    """Estimate models, with errors and success tables.
+
+    SPEC is a spec, or a saved fit to show again.
+    """
+    from pathlib import Path
+
+    from nnlogit_cli.study import saved
+    from nnlogit_cli.study.fitting import fit_models, stored_result
+    from nnlogit_cli.study.setup import open_study
+
+    if save and given["by"]:
+        raise click.UsageError("--save takes one fit, and --by makes several. Use one of them.")
+    with session(spec, given, save, output) as (source, chosen):
+        result = None if save else stored_result(source, chosen)
+        if not result:
+            fitted = fit_models(open_study(source, chosen, refits=True))
+            result = fitted.record
+    if save and fitted.fits:
+        saved.save(fitted.saved(), Path(save))
+        say(f"Saved {', '.join(fitted.fits)} to {save}.")
+    show(result, style, table, output)

@@ -1,0 +1,107 @@
+"""The options that several commands take."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Decorator = Callable[[Any], Any]
+
+
+def names(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    """From `a,b` or the option given twice."""
+    return [name.strip() for text in given for name in text.split(",") if name.strip()]
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+source = together(
+    click.argument("spec", required=False, type=click.Path(dir_okay=False)),
+    click.option(
+        "--models",
+        "-m",
+        multiple=True,
+        callback=names,
+        metavar="A,B",
+        help="Models of the spec, or utilities with their defaults. Default: all.",
+    ),
+    click.option(
+        "--data",
+        type=click.Path(dir_okay=False, allow_dash=True),
+        help="A file in place of the spec's; - for standard input.",
+    ),
+    click.option(
+        "--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="In place of the spec's."
+    ),
+)
+work = together(
+    click.option(
+        "--jobs",
+        "-j",
+        type=click.IntRange(1, 1024),
+        metavar="N",
+        help="Worker processes. Default: all cores.",
+    ),
+    click.option("--cluster", metavar="ADDRESS", help="Run the jobs on this Dask scheduler."),
+    click.option(
+        "--cache",
+        type=click.Path(file_okay=False),
+        help="Keep finished jobs here, and take them up again.",
+    ),
+)
+folds = click.option(
+    "--folds",
+    type=click.IntRange(0),
+    metavar="K",
+    help="Cross-validate in K folds, in place of the spec's split; 0 for none.",
+)
+refit = click.option(
+    "--refit", is_flag=True, help="With a test split, take the estimates from all rows."
+)
+likeliest = click.option(
+    "--likeliest",
+    is_flag=True,
+    help="Success tables count the likeliest choice, not probabilities.",
+)
+bootstrap = click.option(
+    "--bootstrap",
+    type=click.IntRange(0, 10_000),
+    default=0,
+    metavar="N",
+    help="Intervals from N refits on resampled respondents.",
+)
+all_rows = click.option(
+    "--all-rows", is_flag=True, help="Do not apply a saved fit's data.keep to new data."
+)
+
+
+def by(purpose: str, required: bool = False) -> Decorator:
+    return click.option("--by", metavar="COLUMN", required=required, help=purpose)
+
+
+def output(default: str = "table") -> Decorator:
+    styles = click.Choice(["table", "json", "csv", "markdown", "latex"], case_sensitive=False)
+    return together(
+        click.option(
+            "--format",
+            "style",
+            type=styles,
+            default=default,
+            show_default=True,
+            help="How to print the result.",
+        ),
+        click.option("--table", metavar="NAME", help="Print only this table."),
+        click.option(
+            "--output",
+            "-o",
+            type=click.Path(dir_okay=False),
+            help="Write to this file, not to standard output.",
+        ),
+    )

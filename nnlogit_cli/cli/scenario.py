@@ -1,0 +1,121 @@
+"""`nnlogit scenario`"""
+
+from typing import Any
+
+import click
+
+from nnlogit_cli.cli import options
+from nnlogit_cli.cli.shared import session, show
+
+
+def _pairs(texts: list[str] | tuple[str, ...], option: str, example: str) -> dict[str, str]:
+    pairs = [text.partition("=") for text in texts]
+    if not all(name.strip() and value.strip() for name, _, value in pairs):
+        raise click.BadParameter(f"write it as {example}", param_hint=option)
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def _shares(
+    context: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, float]:
+    pairs = _pairs(options.names(context, option, given), "--calibrate", "car=0.6,bus=0.4")
+    try:
+        return {name: float(share) for name, share in pairs.items()}
+    except ValueError as error:
+        raise click.BadParameter("write it as car=0.6,bus=0.4") from error
+
+
+def _changes(
+    _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, Any]:
+    changes: dict[str, Any] = {}
+    for target, expression in _pairs(given, "--set", "cost=cost*1.2 or cost[air]=cost*1.2").items():
+        column, _, alternative = target.removesuffix("]").partition("[")
+        if column in changes and not (alternative and isinstance(changes[column], dict)):
+            raise click.BadParameter(f"{column} is set twice", param_hint="--set")
+        changes[column] = (
+            changes.get(column, {}) | {alternative: expression} if alternative else expression
+        )
+    return changes
+
+
+@click.command("scenario")
+@options.source
+@click.option(
+    "--scenarios",
+    multiple=True,
+    callback=options.names,
+    metavar="A,B",
+    help="The scenarios to run. Default: all.",
+)
+@click.option(
+    "--from",
+    "other",
+    type=click.Path(dir_okay=False),
+    metavar="SPEC",
+    help="Take the scenarios from this spec, as for a saved fit.",
+)
+@click.option(
+    "--set",
+    "changes",
+    multiple=True,
+    callback=_changes,
+    metavar="COLUMN=EXPRESSION",
+    help="A scenario of its own. In long data, COLUMN[ALTERNATIVE] changes one alternative.",
+)
+@click.option(
+    "--remove",
+    multiple=True,
+    callback=options.names,
+    metavar="A,B",
+    help="Alternatives to withdraw, in that scenario.",
+)
+@click.option(
+    "--calibrate",
+    multiple=True,
+    callback=_shares,
+    metavar="A=SHARE,B=SHARE",
+    help="First move the constants to give these shares.",
+)
+@options.by("Shares for each segment too.")
+@options.refit
+@options.bootstrap
+@options.all_rows
+@options.output()
+@options.work
+def command(
+    spec: str | None,
+    scenarios: list[str],
+    other: str | None,
+    changes: dict[str, Any],
+    remove: list[str],
+    calibrate: dict[str, float],
+    style: str,
+    table: str | None,
+    output: str | None,
+    **given: Any,
+) -> None:
+    """Forecast shares and consumer surplus after a change.
+
+    SPEC is a spec or a saved fit.
+    """
+    from pathlib import Path
+
+    from nnlogit_cli.files import check_target
+    from nnlogit_cli.spec.load import load_spec
+    from nnlogit_cli.study.forecasting import run_scenarios, with_scenarios
+    from nnlogit_cli.study.setup import open_study
+
+    if (changes or remove) and (other or scenarios):
+        raise click.UsageError(
+            "--set and --remove make a scenario of their own. Drop --scenarios and --from."
+        )
+    listed = {"given": {"set": changes, "remove": remove}} if changes or remove else None
+    if other:
+        listed = load_spec(Path(other)).plain().get("scenarios", {})
+    if other and output:
+        check_target(Path(output), [Path(other)])
+    with session(spec, given, output) as (source, chosen):
+        study = open_study(with_scenarios(source, scenarios, listed), chosen, scenarios=True)
+        result = run_scenarios(study, calibrate or None)
+    show(result, style, table, output)

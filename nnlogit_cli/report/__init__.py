@@ -1,0 +1,1 @@
+"""Results to tables and figures. There is one table type, rendered once for each format."""

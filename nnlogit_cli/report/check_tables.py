@@ -1,0 +1,40 @@
+"""The tables of `check`."""
+
+from collections.abc import Iterator
+
+from nnlogit_cli.analysis import Record
+from nnlogit_cli.report.table import Column, Table, column, figure, percent, tabulate, whole
+from nnlogit_cli.text import listing, plural
+
+
+def tables(result: Record) -> Iterator[Table]:
+    counts: list[Column] = [
+        column("alternative", "name"),
+        column("code", "code"),
+        column("available", "available", whole),
+        column("chosen", "chosen", whole),
+        ("share", lambda row: percent(row["chosen"] / result["n"])),
+    ]
+    yield tabulate("counts", f"Choices in {result['n']:,} cases", result["counts"], counts, keys=2)
+    ranges = [column("variable", "variable"), column("of", "alternative")]
+    ranges += [column(key, key, figure) for key in ("low", "mean", "high")]
+    zeros = [
+        f"{name} is 0 for {listing(others)}." for name, others in result["left_at_zero"].items()
+    ]
+    yield tabulate(
+        "ranges",
+        "Variables, where available",
+        result["ranges"],
+        ranges,
+        keys=2,
+        notes=[" ".join(zeros)] * bool(zeros),
+    )
+    for model in result["models"]:
+        notes = [
+            f"V({name}) = {text}" if name else text for name, text in model["utilities"].items()
+        ]
+        if model["not_estimable"]:
+            notes.append(f"Rare levels that are not estimable: {listing(model['not_estimable'])}.")
+        yield Table("utilities", f"Model {model['name']}", notes=notes)
+    count = len(result["problems"])
+    yield Table("problems", f"{plural(count, 'problem')} found" if count else "No problems found")

@@ -1,0 +1,62 @@
+"""A command's result in the format asked for."""
+
+import io
+import json
+from collections.abc import Iterable
+from importlib import import_module
+
+from nnlogit_cli.analysis import Record
+from nnlogit_cli.errors import refuse
+from nnlogit_cli.report.table import Table
+from nnlogit_cli.spec.consistency import unknown
+
+FORMATS = ("table", "json", "csv", "markdown", "latex")
+
+# Each command's module of tables, and the table that it gives as CSV by default.
+_COMMANDS = {
+    "fit": ("fit_tables", "coefficients"),
+    "compare": ("comparison_tables", "models"),
+    "transfer": ("transfer_tables", "transfers"),
+    "elasticities": ("elasticity_tables", "elasticities"),
+    "scenario": ("scenario_tables", "scenarios"),
+    "predict": ("prediction_tables", "predictions"),
+    "check": ("check_tables", "ranges"),
+}
+
+
+def tables(result: Record, only: str | None = None) -> list[Table]:
+    """For reading. `only` picks those of one name."""
+    from nnlogit_cli.report.heading import heading
+
+    made = [*import_module(f"{__package__}.{_COMMANDS[result['command']][0]}").tables(result)]
+    made = [table for table in made if table.rows or not table.header]
+    if only:
+        refuse(
+            list(unknown("--table", [only], "table", dict.fromkeys(table.name for table in made)))
+        )
+    return [table for table in made if table.name == only] if only else [heading(result), *made]
+
+
+def render(result: Record, style: str, only: str | None = None) -> Iterable[bytes]:
+    """UTF-8, in pieces."""
+    if style == "json":
+        text = (
+            json.dumps(result, indent=2, allow_nan=False, default=lambda table: table.to_pylist())
+            + "\n"
+        )
+    elif style == "csv":
+        from nnlogit_cli.report.frames import csv_chunks, frames
+
+        made, name = frames(result), only or _COMMANDS[result["command"]][1]
+        refuse(list(unknown("--table", [name], "CSV table", made)))
+        return csv_chunks(made[name]())
+    elif style == "table":
+        from nnlogit_cli.report.terminal import print_tables
+
+        print_tables(tables(result, only), buffer := io.StringIO())
+        text = buffer.getvalue()
+    else:
+        from nnlogit_cli.report import markup
+
+        text = {"markdown": markup.markdown, "latex": markup.latex}[style](tables(result, only))
+    return [text.encode()]

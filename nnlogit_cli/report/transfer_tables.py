@@ -1,0 +1,44 @@
+"""The tables of `transfer`: Hensher & Ton's Tables 9 to 11, with the numbers."""
+
+from collections.abc import Iterator
+
+from nnlogit_cli.analysis import Record
+from nnlogit_cli.report import model_tables
+from nnlogit_cli.report.table import Table, fixed, percent, points
+
+_NOTE = (
+    "Under each alternative: predicted less observed share, in points. Correct and index: the "
+    "weighted percent correct and success index. Loss: the log-loss. self: the training cases. For "
+    "a full table: --cell TRAINED TESTED."
+)
+
+
+def tables(result: Record) -> Iterator[Table]:
+    if cell := result.get("cell"):
+        for record in result["transfers"]:
+            title = (
+                f"{record['model']}, trained on {cell[0]}: prediction success on {cell[1]} "
+                f"({record['n']:,} cases)"
+            )
+            yield model_tables.success(title, record)
+        return
+    header = ["tested on", "model", *result["alternatives"], "correct", "index", "loss"]
+    for segment in result["segments"]:
+        order = ["self", *result["segments"]]
+        records = [record for record in result["transfers"] if record["trained_on"] == segment]
+        records.sort(key=lambda record: order.index(record["tested_on"]))
+        notes = [_NOTE] * (segment == result["segments"][-1])
+        yield Table(
+            "transfers", f"Trained on {segment}", header, list(map(_row, records)), notes, keys=2
+        )
+
+
+def _row(record: Record) -> list[str]:
+    success = record["success"]
+    shares = [points(row["share_error"]) for row in success["alternatives"]]
+    overall = [
+        percent(success["proportion"]),
+        fixed(success["index"], 3),
+        fixed(record["log_loss"], 3),
+    ]
+    return [record["tested_on"], record["model"], *shares, *overall]

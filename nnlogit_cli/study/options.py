@@ -1,0 +1,25 @@
+"""What a caller may choose beyond the spec."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Options:
+    models: Sequence[str] = ()
+    data: Any = None  # a path, "-" or a DataFrame, in place of the spec's file
+    same_data: bool = False  # `data` is what the saved fit was fitted to
+    seed: int | None = None
+    folds: int | None = None
+    refit: bool = False
+    by: str | None = None
+    bootstrap: int = 0
+    likeliest: bool = False  # success tables count the likeliest choice
+    all_rows: bool = False  # a saved fit's data.keep is not applied to new data
+    jobs: int | None = None
+    cluster: str | None = None
+    cache: Path | None = None
+    fork: bool = False  # workers may be forked: quicker, but only safe in a process of our own
+    progress: Callable[[int, int], None] | None = None  # told the jobs done and the jobs known

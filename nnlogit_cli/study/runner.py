@@ -1,0 +1,121 @@
+"""Drives plans to their end, spreading each wave of jobs over the workers."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from nnlogit_cli.arrays import Bools
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.errors import EstimationError, NnlogitError
+from nnlogit_cli.estimation.methods import plan_fit
+from nnlogit_cli.estimation.plans import Job, Plan, together
+from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.study.options import Options
+from nnlogit_cli.study.workers import ClusterWorkers, LocalWorkers, Outcome, execute
+
+K = TypeVar("K")
+Attempt = Fit | EstimationError
+
+_LARGE = 500_000  # values in the data, from which even a linear logit is worth a process
+
+
+@dataclass(frozen=True)
+class Task:
+    """One model on some rows."""
+
+    request: Request
+    rows: Bools
+    resample: int | None = None
+
+
+def fit_all(data: ChoiceData, tasks: Mapping[K, Task], options: Options) -> dict[K, Attempt]:
+    plan = together([_attempt(task) for task in tasks.values()])
+    with threadpool_limits(1), ExitStack() as cleanup:
+        runner, outcomes = _Runner(data, options, cleanup), None
+        try:
+            while True:
+                outcomes = runner.run(plan.send(outcomes))  # type: ignore[arg-type]
+        except StopIteration as done:
+            return dict(zip(tasks, done.value, strict=True))
+
+
+def _attempt(task: Task) -> Plan[Attempt]:
+    """The model's own plan, on the task's rows, timed, with a failure to estimate as its result."""
+    request = task.request
+    plan, values, seconds, wave = plan_fit(request, int(task.rows.sum())), None, 0.0, 0
+    resample = None if task.resample is None else (request.seed, task.resample)
+    while True:
+        try:
+            jobs = plan.send(values)  # type: ignore[arg-type]
+        except StopIteration as done:
+            return replace(done.value, seconds=seconds)
+        wave += 1
+        outcomes = yield [
+            replace(
+                job, rows=task.rows, resample=resample, label=(replace(request, where=""), wave, i)
+            )
+            for i, job in enumerate(jobs)
+        ]
+        values = [outcome.value for outcome in outcomes]
+        seconds += sum(outcome.seconds for outcome in outcomes)
+        if errors := [value for value in values if isinstance(value, EstimationError)]:
+            return errors[0]
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Runner:
+    def __init__(self, data: ChoiceData, options: Options, cleanup: ExitStack) -> None:
+        self.data, self.options, self.cleanup = data, options, cleanup
+        self.workers: LocalWorkers | ClusterWorkers | None = None
+        self.done = self.known = 0
+        self.cache = None
+        if options.cache:
+            from nnlogit_cli.study.cache import Cache
+
+            self.cache = Cache(options.cache, data)
+
+    def run(self, jobs: list[Job]) -> list[Outcome]:
+        cached = {i: self.cache.get(job) for i, job in enumerate(jobs)} if self.cache else {}
+        outcomes = {i: outcome for i, outcome in cached.items() if outcome}
+        self.known += len(jobs)
+        self._advance(len(outcomes))
+        for i, outcome in self._spread({i: job for i, job in enumerate(jobs) if i not in outcomes}):
+            if isinstance(outcome.value, NnlogitError) and not isinstance(
+                outcome.value, EstimationError
+            ):
+                raise outcome.value
+            outcomes[i] = outcome
+            if self.cache:
+                self.cache.put(jobs[i], outcome)
+            self._advance(1)
+        return [outcomes[i] for i in range(len(jobs))]
+
+    def _advance(self, jobs: int) -> None:
+        self.done += jobs
+        if self.options.progress:
+            self.options.progress(self.done, self.known)
+
+    def _spread(self, jobs: dict[int, Job]) -> Iterator[tuple[int, Outcome]]:
+        options, data = self.options, self.data
+        large = data.x.size + data.z.size * len(data.alternatives) > _LARGE or len(jobs) > 100
+        slow = sum(job.slow or large for job in jobs.values())
+        count = options.jobs or cores()
+        if not self.workers and jobs and (options.cluster or min(slow, count) > 1):
+            cluster = options.cluster
+            self.workers = (
+                ClusterWorkers(data, cluster)
+                if cluster
+                else LocalWorkers(data, count, options.fork)
+            )
+            self.cleanup.callback(self.workers.close)
+        if self.workers:
+            return self.workers.run(dict(reversed(jobs.items())))  # larger models are listed later
+        return ((i, execute(data, job)) for i, job in jobs.items())

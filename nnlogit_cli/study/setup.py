@@ -1,0 +1,229 @@
+"""Opens a spec or a saved fit with its data, ready for any command."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nnlogit_cli import limits
+from nnlogit_cli.analysis import Record
+from nnlogit_cli.analysis.ranges import ranges
+from nnlogit_cli.arrays import Bools, Ints
+from nnlogit_cli.data.changes import scenario_columns
+from nnlogit_cli.data.expressions import parse
+from nnlogit_cli.data.formulas import Formula
+from nnlogit_cli.data.survey import Reading, Survey, read_survey
+from nnlogit_cli.errors import EstimationError, InputError, refuse
+from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.spec.consistency import unknown
+from nnlogit_cli.spec.load import build_spec, load_spec
+from nnlogit_cli.spec.selection import Request, select
+from nnlogit_cli.spec.settings import Spec
+from nnlogit_cli.study import saved as saving
+from nnlogit_cli.study.options import Options
+from nnlogit_cli.study.runner import Attempt, Task, fit_all
+from nnlogit_cli.study.saved import Saved
+from nnlogit_cli.study.splits import POOL, Split, group_cases, make_split
+
+Source = str | Path | Mapping[str, Any] | Spec | Saved
+
+
+@dataclass(frozen=True)
+class Study:
+    survey: Survey
+    requests: list[Request]
+    options: Options
+    saved: Saved | None = None
+    is_new_data: bool = False  # a saved fit on other data than it was fitted to
+    default_folds: bool = False
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def segments(self) -> tuple[list[str], Ints | None]:
+        if not self.options.by:
+            return [], None
+        formula = Formula("by", parse(self.options.by, "--by"), None, "--by")
+        names, groups = group_cases(self.survey, formula, limits.SEGMENTS)
+        if {POOL, "self"} & set(names):
+            raise InputError(f"--by: {POOL} and self are names in the tables. Rename that segment.")
+        return names, groups
+
+    def segment_rows(self) -> dict[str | None, Bools]:
+        """Each segment and the pool; or, with no segments, all the cases under None."""
+        (names, groups), everyone = self.segments, np.ones(len(self.survey), dtype=bool)
+        return {
+            **{name: groups == k for k, name in enumerate(names)},
+            POOL if names else None: everyone,
+        }
+
+    @cached_property
+    def split(self) -> Split:
+        if self.is_new_data:
+            return Split(np.ones(len(self.survey), dtype=bool))
+        return make_split(self.survey, self.options.folds, self.default_folds, self.segments[1])
+
+    @cached_property
+    def training(self) -> Bools:
+        """The rows of the fits that are reported."""
+        everything = self.saved.all_rows if self.saved else self.options.refit
+        return self.split.training | everything
+
+    @property
+    def trained_ranges(self) -> list[Record]:
+        return self.saved.ranges if self.saved else ranges(self.survey.data.sample(self.training))
+
+    def run(self, tasks: Mapping[Any, Task]) -> dict[Any, Attempt]:
+        return fit_all(self.survey.data, tasks, self.options) if tasks else {}
+
+    def fits(self, rows: Mapping[str | None, Bools]) -> dict[tuple[str, str | None], Attempt]:
+        """The reported fit of each model on each of these sets of rows."""
+        if self.saved:
+            return {
+                (r.name, segment): self.saved.fits[r.name]
+                for r in self.requests
+                for segment in rows
+            }
+        return self.run(
+            {(r.name, s): self.task(r, mask) for r in self.requests for s, mask in rows.items()}
+        )
+
+    def task(self, request: Request, rows: Bools) -> Task:
+        if not (rows & self.training).any():
+            raise InputError(
+                "--by: a segment has no training cases. Change the split or the segments."
+            )
+        return Task(request, rows & self.training)
+
+    def resampled(
+        self, fits: Mapping[tuple[str, str | None], Fit]
+    ) -> dict[tuple[str, str | None], list[Fit]]:
+        """Each fit again on bootstrap draws of its respondents, with the settings that it chose."""
+        draws = range(self.options.bootstrap)
+        if draws and self.is_new_data:
+            raise InputError(
+                "--bootstrap fits the models again, so it needs the data they were fitted to."
+            )
+        requests, rows = (
+            {r.name: r for r in self.requests},
+            self.segment_rows() | {None: self.training},
+        )
+        tasks = {
+            (key, draw): Task(
+                replace(requests[key[0]], in_fold=True, tuned=fit.settings),
+                rows[key[1]] & self.training,
+                draw,
+            )
+            for key, fit in fits.items()
+            for draw in draws
+        }
+        done = self.run(tasks)
+        return {
+            key: [f for d in draws if isinstance(f := done[key, d], Fit) and not f.problem]
+            for key in fits
+        }
+
+    def header(self, command: str) -> Record:
+        spec, everyone = self.survey.spec, self.training.all()
+        return {
+            "command": command,
+            "title": spec.title,
+            "seed": spec.seed,
+            "data": self.survey.ledger,
+            "alternatives": list(spec.alternatives),
+            "signs": spec.signs,
+            "left_at_zero": {
+                name: [other for other in spec.alternatives if other not in given]
+                for name, given in spec.attributes.items()
+                if isinstance(given, dict) and len(given) < len(spec.alternatives)
+            },
+            "split": self.split.description,
+            "fitted_on": "other data"
+            if self.is_new_data
+            else "all rows"
+            if everyone
+            else "the training rows",
+            "by": self.options.by,
+            "notes": self.notes,
+        }
+
+    def sound(self, attempts: Mapping[Any, Attempt]) -> dict[Any, Fit]:
+        return {
+            key: fit for key, fit in attempts.items() if isinstance(fit, Fit) and not fit.problem
+        }
+
+    def problems(self, attempts: Mapping[tuple[str, str | None], Attempt]) -> list[str]:
+        """Why some models have no estimate, or did not converge."""
+        where, found = {r.name: r.where for r in self.requests}, []
+        for (name, segment), attempt in attempts.items():
+            lines: Iterable[str] = ()
+            if isinstance(attempt, EstimationError):
+                lines = attempt.args
+            elif attempt.problem:
+                lines = [f"{where[name]}: {name} did not converge: {attempt.problem}"]
+            found += [f"In segment {segment}: {line}" if segment else line for line in lines]
+        return list(dict.fromkeys(found))
+
+
+def open_source(source: Source) -> Spec | Saved:
+    if isinstance(source, Spec | Saved):
+        return source
+    if isinstance(source, Mapping):
+        return build_spec(dict(source))
+    path = Path(source)
+    return saving.load(path) if saving.is_saved_fit(path) else load_spec(path)
+
+
+def input_files(opened: Spec | Saved, data: Any) -> list[Path]:
+    """The files that must not be written over."""
+    spec = opened.spec if isinstance(opened, Saved) else opened
+    paths = [spec.origin.path, spec.data.path and spec.origin.folder / spec.data.path, data]
+    return [Path(path) for path in paths if isinstance(path, str | Path)]
+
+
+def saved_requests(saved: Saved, names: Sequence[str]) -> list[Request]:
+    requests = select(saved.spec, list(saved.fits))
+    refuse(
+        list(unknown("--models", names, "saved model", [*saved.fits, *(r.key for r in requests)]))
+    )
+    return [r for r in requests if not names or r.name in names or r.key in names]
+
+
+def open_study(
+    source: Source,
+    options: Options,
+    scenarios: bool = False,
+    folds: bool = False,
+    refits: bool = False,
+) -> Study:
+    """`scenarios` reads their columns too. `folds` cross-validates where the spec has no split.
+    `refits` marks a command that needs a saved fit's own data."""
+    opened = open_source(source)
+    saved, spec = (opened, opened.spec) if isinstance(opened, Saved) else (None, opened)
+    if saved and (options.refit or options.seed is not None):
+        raise InputError(
+            "--refit and --seed change the fit, so they need the spec, not a saved fit."
+        )
+    if options.seed is not None:
+        spec = spec.model_copy(update={"seed": options.seed})
+    requests = saved_requests(saved, options.models) if saved else select(spec, options.models)
+    columns = dict.fromkeys(parse(options.by, "--by").columns, "--by") if options.by else {}
+    reading = Reading(
+        source=options.data,
+        models={request.key for request in requests},
+        columns=columns | (scenario_columns(spec) if scenarios else {}),
+        levels=saved.levels if saved else None,
+        forecast=bool(saved) and options.data is not None and not (refits or options.same_data),
+        all_rows=options.all_rows,
+    )
+    survey = read_survey(spec, reading)
+    is_new = bool(saved) and (reading.forecast or survey.data.fingerprint() != saved.data_hash)  # type: ignore[union-attr]
+    study = Study(survey, requests, options, saved, is_new, folds)
+    if is_new and not reading.forecast:
+        changed = f"{survey.cases.source} is not the data that {spec.origin.name} was fitted to"
+        if refits:
+            raise InputError(f"{changed}. Give that file with --data, or use the spec.")
+        study.notes.append(f"{changed}. The saved estimates are applied to all its rows.")
+    return study

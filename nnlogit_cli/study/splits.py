@@ -1,0 +1,159 @@
+"""Which cases train a model and which test it. A respondent is never on both sides."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nnlogit_cli.arrays import Bools, Ints, stream
+from nnlogit_cli.data.formulas import Formula
+from nnlogit_cli.data.survey import Survey
+from nnlogit_cli.errors import InputError, refuse
+from nnlogit_cli.text import plural
+
+POOL = "pooled"
+DEFAULT_FOLDS = 5
+DEFAULT_TEST_SHARE = 0.2
+_MOST_FOLDS = 1000
+
+
+@dataclass(frozen=True)
+class Split:
+    training: Bools  # the rows of the fit that is reported
+    held_out: tuple[Bools, ...] = ()  # the test rows, or each fold's
+    description: str = "none"
+
+    @property
+    def is_test(self) -> bool:
+        return len(self.held_out) == 1
+
+
+def make_split(
+    survey: Survey, folds: int | None, default_folds: bool, segments: Ints | None = None
+) -> Split:
+    """`folds` replaces the spec's split. `default_folds` applies where there is neither."""
+    rules = survey.formulas.rules
+    if folds is not None:
+        return _random_folds(survey, folds, "--folds")
+    if "test" in rules:
+        rule = rules["test"]
+        share = None if rule.expression.columns else _number(survey, rule)
+        return (
+            _test_by_rule(survey, rule)
+            if share is None
+            else test_by_share(survey, share, rule.where, segments)
+        )
+    if "folds" in rules:
+        rule = rules["folds"]
+        return (
+            _folds_by_rule(survey, rule)
+            if rule.expression.columns
+            else _random_folds(survey, _number(survey, rule), rule.where)
+        )
+    people = int(survey.data.units().max()) + 1 if default_folds else 0
+    return _random_folds(survey, min(DEFAULT_FOLDS, people) if people > 1 else 0, "")
+
+
+def _number(survey: Survey, rule: Formula) -> float:
+    return float(survey.cases[:1].evaluate(rule).numbers[0])
+
+
+def _unit(survey: Survey) -> str:
+    return "case" if survey.data.respondent is None else "respondent"
+
+
+def _random_folds(survey: Survey, count: float, where: str) -> Split:
+    everyone = np.ones(len(survey), dtype=bool)
+    if count == 0:
+        return Split(everyone)
+    most = min(int(survey.data.units().max()) + 1, _MOST_FOLDS)
+    if not (2 <= count <= most and count % 1 == 0):
+        raise InputError(
+            f"{where}: {count:g} folds cannot be made. Give 0 for none, or 2 to {most} (one "
+            f"{_unit(survey)} or more each)."
+        )
+    folds = survey.data.folds(int(count), stream(survey.spec.seed, "folds"))
+    return Split(
+        everyone,
+        tuple(folds == k for k in range(int(count))),
+        f"{count:g} folds by {_unit(survey)}",
+    )
+
+
+def test_by_share(survey: Survey, share: float, where: str, segments: Ints | None) -> Split:
+    """With segments, the share is taken from each."""
+    if not 0 < share < 1:
+        raise InputError(
+            f"{where}: give a share between 0 and 1, such as 0.2, or a rule on a column."
+        )
+    units = survey.data.units()
+    strata = np.zeros(units.max() + 1, dtype=int)
+    if segments is not None:
+        np.maximum.at(strata, units, segments)
+    order, tested = (
+        stream(survey.spec.seed, "test").permutation(len(strata)),
+        np.zeros(len(strata), dtype=bool),
+    )
+    for stratum in np.unique(strata):
+        members = order[strata[order] == stratum]
+        tested[members[: round(share * len(members))]] = True
+    return _test(tested[units], f"a random {share:.0%} of {_unit(survey)}s", where)
+
+
+def _test_by_rule(survey: Survey, rule: Formula) -> Split:
+    values = _labels(survey, rule)
+    truth = survey.cases.evaluate(rule).numbers
+    if values.max() > 1 or not np.isin(truth, (0, 1)).all():
+        raise InputError(
+            f"{rule.where}: the rule must be true or false. Write a comparison, such as year == 3."
+        )
+    return _test(truth == 1, f"the rows where {rule.expression.text}", rule.where)
+
+
+def _test(tested: Bools, description: str, where: str) -> Split:
+    if tested.all() or not tested.any():
+        raise InputError(
+            f"{where}: it leaves no {'training' if tested.any() else 'test'} cases. Change it."
+        )
+    return Split(~tested, (tested,), description)
+
+
+def _folds_by_rule(survey: Survey, rule: Formula) -> Split:
+    folds = _labels(survey, rule)
+    count = int(folds.max()) + 1
+    if count < 2:
+        raise InputError(
+            f"{rule.where}: the rule has one value in all cases. It must tell folds apart."
+        )
+    description = f"{count} folds by {rule.expression.text}"
+    return Split(
+        np.ones(len(survey), dtype=bool), tuple(folds == k for k in range(count)), description
+    )
+
+
+def group_cases(survey: Survey, formula: Formula, most: int) -> tuple[list[str], Ints]:
+    """The distinct values of a formula, and each case's place among them."""
+    refuse(list(survey.cases.faults(formula.as_category())))
+    column = survey.cases.evaluate(formula)
+    levels = column.levels()
+    if len(levels) > most:
+        raise InputError(
+            f"{formula.where}: {len(levels):,} groups are past the limit of {most}. Use fewer."
+        )
+    groups = np.zeros(len(survey), dtype=int)
+    for index, level in enumerate(levels):
+        groups[column.holds(level)] = index
+    return levels, groups
+
+
+def _labels(survey: Survey, rule: Formula) -> Ints:
+    groups = group_cases(survey, rule, _MOST_FOLDS)[1]
+    if (people := survey.data.respondent) is not None:
+        lowest = np.full(people.max() + 1, groups.max())
+        np.minimum.at(lowest, people, groups)
+        if (divided := lowest[people] != groups).any():
+            raise InputError(
+                f"{rule.where}: it puts {plural(len(np.unique(people[divided])), 'respondent')} on "
+                f"two sides, in {survey.cases.name(divided)}. A model would be tested on people it "
+                f"has seen. Use a rule on {survey.spec.data.respondent}, or a number."
+            )
+    return groups
