@@ -16,7 +16,7 @@ Columns = dict[str, np.ndarray]
 
 def giveway_utility(headway: Floats, acceleration: Floats) -> Floats:
     """Of giving way: it falls with headway (s) and has a hump at mid acceleration (m/s2)."""
-    return -0.6 - 0.85 * headway + 2.75 * np.exp(-((acceleration / 0.5) ** 2) / 2)
+    return -1.4 - 0.85 * headway + 3.6 * np.exp(-((acceleration / 0.5) ** 2) / 2)
 
 
 def giveway(cases: int, seed: int) -> Columns:

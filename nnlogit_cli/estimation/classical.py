@@ -81,7 +81,13 @@ def fit_classical(data: ChoiceData, request: Request) -> Fit:
     if not problem:  # the last, tiny step needs no pass through the data
         theta[free] += climbing_inverse(point.hessian[np.ix_(free, free)]) @ point.gradient[free]
     names = tuple(name for name, p in model.positions.items() if p < len(held) and held[p])
-    return Fit(model, theta, problem, {} if problem else covariances(point, free), names)
+    return Fit(
+        model,
+        theta,
+        problem,
+        {} if problem else covariances(point.hessian, point.meats, free),
+        names,
+    )
 
 
 def _maximise(model: Model, data: ChoiceData, request: Request) -> tuple[Point, bool, Bools]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.estimation.newton import Point, climbing_inverse
+from nnlogit_cli.estimation.newton import climbing_inverse
 
 
 class Meats:
@@ -34,9 +34,9 @@ class Meats:
         return {"robust": self.robust, "clustered": self.totals.T @ self.totals}
 
 
-def covariances(point: Point, free: Bools) -> dict[str, Floats]:
+def covariances(hessian: Floats, meats: dict[str, Floats], free: Bools) -> dict[str, Floats]:
     """(P, P) each, with zeros for the parameters that are fixed."""
     cells = np.ix_(free, free)
-    bread = np.zeros_like(point.hessian)
-    bread[cells] = climbing_inverse(point.hessian[cells])
-    return {"classic": bread} | {kind: bread @ meat @ bread for kind, meat in point.meats.items()}
+    bread = np.zeros_like(hessian)
+    bread[cells] = climbing_inverse(hessian[cells])
+    return {"classic": bread} | {kind: bread @ meat @ bread for kind, meat in meats.items()}

@@ -16,7 +16,7 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation import identification
 from nnlogit_cli.estimation.adam import train
 from nnlogit_cli.estimation.classical import fit_classical
-from nnlogit_cli.estimation.objective import Batch, Objective
+from nnlogit_cli.estimation.objective import Batch, Objective, case_values
 from nnlogit_cli.estimation.plans import Job, Plan, single
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.model import Model
@@ -114,14 +114,10 @@ def try_on_fold(
 
 def _losses(model: Model, theta: Floats, data: ChoiceData) -> Floats:
     """(S, respondents)"""
-    theta, batch, found = theta.astype(np.float32), Batch.of(model, data, np.float32), []
-    for cases in blocks(len(data), len(theta) * model.utility.width):
-        part = batch[cases]
-        v = model.utility.forward(theta[:, : model.utility.size], part.inputs)[0]
-        log_p = model.kernel.forward(v, part.closed, theta[:, model.lambdas]).log_p
-        found.append(-(log_p * part.chosen).sum(axis=1))
-    units = data.units()
-    return np.array([np.bincount(units, row) for row in np.concatenate(found, axis=1)])
+    theta, batch = theta.astype(np.float32), Batch.of(model, data, np.float32)
+    runs, units = blocks(len(data), len(theta) * model.utility.width), data.units()
+    values = np.hstack([case_values(model, theta, batch[cases]) for cases in runs])
+    return np.array([np.bincount(units, -row) for row in values])
 
 
 def train_members(

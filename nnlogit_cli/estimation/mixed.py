@@ -67,7 +67,9 @@ def fit_mixed(data: ChoiceData, request: Request) -> Fit:
         details = {"panel_log_likelihood": point.value}
         return Fit(model, theta, problem, not_estimable=plain.not_estimable, details=details)
     identification.require_curvature(request, model, hessian)
-    fit = Fit(model, theta, None, covariances(point, free), plain.not_estimable)
+    fit = Fit(
+        model, theta, None, covariances(point.hessian, point.meats, free), plain.not_estimable
+    )
     return fit if request.in_fold else replace(fit, details=_details(fit, panel, point))
 
 

@@ -55,6 +55,13 @@ def score(
     return value, np.hstack([gradient, d_lambdas.sum(axis=2)]) if d_lambdas.size else gradient
 
 
+def case_values(model: Model, theta: Floats, batch: Batch) -> Floats:
+    """(S, n): each case's weighted log-likelihood."""
+    v = model.utility.forward(theta[:, : model.utility.size], batch.inputs)[0]
+    log_p = model.kernel.forward(v, batch.closed, theta[:, model.lambdas]).log_p
+    return (log_p * batch.chosen).sum(axis=1)
+
+
 @dataclass(frozen=True)
 class Objective:
     """The score on all the cases, less a ridge penalty, in float64 whatever the batch's type."""

@@ -4,7 +4,6 @@ The search runs in float32 and, on large data, on samples. The leading chains fi
 all the cases.
 """
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,7 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation import identification
 from nnlogit_cli.estimation.annealing import anneal
 from nnlogit_cli.estimation.covariance import Meats, covariances
-from nnlogit_cli.estimation.newton import Point
-from nnlogit_cli.estimation.objective import Batch, Objective
+from nnlogit_cli.estimation.objective import Batch, Objective, case_values
 from nnlogit_cli.estimation.plans import Job, Plan, single
 from nnlogit_cli.estimation.quasi_newton import Climbers, bfgs
 from nnlogit_cli.estimation.result import Fit
@@ -31,7 +29,8 @@ _ANNEALED_CASES = 1_000
 _POLISHED_CASES = 10_000
 _CHAINS_A_JOB = 12
 _SAME = 0.02  # chains whose values differ by less are at one maximum
-_RUNAWAY = 200  # a weight on z-scores this large makes its node a step
+_FLAT = 1e-4  # with less curvature than this, a weight on z-scores has an error above 100
+_STEP = 1e-5
 
 Search = tuple[Climbers, dict[int, Floats]]
 
@@ -118,7 +117,9 @@ def finish(data: ChoiceData, request: Request, searches: list[Search]) -> Fit:
     objective = _objective(model, data, penalty, len(data), float)
     leaders = polish(objective, leaders.theta[close], leaders.inverse[close])
     best = leaders[leaders.value.argmax()]
-    problem = identification.lambda_problem(model, best.theta) or _problem(best)
+    problem = identification.lambda_problem(model, best.theta) or _problem(
+        objective, best, _strength(request) > 0
+    )
     details = {
         "penalised_log_likelihood": float(best.value),
         "chains_at_best": int(followers[close][leaders.value > best.value - 5 * _SAME].sum()),
@@ -144,12 +145,16 @@ def _leaders(found: Climbers, followers: Any = None, most: int = 6) -> tuple[Cli
     return found[order[starts[:most]]], counts[:most]
 
 
-def _problem(best: Climbers) -> str | None:
-    if (largest := np.abs(best.theta).max()) > _RUNAWAY:
-        return (
-            f"its weights run away (to {largest:,.0f}): nodes turn into steps, and the likelihood "
-            "has no maximum. Raise `penalty`, or use fewer nodes."
-        )
+def _problem(objective: Objective, best: Climbers, penalised: bool) -> str | None:
+    """With a penalty a maximum exists. Without one, the slope also fades as weights run away."""
+    free = objective.model.free()
+    if not penalised:
+        bends = np.linalg.eigvalsh(-_hessian(objective, best.theta)[np.ix_(free, free)])
+        if bends.min() < _FLAT:
+            return (
+                f"its weights run away (to {np.abs(best.theta).max():,.0f}) or are not determined, "
+                "so the likelihood has no maximum. Raise `penalty`, or use fewer nodes."
+            )
     return (
         None
         if best.converged
@@ -157,18 +162,24 @@ def _problem(best: Climbers) -> str | None:
     )
 
 
+def _around(theta: Floats) -> Floats:
+    return theta + _STEP * np.vstack([np.eye(len(theta)), -np.eye(len(theta))])
+
+
+def _central(values: Floats) -> Floats:
+    """Derivatives, from values at the points `_around` gives."""
+    up, down = np.split(values, 2)
+    return (up - down) / (2 * _STEP)
+
+
+def _hessian(objective: Objective, theta: Floats) -> Floats:
+    hessian = _central(objective(_around(theta))[1])
+    return (hessian + hessian.T) / 2
+
+
 def _covariances(objective: Objective, data: ChoiceData, theta: Floats) -> dict[str, Floats]:
-    """For the lambdas' errors, by central differences of the gradient and of each case's log p."""
-    model, step = objective.model, 1e-5
-    shifted = theta + step * np.vstack([np.eye(len(theta)), -np.eye(len(theta))])
-    up, down = np.split(objective(shifted)[1], 2)
-    hessian = (up - down) / (2 * step)
-    meats = Meats(len(theta), data)
-    for cases in blocks(len(data), len(shifted) * model.utility.width):
-        batch = objective.batch[cases]
-        v = model.utility.forward(shifted[:, : model.utility.size], batch.inputs)[0]
-        log_p = model.kernel.forward(v, batch.closed, shifted[:, model.lambdas]).log_p
-        up, down = np.split((log_p * batch.chosen).sum(axis=1), 2)
-        meats.add((up - down) / (2 * step), data[cases])
-    point = Point(theta, 0.0, theta, (hessian + hessian.T) / 2)
-    return covariances(replace(point, meats=meats.result()), model.free())
+    """For the lambdas' errors."""
+    model, points, meats = objective.model, _around(theta), Meats(len(theta), data)
+    for cases in blocks(len(data), len(points) * model.utility.width):
+        meats.add(_central(case_values(model, points, objective.batch[cases])), data[cases])
+    return covariances(_hessian(objective, theta), meats.result(), model.free())

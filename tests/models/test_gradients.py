@@ -1,0 +1,112 @@
+"""Every analytic derivative against central differences, for every utility and kernel."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from nnlogit_cli.estimation.classical import Likelihood
+from nnlogit_cli.estimation.objective import Batch, Objective
+from nnlogit_cli.estimation.panel import Panel
+from tests.helpers import trips, trips_spec
+from tests.models.building import build
+
+NESTS = {"one": ["a", "d"], "two": ["b", "c"]}
+KERNELS = {
+    "logit": {},
+    "rum": {"nests": {"one": ["a", "b", "d"]}},
+    "unscaled": {"nests": {"one": ["d"], "two": ["a", "c"]}, "normalisation": "unscaled"},
+    "shared": {"nests": NESTS, "shared_lambda": True},
+}
+UTILITIES = {
+    "linear": {"utility": "linear", "specific": ["time"]},
+    "nn1": {"utility": "nn1", "nodes": 2},
+    "nn2": {"utility": "nn2", "nodes": 2},
+    "ann": {"utility": "ann", "nodes": 3},
+    "monotone": {"utility": "monotone", "nodes": 2},
+}
+
+
+def sample():
+    frame = trips(40, repeats=3)
+    return frame.assign(w=1 + np.arange(40) % 3)
+
+
+def somewhere(model, sets=1):
+    theta = np.random.default_rng(0).normal(0, 0.5, (sets, model.size))
+    theta[:, model.lambdas] = 0.4 + np.abs(theta[:, model.lambdas])
+    return theta
+
+
+def differences(function, theta, step=1e-6):
+    shifts = step * np.eye(len(theta))
+    return np.array([function(theta + s) - function(theta - s) for s in shifts]) / (2 * step)
+
+
+def assert_gradient(objective, theta):
+    gradients = objective(theta)[1]
+    for point, gradient in zip(theta, gradients, strict=True):
+        expected = differences(lambda t: objective(t[None])[0][0], point)
+        np.testing.assert_allclose(gradient, expected, atol=2e-6)
+
+
+@pytest.mark.parametrize("squared", [False, True])
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("utility", UTILITIES)
+def test_gradient(utility, kernel, squared):
+    model, data = build(trips_spec({"weight": "w"}), sample(), UTILITIES[utility] | KERNELS[kernel])
+    objective = Objective(model, Batch.of(model, data, float), np.full(model.size, 0.3), squared)
+    assert_gradient(objective, somewhere(model, sets=2))
+
+
+def test_gradient_of_averaged_monotone_members():
+    model, data = build(trips_spec(), sample(), {"utility": "monotone", "nodes": 1})
+    model = replace(model, utility=replace(model.utility, members=2))
+    assert_gradient(Objective(model, Batch.of(model, data, float)), somewhere(model))
+
+
+@pytest.mark.parametrize(("utility", "size"), [("nn1", 9), ("nn2", 10)])
+def test_gradient_of_the_binary_utility_difference(utility, size):
+    spec = {
+        "data": {"choice": "mode", "keep": 'mode in ["a", "b"]'},
+        "alternatives": ["a", "b"],
+        "characteristics": {"income": "income", "time": "time_a"},
+    }
+    model, data = build(spec, sample(), {"utility": utility, "nodes": 2})
+    assert model.size == size
+    assert_gradient(Objective(model, Batch.of(model, data, float)), somewhere(model, sets=2))
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_exact_hessian(kernel):
+    model, data = build(
+        trips_spec({"weight": "w"}), sample(), UTILITIES["linear"] | KERNELS[kernel]
+    )
+    likelihood, [theta] = Likelihood(model, data), somewhere(model)
+    point = likelihood(theta)
+    np.testing.assert_allclose(
+        point.gradient, differences(lambda t: likelihood(t).value, theta), atol=1e-6
+    )
+    np.testing.assert_allclose(
+        point.hessian, differences(lambda t: likelihood(t).gradient, theta), atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("kernel", ["logit", "rum", "unscaled"])
+@pytest.mark.parametrize(
+    "tastes",
+    [
+        {"random": {"time": "negative_lognormal", "cost": "triangular", "asc[b]": "lognormal"}},
+        {"random": {"time": "normal", "cost": "normal"}, "correlated": True},
+    ],
+)
+def test_mixed_gradient_and_hessian(tastes, kernel):
+    spec = trips_spec({"weight": "w", "respondent": "person"})
+    model, data = build(spec, sample(), {"utility": "linear"} | tastes | KERNELS[kernel])
+    panel, [theta] = Panel(model, data, draws=8), somewhere(model)
+    point = panel.point(theta, np.full(model.lambdas.stop, 1e-7))
+    np.testing.assert_allclose(
+        point.gradient, differences(lambda t: panel(t[None])[0][0], theta), atol=1e-6
+    )
+    expected = differences(lambda t: panel(t[None])[1][0], theta)
+    np.testing.assert_allclose(point.hessian, expected, rtol=1e-3, atol=1e-3)
