@@ -28,6 +28,7 @@ LARCH = Peer("larch", "larch", ("larch",))
 BIOGEME = Peer("Biogeme", "biogeme", ("biogeme",), python="3.12")
 MLOGIT = Peer("mlogit", "mlogit", ("r-mlogit", "r-jsonlite"), r=True)
 SKLEARN = Peer("scikit-learn", "sklearn", ("scikit-learn", "pandas"))
+LIGHTGBM = Peer("LightGBM", "lightgbm", ("lightgbm",))
 JAX = Peer("JAX", "jax", ("jax", "scipy", "threadpoolctl", "pandas"))
 TORCH = Peer("PyTorch", "torch", ("torch==2.13.0", "pandas"))
 

@@ -51,13 +51,13 @@ def measure(
 
 def run_command(command: Command) -> Figures:
     """Time a command that reports nothing itself."""
-    run = _succeeded(time_process(command))
+    run = succeeded(time_process(command))
     return Figures(run.seconds, run.megabytes)
 
 
 def run_nnlogit(spec: Path, model: str) -> Figures:
     """Fit one model with nnlogit."""
-    run = _succeeded(time_process([NNLOGIT, "fit", spec, "--models", model, "--format", "json"]))
+    run = succeeded(time_process([NNLOGIT, "fit", spec, "--models", model, "--format", "json"]))
     result = json.loads(run.stdout)["models"][0]
     return Figures(run.seconds, run.megabytes, result["seconds"], result["log_likelihood"])
 
@@ -65,12 +65,13 @@ def run_nnlogit(spec: Path, model: str) -> Figures:
 def run_peer(peer: Peer, spec: Path, model: str, *extra: float, limit: float = 300) -> Figures:
     """Fit one model with a peer, giving up after `limit` seconds."""
     command = [*peer_command(peer), spec, model, *map(str, extra)]
-    run = _succeeded(time_process(command, limit, {"PYTHONPATH": str(ROOT)}))
+    run = succeeded(time_process(command, limit, {"PYTHONPATH": str(ROOT)}))
     result = json.loads(run.stdout.splitlines()[-1])
     return Figures(run.seconds, run.megabytes, result.pop("seconds"), **result)
 
 
-def _succeeded(run: Run) -> Run:
+def succeeded(run: Run) -> Run:
+    """The run, or an error with the reason that it failed."""
     if run.status:
         raise UnavailableError(f"exit status {run.status}: {last_line(run.stderr)}")
     return run

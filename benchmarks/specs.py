@@ -66,6 +66,90 @@ def electricity() -> Path:
     return _save("electricity", spec)
 
 
+def lpmc() -> Path:
+    """London trips, tested on the last of three survey years."""
+    transit = {
+        "access": "access",
+        "bus": "bus",
+        "rail": "rail",
+        "wait": "int_waiting",
+        "walk": "int_walking",
+    }
+    attributes = {
+        "time": {"walk": "dur_walking", "cycle": "dur_cycling", "drive": "dur_driving"},
+        **{f"pt_{name}": {"pt": f"dur_pt_{column}"} for name, column in transit.items()},
+        "changes": {"pt": "pt_n_interchanges"},
+        "cost": {"pt": "cost_transit", "drive": "cost_driving_fuel"},
+        "charge": {"drive": "cost_driving_con_charge"},
+        "traffic": {"drive": "driving_traffic_percent"},
+    }
+    plain = [
+        "distance",
+        "age",
+        "female",
+        "driving_license",
+        "car_ownership",
+        "day_of_week",
+        "start_time_linear",
+    ]
+    spec = {
+        "data": {
+            "path": str(public_data("lpmc.csv.gz")),
+            "choice": "travel_mode",
+            "respondent": "household_id",
+        },
+        "alternatives": ["walk", "cycle", "pt", "drive"],
+        "attributes": attributes,
+        "characteristics": {name: name for name in plain}
+        | {name: f"category({name})" for name in ("purpose", "fueltype")},
+        "signs": dict.fromkeys(attributes, "negative"),
+        "split": {"test": "survey_year == 3"},
+        "models": {"linear": {**LINEAR, "specific": ["time", "cost"]}},
+    }
+    return _save("lpmc", spec)
+
+
+def swissmetro_people() -> Path:
+    """All trips by car owners, in five folds of people."""
+    attributes = {
+        "time": {"train": "TRAIN_TT", "sm": "SM_TT", "car": "CAR_TT"},
+        "cost": {"train": "TRAIN_CO * (GA == 0)", "sm": "SM_CO * (GA == 0)", "car": "CAR_CO"},
+        "headway": {"train": "TRAIN_HE", "sm": "SM_HE"},
+    }
+    data = {"choice": "CHOICE", "respondent": "ID", "keep": "CHOICE != 0 and CAR_AV == 1"}
+    ages = {"under_25": "AGE == 1", "under_40": "AGE == 2"}
+    spec = {
+        "data": {"path": str(public_data("swissmetro.dat")), **data},
+        "alternatives": {name: {"code": code} for code, name in enumerate(attributes["time"], 1)},
+        "attributes": attributes,
+        "characteristics": {
+            "male": "MALE",
+            "first": "FIRST",
+            **ages,
+            "purpose": "category(PURPOSE)",
+        },
+        "signs": dict.fromkeys(attributes, "negative"),
+        "split": {"folds": "ID % 5"},
+        "models": {"linear": {**LINEAR, "specific": list(attributes)}},
+    }
+    return _save("swissmetro-people", spec)
+
+
+def modecanada() -> Path:
+    """Montreal-Toronto trips, in five random folds."""
+    signs = {"cost": "negative", "ivt": "negative", "ovt": "negative", "freq": "positive"}
+    data = {"layout": "long", "case": "case", "alternative": "alt", "choice": "choice"}
+    spec = {
+        "data": {"path": str(public_data("modecanada.csv")), **data},
+        "alternatives": ["car", "train", "air", "bus"],
+        "attributes": {name: name for name in signs},
+        "characteristics": {"income": "income"},
+        "signs": signs,
+        "split": {"folds": 5},
+    }
+    return _save("modecanada", spec)
+
+
 def simulated(simulation: Simulation, layout: Layout = "wide", file_type: FileType = "csv") -> Path:
     """Write a simulated table and its spec: linear, nn1, ann and, if it has nests, nested."""
     path = write(simulation, layout, file_type)
