@@ -7,7 +7,19 @@ from typing import Any
 import click
 
 from nnlogit_cli import __version__
-from nnlogit_cli.cli import check, compare, elasticities, fit, predict, scenario, simulate, transfer
+from nnlogit_cli.cli import (
+    check,
+    compare,
+    completion,
+    elasticities,
+    fit,
+    init,
+    predict,
+    scenario,
+    schema,
+    simulate,
+    transfer,
+)
 from nnlogit_cli.cli.shared import say
 from nnlogit_cli.errors import InputError, NnlogitError
 
@@ -15,6 +27,16 @@ _INTERRUPTED = 130
 
 
 class _Commands(click.Group):
+    def list_commands(self, context: click.Context) -> list[str]:
+        """In order of use."""
+        return list(self.commands)
+
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        """A long summary wraps, where Click would cut it short."""
+        rows = [(name, command.get_short_help_str(200)) for name, command in self.commands.items()]
+        with formatter.section("Commands"):
+            formatter.write_dl(rows)
+
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
@@ -31,17 +53,33 @@ class _Commands(click.Group):
         raise click.exceptions.Exit(failure.exit_status)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Exit status: 0 done; 2 bad spec, data or usage; 3 a model has no estimate.",
+)
 @click.version_option(__version__, prog_name="nnlogit")
 def cli() -> None:
     """Fit linear, nested, mixed and neural logits from one YAML spec, and learn which to trust.
 
-    With no spec named, a command takes nnlogit.yaml in this folder, or else the bundled give-way
-    example. Exit status: 0 done; 2 bad spec, data or usage; 3 a model has no estimate.
+    Start with `nnlogit init DATAFILE`. With no spec named, a command takes nnlogit.yaml in this
+    folder, or else the bundled give-way example.
     """
 
 
-for _module in (fit, compare, transfer, elasticities, scenario, predict, check, simulate):
+for _module in (
+    init,
+    check,
+    fit,
+    compare,
+    transfer,
+    elasticities,
+    scenario,
+    predict,
+    simulate,
+    schema,
+    completion,
+):
     cli.add_command(_module.command)
 
 

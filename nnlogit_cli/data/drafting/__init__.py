@@ -1,0 +1,1 @@
+"""Drafts a spec from a data file's names and values: what `nnlogit init` writes."""

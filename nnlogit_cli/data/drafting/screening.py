@@ -1,0 +1,212 @@
+"""Decides which variables go into the first model, and says why the others stay out."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nnlogit_cli.arrays import Bools, Floats, stream
+from nnlogit_cli.data.drafting import vocabulary
+from nnlogit_cli.data.drafting.columns import Profile
+from nnlogit_cli.data.drafting.draft import Draft, Variable
+from nnlogit_cli.data.drafting.quoting import reference
+from nnlogit_cli.text import listing, plural
+
+MAY_BE_CODES = "codes or amounts? For amounts, drop category()"
+_SAMPLE = 100_000  # rows of the design; a variable that is identified on these is so on all
+_CASES_A_COEFFICIENT = 10
+_MOST_COEFFICIENTS = 80  # beside the constants
+_MOST_CATEGORIES = 12
+_LEAST_OWN_VARIANCE = 0.01  # a variance inflation factor of 100
+
+
+def screen(draft: Draft) -> None:
+    """Sets each variable's objection. Attributes come first, and then the file's order."""
+    design = _Design(draft)
+    for variable in sorted(draft.variables, key=lambda variable: not variable.is_attribute):
+        variable.objection = (
+            variable.objection
+            or _by_name(variable)
+            or _overlap(variable, draft.variables)
+            or _by_values(variable, draft)
+            or design.admit(variable)
+        )
+
+
+def _by_name(variable: Variable) -> str:
+    is_id = any(column.is_counter for column in variable.profiles) or vocabulary.is_id(
+        tuple("number" if word == "n" else word for word in variable.words)
+    )
+    if is_id and not (variable.is_attribute and len(variable.profiles) > 1):
+        return "it looks like an id"
+    if vocabulary.CHOICE.intersection(variable.words):
+        return "its name suggests that it records the choice"
+    if not variable.is_attribute and variable.words and variable.words[-1] in vocabulary.DATE:
+        return "it looks like a date"
+    return ""
+
+
+def _overlap(variable: Variable, variables: list[Variable]) -> str:
+    """What repeats both a time and a cost leaves neither a coefficient that can be read."""
+    others = {word for v in variables if v.is_attribute and v is not variable for word in v.words}
+    if not (others & vocabulary.TIME and others & vocabulary.COST):
+        return ""
+    if vocabulary.GENERALISED.intersection(variable.words):
+        return "a generalised cost repeats the time and the cost"
+    if not variable.is_attribute and vocabulary.DISTANCE.intersection(variable.words):
+        return "the time and the cost already grow with distance"
+    return ""
+
+
+def _by_values(variable: Variable, draft: Draft) -> str:
+    for j, column in variable.columns.items():
+        if column.text_share > 0.5 and not 0 < len(column.levels) <= _MOST_CATEGORIES:
+            return "it is text with many values"
+        if column.is_ambiguous:
+            return "its decimal mark is unclear: set data.decimal"
+        rows = draft.rows[j][draft.available[j]] if variable.is_attribute else _chosen_rows(draft)
+        if fault := _fault(column, rows, variable.is_category):
+            return fault
+    return MAY_BE_CODES if _may_be_codes(variable) else ""
+
+
+def _chosen_rows(draft: Draft) -> np.ndarray:
+    return draft.rows[draft.choice, np.arange(len(draft.choice))]
+
+
+def _fault(column: Profile, rows: np.ndarray, is_category: bool) -> str:
+    if blank := column.missing[rows].sum():
+        rule = f"not missing({reference(column.name)})"
+        return f"no value in {plural(blank, 'case')}; to use it, add to data.keep: {rule}"
+    if is_category or not len(rows):
+        return ""
+    numbers = column.column.numbers[rows]
+    if (odd := ~(np.abs(numbers) < 1e100)).any():
+        return f"{column.name} holds {column.column.text(rows[odd.argmax()])[:20]} among numbers"
+    top = numbers.max()
+    if (
+        top in (99, 999, 9999, 99999, 999999)
+        and 0 < numbers[numbers < top].max(initial=0) < top / 4
+    ):
+        return f"{top:.0f} in {column.name} may mean no value"
+    return ""
+
+
+def _may_be_codes(variable: Variable) -> bool:
+    column = variable.columns.get(0)
+    if variable.is_attribute or variable.is_category or not column:
+        return False
+    if vocabulary.is_amount(variable.words) or not column.is_discrete:
+        return False
+    labelled = column.title in column.table.value_labels or column.says(vocabulary.PLACE)
+    return len(column.levels) != 2 and (labelled or 2 < len(column.levels) <= _MOST_CATEGORIES)
+
+
+class _Design:
+    """The terms admitted so far, as differences among each case's available alternatives."""
+
+    def __init__(self, draft: Draft) -> None:
+        count, cases = draft.rows.shape
+        self.room = min(max(cases // _CASES_A_COEFFICIENT - count, 2), _MOST_COEFFICIENTS)
+        self.draft = draft = replace(draft)
+        draft.restrict(draft.available.sum(axis=0) > 1)
+        share = _SAMPLE / max(draft.rows.size, 1)
+        self.nearly = ", or nearly" if share < 1 else ""
+        draft.restrict(stream(0, "draft").random(len(draft.choice)) < share)
+        self.chosen = np.arange(count)[:, None] == draft.choice
+        self.basis = np.empty((0, draft.rows.size))
+        self.owners: list[str] = []
+        self.experienced: dict[str, Floats] = {}  # each attribute's value for the chosen
+        for j in range(1, count):
+            self._add(np.arange(count)[:, None] == j, "the constants")
+
+    def admit(self, variable: Variable) -> str:
+        """Adds the variable, or says why not."""
+        values = self._values(variable)
+        count = len(self.chosen)
+        terms = len(values[variable.is_category :]) * (1 if variable.is_attribute else count - 1)
+        if not terms or not all(map(self._varies, values)):
+            return f"it is constant{' within each case' * variable.is_attribute}{self.nearly}"
+        if objection := self._leak(variable, values):
+            return objection
+        if terms > self.room:
+            return "a first model on these cases has enough coefficients without it"
+        before = self.basis, self.owners
+        for value in values[variable.is_category :]:
+            own = [value * (np.arange(count)[:, None] == j) for j in range(1, count)]
+            for term in [value] if variable.is_attribute else own:
+                if causes := self._add(term, variable.name):
+                    self.basis, self.owners = before
+                    return f"it is collinear, or nearly, with {causes}"
+        self.room -= terms
+        if variable.is_attribute and not variable.is_category:
+            self.experienced[variable.name] = (values[0] * self.chosen).sum(axis=0)
+        return ""
+
+    def _values(self, variable: Variable) -> list[Floats]:
+        """One array, or one for each level: (J, N) for an attribute, else (N,)."""
+        draft = self.draft
+        levels = [level for column in variable.profiles for level in column.levels]
+        values = []
+        for level in dict.fromkeys(levels) if variable.is_category else [None]:
+            value = np.zeros(draft.rows.shape)
+            for j, column in variable.columns.items():
+                cells = column.column[
+                    draft.rows[j] if variable.is_attribute else _chosen_rows(draft)
+                ]
+                value[j] = cells.numbers if level is None else cells.holds(level)
+            values.append(
+                np.where(draft.available, value, 0) if variable.is_attribute else value[0]
+            )
+        return [value for value in values if value.any()]
+
+    def _varies(self, value: Floats) -> bool:
+        if value.ndim == 1:
+            return bool((value != value[0]).any())
+        return bool((self._shortfall(value) != 0).any())
+
+    def _shortfall(self, value: Floats) -> Floats:
+        """Each available alternative's value less the chosen one's."""
+        return (value - (value * self.chosen).sum(axis=0)) * self.draft.available
+
+    def _leak(self, variable: Variable, values: list[Floats]) -> str:
+        available = self.draft.available
+        for value in values:
+            if value.ndim == 2 and ((gap := self._shortfall(value)).min() >= 0 or gap.max() <= 0):
+                return "it gives the choice away: the chosen always has the most, or the least"
+            for j, option in enumerate(self.draft.options):
+                own = value[j] if value.ndim == 2 else value
+                if _separates(own[available[j]], self.chosen[j][available[j]]):
+                    return f"some of its values settle whether {option.name} is chosen{self.nearly}"
+        if not variable.is_attribute:
+            for name, experienced in self.experienced.items():
+                if np.allclose(values[0], experienced, atol=0):
+                    return f"it gives the choice away: it is the chosen alternative's {name}"
+            if np.array_equal(values[0], available.sum(axis=0)):
+                return "it counts the available alternatives"
+        return ""
+
+    def _add(self, term: Floats, owner: str) -> str:
+        """Extends the orthonormal basis, or names what already spans the term."""
+        available = self.draft.available
+        term = term * available / (np.abs(term).max(initial=0) or 1)
+        centred = ((term - term.sum(axis=0) / available.sum(axis=0)) * available).ravel()
+        loads = self.basis @ centred
+        rest = centred - loads @ self.basis
+        fixed = np.array([name == "the constants" for name in self.owners], dtype=bool)
+        own, explained = rest @ rest, loads[~fixed] ** 2
+        if own <= 1e-14 * (centred @ centred) + _LEAST_OWN_VARIANCE * (own + explained.sum()):
+            parts = np.array(self.owners)[~fixed][explained > 1e-14 + 0.02 * explained.sum()]
+            return listing(dict.fromkeys(parts), 4) if len(parts) else "the constants"
+        self.basis, self.owners = (
+            np.vstack([self.basis, rest / np.sqrt(own)]),
+            [*self.owners, owner],
+        )
+        return ""
+
+
+def _separates(values: Floats, chosen: Bools) -> bool:
+    """A threshold has all who chose on one side, and all who did not on the other."""
+    yes, no = values[chosen], values[~chosen]
+    if not (len(yes) and len(no) and np.ptp(values)):
+        return False
+    return bool(yes.min() >= no.max() or yes.max() <= no.min())
