@@ -179,12 +179,25 @@ def test_long_data_that_no_spec_describes_are_not_taken_for_wide(change, cause):
         drafted(change(long()))
 
 
+def test_long_data_without_case_ids_raise_a_doubt():
+    [doubt] = guess(read_table(long().drop(columns="obs"), None)).doubts
+    assert "case ids" in doubt
+
+
+def test_a_stray_mark_is_reported_and_does_not_make_long_data_wide():
+    frame = long().astype({"chosen": str})
+    frame.loc[7, "chosen"] = "?"
+    with pytest.raises(InputError, match="chosen is not 1 or 0"):
+        read(frame)
+
+
 def test_each_unfit_variable_is_left_out_with_its_reason():
     frame, noise = wide(), np.random.default_rng(1).normal(size=600)
     unfit = {
         "wave": (1, "constant"),
         "income_cents": (100 * frame["income"], "collinear, or nearly, with income"),
         "height": (np.where(noise > 2, np.nan, noise), "not missing(height)"),
+        "pace": (np.where(noise > 1, np.inf, noise), "inf"),
         "serial": (np.arange(600), "an id"),
         "tickets": ((frame["choice"] == "bus") * 1, "settle whether bus"),
         "spent": ([row[f"cost_{row['choice']}"] for _, row in frame.iterrows()], "choice away"),

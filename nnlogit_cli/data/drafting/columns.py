@@ -84,9 +84,8 @@ class Profile:
     @cached_property
     def is_discrete(self) -> bool:
         """Whole numbers or text."""
-        return not (self._glimpse.numbers % 1 > 0).any() and not (
-            self.levels and (self.column.numbers % 1 > 0).any()
-        )
+        numbers = (self.column if self.levels else self._glimpse).numbers
+        return not (numbers > np.floor(numbers)).any()
 
     @cached_property
     def is_flag(self) -> bool:
@@ -97,7 +96,8 @@ class Profile:
     @cached_property
     def is_counter(self) -> bool:
         """It numbers the rows."""
-        steps = np.diff(self._glimpse.numbers)
+        numbers = self._glimpse.numbers
+        steps = np.diff(np.where(np.abs(numbers) < 1e100, numbers, np.nan))
         return len(steps) > 5 and bool((steps == 1).mean() > 0.9 and (steps > 0).all())
 
     @cached_property

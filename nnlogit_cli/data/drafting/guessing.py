@@ -31,6 +31,7 @@ def guess(table: Table, named_choice: str | None = None) -> Draft:
     else:
         long.refuse_other_long_forms(choice, others)
         draft = guess_wide(choice, others)
+        draft.doubts += long.doubts_of_wide(choice, others)
     draft.data["choice"] = Guess(choice.name, reason)
     if reason.startswith("CHECK"):
         draft.doubts.append(f"no name says which column is the choice: guessed {choice.name}")
@@ -62,7 +63,10 @@ def _named(table: Table, columns: Sequence[Profile], name: str) -> Profile:
 
 
 def _case(choice: Profile, others: Sequence[Profile]) -> Profile | None:
-    return long.find_case(choice.column.numbers == 1, others) if choice.is_flag else None
+    """A few stray values do not make long data wide: `check` will point at them."""
+    numbers = choice.column.numbers
+    is_mark = choice.is_flag or ((numbers == 0) | (numbers == 1)).mean() > 0.9
+    return long.find_case(numbers == 1, others) if is_mark else None
 
 
 def _choice(table: Table, columns: Sequence[Profile]) -> tuple[Profile, str]:

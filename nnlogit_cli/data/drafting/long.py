@@ -77,6 +77,16 @@ def refuse_other_long_forms(choice: Profile, others: Sequence[Profile]) -> None:
                 )
 
 
+def doubts_of_wide(choice: Profile, others: Sequence[Profile]) -> list[str]:
+    named = [c.name for c in others if c.says(vocabulary.ALTERNATIVE) and len(c.levels) > 1]
+    if not (choice.is_flag and named):
+        return []
+    return [
+        f"each row is read as a yes-or-no case. If {named[0]} names a case's alternatives, the "
+        "file needs a column of case ids, with one chosen row for each"
+    ]
+
+
 def _other_marks(choice: Profile, others: Sequence[Profile]) -> Iterator[tuple[Bools, str]]:
     if len(choice.levels) == 2 and not choice.is_flag:
         for level in choice.levels:
