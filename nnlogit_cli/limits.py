@@ -7,6 +7,7 @@ from nnlogit_cli.errors import InputError
 SPEC_BYTES = 1_000_000
 SPEC_DEPTH = 20
 SPEC_VALUES = 100_000  # with YAML aliases written out
+ALTERNATIVES = 2_000
 EXPRESSION_LENGTH = 10_000
 EXPRESSION_DEPTH = 200
 CATEGORY_LEVELS = 500

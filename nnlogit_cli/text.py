@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from nnlogit_cli.errors import InputError
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
+_INVISIBLE = re.compile("[\x00\xad\u200b\u200e\u200f\u2060\ufeff]")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -16,8 +17,14 @@ def as_utf8(raw: bytes, name: str, encoding: str | None = None) -> bytes:
         return raw
     from charset_normalizer import from_bytes
 
+    # A sample of one character leaves nothing to weigh, so the first encoding that fits is taken.
     match = from_bytes(
-        raw, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=10
+        raw,
+        steps=1,
+        chunk_size=1,
+        threshold=10,
+        cp_isolation=[encoding] if encoding else _ENCODINGS,
+        preemptive_behaviour=False,
     ).best()
     if match is None:
         raise InputError(f"{name}: this is not {encoding or 'readable'} text. Save it as UTF-8.")
@@ -26,7 +33,7 @@ def as_utf8(raw: bytes, name: str, encoding: str | None = None) -> bytes:
 
 def fold(text: str) -> str:
     """The form in which texts are compared: no letter case, no stray spaces."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).casefold().split())
 
 
 def printable(text: str) -> str:
@@ -46,10 +53,16 @@ def plural(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence that names the close match, or else the choices."""
+def closest(word: str, known: Iterable[str]) -> str | None:
+    """The name that `word` may be a slip for."""
     choices = {fold(name): name for name in known}
     close = difflib.get_close_matches(fold(word), choices, n=1, cutoff=0.72)
-    if close:
-        return f"Did you mean {choices[close[0]]}?"
-    return f"Choose from {listing(choices.values(), 16)}." if choices else "There are none."
+    return choices[close[0]] if close else None
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that names the close match, or else the choices."""
+    choices = list(dict.fromkeys(known))
+    if close := closest(word, choices):
+        return f"Did you mean {close}?"
+    return f"Choose from {listing(choices, 16)}." if choices else "There are none."

@@ -11,6 +11,7 @@ import pyarrow as pa
 from nnlogit_cli.arrays import Bools, Ints
 from nnlogit_cli.data.column import Column
 from nnlogit_cli.data.expressions import Lookup
+from nnlogit_cli.data.faults import value_faults
 from nnlogit_cli.data.formulas import Formula
 from nnlogit_cli.text import listing, plural
 
@@ -89,66 +90,28 @@ class Cases:
         )
 
     def name(self, cases: Bools, alternative: int | None = None) -> str:
-        """`3 cases (ids 4, 9 and 12; lines 88, 412 and 907)`"""
-        found = np.flatnonzero(cases)
-        shown, rest = found[:_SHOWN], [""] * min(len(found) - _SHOWN, 1)
+        """`3 cases (ids 4, 9 and 12; lines 88, 412 and 907)`
+
+        In long data, `cases` may be (J, N) to mark the rows themselves.
+        """
+        found = np.flatnonzero(cases.any(axis=0) if cases.ndim == 2 else cases)
+        shown, more = found[:_SHOWN], ["more"] * (len(found) > _SHOWN)
         lines = self.lines[..., shown]
         if self.is_long:
-            first = np.where(lines > 0, lines, lines.max() + 1).min(axis=0)
-            lines = (
-                first
-                if alternative is None
-                else np.where(lines[alternative], lines[alternative], first)
-            )
+            marked = cases[:, shown] if cases.ndim == 2 else lines > 0
+            first = np.where(marked, lines, lines.max() + 1).min(axis=0)
+            own = first if alternative is None else lines[alternative]
+            lines = np.where(own, own, first)
         places = {self.unit: lines.tolist()}
         if self.ids:
             places = {"id": [self.ids[0][int(i)].as_py() for i in self.ids[1][shown]]} | places
         parts = [
-            f"{kind}{'s' * (len(found) > 1)} {listing([*values, *('more' for _ in rest)])}"
+            f"{kind}{'s' * (len(found) > 1)} {listing([*values, *more])}"
             for kind, values in places.items()
         ]
-        return (
-            f"{plural(len(found), 'case' if self.is_long or self.ids else 'row')} "
-            f"({'; '.join(parts)})"
-        )
+        noun = "case" if self.is_long or self.ids else "row"
+        return f"{plural(len(found), noun)} ({'; '.join(parts)})"
 
     def faults(self, formula: Formula, needed: Bools | bool = True) -> Iterator[str]:
         """Why the formula has no single, finite value in the cases that need one."""
-        expression, j = formula.expression, formula.alternative
-        rows = self.by_row(formula)
-        # Squares must stay finite too.
-        bad = rows.missing if expression.is_category else ~(np.abs(rows.numbers) < 1e100)
-        bad = bad & (self.present if j is None else needed)
-        if bad.any():
-            yield f"{formula.where}: {self._cause(formula, bad)}"
-        elif j is None and (varies := self.varies(rows)).any():
-            yield (
-                f"{formula.where}: {expression.text} differs between the rows of "
-                f"{self.name(varies)} of {self.source}. It must have one value a case; a variable "
-                "that differs by alternative goes under attributes."
-            )
-
-    def _cause(self, formula: Formula, bad: Bools) -> str:
-        def place(rows: Bools) -> str:
-            cases = np.atleast_2d(rows).any(axis=0)
-            j = int(rows[:, cases.argmax()].argmax()) if rows.ndim == 2 else formula.alternative
-            return f"{self.name(cases, j)} of {self.source}"
-
-        lookup = self.lookup(formula.alternative)
-        for name in formula.expression.columns:
-            if (blank := bad & lookup(name).missing).any():
-                return (
-                    f"column {name} is missing in {place(blank)}. Fill it in, or leave those out "
-                    f"with data.keep: not missing({name})."
-                )
-        for name in formula.expression.columns:
-            if (text := bad & np.isnan(lookup(name).numbers)).any():
-                cell = lookup(name).text(np.unravel_index(text.argmax(), text.shape))
-                return (
-                    f"column {name} holds text such as '{cell[:40]}' in {place(text)}. Correct it, "
-                    f'list it in data.missing, or use category({name}) or {name} == "text".'
-                )
-        return (
-            f"{formula.expression.text} is not a finite number in {place(bad)}, as after log(0) or "
-            "a division by 0. Change the expression, or leave those out with data.keep."
-        )
+        return value_faults(self, [(formula, needed)])

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats, Ints
+from nnlogit_cli.data import dates
 from nnlogit_cli.data.numerals import format_number, literal_number
 from nnlogit_cli.text import fold
 
@@ -30,6 +31,10 @@ class Labels:
     def missing(self) -> Bools:
         return np.array([key in self.missing_words for key in self.keys])
 
+    @cached_property
+    def days(self) -> Floats:
+        return np.where(self.missing, np.nan, dates.days(self.texts))
+
 
 @dataclass(frozen=True)
 class Column:
@@ -50,12 +55,27 @@ class Column:
     def missing(self) -> Bools:
         return self.labels.missing[self.codes] if self.labels else np.isnan(self.numbers)
 
+    @property
+    def days(self) -> Floats:
+        """NaN where the cell is not a date."""
+        return self.labels.days[self.codes] if self.labels else np.full_like(self.numbers, np.nan)
+
     def holds(self, text: str) -> Bools:
-        """Where the cell is this code: as a number (1.0 is 1), or as text in any letter case."""
-        number = literal_number(text)
+        """Where the cell is this code: as text in any letter case, or as a number (1.0 is 1)."""
         if not self.labels:
-            return self.numbers == number
-        return ((self.labels.numbers == number) | (self.labels.keys == fold(text)))[self.codes]
+            return self.numbers == literal_number(text)
+        spelt, numbers = self.labels.keys == fold(text), self.labels.numbers
+        # A value label gives its own number: with 1 "no" and 2 "yes", yes is not 1.
+        meant = numbers[spelt] if spelt.any() else literal_number(text)
+        return (spelt | np.isin(numbers, meant))[self.codes]
+
+    def distinct(self) -> tuple["Column", Ints]:
+        """Each different cell once, and every row's place among them."""
+        if self.labels and self.codes is not None:
+            every = np.arange(len(self.labels.texts))
+            return Column(self.labels.numbers, every, self.labels), self.codes
+        values = np.unique(self.numbers)
+        return Column(values), np.searchsorted(values, self.numbers)
 
     def same_as(self, other: "Column") -> Bools:
         same = self.numbers == other.numbers
@@ -77,12 +97,8 @@ class Column:
         spellings: dict[tuple[bool, Any], str] = {}
         for code in sorted(np.flatnonzero(counts), key=lambda c: (-counts[c], labels.texts[c])):
             number, key, text = labels.numbers[code], labels.keys[code], labels.texts[code]
-            if np.isnan(number):
-                spellings.setdefault((True, key), text)
-            else:
-                worded = any(letter.isalpha() for letter in key)
-                spellings.setdefault((False, number), text if worded else format_number(number))
-        return [spellings[key] for key in sorted(spellings)]
+            spellings.setdefault((True, key) if np.isnan(number) else (False, number), text)
+        return list(dict.fromkeys(spellings[key] for key in sorted(spellings)))
 
     def replaced(self, where: Bools, new: "Column") -> "Column":
         """This column with `new`'s cells wherever `where` is true."""

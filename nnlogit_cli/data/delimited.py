@@ -2,38 +2,62 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from nnlogit_cli.data.table import HEADER_ROWS, Table, find_header, from_rows, locate
 from nnlogit_cli.errors import InputError
+from nnlogit_cli.text import plural
 
 _SEPARATORS = ",;\t| "
 
 
-def read_delimited(name: str, raw: bytes, wanted: Collection[str] | None) -> Table:
-    """`raw` is UTF-8."""
+@dataclass(frozen=True)
+class _Top:
+    """The top of a file, read with one separator."""
+
+    separator: str
+    found: int  # how many wanted columns the header holds
+    width: int
+    header: list[str]
+    line: int  # on which the header ends
+    sample: list[list[str]]  # the rows below it
+
+    @property
+    def merit(self) -> tuple[int, bool, int]:
+        """Words in a title also split at spaces, so a space must be the only one that works."""
+        return self.found, self.width > 1 and self.separator != " ", self.width
+
+
+def read_delimited(
+    name: str, raw: bytes, wanted: Collection[str] | None, numeric: Collection[str] = ()
+) -> Table:
+    """`raw` is UTF-8. The text of the `numeric` columns is not needed where they hold numbers."""
     csv.field_size_limit(2**30)
-    top = list(islice(_lines(raw), HEADER_ROWS))
-    guesses = {s: find_header([_split(line, s) for line in top], wanted or ()) for s in _SEPARATORS}
-    # Words in a title also split at spaces, so a space must be the only separator that works.
-    separator = max(
-        guesses, key=lambda s: (guesses[s][0], guesses[s][1] > 1 and s != " ", guesses[s][1])
-    )
-    _, width, row = guesses[separator]
-    if not width:
+    lines = list(islice(_lines(raw), HEADER_ROWS))
+    top = max((_top(lines, s, wanted or ()) for s in _SEPARATORS), key=lambda top: top.merit)
+    if not top.width:
         raise InputError(f"{name} is empty. Give a file with a header and rows of data.")
-    header = _split(top[row], separator)
-    table = _read_regular(name, raw, separator, header, row, wanted) or from_rows(
-        name, header, _irregular_rows(name, raw, separator, header, row), wanted
+    table = _read_regular(name, raw, top, wanted, numeric) or from_rows(
+        name, top.header, _irregular_rows(name, raw, top), wanted
     )
-    return replace(table, separator=separator)
+    return replace(table, separator=top.separator)
+
+
+def _top(lines: list[str], separator: str, wanted: Collection[str]) -> _Top:
+    reader = _reader(lines, separator, strict=False)
+    records = [(cells, reader.line_num) for cells in reader] or [([], 0)]
+    rows = [cells for cells, _ in records]
+    found, width, row = find_header(rows, wanted)
+    return _Top(separator, found, width, *records[row], rows[row + 1 :])
 
 
 def _lines(raw: bytes) -> Iterator[str]:
@@ -46,63 +70,94 @@ def _reader(lines: Iterable[str], separator: str, strict: bool) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _split(line: str, separator: str) -> list[str]:
-    return next(_reader([line], separator, strict=False), [])
-
-
 def _read_regular(
-    name: str,
-    raw: bytes,
-    separator: str,
-    header: list[str],
-    row: int,
-    wanted: Collection[str] | None,
+    name: str, raw: bytes, top: _Top, wanted: Collection[str] | None, numeric: Collection[str]
 ) -> Table | None:
     """With Arrow, if each line holds one row of the header's width."""
-    positions = locate(name, header, wanted)
-    if separator == " " or not positions or (b'"' in raw and f'{separator} "'.encode() in raw):
+    positions, has_quotes = locate(name, top.header, wanted), b'"' in raw
+    if top.separator == " " or not positions or (has_quotes and _has_loose_quotes(raw, top)):
         return None
-    keys = [str(position) for position in sorted(set(positions.values()))]
+    text = {position for column, position in positions.items() if column not in numeric}
+    mark, decimals = _decimal_columns(top, set(positions.values()) - text)
+    cells = _with_arrow(raw, top, set(positions.values()), decimals, mark)
+    if cells is None and decimals:
+        cells = _with_arrow(raw, top, set(positions.values()), set(), mark)
+    if cells is None:
+        return None
+    last = top.line + len(next(iter(cells.values())))
+    if has_quotes and last != raw.count(b"\n") + (not raw.endswith(b"\n")):
+        return None
+    columns = {column: cells[position] for column, position in positions.items()}
+    lines = np.arange(top.line + 1, last + 1)
+    return Table(name, tuple(top.header), columns, lines, shown_mark=mark if decimals else None)
+
+
+def _has_loose_quotes(raw: bytes, top: _Top) -> bool:
+    """Whether a space stands before an opening quote, which Arrow would read as text."""
+    return re.search(b' "(?<=[%b] ")' % top.separator.encode(), raw) is not None
+
+
+def _decimal_columns(top: _Top, positions: set[int]) -> tuple[str, set[int]]:
+    """The decimal mark, and the columns whose first rows prove that they use it."""
+    rows = [row for row in top.sample if len(row) == len(top.header)]
+    for mark in ".,":
+        proof = re.compile(rf"-?(\d*[{mark}](\d\d?|\d{{4,}})|0[{mark}]\d+)")
+        if proved := {at for at in positions if any(proof.fullmatch(row[at]) for row in rows)}:
+            return mark, proved
+    return ".", set()
+
+
+def _with_arrow(
+    raw: bytes, top: _Top, positions: set[int], decimals: set[int], mark: str
+) -> dict[int, pa.ChunkedArray] | None:
+    types = {str(at): pa.float64() if at in decimals else pa.string() for at in sorted(positions)}
     try:
-        cells = arrow_csv.read_csv(
+        columns = arrow_csv.read_csv(
             pa.BufferReader(raw),
-            arrow_csv.ReadOptions(skip_rows=row + 1, column_names=map(str, range(len(header)))),
-            arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-            arrow_csv.ConvertOptions(
-                include_columns=keys,
-                column_types=dict.fromkeys(keys, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
+            arrow_csv.ReadOptions(
+                skip_rows=top.line, column_names=map(str, range(len(top.header)))
             ),
-        )
+            arrow_csv.ParseOptions(delimiter=top.separator, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(
+                include_columns=list(types),
+                column_types=types,
+                null_values=["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "."],
+                decimal_point=mark,
+            ),
+        ).columns
     except pa.ArrowInvalid:
         return None
-    lines = np.arange(row + 2, row + 2 + cells.num_rows)
-    if b'"' in raw and row + 1 + cells.num_rows != raw.count(b"\n") + (not raw.endswith(b"\n")):
-        return None
-    columns = {column: cells[str(position)] for column, position in positions.items()}
-    return Table(name, tuple(header), columns, lines)
+    return {int(key): _blanks_as_nulls(cells) for key, cells in zip(types, columns, strict=True)}
 
 
-def _irregular_rows(
-    name: str, raw: bytes, separator: str, header: list[str], row: int
-) -> Iterator[tuple[int, list[str]]]:
+def _blanks_as_nulls(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Arrow would also null NA, which in a column of text may be an alternative's code."""
+    if cells.type != pa.string() or pc.min(lengths := pc.binary_length(cells)).as_py() != 0:
+        return cells
+    return pc.if_else(lengths.cast(pa.bool_()), cells, pa.nulls(len(cells), pa.string()))
+
+
+def _irregular_rows(name: str, raw: bytes, top: _Top) -> Iterator[tuple[int, list[str]]]:
     """Rows with their lines, past comments, line breaks inside quotes and trailing separators."""
+    header, separator = top.header, top.separator
     width = max(position for position, title in enumerate(header) if title.strip()) + 1
-    lines = (line.rstrip(" \r\n") + "\n" for line in islice(_lines(raw), row + 1, None))
+    lines = (line.rstrip(" \r\n") + "\n" for line in islice(_lines(raw), top.line, None))
     reader = _reader(lines, separator, strict=True)
-    line = row + 2
+    line = top.line + 1
     try:
         for cells in reader:
             fits = len(cells) >= width and not "".join(cells[len(header) :]).strip()
             if not fits and "".join(cells).strip() and not cells[0].startswith("#"):
+                is_first = line == top.line + 1 and len(cells) == len(header) + 1
                 raise InputError(
-                    f"{name}: line {line} has {len(cells)} fields, and the header (line {row + 1}) "
-                    f"has {len(header)}. Correct or remove the line; a value that holds the "
-                    f"separator {separator!r} needs quotes."
+                    f"{name}: line {line} has {plural(len(cells), 'field')}, and the header (line "
+                    f"{top.line}) has {len(header)}. Correct or remove the line; a value that "
+                    f"holds the separator {separator!r} needs quotes."
+                    + " If the first field is a row name, give it a title."
+                    * is_first
                 )
             yield line, cells if fits else []
-            line = row + 2 + reader.line_num
+            line = top.line + 1 + reader.line_num
     except csv.Error as error:
         raise InputError(
             f"{name}: line {line} has a quotation mark that is out of place or never closed. "

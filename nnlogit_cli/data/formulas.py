@@ -1,6 +1,6 @@
 """Every expression of a spec, parsed, with the key that it stands under."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Set
 from dataclasses import dataclass, replace
 
 from nnlogit_cli.data.expressions import Expression, parse
@@ -34,6 +34,22 @@ class Formulas:
 
     def model_inputs(self) -> list[Formula]:
         return [*self.availability, *self.variables()]
+
+    def all(self) -> list[Formula]:
+        return [*self.model_inputs(), *self.rules.values()]
+
+    def without(self, columns: Set[str]) -> "Formulas":
+        """Less the variables that read any of these columns."""
+
+        def others(listed: tuple[Formula, ...]) -> tuple[Formula, ...]:
+            return tuple(f for f in listed if columns.isdisjoint(f.expression.columns))
+
+        return replace(
+            self,
+            attributes=others(self.attributes),
+            characteristics=others(self.characteristics),
+            inputs={model: others(listed) for model, listed in self.inputs.items()},
+        )
 
 
 class Compiler:

@@ -4,16 +4,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from nnlogit_cli import limits
 from nnlogit_cli.arrays import Bools, Ints, dense_ranks
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.column import Column
 from nnlogit_cli.data.formulas import Formula
+from nnlogit_cli.data.syntax import quoted
 from nnlogit_cli.data.table import Ids, Table
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.text import listing
+
+_PLACE = "\0rows\0"
 
 
 @dataclass(frozen=True)
@@ -29,11 +33,12 @@ class Arrangement:
 class Layout:
     """Arranges one table. Faults in some cases go to `problems`, and the rest is still checked."""
 
-    def __init__(self, spec: Spec, table: Table, columns: Iterable[str], with_choice: bool) -> None:
+    def __init__(self, spec: Spec, table: Table, columns: list[str], with_choice: bool) -> None:
         self.spec, self.table, self.with_choice = spec, table, with_choice
         self.problems: list[str] = []
         self.left_out: dict[str, int] = {}
         self.kept = np.ones(len(table.lines), dtype=bool)
+        self.excluded = np.zeros_like(self.kept)  # by data.keep
         named = {name: table.column(name) for name in columns}
         self.rows = Cases(table.name, table.unit, named, table.lines, None)
 
@@ -51,12 +56,13 @@ class Layout:
         else:
             rows, choice = self._wide(case)
         first = rows.max(axis=0) if rows.ndim == 2 else rows
-        in_order = rows.ndim == 1 and len(rows) == len(self.kept)
+        lines = table.lines[rows]
+        lines[rows < 0] = 0
         cases = Cases(
             table.name,
             table.unit,
-            self.rows.columns if in_order else self.rows[rows].columns,
-            np.where(rows < 0, 0, table.lines[rows]),
+            self._gather(rows),
+            lines,
             (case.texts, case.codes[first]) if case else None,
             int(table.lines[0]) - 1,
         )
@@ -68,16 +74,25 @@ class Layout:
         ranks = [ids.ranks[ids.codes[first]] if ids else None for ids in (case, person)]
         return Arrangement(cases, choice, ranks[0], ranks[1], person, self.left_out)
 
+    def _gather(self, rows: Ints) -> dict[str, Column]:
+        """The columns by case. Each is let go as it is done, to keep the peak of memory low."""
+        columns = self.rows.columns
+        if rows.ndim == 2 or len(rows) < len(self.kept):
+            for name in columns:
+                columns[name] = columns[name][rows]
+                pa.default_memory_pool().release_unused()
+        return columns
+
     def _leave_out(self, rule: str, rows: Bools) -> None:
         if count := int((rows & self.kept).sum()):
             self.left_out[rule] = count
             self.kept &= ~rows
 
     def _reject(self, rows: Bools, problem: str) -> None:
-        """Report faulty rows, at the {} in `problem`, and go on without them."""
+        """Report faulty rows, at `_PLACE` in `problem`, and go on without them."""
         if (rows := rows & self.kept).any():
             self.problems.append(
-                f"{self.table.name}: {problem.replace('{}', self.rows.name(rows))}"
+                f"{self.table.name}: {problem.replace(_PLACE, self.rows.name(rows))}"
             )
             self.kept &= ~rows
 
@@ -85,7 +100,8 @@ class Layout:
         truth = self.rows.evaluate(keep).numbers
         if (undecided := np.isnan(truth) & self.kept).any():
             self.problems += self.rows[undecided].faults(keep)
-        self._leave_out(rule, (truth == 0) | undecided)
+        self.excluded = self.kept & ((truth == 0) | undecided)
+        self._leave_out(rule, self.excluded)
 
     def _require_rows(self) -> None:
         if not self.kept.any():
@@ -99,23 +115,36 @@ class Layout:
         if name not in self.table.cells:
             return None
         ids = self.table.ids(name)
-        self._reject(ids.codes < 0, f"the {key} id {name} is missing in {{}}. Fill it in.")
+        self._reject(
+            ids.codes < 0,
+            f"the {key} id {name} is missing in {_PLACE}. Fill it in, or remove a row that holds "
+            "notes or totals.",
+        )
         return ids
 
     def _alternatives(self, name: str) -> Ints:
         """The alternative that each row's code stands for."""
         column = self.table.column(name)
-        found = np.full(len(self.kept), -1)
-        for index, code in enumerate(self.spec.codes):
-            holds = column.holds(code)
-            self._reject(holds & (found >= 0), f"two alternatives' codes match {name} in {{}}.")
-            found[holds] = index
+        distinct, rows = column.distinct()
+        holds = np.array([distinct.holds(code) for code in self.spec.codes])
+        matches = holds.sum(axis=0)
+        if matches.max(initial=0) > 1:
+            self._reject((matches > 1)[rows], f"two alternatives' codes match {name} in {_PLACE}.")
+        found = np.where(matches, holds.argmax(axis=0), -1)[rows]
         if (unknown := (found < 0) & self.kept).any():
-            values = column[unknown].levels() + ["no value"] * bool(column[unknown].missing.any())
+            self._reject(
+                unknown & column.missing,
+                f"column {name} is missing in {_PLACE}. Fill it in, or leave those out with "
+                f"data.keep: not missing({quoted(name)}).",
+            )
+            values = [value[:40] for value in column[unknown].levels()]
+            advice = "Correct the codes, or use data.keep."
+            if self.spec.data.layout == "wide" and set(distinct.numbers) == {0, 1}:
+                advice += " If each row is one alternative of a case, set layout: long."
             self._reject(
                 unknown,
-                f"column {name} has {listing(values, 5)} in {{}}, and the alternatives' codes are "
-                f"{listing(self.spec.codes)}. Correct the codes, or use data.keep.",
+                f"column {name} has {listing(values, 5)} in {_PLACE}, and the alternatives' codes "
+                f"are {listing(self.spec.codes)}. {advice}",
             )
         return found
 
@@ -126,7 +155,7 @@ class Layout:
         self._require_rows()
         if case:
             self._report_repeats(
-                case, case.codes, "Give each case its own id, or set layout: long."
+                case, case.codes, "If each row is one alternative of a case, set layout: long."
             )
         rows = np.flatnonzero(self.kept)
         return rows, choice[rows]
@@ -134,37 +163,41 @@ class Layout:
     def _long(self, case: Ids, filled: Bools, weights: Iterable[Formula]) -> tuple[Ints, Ints]:
         alternative = self._alternatives(str(self.spec.data.alternative))
         count = len(self.spec.alternatives)
-        chosen = self._chosen_rows(case, filled)
+        chosen = self._chosen_rows(case)
         for formula in weights:
             weighed = self.kept & (self.rows.evaluate(formula).numbers != 0)
             self._leave_out(f"a {formula.variable} of 0", ~_cases_with(case, weighed))
         self._require_rows()
-        advice = "If case ids start again for each person, make a column of unique ids."
-        repeated = self._report_repeats(case, case.codes * count + alternative, advice)
         kept = np.flatnonzero(self.kept)
         number = dense_ranks(case.codes[kept])
         cells = 8 * count * (number.max() + 1) * (2 * len(self.rows.columns) + 2)
         limits.require_memory(cells, self.table.name, "Use fewer cases or alternatives.")
         rows = np.full((count, number.max() + 1), -1)
         rows[alternative[kept], number] = kept
+        repeated = np.zeros_like(self.kept)
+        if np.count_nonzero(rows >= 0) < len(kept):
+            advice = "If case ids start again for each person, make a column of unique ids."
+            repeated = self._report_repeats(case, case.codes * count + alternative, advice)
         choice = np.full(rows.shape[1], -1)
         if self.with_choice:
             picked = chosen[kept]
             choice[number[picked]] = alternative[kept][picked]
             choices = np.bincount(number[picked], minlength=len(choice))
             # A case with a rejected row has been reported already.
-            sound = ~_cases_with(case, repeated | (filled & chosen & ~self.kept))[rows.max(axis=0)]
+            rejected = repeated | (filled & chosen & ~self.kept)
+            sound = ~_cases_with(case, rejected)[rows.max(axis=0)]
+            if (filled & chosen & (case.codes < 0)).any():
+                sound &= choices > 0  # its chosen row may be one of those with no id
             self._report_choices(case, rows, np.where(sound, choices, 1))
         return rows, choice
 
-    def _chosen_rows(self, case: Ids, filled: Bools) -> Bools:
+    def _chosen_rows(self, case: Ids) -> Bools:
         if not self.with_choice:
             return np.zeros_like(self.kept)
         name = self.spec.data.choice
         flags = self.table.column(name).numbers
-        if not self.problems:
-            lost = _cases_with(case, filled & ~self.kept & (flags == 1))
-            self._leave_out("data.keep removed the case's chosen row", lost)
+        lost = _cases_with(case, self.excluded & (flags == 1))
+        self._leave_out("data.keep removed the case's chosen row", lost)
         if (odd := self.kept & (flags != 0) & (flags != 1)).any():
             self.problems.append(
                 f"{self.table.name}: column {name} is not 1 or 0 (true or false, yes or no) in "
@@ -180,8 +213,8 @@ class Layout:
             repeated[self.kept] = times[kept] > 1
             ids = listing(case.texts.take(np.unique(case.codes[repeated])).to_pylist(), 6)
             self.problems.append(
-                f"{self.table.name}: case {ids} has duplicate rows: {self.rows.name(repeated)}. "
-                f"{advice}"
+                f"{self.table.name}: {self.rows.name(repeated)} are duplicates, in case {ids}. "
+                f"Remove the extra rows. {advice}"
             )
         return repeated
 
@@ -202,6 +235,8 @@ class Layout:
 
 def _cases_with(case: Ids, rows: Bools) -> Bools:
     """Every row of the cases that these rows belong to."""
+    if not rows.any():
+        return rows
     marked = np.zeros(len(case.ranks) + 1, dtype=bool)
     marked[case.codes[rows]] = True
     return marked[case.codes]

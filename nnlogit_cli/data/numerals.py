@@ -7,18 +7,24 @@ import pyarrow.compute as pc
 from nnlogit_cli.arrays import Floats
 
 BOOLEANS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+EXACT = 2.0**53  # a whole number from here up loses digits as a float, so it is read as text
 
 # 1,234 and 1.234 read either way. Any other number with a mark in it shows which is the decimal.
 _OPEN = r"^\s*[-+−]?[1-9]\d{0,2}[.,]\d{3}\s*$"
 _SHOWS = r"^\s*[-+−]?([\d'\pZ{g}]*{d}\d+([eE][-+]?\d+)?|[1-9]\d{{0,2}}({g}\d{{3}}){{2,}})\s*$"
 
 
-def to_numpy(array: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    """Without importing pandas, as Arrow's own conversion does, where there are no nulls."""
+def to_numpy(array: pa.Array | pa.ChunkedArray, blank: float = np.nan) -> np.ndarray:
+    """Numbers or booleans, with `blank` for a null. Arrow's own conversion imports pandas."""
     if isinstance(array, pa.ChunkedArray):
-        array = array.combine_chunks()
-    if array.null_count or not len(array):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    if not len(array):
         return array.to_numpy(zero_copy_only=False)
+    if array.null_count:
+        values = pa.Array.from_buffers(
+            array.type, len(array), [None, array.buffers()[1]], offset=array.offset
+        )
+        return np.where(to_numpy(array.is_null()), blank, to_numpy(values))
     if pa.types.is_boolean(array.type):
         return np.from_dlpack(array.cast(pa.uint8())).view(bool)
     return np.from_dlpack(array)
@@ -43,10 +49,14 @@ def first_open(text: pa.ChunkedArray, marks: str) -> int | None:
 
 def plain_numbers(cells: pa.ChunkedArray) -> Floats | None:
     """The fast path: every cell is blank or a number as a program would write it."""
+    if cells.type == pa.float64():
+        return to_numpy(cells)
     try:
-        return to_numpy(cells.cast(pa.float64(), safe=False))
+        cells[:200].cast(pa.float64(), safe=False)  # Arrow is slow to give up on a long column
+        numbers = to_numpy(cells.cast(pa.float64(), safe=False))
     except pa.ArrowInvalid:
         return None
+    return None if (np.abs(numbers) >= EXACT).any() else numbers
 
 
 def parse_numbers(text: pa.Array, mark: str) -> Floats:
@@ -60,15 +70,17 @@ def parse_numbers(text: pa.Array, mark: str) -> Floats:
     numbers = np.full(len(text), np.nan)
     digits = pc.replace_substring(text.filter(valid), ",", ".")
     numbers[to_numpy(valid)] = to_numpy(digits.cast(pa.float64()))
+    numbers[(np.abs(numbers) >= EXACT) & to_numpy(pc.ascii_is_decimal(text))] = np.nan
     return numbers
 
 
 def literal_number(text: str) -> float:
     """A code in the spec as a number, or NaN."""
     try:
-        return BOOLEANS[text.lower()] if text.lower() in BOOLEANS else float(text.replace("_", "?"))
+        number = float(text.replace("_", "?"))
     except ValueError:
-        return np.nan
+        return BOOLEANS.get(text.lower(), np.nan)
+    return np.nan if number >= EXACT and text.isdecimal() else number
 
 
 def format_number(value: float) -> str:

@@ -2,18 +2,23 @@
 
 import gzip
 import io
+import math
 import sys
 import zlib
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nnlogit_cli import limits
 from nnlogit_cli.data.delimited import read_delimited
+from nnlogit_cli.data.numerals import format_number
 from nnlogit_cli.data.table import HEADER_ROWS, Table, find_header, from_rows, locate
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.text import as_utf8, fold, listing, suggest
@@ -26,13 +31,20 @@ _FILE_GROWTH = 4  # a file's bytes, its cells and their numbers are in memory to
 
 
 def read_table(
-    source: Source, wanted: Wanted, sheet: str | None = None, encoding: str | None = None
+    source: Source,
+    wanted: Wanted,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    numeric: Collection[str] = (),
 ) -> Table:
-    """The wanted columns that the source has (all, for None)."""
+    """The wanted columns that the source has (all, for None).
+
+    `numeric` names those that are not ids or codes, which can be read straight into numbers.
+    """
     if not isinstance(source, str | Path):
         return _from_frame("the DataFrame", source, wanted)
     if str(source) == "-":
-        return _read_text("standard input", sys.stdin.buffer.read(), wanted, encoding)
+        return _read_text("standard input", sys.stdin.buffer.read(), wanted, encoding, numeric)
     path = Path(source)
     suffix = path.suffix.lower()
     try:
@@ -43,7 +55,7 @@ def read_table(
             return _read_parquet(path, wanted)
         if suffix in (".dta", ".sav", ".zsav"):
             return _read_statistical(path, wanted)
-        return _read_text(path.name, path.read_bytes(), wanted, encoding)
+        return _read_text(path.name, path.read_bytes(), wanted, encoding, numeric)
     except OSError as error:
         raise InputError(
             f"{path}: cannot read the data ({error.strerror or error}). Check data.path, which is "
@@ -55,12 +67,16 @@ def _damaged(name: str, kind: str, error: Exception) -> InputError:
     return InputError(f"{name} is damaged or is not {kind} ({error}). Save it again.")
 
 
-def _read_text(name: str, raw: bytes, wanted: Wanted, encoding: str | None) -> Table:
+def _read_text(
+    name: str, raw: bytes, wanted: Wanted, encoding: str | None, numeric: Collection[str]
+) -> Table:
     if raw.startswith(b"\x1f\x8b"):
         raw = _gunzip(name, raw)
-    if raw.startswith((b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0")):
-        raise InputError(f"{name} is not text. Unzip it, or give it its ending (.xlsx, .parquet).")
-    return read_delimited(name, as_utf8(raw, name, encoding), wanted)
+    if raw.startswith((b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0", b"<stata_dta>", b"$FL")):
+        raise InputError(
+            f"{name} is not text. Unzip it, or give it its ending (.xlsx, .parquet, .dta, .sav)."
+        )
+    return read_delimited(name, as_utf8(raw, name, encoding), wanted, numeric)
 
 
 def _gunzip(name: str, packed: bytes) -> bytes:
@@ -100,8 +116,18 @@ def _read_workbook(path: Path, wanted: Wanted, sheet: str | None) -> Table:
             "Name one with data.sheet, or with --sheet in `init`."
         )
     top = headers[title][2]
-    rows = ([str(cell) for cell in row] for row in sheets[title][top:])
+    rows = ([_cell_text(cell) for cell in row] for row in sheets[title][top:])
     return replace(from_rows(path.name, next(rows), enumerate(rows, top + 2), wanted), unit="row")
+
+
+def _cell_text(cell: Any) -> str:
+    """A stored number has no decimal mark here (2.5 is 25e-1), so text beside it may use either."""
+    if isinstance(cell, float) and math.isfinite(cell):
+        if cell.is_integer():
+            return format_number(cell)
+        sign, digits, exponent = Decimal(str(cell)).as_tuple()
+        return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
+    return str(cell).removesuffix(" 00:00:00") if isinstance(cell, datetime) else str(cell)
 
 
 def _sheet_titles(path: Path, titles: list[str], sheet: str | None) -> list[str]:
@@ -123,7 +149,7 @@ def _read_parquet(path: Path, wanted: Wanted) -> Table:
         positions = locate(path.name, header, wanted)
         limits.require_memory(16 * rows * len(positions), path.name, "Use fewer rows.")
         cells = file.read(sorted({header[position] for position in positions.values()}))
-    except pa.ArrowException as error:
+    except (pa.ArrowException, UnicodeError) as error:
         raise _damaged(path.name, "Parquet", error) from error
     columns = {column: cells[header[position]] for column, position in positions.items()}
     return _from_typed(path.name, header, columns, rows)
@@ -133,26 +159,37 @@ def _read_statistical(path: Path, wanted: Wanted) -> Table:
     import pyreadstat
 
     stata = path.suffix.lower() == ".dta"
+    read: Any = pyreadstat.read_dta if stata else pyreadstat.read_sav
     try:
-        frame, meta = (pyreadstat.read_dta if stata else pyreadstat.read_sav)(str(path))
+        header = read(str(path), metadataonly=True)[1].column_names
+        titles = {c: header[position] for c, position in locate(path.name, header, wanted).items()}
+        frame, meta = read(str(path), usecols=list(set(titles.values())))
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
         raise _damaged(path.name, "a Stata file" if stata else "an SPSS file", error) from error
-    table = _from_frame(path.name, frame, wanted)
-    positions = locate(path.name, table.header, wanted)
-    labels = {c: meta.variable_value_labels.get(table.header[p]) for c, p in positions.items()}
-    return replace(table, value_labels={c: named for c, named in labels.items() if named})
+    single = [title for title in frame if meta.readstat_variable_types[title] == "float"]
+    table = _from_frame(path.name, frame.astype(dict.fromkeys(single, "float32")), wanted)
+    labels = {c: named for c, t in titles.items() if (named := meta.variable_value_labels.get(t))}
+    return replace(table, header=tuple(header), value_labels=labels)
 
 
 def _from_frame(name: str, frame: Any, wanted: Wanted) -> Table:
-    if any(frame.index.names) and not set(frame.index.names) & set(frame.columns):
-        frame = frame.reset_index()
+    if not hasattr(frame, "iloc") or frame.ndim != 2:
+        raise InputError(f"data: give a pandas DataFrame or a path, not a {type(frame).__name__}.")
+    if levels := [level for level in frame.index.names if level and level not in frame.columns]:
+        frame = frame.reset_index(levels)
     header = [str(title) for title in frame.columns]
-    columns = {}
-    for column, position in locate(name, header, wanted).items():
-        series = frame.iloc[:, position]
-        cells = pa.array(series.astype("string") if series.dtype == object else series)
-        columns[column] = cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
+    positions = locate(name, header, wanted)
+    columns = {column: _from_series(frame.iloc[:, at]) for column, at in positions.items()}
     return _from_typed(name, header, columns, len(frame))
+
+
+def _from_series(series: Any) -> pa.ChunkedArray:
+    if series.dtype == object:
+        series = series.map(_cell_text, na_action="ignore")
+    if series.dtype.kind not in "biufM" or hasattr(series, "sparse"):
+        series = series.astype("string")
+    cells = pa.array(series)
+    return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
 
 
 def _from_typed(
@@ -167,7 +204,12 @@ def _number_or_text(name: str, column: str, cells: pa.ChunkedArray) -> pa.Chunke
     if pa.types.is_integer(cells.type) or cells.type in (pa.float64(), pa.bool_()):
         return cells
     try:
-        return cells.cast(pa.string())
+        text = cells.cast(pa.string())
+        if pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type):
+            return text if getattr(cells.type, "scale", 1) == 0 else text.cast(pa.float64())
+        if pa.types.is_timestamp(cells.type):
+            return pc.replace_substring_regex(text, r"( 00:00:00)?(\.0+)?$", "")
+        return text
     except pa.ArrowException as error:
         raise InputError(
             f"{name}: column {column} holds {cells.type}. Store numbers or text in it."

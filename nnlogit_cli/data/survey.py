@@ -1,10 +1,12 @@
 """A spec and its data, read and checked together."""
 
+import os
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from nnlogit_cli import limits
 from nnlogit_cli.arrays import Bools, Floats
@@ -13,12 +15,12 @@ from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.formulas import Formula, Formulas, compile_formulas
 from nnlogit_cli.data.layout import Arrangement, Layout
+from nnlogit_cli.data.mismatches import absent_columns, unmatched_texts
 from nnlogit_cli.data.sources import Source, read_table
 from nnlogit_cli.data.table import Table, locate
 from nnlogit_cli.data.variables import Levels
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.spec.settings import Spec
-from nnlogit_cli.text import suggest
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,11 @@ def data_source(spec: Spec, source: Source = None) -> Source:
         return source
     if not spec.data.path:
         raise InputError(f"{spec.where('data', 'path')}: name the data file here, or with --data.")
-    return spec.origin.folder / spec.data.path
+    if "\0" in spec.data.path:
+        raise InputError(f"{spec.where('data', 'path')}: this is not a file's name. Correct it.")
+    if spec.data.path == "-":
+        return "-"
+    return spec.origin.folder / os.path.expanduser(spec.data.path)
 
 
 def read_survey(spec: Spec, reading: Reading) -> Survey:
@@ -70,43 +76,51 @@ def read_survey(spec: Spec, reading: Reading) -> Survey:
         key: getattr(spec.data, key) for key in ("choice", "case", "alternative", "respondent")
     }
     roles = {key: column for key, column in roles.items() if column}
-    wanted = _columns(formulas, reading).keys() | set(roles.values())
-    source = data_source(spec, reading.source)
-    table = read_table(source, sorted(wanted), spec.data.sheet, spec.data.encoding)
-    decimal, missing = spec.data.decimal, spec.data.missing
-    table = replace(table, decimal=decimal, missing=missing)
+    table = _read(spec, reading.source, _columns(formulas, reading), roles.values())
     if reading.forecast:
         formulas = _for_forecast(spec, formulas, table, reading.all_rows)
         roles = {key: roles[key] for key in ("case", "alternative") if spec.data.layout == "long"}
     columns = _columns(formulas, reading)
     asked = {column: spec.where("data", key) for key, column in roles.items()} | columns
-    refuse(list(_absent(asked, table)))
-
-    layout = Layout(spec, table, columns, with_choice=not reading.forecast)
+    problems = list(absent_columns(asked, table, formulas))
+    # The other variables can still be checked, unless it is unknown which rows they are needed in.
+    absent = asked.keys() - table.cells.keys()
+    formulas = formulas.without(absent)
+    if absent & {*roles.values(), *(c for f in formulas.all() for c in f.expression.columns)}:
+        refuse(problems)
+    layout = Layout(
+        spec, table, [c for c in columns if c not in absent], with_choice=not reading.forecast
+    )
+    problems += _leaks(spec, formulas, table)
+    if not reading.forecast:
+        problems += unmatched_texts(formulas, layout.rows)
+    layout.problems += problems
     weights = [formulas.rules[key] for key in ("weight", "count") if key in formulas.rules]
     arranged = layout.arrange(formulas.rules.get("keep"), weights)
-    problems = [*_leaks(spec, formulas, table), *layout.problems]
+    problems = layout.problems
     read, left_out = len(table.lines), arranged.left_out
     ledger = {"source": table.name, "rows_read": read, "rows_kept": read - sum(left_out.values())}
     ledger["left_out"] = [{"rule": rule, "rows": rows} for rule, rows in left_out.items()]
     del table, layout  # the file's text is not needed again, and it is large
+    pa.default_memory_pool().release_unused()
     return _build(spec, formulas, arranged, reading, ledger, problems)
+
+
+def _read(spec: Spec, source: Source, columns: Collection[str], roles: Collection[str]) -> Table:
+    data, source = spec.data, data_source(spec, source)
+    numeric = set() if data.decimal else set(columns) - set(roles)
+    table = read_table(source, sorted({*columns, *roles}), data.sheet, data.encoding, numeric)
+    pa.default_memory_pool().release_unused()
+    return replace(table, decimal=data.decimal, missing=data.missing)
 
 
 def _columns(formulas: Formulas, reading: Reading) -> dict[str, str]:
     """The columns whose values are used, each with the first place that asks for it."""
     columns = dict(reading.columns or {})
-    for formula in [*formulas.model_inputs(), *formulas.rules.values()]:
+    for formula in formulas.all():
         for column in formula.expression.columns:
             columns.setdefault(column, formula.where)
     return columns
-
-
-def _absent(asked: Mapping[str, str], table: Table) -> Iterator[str]:
-    header = [title.strip()[:60] for title in table.header if title.strip()]
-    for column, where in asked.items():
-        if column not in table.cells:
-            yield f"{where}: {table.name} has no column {column}. {suggest(column, header)}"
 
 
 def _for_forecast(spec: Spec, formulas: Formulas, table: Table, all_rows: bool) -> Formulas:
@@ -150,7 +164,7 @@ def _build(
 ) -> Survey:
     cases, names = arranged.cases, tuple(spec.alternatives)
     available = variables.availability(formulas, cases, len(names), problems)
-    problems += _availability_faults(spec, arranged, available)
+    problems += _availability_faults(spec, formulas, arranged, available)
     levels = reading.levels or variables.find_levels(formulas, cases, available)
     problems += variables.faults(formulas, cases, available, levels)
     weight, count = (_weights(formulas.rules.get(k), cases, problems) for k in ("weight", "count"))
@@ -185,15 +199,21 @@ def _build(
     return Survey(spec, formulas, levels, cases, data, ledger | {"cases": len(cases)}, people)
 
 
-def _availability_faults(spec: Spec, arranged: Arrangement, available: Bools) -> Iterator[str]:
-    cases = arranged.cases
-    for j, (name, alternative) in enumerate(spec.alternatives.items()):
-        if (faulty := (arranged.choice == j) & ~available[j]).any():
+def _availability_faults(
+    spec: Spec, formulas: Formulas, arranged: Arrangement, available: Bools
+) -> Iterator[str]:
+    cases, names = arranged.cases, list(spec.alternatives)
+    empty = ~available.any(axis=0) & (arranged.choice < 0)
+    for formula in formulas.availability:
+        j = formula.alternative or 0
+        withheld = cases.evaluate(formula).numbers == 0
+        empty &= withheld | ~np.broadcast_to(cases.present, available.shape)[j]
+        if (faulty := (arranged.choice == j) & withheld).any():
             yield (
-                f"{cases.source}: {cases.name(faulty, j)} chose {name} where it is unavailable. "
-                f"Correct {alternative.available}, or leave them out with data.keep."
+                f"{cases.source}: {cases.name(faulty, j)} chose {names[j]} where it is "
+                f"unavailable. Correct {formula.expression.text}, or leave them out with data.keep."
             )
-    if (empty := ~available.any(axis=0) & (arranged.choice < 0)).any():
+    if empty.any():
         yield (
             f"{cases.source}: no alternative is available in {cases.name(empty)}. Correct the "
             "availability, or remove them."
@@ -204,7 +224,7 @@ def _weights(formula: Formula | None, cases: Cases, problems: list[str]) -> Floa
     if formula is None:
         return np.ones(len(cases))
     problems += cases.faults(formula)
-    values = cases.evaluate(formula).numbers
+    values = np.nan_to_num(cases.evaluate(formula).numbers, posinf=0, neginf=0)
     whole = formula.variable == "count"
     if (bad := (values < 0) | (whole & (np.abs(values - np.round(values)) > 1e-9))).any():
         wanted = "a whole number, 0 or more (data.weight takes fractions)" if whole else "0 or more"
@@ -212,4 +232,4 @@ def _weights(formula: Formula | None, cases: Cases, problems: list[str]) -> Floa
             f"{formula.where}: {formula.expression.text} is {values[bad][0]:g} in "
             f"{cases.name(bad)} of {cases.source}. A {formula.variable} must be {wanted}."
         )
-    return np.array(values)
+    return values

@@ -1,5 +1,6 @@
 """A file's cells, before they are read as numbers, texts or ids."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nnlogit_cli.arrays import Bools, Ints
+from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data import numerals
 from nnlogit_cli.data.column import MISSING_WORDS, Column, Labels
 from nnlogit_cli.data.numerals import format_number, literal_number, to_numpy
@@ -17,6 +18,7 @@ from nnlogit_cli.errors import InputError
 from nnlogit_cli.text import fold
 
 HEADER_ROWS = 100  # how far down a file the header may stand
+_ROUNDED_ID = r"^\d[.,]\d{4,}[eE]\+(1[1-9]|[2-9]\d)$"  # as a spreadsheet shortens a long one
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Table:
     unit: str = "line"
     separator: str | None = None
     value_labels: Mapping[str, Mapping[float, str]] = field(default_factory=dict)  # Stata, SPSS
+    shown_mark: str | None = None  # by the columns that were read straight into numbers
     decimal: str | None = None
     missing: tuple[str, ...] = ()
 
@@ -46,66 +49,79 @@ class Table:
 
     def blank_rows(self) -> Bools:
         blank = np.ones(len(self.lines), dtype=bool)
-        for cells in self.cells.values():
-            empty = cells.is_null(nan_is_null=True)
+        for cells in sorted(self.cells.values(), key=_is_text):
             if _is_text(cells):
-                empty = pc.or_kleene(empty, pc.utf8_is_space(cells))
-            blank &= to_numpy(empty)
+                blank &= to_numpy(pc.binary_length(pc.utf8_trim_whitespace(cells)), blank=0) == 0
+            else:
+                blank &= to_numpy(cells.is_null(nan_is_null=True))
             if not blank.any():
                 break
         return blank
 
     def column(self, name: str) -> Column:
         cells, codes = self.cells[name], [literal_number(code) for code in self.missing]
-        mark = self._decimal_mark(name) if _is_text(cells) else "."
-        numbers = numerals.plain_numbers(cells) if mark == "." else None
-        if numbers is not None and name not in self.value_labels:
+        numbers = numerals.plain_numbers(cells)
+        mark = self._decimal_mark(name, numbers is not None) if _is_text(cells) else "."
+        if numbers is not None and mark == "." and name not in self.value_labels:
             return Column(np.where(np.isin(numbers, codes), np.nan, numbers) if codes else numbers)
         rows, texts = _encode(cells)
         numbers = np.append(numerals.parse_numbers(texts, mark), np.nan)
-        named = self.value_labels.get(name, {})
-        words = [*texts.to_pylist(), ""] if named or np.isnan(numbers[:-1]).any() else []
         absent = np.isin(numbers, codes)
-        numbers[absent] = np.nan
-        if not words:
-            return Column(numbers[rows])
+        if name not in self.value_labels and not np.isnan(numbers[:-1]).any():
+            return Column(np.where(absent, np.nan, numbers)[rows])
+        labels = self._labels(name, [*texts.to_pylist(), ""], numbers, absent)
+        return Column(labels.numbers[rows], rows, labels)
+
+    def _labels(self, name: str, words: list[str], numbers: Floats, absent: Bools) -> Labels:
+        named = self.value_labels.get(name, {})
+        shown = tuple(
+            word.strip() if math.isnan(number) else named.get(number) or format_number(number)
+            for word, number in zip(words, numbers.tolist(), strict=True)
+        )
+        missing = self._missing_words | {fold(shown[index]) for index in np.flatnonzero(absent)}
+        labels = Labels(shown, numbers, missing)
         for index in np.flatnonzero(np.isnan(numbers)):
-            numbers[index] = numerals.BOOLEANS.get(fold(words[index]), np.nan)
-        shown = tuple(named.get(n, word).strip() for n, word in zip(numbers, words, strict=True))
-        missing = self._missing_words | {fold(words[index]) for index in np.flatnonzero(absent)}
-        return Column(numbers[rows], rows, Labels(shown, numbers, missing))
+            numbers[index] = numerals.BOOLEANS.get(labels.keys[index], np.nan)
+        numbers[labels.missing] = np.nan
+        return labels
 
     def ids(self, name: str) -> Ids:
         rows, texts = _encode(self.cells[name])
-        texts = pc.replace_substring_regex(pc.utf8_trim_whitespace(texts), r"^(\d+)[.,]00?$", r"\1")
-        keys = pc.utf8_lower(pc.utf8_normalize(texts, "NFKC")).dictionary_encode()
-        merged = to_numpy(keys.indices)
-        if len(keys.dictionary) < len(texts):
-            texts = texts.take(np.unique(merged, return_index=True)[1])
+        keys, merged = texts, np.arange(len(texts))
+        if not pc.all(pc.ascii_is_decimal(texts)).as_py():
+            self._refuse_rounded(name, rows, texts)
+            texts, keys, merged = _merge_spellings(texts)
         absent = np.zeros(len(texts), dtype=bool)
-        numbers = numerals.plain_numbers(keys.dictionary)
+        numbers = numerals.plain_numbers(keys)
         if numbers is None or self.missing or not np.isfinite(numbers).all():
-            absent = to_numpy(pc.is_in(keys.dictionary, pa.array(self._missing_words)))
-            numbers = numerals.parse_numbers(keys.dictionary, ".")
-        order = np.argsort(numbers)
-        if not (np.diff(numbers[order]) > 0).all():
-            order = np.lexsort((to_numpy(pc.rank(keys.dictionary)), numbers))
+            absent = to_numpy(pc.is_in(keys, pa.array(self._missing_words)))
+            numbers = numerals.parse_numbers(keys, ".")
+        order = np.argsort(numbers, kind="stable")
+        if not (np.diff(numbers[order].clip(-1e300, 1e300)) > 0).all():
+            order = np.lexsort((to_numpy(pc.rank(keys)), numbers))
         codes = np.append(np.where(absent[merged], -1, merged), -1)[rows]
-        return Ids(codes, np.argsort(order), texts)
+        return Ids(codes, np.argsort(order, kind="stable"), texts)
 
-    def _decimal_mark(self, name: str) -> str:
+    def _refuse_rounded(self, name: str, rows: Ints, texts: pa.Array) -> None:
+        if len(rounded := pc.indices_nonzero(pc.match_substring_regex(texts, _ROUNDED_ID))):
+            first = rounded[0].as_py()
+            raise InputError(
+                f"{self.name}: {self.unit} {self.lines[(rows == first).argmax()]}: the id "
+                f"{texts[first].as_py()} in column {name} has lost its last digits, so different "
+                "ids may look alike. Export the column again, as text."
+            )
+
+    def _decimal_mark(self, name: str, is_plain: bool) -> str:
         """From the spec, the column itself or the other columns in use; never a guess."""
         if self.decimal:
             return "," if self.decimal == "comma" else "."
         cells = self.cells[name]
-        if numerals.plain_numbers(cells[:200]) is not None and self.separator in (",", None):
-            return "."
-        if not _has_mark(cells):
+        if (is_plain and self.separator in (",", None)) or not _has_mark(cells):
             return "."
         if mark := numerals.shown_mark(cells):
             return mark
-        others = {numerals.shown_mark(c) for c in self.cells.values() if _is_text(c)} - {None}
-        if len(others) == 1:
+        shown = {numerals.shown_mark(c) for c in self.cells.values() if _is_text(c)}
+        if len(others := (shown | {self.shown_mark}) - {None}) == 1:
             return str(others.pop())
         points_are_decimal = self.separator in (",", None) or (
             self.separator != ";" and pc.all(pc.match_substring(cells, ".")).as_py()
@@ -131,15 +147,25 @@ def _has_mark(cells: pa.ChunkedArray) -> bool:
 def _encode(cells: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
     """Each row's index into the distinct cells, as text. A blank row gets one past the end."""
     encoded = cells.dictionary_encode().combine_chunks()
-    rows, distinct = encoded.indices, encoded.dictionary
-    rows = rows.fill_null(len(distinct)) if rows.null_count else rows
+    distinct = encoded.dictionary
+    rows = to_numpy(encoded.indices, blank=len(distinct))
     if pa.types.is_floating(distinct.type):
-        return to_numpy(rows), pa.array(map(format_number, distinct.to_pylist()), pa.string())
-    return to_numpy(rows), distinct.cast(pa.string())
+        return rows, pa.array(map(format_number, distinct.to_pylist()), pa.string())
+    return rows, distinct.cast(pa.string())
+
+
+def _merge_spellings(texts: pa.Array) -> tuple[pa.Array, pa.Array, Ints]:
+    """Ids that differ beyond letter case, spaces and `.0`; their keys; and each text's place."""
+    texts = pc.replace_substring_regex(pc.utf8_trim_whitespace(texts), r"^(-?\d+)[.,]00?$", r"\1")
+    keys = pc.utf8_lower(pc.utf8_normalize(texts, "NFKC")).dictionary_encode()
+    merged = to_numpy(keys.indices)
+    if len(keys.dictionary) < len(texts):
+        texts = texts.take(np.unique(merged, return_index=True)[1])
+    return texts, keys.dictionary, merged
 
 
 def header_key(name: str) -> str:
-    return fold(name.replace("_", " ").replace("\ufeff", ""))
+    return fold(name.replace("_", " ").replace("`", ""))
 
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> tuple[int, int, int]:
@@ -175,8 +201,8 @@ def locate(name: str, header: Sequence[str], wanted: Iterable[str] | None) -> di
         found = exact.get(column) or loose.get(header_key(column), [])
         if len(found) > 1:
             raise InputError(
-                f"{name}: columns {found[0] + 1} and {found[1] + 1} are both called {column}. "
-                "Rename one."
+                f"{name}: columns {found[0] + 1} and {found[1] + 1} are both called "
+                f"{column}. Rename one."
             )
         if found:
             positions[column] = found[0]

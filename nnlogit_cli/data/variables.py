@@ -10,6 +10,7 @@ from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
 from nnlogit_cli.data.column import Column
+from nnlogit_cli.data.faults import value_faults
 from nnlogit_cli.data.formulas import Formula, Formulas
 from nnlogit_cli.data.numerals import literal_number
 from nnlogit_cli.errors import InputError
@@ -19,18 +20,22 @@ Levels = Mapping[str, Sequence[str]]
 
 
 def availability(formulas: Formulas, cases: Cases, count: int, problems: list[str]) -> Bools:
-    available = np.broadcast_to(cases.present, (count, len(cases))).copy()
+    """An alternative whose flag is faulty counts as unavailable, so nothing more is asked of it."""
+    present = np.broadcast_to(cases.present, (count, len(cases)))
+    problems += value_faults(cases, [(f, present[f.alternative]) for f in formulas.availability])
+    available, reported = present.copy(), set()
     for formula in formulas.availability:
-        offered = available[formula.alternative]
-        problems += cases.faults(formula, offered)
+        offered, text = available[formula.alternative], formula.expression.text
         flags = cases.evaluate(formula).numbers
-        if (odd := offered & np.isfinite(flags) & (flags != 0) & (flags != 1)).any():
+        odd = offered & np.isfinite(flags) & (flags != 0) & (flags != 1)
+        if odd.any() and text not in reported:
+            reported.add(text)
             problems.append(
-                f"{formula.where}: {formula.expression.text} is {flags[odd][0]:g}, not 1 or 0, in "
+                f"{formula.where}: {text} is {flags[odd][0]:g}, not 1 or 0, in "
                 f"{cases.name(odd, formula.alternative)} of {cases.source}. Write a comparison, "
-                f"such as {formula.expression.text} > 0."
+                f"such as {text} == 1."
             )
-        offered &= flags != 0
+        offered &= flags == 1
     return available
 
 
@@ -56,18 +61,22 @@ def features(formulas: Sequence[Formula], levels: Levels) -> tuple[Feature, ...]
 
 
 def faults(formulas: Formulas, cases: Cases, available: Bools, levels: Levels) -> Iterator[str]:
-    for formula in formulas.variables():
-        needed = _needed(formula, available)
-        yield from cases.faults(formula, needed)
-        if formula.expression.is_category:
-            values, known = cases.evaluate(formula), levels[formula.variable]
-            new = needed & ~values.missing & ~np.any([values.holds(k) for k in known], axis=0)
-            if new.any():
-                yield (
-                    f"{formula.where}: {cases.name(new)} of {cases.source} hold the new level "
-                    f"{listing(values[new].levels())}. The model knows {listing(known)}: recode "
-                    "them, or fit it again."
-                )
+    yield from value_faults(cases, [(f, _needed(f, available)) for f in formulas.variables()])
+    for variable, known in levels.items():
+        rows, new = np.zeros(len(cases), dtype=bool), []
+        for formula in formulas.variables():
+            if formula.variable == variable and formula.expression.is_category:
+                values, where = cases.evaluate(formula), formula.where
+                unknown = _needed(formula, available) & ~values.missing
+                for level in known:
+                    unknown &= ~values.holds(level)
+                rows |= unknown
+                new += values[unknown].levels()
+        if new:
+            yield (
+                f"{where}: the level {listing(dict.fromkeys(new))} is new, in {cases.name(rows)} "
+                f"of {cases.source}. The model knows {listing(known)}: recode it, or fit again."
+            )
 
 
 def fill(
@@ -91,7 +100,9 @@ def fill(
     def values(formula: Formula, level: str | None, column: Column) -> Floats:
         numbers = column.numbers if level is None else column.holds(level)
         j = formula.alternative
-        return numbers if j is None else np.where(data.available[j], numbers, 0.0)
+        if j is None or data.available[j].all():
+            return numbers
+        return np.where(data.available[j], numbers, 0.0)
 
     def refilled(old: Floats, listed: Sequence[Feature], sources: Sequence[Formula]) -> Floats:
         sources = [formula for formula in sources if stale(formula)]

@@ -40,6 +40,7 @@ class Origin:
 
 def parse(text: str, name: str, path: Path | None = None) -> tuple[Any, Origin]:
     origin = Origin(name, path)
+    text = text.replace("\xa0", " ")  # as pasted from a web page
     try:
         return _Reader(yaml.parse(text, yaml.BaseLoader), origin).document(), origin
     except yaml.MarkedYAMLError as error:
@@ -52,6 +53,12 @@ def parse(text: str, name: str, path: Path | None = None) -> tuple[Any, Origin]:
         ) from error
     except yaml.YAMLError as error:
         raise InputError(f"{name}: this is not YAML text. Give the spec file.") from error
+
+
+def _height(tree: Any) -> int:
+    if not isinstance(tree, dict | list):
+        return 0
+    return 1 + max(map(_height, tree.values() if isinstance(tree, dict) else tree), default=0)
 
 
 class _Reader:
@@ -78,10 +85,9 @@ class _Reader:
     def value(self, event: Any, key: Key) -> Any:
         before = self.size
         self.size += 1
-        if len(key) > limits.SPEC_DEPTH:
-            raise self.fail(event, f"nested past the limit of {limits.SPEC_DEPTH} levels.")
+        self.check_depth(event, len(key))
         if isinstance(event, yaml.AliasEvent):
-            return self.alias(event)
+            return self.alias(event, key)
         if event.tag:
             raise self.fail(event, f"a spec takes no YAML tag ({event.tag}). Put it in quotes.")
         self.check_size(event)
@@ -101,13 +107,18 @@ class _Reader:
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
             yield event
 
-    def alias(self, event: Any) -> Any:
+    def alias(self, event: Any, key: Key) -> Any:
         if event.anchor not in self.anchors:
             raise self.fail(event, f"*{event.anchor} follows no finished &{event.anchor}.")
         result, size = self.anchors[event.anchor]
         self.size += size
         self.check_size(event)
+        self.check_depth(event, len(key) + _height(result))
         return result
+
+    def check_depth(self, event: Any, depth: int) -> None:
+        if depth > limits.SPEC_DEPTH:
+            raise self.fail(event, f"nested past the limit of {limits.SPEC_DEPTH} levels.")
 
     def check_size(self, event: Any) -> None:
         if self.size > limits.SPEC_VALUES:
@@ -117,17 +128,21 @@ class _Reader:
     def mapping(self, key: Key, flow: bool) -> dict[str, Any]:
         merged: dict[str, Any] = {}
         own: dict[str, Any] = {}
+        is_cut = False
         for event in self.members():
             name = self.value(event, (*key, "?"))
             if not isinstance(name, str):
                 raise self.fail(event, "a key must be a name. Put this one in quotes.")
             first = self.origin.lines.get((*key, name))
             self.origin.lines[(*key, name)] = event.start_mark.line + 1
-            value = self.value(next(self.events), (*key, name))
+            start = next(self.events)
+            value = self.value(start, (*key, name))
             where = self.origin.where(*key, name)
-            if name in own:
+            if name in own and not (is_cut and value is None):
                 self.problems.append(f"{where}: given twice (first on line {first}). Keep one.")
-            if flow and isinstance(value, str) and value.count("(") > value.count(")"):
+            is_bare = flow and isinstance(value, str) and not getattr(start, "style", True)
+            if is_bare and value.count("(") > value.count(")"):
+                is_cut = True
                 self.problems.append(
                     f"{where}: `{value}` is cut short, since YAML splits at a comma inside {{ }}. "
                     "Put the expression in quotes."

@@ -1,5 +1,7 @@
 """From a file or a dict to a checked `Spec`."""
 
+from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +12,11 @@ from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.spec.consistency import inconsistencies
 from nnlogit_cli.spec.document import Origin, parse
 from nnlogit_cli.spec.settings import Spec
-from nnlogit_cli.text import as_utf8, suggest
+from nnlogit_cli.text import as_utf8, closest, listing, suggest
 
 _WANTED = {
     "bool": "true or false",
     "dict": "`key: value` pairs",
-    "model": "`key: value` pairs",
     "float": "a number",
     "finite": "a finite number",
     "int": "a whole number",
@@ -48,9 +49,7 @@ def build_spec(tree: Any, origin: Origin | None = None) -> Spec:
     try:
         spec = Spec.model_validate(tree)
     except ValidationError as failure:
-        errors = failure.errors()
-        # A collection whose members were all rejected is also reported as too short.
-        causes = [error for error in errors if error["type"] != "too_short"] or errors
+        causes = _causes(failure.errors())
         raise InputError(*(_explain(error, origin) for error in causes)) from None
     spec._origin = origin
     refuse(list(inconsistencies(spec)))
@@ -61,6 +60,18 @@ def json_schema() -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Spec.model_json_schema()}
 
 
+def _causes(errors: list[Any]) -> Iterator[Any]:
+    """Not the errors that only follow from others."""
+    holders = {error["loc"][:size] for error in errors for size in range(len(error["loc"]))}
+    misspelt = {
+        (*error["loc"][:-1], closest(str(error["loc"][-1]), _keys_at(error["loc"][:-1])))
+        for error in errors
+        if error["type"] == "extra_forbidden"
+    }
+    explained = {"too_short": holders, "missing": misspelt}
+    return (error for error in errors if error["loc"] not in explained.get(error["type"], ()))
+
+
 def _explain(error: Any, origin: Origin) -> str:
     key = [part for part in error["loc"] if part not in ("<one>", "<many>", "[key]")]
     kind, given, where = error["type"], error["input"], origin.where(*key)
@@ -68,6 +79,15 @@ def _explain(error: Any, origin: Origin) -> str:
         return f"{where}: this key is required. Add it."
     if kind == "extra_forbidden":
         return f"{where}: unknown key. {suggest(str(key[-1]), _keys_at(key[:-1]))}"
+    if kind == "model_type":
+        keys = listing(_keys_at(key), 4)
+        return f"{where}: expected `key: value` pairs ({keys}), found {_show(given)}."
+    if kind in ("too_short", "too_long"):
+        bound = error["ctx"].get("min_length") or error["ctx"]["max_length"]
+        side = "at least" if kind == "too_short" else "no more than the limit of"
+        return f"{where}: give {side} {bound:,}."
+    if kind == "string_too_short":
+        return f"{where}: it is empty. Give a value, or remove it."
     if kind == "literal_error":
         choices = error["ctx"]["expected"].split("'")[1::2]
         return f"{where}: {_show(given)} is not an option. {suggest(_show(given), choices)}"
@@ -83,10 +103,14 @@ def _show(given: Any) -> str:
     return "nothing" if given in (None, "") else str(given)[:60]
 
 
-def _keys_at(key: list[Any]) -> list[str]:
+@cache
+def _schema() -> dict[str, Any]:
+    return Spec.model_json_schema(mode="serialization")
+
+
+def _keys_at(key: Sequence[Any]) -> list[str]:
     """The keys that the settings at this place take."""
-    schema = Spec.model_json_schema(mode="serialization")
-    node = schema
+    node = schema = _schema()
     for part in key:
         node = node.get("properties", {}).get(part) or node["additionalProperties"]
         if "$ref" in node:

@@ -1,5 +1,6 @@
 """The keys of a spec, their types and their defaults."""
 
+from collections import Counter
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
@@ -15,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from nnlogit_cli import limits
 from nnlogit_cli.spec.document import Origin
 from nnlogit_cli.text import listing
 
@@ -34,7 +36,7 @@ def _by_name(value: Any) -> Any:
         return value
     if any(_shape(name) == "<many>" for name in value):
         raise ValueError("give a list of names, or `name: {code: 1}` for each, without dashes")
-    if twice := {str(name) for name in value if value.count(name) > 1}:
+    if twice := [name for name, times in Counter(map(str, value)).items() if times > 1]:
         raise ValueError(f"{listing(sorted(twice))} is listed twice")
     return dict.fromkeys(value, {})  # noqa: RUF024
 
@@ -85,7 +87,7 @@ class Settings(BaseModel):
 
 
 class DataSettings(Settings):
-    path: Text | None = Field(None, description="The data file, relative to the spec.")
+    path: Text | None = Field(None, description="The data file, relative to the spec; - for stdin.")
     layout: Word[Literal["wide", "long"]] = Field(
         "wide", description="A row for each case (wide) or each case and alternative (long)."
     )
@@ -209,7 +211,7 @@ class Spec(Settings):
     data: DataSettings = Field(description="The file and what its columns mean.")
     alternatives: Annotated[
         dict[Text, Alternative],
-        Field(min_length=2, max_length=2000),
+        Field(min_length=2, max_length=limits.ALTERNATIVES),
         BeforeValidator(
             _by_name, json_schema_input_type=list[Text] | dict[Text, Alternative | None]
         ),

@@ -1,0 +1,95 @@
+"""Why formulas have no usable value in some cases: one message for each cause."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nnlogit_cli.arrays import Bools
+from nnlogit_cli.data.column import Column
+from nnlogit_cli.data.formulas import Formula
+from nnlogit_cli.data.syntax import quoted
+
+if TYPE_CHECKING:
+    from nnlogit_cli.data.cases import Cases
+
+_LARGEST = 1e100  # squares must stay finite too
+
+_MESSAGES = {
+    "missing": "column {name} is missing in {place}. Fill it in, or leave those out with "
+    "data.keep: not missing({name}).",
+    "blank flag": "column {name} is missing in {place}. Fill it in or, if a blank means "
+    "unavailable, write: not missing({name}) and {text}",
+    "undecided": "column {name} is missing in {place}, so the rule cannot decide. Fill it in, or "
+    "start the rule with: not missing({name}) and",
+    "text": "column {name} holds text such as '{cell}' in {place}. Correct it, list it in "
+    'data.missing, or use category({name}) or {name} == "text".',
+    "digits": "column {name} holds {cell} in {place}, which has too many digits for exact "
+    'arithmetic. Compare it as text ({name} == "{cell}"), or use a column of shorter numbers.',
+    "date": "column {name} holds '{cell}' in {place}, which is not a date, or does not show "
+    "whether day or month comes first. Write dates as 2024-03-31.",
+    "infinite": "{text} is not a finite number in {place}, as after log(0) or a division by 0. "
+    "Correct the data or the expression, or leave those out with data.keep.",
+    "varies": "{text} differs between the rows of {place}. It must have one value a case; a "
+    "variable that differs by alternative goes under attributes.",
+}
+
+
+def value_faults(cases: "Cases", needs: Iterable[tuple[Formula, Bools]]) -> Iterator[str]:
+    """`needs` pairs each formula with the cases that need its value.
+
+    A fault that several formulas meet is reported once, under the first.
+    """
+    found: dict[tuple[str, str], tuple[Formula, Bools]] = {}
+    for formula, needed in needs:
+        own_row = cases.is_long and formula.alternative is not None
+        for kind, subject, rows in _causes(cases, formula, needed):
+            if rows.any():
+                if (kind, subject) not in found:
+                    found[kind, subject] = formula, np.zeros(cases.lines.shape, dtype=bool)
+                found[kind, subject][1][formula.alternative if own_row else ...] |= rows
+    for (kind, subject), (formula, rows) in found.items():
+        column = cases.columns.get(subject)
+        cell = column.text(np.unravel_index(rows.argmax(), rows.shape)) if column else ""
+        message = _MESSAGES[_narrowed(kind, formula, cell)].format(
+            name=quoted(subject),
+            text=formula.expression.text,
+            cell=cell[:40],
+            place=f"{cases.name(rows)} of {cases.source}",
+        )
+        yield f"{formula.where}: {message}"
+
+
+def _narrowed(kind: str, formula: Formula, cell: str) -> str:
+    if kind == "missing":
+        return {"available": "blank flag", "keep": "undecided"}.get(formula.variable, kind)
+    if kind == "text" and cell.lower().lstrip("+-") in ("inf", "infinity"):
+        return "infinite"
+    return "digits" if kind == "text" and cell.isdecimal() and len(cell) > 15 else kind
+
+
+def _causes(cases: "Cases", formula: Formula, needed: Bools) -> Iterator[tuple[str, str, Bools]]:
+    """The kind of each fault, the column or key that has it, and its rows."""
+    expression, j = formula.expression, formula.alternative
+    value = cases.by_row(formula)
+    bad = value.missing if expression.is_category else ~(np.abs(value.numbers) < _LARGEST)
+    bad = bad & (cases.present if j is None else needed)
+    if j is None:
+        varies = cases.varies(value) & ~np.atleast_2d(bad).any(axis=0)
+        yield "varies", formula.where, varies & cases.present
+    if not bad.any():
+        return
+    unexplained = bad
+    for name in expression.columns:
+        for kind, rows in _unusable(formula, name, cases.lookup(j)(name)):
+            yield kind, name, bad & rows
+            unexplained = unexplained & ~rows
+    yield "infinite", formula.where, unexplained
+
+
+def _unusable(formula: Formula, name: str, column: Column) -> Iterator[tuple[str, Bools]]:
+    yield "missing", column.missing
+    if name in formula.expression.date_columns:
+        yield "date", np.isnan(column.days) & ~column.missing
+    if name in formula.expression.number_columns:
+        yield "text", np.isnan(column.numbers) & ~column.missing

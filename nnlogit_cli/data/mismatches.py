@@ -1,0 +1,54 @@
+"""Columns and texts that the spec names and the file does not have."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from nnlogit_cli.data.cases import Cases
+from nnlogit_cli.data.column import MISSING_WORDS
+from nnlogit_cli.data.formulas import Formulas
+from nnlogit_cli.data.table import Table
+from nnlogit_cli.text import fold, listing, suggest
+
+
+def absent_columns(asked: Mapping[str, str], table: Table, formulas: Formulas) -> Iterator[str]:
+    """`asked` gives the key that asks for each column. A key gets one message."""
+    header = [" ".join(title.split())[:60] for title in table.header if title.strip()]
+    if len(asked) > 1 and not table.cells:
+        yield (
+            f"{table.name} has none of the spec's columns ({listing(asked)}). Its header reads as "
+            f"{listing(header)}. Check that it is the right file, and that it has a header."
+        )
+        return
+    absent: dict[str, list[str]] = {}
+    for column, where in asked.items():
+        if column not in table.cells:
+            absent.setdefault(where, []).append(column)
+    compared = {name for formula in formulas.all() for name in formula.expression.compared_with}
+    for where, [first, *others] in absent.items():
+        advice = suggest(first, header)
+        if "{alt}" in first or "{code}" in first:
+            advice = "Only an attribute or an availability fills in {alt} and {code}."
+        elif first in compared:
+            advice += f' If it is a text, put it in quotes: "{first}".'
+        noun = "columns" if others else "column"
+        yield f"{where}: {table.name} has no {noun} {listing([first, *others])}. {advice}"
+
+
+def unmatched_texts(formulas: Formulas, rows: Cases) -> Iterator[str]:
+    """A comparison with a text that no row holds is a slip, and would be false without a sign."""
+    matched: dict[tuple[str, str, str], bool] = {}
+    for formula in formulas.all():
+        expression = formula.expression
+        for name, text in expression.texts:
+            if name in expression.date_columns or fold(text) in MISSING_WORDS:
+                continue
+            # A text made from {alt} need only occur for some alternative.
+            is_filled_in = not re.search(rf"(?<![\w{{]){re.escape(text)}(?!\w)", expression.text)
+            key = (formula.where, name, "{alt}" if is_filled_in else text)
+            matched[key] = matched.get(key) or bool(rows.columns[name].holds(text).any())
+    for (where, name, text), is_found in matched.items():
+        if not is_found and (levels := rows.columns[name].levels()):
+            yield (
+                f'{where}: column {name} of {rows.source} never holds "{text}". '
+                f"{suggest(text, (level[:60] for level in levels[:1000]))}"
+            )
