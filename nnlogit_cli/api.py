@@ -29,11 +29,13 @@ from nnlogit_cli.study.fitting import Fitted, fit_models
 from nnlogit_cli.study.forecasting import run_scenarios, with_scenarios
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.predicting import predict_cases
+from nnlogit_cli.study.reporting import choose_view, figure_numbers, report_study
 from nnlogit_cli.study.responding import model_elasticities
-from nnlogit_cli.study.setup import Source, input_files, open_study
+from nnlogit_cli.study.setup import Source, input_files, open_source, open_study
 from nnlogit_cli.study.transferring import transfer_models
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
     from pandas import DataFrame
 
 __all__ = [
@@ -46,6 +48,7 @@ __all__ = [
     "elasticities",
     "fit",
     "predict",
+    "report",
     "scenario",
     "transfer",
 ]
@@ -96,10 +99,26 @@ class Result:
     def __repr__(self) -> str:
         return self.render()
 
+    def figures(
+        self, variables: Sequence[str] = (), alternative: str | None = None
+    ) -> dict[str, "Figure"]:
+        """The report's figures by name, from the fits of `fit`, `compare` or `report`."""
+        from nnlogit_cli.report.figures import charts
+
+        if not self.fitted or self.fitted.study.options.by:
+            raise InputError("Figures need the result of fit, compare or report, without `by`.")
+        view = choose_view(self.fitted.study, _names(variables), alternative)
+        made = charts(self.record, figure_numbers(self.fitted, view))
+        return {chart.name: chart.figure(self.record["title"]) for chart in made}
+
     def save(self, path: str | Path) -> None:
         fit = _saved(self)
         check_target(Path(path), input_files(fit, None))
         saved.save(fit, Path(path))
+
+
+def _names(given: Sequence[str]) -> list[str]:
+    return given.split(",") if isinstance(given, str) else list(given)
 
 
 def _saved(result: Result) -> saved.Saved:
@@ -111,8 +130,7 @@ def _saved(result: Result) -> saved.Saved:
 def _source(spec: "Source | Result", data: Any, keywords: Keywords) -> tuple[Source, Options]:
     given: dict[str, Any] = dict(keywords)
     refuse(list(unknown("nnlogit", given, "option", Keywords.__annotations__)))
-    if isinstance(given.get("models"), str):
-        given["models"] = given["models"].split(",")
+    given["models"] = _names(given.get("models") or ())
     if given.get("cache"):
         given["cache"] = Path(given["cache"])
     if not isinstance(spec, Result):
@@ -183,3 +201,44 @@ def check(spec: Source, data: Any = None, **options: Unpack[Keywords]) -> Result
     return _result(
         check_study(open_study(*_source(spec, data, options), scenarios=True, refits=True))
     )
+
+
+def report(
+    spec: Source | Result,
+    data: Any = None,
+    *,
+    path: str | Path = "report.html",
+    figures: str | Path | None = None,
+    image_format: str = "png",
+    variables: Sequence[str] = (),
+    alternative: str | None = None,
+    **options: Unpack[Keywords],
+) -> Result:
+    """Writes the page to `path` and the figures into a folder, and gives the comparison."""
+    from nnlogit_cli.report.page import Page, check_folder
+
+    refuse(list(unknown("report", [image_format], "image format", ("png", "svg", "pdf"))))
+    source, chosen = _source(spec, data, options)
+    source, folder = open_source(source), Path(figures) if figures else None
+    check_target(Path(path), inputs := input_files(source, chosen.data))
+    if folder:
+        check_folder(folder)
+    study = open_study(source, chosen, scenarios=True, folds=True, refits=True)
+    findings = report_study(study, _names(variables), alternative)
+    given = {"variables": variables, "alternative": alternative}
+    page = Page(findings, _call(spec, data, {k: v for k, v in given.items() if v} | dict(options)))
+    page.write(Path(path), folder, image_format, inputs)
+    told = {"notes": [*findings.gathered("notes"), *dict.fromkeys(page.notes)]}
+    told["problems"] = findings.gathered("problems")
+    return _result(findings.fitted.record | told, findings.fitted)
+
+
+def _call(spec: Any, data: Any, keywords: Record) -> str:
+    """The call that makes a report again. Paths are shown by name, since a program made them."""
+
+    def shown(value: Any, name: str) -> str:
+        return repr(Path(value).name) if isinstance(value, str | Path) else name
+
+    words = [shown(spec, "spec"), *([] if data is None else [shown(data, "data")])]
+    words += [f"{k}={v!r}" for k, v in keywords.items() if k not in ("cache", "cluster", "jobs")]
+    return f"api.report({', '.join(words)})"

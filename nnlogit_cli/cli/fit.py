@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from nnlogit_cli.cli import options
+from nnlogit_cli.cli.report import view
 from nnlogit_cli.cli.shared import say, session, show
 
 
@@ -18,11 +19,16 @@ from nnlogit_cli.cli.shared import say, session, show
 @click.option(
     "--save", type=click.Path(dir_okay=False), help="Write the fitted models to this JSON file."
 )
+@click.option("--curves", is_flag=True, help="Draw how the probability answers to each column.")
+@view
 @options.output()
 @options.work
 def command(
     spec: str | None,
     save: str | None,
+    curves: bool,
+    variables: list[str],
+    alternative: str | None,
     style: str,
     table: str | None,
     output: str | None,
@@ -36,15 +42,21 @@ def command(
 
     from nnlogit_cli.study import saved
     from nnlogit_cli.study.fitting import fit_models, stored_result
+    from nnlogit_cli.study.reporting import choose_view, response_curves
     from nnlogit_cli.study.setup import open_study
 
     if save and given["by"]:
         raise click.UsageError("--save takes one fit, and --by makes several. Use one of them.")
+    curves = curves or bool(variables or alternative)
+    if curves and given["by"]:
+        raise click.UsageError("--curves draws one fit, and --by makes several. Use one of them.")
     with session(spec, given, save, output) as (source, chosen):
-        result = None if save else stored_result(source, chosen)
+        result = None if save or curves else stored_result(source, chosen)
         if not result:
-            fitted = fit_models(open_study(source, chosen, refits=True))
-            result = fitted.record
+            study = open_study(source, chosen, refits=True)
+            seen = choose_view(study, variables, alternative) if curves else None
+            fitted = fit_models(study)
+            result = fitted.record | ({"curves": response_curves(fitted, seen)} if seen else {})
     if save and fitted.fits:
         saved.save(fitted.saved(), Path(save))
         say(f"Saved {', '.join(fitted.fits)} to {save}.")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from nnlogit_cli.analysis import Record
-from nnlogit_cli.report import model_tables
+from nnlogit_cli.report import curve_tables, model_tables
 from nnlogit_cli.report.table import (
     BLANK,
     Column,
@@ -49,6 +49,8 @@ def tables(result: Record) -> Iterator[Table]:
     elif len(linear) > 1:
         yield _side_by_side("Coefficients side by side", linear, "name")
     yield from model_tables.ratios(models)
+    if "curves" in result:
+        yield from curve_tables.tables(result)
 
 
 def _parameters(model: Record, result: Record) -> Iterator[Table]:

@@ -18,6 +18,7 @@ _LISTS = (
     "extrapolation",
     "likelihood_ratios",
     "bends",
+    "curves",
     "counts",
     "ranges",
 )

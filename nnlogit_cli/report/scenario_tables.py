@@ -82,7 +82,7 @@ def _sweep(result: Record, name: str, records: list[Record]) -> Table:
     for alternative in dict.fromkeys(record["alternative"] for record in records):
         columns.append(
             (alternative, lambda row, alternative=alternative: row["shares"][alternative])
-        )  # type: ignore[misc]
+        )
     columns.append(("cases out of range", lambda row: f"{outside[row['scenario']]:,}"))
     notes = [" ".join(["JSON and CSV have the intervals.", *_calibration(result)])]
     ordered = [rows[key] for key in sorted(rows, key=lambda key: key[:2])]

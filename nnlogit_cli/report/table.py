@@ -1,14 +1,48 @@
 """The one table type, and how its figures are written."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from rich.cells import cell_len
+
 from nnlogit_cli.analysis import Record
+from nnlogit_cli.text import printable
 
 BLANK = "-"
 Row = Sequence[str]
+Measure = Callable[[str], int]  # the width of a text, in digits
+
+_LONGEST_HEAD = 16  # a header's longer words are broken, where the table does not fit
+_SHORTEST_KEY = 16
+_PIECES = re.compile(r"[^ _\[]+[ _]*|\[[^ _\[]*[ _]*|[ _]+")
+
+
+def wrapped(text: str, width: int, measure: Measure = cell_len) -> list[str]:
+    """Lines broken at spaces; a word that is too long is broken at _ or [, or else anywhere."""
+    if measure(text) <= width:
+        return [text]
+    pieces = re.findall(r"[^ ]+ *", text)
+    for split in (_PIECES.findall, list):
+        pieces = [p for w in pieces for p in (split(w) if measure(w.rstrip()) > width else [w])]
+    lines = [""]
+    for piece in pieces:
+        if lines[-1] and measure((lines[-1] + piece).rstrip()) > width and piece != " ":
+            lines.append("")
+        lines[-1] += piece
+    return [line.rstrip() for line in lines]
+
+
+def shortened(text: str, width: int) -> str:
+    """Without its middle, since names often differ at the end."""
+    kept = min(width, len(text))
+    short = text
+    while cell_len(short) > width:
+        kept -= 1
+        short = f"{text[: (kept + 1) // 2]}…{text[len(text) - kept // 2 :]}"
+    return short
 
 
 @dataclass(frozen=True)
@@ -23,30 +57,67 @@ class Table:
     keys: int = 1  # leading columns of names; the rest hold figures
     marked: int | None = None  # a row to stress
     rules: Sequence[int] = ()  # the rows that have a line above them
+    # What a terminal shows in place of the rows, given its width and whether it has only ASCII.
+    drawing: Callable[[int, bool], Iterable[str]] | None = None
 
-    def widths(self) -> list[int]:
-        """Headers may wrap at spaces."""
-        heads = [max(map(len, title.split()), default=0) for title in self.header]
-        return [max([head, *(len(row[c]) for row in self.rows)]) for c, head in enumerate(heads)]
+    def printable(self) -> "Table":
+        return replace(
+            self,
+            title=printable(self.title),
+            header=[*map(printable, self.header)],
+            rows=[[*map(printable, row)] for row in self.rows],
+            notes=[*map(printable, self.notes)],
+        )
 
-    def within(self, width: int, gap: int) -> Iterator["Table"]:
-        """Parts that each fit the width, with the key columns repeated. No figure is cut."""
-        widths = self.widths()
-        keys = list(range(len(widths)))[: self.keys]
-        room = width - min(sum(widths[c] + gap for c in keys), width // 2) + gap
+    def widths(self, measure: Measure = cell_len) -> list[int]:
+        """The least that holds every cell on one line. Headers may wrap."""
+        heads = [max(map(measure, title.split()), default=0) for title in self.header]
+        return [
+            max([min(head, _LONGEST_HEAD), *map(measure, {row[c] for row in self.rows})])
+            for c, head in enumerate(heads)
+        ]
+
+    def fits(self, width: int, gap: int) -> bool:
+        return sum(self.widths()) + gap * (len(self.header) - 1) <= width
+
+    def within(
+        self, width: int, gap: int, measure: Measure = cell_len
+    ) -> Iterator[tuple["Table", list[int]]]:
+        """Parts that each fit the width, with the key columns repeated, and their columns' widths.
+
+        Long names wrap. No figure is cut.
+        """
+        widths = self.widths(measure)
+        keys, figures = list(range(len(widths)))[: self.keys], widths[self.keys :]
+        left = width + gap - sum(figures) - gap * len(widths)
+        least = sum(min(widths[c], _SHORTEST_KEY) for c in keys)
+        widest = width - max(figures, default=0) - gap * len(keys)
+        for_keys = left if left >= least else min(max(width // 3, least), widest)
+        while sum(widths[: self.keys]) > max(for_keys, 4 * len(keys)):
+            widths[max(keys, key=widths.__getitem__)] -= 1
         parts: list[list[int]] = [[]]
         for c in range(self.keys, len(widths)):
-            if parts[-1] and sum(widths[k] + gap for k in (*parts[-1], c)) > room:
+            if parts[-1] and sum(widths[k] + gap for k in (*keys, *parts[-1], c)) > width + gap:
                 parts.append([])
             parts[-1].append(c)
         for index, part in enumerate(parts):
-            yield replace(
+            table = replace(
                 self,
                 title=f"{self.title} (continued)" if index else self.title,
                 header=[self.header[c] for c in keys + part],
                 rows=[[row[c] for c in keys + part] for row in self.rows],
                 notes=self.notes if part is parts[-1] else (),
             )
+            own = [widths[c] for c in keys + part]
+            yield table, _grown(own, [*map(measure, table.header)], width - gap * (len(own) - 1))
+
+
+def _grown(widths: list[int], heads: list[int], room: int) -> list[int]:
+    """A header stays on one line where there is room."""
+    for c, head in enumerate(heads):
+        if 0 < head - widths[c] <= room - sum(widths):
+            widths[c] = head
+    return widths
 
 
 Column = tuple[str, Callable[[Record], str]]

@@ -1,52 +1,58 @@
-"""Tables for a terminal."""
+"""Tables for a terminal. They are laid out here, since Rich takes seconds over a long one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 from typing import IO
 
-from rich import box
+from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table as RichTable
-from rich.text import Text
+from rich.segment import Segment, Segments
+from rich.style import Style
 
-from nnlogit_cli.report.table import Table
-from nnlogit_cli.text import printable
+from nnlogit_cli.report.table import Row, Table, wrapped
+
+_TITLE, _MARKED = Style(bold=True), Style(bold=True, color="green")
+
+Line = tuple[str, Style | None]
 
 
 def print_tables(tables: Iterable[Table], file: IO[str]) -> None:
-    console = Console(file=file, highlight=False, markup=False, emoji=False)
-    for index, table in enumerate(tables):
-        roomy = sum(table.widths()) + 3 * (len(table.header) - 1) <= console.width
-        gap = 3 if roomy else 2 if len(list(table.within(console.width, 2))) == 1 else 1
-        for number, part in enumerate(table.within(console.width, gap)):
-            if index or number:
-                console.print()
-            console.print(Text(printable(part.title), style="bold"))
-            if part.header:
-                console.print(_grid(part, gap, console.width))
-            for note in part.notes:
-                console.print(Text(printable(note)))
-
-
-def _grid(table: Table, gap: int, width: int) -> RichTable:
-    grid = RichTable(
-        box=box.HORIZONTALS, show_edge=False, pad_edge=False, padding=(0, gap - 1, 0, 0)
+    console = Console(file=file)
+    plain = console.options.ascii_only
+    lines = [line for table in tables for line in _lines(table.printable(), console.width, plain)]
+    segments = (
+        part for text, style in lines[1:] for part in (Segment(text, style), Segment.line())
     )
-    widths = table.widths()
-    spare = width - sum(widths) - gap * (len(widths) - 1)
-    for c, title in enumerate(table.header):
-        grown = min(max(len(title) - widths[c], 0), max(spare, 0))
-        if grown == len(title) - widths[c]:  # a header stays on one line where there is room
-            widths[c], spare = len(title), spare - grown
-        is_key = c < table.keys
-        grid.add_column(
-            Text(printable(title)),
-            justify="left" if is_key else "right",
-            overflow="fold",
-            width=None if is_key else widths[c],
-        )
+    console.print(Segments(segments), crop=False)
+
+
+def _lines(table: Table, width: int, plain: bool) -> Iterator[Line]:
+    gap = next((gap for gap in (3, 2) if table.fits(width, gap)), 1)
+    gap = gap if table.fits(width, gap) else 2
+    for part, widths in [(table, [])] if table.drawing else table.within(width, gap):
+        yield "", None
+        yield from ((line, _TITLE) for line in wrapped(part.title, width))
+        if part.drawing:
+            yield from ((line, None) for line in part.drawing(width, plain))
+        elif part.header:
+            yield from _grid(part, widths, gap, "-" if plain else "─")
+        yield from ((line, None) for note in part.notes for line in wrapped(note, width))
+
+
+def _grid(table: Table, widths: Sequence[int], gap: int, dash: str) -> Iterator[Line]:
+    def lines(row: Row, upward: bool = False) -> list[str]:
+        step = -1 if upward else 1
+        cells = [wrapped(cell, width)[::step] for cell, width in zip(row, widths, strict=True)]
+        return [joined(line) for line in zip_longest(*cells, fillvalue="")][::step]
+
+    def joined(line: Row) -> str:
+        pads = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
+        cells = (line[c] + pad if c < table.keys else pad + line[c] for c, pad in enumerate(pads))
+        return (" " * gap).join(cells).rstrip()
+
+    rule = dash * (sum(widths) + gap * (len(widths) - 1))
+    yield from ((line, _TITLE) for line in lines(table.header, upward=True))
     for r, row in enumerate(table.rows):
-        style = "bold green" if r == table.marked else None
-        grid.add_row(
-            *(Text(printable(cell)) for cell in row), style=style, end_section=r + 1 in table.rules
-        )
-    return grid
+        if r == 0 or r in table.rules:
+            yield rule, None
+        yield from ((line, _MARKED if r == table.marked else None) for line in lines(row))

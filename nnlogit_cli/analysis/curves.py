@@ -1,0 +1,280 @@
+"""The numbers of the figures: observed shares, response curves, surfaces and calibration.
+
+An axis is a column of the data, in its own units. When it moves, the variables are worked out again
+and the model predicts again, so every kind of model takes one path.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nnlogit_cli.analysis import Z95, Record
+from nnlogit_cli.arrays import Bools, Floats, Ints, dense_ranks, quantiles
+from nnlogit_cli.data import variables
+from nnlogit_cli.data.changes import spellings
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.column import Column
+from nnlogit_cli.data.formulas import Formula
+from nnlogit_cli.data.survey import Survey
+from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.models.utilities import Linear, NnLogit
+
+POINTS = 25
+_FEW_VALUES = 12  # up to this many, each value is a bin of its own
+_CASES_A_BIN = 40
+_TAILS = [0.01, 0.99]
+
+Fits = Mapping[str, Fit]
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A column of the data; in long data, perhaps on one alternative's rows only."""
+
+    names: tuple[str, ...]  # the column, as the spec spells it
+    row: int | None
+    label: str
+    variables: tuple[str, ...]  # that read it
+    readers: tuple[int | None, ...]  # the alternatives that read it; None for a characteristic
+    is_category: bool
+
+    def column(self, survey: Survey) -> Column:
+        column = survey.cases.columns[self.names[0]]
+        return survey.cases.by_case(column) if self.row is None else column[self.row]
+
+    def known(self, survey: Survey) -> Bools:
+        """The cases in which it has a value that counts."""
+        column = self.column(survey)
+        known = ~column.missing if self.is_category else np.isfinite(column.numbers)
+        if None in self.readers:
+            return known
+        return known & survey.data.available[np.array(self.readers)].any(axis=0)
+
+
+def find_axes(survey: Survey) -> Iterator[Axis]:
+    """For every column that a variable reads."""
+    readers: dict[str, list[Formula]] = {}
+    for formula in survey.formulas.variables():
+        for column in formula.expression.columns:
+            readers.setdefault(column, []).append(formula)
+    for names in dict.fromkeys(tuple(spellings(survey, column, "")) for column in readers):
+        own = [formula for name in names for formula in readers.get(name, ())]
+        if survey.cases.varies(survey.cases.columns[names[0]]).any():
+            for j in sorted({f.alternative for f in own if f.alternative is not None}):
+                yield _axis(survey, names, j, [f for f in own if f.alternative == j])
+        else:
+            yield _axis(survey, names, None, own)
+
+
+def _axis(survey: Survey, names: tuple[str, ...], row: int | None, own: list[Formula]) -> Axis:
+    axis = Axis(
+        names=names,
+        row=row,
+        label=names[0] if row is None else f"{names[0]}[{survey.data.alternatives[row]}]",
+        variables=tuple(dict.fromkeys(formula.variable for formula in own)),
+        readers=tuple(dict.fromkeys(formula.alternative for formula in own)),
+        is_category=True,
+    )
+    worded = np.isnan(axis.column(survey).numbers[axis.known(survey)]).any()
+    coded = any(f.expression.is_category and len(f.expression.columns) == 1 for f in own)
+    return replace(axis, is_category=bool(worded or coded))
+
+
+def relevant(survey: Survey, j: int, *axes: Axis) -> Ints:
+    """The cases in which alternative j is on offer, and these axes have values."""
+    needs = [survey.data.available[j], survey.data.weight > 0, *(a.known(survey) for a in axes)]
+    return np.flatnonzero(np.all(needs, axis=0))
+
+
+def grid(survey: Survey, axis: Axis, points: int = POINTS) -> list[str] | Floats:
+    """A category's commonest levels, a few values, or even steps over the middle 98% of cases."""
+    column, weight = axis.column(survey), survey.data.weight
+    if axis.is_category:
+        sizes = {level: weight @ column.holds(level) for level in column.levels()}
+        kept = sorted(sizes, key=lambda level: -sizes[level])[:_FEW_VALUES]
+        return [level for level in sizes if level in kept]
+    if len(distinct := np.unique(column.numbers)) <= _FEW_VALUES:
+        return distinct
+    low, high = quantiles(column.numbers, weight, _TAILS)
+    return np.linspace(low, high, points) if low < high else np.linspace(*distinct[[0, -1]], points)
+
+
+def _moved(survey: Survey, values: Mapping[Axis, Column]) -> ChoiceData:
+    cases = survey.cases
+    for axis, new in values.items():
+        where = np.zeros(cases.lines.shape, dtype=bool)
+        where[... if axis.row is None else axis.row] = True
+        column = cases.columns[axis.names[0]].replaced(where, new)
+        cases = cases.with_columns(dict.fromkeys(axis.names, column))
+    rows = {axis.row for axis in values}
+    changed = (
+        [name for axis in values for name in axis.names],
+        rows.pop() if len(rows) == 1 else None,
+    )
+    return variables.fill(survey.data, survey.formulas, cases, changed)
+
+
+def _typical_cases(data: ChoiceData, most: int, random: np.random.Generator) -> tuple[Ints, Floats]:
+    """Some cases with weights that stand for all: heavy cases are the likelier to be taken."""
+    if len(data) <= most:
+        return np.arange(len(data)), data.weight
+    order = random.permutation(len(data))
+    reach = np.cumsum(data.weight[order])
+    return order[np.searchsorted(reach, (np.arange(most) + 0.5) / most * reach[-1])], np.ones(most)
+
+
+@np.errstate(all="ignore")  # a value may leave a log or a ratio undefined: that is a gap
+def response(
+    fits: Fits,
+    survey: Survey,
+    j: int,
+    axis: Axis,
+    most: int,
+    random: np.random.Generator,
+    points: int = POINTS,
+) -> Record:
+    """The mean probability of j when every case takes each value, and all else is as observed."""
+    survey = survey[relevant(survey, j, axis)]
+    values, (cases, weight) = grid(survey, axis, points), _typical_cases(survey.data, most, random)
+    survey, means = survey[cases], np.empty((len(fits), len(values)))
+    for k, value in enumerate(values):
+        new = Column.of_text(value, ()) if isinstance(value, str) else Column(np.array(value))
+        data = _moved(survey, {axis: new})
+        means[:, k] = [f.model.probabilities(f.theta, data)[j] @ weight for f in fits.values()]
+    models = dict(zip(fits, means / weight.sum(), strict=True))
+    return {"variable": axis.label, "values": values, "cases": len(cases), "models": models}
+
+
+def _bins(values: Floats, weight: Floats, cases: int) -> Ints:
+    """Of about equal weight. Equal values stay together."""
+    count = int(np.clip(cases // _CASES_A_BIN, 3, _FEW_VALUES))
+    edges = quantiles(values, weight, [k / count for k in range(1, count)])
+    return dense_ranks(np.searchsorted(edges, values) + (values == values.max()))
+
+
+def _means(values: Floats, bins: Ints, weight: Floats) -> Floats:
+    return np.bincount(bins, weight * values) / np.bincount(bins, weight)
+
+
+def _observed(chosen: Bools, bins: Ints, data: ChoiceData, cases: Ints) -> Record:
+    """Shares with Wilson's intervals, on the cases left after weights and repeated answers."""
+    weight = data.weight[cases]
+    share, total = _means(chosen, bins, weight), np.bincount(bins, weight)
+    n = total**2 / np.bincount(bins, weight**2 / data.count[cases])
+    if data.respondent is not None:
+        cells = dense_ranks(data.respondent)[cases] * len(share) + bins
+        size = (cells.max() // len(share) + 1) * len(share)
+        sums = np.bincount(cells, weight * (chosen - share[bins]), size).reshape(-1, len(share))
+        variance = (sums**2).sum(axis=0) / total**2
+        n = np.minimum(
+            n, np.divide(share * (1 - share), variance, n.copy(), where=variance > 1e-20)
+        )
+    z2 = Z95**2 / n
+    reach = np.sqrt(z2 * np.maximum(share * (1 - share), 0) + z2**2 / 4)
+    low, high = ((share + z2 / 2 + side * reach) / (1 + z2) for side in (-1, 1))
+    return {"observed": share, "low": np.minimum(low, share), "high": np.maximum(high, share)}
+
+
+def shares(predicted: Mapping[str, Floats], survey: Survey, j: int, axis: Axis) -> Record:
+    """The share that chose j in bins of the axis, and each model's mean for the same cases.
+
+    `predicted` holds each model's probability of j in every case.
+    """
+    cases = relevant(survey, j, axis)
+    column, weight = axis.column(survey)[cases], survey.data.weight[cases]
+    values = grid(survey[cases], axis)
+    if axis.is_category:
+        bins, kept = np.nonzero([column.holds(level) for level in values])
+        cases, weight = cases[kept], weight[kept]
+    elif len(values) <= _FEW_VALUES:
+        bins = np.searchsorted(values, column.numbers)
+    else:
+        bins = _bins(column.numbers, weight, round(survey.data.count[cases].sum()))
+        values = _means(column.numbers, bins, weight)
+    return {
+        "variable": axis.label,
+        "values": values,
+        "models": {name: _means(p[cases], bins, weight) for name, p in predicted.items()},
+    } | _observed(survey.data.choice[cases] == j, bins, survey.data, cases)
+
+
+def calibration(p: Floats, data: ChoiceData, j: int) -> Record:
+    """How often the alternatives given a probability were chosen. Of two, only j is counted.
+
+    Of many, most have tiny probabilities, so the bins hold equal numbers of expected choices.
+    """
+    counted = data.available & (data.weight > 0)
+    if binary := len(p) == 2:
+        counted[1 - j] = False
+    rows, cases = np.nonzero(counted)
+    given, weight = p[rows, cases], data.weight[cases]
+    bins = _bins(given.round(9), weight if binary else weight * given, data.n)
+    observed = _observed(data.choice[cases] == rows, bins, data, cases)
+    return {"predicted": _means(given, bins, weight)} | observed
+
+
+def central_case(data: ChoiceData) -> int:
+    """The case nearest to the median of every variable and availability."""
+    values = np.vstack([data.x.reshape(-1, len(data)), data.z, data.available])
+    gaps = values - np.median(values, axis=1, keepdims=True)
+    return int(
+        ((gaps / np.maximum(values.std(axis=1, keepdims=True), 1e-100)) ** 2).sum(0).argmin()
+    )
+
+
+@np.errstate(all="ignore")
+def surface(fits: Fits, survey: Survey, j: int, rival: int, axes: Sequence[Axis]) -> Record:
+    """V(j) - V(rival) and P(j) over one or two axes, with all else as in the central case.
+
+    With two axes, a row of a surface has one value of the second. Random tastes are averaged.
+    """
+    survey = survey[relevant(survey, j, *axes)]
+    grids, offered = [grid(survey, a) for a in axes], np.flatnonzero(survey.data.available[rival])
+    case, mesh = offered[central_case(survey.data[offered])], np.meshgrid(*grids)
+    data = _moved(
+        survey[np.full(mesh[0].size, case)],
+        {axis: Column(values.ravel()) for axis, values in zip(axes, mesh, strict=True)},
+    )
+    utility, probability = {}, {}
+    for name, fit in fits.items():
+        v = _utilities(fit, data)
+        utility[name] = (v[j] - v[rival]).reshape(mesh[0].shape)
+        probability[name] = fit.model.probabilities(fit.theta, data)[j].reshape(mesh[0].shape)
+    others = {c for f in survey.formulas.variables() for c in f.expression.columns}
+    others -= {name for axis in axes if axis.row is None for name in axis.names}
+    return {
+        "variables": [axis.label for axis in axes],
+        "values": grids,
+        "seen": [axis.column(survey).numbers[:: len(survey) // 400 + 1] for axis in axes],
+        "case": survey.cases[case : case + 1].labels()[0].as_py() if others else None,
+        "rival": data.alternatives[rival],
+        "utility": utility,
+        "probability": probability,
+    }
+
+
+def _utilities(fit: Fit, data: ChoiceData) -> Floats:
+    return fit.model.by_block(lambda block: fit.model.utilities(fit.theta, block).mean(0), data)
+
+
+def wiring(fit: Fit) -> Record | None:
+    """An NN logit's weights with each input's mean and deviation, or a linear logit's."""
+    utility = fit.model.utility
+    own = fit.theta[: utility.size]
+    if isinstance(utility, Linear) and not fit.model.mixing and utility.size:
+        named = utility.describe(own)
+        return {"coefficients": {n: v for n, v in named.items() if n not in fit.not_estimable}}
+    if not isinstance(utility, NnLogit):
+        return None
+    copies = 1 if utility.is_difference else len(utility.alternatives)
+    scales = [
+        pair
+        for scaling, count in (
+            (utility.attribute_scaling, 1),
+            (utility.characteristic_scaling, copies),
+        )
+        for pair in zip(scaling.means, scaling.deviations, strict=True)
+        for _ in range(count)
+    ]
+    return utility.diagram(own) | {"scales": scales}

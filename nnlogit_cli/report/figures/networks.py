@@ -1,0 +1,141 @@
+"""A utility as a network with its weights: Figures 3 and 4 of Nakayama, Takayama & Yamashita."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from nnlogit_cli.analysis import Record
+from nnlogit_cli.arrays import Floats, Ints
+from nnlogit_cli.report.figures.canvas import BLUE, INK, PALE, RED, WIDTH, Chart, text
+from nnlogit_cli.report.table import figure as digits
+
+_MOST_INPUTS, _MOST_NODES, _MOST_LABELS = 16, 10, 40
+_INPUT, _HIDDEN, _OUTPUT = 0.3, 0.66, 0.9  # across the figure
+_LINE = 0.2  # inches that a weight's label takes
+_COLOURS = "Blue is positive, and dashed orange negative."
+
+
+def charts(result: Record, numbers: Record) -> Iterator[Chart]:
+    for model in result["models"]:
+        if wiring := numbers["wiring"].get(model["name"]):
+            caption, draw = _linear(model, wiring) if "coefficients" in wiring else _network(wiring)
+            yield Chart(f"network-{model['name']}", "networks", model["name"], caption, draw)
+
+
+def _largest(sizes: Any, most: int) -> Ints:
+    return np.sort(np.argsort(-np.asarray(sizes), kind="stable")[:most])
+
+
+def _linear(model: Record, wiring: Record) -> tuple[str, Any]:
+    t = {c["name"]: abs(c["t"] or 0) for c in model["coefficients"]}
+    every = list(wiring["coefficients"].items())
+    shown = dict(every[i] for i in _largest([t.get(name, 0) for name, _ in every], _MOST_INPUTS))
+    caption = (
+        "The linear utility as a network with no hidden layer. A weight is for one unit of its "
+        f"variable, and one with an alternative in brackets is for that one alone. {_COLOURS}"
+    )
+    if len(shown) < len(every):
+        caption += f" Shown: the {len(shown)} of {len(every):,} with the largest t."
+    return caption, partial(_draw_linear, shown)
+
+
+def _network(wiring: Record) -> tuple[str, Any]:
+    output = np.array(wiring["output"])
+    weights = np.array(wiring["weights"]).reshape(len(output), -1)
+    nodes = _largest(np.abs(output), _MOST_NODES)
+    inputs = _largest(np.abs(output) @ np.abs(weights), _MOST_INPUTS)
+    caption = (
+        "Each input is scaled as shown under its name. A hidden node takes the sigmoid of its "
+        f"weighted inputs plus its threshold, θ. {_COLOURS}"
+    )
+    if wiring["gamma"] is not None:
+        caption += " The output is gamma times the sigmoid of its sum."
+    if (len(nodes), len(inputs)) != weights.shape:
+        caption += (
+            f" Shown: the strongest {len(inputs)} of {weights.shape[1]:,} inputs and {len(nodes)} "
+            f"of {len(output):,} nodes."
+        )
+    if len(nodes) * len(inputs) > _MOST_LABELS:
+        caption += " The table of weights has the numbers."
+    return caption, partial(_draw_network, wiring, weights[np.ix_(nodes, inputs)], nodes, inputs)
+
+
+def _frame(figure: Figure, height: float) -> Any:
+    figure.set_size_inches(WIDTH, max(height, 1.6) + 0.6)
+    panel = figure.subplots()
+    panel.set(xlim=(0, 1), ylim=(1, 0))
+    panel.set_axis_off()
+    return panel
+
+
+def _places(count: int) -> Floats:
+    return (np.arange(count) + 0.5) / max(count, 1)
+
+
+def _node(panel: Any, x: float, y: float, label: str, side: str = "center") -> None:
+    box = {"boxstyle": "round,pad=0.35", "facecolor": "#f3f5f8", "edgecolor": PALE}
+    panel.text(x, y, label, ha=side, va="center", color=INK, bbox=box, size=8.5, in_layout=False)
+
+
+def _edge(
+    panel: Any, ends: Any, weight: float, width: float, at: float | None, places: int = 3
+) -> None:
+    """`ends` is ((x0, x1), (y0, y1)), and the label stands a share `at` of the way."""
+    colour, dashes = (BLUE, "-") if weight >= 0 else (RED, (0, (4, 1)))
+    panel.plot(*ends, color=colour, linestyle=dashes, linewidth=width, alpha=0.8, zorder=1)
+    if at is not None:
+        x, y = (start + at * (stop - start) for start, stop in ends)
+        box = {"boxstyle": "round,pad=0.1", "facecolor": "white", "edgecolor": "none"}
+        panel.text(x, y, _number(weight, places), ha="center", va="center", size=8, bbox=box)
+
+
+def _number(value: float, places: int = 3) -> str:
+    return digits(value, places).replace("-", "−")
+
+
+def _draw_linear(weights: dict[str, float], figure: Figure) -> None:
+    panel = _frame(figure, 0.42 * len(weights))
+    for y, (name, weight) in zip(_places(len(weights)), weights.items(), strict=True):
+        _edge(panel, ((_INPUT + 0.05, 0.8), (y, 0.5)), weight, 1.4, 0.3, 4)
+        _node(panel, _INPUT + 0.05, y, text(name, 30), "right")
+    _node(panel, 0.8, 0.5, " V ")
+
+
+def _draw_network(
+    wiring: Record, weights: Floats, nodes: Ints, inputs: Ints, figure: Figure
+) -> None:
+    labelled, few = weights.size <= _MOST_LABELS, min(weights.shape)
+    # At this share of the way along their edges, the labels are evenly spaced down the figure.
+    at = few / (few + 1) if len(inputs) >= len(nodes) else 1 / (few + 1)
+    needed = _LINE * (weights.size + max(weights.shape)) * labelled
+    panel = _frame(figure, max(needed, 0.56 * max(weights.shape)))
+    largest = max(np.abs(weights).max(initial=0), *np.abs(wiring["output"])) or 1
+    for k, y, row in zip(nodes, _places(len(nodes)), weights, strict=True):
+        for start, weight in zip(_places(len(inputs)), row, strict=True):
+            ends, width = ((_INPUT, _HIDDEN - 0.06), (start, y)), 0.4 + 3 * abs(weight) / largest
+            _edge(panel, ends, weight, width, at if labelled else None)
+        weight = wiring["output"][k]
+        ends = ((_HIDDEN + 0.05, _OUTPUT - 0.06), (y, 0.5))
+        _edge(panel, ends, weight, 0.4 + 3 * abs(weight) / largest, 0.4)
+        panel.plot((_HIDDEN - 0.06, _HIDDEN + 0.05), (y, y), color=PALE)
+        _node(
+            panel, _HIDDEN, y, f"node {k + 1}\nθ = {wiring['thresholds'][k]:+.2f}".replace("-", "−")
+        )
+    for i, y in zip(inputs, _places(len(inputs)), strict=True):
+        mean, deviation = wiring["scales"][i]
+        scaled = f"(x {'+' if mean < 0 else '−'} {_number(abs(mean))}) / {_number(deviation)}"
+        _node(panel, _INPUT, y, f"{text(wiring['inputs'][i], 26)}\n{scaled}", "right")
+    _node(panel, _OUTPUT - 0.06, 0.5, _output_label(wiring), "left")
+
+
+def _output_label(wiring: Record) -> str:
+    lines = [text(wiring["gives"].replace(") - V(", ") − V("), 15, 4)]
+    added = {"θ": wiring["output_threshold"], "gamma": wiring["gamma"]}
+    lines += [f"{name} = {_number(value)}" for name, value in added.items() if value is not None]
+    constants = list(wiring["constants"].values())
+    if wiring["gives"] != "V":
+        return "\n".join(lines + [f"constant {_number(value)}" for value in constants])
+    return "\n".join(lines + ["+ its constant"] * bool(constants))
