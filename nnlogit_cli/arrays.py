@@ -13,6 +13,20 @@ Bools = Any  # NumPy types a reduction as an array or a scalar, which no caller 
 BLOCK_VALUES = 100_000  # the values in a block's working array: about what a core's cache holds
 
 
+# glibc gives freed memory back to the system until it has seen one large block freed. Without
+# this, each block's working arrays are paged in anew, which doubles the time of a small fit.
+np.empty(30_000_000, np.uint8)
+
+
+def inner(left: Floats, right: Floats) -> Floats:
+    """left @ right.T over the case axis. With few rows, dot products beat a matrix product."""
+    return (
+        np.vecdot(left[..., None, :], right[..., None, :, :])
+        if left.shape[-2] < 10
+        else left @ right.mT
+    )
+
+
 def blocks(cases: int, width: int) -> Iterator[slice]:
     """Cache-sized runs of cases, for work that holds `width` values a case."""
     fitting = BLOCK_VALUES // max(width, 1)

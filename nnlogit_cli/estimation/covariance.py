@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nnlogit_cli.arrays import Bools, Floats
+from nnlogit_cli.arrays import Bools, Floats, inner
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.newton import climbing_inverse
 
@@ -19,7 +19,8 @@ class Meats:
 
     def add(self, scores: Floats, block: ChoiceData) -> None:
         """`scores` (P, n) carry the cases' weights. A count stands for independent cases."""
-        self.robust += (scores / block.count) @ scores.T
+        each = scores / np.sqrt(block.count)
+        self.robust += inner(each, each)
         if self.totals is not None and block.respondent is not None:
             people = block.respondent
             if (people[1:] < people[:-1]).any():

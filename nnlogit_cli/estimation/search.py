@@ -1,7 +1,8 @@
 """NN logit I and II: a global search by annealed chains, each then polished by BFGS.
 
-The search runs in float32 and, on large data, on samples. The leading chains finish in float64 on
-all the cases.
+Where few chains agree, further rounds start from the leaders with one node drawn afresh, for as
+long as that finds higher maxima. The search runs in float32 and, on large data, on samples. The
+leading chains finish in float64 on all the cases.
 """
 
 from typing import Any
@@ -27,7 +28,8 @@ PENALTY = 0.1
 SCALES = (0.5, 1.0, 2.0, 4.0)  # of the starting weights; small ones alone find poor maxima
 _ANNEALED_CASES = 1_000
 _POLISHED_CASES = 10_000
-_CHAINS_A_JOB = 12
+_CHAINS_A_JOB = 8
+_AGREED, _RENEWALS = 4, 3  # with fewer chains at the best maximum, it searches on, so many times
 _SAME = 0.02  # chains whose values differ by less are at one maximum
 _FLAT = 1e-4  # with less curvature than this, a weight on z-scores has an error above 100
 _STEP = 1e-5
@@ -40,6 +42,15 @@ def plan(request: Request, cases: int) -> Plan[Fit]:
     size = chains if cases <= _ANNEALED_CASES else _CHAINS_A_JOB
     groups = [range(first, min(first + size, chains)) for first in range(0, chains, size)]
     searches = yield [Job(search, (request, group)) for group in groups]
+    record = -np.inf
+    for renewal in range(1, _RENEWALS + 1) if chains >= _AGREED else ():
+        leaders, followers = _leaders(_ends(searches), most=4)
+        if followers[0] >= _AGREED or leaders.value[0] < record + _SAME:
+            break
+        record = leaders.value[0]
+        searches += yield [
+            Job(search, (request, group, renewal, leaders.theta)) for group in groups
+        ]
     return (yield from single(finish, request, searches))
 
 
@@ -81,16 +92,33 @@ def polish(objective: Objective, theta: Floats, inverse: Floats | None = None) -
     return bfgs(objective, theta, inverse, gain, objective.model.lambdas, steps, reach=3)
 
 
-def search(data: ChoiceData, request: Request, chains: range) -> Search:
+def search(
+    data: ChoiceData,
+    request: Request,
+    chains: range,
+    renewal: int = 0,
+    leaders: Floats | None = None,
+) -> Search:
+    """From random weights or, in a renewal, from the leaders with one node drawn afresh."""
     model, data, penalty = prepare(data, request)
     assert isinstance(model.utility, NnLogit)
-    schedule, random = request.settings.annealing, stream(request.seed, "chains", chains.start)
+    schedule, random = (
+        request.settings.annealing,
+        stream(request.seed, "chains", chains.start, renewal),
+    )
     needed = 32 * schedule.chains * model.size**2
     limits.require_memory(needed, request.where, "Use fewer chains, nodes or variables.")
     theta = np.tile(model.origin(), (len(chains), 1))
     theta[:, : model.utility.size] = [
-        model.utility.start(random, SCALES[-1 - c % 4]) for c in chains
+        model.utility.start(random, SCALES[-1 - c % len(SCALES)]) for c in chains
     ]
+    if leaders is not None:
+        for c, fresh in zip(chains, theta, strict=True):
+            kept = np.append(
+                model.utility.outside_node(random), [True] * len(model.kernel.names)
+            ).astype(bool)
+            fresh[kept] = leaders[c // len(SCALES) % len(leaders), kept]
+        schedule = schedule.model_copy(update={"steps": 0})
     hot = _objective(model, data, penalty, max(_ANNEALED_CASES, 10 * model.size), np.float32)
     theta, trace = anneal(hot, theta, schedule, random)
     return polish(_objective(model, data, penalty, _polished(model), np.float32), theta), trace
@@ -103,8 +131,7 @@ def _polished(model: Model) -> int:
 def finish(data: ChoiceData, request: Request, searches: list[Search]) -> Fit:
     model, data, penalty = prepare(data, request)
     assert isinstance(model.utility, NnLogit)
-    ends = [climbers for climbers, _ in searches]
-    found = Climbers(*(np.concatenate([vars(end)[name] for end in ends]) for name in vars(ends[0])))
+    found = _ends(searches)
     leaders, followers = _leaders(found)
     cases = min(_polished(model), len(data))
     while cases < len(data):  # each round has more cases and half the chains
@@ -122,6 +149,7 @@ def finish(data: ChoiceData, request: Request, searches: list[Search]) -> Fit:
     )
     details = {
         "penalised_log_likelihood": float(best.value),
+        "chains": len(found.value),
         "chains_at_best": int(followers[close][leaders.value > best.value - 5 * _SAME].sum()),
         "network": model.utility.diagram(best.theta[: model.utility.size]),
         "annealing_trace": {
@@ -135,6 +163,11 @@ def finish(data: ChoiceData, request: Request, searches: list[Search]) -> Fit:
     wanted = model.free()[model.lambdas].any() and not problem and not request.in_fold
     errors = _covariances(objective, data, best.theta) if wanted else {}
     return Fit(model, best.theta, problem, errors, settings=settings, details=details)
+
+
+def _ends(searches: list[Search]) -> Climbers:
+    ends = [vars(climbers) for climbers, _ in searches]
+    return Climbers(*(np.concatenate([end[name] for end in ends]) for name in ends[0]))
 
 
 def _leaders(found: Climbers, followers: Any = None, most: int = 6) -> tuple[Climbers, Floats]:

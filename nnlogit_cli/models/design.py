@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats, Ints
+from nnlogit_cli.arrays import Floats, Ints, inner
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Design:
 
     def gram(self, weights: Floats) -> Floats:
         """Sum of weights[j, n] X[p, j, n] X[q, j, n]: (P, P)."""
-        parts = (self.columns * weights[:, None]) @ self.columns.transpose(0, 2, 1)
+        parts = inner(self.columns * weights[:, None], self.columns)
         side = self.size + 1
         cells = self.slots[:, :, None] * side + self.slots[:, None, :]
         return np.bincount(cells.ravel(), parts.ravel(), side**2).reshape(side, side)[:-1, :-1]

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from nnlogit_cli.arrays import Bools, Floats
+from nnlogit_cli.arrays import Bools, Floats, inner
 from nnlogit_cli.models.design import Design
 
 # Added to an unavailable alternative's V. It is finite, so that 0 times it is 0.
@@ -39,8 +39,8 @@ class LogitChoices:
     def curvature(self, design: Design, chosen: Floats) -> Floats:
         """The Hessian of sum(chosen * log p) where V is linear."""
         weight = chosen.sum(axis=0)
-        mean = design.weighted(self.p)
-        return (mean * weight) @ mean.T - design.gram(self.p * weight)
+        mean = design.weighted(self.p * np.sqrt(weight))
+        return inner(mean, mean) - design.gram(self.p * weight)
 
 
 @dataclass(frozen=True)

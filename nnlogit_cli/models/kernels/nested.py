@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats
+from nnlogit_cli.arrays import Floats, inner
 from nnlogit_cli.models.design import Design
 from nnlogit_cli.models.kernels.logit import LogitChoices
 from nnlogit_cli.spec.settings import ModelSettings
@@ -146,7 +146,9 @@ class NestedChoices:
             d_utility[at] += nest.within.logsum[0]
             share = d_utility * self.between.p[m]
             mean += share
-            hessian -= (d_inclusive * inclusive[m]) @ d_inclusive.T + (share * weight) @ d_utility.T
+            hessian -= inner(d_inclusive * inclusive[m], d_inclusive) + inner(
+                share * weight, d_utility
+            )
             diagonal[nest.members] = inclusive[m] * q / divisor**2
             cross = d_inclusive @ upper[m]
             if rum:
@@ -154,4 +156,4 @@ class NestedChoices:
                 cross -= design.total(du / divisor**2, nest.members)
             hessian[at] += cross
             hessian[:, at] += cross
-        return hessian + design.gram(diagonal) + (mean * weight) @ mean.T
+        return hessian + design.gram(diagonal) + inner(mean * weight, mean)

@@ -90,6 +90,11 @@ class NnLogit:
         deviations = parts.spread(self.shapes, hidden, hidden, scale, 1, 2 * scale, 0)
         return deviations * random.standard_normal(self.size)
 
+    def outside_node(self, random: np.random.Generator) -> Floats:
+        """0 for the weights into and out of one random node, and 1 for the rest."""
+        others = np.arange(self.nodes) != random.integers(self.nodes)
+        return parts.spread(self.shapes, others[:, None], others[:, None], others, 1, 1, 1)
+
     def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
         z = self.characteristic_scaling.apply(data.z[list(self.characteristics)], dtype)
         if self.is_difference:
