@@ -3,6 +3,7 @@
 import os
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from nnlogit_cli.errors import InputError
@@ -18,11 +19,12 @@ def bundled(*parts: str) -> Path:
 
 def check_target(path: Path, inputs: Iterable[Path] = (), overwrite: bool = True) -> None:
     """Refuse a path that cannot or must not be written, before any work is spent on it."""
-    if not path.parent.is_dir():
-        raise InputError(
-            f"{path}: there is no folder {path.parent}. Make it, or give another path."
-        )
-    if not path.exists():
+    folder = path.parent
+    if not os.path.isdir(folder):
+        raise InputError(f"{path}: there is no folder {folder}. Make it, or give another path.")
+    if not all(os.access(p, os.W_OK) for p in (folder, path) if os.path.exists(p)):
+        raise InputError(f"{path}: no permission to write it. Give another path.")
+    if not os.path.exists(path):
         return
     if not path.is_file():
         raise InputError(f"{path} is not a regular file. Give the name of a file.")
@@ -33,7 +35,7 @@ def check_target(path: Path, inputs: Iterable[Path] = (), overwrite: bool = True
 
 
 def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
-    target = path.resolve()
+    target = Path(os.path.realpath(path))
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
         with draft.open("xb") as file:
@@ -46,4 +48,5 @@ def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
     except OSError as error:
         raise InputError(f"{path}: cannot write it ({error.strerror}).") from error
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()

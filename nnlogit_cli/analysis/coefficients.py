@@ -5,20 +5,34 @@ from collections.abc import Callable
 import numpy as np
 
 from nnlogit_cli.analysis import Record
-from nnlogit_cli.arrays import Floats
+from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.utilities import Ann, Linear
 
 
+def jacobian(statistic: Callable[[Floats], Floats], point: Floats, steps: Floats) -> Floats:
+    """(..., P), by forward differences; 0 where the step is."""
+    centre = statistic(point)
+    slopes = np.zeros((*centre.shape, len(point)))
+    for p in np.flatnonzero(steps):
+        moved = point.copy()
+        moved[p] += steps[p]
+        slopes[..., p] = (statistic(moved) - centre) / steps[p]
+    return slopes
+
+
+def delta_steps(covariance: Floats) -> Floats:
+    """A small share of each standard error, which suits any units."""
+    return 1e-5 * np.sqrt(np.abs(np.diag(covariance)))
+
+
+def standard_errors(slopes: Floats, covariance: Floats) -> Floats:
+    return np.sqrt(np.abs(np.vecdot(slopes @ covariance, slopes)))
+
+
 def delta_errors(statistic: Callable[[Floats], Floats], fit: Fit, covariance: Floats) -> Floats:
-    """The delta method, by differences a small share of each standard error long."""
-    steps = 1e-5 * np.sqrt(np.diag(covariance))
-    moving, centre = np.flatnonzero(steps), statistic(fit.theta)
-    slopes = np.zeros((*centre.shape, len(moving)))
-    for k, shift in enumerate(np.diag(steps)[moving]):
-        slopes[..., k] = (statistic(fit.theta + shift) - centre) / steps[moving[k]]
-    return np.sqrt(np.abs(np.vecdot(slopes @ covariance[np.ix_(moving, moving)], slopes)))
+    return standard_errors(jacobian(statistic, fit.theta, delta_steps(covariance)), covariance)
 
 
 def _errors(fit: Fit, covariance: Floats) -> dict[str, float]:
@@ -57,23 +71,24 @@ def coefficients(fit: Fit) -> list[Record]:
 def inconsistency(fit: Fit, data: ChoiceData) -> str | None:
     """Why the model does not describe people who maximise utility, if it does not."""
     model, lambdas = fit.model, fit.theta[fit.model.lambdas]
-    utility = model.utility
-    if isinstance(utility, Ann):
+    if isinstance(model.utility, Ann):
         return "each output reads the other alternatives' attributes"
     for name, value in zip(model.kernel.names, lambdas, strict=True):
         if value > 1 + 1e-9:
             return f"{name} is {value:.3f}, outside (0, 1]"
     if not model.kernel.shift_invariant:
-        linear = isinstance(utility, Linear)
-        shared = (
-            [t.row for t in utility.terms if t.alternative is None]
-            if isinstance(utility, Linear)
-            else utility.attributes
-        )
         each = model.kernel.branch_lambdas(lambdas)
-        if any(np.ptp(each[data.defined[a]] if linear else each) > 1e-9 for a in shared):
+        if any(np.ptp(each[sharing]) > 1e-9 for sharing in _sharing(fit, data)):
             return "its unscaled lambdas are unequal, and nests share coefficients"
     return None
+
+
+def _sharing(fit: Fit, data: ChoiceData) -> list[Bools]:
+    """For each attribute whose effect is shared, the alternatives that share it."""
+    utility = fit.model.utility
+    if isinstance(utility, Linear):
+        return [data.defined[term.row] for term in utility.terms if term.alternative is None]
+    return [np.ones(len(data.alternatives), dtype=bool) for _ in utility.attributes]
 
 
 def tastes(fit: Fit, signs: dict[str, int], data: ChoiceData) -> list[Record]:

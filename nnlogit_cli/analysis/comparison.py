@@ -1,35 +1,57 @@
 """Tests between models: paired held-out differences, and likelihood ratios where they apply."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from itertools import permutations
 
 import numpy as np
 
 from nnlogit_cli.analysis import Record
-from nnlogit_cli.arrays import Floats, Ints
+from nnlogit_cli.arrays import Floats, dense_ranks
+from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.models.kernels import Logit, Nested
+from nnlogit_cli.models.kernels import Nested
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.utilities import Linear
 
-
-def paired_difference(
-    first: Floats, second: Floats, weight: Floats, units: Ints
-) -> tuple[float, float]:
-    """The mean of first - second, and its error with each respondent as one observation."""
-    difference = first - second
-    mean = float(weight @ difference / weight.sum())
-    totals = np.bincount(units, weight * (difference - mean))
-    if len(totals) < 2:
-        return mean, np.inf
-    return mean, float(np.sqrt(totals @ totals * len(totals) / (len(totals) - 1)) / weight.sum())
+# A model spelt out: for each variable of each alternative, and for each nest, the name of the
+# parameter that fills that place, or its fixed value. A place at its default (0 for a coefficient,
+# 1 for a lambda) is left out.
+Places = dict[Hashable, str | float]
 
 
-def likelihood_ratios(fits: Mapping[str, Fit], values: Mapping[str, float]) -> Iterator[Record]:
-    """For each pair of classical models of which one is the other under restrictions."""
-    for (small, a), (large, b) in permutations(fits.items(), 2):
-        freed = int(b.model.free().sum() - a.model.free().sum())
-        if freed > 0 and _is_restriction(a.model, b.model):
+def paired_difference(first: Floats, second: Floats, data: ChoiceData) -> tuple[float, float]:
+    """The mean of first - second, and its error: each respondent is one observation, or else each
+    case, of which a count stands for many."""
+    difference, total = first - second, data.weight.sum()
+    mean = float(data.weight @ difference / total)
+    parts = data.weight * (difference - mean)
+    if data.respondent is None:
+        units, squares = data.n, parts @ (parts / data.count)
+    else:
+        sums = np.bincount(dense_ranks(data.respondent), parts)
+        units, squares = len(sums), sums @ sums
+    return mean, float(np.sqrt(squares * units / (units - 1)) / total) if units > 1 else np.inf
+
+
+def likelihood_ratios(
+    fits: Mapping[str, Fit], values: Mapping[str, float], data: ChoiceData
+) -> Iterator[Record]:
+    """For each pair of linear or nested logits of which one is the other under restrictions.
+
+    Hidden nodes and random tastes are left out, since their null lies where the test fails. So are
+    coefficients with no finite estimate, and sampling weights, which break its distribution too.
+    """
+    if not np.allclose(data.weight, data.count):
+        return
+    places = {
+        name: _places(fit.model, data)
+        for name, fit in fits.items()
+        if isinstance(fit.model.utility, Linear) and not fit.model.mixing
+    }
+    for small, large in permutations(places, 2):
+        freed = int(fits[large].model.free().sum() - fits[small].model.free().sum())
+        regular = set(fits[large].not_estimable) == set(fits[small].not_estimable)
+        if freed > 0 and regular and _is_restriction(places[small], places[large]):
             from scipy.special import chdtrc
 
             statistic = max(2 * (values[large] - values[small]), 0)
@@ -37,47 +59,32 @@ def likelihood_ratios(fits: Mapping[str, Fit], values: Mapping[str, float]) -> I
             yield record | {"degrees_of_freedom": freed, "p_value": float(chdtrc(freed, statistic))}
 
 
-def _is_restriction(small: Model, large: Model) -> bool:
-    """Hidden nodes and random tastes are left out: their null lies where the test fails."""
-    if not (isinstance(small.utility, Linear) and isinstance(large.utility, Linear)):
-        return False
-    if small.mixing or large.mixing or not _kernel_within(small, large):
-        return False
-    spans = {(t.source, t.row, t.alternative): t.name for t in large.utility.terms}
-    for term in small.utility.terms:
-        split = term.alternative is None and any(
-            key[:2] == (term.source, term.row) for key in spans
-        )
+def _places(model: Model, data: ChoiceData) -> Places:
+    places: Places = {}
+
+    def fill(place: Hashable, name: str, default: float) -> None:
+        if (content := model.fixed.get(name, name)) != default:
+            places[place] = content
+
+    assert isinstance(model.utility, Linear)
+    for term in model.utility.terms:
+        shared = term.alternative is None
+        for j in np.flatnonzero(data.defined[term.row]) if shared else [term.alternative]:
+            fill((term.source, term.row, j), term.name, 0)
+    if isinstance(kernel := model.kernel, Nested):
+        for members, (_, position) in zip(kernel.nests.values(), kernel.branches, strict=True):
+            if len(members) > 1 or not kernel.shift_invariant:  # else its lambda cancels
+                fill((kernel.normalisation, members), kernel.names[position], 1)
+    return places
+
+
+def _is_restriction(small: Places, large: Places) -> bool:
+    """Whether the large model's parameters can be set so that it is the small one."""
+    settings: dict[str, str | float | None] = {}
+    for place in small.keys() | large.keys():
+        wanted, content = small.get(place), large.get(place)
         if (
-            (term.source, term.row, term.alternative) not in spans
-            and not split
-            and small.fixed.get(term.name) != 0
-        ):
+            settings.setdefault(content, wanted) if isinstance(content, str) else content
+        ) != wanted:
             return False
-        if split and any(
-            n in large.fixed
-            for key, n in spans.items()
-            if key[:2] == (term.source, term.row) and n != term.name
-        ):
-            return False
-    own = small.positions
-    absent = {
-        name: 1.0 if name in large.kernel.names else 0.0 for name in large.fixed if name not in own
-    }
-    return all((small.fixed | absent).get(name) == value for name, value in large.fixed.items())
-
-
-def _kernel_within(small: Model, large: Model) -> bool:
-    inner, outer = small.kernel, large.kernel
-    if isinstance(inner, Logit):
-        return True
-    if not isinstance(outer, Nested) or inner.normalisation != outer.normalisation:
-        return False
-    if inner.names != outer.names and set(outer.names) & set(large.fixed):
-        return False
-    same, within = ({*k.nests.values()} for k in (outer, inner))
-    return (
-        within == same
-        if outer.shared_lambda and inner.shared_lambda
-        else within <= same and not outer.shared_lambda
-    )
+    return True

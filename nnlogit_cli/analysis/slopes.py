@@ -9,6 +9,7 @@ from nnlogit_cli.analysis.coefficients import delta_errors
 from nnlogit_cli.arrays import Floats, quantiles
 from nnlogit_cli.data import changes
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.formulas import Formula
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.utilities import Ann, Linear
@@ -27,8 +28,11 @@ def uses(fit: Fit, a: int) -> bool:
 
 
 def log_odds(fit: Fit, data: ChoiceData, j: int) -> Floats:
-    """Of alternative j against all the others; its own utility where it has no rival."""
-    log_p = fit.model.log_probabilities(fit.theta, data)
+    """Of alternative j against all the others; 0 where it has no rival."""
+    return _log_odds(fit.model.log_probabilities(fit.theta, data), data, j)
+
+
+def _log_odds(log_p: Floats, data: ChoiceData, j: int) -> Floats:
     others = np.logaddexp.reduce(np.delete(log_p, j, axis=0), axis=0)
     return np.where(data.available[j] & (data.available.sum(axis=0) > 1), log_p[j] - others, 0)
 
@@ -43,8 +47,10 @@ def own_response(fit: Fit, data: ChoiceData, a: int, values: Floats) -> Floats:
         return replace(data, x=x)
 
     if isinstance(model.utility, Ann):  # every output reads every input, so one at a time
-        count = range(len(values))
-        return np.array([log_odds(fit, moved(j), j) - log_odds(fit, data, j) for j in count])
+        log_p, response = model.log_probabilities(fit.theta, data), np.zeros(values.shape)
+        for j in np.flatnonzero(data.defined[a]).tolist():
+            response[j] = log_odds(fit, moved(j), j) - _log_odds(log_p, data, j)
+        return response
     after, before = (
         model.by_block(lambda b: model.utilities(fit.theta, b), d)
         for d in (moved(slice(None)), data)
@@ -61,35 +67,45 @@ def own_slopes(fit: Fit, survey: Survey, a: int) -> Floats:
     if isinstance(model.utility, Linear):
         padded = np.pad(model.coefficients(fit.theta), ((0, 0), (0, 1)))
         return padded[:, model.utility.slots_of(a), None]
-    span = (
-        np.ptp(data.x[a][data.available & data.defined[a][:, None]])
-        if data.available[data.defined[a]].any()
-        else 0
-    )
-    span = span or 1.0
+    offered = data.x[a][data.available & data.defined[a][:, None]]
+    span = (np.ptp(offered) if len(offered) else 0) or 1.0
     if isinstance(model.utility, Ann) and model.utility.listed:
-        slopes = _through_columns(fit, survey, a, span)
+        slopes = _through_columns(fit, survey, a)
     else:
         step = _STEP * span
         slopes = model.by_block(lambda b: own_response(fit, b, a, b.x[a] + step) / step, data)
     return np.where(np.abs(slopes) * span > _FLAT, slopes, 0)[None]
 
 
-def _through_columns(fit: Fit, survey: Survey, a: int, span: float) -> Floats:
+def own_column(survey: Survey, formula: Formula) -> str | None:
+    """The column that an attribute is made of: in cost / income, the one that is not everyone's."""
+    cases, j, columns = survey.cases, formula.alternative, formula.expression.smooth_columns
+    others = [f for f in survey.formulas.attributes if f.alternative != j]
+    others += survey.formulas.characteristics
+
+    def is_own(name: str) -> bool:
+        if cases.is_long:
+            return bool(cases.varies(cases.columns[name]).any())
+        return not any(name in f.expression.columns for f in others)
+
+    if len(columns) > 1:
+        return next(filter(is_own, columns), columns[0])
+    return columns[0] if columns else None
+
+
+def _through_columns(fit: Fit, survey: Survey, a: int) -> Floats:
     """An ANN's own inputs read columns, so move the column that the attribute is made of."""
     data, slopes = survey.data, np.zeros(survey.data.available.shape)
+    log_p = fit.model.log_probabilities(fit.theta, data)
     for formula in survey.formulas.attributes:
-        j, columns = formula.alternative, formula.expression.smooth_columns
-        if formula.variable == data.attributes[a].name and j is not None and columns:
-            spread = changes.spread(survey, columns[0])
-            moved = changes.nudged(survey, [columns[0]], j, 100 * spread)[0]
+        j, ours = formula.alternative, formula.variable == data.attributes[a].name
+        if ours and j is not None and (column := own_column(survey, formula)):
+            names = changes.spellings(survey, column, formula.where)
+            spread = 100 * changes.spread(survey, column)
+            moved = changes.nudged(survey, dict.fromkeys(names, spread), j)
+            gain = log_odds(fit, moved, j) - _log_odds(log_p, data, j)
             rise = moved.x[a, j] - data.x[a, j]
-            np.divide(
-                log_odds(fit, moved, j) - log_odds(fit, data, j),
-                rise,
-                out=slopes[j],
-                where=rise != 0,
-            )
+            np.divide(gain, rise, out=slopes[j], where=rise != 0)
     return slopes
 
 
@@ -127,9 +143,8 @@ def sign_violations(slopes: Slopes) -> tuple[float, dict[str, float]]:
         ]
         return float(np.average(shares, weights=counts))
 
-    return share(np.any(list(wrong.values()), axis=0)), {
-        name: share(w) for name, w in wrong.items()
-    }
+    by_attribute = {name: share(faults) for name, faults in wrong.items()}
+    return share(np.any(list(wrong.values()), axis=0)), by_attribute
 
 
 def ratios(slopes: Slopes) -> list[Record]:
@@ -145,16 +160,19 @@ def _linear_ratios(name: str, ratio: Ratio, slopes: Slopes) -> list[Record]:
     """One record, or one for each alternative where a coefficient is its own."""
     fit, data, utility = slopes.fit, slopes.survey.data, slopes.fit.model.utility
     assert isinstance(utility, Linear)
-    top, bottom = (utility.slots_of(data.attribute(part)) for part in (ratio.of, ratio.per))
-    pairs = {
-        f"{name}[{alt}]": (p, q) for alt, p, q in zip(data.alternatives, top, bottom, strict=True)
-    }
-    if len(set(pairs.values())) == 1:
+    rows = [data.attribute(part) for part in (ratio.of, ratio.per)]
+    top, bottom = (utility.slots_of(a).tolist() for a in rows)
+    if len(set(top)) == len(set(bottom)) == 1:
         pairs = {name: (top[0], bottom[0])}
+    else:  # a shared coefficient serves any alternative, but only beside one that has both
+        both = data.defined[rows].all(axis=0)
+        listed = np.flatnonzero(both if both.any() else np.maximum(top, bottom) < utility.size)
+        pairs = {f"{name}[{data.alternatives[j]}]": (top[j], bottom[j]) for j in listed}
+    drawn, held = fit.model.coefficients(fit.theta), set(fit.not_estimable)
     return [
         {"name": label} | _coefficient_ratio(p, q, ratio, slopes)
         for label, (p, q) in pairs.items()
-        if max(p, q) < utility.size and fit.model.coefficients(fit.theta)[:, q].all()
+        if drawn[:, q].all() and held.isdisjoint(utility.terms[k].name for k in (p, q))
     ]
 
 
@@ -169,7 +187,7 @@ def _coefficient_ratio(p: int, q: int, ratio: Ratio, slopes: Slopes) -> Record:
     if model.mixing and {p, q} & set(model.mixing.positions):
         return _distribution(drawn, np.ones(len(drawn)), ratio, slopes) | {"over": "people"}
     record = {"estimate": drawn[0], "se": None}
-    if fit.covariance is not None:
+    if fit.covariance is not None and model.free()[[p, q]].any():
         se = delta_errors(lambda theta: values(theta)[:1], fit, fit.covariance)[0]
         record |= {
             "se": se,
@@ -187,26 +205,20 @@ def _network_ratios(name: str, ratio: Ratio, slopes: Slopes) -> list[Record]:
     weights = fit.model.probabilities(fit.theta, data) * both[:, None]
     top, bottom = slopes[ratio.of][0], slopes[ratio.per][0]
     used = (weights > 0) & ((top != 0) | (bottom != 0))
-    if not used.any():
+    if not (top[used].any() and bottom[used].any()):  # as where an ANN's inputs leave one out
         return []
     with np.errstate(divide="ignore", invalid="ignore"):
-        values, weights = (
-            ratio.times * top[used] / bottom[used],
-            weights * data.weight / weights.sum(axis=0),
-        )
-    return [
-        {"name": name} | _distribution(values, weights[used], ratio, slopes) | {"over": "cases"}
-    ]
+        values = ratio.times * top[used] / bottom[used]
+        weights = (weights * data.weight / weights.sum(axis=0))[used]
+    return [{"name": name} | _distribution(values, weights, ratio, slopes) | {"over": "cases"}]
 
 
 def _distribution(values: Floats, weights: Floats, ratio: Ratio, slopes: Slopes) -> Record:
     """The estimate is the median: a ratio with a random denominator need not have a mean."""
     spec = slopes.survey.spec
-    spread = dict(
-        zip(SPREAD_LEVELS, quantiles(values, weights, [*SPREAD_LEVELS.values()]), strict=True)
-    )
-    sign = spec.sign(ratio.of) * spec.sign(ratio.per) * np.sign(ratio.times) or np.sign(
-        spread["median"]
-    )
+    found = quantiles(values, weights, [*SPREAD_LEVELS.values()])
+    spread = dict(zip(SPREAD_LEVELS, found, strict=True))
+    stated = spec.sign(ratio.of) * spec.sign(ratio.per) * np.sign(ratio.times)
+    sign = stated or np.sign(spread["median"])
     wrong = np.average(np.sign(values) * sign < 0, weights=weights)
     return {"estimate": spread["median"], "se": None} | spread | {"wrong_sign_share": wrong}

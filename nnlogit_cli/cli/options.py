@@ -101,7 +101,8 @@ def output(default: str = "table") -> Decorator:
         click.option(
             "--output",
             "-o",
-            type=click.Path(dir_okay=False),
+            type=click.Path(dir_okay=False, allow_dash=True),
+            callback=lambda _context, _option, path: None if path == "-" else path,
             help="Write to this file, not to standard output.",
         ),
     )

@@ -12,7 +12,10 @@ def _pairs(texts: list[str] | tuple[str, ...], option: str, example: str) -> dic
     pairs = [text.partition("=") for text in texts]
     if not all(name.strip() and value.strip() for name, _, value in pairs):
         raise click.BadParameter(f"write it as {example}", param_hint=option)
-    return {name.strip(): value.strip() for name, _, value in pairs}
+    found = {name.strip(): value.strip() for name, _, value in pairs}
+    if len(found) < len(pairs):
+        raise click.BadParameter("a name is given twice", param_hint=option)
+    return found
 
 
 def _shares(
@@ -31,6 +34,7 @@ def _changes(
     changes: dict[str, Any] = {}
     for target, expression in _pairs(given, "--set", "cost=cost*1.2 or cost[air]=cost*1.2").items():
         column, _, alternative = target.removesuffix("]").partition("[")
+        column, alternative = column.strip(), alternative.strip()
         if column in changes and not (alternative and isinstance(changes[column], dict)):
             raise click.BadParameter(f"{column} is set twice", param_hint="--set")
         changes[column] = (

@@ -1,12 +1,13 @@
 """A survey with some columns changed, and everything derived from them changed to match."""
 
-from collections.abc import Mapping
+import ast
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats
+from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data import variables
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.choice_data import ChoiceData
@@ -16,7 +17,7 @@ from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.data.table import header_key
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.spec.settings import Scenario, Spec
-from nnlogit_cli.text import suggest
+from nnlogit_cli.text import listing, suggest
 
 
 def spellings(survey: Survey, name: str, where: str) -> list[str]:
@@ -34,21 +35,34 @@ def _distinct(survey: Survey, names: list[str]) -> bool:
     return any(not np.array_equal(first, other, equal_nan=True) for other in others)
 
 
-def with_column(
-    survey: Survey, names: list[str], j: int | None, new: Column, smooth: bool = False
-) -> ChoiceData:
-    """The variables once a column has new values: on alternative `j`'s rows, in long data.
+def is_bare(formula: Formula) -> bool:
+    """Whether the formula is a column as it stands."""
+    return isinstance(formula.expression.tree, ast.Name)
 
-    With `smooth`, comparisons and rounding still see the old values.
+
+def _rows(cases: Cases, j: int | None) -> Bools:
+    """Alternative `j`'s rows of long data, or all rows."""
+    return np.True_ if j is None else (np.arange(len(cases.lines)) == j)[:, None]
+
+
+def with_columns(
+    survey: Survey, new: Mapping[str, Column], j: int | None, smooth: bool = False
+) -> ChoiceData:
+    """The variables once these columns have new values: on alternative `j`'s rows, in long data.
+
+    With `smooth`, comparisons and rounding still see the old values. Availability stays as it is.
     """
     cases, j = survey.cases, j if survey.cases.is_long else None
-    rows = np.ones(cases.lines.shape, dtype=bool)
-    if j is not None:
-        rows &= (np.arange(len(rows)) == j)[:, None]
-    changed = cases.with_columns(dict.fromkeys(names, cases.columns[names[0]].replaced(rows, new)))
+    rows = _rows(cases, j)
+    changed = cases.with_columns({n: cases.columns[n].replaced(rows, new[n]) for n in new})
     return variables.fill(
-        survey.data, survey.formulas, changed, (names, j), cases if smooth else None
+        survey.data, survey.formulas, changed, (list(new), j), cases if smooth else None
     )
+
+
+def with_column(survey: Survey, names: Sequence[str], j: int | None, new: Column) -> ChoiceData:
+    """`with_columns` for one column, under all its `spellings`."""
+    return with_columns(survey, dict.fromkeys(names, new), j)
 
 
 def spread(survey: Survey, name: str) -> float:
@@ -58,20 +72,21 @@ def spread(survey: Survey, name: str) -> float:
     return float(values.std() or np.abs(values).max() or 1) if len(values) else 1.0
 
 
-def nudged(
-    survey: Survey, names: list[str], j: int | None, spread: float
-) -> tuple[ChoiceData, Floats, Floats]:
-    """The variables after a tiny rise in a column; the column's values; and the rise."""
-    cases, column = survey.cases, survey.cases.columns[names[0]]
-    own = column[j] if cases.is_long and j is not None else cases.by_case(column)
-    values = np.nan_to_num(own.numbers, posinf=0, neginf=0)
-    risen = (
-        values
-        + 1e-7 * np.minimum(np.abs(values), spread)
-        + 1e-9 * spread
-        + 4 * np.spacing(np.abs(values))
-    )
-    return with_column(survey, names, j, Column(risen), smooth=True), values, risen - values
+def finite(values: Floats) -> Floats:
+    return np.where(np.isfinite(values), values, 0.0)
+
+
+def rise(values: Floats, spread: float) -> Floats:
+    """A step from each value that is small enough for a slope, and exact in floating point."""
+    size = np.abs(values)
+    return (values + (1e-7 * np.minimum(size, spread) + 1e-9 * spread + 1e-15 * size)) - values
+
+
+def nudged(survey: Survey, spreads: Mapping[str, float], j: int | None) -> ChoiceData:
+    """The variables after a `rise` in each of these columns."""
+    old = {name: finite(survey.cases.columns[name].numbers) for name in spreads}
+    new = {name: Column(values + rise(values, spreads[name])) for name, values in old.items()}
+    return with_columns(survey, new, j, smooth=True)
 
 
 @dataclass(frozen=True)
@@ -81,9 +96,7 @@ class World:
     name: str
     data: ChoiceData
     added: tuple[tuple[str, int, ChoiceData], ...] = ()  # a name, what it copies, and its data
-    sweep: tuple[str, float] | None = (
-        None  # the scenario that it is a step of, and the step's value
-    )
+    sweep: tuple[str, float] | None = None  # the scenario that it is a step of, and its value
 
     def __len__(self) -> int:
         return len(self.data)
@@ -125,24 +138,19 @@ def scenario_columns(spec: Spec) -> dict[str, str]:
     }
 
 
-def worlds(survey: Survey, name: str, scenario: Scenario) -> list[World]:
-    """One world, or one for each step of a sweep."""
+def worlds(survey: Survey, name: str, scenario: Scenario) -> Iterator[World]:
+    """One world, or one for each step of a sweep. Each may hold a copy of the data."""
     if not scenario.sweep:
-        return [_world(survey, name, scenario, {})]
+        yield _world(survey, name, scenario, {})
+        return
     [(knob, sweep)] = scenario.sweep.items()
-    texts = str(_sets(scenario))
-    if knob not in texts:
-        raise InputError(
-            f"{survey.spec.where('scenarios', name, 'sweep')}: no `set` uses {knob}. Use it."
-        )
-    return [
-        replace(
-            _world(survey, name, scenario, {knob: value}),
-            name=f"{name} ({knob} {value:g})",
-            sweep=(name, value),
-        )
-        for value in np.linspace(sweep.start, sweep.to, sweep.steps).tolist()
-    ]
+    key = ("scenarios", name)
+    formulas = [f for changes in _sets(scenario) for f in _formulas(survey.spec, changes, *key)]
+    if not any(knob in formula.expression.columns for formula in formulas):
+        raise InputError(f"{survey.spec.where(*key, 'sweep')}: no `set` uses {knob}. Use it.")
+    for value in np.linspace(sweep.start, sweep.to, sweep.steps).tolist():
+        world = _world(survey, name, scenario, {knob: value})
+        yield replace(world, name=f"{name} ({knob} {value:.10g})", sweep=(name, value))
 
 
 def _world(survey: Survey, name: str, scenario: Scenario, knobs: dict[str, float]) -> World:
@@ -152,16 +160,28 @@ def _world(survey: Survey, name: str, scenario: Scenario, knobs: dict[str, float
     for new, addition in scenario.add.items():
         j = names.index(addition.like)
         own = _formulas(survey.spec, addition.set, *key, "add", new)
-        added.append((new, j, _derived(survey, _changed(survey, cases, own, knobs), key)))
-    data = _derived(survey, cases, key) if scenario.set else survey.data
-    kept = np.array([alternative not in scenario.remove for alternative in names])
-    world = World(name, replace(data, available=data.available & kept[:, None]), tuple(added))
+        refuse(list(_unread(survey, own, j)))
+        copied = _changed(survey, cases, own, knobs)
+        added.append((new, j, _derived(survey, copied, key, names[:j] + names[j + 1 :])))
+    world = World(name, _derived(survey, cases, key, scenario.remove), tuple(added))
     if (stranded := ~world.available.any(axis=0)).any():
         raise InputError(
             f"{survey.spec.where(*key)}: it leaves {cases.name(stranded)} with no alternative. "
             "Remove fewer, or leave those cases out with data.keep."
         )
     return world
+
+
+def _unread(survey: Survey, formulas: list[Formula], j: int) -> Iterator[str]:
+    """A copy of alternative `j` would silently ignore a column that `j` does not read."""
+    inputs = [f for f in survey.formulas.model_inputs() if f.alternative in (None, j)]
+    read = dict.fromkeys(column for f in inputs for column in f.expression.columns)
+    for formula in formulas:
+        if read.keys().isdisjoint(spellings(survey, formula.variable, formula.where)):
+            yield (
+                f"{formula.where}: {survey.data.alternatives[j]}, which it copies, does not read "
+                f"{formula.variable}. Set one of {listing(read, 16)}."
+            )
 
 
 def _changed(
@@ -171,20 +191,19 @@ def _changed(
     shape, changed = cases.lines.shape, dict[str, Column]()
     before = cases.with_columns({k: Column(np.broadcast_to(v, shape)) for k, v in knobs.items()})
     for formula in formulas:
-        rows = np.zeros(shape, dtype=bool)
-        rows[... if formula.alternative is None else formula.alternative] = True
+        rows = _rows(cases, formula.alternative)
         for name in spellings(survey, formula.variable, formula.where):
-            changed[name] = changed.get(name, cases.columns[name]).replaced(
-                rows, before.by_row(formula)
-            )
+            old = changed.get(name, cases.columns[name])
+            changed[name] = old.replaced(rows, before.by_row(formula))
     return cases.with_columns(changed)
 
 
-def _derived(survey: Survey, cases: Cases, key: tuple[str, str]) -> ChoiceData:
-    problems: list[str] = []
-    available = variables.availability(
-        survey.formulas, cases, len(survey.data.alternatives), problems
-    )
+def _derived(
+    survey: Survey, cases: Cases, key: tuple[str, str], removed: Sequence[str]
+) -> ChoiceData:
+    names, problems = survey.data.alternatives, list[str]()
+    available = variables.availability(survey.formulas, cases, len(names), problems)
+    available[[names.index(name) for name in removed]] = False
     problems += variables.faults(survey.formulas, cases, available, survey.levels)
     refuse([f"{survey.spec.where(*key)}: after its changes, {problem}" for problem in problems])
     return variables.fill(replace(survey.data, available=available), survey.formulas, cases)

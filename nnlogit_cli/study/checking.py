@@ -1,5 +1,6 @@
 """`check`: what the spec makes of the data, and whether each model can be estimated."""
 
+from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
@@ -31,7 +32,7 @@ def check_study(study: Study) -> Record:
     faults: list[str] = []
     for name, scenario in survey.spec.scenarios.items():
         try:
-            worlds(survey, name, scenario)
+            deque(worlds(survey, name, scenario), maxlen=0)
         except InputError as error:
             faults += error.args
     training, models = data.sample(study.training), []

@@ -18,31 +18,27 @@ def compare_models(study: Study) -> Fitted:
     if study.options.by:
         raise InputError("compare takes no segments. Use fit or transfer with them.")
     fitted = fit_models(study, "compare")
-    models, data = fitted.record["models"], study.survey.data
-    difference = _differences(fitted) if fitted.losses else None
+    models, data = fitted.record["models"], study.survey.data.sample(study.training)
+    difference = _differences(fitted) if study.split.held_out else None
     said, added = verdict(models, difference), Record()
-    # Sampling weights break the likelihood ratio's distribution.
     values = {model["name"]: model["log_likelihood"] for model in models}
-    tests = likelihood_ratios(fitted.fits, values) if np.allclose(data.weight, data.count) else ()
-    added["likelihood_ratios"] = list(tests)
+    added["likelihood_ratios"] = list(likelihood_ratios(fitted.fits, values, data))
     if any(model["name"] == said["best"] and model["family"] in NETWORKS for model in models):
-        added["bends"] = bends(
-            fitted.fits[said["best"]], data.sample(study.training), study.survey.spec.seed
-        )
+        added["bends"] = bends(fitted.fits[said["best"]], data, study.survey.spec.seed)
     return replace(fitted, record=fitted.record | plain(added | {"verdict": said}))
 
 
 def _differences(fitted: Fitted) -> Difference:
     """Also adds to each model its difference from the one with the lowest log-loss."""
     held = fitted.study.survey.data.sample(np.any(fitted.study.split.held_out, axis=0))
-    units = held.units() if held.respondent is not None else np.arange(len(held))
 
     def difference(first: str, second: str) -> tuple[float, float]:
-        return paired_difference(fitted.losses[first], fitted.losses[second], held.weight, units)
+        return paired_difference(fitted.losses[first], fitted.losses[second], held)
 
     tested = [model for model in fitted.record["models"] if model["held_out"]]
-    lowest = min(tested, key=lambda model: model["held_out"]["log_loss"])["name"]
+    tested.sort(key=lambda model: model["held_out"]["log_loss"])
     for model in tested:
+        lowest = tested[0]["name"]
         mean, se = difference(model["name"], lowest)
         paired = {
             "against": lowest,

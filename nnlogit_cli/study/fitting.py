@@ -1,13 +1,14 @@
 """`fit`: estimates, their statistics, and prediction on held-out cases."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
+from itertools import product
 
 import numpy as np
 
 from nnlogit_cli.analysis import Record, coefficients, scores, slopes
 from nnlogit_cli.analysis.scores import Scores
 from nnlogit_cli.arrays import Bools, Floats
+from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import EstimationError, InputError
 from nnlogit_cli.estimation.result import Fit
@@ -18,6 +19,7 @@ from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.runner import Attempt, Task
 from nnlogit_cli.study.saved import Saved, plain
 from nnlogit_cli.study.setup import Study, saved_requests
+from nnlogit_cli.study.splits import POOL
 
 _STATISTICS = (
     "n",
@@ -32,84 +34,77 @@ _STATISTICS = (
 _FIGURES = (*_STATISTICS, "hit_ratio", "seconds", "success", "held_out", "sign_violations")
 _FEW_RESPONDENTS = 30
 
+Key = tuple[str, str | None]  # a model and a segment
+Test = tuple[Bools, Attempt]  # rows held out, and the fit that did not see them
+
 
 @dataclass(frozen=True)
 class Fitted:
     study: Study
     record: Record
     fits: dict[str, Fit]  # that converged; with segments, those of the pool
-    held_out: dict[
-        str, list[tuple[Bools, Fit]]
-    ]  # the rows held out, and the fit that did not see them
+    held_out: dict[str, list[tuple[Bools, Fit]]]  # the rows held out, and a fit that saw none
     losses: dict[str, Floats]  # of each held-out case
 
     def saved(self) -> Saved:
-        study, spec = self.study, self.study.survey.spec
-        if not self.fits:
-            raise EstimationError(*self.record["problems"])
-        if study.options.by:
+        if self.study.options.by:
             raise InputError(
                 "--by fits several segments, so there is no one fit to save. Use data.keep."
             )
-        if (source := study.options.data) is not None:
-            path = (
-                str(Path(source).resolve())
-                if isinstance(source, str | Path) and source != "-"
-                else None
-            )
-            spec = spec.model_copy(update={"data": spec.data.model_copy(update={"path": path})})
-        levels = {name: list(known) for name, known in study.survey.levels.items()}
-        digest, everyone = study.survey.data.fingerprint(), bool(study.training.all())
-        return Saved(
-            spec, self.fits, levels, plain(study.trained_ranges), digest, everyone, self.record
-        )
+        if not self.fits:
+            raise EstimationError(*self.record["problems"])
+        return self.study.as_saved(self.fits, self.record)
 
 
 def fit_models(study: Study, command: str = "fit") -> Fitted:
-    groups, split = study.segment_rows(), study.split
     if study.saved and study.options.by:
         raise InputError("--by fits each segment, so it needs the spec, not a saved fit.")
-    # With one set of test rows, the reported fit is the one to test, unless it has seen them.
-    reuse = split.is_test and not study.training.all()
-    tasks: dict[tuple[str, str | None, int | None], Task] = {}
-    for request in study.requests:
-        for segment, rows in groups.items():
-            if not study.saved:
-                tasks[request.name, segment, None] = study.task(request, rows)
-            for k, held in enumerate(() if reuse else split.held_out):
-                if (rows & held).any() and (rows & ~held).any():
-                    tasks[request.name, segment, k] = Task(
-                        replace(request, in_fold=True), rows & ~held
-                    )
-    done = study.run(tasks)
-    reported = (
-        study.fits(groups)
-        if study.saved
-        else {key[:2]: fit for key, fit in done.items() if key[2] is None}
-    )
+    groups = study.segment_rows()
+    reported, tests = _fit_and_test(study, groups)
     sound = study.sound(reported)
     draws = study.resampled(sound) if study.survey.spec.ratios else {}
-    result = Fitted(
-        study,
-        study.header(command) | {"models": [], "problems": study.problems(reported)},
-        {},
-        {},
-        {},
-    )
-    for request in study.requests:
-        for segment, rows in groups.items():
-            key, survey = (request.name, segment), study.survey.sample(rows & study.training)
-            record = model_record(request, reported[key], survey, study.options.likeliest)
-            if key in sound:
-                result.fits[request.name] = sound[key]
-                _add_intervals(record, draws.get(key, []), survey)
-                tested = [
-                    (rows & held, sound[key] if reuse else done.get((*key, k)))
-                    for k, held in enumerate(split.held_out)
-                ]
-                _add_held_out(record, [(held, fit) for held, fit in tested if held.any()], result)
-            result.record["models"].append(record | ({"segment": segment} if segment else {}))
-    return replace(result, record=plain(result.record))
+    header: Record = study.header(command) | {"models": [], "problems": study.problems(reported)}
+    result = Fitted(study, header, {}, {}, {})
+    for (name, segment), attempt in reported.items():
+        request = next(request for request in study.requests if request.name == name)
+        survey = study.survey.sample(groups[segment] & study.training)
+        record = model_record(request, attempt, survey, study.options.likeliest)
+        record |= {"segment": segment} if segment else {}
+        if (name, segment) in sound:
+            _add_intervals(record, draws.get((name, segment), []), survey)
+            _add_held_out(record, tests[name, segment], result)
+            if segment in (None, POOL):
+                result.fits[name] = sound[name, segment]
+        header["models"].append(record)
+    return replace(result, record=plain(header))
+
+
+def _fit_and_test(
+    study: Study, groups: dict[str | None, Bools]
+) -> tuple[dict[Key, Attempt], dict[Key, list[Test]]]:
+    """Each model's reported fit on each segment, and its tests, all in one run of jobs."""
+    # With one set of test rows, the reported fit is the one to test, unless it has seen them.
+    reuse = study.split.is_test and not study.training.all()
+    tasks: dict[tuple[str, str | None, int | None], Task] = {}
+    held: dict[Key, dict[int | None, Bools]] = {}
+    for request, (segment, rows) in product(study.requests, groups.items()):
+        key = (request.name, segment)
+        if not study.saved:
+            tasks[*key, None] = study.task(request, rows)
+        parts = {k: part & rows for k, part in enumerate(study.split.held_out)}
+        held[key] = {None if reuse else k: part for k, part in parts.items() if part.any()}
+        for k, part in held[key].items():
+            if k is not None and (others := rows & ~part).any():
+                tasks[*key, k] = Task(replace(request, in_fold=True), others)
+    done = study.run(tasks)
+    if study.saved:
+        done |= {(*key, None): fit for key, fit in study.fits(groups).items()}
+    none_left = EstimationError("one fold holds all its cases")
+    tests = {
+        key: [(part, done.get((*key, k), none_left)) for k, part in parts.items()]
+        for key, parts in held.items()
+    }
+    return {key: done[*key, None] for key in held}, tests
 
 
 def family(request: Request) -> str:
@@ -152,9 +147,8 @@ def model_record(request: Request, fit: Attempt, survey: Survey, likeliest: bool
         record["respondents"] = int(np.count_nonzero(np.bincount(data.respondent)))
     if not fit.problem:
         own = slopes.Slopes(fit, survey)
-        record["sign_violations"], record["sign_violations_by_attribute"] = slopes.sign_violations(
-            own
-        )
+        overall, each = slopes.sign_violations(own)
+        record |= {"sign_violations": overall, "sign_violations_by_attribute": each}
         record["ratios"] = slopes.ratios(own)
     record |= fit.details | (_tastes(request, fit, survey) if model.mixing else {})
     return record | {"notes": list(_notes(record))}
@@ -213,50 +207,51 @@ def _add_intervals(record: Record, draws: list[Fit], survey: Survey) -> None:
     ]
     for ratio in record["ratios"]:
         if values := [draw[ratio["name"]] for draw in found if ratio["name"] in draw]:
+            # With no interpolation, since a flat slope in cost makes a ratio infinite.
             low, high = np.quantile(values, [0.025, 0.975], method="inverted_cdf")
             ratio |= {"low": low, "high": high, "interval": f"bootstrap, {len(values)} draws"}
 
 
-def _add_held_out(
-    record: Record, tested: list[tuple[Bools, Attempt | None]], result: Fitted
-) -> None:
-    study, data = result.study, result.study.survey.data
-    usable = [(rows, fit) for rows, fit in tested if isinstance(fit, Fit)]
-    if not tested or len(usable) < len(tested):
+def _add_held_out(record: Record, tests: list[Test], result: Fitted) -> None:
+    study, usable = result.study, [(rows, fit) for rows, fit in tests if isinstance(fit, Fit)]
+    if failures := [str(fit).splitlines()[0] for _, fit in tests if not isinstance(fit, Fit)]:
+        where = f"In segment {record['segment']}: " if "segment" in record else ""
+        result.record["problems"].append(
+            f"{where}{record['name']} could not be tested on held-out cases: {failures[0]}"
+        )
+    if failures or not tests:
         return
-    losses, cells = (
-        np.zeros(len(data)),
-        np.zeros((2, len(data.alternatives), len(data.alternatives))),
-    )
-    for rows, fit in usable:
-        part = scores.score(fit, data[np.flatnonzero(rows)])
-        losses[rows] = part.losses
-        cells += part.cells, part.likeliest
-    held = np.any([rows for rows, _ in usable], axis=0)
-    sample = data.sample(held)
-    cells *= sample.weight.sum() / data.weight[held].sum()
-    record["held_out"] = scores.prediction(
-        Scores(losses[held], *cells), sample, study.options.likeliest
-    )
-    result.held_out[record["name"]], result.losses[record["name"]] = usable, losses[held]
+    pooled, sample = _held_out_scores(usable, study.survey.data)
+    record["held_out"] = scores.prediction(pooled, sample, study.options.likeliest)
+    if record.get("segment") in (None, POOL):
+        result.held_out[record["name"]], result.losses[record["name"]] = usable, pooled.losses
     if unsettled := sum(bool(fit.problem) for _, fit in usable):
         record["notes"].append(f"It did not converge in {unsettled} of {len(usable)} folds.")
     estimated = {c["name"] for c in record["coefficients"] if c["estimable"]}
-    weak = [
-        name
-        for name in dict.fromkeys(n for _, f in usable for n in f.not_estimable)
-        if name in estimated
-    ]
-    record["held_out"]["not_estimable"] = weak
+    weak = dict.fromkeys(name for _, fit in usable for name in fit.not_estimable)
+    record["held_out"]["not_estimable"] = [name for name in weak if name in estimated]
+
+
+def _held_out_scores(tests: list[tuple[Bools, Fit]], data: ChoiceData) -> tuple[Scores, ChoiceData]:
+    """Of all the held-out cases together, each under the fit that did not see it."""
+    losses, cells = np.zeros(len(data)), np.zeros((2, *[len(data.alternatives)] * 2))
+    for rows, fit in tests:
+        part = scores.score(fit, data[np.flatnonzero(rows)])
+        losses[rows] = part.losses
+        cells += part.cells, part.likeliest
+    held = np.any([rows for rows, _ in tests], axis=0)
+    sample = data.sample(held)
+    return Scores(losses[held], *cells * (sample.weight.sum() / data.weight[held].sum())), sample
 
 
 def stored_result(source: Spec | Saved, options: Options) -> Record | None:
     """What a saved fit printed, which needs no data, unless an option asks for something new."""
-    unchanged = Options(
-        models=options.models, jobs=options.jobs, fork=options.fork, progress=options.progress
-    )
+    idle = ("models", "jobs", "cluster", "cache", "fork", "progress")
+    unchanged = Options(**{name: getattr(options, name) for name in idle})
     if not isinstance(source, Saved) or options != unchanged:
         return None
     names = [request.name for request in saved_requests(source, options.models)]
     models = [model for model in source.results["models"] if model["name"] in names]
-    return source.results | {"command": "fit", "models": models, "problems": []}
+    compared = ("verdict", "likelihood_ratios", "bends")  # where `compare` made it
+    kept = {key: value for key, value in source.results.items() if key not in compared}
+    return kept | {"command": "fit", "models": models, "problems": []}

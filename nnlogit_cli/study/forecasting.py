@@ -1,16 +1,17 @@
 """`scenario`: shares before and after a change, with intervals and consumer surplus."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnlogit_cli.analysis import Z95, Record
-from nnlogit_cli.analysis.coefficients import delta_errors, inconsistency
-from nnlogit_cli.analysis.forecasts import Forecast, money, no_surplus
+from nnlogit_cli.analysis import Z95, Record, forecasts
+from nnlogit_cli.analysis.coefficients import inconsistency
+from nnlogit_cli.analysis.forecasts import AFTER, BEFORE, CHANGE, LOGSUM, SURPLUS, Forecast
 from nnlogit_cli.analysis.ranges import outside
-from nnlogit_cli.arrays import Floats
+from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.data.changes import World, worlds
+from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.utilities import Ann, Linear
@@ -21,8 +22,6 @@ from nnlogit_cli.study.saved import Saved, plain
 from nnlogit_cli.study.setup import Source, Study, open_source
 from nnlogit_cli.study.splits import POOL
 from nnlogit_cli.text import listing
-
-_INTERVAL_CASES = 20_000  # an interval's width needs few digits, so a sample gives it
 
 
 def with_scenarios(
@@ -40,51 +39,74 @@ def with_scenarios(
     return replace(opened, spec=spec) if isinstance(opened, Saved) else spec
 
 
+@dataclass(frozen=True)
+class _Forecaster:
+    """A model made ready to forecast. Each fit comes with the offsets to its constants."""
+
+    name: str
+    fit: tuple[Fit, Floats]
+    draws: list[tuple[Fit, Floats]]
+    calibrated: bool
+    no_surplus: str | None
+
+
 def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> Record:
     """`targets` are shares to calibrate the constants to. Segments share one fit."""
-    survey, (names, groups) = study.survey.sample(study.training), study.segments
-    made = [
-        w
-        for name, scenario in survey.spec.scenarios.items()
-        for w in worlds(survey, name, scenario)
+    survey, (names, segments) = study.survey.sample(study.training), _segments(study)
+    shares, trained = _targets(targets, survey.data.alternatives), study.trained_ranges
+    # Before any fit, so that a faulty scenario costs none. A sweep's worlds are too large to keep.
+    extrapolation = [_extrapolation(world, trained) for world in _worlds(survey)]
+    attempts = study.fits({None: study.training})
+    models = list(_forecasters(study, survey, study.sound(attempts), shares))
+    found: dict[str, list[tuple[list[Record], Record]]] = {model.name: [] for model in models}
+    for world in _worlds(survey):
+        forecast = Forecast(survey, world, segments, len(names))
+        for model in models:
+            if world.added and isinstance(model.fit[0].model.utility, Ann):
+                study.note(f"{model.name} has no output for a new alternative, so it skips those.")
+            else:
+                found[model.name] += _records(model, forecast, [POOL, *names] if names else [None])
+    parts = [part for own in found.values() for part in own]
+    added = {
+        "scenarios": [share for listed, _ in parts for share in listed],
+        "welfare": [welfare for _, welfare in parts],
+        "money": forecasts.money(survey),
+        "extrapolation": extrapolation,
+        "calibrated_to": targets,
+        "problems": study.problems(attempts),
+    }
+    return plain(study.header("scenario") | added)
+
+
+def _worlds(survey: Survey) -> Iterator[World]:
+    for name, scenario in survey.spec.scenarios.items():
+        yield from worlds(survey, name, scenario)
+
+
+def _segments(study: Study) -> tuple[list[str], Ints]:
+    names, groups = study.segments
+    segments = (np.zeros(len(study.survey), dtype=int) if groups is None else groups)[
+        study.training
     ]
-    segments = np.zeros(len(survey), dtype=int) if groups is None else groups[study.training]
     if empty := [name for k, name in enumerate(names) if k not in segments]:
         raise InputError(
             f"--by: segment {empty[0]} has no training cases. Add --refit to use all rows."
         )
-    forecast = Forecast(
-        survey, made, segments, len(names), _targets(targets, survey.data.alternatives)
-    )
-    attempts = study.fits({None: study.training})
-    fits = study.sound(attempts)
-    draws, trained = study.resampled(fits), study.trained_ranges
-    result: Record = study.header("scenario") | {
-        "scenarios": [],
-        "welfare": [],
-        "money": money(survey),
-    }
-    for (name, _), fit in fits.items():
-        possible = [w for w in made if not (w.added and isinstance(fit.model.utility, Ann))]
-        if len(possible) < len(made):
-            study.notes.append(
-                f"{name} has no output for a new alternative, so it skips the scenarios that add "
-                "one."
-            )
-        if possible:
-            labels: list[str | None] = [POOL, *names] if names else [None]
-            _add_model(
-                result, name, fit, draws[name, None], replace(forecast, worlds=possible), labels
-            )
-    result["extrapolation"] = [
-        {
-            "scenario": w.name,
-            "cases": survey.data.n,
-            "outside_range": round(survey.data.count @ outside(w, trained)),
-        }
-        for w in made
-    ]
-    return plain(result | {"calibrated_to": targets, "problems": study.problems(attempts)})
+    return names, segments
+
+
+def _extrapolation(world: World, trained: list[Record]) -> Record:
+    beyond = round(world.data.count @ outside(world, trained))
+    return {"scenario": world.name, "cases": world.data.n, "outside_range": beyond}
+
+
+def _forecasters(
+    study: Study, survey: Survey, fits: Mapping[tuple[str, str | None], Fit], targets: Floats | None
+) -> Iterator[_Forecaster]:
+    for key, draws in study.resampled(fits).items():
+        fit, *others = ((f, forecasts.calibrate(f, survey, targets)) for f in (fits[key], *draws))
+        reason = forecasts.no_surplus(fits[key], survey)
+        yield _Forecaster(key[0], fit, others, targets is not None, reason)
 
 
 def _targets(targets: Mapping[str, float] | None, alternatives: tuple[str, ...]) -> Floats | None:
@@ -92,9 +114,8 @@ def _targets(targets: Mapping[str, float] | None, alternatives: tuple[str, ...])
         return None
     refuse(list(unknown("--calibrate", targets, "alternative", alternatives)))
     shares = np.array([targets.get(name, 0.0) for name in alternatives])
-    if not (shares > 0).all() or not (
-        abs(shares.sum() - 1) < 0.011 or abs(shares.sum() - 100) < 1.1
-    ):
+    whole = abs(shares.sum() - 1) < 0.011 or abs(shares.sum() - 100) < 1.1
+    if not (whole and (shares > 0).all()):
         raise InputError(
             f"--calibrate: give a share above 0 for each of {listing(alternatives)}, adding up to "
             "1."
@@ -102,63 +123,53 @@ def _targets(targets: Mapping[str, float] | None, alternatives: tuple[str, ...])
     return shares / shares.sum()
 
 
-def _add_model(
-    result: Record,
-    name: str,
-    fit: Fit,
-    draws: list[Fit],
-    forecast: Forecast,
-    segments: list[str | None],
-) -> None:
-    reason = no_surplus(fit, forecast.survey)
-    means = forecast.means(fit, name, surplus=not reason)
-    low, high, method = _bounds(name, fit, draws, forecast, means, surplus=not reason)
-    if inconsistency(fit, forecast.survey.data):
-        means[..., 3] = low[..., 3] = high[..., 3] = np.nan
-    for w, world in enumerate(forecast.worlds):
-        for s, segment in enumerate(segments):
-            labels: Record = {"model": name, "scenario": world.name} | (
-                {"segment": segment} if segment else {}
-            )
-            labels |= {"sweep": world.sweep[0], "value": world.sweep[1]} if world.sweep else {}
-            figures = np.stack([means[w, s], low[w, s], high[w, s]], axis=-1)
-            result["scenarios"] += [
-                labels | share | {"interval": method} for share in _shares(world, figures)
-            ]
-            welfare = _with_bounds("logsum_change", figures[0, 3]) | _with_bounds(
-                "surplus_change", figures[0, 4]
-            )
-            result["welfare"].append(labels | welfare | {"no_surplus": reason})
+def _records(
+    model: _Forecaster, forecast: Forecast, segments: list[str | None]
+) -> Iterator[tuple[list[Record], Record]]:
+    """For the pool and each segment: the shares, and the change in welfare."""
+    world, means = forecast.world, forecast.means(*model.fit, surplus=not model.no_surplus)
+    low, high, method = _bounds(model, forecast, means)
+    figures = np.stack([means, low, high], axis=-1)
+    if inconsistency(model.fit[0], world.data):
+        figures[:, :, LOGSUM] = np.nan
+    for segment, own in zip(segments, figures, strict=True):
+        labels: Record = {"model": model.name, "scenario": world.name}
+        labels |= {"segment": segment} if segment else {}
+        labels |= {"sweep": world.sweep[0], "value": world.sweep[1]} if world.sweep else {}
+        shares = [
+            labels
+            | {"alternative": name, "base_share": row[BEFORE, 0]}
+            | _with_bounds(share=row[AFTER], change=row[CHANGE])
+            | {"interval": method}
+            for name, row in zip(world.alternatives, own, strict=True)
+        ]
+        welfare = _with_bounds(logsum_change=own[0, LOGSUM], surplus_change=own[0, SURPLUS])
+        yield shares, labels | welfare | {"no_surplus": model.no_surplus}
 
 
-def _shares(world: World, figures: Floats) -> Iterator[Record]:
-    for name, (before, after, change, *_) in zip(world.alternatives, figures, strict=False):
-        yield (
-            {"alternative": name, "base_share": before[0]}
-            | _with_bounds("share", after)
-            | _with_bounds("change", change)
-        )
-
-
-def _with_bounds(key: str, figures: Floats) -> Record:
-    return dict(zip((key, f"{key}_low", f"{key}_high"), figures, strict=True))
+def _with_bounds(**figures: Floats) -> Record:
+    return {
+        key + ending: value
+        for key, values in figures.items()
+        for ending, value in zip(("", "_low", "_high"), values.tolist(), strict=True)
+    }
 
 
 def _bounds(
-    name: str, fit: Fit, draws: list[Fit], forecast: Forecast, means: Floats, surplus: bool
+    model: _Forecaster, forecast: Forecast, means: Floats
 ) -> tuple[Floats, Floats, str | None]:
     """95% intervals for the error in the estimates. The cases are taken as given."""
-    if draws:
-        low, high = np.quantile(
-            [forecast.means(draw, name, surplus) for draw in draws], [0.025, 0.975], axis=0
-        )
-        return low, high, f"bootstrap, {len(draws)} draws"
+    fit, surplus = model.fit[0], not model.no_surplus
+    if model.draws:
+        again = [forecast.means(*draw, surplus) for draw in model.draws]
+        low, high = np.quantile(again, [0.025, 0.975], axis=0)
+        return low, high, f"bootstrap, {len(again)} draws"
     if fit.covariance is None or not isinstance(fit.model.utility, Linear):
         return means * np.nan, means * np.nan, None
-    sample = forecast.every(len(forecast.survey) // _INTERVAL_CASES + 1)
-    reach = Z95 * delta_errors(
-        lambda t: sample.means(replace(fit, theta=t), name, surplus), fit, fit.covariance
-    )
+    reach = Z95 * forecast.errors(*model.fit, surplus, model.calibrated)
     low, high = means - reach, means + reach
-    low[..., :2], high[..., :2] = np.maximum(low[..., :2], 0), np.minimum(high[..., :2], 1)
+    low[..., AFTER], high[..., AFTER] = (
+        np.maximum(low[..., AFTER], 0),
+        np.minimum(high[..., AFTER], 1),
+    )
     return low, high, "delta method"

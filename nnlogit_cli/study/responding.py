@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from nnlogit_cli.analysis import Record
-from nnlogit_cli.analysis.elasticities import elasticities, find_changes
+from nnlogit_cli.analysis.columns import find_changes
+from nnlogit_cli.analysis.elasticities import elasticities
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.study.saved import plain
 from nnlogit_cli.study.setup import Study

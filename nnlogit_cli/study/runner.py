@@ -4,19 +4,19 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from nnlogit_cli.arrays import Bools
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.errors import EstimationError, NnlogitError
+from nnlogit_cli.errors import EstimationError, InputError
 from nnlogit_cli.estimation.methods import plan_fit
 from nnlogit_cli.estimation.plans import Job, Plan, together
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.spec.selection import Request
 from nnlogit_cli.study.options import Options
-from nnlogit_cli.study.workers import ClusterWorkers, LocalWorkers, Outcome, execute
+from nnlogit_cli.study.workers import LocalWorkers, Outcome, execute
 
 K = TypeVar("K")
 Attempt = Fit | EstimationError
@@ -71,10 +71,28 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+class _Workers(Protocol):
+    def run(self, jobs: dict[int, Job]) -> Iterator[tuple[int, Outcome]]: ...
+
+    def close(self) -> None: ...
+
+
+def _start_workers(data: ChoiceData, options: Options) -> _Workers:
+    if not options.cluster:
+        return LocalWorkers(data, options.jobs or cores(), options.fork)
+    try:
+        from nnlogit_cli.study.cluster import ClusterWorkers
+    except ImportError as error:
+        raise InputError(
+            '--cluster needs Dask. Install it with: pip install ".[cluster]"'
+        ) from error
+    return ClusterWorkers(data, options.cluster)
+
+
 class _Runner:
     def __init__(self, data: ChoiceData, options: Options, cleanup: ExitStack) -> None:
         self.data, self.options, self.cleanup = data, options, cleanup
-        self.workers: LocalWorkers | ClusterWorkers | None = None
+        self.workers: _Workers | None = None
         self.done = self.known = 0
         self.cache = None
         if options.cache:
@@ -88,9 +106,7 @@ class _Runner:
         self.known += len(jobs)
         self._advance(len(outcomes))
         for i, outcome in self._spread({i: job for i, job in enumerate(jobs) if i not in outcomes}):
-            if isinstance(outcome.value, NnlogitError) and not isinstance(
-                outcome.value, EstimationError
-            ):
+            if isinstance(outcome.value, InputError):
                 raise outcome.value
             outcomes[i] = outcome
             if self.cache:
@@ -109,12 +125,7 @@ class _Runner:
         slow = sum(job.slow or large for job in jobs.values())
         count = options.jobs or cores()
         if not self.workers and jobs and (options.cluster or min(slow, count) > 1):
-            cluster = options.cluster
-            self.workers = (
-                ClusterWorkers(data, cluster)
-                if cluster
-                else LocalWorkers(data, count, options.fork)
-            )
+            self.workers = _start_workers(data, options)
             self.cleanup.callback(self.workers.close)
         if self.workers:
             return self.workers.run(dict(reversed(jobs.items())))  # larger models are listed later

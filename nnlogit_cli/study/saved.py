@@ -68,9 +68,12 @@ def save(saved: Saved, path: Path) -> None:
 
 
 def _checksum(content: Record) -> str:
-    """Of the values, so that another layout of the JSON, or 1 for 1.0, does not change it."""
+    """Of the values, so that another layout of the JSON, or 1 for 1.0, does not change it.
+
+    The order of keys counts: it is the order of the alternatives and the variables.
+    """
     values = json.loads(json.dumps(content), parse_int=float)
-    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()
 
 
 def is_saved_fit(path: Path) -> bool:
@@ -99,7 +102,14 @@ def load(path: Path) -> Saved:
         fields["spec"] = build_spec(content["spec"], Origin(str(path), path))
         fields["fits"] = {name: _fit(fit) for name, fit in content["fits"].items()}
         return Saved(**fields)
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+    except (
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        OverflowError,
+    ) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).splitlines()[0]
         raise InputError(
             f"{path} is damaged or was edited ({cause}). Restore it, or make it again with "
@@ -108,14 +118,13 @@ def load(path: Path) -> Saved:
 
 
 def _fit(stored: Record) -> Fit:
-    model, theta = (
-        TypeAdapter(Model).validate_python(stored["model"]),
-        np.array(stored["theta"], dtype=float),
-    )
+    model = TypeAdapter(Model).validate_python(stored["model"])
+    theta = np.array(stored["theta"], dtype=float)
     if theta.shape != (model.size,):
         raise ValueError("its estimates do not match its model")
     covariances = {
         kind: np.array(matrix, dtype=float) for kind, matrix in stored["covariances"].items()
     }
     loaded: Record = {"model": model, "theta": theta, "covariances": covariances}
-    return Fit(**stored | loaded | {"not_estimable": tuple(stored["not_estimable"])})
+    loaded["not_estimable"] = tuple(stored["not_estimable"])
+    return Fit(**stored | loaded)

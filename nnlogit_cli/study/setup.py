@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ from nnlogit_cli.study import saved as saving
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.runner import Attempt, Task, fit_all
 from nnlogit_cli.study.saved import Saved
-from nnlogit_cli.study.splits import POOL, Split, group_cases, make_split
+from nnlogit_cli.study.splits import POOL, Split, group_cases, is_random, make_split, one_by_one
 
 Source = str | Path | Mapping[str, Any] | Spec | Saved
 
@@ -34,12 +35,18 @@ Source = str | Path | Mapping[str, Any] | Spec | Saved
 @dataclass(frozen=True)
 class Study:
     survey: Survey
+    as_read: Survey  # the same, unless a random split has parted the cases of a count
     requests: list[Request]
     options: Options
     saved: Saved | None = None
     is_new_data: bool = False  # a saved fit on other data than it was fitted to
     default_folds: bool = False
+    fits_segments: bool = True  # so a random test share is taken from each of them
     notes: list[str] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
 
     @cached_property
     def segments(self) -> tuple[list[str], Ints | None]:
@@ -63,7 +70,8 @@ class Study:
     def split(self) -> Split:
         if self.is_new_data:
             return Split(np.ones(len(self.survey), dtype=bool))
-        return make_split(self.survey, self.options.folds, self.default_folds, self.segments[1])
+        strata = self.segments[1] if self.fits_segments else None
+        return make_split(self.survey, self.options.folds, self.default_folds, strata)
 
     @cached_property
     def training(self) -> Bools:
@@ -102,28 +110,39 @@ class Study:
     ) -> dict[tuple[str, str | None], list[Fit]]:
         """Each fit again on bootstrap draws of its respondents, with the settings that it chose."""
         draws = range(self.options.bootstrap)
-        if draws and self.is_new_data:
+        if not draws:
+            return {key: [] for key in fits}
+        if self.is_new_data:
             raise InputError(
                 "--bootstrap fits the models again, so it needs the data they were fitted to."
             )
-        requests, rows = (
-            {r.name: r for r in self.requests},
-            self.segment_rows() | {None: self.training},
-        )
-        tasks = {
-            (key, draw): Task(
-                replace(requests[key[0]], in_fold=True, tuned=fit.settings),
-                rows[key[1]] & self.training,
-                draw,
-            )
-            for key, fit in fits.items()
-            for draw in draws
+        requests, tasks = {r.name: r for r in self.requests}, dict[Any, Task]()
+        # A saved fit was fitted to the pool, whichever segment it is applied to.
+        fitted = {(name, s): (name, None if self.saved else s) for name, s in fits}
+        rows = self.segment_rows() | {None: self.training}
+        for key, (name, segment) in fitted.items():
+            request = replace(requests[name], in_fold=True, tuned=fits[key].settings)
+            training = rows[segment] & self.training
+            tasks |= {(name, segment, d): Task(request, training, d) for d in draws}
+        done = self.sound(self.run(tasks))
+        found = {
+            key: [done[*own, d] for d in draws if (*own, d) in done] for key, own in fitted.items()
         }
-        done = self.run(tasks)
-        return {
-            key: [f for d in draws if isinstance(f := done[key, d], Fit) and not f.problem]
-            for key in fits
-        }
+        for (name, _), kept in found.items():
+            if lost := len(draws) - len(kept):
+                self.note(f"{name}: {lost} of {len(draws)} bootstrap fits failed and are left out.")
+        return found
+
+    def as_saved(self, fits: dict[str, Fit], results: Record) -> Saved:
+        spec, source = self.survey.spec, self.options.data
+        if source is not None:
+            is_file = isinstance(source, str | Path) and source != "-"
+            path = str(Path(source).resolve()) if is_file else None
+            spec = spec.model_copy(update={"data": spec.data.model_copy(update={"path": path})})
+        levels = {name: list(known) for name, known in self.survey.levels.items()}
+        digest, everyone = self.as_read.data.fingerprint(), bool(self.training.all())
+        trained = saving.plain(self.trained_ranges)
+        return Saved(spec, fits, levels, trained, digest, everyone, results)
 
     def header(self, command: str) -> Record:
         spec, everyone = self.survey.spec, self.training.all()
@@ -191,6 +210,38 @@ def saved_requests(saved: Saved, names: Sequence[str]) -> list[Request]:
     return [r for r in requests if not names or r.name in names or r.key in names]
 
 
+def _check_options(options: Options, saved: Saved | None) -> None:
+    """The commands check these ranges themselves; the API's callers meet them here."""
+    for name, least in (("seed", 0), ("folds", 0), ("bootstrap", 0), ("jobs", 1)):
+        value = getattr(options, name)
+        if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+            raise InputError(f"{name}: give a whole number, {least} or more, not {value!r}.")
+    if not saved:
+        return
+    if options.refit or options.seed is not None:
+        raise InputError(
+            "--refit and --seed change the fit, so they need the spec, not a saved fit."
+        )
+    if options.folds is not None and not saved.all_rows:
+        raise InputError(
+            "--folds: this fit was saved from the training rows of a test split, and folds go with "
+            "a fit on all rows. Use the spec."
+        )
+
+
+def _require_data(spec: Spec) -> None:
+    """A saved fit holds no cases."""
+    if not spec.data.path:
+        raise InputError(
+            f"{spec.origin.name} was fitted to data that came from no file. Give them with --data."
+        )
+    if not (path := spec.origin.folder / spec.data.path).exists():
+        raise InputError(
+            f"{spec.origin.name} was fitted to {path}, which is not there. Give the file with "
+            "--data."
+        )
+
+
 def open_study(
     source: Source,
     options: Options,
@@ -202,12 +253,9 @@ def open_study(
     `refits` marks a command that needs a saved fit's own data."""
     opened = open_source(source)
     saved, spec = (opened, opened.spec) if isinstance(opened, Saved) else (None, opened)
-    if saved and (options.refit or options.seed is not None):
-        raise InputError(
-            "--refit and --seed change the fit, so they need the spec, not a saved fit."
-        )
+    _check_options(options, saved)
     if options.seed is not None:
-        spec = spec.model_copy(update={"seed": options.seed})
+        spec = spec.model_copy(update={"seed": int(options.seed)})
     requests = saved_requests(saved, options.models) if saved else select(spec, options.models)
     columns = dict.fromkeys(parse(options.by, "--by").columns, "--by") if options.by else {}
     reading = Reading(
@@ -218,9 +266,14 @@ def open_study(
         forecast=bool(saved) and options.data is not None and not (refits or options.same_data),
         all_rows=options.all_rows,
     )
+    if saved and options.data is None:
+        _require_data(spec)
     survey = read_survey(spec, reading)
-    is_new = bool(saved) and (reading.forecast or survey.data.fingerprint() != saved.data_hash)  # type: ignore[union-attr]
-    study = Study(survey, requests, options, saved, is_new, folds)
+    is_new = reading.forecast or bool(saved and survey.data.fingerprint() != saved.data_hash)
+    parted = (
+        one_by_one(survey) if not is_new and is_random(survey, options.folds, folds) else survey
+    )
+    study = Study(parted, survey, requests, options, saved, is_new, folds, not (saved or scenarios))
     if is_new and not reading.forecast:
         changed = f"{survey.cases.source} is not the data that {spec.origin.name} was fitted to"
         if refits:

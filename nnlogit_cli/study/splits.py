@@ -1,10 +1,10 @@
 """Which cases train a model and which test it. A respondent is never on both sides."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnlogit_cli.arrays import Bools, Ints, stream
+from nnlogit_cli.arrays import Bools, Ints, dense_ranks, stream
 from nnlogit_cli.data.formulas import Formula
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import InputError, refuse
@@ -14,6 +14,7 @@ POOL = "pooled"
 DEFAULT_FOLDS = 5
 DEFAULT_TEST_SHARE = 0.2
 _MOST_FOLDS = 1000
+_MOST_PIECES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -34,23 +35,50 @@ def make_split(
     rules = survey.formulas.rules
     if folds is not None:
         return _random_folds(survey, folds, "--folds")
-    if "test" in rules:
-        rule = rules["test"]
-        share = None if rule.expression.columns else _number(survey, rule)
-        return (
-            _test_by_rule(survey, rule)
-            if share is None
-            else test_by_share(survey, share, rule.where, segments)
-        )
-    if "folds" in rules:
-        rule = rules["folds"]
-        return (
-            _folds_by_rule(survey, rule)
-            if rule.expression.columns
-            else _random_folds(survey, _number(survey, rule), rule.where)
-        )
-    people = int(survey.data.units().max()) + 1 if default_folds else 0
+    if rule := rules.get("test"):
+        if rule.expression.columns:
+            return _test_by_rule(survey, rule)
+        return random_test(survey, _number(survey, rule), rule.where, segments)
+    if rule := rules.get("folds"):
+        if rule.expression.columns:
+            return _folds_by_rule(survey, rule)
+        return _random_folds(survey, _number(survey, rule), rule.where)
+    people = _unit_count(survey) if default_folds else 0
     return _random_folds(survey, min(DEFAULT_FOLDS, people) if people > 1 else 0, "")
+
+
+def is_random(survey: Survey, folds: int | None, default_folds: bool) -> bool:
+    """Whether `make_split` draws the cases that it holds out."""
+    rule = survey.formulas.rules.get("test") or survey.formulas.rules.get("folds")
+    if folds is not None or not rule:
+        return default_folds if folds is None else folds > 0
+    return not rule.expression.columns
+
+
+def one_by_one(survey: Survey) -> Survey:
+    """A row for each case that a count stands for, so that a random split can part them.
+
+    Held out whole, a row would take all the evidence for its choice out of the training rows.
+    Past a million cases, the pieces hold a few cases each.
+    """
+    data = survey.data
+    pieces = np.ceil(data.count / np.ceil(data.n / _MOST_PIECES)).astype(int)
+    if data.respondent is not None or pieces.max() < 2:
+        return survey
+    rows = np.repeat(np.arange(len(data)), pieces)
+    turn = np.arange(len(rows)) - (np.cumsum(pieces) - pieces)[rows]
+    parted = survey[rows]
+    count = (parted.data.count + turn) // pieces[rows]
+    case = None
+    if data.case is not None:
+        case = np.argsort(np.lexsort((turn, data.case[rows])))
+    weight = parted.data.weight / parted.data.count * count
+    return replace(parted, data=replace(parted.data, count=count, weight=weight, case=case))
+
+
+def _unit_count(survey: Survey) -> int:
+    people = survey.data.respondent
+    return len(survey) if people is None else int(dense_ranks(people).max()) + 1
 
 
 def _number(survey: Survey, rule: Formula) -> float:
@@ -65,7 +93,7 @@ def _random_folds(survey: Survey, count: float, where: str) -> Split:
     everyone = np.ones(len(survey), dtype=bool)
     if count == 0:
         return Split(everyone)
-    most = min(int(survey.data.units().max()) + 1, _MOST_FOLDS)
+    most = min(_unit_count(survey), _MOST_FOLDS)
     if not (2 <= count <= most and count % 1 == 0):
         raise InputError(
             f"{where}: {count:g} folds cannot be made. Give 0 for none, or 2 to {most} (one "
@@ -79,7 +107,7 @@ def _random_folds(survey: Survey, count: float, where: str) -> Split:
     )
 
 
-def test_by_share(survey: Survey, share: float, where: str, segments: Ints | None) -> Split:
+def random_test(survey: Survey, share: float, where: str, segments: Ints | None) -> Split:
     """With segments, the share is taken from each."""
     if not 0 < share < 1:
         raise InputError(
@@ -100,12 +128,13 @@ def test_by_share(survey: Survey, share: float, where: str, segments: Ints | Non
 
 
 def _test_by_rule(survey: Survey, rule: Formula) -> Split:
-    values = _labels(survey, rule)
+    refuse(list(survey.cases.faults(rule)))
     truth = survey.cases.evaluate(rule).numbers
-    if values.max() > 1 or not np.isin(truth, (0, 1)).all():
+    if not np.isin(truth, (0, 1)).all():
         raise InputError(
             f"{rule.where}: the rule must be true or false. Write a comparison, such as year == 3."
         )
+    _require_whole_respondents(survey, rule, truth.astype(int))
     return _test(truth == 1, f"the rows where {rule.expression.text}", rule.where)
 
 
@@ -118,7 +147,8 @@ def _test(tested: Bools, description: str, where: str) -> Split:
 
 
 def _folds_by_rule(survey: Survey, rule: Formula) -> Split:
-    folds = _labels(survey, rule)
+    folds = group_cases(survey, rule, _MOST_FOLDS)[1]
+    _require_whole_respondents(survey, rule, folds)
     count = int(folds.max()) + 1
     if count < 2:
         raise InputError(
@@ -145,8 +175,7 @@ def group_cases(survey: Survey, formula: Formula, most: int) -> tuple[list[str],
     return levels, groups
 
 
-def _labels(survey: Survey, rule: Formula) -> Ints:
-    groups = group_cases(survey, rule, _MOST_FOLDS)[1]
+def _require_whole_respondents(survey: Survey, rule: Formula, groups: Ints) -> None:
     if (people := survey.data.respondent) is not None:
         lowest = np.full(people.max() + 1, groups.max())
         np.minimum.at(lowest, people, groups)
@@ -156,4 +185,3 @@ def _labels(survey: Survey, rule: Formula) -> Ints:
                 f"two sides, in {survey.cases.name(divided)}. A model would be tested on people it "
                 f"has seen. Use a rule on {survey.spec.data.respondent}, or a number."
             )
-    return groups

@@ -1,66 +1,77 @@
 """`transfer`: train on each segment and on the pool, and test on each (Hensher & Ton's Table 4)."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from nnlogit_cli.analysis import Record, scores
+from nnlogit_cli.arrays import Bools
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.spec.consistency import unknown
 from nnlogit_cli.study.runner import Task
 from nnlogit_cli.study.saved import plain
 from nnlogit_cli.study.setup import Study
-from nnlogit_cli.study.splits import DEFAULT_TEST_SHARE, POOL, test_by_share
+from nnlogit_cli.study.splits import DEFAULT_TEST_SHARE, POOL, Split, one_by_one, random_test
 
 SELF = "self"
 
 
 def transfer_models(study: Study, cell: tuple[str, str] | None = None) -> Record:
     """`cell` keeps only what was trained on its first segment and tested on its second."""
-    names, segments = study.segments
+    _check(study, cell)
+    study, split = _test_split(study)
+    groups = study.segment_rows()
+    trained = _side(groups, split.training, "training")
+    tested = _side(groups, ~split.training, "test")
+    sources = {s: rows for s, rows in trained.items() if not cell or s == cell[0]}
+    attempts = study.run(
+        {(r.name, s): Task(r, rows) for r in study.requests for s, rows in sources.items()}
+    )
+    records = []
+    for (model, segment), fit in study.sound(attempts).items():
+        for target, rows in ({SELF: trained[segment]} | tested).items():
+            if not cell or target == cell[1]:
+                data = study.survey.data.sample(rows)
+                found = scores.prediction(scores.score(fit, data), data, study.options.likeliest)
+                records.append({"model": model, "trained_on": segment, "tested_on": target} | found)
+    added = {
+        "split": split.description,
+        "fitted_on": "the training rows",
+        "segments": list(groups),
+        "cell": cell,
+        "transfers": records,
+        "problems": study.problems(attempts),
+    }
+    return plain(study.header("transfer") | added)
+
+
+def _check(study: Study, cell: tuple[str, str] | None) -> None:
     if study.saved:
         raise InputError("transfer fits each segment, so it needs the spec, not a saved fit.")
+    if not study.options.by:
+        raise InputError("transfer needs `by`. Give the column of segments, such as city.")
+    names = study.segments[0]
     if len(names) < 2:
         raise InputError(
             f"--by: {study.options.by} has one value in all cases. Give a column of segments."
         )
     if cell:
-        refuse(
-            [
-                *unknown("--cell", cell[:1], "segment", [*names, POOL]),
-                *unknown("--cell", cell[1:], "segment", [*names, POOL, SELF]),
-            ]
+        refuse(list(unknown("--cell", cell[:1], "segment", [*names, POOL])))
+        refuse(list(unknown("--cell", cell[1:], "segment", [*names, POOL, SELF])))
+
+
+def _test_split(study: Study) -> tuple[Study, Split]:
+    """The spec's test rows, or else a random share of each segment."""
+    if study.split.is_test:
+        return study, study.split
+    study = replace(study, survey=one_by_one(study.survey))
+    return study, random_test(study.survey, DEFAULT_TEST_SHARE, "--by", study.segments[1])
+
+
+def _side(groups: dict[str | None, Bools], rows: Bools, side: str) -> dict[str | None, Bools]:
+    parts = {name: own & rows for name, own in groups.items()}
+    if empty := [name for name, part in parts.items() if not np.any(part)]:
+        raise InputError(
+            f"--by: segment {empty[0]} has no {side} cases. Change the split or the segments."
         )
-    split, groups = study.split, study.segment_rows()
-    if not split.is_test:
-        split = test_by_share(study.survey, DEFAULT_TEST_SHARE, "--by", segments)
-    tested = {name: rows & ~split.training for name, rows in groups.items()}
-    trained = {name: rows & split.training for name, rows in groups.items()}
-    for side, sets in (("training", trained), ("test", tested)):
-        if empty := [name for name, rows in sets.items() if not np.any(rows)]:
-            raise InputError(
-                f"--by: segment {empty[0]} has no {side} cases. Change the split or the segments."
-            )
-    attempts = study.run(
-        {(r.name, s): Task(r, rows) for r in study.requests for s, rows in trained.items()}
-    )
-    records = []
-    for (model, segment), fit in study.sound(attempts).items():
-        for target, rows in ({SELF: trained[segment]} | tested).items():
-            data = study.survey.data.sample(rows)
-            labels = {"model": model, "trained_on": segment, "tested_on": target}
-            records.append(
-                labels | scores.prediction(scores.score(fit, data), data, study.options.likeliest)
-            )
-    records = [r for r in records if cell in (None, (r["trained_on"], r["tested_on"]))]
-    header = study.header("transfer") | {
-        "split": split.description,
-        "fitted_on": "the training rows",
-    }
-    return plain(
-        header
-        | {
-            "segments": list(groups),
-            "cell": cell,
-            "transfers": records,
-            "problems": study.problems(attempts),
-        }
-    )
+    return parts

@@ -1,0 +1,82 @@
+"""The changes to data columns that have an elasticity or a discrete effect."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nnlogit_cli.data import changes
+from nnlogit_cli.data.formulas import Formula
+from nnlogit_cli.data.survey import Survey
+from nnlogit_cli.errors import InputError
+
+_MOST_LEVELS = 30
+
+
+@dataclass(frozen=True)
+class Change:
+    """A small rise in a column, or a step from one of its values to another."""
+
+    names: tuple[str, ...]  # the column, as the spec spells it
+    owners: tuple[int | None, ...]  # whose value moves, each in turn; None: all at once
+    by_row: bool  # in long data, each alternative's row has a value of its own
+    spread: float = 1.0
+    levels: tuple[str, str] | None = None  # a discrete change, from and to
+
+
+def find_changes(survey: Survey, columns: Sequence[str]) -> list[Change]:
+    """For these columns, or for all that have an effect to give."""
+    every = [c for f in survey.formulas.variables() for c in f.expression.columns]
+    found, done = [], set[str]()
+    for column in columns or every:
+        if column in done:
+            continue
+        names = changes.spellings(survey, column, "--columns")
+        own = list(_changes(survey, names)) if done.isdisjoint(names) else None
+        if columns and own == []:
+            raise InputError(
+                f"--columns: {column} has no elasticity: it has one value, or acts only through "
+                "steps or availability. Change it in a scenario instead."
+            )
+        found += own or []
+        done.update(names)
+    return found
+
+
+def _changes(survey: Survey, names: list[str]) -> Iterator[Change]:
+    cases, column = survey.cases, survey.cases.columns[names[0]]
+    readers = [f for f in survey.formulas.variables() if set(names) & set(f.expression.columns)]
+    if not readers:
+        return
+    by_row = bool(cases.varies(column).any())
+    place = tuple(names), _owners(survey, readers, by_row), by_row
+    if any(set(names) & set(f.expression.smooth_columns) for f in readers):
+        numbers = column.numbers[cases.present]
+        if ((numbers == 0) | (numbers == 1) | np.isnan(numbers)).all():
+            yield Change(*place, levels=("0", "1"))
+        else:
+            yield Change(*place, spread=changes.spread(survey, names[0]))
+        return
+    first, *others = _levels(survey, readers, names[0]) or [""]
+    yield from (Change(*place, levels=(first, level)) for level in others)
+
+
+def _owners(survey: Survey, readers: list[Formula], by_row: bool) -> tuple[int | None, ...]:
+    """An ANN's own inputs have no say where the variables tell whose column it is."""
+    listed = [f for own in survey.formulas.inputs.values() for f in own if f.alternative is None]
+    owners = {f.alternative for f in readers if f not in listed}
+    if None in owners or not owners or (len(owners) > 1 and not by_row):
+        return (None,)
+    return tuple(sorted(owners, key=lambda j: j or 0))
+
+
+def _levels(survey: Survey, readers: list[Formula], name: str) -> Sequence[str]:
+    """The values of a column that acts through steps; none if they are too many to list."""
+    for formula in readers:
+        if formula.expression.is_category and changes.is_bare(formula):
+            return survey.levels[formula.variable]
+    column = survey.cases.columns[name][survey.cases.present]
+    if len(np.unique(column.numbers)) > _MOST_LEVELS + 1:  # one may be NaN
+        return []
+    levels = column.levels()
+    return levels if len(levels) <= _MOST_LEVELS else []
