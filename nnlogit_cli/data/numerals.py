@@ -19,7 +19,7 @@ def to_numpy(array: pa.Array | pa.ChunkedArray, blank: float = np.nan) -> np.nda
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     if not len(array):
-        return array.to_numpy(zero_copy_only=False)
+        return np.empty(0, {pa.bool_(): bool, pa.float64(): float}.get(array.type, int))
     if array.null_count:
         values = pa.Array.from_buffers(
             array.type, len(array), [None, array.buffers()[1]], offset=array.offset

@@ -1,6 +1,7 @@
 """A file's cells, before they are read as numbers, texts or ids."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -94,7 +95,8 @@ class Table:
         absent = np.zeros(len(texts), dtype=bool)
         numbers = numerals.plain_numbers(keys)
         if numbers is None or self.missing or not np.isfinite(numbers).all():
-            absent = to_numpy(pc.is_in(keys, pa.array(self._missing_words)))
+            words = "|".join(map(re.escape, self._missing_words))
+            absent = to_numpy(pc.match_substring_regex(keys, f"^({words})$"))
             numbers = numerals.parse_numbers(keys, ".")
         order = np.argsort(numbers, kind="stable")
         if not (np.diff(numbers[order].clip(-1e300, 1e300)) > 0).all():

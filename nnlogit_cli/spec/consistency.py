@@ -1,5 +1,6 @@
 """Checks that the parts of a spec agree with each other."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
@@ -27,6 +28,11 @@ def _repeated(names: Iterable[str]) -> list[str]:
     return [name for name, times in Counter(names).items() if times > 1]
 
 
+def _code_key(code: str) -> str:
+    """1, 01 and 1.0 are one code."""
+    return re.sub(r"^0*(\d+)(\.0*)?$", r"\1", fold(code))
+
+
 def _alternatives(spec: Spec, names: object, *key: str) -> Iterator[str]:
     if isinstance(names, dict | tuple):
         yield from unknown(spec.where(*key), names, "alternative", spec.alternatives)
@@ -39,7 +45,7 @@ def _data(spec: Spec) -> Iterator[str]:
             yield f"{spec.where('data', key)}: the long layout needs this column. Name it."
     if data.layout == "wide" and data.alternative:
         yield f"{spec.where('data', 'alternative')}: only long data have it. Add `layout: long`."
-    for code in _repeated(map(fold, spec.codes)):
+    for code in _repeated(map(_code_key, spec.codes)):
         yield f"{spec.where('alternatives')}: two have the code {code}. Give each its own."
     if spec.base:
         yield from _alternatives(spec, (spec.base,), "base")

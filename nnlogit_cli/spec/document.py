@@ -24,6 +24,7 @@ class Origin:
     name: str = "spec"
     path: Path | None = None
     lines: dict[Key, int] = field(default_factory=dict)
+    repeats: list[str] = field(default_factory=list)
 
     @property
     def folder(self) -> Path:
@@ -39,6 +40,7 @@ class Origin:
 
 
 def parse(text: str, name: str, path: Path | None = None) -> tuple[Any, Origin]:
+    """Repeated keys are left in the origin, to be reported with the settings' own faults."""
     origin = Origin(name, path)
     text = text.replace("\xa0", " ")  # as pasted from a web page
     try:
@@ -74,7 +76,7 @@ class _Reader:
         starts = (event for event in self.events if isinstance(event, yaml.NodeEvent))
         trees = [self.value(event, ()) for event in starts]
         trees = [tree for tree in trees if tree is not None]
-        refuse(self.problems)
+        refuse(self.problems and self.origin.repeats + self.problems)
         if len(trees) > 1:
             raise InputError(f"{self.origin.name} holds several YAML documents. Keep one.")
         return trees[0] if trees else None
@@ -139,7 +141,8 @@ class _Reader:
             value = self.value(start, (*key, name))
             where = self.origin.where(*key, name)
             if name in own and not (is_cut and value is None):
-                self.problems.append(f"{where}: given twice (first on line {first}). Keep one.")
+                repeat = f"{where}: given twice (first on line {first}). Keep one."
+                self.origin.repeats.append(repeat)
             is_bare = flow and isinstance(value, str) and not getattr(start, "style", True)
             if is_bare and value.count("(") > value.count(")"):
                 is_cut = True

@@ -49,10 +49,10 @@ def build_spec(tree: Any, origin: Origin | None = None) -> Spec:
     try:
         spec = Spec.model_validate(tree)
     except ValidationError as failure:
-        causes = _causes(failure.errors())
-        raise InputError(*(_explain(error, origin) for error in causes)) from None
+        causes = (_explain(error, origin) for error in _causes(failure.errors()))
+        raise InputError(*origin.repeats, *causes) from None
     spec._origin = origin
-    refuse(list(inconsistencies(spec)))
+    refuse([*origin.repeats, *inconsistencies(spec)])
     return spec
 
 

@@ -149,8 +149,8 @@ class Scenario(Settings):
 class Annealing(Settings):
     temperature: float = Field(0.01, ge=0, le=100, description="T0: step m has variance T0 / ln m.")
     rate: float = Field(2, gt=0, le=1000, description="Multiplies the mean's gradient.")
-    steps: int = Field(300, ge=0, le=1_000_000, description="Steps of each chain.")
-    chains: int = Field(24, ge=1, le=1000, description="Chains, started at several scales.")
+    steps: int = Field(100, ge=0, le=1_000_000, description="Steps of each chain.")
+    chains: int = Field(16, ge=1, le=1000, description="Chains, started at several scales.")
 
 
 class ModelSettings(Settings):

@@ -1,0 +1,121 @@
+from math import e, nan
+
+import numpy as np
+import pytest
+
+from nnlogit_cli import limits
+from nnlogit_cli.data.delimited import read_delimited
+from nnlogit_cli.data.expressions import parse
+from nnlogit_cli.errors import InputError
+
+TABLE = read_delimited(
+    "t.csv",
+    b"x,gap,town,home,t.car,cost (EUR),trip time,class,owns\n"
+    b"1,,Perth,perth,5,7,10,1,yes\n"
+    b"4,2,Hobart,Perth,6,8,20,2,FALSE\n",
+    ["x", "gap", "town", "home", "t.car", "cost (EUR)", "trip time", "class", "owns"],
+)
+
+
+def value(text):
+    expression = parse(text, "here", {"alt": "car", "code": "3"})
+    return np.broadcast_to(expression.evaluate(TABLE.column).numbers, 2)
+
+
+VALUES = {
+    "1 + 2 * x ** 2 / 4": [1.5, 9],
+    "-x ** 2": [-1, -16],
+    "x % 3 + x // 3": [1, 2],
+    "(x > 0) + (x > 1)": [1, 2],
+    "true + TRUE - false": [2, 2],
+    "x > 0 AND NOT x == 4": [1, 0],
+    "x or x": [1, 1],
+    "0 < x <= 3": [1, 0],
+    "x in [2, 4]": [0, 1],
+    "x not in (1, -1)": [0, 1],
+    "10 if x > 1 else 20": [20, 10],
+    "min(x, 3, 2) + max(x, 2)": [3, 6],
+    "sqrt(x) + abs(-x)": [2, 6],
+    "exp(log(x) + 1)": [e, 4 * e],
+    "log10(100) + log1p(0)": [2, 2],
+    "floor(x / 3) + ceil(x / 3) + round(x / 3)": [1, 4],
+    "007 + 1e-1 + .5": [7.6, 7.6],
+    "t.{alt} + `t.{alt}`": [10, 12],
+    "`cost (EUR)` * class": [7, 16],
+    "trip time if x in [1] else -trip time": [10, -20],
+    'town == " PERTH"': [1, 0],
+    "'hobart' != town": [1, 0],
+    "town in [“Hobart”, 'Darwin']": [0, 1],
+    "town == home": [1, 0],
+    "owns + 1": [2, 1],
+    'gap == ""': [1, 0],
+    # A missing value spreads to every answer that depends on it, and to no other.
+    "gap * 0": [nan, 0],
+    "gap > 1": [nan, 1],
+    "gap != 1": [nan, 1],
+    "not gap": [nan, 0],
+    "gap not in [1]": [nan, 1],
+    "max(gap, 9)": [nan, 9],
+    "1 if gap else 0": [nan, 1],
+    "x > 0 and gap > 0": [nan, 1],
+    "x > 1 and gap > 0": [0, 1],
+    "x == 1 or gap > 5": [1, 0],
+    "0 if missing(gap) else gap": [0, 2],
+    "town + 1": [nan, nan],
+}
+
+
+@pytest.mark.parametrize("text", VALUES)
+def test_values(text):
+    np.testing.assert_allclose(value(text), VALUES[text])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "__import__('os').mkdir('made')",
+        "open('made', 'w')",
+        "print(x)",
+        "x.tofile('made')",
+        "(lambda: 1)()",
+        "[y for y in x]",
+        "x[0]",
+        "(y := 1)",
+        "log(*x)",
+        "f'{x}'",
+    ],
+)
+def test_code_is_refused(text, folder):
+    with pytest.raises(InputError, match=r"^here: "):
+        value(text)
+    assert not list(folder.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("x ^ 2", "Write **"),
+        ("x > 1 & x < 3", "Write and"),
+        ("x = 1", "=="),
+        ("1,5 * x", "decimals with a point"),
+        ("sqr(x)", "Did you mean sqrt?"),
+        ("cost (EUR)", "backticks"),
+        ("min(x)", "two or more"),
+        ("x in 3", "takes a list"),
+        ("2 * category(x)", "whole expression"),
+        ('x > "01/02/2024"', "2024-03-31"),
+        ("x == 12345678901234567890", "in quotes"),
+    ],
+)
+def test_a_slip_gets_advice(text, advice):
+    with pytest.raises(InputError) as refusal:
+        value(text)
+    assert advice in str(refusal.value)
+
+
+@pytest.mark.parametrize("form", ["({} in [1, 4])", "(0 < {} < 9)", "min({}, 1)", "(1 and {})"])
+def test_a_very_deep_expression_is_worked_out(form):
+    text = "x"
+    for _ in range(limits.EXPRESSION_DEPTH - 20):
+        text = form.format(text)
+    assert value(text).tolist() == [1, 1]
