@@ -8,10 +8,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.random import Generator
 
 from nnlogit_cli.analysis import Z95, Record
 from nnlogit_cli.arrays import Bools, Floats, Ints, dense_ranks, quantiles
 from nnlogit_cli.data import variables
+from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.changes import spellings
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.column import Column
@@ -28,28 +30,40 @@ _TAILS = [0.01, 0.99]
 Fits = Mapping[str, Fit]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Axis:
     """A column of the data; in long data, perhaps on one alternative's rows only."""
 
     names: tuple[str, ...]  # the column, as the spec spells it
     row: int | None
     label: str
-    variables: tuple[str, ...]  # that read it
-    readers: tuple[int | None, ...]  # the alternatives that read it; None for a characteristic
-    is_category: bool
+    readers: tuple[Formula, ...]
+    ends: tuple[float, ...] = ()  # its least and greatest number; none for a category
+
+    @property
+    def is_category(self) -> bool:
+        return not self.ends
 
     def column(self, survey: Survey) -> Column:
         column = survey.cases.columns[self.names[0]]
         return survey.cases.by_case(column) if self.row is None else column[self.row]
 
-    def known(self, survey: Survey) -> Bools:
-        """The cases in which it has a value that counts."""
-        column = self.column(survey)
-        known = ~column.missing if self.is_category else np.isfinite(column.numbers)
-        if None in self.readers:
-            return known
-        return known & survey.data.available[np.array(self.readers)].any(axis=0)
+    def moved(self, cases: Cases, new: Column) -> Cases:
+        where = np.zeros(cases.lines.shape, dtype=bool)
+        where[... if self.row is None else self.row] = True
+        column = cases.columns[self.names[0]].replaced(where, new)
+        return cases.with_columns(dict.fromkeys(self.names, column))
+
+    def counts(self, survey: Survey) -> Bools:
+        """The cases in which its value reaches a variable. In `fare * (pass == 0)`, the fares of
+        those with a pass do not, and may lie far from the others."""
+        cases, counts = survey.cases, np.zeros(len(survey), dtype=bool)
+        others = [self.moved(cases, Column(np.array(end))) for end in self.ends]
+        for formula in self.readers:
+            own, j = cases.evaluate(formula), formula.alternative
+            inert = bool(others) and np.all([own.same_as(c.evaluate(formula)) for c in others], 0)
+            counts |= np.logical_not(inert) & (j is None or survey.data.available[j])
+        return counts & ~self.column(survey).missing
 
 
 def find_axes(survey: Survey) -> Iterator[Axis]:
@@ -68,28 +82,25 @@ def find_axes(survey: Survey) -> Iterator[Axis]:
 
 
 def _axis(survey: Survey, names: tuple[str, ...], row: int | None, own: list[Formula]) -> Axis:
-    axis = Axis(
-        names=names,
-        row=row,
-        label=names[0] if row is None else f"{names[0]}[{survey.data.alternatives[row]}]",
-        variables=tuple(dict.fromkeys(formula.variable for formula in own)),
-        readers=tuple(dict.fromkeys(formula.alternative for formula in own)),
-        is_category=True,
-    )
-    worded = np.isnan(axis.column(survey).numbers[axis.known(survey)]).any()
+    label = names[0] if row is None else f"{names[0]}[{survey.data.alternatives[row]}]"
+    axis = Axis(names, row, label, tuple(own))
+    numbers = axis.column(survey).numbers[axis.counts(survey)]
     coded = any(f.expression.is_category and len(f.expression.columns) == 1 for f in own)
-    return replace(axis, is_category=bool(worded or coded))
+    if coded or not (numbers.size and np.isfinite(numbers).all()):
+        return axis
+    return replace(axis, ends=(numbers.min(), numbers.max()))
 
 
+@np.errstate(all="ignore")
 def relevant(survey: Survey, j: int, *axes: Axis) -> Ints:
-    """The cases in which alternative j is on offer, and these axes have values."""
-    needs = [survey.data.available[j], survey.data.weight > 0, *(a.known(survey) for a in axes)]
+    """The cases in which alternative j is on offer, and these axes count."""
+    needs = [survey.data.available[j], survey.data.weight > 0, *(a.counts(survey) for a in axes)]
     return np.flatnonzero(np.all(needs, axis=0))
 
 
-def grid(survey: Survey, axis: Axis, points: int = POINTS) -> list[str] | Floats:
+def grid(survey: Survey, axis: Axis, cases: Ints, points: int = POINTS) -> list[str] | Floats:
     """A category's commonest levels, a few values, or even steps over the middle 98% of cases."""
-    column, weight = axis.column(survey), survey.data.weight
+    column, weight = axis.column(survey)[cases], survey.data.weight[cases]
     if axis.is_category:
         sizes = {level: weight @ column.holds(level) for level in column.levels()}
         kept = sorted(sizes, key=lambda level: -sizes[level])[:_FEW_VALUES]
@@ -97,31 +108,27 @@ def grid(survey: Survey, axis: Axis, points: int = POINTS) -> list[str] | Floats
     if len(distinct := np.unique(column.numbers)) <= _FEW_VALUES:
         return distinct
     low, high = quantiles(column.numbers, weight, _TAILS)
-    return np.linspace(low, high, points) if low < high else np.linspace(*distinct[[0, -1]], points)
+    if low == high:
+        low, high = distinct[0], distinct[-1]
+    return np.linspace(low, high, points)
 
 
 def _moved(survey: Survey, values: Mapping[Axis, Column]) -> ChoiceData:
     cases = survey.cases
     for axis, new in values.items():
-        where = np.zeros(cases.lines.shape, dtype=bool)
-        where[... if axis.row is None else axis.row] = True
-        column = cases.columns[axis.names[0]].replaced(where, new)
-        cases = cases.with_columns(dict.fromkeys(axis.names, column))
-    rows = {axis.row for axis in values}
-    changed = (
-        [name for axis in values for name in axis.names],
-        rows.pop() if len(rows) == 1 else None,
-    )
+        cases = axis.moved(cases, new)
+    names, rows = [name for axis in values for name in axis.names], {axis.row for axis in values}
+    changed = names, rows.pop() if len(rows) == 1 else None
     return variables.fill(survey.data, survey.formulas, cases, changed)
 
 
-def _typical_cases(data: ChoiceData, most: int, random: np.random.Generator) -> tuple[Ints, Floats]:
-    """Some cases with weights that stand for all: heavy cases are the likelier to be taken."""
-    if len(data) <= most:
-        return np.arange(len(data)), data.weight
-    order = random.permutation(len(data))
-    reach = np.cumsum(data.weight[order])
-    return order[np.searchsorted(reach, (np.arange(most) + 0.5) / most * reach[-1])], np.ones(most)
+def _some(cases: Ints, weight: Floats, most: int, random: Generator) -> tuple[Ints, Floats]:
+    """Some of the cases with weights that stand for all: a heavy one is likelier to be taken."""
+    if len(cases) <= most:
+        return cases, weight[cases]
+    cases = random.permutation(cases)
+    reach = np.cumsum(weight[cases])
+    return cases[np.searchsorted(reach, (np.arange(most) + 0.5) / most * reach[-1])], np.ones(most)
 
 
 @np.errstate(all="ignore")  # a value may leave a log or a ratio undefined: that is a gap
@@ -131,12 +138,13 @@ def response(
     j: int,
     axis: Axis,
     most: int,
-    random: np.random.Generator,
+    random: Generator,
     points: int = POINTS,
 ) -> Record:
     """The mean probability of j when every case takes each value, and all else is as observed."""
-    survey = survey[relevant(survey, j, axis)]
-    values, (cases, weight) = grid(survey, axis, points), _typical_cases(survey.data, most, random)
+    every = relevant(survey, j, axis)
+    values = grid(survey, axis, every, points)
+    cases, weight = _some(every, survey.data.weight, most, random)
     survey, means = survey[cases], np.empty((len(fits), len(values)))
     for k, value in enumerate(values):
         new = Column.of_text(value, ()) if isinstance(value, str) else Column(np.array(value))
@@ -149,8 +157,10 @@ def response(
 def _bins(values: Floats, weight: Floats, cases: int) -> Ints:
     """Of about equal weight. Equal values stay together."""
     count = int(np.clip(cases // _CASES_A_BIN, 3, _FEW_VALUES))
-    edges = quantiles(values, weight, [k / count for k in range(1, count)])
-    return dense_ranks(np.searchsorted(edges, values) + (values == values.max()))
+    places = np.unique(values, return_inverse=True)[1]
+    sizes = np.bincount(places, weight)
+    middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
+    return dense_ranks(np.minimum(middles * count, count - 1).astype(int))[places]
 
 
 def _means(values: Floats, bins: Ints, weight: Floats) -> Floats:
@@ -183,14 +193,16 @@ def shares(predicted: Mapping[str, Floats], survey: Survey, j: int, axis: Axis) 
     """
     cases = relevant(survey, j, axis)
     column, weight = axis.column(survey)[cases], survey.data.weight[cases]
-    values = grid(survey[cases], axis)
+    values = grid(survey, axis, cases)
     if axis.is_category:
         bins, kept = np.nonzero([column.holds(level) for level in values])
         cases, weight = cases[kept], weight[kept]
     elif len(values) <= _FEW_VALUES:
         bins = np.searchsorted(values, column.numbers)
     else:
-        bins = _bins(column.numbers, weight, round(survey.data.count[cases].sum()))
+        count = survey.data.count[cases]
+        choices = count @ (survey.data.choice[cases] == j)  # a rare choice needs wider bins
+        bins = _bins(column.numbers, weight, round(min(count.sum(), 5 * choices)))
         values = _means(column.numbers, bins, weight)
     return {
         "variable": axis.label,
@@ -229,8 +241,11 @@ def surface(fits: Fits, survey: Survey, j: int, rival: int, axes: Sequence[Axis]
 
     With two axes, a row of a surface has one value of the second. Random tastes are averaged.
     """
-    survey = survey[relevant(survey, j, *axes)]
-    grids, offered = [grid(survey, a) for a in axes], np.flatnonzero(survey.data.available[rival])
+    cases = relevant(survey, j, *axes)
+    grids, offered = (
+        [grid(survey, a, cases) for a in axes],
+        cases[survey.data.available[rival, cases]],
+    )
     case, mesh = offered[central_case(survey.data[offered])], np.meshgrid(*grids)
     data = _moved(
         survey[np.full(mesh[0].size, case)],
@@ -246,7 +261,7 @@ def surface(fits: Fits, survey: Survey, j: int, rival: int, axes: Sequence[Axis]
     return {
         "variables": [axis.label for axis in axes],
         "values": grids,
-        "seen": [axis.column(survey).numbers[:: len(survey) // 400 + 1] for axis in axes],
+        "seen": [axis.column(survey).numbers[cases[:: len(cases) // 400 + 1]] for axis in axes],
         "case": survey.cases[case : case + 1].labels()[0].as_py() if others else None,
         "rival": data.alternatives[rival],
         "utility": utility,

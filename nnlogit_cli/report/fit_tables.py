@@ -81,7 +81,7 @@ def _parameters(model: Record, result: Record) -> Iterator[Table]:
 def _method(model: Record) -> Iterator[str]:
     used = model["settings"]
     if "chains_at_best" in model:
-        chains = used["annealing"]["chains"]
+        chains = model["chains"]
         yield (
             f"{model['chains_at_best']} of {chains} chains reached the best maximum, with penalty "
             f"{used['penalty']:g}."

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import pyarrow as pa
 
@@ -41,10 +42,12 @@ def frames(result: Record) -> dict[str, Callable[[], pa.Table]]:
             ]
         if result["command"] != "check":
             lists["success"] = list(_success(models))
-    made = {name: lambda records=records: _table(records) for name, records in lists.items()}
-    return made | (
-        {"predictions": lambda: result["predictions"]} if "predictions" in result else {}
-    )  # type: ignore[return-value]
+    made: dict[str, Callable[[], pa.Table]] = {
+        name: partial(_table, records) for name, records in lists.items()
+    }
+    if "predictions" in result:
+        made["predictions"] = lambda: result["predictions"]
+    return made
 
 
 def _owner(model: Record) -> Record:

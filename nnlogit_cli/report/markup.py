@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
-from nnlogit_cli.report.table import Row, Table, wrapped
+from nnlogit_cli.report.table import Table, wrapped
 from nnlogit_cli.text import printable
 
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&#~$]|(?<![^\W_])_|_(?![^\W_])")
@@ -122,29 +122,28 @@ def _latex_cell(lines: list[str], is_key: bool, upward: bool) -> str:
     return start + r"\\".join(lines) + r"\end{tabular}"
 
 
-def _latex_row(
-    table: Table, row: Row, widths: Sequence[int], bold: bool = False
-) -> tuple[str, int]:
-    """The row, and the lines that it takes."""
-    cells, height, is_header = [], 1, row is table.header
+def _latex_row(table: Table, r: int | None, widths: Sequence[int]) -> tuple[str, int]:
+    """A row, or for None the header, and the lines that it takes."""
+    row, upward = (table.header, True) if r is None else (table.rows[r], table.runs_on(r))
+    cells, height, bold = [], 1, r is not None and r == table.marked
     for c, (cell, width) in enumerate(zip(row, widths, strict=True)):
         lines = [_latex_text(line) for line in wrapped(cell, width, _latex_width)]
-        if c >= table.keys and not is_header:
+        if c >= table.keys and r is not None:
             lines = [re.sub(r"(?<![\w.])-(?=\d)", "$-$", line) for line in lines]
-        made, height = _latex_cell(lines, c < table.keys, is_header), max(height, len(lines))
+        made, height = _latex_cell(lines, c < table.keys, upward), max(height, len(lines))
         cells.append(rf"\textbf{{{made}}}" if bold and c == 0 else made)
     return " & ".join(cells) + r" \\", height
 
 
 def _floats(table: Table, widths: Sequence[int]) -> Iterator[str]:
     """A float for each page of rows. An estimate stays with the error beneath it."""
-    header, top = _latex_row(table, table.header, widths)
+    header, top = _latex_row(table, None, widths)
     notes = " ".join(table.notes)
     room = max(_LATEX_LINES - top - _latex_width(table.title + notes) // 70, 10)
     pages, used = [list[str]()], 0
-    for r, row in enumerate(table.rows):
-        line, height = _latex_row(table, row, widths, r == table.marked)
-        if pages[-1] and used + height > room and row[0]:
+    for r in range(len(table.rows)):
+        line, height = _latex_row(table, r, widths)
+        if pages[-1] and used + height > room and not table.runs_on(r - 1):
             pages, used = [*pages, []], 0
         pages[-1] += [r"\hline"] * (r in table.rules) + [line]
         used += height

@@ -1,9 +1,11 @@
 """The tables of `scenario`."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from nnlogit_cli.analysis import Record
 from nnlogit_cli.report.table import (
+    BLANK,
     Column,
     Table,
     column,
@@ -80,15 +82,18 @@ def _sweep(result: Record, name: str, records: list[Record]) -> Table:
     keys = _keys(result)
     columns: list[Column] = [("value", lambda row: f"{row['value']:g}")]
     for alternative in dict.fromkeys(record["alternative"] for record in records):
-        columns.append(
-            (alternative, lambda row, alternative=alternative: row["shares"][alternative])
-        )
+        columns.append((alternative, partial(_share, alternative)))
     columns.append(("cases out of range", lambda row: f"{outside[row['scenario']]:,}"))
     notes = [" ".join(["JSON and CSV have the intervals.", *_calibration(result)])]
     ordered = [rows[key] for key in sorted(rows, key=lambda key: key[:2])]
     return tabulate(
         "sweeps", f"Scenario {name}: shares", ordered, keys + columns, keys=len(keys), notes=notes
     )
+
+
+def _share(alternative: str, row: Record) -> str:
+    """An alternative that a scenario adds has no share in a model that skips it."""
+    return row["shares"].get(alternative, BLANK)
 
 
 def _welfare(result: Record) -> Table:

@@ -70,12 +70,16 @@ class Table:
         )
 
     def widths(self, measure: Measure = cell_len) -> list[int]:
-        """The least that holds every cell on one line. Headers may wrap."""
-        heads = [max(map(measure, title.split()), default=0) for title in self.header]
+        """The least that holds every cell on one line. Headers may wrap, to about three."""
+        heads = [max([measure(h) // 3, *map(measure, h.split())]) for h in self.header]
         return [
             max([min(head, _LONGEST_HEAD), *map(measure, {row[c] for row in self.rows})])
             for c, head in enumerate(heads)
         ]
+
+    def runs_on(self, r: int) -> bool:
+        """The next row has no name, and belongs to this one, as an error to its estimate."""
+        return r + 1 < len(self.rows) and not self.rows[r + 1][0]
 
     def fits(self, width: int, gap: int) -> bool:
         return sum(self.widths()) + gap * (len(self.header) - 1) <= width

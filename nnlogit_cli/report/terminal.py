@@ -55,4 +55,5 @@ def _grid(table: Table, widths: Sequence[int], gap: int, dash: str) -> Iterator[
     for r, row in enumerate(table.rows):
         if r == 0 or r in table.rules:
             yield rule, None
-        yield from ((line, _MARKED if r == table.marked else None) for line in lines(row))
+        made = lines(row, upward=table.runs_on(r))
+        yield from ((line, _MARKED if r == table.marked else None) for line in made)

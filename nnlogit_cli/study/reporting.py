@@ -63,7 +63,10 @@ class _Remembering(Study):
 
     def run(self, tasks: Mapping[Any, Task]) -> dict[Any, Attempt]:
         keys = {
-            name: (repr((task.request, task.resample)), np.packbits(task.rows).tobytes())
+            name: (
+                repr((task.request, task.resample)),
+                hashlib.sha256(task.rows.tobytes()).digest(),
+            )
             for name, task in tasks.items()
         }
         self.done.update(super().run({k: tasks[n] for n, k in keys.items() if k not in self.done}))
@@ -77,7 +80,9 @@ def report_study(
     segmented = _Remembering(**{f.name: getattr(given, f.name) for f in fields(given)})
     study = replace(segmented, options=replace(given.options, by=None))
     view = choose_view(study, variables, alternative)
-    transfers = [transfer_models(segmented)] if given.options.by else []
+    transfers = (
+        [transfer_models(replace(segmented, fits_segments=True))] if given.options.by else []
+    )
     scenarios = [run_scenarios(study)] if study.survey.spec.scenarios else []
     fitted = compare_models(study)
     analyses = [*_elasticities(study), *scenarios, *transfers]
@@ -88,7 +93,7 @@ def _elasticities(study: Study) -> list[Record]:
     try:
         return [model_elasticities(study)]
     except InputError as error:  # as for constants alone, which is no reason to lose the rest
-        study.notes.append(f"There are no elasticities. {error}")
+        study.note(f"There are no elasticities. {error}")
         return []
 
 
@@ -97,7 +102,8 @@ def _provenance(study: Study) -> Record:
     from platform import python_version
 
     spec = study.survey.spec
-    shown, source = {"seed": spec.seed} | spec.plain(), data_source(spec, study.options.data)
+    shown: Record = {"seed": spec.seed} | spec.plain()
+    source = data_source(spec, study.options.data)
     if study.saved and spec.data.path:  # a path that was worked out, and that nobody typed
         shown["data"]["path"] = Path(spec.data.path).name
     file_hash = None
@@ -110,7 +116,7 @@ def _provenance(study: Study) -> Record:
         "seed": spec.seed,
         "versions": versions | {name: version(name) for name in ("numpy", "scipy", "matplotlib")},
         "file_hash": file_hash,
-        "data_hash": study.survey.data.fingerprint(),
+        "data_hash": study.as_read.data.fingerprint(),
     }
 
 
@@ -143,7 +149,7 @@ def choose_view(study: Study, variables: Sequence[str], alternative: str | None)
 
 
 def _is_own(axis: Axis, j: int) -> bool:
-    return j in axis.readers or None in axis.readers
+    return any(formula.alternative in (j, None) for formula in axis.readers)
 
 
 def _varies(axis: Axis, survey: Survey, j: int) -> bool:
@@ -157,10 +163,10 @@ def _named_axis(name: str, axes: list[Axis], survey: Survey, j: int) -> Axis:
     found = (
         [axis for axis in axes if name == axis.label]
         or [axis for axis in axes if key in map(header_key, (axis.label, *axis.names))]
-        or [axis for axis in axes if name in axis.variables]
+        or [axis for axis in axes if any(name == f.variable for f in axis.readers)]
     )
     if not found:
-        known = [*(axis.label for axis in axes), *(v for axis in axes for v in axis.variables)]
+        known = [*(axis.label for axis in axes), *(f.variable for a in axes for f in a.readers)]
         raise InputError(f"--variables: no variable reads a column {name}. {suggest(name, known)}")
     found = [axis for axis in found if _is_own(axis, j)] or found
     if usable := [axis for axis in found if _varies(axis, survey, j)]:
@@ -171,10 +177,10 @@ def _named_axis(name: str, axes: list[Axis], survey: Survey, j: int) -> Axis:
     )
 
 
-def _drawn(fitted: Fitted) -> dict[str, Any]:
+def _drawn(fitted: Fitted) -> Fits:
     """As many fits as a figure can tell apart, always with the first and the best."""
     best = fitted.record.get("verdict", {}).get("best")
-    kept = [best, *(name for name in fitted.fits if name != best)][best is None :][:_MOST_MODELS]
+    kept = sorted(fitted.fits, key=lambda name: name != best)[:_MOST_MODELS]
     return {name: fit for name, fit in fitted.fits.items() if name in kept}
 
 

@@ -6,10 +6,19 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from nnlogit_cli.analysis import Record
-from nnlogit_cli.report.figures.canvas import INK, Chart, legend, line_style, panels, room, text
+from nnlogit_cli.report.figures.canvas import (
+    INK,
+    Chart,
+    as_percent,
+    legend,
+    line_style,
+    panels,
+    room,
+    text,
+)
 from nnlogit_cli.text import listing
 
 _DOTTED_VALUES = 12
@@ -21,8 +30,8 @@ def charts(result: Record, numbers: Record) -> Iterator[Chart]:
         caption = (
             f"Points: the share that chose {name}, with its 95% interval, in bins of "
             f"{'a sample of ' * numbers['is_sample']}{numbers['cases']:,} training cases in which "
-            "it is available. Lines: each model's mean probability for the same cases, so other "
-            "variables differ between bins too."
+            "it is available, less any in which the column enters no variable. Lines: each model's "
+            "mean probability for the same cases, so other variables differ between bins too."
         )
         if numbers["left_out"]:
             caption += f" The figures have no room for {listing(numbers['left_out'])}."
@@ -30,8 +39,8 @@ def charts(result: Record, numbers: Record) -> Iterator[Chart]:
         yield Chart("shares", "behaviour", f"Observed and predicted share of {name}", caption, draw)
         cases = max(found["cases"] for found in numbers["responses"])
         caption = (
-            f"The mean probability over {cases:,} cases when all take the one value of a column "
-            "and keep their own values of the rest."
+            f"The mean probability over up to {cases:,} cases when all take the one value of a "
+            "column and keep their own values of the rest."
         )
         draw = partial(_curves, numbers["responses"], styles, f"probability of {name}")
         yield Chart("responses", "behaviour", f"Response of {name} to each column", caption, draw)
@@ -65,7 +74,7 @@ def _curves(found: list[Record], styles: dict[str, Record], label: str, figure: 
     _lines(found, styles, label, figure)
     first = figure.axes[0]
     first.set_ylim(0, min(first.get_ylim()[1], 1.02))
-    first.yaxis.set_major_formatter(PercentFormatter(1))
+    first.yaxis.set_major_formatter(as_percent)
 
 
 def _lines(found: list[Record], styles: dict[str, Record], label: str, figure: Figure) -> None:
@@ -90,7 +99,8 @@ def _lines(found: list[Record], styles: dict[str, Record], label: str, figure: F
 def observed_points(panel: Any, x: Any, found: Record) -> Any:
     y = found["observed"]
     reach = [y - found["low"], found["high"] - y]
-    return panel.errorbar(x, y, reach, fmt="o", color=INK, markersize=4, elinewidth=0.8, zorder=5)
+    look = {"color": INK, "markersize": 4, "elinewidth": 0.8, "zorder": 5, "clip_on": False}
+    return panel.errorbar(x, y, reach, fmt="o", **look)
 
 
 def _positions(panel: Any, values: Any, letters: int) -> Any:
@@ -111,7 +121,8 @@ def _maps(surface: Record, key: str, figure: Figure) -> None:
     """A panel a model, on one scale."""
     heights, (x, y) = surface[key], surface["values"]
     every = np.ma.masked_invalid(list(heights.values()))
-    levels = MaxNLocator(12).tick_values(*((every.min(), every.max()) if every.count() else (0, 1)))
+    ends = (every.min(), every.max()) if every.count() else (0, 1)
+    levels = MaxNLocator(16, steps=[1, 2, 2.5, 5, 10]).tick_values(*ends)
     axes = panels(figure, len(heights), 2.0, sharex=True, sharey=True)
     for panel, model, z in zip(axes, heights, every, strict=True):
         bands = panel.contourf(x, y, z, levels, cmap="viridis" if key == "utility" else "cividis")
@@ -119,5 +130,5 @@ def _maps(surface: Record, key: str, figure: Figure) -> None:
         panel.set(xlim=(x[0], x[-1]), ylim=(y[0], y[-1]), title=text(model, room(len(axes)) - 4))
     figure.supxlabel(text(surface["variables"][0], 80), fontsize=9)
     figure.supylabel(text(surface["variables"][1], 32), fontsize=9)
-    ticks = PercentFormatter(1) if key == "probability" else None
+    ticks = FuncFormatter(as_percent) if key == "probability" else None
     figure.colorbar(bands, ax=axes, format=ticks, aspect=30, pad=0.02)

@@ -68,7 +68,8 @@ class Chart:
             self.draw(figure)
             lines = [text(line, 84, 2) for line in (self.title, source) if line]
             figure.suptitle("\n".join(lines), fontsize=10.5, color=INK, linespacing=1.4)
-            figure.set_figheight(figure.get_figheight() + 0.2 * "".join(lines).count("\n"))
+            added = "".join(lines).count("\n")
+            figure.set_figheight(figure.get_figheight() + 0.2 * added)
         return figure
 
 
@@ -120,7 +121,7 @@ def panels(figure: Figure, count: int, height: float = 2.3, **shared: Any) -> li
     """So many axes, at most three across."""
     across = 2 if count == 4 else min(count, 3)
     down = math.ceil(count / across)
-    figure.set_size_inches(WIDTH, down * height * {1: 1.4, 2: 1.15, 3: 1}[across] + 0.7)
+    figure.set_size_inches(WIDTH, down * height * {1: 1.4, 2: 1.15, 3: 1}[across] + 1.1)
     axes = list(figure.subplots(down, across, squeeze=False, **shared).flat)
     for index in range(count, len(axes)):
         axes[index].remove()
@@ -128,6 +129,10 @@ def panels(figure: Figure, count: int, height: float = 2.3, **shared: Any) -> li
     for panel in axes[:count]:
         panel.locator_params(nbins=5)
     return axes[:count]
+
+
+def as_percent(share: float, _position: object) -> str:
+    return f"{100 * share:z.4g}%"
 
 
 def room(count: int) -> int:

@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from nnlogit_cli.analysis import Record
 from nnlogit_cli.report.figures.behaviour import observed_points
@@ -16,6 +15,7 @@ from nnlogit_cli.report.figures.canvas import (
     RED,
     WIDTH,
     Chart,
+    as_percent,
     legend,
     panels,
     room,
@@ -38,9 +38,9 @@ def charts(result: Record, numbers: Record) -> Iterator[Chart]:
     drawn = [model for model in result["models"] if model["name"] in numbers["models"]]
     if annealed := [m for m in drawn if m.get("annealing_trace", {}).get("steps")]:
         caption = (
-            "Each grey line is a chain, and the blue line is the best so far. The chains' best "
-            "points are then polished, which gives the dashed line. The first steps lie below "
-            "the frame."
+            "Each grey line is a chain, and the blue line is the best so far. The first steps lie "
+            "below the frame. Chains may run on a sample, and their best points are then polished "
+            "on all cases, so the fit differs from the level reached here."
         )
         yield Chart("annealing", "search", "Annealing", caption, partial(_annealing, annealed))
     if trained := [model for model in drawn if "error_by_epoch" in model]:
@@ -85,8 +85,8 @@ def _calibration(models: dict[str, Record], figure: Figure) -> None:
         panel.plot([0, top], [0, top], color=GREY, linewidth=0.8)
         observed_points(panel, found["predicted"], found)
         panel.set(xlim=(0, top), ylim=(0, top), title=text(name, room(len(axes))))
-        panel.xaxis.set_major_formatter(PercentFormatter(1))
-        panel.yaxis.set_major_formatter(PercentFormatter(1))
+        panel.xaxis.set_major_formatter(as_percent)
+        panel.yaxis.set_major_formatter(as_percent)
     figure.supxlabel("predicted probability", fontsize=9)
     figure.supylabel("observed share", fontsize=9)
 
@@ -96,16 +96,14 @@ def _annealing(models: list[Record], figure: Figure) -> None:
         trace = model["annealing_trace"]
         chains = np.array(trace["chains"], dtype=float).T
         best = np.fmax.accumulate(np.fmax.reduce(chains, axis=1))
-        final = model["penalised_log_likelihood"] / model["n"]
         panel.plot(trace["steps"], chains, color=GREY, linewidth=0.5, alpha=0.4)
         panel.plot(trace["steps"], best, color=BLUE, linewidth=1.8)
-        panel.axhline(final, color=RED, linestyle="--", linewidth=1.2)
-        top = max(final, best[-1])
+        top = best[-1]
         span = top - np.nanquantile(chains[len(chains) // 4 :], 0.05) or 0.01
         panel.set(ylim=(top - 1.3 * span, top + 0.1 * span))
         panel.set_title(text(model["name"], room(len(models))))
     figure.supxlabel("step", fontsize=9)
-    figure.supylabel("penalised log-likelihood a case", fontsize=9)
+    figure.supylabel("mean penalised\nlog-likelihood", fontsize=9)
 
 
 def _epochs(models: list[Record], figure: Figure) -> None:

@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 
 from nnlogit_cli.analysis import Record
 from nnlogit_cli.arrays import Floats, Ints
+from nnlogit_cli.report import table
 from nnlogit_cli.report.figures.canvas import BLUE, INK, PALE, RED, WIDTH, Chart, text
-from nnlogit_cli.report.table import figure as digits
 
-_MOST_INPUTS, _MOST_NODES, _MOST_LABELS = 16, 10, 40
-_INPUT, _HIDDEN, _OUTPUT = 0.3, 0.66, 0.9  # across the figure
-_LINE = 0.2  # inches that a weight's label takes
+_MOST_INPUTS, _MOST_NODES, _MOST_LABELS = 16, 10, 48
+_INPUT, _LABELS, _HIDDEN, _OUTPUT = 0.26, (0.31, 0.43), 0.6, 0.85  # across the figure
+_LINE = 0.19  # inches that a weight's label takes
 _COLOURS = "Blue is positive, and dashed orange negative."
 
 
@@ -22,7 +22,8 @@ def charts(result: Record, numbers: Record) -> Iterator[Chart]:
     for model in result["models"]:
         if wiring := numbers["wiring"].get(model["name"]):
             caption, draw = _linear(model, wiring) if "coefficients" in wiring else _network(wiring)
-            yield Chart(f"network-{model['name']}", "networks", model["name"], caption, draw)
+            title = f"Weights of {model['name']}"
+            yield Chart(f"network-{model['name']}", "networks", title, caption, draw)
 
 
 def _largest(sizes: Any, most: int) -> Ints:
@@ -80,59 +81,61 @@ def _node(panel: Any, x: float, y: float, label: str, side: str = "center") -> N
     panel.text(x, y, label, ha=side, va="center", color=INK, bbox=box, size=8.5, in_layout=False)
 
 
-def _edge(
-    panel: Any, ends: Any, weight: float, width: float, at: float | None, places: int = 3
-) -> None:
-    """`ends` is ((x0, x1), (y0, y1)), and the label stands a share `at` of the way."""
+def _edge(panel: Any, x: Any, y: Any, weight: float, width: float, digits: int | None = 3) -> None:
+    """A line through these points. With `digits`, its weight is written on its second stretch."""
     colour, dashes = (BLUE, "-") if weight >= 0 else (RED, (0, (4, 1)))
-    panel.plot(*ends, color=colour, linestyle=dashes, linewidth=width, alpha=0.8, zorder=1)
-    if at is not None:
-        x, y = (start + at * (stop - start) for start, stop in ends)
-        box = {"boxstyle": "round,pad=0.1", "facecolor": "white", "edgecolor": "none"}
-        panel.text(x, y, _number(weight, places), ha="center", va="center", size=8, bbox=box)
+    panel.plot(x, y, color=colour, linestyle=dashes, linewidth=width, alpha=0.8, zorder=1)
+    if digits:
+        box = {"boxstyle": "square,pad=0.15", "facecolor": "white", "edgecolor": "none"}
+        label = f" {'+' * int(weight > 0)}{_number(weight, digits)} "
+        panel.text((x[1] + x[2]) / 2, y[1], label, ha="center", va="center", size=8, bbox=box)
 
 
-def _number(value: float, places: int = 3) -> str:
-    return digits(value, places).replace("-", "−")
+def _number(value: float, digits: int = 3) -> str:
+    return table.figure(value, digits).replace("-", "−")
 
 
 def _draw_linear(weights: dict[str, float], figure: Figure) -> None:
-    panel = _frame(figure, 0.42 * len(weights))
+    panel = _frame(figure, 0.38 * len(weights))
     for y, (name, weight) in zip(_places(len(weights)), weights.items(), strict=True):
-        _edge(panel, ((_INPUT + 0.05, 0.8), (y, 0.5)), weight, 1.4, 0.3, 4)
-        _node(panel, _INPUT + 0.05, y, text(name, 30), "right")
-    _node(panel, 0.8, 0.5, " V ")
+        _edge(panel, (0.36, 0.36, 0.56, 0.78), (y, y, y, 0.5), weight, 1.4, 4)
+        _node(panel, 0.36, y, text(name, 30), "right")
+    _node(panel, 0.78, 0.5, " V ", "left")
 
 
 def _draw_network(
     wiring: Record, weights: Floats, nodes: Ints, inputs: Ints, figure: Figure
 ) -> None:
-    labelled, few = weights.size <= _MOST_LABELS, min(weights.shape)
-    # At this share of the way along their edges, the labels are evenly spaced down the figure.
-    at = few / (few + 1) if len(inputs) >= len(nodes) else 1 / (few + 1)
-    needed = _LINE * (weights.size + max(weights.shape)) * labelled
-    panel = _frame(figure, max(needed, 0.56 * max(weights.shape)))
+    """Each weight has a level stretch of its own for its label, so that no two can meet."""
+    labelled = weights.size <= _MOST_LABELS
+    panel = _frame(figure, max(_LINE * weights.size * labelled, 0.56 * max(weights.shape)))
     largest = max(np.abs(weights).max(initial=0), *np.abs(wiring["output"])) or 1
-    for k, y, row in zip(nodes, _places(len(nodes)), weights, strict=True):
-        for start, weight in zip(_places(len(inputs)), row, strict=True):
-            ends, width = ((_INPUT, _HIDDEN - 0.06), (start, y)), 0.4 + 3 * abs(weight) / largest
-            _edge(panel, ends, weight, width, at if labelled else None)
-        weight = wiring["output"][k]
-        ends = ((_HIDDEN + 0.05, _OUTPUT - 0.06), (y, 0.5))
-        _edge(panel, ends, weight, 0.4 + 3 * abs(weight) / largest, 0.4)
-        panel.plot((_HIDDEN - 0.06, _HIDDEN + 0.05), (y, y), color=PALE)
-        _node(
-            panel, _HIDDEN, y, f"node {k + 1}\nθ = {wiring['thresholds'][k]:+.2f}".replace("-", "−")
-        )
-    for i, y in zip(inputs, _places(len(inputs)), strict=True):
+    starts, levels = _places(len(inputs)), _places(weights.size).reshape(weights.T.shape).T
+    for k, y, row, own in zip(nodes, _places(len(nodes)), weights, levels, strict=True):
+        for start, level, weight in zip(starts, own, row, strict=True):
+            width = 0.4 + 3 * abs(weight) / largest
+            if labelled:
+                _edge(
+                    panel,
+                    (_INPUT, *_LABELS, _HIDDEN - 0.05),
+                    (start, level, level, y),
+                    weight,
+                    width,
+                )
+            else:
+                _edge(panel, (_INPUT, _HIDDEN - 0.05), (start, y), weight, width, None)
+        weight, x = wiring["output"][k], (_HIDDEN, _HIDDEN + 0.06, _HIDDEN + 0.18, _OUTPUT)
+        _edge(panel, x, (y, y, y, 0.5), weight, 0.4 + 3 * abs(weight) / largest)
+        _node(panel, _HIDDEN, y, f"node {k + 1}\nθ = {_number(wiring['thresholds'][k])}")
+    for i, y in zip(inputs, starts, strict=True):
         mean, deviation = wiring["scales"][i]
         scaled = f"(x {'+' if mean < 0 else '−'} {_number(abs(mean))}) / {_number(deviation)}"
-        _node(panel, _INPUT, y, f"{text(wiring['inputs'][i], 26)}\n{scaled}", "right")
-    _node(panel, _OUTPUT - 0.06, 0.5, _output_label(wiring), "left")
+        _node(panel, _INPUT, y, f"{text(wiring['inputs'][i], 24)}\n{scaled}", "right")
+    _node(panel, _OUTPUT, 0.5, _output_label(wiring), "left")
 
 
 def _output_label(wiring: Record) -> str:
-    lines = [text(wiring["gives"].replace(") - V(", ") − V("), 15, 4)]
+    lines = [text(wiring["gives"].replace(") - V(", ") − V("), 14, 4)]
     added = {"θ": wiring["output_threshold"], "gamma": wiring["gamma"]}
     lines += [f"{name} = {_number(value)}" for name, value in added.items() if value is not None]
     constants = list(wiring["constants"].values())

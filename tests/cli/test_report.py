@@ -1,0 +1,189 @@
+import hashlib
+import html
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import yaml
+
+from nnlogit_cli import api
+from nnlogit_cli.report.output import tables
+from nnlogit_cli.study import setup
+from tests.helpers import ROOT, TRAVELMODE, trips, trips_spec
+from tests.report import awkward
+
+QUICK = "--variables", "time", "--folds", 2, "-j", 1
+
+
+def page(path="report.html"):
+    return Path(path).read_text(encoding="utf-8")
+
+
+def block(name):
+    return html.unescape(re.search(f'(?s)<pre id="{name}">(.*?)</pre>', page())[1])
+
+
+@pytest.fixture
+def spec(nnlogit):
+    trips(200).assign(city=["x", "y"] * 100).to_csv("trips.csv", index=False)
+
+    def write(**keys):
+        keys = trips_spec({"path": "trips.csv"}, **keys)
+        Path("trips.yaml").write_text(yaml.safe_dump(keys, sort_keys=False))
+        return "trips.yaml"
+
+    return write
+
+
+def test_the_page_has_the_verdict_first_and_the_commands_tables(nnlogit):
+    nnlogit("report", TRAVELMODE, "-j", 1, "--figures", "figures")
+    text = html.unescape(page())
+    assert text.index('id="verdict"') < text.index("<table")
+    for command in ("compare", "fit", "elasticities", "scenario"):
+        record = nnlogit(command, TRAVELMODE, "--format", "json").json
+        for table in tables(record)[1:]:
+            for row in table.rows if table.name != "models" or command == "compare" else ():
+                assert "".join(f"<td>{cell}</td>" for cell in row[table.keys :]) in text
+    files = {path.stem: path.read_bytes() for path in Path("figures").iterdir()}
+    assert set(files) == set(re.findall(r'id="figure-(.*?)"', text))
+    assert len(files) == 8
+    assert all(content.startswith(b"\x89PNG") for content in files.values())
+    assert "<script" not in page()
+    assert all(link.startswith(("#", "data:")) for link in re.findall('(?:src|href)="(.*?)"', text))
+
+
+def test_what_it_says_makes_the_same_page_again(nnlogit, spec, tmp_path):
+    nnlogit("report", spec(), "--seed", 7, "--likeliest", *QUICK)
+    first, command = page(), shlex.split(block("command"))
+    assert hashlib.sha256(Path("trips.csv").read_bytes()).hexdigest() in first
+    assert str(tmp_path) not in first
+    Path("trips.yaml").write_text(block("spec"))
+    Path("report.html").unlink()
+    nnlogit(*command[1:])
+    assert page() == first
+
+
+def test_each_model_is_fitted_once_to_any_rows_even_from_standard_input(nnlogit, spec, monkeypatch):
+    fitted, fit_all = Counter(), setup.fit_all
+
+    def counting(data, tasks, options):
+        fitted.update((t.request.name, t.rows.tobytes(), t.resample) for t in tasks.values())
+        return fit_all(data, tasks, options)
+
+    monkeypatch.setattr(setup, "fit_all", counting)
+    name = spec(
+        split={"test": "person >= 150"},
+        scenarios={"no_c": {"remove": ["c"]}},
+        ratios={"value": {"of": "time", "per": "cost"}},
+    )
+    options = "--data", "-", "--by", "city", "--bootstrap", 2, "--variables", "time", "-j", 1
+    nnlogit("report", name, *options, stdin=Path("trips.csv").read_text())
+    assert list(fitted.values()) == [1] * 5  # the pool, two draws and two cities
+    assert all(f'id="{part}"' in page() for part in ("elasticities", "scenario", "transfer"))
+
+
+@pytest.mark.parametrize(("kind", "start"), [("svg", b"<?xml"), ("pdf", b"%PDF")])
+def test_a_saved_fit_gives_the_report_without_its_paths(nnlogit, spec, tmp_path, kind, start):
+    Path("fits").mkdir()
+    nnlogit("fit", spec(), "--data", tmp_path / "trips.csv", "--save", "fits/fit.json")
+    nnlogit("report", "fits/fit.json", *QUICK, "--figures", "out", "--image-format", kind)
+    assert yaml.safe_load(block("spec"))["data"]["path"] == "trips.csv"
+    assert json.loads(Path("fits/fit.json").read_text())["data_hash"] in page()
+    assert Path(f"out/shares.{kind}").read_bytes().startswith(start)
+
+
+@pytest.mark.parametrize("models", ["twice,linear", "twice"])
+def test_a_model_with_no_estimate_is_shown_as_such(nnlogit, spec, models):
+    name = spec(
+        attributes={"time": "time_{alt}", "hours": "time_{alt} / 60"},
+        scenarios={"no_c": {"remove": ["c"]}},
+        models={"twice": {"utility": "linear"}, "linear": {"utility": "linear", "use": ["time"]}},
+    )
+    run = nnlogit("report", name, "-m", models, *QUICK, status=3)
+    assert "hours" in run.err
+    assert "hours" in page().split('id="problems"')[1].split("</section>")[0]
+    assert "No estimate, or not converged: twice." in page()
+    assert ("<img" in page()) == ("linear" in models)
+
+
+def test_constants_alone_have_a_report(nnlogit, spec):
+    nnlogit("report", spec(attributes={}, characteristics={}), "--folds", 0)
+    assert "Calibration on training cases" in page()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["-o", "trips.csv"], "is an input"),
+        (["-o", "trips.yaml"], "is an input"),
+        (["-o", "none/report.html"], "no folder"),
+        (["--figures", "trips.csv"], "is a file"),
+        (["--figures", "none/deeper"], "is not a folder"),
+        (["--image-format", "svg"], "Add --figures"),
+        (["--variables", "incom"], "Did you mean income?"),
+        (["--alternative", "e"], "no alternative e"),
+        (["--by", "town"], "no column town"),
+    ],
+)
+def test_bad_options_are_refused_and_nothing_is_written(nnlogit, spec, options, message):
+    name = spec()
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert message in nnlogit("report", name, *options, status=2).err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_figure_is_not_written_over_an_input(nnlogit, spec):
+    Path(spec()).rename("shares.svg")
+    options = "--figures", ".", "--image-format", "svg"
+    assert "is an input" in nnlogit("report", "shares.svg", *QUICK, *options, status=2).err
+    assert "trips.csv" in page("shares.svg")
+    assert not Path("report.html").exists()
+
+
+def test_the_bundled_example_is_called_simulated_and_its_place_is_not_told(nnlogit):
+    nnlogit("report", "-m", "linear", "--variables", "headway")
+    assert "(simulated data)</h1>" in page()
+    assert str(ROOT) not in page()
+
+
+def test_a_column_with_one_value_has_no_curve(nnlogit):
+    run = nnlogit("fit", TRAVELMODE, "--variables", "ttme", "--alternative", "car", status=2)
+    assert "ttme[car] has one value" in run.err
+
+
+# The page allows no script, so a frame of each width holds it and is measured from outside.
+_MEASURE = """<!DOCTYPE html><body>
+<iframe src="report.html" width="360"></iframe><iframe src="report.html" width="1200"></iframe>
+<script>onload = () => { document.body.textContent = JSON.stringify(
+  [...document.querySelectorAll("iframe")].map(({contentDocument: page}) => ({
+    title: page.querySelector("h1").textContent,
+    overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+    images: [...page.images].map(image => image.naturalWidth > 0 && image.width > 300),
+    injected: page.querySelectorAll("script, b, i, u").length,
+    verdict: page.querySelector("#verdict").offsetTop < page.querySelector("table").offsetTop,
+  }))) }</script>"""
+
+
+def test_it_renders_in_a_browser_wide_and_narrow(tmp_path):
+    browser = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not browser:
+        pytest.skip("needs chromium on PATH")
+    spec, data = awkward.named()
+    result = api.report(spec, data, path=tmp_path / "report.html", folds=2, jobs=1)
+    assert result.record["verdict"]["best"] in awkward.MODELS
+    (tmp_path / "measure.html").write_text(_MEASURE)
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync allow-file-access-from-files dump-dom"
+    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [browser, *(f"--{flag}" for flag in flags.split())]
+    command += [f"--user-data-dir={tmp_path / 'profile'}", (tmp_path / "measure.html").as_uri()]
+    shown = subprocess.run(command, capture_output=True, timeout=120, check=True).stdout.decode()
+    found = json.loads(html.unescape(re.search("<body>(.*)</body>", shown, re.S)[1]))
+    sound = {"overflow": 0, "images": [True] * 8, "injected": 0, "verdict": True}
+    assert found == [{"title": spec["title"]} | sound] * 2
