@@ -37,10 +37,8 @@ def bends(fit: Fit, data: ChoiceData, seed: int) -> list[Record]:
         records.append(_record(feature.name, parts, weights[data.defined[a]].sum()))
     before = _utilities(fit, data)
     for variable in dict.fromkeys(feature.variable for feature in data.characteristics):
-        rows, z = (
-            [c for c, f in enumerate(data.characteristics) if f.variable == variable],
-            data.z.copy(),
-        )
+        rows = [c for c, f in enumerate(data.characteristics) if f.variable == variable]
+        z = data.z.copy()
         z[rows] = np.roll(z[rows], 1, axis=1)
         change = _utilities(fit, replace(data, z=z)) - before
         parts = [

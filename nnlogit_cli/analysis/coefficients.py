@@ -11,17 +11,6 @@ from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.utilities import Ann, Linear
 
 
-def jacobian(statistic: Callable[[Floats], Floats], point: Floats, steps: Floats) -> Floats:
-    """(..., P), by forward differences; 0 where the step is."""
-    centre = statistic(point)
-    slopes = np.zeros((*centre.shape, len(point)))
-    for p in np.flatnonzero(steps):
-        moved = point.copy()
-        moved[p] += steps[p]
-        slopes[..., p] = (statistic(moved) - centre) / steps[p]
-    return slopes
-
-
 def delta_steps(covariance: Floats) -> Floats:
     """A small share of each standard error, which suits any units."""
     return 1e-5 * np.sqrt(np.abs(np.diag(covariance)))
@@ -32,7 +21,14 @@ def standard_errors(slopes: Floats, covariance: Floats) -> Floats:
 
 
 def delta_errors(statistic: Callable[[Floats], Floats], fit: Fit, covariance: Floats) -> Floats:
-    return standard_errors(jacobian(statistic, fit.theta, delta_steps(covariance)), covariance)
+    """The delta method, by forward differences."""
+    steps, centre = delta_steps(covariance), statistic(fit.theta)
+    slopes = np.zeros((*centre.shape, len(steps)))
+    for p in np.flatnonzero(steps):
+        moved = fit.theta.copy()
+        moved[p] += steps[p]
+        slopes[..., p] = (statistic(moved) - centre) / steps[p]
+    return standard_errors(slopes, covariance)
 
 
 def _errors(fit: Fit, covariance: Floats) -> dict[str, float]:

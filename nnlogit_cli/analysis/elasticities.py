@@ -44,7 +44,7 @@ class _Move:
 def elasticities(fit: Fit, survey: Survey, wanted: Sequence[Change]) -> list[Record]:
     data, passes = survey.data, _passes(wanted, not isinstance(fit.model.utility, Ann))
     shares = np.zeros(len(data.alternatives))
-    sums = {(c.names, c.levels, j): np.zeros((6, len(shares))) for c in wanted for j in c.owners}
+    sums = {(c.names, c.levels, j): np.zeros((7, len(shares))) for c in wanted for j in c.owners}
     for cases in blocks(len(data), fit.model.width // 4):  # longer runs spread each pass's set-up
         block = _Block(fit, survey[cases])
         shares += block.p @ block.data.weight
@@ -166,26 +166,29 @@ class _Block:
         return self.choices.pullback(self.choices.p * dv * scale)[0] / scale
 
     def sums(self, move: _Move, slope: Floats) -> Floats:
-        """(6, J): weighted sums of dP x, P dP and dP; of the cases with a sign to obey and of those
-        that break it; and of the direction that the signs ask for."""
-        weight, sums = self.data.weight, np.zeros((6, len(slope)))
-        sums[:3] = slope @ (weight * move.values), (slope * self.p) @ weight, slope @ weight
+        """(7, J): weighted sums of dP x, dP |x|, dP and P dP; of the cases with a sign to obey and
+        of those that break it; and of the direction that the signs ask for."""
+        weight, sums = self.data.weight, np.zeros((7, len(slope)))
+        sums[:3] = np.stack([weight * move.values, weight * np.abs(move.values), weight]) @ slope.T
+        sums[3] = (slope * self.p) @ weight
         if move.asked is not None and move.asked.any():
             way = np.where(np.arange(len(slope)) == move.owner, 1, -1)
-            judged, asked = np.stack([weight * np.abs(move.asked), weight * move.asked]) @ (
-                self.data.available.T
-            )
+            weights = np.stack([weight * np.abs(move.asked), weight * move.asked])
+            judged, asked = weights @ self.data.available.T
             against = slope * move.asked * (way * move.change.spread)[:, None] < -_NO_SIGN
-            sums[3:] = judged, against @ weight, asked * way
+            sums[4:] = judged, against @ weight, asked * way
         return sums
 
 
 def _records(
     change: Change, j: int | None, data: ChoiceData, sums: Floats, shares: Floats, rows: list[int]
 ) -> Iterator[Record]:
-    by_value, by_probability = (sums[:2] / np.maximum(shares, 1e-300)).tolist()
-    mean, judged, broken, asked = (sums[2:] / data.weight.sum()).tolist()
+    by_value, by_size, _, by_probability = (sums[:4] / np.maximum(shares, 1e-300)).tolist()
+    mean, _, judged, broken, asked = (sums[2:] / data.weight.sum()).tolist()
+    effects = mean if change.levels else by_probability
     for i in rows:
+        # The two weight the cases differently, so one may have the wrong sign and not the other.
+        wrong = [broken[i] > 0 and asked[i] * figure < 0 for figure in (by_size[i], effects[i])]
         yield {
             "column": change.names[0],
             "changed": EVERYONE if j is None else data.alternatives[j],
@@ -194,8 +197,10 @@ def _records(
             "from": change.levels and change.levels[0],
             "to": change.levels and change.levels[1],
             "elasticity": None if change.levels else by_value[i],
-            "marginal_effect": mean[i] if change.levels else by_probability[i],
+            "marginal_effect": effects[i],
             "share_change": mean[i],
-            "wrong_sign": broken[i] > 0 and asked[i] * mean[i] < 0 if judged[i] else None,
+            "wrong_sign": any(wrong) if judged[i] else None,
+            "elasticity_wrong_sign": wrong[0] if judged[i] else None,
+            "marginal_effect_wrong_sign": wrong[1] if judged[i] else None,
             "wrong_sign_share": broken[i] / judged[i] if judged[i] else None,
         }

@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnlogit_cli.analysis.coefficients import delta_steps, inconsistency, jacobian, standard_errors
+from nnlogit_cli.analysis.coefficients import delta_steps, inconsistency, standard_errors
 from nnlogit_cli.analysis.slopes import own_column, own_slopes, uses
-from nnlogit_cli.arrays import Floats, Ints, blocks, stream
+from nnlogit_cli.arrays import Bools, Floats, Ints, blocks, stream
 from nnlogit_cli.data.changes import World
+from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.result import Fit
@@ -21,23 +22,36 @@ BEFORE, AFTER, CHANGE, LOGSUM, SURPLUS = range(5)
 _INTERVAL_CASES, _SEGMENT_CASES = 20_000, 1_000
 
 
-def choices(fit: Fit, world: World, offsets: Floats) -> Choices:
-    """An added alternative has the utility, the offset and the nest of the one that it copies."""
-    model, theta = fit.model, fit.theta
-    copied = [j for _, j, _ in world.added]
-    v = [
-        model.utilities(theta, world.data),
-        *(model.utilities(theta, d)[:, [j]] for _, j, d in world.added),
-    ]
-    total = np.concatenate(v, axis=1) + np.append(offsets, offsets[copied])[:, None]
-    kernel = model.kernel.with_copies(copied) if copied else model.kernel
-    return kernel.forward(total, closure(world.available), theta[model.lambdas])
+class _Points:
+    """One model at Q values of its parameters and of the offsets to its constants, which all go
+    through one forward pass."""
+
+    def __init__(self, fit: Fit, thetas: Floats, offsets: Floats) -> None:
+        self.model, self.offsets = fit.model, offsets[:, None, :, None]
+        self.fits = [replace(fit, theta=theta) for theta in thetas]
+        self.coefficients = np.concatenate([fit.model.coefficients(theta) for theta in thetas])
+        self.lambdas = thetas[:, None, fit.model.lambdas]
+        self.width = max(fit.model.width, len(self.coefficients) * offsets.shape[1])
+
+    def choices(self, world: World) -> Choices:
+        """(Q, S, J, n). An added alternative has the utility and the nest of the one it copies."""
+        v, kernel = self._utilities(world.data), self.model.kernel
+        if world.added:
+            copies = [self._utilities(data)[:, :, [j]] for _, j, data in world.added]
+            v = np.concatenate([v, *copies], axis=2)
+            kernel = kernel.with_copies([j for _, j, _ in world.added])
+        return kernel.forward(v, closure(world.available), self.lambdas)
+
+    def _utilities(self, data: ChoiceData) -> Floats:
+        utility = self.model.utility
+        v = utility.forward(self.coefficients, utility.inputs(data))[0]
+        return v.reshape(len(self.fits), -1, *v.shape[1:]) + self.offsets
 
 
-def _moving_constants(survey: Survey) -> Floats:
-    """(J,): 1 for each alternative but the base."""
+def _moving_constants(survey: Survey) -> Bools:
+    """Each alternative but the base."""
     names = survey.data.alternatives
-    return np.array([name != (survey.spec.base or names[0]) for name in names], dtype=float)
+    return np.array([name != (survey.spec.base or names[0]) for name in names])
 
 
 def calibrate(fit: Fit, survey: Survey, targets: Floats | None) -> Floats:
@@ -47,11 +61,12 @@ def calibrate(fit: Fit, survey: Survey, targets: Floats | None) -> Floats:
         return offsets
     from scipy.optimize import root
 
-    moving = _moving_constants(survey) > 0
+    moving = _moving_constants(survey)
 
     def gaps(free: Floats) -> Floats:
         offsets[moving] = free
-        p = fit.model.by_block(lambda block: choices(fit, block, offsets).p.mean(axis=0), base)
+        point = _Points(fit, fit.theta[None], offsets[None])
+        p = fit.model.by_block(lambda block: point.choices(block).p[0].mean(axis=0), base)
         logs = np.log(np.maximum(p @ base.data.weight, 1e-300) / targets)
         return logs[moving] - logs[~moving]
 
@@ -115,40 +130,41 @@ class Forecast:
 
     def means(self, fit: Fit, offsets: Floats, surplus: bool) -> Floats:
         """(the pool then the segments, the world's alternatives, 5)"""
-        base, groups = World("base", self.survey.data), np.arange(self.segment_count)[:, None]
-        totals = np.zeros((self.segment_count + 1, len(self.world.alternatives), 5))
-        mass, slopes = np.zeros(len(totals)), _cost_slopes(fit, self.survey) if surplus else None
-        for cases in blocks(len(base), fit.model.width):
-            before, after = (choices(fit, world[cases], offsets) for world in (base, self.world))
-            weight = base.data.weight[cases]
-            weights = np.vstack([weight, (self.segments[cases] == groups) * weight])
-            gain = (after.logsum - before.logsum)[:, 0]
-            worth = np.nan if slopes is None else _worth(before, slopes[0][..., cases], slopes[1])
-            mass += weights.sum(axis=1)
-            totals[:, : len(offsets), BEFORE] += weights @ before.p.mean(axis=0).T
-            totals[..., AFTER] += weights @ after.p.mean(axis=0).T
-            totals[..., LOGSUM] += weights @ gain.mean(axis=0)[:, None]
-            totals[..., SURPLUS] += weights @ (gain / worth).mean(axis=0)[:, None]
-        totals[..., CHANGE] = totals[..., AFTER] - totals[..., BEFORE]
-        return totals / mass[:, None, None]
+        return self._means(_Points(fit, fit.theta[None], offsets[None]), surplus)[0]
 
     def errors(self, fit: Fit, offsets: Floats, surplus: bool, calibrated: bool) -> Floats:
         """Of `means`, by the delta method. Calibrated constants move to hold the base shares."""
         assert fit.covariance is not None
-        sample = self._sample()
-        slopes = jacobian(
-            lambda theta: sample.means(replace(fit, theta=theta), offsets, surplus),
-            fit.theta,
-            delta_steps(fit.covariance),
-        )
+        size, moving = len(fit.theta), _moving_constants(self.survey) & calibrated
+        steps = np.append(delta_steps(fit.covariance), 1e-6 * moving)
+        at = np.append(fit.theta, offsets) + np.vstack([0 * steps, np.diag(steps)[steps > 0]])
+        found = self._sample()._means(_Points(fit, at[:, :size], at[:, size:]), surplus)
+        slopes = np.zeros((*found.shape[1:], len(steps)))
+        slopes[..., steps > 0] = np.moveaxis(found[1:] - found[0], 0, -1) / steps[steps > 0]
+        slopes, by_offset = slopes[..., :size], slopes[..., size:][..., moving]
         if calibrated:
-            steps = 1e-6 * _moving_constants(self.survey)
-            moving = np.flatnonzero(steps)
-            moved = jacobian(lambda o: sample.means(fit, o, surplus), offsets, steps)[..., moving]
-            slopes -= (
-                moved @ np.linalg.lstsq(moved[0, moving, BEFORE], slopes[0, moving, BEFORE])[0]
-            )
+            shares = 0, np.flatnonzero(moving), BEFORE
+            slopes -= by_offset @ np.linalg.lstsq(by_offset[shares], slopes[shares])[0]
         return standard_errors(slopes, fit.covariance)
+
+    def _means(self, points: _Points, surplus: bool) -> Floats:
+        base, groups = World("base", self.survey.data), np.arange(self.segment_count)[:, None]
+        mass = np.zeros(self.segment_count + 1)
+        totals = np.zeros((len(points.fits), len(mass), len(self.world.alternatives), 5))
+        cash = _Money(points.fits, self.survey) if surplus else None
+        for cases in blocks(len(base), points.width):
+            before, after = points.choices(base[cases]), points.choices(self.world[cases])
+            weight = base.data.weight[cases]
+            weights = np.vstack([weight, (self.segments[cases] == groups) * weight])
+            gain = after.logsum - before.logsum
+            worth = cash.utility(before, cases) if cash else np.nan
+            mass += weights.sum(axis=1)
+            totals[:, :, : len(base.alternatives), BEFORE] += _summed(before.p, weights)
+            totals[..., AFTER] += _summed(after.p, weights)
+            totals[..., LOGSUM] += _summed(gain, weights)
+            totals[..., SURPLUS] += _summed(gain / worth, weights)
+        totals[..., CHANGE] = totals[..., AFTER] - totals[..., BEFORE]
+        return totals / mass[:, None, None]
 
     def _sample(self) -> "Forecast":
         """A random sample, with enough of each segment, weighted back to the whole."""
@@ -164,20 +180,32 @@ class Forecast:
         return replace(self, survey=part, world=self.world[rows], segments=self.segments[rows])
 
 
-def _cost_slopes(fit: Fit, survey: Survey) -> tuple[Floats, Floats]:
-    """The slope in cost of each utility, on the logsum's scale, (S, J, N); and which have one."""
-    data, kernel = survey.data, fit.model.kernel
-    a = data.attribute(str(money(survey)))
-    slopes = own_slopes(fit, survey, a)
-    if slopes.shape[-1] > 1:  # a network has no slope of its own where the alternative is closed
-        offered = data.available & data.defined[a][:, None]
-        slopes = np.where(offered, slopes, slopes[0, offered].mean())
-    if not kernel.shift_invariant:
-        slopes = slopes * kernel.branch_lambdas(fit.theta[fit.model.lambdas])[:, None]
-    return np.broadcast_to(slopes, (*slopes.shape[:2], len(data))), data.defined[a]
+def _summed(values: Floats, weights: Floats) -> Floats:
+    """From (Q, S, J, n) and (G, n) to (Q, G, J), averaged over tastes."""
+    return (values @ weights.T).mean(axis=1).mT
 
 
-def _worth(before: Choices, slopes: Floats, priced: Floats) -> Floats:
-    """The utility of money, (S, n): averaged by probability over the alternatives with a cost."""
-    weights = (before.p + 1e-200) * priced[:, None]
-    return -(weights * slopes).sum(axis=1) / weights.sum(axis=1)
+class _Money:
+    """What a unit of money is worth in utility, on the logsum's scale."""
+
+    def __init__(self, fits: list[Fit], survey: Survey) -> None:
+        a = survey.data.attribute(str(money(survey)))
+        slopes = np.array([self._slopes(fit, survey, a) for fit in fits])
+        self.slopes = np.broadcast_to(slopes, (*slopes.shape[:-1], len(survey)))
+        self.priced = survey.data.defined[a][:, None]
+
+    @staticmethod
+    def _slopes(fit: Fit, survey: Survey, a: int) -> Floats:
+        data, kernel, slopes = survey.data, fit.model.kernel, own_slopes(fit, survey, a)
+        if slopes.shape[-1] > 1:  # a network has no slope where the alternative is not offered
+            offered = data.available & data.defined[a][:, None]
+            slopes = np.where(offered, slopes, slopes[0, offered].mean())
+        if kernel.shift_invariant:
+            return slopes
+        return slopes * kernel.branch_lambdas(fit.theta[fit.model.lambdas])[:, None]
+
+    def utility(self, before: Choices, cases: slice) -> Floats:
+        """(Q, S, 1, n): averaged by probability over the alternatives that have a cost."""
+        weights = (before.p + 1e-200) * self.priced
+        total = (weights * self.slopes[..., cases]).sum(axis=2, keepdims=True)
+        return -total / weights.sum(axis=2, keepdims=True)

@@ -24,9 +24,8 @@ def ranges(data: ChoiceData) -> list[Record]:
 def outside(world: World, trained: list[Record]) -> Bools:
     """The cases with a value beyond what the training rows had, for the same alternative."""
     data, found = world.data, np.zeros(len(world), dtype=bool)
-    attributes, characteristics = (
-        [f.name for f in fs] for fs in (data.attributes, data.characteristics)
-    )
+    attributes = [feature.name for feature in data.attributes]
+    characteristics = [feature.name for feature in data.characteristics]
     for record in trained:
         slack = 1e-9 * max(abs(record["low"]), abs(record["high"]))
         low, high = record["low"] - slack, record["high"] + slack

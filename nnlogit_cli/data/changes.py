@@ -60,11 +60,6 @@ def with_columns(
     )
 
 
-def with_column(survey: Survey, names: Sequence[str], j: int | None, new: Column) -> ChoiceData:
-    """`with_columns` for one column, under all its `spellings`."""
-    return with_columns(survey, dict.fromkeys(names, new), j)
-
-
 def spread(survey: Survey, name: str) -> float:
     """The size of a typical change in a column."""
     values = survey.cases.columns[name].numbers[survey.cases.present]

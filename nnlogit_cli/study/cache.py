@@ -45,10 +45,8 @@ class Cache:
         self.prefix = joblib.hash((__version__, data.fingerprint(), data.inputs), "sha1")
 
     def _path(self, job: Job) -> Path:
-        return (
-            self.folder
-            / f"{joblib.hash((self.prefix, repr(job.label), job.rows, job.resample), 'sha1')}.job"
-        )
+        key = joblib.hash((self.prefix, repr(job.label), job.rows, job.resample), "sha1")
+        return self.folder / f"{key}.job"
 
     def get(self, job: Job) -> Outcome | None:
         try:

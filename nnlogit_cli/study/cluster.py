@@ -1,12 +1,15 @@
 """Runs jobs on a Dask cluster. Importing this needs the `cluster` extra."""
 
+import asyncio
 import logging
 import queue
 import uuid
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from distributed import Client, Future, WorkerPlugin, get_worker
+from distributed import Client, Future, Security, WorkerPlugin, get_worker
+from distributed.comm import connect
 
 from nnlogit_cli import __version__
 from nnlogit_cli.data.choice_data import ChoiceData
@@ -39,13 +42,22 @@ def _version() -> str:
     return __version__
 
 
+async def _greet(address: str) -> None:
+    """A client would wait for ever on a port that accepts the call and says nothing."""
+    call = connect(address, **Security().get_connection_args("client"))
+    (await asyncio.wait_for(call, _CONNECT_SECONDS)).abort()
+
+
 class ClusterWorkers:
     """Dask runs a lost worker's jobs again on the others."""
 
     def __init__(self, data: ChoiceData, address: str) -> None:
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        for name in ("distributed", "distributed.client"):  # they log tracebacks that we explain
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         self.address, self.holder = address, f"nnlogit-{uuid.uuid4().hex}"
         try:
+            with ThreadPoolExecutor(1) as thread:  # in a notebook, this one has a loop already
+                thread.submit(asyncio.run, _greet(address)).result()
             self.client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(

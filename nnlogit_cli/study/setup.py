@@ -145,7 +145,7 @@ class Study:
         return Saved(spec, fits, levels, trained, digest, everyone, results)
 
     def header(self, command: str) -> Record:
-        spec, everyone = self.survey.spec, self.training.all()
+        spec, rows = self.survey.spec, "all rows" if self.training.all() else "the training rows"
         return {
             "command": command,
             "title": spec.title,
@@ -159,11 +159,7 @@ class Study:
                 if isinstance(given, dict) and len(given) < len(spec.alternatives)
             },
             "split": self.split.description,
-            "fitted_on": "other data"
-            if self.is_new_data
-            else "all rows"
-            if everyone
-            else "the training rows",
+            "fitted_on": "other data" if self.is_new_data else rows,
             "by": self.options.by,
             "notes": self.notes,
         }

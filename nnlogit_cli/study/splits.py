@@ -14,7 +14,7 @@ POOL = "pooled"
 DEFAULT_FOLDS = 5
 DEFAULT_TEST_SHARE = 0.2
 _MOST_FOLDS = 1000
-_MOST_PIECES = 1_000_000
+_MOST_PIECES = 200_000
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def one_by_one(survey: Survey) -> Survey:
     """A row for each case that a count stands for, so that a random split can part them.
 
     Held out whole, a row would take all the evidence for its choice out of the training rows.
-    Past a million cases, the pieces hold a few cases each.
+    Where the cases are very many, a row holds a few.
     """
     data = survey.data
     pieces = np.ceil(data.count / np.ceil(data.n / _MOST_PIECES)).astype(int)
@@ -117,10 +117,8 @@ def random_test(survey: Survey, share: float, where: str, segments: Ints | None)
     strata = np.zeros(units.max() + 1, dtype=int)
     if segments is not None:
         np.maximum.at(strata, units, segments)
-    order, tested = (
-        stream(survey.spec.seed, "test").permutation(len(strata)),
-        np.zeros(len(strata), dtype=bool),
-    )
+    order = stream(survey.spec.seed, "test").permutation(len(strata))
+    tested = np.zeros(len(strata), dtype=bool)
     for stratum in np.unique(strata):
         members = order[strata[order] == stratum]
         tested[members[: round(share * len(members))]] = True

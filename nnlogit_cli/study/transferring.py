@@ -62,6 +62,7 @@ def _check(study: Study, cell: tuple[str, str] | None) -> None:
 
 def _test_split(study: Study) -> tuple[Study, Split]:
     """The spec's test rows, or else a random share of each segment."""
+    study = replace(study, fits_segments=True)
     if study.split.is_test:
         return study, study.split
     study = replace(study, survey=one_by_one(study.survey))
