@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+from pytest import approx
+from scipy.stats import chi2
+
+from nnlogit_cli import api
+from nnlogit_cli.analysis.bends import bends
+from tests.analysis.by_hand import KINDS
+from tests.helpers import by_name, trips, trips_spec
+
+AB, BOTH = {"x": ["a", "b"]}, {"x": ["a", "b"], "y": ["c", "d"]}
+
+
+def compared(small, large, frame=None, **data):
+    models = {"small": {"utility": "linear"} | small, "large": {"utility": "linear"} | large}
+    frame = trips(500) if frame is None else frame
+    return api.compare(trips_spec(data, models=models), frame, folds=0, jobs=1).record
+
+
+@pytest.mark.parametrize(
+    ("small", "large", "freed"),
+    [
+        ({"use": ["time", "cost"]}, {}, 3),
+        ({"constants": False}, {}, 3),
+        ({}, {"specific": ["time"]}, 3),
+        ({"fixed": {"time": -1}}, {}, 1),
+        ({"fixed": {"time": -1}}, {"specific": ["time"], "fixed": {"time[a]": -1}}, 3),
+        ({"use": ["time"]}, {"fixed": {"cost": 0}}, 3),
+        ({"fixed": {"cost": 0, "time": -1}}, {"use": ["time", "income"]}, 1),
+        ({}, {"nests": AB}, 1),
+        ({}, {"nests": BOTH, "normalisation": "unscaled"}, 2),
+        ({"nests": {"other_name": ["b", "a"]}}, {"nests": BOTH}, 1),
+        ({"nests": BOTH, "shared_lambda": True}, {"nests": BOTH}, 1),
+        ({"nests": AB, "fixed": {"lambda[x]": 0.5}}, {"nests": AB}, 1),
+        ({"nests": AB, "fixed": {"lambda[x]": 1}}, {"specific": ["cost"]}, 3),
+        ({"use": ["time"]}, {"use": ["cost", "income"]}, None),
+        ({"use": ["time"], "specific": ["time"], "constants": False}, {}, None),
+        ({}, {"specific": ["time"], "fixed": {"time[a]": -1}}, None),
+        ({"use": ["time"]}, {"fixed": {"cost": -1}}, None),
+        ({"use": ["time"]}, {"nests": AB, "fixed": {"lambda[x]": 0.5}}, None),
+        ({"nests": AB, "use": ["time"]}, {}, None),
+        ({"nests": AB, "use": ["time"]}, {"nests": {"x": ["a", "b", "c"]}}, None),
+        ({"nests": AB, "use": ["time"]}, {"nests": BOTH, "shared_lambda": True}, None),
+        ({"nests": AB}, {"nests": BOTH, "normalisation": "unscaled"}, None),
+        ({}, KINDS["mixed"], None),
+        ({"use": ["time"]}, KINDS["nn1"], None),
+    ],
+)
+def test_only_a_restriction_gets_a_likelihood_ratio_test(small, large, freed):
+    record = compared(small, large)
+    tests = record["likelihood_ratios"]
+    assert [test["degrees_of_freedom"] for test in tests] == ([freed] if freed else [])
+    for test in tests:
+        first, second = (model["log_likelihood"] for model in record["models"])
+        assert (test["restricted"], test["general"]) == ("small", "large")
+        assert test["p_value"] == approx(chi2.sf(2 * (second - first), freed))
+
+
+def test_counts_allow_the_test_and_sampling_weights_do_not():
+    frame = trips().assign(w=lambda f: 1 + f.index % 2)
+    assert compared({"use": ["time"]}, {}, frame, count="w")["likelihood_ratios"]
+    assert not compared({"use": ["time"]}, {}, frame, weight="w")["likelihood_ratios"]
+
+
+def test_bends_tell_a_curve_from_an_interaction_and_a_line():
+    def truth(time, cost, income, person):
+        v = -1.5 * cost - 2 * np.tanh(3 * (time - 1.75))
+        v[1] += 0.5 * income
+        return v
+
+    def interacting(time, cost, income, person):
+        return -1.5 * cost - time * (1.5 + 1.2 * np.tanh(2 * income))
+
+    def found(utility, model):
+        result = api.fit(trips_spec(models={"m": model}), trips(2000, utility=utility), jobs=1)
+        return bends(result.fitted.fits["m"], result.fitted.study.survey.data, seed=1)
+
+    network = KINDS["nn1"] | {"nodes": 3, "annealing": {"steps": 50, "chains": 4}}
+    curve = found(truth, network)
+    time = np.linspace(0.5, 3, 1000)
+    effect = 2 * np.tanh(3 * (time - 1.75))
+    left = effect - np.polyval(np.polyfit(time, effect, 1), time)
+    assert curve[0]["name"] == "time"
+    assert curve[0]["bend"] == approx(left.std(), rel=0.4)
+    assert curve[0]["bend"] > curve[0]["interaction"]
+    crossed = by_name(found(interacting, network))
+    assert crossed["time"]["interaction"] > max(crossed["time"]["bend"], crossed["cost"]["total"])
+    assert found(truth, KINDS["linear"]) == []
