@@ -13,6 +13,7 @@ ISO_DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
 
 _TIME = re.compile(r"[ T,]+\d\d?:\d\d.*")
 _BREAKS = re.compile(r"[-/.,\s]+")
+_OPEN = re.compile(r"\d\d-\d\d-\d\d")  # the year may come first or last
 _PLAIN = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
 _DAY_FIRST = ("%d %m %Y", "%d %m %y")
 _MONTH_FIRST = ("%m %d %Y", "%m %d %y")
@@ -41,6 +42,8 @@ def days(texts: Sequence[str]) -> Floats:
 
 
 def _day(text: str, formats: Sequence[str]) -> float:
+    if _OPEN.fullmatch(text):
+        return np.nan
     for form in formats:
         with suppress(ValueError):
             return datetime.strptime(_BREAKS.sub(" ", text).strip(), form).toordinal()

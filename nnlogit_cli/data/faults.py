@@ -26,8 +26,8 @@ _MESSAGES = {
     'data.missing, or use category({name}) or {name} == "text".',
     "digits": "column {name} holds {cell} in {place}, which has too many digits for exact "
     'arithmetic. Compare it as text ({name} == "{cell}"), or use a column of shorter numbers.',
-    "date": "column {name} holds '{cell}' in {place}, which is not a date, or does not show "
-    "whether day or month comes first. Write dates as 2024-03-31.",
+    "date": "column {name} holds '{cell}' in {place}, which is not a date, or leaves the "
+    "order of day, month and year open. Write dates as 2024-03-31.",
     "infinite": "{text} is not a finite number in {place}, as after log(0) or a division by 0. "
     "Correct the data or the expression, or leave those out with data.keep.",
     "varies": "{text} differs between the rows of {place}. It must have one value a case; a "

@@ -149,6 +149,7 @@ def _read_parquet(path: Path, wanted: Wanted) -> Table:
         positions = locate(path.name, header, wanted)
         limits.require_memory(16 * rows * len(positions), path.name, "Use fewer rows.")
         cells = file.read(sorted({header[position] for position in positions.values()}))
+        cells.validate(full=True)
     except (pa.ArrowException, UnicodeError) as error:
         raise _damaged(path.name, "Parquet", error) from error
     columns = {column: cells[header[position]] for column, position in positions.items()}
@@ -161,7 +162,7 @@ def _read_statistical(path: Path, wanted: Wanted) -> Table:
     stata = path.suffix.lower() == ".dta"
     read: Any = pyreadstat.read_dta if stata else pyreadstat.read_sav
     try:
-        header = read(str(path), metadataonly=True)[1].column_names
+        header = [title or "" for title in read(str(path), metadataonly=True)[1].column_names]
         titles = {c: header[position] for c, position in locate(path.name, header, wanted).items()}
         frame, meta = read(str(path), usecols=list(set(titles.values())))
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:

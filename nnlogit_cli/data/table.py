@@ -62,7 +62,7 @@ class Table:
     def column(self, name: str) -> Column:
         cells, codes = self.cells[name], [literal_number(code) for code in self.missing]
         numbers = numerals.plain_numbers(cells)
-        mark = self._decimal_mark(name, numbers is not None) if _is_text(cells) else "."
+        mark = self._decimal_mark(name) if _is_text(cells) else "."
         if numbers is not None and mark == "." and name not in self.value_labels:
             return Column(np.where(np.isin(numbers, codes), np.nan, numbers) if codes else numbers)
         rows, texts = _encode(cells)
@@ -113,23 +113,32 @@ class Table:
                 "ids may look alike. Export the column again, as text."
             )
 
-    def _decimal_mark(self, name: str, is_plain: bool) -> str:
+    @cached_property
+    def _marks_shown(self) -> set[str]:
+        shown = [numerals.shown_mark(cells) for cells in self.cells.values() if _is_text(cells)]
+        return set(filter(None, [*shown, self.shown_mark]))
+
+    def _decimal_mark(self, name: str) -> str:
         """From the spec, the column itself or the other columns in use; never a guess."""
         if self.decimal:
             return "," if self.decimal == "comma" else "."
         cells = self.cells[name]
-        if (is_plain and self.separator in (",", None)) or not _has_mark(cells):
+        if not _has_mark(cells):
             return "."
         if mark := numerals.shown_mark(cells):
             return mark
-        shown = {numerals.shown_mark(c) for c in self.cells.values() if _is_text(c)}
-        if len(others := (shown | {self.shown_mark}) - {None}) == 1:
-            return str(others.pop())
-        points_are_decimal = self.separator in (",", None) or (
-            self.separator != ";" and pc.all(pc.match_substring(cells, ".")).as_py()
-        )
-        row = numerals.first_open(cells, "," if points_are_decimal else ".,")
-        if row is None:
+        point, comma = (numerals.first_open(cells, mark) for mark in ".,")
+        row = point if comma is None else comma
+        if row is None or self._marks_shown == {"."}:
+            return "."
+        points_are_usual = self.separator in (",", None)
+        if self._marks_shown == {","}:
+            if point is None or not points_are_usual:
+                return ","
+        elif comma is None and (
+            points_are_usual
+            or (self.separator != ";" and pc.all(pc.match_substring(cells, ".")).as_py())
+        ):
             return "."
         raise InputError(
             f"{self.name}: {self.unit} {self.lines[row]}: {cells[row].as_py().strip()} in column "

@@ -303,3 +303,21 @@ def test_a_plain_csv_file_is_read_without_pandas():
         f"read_survey(build_spec({spec}), Reading('trips.csv')); sys.exit('pandas' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_short_year_between_dashes_may_come_first():
+    text = FRAME.assign(day=["24-03-10", "24-03-31", "24-04-01"]).to_csv()
+    assert_says(problems(text, wide({"keep": "day > 2024-01-31"})), ["24-03-10", "order"])
+
+
+def test_a_point_beside_decimal_commas_is_not_assumed_to_be_decimal():
+    rows = [["mode", "t_bus", "t_car"], ["bus", "45.123", "2,5"], ["car", "900", "3,5"]]
+    text = 'mode,t_bus,t_car\nbus,45.123,"2,5"\ncar,900,"3,5"\n'
+    for source in (workbook(Data=rows), text):
+        assert_says(problems(source, wide()), ["45.123", "data.decimal"])
+        assert read(source, wide({"decimal": "comma"})).data.x[0, 0].tolist() == [45123, 900]
+
+
+def test_two_points_in_a_number_are_thousands_marks():
+    text = "mode;t_bus;t_car\nbus;1.234.567;2,5\ncar;900;3\n"
+    assert read(text, wide()).data.x[0, 0].tolist() == [1234567, 900]

@@ -102,7 +102,14 @@ def test_bytes(start, raw):
     spec=specs(),
     column=st.sampled_from(HEADER),
     cells=st.sampled_from(
-        [st.floats(), st.integers(), st.booleans(), st.dates(), st.decimals(allow_nan=False), st.timedeltas()]
+        [
+            st.floats(),
+            st.integers(),
+            st.booleans(),
+            st.dates(),
+            st.decimals(allow_nan=False),
+            st.timedeltas(),
+        ]
     ).flatmap(lambda cell: st.lists(cell | st.none(), min_size=12, max_size=12)),
 )
 def test_dataframes(spec, column, cells):
