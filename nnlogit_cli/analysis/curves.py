@@ -23,7 +23,7 @@ from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.utilities import Linear, NnLogit
 
 POINTS = 25
-_FEW_VALUES = 12  # up to this many, each value is a bin of its own
+FEW_VALUES = 12  # up to this many, each value is a bin of its own
 _CASES_A_BIN = 40
 _TAILS = [0.01, 0.99]
 
@@ -103,9 +103,9 @@ def grid(survey: Survey, axis: Axis, cases: Ints, points: int = POINTS) -> list[
     column, weight = axis.column(survey)[cases], survey.data.weight[cases]
     if axis.is_category:
         sizes = {level: weight @ column.holds(level) for level in column.levels()}
-        kept = sorted(sizes, key=lambda level: -sizes[level])[:_FEW_VALUES]
+        kept = sorted(sizes, key=lambda level: -sizes[level])[:FEW_VALUES]
         return [level for level in sizes if level in kept]
-    if len(distinct := np.unique(column.numbers)) <= _FEW_VALUES:
+    if len(distinct := np.unique(column.numbers)) <= FEW_VALUES:
         return distinct
     low, high = quantiles(column.numbers, weight, _TAILS)
     if low == high:
@@ -156,7 +156,7 @@ def response(
 
 def _bins(values: Floats, weight: Floats, cases: int) -> Ints:
     """Of about equal weight. Equal values stay together."""
-    count = int(np.clip(cases // _CASES_A_BIN, 3, _FEW_VALUES))
+    count = int(np.clip(cases // _CASES_A_BIN, 3, FEW_VALUES))
     places = np.unique(values, return_inverse=True)[1]
     sizes = np.bincount(places, weight)
     middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
@@ -197,7 +197,7 @@ def shares(predicted: Mapping[str, Floats], survey: Survey, j: int, axis: Axis) 
     if axis.is_category:
         bins, kept = np.nonzero([column.holds(level) for level in values])
         cases, weight = cases[kept], weight[kept]
-    elif len(values) <= _FEW_VALUES:
+    elif len(values) <= FEW_VALUES:
         bins = np.searchsorted(values, column.numbers)
     else:
         count = survey.data.count[cases]

@@ -29,8 +29,12 @@ _LATEX_GREEK = re.compile(
 )
 _LATEX_SIGNS = {"−": "$-$", "×": r"$\times$", "≤": r"$\le$", "≥": r"$\ge$"}
 _LATEX_SIGNS |= {"²": "$^2$", "³": "$^3$", "…": r"\dots{}", "\xa0": "~"}
-# Of a plain article's page in \footnotesize: digits across, and lines down.
-_LATEX_WIDTH, _LATEX_LINES, _LATEX_FLOATS = 80, 42, 12
+# Each look, with the digits that then fit across a plain article's page and between two columns.
+_LATEX_LOOKS = {
+    r"\footnotesize\setlength{\tabcolsep}{4pt}": (80, 2),
+    r"\scriptsize\setlength{\tabcolsep}{2.5pt}\def\arraystretch{1.15}": (84, 1),
+}
+_LATEX_LINES, _LATEX_FLOATS = 42, 12
 _LATEX_WORD = 30  # a longer word may be broken
 _LETTER_WIDTHS = dict.fromkeys(" .,:;!'|[]iljft", 0.7) | dict.fromkeys("()rs", 0.8)
 _LETTER_WIDTHS |= dict.fromkeys("mw%+-=<>&#@", 1.6) | dict.fromkeys("MW—Æ", 2.1)
@@ -70,8 +74,10 @@ def latex(tables: Iterable[Table]) -> str:
 
 def _latex_blocks(table: Table) -> Iterator[str]:
     if table.header:
-        for part, widths in table.within(_LATEX_WIDTH, 2, _latex_width):
-            yield from _floats(part, widths)
+        split = {look: [*table.within(*room, _latex_width)] for look, room in _LATEX_LOOKS.items()}
+        look = min(split, key=lambda look: len(split[look]))
+        for part, widths in split[look]:
+            yield from _floats(part, widths, look)
     else:
         lines = [rf"\textbf{{{_latex_prose(table.title)}}}", *map(_latex_prose, table.notes)]
         yield "\n".join([r"\begin{flushleft}", "\n\n".join(lines), r"\end{flushleft}"])
@@ -135,7 +141,7 @@ def _latex_row(table: Table, r: int | None, widths: Sequence[int]) -> tuple[str,
     return " & ".join(cells) + r" \\", height
 
 
-def _floats(table: Table, widths: Sequence[int]) -> Iterator[str]:
+def _floats(table: Table, widths: Sequence[int], look: str) -> Iterator[str]:
     """A float for each page of rows. An estimate stays with the error beneath it."""
     header, top = _latex_row(table, None, widths)
     notes = " ".join(table.notes)
@@ -150,7 +156,7 @@ def _floats(table: Table, widths: Sequence[int]) -> Iterator[str]:
     columns = "l" * table.keys + "r" * (len(table.header) - table.keys)
     for page in pages:
         again = page is not pages[0] and not table.title.endswith("(continued)")
-        lines = [r"\begin{table}[htbp]", r"\centering\footnotesize\setlength{\tabcolsep}{4pt}"]
+        lines = [r"\begin{table}[htbp]", rf"\centering{look}"]
         lines += [rf"\caption{{{_latex_prose(table.title)}{' (continued)' * again}}}"]
         lines += [r"\smallskip", rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}", r"\hline", header]
         lines += [r"\hline", *page, r"\hline", r"\end{tabular}"]

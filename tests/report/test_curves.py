@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 
 from nnlogit_cli import api
 from nnlogit_cli.study import reporting
-from tests.helpers import GIVEWAY, ROOT, trips, trips_spec
+from tests.helpers import GIVEWAY, ROOT, TRAVELMODE, trips, trips_spec
 
 QUICK = {"chains": 3, "steps": 30}
 
@@ -180,3 +180,14 @@ def test_the_terminal_draws_a_hump_as_a_hump(nnlogit):
     rows = out.split("by acceleration\n")[1].splitlines()[1:7]
     heights = [sum(row.ljust(80)[c] != " " for row in rows) for c in range(32, 55)]
     assert (heights[0], max(heights[9:14]), heights[-1]) == (1, 6, 1)
+
+
+def test_curves_are_records_in_json_and_are_not_saved(nnlogit):
+    options = "--variables", "cost", "--alternative", "air", "--format", "json"
+    result = nnlogit("fit", TRAVELMODE, "-m", "linear", "--save", "fit.json", *options).json
+    falling = [record["probability"] for record in result["curves"]]
+    assert {record["variable"] for record in result["curves"]} == {"gc[air]"}
+    assert falling == sorted(falling, reverse=True)
+    assert nnlogit("fit", "fit.json", *options).json["curves"] == result["curves"]
+    assert "curves" not in nnlogit("fit", "fit.json", "--format", "json").json
+    assert "--by" in nnlogit("fit", TRAVELMODE, "--curves", "--by", "psize", status=2).err

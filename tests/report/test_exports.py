@@ -16,6 +16,7 @@ from nnlogit_cli.report import markup
 from nnlogit_cli.report.output import tables
 from nnlogit_cli.report.table import Table, wrapped
 from nnlogit_cli.report.terminal import print_tables
+from tests.helpers import GIVEWAY
 from tests.report import awkward
 
 FIGURE = re.compile(r"(?<![\w.])\d+\.\d+")
@@ -139,6 +140,14 @@ def test_latex_compiles_without_packages_and_stays_on_the_page(results, tmp_path
         assert_no_figure_is_lost(result, text)
     for shown in ("asc[[red]]", "asc[=A1]", "<b>", "50%", "U+65B0", "β"):
         assert shown in text
+
+
+def test_the_comparison_of_networks_is_one_float_that_fits(tmp_path):
+    latex = api.compare(GIVEWAY, models=["linear", "nn1-1"], folds=2, jobs=1).render(
+        "latex", "models"
+    )
+    assert latex.count(r"\begin{table}") == 1
+    assert "held-out" in compiled(latex, tmp_path)
 
 
 def test_latex_takes_any_letter(tmp_path):

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from nnlogit_cli.analysis import Record
+from nnlogit_cli.analysis.curves import FEW_VALUES
 from nnlogit_cli.report.figures.canvas import (
     INK,
     Chart,
@@ -21,8 +22,6 @@ from nnlogit_cli.report.figures.canvas import (
 )
 from nnlogit_cli.text import listing
 
-_DOTTED_VALUES = 12
-
 
 def charts(result: Record, numbers: Record) -> Iterator[Chart]:
     name, styles = numbers["alternative"], _styles(result, numbers)
@@ -33,6 +32,8 @@ def charts(result: Record, numbers: Record) -> Iterator[Chart]:
             "it is available, less any in which the column enters no variable. Lines: each model's "
             "mean probability for the same cases, so other variables differ between bins too."
         )
+        if any(isinstance(s["values"][0], str) for s in numbers["shares"]):
+            caption += f" A category shows up to {FEW_VALUES} levels, the commonest."
         if numbers["left_out"]:
             caption += f" The figures have no room for {listing(numbers['left_out'])}."
         draw = partial(_curves, numbers["shares"], styles, f"share of {name}")
@@ -83,7 +84,7 @@ def _lines(found: list[Record], styles: dict[str, Record], label: str, figure: F
         if "observed" in curve:
             entries.append((observed_points(panel, x, curve), "observed"))
         is_level = isinstance(curve["values"][0], str)
-        dotted = "observed" not in curve and len(x) <= _DOTTED_VALUES
+        dotted = "observed" not in curve and len(x) <= FEW_VALUES
         for model, y in curve["models"].items():
             style = styles[model] | {"marker": "_" if is_level else "." if dotted else ""}
             marks = {"linestyle": "", "markersize": 14, "markeredgewidth": style["linewidth"]}

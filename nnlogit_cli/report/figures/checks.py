@@ -36,7 +36,7 @@ def charts(result: Record, numbers: Record) -> Iterator[Chart]:
         yield Chart("held-out", "comparison", f"Held-out log-loss above {lowest}", caption, draw)
     yield _calibration_chart(result, numbers)
     drawn = [model for model in result["models"] if model["name"] in numbers["models"]]
-    if annealed := [m for m in drawn if m.get("annealing_trace", {}).get("steps")]:
+    if annealed := [m for m in drawn if m.get("annealing_trace", {}).get("steps", [])[1:]]:
         caption = (
             "Each grey line is a chain, and the blue line is the best so far. The first steps lie "
             "below the frame. Chains may run on a sample, and their best points are then polished "
