@@ -36,22 +36,22 @@ def tables(result: Record) -> Iterator[Table]:
     )
     yield from _tables(
         "cross",
-        "Cross elasticities, and those of columns that alternatives share",
+        _title("elasticities", others),
         others,
         "elasticity",
         partial(fixed, decimals=3),
-        "",
+        "" if direct else elastic,
     )
     yield from _tables(
         "marginal", "Direct marginal effects", direct, "marginal_effect", hundredths, marginal
     )
     yield from _tables(
         "cross_marginal",
-        "Cross marginal effects, and those of columns that alternatives share",
+        _title("marginal effects", others),
         others,
         "marginal_effect",
         hundredths,
-        "",
+        "" if direct else marginal,
     )
     yield from _tables(
         "discrete",
@@ -61,6 +61,13 @@ def tables(result: Record) -> Iterator[Table]:
         hundredths,
         "The change in a share, in points, when all cases go from the one value to the other.",
     )
+
+
+def _title(effects: str, records: list[Record]) -> str:
+    kinds = {record["kind"] for record in records}
+    if "cross" not in kinds:
+        return f"{effects.capitalize()} of columns that alternatives share"
+    return f"Cross {effects}" + ", and those of columns that alternatives share" * (len(kinds) > 1)
 
 
 def _scaled(factor: float, value: float | None) -> str:

@@ -57,7 +57,7 @@ class Page:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        templates.filters["text"] = _text
+        templates.filters["text"] = printable
         spec = yaml.safe_dump(
             provenance["spec"], sort_keys=False, allow_unicode=True, default_flow_style=None
         )
@@ -65,8 +65,8 @@ class Page:
             provenance,
             heading=heading,
             verdict=record["verdict"],
-            problems=self.findings.gathered("problems"),
-            notes=self.findings.gathered("notes"),
+            problems=_messages(self.findings.gathered("problems")),
+            notes=_messages(self.findings.gathered("notes")),
             sections=list(self._sections([t for t in compared if t.name != "verdict"])),
             command=self.command,
             spec_lines=spec.splitlines(),
@@ -101,9 +101,9 @@ class Page:
         _write_all(files, inputs)
 
 
-def _text(words: object) -> str:
+def _messages(lines: list[str]) -> list[str]:
     """Without the place where nnlogit is installed, which a bundled spec's messages hold."""
-    return printable(str(words)).replace(f"{bundled('configs')}{os.sep}", "")
+    return [line.replace(f"{bundled('configs')}{os.sep}", "") for line in lines]
 
 
 def check_folder(folder: Path) -> None:

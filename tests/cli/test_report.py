@@ -54,6 +54,7 @@ def test_the_page_has_the_verdict_first_and_the_commands_tables(nnlogit):
     assert set(files) == set(re.findall(r'id="figure-(.*?)"', text))
     assert len(files) == 8
     assert all(content.startswith(b"\x89PNG") for content in files.values())
+    assert shlex.split(block("command"))[:3] == ["nnlogit", "report", str(TRAVELMODE)]
     assert "<script" not in page()
     assert all(link.startswith(("#", "data:")) for link in re.findall('(?:src|href)="(.*?)"', text))
 
