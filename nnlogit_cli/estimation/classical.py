@@ -9,6 +9,7 @@ from nnlogit_cli.arrays import Bools, Floats, Ints, blocks
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation import identification
+from nnlogit_cli.estimation.centring import fit_centred
 from nnlogit_cli.estimation.covariance import Meats, covariances
 from nnlogit_cli.estimation.newton import Point, climbing_inverse, newton
 from nnlogit_cli.estimation.plans import Plan, single
@@ -68,6 +69,10 @@ class Likelihood:
 
 
 def fit_classical(data: ChoiceData, request: Request) -> Fit:
+    return fit_centred(data, request, _fit)
+
+
+def _fit(data: ChoiceData, request: Request) -> Fit:
     model = replace(Model.build(request, data), mixing=None)
     identification.require_constants(request, data)
     identification.require_lambdas(request, model, data)

@@ -135,7 +135,8 @@ def assemble(data: ChoiceData, request: Request, chosen: Candidate, members: lis
     theta = np.append(stack[:, : model.utility.size], stack[:, model.lambdas].mean(axis=0))
     model = replace(model, utility=replace(trainer.utility, members=len(stack)))
     theta = np.where(model.free(), theta, model.origin())
-    return Fit(model, theta, settings=asdict(chosen) | {"starts": len(stack)})
+    held = () if members else tuple(trainer.held)
+    return Fit(model, theta, not_estimable=held, settings=asdict(chosen) | {"starts": len(stack)})
 
 
 class _Trainer:
@@ -146,19 +147,18 @@ class _Trainer:
         assert isinstance(model.utility, Monotone)
         self.data, self.utility = data, replace(model.utility, nodes=nodes)
         self.model = replace(model, utility=self.utility)
+        self.held: list[str] = []
         self.linear = self._linear_logit(request)
         slopes = self.linear[: len(self.utility.attributes)]
         self.lower = self.utility.lower(np.maximum(_FLOOR * slopes, _LEAST_SLOPE))
 
     def _linear_logit(self, request: Request) -> Floats:
-        """A signed coefficient that comes out below the least slope is held there."""
+        """A signed coefficient below the least slope is held there, and so is a runaway lambda."""
         utility, fixed = self.utility, dict(request.settings.fixed)
         names = [self.data.attributes[a].name for a in utility.attributes]
+        plain = replace(request, base=0, in_fold=True)
         while True:
-            settings = request.settings.model_copy(update={"utility": "linear", "fixed": fixed})
-            fit = fit_classical(
-                self.data, replace(request, settings=settings, base=0, in_fold=True)
-            )
+            fit = fit_classical(self.data, plain.with_settings(utility="linear", fixed=fixed))
             assert isinstance(fit.model.utility, Linear)
             theta = utility.from_linear(fit.model.utility, fit.theta[: fit.model.utility.size])
             low = [
@@ -166,10 +166,12 @@ class _Trainer:
                 for a, sign in enumerate(utility.signs)
                 if sign and theta[a] < 0.999 * _LEAST_SLOPE
             ]
-            if not low:
+            worst = sorted(low, key=lambda a: theta[a])[:1]
+            runaway = identification.runaway_lambdas(fit.model, fit.theta)
+            if not worst and not runaway:
                 break
-            worst = min(low, key=lambda a: theta[a])
-            fixed[names[worst]] = _LEAST_SLOPE * utility.scales[worst]
+            self.held += runaway
+            fixed = fixed | runaway | {names[a]: _LEAST_SLOPE * utility.scales[a] for a in worst}
         if self.model.kernel.shift_invariant:  # so that the penalty favours no alternative
             for part in parts.unpack(theta, utility.shapes)[1:3]:
                 part -= part.mean(axis=0)

@@ -14,6 +14,7 @@ from nnlogit_cli.spec.selection import Request
 from nnlogit_cli.text import listing
 
 WEAK_PENALTY = 0.1  # on a coefficient times its variable's range
+_HELD_LAMBDAS = (0.1, 5.0)
 _RARE_SHARE, _RARE_CASES = 0.05, 30
 
 
@@ -143,12 +144,19 @@ def _lambda_faults(model: Model, kernel: Nested, data: ChoiceData) -> Iterator[s
             )
 
 
+def runaway_lambdas(model: Model, theta: Floats) -> dict[str, float]:
+    """The lambdas that ran to 0 or to infinity, each with a value to hold it at instead."""
+    found = zip(model.kernel.names, theta[model.lambdas].tolist(), strict=True)
+    runaway = {n: value for n, value in found if n not in model.fixed and not 2e-3 < value < 500}
+    return {name: _HELD_LAMBDAS[value > 1] for name, value in runaway.items()}
+
+
 def lambda_problem(model: Model, theta: Floats) -> str | None:
-    """A lambda that ran to 0 or to infinity."""
-    for name, value in zip(model.kernel.names, theta[model.lambdas], strict=True):
-        if name not in model.fixed and not 2e-3 < value < 500:
-            limit = "0" if value < 1 else "infinity"
-            return f"{name} runs to {limit}. Try other nests, or hold it with `fixed`."
+    for name, held in runaway_lambdas(model, theta).items():
+        return (
+            f"{name} runs to {'0' if held < 1 else 'infinity'}. Try other nests, or hold it with "
+            "`fixed`."
+        )
     return None
 
 

@@ -9,7 +9,9 @@ import scipy.stats  # noqa: F401  (slow to load, so it is loaded before a fit's 
 from nnlogit_cli import limits
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation import identification
+from nnlogit_cli.estimation.centring import fit_centred
 from nnlogit_cli.estimation.classical import Likelihood, fit_classical
 from nnlogit_cli.estimation.covariance import covariances
 from nnlogit_cli.estimation.newton import Point, climbing_inverse
@@ -28,16 +30,20 @@ _RUNAWAY = 200  # a spread of utilities this large makes every choice certain
 
 
 def plan(request: Request, cases: int) -> Plan[Fit]:
-    return single(fit_mixed, request)
+    return single(fit_centred, request, _fit)
 
 
-def fit_mixed(data: ChoiceData, request: Request) -> Fit:
+def _fit(data: ChoiceData, request: Request) -> Fit:
     model = Model.build(request, data)
     assert model.mixing
+    if not data.units().any() and not request.in_fold:
+        raise EstimationError(
+            f"{request.where}: tastes cannot differ among one respondent. Remove `random`."
+        )
     needed = 24 * data.available.size * model.utility.size
     limits.require_memory(needed, request.where, "Use fewer cases or variables.")
     plain = _plain(data, request, model)
-    units = _units(plain.model, data)
+    units = _units(plain, data)
     steps = 1e-6 * np.append(units, np.ones(len(model.kernel.names)))
     penalty = _weak_penalty(model, data, plain.not_estimable)
     theta, draws, free = _start(model, plain.theta, units), model.mixing.draws, model.free()
@@ -78,15 +84,13 @@ def _plain(data: ChoiceData, request: Request, model: Model) -> Fit:
     assert model.mixing
     logs = {taste.name for taste in model.mixing.tastes if taste.log_sign}
     fixed = {name: value for name, value in model.fixed.items() if name not in logs}
-    return fit_classical(
-        data, replace(request, settings=request.settings.model_copy(update={"fixed": fixed}))
-    )
+    return fit_classical(data, request.with_settings(fixed=fixed))
 
 
-def _units(model: Model, data: ChoiceData) -> Floats:
+def _units(plain: Fit, data: ChoiceData) -> Floats:
     """For each coefficient, the value that spreads a case's utilities by about 1."""
-    logit = replace(model, kernel=Logit())
-    variance = -np.diag(Likelihood(logit, data)(np.zeros(logit.size)).hessian) / data.n
+    logit = replace(plain.model, kernel=Logit())
+    variance = -np.diag(Likelihood(logit, data)(plain.theta[: logit.size]).hessian) / data.n
     return 1 / np.sqrt(np.where(variance > 0, variance, 1))
 
 

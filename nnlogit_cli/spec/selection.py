@@ -1,7 +1,7 @@
 """The rows of a table of results: the models that a command selects, one for each size."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from nnlogit_cli.errors import InputError, refuse
@@ -23,6 +23,9 @@ class Request:
     seed: int
     in_fold: bool = False  # on part of the rows: hold finite what they cannot estimate, and go on
     tuned: dict[str, Any] | None = None  # settings that an earlier fit chose, to use again
+
+    def with_settings(self, **changes: Any) -> "Request":
+        return replace(self, settings=self.settings.model_copy(update=changes))
 
 
 def select(spec: Spec, names: Sequence[str] = ()) -> list[Request]:

@@ -153,3 +153,27 @@ def test_table_6_gives_the_papers_eight_values_of_time(coefficients, values):
     assert [ratios[f"value_of_{name}"]["estimate"] for name in list(coefficients)[1:]] == approx(
         values, abs=0.005
     )
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"specific": ["time"]},
+        {"nests": {"n": ["a", "b"]}, "normalisation": "unscaled"},
+        {"random": {"cost": "normal"}, "draws": 20},
+    ],
+)
+def test_variables_far_from_0_move_only_the_constants(settings):
+    frame, far = trips(600, repeats=4), 1e6
+    near = trips_spec({"respondent": "person"}, base="c")
+    times = {mode: f"time_{mode}" for mode in "abcd"} | {"b": f"time_b + {far}"}
+    moved = near | {
+        "attributes": {"time": times, "cost": "cost_{alt}"},
+        "characteristics": {"income": f"income + {far}"},
+    }
+    first, second = fit(near, frame, **settings), fit(moved, frame, **settings)
+    assert second["choice_log_likelihood"] == approx(first["choice_log_likelihood"], abs=1e-3)
+    for key in ("estimate", "se"):
+        assert column(second, key)[3:] == approx(column(first, key)[3:], rel=1e-3, abs=1e-4)
+    constant, income = (second["coefficients"][name] for name in ("asc[a]", "income[a]"))
+    assert constant["se"] == approx(far * income["se"], rel=1e-3)

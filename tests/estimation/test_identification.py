@@ -117,3 +117,10 @@ def test_a_lambda_that_runs_to_0_has_not_converged():
 
     frame = trips(utility=quicker_of_a_and_b)
     assert "lambda[n] runs to 0" in refusal(trips_spec(), frame, nests={"n": ["a", "b"]})
+
+
+def test_a_lambda_that_runs_away_in_a_fold_is_held():
+    spec = trips_spec(models={"m": {"utility": "linear", "nests": {"n": ["a", "b"]}}})
+    held_out = api.compare(spec, trips(12, seed=3), jobs=1).record["models"][0]["held_out"]
+    assert "lambda[n]" in held_out["not_estimable"]
+    assert held_out["log_loss"] < 10
