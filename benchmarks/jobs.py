@@ -9,7 +9,15 @@ from pathlib import Path
 
 from benchmarks import specs
 from benchmarks.environments import BIOGEME, JAX, LARCH, MLOGIT, SKLEARN, TORCH, XLOGIT, Peer
-from benchmarks.measure import NNLOGIT, Side, measure, run_command, run_nnlogit, run_peer
+from benchmarks.measure import (
+    NNLOGIT,
+    Side,
+    measure,
+    run_command,
+    run_nnlogit,
+    run_peer,
+    run_restarts,
+)
 from benchmarks.paths import UnavailableError
 from benchmarks.scoring import Contest, Target
 from benchmarks.simulation import Simulation
@@ -19,7 +27,7 @@ SAME_MAXIMUM = 0.01
 SAME_LARGE_MAXIMUM = 1.0  # about a millionth of the log-likelihood
 OTHER_DRAWS = 14.0  # Electricity's simulated log-likelihood moves this much with the draws
 RACE_TOLERANCE = 0.5
-RACE_SEEDS = range(4)
+RACE_SEEDS = range(8)
 
 
 def swissmetro_linear() -> Contest:
@@ -58,6 +66,14 @@ def swissmetro_nn1() -> Contest:
     return _race(specs.swissmetro(), QUICK_RUNS)
 
 
+def swissmetro_nn1_restarts() -> Contest:
+    """The same race on the peers' terms: nnlogit too restarts only until it reaches the goal."""
+    contest, spec = swissmetro_nn1(), specs.swissmetro()
+    goal = contest.ours.figures.log_likelihood - RACE_TOLERANCE
+    trials = [partial(run_restarts, spec, goal, 1000 * seed) for seed in RACE_SEEDS]
+    return replace(contest, ours=measure("nnlogit", trials, statistics.fmean))
+
+
 def simulated_nn1() -> Contest:
     """NN logit I on 200,000 cases with a non-linear truth."""
     return _race(specs.simulated(Simulation(200_000, 3, 3, nonlinear=True)), runs=1)
@@ -79,6 +95,11 @@ def swissmetro_cores() -> Contest:
     return _two_cores(specs.swissmetro(), "--models", "linear,nn1")
 
 
+def monotone_cores() -> Contest:
+    """A comparison long enough that start-up hardly counts."""
+    return _two_cores(specs.swissmetro_people(), "--models", "linear,monotone")
+
+
 def start_up() -> Contest:
     """`--help` against importing Click alone."""
     ours = _command("nnlogit", NNLOGIT, "--help", runs=21)
@@ -95,10 +116,12 @@ JOBS: dict[str, Callable[[], Contest]] = {
         million_nested,
         electricity_mixed,
         swissmetro_nn1,
+        swissmetro_nn1_restarts,
         simulated_nn1,
         ann,
         example_cores,
         swissmetro_cores,
+        monotone_cores,
         start_up,
     )
 }

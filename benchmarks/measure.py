@@ -4,7 +4,7 @@ import json
 import statistics
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.environments import Peer, last_line, peer_command
@@ -55,11 +55,21 @@ def run_command(command: Command) -> Figures:
     return Figures(run.seconds, run.megabytes)
 
 
-def run_nnlogit(spec: Path, model: str) -> Figures:
+def run_nnlogit(spec: Path, model: str, *options: str) -> Figures:
     """Fit one model with nnlogit."""
-    run = succeeded(time_process([NNLOGIT, "fit", spec, "--models", model, "--format", "json"]))
+    run = succeeded(
+        time_process([NNLOGIT, "fit", spec, "--models", model, "--format", "json", *options])
+    )
     result = json.loads(run.stdout)["models"][0]
     return Figures(run.seconds, run.megabytes, result["seconds"], result["log_likelihood"])
+
+
+def run_restarts(spec: Path, goal: float, first_seed: int) -> Figures:
+    """Fit the model nn1_quick with one seed after another until it reaches the goal."""
+    runs = [run_nnlogit(spec, "nn1_quick", f"--seed={first_seed}")]
+    while runs[-1].log_likelihood < goal:
+        runs.append(run_nnlogit(spec, "nn1_quick", f"--seed={first_seed + len(runs)}"))
+    return replace(runs[-1], process=sum(r.process for r in runs), fit=sum(r.fit for r in runs))
 
 
 def run_peer(peer: Peer, spec: Path, model: str, *extra: float, limit: float = 300) -> Figures:

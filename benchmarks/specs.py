@@ -41,6 +41,7 @@ def swissmetro() -> Path:
             "linear": LINEAR,
             "nested": {**LINEAR, "nests": {"existing": ["train", "car"]}},
             "nn1": NN1,
+            "nn1_quick": {**NN1, "annealing": {"chains": 2}},
         },
     }
     return _save("swissmetro", spec)

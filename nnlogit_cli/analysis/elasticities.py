@@ -87,6 +87,7 @@ class _Block:
         self.v = fit.model.utilities(fit.theta, self.data)
         self.choices = fit.model.kernel.forward(self.v, self.closed, self.lambdas)
         self.p = self.choices.p.mean(axis=0)
+        self.mass, self.offered = self.p * self.data.weight, self.data.available.T.astype(float)
         self.signs = np.array([survey.spec.sign(feature.name) for feature in self.data.attributes])
 
     def slopes(self, passes: list[list[Change]]) -> Iterator[tuple[_Move, Floats]]:
@@ -170,13 +171,15 @@ class _Block:
         of those that break it; and of the direction that the signs ask for."""
         weight, sums = self.data.weight, np.zeros((7, len(slope)))
         sums[:3] = np.stack([weight * move.values, weight * np.abs(move.values), weight]) @ slope.T
-        sums[3] = (slope * self.p) @ weight
+        sums[3] = np.vecdot(slope, self.mass)
         if move.asked is not None and move.asked.any():
             way = np.where(np.arange(len(slope)) == move.owner, 1, -1)
             weights = np.stack([weight * np.abs(move.asked), weight * move.asked])
-            judged, asked = weights @ self.data.available.T
-            against = slope * move.asked * (way * move.change.spread)[:, None] < -_NO_SIGN
-            sums[4:] = judged, against @ weight, asked * way
+            judged, asked = weights @ self.offered
+            against = slope * (move.asked * move.change.spread)  # a rival should move the other way
+            against[move.owner] *= -1
+            wrong = np.greater(against, _NO_SIGN, out=against)
+            sums[4:] = judged, wrong @ weight, asked * way
         return sums
 
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -175,6 +175,7 @@ def _merge_spellings(texts: pa.Array) -> tuple[pa.Array, pa.Array, Ints]:
     return texts, keys.dictionary, merged
 
 
+@lru_cache(10_000)
 def header_key(name: str) -> str:
     return fold(name.replace("_", " ").replace("`", ""))
 

@@ -91,9 +91,11 @@ def fill(
     `changed` is a column's names and, in long data, an alternative: only its readers are redone.
     """
 
+    names = set(changed[0] if changed else ())
+
     def stale(formula: Formula) -> bool:
         return changed is None or (
-            any(name in formula.expression.columns for name in changed[0])
+            not names.isdisjoint(formula.expression.columns)
             and (None in (changed[1], formula.alternative) or changed[1] == formula.alternative)
         )
 

@@ -1,8 +1,8 @@
 """NN logit I and II: a global search by annealed chains, each then polished by BFGS.
 
-Where few chains agree, further rounds start from the leaders with one node drawn afresh, for as
-long as that finds higher maxima. The search runs in float32 and, on large data, on samples. The
-leading chains finish in float64 on all the cases.
+Where few chains agree, further rounds start from the leaders with one node drawn afresh. The
+search runs in float32 and, on large data, on samples. The leading chains finish in float64 on all
+the cases.
 """
 
 from typing import Any
@@ -42,12 +42,10 @@ def plan(request: Request, cases: int) -> Plan[Fit]:
     size = chains if cases <= _ANNEALED_CASES else _CHAINS_A_JOB
     groups = [range(first, min(first + size, chains)) for first in range(0, chains, size)]
     searches = yield [Job(search, (request, group)) for group in groups]
-    record = -np.inf
     for renewal in range(1, _RENEWALS + 1) if chains >= _AGREED else ():
         leaders, followers = _leaders(_ends(searches), most=4)
-        if followers[0] >= _AGREED or leaders.value[0] < record + _SAME:
+        if followers[0] >= _AGREED:
             break
-        record = leaders.value[0]
         searches += yield [
             Job(search, (request, group, renewal, leaders.theta)) for group in groups
         ]
@@ -121,7 +119,11 @@ def search(
         schedule = schedule.model_copy(update={"steps": 0})
     hot = _objective(model, data, penalty, max(_ANNEALED_CASES, 10 * model.size), np.float32)
     theta, trace = anneal(hot, theta, schedule, random)
-    return polish(_objective(model, data, penalty, _polished(model), np.float32), theta), trace
+    inverse, cases = None, min(_polished(model), len(data))
+    if cases > 2 * (few := _polished(model) // 5):  # most of the climb is the same on fewer cases
+        rough = polish(_objective(model, data, penalty, few, np.float32), theta)
+        theta, inverse = rough.theta, rough.inverse * few / cases
+    return polish(_objective(model, data, penalty, cases, np.float32), theta, inverse), trace
 
 
 def _polished(model: Model) -> int:

@@ -15,6 +15,7 @@ from nnlogit_cli.spec.selection import Request
 from nnlogit_cli.spec.settings import Distribution
 
 _BITS = 32
+_GOLDEN = (math.sqrt(5) - 1) / 2
 _LOG_SIGN = {"lognormal": 1.0, "negative_lognormal": -1.0}
 
 
@@ -79,11 +80,13 @@ class Mixing:
         factor[self.entries] = spread
         return factor
 
-    def points(self, purpose: str, draws: int) -> Ints:
-        """(K, R): the first points of a scrambled Sobol sequence, as 32-bit fractions."""
+    def points(self, purpose: str | None, draws: int) -> Ints:
+        """(K, R): the first points of a Sobol sequence, as 32-bit fractions. With a purpose, the
+        sequence is scrambled."""
         from scipy.stats import qmc
 
-        sobol = qmc.Sobol(len(self.tastes), bits=_BITS, rng=stream(self.seed, purpose))
+        random = stream(self.seed, purpose or "")
+        sobol = qmc.Sobol(len(self.tastes), scramble=bool(purpose), bits=_BITS, rng=random)
         fractions = sobol.random_base2(math.ceil(math.log2(draws)))[:draws]
         return np.ascontiguousarray((fractions.T * 2.0**_BITS).astype(np.uint32))
 
@@ -107,10 +110,13 @@ class Mixing:
 
     @cached_property
     def population(self) -> Floats:
-        """The variates that predictions average over. All cases share them, so that a case's
-        probabilities do not depend on which others stand beside it."""
+        """The variates that predictions average over: for each taste, the middles of R equal
+        slices of its distribution. All cases share them, and no random numbers go into them, so a
+        saved fit predicts the same beside any other cases and with any later library."""
+        bits = math.ceil(math.log2(max(self.draws, 512)))
+        flips = (np.arange(1, len(self.tastes) + 1) * _GOLDEN % 1 * 2**bits).astype(np.uint32)
         return self.variates(
-            self.points("population", 2 ** math.ceil(math.log2(max(self.draws, 512))))
+            self.points(None, 2**bits) ^ (2 * flips[:, None] + 1 << _BITS - bits - 1)
         )
 
     def coefficients(self, beta: Floats, spread: Floats, variates: Floats) -> Floats:

@@ -22,7 +22,7 @@ def tables(result: Record) -> Iterator[Table]:
     elastic = "The % change in a share for a 1% rise in the column, weighted by probability."
     marginal = (
         "The change in probability for one unit more of the column, in points, weighted by "
-        "probability."
+        "the answering alternative's own probability, so the effects need not add up to 0."
     )
     more = "" if every else " For cross effects: --cross."
     hundredths = partial(_scaled, 100)
@@ -91,7 +91,7 @@ def _tables(
         if f"{key}_low" in record:
             text += f" [{interval(record[f'{key}_low'], record[f'{key}_high'], style)}]"
         return (
-            "!" * bool(record["wrong_sign"]) + f"({max(wrong, 0.01):.0%}) " + text
+            "!" * bool(record[f"{key}_wrong_sign"]) + f"({max(wrong, 0.01):.0%}) " + text
             if wrong
             else text
         )

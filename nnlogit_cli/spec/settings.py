@@ -177,7 +177,7 @@ class ModelSettings(Settings):
     characteristic_penalty: float | None = Field(
         None, ge=0, le=1e9, description="The penalty on the weights of characteristics."
     )
-    starts: int | None = Field(None, ge=1, le=100, description="Networks to average.")
+    starts: int | None = Field(None, ge=1, le=100, description="Networks to average. Default: 8.")
     annealing: Annealing = Field(default_factory=Annealing, description="The search's schedule.")
     inputs: dict[Text, ByAlternative] = Field(
         {}, description="Inputs beside the availability flags, in place of all variables."
