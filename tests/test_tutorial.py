@@ -1,11 +1,13 @@
-"""Follows the tutorial, and finds each line that it shows in what the command prints."""
+"""Follows the tutorial and the README, and finds each line that they show in what is printed."""
 
 import re
 import shlex
 import shutil
 from pathlib import Path
 
-from tests.helpers import ROOT
+from tests.helpers import GIVEWAY, ROOT
+
+README = (ROOT / "README.md").read_text(encoding="utf-8")
 
 
 def test_the_tutorial_runs_as_written(nnlogit):
@@ -27,3 +29,20 @@ def test_the_tutorial_runs_as_written(nnlogit):
                 assert " ".join(line.removesuffix("...").split()) in printed, command
     assert ran >= {"init", "check", "fit", "compare", "predict", "scenario", "report"}
     assert "Verdict" in Path("report.html").read_text(encoding="utf-8")
+
+
+def test_the_readme_shows_what_the_demo_prints(nnlogit):
+    [shown] = re.findall(r"(?ms)^\$ nnlogit compare configs/giveway.yaml\n(.*?)^```", README)
+    printed = " ".join(nnlogit("compare", GIVEWAY, "--jobs", 1).out.split())
+    for part in shown.split("...\n"):
+        assert " ".join(part.split()) in printed
+
+
+def test_every_link_in_the_docs_leads_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for path, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text("utf-8")):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
+                assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
