@@ -29,10 +29,11 @@ from nnlogit_cli.study.fitting import Fitted, fit_models
 from nnlogit_cli.study.forecasting import run_scenarios, with_scenarios
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.predicting import predict_cases
-from nnlogit_cli.study.reporting import choose_view, figure_numbers, report_study
+from nnlogit_cli.study.reporting import report_study
 from nnlogit_cli.study.responding import model_elasticities
 from nnlogit_cli.study.setup import Source, input_files, open_source, open_study
 from nnlogit_cli.study.transferring import transfer_models
+from nnlogit_cli.study.views import choose_view, figure_numbers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -42,8 +42,8 @@ def command(
 
     from nnlogit_cli.study import saved
     from nnlogit_cli.study.fitting import fit_models, stored_result
-    from nnlogit_cli.study.reporting import choose_view, response_curves
     from nnlogit_cli.study.setup import open_study
+    from nnlogit_cli.study.views import choose_view, response_curves
 
     if save and given["by"]:
         raise click.UsageError("--save takes one fit, and --by makes several. Use one of them.")

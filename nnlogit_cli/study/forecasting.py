@@ -52,6 +52,7 @@ class _Forecaster:
 
 def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> Record:
     """`targets` are shares to calibrate the constants to. Segments share one fit."""
+    study.note_absent_weights()
     survey, (names, segments) = study.survey.sample(study.training), _segments(study)
     shares, trained = _targets(targets, survey.data.alternatives), study.trained_ranges
     # Before any fit, so that a faulty scenario costs none. A sweep's worlds are too large to keep.

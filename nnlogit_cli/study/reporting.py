@@ -1,4 +1,4 @@
-"""`report`: every analysis on one set of fits, and the numbers of its figures."""
+"""`report`: every analysis on one set of fits."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -6,39 +6,18 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from nnlogit_cli import __version__
-from nnlogit_cli.analysis import Record, curves
-from nnlogit_cli.analysis.curves import Axis, Fits
-from nnlogit_cli.arrays import Bools, Ints, stream
-from nnlogit_cli.data.survey import Survey, data_source
-from nnlogit_cli.data.table import header_key
-from nnlogit_cli.errors import InputError, refuse
-from nnlogit_cli.spec.consistency import unknown
+from nnlogit_cli.analysis import Record
+from nnlogit_cli.data.survey import data_source
+from nnlogit_cli.errors import InputError
 from nnlogit_cli.study.comparing import compare_models
 from nnlogit_cli.study.fitting import Fitted
 from nnlogit_cli.study.forecasting import run_scenarios
 from nnlogit_cli.study.responding import model_elasticities
 from nnlogit_cli.study.runner import Attempt, Task
-from nnlogit_cli.study.saved import plain
 from nnlogit_cli.study.setup import Study
 from nnlogit_cli.study.transferring import transfer_models
-from nnlogit_cli.text import suggest
-
-_CASES = 20_000  # a figure shows two digits, so a sample gives it
-_CURVE_VALUES, _CURVE_CASES = 300_000, (200, 1000)
-_DEFAULT_AXES, _MOST_AXES, _MOST_MODELS = 6, 12, 9
-
-
-@dataclass(frozen=True)
-class View:
-    """What the figures look at."""
-
-    survey: Survey  # the training cases, or a sample of them
-    alternative: int
-    axes: list[Axis]
-    is_chosen: bool  # the user named the axes, and their order stands
+from nnlogit_cli.study.views import choose_view, figure_numbers
 
 
 @dataclass(frozen=True)
@@ -118,158 +97,3 @@ def _provenance(study: Study) -> Record:
         "file_hash": file_hash,
         "data_hash": study.as_read.data.fingerprint(),
     }
-
-
-def _some(study: Study, rows: Bools) -> Ints:
-    cases = np.flatnonzero(rows)
-    if len(cases) <= _CASES:
-        return cases
-    return np.sort(stream(study.survey.spec.seed, "figures").choice(cases, _CASES, replace=False))
-
-
-def choose_view(study: Study, variables: Sequence[str], alternative: str | None) -> View:
-    """By default: of two alternatives, the one that is not the base; of more, the most chosen."""
-    data = study.survey.data
-    names, base = data.alternatives, study.requests[0].base
-    refuse(list(unknown("--alternative", filter(None, [alternative]), "alternative", names)))
-    j = 1 - base if len(names) == 2 else int(np.bincount(data.choice, data.weight).argmax())
-    j = names.index(alternative) if alternative else j
-    offered = study.training & data.available[j] & (data.weight > 0)
-    if not offered.any():
-        raise InputError(f"--alternative: {names[j]} is available in no training case.")
-    survey = study.survey[_some(study, offered)]
-    every = list(curves.find_axes(survey))
-    if len(variables) > _MOST_AXES:
-        raise InputError(f"--variables: the figures have room for {_MOST_AXES}. Name fewer.")
-    if variables:
-        axes = [_named_axis(name, every, survey, j) for name in variables]
-        return View(survey, j, list(dict.fromkeys(axes)), True)
-    own = [axis for axis in every if _is_own(axis, j) and _varies(axis, survey, j)]
-    return View(survey, j, own or [a for a in every if _varies(a, survey, j)], False)
-
-
-def _is_own(axis: Axis, j: int) -> bool:
-    return any(formula.alternative in (j, None) for formula in axis.readers)
-
-
-def _varies(axis: Axis, survey: Survey, j: int) -> bool:
-    column = axis.column(survey)[curves.relevant(survey, j, axis)]
-    return bool(column.numbers.size) and not column.same_as(column[:1]).all()
-
-
-def _named_axis(name: str, axes: list[Axis], survey: Survey, j: int) -> Axis:
-    """A column, `column[alternative]` in long data, or a variable for the column that it reads."""
-    key = header_key(name)
-    found = (
-        [axis for axis in axes if name == axis.label]
-        or [axis for axis in axes if key in map(header_key, (axis.label, *axis.names))]
-        or [axis for axis in axes if any(name == f.variable for f in axis.readers)]
-    )
-    if not found:
-        known = [*(axis.label for axis in axes), *(f.variable for a in axes for f in a.readers)]
-        raise InputError(f"--variables: no variable reads a column {name}. {suggest(name, known)}")
-    found = [axis for axis in found if _is_own(axis, j)] or found
-    if usable := [axis for axis in found if _varies(axis, survey, j)]:
-        return usable[0]
-    raise InputError(
-        f"--variables: {found[0].label} has one value where {survey.data.alternatives[j]} is "
-        "available, so it has no curve. Name another, or another --alternative."
-    )
-
-
-def _drawn(fitted: Fitted) -> Fits:
-    """As many fits as a figure can tell apart, always with the first and the best."""
-    best = fitted.record.get("verdict", {}).get("best")
-    kept = sorted(fitted.fits, key=lambda name: name != best)[:_MOST_MODELS]
-    return {name: fit for name, fit in fitted.fits.items() if name in kept}
-
-
-def _responses(fits: Fits, view: View, axes: Sequence[Axis], rough: bool = False) -> list[Record]:
-    width = max(fit.model.width for fit in fits.values())
-    cases, points = int(np.clip(_CURVE_VALUES // max(width, 1), *_CURVE_CASES)), curves.POINTS
-    if rough:
-        cases, points = _CURVE_CASES[0], 5
-    survey, j = view.survey, view.alternative
-    return [
-        curves.response(fits, survey, j, axis, cases, stream(survey.spec.seed, "curves"), points)
-        for axis in axes
-    ]
-
-
-def _strongest(fits: Fits, view: View) -> list[Axis]:
-    """Of too many, or of more than a surface takes, those that move a model's probability most."""
-    if view.is_chosen or len(view.axes) <= 2:
-        return view.axes
-    reach = {
-        axis: max(np.nan_to_num(np.ptp(curve)) for curve in found["models"].values())
-        for axis, found in zip(view.axes, _responses(fits, view, view.axes, True), strict=True)
-    }
-    return sorted(reach, key=lambda axis: -reach[axis])[:_DEFAULT_AXES]
-
-
-def response_curves(fitted: Fitted, view: View) -> list[Record]:
-    """A record for each variable, model and value."""
-    if not fitted.fits:
-        return []
-    name = view.survey.data.alternatives[view.alternative]
-    return plain(
-        [
-            {"model": model, "alternative": name, "variable": found["variable"]}
-            | {"level" if isinstance(value, str) else "value": value, "probability": p}
-            for found in _responses(fitted.fits, view, _strongest(fitted.fits, view))
-            for model, curve in found["models"].items()
-            for value, p in zip(found["values"], curve, strict=True)
-        ]
-    )
-
-
-def figure_numbers(fitted: Fitted, view: View) -> Record:
-    """What the figures need beyond the record of the fit. Empty where no model has an estimate."""
-    if not (fits := _drawn(fitted)):
-        return {}
-    survey, j, axes = view.survey, view.alternative, _strongest(fits, view)
-    predicted = {n: f.model.probabilities(f.theta, survey.data)[j] for n, f in fits.items()}
-    return {
-        "models": list(fits),
-        "left_out": [name for name in fitted.fits if name not in fits],
-        "alternative": survey.data.alternatives[j],
-        "cases": survey.data.n,
-        "is_sample": len(survey) == _CASES,
-        "shares": [curves.shares(predicted, survey, j, axis) for axis in axes],
-        "responses": _responses(fits, view, axes),
-        "surface": _surface(fits, view, axes, fitted.study.requests[0].base),
-        "calibration": _calibration(fitted, fits, j),
-        "wiring": {name: found for name, fit in fits.items() if (found := curves.wiring(fit))},
-    }
-
-
-def _surface(fits: Fits, view: View, axes: list[Axis], base: int) -> Record | None:
-    """Against the base, or else the most chosen of the alternatives offered beside this one."""
-    survey, j = view.survey, view.alternative
-    numeric = [axis for axis in axes if not axis.is_category]
-    if not view.is_chosen:
-        numeric.sort(key=lambda a: len(np.unique(a.column(survey).numbers)) <= 2)
-    pair = numeric[:2]
-    together = survey[curves.relevant(survey, j, *pair)]
-    if not (pair and all(_varies(axis, together, j) for axis in pair)):
-        return None
-    rivals = [k for k in np.flatnonzero(together.data.available.any(axis=1)).tolist() if k != j]
-    chosen = together.data.chosen() @ together.data.weight
-    rivals.sort(key=lambda k: (k != base, -chosen[k]))
-    return curves.surface(fits, together, j, rivals[0], pair) if rivals else None
-
-
-def _calibration(fitted: Fitted, fits: Fits, j: int) -> Record:
-    """Each held-out case is predicted by the fit that did not see it."""
-    study = fitted.study
-    tested = {name: fitted.held_out[name] for name in fits if name in fitted.held_out}
-    rows = np.any(study.split.held_out, axis=0) if tested else study.training
-    cases, models = _some(study, rows), {}
-    data = study.survey.data[cases]
-    for name, parts in (tested or {n: [(rows, fit)] for n, fit in fits.items()}).items():
-        p = np.zeros(data.available.shape)
-        for held, fit in parts:
-            if len(own := np.flatnonzero(held[cases])):
-                p[:, own] = fit.model.probabilities(fit.theta, data[own])
-        models[name] = curves.calibration(p, data, j)
-    return {"held_out": bool(tested), "cases": data.n, "models": models}

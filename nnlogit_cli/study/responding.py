@@ -14,6 +14,7 @@ from nnlogit_cli.study.setup import Study
 
 def model_elasticities(study: Study, columns: Sequence[str] = ()) -> Record:
     """With segments, a spec is fitted to each, and a saved fit is applied to each."""
+    study.note_absent_weights()
     changes, groups = find_changes(study.survey, columns), study.segment_rows()
     if not changes:
         raise InputError(

@@ -31,6 +31,8 @@ from nnlogit_cli.study.splits import POOL, Split, group_cases, is_random, make_s
 
 Source = str | Path | Mapping[str, Any] | Spec | Saved
 
+_FEWEST_DRAWS = 40  # for one to lie beyond each end of a 95% interval
+
 
 @dataclass(frozen=True)
 class Study:
@@ -47,6 +49,17 @@ class Study:
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
+
+    def note_absent_weights(self) -> None:
+        """For a command that sums over the cases of new data."""
+        for key in ("weight", "count"):
+            if (
+                text := getattr(self.survey.spec.data, key)
+            ) and key not in self.survey.formulas.rules:
+                self.note(
+                    f"{self.survey.cases.source} lacks data.{key} ({text}), so its cases count "
+                    "equally."
+                )
 
     @cached_property
     def segments(self) -> tuple[list[str], Ints | None]:
@@ -115,6 +128,11 @@ class Study:
         if self.is_new_data:
             raise InputError(
                 "--bootstrap fits the models again, so it needs the data they were fitted to."
+            )
+        if len(draws) < _FEWEST_DRAWS:
+            self.note(
+                f"--bootstrap: {len(draws)} draws are too few for a 95% interval, which comes out "
+                "too narrow. Use 200 or more."
             )
         requests, tasks = {r.name: r for r in self.requests}, dict[Any, Task]()
         # A saved fit was fitted to the pool, whichever segment it is applied to.

@@ -216,3 +216,14 @@ def test_a_counted_row_is_predicted_once_whatever_the_split():
     fit = api.compare(trips_spec({"count": "times"}, split={"test": 0.2}), frame)
     assert len(api.predict(fit).predictions) == 400
     assert api.fit(fit).models.n[0] == 240
+
+
+def test_sums_over_new_cases_without_their_weights_say_so(nnlogit, project):
+    survey().drop(columns="w").to_csv("new.csv", index=False)
+    for command in ("scenario", "elasticities"):
+        assert "lacks data.weight" in nnlogit(command, "fit.json", "--data", "new.csv").err
+    assert "weight" not in nnlogit("predict", "fit.json", "new.csv").err
+
+
+def test_a_handful_of_bootstrap_draws_is_called_too_few(nnlogit, project):
+    assert "too few" in nnlogit("scenario", "fit.json", "--bootstrap", 3).err
