@@ -18,6 +18,7 @@ from nnlogit_cli.errors import InputError
 from nnlogit_cli.text import plural
 
 _SEPARATORS = ",;\t| "
+_COPIED_BYTES = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -107,13 +108,24 @@ def _decimal_columns(top: _Top, positions: set[int]) -> tuple[str, set[int]]:
     return ".", set()
 
 
+def _arrow_buffer(raw: bytes) -> pa.Buffer:
+    """Arrow's threads let go of their input a moment after the read. If that is Python's memory and
+    Python is exiting by then, the process aborts. So they get a copy, unless the file is so large
+    that checking it outlasts them."""
+    if len(raw) > _COPIED_BYTES:
+        return pa.py_buffer(raw)
+    copy = pa.allocate_buffer(len(raw))
+    memoryview(copy).cast("B")[:] = raw
+    return copy
+
+
 def _with_arrow(
     raw: bytes, top: _Top, positions: set[int], decimals: set[int], mark: str
 ) -> dict[int, pa.ChunkedArray] | None:
     types = {str(at): pa.float64() if at in decimals else pa.string() for at in sorted(positions)}
     try:
         columns = arrow_csv.read_csv(
-            pa.BufferReader(raw),
+            pa.BufferReader(_arrow_buffer(raw)),
             arrow_csv.ReadOptions(
                 skip_rows=top.line, column_names=map(str, range(len(top.header)))
             ),

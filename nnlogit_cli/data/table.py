@@ -101,7 +101,7 @@ class Table:
         order = np.argsort(numbers, kind="stable")
         if not (np.diff(numbers[order].clip(-1e300, 1e300)) > 0).all():
             order = np.lexsort((to_numpy(pc.rank(keys)), numbers))
-        codes = np.append(np.where(absent[merged], -1, merged), -1)[rows]
+        codes = np.concatenate([np.where(absent[merged], -1, merged), [-1]])[rows]
         return Ids(codes, np.argsort(order, kind="stable"), texts)
 
     def _refuse_rounded(self, name: str, rows: Ints, texts: pa.Array) -> None:
