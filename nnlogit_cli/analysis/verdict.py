@@ -39,7 +39,11 @@ def verdict(models: Sequence[Record], difference: Difference | None) -> Record:
             "Check the signs and the data, or add a monotone model, which obeys them by "
             "construction.",
         )
-    return _by_prediction(sound, obeying, difference) if difference else _by_fit(sound, obeying)
+    return (
+        _by_prediction(sound, obeying, difference)
+        if difference
+        else _by_fit(sound, obeying, len(sound) < len(models))
+    )
 
 
 def _obeys(model: Record) -> bool:
@@ -59,7 +63,7 @@ def _said(best: Record | None, *sentences: str) -> Record:
     return {"best": best and best["name"], "reason": " ".join(filter(None, sentences))}
 
 
-def _by_fit(sound: list[Record], obeying: list[Record]) -> Record:
+def _by_fit(sound: list[Record], obeying: list[Record], some_failed: bool) -> Record:
     ranked = [m for m in obeying if m["aic"] is not None and m["family"] != "mixed"]
     caution = (
         "No cases were held out, and in-sample fit flatters networks: use folds before you trust "
@@ -69,7 +73,8 @@ def _by_fit(sound: list[Record], obeying: list[Record]) -> Record:
         which = "These models" if len(sound) == len(obeying) else "The models that obey the signs"
         return _said(None, f"{which} cannot be ranked by AIC.", caution)
     best = min(ranked, key=lambda m: m["aic"])
-    limits = ["that AIC can rank"] * (len(ranked) < len(obeying))
+    limits = ["that converged"] * some_failed
+    limits += ["that AIC can rank"] * (len(ranked) < len(obeying))
     limits += ["that obey the signs"] * (len(obeying) < len(sound))
     among = f" of the models {listing(limits)}" if limits else ""
     return _said(best, f"{best['name']} has the lowest AIC ({best['aic']:.1f}){among}.", caution)

@@ -148,7 +148,7 @@ def _problem(model: Model, point: Point, units: Floats) -> str | None:
                 f"{taste.name} runs to 0: the data want the sign that {taste.distribution} rules "
                 "out."
             )
-    scale = np.sqrt(np.abs(np.diag(hessian))) + 1e-150
+    scale = np.sqrt(np.abs(np.diag(hessian))) + 1e-100
     highest = np.linalg.eigvalsh(hessian / np.outer(scale, scale)).max(initial=-1)
     if highest > 1e-6 or gradient @ climbing_inverse(hessian) @ gradient > 1e-4:
         cause = identification.lambda_problem(model, point.theta)

@@ -24,7 +24,7 @@ class Point:
 def climbing_inverse(hessian: Floats) -> Floats:
     """The inverse of -hessian with its eigenvalues made positive, in any units."""
     scale = np.sqrt(np.abs(np.diag(hessian)))
-    scale[scale < 1e-150] = 1
+    scale[scale < 1e-100] = 1
     scales = np.outer(scale, scale)
     values, vectors = np.linalg.eigh(-hessian / scales)
     return (vectors / np.maximum(np.abs(values), 1e-13)) @ vectors.T / scales

@@ -137,6 +137,7 @@ class _Posterior:
         self.owner = np.append(np.arange(stop), np.array(mixing.positions)[rows])
         self.rates = np.concatenate([np.ones_like(self.slopes), variates[:, columns]], axis=1)
         self.logged = [taste.position for taste in mixing.tastes if taste.log_sign]
+        self.log_rates = self.rates.copy() if self.logged else self.rates
         for position in self.logged:
             self.rates[:, self.owner == position] *= self.drawn[:, [position]]
 
@@ -152,8 +153,8 @@ class _Posterior:
             moved = self.drawn + shift[:size, None], self.lambdas + shift[size:]
             bend = (self.panel._conditional(self.group, *moved)[1] - self.slopes) / steps[k]
             bend += self.slopes * self.slopes[:, [k]]
-            if k in self.logged:
-                bend[:, k] += self.slopes[:, k] / np.where(self.drawn[:, k], self.drawn[:, k], 1)
             own, products = self.owner == k, bend[:, self.owner] * self.rates
+            if k in self.logged:  # the exponential bends too
+                products[:, own] += self.slopes[:, [k]] * self.log_rates[:, own]
             hessian[own] += (weighted[:, own] @ products.transpose(0, 2, 1)).sum(axis=0)
         return hessian

@@ -135,6 +135,8 @@ def _coefficients(model: Record, listed: list[Record], notes: list[str]) -> Tabl
     ]
     first = [f"Errors are {_ERRORS[model['errors']]}."] if model["errors"] else []
     first += [_CONVENTIONS[model["normalisation"]]] if "normalisation" in model else []
+    if "normalisation" in model and model["utility"] in ("ann", "monotone"):
+        first.append("This kind of network has no standard errors, so lambda is not tested.")
     notes = [" ".join(first + notes), *model_tables.not_estimable([model])]
     return tabulate(
         "coefficients",

@@ -37,16 +37,13 @@ def statistics(result: Record) -> Iterator[Table]:
 def _statistics(result: Record, title: str, models: list[Record]) -> Table:
     best = result.get("verdict", {}).get("best")
     panel = [label(m) for m in models if m["family"] == "mixed" and m["converged"]]
-    shown = [
-        m if m["converged"] else {k: m.get(k) for k in ("name", "segment", "nodes", "n")}
-        for m in models
-    ]
+    key = "segment" if result["by"] else "name"
     columns = [
-        *(
-            [column("segment", "segment"), column("N", "n", whole)]
-            if result["by"]
-            else [("model", lambda m: m["name"] + " *" * (m["name"] == best))]
+        (
+            "segment" if result["by"] else "model",
+            lambda m: m[key] + " *" * (m["name"] == best) + " !" * (not m["converged"]),
         ),
+        *([column("N", "n", whole)] if result["by"] else []),
         column("nodes", "nodes"),
         column("k", "parameters"),
         column("L0", "null_log_likelihood", fixed, 1),
@@ -67,10 +64,13 @@ def _statistics(result: Record, title: str, models: list[Record]) -> Table:
             f"the others'. Choice by choice, L is {model['choice_log_likelihood']:.1f}."
         )
     if failed := [label(model) for model in models if not model["converged"]]:
-        notes.append(f"No estimate, or not converged: {listing(failed)}.")
+        notes.append(
+            f"!: No estimate, or not converged: {listing(failed)}. Any figures are where the "
+            "search stopped."
+        )
     notes += [f"{label(model)}: {note}" for model in models for note in model["notes"]]
     marked = next((r for r, model in enumerate(models) if model["name"] == best), None)
-    return tabulate("models", title, shown, columns, notes=notes, marked=marked)
+    return tabulate("models", title, models, columns, notes=notes, marked=marked)
 
 
 def ratios(models: list[Record]) -> Iterator[Table]:

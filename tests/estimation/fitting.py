@@ -1,7 +1,14 @@
 import numpy as np
+import yaml
 
 from nnlogit_cli import api
 from tests.helpers import by_name
+
+
+def example(path):
+    spec = yaml.safe_load(path.read_text())
+    spec["data"]["path"] = str(path.parent / spec["data"]["path"])
+    return spec
 
 
 def fit(spec, frame=None, **settings):

@@ -3,22 +3,15 @@
 import numpy as np
 import pandas as pd
 import pytest
-import yaml
 from pytest import approx
 
 from nnlogit_cli import api
 from nnlogit_cli.data.simulation import CITIES, MODES, commuter
 from nnlogit_cli.estimation import classical
-from tests.estimation.fitting import assert_recovers, column, fit
+from tests.estimation.fitting import assert_recovers, column, example, fit
 from tests.helpers import COMMUTER, TRAVELMODE, by_name, public, swissmetro, trips, trips_spec
 
 GROUND = {"ground": ["train", "bus", "car"]}
-
-
-def example(path):
-    spec = yaml.safe_load(path.read_text())
-    spec["data"]["path"] = str(path.parent / spec["data"]["path"])
-    return spec
 
 
 def test_travelmode_linear():

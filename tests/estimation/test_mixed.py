@@ -6,8 +6,8 @@ from scipy.special import logsumexp
 
 from nnlogit_cli import api
 from nnlogit_cli.estimation import panel
-from tests.estimation.fitting import assert_recovers, column, fit
-from tests.helpers import public, swissmetro, trips, trips_spec
+from tests.estimation.fitting import assert_recovers, column, example, fit
+from tests.helpers import TRAVELMODE, public, swissmetro, trips, trips_spec
 
 PEOPLE = 500
 SPEC = trips_spec({"respondent": "person"}, characteristics={})
@@ -139,3 +139,10 @@ def test_electricity_agrees_with_xlogit():
     assert record["log_likelihood"] == approx(-3886, abs=14)
     assert record["coefficients"]["pf"]["estimate"] == approx(-1.0, abs=0.08)
     assert record["coefficients"]["sd[cl]"]["estimate"] == approx(0.41, abs=0.06)
+
+
+def test_a_lognormal_spread_that_runs_away_ends_in_a_message():
+    random = {"wait": "normal", "cost": "negative_lognormal"}
+    model = {"utility": "linear", "random": random, "specific": ["cost"], "draws": 100}
+    with pytest.raises(api.EstimationError, match="did not converge"):
+        api.compare(example(TRAVELMODE) | {"models": {"m": model}}, jobs=1)
