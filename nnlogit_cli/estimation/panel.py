@@ -7,6 +7,7 @@ Axes: G respondents, T choices each, J alternatives, P coefficients, R draws.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -91,11 +92,18 @@ class Panel:
 
     def scores(self, theta: Floats) -> tuple[float, Floats]:
         """The log-likelihood, and each respondent's weighted score (G, P)."""
+        return self._derivatives(theta, None)[:2]
+
+    def _derivatives(self, theta: Floats, steps: Floats | None) -> tuple[float, Floats, Floats]:
+        """The log-likelihood, the scores and, with `steps`, the Hessian, in one pass."""
         value, scores = 0.0, np.empty((len(self.weight), len(theta)))
+        hessian = np.zeros((len(theta), len(theta)))
         for part in self._posteriors(theta):
             value += part.weight @ part.log_likelihood
-            scores[part.group.people] = part.weight[:, None] * part.scores()
-        return float(value), scores
+            scores[part.group.people] = part.weight[:, None] * part.scores
+            if steps is not None:
+                hessian += part.hessian(steps)
+        return float(value), scores, hessian
 
     def __call__(self, theta: Floats) -> tuple[Floats, Floats]:
         """The value and gradient at one parameter set (1, P), as `bfgs` takes them."""
@@ -104,11 +112,10 @@ class Panel:
 
     def point(self, theta: Floats, steps: Floats) -> Point:
         """With the Hessian. `steps` are small changes of the coefficients and lambdas."""
-        value, scores = self.scores(theta)
-        hessian = sum(part.hessian(steps) for part in self._posteriors(theta))
+        value, scores, hessian = self._derivatives(theta, steps)
         kind = "robust" if self.data.respondent is None else "clustered"
         meats = {kind: (scores.T / self.copies) @ scores}
-        return Point(theta, value, scores.sum(axis=0), (hessian + np.transpose(hessian)) / 2, meats)
+        return Point(theta, value, scores.sum(axis=0), (hessian + hessian.T) / 2, meats)
 
     def conditional_means(self, theta: Floats) -> Floats:
         """(G, K): each respondent's expected random coefficients, given their choices."""
@@ -141,12 +148,13 @@ class _Posterior:
         for position in self.logged:
             self.rates[:, self.owner == position] *= self.drawn[:, [position]]
 
+    @cached_property
     def scores(self) -> Floats:
         return np.matvec(self.slopes[:, self.owner] * self.rates, self.share)
 
     def hessian(self, steps: Floats) -> Floats:
         """The chain rule, on a difference of the analytic slopes in each coefficient and lambda."""
-        size, scores = self.drawn.shape[1], self.scores()
+        size, scores = self.drawn.shape[1], self.scores
         hessian = -(scores.T * self.weight) @ scores
         weighted = self.rates * (self.share * self.weight[:, None])[:, None]
         for k, shift in enumerate(np.diag(steps)):
