@@ -35,22 +35,18 @@ def bends(fit: Fit, data: ChoiceData, seed: int) -> list[Record]:
             for j in np.flatnonzero(data.defined[a])
         ]
         records.append(_record(feature.name, parts, weights[data.defined[a]].sum()))
-    before = _utilities(fit, data)
+    before = fit.model.mean_utilities(fit.theta, data)
     for variable in dict.fromkeys(feature.variable for feature in data.characteristics):
         rows = [c for c, f in enumerate(data.characteristics) if f.variable == variable]
         z = data.z.copy()
         z[rows] = np.roll(z[rows], 1, axis=1)
-        change = _utilities(fit, replace(data, z=z)) - before
+        change = fit.model.mean_utilities(fit.theta, replace(data, z=z)) - before
         parts = [
             _unexplained(y, data.z[rows], z[rows], w)
             for y, w in _against_rivals(change, data, weights)
         ]
         records.append(_record(variable, parts, weights.sum()))
     return sorted((r for r in records if r["total"] > 1e-6), key=lambda record: -record["total"])
-
-
-def _utilities(fit: Fit, data: ChoiceData) -> Floats:
-    return fit.model.by_block(lambda block: fit.model.utilities(fit.theta, block)[0], data)
 
 
 def _against_rivals(

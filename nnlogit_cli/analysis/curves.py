@@ -49,9 +49,7 @@ class Axis:
         return survey.cases.by_case(column) if self.row is None else column[self.row]
 
     def moved(self, cases: Cases, new: Column) -> Cases:
-        where = np.zeros(cases.lines.shape, dtype=bool)
-        where[... if self.row is None else self.row] = True
-        column = cases.columns[self.names[0]].replaced(where, new)
+        column = cases.columns[self.names[0]].replaced(cases.rows_of(self.row), new)
         return cases.with_columns(dict.fromkeys(self.names, column))
 
     def counts(self, survey: Survey) -> Bools:
@@ -253,7 +251,7 @@ def surface(fits: Fits, survey: Survey, j: int, rival: int, axes: Sequence[Axis]
     )
     utility, probability = {}, {}
     for name, fit in fits.items():
-        v = _utilities(fit, data)
+        v = fit.model.mean_utilities(fit.theta, data)
         utility[name] = (v[j] - v[rival]).reshape(mesh[0].shape)
         probability[name] = fit.model.probabilities(fit.theta, data)[j].reshape(mesh[0].shape)
     others = {c for f in survey.formulas.variables() for c in f.expression.columns}
@@ -267,10 +265,6 @@ def surface(fits: Fits, survey: Survey, j: int, rival: int, axes: Sequence[Axis]
         "utility": utility,
         "probability": probability,
     }
-
-
-def _utilities(fit: Fit, data: ChoiceData) -> Floats:
-    return fit.model.by_block(lambda block: fit.model.utilities(fit.theta, block).mean(0), data)
 
 
 def wiring(fit: Fit) -> Record | None:

@@ -51,11 +51,8 @@ def own_response(fit: Fit, data: ChoiceData, a: int, values: Floats) -> Floats:
         for j in np.flatnonzero(data.defined[a]).tolist():
             response[j] = log_odds(fit, moved(j), j) - _log_odds(log_p, data, j)
         return response
-    after, before = (
-        model.by_block(lambda b: model.utilities(fit.theta, b), d)
-        for d in (moved(slice(None)), data)
-    )
-    return (after - before).mean(axis=0)
+    after, before = (model.mean_utilities(fit.theta, d) for d in (moved(slice(None)), data))
+    return after - before
 
 
 def own_slopes(fit: Fit, survey: Survey, a: int) -> Floats:

@@ -55,6 +55,12 @@ class Cases:
     def with_columns(self, columns: dict[str, Column]) -> "Cases":
         return replace(self, columns=self.columns | columns)
 
+    def rows_of(self, alternative: int | None) -> Bools:
+        """A mask of one alternative's rows of long data or, for None, of all rows."""
+        if alternative is None:
+            return np.True_
+        return (np.arange(len(self.lines)) == alternative)[:, None]
+
     def lookup(self, alternative: int | None) -> Lookup:
         if self.is_long and alternative is not None:
             return lambda name: self.columns[name][alternative]

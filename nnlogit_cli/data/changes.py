@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nnlogit_cli.arrays import Bools, Floats
+from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data import variables
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.choice_data import ChoiceData
@@ -40,11 +40,6 @@ def is_bare(formula: Formula) -> bool:
     return isinstance(formula.expression.tree, ast.Name)
 
 
-def _rows(cases: Cases, j: int | None) -> Bools:
-    """Alternative `j`'s rows of long data, or all rows."""
-    return np.True_ if j is None else (np.arange(len(cases.lines)) == j)[:, None]
-
-
 def with_columns(
     survey: Survey, new: Mapping[str, Column], j: int | None, smooth: bool = False
 ) -> ChoiceData:
@@ -53,7 +48,7 @@ def with_columns(
     With `smooth`, comparisons and rounding still see the old values. Availability stays as it is.
     """
     cases, j = survey.cases, j if survey.cases.is_long else None
-    rows = _rows(cases, j)
+    rows = cases.rows_of(j)
     changed = cases.with_columns({n: cases.columns[n].replaced(rows, new[n]) for n in new})
     return variables.fill(
         survey.data, survey.formulas, changed, (list(new), j), cases if smooth else None
@@ -186,7 +181,7 @@ def _changed(
     shape, changed = cases.lines.shape, dict[str, Column]()
     before = cases.with_columns({k: Column(np.broadcast_to(v, shape)) for k, v in knobs.items()})
     for formula in formulas:
-        rows = _rows(cases, formula.alternative)
+        rows = cases.rows_of(formula.alternative)
         for name in spellings(survey, formula.variable, formula.where):
             old = changed.get(name, cases.columns[name])
             changed[name] = old.replaced(rows, before.by_row(formula))

@@ -1,6 +1,6 @@
 """A column's cells, as numbers and as text."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -76,6 +76,13 @@ class Column:
             return Column(self.labels.numbers, every, self.labels), self.codes
         values = np.unique(self.numbers)
         return Column(values), np.searchsorted(values, self.numbers)
+
+    def places(self, levels: Sequence[str]) -> Ints:
+        """Each cell's place among these values, or -1."""
+        found = np.full(self.numbers.shape, -1)
+        for index, level in enumerate(levels):
+            found[self.holds(level)] = index
+        return found
 
     def same_as(self, other: "Column") -> Bools:
         same = self.numbers == other.numbers

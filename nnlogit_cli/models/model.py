@@ -99,6 +99,10 @@ class Model:
         """`work` on cache-sized blocks of cases, joined along the case axis."""
         return np.concatenate([work(cases[b]) for b in blocks(len(cases), self.width)], axis=-1)
 
+    def mean_utilities(self, theta: Floats, data: ChoiceData) -> Floats:
+        """(J, N), averaged over tastes."""
+        return self.by_block(lambda block: self.utilities(theta, block).mean(axis=0), data)
+
     def log_probabilities(self, theta: Floats, data: ChoiceData) -> Floats:
         """(J, N), averaged over tastes."""
         return self.by_block(lambda block: _log_mean_exp(self.choices(theta, block).log_p), data)

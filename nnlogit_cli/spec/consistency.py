@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterable, Iterator
 from nnlogit_cli.spec.settings import KEYS_OF_UTILITY, ModelSettings, Scenario, Spec
 from nnlogit_cli.text import fold, listing, suggest
 
+RESERVED_NAMES = frozenset({"asc", "lambda", "sd", "corr"})  # they name other coefficients
+
 
 def inconsistencies(spec: Spec) -> Iterator[str]:
     yield from _data(spec)
@@ -57,7 +59,7 @@ def _variables(spec: Spec) -> Iterator[str]:
     for name in _repeated([*spec.attributes, *spec.characteristics]):
         yield f"{spec.where('characteristics', name)}: an attribute has this name too. Rename one."
     for section in ("attributes", "characteristics"):
-        for name in sorted({"asc", "lambda", "sd", "corr"} & set(getattr(spec, section))):
+        for name in sorted(RESERVED_NAMES & set(getattr(spec, section))):
             yield f"{spec.where(section, name)}: {name} names other coefficients. Rename it."
     for name, attribute in spec.attributes.items():
         yield from _alternatives(spec, attribute, "attributes", name)

@@ -167,10 +167,7 @@ def group_cases(survey: Survey, formula: Formula, most: int) -> tuple[list[str],
         raise InputError(
             f"{formula.where}: {len(levels):,} groups are past the limit of {most}. Use fewer."
         )
-    groups = np.zeros(len(survey), dtype=int)
-    for index, level in enumerate(levels):
-        groups[column.holds(level)] = index
-    return levels, groups
+    return levels, column.places(levels)
 
 
 def _require_whole_respondents(survey: Survey, rule: Formula, groups: Ints) -> None:

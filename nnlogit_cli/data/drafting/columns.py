@@ -109,13 +109,6 @@ class Profile:
         """Each row's value, numbered from 0; -1 where it is missing."""
         return self.table.ids(self.title).codes[self.rows]
 
-    def indices(self, levels: list[str]) -> Ints:
-        """Each row's place among these values, or -1."""
-        found = np.full(len(self.missing), -1)
-        for index, level in enumerate(levels):
-            found[self.column.holds(level)] = index
-        return found
-
 
 def profiles(table: Table) -> list[Profile]:
     blank = table.blank_rows()

@@ -13,9 +13,9 @@ from nnlogit_cli.data.drafting.screening import screen
 from nnlogit_cli.data.drafting.wide import guess_wide
 from nnlogit_cli.data.table import Table, locate
 from nnlogit_cli.errors import InputError
+from nnlogit_cli.spec.consistency import RESERVED_NAMES
 from nnlogit_cli.text import listing, plural, suggest
 
-_RESERVED = {"asc", "lambda", "sd", "corr"}
 _FEWEST_RESPONDENTS = 10
 
 
@@ -135,7 +135,7 @@ def _take_roles(draft: Draft) -> None:
 
 
 def _name_variables(draft: Draft) -> None:
-    used = set(_RESERVED)
+    used = set(RESERVED_NAMES)
     for variable in draft.variables:
         stem = "".join(
             word if word.isdecimal() or not place else f"_{word}"

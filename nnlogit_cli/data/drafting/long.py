@@ -47,7 +47,7 @@ def find_alternative(case: Profile, chosen: Bools, others: Sequence[Profile]) ->
     fits = [c for c in others if c is not case and len(c.levels) > 1 and c.is_discrete]
     fits.sort(key=lambda c: (not c.says(vocabulary.ALTERNATIVE), -c.text_share, len(c.levels)))
     for column in fits:
-        index = column.indices(column.levels)
+        index = column.column.places(column.levels)
         pairs = np.bincount((case.ids + 1) * (len(column.levels) + 1) + index + 1)
         is_choice = np.bincount(index[chosen] + 1).max() == chosen.sum()
         if (pairs == 1).sum() > 0.98 * len(index) and not is_choice:
@@ -106,7 +106,7 @@ def guess_long(choice: Profile, case: Profile, others: Sequence[Profile]) -> Dra
             "one; for unlabelled alternatives, number them 1, 2, 3 in each case."
         )
     codes = alternative.column[chosen].levels()
-    index = alternative.indices(codes)
+    index = alternative.column.places(codes)
     known = np.flatnonzero((index >= 0) & (case.ids >= 0))
     rows = np.full((len(codes), case.ids.max() + 1), -1)
     rows[index[known], case.ids[known]] = known

@@ -19,7 +19,7 @@ _NO_ANSWER = (0, 9, 98, 99, 999, 9999)
 
 def guess_wide(choice: Profile, others: Sequence[Profile]) -> Draft:
     codes, names, found, doubt = _alternatives(choice, others)
-    chosen = choice.indices(codes)
+    chosen = choice.column.places(codes)
     shape = (len(codes), len(chosen))
     draft = Draft(
         data={"layout": Guess("wide", "no column groups the rows into cases")},
@@ -66,7 +66,7 @@ def _alternatives(
         return codes, codes, families.group(others, codes), ""
     for listed, labels in fitting:
         if found := families.group(others, labels):
-            labels = [labels[j] for j in _pairing(choice.indices(listed), len(labels), found)]
+            labels = [labels[j] for j in _pairing(choice.column.places(listed), len(labels), found)]
             pairs = listing(f"{c} is {name}" for c, name in zip(listed, labels, strict=True))
             doubt = f"the file does not say which code of {choice.name} is which: guessed {pairs}"
             names = [f"alt{label}" if label.isdecimal() else label for label in labels]
