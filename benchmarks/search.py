@@ -14,7 +14,7 @@ from benchmarks import markdown
 from benchmarks.paths import ROOT
 from benchmarks.simulation import Array
 from nnlogit_cli import api
-from nnlogit_cli.data.simulation import giveway
+from nnlogit_cli.simulation import giveway
 
 SEEDS = range(1001, 1021)
 SCALES = (0.25, 0.5, 1, 2, 4, 8, 16, 32)

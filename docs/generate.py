@@ -13,7 +13,7 @@ from nnlogit_cli.cli.main import cli
 from nnlogit_cli.estimation.search import PENALTY
 from nnlogit_cli.models.utilities import ann, monotone, nn_logit
 from nnlogit_cli.spec.load import json_schema
-from nnlogit_cli.spec.settings import KEYS_OF_UTILITY
+from nnlogit_cli.spec.model_settings import KEYS_OF_UTILITY
 
 FOLDER = Path(__file__).parent
 Schema = dict[str, Any]

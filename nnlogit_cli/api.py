@@ -25,15 +25,15 @@ from nnlogit_cli.spec.consistency import unknown
 from nnlogit_cli.study import saved
 from nnlogit_cli.study.checking import check_study
 from nnlogit_cli.study.comparing import compare_models
+from nnlogit_cli.study.elasticities import model_elasticities
+from nnlogit_cli.study.figure_data import choose_view, figure_numbers
 from nnlogit_cli.study.fitting import Fitted, fit_models
 from nnlogit_cli.study.forecasting import run_scenarios, with_scenarios
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.predicting import predict_cases
 from nnlogit_cli.study.reporting import report_study
-from nnlogit_cli.study.responding import model_elasticities
 from nnlogit_cli.study.setup import Source, input_files, open_source, open_study
 from nnlogit_cli.study.transferring import transfer_models
-from nnlogit_cli.study.views import choose_view, figure_numbers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -42,3 +42,10 @@ def nnlogit(tmp_path, monkeypatch):
         return Run(done.exit_code, done.stdout, done.stderr)
 
     return run
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty current folder."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

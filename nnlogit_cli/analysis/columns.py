@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnlogit_cli.data import changes
-from nnlogit_cli.data.formulas import Formula
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import InputError
+from nnlogit_cli.expressions.formulas import Formula
 
 _MOST_LEVELS = 30
 

@@ -16,11 +16,11 @@ from nnlogit_cli.data import variables
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.changes import spellings
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.column import Column
-from nnlogit_cli.data.formulas import Formula
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.expressions.formulas import Formula
 from nnlogit_cli.models.utilities import Linear, NnLogit
+from nnlogit_cli.reading.column import Column
 
 POINTS = 25
 FEW_VALUES = 12  # up to this many, each value is a bin of its own

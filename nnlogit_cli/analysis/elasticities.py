@@ -17,11 +17,11 @@ from nnlogit_cli.analysis.columns import Change
 from nnlogit_cli.arrays import Floats, blocks
 from nnlogit_cli.data import changes
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.column import Column
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.kernels.logit import closure
 from nnlogit_cli.models.utilities import Ann
+from nnlogit_cli.reading.column import Column
 
 EVERYONE = "all"
 _ROUNDING = 1e-14  # of a utility

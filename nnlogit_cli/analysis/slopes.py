@@ -9,9 +9,9 @@ from nnlogit_cli.analysis.coefficients import delta_errors
 from nnlogit_cli.arrays import Floats, quantiles
 from nnlogit_cli.data import changes
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.formulas import Formula
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.expressions.formulas import Formula
 from nnlogit_cli.models.utilities import Ann, Linear
 from nnlogit_cli.spec.settings import Ratio
 

@@ -40,7 +40,7 @@ def command(
     Direct and cross elasticities and marginal effects, weighted by probability. SPEC is a spec or a
     saved fit.
     """
-    from nnlogit_cli.study.responding import model_elasticities
+    from nnlogit_cli.study.elasticities import model_elasticities
     from nnlogit_cli.study.setup import open_study
 
     with session(spec, given, output) as (source, chosen):

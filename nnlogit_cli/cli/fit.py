@@ -41,9 +41,9 @@ def command(
     from pathlib import Path
 
     from nnlogit_cli.study import saved
+    from nnlogit_cli.study.figure_data import choose_view, response_curves
     from nnlogit_cli.study.fitting import fit_models, stored_result
     from nnlogit_cli.study.setup import open_study
-    from nnlogit_cli.study.views import choose_view, response_curves
 
     if save and given["by"]:
         raise click.UsageError("--save takes one fit, and --by makes several. Use one of them.")

@@ -65,10 +65,10 @@ def command(
 def _draft(file: Path, target: Path, choice: str | None, sheet: str | None) -> None:
     import os
 
-    from nnlogit_cli.data.drafting.guessing import guess
-    from nnlogit_cli.data.drafting.writing import as_yaml
-    from nnlogit_cli.data.sources import read_table
+    from nnlogit_cli.drafting.guessing import guess
+    from nnlogit_cli.drafting.writing import as_yaml
     from nnlogit_cli.files import write_atomically
+    from nnlogit_cli.reading.sources import read_table
     from nnlogit_cli.text import listing, plural
 
     draft = guess(read_table(file, None, sheet), choice)

@@ -31,9 +31,9 @@ def command(example: str, cases: int | None, seed: int, output: str | None) -> N
     import pyarrow as pa
 
     from nnlogit_cli import limits
-    from nnlogit_cli.data.simulation import SIMULATIONS
     from nnlogit_cli.files import check_target
     from nnlogit_cli.report.frames import csv_chunks
+    from nnlogit_cli.simulation import SIMULATIONS
 
     simulate, default = SIMULATIONS[example]
     limits.require_memory(1500 * (cases or default), "--cases", "Ask for fewer.")

@@ -1,1 +1,1 @@
-"""From a file to checked `ChoiceData` arrays; expressions; simulation."""
+"""A table of columns to checked cases, and to the arrays that models read."""

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from nnlogit_cli.arrays import Bools, Ints
-from nnlogit_cli.data.column import Column
-from nnlogit_cli.data.expressions import Lookup
 from nnlogit_cli.data.faults import value_faults
-from nnlogit_cli.data.formulas import Formula
+from nnlogit_cli.expressions.expression import Lookup
+from nnlogit_cli.expressions.formulas import Formula
+from nnlogit_cli.reading.column import Column
 from nnlogit_cli.text import listing, plural
 
 _SHOWN = 6

@@ -11,11 +11,11 @@ from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data import variables
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.column import Column
-from nnlogit_cli.data.formulas import Compiler, Formula
 from nnlogit_cli.data.survey import Survey
-from nnlogit_cli.data.table import header_key
 from nnlogit_cli.errors import InputError, refuse
+from nnlogit_cli.expressions.formulas import Compiler, Formula
+from nnlogit_cli.reading.column import Column
+from nnlogit_cli.reading.table import header_key
 from nnlogit_cli.spec.settings import Scenario, Spec
 from nnlogit_cli.text import listing, suggest
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nnlogit_cli.arrays import Bools
-from nnlogit_cli.data.column import Column
-from nnlogit_cli.data.formulas import Formula
-from nnlogit_cli.data.syntax import quoted
+from nnlogit_cli.expressions.formulas import Formula
+from nnlogit_cli.expressions.syntax import quoted
+from nnlogit_cli.reading.column import Column
 
 if TYPE_CHECKING:
     from nnlogit_cli.data.cases import Cases

@@ -9,11 +9,11 @@ import pyarrow as pa
 from nnlogit_cli import limits
 from nnlogit_cli.arrays import Bools, Ints, dense_ranks
 from nnlogit_cli.data.cases import Cases
-from nnlogit_cli.data.column import Column
-from nnlogit_cli.data.formulas import Formula
-from nnlogit_cli.data.syntax import quoted
-from nnlogit_cli.data.table import Ids, Table
 from nnlogit_cli.errors import InputError, refuse
+from nnlogit_cli.expressions.formulas import Formula
+from nnlogit_cli.expressions.syntax import quoted
+from nnlogit_cli.reading.column import Column
+from nnlogit_cli.reading.table import Ids, Table
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.text import listing
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 
 from nnlogit_cli.data.cases import Cases
-from nnlogit_cli.data.column import MISSING_WORDS
-from nnlogit_cli.data.formulas import Formulas
-from nnlogit_cli.data.table import Table
+from nnlogit_cli.expressions.formulas import Formulas
+from nnlogit_cli.reading.column import MISSING_WORDS
+from nnlogit_cli.reading.table import Table
 from nnlogit_cli.text import fold, listing, suggest
 
 

@@ -13,13 +13,13 @@ from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data import variables
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.formulas import Formula, Formulas, compile_formulas
 from nnlogit_cli.data.layout import Arrangement, Layout
 from nnlogit_cli.data.mismatches import absent_columns, unmatched_texts
-from nnlogit_cli.data.sources import Source, read_table
-from nnlogit_cli.data.table import Table, locate
 from nnlogit_cli.data.variables import Levels
 from nnlogit_cli.errors import InputError, refuse
+from nnlogit_cli.expressions.formulas import Formula, Formulas, compile_formulas
+from nnlogit_cli.reading.sources import Source, read_table
+from nnlogit_cli.reading.table import Table, locate
 from nnlogit_cli.spec.settings import Spec
 
 

@@ -9,11 +9,11 @@ from nnlogit_cli import limits
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
-from nnlogit_cli.data.column import Column
 from nnlogit_cli.data.faults import value_faults
-from nnlogit_cli.data.formulas import Formula, Formulas
-from nnlogit_cli.data.numerals import literal_number
 from nnlogit_cli.errors import InputError
+from nnlogit_cli.expressions.formulas import Formula, Formulas
+from nnlogit_cli.reading.column import Column
+from nnlogit_cli.reading.numerals import literal_number
 from nnlogit_cli.text import fold, listing
 
 Levels = Mapping[str, Sequence[str]]

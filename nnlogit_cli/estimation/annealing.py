@@ -6,7 +6,7 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.estimation.objective import Objective
-from nnlogit_cli.spec.settings import Annealing
+from nnlogit_cli.spec.model_settings import Annealing
 
 _TRACE_POINTS = 60
 

@@ -15,7 +15,7 @@ _METHODS = {
     "nn1": "search",
     "nn2": "search",
     "ann": "backpropagation",
-    "monotone": "ensemble",
+    "monotone": "monotone",
 }
 
 

@@ -11,8 +11,8 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.models.utilities.linear import Linear
 from nnlogit_cli.spec.consistency import unknown
+from nnlogit_cli.spec.model_settings import Distribution
 from nnlogit_cli.spec.selection import Request
-from nnlogit_cli.spec.settings import Distribution
 
 _BITS = 32
 _GOLDEN = (math.sqrt(5) - 1) / 2

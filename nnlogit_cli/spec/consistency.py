@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
-from nnlogit_cli.spec.settings import KEYS_OF_UTILITY, ModelSettings, Scenario, Spec
+from nnlogit_cli.spec.model_settings import KEYS_OF_UTILITY, ModelSettings
+from nnlogit_cli.spec.settings import Scenario, Spec
 from nnlogit_cli.text import fold, listing, suggest
 
 RESERVED_NAMES = frozenset({"asc", "lambda", "sd", "corr"})  # they name other coefficients

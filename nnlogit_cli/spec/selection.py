@@ -6,7 +6,8 @@ from typing import Any
 
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.spec.consistency import unknown
-from nnlogit_cli.spec.settings import KEYS_OF_UTILITY, ModelSettings, Spec
+from nnlogit_cli.spec.model_settings import KEYS_OF_UTILITY, ModelSettings
+from nnlogit_cli.spec.settings import Spec
 
 
 @dataclass(frozen=True)

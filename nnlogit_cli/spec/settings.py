@@ -1,89 +1,29 @@
 """The keys of a spec, their types and their defaults."""
 
 from collections import Counter
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import (
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
-    Discriminator,
     Field,
     PrivateAttr,
-    StringConstraints,
-    Tag,
-    WithJsonSchema,
-    model_validator,
 )
 
 from nnlogit_cli import limits
 from nnlogit_cli.spec.document import Origin
+from nnlogit_cli.spec.fields import ByAlternative, Names, Settings, Text, Word, shape_of
+from nnlogit_cli.spec.model_settings import ModelSettings
 from nnlogit_cli.text import listing
-
-T = TypeVar("T")
-
-
-def _shape(value: Any) -> str:
-    return "<many>" if isinstance(value, dict | list | tuple) else "<one>"
-
-
-def _listed(value: Any) -> Any:
-    return value if _shape(value) == "<many>" else [value]
 
 
 def _by_name(value: Any) -> Any:
     if not isinstance(value, list | tuple):
         return value
-    if any(_shape(name) == "<many>" for name in value):
+    if any(shape_of(name) == "<many>" for name in value):
         raise ValueError("give a list of names, or `name: {code: 1}` for each, without dashes")
     if twice := [name for name, times in Counter(map(str, value)).items() if times > 1]:
         raise ValueError(f"{listing(sorted(twice))} is listed twice")
     return dict.fromkeys(value, {})  # noqa: RUF024
-
-
-Text = Annotated[
-    str,
-    StringConstraints(min_length=1),
-    BeforeValidator(lambda value: str(value) if isinstance(value, int | float) else value),
-    WithJsonSchema({"type": ["string", "number", "boolean"]}),
-]
-Word = Annotated[T, BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)]
-Names = Annotated[
-    tuple[Text, ...], BeforeValidator(_listed, json_schema_input_type=list[Text] | Text)
-]
-ByAlternative = Annotated[
-    Annotated[Text, Tag("<one>")] | Annotated[dict[Text, Text], Tag("<many>")],
-    Discriminator(_shape),
-]
-NodeCount = Annotated[int, Field(ge=1, le=1000)]
-Nodes = Annotated[
-    Annotated[NodeCount, Tag("<one>")]
-    | Annotated[tuple[NodeCount, ...], Field(min_length=1, max_length=50), Tag("<many>")],
-    Discriminator(_shape),
-]
-UtilityName = Literal["linear", "nn1", "nn2", "ann", "monotone"]
-Distribution = Literal["normal", "lognormal", "negative_lognormal", "triangular"]
-_DistributionWord = Annotated[
-    Distribution,
-    BeforeValidator(lambda word: "_".join(str(word).lower().replace("-", " ").split())),
-]
-
-
-class Settings(BaseModel):
-    model_config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        allow_inf_nan=False,
-        defer_build=True,
-        serialize_by_alias=True,
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _blank_means_default(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return {} if given is None else given
-        return {k: v for k, v in given.items() if v is not None or k not in cls.model_fields}
 
 
 class DataSettings(Settings):
@@ -144,63 +84,6 @@ class Scenario(Settings):
     sweep: dict[Text, Sweep] = Field(
         {}, max_length=1, description="A name for `set` to use, and the range that it runs over."
     )
-
-
-class Annealing(Settings):
-    temperature: float = Field(0.01, ge=0, le=100, description="T0: step m has variance T0 / ln m.")
-    rate: float = Field(2, gt=0, le=1000, description="Multiplies the mean's gradient.")
-    steps: int = Field(100, ge=0, le=1_000_000, description="Steps of each chain.")
-    chains: int = Field(16, ge=1, le=1000, description="Chains, started at several scales.")
-
-
-class ModelSettings(Settings):
-    utility: Word[UtilityName] = Field(description="The form of the utility.")
-    use: Names | None = Field(None, description="The variables to use. Default: all.")
-    constants: bool = Field(True, description="A constant for each alternative but the base.")
-    specific: Names = Field((), description="Attributes with a coefficient for each alternative.")
-    fixed: dict[Text, float] = Field({}, description="Coefficients or lambdas held at a value.")
-    nests: dict[Text, Names] = Field({}, description="Each nest's alternatives.")
-    normalisation: Word[Literal["rum", "unscaled"]] = Field(
-        "rum", description="Whether utilities in a nest are divided by its lambda (rum) or not."
-    )
-    shared_lambda: bool = Field(False, description="One lambda for all nests.")
-    random: dict[Text, _DistributionWord] = Field(
-        {}, description="The distribution of each coefficient that differs between people."
-    )
-    correlated: Annotated[
-        Annotated[bool, Tag("<one>")] | Annotated[tuple[Text, ...], Tag("<many>")],
-        Discriminator(_shape),
-    ] = Field(False, description="The normal coefficients that are correlated; true for all.")
-    draws: int = Field(500, ge=2, le=100_000, description="Draws for each respondent.")
-    nodes: Nodes | None = Field(None, description="Hidden nodes. A list gives a row for each.")
-    penalty: float | None = Field(None, ge=0, le=1e9, description="The penalty on the weights.")
-    characteristic_penalty: float | None = Field(
-        None, ge=0, le=1e9, description="The penalty on the weights of characteristics."
-    )
-    starts: int | None = Field(None, ge=1, le=100, description="Networks to average. Default: 8.")
-    annealing: Annealing = Field(default_factory=Annealing, description="The search's schedule.")
-    inputs: dict[Text, ByAlternative] = Field(
-        {}, description="Inputs beside the availability flags, in place of all variables."
-    )
-    epochs: int | None = Field(
-        None, ge=1, le=1_000_000, description="Passes through the data. Default: stop early."
-    )
-    rate: float = Field(0.003, gt=0, le=10, description="The learning rate.")
-    batch: int | None = Field(None, ge=1, description="Cases in a training step.")
-    loss: Word[Literal["squared", "likelihood"]] = Field(
-        "squared", description="What training minimises."
-    )
-
-
-_COMMON = {"utility", "use", "nests", "normalisation", "shared_lambda", "fixed"}
-_NN_LOGIT = _COMMON | {"constants", "nodes", "penalty", "annealing"}
-KEYS_OF_UTILITY = {
-    "linear": _COMMON | {"constants", "specific", "random", "correlated", "draws"},
-    "nn1": _NN_LOGIT,
-    "nn2": _NN_LOGIT,
-    "ann": _COMMON | {"nodes", "penalty", "inputs", "epochs", "rate", "batch", "loss"},
-    "monotone": _COMMON | {"nodes", "penalty", "characteristic_penalty", "starts"},
-}
 
 
 class Spec(Settings):

@@ -6,8 +6,8 @@ from nnlogit_cli.analysis import Record, coefficients, scores, slopes
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.kernels import Nested
+from nnlogit_cli.spec.model_settings import KEYS_OF_UTILITY
 from nnlogit_cli.spec.selection import Request
-from nnlogit_cli.spec.settings import KEYS_OF_UTILITY
 from nnlogit_cli.study.runner import Attempt
 
 _STATISTICS = (

@@ -11,13 +11,13 @@ from nnlogit_cli.analysis import Record
 from nnlogit_cli.data.survey import data_source
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.study.comparing import compare_models
+from nnlogit_cli.study.elasticities import model_elasticities
+from nnlogit_cli.study.figure_data import choose_view, figure_numbers
 from nnlogit_cli.study.fitting import Fitted
 from nnlogit_cli.study.forecasting import run_scenarios
-from nnlogit_cli.study.responding import model_elasticities
 from nnlogit_cli.study.runner import Attempt, Task
 from nnlogit_cli.study.setup import Study
 from nnlogit_cli.study.transferring import transfer_models
-from nnlogit_cli.study.views import choose_view, figure_numbers
 
 
 @dataclass(frozen=True)

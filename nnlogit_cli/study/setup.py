@@ -14,11 +14,11 @@ from nnlogit_cli.analysis import Record
 from nnlogit_cli.analysis.ranges import ranges
 from nnlogit_cli.arrays import Bools, Ints
 from nnlogit_cli.data.changes import scenario_columns
-from nnlogit_cli.data.expressions import parse
-from nnlogit_cli.data.formulas import Formula
 from nnlogit_cli.data.survey import Reading, Survey, read_survey
 from nnlogit_cli.errors import EstimationError, InputError, refuse
 from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.expressions.expression import parse
+from nnlogit_cli.expressions.formulas import Formula
 from nnlogit_cli.spec.consistency import unknown
 from nnlogit_cli.spec.load import build_spec, load_spec
 from nnlogit_cli.spec.selection import Request, select

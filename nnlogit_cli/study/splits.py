@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Ints, dense_ranks, stream
-from nnlogit_cli.data.formulas import Formula
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import InputError, refuse
+from nnlogit_cli.expressions.formulas import Formula
 from nnlogit_cli.text import plural
 
 POOL = "pooled"

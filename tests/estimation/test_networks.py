@@ -6,8 +6,8 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from nnlogit_cli import api
-from nnlogit_cli.data.simulation import giveway
 from nnlogit_cli.estimation import search
+from nnlogit_cli.simulation import giveway
 from tests.estimation.fitting import column, fit
 from tests.helpers import GIVEWAY, by_name, swissmetro, trips, trips_spec
 

@@ -7,15 +7,15 @@ from scipy.special import expit, softmax
 from scipy.stats import binomtest
 
 from nnlogit_cli import api
-from nnlogit_cli.study import views
+from nnlogit_cli.study import figure_data
 from tests.helpers import GIVEWAY, ROOT, TRAVELMODE, trips, trips_spec
 
 QUICK = {"chains": 3, "steps": 30}
 
 
 def numbers(result, variables=(), alternative=None):
-    view = views.choose_view(result.fitted.study, variables, alternative)
-    return views.figure_numbers(result.fitted, view)
+    view = figure_data.choose_view(result.fitted.study, variables, alternative)
+    return figure_data.figure_numbers(result.fitted, view)
 
 
 def utilities(result, frame):
@@ -53,8 +53,8 @@ def test_a_response_is_the_weighted_mean_where_the_alternative_is_offered(weight
 
 def test_a_sample_stands_for_the_weighted_cases(weighted, monkeypatch):
     whole = numbers(weighted[0], ["income"], "d")["responses"][0]
-    monkeypatch.setattr(views, "_CASES", 400)
-    monkeypatch.setattr(views, "_CURVE_CASES", (200, 200))
+    monkeypatch.setattr(figure_data, "_CASES", 400)
+    monkeypatch.setattr(figure_data, "_CURVE_CASES", (200, 200))
     sampled = numbers(weighted[0], ["income"], "d")
     assert (sampled["cases"], sampled["responses"][0]["cases"]) == (400, 200)
     curve = sampled["responses"][0]["models"]["linear"]

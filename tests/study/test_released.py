@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 
 from nnlogit_cli import api
-from nnlogit_cli.spec.settings import KEYS_OF_UTILITY
+from nnlogit_cli.spec.model_settings import KEYS_OF_UTILITY
 from nnlogit_cli.study import saved
 from tests.helpers import by_name
 

@@ -2,7 +2,7 @@
 
 from nnlogit_cli.models.kernels.logit import Logit, LogitChoices
 from nnlogit_cli.models.kernels.nested import Nested, NestedChoices
-from nnlogit_cli.spec.settings import ModelSettings
+from nnlogit_cli.spec.model_settings import ModelSettings
 
 Kernel = Logit | Nested
 Choices = LogitChoices | NestedChoices

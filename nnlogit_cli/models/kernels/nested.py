@@ -13,7 +13,7 @@ import numpy as np
 from nnlogit_cli.arrays import Floats, inner
 from nnlogit_cli.models.design import Design
 from nnlogit_cli.models.kernels.logit import LogitChoices
-from nnlogit_cli.spec.settings import ModelSettings
+from nnlogit_cli.spec.model_settings import ModelSettings
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from nnlogit_cli.report.figures.canvas import Chart, with_file_names
 
 
 def charts(result: Record, numbers: Record) -> list[Chart]:
-    """`result` is the record of a fit, and `numbers` are from `study.views.figure_numbers`."""
+    """`result` is the record of a fit, and `numbers` are from `figure_numbers`."""
     return with_file_names(_charts(result, numbers)) if numbers else []
 
 

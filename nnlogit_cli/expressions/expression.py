@@ -15,9 +15,8 @@ from typing import Any
 import numpy as np
 
 from nnlogit_cli.arrays import Floats
-from nnlogit_cli.data.column import MISSING_WORDS, Column
-from nnlogit_cli.data.dates import literal_day
-from nnlogit_cli.data.syntax import (
+from nnlogit_cli.errors import InputError
+from nnlogit_cli.expressions.syntax import (
     ARITHMETIC,
     COMPARISONS,
     EXTREMES,
@@ -30,7 +29,8 @@ from nnlogit_cli.data.syntax import (
     read_tree,
     text_of,
 )
-from nnlogit_cli.errors import InputError
+from nnlogit_cli.reading.column import MISSING_WORDS, Column
+from nnlogit_cli.reading.dates import literal_day
 from nnlogit_cli.text import fold
 
 Lookup = Callable[[str], Column]

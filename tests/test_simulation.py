@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from nnlogit_cli.data.simulation import giveway
+from nnlogit_cli.simulation import giveway
 from tests.helpers import ROOT
 
 

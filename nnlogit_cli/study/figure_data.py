@@ -9,8 +9,8 @@ from nnlogit_cli.analysis import Record, curves
 from nnlogit_cli.analysis.curves import Axis, Fits
 from nnlogit_cli.arrays import Bools, Ints, stream
 from nnlogit_cli.data.survey import Survey
-from nnlogit_cli.data.table import header_key
 from nnlogit_cli.errors import InputError, refuse
+from nnlogit_cli.reading.table import header_key
 from nnlogit_cli.spec.consistency import unknown
 from nnlogit_cli.study.fitting import Fitted
 from nnlogit_cli.study.saved import plain

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Ints
-from nnlogit_cli.data.drafting import families, vocabulary
-from nnlogit_cli.data.drafting.columns import Profile
-from nnlogit_cli.data.drafting.draft import Draft, Guess, Option, Variable
-from nnlogit_cli.data.drafting.families import Families
-from nnlogit_cli.data.drafting.quoting import literal, reference
-from nnlogit_cli.data.numerals import literal_number
+from nnlogit_cli.drafting import families, vocabulary
+from nnlogit_cli.drafting.columns import Profile
+from nnlogit_cli.drafting.draft import Draft, Guess, Option, Variable
+from nnlogit_cli.drafting.families import Families
+from nnlogit_cli.drafting.quoting import literal, reference
+from nnlogit_cli.reading.numerals import literal_number
 from nnlogit_cli.text import listing, plural
 
 _RARE = 0.05  # the share of rows below which an odd code or a contradiction is a slip

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from nnlogit_cli.data.drafting import vocabulary
-from nnlogit_cli.data.drafting.draft import Draft, Option, Variable
-from nnlogit_cli.data.drafting.quoting import reference, remark, scalar
-from nnlogit_cli.data.drafting.screening import MAY_BE_CODES
+from nnlogit_cli.drafting import vocabulary
+from nnlogit_cli.drafting.draft import Draft, Option, Variable
+from nnlogit_cli.drafting.quoting import reference, remark, scalar
+from nnlogit_cli.drafting.screening import MAY_BE_CODES
 
 _COMMENT_COLUMN = 34
 _WIDEST_FLOW = 70

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from nnlogit_cli import limits
-from nnlogit_cli.data.delimited import read_delimited
-from nnlogit_cli.data.expressions import parse
 from nnlogit_cli.errors import InputError
+from nnlogit_cli.expressions.expression import parse
+from nnlogit_cli.reading.delimited import read_delimited
 
 TABLE = read_delimited(
     "t.csv",

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Set
 from dataclasses import dataclass, replace
 
-from nnlogit_cli.data.expressions import Expression, parse
 from nnlogit_cli.errors import InputError, refuse
+from nnlogit_cli.expressions.expression import Expression, parse
 from nnlogit_cli.spec.settings import Spec
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from nnlogit_cli import limits
-from nnlogit_cli.data.dates import ISO_DATE, literal_day
-from nnlogit_cli.data.numerals import EXACT
+from nnlogit_cli.reading.dates import ISO_DATE, literal_day
+from nnlogit_cli.reading.numerals import EXACT
 from nnlogit_cli.text import suggest
 
 ARITHMETIC: dict[type, Any] = {

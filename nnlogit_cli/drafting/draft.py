@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from nnlogit_cli.arrays import Bools, Ints
-from nnlogit_cli.data.drafting.columns import Profile
-from nnlogit_cli.data.drafting.vocabulary import Words
+from nnlogit_cli.drafting.columns import Profile
+from nnlogit_cli.drafting.vocabulary import Words
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnlogit_cli.data.drafting import families, long, vocabulary
-from nnlogit_cli.data.drafting.columns import MOST_LEVELS, Profile, missing_codes, profiles
-from nnlogit_cli.data.drafting.draft import Draft, Guess
-from nnlogit_cli.data.drafting.quoting import can_refer_to
-from nnlogit_cli.data.drafting.screening import screen
-from nnlogit_cli.data.drafting.wide import guess_wide
-from nnlogit_cli.data.table import Table, locate
+from nnlogit_cli.drafting import families, long, vocabulary
+from nnlogit_cli.drafting.columns import MOST_LEVELS, Profile, missing_codes, profiles
+from nnlogit_cli.drafting.draft import Draft, Guess
+from nnlogit_cli.drafting.quoting import can_refer_to
+from nnlogit_cli.drafting.screening import screen
+from nnlogit_cli.drafting.wide import guess_wide
 from nnlogit_cli.errors import InputError
+from nnlogit_cli.reading.table import Table, locate
 from nnlogit_cli.spec.consistency import RESERVED_NAMES
 from nnlogit_cli.text import listing, plural, suggest
 

@@ -6,11 +6,11 @@ from itertools import combinations
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Ints
-from nnlogit_cli.data.drafting import vocabulary
-from nnlogit_cli.data.drafting.columns import MOST_LEVELS, Profile
-from nnlogit_cli.data.drafting.draft import Draft, Guess, Option, Variable
-from nnlogit_cli.data.drafting.quoting import literal, reference
-from nnlogit_cli.data.drafting.wide import means_absent
+from nnlogit_cli.drafting import vocabulary
+from nnlogit_cli.drafting.columns import MOST_LEVELS, Profile
+from nnlogit_cli.drafting.draft import Draft, Guess, Option, Variable
+from nnlogit_cli.drafting.quoting import literal, reference
+from nnlogit_cli.drafting.wide import means_absent
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.text import listing, plural
 

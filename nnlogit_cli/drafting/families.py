@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from nnlogit_cli.data.drafting import vocabulary
-from nnlogit_cli.data.drafting.columns import Profile
-from nnlogit_cli.data.drafting.vocabulary import Words
+from nnlogit_cli.drafting import vocabulary
+from nnlogit_cli.drafting.columns import Profile
+from nnlogit_cli.drafting.vocabulary import Words
 
 Families = dict[Words, dict[int, Profile]]  # by the rest of the name, then by alternative
 _NOT_ALTERNATIVES = vocabulary.AMOUNT | vocabulary.AVAILABLE | vocabulary.ID | vocabulary.DATE

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats, Ints
-from nnlogit_cli.data import dates
-from nnlogit_cli.data.numerals import format_number, literal_number
+from nnlogit_cli.reading import dates
+from nnlogit_cli.reading.numerals import format_number, literal_number
 from nnlogit_cli.text import fold
 
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "."})

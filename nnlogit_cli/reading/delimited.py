@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from nnlogit_cli.data.table import HEADER_ROWS, Table, find_header, from_rows, locate
 from nnlogit_cli.errors import InputError
+from nnlogit_cli.reading.table import HEADER_ROWS, Table, find_header, from_rows, locate
 from nnlogit_cli.text import plural
 
 _SEPARATORS = ",;\t| "

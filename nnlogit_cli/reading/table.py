@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nnlogit_cli.arrays import Bools, Floats, Ints
-from nnlogit_cli.data import numerals
-from nnlogit_cli.data.column import MISSING_WORDS, Column, Labels
-from nnlogit_cli.data.numerals import format_number, literal_number, to_numpy
 from nnlogit_cli.errors import InputError
+from nnlogit_cli.reading import numerals
+from nnlogit_cli.reading.column import MISSING_WORDS, Column, Labels
+from nnlogit_cli.reading.numerals import format_number, literal_number, to_numpy
 from nnlogit_cli.text import fold
 
 HEADER_ROWS = 100  # how far down a file the header may stand

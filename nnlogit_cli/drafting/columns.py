@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from nnlogit_cli.arrays import Bools, Ints
-from nnlogit_cli.data.column import Column
-from nnlogit_cli.data.drafting import vocabulary
-from nnlogit_cli.data.table import Table, header_key
+from nnlogit_cli.drafting import vocabulary
 from nnlogit_cli.errors import InputError
+from nnlogit_cli.reading.column import Column
+from nnlogit_cli.reading.table import Table, header_key
 
 MOST_LEVELS = 200
 _GLIMPSE = 5000  # rows that show what kind of column it is

@@ -7,12 +7,12 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nnlogit_cli.data.drafting.guessing import guess
-from nnlogit_cli.data.drafting.quoting import scalar
-from nnlogit_cli.data.drafting.writing import as_yaml
-from nnlogit_cli.data.sources import read_table
 from nnlogit_cli.data.survey import Reading, read_survey
+from nnlogit_cli.drafting.guessing import guess
+from nnlogit_cli.drafting.quoting import scalar
+from nnlogit_cli.drafting.writing import as_yaml
 from nnlogit_cli.errors import InputError
+from nnlogit_cli.reading.sources import read_table
 from nnlogit_cli.spec.document import parse
 from nnlogit_cli.spec.load import build_spec
 from tests.helpers import trips

@@ -5,9 +5,9 @@ import re
 
 import yaml
 
-from nnlogit_cli.data.expressions import parse
-from nnlogit_cli.data.numerals import literal_number
 from nnlogit_cli.errors import InputError
+from nnlogit_cli.expressions.expression import parse
+from nnlogit_cli.reading.numerals import literal_number
 
 
 def reference(column: str) -> str:

@@ -17,10 +17,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nnlogit_cli import limits
-from nnlogit_cli.data.delimited import read_delimited
-from nnlogit_cli.data.numerals import format_number
-from nnlogit_cli.data.table import HEADER_ROWS, Table, find_header, from_rows, locate
 from nnlogit_cli.errors import InputError
+from nnlogit_cli.reading.delimited import read_delimited
+from nnlogit_cli.reading.numerals import format_number
+from nnlogit_cli.reading.table import HEADER_ROWS, Table, find_header, from_rows, locate
 from nnlogit_cli.text import as_utf8, fold, listing, suggest
 
 Source = Any  # a Path, "-" for standard input, or a DataFrame

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats, stream
-from nnlogit_cli.data.drafting import vocabulary
-from nnlogit_cli.data.drafting.columns import Profile
-from nnlogit_cli.data.drafting.draft import Draft, Variable
-from nnlogit_cli.data.drafting.quoting import reference
+from nnlogit_cli.drafting import vocabulary
+from nnlogit_cli.drafting.columns import Profile
+from nnlogit_cli.drafting.draft import Draft, Variable
+from nnlogit_cli.drafting.quoting import reference
 from nnlogit_cli.text import listing, plural
 
 MAY_BE_CODES = "codes or amounts? For amounts, drop category()"

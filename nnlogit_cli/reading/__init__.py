@@ -1,0 +1,1 @@
+"""Data files and DataFrames to tables of columns."""
