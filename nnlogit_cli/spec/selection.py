@@ -24,6 +24,7 @@ class Request:
     seed: int
     in_fold: bool = False  # on part of the rows: hold finite what they cannot estimate, and go on
     tuned: dict[str, Any] | None = None  # settings that an earlier fit chose, to use again
+    left_out: tuple[str, ...] = ()  # variables that no sign can bind, on a signed column
 
     def with_settings(self, **changes: Any) -> "Request":
         return replace(self, settings=self.settings.model_copy(update=changes))
