@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 from nnlogit_cli.analysis import Record
 from nnlogit_cli.errors import EstimationError, InputError, NnlogitError, refuse
 from nnlogit_cli.files import check_target
+from nnlogit_cli.paths import expanded
 from nnlogit_cli.report import output
 from nnlogit_cli.report.frames import frames
 from nnlogit_cli.spec.consistency import unknown
@@ -114,8 +115,9 @@ class Result:
 
     def save(self, path: str | Path) -> None:
         fit = _saved(self)
-        check_target(Path(path), input_files(fit, None))
-        saved.save(fit, Path(path))
+        read = input_files(self.fitted.study.survey.spec, None) if self.fitted else []
+        check_target(path := expanded(path), [*read, *input_files(fit, None)])
+        saved.save(fit, path)
 
 
 def _names(given: Sequence[str]) -> list[str]:
@@ -132,8 +134,6 @@ def _source(spec: "Source | Result", data: Any, keywords: Keywords) -> tuple[Sou
     given: dict[str, Any] = dict(keywords)
     refuse(list(unknown("nnlogit", given, "option", Keywords.__annotations__)))
     given["models"] = _names(given.get("models") or ())
-    if given.get("cache"):
-        given["cache"] = Path(given["cache"])
     if not isinstance(spec, Result):
         return spec, Options(data=data, **given)
     fit, own = _saved(spec), spec.fitted and spec.fitted.study.options.data
@@ -220,15 +220,15 @@ def report(
 
     refuse(list(unknown("report", [image_format], "image format", ("png", "svg", "pdf"))))
     source, chosen = _source(spec, data, options)
-    source, folder = open_source(source), Path(figures) if figures else None
-    check_target(Path(path), inputs := input_files(source, chosen.data))
+    source, folder = open_source(source), expanded(figures) if figures else None
+    check_target(path := expanded(path), inputs := input_files(source, chosen.data))
     if folder:
         check_folder(folder)
     study = open_study(source, chosen, scenarios=True, folds=True, refits=True)
     findings = report_study(study, _names(variables), alternative)
     given = {"variables": variables, "alternative": alternative}
     page = Page(findings, _call(spec, data, {k: v for k, v in given.items() if v} | dict(options)))
-    page.write(Path(path), folder, image_format, inputs)
+    page.write(path, folder, image_format, inputs)
     told = {"notes": [*findings.gathered("notes"), *dict.fromkeys(page.notes)]}
     told["problems"] = findings.gathered("problems")
     return _result(findings.fitted.record | told, findings.fitted)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from nnlogit_cli.errors import InputError
+from nnlogit_cli.paths import STDIN
 
 _PACKAGE = Path(__file__).parent
 
@@ -28,10 +29,18 @@ def check_target(path: Path, inputs: Iterable[Path] = (), overwrite: bool = True
         return
     if not path.is_file():
         raise InputError(f"{path} is not a regular file. Give the name of a file.")
-    if any(source.exists() and path.samefile(source) for source in inputs):
+    if any(_is_same(path, source) for source in inputs):
         raise InputError(f"{path} is an input of this command. Write to another file.")
     if not overwrite:
         raise InputError(f"{path} exists already. Move it, or give another name.")
+
+
+def _is_same(path: Path, source: Path) -> bool:
+    """Through any link, or the shell's `< file`."""
+    try:
+        return os.path.samestat(path.stat(), os.stat(0 if source == Path(STDIN) else source))
+    except OSError:
+        return False
 
 
 def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:

@@ -17,7 +17,9 @@ from nnlogit_cli.cli.shared import say, session, show
 @options.bootstrap
 @options.likeliest
 @click.option(
-    "--save", type=click.Path(dir_okay=False), help="Write the fitted models to this JSON file."
+    "--save",
+    type=options.UserPath(dir_okay=False),
+    help="Write the fitted models to this JSON file.",
 )
 @click.option("--curves", is_flag=True, help="Draw how the probability answers to each column.")
 @view

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from nnlogit_cli.cli import options
 from nnlogit_cli.cli.shared import DEFAULT_SPEC, say
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ EXAMPLES = ("giveway", "travelmode", "commuter")
 
 
 @click.command("init")
-@click.argument("file", required=False, type=click.Path(exists=True, dir_okay=False))
+@click.argument("file", required=False, type=options.UserPath(exists=True, dir_okay=False))
 @click.option("--choice", metavar="COLUMN", help="The choice column, in place of the guess.")
 @click.option("--sheet", metavar="NAME", help="The sheet of a workbook, by name or number.")
 @click.option(
@@ -27,7 +28,7 @@ EXAMPLES = ("giveway", "travelmode", "commuter")
 @click.option(
     "--output",
     "-o",
-    type=click.Path(dir_okay=False),
+    type=options.UserPath(dir_okay=False),
     default=DEFAULT_SPEC,
     show_default=True,
     help="The spec to write.",
@@ -68,11 +69,12 @@ def _draft(file: Path, target: Path, choice: str | None, sheet: str | None) -> N
     from nnlogit_cli.drafting.guessing import guess
     from nnlogit_cli.drafting.writing import as_yaml
     from nnlogit_cli.files import write_atomically
+    from nnlogit_cli.paths import seen_from
     from nnlogit_cli.reading.sources import read_table
     from nnlogit_cli.text import listing, plural
 
     draft = guess(read_table(file, None, sheet), choice)
-    path = os.path.relpath(file.parent.resolve() / file.name, target.parent.resolve())
+    path = seen_from(target.parent, file)
     if file.is_absolute() and path.startswith(os.pardir):
         path = str(file)
     write_atomically(target, as_yaml(draft, file.name, path, sheet).encode())

@@ -8,6 +8,15 @@ import click
 Decorator = Callable[[Any], Any]
 
 
+class UserPath(click.Path):
+    """Shells leave the `~` of `--output=~/a.csv`, and those of Windows leave any."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        from nnlogit_cli.paths import expanded
+
+        return super().convert(str(expanded(value)) if value.startswith("~") else value, param, ctx)
+
+
 def names(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> list[str]:
     """From `a,b` or the option given twice."""
     return [name.strip() for text in given for name in text.split(",") if name.strip()]
@@ -23,7 +32,7 @@ def together(*decorators: Decorator) -> Decorator:
 
 
 source = together(
-    click.argument("spec", required=False, type=click.Path(dir_okay=False)),
+    click.argument("spec", required=False, type=UserPath(dir_okay=False)),
     click.option(
         "--models",
         "-m",
@@ -34,7 +43,7 @@ source = together(
     ),
     click.option(
         "--data",
-        type=click.Path(dir_okay=False, allow_dash=True),
+        type=UserPath(dir_okay=False, allow_dash=True),
         help="A file in place of the spec's; - for standard input.",
     ),
     click.option(
@@ -52,7 +61,7 @@ work = together(
     click.option("--cluster", metavar="ADDRESS", help="Run the jobs on this Dask scheduler."),
     click.option(
         "--cache",
-        type=click.Path(file_okay=False),
+        type=UserPath(file_okay=False),
         help="Keep finished jobs here, and take them up again.",
     ),
 )
@@ -101,7 +110,7 @@ def output(default: str = "table") -> Decorator:
         click.option(
             "--output",
             "-o",
-            type=click.Path(dir_okay=False, allow_dash=True),
+            type=UserPath(dir_okay=False, allow_dash=True),
             callback=lambda _context, _option, path: None if path == "-" else path,
             help="Write to this file, not to standard output.",
         ),

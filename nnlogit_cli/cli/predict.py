@@ -10,7 +10,7 @@ from nnlogit_cli.cli.shared import session, show
 
 @click.command("predict")
 @options.source
-@click.argument("cases", required=False, type=click.Path(dir_okay=False, allow_dash=True))
+@click.argument("cases", required=False, type=options.UserPath(dir_okay=False, allow_dash=True))
 @options.refit
 @options.all_rows
 @options.output("csv")

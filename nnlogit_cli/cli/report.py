@@ -50,14 +50,14 @@ def _as_typed(context: click.Context) -> str:
 @click.option(
     "--output",
     "-o",
-    type=click.Path(dir_okay=False),
+    type=options.UserPath(dir_okay=False),
     default="report.html",
     show_default=True,
     help="The page to write.",
 )
 @click.option(
     "--figures",
-    type=click.Path(file_okay=False),
+    type=options.UserPath(file_okay=False),
     help="Also write each figure as a file in this folder.",
 )
 @click.option(

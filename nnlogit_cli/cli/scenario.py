@@ -55,7 +55,7 @@ def _changes(
 @click.option(
     "--from",
     "other",
-    type=click.Path(dir_okay=False),
+    type=options.UserPath(dir_okay=False),
     metavar="SPEC",
     help="Take the scenarios from this spec, as for a saved fit.",
 )
@@ -108,7 +108,7 @@ def command(
     from nnlogit_cli.files import check_target
     from nnlogit_cli.spec.load import load_spec
     from nnlogit_cli.study.forecasting import run_scenarios, with_scenarios
-    from nnlogit_cli.study.setup import open_study
+    from nnlogit_cli.study.setup import input_files, open_study
 
     if (changes or remove) and (other or scenarios):
         raise click.UsageError(
@@ -116,9 +116,10 @@ def command(
         )
     listed = {"given": {"set": changes, "remove": remove}} if changes or remove else None
     if other:
-        listed = load_spec(Path(other)).plain().get("scenarios", {})
-    if other and output:
-        check_target(Path(output), [Path(other)])
+        lender = load_spec(Path(other))
+        listed = lender.plain().get("scenarios", {})
+        if output:
+            check_target(Path(output), input_files(lender, None))
     with session(spec, given, output) as (source, chosen):
         study = open_study(with_scenarios(source, scenarios, listed), chosen, scenarios=True)
         result = run_scenarios(study, calibrate or None)

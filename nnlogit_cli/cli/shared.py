@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -35,6 +36,7 @@ def session(
     spec: str | None, given: dict[str, Any], *targets: str | None
 ) -> Iterator[tuple[Spec | Saved, Options]]:
     """The opened spec or saved fit, and the options. `targets` are files to be written."""
+    from dataclasses import replace
     from pathlib import Path
 
     from nnlogit_cli.errors import InputError
@@ -50,14 +52,13 @@ def session(
             f"{DEFAULT_SPEC if here else 'the bundled give-way example (simulated data)'}."
         )
     opened, paths = open_source(spec), [Path(target) for target in targets if target]
+    options = Options(**given, fork=True)
     for path in paths:
-        check_target(path, input_files(opened, given.get("data")))
-    if len({path.resolve() for path in paths}) < len(paths):
+        check_target(path, input_files(opened, options.data))
+    if len({os.path.realpath(path) for path in paths}) < len(paths):
         raise InputError(f"{paths[0]} is named for two outputs. Give each its own file.")
-    if given.get("cache"):
-        given = given | {"cache": Path(given["cache"])}
     with _progress() as progress:
-        yield opened, Options(**given, fork=True, progress=progress)
+        yield opened, replace(options, progress=progress)
 
 
 @contextmanager

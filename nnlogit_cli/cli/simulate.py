@@ -2,6 +2,7 @@
 
 import click
 
+from nnlogit_cli.cli import options
 from nnlogit_cli.cli.shared import say, write
 
 
@@ -21,7 +22,7 @@ from nnlogit_cli.cli.shared import say, write
 @click.option(
     "--output",
     "-o",
-    type=click.Path(dir_okay=False),
+    type=options.UserPath(dir_okay=False),
     help="Write to this new file, not to standard output.",
 )
 def command(example: str, cases: int | None, seed: int, output: str | None) -> None:

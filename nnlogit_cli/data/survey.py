@@ -1,6 +1,5 @@
 """A spec and its data, read and checked together."""
 
-import os
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,6 +17,7 @@ from nnlogit_cli.data.mismatches import absent_columns, unmatched_texts
 from nnlogit_cli.data.variables import Levels
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.formulas import Formula, Formulas, compile_formulas
+from nnlogit_cli.paths import STDIN
 from nnlogit_cli.reading.sources import Source, read_table
 from nnlogit_cli.reading.table import Table, locate
 from nnlogit_cli.spec.settings import Spec
@@ -62,11 +62,7 @@ def data_source(spec: Spec, source: Source = None) -> Source:
         return source
     if not spec.data.path:
         raise InputError(f"{spec.where('data', 'path')}: name the data file here, or with --data.")
-    if "\0" in spec.data.path:
-        raise InputError(f"{spec.where('data', 'path')}: this is not a file's name. Correct it.")
-    if spec.data.path == "-":
-        return "-"
-    return spec.origin.folder / os.path.expanduser(spec.data.path)
+    return spec.data_file or STDIN
 
 
 def read_survey(spec: Spec, reading: Reading) -> Survey:

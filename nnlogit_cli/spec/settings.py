@@ -1,6 +1,7 @@
 """The keys of a spec, their types and their defaults."""
 
 from collections import Counter
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -10,6 +11,8 @@ from pydantic import (
 )
 
 from nnlogit_cli import limits
+from nnlogit_cli.errors import InputError
+from nnlogit_cli.paths import STDIN, resolved
 from nnlogit_cli.spec.document import Origin
 from nnlogit_cli.spec.fields import ByAlternative, Names, Settings, Text, Word, shape_of
 from nnlogit_cli.spec.model_settings import ModelSettings
@@ -119,10 +122,26 @@ class Spec(Settings):
         description="The models, by name. Default: one linear logit.",
     )
     _origin: Origin = PrivateAttr(default_factory=Origin)
+    _opened_in: Path = PrivateAttr(default_factory=lambda: resolved("."))
 
     @property
     def origin(self) -> Origin:
         return self._origin
+
+    @property
+    def file(self) -> Path | None:
+        """The spec or saved fit that this was read from."""
+        return self._origin.path and self._opened_in / self._origin.path
+
+    @property
+    def data_file(self) -> Path | None:
+        """None where `data.path` is absent or standard input."""
+        if not self.data.path or self.data.path == STDIN:
+            return None
+        try:
+            return resolved(self.data.path, self._opened_in / self._origin.folder)
+        except InputError as error:
+            raise InputError(f"{self.where('data', 'path')}: {error}") from None
 
     def where(self, *key: str | int) -> str:
         return self._origin.where(*key)

@@ -1,9 +1,12 @@
 """What a caller may choose beyond the spec."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from nnlogit_cli.paths import STDIN, resolved
 
 
 @dataclass(frozen=True)
@@ -23,3 +26,8 @@ class Options:
     cache: Path | None = None
     fork: bool = False  # workers may be forked: quicker, but only safe in a process of our own
     progress: Callable[[int, int], None] | None = None  # told the jobs done and the jobs known
+
+    def __post_init__(self) -> None:
+        if isinstance(self.data, str | os.PathLike) and self.data != STDIN:
+            object.__setattr__(self, "data", resolved(self.data))
+        object.__setattr__(self, "cache", resolved(self.cache) if self.cache else None)

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import math
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.files import write_atomically
 from nnlogit_cli.models.model import Model
+from nnlogit_cli.paths import seen_from
 from nnlogit_cli.spec.document import Origin
 from nnlogit_cli.spec.load import build_spec
 from nnlogit_cli.spec.settings import Spec
@@ -49,9 +49,9 @@ def plain(value: Any) -> Any:
 
 def save(saved: Saved, path: Path) -> None:
     spec, models = saved.spec.plain(), TypeAdapter(Model)
-    if saved.spec.data.path:
-        data = (saved.spec.origin.folder / saved.spec.data.path).resolve()
-        spec["data"]["path"] = Path(os.path.relpath(data, path.resolve().parent)).as_posix()
+    if not (saved.spec.data.path or "").startswith("~"):
+        data = saved.spec.data_file
+        spec["data"]["path"] = data and seen_from(path.resolve().parent, data)
     content = {
         "format": FORMAT,
         "version": VERSION,
@@ -99,7 +99,7 @@ def load(path: Path) -> Saved:
         if content.pop("checksum") != _checksum(content):
             raise ValueError("its checksum does not match")
         fields = {name: content[name] for name in Saved.__annotations__}
-        fields["spec"] = build_spec(content["spec"], Origin(str(path), path))
+        fields["spec"] = build_spec(content["spec"], Origin(str(path), path.resolve()))
         fields["fits"] = {name: _fit(fit) for name, fit in content["fits"].items()}
         return Saved(**fields)
     except (

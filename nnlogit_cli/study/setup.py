@@ -1,5 +1,6 @@
 """Opens a spec or a saved fit with its data, ready for any command."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -19,6 +20,7 @@ from nnlogit_cli.errors import EstimationError, InputError, refuse
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.expressions.expression import parse
 from nnlogit_cli.expressions.formulas import Formula
+from nnlogit_cli.paths import expanded
 from nnlogit_cli.spec.consistency import unknown
 from nnlogit_cli.spec.load import build_spec, load_spec
 from nnlogit_cli.spec.selection import Request, select
@@ -154,8 +156,7 @@ class Study:
     def as_saved(self, fits: dict[str, Fit], results: Record) -> Saved:
         spec, source = self.survey.spec, self.options.data
         if source is not None:
-            is_file = isinstance(source, str | Path) and source != "-"
-            path = str(Path(source).resolve()) if is_file else None
+            path = str(source) if isinstance(source, Path) else None
             spec = spec.model_copy(update={"data": spec.data.model_copy(update={"path": path})})
         levels = {name: list(known) for name, known in self.survey.levels.items()}
         digest, everyone = self.as_read.data.fingerprint(), bool(self.training.all())
@@ -205,14 +206,14 @@ def open_source(source: Source) -> Spec | Saved:
         return source
     if isinstance(source, Mapping):
         return build_spec(dict(source))
-    path = Path(source)
+    path = expanded(source)
     return saving.load(path) if saving.is_saved_fit(path) else load_spec(path)
 
 
 def input_files(opened: Spec | Saved, data: Any) -> list[Path]:
     """The files that must not be written over."""
     spec = opened.spec if isinstance(opened, Saved) else opened
-    paths = [spec.origin.path, spec.data.path and spec.origin.folder / spec.data.path, data]
+    paths = [spec.file, spec.data_file or spec.data.path, data]
     return [Path(path) for path in paths if isinstance(path, str | Path)]
 
 
@@ -249,7 +250,7 @@ def _require_data(spec: Spec) -> None:
         raise InputError(
             f"{spec.origin.name} was fitted to data that came from no file. Give them with --data."
         )
-    if not (path := spec.origin.folder / spec.data.path).exists():
+    if (path := spec.data_file) and not os.path.exists(path):
         raise InputError(
             f"{spec.origin.name} was fitted to {path}, which is not there. Give the file with "
             "--data."
