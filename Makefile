@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN = .venv/bin
+REFERENCE = ../shared/reference
 
-.PHONY: demo test lint bench docs
+.PHONY: demo test cases lint bench docs
 
 demo: .venv/.installed
 	$(BIN)/nnlogit compare configs/giveway.yaml
 
 test: .venv/.installed-dev
 	$(BIN)/pytest -n auto
+
+cases: .venv/.installed
+	NNLOGIT=$(abspath $(BIN))/nnlogit $(BIN)/python $(REFERENCE)/check.py \
+		$(patsubst %,$(REFERENCE)/cases/%.yaml,$(shell cat .ci/cases))
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -1,7 +1,10 @@
 """The `nnlogit` command."""
 
+import errno
 import os
 import signal
+import sys
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -25,6 +28,7 @@ from nnlogit_cli.cli.shared import say
 from nnlogit_cli.errors import InputError, NnlogitError
 
 _INTERRUPTED = 130
+_UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF, errno.EIO)
 
 
 class _Commands(click.Group):
@@ -88,4 +92,19 @@ for _module in (
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # jobs use the cores, not BLAS
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    cli(prog_name="nnlogit")
+    _replace_closed_streams()
+    try:
+        cli(prog_name="nnlogit")
+    except OSError as error:  # files report their own faults, and Click those of a closed pipe
+        if error.filename or error.errno not in _UNWRITABLE:
+            raise
+        with suppress(OSError):
+            say(f"Cannot write to standard output ({error.strerror}). Send it somewhere else.")
+        os._exit(InputError.exit_status)  # an ordinary exit would try to write it again
+
+
+def _replace_closed_streams() -> None:
+    """Input is then empty, messages are dropped, and printing a result fails as on a full disk."""
+    sys.stdin = sys.stdin or open(os.devnull)  # noqa: SIM115
+    sys.stdout = sys.stdout or open(os.open(os.devnull, os.O_RDONLY), "w")  # noqa: SIM115
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115

@@ -89,8 +89,15 @@ def write(chunks: Iterable[bytes], output: str | None) -> None:
 
         write_atomically(Path(output), chunks)
     else:
-        sys.stdout.buffer.writelines(chunks)
+        sys.stdout.buffer.writelines(map(_for_terminal, chunks) if sys.stdout.isatty() else chunks)
         sys.stdout.buffer.flush()
+
+
+def _for_terminal(lines: bytes) -> bytes:
+    """A file or a pipe gets users' text as it is, but a terminal would act on its control codes."""
+    from nnlogit_cli.text import printable
+
+    return "\n".join(map(printable, lines.decode().split("\n"))).encode()
 
 
 def show(result: dict[str, Any], style: str, table: str | None, output: str | None) -> None:

@@ -1,12 +1,13 @@
 """Finished jobs on disk, so that a run that was stopped can take them up."""
 
 import dataclasses
+import hashlib
 import io
 import pickle
 from pathlib import Path
 from typing import Any
 
-import joblib
+import numpy as np
 
 from nnlogit_cli import __version__, errors
 from nnlogit_cli.data.choice_data import ChoiceData
@@ -14,16 +15,28 @@ from nnlogit_cli.estimation.plans import Job
 from nnlogit_cli.files import write_atomically
 from nnlogit_cli.study.workers import Outcome
 
-_NUMPY = {"ndarray", "dtype", "scalar", "_reconstruct", "_frombuffer"}
 _RESULTS = ("nnlogit_cli.models.", "nnlogit_cli.estimation.", Outcome.__module__)
+
+
+class _Pickler(pickle.Pickler):
+    """Arrays go in NumPy's own format, so that reading them needs none of NumPy's classes."""
+
+    def persistent_id(self, value: Any) -> tuple[bytes, bool] | None:
+        if not isinstance(value, np.ndarray | np.generic):
+            return None
+        np.save(stored := io.BytesIO(), value, allow_pickle=False)
+        return stored.getvalue(), isinstance(value, np.generic)
 
 
 class _PlainUnpickler(pickle.Unpickler):
     """Loads arrays and our own plain data, and nothing that could run code."""
 
+    def persistent_load(self, stored: tuple[bytes, bool]) -> Any:
+        content, is_scalar = stored
+        array = np.load(io.BytesIO(content), allow_pickle=False)
+        return array[()] if is_scalar else array
+
     def find_class(self, module: str, name: str) -> Any:
-        if module.partition(".")[0] == "numpy" and name in _NUMPY:
-            return super().find_class(module, name)
         if module.startswith(_RESULTS) and "." not in name:
             found = super().find_class(module, name)
             if dataclasses.is_dataclass(found):
@@ -31,6 +44,13 @@ class _PlainUnpickler(pickle.Unpickler):
         if (module, name) == ("builtins", "slice"):
             return slice
         raise pickle.UnpicklingError(name)
+
+
+def _key(description: object, *arrays: np.ndarray) -> str:
+    digest = hashlib.sha256(repr((description, [array.shape for array in arrays])).encode())
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array).ravel().data)
+    return digest.hexdigest()[:40]
 
 
 class Cache:
@@ -42,10 +62,11 @@ class Cache:
                 f"--cache: cannot make the folder {folder} ({error.strerror})."
             ) from error
         self.folder = folder
-        self.prefix = joblib.hash((__version__, data.fingerprint(), data.inputs), "sha1")
+        self.prefix = _key((__version__, data.fingerprint(), [*data.inputs]), *data.inputs.values())
 
     def _path(self, job: Job) -> Path:
-        key = joblib.hash((self.prefix, repr(job.label), job.rows, job.resample), "sha1")
+        rows = () if job.rows is None else (job.rows,)
+        key = _key((self.prefix, job.label, job.resample), *rows)
         return self.folder / f"{key}.job"
 
     def get(self, job: Job) -> Outcome | None:
@@ -57,4 +78,5 @@ class Cache:
 
     def put(self, job: Job, outcome: Outcome) -> None:
         if not isinstance(outcome.value, errors.NnlogitError):
-            write_atomically(self._path(job), pickle.dumps(outcome))
+            _Pickler(stored := io.BytesIO()).dump(outcome)
+            write_atomically(self._path(job), stored.getvalue())

@@ -1,6 +1,5 @@
 """Drives plans to their end, spreading each wave of jobs over the workers."""
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -68,7 +67,10 @@ def _attempt(task: Task) -> Plan[Attempt]:
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may use, a container's quota included."""
+    from loky import cpu_count
+
+    return cpu_count()
 
 
 class _Workers(Protocol):
@@ -123,8 +125,8 @@ class _Runner:
         options, data = self.options, self.data
         large = data.x.size + data.z.size * len(data.alternatives) > _LARGE or len(jobs) > 100
         slow = sum(job.slow or large for job in jobs.values())
-        count = options.jobs or cores()
-        if not self.workers and jobs and (options.cluster or min(slow, count) > 1):
+        shared = slow > 1 and (options.jobs or cores()) > 1
+        if not self.workers and jobs and (options.cluster or shared):
             self.workers = _start_workers(data, options)
             self.cleanup.callback(self.workers.close)
         if self.workers:

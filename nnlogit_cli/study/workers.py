@@ -1,16 +1,19 @@
 """Runs one job, here or in a local worker process."""
 
 import multiprocessing
+import os
 import signal
 import sys
+import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from concurrent.futures import BrokenExecutor, as_completed
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Any
 
 import numpy as np
+import psutil
 from threadpoolctl import threadpool_limits
 
 from nnlogit_cli.arrays import stream
@@ -50,10 +53,20 @@ def resample(data: ChoiceData, seed: int, draw: int) -> ChoiceData:
 _held: list[ChoiceData] = []  # a local worker's copy of the data
 
 
-def _start_worker(data: ChoiceData) -> None:
+def _start_worker(data: ChoiceData, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     _held.append(data)
+
+
+def _end_with(pid: int) -> None:
+    """A parent that is killed outright cannot end its workers."""
+    with suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(pid)
+        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
+    os._exit(1)
 
 
 def execute_on_one_thread(data: ChoiceData, job: Job) -> Outcome:
@@ -67,25 +80,20 @@ def _execute_held(job: Job) -> Outcome:
 
 
 class LocalWorkers:
+    """loky's pool. Unlike the standard one, it needs no `__main__` guard and can end its work."""
+
     def __init__(self, data: ChoiceData, count: int, fork: bool) -> None:
-        from joblib.externals.loky import ProcessPoolExecutor
+        from loky import ProcessPoolExecutor
 
         context = multiprocessing.get_context("fork") if fork and sys.platform == "linux" else None
-        self.window = 2 * count  # loky cannot shut down cleanly with more jobs than its queue holds
         self.pool = ProcessPoolExecutor(
-            count, context=context, initializer=_start_worker, initargs=(data,)
+            count, context=context, initializer=_start_worker, initargs=(data, os.getpid())
         )
 
     def run(self, jobs: dict[int, Job]) -> Iterator[tuple[int, Outcome]]:
-        waiting, futures = iter(jobs.items()), dict[Future[Outcome], int]()
         try:
-            while True:
-                for i, job in islice(waiting, self.window - len(futures)):
-                    futures[self.pool.submit(_execute_held, job)] = i
-                if not futures:
-                    return
-                for future in wait(futures, return_when=FIRST_COMPLETED).done:
-                    yield futures.pop(future), future.result()
+            futures = {self.pool.submit(_execute_held, job): i for i, job in jobs.items()}
+            yield from ((futures[future], future.result()) for future in as_completed(futures))
         except BrokenExecutor as error:
             raise InputError(
                 "A worker process was ended, perhaps for lack of memory. Try --jobs 1."

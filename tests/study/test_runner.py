@@ -1,4 +1,6 @@
 import json
+import os
+import pickle
 import signal
 import socket
 import subprocess
@@ -6,6 +8,7 @@ import sys
 import time
 from contextlib import ExitStack
 
+import numpy as np
 import psutil
 import pytest
 
@@ -14,6 +17,7 @@ from nnlogit_cli.study import runner
 from nnlogit_cli.study.comparing import compare_models
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.setup import open_study
+from nnlogit_cli.study.workers import Outcome
 from tests.analysis.by_hand import KINDS, SIGNS
 from tests.helpers import trips, trips_spec
 
@@ -94,29 +98,71 @@ def test_the_cache_misses_when_the_spec_or_the_data_change(executed, tmp_path):
     assert len(executed) == len(runs)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_stops_the_workers_and_leaves_no_file(tmp_path, stop):
+class Command:
+    def __init__(self, *call):
+        self.call = call
+
+    def __reduce__(self):
+        return self.call
+
+
+def test_a_cache_entry_runs_no_code(executed, tmp_path):
+    api.fit(trips_spec(), FRAME, cache=tmp_path)
+    [entry], mark = tmp_path.iterdir(), tmp_path / "mark"
+    for command in (Command(os.mkdir, (str(mark),)), Command(np.ndarray, ((1,), "O"))):
+        entry.write_bytes(pickle.dumps(Outcome(command, 0.0)))
+        api.fit(trips_spec(), FRAME, cache=tmp_path)
+    assert len(executed) == 3
+    assert not mark.exists()
+
+
+@pytest.fixture(params=["command"])
+def running(tmp_path, request):
+    """A run that would never end, with more jobs than the pool queues, and its busy workers."""
     FRAME.to_csv(tmp_path / "trips.csv")
     endless = {"ann": {"utility": "ann", "epochs": 1_000_000}}
     (tmp_path / "s.yaml").write_text(json.dumps(trips_spec({"path": "trips.csv"}, models=endless)))
-    command = [sys.executable, "-m", "nnlogit_cli", "compare", "s.yaml", "-j2", "-o", "out.txt"]
+    commands = {
+        "command": ["-m", "nnlogit_cli", "compare", "s.yaml", "-j2", "--folds=20", "-o", "out.txt"],
+        "script": ["-c", "from nnlogit_cli import api; api.compare('s.yaml', jobs=2)"],
+    }
     parent = psutil.Popen(
-        command,
+        [sys.executable, *commands[request.param]],
         cwd=tmp_path,
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     children = []
     try:
-        wait_for(lambda: sum(c.cpu_times().user > 0.05 for c in parent.children()) >= 2)
+        wait_for(lambda: sum(c.cpu_times().user > 0.15 for c in parent.children()) >= 2)
         children = parent.children()
-        parent.send_signal(stop)
-        assert (parent.communicate(timeout=60)[1], parent.returncode) == (b"Stopped.\n", 130)
+        yield parent, max(children, key=lambda child: child.cpu_times().user)
         wait_for(lambda: not any(map(is_alive, children)))
     finally:
         for process in filter(is_alive, [parent, *children]):
             process.kill()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["s.yaml", "trips.csv"]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_the_workers_and_leaves_no_file(running, stop):
+    parent, _ = running
+    parent.send_signal(stop)
+    assert (parent.communicate(timeout=60)[1], parent.returncode) == (b"Stopped.\n", 130)
+
+
+@pytest.mark.parametrize("running", ["command", "script"], indirect=True)
+def test_workers_end_with_a_parent_that_is_killed(running):
+    parent, worker = running
+    parent.kill()
+    assert wait_for(lambda: not is_alive(worker))
+
+
+def test_a_worker_that_is_killed_ends_the_run_with_a_message(running):
+    parent, worker = running
+    worker.kill()
+    message = b"A worker process was ended, perhaps for lack of memory. Try --jobs 1.\n"
+    assert (parent.communicate(timeout=60)[1], parent.returncode) == (message, 2)
 
 
 def is_alive(process):
