@@ -1,6 +1,7 @@
 """Columns arranged by case, and the means to point at a case in the file."""
 
-from collections.abc import Iterator
+import hashlib
+import json
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 
 from nnlogit_cli.arrays import Bools, Ints
-from nnlogit_cli.data.faults import value_faults
 from nnlogit_cli.expressions.expression import Lookup
 from nnlogit_cli.expressions.formulas import Formula
 from nnlogit_cli.reading.column import Column
@@ -61,6 +61,10 @@ class Cases:
             return np.True_
         return (np.arange(len(self.lines)) == alternative)[:, None]
 
+    def place_of(self, formula: Formula) -> Any:
+        """The index, into a column, of the cells that the formula reads."""
+        return formula.alternative if self.is_long and formula.alternative is not None else ...
+
     def lookup(self, alternative: int | None) -> Lookup:
         if self.is_long and alternative is not None:
             return lambda name: self.columns[name][alternative]
@@ -88,6 +92,21 @@ class Cases:
         first = self.by_case(column)
         same = column.same_as(first) | (column.missing & first.missing)
         return (~same & self.present).any(axis=0)
+
+    def digest(self, name: str) -> bytes:
+        """Of a column's cells: the same however the file spelt or stored them."""
+        column = self.columns[name][self.present]
+        is_number = ~np.isnan(column.numbers)
+        digest = hashlib.sha256(is_number.tobytes())
+        digest.update((column.numbers[is_number] + 0.0).astype("<f8").tobytes())
+        others = column[~is_number]
+        if others.labels and others.codes is not None and not others.missing.all():
+            keys = np.where(others.labels.missing, "", others.labels.keys)
+            texts, places = np.unique(keys, return_inverse=True)
+            used, places = np.unique(places[others.codes], return_inverse=True)
+            digest.update(json.dumps(texts[used].tolist()).encode())
+            digest.update(places.astype("<i8").tobytes())
+        return digest.digest()
 
     def labels(self) -> pa.Array:
         """Each case's id or, where the data have none, its number among the file's rows."""
@@ -117,7 +136,3 @@ class Cases:
         ]
         noun = "case" if self.is_long or self.ids else "row"
         return f"{plural(len(found), noun)} ({'; '.join(parts)})"
-
-    def faults(self, formula: Formula, needed: Bools | bool = True) -> Iterator[str]:
-        """Why the formula has no single, finite value in the cases that need one."""
-        return value_faults(self, [(formula, needed)])

@@ -1,7 +1,7 @@
 """The checked arrays that models read: J alternatives, N cases."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,26 @@ from nnlogit_cli.arrays import Bools, Floats, Ints, dense_ranks
 
 @dataclass(frozen=True)
 class Feature:
-    """A variable, or one level of a category."""
+    """A variable, one level of a category, one stretch of a piecewise, or a level of a stretch.
+
+    `ChoiceData.fingerprint` hashes the repr, which therefore shows the first two fields only.
+    """
 
     variable: str
     level: str | None = None
+    stretch: str | None = field(default=None, repr=False)  # <30, 30..60 or >60
+    base: str | None = field(default=None, repr=False, compare=False)  # None: the most frequent
+    is_effects_coded: bool = field(default=False, repr=False, compare=False)  # -1 at the base
+    is_product: bool = field(default=False, repr=False, compare=False)  # the level times a number
+
+    @property
+    def is_base(self) -> bool:
+        return self.level is not None and self.level == self.base
 
     @property
     def name(self) -> str:
-        return self.variable if self.level is None else f"{self.variable}={self.level}"
+        stretch = "" if self.stretch is None else f"({self.stretch})"
+        return self.variable + stretch + ("" if self.level is None else f"={self.level}")
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,23 @@
 """Why formulas have no usable value in some cases: one message for each cause."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nnlogit_cli.arrays import Bools
+from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.expressions.formulas import Formula
 from nnlogit_cli.expressions.syntax import quoted
 from nnlogit_cli.reading.column import Column
-
-if TYPE_CHECKING:
-    from nnlogit_cli.data.cases import Cases
 
 _LARGEST = 1e100  # squares must stay finite too
 
 _MESSAGES = {
     "missing": "column {name} is missing in {place}. Fill it in, or leave those out with "
     "data.keep: not missing({name}).",
+    "no attribute": "column {name} has no value for {owner} in any case: {place}. If {owner} has "
+    "no attributes, write it under alternatives with opt_out: true. If it lacks only this one, "
+    "give an expression for each of the other alternatives.",
     "blank flag": "column {name} is missing in {place}. Fill it in or, if a blank means "
     "unavailable, write: not missing({name}) and {text}",
     "undecided": "column {name} is missing in {place}, so the rule cannot decide. Fill it in, or "
@@ -35,19 +35,25 @@ _MESSAGES = {
 }
 
 
-def value_faults(cases: "Cases", needs: Iterable[tuple[Formula, Bools]]) -> Iterator[str]:
+def formula_faults(cases: Cases, formula: Formula) -> list[str]:
+    """Why the formula has no single, finite value in every case."""
+    return list(value_faults(cases, [(formula, True)]))
+
+
+def value_faults(cases: Cases, needs: Iterable[tuple[Formula, Bools]]) -> Iterator[str]:
     """`needs` pairs each formula with the cases that need its value.
 
     A fault that several formulas meet is reported once, under the first.
     """
     found: dict[tuple[str, str], tuple[Formula, Bools]] = {}
     for formula, needed in needs:
-        own_row = cases.is_long and formula.alternative is not None
         for kind, subject, rows in _causes(cases, formula, needed):
             if rows.any():
+                if kind in ("missing", "text") and _lacks(cases, formula, subject, needed):
+                    kind = "no attribute"
                 if (kind, subject) not in found:
                     found[kind, subject] = formula, np.zeros(cases.lines.shape, dtype=bool)
-                found[kind, subject][1][formula.alternative if own_row else ...] |= rows
+                found[kind, subject][1][cases.place_of(formula)] |= rows
     for (kind, subject), (formula, rows) in found.items():
         column = cases.columns.get(subject)
         cell = column.text(np.unravel_index(rows.argmax(), rows.shape)) if column else ""
@@ -55,9 +61,19 @@ def value_faults(cases: "Cases", needs: Iterable[tuple[Formula, Bools]]) -> Iter
             name=quoted(subject),
             text=formula.expression.text,
             cell=cell[:40],
+            owner=formula.owner,
             place=f"{cases.name(rows)} of {cases.source}",
         )
         yield f"{formula.where}: {message}"
+
+
+def _lacks(cases: Cases, formula: Formula, name: str, needed: Bools) -> bool:
+    """Whether an attribute's column is blank, or holds one mark such as -, for all of its cases."""
+    if formula.alternative is None or formula.variable == "available":
+        return False
+    cells = cases.lookup(formula.alternative)(name)[needed]
+    is_blank = len(cells.numbers) > 1 and bool(np.isnan(cells.numbers).all())
+    return is_blank and len(cells.levels()) < 2
 
 
 def _narrowed(kind: str, formula: Formula, cell: str) -> str:
@@ -68,7 +84,7 @@ def _narrowed(kind: str, formula: Formula, cell: str) -> str:
     return "digits" if kind == "text" and cell.isdecimal() and len(cell) > 15 else kind
 
 
-def _causes(cases: "Cases", formula: Formula, needed: Bools) -> Iterator[tuple[str, str, Bools]]:
+def _causes(cases: Cases, formula: Formula, needed: Bools) -> Iterator[tuple[str, str, Bools]]:
     """The kind of each fault, the column or key that has it, and its rows."""
     expression, j = formula.expression, formula.alternative
     value = cases.by_row(formula)

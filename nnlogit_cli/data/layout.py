@@ -9,6 +9,7 @@ import pyarrow as pa
 from nnlogit_cli import limits
 from nnlogit_cli.arrays import Bools, Ints, dense_ranks
 from nnlogit_cli.data.cases import Cases
+from nnlogit_cli.data.faults import formula_faults
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.formulas import Formula
 from nnlogit_cli.expressions.syntax import quoted
@@ -99,7 +100,7 @@ class Layout:
     def _apply(self, keep: Formula, rule: str) -> None:
         truth = self.rows.evaluate(keep).numbers
         if (undecided := np.isnan(truth) & self.kept).any():
-            self.problems += self.rows[undecided].faults(keep)
+            self.problems += formula_faults(self.rows[undecided], keep)
         self.excluded = self.kept & ((truth == 0) | undecided)
         self._leave_out(rule, self.excluded)
 
@@ -126,7 +127,8 @@ class Layout:
         """The alternative that each row's code stands for."""
         column = self.table.column(name)
         distinct, rows = column.distinct()
-        holds = np.array([distinct.holds(code) for code in self.spec.codes])
+        codes = map(self.spec.codes_of, self.spec.alternatives)
+        holds = np.array([np.any([distinct.holds(code) for code in own], axis=0) for own in codes])
         matches = holds.sum(axis=0)
         if matches.max(initial=0) > 1:
             self._reject((matches > 1)[rows], f"two alternatives' codes match {name} in {_PLACE}.")

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.expressions.formulas import Formulas
 from nnlogit_cli.reading.column import MISSING_WORDS
-from nnlogit_cli.reading.table import Table
+from nnlogit_cli.reading.table import Table, header_key
+from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.text import fold, listing, suggest
 
 
@@ -28,10 +29,30 @@ def absent_columns(asked: Mapping[str, str], table: Table, formulas: Formulas) -
         advice = suggest(first, header)
         if "{alt}" in first or "{code}" in first:
             advice = "Only an attribute or an availability fills in {alt} and {code}."
+        elif owner := _without_attributes(formulas, table, first):
+            advice += f" If {owner} has no attributes, write it with opt_out: true."
         elif first in compared:
             advice += f' If it is a text, put it in quotes: "{first}".'
         noun = "columns" if others else "column"
         yield f"{where}: {table.name} has no {noun} {listing([first, *others])}. {advice}"
+
+
+def _without_attributes(formulas: Formulas, table: Table, column: str) -> str:
+    """The alternative that reads this column, if it alone has none of its own columns."""
+    read: dict[str, set[str]] = {}
+    for formula in formulas.attributes:
+        read.setdefault(formula.owner, set()).update(formula.expression.columns)
+    shared = set.intersection(*read.values()) if read else set()
+    lacking = [name for name, own in read.items() if (own - shared).isdisjoint(table.cells)]
+    return lacking[0] if len(lacking) == 1 and column in read[lacking[0]] - shared else ""
+
+
+def unknown_genuine(spec: Spec, table: Table) -> Iterator[str]:
+    known = set(map(header_key, table.header))
+    for name in spec.data.genuine:
+        if header_key(name) not in known:
+            where = spec.where("data", "genuine")
+            yield f"{where}: {table.name} has no column {name}. {suggest(name, table.header)}"
 
 
 def unmatched_texts(formulas: Formulas, rows: Cases) -> Iterator[str]:

@@ -1,25 +1,30 @@
 """A spec and its data, read and checked together."""
 
+import hashlib
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from nnlogit_cli import limits
-from nnlogit_cli.arrays import Bools, Floats
+from nnlogit_cli.arrays import Bools, Floats, Ints, dense_ranks
 from nnlogit_cli.data import variables
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.far_values import FarCells, far_cells
+from nnlogit_cli.data.faults import formula_faults
 from nnlogit_cli.data.layout import Arrangement, Layout
-from nnlogit_cli.data.mismatches import absent_columns, unmatched_texts
+from nnlogit_cli.data.mismatches import absent_columns, unknown_genuine, unmatched_texts
+from nnlogit_cli.data.rounding import remove_rounding
 from nnlogit_cli.data.variables import Levels
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.formulas import Formula, Formulas, compile_formulas
 from nnlogit_cli.paths import STDIN
 from nnlogit_cli.reading.sources import Source, read_table
-from nnlogit_cli.reading.table import Table, locate
+from nnlogit_cli.reading.table import Table, header_key, locate
 from nnlogit_cli.spec.settings import Spec
 
 
@@ -31,7 +36,7 @@ class Survey:
     cases: Cases  # the file's columns
     data: ChoiceData  # the variables made of them
     ledger: dict[str, Any]  # rows read, kept and left out
-    respondents: list[str] | None = None  # ids in sorted order, where a mixed logit needs them
+    respondent_ids: tuple[pa.Array, Ints] | None = None  # and each one's place in sorted order
 
     def __len__(self) -> int:
         return len(self.data)
@@ -44,6 +49,33 @@ class Survey:
             return self
         return replace(self, cases=self.cases[rows], data=self.data.sample(rows))
 
+    @cached_property
+    def respondents(self) -> list[str] | None:
+        """The ids in sorted order, which `data.respondent` points into."""
+        if self.respondent_ids is None:
+            return None
+        texts, ranks = self.respondent_ids
+        return np.array(texts.to_pylist(), dtype=object)[np.argsort(ranks)].tolist()
+
+    def far_cells(self) -> list[FarCells]:
+        """The cells that stand far from the rest of a column that `data.genuine` does not list."""
+        return _far_cells(self.spec, self.formulas, self.cases, self.data.available)
+
+    def source_hash(self) -> str:
+        """A SHA-256 of the kept cases' cells, choices and order of ids.
+
+        It covers nothing computed, and no column that only a model or a command asks for, so it is
+        the same on every processor and for every command.
+        """
+        data, digest = self.data, hashlib.sha256()
+        ids = [dense_ranks(ids) for ids in (data.case, data.respondent) if ids is not None]
+        for array in (self.cases.present, data.choice, *ids):
+            digest.update(array.astype("<i8").tobytes())
+        formulas = replace(self.formulas, inputs={}).all()
+        for name in sorted({name for formula in formulas for name in formula.expression.columns}):
+            digest.update(self.cases.digest(name))
+        return digest.hexdigest()
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -55,6 +87,10 @@ class Reading:
     levels: Levels | None = None  # a saved fit's category levels
     forecast: bool = False  # the choice is not read, and rules apply only where they can
     all_rows: bool = False  # data.keep is not applied
+
+    @property
+    def for_saved_fit(self) -> bool:
+        return self.levels is not None
 
 
 def data_source(spec: Spec, source: Source = None) -> Source:
@@ -90,6 +126,8 @@ def read_survey(spec: Spec, reading: Reading) -> Survey:
     problems += _leaks(spec, formulas, table)
     if not reading.forecast:
         problems += unmatched_texts(formulas, layout.rows)
+    if not reading.for_saved_fit:
+        problems += unknown_genuine(spec, table)
     layout.problems += problems
     weights = [formulas.rules[key] for key in ("weight", "count") if key in formulas.rules]
     arranged = layout.arrange(formulas.rules.get("keep"), weights)
@@ -164,6 +202,8 @@ def _build(
     levels = reading.levels or variables.find_levels(formulas, cases, available)
     problems += variables.faults(formulas, cases, available, levels)
     weight, count = (_weights(formulas.rules.get(k), cases, problems) for k in ("weight", "count"))
+    if not reading.for_saved_fit:
+        problems += (far.refusal() for far in _far_cells(spec, formulas, cases, available))
     refuse(problems)
     attributes = variables.features(formulas.attributes, levels)
     characteristics = variables.features(formulas.characteristics, levels)
@@ -187,12 +227,18 @@ def _build(
         respondent=arranged.respondent,
     )
     data = variables.fill(blank.rescaled(), formulas, cases)
+    if not reading.for_saved_fit:
+        remove_rounding(data, formulas, cases)
     ids = arranged.respondent_ids
-    mixed = any(spec.models[key].random for key in reading.models if key in spec.models)
-    people = (
-        np.array(ids.texts.to_pylist())[np.argsort(ids.ranks)].tolist() if ids and mixed else None
-    )
+    people = (ids.texts, ids.ranks) if ids else None
     return Survey(spec, formulas, levels, cases, data, ledger | {"cases": len(cases)}, people)
+
+
+def _far_cells(spec: Spec, formulas: Formulas, cases: Cases, available: Bools) -> list[FarCells]:
+    weights = [(f, True) for key, f in formulas.rules.items() if key in ("weight", "count")]
+    genuine = set(map(header_key, spec.data.genuine))
+    found = far_cells(cases, [*variables.needs(formulas, available), *weights])
+    return [far for far in found if header_key(far.column) not in genuine]
 
 
 def _availability_faults(
@@ -219,7 +265,7 @@ def _availability_faults(
 def _weights(formula: Formula | None, cases: Cases, problems: list[str]) -> Floats:
     if formula is None:
         return np.ones(len(cases))
-    problems += cases.faults(formula)
+    problems += formula_faults(cases, formula)
     values = np.nan_to_num(cases.evaluate(formula).numbers, posinf=0, neginf=0)
     whole = formula.variable == "count"
     if (bad := (values < 0) | (whole & (np.abs(values - np.round(values)) > 1e-9))).any():

@@ -61,7 +61,7 @@ def features(formulas: Sequence[Formula], levels: Levels) -> tuple[Feature, ...]
 
 
 def faults(formulas: Formulas, cases: Cases, available: Bools, levels: Levels) -> Iterator[str]:
-    yield from value_faults(cases, [(f, _needed(f, available)) for f in formulas.variables()])
+    yield from value_faults(cases, needs(formulas, available))
     for variable, known in levels.items():
         rows, new = np.zeros(len(cases), dtype=bool), []
         for formula in formulas.variables():
@@ -134,6 +134,11 @@ def fill(
             for model, listed in formulas.inputs.items()
         },
     )
+
+
+def needs(formulas: Formulas, available: Bools) -> list[tuple[Formula, Bools]]:
+    """Each variable's formula, and the cases that need its value."""
+    return [(formula, _needed(formula, available)) for formula in formulas.variables()]
 
 
 def _needed(formula: Formula, available: Bools) -> Bools:

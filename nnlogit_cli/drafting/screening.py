@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats, stream
+from nnlogit_cli.data.far_values import usual_range
 from nnlogit_cli.drafting import vocabulary
 from nnlogit_cli.drafting.columns import Profile
 from nnlogit_cli.drafting.draft import Draft, Variable
@@ -58,6 +59,7 @@ def _overlap(variable: Variable, variables: list[Variable]) -> str:
 
 
 def _by_values(variable: Variable, draft: Draft) -> str:
+    amounts: dict[Profile, list[Floats]] = {}
     for j, column in variable.columns.items():
         if column.text_share > 0.5 and not 0 < len(column.levels) <= _MOST_CATEGORIES:
             return "it is text with many values"
@@ -66,6 +68,13 @@ def _by_values(variable: Variable, draft: Draft) -> str:
         rows = draft.rows[j][draft.available[j]] if variable.is_attribute else _chosen_rows(draft)
         if fault := _fault(column, rows, variable.is_category):
             return fault
+        if not variable.is_category:
+            rows = rows if variable.is_attribute else draft.rows[draft.rows >= 0]
+            amounts.setdefault(column, []).append(column.column.numbers[rows])
+    for column, parts in amounts.items():
+        values = np.concatenate(parts)
+        if usual_range(values[np.isfinite(values)]) and not _may_be_codes(variable):
+            return f"a few values of {column.name} are far from the rest; if real, see data.genuine"
     return MAY_BE_CODES if _may_be_codes(variable) else ""
 
 

@@ -52,6 +52,11 @@ class Expression:
         return () if self.is_category else tuple(dict.fromkeys(_names(self.tree, into_steps=False)))
 
     @cached_property
+    def amounts(self) -> tuple[str, ...]:
+        """The columns whose size it takes on: not those that it only compares or reads as codes."""
+        return () if self.is_category else tuple(dict.fromkeys(_amounts(self.tree)))
+
+    @cached_property
     def texts(self) -> tuple[tuple[str, str], ...]:
         """Each column that is compared with a text or a date, and that text."""
         return tuple((name.id, text) for name, text in _compared_texts(self.tree))
@@ -88,6 +93,11 @@ class Expression:
         """`steps` feeds comparisons and rounding, so that a nudged column cannot make them jump."""
         with np.errstate(all="ignore"):
             return _column(self.tree, lookup, steps or lookup)
+
+    def magnitude(self, lookup: Lookup) -> Floats:
+        """The size of the numbers behind each value. Its rounding error is in proportion."""
+        with np.errstate(all="ignore"):
+            return np.asarray(_magnitude(self.tree, lookup))
 
     def clauses(self) -> list["Expression"]:
         """The parts of `a and b and c`."""
@@ -139,6 +149,31 @@ def _names(node: ast.expr, into_steps: bool) -> Iterator[str]:
         skip_test = isinstance(node, ast.IfExp) and not into_steps
         for operand in operands_of(node)[skip_test:]:
             yield from _names(operand, into_steps)
+
+
+def _amounts(node: ast.expr) -> Iterator[str]:
+    rounds = function_of(node) in STEPS or isinstance(getattr(node, "op", None), ast.FloorDiv)
+    if isinstance(node, ast.Name):
+        yield node.id
+    elif rounds or not _is_step(node):
+        for operand in operands_of(node)[isinstance(node, ast.IfExp) :]:
+            yield from _amounts(operand)
+
+
+def _magnitude(node: ast.expr, lookup: Lookup) -> Any:
+    match node:
+        case ast.BinOp(left, ast.Add() | ast.Sub(), right):
+            return _magnitude(left, lookup) + _magnitude(right, lookup)
+        case ast.BinOp(left, ast.Mult(), right):
+            first, second = (np.abs(_value(side, lookup, lookup)) for side in (left, right))
+            return np.maximum(_magnitude(left, lookup) * second, _magnitude(right, lookup) * first)
+        case ast.BinOp(left, ast.Div(), right):
+            return _magnitude(left, lookup) / np.abs(_value(right, lookup, lookup))
+        case ast.UnaryOp(ast.USub() | ast.UAdd(), operand):
+            return _magnitude(operand, lookup)
+        case ast.Call(args=[operand]) if function_of(node) == "abs":
+            return _magnitude(operand, lookup)
+    return np.abs(_value(node, lookup, lookup)) + (function_of(node) in ("log", "log10"))
 
 
 def _value(node: ast.expr, lookup: Lookup, steps: Lookup) -> Any:

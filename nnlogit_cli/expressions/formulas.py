@@ -14,6 +14,7 @@ class Formula:
     expression: Expression
     alternative: int | None  # None: it has one value a case
     where: str
+    owner: str = ""  # the alternative's name
 
     def as_category(self) -> "Formula":
         return replace(self, expression=replace(self.expression, is_category=True))
@@ -65,8 +66,13 @@ class Compiler:
         if text is None:
             return []
         index = list(self.spec.alternatives).index(alternative) if alternative else None
-        fill = {} if index is None else {"alt": alternative, "code": self.spec.codes[index]}
-        where = self.spec.where(*key)
+        codes, where = self.spec.codes_of(alternative) if alternative else (), self.spec.where(*key)
+        if len(codes) > 1 and "{code}" in text:
+            self.problems.append(
+                f"{where}: {alternative} has several codes, so {{code}} has no one value. Use "
+                "{alt}, or give an expression for each alternative."
+            )
+        fill = {"alt": alternative, "code": codes[0]} if codes else {}
         try:
             expression = parse(text, where, fill)
         except InputError as error:
@@ -74,12 +80,16 @@ class Compiler:
             return []
         if expression.is_category and key[0] not in ("attributes", "characteristics"):
             self.problems.append(f"{where}: only attributes and characteristics take category().")
-        return [Formula(name or key[-1], expression, index, where)]
+        return [Formula(name or key[-1], expression, index, where, alternative)]
 
     def each(self, entry: str | dict[str, str], *key: str) -> list[Formula]:
         """One formula for each alternative that the entry covers."""
         if isinstance(entry, str):
-            texts = dict.fromkeys(self.spec.alternatives, (entry, key))
+            texts = {
+                name: (entry, key)
+                for name, alternative in self.spec.alternatives.items()
+                if key[0] == "scenarios" or not alternative.opt_out
+            }
         else:
             texts = {name: (text, (*key, name)) for name, text in entry.items()}
         found = [

@@ -48,8 +48,11 @@ def _data(spec: Spec) -> Iterator[str]:
             yield f"{spec.where('data', key)}: the long layout needs this column. Name it."
     if data.layout == "wide" and data.alternative:
         yield f"{spec.where('data', 'alternative')}: only long data have it. Add `layout: long`."
-    for code in _repeated(map(_code_key, spec.codes)):
+    codes = ({*map(_code_key, spec.codes_of(name))} for name in spec.alternatives)
+    for code in _repeated(code for own in codes for code in sorted(own)):
         yield f"{spec.where('alternatives')}: two have the code {code}. Give each its own."
+    if all(alternative.opt_out for alternative in spec.alternatives.values()):
+        yield f"{spec.where('alternatives')}: all are opt-outs. Mark only those with no attributes."
     if spec.base:
         yield from _alternatives(spec, (spec.base,), "base")
     if spec.split.test and spec.split.folds:

@@ -6,8 +6,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import (
     BeforeValidator,
+    Discriminator,
     Field,
     PrivateAttr,
+    Tag,
 )
 
 from nnlogit_cli import limits
@@ -44,6 +46,7 @@ class DataSettings(Settings):
     weight: Text | None = Field(None, description="An expression: the sampling weight.")
     count: Text | None = Field(None, description="An expression: how many cases this stands for.")
     missing: Names = Field((), description="Codes that mean no value, such as -999.")
+    genuine: Names = Field((), description="Columns whose far values are real, not codes or slips.")
     sheet: Text | None = Field(None, description="The sheet of a workbook, by name or number.")
     decimal: Word[Literal["point", "comma"]] | None = Field(
         None, description="The decimal mark, where the file leaves it open (1,234)."
@@ -53,9 +56,18 @@ class DataSettings(Settings):
     )
 
 
+_Codes = Annotated[
+    Annotated[Text, Tag("<one>")] | Annotated[tuple[Text, ...], Field(min_length=1), Tag("<many>")],
+    Discriminator(shape_of),
+]
+
+
 class Alternative(Settings):
-    code: Text | None = Field(None, description="Its value in the data. Default: its name.")
+    code: _Codes | None = Field(
+        None, description="Its value in the data, or a list of them. Default: its name."
+    )
     available: Text | None = Field(None, description="An expression: 1 where it is offered.")
+    opt_out: bool = Field(False, description='It has no attributes, as "none of these" has not.')
 
 
 class Ratio(Settings):
@@ -148,7 +160,12 @@ class Spec(Settings):
 
     @property
     def codes(self) -> list[str]:
-        return [alternative.code or name for name, alternative in self.alternatives.items()]
+        """Each alternative's codes, as a message or table shows them."""
+        return [" or ".join(self.codes_of(name)) for name in self.alternatives]
+
+    def codes_of(self, alternative: str) -> tuple[str, ...]:
+        code = self.alternatives[alternative].code or alternative
+        return code if isinstance(code, tuple) else (code,)
 
     def sign(self, attribute: str) -> int:
         """-1, 1, or 0 where the spec states none."""

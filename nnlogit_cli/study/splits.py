@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Ints, dense_ranks, stream
+from nnlogit_cli.data.faults import formula_faults
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.formulas import Formula
@@ -126,7 +127,7 @@ def random_test(survey: Survey, share: float, where: str, segments: Ints | None)
 
 
 def _test_by_rule(survey: Survey, rule: Formula) -> Split:
-    refuse(list(survey.cases.faults(rule)))
+    refuse(formula_faults(survey.cases, rule))
     truth = survey.cases.evaluate(rule).numbers
     if not np.isin(truth, (0, 1)).all():
         raise InputError(
@@ -160,7 +161,7 @@ def _folds_by_rule(survey: Survey, rule: Formula) -> Split:
 
 def group_cases(survey: Survey, formula: Formula, most: int) -> tuple[list[str], Ints]:
     """The distinct values of a formula, and each case's place among them."""
-    refuse(list(survey.cases.faults(formula.as_category())))
+    refuse(formula_faults(survey.cases, formula.as_category()))
     column = survey.cases.evaluate(formula)
     levels = column.levels()
     if len(levels) > most:
