@@ -4,7 +4,7 @@ Every scalar stays text, so `yes`, `None` and `01` are what the user typed. The 
 them to the type that each key takes.
 """
 
-from collections.abc import Iterator
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,9 @@ from nnlogit_cli import limits
 from nnlogit_cli.errors import InputError, refuse
 
 Key = tuple[str | int, ...]
+
+_TAG = re.compile(r"(?:&\S+\s+)?(!\S*)")  # a node forgets a bare `!`, as in `keep: ! missing(x)`
+_TOO_DEEP = f"nested past the limit of {limits.SPEC_DEPTH} levels."
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,9 @@ def parse(text: str, name: str, path: Path | None = None) -> tuple[Any, Origin]:
     origin = Origin(name, path)
     text = text.replace("\xa0", " ")  # as pasted from a web page
     try:
-        return _Reader(yaml.parse(text, yaml.BaseLoader), origin).document(), origin
+        nodes = list(yaml.compose_all(text, yaml.BaseLoader))
+    except RecursionError:
+        raise InputError(f"{name}: {_TOO_DEEP}") from None
     except yaml.MarkedYAMLError as error:
         marks = [mark for mark in (error.context_mark, error.problem_mark) if mark]
         line = marks[-1].line + 1
@@ -55,98 +60,59 @@ def parse(text: str, name: str, path: Path | None = None) -> tuple[Any, Origin]:
         ) from error
     except yaml.YAMLError as error:
         raise InputError(f"{name}: this is not YAML text. Give the spec file.") from error
+    walk = _Walk(text, origin)
+    trees = [tree for node in nodes if (tree := walk.value(node, ())) is not None]
+    refuse(walk.cut_short and origin.repeats + walk.cut_short)
+    if len(trees) > 1:
+        raise InputError(f"{name} holds several YAML documents. Keep one.")
+    return trees[0] if trees else None, origin
 
 
-def _height(tree: Any) -> int:
-    if not isinstance(tree, dict | list):
-        return 0
-    return 1 + max(map(_height, tree.values() if isinstance(tree, dict) else tree), default=0)
+@dataclass
+class _Walk:
+    """Writes out PyYAML's nodes, aliases included, within the limits."""
 
+    text: str
+    origin: Origin
+    size: int = 0
+    cut_short: list[str] = field(default_factory=list)
 
-class _Reader:
-    """Builds the tree from YAML's events, so that the limits stop a huge one early."""
+    def fail(self, node: yaml.Node, problem: str) -> InputError:
+        return InputError(f"{self.origin.name}:{node.start_mark.line + 1}: {problem}")
 
-    def __init__(self, events: Iterator[Any], origin: Origin) -> None:
-        self.events, self.origin = events, origin
-        self.anchors: dict[str, tuple[Any, int]] = {}
-        self.size = 0
-        self.problems: list[str] = []
-
-    def document(self) -> Any:
-        starts = (event for event in self.events if isinstance(event, yaml.NodeEvent))
-        trees = [self.value(event, ()) for event in starts]
-        trees = [tree for tree in trees if tree is not None]
-        refuse(self.problems and self.origin.repeats + self.problems)
-        if len(trees) > 1:
-            raise InputError(f"{self.origin.name} holds several YAML documents. Keep one.")
-        return trees[0] if trees else None
-
-    def fail(self, event: Any, problem: str) -> InputError:
-        return InputError(f"{self.origin.name}:{event.start_mark.line + 1}: {problem}")
-
-    def value(self, event: Any, key: Key) -> Any:
-        before = self.size
+    def value(self, node: yaml.Node, key: Key) -> Any:
         self.size += 1
-        self.check_depth(event, len(key))
-        if isinstance(event, yaml.AliasEvent):
-            return self.alias(event, key)
-        if event.tag:
-            raise self.fail(event, f"a spec takes no YAML tag ({event.tag}). Put it in quotes.")
-        self.check_size(event)
-        result = self.build(event, key)
-        if event.anchor:
-            self.anchors[event.anchor] = (result, self.size - before)
-        return result
-
-    def build(self, event: Any, key: Key) -> Any:
-        if isinstance(event, yaml.ScalarEvent):
-            return event.value.strip() if event.value or event.style else None
-        if isinstance(event, yaml.SequenceStartEvent):
-            return [self.value(item, (*key, i)) for i, item in enumerate(self.members())]
-        return self.mapping(key, flow=bool(event.flow_style))
-
-    def members(self) -> Iterator[Any]:
-        while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
-            yield event
-
-    def alias(self, event: Any, key: Key) -> Any:
-        if event.anchor not in self.anchors:
-            raise self.fail(event, f"*{event.anchor} follows no finished &{event.anchor}.")
-        result, size = self.anchors[event.anchor]
-        self.size += size
-        self.check_size(event)
-        self.check_depth(event, len(key) + _height(result))
-        return result
-
-    def check_depth(self, event: Any, depth: int) -> None:
-        if depth > limits.SPEC_DEPTH:
-            raise self.fail(event, f"nested past the limit of {limits.SPEC_DEPTH} levels.")
-
-    def check_size(self, event: Any) -> None:
+        if len(key) > limits.SPEC_DEPTH:
+            raise self.fail(node, _TOO_DEEP)
         if self.size > limits.SPEC_VALUES:
             problem = f"past the limit of {limits.SPEC_VALUES:,} values, aliases written out."
-            raise self.fail(event, problem)
+            raise self.fail(node, problem)
+        if node.end_mark.index > node.start_mark.index and (
+            tag := _TAG.match(self.text, node.start_mark.index)
+        ):
+            raise self.fail(node, f"a spec takes no YAML tag ({tag[1]}). Put it in quotes.")
+        if isinstance(node, yaml.ScalarNode):
+            return node.value.strip() if node.value or node.style else None
+        if isinstance(node, yaml.MappingNode):
+            return self.mapping(node, key)
+        return [self.value(item, (*key, index)) for index, item in enumerate(node.value)]
 
-    def mapping(self, key: Key, flow: bool) -> dict[str, Any]:
+    def mapping(self, node: yaml.MappingNode, key: Key) -> dict[str, Any]:
         merged: dict[str, Any] = {}
         own: dict[str, Any] = {}
-        is_cut = False
-        for event in self.members():
-            name = self.value(event, (*key, "?"))
+        for name_node, value_node in node.value:
+            name = self.value(name_node, (*key, "?"))
             if not isinstance(name, str):
-                raise self.fail(event, "a key must be a name. Put this one in quotes.")
+                raise self.fail(name_node, "a key must be a name. Put this one in quotes.")
             first = self.origin.lines.get((*key, name))
-            self.origin.lines[(*key, name)] = event.start_mark.line + 1
-            start = next(self.events)
-            value = self.value(start, (*key, name))
-            where = self.origin.where(*key, name)
-            if name in own and not (is_cut and value is None):
+            self.origin.lines[(*key, name)] = name_node.start_mark.line + 1
+            value, where = self.value(value_node, (*key, name)), self.origin.where(*key, name)
+            if name in own and not (self.cut_short and value is None):
                 repeat = f"{where}: given twice (first on line {first}). Keep one."
                 self.origin.repeats.append(repeat)
-            is_bare = flow and isinstance(value, str) and not getattr(start, "style", True)
+            is_bare = node.flow_style and isinstance(value, str) and not value_node.style
             if is_bare and value.count("(") > value.count(")"):
-                is_cut = True
-                self.problems.append(
+                self.cut_short.append(
                     f"{where}: `{value}` is cut short, since YAML splits at a comma inside {{ }}. "
                     "Put the expression in quotes."
                 )

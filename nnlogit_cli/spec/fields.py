@@ -1,5 +1,6 @@
 """The types of value that a spec's keys take, and the base of all settings."""
 
+import re
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -15,13 +16,42 @@ from pydantic import (
 
 T = TypeVar("T")
 
+_NUMBERS = re.compile(r"-?[\d.]+([;\s]+-?[\d.]+)+")
+_ONE_NUMBER_OR_TWO = re.compile(r"-?\d+,\d+|-?\d{1,3}([, ]\d{3})+")
+
 
 def shape_of(value: Any) -> str:
     return "<many>" if isinstance(value, dict | list | tuple) else "<one>"
 
 
+def split_at_commas(value: Any) -> Any:
+    """`a, b`, typed with no brackets, is the list [a, b]."""
+    if not isinstance(value, str) or "," not in value:
+        return value
+    return [item for part in value.split(",") if (item := part.strip())]
+
+
 def _listed(value: Any) -> Any:
-    return value if shape_of(value) == "<many>" else [value]
+    """One name is a list of one, and numbers need no commas between them."""
+    if isinstance(value, str) and _ONE_NUMBER_OR_TWO.fullmatch(value):
+        raise ValueError(
+            f"{value} may be one number or several. Write several as [-99, -98], and one as -9999.5"
+        )
+    value = split_at_commas(value)
+    if isinstance(value, dict):
+        return value
+    items = value if shape_of(value) == "<many>" else [value]
+    return [part for item in items for part in _numbers_apart(item)]
+
+
+def _numbers_apart(item: Any) -> list[Any]:
+    if (
+        isinstance(item, str)
+        and _NUMBERS.fullmatch(item)
+        and not _ONE_NUMBER_OR_TWO.fullmatch(item)
+    ):
+        return item.replace(";", " ").split()
+    return [item]
 
 
 Text = Annotated[

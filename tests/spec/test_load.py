@@ -93,7 +93,9 @@ FAULTS = {
     "models: {m: {utility: linear, nests: {a: [bus], b: [bus]}}}": ["bus is listed twice"],
     "scenarios: {s: {remove: [tram]}}": ["no alternative tram"],
     "title: !!python/object/apply:os.getcwd []": ["no YAML tag"],
-    "title: &a [*a]": ["no finished &a"],
+    "title: &a [*a]": ["nested past the limit"],
+    "title: ! missing(x)": ["no YAML tag"],
+    "title: *a": ["undefined alias"],
 }
 
 
@@ -139,3 +141,28 @@ def test_models_are_selected_by_entry_row_or_utility(load):
     assert rows("net-2", "nn2", "net") == [("net-2", 2), ("nn2", None), ("net-1", 1)]
     with pytest.raises(InputError, match="Did you mean plain"):
         rows("plian")
+
+
+@pytest.mark.parametrize(
+    "typed", ["-99, -98", "-99,-98", "'-99, -98,'", "-99 -98", "-99; -98", "[-99 -98]"]
+)
+def test_missing_codes_typed_without_brackets_or_commas(load, typed):
+    spec = load(f"data:\n  choice: c\n  missing: {typed}\nalternatives: [a, b]")
+    assert spec.data.missing == ("-99", "-98")
+
+
+@pytest.mark.parametrize("typed", ["-99,5", "98,99", "9 999"])
+def test_one_code_or_two_is_asked_about(load, typed):
+    text = f"data:\n  choice: c\n  missing: {typed}\nalternatives: [a, b]"
+    assert_says(refusal(load, text), ["s.yaml:3: data.missing", "one number or several"])
+
+
+def test_names_typed_without_brackets(load):
+    spec = load(
+        "data: {choice: c, missing: ['no, never']}\nalternatives: [bus, car, tram]\n"
+        "attributes: {time: t, cost: c}\nscenarios:\n  s:\n    remove: bus, tram\n"
+        "models:\n  m:\n    utility: linear\n    use: time, cost\n    nests:\n      pt: bus,tram"
+    )
+    assert spec.data.missing == ("no, never",)
+    assert spec.models["m"].use == ("time", "cost")
+    assert spec.scenarios["s"].remove == spec.models["m"].nests["pt"] == ("bus", "tram")
