@@ -13,22 +13,27 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udff
 
 
 def as_utf8(raw: bytes, name: str, encoding: str | None = None) -> bytes:
-    if raw.isascii():
-        return raw
+    """A sample of one character leaves nothing to weigh, so the first encoding to fit is taken."""
     from charset_normalizer import from_bytes
 
-    # A sample of one character leaves nothing to weigh, so the first encoding that fits is taken.
-    match = from_bytes(
-        raw,
-        steps=1,
-        chunk_size=1,
-        threshold=10,
-        cp_isolation=[encoding] if encoding else _ENCODINGS,
-        preemptive_behaviour=False,
-    ).best()
-    if match is None:
-        raise InputError(f"{name}: this is not {encoding or 'readable'} text. Save it as UTF-8.")
-    return str(match).encode()
+    try:
+        return str(
+            raw.decode(encoding)
+            if encoding
+            else from_bytes(
+                raw,
+                steps=1,
+                chunk_size=1,
+                threshold=10,
+                cp_isolation=_ENCODINGS,
+                preemptive_behaviour=False,
+            )[0]
+        ).encode()
+    except (UnicodeError, IndexError) as error:
+        raise InputError(
+            f"{name}: this is not {encoding or 'readable'} text. Save it as UTF-8, or name its "
+            "encoding in data.encoding."
+        ) from error
 
 
 def fold(text: str) -> str:

@@ -3,22 +3,25 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
+from nnlogit_cli import limits
 from nnlogit_cli.errors import InputError
-from nnlogit_cli.reading.table import HEADER_ROWS, Table, find_header, from_rows, locate
-from nnlogit_cli.text import plural
+from nnlogit_cli.reading.header import HEADER_ROWS, extra_header_rows, find_header
+from nnlogit_cli.reading.irregular import IrregularRows, csv_reader
+from nnlogit_cli.reading.table import Table, from_rows, locate
 
 _SEPARATORS = ",;\t| "
 _COPIED_BYTES = 100_000_000
+_CELL_BYTES = 24  # Arrow's cell and its number
+_ROW_BYTES = 100  # its line, case, choice and weight
 
 
 @dataclass(frozen=True)
@@ -47,35 +50,41 @@ def read_delimited(
     top = max((_top(lines, s, wanted or ()) for s in _SEPARATORS), key=lambda top: top.merit)
     if not top.width:
         raise InputError(f"{name} is empty. Give a file with a header and rows of data.")
-    table = _read_regular(name, raw, top, wanted, numeric) or from_rows(
-        name, top.header, _irregular_rows(name, raw, top), wanted
-    )
+    if not top.found and any("\0" in line for line in lines):
+        raise InputError(
+            f"{name} is not text. Unzip it, give it its ending (.xlsx, .parquet, .dta, .sav), or "
+            "name its encoding in data.encoding."
+        )
+    positions = locate(name, top.header, wanted)
+    rows = len(raw) / np.mean([len(line) for line in lines[top.line :] or lines])
+    needed = len(raw) + rows * (_ROW_BYTES + _CELL_BYTES * len(positions))
+    limits.require_memory(needed, name, "Use fewer rows.")
+    table = _read_regular(name, raw, top, positions, numeric)
+    if table is None:
+        used = positions.values() if wanted else ()
+        irregular = IrregularRows(name, top.header, top.line, top.separator, used)
+        table = from_rows(name, top.header, irregular.read(_lines(raw)), wanted)
     return replace(table, separator=top.separator)
 
 
 def _top(lines: list[str], separator: str, wanted: Collection[str]) -> _Top:
-    reader = _reader(lines, separator, strict=False)
+    reader = csv_reader(lines, separator, strict=False)
     records = [(cells, reader.line_num) for cells in reader] or [([], 0)]
     rows = [cells for cells, _ in records]
     found, width, row = find_header(rows, wanted)
-    return _Top(separator, found, width, *records[row], rows[row + 1 :])
+    last = row + extra_header_rows(rows[row + 1 :])
+    return _Top(separator, found, width, rows[row], records[last][1], rows[last + 1 :])
 
 
 def _lines(raw: bytes) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(raw), encoding="utf-8-sig", newline="")
 
 
-def _reader(lines: Iterable[str], separator: str, strict: bool) -> Any:
-    if separator == " ":
-        lines = (line.strip().replace("\t", " ") for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-
-
 def _read_regular(
-    name: str, raw: bytes, top: _Top, wanted: Collection[str] | None, numeric: Collection[str]
+    name: str, raw: bytes, top: _Top, positions: dict[str, int], numeric: Collection[str]
 ) -> Table | None:
     """With Arrow, if each line holds one row of the header's width."""
-    positions, has_quotes = locate(name, top.header, wanted), b'"' in raw
+    has_quotes = b'"' in raw
     if top.separator == " " or not positions or (has_quotes and _has_loose_quotes(raw, top)):
         return None
     text = {position for column, position in positions.items() if column not in numeric}
@@ -147,31 +156,3 @@ def _blanks_as_nulls(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     if cells.type != pa.string() or pc.min(lengths := pc.binary_length(cells)).as_py() != 0:
         return cells
     return pc.if_else(lengths.cast(pa.bool_()), cells, pa.nulls(len(cells), pa.string()))
-
-
-def _irregular_rows(name: str, raw: bytes, top: _Top) -> Iterator[tuple[int, list[str]]]:
-    """Rows with their lines, past comments, line breaks inside quotes and trailing separators."""
-    header, separator = top.header, top.separator
-    width = max(position for position, title in enumerate(header) if title.strip()) + 1
-    lines = (line.rstrip(" \r\n") + "\n" for line in islice(_lines(raw), top.line, None))
-    reader = _reader(lines, separator, strict=True)
-    line = top.line + 1
-    try:
-        for cells in reader:
-            fits = len(cells) >= width and not "".join(cells[len(header) :]).strip()
-            if not fits and "".join(cells).strip() and not cells[0].startswith("#"):
-                is_first = line == top.line + 1 and len(cells) == len(header) + 1
-                raise InputError(
-                    f"{name}: line {line} has {plural(len(cells), 'field')}, and the header (line "
-                    f"{top.line}) has {len(header)}. Correct or remove the line; a value that "
-                    f"holds the separator {separator!r} needs quotes."
-                    + " If the first field is a row name, give it a title."
-                    * is_first
-                )
-            yield line, cells if fits else []
-            line = top.line + 1 + reader.line_num
-    except csv.Error as error:
-        raise InputError(
-            f"{name}: line {line} has a quotation mark that is out of place or never closed. "
-            "Close it, and double any that belongs to the text."
-        ) from error

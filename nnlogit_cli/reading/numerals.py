@@ -12,6 +12,8 @@ EXACT = 2.0**53  # a whole number from here up loses digits as a float, so it is
 # 1,234 and 1.234 read either way. Any other number with a mark in it shows which is the decimal.
 _OPEN = r"^\s*[-+−]?[1-9]\d{0,2}[.,]\d{3}\s*$"
 _SHOWS = r"^\s*[-+−]?([\d'\pZ{g}]*{d}\d+([eE][-+]?\d+)?|[1-9]\d{{0,2}}({g}\d{{3}}){{2,}})\s*$"
+_SIGN = r"[A-Z]{0,2}\p{Sc}|%"
+_AMOUNT = r"[-+−]?[.,]?\d[\d.,'\pZ]*"
 
 
 def to_numpy(array: pa.Array | pa.ChunkedArray, blank: float = np.nan) -> np.ndarray:
@@ -45,6 +47,17 @@ def first_open(text: pa.ChunkedArray, marks: str) -> int | None:
     """The first cell such as 1,234 whose mark is one of `marks`."""
     rows = pc.indices_nonzero(pc.match_substring_regex(text, _OPEN.replace(".,", marks)))
     return rows[0].as_py() if len(rows) else None
+
+
+def has_one_sign(text: pa.Array) -> bool:
+    """Whether there are amounts such as $2.50 or 15%, all with the same sign."""
+    signed = rf"^\s*([-+−]?({_SIGN})\pZ*{_AMOUNT}|{_AMOUNT}({_SIGN}))\s*$"
+    amounts = text.filter(pc.match_substring_regex(text, signed))
+    return len(pc.extract_regex(amounts, f"(?P<sign>{_SIGN})").field(0).unique()) == 1
+
+
+def without_sign(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    return pc.replace_substring_regex(text, rf"\pZ*({_SIGN})\pZ*", "", max_replacements=1)
 
 
 def plain_numbers(cells: pa.ChunkedArray) -> Floats | None:

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -18,7 +18,9 @@ from nnlogit_cli.reading.column import MISSING_WORDS, Column, Labels
 from nnlogit_cli.reading.numerals import format_number, literal_number, to_numpy
 from nnlogit_cli.text import fold
 
-HEADER_ROWS = 100  # how far down a file the header may stand
+Wanted = Collection[str] | None  # columns by name, or all
+
+_SPREADSHEET_ERROR = r"^#(REF!|DIV/0!|VALUE!|NAME\?|NUM!|NULL!|SPILL!|CALC!)$"
 _ROUNDED_ID = r"^\d[.,]\d{4,}[eE]\+(1[1-9]|[2-9]\d)$"  # as a spreadsheet shortens a long one
 
 
@@ -41,12 +43,14 @@ class Table:
     separator: str | None = None
     value_labels: Mapping[str, Mapping[float, str]] = field(default_factory=dict)  # Stata, SPSS
     shown_mark: str | None = None  # by the columns that were read straight into numbers
+    is_workbook: bool = False  # a number kept as text there is often in another country's style
     decimal: str | None = None
     missing: tuple[str, ...] = ()
 
     @cached_property
     def _missing_words(self) -> frozenset[str]:
-        return MISSING_WORDS | {fold(code) for code in self.missing}
+        """`missing: no, never` may also have meant one code with a comma in it."""
+        return MISSING_WORDS | {fold(code) for code in (*self.missing, ", ".join(self.missing))}
 
     def blank_rows(self) -> Bools:
         blank = np.ones(len(self.lines), dtype=bool)
@@ -70,15 +74,25 @@ class Table:
         absent = np.isin(numbers, codes)
         if name not in self.value_labels and not np.isnan(numbers[:-1]).any():
             return Column(np.where(absent, np.nan, numbers)[rows])
-        labels = self._labels(name, [*texts.to_pylist(), ""], numbers, absent)
-        return Column(labels.numbers[rows], rows, labels)
-
-    def _labels(self, name: str, words: list[str], numbers: Floats, absent: Bools) -> Labels:
-        named = self.value_labels.get(name, {})
+        named = _telling(self.value_labels.get(name, {}))
         shown = tuple(
             word.strip() if math.isnan(number) else named.get(number) or format_number(number)
-            for word, number in zip(words, numbers.tolist(), strict=True)
+            for word, number in zip([*texts.to_pylist(), ""], numbers.tolist(), strict=True)
         )
+        if not np.nan_to_num(numbers[~absent]).any() and numerals.has_one_sign(texts):
+            numbers[:-1] = self._amounts(name, texts)
+            absent = np.isin(numbers, codes)
+        if np.isnan(numbers[~absent]).all():  # among numbers, it is refused where it is needed
+            self._refuse_errors(name, rows, texts)
+        labels = self._labels(shown, numbers, absent)
+        return Column(labels.numbers[rows], rows, labels)
+
+    def _amounts(self, name: str, texts: pa.Array) -> Floats:
+        """The numbers of a column that has a currency or percent sign throughout."""
+        bare = replace(self, cells=self.cells | {name: numerals.without_sign(self.cells[name])})
+        return numerals.parse_numbers(numerals.without_sign(texts), bare._decimal_mark(name))
+
+    def _labels(self, shown: tuple[str, ...], numbers: Floats, absent: Bools) -> Labels:
         missing = self._missing_words | {fold(shown[index]) for index in np.flatnonzero(absent)}
         labels = Labels(shown, numbers, missing)
         for index in np.flatnonzero(np.isnan(numbers)):
@@ -91,6 +105,7 @@ class Table:
         keys, merged = texts, np.arange(len(texts))
         if not pc.all(pc.ascii_is_decimal(texts)).as_py():
             self._refuse_rounded(name, rows, texts)
+            self._refuse_errors(name, rows, texts)
             texts, keys, merged = _merge_spellings(texts)
         absent = np.zeros(len(texts), dtype=bool)
         numbers = numerals.plain_numbers(keys)
@@ -112,6 +127,17 @@ class Table:
                 f"{texts[first].as_py()} in column {name} has lost its last digits, so different "
                 "ids may look alike. Export the column again, as text."
             )
+
+    def _refuse_errors(self, name: str, rows: Ints, texts: pa.Array) -> None:
+        """In a column of texts or ids, #REF! would pass for one more of them."""
+        found = pc.indices_nonzero(pc.match_substring_regex(texts, _SPREADSHEET_ERROR))
+        for index in found.to_pylist():
+            if fold(error := texts[index].as_py()) not in self._missing_words:
+                raise InputError(
+                    f"{self.name}: {self.unit} {self.lines[(rows == index).argmax()]}: column "
+                    f"{name} holds the spreadsheet error {error}. Mend the formula, or list "
+                    f'"{error}" in data.missing.'
+                )
 
     @cached_property
     def _marks_shown(self) -> set[str]:
@@ -135,9 +161,13 @@ class Table:
         if self._marks_shown == {","}:
             if point is None or not points_are_usual:
                 return ","
-        elif comma is None and (
-            points_are_usual
-            or (self.separator != ";" and pc.all(pc.match_substring(cells, ".")).as_py())
+        elif (
+            comma is None
+            and not self.is_workbook
+            and (
+                points_are_usual
+                or (self.separator != ";" and pc.all(pc.match_substring(cells, ".")).as_py())
+            )
         ):
             return "."
         raise InputError(
@@ -145,6 +175,16 @@ class Table:
             f"{name} may hold a decimal mark or a thousands mark. Set data.decimal to point or "
             "comma."
         )
+
+
+def _telling(labels: Mapping[float, str]) -> dict[float, str]:
+    """Value labels, less the dots and dashes that stand for the unnamed points of a scale."""
+    uses = Counter(labels.values())
+    return {
+        value: label
+        for value, label in labels.items()
+        if fold(label) not in ("", ".") and (uses[label] == 1 or any(map(str.isalnum, label)))
+    }
 
 
 def _is_text(cells: pa.ChunkedArray) -> bool:
@@ -180,25 +220,6 @@ def header_key(name: str) -> str:
     return fold(name.replace("_", " ").replace("`", ""))
 
 
-def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> tuple[int, int, int]:
-    """How many wanted columns the header holds, the table's width, and the header's row.
-
-    The header is the row that names the most wanted columns. Where none does, it is the first
-    row about as wide as the table, which passes over a title.
-    """
-    keys = {header_key(name) for name in wanted}
-    found = [len(keys.intersection(map(header_key, row))) for row in rows]
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    widths = Counter(width for width in filled if width)
-    if not widths:
-        return 0, 0, 0
-    width = max(widths, key=lambda size: (widths[size], size))
-    if max(found):
-        best = max(range(len(rows)), key=lambda row: (found[row], filled[row]))
-        return found[best], width, best
-    return 0, width, next(row for row, size in enumerate(filled) if size > 0.7 * width)
-
-
 def locate(name: str, header: Sequence[str], wanted: Iterable[str] | None) -> dict[str, int]:
     """The position of each wanted column that the file has: all of them, for None."""
     exact: dict[str, list[int]] = {}
@@ -221,11 +242,15 @@ def locate(name: str, header: Sequence[str], wanted: Iterable[str] | None) -> di
     return positions
 
 
+def damaged(name: str, kind: str, error: Exception) -> InputError:
+    return InputError(f"{name} is damaged or is not {kind} ({error}). Save it again.")
+
+
 def from_rows(
     name: str,
     header: Sequence[str],
     rows: Iterable[tuple[int, Sequence[str]]],
-    wanted: Collection[str] | None,
+    wanted: Wanted,
 ) -> Table:
     """A table from rows of text, each with its line."""
     positions = locate(name, header, wanted)

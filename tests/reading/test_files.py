@@ -231,7 +231,7 @@ def test_cells_far_below_the_first_rows_are_read_as_carefully():
         ('mode,t_bus,t_car\nbus,1,2\n"car,3,4\nbus,1,2\n', ["line 3", "quotation mark"]),
         ("mode,t_bus,t_car,t_bus\nbus,1,2,3\n", ["columns 2 and 4", "t_bus"]),
         ('Title\n"mode","t\nbus",t_car,x\nbus,1,2,"a\nb"\ncar,1,,c\n', ["t_car", "line 6"]),
-        (b"PK\x03\x04zip", ["not text"]),
+        (b"PK\x03\x04\x14\x00zip", ["not text"]),
     ],
 )
 def test_a_file_that_cannot_be_read_says_why(text, words):
