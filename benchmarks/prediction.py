@@ -11,8 +11,8 @@ from benchmarks.environments import LIGHTGBM, peer_command
 from benchmarks.measure import NNLOGIT, succeeded
 from benchmarks.paths import ROOT, work_file
 from benchmarks.timer import Run, time_process
+from nnlogit_cli.study.opening import open_study
 from nnlogit_cli.study.options import Options
-from nnlogit_cli.study.setup import open_study
 
 DATA = {"LPMC": specs.lpmc, "Swissmetro": specs.swissmetro_people, "ModeCanada": specs.modecanada}
 MODELS = ("linear", "nn1", "ann", "monotone")

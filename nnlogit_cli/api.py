@@ -12,14 +12,15 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from nnlogit_cli.analysis import Record
 from nnlogit_cli.errors import EstimationError, InputError, NnlogitError, refuse
 from nnlogit_cli.files import check_target
 from nnlogit_cli.paths import expanded
+from nnlogit_cli.records import Json, entries, to_json
 from nnlogit_cli.report import output
 from nnlogit_cli.report.frames import frames
 from nnlogit_cli.spec.consistency import unknown
@@ -30,10 +31,12 @@ from nnlogit_cli.study.elasticities import model_elasticities
 from nnlogit_cli.study.figure_data import choose_view, figure_numbers
 from nnlogit_cli.study.fitting import Fitted, fit_models
 from nnlogit_cli.study.forecasting import run_scenarios, with_scenarios
+from nnlogit_cli.study.header import CommandResult
+from nnlogit_cli.study.opening import CHECK, COMPARE, FIT, REPORT, SCENARIO, open_study
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.predicting import predict_cases
 from nnlogit_cli.study.reporting import report_study
-from nnlogit_cli.study.setup import Source, input_files, open_source, open_study
+from nnlogit_cli.study.sources import Source, input_files, open_source
 from nnlogit_cli.study.transferring import transfer_models
 
 if TYPE_CHECKING:
@@ -76,27 +79,32 @@ class Keywords(TypedDict, total=False):
 class Result:
     """Each name in `tables` is also an attribute, such as `result.coefficients`."""
 
-    record: Record  # what the command prints as JSON
+    typed: CommandResult
     fitted: Fitted | None = None
+
+    @cached_property
+    def record(self) -> Json:
+        """What the command prints as JSON."""
+        return to_json(self.typed)
 
     @property
     def tables(self) -> list[str]:
-        return list(frames(self.record))
+        return list(frames(self.typed))
 
     def frame(self, name: str) -> "DataFrame":
-        made = frames(self.record)
+        made = frames(self.typed)
         refuse(list(unknown("frame", [name], "table", made)))
         return made[name]().to_pandas()
 
     def __getattr__(self, name: str) -> "DataFrame":
-        if name.startswith("_") or name == "record" or name not in self.tables:
+        if name.startswith("_") or name in ("typed", "record") or name not in self.tables:
             raise AttributeError(f"This result has no table {name}.")
         return self.frame(name)
 
     def render(self, format: str = "table", table: str | None = None) -> str:
         """As the command prints it: table, json, csv, markdown or latex."""
         refuse(list(unknown("render", [format], "format", output.FORMATS)))
-        return b"".join(output.render(self.record, format, table)).decode()
+        return b"".join(output.render(self.typed, format, table)).decode()
 
     def __repr__(self) -> str:
         return self.render()
@@ -110,8 +118,8 @@ class Result:
         if not self.fitted or self.fitted.study.options.by:
             raise InputError("Figures need the result of fit, compare or report, without `by`.")
         view = choose_view(self.fitted.study, _names(variables), alternative)
-        made = charts(self.record, figure_numbers(self.fitted, view))
-        return {chart.name: chart.figure(self.record["title"]) for chart in made}
+        made = charts(self.fitted.result, figure_numbers(self.fitted, view))
+        return {chart.name: chart.figure(self.typed.header.title) for chart in made}
 
     def save(self, path: str | Path) -> None:
         fit = _saved(self)
@@ -140,27 +148,28 @@ def _source(spec: "Source | Result", data: Any, keywords: Keywords) -> tuple[Sou
     return fit, Options(data=own if data is None else data, same_data=data is None, **given)
 
 
-def _result(record: Record, fitted: Fitted | None = None) -> Result:
+def _result(result: CommandResult | Any, fitted: Fitted | None = None) -> Result:
     """Where a command would exit with 3, this warns, or raises if no model is left."""
+    header, parts = output.header(result), entries(result)
     lists = (
-        record.get(name, ()) for name in ("elasticities", "transfers", "scenarios", "predictions")
+        parts.get(name, ()) for name in ("elasticities", "transfers", "scenarios", "predictions")
     )
-    anything = bool(fitted and fitted.fits) or any(map(len, lists)) or record["command"] == "check"
-    if record["problems"] and not anything:
-        raise EstimationError(*record["problems"])
-    for message in (*record["notes"], *record["problems"]):
+    anything = bool(fitted and fitted.fits) or any(map(len, lists)) or header.command == "check"
+    if header.problems and not anything:
+        raise EstimationError(*header.problems)
+    for message in (*header.notes, *header.problems):
         warnings.warn(message, stacklevel=3)
-    return Result(record, fitted)
+    return Result(result, fitted)
 
 
 def fit(spec: Source | Result, data: Any = None, **options: Unpack[Keywords]) -> Result:
-    fitted = fit_models(open_study(*_source(spec, data, options), refits=True))
-    return _result(fitted.record, fitted)
+    fitted = fit_models(open_study(*_source(spec, data, options), FIT))
+    return _result(fitted.result, fitted)
 
 
 def compare(spec: Source | Result, data: Any = None, **options: Unpack[Keywords]) -> Result:
-    fitted = compare_models(open_study(*_source(spec, data, options), refits=True, folds=True))
-    return _result(fitted.record, fitted)
+    fitted = compare_models(open_study(*_source(spec, data, options), COMPARE))
+    return _result(fitted.result, fitted)
 
 
 def transfer(spec: Source, data: Any = None, **options: Unpack[Keywords]) -> Result:
@@ -188,7 +197,7 @@ def scenario(
     source, chosen = _source(spec, data, options)
     return _result(
         run_scenarios(
-            open_study(with_scenarios(source, [], scenarios), chosen, scenarios=True), calibrate
+            open_study(with_scenarios(source, [], scenarios), chosen, SCENARIO), calibrate
         )
     )
 
@@ -199,9 +208,7 @@ def predict(spec: Source | Result, data: Any = None, **options: Unpack[Keywords]
 
 
 def check(spec: Source, data: Any = None, **options: Unpack[Keywords]) -> Result:
-    return _result(
-        check_study(open_study(*_source(spec, data, options), scenarios=True, refits=True))
-    )
+    return _result(check_study(open_study(*_source(spec, data, options), CHECK)))
 
 
 def report(
@@ -224,17 +231,17 @@ def report(
     check_target(path := expanded(path), inputs := input_files(source, chosen.data))
     if folder:
         check_folder(folder)
-    study = open_study(source, chosen, scenarios=True, folds=True, refits=True)
+    study = open_study(source, chosen, REPORT)
     findings = report_study(study, _names(variables), alternative)
     given = {"variables": variables, "alternative": alternative}
     page = Page(findings, _call(spec, data, {k: v for k, v in given.items() if v} | dict(options)))
     page.write(path, folder, image_format, inputs)
-    told = {"notes": [*findings.gathered("notes"), *dict.fromkeys(page.notes)]}
-    told["problems"] = findings.gathered("problems")
-    return _result(findings.fitted.record | told, findings.fitted)
+    result, notes = findings.fitted.result, [*findings.notes, *dict.fromkeys(page.notes)]
+    header = replace(result.header, notes=notes, problems=findings.problems)
+    return _result(replace(result, header=header), findings.fitted)
 
 
-def _call(spec: Any, data: Any, keywords: Record) -> str:
+def _call(spec: Any, data: Any, keywords: dict[str, Any]) -> str:
     """The call that makes a report again. Paths are shown by name, since a program made them."""
 
     def shown(value: Any, name: str) -> str:

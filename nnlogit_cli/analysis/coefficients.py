@@ -1,14 +1,35 @@
 """Coefficients with their errors, and whether they fit with utility maximisation."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from nnlogit_cli.analysis import Record
+from nnlogit_cli.analysis import Z95
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.utilities import Ann, Linear
+from nnlogit_cli.records import Omitted, record
+
+
+@record
+class Coefficient:
+    name: str
+    estimate: float | None
+    se: float | None
+    se_classic: float | None
+    se_robust: float | None
+    se_clustered: float | None
+    t: float | None
+    fixed: bool
+    estimable: bool
+    t_against_1: Omitted[float] = None  # of a lambda; NaN where it has no error
+    p_value: float | None = None  # two-sided, against 0
+    low: float | None = None  # the 95% interval
+    high: float | None = None
+    interval: str | None = None  # its method
 
 
 def delta_steps(covariance: Floats) -> Floats:
@@ -43,25 +64,68 @@ def _errors(fit: Fit, covariance: Floats) -> dict[str, float]:
     return {n: e for n, e in errors.items() if n not in model.fixed and n not in fit.not_estimable}
 
 
-def coefficients(fit: Fit) -> list[Record]:
-    errors = {kind: _errors(fit, covariance) for kind, covariance in fit.covariances.items()}
-    records = []
+def coefficients(fit: Fit, weighted: bool) -> list[Coefficient]:
+    """Under sampling weights the classical error is not an error of the estimate, so it is None."""
+    kinds = [kind for kind in fit.covariances if not (weighted and kind == "classic")]
+    errors, found = {kind: _errors(fit, fit.covariances[kind]) for kind in kinds}, []
     for name, estimate in fit.model.describe(fit.theta).items():
-        se = errors.get(fit.error_kind or "", {}).get(name)
-        estimable = name not in fit.not_estimable
-        record = {"name": name, "estimate": estimate if estimable else None, "se": se}
-        record |= {
-            f"se_{k}": errors.get(k, {}).get(name) for k in ("classic", "robust", "clustered")
+        own = {kind: named.get(name) for kind, named in errors.items()}
+        se, estimable = own.get(fit.error_kind or ""), name not in fit.not_estimable
+        against_1 = (estimate - 1) / se if se else math.nan
+        coefficient = Coefficient(
+            name=name,
+            estimate=estimate if estimable else None,
+            se=se,
+            se_classic=own.get("classic"),
+            se_robust=own.get("robust"),
+            se_clustered=own.get("clustered"),
+            t=estimate / se if se else None,
+            fixed=name in fit.model.fixed,
+            estimable=estimable,
+            t_against_1=against_1 if name in fit.model.kernel.names else None,
+        )
+        found.append(with_wald_test(coefficient))
+    return found
+
+
+def with_wald_test(coefficient: Coefficient) -> Coefficient:
+    estimate, se = coefficient.estimate, coefficient.se
+    if estimate is None or not se:
+        return coefficient
+    return replace(
+        coefficient,
+        p_value=math.erfc(abs(estimate / se) / math.sqrt(2)),
+        low=estimate - Z95 * se,
+        high=estimate + Z95 * se,
+        interval="Wald",
+    )
+
+
+def is_identified(coefficient: Coefficient) -> bool:
+    """Refits estimate the same quantity. A network's weights can trade places between refits."""
+    is_free = coefficient.estimable and not coefficient.fixed
+    return is_free and (coefficient.se is not None or coefficient.t_against_1 is not None)
+
+
+def with_bootstrap(listed: Sequence[Coefficient], refits: Sequence[Fit]) -> list[Coefficient]:
+    """Percentile intervals. A refit in which a coefficient has no finite estimate counts as
+    infinite."""
+    draws = [
+        {
+            name: math.copysign(math.inf, value) if name in refit.not_estimable else value
+            for name, value in refit.model.describe(refit.theta).items()
         }
-        record |= {
-            "t": estimate / se if se else None,
-            "fixed": name in fit.model.fixed,
-            "estimable": estimable,
-        }
-        if name in fit.model.kernel.names:
-            record["t_against_1"] = (estimate - 1) / se if se else None
-        records.append(record)
-    return records
+        for refit in refits
+    ]
+
+    def bounded(coefficient: Coefficient) -> Coefficient:
+        values = [draw[coefficient.name] for draw in draws if coefficient.name in draw]
+        if not (values and is_identified(coefficient)):
+            return coefficient
+        low, high = np.quantile(values, [0.025, 0.975], method="inverted_cdf")
+        return replace(coefficient, low=low, high=high, interval=f"bootstrap, {len(values)} draws")
+
+    return [bounded(coefficient) for coefficient in listed]
 
 
 def inconsistency(fit: Fit, data: ChoiceData) -> str | None:
@@ -85,22 +149,3 @@ def _sharing(fit: Fit, data: ChoiceData) -> list[Bools]:
     if isinstance(utility, Linear):
         return [data.defined[term.row] for term in utility.terms if term.alternative is None]
     return [np.ones(len(data.alternatives), dtype=bool) for _ in utility.attributes]
-
-
-def tastes(fit: Fit, signs: dict[str, int], data: ChoiceData) -> list[Record]:
-    """The population's distribution of each random coefficient."""
-    mixing, utility = fit.model.mixing, fit.model.utility
-    if not mixing or not isinstance(utility, Linear):
-        return []
-    named, drawn, records = fit.model.describe(fit.theta), fit.model.coefficients(fit.theta), []
-    for taste in mixing.tastes:
-        mean, sd, values = named[taste.name], named[f"sd[{taste.name}]"], drawn[:, taste.position]
-        if taste.log_sign:
-            with np.errstate(over="ignore"):
-                size = np.exp(mean + sd**2 / 2)
-                mean, sd = taste.log_sign * size, size * np.sqrt(np.expm1(sd**2))
-        sign = signs.get(utility.terms[taste.position].feature(data).name)
-        record = {"name": taste.name, "distribution": taste.distribution, "mean": mean, "sd": sd}
-        record |= {"median": np.median(values), "share_positive": np.mean(values > 0)}
-        records.append(record | {"wrong_sign_share": np.mean(values * sign < 0) if sign else None})
-    return records

@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from nnlogit_cli.analysis import Z95, Record
+from nnlogit_cli.analysis import Z95
+from nnlogit_cli.analysis.curve_results import Calibration, Curve, Observed, Surface
 from nnlogit_cli.arrays import Bools, Floats, Ints, dense_ranks, quantiles
 from nnlogit_cli.data import variables
 from nnlogit_cli.data.cases import Cases
@@ -19,7 +20,6 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.expressions.formulas import Formula
-from nnlogit_cli.models.utilities import Linear, NnLogit
 from nnlogit_cli.reading.column import Column
 
 POINTS = 25
@@ -138,7 +138,7 @@ def response(
     most: int,
     random: Generator,
     points: int = POINTS,
-) -> Record:
+) -> Curve:
     """The mean probability of j when every case takes each value, and all else is as observed."""
     every = relevant(survey, j, axis)
     values = grid(survey, axis, every, points)
@@ -149,7 +149,7 @@ def response(
         data = _moved(survey, {axis: new})
         means[:, k] = [f.model.probabilities(f.theta, data)[j] @ weight for f in fits.values()]
     models = dict(zip(fits, means / weight.sum(), strict=True))
-    return {"variable": axis.label, "values": values, "cases": len(cases), "models": models}
+    return Curve(axis.label, values, models, len(cases))
 
 
 def _bins(values: Floats, weight: Floats, cases: int) -> Ints:
@@ -165,7 +165,7 @@ def _means(values: Floats, bins: Ints, weight: Floats) -> Floats:
     return np.bincount(bins, weight * values) / np.bincount(bins, weight)
 
 
-def _observed(chosen: Bools, bins: Ints, data: ChoiceData, cases: Ints) -> Record:
+def _observed(chosen: Bools, bins: Ints, data: ChoiceData, cases: Ints) -> Observed:
     """Shares with Wilson's intervals, on the cases left after weights and repeated answers."""
     weight = data.weight[cases]
     share, total = _means(chosen, bins, weight), np.bincount(bins, weight)
@@ -181,10 +181,10 @@ def _observed(chosen: Bools, bins: Ints, data: ChoiceData, cases: Ints) -> Recor
     z2 = Z95**2 / n
     reach = np.sqrt(z2 * np.maximum(share * (1 - share), 0) + z2**2 / 4)
     low, high = ((share + z2 / 2 + side * reach) / (1 + z2) for side in (-1, 1))
-    return {"observed": share, "low": np.minimum(low, share), "high": np.maximum(high, share)}
+    return Observed(share, np.minimum(low, share), np.maximum(high, share))
 
 
-def shares(predicted: Mapping[str, Floats], survey: Survey, j: int, axis: Axis) -> Record:
+def shares(predicted: Mapping[str, Floats], survey: Survey, j: int, axis: Axis) -> Curve:
     """The share that chose j in bins of the axis, and each model's mean for the same cases.
 
     `predicted` holds each model's probability of j in every case.
@@ -202,14 +202,12 @@ def shares(predicted: Mapping[str, Floats], survey: Survey, j: int, axis: Axis) 
         choices = count @ (survey.data.choice[cases] == j)  # a rare choice needs wider bins
         bins = _bins(column.numbers, weight, round(min(count.sum(), 5 * choices)))
         values = _means(column.numbers, bins, weight)
-    return {
-        "variable": axis.label,
-        "values": values,
-        "models": {name: _means(p[cases], bins, weight) for name, p in predicted.items()},
-    } | _observed(survey.data.choice[cases] == j, bins, survey.data, cases)
+    models = {name: _means(p[cases], bins, weight) for name, p in predicted.items()}
+    observed = _observed(survey.data.choice[cases] == j, bins, survey.data, cases)
+    return Curve(axis.label, values, models, len(cases), observed)
 
 
-def calibration(p: Floats, data: ChoiceData, j: int) -> Record:
+def calibration(p: Floats, data: ChoiceData, j: int) -> Calibration:
     """How often the alternatives given a probability were chosen. Of two, only j is counted.
 
     Of many, most have tiny probabilities, so the bins hold equal numbers of expected choices.
@@ -221,7 +219,7 @@ def calibration(p: Floats, data: ChoiceData, j: int) -> Record:
     given, weight = p[rows, cases], data.weight[cases]
     bins = _bins(given.round(9), weight if binary else weight * given, data.n)
     observed = _observed(data.choice[cases] == rows, bins, data, cases)
-    return {"predicted": _means(given, bins, weight)} | observed
+    return Calibration(_means(given, bins, weight), observed)
 
 
 def central_case(data: ChoiceData) -> int:
@@ -234,7 +232,7 @@ def central_case(data: ChoiceData) -> int:
 
 
 @np.errstate(all="ignore")
-def surface(fits: Fits, survey: Survey, j: int, rival: int, axes: Sequence[Axis]) -> Record:
+def surface(fits: Fits, survey: Survey, j: int, rival: int, axes: Sequence[Axis]) -> Surface:
     """V(j) - V(rival) and P(j) over one or two axes, with all else as in the central case.
 
     With two axes, a row of a surface has one value of the second. Random tastes are averaged.
@@ -256,34 +254,12 @@ def surface(fits: Fits, survey: Survey, j: int, rival: int, axes: Sequence[Axis]
         probability[name] = fit.model.probabilities(fit.theta, data)[j].reshape(mesh[0].shape)
     others = {c for f in survey.formulas.variables() for c in f.expression.columns}
     others -= {name for axis in axes if axis.row is None for name in axis.names}
-    return {
-        "variables": [axis.label for axis in axes],
-        "values": grids,
-        "seen": [axis.column(survey).numbers[cases[:: len(cases) // 400 + 1]] for axis in axes],
-        "case": survey.cases[case : case + 1].labels()[0].as_py() if others else None,
-        "rival": data.alternatives[rival],
-        "utility": utility,
-        "probability": probability,
-    }
-
-
-def wiring(fit: Fit) -> Record | None:
-    """An NN logit's weights with each input's mean and deviation, or a linear logit's."""
-    utility = fit.model.utility
-    own = fit.theta[: utility.size]
-    if isinstance(utility, Linear) and not fit.model.mixing and utility.size:
-        named = utility.describe(own)
-        return {"coefficients": {n: v for n, v in named.items() if n not in fit.not_estimable}}
-    if not isinstance(utility, NnLogit):
-        return None
-    copies = 1 if utility.is_difference else len(utility.alternatives)
-    scales = [
-        pair
-        for scaling, count in (
-            (utility.attribute_scaling, 1),
-            (utility.characteristic_scaling, copies),
-        )
-        for pair in zip(scaling.means, scaling.deviations, strict=True)
-        for _ in range(count)
-    ]
-    return utility.diagram(own) | {"scales": scales}
+    return Surface(
+        variables=[axis.label for axis in axes],
+        values=grids,
+        seen=[axis.column(survey).numbers[cases[:: len(cases) // 400 + 1]] for axis in axes],
+        case=survey.cases[case : case + 1].labels()[0].as_py() if others else None,
+        rival=data.alternatives[rival],
+        utility=utility,
+        probability=probability,
+    )

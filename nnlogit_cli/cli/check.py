@@ -20,8 +20,8 @@ def command(
     whether the models are identified.
     """
     from nnlogit_cli.study.checking import check_study
-    from nnlogit_cli.study.setup import open_study
+    from nnlogit_cli.study.opening import CHECK, open_study
 
     with session(spec, given, output) as (source, chosen):
-        result = check_study(open_study(source, chosen, scenarios=True, refits=True))
+        result = check_study(open_study(source, chosen, CHECK))
     show(result, style, table, output)

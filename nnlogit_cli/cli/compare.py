@@ -24,8 +24,8 @@ def command(
     Where the spec has no split, it cross-validates in 5 folds by respondent.
     """
     from nnlogit_cli.study.comparing import compare_models
-    from nnlogit_cli.study.setup import open_study
+    from nnlogit_cli.study.opening import COMPARE, open_study
 
     with session(spec, given, output) as (source, chosen):
-        result = compare_models(open_study(source, chosen, refits=True, folds=True)).record
+        result = compare_models(open_study(source, chosen, COMPARE)).result
     show(result, style, table, output)

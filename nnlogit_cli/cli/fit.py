@@ -40,12 +40,14 @@ def command(
 
     SPEC is a spec, or a saved fit to show again.
     """
+    from dataclasses import replace
     from pathlib import Path
 
     from nnlogit_cli.study import saved
     from nnlogit_cli.study.figure_data import choose_view, response_curves
-    from nnlogit_cli.study.fitting import fit_models, stored_result
-    from nnlogit_cli.study.setup import open_study
+    from nnlogit_cli.study.fitting import fit_models
+    from nnlogit_cli.study.opening import FIT, open_study
+    from nnlogit_cli.study.stored import stored_result
 
     if save and given["by"]:
         raise click.UsageError("--save takes one fit, and --by makes several. Use one of them.")
@@ -53,12 +55,13 @@ def command(
     if curves and given["by"]:
         raise click.UsageError("--curves draws one fit, and --by makes several. Use one of them.")
     with session(spec, given, save, output) as (source, chosen):
-        result = None if save or curves else stored_result(source, chosen)
+        needs_data = save or curves or table == "conditional_means"
+        result = None if needs_data else stored_result(source, chosen)
         if not result:
-            study = open_study(source, chosen, refits=True)
+            study = open_study(source, chosen, FIT)
             seen = choose_view(study, variables, alternative) if curves else None
             fitted = fit_models(study)
-            result = fitted.record | ({"curves": response_curves(fitted, seen)} if seen else {})
+            result = replace(fitted.result, curves=response_curves(fitted, seen) if seen else None)
     if save and fitted.fits:
         saved.save(fitted.saved(), Path(save))
         say(f"Saved {', '.join(fitted.fits)} to {save}.")

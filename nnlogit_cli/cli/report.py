@@ -82,8 +82,9 @@ def command(
     from pathlib import Path
 
     from nnlogit_cli.report.page import Page, check_folder
+    from nnlogit_cli.study.opening import REPORT, open_study
     from nnlogit_cli.study.reporting import report_study
-    from nnlogit_cli.study.setup import input_files, open_study
+    from nnlogit_cli.study.sources import input_files
     from nnlogit_cli.text import plural
 
     if image_format and not figures:
@@ -91,11 +92,11 @@ def command(
     if folder := Path(figures) if figures else None:
         check_folder(folder)
     with session(spec, given, output) as (source, chosen):
-        study = open_study(source, chosen, scenarios=True, folds=True, refits=True)
+        study = open_study(source, chosen, REPORT)
         findings = report_study(study, variables, alternative)
     page = Page(findings, _as_typed(click.get_current_context()))
     page.write(Path(output), folder, image_format or "png", input_files(source, chosen.data))
     also = f", and {plural(len(page.charts), 'figure')} in {figures}" if figures else ""
-    say(f"Wrote {output}{also}.", *findings.gathered("notes"), *dict.fromkeys(page.notes))
-    if problems := findings.gathered("problems"):
+    say(f"Wrote {output}{also}.", *findings.notes, *dict.fromkeys(page.notes))
+    if problems := findings.problems:
         raise EstimationError(*problems)

@@ -108,7 +108,8 @@ def command(
     from nnlogit_cli.files import check_target
     from nnlogit_cli.spec.load import load_spec
     from nnlogit_cli.study.forecasting import run_scenarios, with_scenarios
-    from nnlogit_cli.study.setup import input_files, open_study
+    from nnlogit_cli.study.opening import SCENARIO, open_study
+    from nnlogit_cli.study.sources import input_files
 
     if (changes or remove) and (other or scenarios):
         raise click.UsageError(
@@ -121,6 +122,6 @@ def command(
         if output:
             check_target(Path(output), input_files(lender, None))
     with session(spec, given, output) as (source, chosen):
-        study = open_study(with_scenarios(source, scenarios, listed), chosen, scenarios=True)
+        study = open_study(with_scenarios(source, scenarios, listed), chosen, SCENARIO)
         result = run_scenarios(study, calibrate or None)
     show(result, style, table, output)

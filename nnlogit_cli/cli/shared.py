@@ -14,6 +14,7 @@ from nnlogit_cli.errors import EstimationError
 
 if TYPE_CHECKING:
     from nnlogit_cli.spec.settings import Spec
+    from nnlogit_cli.study.header import CommandResult
     from nnlogit_cli.study.options import Options
     from nnlogit_cli.study.saved import Saved
 
@@ -42,7 +43,7 @@ def session(
     from nnlogit_cli.errors import InputError
     from nnlogit_cli.files import bundled, check_target
     from nnlogit_cli.study.options import Options
-    from nnlogit_cli.study.setup import input_files, open_source
+    from nnlogit_cli.study.sources import input_files, open_source
 
     if spec is None:
         here = Path(DEFAULT_SPEC).exists()
@@ -100,10 +101,11 @@ def _for_terminal(lines: bytes) -> bytes:
     return "\n".join(map(printable, lines.decode().split("\n"))).encode()
 
 
-def show(result: dict[str, Any], style: str, table: str | None, output: str | None) -> None:
+def show(result: CommandResult | Any, style: str, table: str | None, output: str | None) -> None:
     """Print the result, then its notes; models without an estimate end in exit status 3."""
     from nnlogit_cli.report.heading import rows_used
-    from nnlogit_cli.report.output import render, tables
+    from nnlogit_cli.report.output import header, render, tables
+    from nnlogit_cli.study.fit_result import FitResult
 
     if style == "table" and not output:
         from nnlogit_cli.report.terminal import print_tables
@@ -112,16 +114,11 @@ def show(result: dict[str, Any], style: str, table: str | None, output: str | No
         print_tables(tables(result, table), sys.stdout)
     else:
         write(render(result, style, table), output)
-    if (style == "csv" or table) and result["data"]["left_out"]:
-        say(rows_used(result["data"]))
-    if style == "csv":  # it has no place for what the other formats note
-        say(
-            *(
-                f"{m['name']}: {note}"
-                for m in result.get("models", ())
-                for note in m.get("notes", ())
-            )
-        )
-    say(*result["notes"])
-    if result["problems"]:
-        raise EstimationError(*result["problems"])
+    head = header(result)
+    if (style == "csv" or table) and head.data.left_out:
+        say(rows_used(head.data))
+    if style == "csv" and isinstance(result, FitResult):  # CSV has no place for a model's notes
+        say(*(f"{model.name}: {note}" for model in result.models for note in model.notes))
+    say(*head.notes)
+    if head.problems:
+        raise EstimationError(*head.problems)

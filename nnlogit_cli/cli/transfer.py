@@ -32,7 +32,7 @@ def command(
 
     The test rows are the spec's `split.test`, or else a random 20% of each segment's respondents.
     """
-    from nnlogit_cli.study.setup import open_study
+    from nnlogit_cli.study.opening import open_study
     from nnlogit_cli.study.transferring import transfer_models
 
     with session(spec, given, output) as (source, chosen):

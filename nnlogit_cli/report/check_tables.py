@@ -2,39 +2,37 @@
 
 from collections.abc import Iterator
 
-from nnlogit_cli.analysis import Record
 from nnlogit_cli.report.table import Column, Table, column, figure, percent, tabulate, whole
+from nnlogit_cli.study.checking import CheckResult, Count
 from nnlogit_cli.text import listing, plural
 
 
-def tables(result: Record) -> Iterator[Table]:
-    counts: list[Column] = [
-        column("alternative", "name"),
-        column("code", "code"),
-        column("available", "available", whole),
-        column("chosen", "chosen", whole),
-        ("share", lambda row: percent(row["chosen"] / result["n"])),
+def tables(result: CheckResult) -> Iterator[Table]:
+    counts: list[Column[Count]] = [
+        column("alternative", lambda row: row.name),
+        column("code", lambda row: row.code),
+        column("available", lambda row: row.available, whole),
+        column("chosen", lambda row: row.chosen, whole),
+        ("share", lambda row: percent(row.chosen / result.n)),
     ]
-    yield tabulate("counts", f"Choices in {result['n']:,} cases", result["counts"], counts, keys=2)
-    ranges = [column("variable", "variable"), column("of", "alternative")]
+    yield tabulate("counts", f"Choices in {result.n:,} cases", result.counts, counts, keys=2)
+    ranges: list[Column] = [column("variable", "variable"), column("of", "alternative")]
     ranges += [column(key, key, figure) for key in ("low", "mean", "high")]
     zeros = [
-        f"{name} is 0 for {listing(others)}." for name, others in result["left_at_zero"].items()
+        f"{name} is 0 for {listing(others)}." for name, others in result.header.left_at_zero.items()
     ]
     yield tabulate(
         "ranges",
         "Variables, where available",
-        result["ranges"],
+        result.ranges,
         ranges,
         keys=2,
         notes=[" ".join(zeros)] * bool(zeros),
     )
-    for model in result["models"]:
-        notes = [
-            f"V({name}) = {text}" if name else text for name, text in model["utilities"].items()
-        ]
-        if model["not_estimable"]:
-            notes.append(f"Rare levels that are not estimable: {listing(model['not_estimable'])}.")
-        yield Table("utilities", f"Model {model['name']}", notes=notes)
-    count = len(result["problems"])
+    for model in result.models:
+        notes = [f"V({name}) = {text}" if name else text for name, text in model.utilities.items()]
+        if model.not_estimable:
+            notes.append(f"Rare levels that are not estimable: {listing(model.not_estimable)}.")
+        yield Table("utilities", f"Model {model.name}", notes=notes)
+    count = len(result.header.problems)
     yield Table("problems", f"{plural(count, 'problem')} found" if count else "No problems found")

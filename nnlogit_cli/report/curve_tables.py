@@ -5,8 +5,8 @@ from functools import partial
 
 from rich.cells import set_cell_size
 
-from nnlogit_cli.analysis import Record
-from nnlogit_cli.report.table import Table, figure, percent, pivot, shortened
+from nnlogit_cli.report.table import Table, figure, is_finite, percent, pivot, shortened
+from nnlogit_cli.study.fit_result import CurvePoint
 from nnlogit_cli.text import printable
 
 _BLOCKS, _PLAIN_BLOCKS = " ▁▂▃▄▅▆▇█", " ___===##"
@@ -17,20 +17,22 @@ _NOTE = "The mean probability when all cases take the one value, and keep the re
 Curve = list[tuple[float, float | None]]
 
 
-def tables(result: Record) -> Iterator[Table]:
-    names = list(dict.fromkeys(record["variable"] for record in result["curves"]))
+def tables(points: list[CurvePoint]) -> Iterator[Table]:
+    names = list(dict.fromkeys(record.variable for record in points))
     for name in names:
-        records = [record for record in result["curves"] if record["variable"] == name]
+        records = [record for record in points if record.variable == name]
         heads, rows = pivot(
             records,
-            lambda r: [r["level"] if "level" in r else f"{r['value']:.8g}"],
-            lambda r: r["model"],
-            lambda r: percent(r["probability"]),
+            lambda r: [f"{r.value:.8g}" if r.level is None else r.level],
+            lambda r: r.model,
+            lambda r: percent(r.probability),
         )
         curves: dict[str, Curve] = {}
-        for r in records if "value" in records[0] and len(rows) >= _FEWEST_DRAWN else ():
-            curves.setdefault(r["model"], []).append((r["value"], r["probability"]))
-        title = f"Probability of {records[0]['alternative']} by {name}"
+        for r in records if len(rows) >= _FEWEST_DRAWN else ():
+            if r.value is not None:
+                p = r.probability if is_finite(r.probability) else None
+                curves.setdefault(r.model, []).append((r.value, p))
+        title = f"Probability of {records[0].alternative} by {name}"
         drawing = partial(_drawing, curves) if curves else None
         notes = [_NOTE] * (name == names[-1])
         yield Table("curves", title, [name, *heads], rows, notes, drawing=drawing)

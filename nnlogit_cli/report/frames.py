@@ -3,84 +3,94 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import is_dataclass
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 
-from nnlogit_cli.analysis import Record
+from nnlogit_cli.analysis.model_result import ModelResult
+from nnlogit_cli.analysis.scores import Success
+from nnlogit_cli.records import Json, entries, record_lists, to_json
+from nnlogit_cli.study.fit_result import FitResult
+from nnlogit_cli.study.header import CommandResult
 
-_MODEL_LISTS = ("coefficients", "ratios", "tastes", "conditional_means")
-_LISTS = (
-    "elasticities",
-    "transfers",
-    "scenarios",
-    "welfare",
-    "extrapolation",
-    "likelihood_ratios",
-    "bends",
-    "curves",
-    "counts",
-    "ranges",
-)
+Frames = dict[str, Callable[[], pa.Table]]
+
 _BULKY = ("settings", "network", "annealing_trace", "error_by_epoch")
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)")
 
 
-def frames(result: Record) -> dict[str, Callable[[], pa.Table]]:
-    """The tables that this result has, each made when it is called."""
-    lists: dict[str, list[Record]] = {name: result[name] for name in _LISTS if name in result}
-    if models := result.get("models"):
-        best = {"best": result["verdict"]["best"]} if "verdict" in result else {}
-        lists["models"] = [
-            model | {key: model["name"] == name for key, name in best.items()} for model in models
-        ]
-        for name in filter(lambda name: any(name in model for model in models), _MODEL_LISTS):
-            lists[name] = [
-                _owner(model) | record for model in models for record in model.get(name, ())
-            ]
-        if result["command"] != "check":
-            lists["success"] = list(_success(models))
-    made: dict[str, Callable[[], pa.Table]] = {
-        name: partial(_table, records) for name, records in lists.items()
+def frames(result: CommandResult) -> Frames:
+    """The tables that this result has, each made when it is called: every list of records in it
+    or in its models, and every Arrow table."""
+    if isinstance(result, dict):
+        names = ("elasticities", "scenarios", "welfare", "extrapolation")
+        return {name: partial(_table, result[name]) for name in names if name in result}
+    made: Frames = {name: partial(_table, rows) for name, rows in record_lists(result).items()}
+    if isinstance(result, FitResult):
+        made |= _model_frames(result)
+    arrow = {key: value for key, value in entries(result).items() if isinstance(value, pa.Table)}
+    return made | {name: partial(pa.table, table) for name, table in arrow.items()}
+
+
+def _model_frames(result: FitResult) -> Frames:
+    models = result.models
+    marked = [
+        entries(model) | ({"best": model.name == result.best} if result.verdict else {})
+        for model in models
+    ]
+    names = dict.fromkeys(name for model in models for name in record_lists(model))
+    made: Frames = {name: partial(_gathered, models, name) for name in names}
+    return made | {
+        "models": partial(_table, marked),
+        "success": lambda: _table(list(_success(models))),
     }
-    if "predictions" in result:
-        made["predictions"] = lambda: result["predictions"]
-    return made
 
 
-def _owner(model: Record) -> Record:
-    return {"model": model["name"]} | ({"segment": model["segment"]} if "segment" in model else {})
+def _owner(model: ModelResult) -> Json:
+    return {"model": model.name} | ({"segment": model.segment} if model.segment else {})
 
 
-def _success(models: list[Record]) -> Iterator[Record]:
+def _gathered(models: list[ModelResult], name: str) -> pa.Table:
+    return _table(
+        [
+            _owner(model) | entries(row)
+            for model in models
+            for row in record_lists(model).get(name, ())
+        ]
+    )
+
+
+def _success(models: list[ModelResult]) -> Iterator[Json]:
     for model in models:
-        for rows, figures in (("training", model), ("held out", model["held_out"] or {})):
-            if success := figures.get("success"):
-                heads = [f"predicted_as[{row['name']}]" for row in success["alternatives"]]
-                for row, cells in zip(success["alternatives"], success["cells"], strict=True):
-                    yield (
-                        _owner(model) | {"rows": rows} | row | dict(zip(heads, cells, strict=True))
-                    )
+        held_out = model.held_out.success if model.held_out else None
+        for rows, success in (("training", model.success), ("held out", held_out)):
+            if success:
+                heads = [f"predicted_as[{row.name}]" for row in success.alternatives]
+                for row, cells in zip(success.alternatives, success.cells, strict=True):
+                    counts = dict(zip(heads, cells, strict=True))
+                    yield _owner(model) | {"rows": rows} | entries(row) | counts
 
 
-def _flat(record: Record, prefix: str = "") -> Record:
-    flat: Record = {}
-    for key, value in record.items():
-        if key == "success" and "tested_on" in record:
-            flat |= {
-                f"share_error[{row['name']}]": row["share_error"] for row in value["alternatives"]
-            }
-        if isinstance(value, dict) and key not in _BULKY:
-            flat |= _flat(value, f"{prefix}{key}_")
-        elif not isinstance(value, dict | list):
+def _flat(record: Any, prefix: str = "") -> Json:
+    """Nested keys are joined by _, and lists are left out."""
+    flat: Json = {}
+    own = entries(record)
+    for key, value in own.items():
+        if isinstance(value, Success) and "tested_on" in own:
+            flat |= {f"share_error[{row.name}]": row.share_error for row in value.alternatives}
+        if isinstance(value, dict) or is_dataclass(value):
+            flat |= {} if key in _BULKY else _flat(value, f"{prefix}{key}_")
+        elif isinstance(value, str) or not isinstance(value, Sequence):
             flat[prefix + key] = value
     return flat
 
 
-def _table(records: list[Record]) -> pa.Table:
-    rows = [_flat(record) for record in records]
+def _table(records: Sequence[Any]) -> pa.Table:
+    rows = to_json([_flat(record) for record in records])
     keys = dict.fromkeys(key for row in rows for key in row if key not in ("held_out", "success"))
     return pa.table({key: [row.get(key) for row in rows] for key in keys})
 

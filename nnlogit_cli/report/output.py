@@ -5,10 +5,11 @@ import json
 from collections.abc import Iterable
 from importlib import import_module
 
-from nnlogit_cli.analysis import Record
 from nnlogit_cli.errors import refuse
+from nnlogit_cli.records import from_json, to_json
 from nnlogit_cli.report.table import Table
 from nnlogit_cli.spec.consistency import unknown
+from nnlogit_cli.study.header import CommandResult, Header
 
 FORMATS = ("table", "json", "csv", "markdown", "latex")
 
@@ -24,30 +25,41 @@ _COMMANDS = {
 }
 
 
-def tables(result: Record, only: str | None = None) -> list[Table]:
+def header(result: CommandResult) -> Header:
+    return from_json(Header, result) if isinstance(result, dict) else result.header
+
+
+def tables(result: CommandResult, only: str | None = None) -> list[Table]:
     """For reading. `only` picks those of one name."""
     from nnlogit_cli.report.heading import heading
 
-    made = [*import_module(f"{__package__}.{_COMMANDS[result['command']][0]}").tables(result)]
+    module, _ = _COMMANDS[header(result).command]
+    made = [*import_module(f"{__package__}.{module}").tables(result)]
     made = [table for table in made if table.rows or not table.header]
     if only:
         refuse(
             list(unknown("--table", [only], "table", dict.fromkeys(table.name for table in made)))
         )
-    return [table for table in made if table.name == only] if only else [heading(result), *made]
+    return (
+        [table for table in made if table.name == only]
+        if only
+        else [heading(header(result)), *made]
+    )
 
 
-def render(result: Record, style: str, only: str | None = None) -> Iterable[bytes]:
+def render(result: CommandResult, style: str, only: str | None = None) -> Iterable[bytes]:
     """UTF-8, in pieces."""
     if style == "json":
         text = (
-            json.dumps(result, indent=2, allow_nan=False, default=lambda table: table.to_pylist())
+            json.dumps(
+                to_json(result), indent=2, allow_nan=False, default=lambda table: table.to_pylist()
+            )
             + "\n"
         )
     elif style == "csv":
         from nnlogit_cli.report.frames import csv_chunks, frames
 
-        made, name = frames(result), only or _COMMANDS[result["command"]][1]
+        made, name = frames(result), only or _COMMANDS[header(result).command][1]
         refuse(list(unknown("--table", [name], "CSV table", made)))
         return csv_chunks(made[name]())
     elif style == "table":

@@ -3,7 +3,7 @@
 import base64
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,7 +11,6 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from nnlogit_cli.analysis import Record
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.files import bundled, check_target, write_atomically
 from nnlogit_cli.report import figures, output
@@ -33,6 +32,15 @@ _SECTIONS = {
 
 
 @dataclass(frozen=True)
+class _Section:
+    id: str
+    title: str
+    lead: str | None
+    tables: list[Table]
+    figures: list[tuple[Chart, str]]  # each with its address
+
+
+@dataclass(frozen=True)
 class Page:
     findings: Findings
     command: str  # that makes it again
@@ -40,16 +48,16 @@ class Page:
 
     @cached_property
     def charts(self) -> list[Chart]:
-        return figures.charts(self.findings.fitted.record, self.findings.figures)
+        return figures.charts(self.findings.fitted.result, self.findings.figures)
 
     @cached_property
     def _drawn(self) -> dict[str, Figure]:
-        title = self.findings.fitted.record["title"]
+        title = self.findings.fitted.result.header.title
         return {chart.name: chart.figure(title) for chart in self.charts}
 
     def html(self) -> str:
-        record, provenance = self.findings.fitted.record, self.findings.provenance
-        heading, *compared = output.tables(record)
+        result, provenance = self.findings.fitted.result, self.findings.provenance
+        heading, *compared = output.tables(result)
         templates = Environment(
             loader=PackageLoader(__package__, "."),
             autoescape=True,
@@ -59,31 +67,35 @@ class Page:
         )
         templates.filters["text"] = printable
         spec = yaml.safe_dump(
-            provenance["spec"], sort_keys=False, allow_unicode=True, default_flow_style=None
+            provenance.spec, sort_keys=False, allow_unicode=True, default_flow_style=None
         )
         return templates.get_template("page.html").render(
-            provenance,
+            vars(provenance),
             heading=heading,
-            verdict=record["verdict"],
-            problems=_messages(self.findings.gathered("problems")),
-            notes=_messages(self.findings.gathered("notes")),
+            verdict=result.verdict,
+            problems=_messages(self.findings.problems),
+            notes=_messages(self.findings.notes),
             sections=list(self._sections([t for t in compared if t.name != "verdict"])),
             command=self.command,
             spec_lines=spec.splitlines(),
         )
 
-    def _sections(self, compared: list[Table]) -> Iterator[Record]:
-        fit = output.tables(self.findings.fitted.record | {"command": "fit"})[1:]
+    def _sections(self, compared: list[Table]) -> Iterator[_Section]:
+        result = self.findings.fitted.result
+        fit = output.tables(replace(result, header=replace(result.header, command="fit")))[1:]
         tables = {"comparison": compared, "fit": [table for table in fit if table not in compared]}
-        for record in self.findings.analyses:
-            tables[record["command"]] = output.tables(record)[1:]
-        splits = {r["command"]: r["split"] for r in self.findings.analyses}
+        splits = {}
+        for analysis in self.findings.analyses:
+            header = output.header(analysis)
+            tables[header.command], splits[header.command] = (
+                output.tables(analysis)[1:],
+                header.split,
+            )
         for key, title in _SECTIONS.items():
             shown = [(c, self._address(c)) for c in self.charts if c.section == key]
             if shown or tables.get(key):
                 lead = f"Held out: {splits[key]}." if key == "transfer" else None
-                section = {"id": key, "title": title, "lead": lead}
-                yield section | {"tables": tables.get(key, []), "figures": shown}
+                yield _Section(key, title, lead, tables.get(key, []), shown)
 
     def _address(self, chart: Chart) -> str:
         content = image(self._drawn[chart.name], "svg", self.notes)

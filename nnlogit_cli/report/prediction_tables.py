@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator
 
-from nnlogit_cli.analysis import Record
 from nnlogit_cli.report.table import Table, fixed, pivot
+from nnlogit_cli.study.predicting import PredictResult
 
 _SHOWN_CASES = 1000
 
 
-def tables(result: Record) -> Iterator[Table]:
-    cases, count, table = (
-        result["data"]["cases"],
-        len(result["alternatives"]),
-        result["predictions"],
-    )
+def tables(result: PredictResult) -> Iterator[Table]:
+    cases, count = result.header.data.cases, len(result.header.alternatives)
+    table = result.predictions
     notes = [f"The first {_SHOWN_CASES:,} cases; CSV and JSON have all."] * (cases > _SHOWN_CASES)
     for start in range(0, len(table), cases * count):
         records = table.slice(start, min(cases, _SHOWN_CASES) * count).to_pylist()

@@ -4,13 +4,13 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeGuard, TypeVar
 
 from rich.cells import cell_len
 
-from nnlogit_cli.analysis import Record
 from nnlogit_cli.text import printable
 
+T = TypeVar("T")
 BLANK = "-"
 Row = Sequence[str]
 Measure = Callable[[str], int]  # the width of a text, in digits
@@ -124,11 +124,11 @@ def _grown(widths: list[int], heads: list[int], room: int) -> list[int]:
     return widths
 
 
-Column = tuple[str, Callable[[Record], str]]
+Column = tuple[str, Callable[[T], str]]  # a head, and the cell of a record
 
 
 def tabulate(
-    name: str, title: str, records: Sequence[Record], columns: Sequence[Column], **more: Any
+    name: str, title: str, records: Sequence[T], columns: Sequence[Column[T]], **more: Any
 ) -> Table:
     """A row a record. A column of figures that is blank all the way down is left out."""
     cells = [(head, [cell(record) for record in records]) for head, cell in columns]
@@ -141,30 +141,37 @@ def tabulate(
 
 
 def column(
-    head: str, path: str, style: Callable[..., str] | None = None, *arguments: int
-) -> Column:
-    """The value at a path such as `held_out/log_loss`."""
+    head: str,
+    value: Callable[[T], object] | str,
+    style: Callable[..., str] = str,
+    *arguments: int,
+) -> Column[T]:
+    """List columns as `list[Column[TheRecord]]`, so that mypy checks what each one reads."""
 
-    def cell(record: Any) -> str:
-        for step in path.split("/"):
-            record = (record or {}).get(step)
-        return BLANK if record is None else style(record, *arguments) if style else str(record)
+    def cell(record: T) -> str:
+        found = value(record) if callable(value) else dict(record).get(value)  # type: ignore
+        return BLANK if found is None else style(found, *arguments)
 
     return head, cell
 
 
+def is_finite(value: float | None) -> TypeGuard[float]:
+    """Any other figure is blank in a table, as it is null in JSON."""
+    return value is not None and math.isfinite(value)
+
+
 def fixed(value: float | None, decimals: int = 0) -> str:
-    return (
-        BLANK
-        if value is None
-        else f"{value:z.{decimals}f}"
-        if abs(value) < 1e12
-        else f"{value:.3e}"
-    )
+    if not is_finite(value):
+        return BLANK
+    return f"{value:z.{decimals}f}" if abs(value) < 1e12 else f"{value:.3e}"
 
 
 def signed(value: float | None, decimals: int = 0) -> str:
-    return BLANK if value is None else f"{value:+z.{decimals}f}"
+    return f"{value:+z.{decimals}f}" if is_finite(value) else BLANK
+
+
+def p_value(value: float | None) -> str:
+    return "<0.0001" if is_finite(value) and value < 1e-4 else fixed(value, 4)
 
 
 def whole(value: float) -> str:
@@ -172,7 +179,7 @@ def whole(value: float) -> str:
 
 
 def percent(value: float | None, decimals: int = 1) -> str:
-    return BLANK if value is None else f"{100 * value:z.{decimals}f}%"
+    return f"{100 * value:z.{decimals}f}%" if is_finite(value) else BLANK
 
 
 def points(value: float | None, decimals: int = 1) -> str:
@@ -182,8 +189,10 @@ def points(value: float | None, decimals: int = 1) -> str:
 
 def figure(value: float | None, digits: int = 4) -> str:
     """To so many significant digits, whatever the units."""
+    if not is_finite(value):
+        return BLANK
     if not value:
-        return BLANK if value is None else "0"
+        return "0"
     size = math.floor(math.log10(abs(value)))
     return fixed(value, max(digits - 1 - size, 0)) if -5 < size < 8 else f"{value:.{digits - 1}e}"
 
@@ -191,18 +200,16 @@ def figure(value: float | None, digits: int = 4) -> str:
 def interval(
     low: float | None, high: float | None, style: Callable[..., str], *arguments: int
 ) -> str:
-    return (
-        BLANK
-        if low is None or high is None
-        else f"{style(low, *arguments)} to {style(high, *arguments)}"
-    )
+    if not (is_finite(low) and is_finite(high)):
+        return BLANK
+    return f"{style(low, *arguments)} to {style(high, *arguments)}"
 
 
 def pivot(
-    records: Sequence[Record],
-    row: Callable[[Record], Row],
-    across: Callable[[Record], str],
-    cell: Callable[[Record], str],
+    records: Sequence[T],
+    row: Callable[[T], Row],
+    across: Callable[[T], str],
+    cell: Callable[[T], str],
 ) -> tuple[list[str], list[list[str]]]:
     """The headers of the figures, and the rows with their keys first."""
     heads = list(dict.fromkeys(map(across, records)))
@@ -214,6 +221,6 @@ def pivot(
     ]
 
 
-def label(record: Record, key: str = "name") -> str:
+def label(record: Any, key: str = "name") -> str:
     """A model's name, with its segment if it has one."""
     return " ".join(filter(None, [record[key], record.get("segment")]))

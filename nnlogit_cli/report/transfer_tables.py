@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from nnlogit_cli.analysis import Record
 from nnlogit_cli.report import model_tables
 from nnlogit_cli.report.table import Table, fixed, percent, points
+from nnlogit_cli.study.transferring import Transfer, TransferResult
 
 _NOTE = (
     "Under each alternative: predicted less observed share, in points. Correct and index: the "
@@ -13,32 +13,32 @@ _NOTE = (
 )
 
 
-def tables(result: Record) -> Iterator[Table]:
-    if cell := result.get("cell"):
-        for record in result["transfers"]:
+def tables(result: TransferResult) -> Iterator[Table]:
+    if cell := result.cell:
+        for record in result.transfers:
             title = (
-                f"{record['model']}, trained on {cell[0]}: prediction success on {cell[1]} "
-                f"({record['n']:,} cases)"
+                f"{record.model}, trained on {cell[0]}: prediction success on {cell[1]} "
+                f"({record.prediction.n:,} cases)"
             )
-            yield model_tables.success(title, record)
+            yield model_tables.success(title, record.prediction.success)
         return
-    header = ["tested on", "model", *result["alternatives"], "correct", "index", "loss"]
-    for segment in result["segments"]:
-        order = ["self", *result["segments"]]
-        records = [record for record in result["transfers"] if record["trained_on"] == segment]
-        records.sort(key=lambda record: order.index(record["tested_on"]))
-        notes = [_NOTE] * (segment == result["segments"][-1])
+    header = ["tested on", "model", *result.header.alternatives, "correct", "index", "loss"]
+    for segment in result.segments:
+        order = ["self", *result.segments]
+        records = [record for record in result.transfers if record.trained_on == segment]
+        records.sort(key=lambda record: order.index(record.tested_on))
+        notes = [_NOTE] * (segment == result.segments[-1])
         yield Table(
             "transfers", f"Trained on {segment}", header, list(map(_row, records)), notes, keys=2
         )
 
 
-def _row(record: Record) -> list[str]:
-    success = record["success"]
-    shares = [points(row["share_error"]) for row in success["alternatives"]]
+def _row(record: Transfer) -> list[str]:
+    success = record.prediction.success
+    shares = [points(row.share_error) for row in success.alternatives]
     overall = [
-        percent(success["proportion"]),
-        fixed(success["index"], 3),
-        fixed(record["log_loss"], 3),
+        percent(success.proportion),
+        fixed(success.index, 3),
+        fixed(record.prediction.log_loss, 3),
     ]
-    return [record["tested_on"], record["model"], *shares, *overall]
+    return [record.tested_on, record.model, *shares, *overall]

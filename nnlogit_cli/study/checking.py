@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,14 +10,16 @@ from nnlogit_cli.analysis import Record
 from nnlogit_cli.analysis.ranges import ranges
 from nnlogit_cli.data.changes import worlds
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import EstimationError, InputError, refuse
 from nnlogit_cli.estimation import identification
 from nnlogit_cli.estimation.classical import fit_classical
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.utilities import Linear
+from nnlogit_cli.records import Inlined, record
 from nnlogit_cli.spec.selection import Request
-from nnlogit_cli.study.saved import plain
-from nnlogit_cli.study.setup import Study
+from nnlogit_cli.study.header import Header, header_of
+from nnlogit_cli.study.study import Study
 from nnlogit_cli.text import listing
 
 _NETWORKS = {
@@ -27,7 +30,32 @@ _NETWORKS = {
 }
 
 
-def check_study(study: Study) -> Record:
+@record
+class Count:
+    name: str
+    code: object
+    available: int
+    chosen: int
+
+
+@record
+class ModelCheck:
+    name: str
+    utilities: dict[str, str]  # by alternative; under "", a sentence for all
+    problems: list[str]
+    not_estimable: list[str]
+
+
+@record
+class CheckResult:
+    header: Inlined[Header]
+    n: int
+    counts: list[Count]
+    ranges: list[Record]
+    models: list[ModelCheck]
+
+
+def check_study(study: Study) -> CheckResult:
     survey, data = study.survey, study.survey.data
     faults: list[str] = []
     for name, scenario in survey.spec.scenarios.items():
@@ -41,45 +69,43 @@ def check_study(study: Study) -> Record:
             models.append(_check_model(request, training))
         except InputError as error:
             faults += error.args
-    problems = list(dict.fromkeys(problem for model in models for problem in model["problems"]))
+    problems = list(dict.fromkeys(problem for model in models for problem in model.problems))
     refuse(faults and faults + problems)
-    chosen = np.bincount(
-        data.choice[data.choice >= 0], data.count[data.choice >= 0], len(data.alternatives)
+    return CheckResult(
+        header=header_of(study, "check", problems),
+        n=data.n,
+        counts=_counts(survey),
+        ranges=ranges(data),
+        models=models,
     )
-    counts = [
-        {
-            "name": name,
-            "code": code,
-            "available": round(offered @ data.count),
-            "chosen": round(times),
-        }
+
+
+def _counts(survey: Survey) -> list[Count]:
+    data, known = survey.data, survey.data.choice >= 0
+    chosen = np.bincount(data.choice[known], data.count[known], len(data.alternatives))
+    return [
+        Count(name=name, code=code, available=round(offered @ data.count), chosen=round(times))
         for name, code, offered, times in zip(
             data.alternatives, survey.spec.codes, data.available, chosen, strict=True
         )
     ]
-    record = {"n": data.n, "counts": counts, "ranges": ranges(data)}
-    return plain(study.header("check") | record | {"models": models, "problems": problems})
 
 
-def _check_model(request: Request, data: ChoiceData) -> Record:
+def _check_model(request: Request, data: ChoiceData) -> ModelCheck:
     model = Model.build(request, data)
-    record = {
-        "name": request.name,
-        "utilities": dict(_written_out(request, model, data)),
-        "problems": [],
-        "not_estimable": [],
-    }
+    utilities = dict(_written_out(request, model, data))
+    found = ModelCheck(name=request.name, utilities=utilities, problems=[], not_estimable=[])
     try:
         if isinstance(model.utility, Linear):
             fit = fit_classical(data, request)
             problems = [f"{request.where}: {fit.problem}"] if fit.problem else []
-            return record | {"problems": problems, "not_estimable": fit.not_estimable}
+            return replace(found, problems=problems, not_estimable=list(fit.not_estimable))
         identification.require_lambdas(request, model, data)
         if model.utility.kind in ("nn1", "nn2"):
             identification.require_constants(request, data)
     except EstimationError as error:
-        return record | {"problems": list(error.args)}
-    return record
+        return replace(found, problems=list(error.args))
+    return found
 
 
 def _written_out(request: Request, model: Model, data: ChoiceData) -> Iterator[tuple[str, str]]:

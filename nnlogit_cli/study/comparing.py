@@ -4,48 +4,57 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnlogit_cli.analysis import Z95, Record
+from nnlogit_cli.analysis import Z95
 from nnlogit_cli.analysis.bends import bends
 from nnlogit_cli.analysis.comparison import likelihood_ratios, paired_difference
+from nnlogit_cli.analysis.model_result import HeldOutDifference, ModelResult
 from nnlogit_cli.analysis.verdict import NETWORKS, Difference, verdict
 from nnlogit_cli.errors import InputError
+from nnlogit_cli.records import to_json
 from nnlogit_cli.study.fitting import Fitted, fit_models
-from nnlogit_cli.study.saved import plain
-from nnlogit_cli.study.setup import Study
+from nnlogit_cli.study.study import Study
 
 
 def compare_models(study: Study) -> Fitted:
     if study.options.by:
         raise InputError("compare takes no segments. Use fit or transfer with them.")
     fitted = fit_models(study, "compare")
-    models, data = fitted.record["models"], study.survey.data.sample(study.training)
-    difference = _differences(fitted) if study.split.held_out else None
-    said, added = verdict(models, difference), Record()
-    values = {model["name"]: model["log_likelihood"] for model in models}
-    added["likelihood_ratios"] = list(likelihood_ratios(fitted.fits, values, data))
-    if any(model["name"] == said["best"] and model["family"] in NETWORKS for model in models):
-        added["bends"] = bends(fitted.fits[said["best"]], data, study.survey.spec.seed)
-    return replace(fitted, record=fitted.record | plain(added | {"verdict": said}))
+    models, data = fitted.result.models, study.survey.data.sample(study.training)
+    difference = _difference(fitted) if study.split.held_out else None
+    if difference:
+        models = _with_differences(models, difference)
+    said = verdict(to_json([replace(m, conditional_means=None) for m in models]), difference)
+    values = {m.name: m.log_likelihood for m in models if m.log_likelihood is not None}
+    is_network = any(m.name == said["best"] and m.family in NETWORKS for m in models)
+    result = replace(
+        fitted.result,
+        models=models,
+        likelihood_ratios=list(likelihood_ratios(fitted.fits, values, data)),
+        bends=bends(fitted.fits[said["best"]], data, study.survey.spec.seed)
+        if is_network
+        else None,
+        verdict=said,
+    )
+    return replace(fitted, result=result)
 
 
-def _differences(fitted: Fitted) -> Difference:
-    """Also adds to each model its difference from the one with the lowest log-loss."""
+def _difference(fitted: Fitted) -> Difference:
     held = fitted.study.survey.data.sample(np.any(fitted.study.split.held_out, axis=0))
+    return lambda one, other: paired_difference(fitted.losses[one], fitted.losses[other], held)
 
-    def difference(first: str, second: str) -> tuple[float, float]:
-        return paired_difference(fitted.losses[first], fitted.losses[second], held)
 
-    tested = [model for model in fitted.record["models"] if model["held_out"]]
-    tested.sort(key=lambda model: model["held_out"]["log_loss"])
-    for model in tested:
-        lowest = tested[0]["name"]
-        mean, se = difference(model["name"], lowest)
-        paired = {
-            "against": lowest,
-            "estimate": mean,
-            "se": se,
-            "low": mean - Z95 * se,
-            "high": mean + Z95 * se,
-        }
-        model["held_out"]["difference"] = plain(paired)
-    return difference
+def _with_differences(models: list[ModelResult], difference: Difference) -> list[ModelResult]:
+    """Each model's difference from the one with the lowest log-loss."""
+    losses = {model.name: model.held_out.log_loss for model in models if model.held_out}
+
+    def paired(model: ModelResult) -> ModelResult:
+        if not model.held_out:
+            return model
+        lowest = min(losses, key=losses.__getitem__)
+        mean, se = difference(model.name, lowest)
+        found = HeldOutDifference(
+            against=lowest, estimate=mean, se=se, low=mean - Z95 * se, high=mean + Z95 * se
+        )
+        return replace(model, held_out=replace(model.held_out, difference=found))
+
+    return [paired(model) for model in models]

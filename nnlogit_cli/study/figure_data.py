@@ -5,16 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnlogit_cli.analysis import Record, curves
+from nnlogit_cli.analysis import curves
+from nnlogit_cli.analysis.curve_results import Calibration, Curve, Surface
 from nnlogit_cli.analysis.curves import Axis, Fits
 from nnlogit_cli.arrays import Bools, Ints, stream
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import InputError, refuse
+from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.models.utilities import Linear, NnLogit
 from nnlogit_cli.reading.table import header_key
 from nnlogit_cli.spec.consistency import unknown
+from nnlogit_cli.study.fit_result import CurvePoint
 from nnlogit_cli.study.fitting import Fitted
-from nnlogit_cli.study.saved import plain
-from nnlogit_cli.study.setup import Study
+from nnlogit_cli.study.study import Study
 from nnlogit_cli.text import suggest
 
 _CASES = 20_000  # a figure shows two digits, so a sample gives it
@@ -30,6 +33,30 @@ class View:
     alternative: int
     axes: list[Axis]
     is_chosen: bool  # the user named the axes, and their order stands
+
+
+@dataclass(frozen=True)
+class Calibrations:
+    is_held_out: bool
+    cases: int
+    models: dict[str, Calibration]
+
+
+@dataclass(frozen=True)
+class FigureData:
+    """What the figures need beyond the result of the fit."""
+
+    models: list[str]
+    left_out: list[str]  # for lack of room
+    alternative: str
+    cases: int
+    is_sample: bool
+    shares: list[Curve]
+    responses: list[Curve]
+    surface: Surface | None
+    calibration: Calibrations
+    linear_weights: dict[str, dict[str, float]]  # of each utility that is one weighted sum
+    input_scales: dict[str, list[tuple[float, float]]]  # an NN logit's means and deviations
 
 
 def _some(study: Study, rows: Bools) -> Ints:
@@ -91,12 +118,12 @@ def _named_axis(name: str, axes: list[Axis], survey: Survey, j: int) -> Axis:
 
 def _drawn(fitted: Fitted) -> Fits:
     """As many fits as a figure can tell apart, always with the first and the best."""
-    best = fitted.record.get("verdict", {}).get("best")
+    best = fitted.result.best
     kept = sorted(fitted.fits, key=lambda name: name != best)[:_MOST_MODELS]
     return {name: fit for name, fit in fitted.fits.items() if name in kept}
 
 
-def _responses(fits: Fits, view: View, axes: Sequence[Axis], rough: bool = False) -> list[Record]:
+def _responses(fits: Fits, view: View, axes: Sequence[Axis], rough: bool = False) -> list[Curve]:
     width = max(fit.model.width for fit in fits.values())
     cases, points = int(np.clip(_CURVE_VALUES // max(width, 1), *_CURVE_CASES)), curves.POINTS
     if rough:
@@ -113,49 +140,76 @@ def _strongest(fits: Fits, view: View) -> list[Axis]:
     if view.is_chosen or len(view.axes) <= 2:
         return view.axes
     reach = {
-        axis: max(np.nan_to_num(np.ptp(curve)) for curve in found["models"].values())
+        axis: max(np.nan_to_num(np.ptp(curve)) for curve in found.models.values())
         for axis, found in zip(view.axes, _responses(fits, view, view.axes, True), strict=True)
     }
     return sorted(reach, key=lambda axis: -reach[axis])[:_DEFAULT_AXES]
 
 
-def response_curves(fitted: Fitted, view: View) -> list[Record]:
-    """A record for each variable, model and value."""
+def response_curves(fitted: Fitted, view: View) -> list[CurvePoint]:
     if not fitted.fits:
         return []
-    name = view.survey.data.alternatives[view.alternative]
-    return plain(
-        [
-            {"model": model, "alternative": name, "variable": found["variable"]}
-            | {"level" if isinstance(value, str) else "value": value, "probability": p}
-            for found in _responses(fitted.fits, view, _strongest(fitted.fits, view))
-            for model, curve in found["models"].items()
-            for value, p in zip(found["values"], curve, strict=True)
-        ]
+    return [
+        CurvePoint(
+            model=model,
+            alternative=view.survey.data.alternatives[view.alternative],
+            variable=found.variable,
+            value=None if isinstance(value, str) else value,
+            level=value if isinstance(value, str) else None,
+            probability=p,
+        )
+        for found in _responses(fitted.fits, view, _strongest(fitted.fits, view))
+        for model, curve in found.models.items()
+        for value, p in zip(found.values, curve, strict=True)
+    ]
+
+
+def figure_numbers(fitted: Fitted, view: View) -> FigureData | None:
+    """None where no model has an estimate."""
+    if not (fits := _drawn(fitted)):
+        return None
+    survey, j, axes = view.survey, view.alternative, _strongest(fits, view)
+    predicted = {n: f.model.probabilities(f.theta, survey.data)[j] for n, f in fits.items()}
+    return FigureData(
+        models=list(fits),
+        left_out=[name for name in fitted.fits if name not in fits],
+        alternative=survey.data.alternatives[j],
+        cases=survey.data.n,
+        is_sample=len(survey) == _CASES,
+        shares=[curves.shares(predicted, survey, j, axis) for axis in axes],
+        responses=_responses(fits, view, axes),
+        surface=_surface(fits, view, axes, fitted.study.requests[0].base),
+        calibration=_calibration(fitted, fits, j),
+        linear_weights={n: found for n, fit in fits.items() if (found := _linear_weights(fit))},
+        input_scales={name: _input_scales(fit) for name, fit in fits.items()},
     )
 
 
-def figure_numbers(fitted: Fitted, view: View) -> Record:
-    """What the figures need beyond the record of the fit. Empty where no model has an estimate."""
-    if not (fits := _drawn(fitted)):
+def _linear_weights(fit: Fit) -> dict[str, float]:
+    utility = fit.model.utility
+    if not isinstance(utility, Linear) or fit.model.mixing:
         return {}
-    survey, j, axes = view.survey, view.alternative, _strongest(fits, view)
-    predicted = {n: f.model.probabilities(f.theta, survey.data)[j] for n, f in fits.items()}
-    return {
-        "models": list(fits),
-        "left_out": [name for name in fitted.fits if name not in fits],
-        "alternative": survey.data.alternatives[j],
-        "cases": survey.data.n,
-        "is_sample": len(survey) == _CASES,
-        "shares": [curves.shares(predicted, survey, j, axis) for axis in axes],
-        "responses": _responses(fits, view, axes),
-        "surface": _surface(fits, view, axes, fitted.study.requests[0].base),
-        "calibration": _calibration(fitted, fits, j),
-        "wiring": {name: found for name, fit in fits.items() if (found := curves.wiring(fit))},
-    }
+    named = utility.describe(fit.theta[: utility.size])
+    return {name: value for name, value in named.items() if name not in fit.not_estimable}
 
 
-def _surface(fits: Fits, view: View, axes: list[Axis], base: int) -> Record | None:
+def _input_scales(fit: Fit) -> list[tuple[float, float]]:
+    utility = fit.model.utility
+    if not isinstance(utility, NnLogit):
+        return []
+    copies = 1 if utility.is_difference else len(utility.alternatives)
+    return [
+        pair
+        for scaling, count in (
+            (utility.attribute_scaling, 1),
+            (utility.characteristic_scaling, copies),
+        )
+        for pair in zip(scaling.means, scaling.deviations, strict=True)
+        for _ in range(count)
+    ]
+
+
+def _surface(fits: Fits, view: View, axes: list[Axis], base: int) -> Surface | None:
     """Against the base, or else the most chosen of the alternatives offered beside this one."""
     survey, j = view.survey, view.alternative
     numeric = [axis for axis in axes if not axis.is_category]
@@ -171,7 +225,7 @@ def _surface(fits: Fits, view: View, axes: list[Axis], base: int) -> Record | No
     return curves.surface(fits, together, j, rivals[0], pair) if rivals else None
 
 
-def _calibration(fitted: Fitted, fits: Fits, j: int) -> Record:
+def _calibration(fitted: Fitted, fits: Fits, j: int) -> Calibrations:
     """Each held-out case is predicted by the fit that did not see it."""
     study = fitted.study
     tested = {name: fitted.held_out[name] for name in fits if name in fitted.held_out}
@@ -184,4 +238,4 @@ def _calibration(fitted: Fitted, fits: Fits, j: int) -> Record:
             if len(own := np.flatnonzero(held[cases])):
                 p[:, own] = fit.model.probabilities(fit.theta, data[own])
         models[name] = curves.calibration(p, data, j)
-    return {"held_out": bool(tested), "cases": data.n, "models": models}
+    return Calibrations(bool(tested), data.n, models)

@@ -5,29 +5,32 @@ from itertools import product
 
 import numpy as np
 
-from nnlogit_cli.analysis import Record, scores, slopes
+from nnlogit_cli.analysis import Record, coefficients, scores, slopes
+from nnlogit_cli.analysis.model_result import HeldOut, ModelResult
 from nnlogit_cli.analysis.scores import Scores
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import EstimationError, InputError
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.spec.settings import Spec
-from nnlogit_cli.study.options import Options
-from nnlogit_cli.study.records import model_record
+from nnlogit_cli.study.attempts import Key, converged_fits, fit_problems
+from nnlogit_cli.study.bootstrap import bootstrap_fits
+from nnlogit_cli.study.describing import describe_model
+from nnlogit_cli.study.fit_result import FitResult
+from nnlogit_cli.study.header import header_of
 from nnlogit_cli.study.runner import Attempt, Task
-from nnlogit_cli.study.saved import Saved, plain
-from nnlogit_cli.study.setup import Study, saved_requests
+from nnlogit_cli.study.saved import Saved
 from nnlogit_cli.study.splits import POOL
+from nnlogit_cli.study.stored import as_saved, storable
+from nnlogit_cli.study.study import Study
 
-Key = tuple[str, str | None]  # a model and a segment
 Test = tuple[Bools, Attempt]  # rows held out, and the fit that did not see them
 
 
 @dataclass(frozen=True)
 class Fitted:
     study: Study
-    record: Record
+    result: FitResult
     fits: dict[str, Fit]  # that converged; with segments, those of the pool
     held_out: dict[str, list[tuple[Bools, Fit]]]  # the rows held out, and a fit that saw none
     losses: dict[str, Floats]  # of each held-out case
@@ -38,8 +41,8 @@ class Fitted:
                 "--by fits several segments, so there is no one fit to save. Use data.keep."
             )
         if not self.fits:
-            raise EstimationError(*self.record["problems"])
-        return self.study.as_saved(self.fits, self.record)
+            raise EstimationError(*self.result.header.problems)
+        return as_saved(self.study, self.fits, storable(self.result))
 
 
 def fit_models(study: Study, command: str = "fit") -> Fitted:
@@ -47,22 +50,26 @@ def fit_models(study: Study, command: str = "fit") -> Fitted:
         raise InputError("--by fits each segment, so it needs the spec, not a saved fit.")
     groups = study.segment_rows()
     reported, tests = _fit_and_test(study, groups)
-    sound = study.sound(reported)
-    draws = study.resampled(sound) if study.survey.spec.ratios else {}
-    header: Record = study.header(command) | {"models": [], "problems": study.problems(reported)}
-    result = Fitted(study, header, {}, {}, {})
+    requests, problems = {r.name: r for r in study.requests}, fit_problems(reported, study.requests)
+    fits, models = converged_fits(reported), {}
     for (name, segment), attempt in reported.items():
-        request = next(request for request in study.requests if request.name == name)
         survey = study.survey.sample(groups[segment] & study.training)
-        record = model_record(request, attempt, survey, study.options.likeliest)
-        record |= {"segment": segment} if segment else {}
-        if (name, segment) in sound:
-            _add_intervals(record, draws.get((name, segment), []), survey)
-            _add_held_out(record, tests[name, segment], result)
+        model = describe_model(requests[name], attempt, survey, study.options.likeliest)
+        models[name, segment] = replace(model, segment=segment)
+    models |= _with_bootstrap(study, command, fits, models)
+    held_out, losses = {}, {}
+    for key in fits:
+        name, segment = key
+        usable = [(rows, fit) for rows, fit in tests[key] if isinstance(fit, Fit)]
+        if len(usable) < len(tests[key]):
+            problems.append(_untested(key, tests[key]))
+        elif usable:
+            models[key], own = _with_held_out(models[key], usable, study)
             if segment in (None, POOL):
-                result.fits[name] = sound[name, segment]
-        header["models"].append(record)
-    return replace(result, record=plain(header))
+                held_out[name], losses[name] = usable, own
+    result = FitResult(header=header_of(study, command, problems), models=list(models.values()))
+    pooled = {name: fit for (name, segment), fit in fits.items() if segment in (None, POOL)}
+    return Fitted(study, result, pooled, held_out, losses)
 
 
 def _fit_and_test(
@@ -93,36 +100,69 @@ def _fit_and_test(
     return {key: done[*key, None] for key in held}, tests
 
 
-def _add_intervals(record: Record, draws: list[Fit], survey: Survey) -> None:
+def _with_bootstrap(
+    study: Study, command: str, fits: dict[Key, Fit], models: dict[Key, ModelResult]
+) -> dict[Key, ModelResult]:
+    """The models that get bootstrap intervals. Of any other, a note says why it gets none."""
+    if not study.options.bootstrap:
+        return {}
+    wanted = {}
+    for key, fit in fits.items():
+        if models[key].ratios or any(map(coefficients.is_identified, models[key].coefficients)):
+            wanted[key] = fit
+        else:
+            study.note(
+                f"--bootstrap: {key[0]} has no ratio, and no coefficient that means the same in "
+                "each refit. Add `ratios`, or use elasticities or scenario."
+            )
+    is_shown = command == "fit" and not study.options.by
+    if wanted and not (is_shown or any(models[key].ratios for key in wanted)):
+        study.note("--bootstrap: for the intervals, add --format csv --table coefficients.")
+    groups, found = study.segment_rows(), {}
+    for key, refits in bootstrap_fits(study, wanted).items():
+        model, survey = models[key], study.survey.sample(groups[key[1]] & study.training)
+        found[key] = replace(
+            model,
+            coefficients=coefficients.with_bootstrap(model.coefficients, refits),
+            ratios=_ratio_intervals(model.ratios, refits, survey),
+        )
+    return found
+
+
+def _ratio_intervals(ratios: list[Record], refits: list[Fit], survey: Survey) -> list[Record]:
     found = [
         {r["name"]: r["estimate"] for r in slopes.ratios(slopes.Slopes(fit, survey))}
-        for fit in draws
+        for fit in refits
     ]
-    for ratio in record["ratios"]:
+    for ratio in ratios:
         if values := [draw[ratio["name"]] for draw in found if ratio["name"] in draw]:
             # With no interpolation, since a flat slope in cost makes a ratio infinite.
             low, high = np.quantile(values, [0.025, 0.975], method="inverted_cdf")
             ratio |= {"low": low, "high": high, "interval": f"bootstrap, {len(values)} draws"}
+    return ratios
 
 
-def _add_held_out(record: Record, tests: list[Test], result: Fitted) -> None:
-    study, usable = result.study, [(rows, fit) for rows, fit in tests if isinstance(fit, Fit)]
-    if failures := [str(fit).splitlines()[0] for _, fit in tests if not isinstance(fit, Fit)]:
-        where = f"In segment {record['segment']}: " if "segment" in record else ""
-        result.record["problems"].append(
-            f"{where}{record['name']} could not be tested on held-out cases: {failures[0]}"
-        )
-    if failures or not tests:
-        return
-    pooled, sample = _held_out_scores(usable, study.survey.data)
-    record["held_out"] = scores.prediction(pooled, sample, study.options.likeliest)
-    if record.get("segment") in (None, POOL):
-        result.held_out[record["name"]], result.losses[record["name"]] = usable, pooled.losses
-    if unsettled := sum(bool(fit.problem) for _, fit in usable):
-        record["notes"].append(f"It did not converge in {unsettled} of {len(usable)} folds.")
-    estimated = {c["name"] for c in record["coefficients"] if c["estimable"]}
-    weak = dict.fromkeys(name for _, fit in usable for name in fit.not_estimable)
-    record["held_out"]["not_estimable"] = [name for name in weak if name in estimated]
+def _untested(key: Key, tests: list[Test]) -> str:
+    name, segment = key
+    cause = next(str(fit).splitlines()[0] for _, fit in tests if not isinstance(fit, Fit))
+    where = f"In segment {segment}: " if segment else ""
+    return f"{where}{name} could not be tested on held-out cases: {cause}"
+
+
+def _with_held_out(
+    model: ModelResult, tests: list[tuple[Bools, Fit]], study: Study
+) -> tuple[ModelResult, Floats]:
+    """Also gives the loss of each held-out case."""
+    pooled, sample = _held_out_scores(tests, study.survey.data)
+    estimated = {c.name for c in model.coefficients if c.estimable}
+    weak = dict.fromkeys(name for _, fit in tests for name in fit.not_estimable)
+    held_out = HeldOut(
+        **vars(scores.prediction(pooled, sample, study.options.likeliest)),
+        not_estimable=[name for name in weak if name in estimated],
+    )
+    unsettled = sum(bool(fit.problem) for _, fit in tests)
+    notes = [f"It did not converge in {unsettled} of {len(tests)} folds."] if unsettled else []
+    return replace(model, held_out=held_out, notes=model.notes + notes), pooled.losses
 
 
 def _held_out_scores(tests: list[tuple[Bools, Fit]], data: ChoiceData) -> tuple[Scores, ChoiceData]:
@@ -135,16 +175,3 @@ def _held_out_scores(tests: list[tuple[Bools, Fit]], data: ChoiceData) -> tuple[
     held = np.any([rows for rows, _ in tests], axis=0)
     sample = data.sample(held)
     return Scores(losses[held], *cells * (sample.weight.sum() / data.weight[held].sum())), sample
-
-
-def stored_result(source: Spec | Saved, options: Options) -> Record | None:
-    """What a saved fit printed, which needs no data, unless an option asks for something new."""
-    idle = ("models", "jobs", "cluster", "cache", "fork", "progress")
-    unchanged = Options(**{name: getattr(options, name) for name in idle})
-    if not isinstance(source, Saved) or options != unchanged:
-        return None
-    names = [request.name for request in saved_requests(source, options.models)]
-    models = [model for model in source.results["models"] if model["name"] in names]
-    compared = ("verdict", "likelihood_ratios", "bends")  # where `compare` made it
-    kept = {key: value for key, value in source.results.items() if key not in compared}
-    return kept | {"command": "fit", "models": models, "problems": []}

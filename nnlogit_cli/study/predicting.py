@@ -5,36 +5,48 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from nnlogit_cli.analysis import Record
 from nnlogit_cli.analysis.ranges import outside
 from nnlogit_cli.data.changes import World
 from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.records import Inlined, record
 from nnlogit_cli.spec.settings import Spec
+from nnlogit_cli.study.attempts import converged_fits, fit_problems
+from nnlogit_cli.study.header import Header, header_of
+from nnlogit_cli.study.opening import open_study
 from nnlogit_cli.study.options import Options
-from nnlogit_cli.study.setup import Source, Study, open_source, open_study
+from nnlogit_cli.study.sources import Source, open_source
+from nnlogit_cli.study.stored import as_saved
+from nnlogit_cli.study.study import Study
 from nnlogit_cli.text import plural
 
 
-def predict_cases(source: Source, options: Options) -> Record:
-    """`predictions` is an Arrow table, since it may have millions of rows."""
+@record
+class PredictResult:
+    header: Inlined[Header]
+    predictions: pa.Table  # not records, since it may have millions of rows
+
+
+def predict_cases(source: Source, options: Options) -> PredictResult:
     opened = open_source(source)
     elsewhere = isinstance(opened, Spec) and options.data is not None
     study = open_study(opened, replace(options, data=None) if elsewhere else options)
     attempts = study.fits({None: study.training})
-    fits = {name: fit for (name, _), fit in study.sound(attempts).items()}
-    problems = study.problems(attempts)
+    fits = {name: fit for (name, _), fit in converged_fits(attempts).items()}
+    problems = fit_problems(attempts, study.requests)
     if not fits:
         raise EstimationError(*problems)
     if elsewhere:
         chosen = replace(options, models=(), seed=None, folds=None, refit=False)
-        study = open_study(study.as_saved(fits, {}), chosen)
+        study = open_study(as_saved(study, fits, {}), chosen)
     data = study.as_read.data
     if beyond := int(outside(World("", data), study.trained_ranges).sum()):
         study.note(
             f"Outside the range of the training rows: {plural(beyond, 'case')} of {len(data):,}."
         )
-    return study.header("predict") | {"predictions": _table(study, fits), "problems": problems}
+    return PredictResult(
+        header=header_of(study, "predict", problems), predictions=_table(study, fits)
+    )
 
 
 def _table(study: Study, fits: dict[str, Fit]) -> pa.Table:

@@ -7,31 +7,49 @@ from pathlib import Path
 from typing import Any
 
 from nnlogit_cli import __version__
-from nnlogit_cli.analysis import Record
 from nnlogit_cli.data.survey import data_source
 from nnlogit_cli.errors import InputError
+from nnlogit_cli.records import Json, from_json
 from nnlogit_cli.study.comparing import compare_models
 from nnlogit_cli.study.elasticities import model_elasticities
-from nnlogit_cli.study.figure_data import choose_view, figure_numbers
+from nnlogit_cli.study.figure_data import FigureData, choose_view, figure_numbers
 from nnlogit_cli.study.fitting import Fitted
 from nnlogit_cli.study.forecasting import run_scenarios
+from nnlogit_cli.study.header import CommandResult, Header
 from nnlogit_cli.study.runner import Attempt, Task
-from nnlogit_cli.study.setup import Study
+from nnlogit_cli.study.study import Study
 from nnlogit_cli.study.transferring import transfer_models
+
+
+@dataclass(frozen=True)
+class Provenance:
+    spec: Json
+    seed: int
+    versions: dict[str, str]
+    file_hash: str | None
+    data_hash: str
 
 
 @dataclass(frozen=True)
 class Findings:
     fitted: Fitted
-    analyses: list[Record]  # elasticities, scenario and transfer, where they apply
-    figures: Record
-    provenance: Record
+    analyses: list[CommandResult]  # elasticities, scenario and transfer, where they apply
+    figures: FigureData | None
+    provenance: Provenance
 
-    def gathered(self, key: str) -> list[str]:
-        """The `notes` or the `problems` of all the analyses."""
-        records = [self.fitted.record, *self.analyses]
-        late = self.fitted.study.notes if key == "notes" else []
-        return list(dict.fromkeys([*(line for record in records for line in record[key]), *late]))
+    @property
+    def _headers(self) -> list[Header]:
+        results = (self.fitted.result, *self.analyses)
+        return [from_json(Header, r) if isinstance(r, dict) else r.header for r in results]
+
+    @property
+    def notes(self) -> list[str]:
+        said = [note for header in self._headers for note in header.notes]
+        return list(dict.fromkeys(said + self.fitted.study.notes))
+
+    @property
+    def problems(self) -> list[str]:
+        return list(dict.fromkeys(line for header in self._headers for line in header.problems))
 
 
 @dataclass(frozen=True)
@@ -64,11 +82,11 @@ def report_study(
     )
     scenarios = [run_scenarios(study)] if study.survey.spec.scenarios else []
     fitted = compare_models(study)
-    analyses = [*_elasticities(study), *scenarios, *transfers]
+    analyses: list[Any] = [*_elasticities(study), *scenarios, *transfers]
     return Findings(fitted, analyses, figure_numbers(fitted, view), _provenance(study))
 
 
-def _elasticities(study: Study) -> list[Record]:
+def _elasticities(study: Study) -> list[Any]:
     try:
         return [model_elasticities(study)]
     except InputError as error:  # as for constants alone, which is no reason to lose the rest
@@ -76,12 +94,12 @@ def _elasticities(study: Study) -> list[Record]:
         return []
 
 
-def _provenance(study: Study) -> Record:
+def _provenance(study: Study) -> Provenance:
     from importlib.metadata import version
     from platform import python_version
 
     spec = study.survey.spec
-    shown: Record = {"seed": spec.seed} | spec.plain()
+    shown: Json = {"seed": spec.seed} | spec.plain()
     source = data_source(spec, study.options.data)
     if study.saved and spec.data.path:  # a path that was worked out, and that nobody typed
         shown["data"]["path"] = Path(spec.data.path).name
@@ -90,10 +108,10 @@ def _provenance(study: Study) -> Record:
         with Path(source).open("rb") as file:
             file_hash = hashlib.file_digest(file, "sha256").hexdigest()
     versions = {"nnlogit": __version__, "Python": python_version()}
-    return {
-        "spec": shown,
-        "seed": spec.seed,
-        "versions": versions | {name: version(name) for name in ("numpy", "scipy", "matplotlib")},
-        "file_hash": file_hash,
-        "data_hash": study.as_read.data.fingerprint(),
-    }
+    return Provenance(
+        spec=shown,
+        seed=spec.seed,
+        versions=versions | {name: version(name) for name in ("numpy", "scipy", "matplotlib")},
+        file_hash=file_hash,
+        data_hash=study.as_read.data.fingerprint(),
+    )

@@ -2,10 +2,8 @@
 
 import hashlib
 import json
-import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -17,6 +15,7 @@ from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.files import write_atomically
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.paths import seen_from
+from nnlogit_cli.records import to_json
 from nnlogit_cli.spec.document import Origin
 from nnlogit_cli.spec.load import build_spec
 from nnlogit_cli.spec.settings import Spec
@@ -36,15 +35,7 @@ class Saved:
     results: Record  # what `fit` printed
 
 
-def plain(value: Any) -> Any:
-    """Strict JSON values: no NumPy types, and null for what is not finite."""
-    if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if isinstance(value, np.ndarray | np.generic):
-        return plain(value.tolist())
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+plain = to_json
 
 
 def save(saved: Saved, path: Path) -> None:
@@ -64,6 +55,8 @@ def save(saved: Saved, path: Path) -> None:
         for name, fit in saved.fits.items()
     }
     content = plain(content)
+    for model in (*content["results"]["models"], *(f["details"] for f in content["fits"].values())):
+        model.pop("conditional_means", None)  # each respondent's id and tastes
     write_atomically(path, json.dumps(content | {"checksum": _checksum(content)}).encode() + b"\n")
 
 

@@ -4,23 +4,41 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnlogit_cli.analysis import Record, scores
+from nnlogit_cli.analysis import scores
 from nnlogit_cli.arrays import Bools
 from nnlogit_cli.errors import InputError, refuse
+from nnlogit_cli.records import Inlined, record
 from nnlogit_cli.spec.consistency import unknown
+from nnlogit_cli.study.attempts import converged_fits, fit_problems
+from nnlogit_cli.study.header import Header, header_of
 from nnlogit_cli.study.runner import Task
-from nnlogit_cli.study.saved import plain
-from nnlogit_cli.study.setup import Study
 from nnlogit_cli.study.splits import DEFAULT_TEST_SHARE, POOL, Split, one_by_one, random_test
+from nnlogit_cli.study.study import Study
 
 SELF = "self"
 
 
-def transfer_models(study: Study, cell: tuple[str, str] | None = None) -> Record:
+@record
+class Transfer:
+    model: str
+    trained_on: str
+    tested_on: str
+    prediction: Inlined[scores.Prediction]
+
+
+@record
+class TransferResult:
+    header: Inlined[Header]
+    segments: list[str]
+    cell: tuple[str, str] | None
+    transfers: list[Transfer]
+
+
+def transfer_models(study: Study, cell: tuple[str, str] | None = None) -> TransferResult:
     """`cell` keeps only what was trained on its first segment and tested on its second."""
     _check(study, cell)
     study, split = _test_split(study)
-    groups = study.segment_rows()
+    groups = {name: rows for name, rows in study.segment_rows().items() if name is not None}
     trained = _side(groups, split.training, "training")
     tested = _side(groups, ~split.training, "test")
     sources = {s: rows for s, rows in trained.items() if not cell or s == cell[0]}
@@ -28,21 +46,21 @@ def transfer_models(study: Study, cell: tuple[str, str] | None = None) -> Record
         {(r.name, s): Task(r, rows) for r in study.requests for s, rows in sources.items()}
     )
     records = []
-    for (model, segment), fit in study.sound(attempts).items():
+    for (model, segment), fit in converged_fits(attempts).items():
         for target, rows in ({SELF: trained[segment]} | tested).items():
             if not cell or target == cell[1]:
                 data = study.survey.data.sample(rows)
                 found = scores.prediction(scores.score(fit, data), data, study.options.likeliest)
-                records.append({"model": model, "trained_on": segment, "tested_on": target} | found)
-    added = {
-        "split": split.description,
-        "fitted_on": "the training rows",
-        "segments": list(groups),
-        "cell": cell,
-        "transfers": records,
-        "problems": study.problems(attempts),
-    }
-    return plain(study.header("transfer") | added)
+                records.append(
+                    Transfer(model=model, trained_on=segment, tested_on=target, prediction=found)
+                )
+    header = header_of(study, "transfer", fit_problems(attempts, study.requests))
+    return TransferResult(
+        header=replace(header, split=split.description, fitted_on="the training rows"),
+        segments=list(groups),
+        cell=cell,
+        transfers=records,
+    )
 
 
 def _check(study: Study, cell: tuple[str, str] | None) -> None:
@@ -69,7 +87,7 @@ def _test_split(study: Study) -> tuple[Study, Split]:
     return study, random_test(study.survey, DEFAULT_TEST_SHARE, "--by", study.segments[1])
 
 
-def _side(groups: dict[str | None, Bools], rows: Bools, side: str) -> dict[str | None, Bools]:
+def _side(groups: dict[str, Bools], rows: Bools, side: str) -> dict[str, Bools]:
     parts = {name: own & rows for name, own in groups.items()}
     if empty := [name for name, part in parts.items() if not np.any(part)]:
         raise InputError(

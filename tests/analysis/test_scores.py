@@ -21,17 +21,17 @@ NAKAYAMA_TABLE_1 = [  # parameters, log-likelihood, rho2, AIC
 @pytest.mark.parametrize(("size", "value", "rho2", "aic"), NAKAYAMA_TABLE_1)
 def test_the_papers_table_follows_from_its_log_likelihoods(size, value, rho2, aic):
     found = fit_statistics(value, -537 * np.log(2), size, 537)
-    assert found["rho2"] == approx(rho2, abs=0.0005 + 0.05 / 372)
-    assert found["aic"] == approx(aic, abs=0.15)
+    assert found.rho2 == approx(rho2, abs=0.0005 + 0.05 / 372)
+    assert found.aic == approx(aic, abs=0.15)
 
 
 def test_success_table_by_hand():
     table = success_table(np.array([[30.0, 10], [20, 40]]), ("car", "bus"))
-    car, bus = table["alternatives"]
-    assert (car["observed_share"], car["predicted_share"]) == (0.4, 0.5)
-    assert (car["share_error"], car["proportion"], car["index"]) == approx((0.1, 0.6, 0.1))
-    assert (bus["proportion"], bus["index"]) == approx((0.8, 0.3))
-    assert (table["proportion"], table["index"]) == approx((0.7, 0.5 * 0.1 + 0.5 * 0.3))
+    car, bus = table.alternatives
+    assert (car.observed_share, car.predicted_share) == (0.4, 0.5)
+    assert (car.share_error, car.proportion, car.index) == approx((0.1, 0.6, 0.1))
+    assert (bus.proportion, bus.index) == approx((0.8, 0.3))
+    assert (table.proportion, table.index) == approx((0.7, 0.5 * 0.1 + 0.5 * 0.3))
 
 
 @pytest.mark.parametrize("likeliest", [False, True])

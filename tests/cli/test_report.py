@@ -46,8 +46,7 @@ def test_the_page_has_the_verdict_first_and_the_commands_tables(nnlogit):
     text = html.unescape(page())
     assert text.index('id="verdict"') < text.index("<table")
     for command in ("compare", "fit", "elasticities", "scenario"):
-        record = nnlogit(command, TRAVELMODE, "--format", "json").json
-        for table in tables(record)[1:]:
+        for table in tables(getattr(api, command)(TRAVELMODE, jobs=1).typed)[1:]:
             for row in table.rows if table.name != "models" or command == "compare" else ():
                 assert "".join(f"<td>{cell}</td>" for cell in row[table.keys :]) in text
     files = {path.stem: path.read_bytes() for path in Path("figures").iterdir()}

@@ -41,67 +41,67 @@ def weighted():
 
 def test_a_response_is_the_weighted_mean_where_the_alternative_is_offered(weighted):
     result, frame = weighted
-    [found], offered = numbers(result, ["time"], "d")["responses"], frame[frame.has_d == 1]
-    assert found["variable"] == "time_d"
-    assert found["values"][[0, -1]] == pytest.approx([0.5, 3], abs=0.06)  # the column's own units
+    [found], offered = numbers(result, ["time"], "d").responses, frame[frame.has_d == 1]
+    assert found.variable == "time_d"
+    assert found.values[[0, -1]] == pytest.approx([0.5, 3], abs=0.06)  # the column's own units
     expected = [
         np.average(softmax(utilities(result, offered.assign(time_d=x)), 0)[3], weights=offered.w)
-        for x in found["values"]
+        for x in found.values
     ]
-    assert found["models"]["linear"] == pytest.approx(expected)
+    assert found.models["linear"] == pytest.approx(expected)
 
 
 def test_a_sample_stands_for_the_weighted_cases(weighted, monkeypatch):
-    whole = numbers(weighted[0], ["income"], "d")["responses"][0]
+    whole = numbers(weighted[0], ["income"], "d").responses[0]
     monkeypatch.setattr(figure_data, "_CASES", 400)
     monkeypatch.setattr(figure_data, "_CURVE_CASES", (200, 200))
     sampled = numbers(weighted[0], ["income"], "d")
-    assert (sampled["cases"], sampled["responses"][0]["cases"]) == (400, 200)
-    curve = sampled["responses"][0]["models"]["linear"]
-    assert curve == pytest.approx(whole["models"]["linear"], abs=0.025)
+    assert (sampled.cases, sampled.responses[0].cases) == (400, 200)
+    curve = sampled.responses[0].models["linear"]
+    assert curve == pytest.approx(whole.models["linear"], abs=0.025)
 
 
 def test_shares_are_weighted_and_leave_out_cases_without_the_alternative(weighted):
     result, frame = weighted
     frame = frame.assign(time_d=frame.time_d.round())
     result = api.fit(result.fitted.study.survey.spec, frame)
-    [found] = numbers(result, ["time_d"], "d")["shares"]
+    [found] = numbers(result, ["time_d"], "d").shares
     frame["p"] = softmax(utilities(result, frame), 0)[3]
     groups = [group for _, group in frame[frame.has_d == 1].groupby("time_d")]
-    assert found["observed"] == pytest.approx(
+    assert found.observed.share == pytest.approx(
         [np.average(g["mode"] == "d", weights=g.w) for g in groups]
     )
-    assert found["models"]["linear"] == pytest.approx(
-        [np.average(g.p, weights=g.w) for g in groups]
-    )
+    assert found.models["linear"] == pytest.approx([np.average(g.p, weights=g.w) for g in groups])
 
 
 def test_a_surface_is_the_utility_difference_at_a_real_case(weighted):
     result, frame = weighted
-    surface = numbers(result, ["time_d", "income"], "d")["surface"]
-    time, income = np.meshgrid(*surface["values"])
-    cases = frame.iloc[[surface["case"] - 1] * time.size]
+    surface = numbers(result, ["time_d", "income"], "d").surface
+    time, income = np.meshgrid(*surface.values)
+    cases = frame.iloc[[surface.case - 1] * time.size]
     v = utilities(result, cases.assign(time_d=time.ravel(), income=income.ravel()))
-    assert surface["rival"] == "a"
-    assert surface["utility"]["linear"].ravel() == pytest.approx(v[3] - v[0])
-    assert surface["probability"]["linear"].ravel() == pytest.approx(softmax(v, 0)[3])
+    assert surface.rival == "a"
+    assert surface.utility["linear"].ravel() == pytest.approx(v[3] - v[0])
+    assert surface.probability["linear"].ravel() == pytest.approx(softmax(v, 0)[3])
 
 
 def by_level(frame, **data):
     spec = trips_spec(data, characteristics={"area": "category(area)"})
-    return numbers(api.fit(spec, frame), ["area"], "b")["shares"][0]
+    return numbers(api.fit(spec, frame), ["area"], "b").shares[0]
 
 
 def test_intervals_are_wilsons_and_repeated_answers_do_not_narrow_them():
     frame = trips(300).assign(area=["north", "south", "west"] * 100)
     found = by_level(frame)
-    assert found["values"] == ["north", "south", "west"]
+    assert found.values == ["north", "south", "west"]
     for k, (_, group) in enumerate(frame.groupby("area")):
         wilson = binomtest(int((group["mode"] == "b").sum()), 100).proportion_ci(method="wilson")
-        assert (found["low"][k], found["high"][k]) == pytest.approx(tuple(wilson))
+        assert (found.observed.low[k], found.observed.high[k]) == pytest.approx(tuple(wilson))
     copies = pd.concat([frame] * 4)
-    assert by_level(copies, respondent="person")["low"] == pytest.approx(found["low"])
-    assert by_level(frame.assign(n=4), count="n")["low"] == pytest.approx(by_level(copies)["low"])
+    assert by_level(copies, respondent="person").observed.low == pytest.approx(found.observed.low)
+    assert by_level(frame.assign(n=4), count="n").observed.low == pytest.approx(
+        by_level(copies).observed.low
+    )
 
 
 def test_values_that_enter_no_variable_do_not_stretch_the_axis():
@@ -109,15 +109,15 @@ def test_values_that_enter_no_variable_do_not_stretch_the_axis():
     frame.loc[frame.has_pass == 1, "cost_b"] = 5000
     spec = trips_spec(attributes={"time": "time_{alt}", "cost": "cost_{alt} * (has_pass == 0)"})
     found = numbers(api.fit(spec, frame), ["cost_b"], "b")
-    assert max(found["responses"][0]["values"]) < 3
-    assert max(found["shares"][0]["values"]) < 3
+    assert max(found.responses[0].values) < 3
+    assert max(found.shares[0].values) < 3
 
 
 def test_by_default_the_columns_that_matter_most_come_first():
     frame = trips(2000, utility=lambda time, cost, income, person: -2 * cost - 0.7 * time)
     found = numbers(api.fit(trips_spec(), frame), alternative="c")
-    assert [s["variable"] for s in found["shares"]] == ["cost_c", "time_c", "income"]
-    assert len(found["shares"][0]["values"]) == 12
+    assert [s.variable for s in found.shares] == ["cost_c", "time_c", "income"]
+    assert len(found.shares[0].values) == 12
 
 
 def test_calibration_is_of_the_held_out_cases():
@@ -126,14 +126,14 @@ def test_calibration_is_of_the_held_out_cases():
         split={"test": "late == 1"}, attributes={"time": "time_{alt} / 2", "cost": "cost_{alt}"}
     )
     result = api.fit(spec, frame)
-    found, held = numbers(result)["calibration"], frame[frame.late == 1]
-    assert (found["held_out"], found["cases"]) == (True, 500)
+    found, held = numbers(result).calibration, frame[frame.late == 1]
+    assert (found.is_held_out, found.cases) == (True, 500)
     p, offered = softmax(utilities(result, held), 0), np.isfinite(utilities(result, held))
     chosen = held["mode"].to_numpy() == np.array(list("abcd"))[:, None]
     table = pd.DataFrame({"p": p[offered], "y": chosen[offered]}).sort_values("p")
     means = table.groupby(((table.p.cumsum() - table.p / 2) / 500 * 12).astype(int)).mean()
-    assert found["models"]["linear"]["predicted"] == pytest.approx(means.p.to_numpy())
-    assert found["models"]["linear"]["observed"] == pytest.approx(means.y.to_numpy())
+    assert found.models["linear"].predicted == pytest.approx(means.p.to_numpy())
+    assert found.models["linear"].observed.share == pytest.approx(means.y.to_numpy())
 
 
 @pytest.mark.parametrize("base", ["go_on", "give_way"])
@@ -146,16 +146,16 @@ def test_the_drawn_weights_give_the_drawn_surface(utility, base):
         "characteristics": {"headway": "headway", "acceleration": "acceleration"},
         "models": {"net": {"utility": utility, "annealing": QUICK}},
     }
-    found = numbers(api.fit(spec, jobs=1))
-    net, surface = found["wiring"]["net"], found["surface"]
-    mean, deviation = np.array(net["scales"]).T
-    z = (np.stack(np.meshgrid(*surface["values"]), -1) - mean) / deviation
+    found = numbers(result := api.fit(spec, jobs=1))
+    net, surface = result.record["models"][0]["network"], found.surface
+    mean, deviation = np.array(found.input_scales["net"]).T
+    z = (np.stack(np.meshgrid(*surface.values), -1) - mean) / deviation
     v = expit(z @ np.array(net["weights"]).T + net["thresholds"]) @ net["output"]
     if utility == "nn2":
         v = net["gamma"] * expit(v + net["output_threshold"])
     v = v + sum(net["constants"].values()) + (utility == "nn1") * (net["output_threshold"] or 0)
-    assert surface["utility"]["net"] == pytest.approx(v)
-    assert surface["probability"]["net"] == pytest.approx(expit(v))
+    assert surface.utility["net"] == pytest.approx(v)
+    assert surface.probability["net"] == pytest.approx(expit(v))
 
 
 def test_a_network_with_its_own_inputs_follows_the_column():
@@ -163,10 +163,10 @@ def test_a_network_with_its_own_inputs_follows_the_column():
     ann = {"utility": "ann", "nodes": 3, "epochs": 20, "inputs": inputs}
     frame = trips(200)
     result = api.fit(trips_spec(models={"ann": ann}), frame, jobs=1)
-    [found] = numbers(result, ["time_b"], "b")["responses"]
-    table = api.predict(result, frame.assign(time_b=found["values"][-1])).predictions
-    assert np.ptp(found["models"]["ann"]) > 0.001
-    assert found["models"]["ann"][-1] == pytest.approx(
+    [found] = numbers(result, ["time_b"], "b").responses
+    table = api.predict(result, frame.assign(time_b=found.values[-1])).predictions
+    assert np.ptp(found.models["ann"]) > 0.001
+    assert found.models["ann"][-1] == pytest.approx(
         table[table.alternative == "b"].probability.mean()
     )
 

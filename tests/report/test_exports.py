@@ -43,7 +43,7 @@ def results():
 
 
 def cells(result):
-    return [cell for table in tables(result.record) for row in table.rows for cell in row]
+    return [cell for table in tables(result.typed) for row in table.rows for cell in row]
 
 
 def assert_no_figure_is_lost(result, text):
@@ -93,7 +93,7 @@ def test_markdown_reads_back_as_the_same_text(results):
     for result in results.values():
         expected = [
             text
-            for t in tables(result.record)
+            for t in tables(result.typed)
             for text in (t.title, *t.header, *(cell for row in t.rows for cell in row), *t.notes)
         ]
         assert parsed(result.render("markdown")) == expected

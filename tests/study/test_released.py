@@ -59,4 +59,6 @@ def test_the_newest_holds_every_utility_and_is_what_is_written_today(tmp_path):
         for path in (tmp_path / "again.json", VERSIONS[-1] / "fit.json")
     )
     assert now.keys() == then.keys()
+    for stored in then["fits"].values():
+        stored["details"].pop("conditional_means", None)
     assert now["fits"] == then["fits"]

@@ -13,10 +13,11 @@ import psutil
 import pytest
 
 from nnlogit_cli import api
+from nnlogit_cli.records import to_json
 from nnlogit_cli.study import runner
 from nnlogit_cli.study.comparing import compare_models
+from nnlogit_cli.study.opening import open_study
 from nnlogit_cli.study.options import Options
-from nnlogit_cli.study.setup import open_study
 from nnlogit_cli.study.workers import Outcome
 from tests.analysis.by_hand import KINDS, SIGNS
 from tests.helpers import trips, trips_spec
@@ -26,7 +27,7 @@ SPEC = trips_spec({"respondent": "person"}, models=KINDS, signs=SIGNS, split={"f
 
 
 def figures(spec=SPEC, data=FRAME, **options):
-    record = compare_models(open_study(spec, Options(data=data, **options))).record
+    record = to_json(compare_models(open_study(spec, Options(data=data, **options))).result)
     return record | {"models": [model | {"seconds": None} for model in record["models"]]}
 
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from nnlogit_cli.analysis import Record
 from nnlogit_cli.report.figures import behaviour, checks, networks
 from nnlogit_cli.report.figures.canvas import Chart, with_file_names
+from nnlogit_cli.study.figure_data import FigureData
+from nnlogit_cli.study.fit_result import FitResult
 
 
-def charts(result: Record, numbers: Record) -> list[Chart]:
-    """`result` is the record of a fit, and `numbers` are from `figure_numbers`."""
+def charts(result: FitResult, numbers: FigureData | None) -> list[Chart]:
     return with_file_names(_charts(result, numbers)) if numbers else []
 
 
-def _charts(result: Record, numbers: Record) -> Iterator[Chart]:
+def _charts(result: FitResult, numbers: FigureData) -> Iterator[Chart]:
     for module in (behaviour, networks, checks):
         yield from module.charts(result, numbers)

@@ -8,8 +8,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from nnlogit_cli.analysis import Record
+from nnlogit_cli.analysis.curve_results import Curve, Grid, Observed, Surface
 from nnlogit_cli.analysis.curves import FEW_VALUES
+from nnlogit_cli.arrays import Floats
 from nnlogit_cli.report.figures.canvas import (
     INK,
     Chart,
@@ -20,97 +21,102 @@ from nnlogit_cli.report.figures.canvas import (
     room,
     text,
 )
+from nnlogit_cli.study.figure_data import FigureData
+from nnlogit_cli.study.fit_result import FitResult
 from nnlogit_cli.text import listing
 
+Styles = dict[str, dict[str, Any]]  # matplotlib's keywords for each model's line
 
-def charts(result: Record, numbers: Record) -> Iterator[Chart]:
-    name, styles = numbers["alternative"], _styles(result, numbers)
-    if numbers["shares"]:
+
+def charts(result: FitResult, numbers: FigureData) -> Iterator[Chart]:
+    name, styles = numbers.alternative, _styles(result, numbers)
+    if numbers.shares:
         caption = (
             f"Points: the share that chose {name}, with its 95% interval, in bins of "
-            f"{'a sample of ' * numbers['is_sample']}{numbers['cases']:,} training cases in which "
+            f"{'a sample of ' * numbers.is_sample}{numbers.cases:,} training cases in which "
             "it is available, less any in which the column enters no variable. Lines: each model's "
             "mean probability for the same cases, so other variables differ between bins too."
         )
-        if any(isinstance(s["values"][0], str) for s in numbers["shares"]):
+        if any(isinstance(s.values[0], str) for s in numbers.shares):
             caption += f" A category shows up to {FEW_VALUES} levels, the commonest."
-        if numbers["left_out"]:
-            caption += f" The figures have no room for {listing(numbers['left_out'])}."
-        draw = partial(_curves, numbers["shares"], styles, f"share of {name}")
+        if numbers.left_out:
+            caption += f" The figures have no room for {listing(numbers.left_out)}."
+        draw = partial(_curves, numbers.shares, styles, f"share of {name}")
         yield Chart("shares", "behaviour", f"Observed and predicted share of {name}", caption, draw)
-        cases = max(found["cases"] for found in numbers["responses"])
+        cases = max(found.cases for found in numbers.responses)
         caption = (
             f"The mean probability over up to {cases:,} cases when all take the one value of a "
             "column and keep their own values of the rest."
         )
-        draw = partial(_curves, numbers["responses"], styles, f"probability of {name}")
+        draw = partial(_curves, numbers.responses, styles, f"probability of {name}")
         yield Chart("responses", "behaviour", f"Response of {name} to each column", caption, draw)
-    if numbers["surface"]:
-        yield from _surfaces(numbers["surface"], name, styles)
+    if numbers.surface:
+        yield from _surfaces(numbers.surface, name, styles)
 
 
-def _styles(result: Record, numbers: Record) -> dict[str, Record]:
-    best = result.get("verdict", {}).get("best")
-    return {name: line_style(numbers["models"], name, best) for name in numbers["models"]}
+def _styles(result: FitResult, numbers: FigureData) -> Styles:
+    best = result.best
+    return {name: line_style(numbers.models, name, best) for name in numbers.models}
 
 
-def _surfaces(surface: Record, name: str, styles: dict[str, Record]) -> Iterator[Chart]:
-    held = f"All else is as in case {surface['case']}, the nearest to the median. "
-    held *= surface["case"] is not None
-    difference = f"V({name}) − V({surface['rival']})"
+def _surfaces(surface: Surface, name: str, styles: Styles) -> Iterator[Chart]:
+    held = f"All else is as in case {surface.case}, the nearest to the median. "
+    held *= surface.case is not None
+    difference = f"V({name}) − V({surface.rival})"
     title = f"Utility difference, {difference}"
-    if len(surface["variables"]) == 1:
-        curve = {"variable": surface["variables"][0], "values": surface["values"][0]}
-        draw = partial(_lines, [curve | {"models": surface["utility"]}], styles, difference)
+    if len(surface.variables) == 1:
+        curve = Curve(surface.variables[0], surface.values[0], surface.utility, cases=1)
+        draw = partial(_lines, [curve], styles, difference)
         yield Chart("utility", "behaviour", title, f"{held}A linear term is a straight line.", draw)
         return
     dots = "Dots are observed cases: where there are none, a model is extrapolating."
     caption = f"{held}Linear terms give straight, evenly spaced bands. {dots}"
-    yield Chart("utility", "behaviour", title, caption, partial(_maps, surface, "utility"))
-    draw = partial(_maps, surface, "probability")
+    draw = partial(_maps, surface, surface.utility, "viridis", None)
+    yield Chart("utility", "behaviour", title, caption, draw)
+    draw = partial(_maps, surface, surface.probability, "cividis", FuncFormatter(as_percent))
     yield Chart("probability", "behaviour", f"Probability of {name}", held + dots, draw)
 
 
-def _curves(found: list[Record], styles: dict[str, Record], label: str, figure: Figure) -> None:
+def _curves(found: list[Curve], styles: Styles, label: str, figure: Figure) -> None:
     _lines(found, styles, label, figure)
     first = figure.axes[0]
     first.set_ylim(0, min(first.get_ylim()[1], 1.02))
     first.yaxis.set_major_formatter(as_percent)
 
 
-def _lines(found: list[Record], styles: dict[str, Record], label: str, figure: Figure) -> None:
+def _lines(found: list[Curve], styles: Styles, label: str, figure: Figure) -> None:
     for panel, curve in zip(panels(figure, len(found), sharey=True), found, strict=True):
-        x, entries = _positions(panel, curve["values"], room(len(found))), []
-        if "observed" in curve:
-            entries.append((observed_points(panel, x, curve), "observed"))
-        is_level = isinstance(curve["values"][0], str)
-        dotted = "observed" not in curve and len(x) <= FEW_VALUES
-        for model, y in curve["models"].items():
+        x, entries = _positions(panel, curve.values, room(len(found))), []
+        if curve.observed:
+            entries.append((observed_points(panel, x, curve.observed), "observed"))
+        is_level = isinstance(curve.values[0], str)
+        dotted = not curve.observed and len(x) <= FEW_VALUES
+        for model, y in curve.models.items():
             style = styles[model] | {"marker": "_" if is_level else "." if dotted else ""}
             marks = {"linestyle": "", "markersize": 14, "markeredgewidth": style["linewidth"]}
             panel.plot(x, y, **style | (marks if is_level else {}))
             entries.append((panel.plot([], [], **styles[model])[0], model))
-        panel.set_xlabel(text(curve["variable"], room(len(found))))
+        panel.set_xlabel(text(curve.variable, room(len(found))))
         panel.grid(axis="y", alpha=0.25)
         if panel.get_subplotspec().is_first_col():
             panel.set_ylabel(text(label, 28))
     legend(figure, entries)
 
 
-def observed_points(panel: Any, x: Any, found: Record) -> Any:
-    y = found["observed"]
-    reach = [y - found["low"], found["high"] - y]
+def observed_points(panel: Any, x: Any, found: Observed) -> Any:
+    y = found.share
+    reach = [y - found.low, found.high - y]
     look = {"color": INK, "markersize": 4, "elinewidth": 0.8, "zorder": 5, "clip_on": False}
     return panel.errorbar(x, y, reach, fmt="o", **look)
 
 
-def _positions(panel: Any, values: Any, letters: int) -> Any:
+def _positions(panel: Any, values: Grid, letters: int) -> Any:
     """Levels stand a step apart, under their names."""
     if not isinstance(values[0], str):
         if len(values) == 2:
             panel.set_xticks(values)
         return values
-    labels = [text(level, 16, 1) for level in values]
+    labels = [text(str(level), 16, 1) for level in values]
     crowded = (max(map(len, labels)) + 1) * len(labels) > letters
     slant = {"rotation": 60, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     panel.set_xticks(range(len(values)), labels, parse_math=False, **slant)
@@ -118,18 +124,23 @@ def _positions(panel: Any, values: Any, letters: int) -> Any:
     return np.arange(len(values))
 
 
-def _maps(surface: Record, key: str, figure: Figure) -> None:
+def _maps(
+    surface: Surface,
+    heights: dict[str, Floats],
+    colours: str,
+    ticks: FuncFormatter | None,
+    figure: Figure,
+) -> None:
     """A panel a model, on one scale."""
-    heights, (x, y) = surface[key], surface["values"]
+    x, y = surface.values
     every = np.ma.masked_invalid(list(heights.values()))
     ends = (every.min(), every.max()) if every.count() else (0, 1)
     levels = MaxNLocator(16, steps=[1, 2, 2.5, 5, 10]).tick_values(*ends)
     axes = panels(figure, len(heights), 2.0, sharex=True, sharey=True)
     for panel, model, z in zip(axes, heights, every, strict=True):
-        bands = panel.contourf(x, y, z, levels, cmap="viridis" if key == "utility" else "cividis")
-        panel.plot(*surface["seen"], ".", color="white", markersize=2.5, alpha=0.6, mew=0)
+        bands = panel.contourf(x, y, z, levels, cmap=colours)
+        panel.plot(*surface.seen, ".", color="white", markersize=2.5, alpha=0.6, mew=0)
         panel.set(xlim=(x[0], x[-1]), ylim=(y[0], y[-1]), title=text(model, room(len(axes)) - 4))
-    figure.supxlabel(text(surface["variables"][0], 80), fontsize=9)
-    figure.supylabel(text(surface["variables"][1], 32), fontsize=9)
-    ticks = FuncFormatter(as_percent) if key == "probability" else None
+    figure.supxlabel(text(surface.variables[0], 80), fontsize=9)
+    figure.supylabel(text(surface.variables[1], 32), fontsize=9)
     figure.colorbar(bands, ax=axes, format=ticks, aspect=30, pad=0.02)

@@ -7,32 +7,39 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from nnlogit_cli.analysis import Record
+from nnlogit_cli.analysis.model_result import Diagram, ModelResult
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.report import table
 from nnlogit_cli.report.figures.canvas import BLUE, INK, PALE, RED, WIDTH, Chart, text
+from nnlogit_cli.study.figure_data import FigureData
+from nnlogit_cli.study.fit_result import FitResult
 
 _MOST_INPUTS, _MOST_NODES, _MOST_LABELS = 16, 10, 48
 _INPUT, _LABELS, _HIDDEN, _OUTPUT = 0.26, (0.31, 0.43), 0.6, 0.85  # across the figure
 _LINE = 0.19  # inches that a weight's label takes
 _COLOURS = "Blue is positive, and dashed orange negative."
 
+Scales = list[tuple[float, float]]  # each input's mean and deviation
 
-def charts(result: Record, numbers: Record) -> Iterator[Chart]:
-    for model in result["models"]:
-        if wiring := numbers["wiring"].get(model["name"]):
-            caption, draw = _linear(model, wiring) if "coefficients" in wiring else _network(wiring)
-            title = f"Weights of {model['name']}"
-            yield Chart(f"network-{model['name']}", "networks", title, caption, draw)
+
+def charts(result: FitResult, numbers: FigureData) -> Iterator[Chart]:
+    for model in result.models:
+        if model.name in numbers.linear_weights:
+            caption, draw = _linear(model, numbers.linear_weights[model.name])
+        elif model.network and model.name in numbers.models:
+            caption, draw = _network(model.network, numbers.input_scales[model.name])
+        else:
+            continue
+        yield Chart(f"network-{model.name}", "networks", f"Weights of {model.name}", caption, draw)
 
 
 def _largest(sizes: Any, most: int) -> Ints:
     return np.sort(np.argsort(-np.asarray(sizes), kind="stable")[:most])
 
 
-def _linear(model: Record, wiring: Record) -> tuple[str, Any]:
-    t = {c["name"]: abs(c["t"] or 0) for c in model["coefficients"]}
-    every = list(wiring["coefficients"].items())
+def _linear(model: ModelResult, weights: dict[str, float]) -> tuple[str, Any]:
+    t = {c.name: abs(c.t or 0) for c in model.coefficients}
+    every = list(weights.items())
     shown = dict(every[i] for i in _largest([t.get(name, 0) for name, _ in every], _MOST_INPUTS))
     caption = (
         "The linear utility as a network with no hidden layer. A weight is for one unit of its "
@@ -43,16 +50,16 @@ def _linear(model: Record, wiring: Record) -> tuple[str, Any]:
     return caption, partial(_draw_linear, shown)
 
 
-def _network(wiring: Record) -> tuple[str, Any]:
-    output = np.array(wiring["output"])
-    weights = np.array(wiring["weights"]).reshape(len(output), -1)
+def _network(diagram: Diagram, scales: Scales) -> tuple[str, Any]:
+    output = np.array(diagram.output)
+    weights = np.array(diagram.weights).reshape(len(output), -1)
     nodes = _largest(np.abs(output), _MOST_NODES)
     inputs = _largest(np.abs(output) @ np.abs(weights), _MOST_INPUTS)
     caption = (
         "Each input is scaled as shown under its name. A hidden node takes the sigmoid of its "
         f"weighted inputs plus its threshold, θ. {_COLOURS}"
     )
-    if wiring["gamma"] is not None:
+    if diagram.gamma is not None:
         caption += " The output is gamma times the sigmoid of its sum."
     if (len(nodes), len(inputs)) != weights.shape:
         caption += (
@@ -61,7 +68,9 @@ def _network(wiring: Record) -> tuple[str, Any]:
         )
     if len(nodes) * len(inputs) > _MOST_LABELS:
         caption += " The table of weights has the numbers."
-    return caption, partial(_draw_network, wiring, weights[np.ix_(nodes, inputs)], nodes, inputs)
+    return caption, partial(
+        _draw_network, diagram, scales, weights[np.ix_(nodes, inputs)], nodes, inputs
+    )
 
 
 def _frame(figure: Figure, height: float) -> Any:
@@ -104,12 +113,12 @@ def _draw_linear(weights: dict[str, float], figure: Figure) -> None:
 
 
 def _draw_network(
-    wiring: Record, weights: Floats, nodes: Ints, inputs: Ints, figure: Figure
+    diagram: Diagram, scales: Scales, weights: Floats, nodes: Ints, inputs: Ints, figure: Figure
 ) -> None:
     """Each weight has a level stretch of its own for its label, so that no two can meet."""
     labelled = weights.size <= _MOST_LABELS
     panel = _frame(figure, max(_LINE * weights.size * labelled, 0.56 * max(weights.shape)))
-    largest = max(np.abs(weights).max(initial=0), *np.abs(wiring["output"])) or 1
+    largest = max(np.abs(weights).max(initial=0), *np.abs(diagram.output)) or 1
     starts, levels = _places(len(inputs)), _places(weights.size).reshape(weights.T.shape).T
     for k, y, row, own in zip(nodes, _places(len(nodes)), weights, levels, strict=True):
         for start, level, weight in zip(starts, own, row, strict=True):
@@ -124,21 +133,21 @@ def _draw_network(
                 )
             else:
                 _edge(panel, (_INPUT, _HIDDEN - 0.05), (start, y), weight, width, None)
-        weight, x = wiring["output"][k], (_HIDDEN, _HIDDEN + 0.06, _HIDDEN + 0.18, _OUTPUT)
+        weight, x = diagram.output[k], (_HIDDEN, _HIDDEN + 0.06, _HIDDEN + 0.18, _OUTPUT)
         _edge(panel, x, (y, y, y, 0.5), weight, 0.4 + 3 * abs(weight) / largest)
-        _node(panel, _HIDDEN, y, f"node {k + 1}\nθ = {_number(wiring['thresholds'][k])}")
+        _node(panel, _HIDDEN, y, f"node {k + 1}\nθ = {_number(diagram.thresholds[k])}")
     for i, y in zip(inputs, starts, strict=True):
-        mean, deviation = wiring["scales"][i]
+        mean, deviation = scales[i]
         scaled = f"(x {'+' if mean < 0 else '−'} {_number(abs(mean))}) / {_number(deviation)}"
-        _node(panel, _INPUT, y, f"{text(wiring['inputs'][i], 24)}\n{scaled}", "right")
-    _node(panel, _OUTPUT, 0.5, _output_label(wiring), "left")
+        _node(panel, _INPUT, y, f"{text(diagram.inputs[i], 24)}\n{scaled}", "right")
+    _node(panel, _OUTPUT, 0.5, _output_label(diagram), "left")
 
 
-def _output_label(wiring: Record) -> str:
-    lines = [text(wiring["gives"].replace(") - V(", ") − V("), 14, 4)]
-    added = {"θ": wiring["output_threshold"], "gamma": wiring["gamma"]}
+def _output_label(diagram: Diagram) -> str:
+    lines = [text(diagram.gives.replace(") - V(", ") − V("), 14, 4)]
+    added = {"θ": diagram.output_threshold, "gamma": diagram.gamma}
     lines += [f"{name} = {_number(value)}" for name, value in added.items() if value is not None]
-    constants = list(wiring["constants"].values())
-    if wiring["gives"] != "V":
+    constants = list(diagram.constants.values())
+    if diagram.gives != "V":
         return "\n".join(lines + [f"constant {_number(value)}" for value in constants])
     return "\n".join(lines + ["+ its constant"] * bool(constants))

@@ -1,0 +1,114 @@
+"""What is reported of one fitted model. A new kind of model adds its section at the end."""
+
+from collections.abc import Sequence
+from dataclasses import field
+
+from nnlogit_cli.analysis import Record
+from nnlogit_cli.analysis.coefficients import Coefficient
+from nnlogit_cli.analysis.scores import Prediction, Success
+from nnlogit_cli.analysis.tastes import ConditionalMeans, Taste
+from nnlogit_cli.records import Inlined, Json, Omitted, record
+
+
+@record
+class HeldOutDifference:
+    """A model's held-out log-loss above another's, with a 95% interval."""
+
+    against: str
+    estimate: float
+    se: float
+    low: float
+    high: float
+
+
+@record
+class HeldOut(Prediction):
+    not_estimable: list[str]  # in some fold, though the reported fit has an estimate
+    difference: Omitted[HeldOutDifference] = None
+
+
+@record
+class AnnealingTrace:
+    steps: list[int]
+    chains: list[list[float | None]]
+
+
+@record
+class Search:
+    penalised_log_likelihood: float
+    chains: int
+    chains_at_best: int
+    annealing_trace: AnnealingTrace
+
+
+@record
+class Diagram:
+    inputs: list[str]
+    weights: list[list[float]]
+    thresholds: list[float]
+    output: list[float]
+    output_threshold: float | None
+    gamma: float | None
+    constants: dict[str, float]
+    gives: str
+
+
+@record
+class FreshDraws:
+    log_likelihood: float
+    largest_shift: float
+    enough: bool
+
+
+@record
+class ModelResult:
+    """With no estimate the figures are None. A search that did not converge keeps its statistics,
+    but gives no coefficients."""
+
+    name: str
+    utility: str
+    family: str
+    converged: bool
+    nodes: int | None = None
+    n: int
+    parameters: int | None = None
+    null_log_likelihood: float | None = None
+    log_likelihood: float | None = None
+    rho2: float | None = None
+    adjusted_rho2: float | None = None
+    aic: float | None = None
+    bic: float | None = None
+    hit_ratio: float | None = None
+    seconds: float | None = None
+    success: Success | None = None
+    held_out: HeldOut | None = None
+    sign_violations: float | None = None
+    coefficients: list[Coefficient] = field(default_factory=list)
+    ratios: list[Record] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    problem: str | None = None
+    log_loss: float | None = None
+    share_error: float | None = None
+    choice_log_likelihood: float | None = None
+    errors: str | None = None  # the kind that `se` is
+    settings: Json = field(default_factory=dict)  # as used, under the keys of the spec
+    utility_maximising: bool | None = None
+    inconsistency: str | None = None
+    normalisation: Omitted[str] = None
+    respondents: Omitted[int] = None
+    weighted: bool | None = None
+    effective_n: Omitted[float] = None  # of a weighted fit
+    sign_violations_by_attribute: dict[str, float] = field(default_factory=dict)
+    # The sections that only some models have.
+    search: Inlined[Search | None] = None
+    network: Omitted[Diagram] = None
+    error_by_epoch: Omitted[dict[str, list[float | None]]] = None
+    panel_log_likelihood: Omitted[float] = None
+    fresh_draws: Omitted[FreshDraws] = None
+    tastes: Omitted[list[Taste]] = None
+    conditional_means: Omitted[Sequence[ConditionalMeans]] = None  # never saved
+    segment: Omitted[str] = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} {self.segment}" if self.segment else self.name

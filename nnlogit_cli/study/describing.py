@@ -1,0 +1,166 @@
+"""What is said of one fitted model: its statistics, coefficients, audits and notes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from nnlogit_cli.analysis import coefficients, scores, slopes, tastes
+from nnlogit_cli.analysis.model_result import (
+    AnnealingTrace,
+    Diagram,
+    FreshDraws,
+    ModelResult,
+    Search,
+)
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.survey import Survey
+from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.models.kernels import Nested
+from nnlogit_cli.records import Deferred, Json
+from nnlogit_cli.spec.model_settings import KEYS_OF_UTILITY
+from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.study.runner import Attempt
+
+_FEW_RESPONDENTS = 30
+
+
+def describe_model(request: Request, fit: Attempt, survey: Survey, likeliest: bool) -> ModelResult:
+    """`survey` holds the rows that it was fitted to."""
+    result = _without_estimates(request, survey.data)
+    if not isinstance(fit, Fit):
+        return replace(result, problem=str(fit))
+    result = _with_method(result, request, fit)
+    result = _with_statistics(result, fit, survey.data, likeliest)
+    if not fit.problem:
+        result = _with_estimates(result, fit, survey)
+        result = _with_tastes(result, fit, survey)
+    return replace(result, notes=list(_notes(result)))
+
+
+def _family(request: Request) -> str:
+    settings = request.settings
+    if settings.utility == "linear":
+        return "mixed" if settings.random else "nested" if settings.nests else "linear"
+    return "nn_logit" if settings.utility in ("nn1", "nn2") else settings.utility
+
+
+def _without_estimates(request: Request, data: ChoiceData) -> ModelResult:
+    people, weighted = data.respondent, scores.is_weighted(data)
+    return ModelResult(
+        name=request.name,
+        utility=request.settings.utility,
+        family=_family(request),
+        converged=False,
+        nodes=request.nodes,
+        n=data.n,
+        respondents=None if people is None else int(np.count_nonzero(np.bincount(people))),
+        weighted=weighted,
+        effective_n=scores.effective_sample(data) if weighted else None,
+    )
+
+
+def _with_method(result: ModelResult, request: Request, fit: Fit) -> ModelResult:
+    kernel, details = fit.model.kernel, fit.details
+    search = None
+    if "chains" in details:
+        search = Search(
+            penalised_log_likelihood=details["penalised_log_likelihood"],
+            chains=details["chains"],
+            chains_at_best=details["chains_at_best"],
+            annealing_trace=AnnealingTrace(**details["annealing_trace"]),
+        )
+    return replace(
+        result,
+        converged=not fit.problem,
+        problem=fit.problem,
+        nodes=fit.settings.get("nodes"),
+        seconds=fit.seconds,
+        errors=fit.error_kind,
+        settings=_settings(request, fit),
+        normalisation=kernel.normalisation if isinstance(kernel, Nested) else None,
+        search=search,
+        network=Diagram(**details["network"]) if "network" in details else None,
+        error_by_epoch=details.get("error_by_epoch"),
+        panel_log_likelihood=details.get("panel_log_likelihood"),
+        fresh_draws=FreshDraws(**details["fresh_draws"]) if "fresh_draws" in details else None,
+    )
+
+
+def _settings(request: Request, fit: Fit) -> Json:
+    settings = request.settings
+    unused = set() if settings.random else {"draws", "correlated"}
+    unused |= set() if settings.nests else {"normalisation", "shared_lambda"}
+    return (
+        settings.model_dump(mode="json", include=KEYS_OF_UTILITY[settings.utility] - unused)
+        | fit.settings
+    )
+
+
+def _with_statistics(
+    result: ModelResult, fit: Fit, data: ChoiceData, likeliest: bool
+) -> ModelResult:
+    predicted = scores.prediction(scores.score(fit, data), data, likeliest)
+    by_choice, size = -predicted.log_loss * data.weight.sum(), int(fit.model.free().sum())
+    reached = by_choice if result.panel_log_likelihood is None else result.panel_log_likelihood
+    counted = None if fit.model.utility.kind in ("ann", "monotone") else size
+    null = scores.null_log_likelihood(data)
+    statistics = scores.fit_statistics(reached, null, counted, data.n)
+    reason = coefficients.inconsistency(fit, data)
+    return replace(
+        result,
+        parameters=size,
+        null_log_likelihood=null,
+        log_likelihood=reached,
+        choice_log_likelihood=by_choice,
+        rho2=statistics.rho2,
+        adjusted_rho2=statistics.adjusted_rho2,
+        aic=statistics.aic,
+        bic=statistics.bic,
+        log_loss=predicted.log_loss,
+        hit_ratio=predicted.hit_ratio,
+        share_error=predicted.share_error,
+        success=predicted.success,
+        utility_maximising=not reason,
+        inconsistency=reason,
+    )
+
+
+def _with_estimates(result: ModelResult, fit: Fit, survey: Survey) -> ModelResult:
+    own = slopes.Slopes(fit, survey)
+    overall, each = slopes.sign_violations(own)
+    return replace(
+        result,
+        coefficients=coefficients.coefficients(fit, bool(result.weighted)),
+        sign_violations=overall,
+        sign_violations_by_attribute=each,
+        ratios=slopes.ratios(own),
+    )
+
+
+def _with_tastes(result: ModelResult, fit: Fit, survey: Survey) -> ModelResult:
+    if not fit.model.mixing:
+        return result
+    return replace(
+        result,
+        tastes=tastes.tastes(fit, survey),
+        conditional_means=Deferred(partial(tastes.respondent_tastes, fit, survey)),
+    )
+
+
+def _notes(result: ModelResult) -> Iterator[str]:
+    if result.inconsistency and result.utility != "ann":
+        yield f"It is not consistent with utility maximisation: {result.inconsistency}."
+    if result.fresh_draws and not result.fresh_draws.enough:
+        yield (
+            "Too few draws: fresh ones would move an estimate by "
+            f"{result.fresh_draws.largest_shift:.1f} standard errors. Raise `draws`."
+        )
+    if result.search and result.search.chains_at_best == 1:
+        yield (
+            "Only one chain reached the best maximum, so a higher one may exist. Raise "
+            "annealing.chains."
+        )
+    if result.errors == "clustered" and (result.respondents or 0) < _FEW_RESPONDENTS:
+        yield f"Errors clustered on {result.respondents} respondents tend to be too small."

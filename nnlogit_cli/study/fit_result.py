@@ -1,0 +1,31 @@
+"""The result of `fit`, to which `compare` adds its own parts."""
+
+from nnlogit_cli.analysis import Record
+from nnlogit_cli.analysis.model_result import ModelResult
+from nnlogit_cli.records import Inlined, Omitted, record
+from nnlogit_cli.study.header import Header
+
+
+@record
+class CurvePoint:
+    model: str
+    alternative: str
+    variable: str
+    value: Omitted[float] = None
+    level: Omitted[str] = None  # in place of a value, for a category
+    probability: float
+
+
+@record
+class FitResult:
+    header: Inlined[Header]
+    models: list[ModelResult]
+    # A saved fit holds none of what follows.
+    likelihood_ratios: Omitted[list[Record]] = None
+    bends: Omitted[list[Record]] = None
+    verdict: Omitted[Record] = None
+    curves: Omitted[list[CurvePoint]] = None
+
+    @property
+    def best(self) -> str | None:
+        return self.verdict["best"] if self.verdict else None

@@ -1,0 +1,107 @@
+"""Opens a spec or a saved fit with its data, ready for a command."""
+
+import os
+from dataclasses import dataclass
+from numbers import Integral
+
+from nnlogit_cli.data.changes import scenario_columns
+from nnlogit_cli.data.survey import Reading, read_survey
+from nnlogit_cli.errors import InputError
+from nnlogit_cli.expressions.expression import parse
+from nnlogit_cli.spec.selection import select
+from nnlogit_cli.spec.settings import Spec
+from nnlogit_cli.study.options import Options
+from nnlogit_cli.study.saved import Saved
+from nnlogit_cli.study.sources import Source, open_source, saved_requests
+from nnlogit_cli.study.splits import is_random, one_by_one
+from nnlogit_cli.study.study import Study
+
+
+@dataclass(frozen=True)
+class Purpose:
+    """What a command needs of its study."""
+
+    needs_own_data: bool = False  # a saved fit cannot be given other data
+    cross_validates: bool = False  # where the spec has no split
+    reads_scenarios: bool = False  # the columns that they name are read too
+
+
+APPLY = Purpose()
+FIT = Purpose(needs_own_data=True)
+COMPARE = Purpose(needs_own_data=True, cross_validates=True)
+SCENARIO = Purpose(reads_scenarios=True)
+CHECK = Purpose(needs_own_data=True, reads_scenarios=True)
+REPORT = Purpose(needs_own_data=True, cross_validates=True, reads_scenarios=True)
+
+
+def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> Study:
+    opened = open_source(source)
+    saved, spec = (opened, opened.spec) if isinstance(opened, Saved) else (None, opened)
+    _check_options(options, saved)
+    if options.seed is not None:
+        spec = spec.model_copy(update={"seed": int(options.seed)})
+    requests = saved_requests(saved, options.models) if saved else select(spec, options.models)
+    columns = dict.fromkeys(parse(options.by, "--by").columns, "--by") if options.by else {}
+    reading = Reading(
+        source=options.data,
+        models={request.key for request in requests},
+        columns=columns | (scenario_columns(spec) if purpose.reads_scenarios else {}),
+        levels=saved.levels if saved else None,
+        forecast=bool(saved)
+        and options.data is not None
+        and not (purpose.needs_own_data or options.same_data),
+        all_rows=options.all_rows,
+    )
+    if saved and options.data is None:
+        _require_data(spec)
+    survey = read_survey(spec, reading)
+    is_new = reading.forecast or bool(saved and survey.data.fingerprint() != saved.data_hash)
+    is_parted = not is_new and is_random(survey, options.folds, purpose.cross_validates)
+    study = Study(
+        survey=one_by_one(survey) if is_parted else survey,
+        as_read=survey,
+        requests=requests,
+        options=options,
+        saved=saved,
+        is_new_data=is_new,
+        default_folds=purpose.cross_validates,
+        fits_segments=not (saved or purpose.reads_scenarios),
+    )
+    if is_new and not reading.forecast:
+        changed = f"{survey.cases.source} is not the data that {spec.origin.name} was fitted to"
+        if purpose.needs_own_data:
+            raise InputError(f"{changed}. Give that file with --data, or use the spec.")
+        study.notes.append(f"{changed}. The saved estimates are applied to all its rows.")
+    return study
+
+
+def _check_options(options: Options, saved: Saved | None) -> None:
+    """The commands check these ranges themselves; the API's callers meet them here."""
+    for name, least in (("seed", 0), ("folds", 0), ("bootstrap", 0), ("jobs", 1)):
+        value = getattr(options, name)
+        if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+            raise InputError(f"{name}: give a whole number, {least} or more, not {value!r}.")
+    if not saved:
+        return
+    if options.refit or options.seed is not None:
+        raise InputError(
+            "--refit and --seed change the fit, so they need the spec, not a saved fit."
+        )
+    if options.folds is not None and not saved.all_rows:
+        raise InputError(
+            "--folds: this fit was saved from the training rows of a test split, and folds go with "
+            "a fit on all rows. Use the spec."
+        )
+
+
+def _require_data(spec: Spec) -> None:
+    """A saved fit holds no cases."""
+    if not spec.data.path:
+        raise InputError(
+            f"{spec.origin.name} was fitted to data that came from no file. Give them with --data."
+        )
+    if (path := spec.data_file) and not os.path.exists(path):
+        raise InputError(
+            f"{spec.origin.name} was fitted to {path}, which is not there. Give the file with "
+            "--data."
+        )

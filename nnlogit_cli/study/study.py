@@ -1,0 +1,129 @@
+"""The cases and models of a command: its segments, its split, and its fits."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nnlogit_cli import limits
+from nnlogit_cli.analysis import Record
+from nnlogit_cli.analysis.ranges import ranges
+from nnlogit_cli.arrays import Bools, Ints
+from nnlogit_cli.data.survey import Survey
+from nnlogit_cli.errors import InputError
+from nnlogit_cli.expressions.expression import parse
+from nnlogit_cli.expressions.formulas import Formula
+from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.study.attempts import Key
+from nnlogit_cli.study.options import Options
+from nnlogit_cli.study.runner import Attempt, Task, fit_all
+from nnlogit_cli.study.saved import Saved
+from nnlogit_cli.study.splits import POOL, Split, group_cases, make_split
+
+
+@dataclass(frozen=True)
+class Study:
+    survey: Survey
+    as_read: Survey  # the same, unless a random split has parted the cases of a count
+    requests: list[Request]
+    options: Options
+    saved: Saved | None = None
+    is_new_data: bool = False  # a saved fit on other data than it was fitted to
+    default_folds: bool = False
+    fits_segments: bool = True  # so a random test share is taken from each of them
+    notes: list[str] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def note_absent_weights(self) -> None:
+        """For a command that sums over the cases of new data."""
+        for key in ("weight", "count"):
+            if (
+                text := getattr(self.survey.spec.data, key)
+            ) and key not in self.survey.formulas.rules:
+                self.note(
+                    f"{self.survey.cases.source} lacks data.{key} ({text}), so its cases count "
+                    "equally."
+                )
+
+    @cached_property
+    def segments(self) -> tuple[list[str], Ints | None]:
+        if not self.options.by:
+            return [], None
+        formula = Formula("by", parse(self.options.by, "--by"), None, "--by")
+        names, groups = group_cases(self.survey, formula, limits.SEGMENTS)
+        if {POOL, "self"} & set(names):
+            raise InputError(f"--by: {POOL} and self are names in the tables. Rename that segment.")
+        return names, groups
+
+    def segment_rows(self) -> dict[str | None, Bools]:
+        """Each segment and the pool; or, with no segments, all the cases under None."""
+        (names, groups), everyone = self.segments, np.ones(len(self.survey), dtype=bool)
+        return {
+            **{name: groups == k for k, name in enumerate(names)},
+            POOL if names else None: everyone,
+        }
+
+    @cached_property
+    def split(self) -> Split:
+        if self.is_new_data:
+            return Split(np.ones(len(self.survey), dtype=bool))
+        strata = self.segments[1] if self.fits_segments else None
+        return make_split(self.survey, self.options.folds, self.default_folds, strata)
+
+    @cached_property
+    def training(self) -> Bools:
+        """The rows of the fits that are reported."""
+        everything = self.saved.all_rows if self.saved else self.options.refit
+        return self.split.training | everything
+
+    @property
+    def trained_ranges(self) -> list[Record]:
+        return self.saved.ranges if self.saved else ranges(self.survey.data.sample(self.training))
+
+    def run(self, tasks: Mapping[Any, Task]) -> dict[Any, Attempt]:
+        return fit_all(self.survey.data, tasks, self.options) if tasks else {}
+
+    def fits(self, rows: Mapping[str | None, Bools]) -> dict[Key, Attempt]:
+        """The reported fit of each model on each of these sets of rows."""
+        if self.saved:
+            return {
+                (r.name, segment): self.saved.fits[r.name]
+                for r in self.requests
+                for segment in rows
+            }
+        return self.run(
+            {(r.name, s): self.task(r, mask) for r in self.requests for s, mask in rows.items()}
+        )
+
+    def task(self, request: Request, rows: Bools) -> Task:
+        if not (rows & self.training).any():
+            raise InputError(
+                "--by: a segment has no training cases. Change the split or the segments."
+            )
+        return Task(request, rows & self.training)
+
+    def sound(self, attempts: Any) -> Any:
+        from nnlogit_cli.study.attempts import converged_fits
+
+        return converged_fits(attempts)
+
+    def problems(self, attempts: Any) -> Any:
+        from nnlogit_cli.study.attempts import fit_problems
+
+        return fit_problems(attempts, self.requests)
+
+    def resampled(self, fits: Any) -> Any:
+        from nnlogit_cli.study.bootstrap import bootstrap_fits
+
+        return bootstrap_fits(self, fits)
+
+    def header(self, command: str) -> Any:
+        from nnlogit_cli.records import to_json
+        from nnlogit_cli.study.header import header_of
+
+        return to_json(header_of(self, command))
