@@ -13,7 +13,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import MISSING, Field, dataclass, fields, is_dataclass
 from functools import cache, cached_property, partial
 from types import UnionType
-from typing import Annotated, Any, TypeVar, Union, dataclass_transform, get_args, get_origin
+from typing import (
+    Annotated,
+    Any,
+    NamedTuple,
+    TypeVar,
+    Union,
+    dataclass_transform,
+    get_args,
+    get_origin,
+)
 
 import numpy as np
 
@@ -21,8 +30,7 @@ T = TypeVar("T")
 Json = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Key:
+class Key(NamedTuple):
     name: str
 
 
@@ -37,7 +45,18 @@ def record(kind: type[T]) -> type[T]:
     """A frozen dataclass, made by keywords. A field that is added to one that saved fits hold
     needs a default, for the fits that were saved before."""
     kind.__get_pydantic_core_schema__ = classmethod(_schema)  # type: ignore[attr-defined]
-    return dataclass(frozen=True, kw_only=True)(kind)
+    # A dataclass compiles its own of these three, which takes half the time of making it.
+    kind.__doc__ = kind.__doc__ or kind.__name__
+    kind.__eq__, kind.__repr__ = _is_equal, _shown  # type: ignore[method-assign]
+    return dataclass(frozen=True, kw_only=True, eq=False, repr=False)(kind)
+
+
+def _is_equal(one: Any, other: Any) -> bool:
+    return type(one) is type(other) and vars(one) == vars(other)
+
+
+def _shown(value: Any) -> str:
+    return f"{type(value).__name__}({', '.join(f'{k}={v!r}' for k, v in vars(value).items())})"
 
 
 class Deferred(Sequence[T]):
@@ -57,8 +76,7 @@ class Deferred(Sequence[T]):
         return self._items[index]
 
 
-@dataclass(frozen=True)
-class _Place:
+class _Place(NamedTuple):
     """Where a field stands in the JSON."""
 
     name: str

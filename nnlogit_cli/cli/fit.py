@@ -1,12 +1,16 @@
 """`nnlogit fit`"""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from nnlogit_cli.cli import options
 from nnlogit_cli.cli.report import view
 from nnlogit_cli.cli.shared import say, session, show
+
+if TYPE_CHECKING:
+    from nnlogit_cli.study.fitting import Fitted
+    from nnlogit_cli.study.study import Study
 
 
 @click.command("fit")
@@ -40,11 +44,9 @@ def command(
 
     SPEC is a spec, or a saved fit to show again.
     """
-    from dataclasses import replace
     from pathlib import Path
 
     from nnlogit_cli.study import saved
-    from nnlogit_cli.study.figure_data import choose_view, response_curves
     from nnlogit_cli.study.fitting import fit_models
     from nnlogit_cli.study.opening import FIT, open_study
     from nnlogit_cli.study.stored import stored_result
@@ -59,10 +61,20 @@ def command(
         result = None if needs_data else stored_result(source, chosen)
         if not result:
             study = open_study(source, chosen, FIT)
-            seen = choose_view(study, variables, alternative) if curves else None
-            fitted = fit_models(study)
-            result = replace(fitted.result, curves=response_curves(fitted, seen) if seen else None)
+            fitted = _with_curves(study, variables, alternative) if curves else fit_models(study)
+            result = fitted.result
     if save and fitted.fits:
         saved.save(fitted.saved(), Path(save))
         say(f"Saved {', '.join(fitted.fits)} to {save}.")
     show(result, style, table, output)
+
+
+def _with_curves(study: "Study", variables: list[str], alternative: str | None) -> "Fitted":
+    from dataclasses import replace
+
+    from nnlogit_cli.study.figure_data import choose_view, response_curves
+    from nnlogit_cli.study.fitting import fit_models
+
+    seen = choose_view(study, variables, alternative)  # first, so that a wrong name costs no fit
+    fitted = fit_models(study)
+    return replace(fitted, result=replace(fitted.result, curves=response_curves(fitted, seen)))

@@ -2,31 +2,15 @@
 
 from collections.abc import Iterator
 
-from nnlogit_cli.analysis.coefficients import Coefficient
 from nnlogit_cli.analysis.model_result import Diagram, ModelResult
-from nnlogit_cli.analysis.tastes import Taste
-from nnlogit_cli.report import curve_tables, model_tables, ratio_tables
+from nnlogit_cli.report import coefficient_tables, curve_tables, model_tables, ratio_tables
 from nnlogit_cli.report.table import (
-    BLANK,
-    Column,
     Table,
-    column,
-    figure,
     fixed,
-    interval,
-    p_value,
     percent,
-    tabulate,
-    whole,
 )
 from nnlogit_cli.study.fit_result import FitResult
 from nnlogit_cli.text import listing, plural
-
-_CONVENTIONS = {
-    "rum": "Normalisation rum: utilities in a nest are divided by its lambda.",
-    "unscaled": "Normalisation unscaled: utilities in a nest are not divided by its lambda.",
-}
-_ERRORS = {"clustered": "clustered by respondent", "robust": "robust"}
 
 
 def tables(result: FitResult) -> Iterator[Table]:
@@ -38,12 +22,13 @@ def tables(result: FitResult) -> Iterator[Table]:
     linear = [model for model in models if model.utility == "linear"]
     if result.header.by:
         for name in dict.fromkeys(model.name for model in linear):
-            yield _side_by_side(
+            yield coefficient_tables.side_by_side(
                 f"{name}: coefficients by segment",
                 [m for m in linear if m.name == name],
             )
+        yield coefficient_tables.bootstrap_intervals(models)
     elif len(linear) > 1:
-        yield _side_by_side("Coefficients side by side", linear)
+        yield coefficient_tables.side_by_side("Coefficients side by side", linear)
     yield from ratio_tables.tables(models)
     yield from curve_tables.tables(result.curves or [])
 
@@ -74,11 +59,11 @@ def _parameters(model: ModelResult, result: FitResult) -> Iterator[Table]:
             if used is None or name in used
         ]
     if listed:
-        yield _coefficients(model, listed, notes)
+        yield coefficient_tables.coefficients(model, listed, notes)
     elif notes:
         yield Table("coefficients", model.name, notes=notes)
     if model.tastes:
-        yield _tastes(model.name, model.tastes)
+        yield coefficient_tables.tastes(model.name, model.tastes)
 
 
 def _method(model: ModelResult) -> Iterator[str]:
@@ -120,43 +105,6 @@ def _signs(model: ModelResult) -> Iterator[str]:
         )
 
 
-def _estimate(coefficient: Coefficient) -> str:
-    return figure(coefficient.estimate) if coefficient.estimable else "not estimable"
-
-
-def _interval(coefficient: Coefficient) -> str:
-    found = interval(coefficient.low, coefficient.high, figure, 3)
-    return "unbounded" if coefficient.interval and found == BLANK else found
-
-
-def _coefficients(model: ModelResult, listed: list[Coefficient], notes: list[str]) -> Table:
-    resampled = sorted({c.interval for c in listed if c.interval and c.interval != "Wald"})
-    columns: list[Column[Coefficient]] = [
-        column("coefficient", lambda c: c.name),
-        ("estimate", _estimate),
-        ("error", lambda c: "fixed" if c.fixed else figure(c.se, 3)),
-        column("t", lambda c: c.t, fixed, 2),
-        column("p", lambda c: c.p_value, p_value),
-        column("t against 1", lambda c: c.t_against_1, fixed, 2),
-        ("95% interval", _interval)
-        if resampled
-        else column("classical error", lambda c: c.se_classic, figure, 3),
-    ]
-    first = [f"Errors are {_ERRORS[model.errors]}."] if model.errors else []
-    first += [f"Intervals: {listing(resampled)}."] if resampled else []
-    first += [_CONVENTIONS[model.normalisation]] if model.normalisation else []
-    if model.normalisation and not (model.errors or resampled):
-        first.append("This network has no standard errors. For lambda's interval: --bootstrap.")
-    notes = [" ".join(first + notes), *model_tables.not_estimable([model])]
-    return tabulate(
-        "coefficients",
-        f"{model.name}: coefficients",
-        listed,
-        columns,
-        notes=[*filter(None, notes)],
-    )
-
-
 def _weights(model: ModelResult, network: Diagram, notes: list[str]) -> Table:
     """Figure 4 of Nakayama, Takayama & Yamashita."""
     nodes = [f"node {k + 1}" for k in range(len(network.output))]
@@ -171,62 +119,4 @@ def _weights(model: ModelResult, network: Diagram, notes: list[str]) -> Table:
     title = f"{model.name}: weights"
     return Table(
         "weights", title, ["input", *nodes], rows, [" ".join(said + notes)], rules=[len(rows) - 1]
-    )
-
-
-def _tastes(name: str, tastes: list[Taste]) -> Table:
-    columns: list[Column[Taste]] = [
-        column("coefficient", lambda taste: taste.name),
-        ("distribution", lambda taste: taste.distribution.replace("_", " ")),
-        column("mean", lambda taste: taste.mean, figure),
-        column("sd", lambda taste: taste.sd, figure),
-        column("median", lambda taste: taste.median, figure),
-        column("above 0", lambda taste: taste.share_positive, percent),
-    ]
-    logs = any("lognormal" in taste.distribution for taste in tastes)
-    notes = ["The table of coefficients gives a lognormal's mean and sd on the log scale."] * logs
-    notes.append("Each respondent's conditional means: --format csv --table conditional_means.")
-    return tabulate(
-        "tastes",
-        f"{name}: tastes in the population",
-        tastes,
-        columns,
-        keys=2,
-        notes=[" ".join(notes)],
-    )
-
-
-def _bracketed(coefficient: Coefficient) -> str:
-    if coefficient.fixed:
-        return "(fixed)"
-    return f"({figure(coefficient.se, 3)})" if coefficient.se else ""
-
-
-def _side_by_side(title: str, models: list[ModelResult]) -> Table:
-    """Hensher & Ton's Table 6: each estimate with its error beneath."""
-    models = [model for model in models if model.coefficients]
-    each = [{c.name: c for c in model.coefficients} for model in models]
-    rows: list[list[str]] = []
-    for name in dict.fromkeys(name for own in each for name in own):
-        rows.append([name, *(_estimate(own[name]) if name in own else "" for own in each)])
-        rows.append(["", *(_bracketed(own[name]) if name in own else "" for own in each)])
-    beneath: list[Column[ModelResult]] = [
-        column("errors", lambda m: m.errors),
-        column("N", lambda m: m.n, whole),
-        column("log-likelihood", lambda m: m.log_likelihood, fixed, 2),
-        column("adjusted rho2", lambda m: m.adjusted_rho2, fixed, 3),
-    ]
-    if any(model.normalisation for model in models):
-        beneath.append(column("normalisation", lambda m: m.normalisation))
-    footer = [[head, *(cell(model) for model in models)] for head, cell in beneath]
-    notes = ["Standard errors are in brackets."]
-    if marked := [model.label for model in models if not model.utility_maximising]:
-        notes.append(f"Not consistent with utility maximisation: {listing(marked)}.")
-    return Table(
-        "side_by_side",
-        title,
-        ["coefficient", *(model.segment or model.name for model in models)],
-        rows + footer,
-        [" ".join(notes)],
-        rules=[len(rows)],
     )

@@ -9,6 +9,7 @@ from nnlogit_cli.errors import refuse
 from nnlogit_cli.records import from_json, to_json
 from nnlogit_cli.report.table import Table
 from nnlogit_cli.spec.consistency import unknown
+from nnlogit_cli.study.fit_result import FitResult
 from nnlogit_cli.study.header import CommandResult, Header
 
 FORMATS = ("table", "json", "csv", "markdown", "latex")
@@ -36,6 +37,10 @@ def tables(result: CommandResult, only: str | None = None) -> list[Table]:
     module, _ = _COMMANDS[header(result).command]
     made = [*import_module(f"{__package__}.{module}").tables(result)]
     made = [table for table in made if table.rows or not table.header]
+    if only == "conditional_means" and isinstance(result, FitResult):  # too long to show unasked
+        from nnlogit_cli.report.coefficient_tables import conditional_means
+
+        made += conditional_means(result.models)
     if only:
         refuse(
             list(unknown("--table", [only], "table", dict.fromkeys(table.name for table in made)))

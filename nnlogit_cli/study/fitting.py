@@ -56,7 +56,7 @@ def fit_models(study: Study, command: str = "fit") -> Fitted:
         survey = study.survey.sample(groups[segment] & study.training)
         model = describe_model(requests[name], attempt, survey, study.options.likeliest)
         models[name, segment] = replace(model, segment=segment)
-    models |= _with_bootstrap(study, command, fits, models)
+    models |= _with_bootstrap(study, fits, models)
     held_out, losses = {}, {}
     for key in fits:
         name, segment = key
@@ -101,7 +101,7 @@ def _fit_and_test(
 
 
 def _with_bootstrap(
-    study: Study, command: str, fits: dict[Key, Fit], models: dict[Key, ModelResult]
+    study: Study, fits: dict[Key, Fit], models: dict[Key, ModelResult]
 ) -> dict[Key, ModelResult]:
     """The models that get bootstrap intervals. Of any other, a note says why it gets none."""
     if not study.options.bootstrap:
@@ -115,9 +115,6 @@ def _with_bootstrap(
                 f"--bootstrap: {key[0]} has no ratio, and no coefficient that means the same in "
                 "each refit. Add `ratios`, or use elasticities or scenario."
             )
-    is_shown = command == "fit" and not study.options.by
-    if wanted and not (is_shown or any(models[key].ratios for key in wanted)):
-        study.note("--bootstrap: for the intervals, add --format csv --table coefficients.")
     groups, found = study.segment_rows(), {}
     for key, refits in bootstrap_fits(study, wanted).items():
         model, survey = models[key], study.survey.sample(groups[key[1]] & study.training)

@@ -1,0 +1,148 @@
+"""The tables of coefficients and of random tastes."""
+
+from collections.abc import Iterator
+
+from nnlogit_cli.analysis.coefficients import Coefficient
+from nnlogit_cli.analysis.model_result import ModelResult
+from nnlogit_cli.analysis.tastes import Taste
+from nnlogit_cli.report import model_tables
+from nnlogit_cli.report.table import (
+    BLANK,
+    Column,
+    Table,
+    column,
+    figure,
+    fixed,
+    interval,
+    p_value,
+    percent,
+    tabulate,
+    whole,
+)
+from nnlogit_cli.text import listing
+
+_CONVENTIONS = {
+    "rum": "Normalisation rum: utilities in a nest are divided by its lambda.",
+    "unscaled": "Normalisation unscaled: utilities in a nest are not divided by its lambda.",
+}
+_ERRORS = {"clustered": "clustered by respondent", "robust": "robust"}
+
+
+def _estimate(coefficient: Coefficient) -> str:
+    return figure(coefficient.estimate) if coefficient.estimable else "not estimable"
+
+
+def _interval(coefficient: Coefficient) -> str:
+    found = interval(coefficient.low, coefficient.high, figure, 3)
+    return "unbounded" if coefficient.interval and found == BLANK else found
+
+
+def coefficients(model: ModelResult, listed: list[Coefficient], notes: list[str]) -> Table:
+    resampled = sorted({c.interval for c in listed if c.interval and c.interval != "Wald"})
+    columns: list[Column[Coefficient]] = [
+        column("coefficient", lambda c: c.name),
+        ("estimate", _estimate),
+        ("error", lambda c: "fixed" if c.fixed else figure(c.se, 3)),
+        column("t", lambda c: c.t, fixed, 2),
+        column("p", lambda c: c.p_value, p_value),
+        column("t against 1", lambda c: c.t_against_1, fixed, 2),
+        ("95% interval", _interval)
+        if resampled
+        else column("classical error", lambda c: c.se_classic, figure, 3),
+    ]
+    first = [f"Errors are {_ERRORS[model.errors]}."] if model.errors else []
+    first += [f"Intervals: {listing(resampled)}."] if resampled else []
+    first += [_CONVENTIONS[model.normalisation]] if model.normalisation else []
+    if model.normalisation and not (model.errors or resampled):
+        first.append("This network has no standard errors. For lambda's interval: --bootstrap.")
+    notes = [" ".join(first + notes), *model_tables.not_estimable([model])]
+    return tabulate(
+        "coefficients",
+        f"{model.name}: coefficients",
+        listed,
+        columns,
+        notes=[*filter(None, notes)],
+    )
+
+
+def tastes(name: str, tastes: list[Taste]) -> Table:
+    columns: list[Column[Taste]] = [
+        column("coefficient", lambda taste: taste.name),
+        ("distribution", lambda taste: taste.distribution.replace("_", " ")),
+        column("mean", lambda taste: taste.mean, figure),
+        column("sd", lambda taste: taste.sd, figure),
+        column("median", lambda taste: taste.median, figure),
+        column("above 0", lambda taste: taste.share_positive, percent),
+    ]
+    logs = any("lognormal" in taste.distribution for taste in tastes)
+    notes = ["The table of coefficients gives a lognormal's mean and sd on the log scale."] * logs
+    notes.append("Each respondent's conditional means: --table conditional_means.")
+    return tabulate(
+        "tastes",
+        f"{name}: tastes in the population",
+        tastes,
+        columns,
+        keys=2,
+        notes=[" ".join(notes)],
+    )
+
+
+def conditional_means(models: list[ModelResult]) -> Iterator[Table]:
+    for model in models:
+        if people := model.conditional_means:
+            header = ["case" if people[0].respondent is None else "respondent", *people[0].means]
+            rows = [
+                [str(p.case if p.respondent is None else p.respondent)]
+                + [figure(mean) for mean in p.means.values()]
+                for p in people
+            ]
+            title = f"{model.label}: expected tastes, given the choices"
+            yield Table("conditional_means", title, header, rows)
+
+
+def bootstrap_intervals(models: list[ModelResult]) -> Table:
+    """For a result that has no table of each model's coefficients."""
+    listed = [(m, c) for m in models for c in m.coefficients if c.interval not in (None, "Wald")]
+    columns: list[Column[tuple[ModelResult, Coefficient]]] = [
+        ("model", lambda pair: pair[0].label),
+        ("coefficient", lambda pair: pair[1].name),
+        ("estimate", lambda pair: _estimate(pair[1])),
+        ("95% interval", lambda pair: _interval(pair[1])),
+    ]
+    return tabulate("intervals", "Coefficients with bootstrap intervals", listed, columns, keys=2)
+
+
+def _bracketed(coefficient: Coefficient) -> str:
+    if coefficient.fixed:
+        return "(fixed)"
+    return f"({figure(coefficient.se, 3)})" if coefficient.se else ""
+
+
+def side_by_side(title: str, models: list[ModelResult]) -> Table:
+    """Hensher & Ton's Table 6: each estimate with its error beneath."""
+    models = [model for model in models if model.coefficients]
+    each = [{c.name: c for c in model.coefficients} for model in models]
+    rows: list[list[str]] = []
+    for name in dict.fromkeys(name for own in each for name in own):
+        rows.append([name, *(_estimate(own[name]) if name in own else "" for own in each)])
+        rows.append(["", *(_bracketed(own[name]) if name in own else "" for own in each)])
+    beneath: list[Column[ModelResult]] = [
+        column("errors", lambda m: m.errors),
+        column("N", lambda m: m.n, whole),
+        column("log-likelihood", lambda m: m.log_likelihood, fixed, 2),
+        column("adjusted rho2", lambda m: m.adjusted_rho2, fixed, 3),
+    ]
+    if any(model.normalisation for model in models):
+        beneath.append(column("normalisation", lambda m: m.normalisation))
+    footer = [[head, *(cell(model) for model in models)] for head, cell in beneath]
+    notes = ["Standard errors are in brackets."]
+    if marked := [model.label for model in models if not model.utility_maximising]:
+        notes.append(f"Not consistent with utility maximisation: {listing(marked)}.")
+    return Table(
+        "side_by_side",
+        title,
+        ["coefficient", *(model.segment or model.name for model in models)],
+        rows + footer,
+        [" ".join(notes)],
+        rules=[len(rows)],
+    )
