@@ -10,10 +10,9 @@ import click
 from click.testing import CliRunner
 
 from nnlogit_cli.cli.main import cli
-from nnlogit_cli.estimation.search import PENALTY
 from nnlogit_cli.models.utilities import ann, monotone, nn_logit
 from nnlogit_cli.spec.load import json_schema
-from nnlogit_cli.spec.model_settings import KEYS_OF_UTILITY
+from nnlogit_cli.spec.model_settings import SETTINGS, utilities_with
 
 FOLDER = Path(__file__).parent
 Schema = dict[str, Any]
@@ -24,11 +23,11 @@ _NOTICE = "<!-- Written by docs/generate.py. Change that or the code, then run `
 TABLES = {
     "check": ("counts ranges utilities problems", "ranges counts models"),
     "fit": (
-        "models coefficients tastes weights success side_by_side ratios curves",
+        "models coefficients tastes weights success side_by_side ratios curves conditional_means intervals",
         "coefficients models ratios tastes conditional_means success",
     ),
     "compare": (
-        "models prediction likelihood_ratios ratios bends verdict",
+        "models prediction likelihood_ratios ratios intervals bends verdict",
         "models coefficients ratios tastes success likelihood_ratios bends",
     ),
     "transfer": ("transfers success", "transfers"),
@@ -156,7 +155,7 @@ The schema knows keys and types only. `nnlogit check` also tests the names, expr
 # Model keys whose default is set by the utility, not by the settings.
 _MODEL_DEFAULTS = {
     "nodes": f"{nn_logit.NODES} (nn1, nn2), {ann.NODES} (ann), {monotone.NODES} (monotone)",
-    "penalty": f"{PENALTY} (nn1, nn2), 0 (ann), tuned (monotone)",
+    "penalty": f"{nn_logit.PENALTY} (nn1, nn2), 0 (ann), tuned (monotone)",
     "characteristic_penalty": "tuned",
 }
 _TYPES = {"boolean": "true or false", "integer": "whole number", "string": "text"}
@@ -276,8 +275,8 @@ def _default(key: str, settings: Schema, is_model: bool) -> str:
 
 
 def _utilities(key: str) -> str:
-    takers = [utility for utility, keys in KEYS_OF_UTILITY.items() if key in keys]
-    return "all" if len(takers) == len(KEYS_OF_UTILITY) else ", ".join(takers)
+    takers = utilities_with(key)
+    return "all" if len(takers) in (0, len(SETTINGS)) else ", ".join(takers)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Array types, and small helpers that every layer uses. The case axis is always last."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -46,3 +46,13 @@ def stream(seed: int, purpose: str, *index: int) -> np.random.Generator:
 
 def quantiles(values: Floats, weights: Floats, levels: list[float]) -> Floats:
     return np.quantile(values, levels, weights=weights, method="inverted_cdf")
+
+
+def central_differences(
+    function: Callable[[Floats], Floats], theta: Floats, steps: Floats | None = None
+) -> Floats:
+    """(P, ...): the derivatives at theta (P,) of a function of several parameter sets (S, P)."""
+    steps = 1e-5 * np.maximum(np.abs(theta), 1) if steps is None else steps
+    shifts = np.diag(steps)
+    up, down = np.split(function(np.vstack([theta + shifts, theta - shifts])), 2)
+    return ((up - down).T / (2 * steps)).T

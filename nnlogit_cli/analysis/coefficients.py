@@ -1,4 +1,4 @@
-"""Coefficients with their errors, and whether they fit with utility maximisation."""
+"""Coefficients with their errors and intervals."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from nnlogit_cli.analysis import Z95
-from nnlogit_cli.arrays import Bools, Floats
+from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.estimation import delta_method
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.models.utilities import Ann, Linear
 from nnlogit_cli.records import Omitted, record
 
 
@@ -32,42 +32,27 @@ class Coefficient:
     interval: str | None = None  # its method
 
 
-def delta_steps(covariance: Floats) -> Floats:
-    """A small share of each standard error, which suits any units."""
-    return 1e-5 * np.sqrt(np.abs(np.diag(covariance)))
+def delta_steps(covariance: Floats) -> Floats:  # TRANSITION
+    return delta_method.steps(covariance)
 
 
-def standard_errors(slopes: Floats, covariance: Floats) -> Floats:
-    return np.sqrt(np.abs(np.vecdot(slopes @ covariance, slopes)))
+standard_errors = delta_method.standard_errors  # TRANSITION
 
 
-def delta_errors(statistic: Callable[[Floats], Floats], fit: Fit, covariance: Floats) -> Floats:
-    """The delta method, by forward differences."""
-    steps, centre = delta_steps(covariance), statistic(fit.theta)
-    slopes = np.zeros((*centre.shape, len(steps)))
-    for p in np.flatnonzero(steps):
-        moved = fit.theta.copy()
-        moved[p] += steps[p]
-        slopes[..., p] = (statistic(moved) - centre) / steps[p]
-    return standard_errors(slopes, covariance)
-
-
-def _errors(fit: Fit, covariance: Floats) -> dict[str, float]:
-    model = fit.model
-    errors = {name: float(np.sqrt(abs(covariance[p, p]))) for name, p in model.positions.items()}
-    if mixing := model.mixing:
-        start = model.lambdas.stop
-        found = delta_errors(
-            lambda t: np.array([*mixing.describe(t[start:]).values()]), fit, covariance
-        )
-        errors |= dict(zip(mixing.describe(fit.theta[start:]), found.tolist(), strict=True))
-    return {n: e for n, e in errors.items() if n not in model.fixed and n not in fit.not_estimable}
+def delta_errors(
+    statistic: Callable[[Floats], Floats], fit: Fit, covariance: Floats
+) -> Floats:  # TRANSITION
+    return delta_method.delta_errors(statistic, fit.theta, covariance)
 
 
 def coefficients(fit: Fit, weighted: bool) -> list[Coefficient]:
     """Under sampling weights the classical error is not an error of the estimate, so it is None."""
     kinds = [kind for kind in fit.covariances if not (weighted and kind == "classic")]
-    errors, found = {kind: _errors(fit, fit.covariances[kind]) for kind in kinds}, []
+    errors, found = (
+        {kind: delta_method.coefficient_errors(fit, fit.covariances[kind]) for kind in kinds},
+        [],
+    )
+    scales = {row.name for row in fit.model.parameters.rows if row.is_scale}
     for name, estimate in fit.model.describe(fit.theta).items():
         own = {kind: named.get(name) for kind, named in errors.items()}
         se, estimable = own.get(fit.error_kind or ""), name not in fit.not_estimable
@@ -82,7 +67,7 @@ def coefficients(fit: Fit, weighted: bool) -> list[Coefficient]:
             t=estimate / se if se else None,
             fixed=name in fit.model.fixed,
             estimable=estimable,
-            t_against_1=against_1 if name in fit.model.kernel.names else None,
+            t_against_1=against_1 if name in scales else None,
         )
         found.append(with_wald_test(coefficient))
     return found
@@ -128,24 +113,5 @@ def with_bootstrap(listed: Sequence[Coefficient], refits: Sequence[Fit]) -> list
     return [bounded(coefficient) for coefficient in listed]
 
 
-def inconsistency(fit: Fit, data: ChoiceData) -> str | None:
-    """Why the model does not describe people who maximise utility, if it does not."""
-    model, lambdas = fit.model, fit.theta[fit.model.lambdas]
-    if isinstance(model.utility, Ann):
-        return "each output reads the other alternatives' attributes"
-    for name, value in zip(model.kernel.names, lambdas, strict=True):
-        if value > 1 + 1e-9:
-            return f"{name} is {value:.3f}, outside (0, 1]"
-    if not model.kernel.shift_invariant:
-        each = model.kernel.branch_lambdas(lambdas)
-        if any(np.ptp(each[sharing]) > 1e-9 for sharing in _sharing(fit, data)):
-            return "its unscaled lambdas are unequal, and nests share coefficients"
-    return None
-
-
-def _sharing(fit: Fit, data: ChoiceData) -> list[Bools]:
-    """For each attribute whose effect is shared, the alternatives that share it."""
-    utility = fit.model.utility
-    if isinstance(utility, Linear):
-        return [data.defined[term.row] for term in utility.terms if term.alternative is None]
-    return [np.ones(len(data.alternatives), dtype=bool) for _ in utility.attributes]
+def inconsistency(fit: Fit, data: ChoiceData) -> str | None:  # TRANSITION
+    return fit.model.inconsistency(fit.theta, data)

@@ -7,6 +7,8 @@ from nnlogit_cli.analysis import Record
 from nnlogit_cli.analysis.coefficients import Coefficient
 from nnlogit_cli.analysis.scores import Prediction, Success
 from nnlogit_cli.analysis.tastes import ConditionalMeans, Taste
+from nnlogit_cli.estimation.result import FreshDraws, Search
+from nnlogit_cli.models.diagram import Diagram
 from nnlogit_cli.records import Inlined, Json, Omitted, record
 
 
@@ -25,39 +27,6 @@ class HeldOutDifference:
 class HeldOut(Prediction):
     not_estimable: list[str]  # in some fold, though the reported fit has an estimate
     difference: Omitted[HeldOutDifference] = None
-
-
-@record
-class AnnealingTrace:
-    steps: list[int]
-    chains: list[list[float | None]]
-
-
-@record
-class Search:
-    penalised_log_likelihood: float
-    chains: int
-    chains_at_best: int
-    annealing_trace: AnnealingTrace
-
-
-@record
-class Diagram:
-    inputs: list[str]
-    weights: list[list[float]]
-    thresholds: list[float]
-    output: list[float]
-    output_threshold: float | None
-    gamma: float | None
-    constants: dict[str, float]
-    gives: str
-
-
-@record
-class FreshDraws:
-    log_likelihood: float
-    largest_shift: float
-    enough: bool
 
 
 @record
@@ -103,6 +72,8 @@ class ModelResult:
     search: Inlined[Search | None] = None
     network: Omitted[Diagram] = None
     error_by_epoch: Omitted[dict[str, list[float | None]]] = None
+    method: Omitted[str] = None  # a sentence on how it was estimated
+    kernel_notes: Omitted[list[str]] = None
     panel_log_likelihood: Omitted[float] = None
     fresh_draws: Omitted[FreshDraws] = None
     tastes: Omitted[list[Taste]] = None

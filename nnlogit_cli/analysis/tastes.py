@@ -3,7 +3,7 @@
 import numpy as np
 
 from nnlogit_cli.data.survey import Survey
-from nnlogit_cli.estimation.panel import Panel
+from nnlogit_cli.estimation.respondents import conditional_means
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.utilities import Linear
 from nnlogit_cli.records import Omitted, record
@@ -60,7 +60,7 @@ def respondent_tastes(fit: Fit, survey: Survey) -> list[ConditionalMeans]:
     data, mixing = survey.data, fit.model.mixing
     assert mixing
     names = [taste.name for taste in mixing.tastes]
-    rows = Panel(fit.model, data, mixing.draws).conditional_means(fit.theta).tolist()
+    rows = conditional_means(fit, data).tolist()
     means = [dict(zip(names, row, strict=True)) for row in rows]
     first = np.unique(data.units(), return_index=True)[1]
     if survey.respondents and data.respondent is not None:

@@ -78,6 +78,19 @@ class ChoiceData:
     def rescaled(self) -> "ChoiceData":
         return replace(self, weight=self.weight * (self.count.sum() / self.weight.sum()))
 
+    def in_order(self, order: list[int]) -> "ChoiceData":
+        """With the alternatives in this order."""
+        if order == sorted(order):
+            return self
+        return replace(
+            self,
+            alternatives=tuple(self.alternatives[j] for j in order),
+            defined=self.defined[:, order],
+            x=self.x[:, order],
+            available=self.available[order],
+            choice=np.append(np.argsort(order), -1)[self.choice],
+        )
+
     def chosen(self) -> Bools:
         """(J, N)"""
         return self.choice == np.arange(len(self.alternatives))[:, None]

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from nnlogit_cli.arrays import Floats
-from nnlogit_cli.estimation.objective import Objective, score
+from nnlogit_cli.estimation.likelihood import Likelihood
 
 _MEAN_DECAY, _SQUARE_DECAY = 0.9, 0.99
-_SMALLEST_LAMBDA = 0.05
 
 
 def train(
-    objective: Objective,
+    likelihood: Likelihood,
     theta: Floats,
     size: int,
     rate: float,
@@ -21,27 +20,26 @@ def train(
     lower: Floats | None = None,
     steps: int | None = None,
 ) -> Iterator[Floats]:
-    """Move theta (S, P), in float32 and in place. Yield its mean score after each epoch.
+    """Move theta (S, P), in float32 and in place. Yield its mean log-likelihood after each epoch.
 
-    With `steps`, the rate falls to 0 along a cosine over that many steps, and training ends.
+    `lower` bounds the utility's parameters. With `steps`, the rate falls to 0 along a cosine over
+    that many steps, and training ends.
     """
-    model, cases = objective.model, len(objective.batch)
-    total = float(objective.batch.chosen.sum())
+    table, cases = likelihood.model.parameters, len(likelihood.data)
     size = math.ceil(cases / math.ceil(cases / size))  # batches of nearly one size
-    penalty = np.float32(size / cases) * np.asarray(objective.penalty, np.float32)
-    penalised, free, lower = penalty.any(), model.free(), _floor(objective, lower)
+    floor, ceiling = (bound.astype(np.float32) for bound in table.usual)
+    if lower is not None:
+        floor[: len(lower)] = lower
     mean, square, step = np.zeros_like(theta), np.zeros_like(theta), 0
     while step != steps:
-        shuffled, scored = objective.batch.take(random.permutation(cases)), np.zeros(len(theta))
+        shuffled, scored = likelihood.cases[random.permutation(cases)], np.zeros(len(theta))
         for start in range(0, cases, size):
             if step == steps:
                 break
-            value, gradient = score(model, theta, shuffled[start : start + size], objective.squared)
+            terms = shuffled[start : start + size].at(theta)
+            value = terms.values().sum(axis=1)
             scored += value
-            if penalised:
-                gradient -= penalty * theta
-            if model.fixed:
-                gradient *= free
+            gradient = likelihood.penalised(theta, value, terms.gradient(), size / cases)[1]
             gradient += 1e-12  # keeps its square clear of denormal numbers, which are slow
             step += 1
             mean += (1 - _MEAN_DECAY) * (gradient - mean)
@@ -50,16 +48,7 @@ def train(
             length *= 0.5 + 0.5 * math.cos(math.pi * step / steps) if steps else 1
             theta += length * mean / np.sqrt(square + 1e-12)
             if lower is not None:
-                np.maximum(theta, lower, out=theta)
-        yield scored / total
-
-
-def _floor(objective: Objective, lower: Floats | None) -> Floats | None:
-    model = objective.model
-    if lower is None and not model.kernel.names:
-        return None
-    floor = np.full(model.size, -np.inf, np.float32)
-    floor[model.lambdas] = np.minimum(_SMALLEST_LAMBDA, model.origin()[model.lambdas])
-    if lower is not None:
-        floor[: len(lower)] = lower
-    return floor
+                np.maximum(theta, floor, out=theta)
+            if table.is_bounded:
+                np.clip(theta, floor, ceiling, out=theta)
+        yield scored / likelihood.total_weight

@@ -5,26 +5,26 @@ import math
 import numpy as np
 
 from nnlogit_cli.arrays import Floats
-from nnlogit_cli.estimation.objective import Objective
+from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.spec.model_settings import Annealing
 
 _TRACE_POINTS = 60
 
 
 def anneal(
-    objective: Objective, theta: Floats, schedule: Annealing, random: np.random.Generator
+    likelihood: Likelihood, theta: Floats, schedule: Annealing, random: np.random.Generator
 ) -> tuple[Floats, dict[int, Floats]]:
     """Each chain's best point, and the chains' mean penalised log-likelihoods along the way.
 
     The noise has variance T0 / ln m, so m starts at 2. That hardly cools, so the last point is no
     better than any other.
     """
-    model, cases = objective.model, float(objective.batch.chosen.sum())
-    noisy = model.free().astype(float)
-    noisy[model.lambdas] *= 0.1
+    table, cases = likelihood.model.parameters, likelihood.total_weight
+    noisy = table.free.astype(float)
+    noisy[table.scales] *= 0.1
     best, best_value, trace = theta.copy(), np.full(len(theta), -np.inf), {}
     for step in range(schedule.steps):
-        value, gradient = objective(theta)
+        value, gradient = likelihood(theta)
         higher = value > best_value
         best[higher], best_value[higher] = theta[higher], value[higher]
         if step % math.ceil(schedule.steps / _TRACE_POINTS) == 0:
@@ -32,7 +32,6 @@ def anneal(
         deviation = math.sqrt(schedule.temperature / math.log(step + 2))
         theta = theta + np.clip(gradient * (schedule.rate / cases), -1, 1)
         theta += deviation * noisy * random.standard_normal(theta.shape)
-        if model.kernel.names:
-            lambdas = theta[:, model.lambdas]
-            np.clip(lambdas, 0.2, 2, out=lambdas, where=noisy[model.lambdas] > 0)
+        if table.is_bounded:
+            np.clip(theta, *table.usual, out=theta)
     return best, trace

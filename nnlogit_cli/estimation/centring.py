@@ -12,7 +12,10 @@ import numpy as np
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.models.kernels.logit import Logit
+from nnlogit_cli.models.registry import kernel_class
 from nnlogit_cli.models.utilities.linear import Linear
+from nnlogit_cli.spec.model_settings import LinearSettings
 from nnlogit_cli.spec.selection import Request
 
 _FAR = 3  # ranges from 0
@@ -22,6 +25,8 @@ _SAMPLE = 500
 def fit_centred(
     data: ChoiceData, request: Request, estimate: Callable[[ChoiceData, Request], Fit]
 ) -> Fit:
+    if not isinstance(request.settings, LinearSettings):
+        return estimate(data, request)
     x, z = _offsets(data, request)
     if not x.any() and not z.any():
         return estimate(data, request)
@@ -42,11 +47,12 @@ def fit_centred(
 
 def _offsets(data: ChoiceData, request: Request) -> tuple[Floats, Floats]:
     """What to take from the attributes (A, J) and the characteristics (C,)."""
-    settings, sample = request.settings, data[:: len(data) // _SAMPLE + 1]
+    settings, sample = request.settings_as(LinearSettings), data[:: len(data) // _SAMPLE + 1]
     x, z = _centres(sample.x, sample.available), _centres(sample.z, True)
     named = {name.partition("[")[0] for name in settings.random}
     if (
-        not settings.constants
+        settings.constants is not True
+        or not (settings.nests or kernel_class(request) is Logit)
         or "asc" in named
         or any(n.startswith("asc[") for n in settings.fixed)
     ):

@@ -1,31 +1,29 @@
-"""The method that estimates each kind of model."""
+"""The method that estimates each kind of model.
+
+A method is a module of this package that a utility or a mixture names, imported on use. It has
+`plan(request, cases)`. A mixture's also has `integral(fit, data)`.
+"""
 
 from dataclasses import replace
 from importlib import import_module
+from types import ModuleType
 
-from nnlogit_cli.estimation.identification import runaway_lambdas
 from nnlogit_cli.estimation.plans import Plan
 from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.models import registry
 from nnlogit_cli.spec.selection import Request
 
-# Modules with a function `plan(request, cases)`. They are imported on use.
-_METHODS = {
-    "linear": "classical",
-    "mixed": "mixed",
-    "nn1": "search",
-    "nn2": "search",
-    "ann": "backpropagation",
-    "monotone": "monotone",
-}
+
+def method(name: str) -> ModuleType:
+    return import_module(f"{__package__}.{name}")
 
 
 def plan_fit(request: Request, cases: int) -> Plan[Fit]:
     """`cases` is the number of training rows. In a fold, a lambda that runs away is held."""
-    settings = request.settings
-    method = _METHODS["mixed" if settings.random else settings.utility]
-    plan = import_module(f"{__package__}.{method}").plan
+    part = registry.mixture_class(request) or registry.utility_class(request)
+    plan, fixed = method(part.method).plan, request.settings.fixed
     fit, held = (yield from plan(request, cases)), dict[str, float]()
-    while request.in_fold and (more := runaway_lambdas(fit.model, fit.theta)):
+    while request.in_fold and (more := fit.model.parameters.runaway_scales(fit.theta)):
         held |= more
-        fit = yield from plan(request.with_settings(fixed=settings.fixed | held), cases)
+        fit = yield from plan(request.with_settings(fixed=fixed | held), cases)
     return replace(fit, not_estimable=(*fit.not_estimable, *held))

@@ -11,19 +11,22 @@ from itertools import product
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats, blocks, stream
+from nnlogit_cli.arrays import Floats, stream
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.estimation import identification
 from nnlogit_cli.estimation.adam import train
 from nnlogit_cli.estimation.classical import fit_classical
-from nnlogit_cli.estimation.objective import Batch, Objective, case_values
+from nnlogit_cli.estimation.information import require_information
+from nnlogit_cli.estimation.likelihood import Likelihood
+from nnlogit_cli.estimation.ordering import as_given, in_name_order
 from nnlogit_cli.estimation.plans import Job, Plan, single
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.utilities import parts
 from nnlogit_cli.models.utilities.linear import Linear
 from nnlogit_cli.models.utilities.monotone import NODES, Monotone
+from nnlogit_cli.spec.model_settings import MonotoneSettings
 from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.text import listing, plural
 
 _ATTRIBUTE_PENALTIES = (2.0, 20.0)
 _CHARACTERISTIC_PENALTIES = (1.0, 3.0, 10.0, 30.0, 100.0, 300.0)
@@ -47,18 +50,25 @@ Losses = dict[Candidate, Floats]  # each respondent's out-of-fold loss
 
 
 def plan(request: Request, cases: int) -> Plan[Fit]:
+    if not request.in_fold:
+        yield from single(require_estimable, request, slow=False)
     if request.tuned:
         chosen = Candidate(**{name: request.tuned[name] for name in asdict(Candidate())})
     else:
         chosen = yield from _tune(request)
-    starts = (request.settings.starts or _STARTS) if chosen.blend else 0
+    starts = (request.settings_as(MonotoneSettings).starts or _STARTS) if chosen.blend else 0
     sizes = [min(_STARTS_A_JOB, starts - first) for first in range(0, starts, _STARTS_A_JOB)]
     members = yield [Job(train_members, (request, chosen, size, i)) for i, size in enumerate(sizes)]
     return (yield from single(assemble, request, chosen, members, slow=False))
 
 
+def require_estimable(data: ChoiceData, request: Request) -> None:
+    model = Model.build(request, data)
+    require_information(request, model, data)
+
+
 def _tune(request: Request) -> Plan[Candidate]:
-    settings = request.settings
+    settings = request.settings_as(MonotoneSettings)
     grid = product(
         _ATTRIBUTE_PENALTIES if settings.penalty is None else [settings.penalty],
         _CHARACTERISTIC_PENALTIES
@@ -95,7 +105,7 @@ def _beats(losses: Floats, simpler: Floats) -> bool:
 def try_on_fold(
     data: ChoiceData, request: Request, candidates: list[Candidate], fold: int
 ) -> Losses:
-    data = data[data.content_order()]
+    data = in_name_order(data)
     folds = data.folds(
         max(_FOLDS, _FOLDS * len(data) // _TUNING_CASES), stream(request.seed, "inner")
     )
@@ -114,29 +124,43 @@ def try_on_fold(
 
 def _losses(model: Model, theta: Floats, data: ChoiceData) -> Floats:
     """(S, respondents)"""
-    theta, batch = theta.astype(np.float32), Batch.of(model, data, np.float32)
-    runs, units = blocks(len(data), len(theta) * model.utility.width), data.units()
-    values = np.hstack([case_values(model, theta, batch[cases]) for cases in runs])
+    values, units = Likelihood(model, data, dtype=np.float32).values(theta), data.units()
     return np.array([np.bincount(units, -row) for row in values])
 
 
 def train_members(
     data: ChoiceData, request: Request, chosen: Candidate, count: int, group: int
 ) -> Floats:
-    trainer = _Trainer(data[data.content_order()], request, chosen.nodes)
+    trainer = _Trainer(in_name_order(data), request, chosen.nodes)
     trained = trainer.train([chosen] * count, stream(request.seed, "members", group))
     return np.array([trainer.blended(theta, chosen.blend) for theta in trained])
 
 
 def assemble(data: ChoiceData, request: Request, chosen: Candidate, members: list[Floats]) -> Fit:
-    trainer = _Trainer(data[data.content_order()], request, chosen.nodes)
+    trainer = _Trainer(in_name_order(data), request, chosen.nodes)
     model, stack = trainer.model, np.vstack(members or [trainer.linear])
-    identification.require_lambdas(request, model, data)
-    theta = np.append(stack[:, : model.utility.size], stack[:, model.lambdas].mean(axis=0))
+    theta = np.append(stack[:, : model.utility.size], stack[:, model.kernel_part].mean(axis=0))
     model = replace(model, utility=replace(trainer.utility, members=len(stack)))
-    theta = np.where(model.free(), theta, model.origin())
+    theta = model.parameters.with_fixed_values(theta)
     held = () if members else tuple(trainer.held)
-    return Fit(model, theta, not_estimable=held, settings=asdict(chosen) | {"starts": len(stack)})
+    used, method = asdict(chosen) | {"starts": len(stack)}, _method(chosen, len(stack), request)
+    fit = Fit(model, theta, not_estimable=held, settings=used, method=method)
+    return as_given(fit, data, request)
+
+
+def _method(chosen: Candidate, starts: int, request: Request) -> str:
+    sentence = (
+        f"The mean of {plural(starts, 'start')}, each with {plural(chosen.nodes, 'node')} an "
+        f"alternative. Penalties: {chosen.penalty:g} on attributes and "
+        f"{chosen.characteristic_penalty:g} on characteristics. The network has "
+        f"{chosen.blend:.0%} of the utility, and the linear logit the rest."
+        if chosen.blend
+        else "On inner folds no network clearly beat the linear logit, so this is the linear "
+        "logit, held to the signs."
+    )
+    if left_out := list(filter(request.settings.uses, request.left_out)):
+        sentence += f" Left out, so that the signs hold for whole columns: {listing(left_out)}."
+    return sentence
 
 
 class _Trainer:
@@ -156,9 +180,10 @@ class _Trainer:
         """A signed coefficient below the least slope is held there, and so is a runaway lambda."""
         utility, fixed = self.utility, dict(request.settings.fixed)
         names = [self.data.attributes[a].name for a in utility.attributes]
-        plain = replace(request, base=0, in_fold=True)
+        plain = replace(request.without_left_out(), base=0, in_fold=True)
+        data = utility.preparation.applied(self.data)
         while True:
-            fit = fit_classical(self.data, plain.with_settings(utility="linear", fixed=fixed))
+            fit = fit_classical(data, plain.as_linear(fixed=fixed))
             assert isinstance(fit.model.utility, Linear)
             theta = utility.from_linear(fit.model.utility, fit.theta[: fit.model.utility.size])
             low = [
@@ -167,7 +192,7 @@ class _Trainer:
                 if sign and theta[a] < 0.999 * _LEAST_SLOPE
             ]
             worst = sorted(low, key=lambda a: theta[a])[:1]
-            runaway = identification.runaway_lambdas(fit.model, fit.theta)
+            runaway = fit.model.parameters.runaway_scales(fit.theta)
             if not worst and not runaway:
                 break
             self.held += runaway
@@ -175,7 +200,7 @@ class _Trainer:
         if self.model.kernel.shift_invariant:  # so that the penalty favours no alternative
             for part in parts.unpack(theta, utility.shapes)[1:3]:
                 part -= part.mean(axis=0)
-        return np.append(theta, fit.theta[fit.model.lambdas])
+        return np.append(theta, fit.theta[fit.model.kernel_part])
 
     def distinct(self, candidates: list[Candidate]) -> list[Candidate]:
         """Without those that differ only in a penalty on variables that the model lacks."""
@@ -194,9 +219,9 @@ class _Trainer:
         theta = np.tile(self.linear, (len(candidates), 1)).astype(np.float32)
         drawn = random.normal(0, 0.2, (len(candidates), size - bent))
         theta[:, bent:size] = np.where(self.lower[bent:] == 0, np.abs(drawn), drawn)
-        objective = Objective(self.model, Batch.of(self.model, self.data, np.float32), penalty)
+        likelihood = Likelihood(self.model, self.data, dtype=np.float32, penalty=penalty)
         steps = int(np.clip(_EPOCHS * math.ceil(len(self.data) / _BATCH), *_STEPS))
-        for _ in train(objective, theta, _BATCH, _RATE, random, self.lower, steps):
+        for _ in train(likelihood, theta, _BATCH, _RATE, random, self.lower, steps):
             pass
         return theta.astype(float)
 

@@ -1,58 +1,54 @@
-"""Newton's method, safe where the Hessian is not negative definite."""
-
-from collections.abc import Callable
-from dataclasses import dataclass, field
+"""Newton's method within bounds, safe where the Hessian is not negative definite."""
 
 import numpy as np
 
-from nnlogit_cli.arrays import Bools, Floats
+from nnlogit_cli.arrays import Floats
+from nnlogit_cli.estimation.covariance import inverse_among
+from nnlogit_cli.estimation.likelihood import Likelihood, Point
+from nnlogit_cli.models.parameters import ParameterTable
 
 GAIN = 1e-9  # converged: the next step would add less than this to the log-likelihood
 _NEAR = 0.05
 _STEPS = 100
 
 
-@dataclass(frozen=True)
-class Point:
-    theta: Floats
-    value: float
-    gradient: Floats
-    hessian: Floats
-    meats: dict[str, Floats] = field(default_factory=dict)  # of the sandwich covariances
+def newton_step(point: Point, table: ParameterTable) -> Floats:
+    """A parameter at a bound stays there if the slope or the step would cross it."""
+    moving = table.movable(point.theta, point.gradient)
+    while True:
+        step = inverse_among(point.hessian, moving) @ point.gradient
+        still = moving & table.movable(point.theta, step)
+        if (still == moving).all():
+            return step
+        moving = still
 
 
-def climbing_inverse(hessian: Floats) -> Floats:
-    """The inverse of -hessian with its eigenvalues made positive, in any units."""
-    scale = np.sqrt(np.abs(np.diag(hessian)))
-    scale[scale < 1e-100] = 1
-    scales = np.outer(scale, scale)
-    values, vectors = np.linalg.eigh(-hessian / scales)
-    return (vectors / np.maximum(np.abs(values), 1e-13)) @ vectors.T / scales
-
-
-def newton(
-    evaluate: Callable[[Floats, bool], Point], point: Point, free: Bools, positive: slice
-) -> tuple[Point, bool]:
-    """The maximum, with its meats, and whether it was reached.
-
-    `evaluate(theta, final)` adds the meats if `final`. The parameters `positive` stay above 0.
-    """
-    cells, step = np.ix_(free, free), np.zeros(len(free))
+def newton(likelihood: Likelihood, start: Point | Floats) -> tuple[Point, bool]:
+    """The maximum, with its meats, and whether it was reached."""
+    table = likelihood.model.parameters
+    point = start if isinstance(start, Point) else likelihood.point(start)
     for _ in range(_STEPS):
-        step[free] = climbing_inverse(point.hessian[cells]) @ point.gradient[free]
+        step = newton_step(point, table)
         gain = float(step @ point.gradient)
         if gain < GAIN and point.meats:
             break
-        shrink = np.max(np.abs(step[positive]) / point.theta[positive], initial=0)
-        length = 1 / max(shrink / 0.6, 1)
-        for _ in range(40):
-            trial = evaluate(point.theta + length * step, gain < _NEAR)
-            if trial.value >= point.value - 1e-13 * abs(point.value):
-                break
-            length /= 3
-        else:
+        if not (trial := _line_search(likelihood, point, step, gain < _NEAR)):
             break
         point = trial
-        if np.any(np.abs(np.log10(point.theta[positive])) > 3.5):
+        if table.runaway_scales(point.theta):
             break
-    return (point if point.meats else evaluate(point.theta, True)), gain < 1e3 * GAIN
+    return (point if point.meats else likelihood.point(point.theta, True)), gain < 1e3 * GAIN
+
+
+def _line_search(likelihood: Likelihood, point: Point, step: Floats, final: bool) -> Point | None:
+    table = likelihood.model.parameters
+    step, least = step * table.step_share(point.theta, step), point.value - 1e-13 * abs(point.value)
+    for _ in range(40):
+        theta = table.clip(point.theta + step)
+        with np.errstate(all="ignore"):  # a value that is not finite is no rise
+            if likelihood.has_exact_hessian or likelihood(theta[None])[0][0] >= least:
+                trial = likelihood.point(theta, final)
+                if trial.value >= least and np.isfinite(trial.hessian).all():
+                    return trial
+        step /= 3
+    return None

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats
+from nnlogit_cli.models.parameters import ParameterTable
 
 Function = Callable[[Floats], tuple[Floats, Floats]]
 
@@ -29,13 +30,13 @@ def bfgs(
     theta: Floats,
     inverse: Floats,
     gain: float,
-    positive: slice,
+    table: ParameterTable,
     steps: int = 1000,
     reach: float = np.inf,
 ) -> Climbers:
     """Climb until steps add, and promise, less than `gain`.
 
-    The parameters `positive` stay above 0. No step moves a parameter by more than `reach`, or by
+    Parameters stay within their bounds. No step moves one by more than `reach`, or by
     more than the largest parameter if that is more.
     """
     theta, inverse = theta.copy(), inverse.copy()
@@ -45,22 +46,30 @@ def bfgs(
         if not len(rows := np.flatnonzero(quiet < 3)):
             break
         here, slope = theta[rows], gradient[rows]
-        step = np.matvec(inverse[rows], slope)
+        step = _direction(inverse[rows], here, slope, table)
         promise = np.vecdot(step, slope)
         too_long = np.abs(step).max(axis=1) / np.maximum(reach, np.abs(here).max(axis=1))
-        too_low = np.max(-step[:, positive] / here[:, positive], axis=1, initial=0) / 0.6
-        step *= (length[rows] / np.maximum(np.maximum(too_long, too_low), 1))[:, None]
-        new_value, new_slope = function(here + step)
+        share = np.minimum(1 / np.maximum(too_long, 1), table.step_share(here, step))
+        there = table.clip(here + step * (length[rows] * share)[:, None])
+        step = there - here
+        new_value, new_slope = function(there)
         rise, expected = new_value - value[rows], np.vecdot(step, slope)
-        better = rise >= 1e-4 * expected
+        better = rise >= 1e-4 * np.abs(expected)
         still = (np.abs(rise) < gain) & ((promise < gain) | (length[rows] < 1e-3))
         quiet[rows] = np.where(still, quiet[rows] + 1, 0)
         length[rows] = np.where(better, 1, 0.25 * length[rows])
         moved = rows[better]
         inverse[moved] = _updated(inverse[moved], step[better], (slope - new_slope)[better])
-        theta[moved] += step[better]
+        theta[moved] = there[better]
         value[moved], gradient[moved] = new_value[better], new_slope[better]
     return Climbers(theta, value, inverse, quiet >= 3)
+
+
+def _direction(inverse: Floats, theta: Floats, slope: Floats, table: ParameterTable) -> Floats:
+    if not table.is_bounded:
+        return np.matvec(inverse, slope)
+    moving = table.movable(theta, slope)
+    return np.matvec(inverse, slope * moving) * moving
 
 
 def _updated(inverse: Floats, step: Floats, change: Floats) -> Floats:

@@ -5,6 +5,32 @@ from typing import Any
 
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.models.model import Model
+from nnlogit_cli.records import record
+
+
+@record
+class AnnealingTrace:
+    steps: list[int]
+    chains: list[list[float | None]]  # the mean penalised log-likelihood at those steps
+
+
+@record
+class Search:
+    """How a search among many maxima went."""
+
+    penalised_log_likelihood: float
+    chains: int
+    chains_at_best: int
+    annealing_trace: AnnealingTrace
+
+
+@record
+class FreshDraws:
+    """What fresh draws would change."""
+
+    log_likelihood: float
+    largest_shift: float  # of an estimate, in standard errors
+    enough: bool
 
 
 @dataclass(frozen=True)
@@ -15,8 +41,13 @@ class Fit:
     covariances: dict[str, Floats] = field(default_factory=dict)  # classic, robust, clustered
     not_estimable: tuple[str, ...] = ()  # held finite by a weak penalty
     settings: dict[str, Any] = field(default_factory=dict)  # as used, defaults and choices included
-    details: dict[str, Any] = field(default_factory=dict)  # what the method has to tell
     seconds: float = 0.0
+    method: str | None = None  # a sentence on how it was estimated
+    warnings: tuple[str, ...] = ()
+    panel_log_likelihood: float | None = None  # of whole respondents, in a mixture
+    search: Search | None = None
+    error_by_epoch: dict[str, Any] | None = None  # on the `training` rows, and those `set_aside`
+    fresh_draws: FreshDraws | None = None
 
     @property
     def error_kind(self) -> str | None:

@@ -5,26 +5,27 @@ search runs in float32 and, on large data, on samples. The leading chains finish
 the cases.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from nnlogit_cli import limits
-from nnlogit_cli.arrays import Floats, blocks, stream
+from nnlogit_cli.arrays import Floats, stream
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation import identification
 from nnlogit_cli.estimation.annealing import anneal
-from nnlogit_cli.estimation.covariance import Meats, covariances
-from nnlogit_cli.estimation.objective import Batch, Objective, case_values
+from nnlogit_cli.estimation.covariance import covariances
+from nnlogit_cli.estimation.information import require_information
+from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.plans import Job, Plan, single
 from nnlogit_cli.estimation.quasi_newton import Climbers, bfgs
-from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.estimation.result import AnnealingTrace, Fit, Search
 from nnlogit_cli.models.model import Model
-from nnlogit_cli.models.utilities import parts
 from nnlogit_cli.models.utilities.nn_logit import NnLogit
+from nnlogit_cli.spec.model_settings import NnLogitSettings
 from nnlogit_cli.spec.selection import Request
 
-PENALTY = 0.1
 SCALES = (0.5, 1.0, 2.0, 4.0)  # of the starting weights; small ones alone find poor maxima
 _ANNEALED_CASES = 1_000
 _POLISHED_CASES = 10_000
@@ -32,13 +33,15 @@ _CHAINS_A_JOB = 8
 _AGREED, _RENEWALS = 4, 3  # with fewer chains at the best maximum, it searches on, so many times
 _SAME = 0.02  # chains whose values differ by less are at one maximum
 _FLAT = 1e-4  # with less curvature than this, a weight on z-scores has an error above 100
-_STEP = 1e-5
+_ALONE = (
+    "Only one chain reached the best maximum, so a higher one may exist. Raise annealing.chains."
+)
 
-Search = tuple[Climbers, dict[int, Floats]]
+Chains = tuple[Climbers, dict[int, Floats]]
 
 
 def plan(request: Request, cases: int) -> Plan[Fit]:
-    chains = request.settings.annealing.chains
+    chains = request.settings_as(NnLogitSettings).annealing.chains
     size = chains if cases <= _ANNEALED_CASES else _CHAINS_A_JOB
     groups = [range(first, min(first + size, chains)) for first in range(0, chains, size)]
     searches = yield [Job(search, (request, group)) for group in groups]
@@ -52,42 +55,30 @@ def plan(request: Request, cases: int) -> Plan[Fit]:
     return (yield from single(finish, request, searches))
 
 
-def prepare(data: ChoiceData, request: Request) -> tuple[Model, ChoiceData, Floats]:
-    """The model, the cases in a random order free of the file's, and the penalty."""
+def prepare(data: ChoiceData, request: Request) -> tuple[Model, ChoiceData]:
+    """The model, and the cases in a random order free of the file's."""
     data = data[data.content_order()[stream(request.seed, "order").permutation(len(data))]]
     model = Model.build(request, data)
-    assert isinstance(model.utility, NnLogit)
-    identification.require_lambdas(request, model, data)
-    penalty = np.zeros(model.size)
-    penalty[: model.utility.size] = _strength(request) * model.utility.penalised()
-    if not identification.require_constants(request, data):
-        parts.unpack(penalty, model.utility.shapes)[-1][:] = identification.WEAK_PENALTY
-    return model, data, penalty
+    if identification.constant_faults(request, data):
+        names = [name for name in model.parameters.slices if name.startswith(("asc[", "constants"))]
+        model = replace(model, held=dict.fromkeys(names, identification.WEAK_PENALTY))
+    return model, data
 
 
-def _strength(request: Request) -> float:
-    return PENALTY if request.settings.penalty is None else request.settings.penalty
-
-
-def _objective(
-    model: Model, data: ChoiceData, penalty: Floats, cases: int, dtype: Any
-) -> Objective:
-    """On the first cases, with the penalty in proportion."""
+def _on_first(cases: int, model: Model, data: ChoiceData, dtype: Any = np.float32) -> Likelihood:
+    """With the penalty in proportion."""
     sample = data[:cases]
-    return Objective(model, Batch.of(model, sample, dtype), penalty * sample.weight.sum() / data.n)
+    penalty = model.parameters.penalty * sample.weight.sum() / data.n
+    return Likelihood(model, sample, dtype=dtype, penalty=penalty)
 
 
-def polish(objective: Objective, theta: Floats, inverse: Floats | None = None) -> Climbers:
-    cases = float(objective.batch.chosen.sum())
+def polish(likelihood: Likelihood, theta: Floats, inverse: Floats | None = None) -> Climbers:
+    cases = likelihood.total_weight
     if inverse is None:
         inverse = np.tile(np.eye(theta.shape[1]) * 20 / cases, (len(theta), 1, 1))
-    gain = (
-        max(1e-3, 2e-7 * cases)
-        if objective.batch.chosen.dtype == np.float32
-        else 1e-7 + 1e-14 * cases
-    )
+    gain = max(1e-3, 2e-7 * cases) if likelihood.dtype == np.float32 else 1e-7 + 1e-14 * cases
     steps = 400 + 20 * theta.shape[1]
-    return bfgs(objective, theta, inverse, gain, objective.model.lambdas, steps, reach=3)
+    return bfgs(likelihood, theta, inverse, gain, likelihood.model.parameters, steps, reach=3)
 
 
 def search(
@@ -96,78 +87,91 @@ def search(
     chains: range,
     renewal: int = 0,
     leaders: Floats | None = None,
-) -> Search:
+) -> Chains:
     """From random weights or, in a renewal, from the leaders with one node drawn afresh."""
-    model, data, penalty = prepare(data, request)
+    model, data = prepare(data, request)
     assert isinstance(model.utility, NnLogit)
+    if not renewal:
+        require_information(request, model, data)
     schedule, random = (
-        request.settings.annealing,
+        request.settings_as(NnLogitSettings).annealing,
         stream(request.seed, "chains", chains.start, renewal),
     )
     needed = 32 * schedule.chains * model.size**2
     limits.require_memory(needed, request.where, "Use fewer chains, nodes or variables.")
-    theta = np.tile(model.origin(), (len(chains), 1))
+    theta = np.tile(model.parameters.start, (len(chains), 1))
     theta[:, : model.utility.size] = [
         model.utility.start(random, SCALES[-1 - c % len(SCALES)]) for c in chains
     ]
+    theta = model.parameters.with_fixed_values(theta)
     if leaders is not None:
         for c, fresh in zip(chains, theta, strict=True):
-            kept = np.append(
-                model.utility.outside_node(random), [True] * len(model.kernel.names)
-            ).astype(bool)
+            kept = np.append(model.utility.outside_node(random), [True] * model.kernel.size).astype(
+                bool
+            )
             fresh[kept] = leaders[c // len(SCALES) % len(leaders), kept]
         schedule = schedule.model_copy(update={"steps": 0})
-    hot = _objective(model, data, penalty, max(_ANNEALED_CASES, 10 * model.size), np.float32)
+    hot = _on_first(max(_ANNEALED_CASES, 10 * model.size), model, data)
     theta, trace = anneal(hot, theta, schedule, random)
     inverse, cases = None, min(_polished(model), len(data))
     if cases > 2 * (few := _polished(model) // 5):  # most of the climb is the same on fewer cases
-        rough = polish(_objective(model, data, penalty, few, np.float32), theta)
+        rough = polish(_on_first(few, model, data), theta)
         theta, inverse = rough.theta, rough.inverse * few / cases
-    return polish(_objective(model, data, penalty, cases, np.float32), theta, inverse), trace
+    return polish(_on_first(cases, model, data), theta, inverse), trace
 
 
 def _polished(model: Model) -> int:
     return max(_POLISHED_CASES, 100 * model.size)
 
 
-def finish(data: ChoiceData, request: Request, searches: list[Search]) -> Fit:
-    model, data, penalty = prepare(data, request)
+def finish(data: ChoiceData, request: Request, searches: list[Chains]) -> Fit:
+    model, data = prepare(data, request)
     assert isinstance(model.utility, NnLogit)
     found = _ends(searches)
     leaders, followers = _leaders(found)
     cases = min(_polished(model), len(data))
     while cases < len(data):  # each round has more cases and half the chains
         grown = min(5 * cases, len(data))
-        rough = _objective(model, data, penalty, grown, np.float32)
+        rough = _on_first(grown, model, data)
         leaders = polish(rough, leaders.theta, leaders.inverse * cases / grown)
         leaders, followers = _leaders(leaders, followers, most=max(len(followers) // 2, 2))
         cases = grown
     close = leaders.value > leaders.value.max() - 1
-    objective = _objective(model, data, penalty, len(data), float)
-    leaders = polish(objective, leaders.theta[close], leaders.inverse[close])
+    likelihood = Likelihood(model, data)
+    leaders = polish(likelihood, leaders.theta[close], leaders.inverse[close])
     best = leaders[leaders.value.argmax()]
-    problem = identification.lambda_problem(model, best.theta) or _problem(
-        objective, best, _strength(request) > 0
+    problem = identification.scale_problem(model, best.theta) or _problem(likelihood, best)
+    errors = {}
+    if model.free()[model.kernel_part].any() and not problem and not request.in_fold:
+        point = likelihood.point(best.theta, with_meats=True)
+        errors = covariances(point.hessian, point.meats, model.parameters.inside(best.theta))
+    at_best = int(followers[close][leaders.value > best.value - 5 * _SAME].sum())
+    chains, penalty = len(found.value), model.utility.penalty
+    return Fit(
+        model,
+        best.theta,
+        problem,
+        errors,
+        settings={"nodes": model.utility.nodes, "penalty": penalty},
+        method=f"{at_best} of {chains} chains reached the best maximum, with penalty {penalty:g}.",
+        warnings=(_ALONE,) if at_best == 1 else (),
+        search=Search(
+            penalised_log_likelihood=float(best.value),
+            chains=chains,
+            chains_at_best=at_best,
+            annealing_trace=_trace(searches),
+        ),
     )
-    details = {
-        "penalised_log_likelihood": float(best.value),
-        "chains": len(found.value),
-        "chains_at_best": int(followers[close][leaders.value > best.value - 5 * _SAME].sum()),
-        "network": model.utility.diagram(best.theta[: model.utility.size]),
-        "annealing_trace": {
-            "steps": list(searches[0][1]),
-            "chains": [
-                c for _, t in searches for c in np.array(list(t.values())).T.round(5).tolist()
-            ],
-        },
-    }
-    settings = {"nodes": model.utility.nodes, "penalty": _strength(request)}
-    wanted = model.free()[model.lambdas].any() and not problem and not request.in_fold
-    errors = _covariances(objective, data, best.theta) if wanted else {}
-    return Fit(model, best.theta, problem, errors, settings=settings, details=details)
 
 
-def _ends(searches: list[Search]) -> Climbers:
+def _trace(searches: list[Chains]) -> AnnealingTrace:
+    values = [np.array(list(trace.values())).T.round(5).tolist() for _, trace in searches]
+    return AnnealingTrace(
+        steps=list(searches[0][1]), chains=[chain for own in values for chain in own]
+    )
+
+
+def _ends(searches: list[Chains]) -> Climbers:
     ends = [vars(climbers) for climbers, _ in searches]
     return Climbers(*(np.concatenate([end[name] for end in ends]) for name in ends[0]))
 
@@ -180,11 +184,11 @@ def _leaders(found: Climbers, followers: Any = None, most: int = 6) -> tuple[Cli
     return found[order[starts[:most]]], counts[:most]
 
 
-def _problem(objective: Objective, best: Climbers, penalised: bool) -> str | None:
+def _problem(likelihood: Likelihood, best: Climbers) -> str | None:
     """With a penalty a maximum exists. Without one, the slope also fades as weights run away."""
-    free = objective.model.free()
-    if not penalised:
-        bends = np.linalg.eigvalsh(-_hessian(objective, best.theta)[np.ix_(free, free)])
+    free = likelihood.model.free()
+    if not likelihood.model.parameters.penalty.any():
+        bends = np.linalg.eigvalsh(-likelihood.point(best.theta).hessian[np.ix_(free, free)])
         if bends.min() < _FLAT:
             return (
                 f"its weights run away (to {np.abs(best.theta).max():,.0f}) or are not determined, "
@@ -195,26 +199,3 @@ def _problem(objective: Objective, best: Climbers, penalised: bool) -> str | Non
         if best.converged
         else "the search did not settle. Raise `penalty`, or use fewer nodes."
     )
-
-
-def _around(theta: Floats) -> Floats:
-    return theta + _STEP * np.vstack([np.eye(len(theta)), -np.eye(len(theta))])
-
-
-def _central(values: Floats) -> Floats:
-    """Derivatives, from values at the points `_around` gives."""
-    up, down = np.split(values, 2)
-    return (up - down) / (2 * _STEP)
-
-
-def _hessian(objective: Objective, theta: Floats) -> Floats:
-    hessian = _central(objective(_around(theta))[1])
-    return (hessian + hessian.T) / 2
-
-
-def _covariances(objective: Objective, data: ChoiceData, theta: Floats) -> dict[str, Floats]:
-    """For the lambdas' errors."""
-    model, points, meats = objective.model, _around(theta), Meats(len(theta), data)
-    for cases in blocks(len(data), len(points) * model.utility.width):
-        meats.add(_central(case_values(model, points, objective.batch[cases])), data[cases])
-    return covariances(_hessian(objective, theta), meats.result(), model.free())

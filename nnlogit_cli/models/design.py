@@ -21,6 +21,13 @@ class Design:
     shared: int
     size: int
 
+    @classmethod
+    def of(cls, derivatives: Floats) -> "Design":
+        """From all of X, (P, J, n)."""
+        size, alternatives, _ = derivatives.shape
+        slots = np.broadcast_to(np.arange(size), (alternatives, size))
+        return cls(derivatives.transpose(1, 0, 2), slots, size, size)
+
     def weighted(self, weights: Floats, rows: Any = slice(None)) -> Floats:
         """Sum over the alternatives `rows` of weights[j, n] X[p, j, n]: (P, n)."""
         columns, slots, shared = self.columns[rows], self.slots[rows], self.shared

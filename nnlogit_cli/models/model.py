@@ -1,7 +1,8 @@
-"""A utility, a kernel and perhaps random tastes, with the forward pass that everything uses."""
+"""A utility, a kernel and perhaps a mixture, with the forward pass that all predictions use."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,90 +11,144 @@ from nnlogit_cli import limits
 from nnlogit_cli.arrays import Bools, Floats, blocks
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import InputError, refuse
-from nnlogit_cli.models.kernels import Choices, Kernel, build_kernel
-from nnlogit_cli.models.kernels.logit import closure
-from nnlogit_cli.models.mixing import Mixing
-from nnlogit_cli.models.utilities import UTILITIES, Linear, Utility
+from nnlogit_cli.models import registry
+from nnlogit_cli.models.kernels.logit import availability_mask
+from nnlogit_cli.models.parameters import SCALE_BOUNDS, ParameterTable
+from nnlogit_cli.models.protocols import Choices, Kernel, Mixture, Part, Utility
 from nnlogit_cli.spec.consistency import unknown
 from nnlogit_cli.spec.selection import Request
 
 
 @dataclass(frozen=True)
 class Model:
-    """The parameters `theta` are the utility's, then the lambdas, then the spreads of tastes."""
+    """The parameters `theta` are the utility's, then the kernel's, then the mixture's."""
 
     utility: Utility
     kernel: Kernel
-    mixing: Mixing | None
-    fixed: dict[str, float]
+    mixture: Mixture | None = None
+    fixed: Mapping[str, float] = field(default_factory=dict)
+    held: Mapping[str, float] = field(default_factory=dict)  # penalties that keep these finite
 
     @classmethod
     def build(cls, request: Request, data: ChoiceData) -> "Model":
         """`data` are the training rows."""
-        settings = request.settings
-        utility = UTILITIES[settings.utility].build(request, data)
-        random = isinstance(utility, Linear) and settings.random
-        mixing = Mixing.build(request, utility, data) if random else None  # type: ignore[arg-type]
-        model = cls(utility, build_kernel(settings, data.alternatives), mixing, settings.fixed)
+        utility = registry.utility_class(request).build(request, data)
+        kernel, mixture = registry.kernel_class(request), registry.mixture_class(request)
+        model = cls(
+            utility,
+            kernel.build(request, data),
+            mixture.build(request, utility, data) if mixture else None,
+            request.settings.fixed,
+        )
         _check(model, request)
         return model
 
     @property
+    def parts(self) -> list[Part]:
+        return [self.utility, self.kernel, *([self.mixture] if self.mixture else [])]
+
+    @cached_property
+    def parameters(self) -> ParameterTable:
+        rows = (row for part in self.parts for row in part.parameters)
+        return ParameterTable(rows).with_settings(self.fixed, self.held)
+
+    @property
     def size(self) -> int:
-        return self.lambdas.stop + (self.mixing.size if self.mixing else 0)
+        return self.parameters.size
+
+    @cached_property
+    def utility_part(self) -> slice:
+        return slice(0, self.utility.size)
+
+    @cached_property
+    def kernel_part(self) -> slice:
+        return slice(self.utility.size, self.utility.size + self.kernel.size)
 
     @property
-    def lambdas(self) -> slice:
-        return slice(self.utility.size, self.utility.size + len(self.kernel.names))
-
-    @property
-    def width(self) -> int:
-        """The values held for one case while predicting."""
-        return self.utility.width * (self.mixing.population.shape[1] // 4 if self.mixing else 1)
+    def mixture_part(self) -> slice:
+        return slice(self.kernel_part.stop, self.size)
 
     @property
     def positions(self) -> dict[str, int]:
         """The parameters that a spec can name."""
-        terms = self.utility.terms if isinstance(self.utility, Linear) else ()
-        named = {term.name: p for p, term in enumerate(terms)}
-        named |= {name: p for p, name in enumerate(self.kernel.names, self.lambdas.start)}
-        tastes = enumerate(self.mixing.tastes if self.mixing else (), self.lambdas.stop)
-        return named | {f"sd[{taste.name}]": p for p, taste in tastes if not taste.correlated}
+        return self.parameters.positions
 
     def free(self) -> Bools:
-        free, positions = np.ones(self.size, dtype=bool), self.positions
-        free[[positions[name] for name in self.fixed if name in positions]] = False
-        return free
+        return self.parameters.free
 
-    def origin(self) -> Floats:
-        """All zeros but the lambdas, which are 1, and what is fixed."""
-        theta = np.zeros(self.size)
-        theta[self.lambdas] = 1
-        for name, position in self.positions.items():
-            theta[position] = self.fixed.get(name, theta[position])
-        return theta
+    @property
+    def lambdas(self) -> slice:  # TRANSITION
+        return self.kernel_part
+
+    @property
+    def mixing(self) -> Any:  # TRANSITION
+        return self.mixture
+
+    @property
+    def width(self) -> int:
+        """The values held for one case while predicting."""
+        return self.utility.width * max(self.mixture.set_count // 4 if self.mixture else 1, 1)
+
+    @property
+    def family(self) -> str:
+        """That of its most complex part."""
+        return max(self.parts, key=lambda part: part.complexity).family
+
+    @property
+    def complexity(self) -> float:
+        return sum(part.complexity for part in self.parts)
 
     def describe(self, theta: Floats) -> dict[str, float]:
         """The coefficients to report, by name."""
-        named = self.utility.describe(theta[: self.utility.size])
-        named |= dict(zip(self.kernel.names, theta[self.lambdas].tolist(), strict=True))
-        return named | (self.mixing.describe(theta[self.lambdas.stop :]) if self.mixing else {})
+        shares = self.utility_part, self.kernel_part, self.mixture_part
+        named = (part.describe(theta[own]) for part, own in zip(self.parts, shares, strict=False))
+        return {name: value for own in named for name, value in own.items()}
+
+    def inconsistency(self, theta: Floats, data: ChoiceData) -> str | None:
+        """Why the model does not describe people who maximise utility, if it does not."""
+        if self.utility.reads_rivals:
+            return "each output reads the other alternatives' attributes"
+        return self.kernel.inconsistency(theta[self.kernel_part], self.utility.shared_effects(data))
+
+    def places(self, data: ChoiceData) -> dict[Hashable, str | float] | None:
+        """The model spelt out: the parameter or the fixed value in each place that has an effect.
+
+        None where the null of a likelihood-ratio test would lie where the test fails.
+        """
+        of_utility, of_kernel = self.utility.places(data), self.kernel.places()
+        if of_utility is None or of_kernel is None or self.mixture:
+            return None
+        return {
+            place: self.fixed.get(name, name)
+            for place, (name, idle) in (of_utility | of_kernel).items()
+            if self.fixed.get(name) != idle
+        }
 
     def coefficients(self, theta: Floats) -> Floats:
-        """(S, P): the utility's parameters, a row for each draw of the population's tastes."""
-        beta = theta[: self.utility.size]
-        if not self.mixing:
-            return beta[None]
-        return self.mixing.coefficients(beta, theta[self.lambdas.stop :], self.mixing.population).T
+        """(S, P): the utility's parameters, a row for each set of the population's tastes."""
+        beta = theta[self.utility_part]
+        return (
+            self.mixture.population(beta, theta[self.mixture_part]) if self.mixture else beta[None]
+        )
+
+    def set_weights(self, theta: Floats, data: ChoiceData) -> Floats | float:
+        """(S, 1, n), or one number for all: the weight of each row of `coefficients`."""
+        return self.mixture.set_weights(theta[self.mixture_part], data) if self.mixture else 1.0
+
+    def average(self, values: Floats, theta: Floats, data: ChoiceData) -> Floats:
+        """From (S, J, n) to (J, n), over tastes."""
+        if len(values) == 1:
+            return values[0]
+        weights = self.set_weights(theta, data)
+        return (values * weights).sum(axis=0) if np.ndim(weights) else values.mean(axis=0)
 
     def utilities(self, theta: Floats, data: ChoiceData) -> Floats:
         """(S, J, n)"""
         return self.utility.forward(self.coefficients(theta), self.utility.inputs(data))[0]
 
     def choices(self, theta: Floats, data: ChoiceData) -> Choices:
-        return self.kernel.forward(
-            self.utilities(theta, data), closure(data.available), theta[self.lambdas]
-        )
+        mask = availability_mask(data.available)
+        return self.kernel.forward(self.utilities(theta, data), mask, theta[self.kernel_part])
 
     def by_block(self, work: Callable[[Any], Floats], cases: Any) -> Floats:
         """`work` on cache-sized blocks of cases, joined along the case axis."""
@@ -101,34 +156,39 @@ class Model:
 
     def mean_utilities(self, theta: Floats, data: ChoiceData) -> Floats:
         """(J, N), averaged over tastes."""
-        return self.by_block(lambda block: self.utilities(theta, block).mean(axis=0), data)
-
-    def log_probabilities(self, theta: Floats, data: ChoiceData) -> Floats:
-        """(J, N), averaged over tastes."""
-        return self.by_block(lambda block: _log_mean_exp(self.choices(theta, block).log_p), data)
+        return self.by_block(lambda b: self.average(self.utilities(theta, b), theta, b), data)
 
     def probabilities(self, theta: Floats, data: ChoiceData) -> Floats:
         """(J, N), averaged over tastes."""
-        return self.by_block(lambda block: self.choices(theta, block).p.mean(axis=0), data)
+        return self.by_block(lambda b: self.average(self.choices(theta, b).p, theta, b), data)
 
+    def log_probabilities(self, theta: Floats, data: ChoiceData) -> Floats:
+        """(J, N), averaged over tastes."""
 
-def _log_mean_exp(values: Floats) -> Floats:
-    if len(values) == 1:
-        return values[0]
-    top = values.max(axis=0)
-    return top + np.log(np.exp(values - top).mean(axis=0))
+        def of_block(block: ChoiceData) -> Floats:
+            log_p = self.choices(theta, block).log_p
+            if len(log_p) == 1:
+                return log_p[0]
+            top = log_p.max(axis=0)
+            return top + np.log(self.average(np.exp(log_p - top), theta, block))
+
+        return self.by_block(of_block, data)
 
 
 def _check(model: Model, request: Request) -> None:
-    where = request.where
-    if not request.in_fold:
-        refuse(list(unknown(f"{where}.fixed", model.fixed, "coefficient to fix", model.positions)))
-    if (model.origin()[model.lambdas] < 1e-3).any():
-        raise InputError(f"{where}.fixed: a lambda must be at least 0.001.")
-    dense = model.utility.kind in ("linear", "nn1", "nn2")
-    limit = limits.PARAMETERS if dense else limits.WEIGHTS
+    where, table = request.where, model.parameters
+    limit = limits.PARAMETERS if model.utility.counts_parameters else limits.WEIGHTS
     if model.size > limit:
         raise InputError(
             f"{where}: {model.size:,} parameters are past the limit of {limit:,}. Use fewer "
             "variables, levels or nodes."
         )
+    if len(table.slices) < len(table.rows):
+        names = [row.name for row in table.rows]
+        twice = next(name for name in names if names.count(name) > 1)
+        raise InputError(f"{where}: two parameters would have the name {twice}. Rename one.")
+    if not request.in_fold:
+        refuse(list(unknown(f"{where}.fixed", model.fixed, "coefficient to fix", model.positions)))
+    for row in table.rows:
+        if row.is_scale and row.start < SCALE_BOUNDS[0]:
+            raise InputError(f"{where}.fixed: {row.name} must be at least {SCALE_BOUNDS[0]}.")

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
-from nnlogit_cli.spec.model_settings import KEYS_OF_UTILITY, ModelSettings
+from nnlogit_cli.spec.model_settings import NEEDS, ModelSettings
 from nnlogit_cli.spec.settings import Scenario, Spec
-from nnlogit_cli.text import fold, listing, suggest
+from nnlogit_cli.text import fold, suggest
 
 RESERVED_NAMES = frozenset({"asc", "lambda", "sd", "corr"})  # they name other coefficients
 
@@ -80,22 +80,25 @@ def _model(spec: Spec, name: str, model: ModelSettings) -> Iterator[str]:
     def where(key: str) -> str:
         return spec.where("models", name, key)
 
-    for key in sorted(model.model_fields_set - KEYS_OF_UTILITY[model.utility]):
-        takers = listing(utility for utility, keys in KEYS_OF_UTILITY.items() if key in keys)
-        yield f"{where(key)}: this is a setting of {takers}, not of {model.utility}. Remove it."
-    variables = [*spec.attributes, *spec.characteristics]
+    variables, inputs, sizes = (
+        [*spec.attributes, *spec.characteristics],
+        model.listed_inputs(),
+        model.sizes(),
+    )
     yield from unknown(where("use"), model.use or (), "variable", variables)
-    used = [a for a in spec.attributes if model.use is None or a in model.use]
-    yield from unknown(where("specific"), model.specific, "attribute in use", used)
-    for key, entry in model.inputs.items():
+    yield from unknown(where("drop"), model.drop, "variable", variables)
+    used = list(filter(model.uses, spec.attributes))
+    yield from unknown(where("specific"), getattr(model, "specific", ()), "attribute in use", used)
+    yield from _alternatives(spec, getattr(model, "constants", ()), "models", name, "constants")
+    for key, entry in inputs.items():
         yield from _alternatives(spec, entry, "models", name, "inputs", key)
-    if model.inputs and model.use is not None:
-        yield f"{where('use')}: `inputs` replaces the variables. Give one of the two."
-    needs = {"draws": "random", "correlated": "random", "shared_lambda": "nests"}
-    for key, needed in (needs | {"normalisation": "nests"}).items():
+    if inputs and (model.use is not None or model.drop):
+        key = "drop" if model.drop else "use"
+        yield f"{where(key)}: `inputs` replaces the variables. Give one of the two."
+    for key, needed in NEEDS.items():
         if key in model.model_fields_set and not getattr(model, needed):
             yield f"{where(key)}: it has no effect without `{needed}`. Add that, or remove it."
-    if isinstance(model.nodes, tuple) and _repeated(map(str, model.nodes)):
+    if isinstance(sizes, tuple) and _repeated(map(str, sizes)):
         yield f"{where('nodes')}: a size is listed twice. List each once."
 
 

@@ -1,28 +1,106 @@
-"""The keys of a model, their types and their defaults."""
+"""The keys of a model. Each kind of utility has its own settings, which add to those of all."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import (
-    BeforeValidator,
-    Discriminator,
-    Field,
-    Tag,
+from pydantic import BeforeValidator, Discriminator, Field, Tag
+
+from nnlogit_cli.spec.fields import (
+    ByAlternative,
+    Names,
+    Settings,
+    Text,
+    Word,
+    shape_of,
+    split_at_commas,
 )
 
-from nnlogit_cli.spec.fields import ByAlternative, Names, Settings, Text, Word, shape_of
-
 NodeCount = Annotated[int, Field(ge=1, le=1000)]
-Nodes = Annotated[
+Sizes = Annotated[
     Annotated[NodeCount, Tag("<one>")]
     | Annotated[tuple[NodeCount, ...], Field(min_length=1, max_length=50), Tag("<many>")],
     Discriminator(shape_of),
+    BeforeValidator(split_at_commas),
 ]
-UtilityName = Literal["linear", "nn1", "nn2", "ann", "monotone"]
+AllOrSome = Annotated[
+    Annotated[bool, Tag("<one>")] | Annotated[tuple[Text, ...], Tag("<many>")],
+    Discriminator(shape_of),
+    BeforeValidator(split_at_commas),
+]
 Distribution = Literal["normal", "lognormal", "negative_lognormal", "triangular"]
 _DistributionWord = Annotated[
     Distribution,
     BeforeValidator(lambda word: "_".join(str(word).lower().replace("-", " ").split())),
 ]
+
+SETTINGS: dict[str, type["ModelSettings"]] = {}  # by utility; a subclass enters itself
+
+
+class ModelSettings(Settings):
+    """What every model takes: its variables, its kernel and its tastes."""
+
+    utility: str = Field(description="The form of the utility.")
+    use: Names | None = Field(None, description="The variables to use. Default: all.")
+    drop: Names = Field((), description="Variables to leave out.")
+    fixed: dict[Text, float] = Field({}, description="Coefficients or lambdas held at a value.")
+    nests: dict[Text, Names] = Field({}, description="Each nest's alternatives.")
+    normalisation: Word[Literal["rum", "unscaled"]] = Field(
+        "rum", description="Whether utilities in a nest are divided by its lambda (rum) or not."
+    )
+    shared_lambda: bool = Field(False, description="One lambda for all nests.")
+    kernel: Text | None = Field(None, description="A kernel of your own, registered from Python.")
+    random: dict[Text, _DistributionWord] = Field(
+        {}, description="The distribution of each coefficient that differs between people."
+    )
+    correlated: AllOrSome = Field(
+        False, description="The normal coefficients that are correlated; true for all."
+    )
+    draws: int = Field(500, ge=2, le=100_000, description="Draws for each respondent.")
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **keywords: Any) -> None:
+        SETTINGS.update(dict.fromkeys(get_args(cls.model_fields["utility"].annotation), cls))
+
+    def uses(self, variable: str) -> bool:
+        return (self.use is None or variable in self.use) and variable not in self.drop
+
+    def sizes(self) -> int | tuple[int, ...] | None:
+        """The number of nodes. A list gives a row of results for each."""
+        return None
+
+    def listed_inputs(self) -> dict[str, str | dict[str, str]]:
+        """Expressions that this model alone reads."""
+        return {}
+
+    def in_effect(self) -> dict[str, Any]:
+        """As JSON values, without the keys that wait on one that is not given."""
+        idle = {key for key, needed in NEEDS.items() if not getattr(self, needed)}
+        return self.model_dump(mode="json", exclude=idle | ({"kernel"} - self.model_fields_set))
+
+    def __getattr__(self, name: str) -> Any:  # TRANSITION
+        if name in ("inputs", "specific", "nodes"):
+            return {} if name != "nodes" else None
+        return super().__getattr__(name)  # type: ignore[misc]
+
+
+# Keys that have no effect without another.
+NEEDS = {"draws": "random", "correlated": "random", "shared_lambda": "nests"}
+NEEDS |= {"normalisation": "nests"}
+
+_CONSTANTS = "A constant for each alternative but the base, or a list of those that have one."
+
+
+class LinearSettings(ModelSettings):
+    utility: Literal["linear"]
+    constants: AllOrSome = Field(True, description=_CONSTANTS)
+    specific: Names = Field((), description="Attributes with a coefficient for each alternative.")
+
+
+class NetworkSettings(ModelSettings):
+    nodes: Sizes | None = Field(None, description="Hidden nodes. A list gives a row for each.")
+    penalty: float | None = Field(None, ge=0, le=1e9, description="The penalty on the weights.")
+
+    def sizes(self) -> int | tuple[int, ...] | None:
+        return self.nodes
 
 
 class Annealing(Settings):
@@ -32,32 +110,14 @@ class Annealing(Settings):
     chains: int = Field(16, ge=1, le=1000, description="Chains, started at several scales.")
 
 
-class ModelSettings(Settings):
-    utility: Word[UtilityName] = Field(description="The form of the utility.")
-    use: Names | None = Field(None, description="The variables to use. Default: all.")
-    constants: bool = Field(True, description="A constant for each alternative but the base.")
-    specific: Names = Field((), description="Attributes with a coefficient for each alternative.")
-    fixed: dict[Text, float] = Field({}, description="Coefficients or lambdas held at a value.")
-    nests: dict[Text, Names] = Field({}, description="Each nest's alternatives.")
-    normalisation: Word[Literal["rum", "unscaled"]] = Field(
-        "rum", description="Whether utilities in a nest are divided by its lambda (rum) or not."
-    )
-    shared_lambda: bool = Field(False, description="One lambda for all nests.")
-    random: dict[Text, _DistributionWord] = Field(
-        {}, description="The distribution of each coefficient that differs between people."
-    )
-    correlated: Annotated[
-        Annotated[bool, Tag("<one>")] | Annotated[tuple[Text, ...], Tag("<many>")],
-        Discriminator(shape_of),
-    ] = Field(False, description="The normal coefficients that are correlated; true for all.")
-    draws: int = Field(500, ge=2, le=100_000, description="Draws for each respondent.")
-    nodes: Nodes | None = Field(None, description="Hidden nodes. A list gives a row for each.")
-    penalty: float | None = Field(None, ge=0, le=1e9, description="The penalty on the weights.")
-    characteristic_penalty: float | None = Field(
-        None, ge=0, le=1e9, description="The penalty on the weights of characteristics."
-    )
-    starts: int | None = Field(None, ge=1, le=100, description="Networks to average. Default: 8.")
+class NnLogitSettings(NetworkSettings):
+    utility: Literal["nn1", "nn2"]
+    constants: AllOrSome = Field(True, description=_CONSTANTS)
     annealing: Annealing = Field(default_factory=Annealing, description="The search's schedule.")
+
+
+class AnnSettings(NetworkSettings):
+    utility: Literal["ann"]
     inputs: dict[Text, ByAlternative] = Field(
         {}, description="Inputs beside the availability flags, in place of all variables."
     )
@@ -70,13 +130,20 @@ class ModelSettings(Settings):
         "squared", description="What training minimises."
     )
 
+    def listed_inputs(self) -> dict[str, str | dict[str, str]]:
+        return self.inputs
 
-_COMMON = {"utility", "use", "nests", "normalisation", "shared_lambda", "fixed"}
-_NN_LOGIT = _COMMON | {"constants", "nodes", "penalty", "annealing"}
-KEYS_OF_UTILITY = {
-    "linear": _COMMON | {"constants", "specific", "random", "correlated", "draws"},
-    "nn1": _NN_LOGIT,
-    "nn2": _NN_LOGIT,
-    "ann": _COMMON | {"nodes", "penalty", "inputs", "epochs", "rate", "batch", "loss"},
-    "monotone": _COMMON | {"nodes", "penalty", "characteristic_penalty", "starts"},
-}
+
+class MonotoneSettings(NetworkSettings):
+    utility: Literal["monotone"]
+    characteristic_penalty: float | None = Field(
+        None, ge=0, le=1e9, description="The penalty on the weights of characteristics."
+    )
+    starts: int | None = Field(None, ge=1, le=100, description="Networks to average. Default: 8.")
+
+
+def utilities_with(key: str) -> list[str]:
+    return [utility for utility, settings in SETTINGS.items() if key in settings.model_fields]
+
+
+KEYS_OF_UTILITY = {name: set(kind.model_fields) for name, kind in SETTINGS.items()}  # TRANSITION

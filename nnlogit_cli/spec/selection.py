@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.spec.consistency import unknown
-from nnlogit_cli.spec.model_settings import KEYS_OF_UTILITY, ModelSettings
+from nnlogit_cli.spec.model_settings import SETTINGS, LinearSettings, ModelSettings
 from nnlogit_cli.spec.settings import Spec
+
+S = TypeVar("S", bound=ModelSettings)
 
 
 @dataclass(frozen=True)
@@ -22,12 +24,28 @@ class Request:
     base: int
     signs: dict[str, int]
     seed: int
+    traded: tuple[str, ...] = ()  # the variables whose slopes the spec's signs and ratios report
+    left_out: tuple[str, ...] = ()  # variables that no sign can bind, on a signed column
     in_fold: bool = False  # on part of the rows: hold finite what they cannot estimate, and go on
     tuned: dict[str, Any] | None = None  # settings that an earlier fit chose, to use again
-    left_out: tuple[str, ...] = ()  # variables that no sign can bind, on a signed column
+
+    def settings_as(self, kind: type[S]) -> S:
+        """The settings, for the utility that knows their class."""
+        assert isinstance(self.settings, kind)
+        return self.settings
 
     def with_settings(self, **changes: Any) -> "Request":
         return replace(self, settings=self.settings.model_copy(update=changes))
+
+    def without_left_out(self) -> "Request":
+        """For a utility that obeys the signs by construction."""
+        return self.with_settings(drop=(*self.settings.drop, *self.left_out))
+
+    def as_linear(self, **changes: Any) -> "Request":
+        """A linear utility with this model's variables, kernel and tastes."""
+        keys = {key: value for key, value in self.settings if key in LinearSettings.model_fields}
+        keys |= {"utility": "linear"} | changes
+        return replace(self, settings=LinearSettings.model_construct(**keys))
 
 
 def select(spec: Spec, names: Sequence[str] = ()) -> list[Request]:
@@ -37,26 +55,32 @@ def select(spec: Spec, names: Sequence[str] = ()) -> list[Request]:
         raise InputError(f"{spec.where('models')}: two rows would have one name. Rename a model.")
     if not names:
         return rows
-    known = [*spec.models, *(row.name for row in rows), *KEYS_OF_UTILITY]
+    defaults = [utility for utility, kind in SETTINGS.items() if _has_defaults(kind)]
+    known = [*spec.models, *(row.name for row in rows), *defaults]
     refuse(list(unknown("--models", names, "model", known)))
     chosen: dict[str, Request] = {}
     for name in names:
         matches = [row for row in rows if name in (row.key, row.name)]
-        for row in matches or _rows(spec, name, ModelSettings.model_validate({"utility": name})):
+        for row in matches or _rows(spec, name, SETTINGS[name](utility=name)):
             chosen[row.name] = row
     return list(chosen.values())
 
 
+def _has_defaults(kind: type[ModelSettings]) -> bool:
+    return sum(field.is_required() for field in kind.model_fields.values()) == 1
+
+
 def _rows(spec: Spec, key: str, model: ModelSettings) -> list[Request]:
-    sizes: dict[str, int | None] = (
-        {f"{key}-{nodes}": nodes for nodes in model.nodes}
-        if isinstance(model.nodes, tuple)
-        else {key: model.nodes}
+    sizes = model.sizes()
+    named: dict[str, int | None] = (
+        {f"{key}-{size}": size for size in sizes} if isinstance(sizes, tuple) else {key: sizes}
     )
     base = list(spec.alternatives).index(spec.base) if spec.base else 0
     signs = {name: spec.sign(name) for name in spec.signs}
+    traded = [*signs, *(name for ratio in spec.ratios.values() for name in (ratio.of, ratio.per))]
+    traded += [spec.money] if spec.money else []
     where = spec.where("models", key)
     return [
-        Request(name, key, model, nodes, where, base, signs, spec.seed)
-        for name, nodes in sizes.items()
+        Request(name, key, model, size, where, base, signs, spec.seed, tuple(dict.fromkeys(traded)))
+        for name, size in named.items()
     ]

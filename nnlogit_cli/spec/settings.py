@@ -17,7 +17,7 @@ from nnlogit_cli.errors import InputError
 from nnlogit_cli.paths import STDIN, resolved
 from nnlogit_cli.spec.document import Origin
 from nnlogit_cli.spec.fields import ByAlternative, Names, Settings, Text, Word, shape_of
-from nnlogit_cli.spec.model_settings import ModelSettings
+from nnlogit_cli.spec.model_entries import Models, read_models
 from nnlogit_cli.text import listing
 
 
@@ -128,9 +128,8 @@ class Spec(Settings):
     )
     split: Split = Field(default_factory=Split, description="The rows to hold out.")
     scenarios: dict[Text, Scenario] = Field({}, description="Changes to forecast, by name.")
-    models: dict[Text, ModelSettings] = Field(
-        default_factory=lambda: {"linear": ModelSettings(utility="linear")},
-        min_length=1,
+    models: Models = Field(
+        default_factory=lambda: read_models({"linear": {"utility": "linear"}}),
         description="The models, by name. Default: one linear logit.",
     )
     _origin: Origin = PrivateAttr(default_factory=Origin)

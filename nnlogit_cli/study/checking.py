@@ -1,7 +1,6 @@
 """`check`: what the spec makes of the data, and whether each model can be estimated."""
 
 from collections import deque
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -12,22 +11,12 @@ from nnlogit_cli.data.changes import worlds
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import EstimationError, InputError, refuse
-from nnlogit_cli.estimation import identification
-from nnlogit_cli.estimation.classical import fit_classical
+from nnlogit_cli.estimation.checks import trial_fit
 from nnlogit_cli.models.model import Model
-from nnlogit_cli.models.utilities import Linear
 from nnlogit_cli.records import Inlined, record
 from nnlogit_cli.spec.selection import Request
 from nnlogit_cli.study.header import Header, header_of
 from nnlogit_cli.study.study import Study
-from nnlogit_cli.text import listing
-
-_NETWORKS = {
-    "nn1": "NN logit I: one network for all alternatives, on",
-    "nn2": "NN logit II: one network for all alternatives, on",
-    "monotone": "a monotone network for each alternative, on",
-    "ann": "one network with an output for each alternative, on the availability flags and",
-}
 
 
 @record
@@ -93,37 +82,12 @@ def _counts(survey: Survey) -> list[Count]:
 
 def _check_model(request: Request, data: ChoiceData) -> ModelCheck:
     model = Model.build(request, data)
-    utilities = dict(_written_out(request, model, data))
+    utilities = model.utility.written_out(data)
     found = ModelCheck(name=request.name, utilities=utilities, problems=[], not_estimable=[])
     try:
-        if isinstance(model.utility, Linear):
-            fit = fit_classical(data, request)
+        if fit := trial_fit(request, model, data):
             problems = [f"{request.where}: {fit.problem}"] if fit.problem else []
             return replace(found, problems=problems, not_estimable=list(fit.not_estimable))
-        identification.require_lambdas(request, model, data)
-        if model.utility.kind in ("nn1", "nn2"):
-            identification.require_constants(request, data)
     except EstimationError as error:
         return replace(found, problems=list(error.args))
     return found
-
-
-def _written_out(request: Request, model: Model, data: ChoiceData) -> Iterator[tuple[str, str]]:
-    utility, settings = model.utility, request.settings
-    if not isinstance(utility, Linear):
-        features = [
-            *(data.attributes[a] for a in utility.attributes),
-            *(data.characteristics[c] for c in utility.characteristics),
-        ]
-        names = settings.inputs or dict.fromkeys(feature.variable for feature in features)
-        yield "", f"{_NETWORKS[utility.kind]} {listing(names, 40)}"
-        return
-    for j, name in enumerate(data.alternatives):
-        terms = [
-            term.name
-            if term.source == "constant"
-            else f"b[{term.name}] * {term.feature(data).name}"
-            for term in utility.terms
-            if term.alternative == j or (term.alternative is None and data.defined[term.row, j])
-        ]
-        yield name, " + ".join(terms) or "0"

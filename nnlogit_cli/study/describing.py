@@ -7,19 +7,12 @@ from functools import partial
 import numpy as np
 
 from nnlogit_cli.analysis import coefficients, scores, slopes, tastes
-from nnlogit_cli.analysis.model_result import (
-    AnnealingTrace,
-    Diagram,
-    FreshDraws,
-    ModelResult,
-    Search,
-)
+from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.models.kernels import Nested
-from nnlogit_cli.records import Deferred, Json
-from nnlogit_cli.spec.model_settings import KEYS_OF_UTILITY
+from nnlogit_cli.models import registry
+from nnlogit_cli.records import Deferred
 from nnlogit_cli.spec.selection import Request
 from nnlogit_cli.study.runner import Attempt
 
@@ -36,14 +29,7 @@ def describe_model(request: Request, fit: Attempt, survey: Survey, likeliest: bo
     if not fit.problem:
         result = _with_estimates(result, fit, survey)
         result = _with_tastes(result, fit, survey)
-    return replace(result, notes=list(_notes(result)))
-
-
-def _family(request: Request) -> str:
-    settings = request.settings
-    if settings.utility == "linear":
-        return "mixed" if settings.random else "nested" if settings.nests else "linear"
-    return "nn_logit" if settings.utility in ("nn1", "nn2") else settings.utility
+    return replace(result, notes=list(_notes(result, fit)))
 
 
 def _without_estimates(request: Request, data: ChoiceData) -> ModelResult:
@@ -51,7 +37,7 @@ def _without_estimates(request: Request, data: ChoiceData) -> ModelResult:
     return ModelResult(
         name=request.name,
         utility=request.settings.utility,
-        family=_family(request),
+        family=registry.family(request),
         converged=False,
         nodes=request.nodes,
         n=data.n,
@@ -62,15 +48,7 @@ def _without_estimates(request: Request, data: ChoiceData) -> ModelResult:
 
 
 def _with_method(result: ModelResult, request: Request, fit: Fit) -> ModelResult:
-    kernel, details = fit.model.kernel, fit.details
-    search = None
-    if "chains" in details:
-        search = Search(
-            penalised_log_likelihood=details["penalised_log_likelihood"],
-            chains=details["chains"],
-            chains_at_best=details["chains_at_best"],
-            annealing_trace=AnnealingTrace(**details["annealing_trace"]),
-        )
+    model, settings = fit.model, request.settings.in_effect() | fit.settings
     return replace(
         result,
         converged=not fit.problem,
@@ -78,23 +56,15 @@ def _with_method(result: ModelResult, request: Request, fit: Fit) -> ModelResult
         nodes=fit.settings.get("nodes"),
         seconds=fit.seconds,
         errors=fit.error_kind,
-        settings=_settings(request, fit),
-        normalisation=kernel.normalisation if isinstance(kernel, Nested) else None,
-        search=search,
-        network=Diagram(**details["network"]) if "network" in details else None,
-        error_by_epoch=details.get("error_by_epoch"),
-        panel_log_likelihood=details.get("panel_log_likelihood"),
-        fresh_draws=FreshDraws(**details["fresh_draws"]) if "fresh_draws" in details else None,
-    )
-
-
-def _settings(request: Request, fit: Fit) -> Json:
-    settings = request.settings
-    unused = set() if settings.random else {"draws", "correlated"}
-    unused |= set() if settings.nests else {"normalisation", "shared_lambda"}
-    return (
-        settings.model_dump(mode="json", include=KEYS_OF_UTILITY[settings.utility] - unused)
-        | fit.settings
+        settings=settings,
+        normalisation=settings.get("normalisation"),
+        method=fit.method,
+        kernel_notes=model.kernel.notes() or None,
+        search=fit.search,
+        network=model.utility.diagram(fit.theta[model.utility_part]),
+        error_by_epoch=fit.error_by_epoch,
+        panel_log_likelihood=fit.panel_log_likelihood,
+        fresh_draws=fit.fresh_draws,
     )
 
 
@@ -104,10 +74,10 @@ def _with_statistics(
     predicted = scores.prediction(scores.score(fit, data), data, likeliest)
     by_choice, size = -predicted.log_loss * data.weight.sum(), int(fit.model.free().sum())
     reached = by_choice if result.panel_log_likelihood is None else result.panel_log_likelihood
-    counted = None if fit.model.utility.kind in ("ann", "monotone") else size
+    counted = size if fit.model.utility.counts_parameters else None
     null = scores.null_log_likelihood(data)
     statistics = scores.fit_statistics(reached, null, counted, data.n)
-    reason = coefficients.inconsistency(fit, data)
+    reason = fit.model.inconsistency(fit.theta, data)
     return replace(
         result,
         parameters=size,
@@ -140,7 +110,7 @@ def _with_estimates(result: ModelResult, fit: Fit, survey: Survey) -> ModelResul
 
 
 def _with_tastes(result: ModelResult, fit: Fit, survey: Survey) -> ModelResult:
-    if not fit.model.mixing:
+    if not fit.model.mixture:
         return result
     return replace(
         result,
@@ -149,18 +119,9 @@ def _with_tastes(result: ModelResult, fit: Fit, survey: Survey) -> ModelResult:
     )
 
 
-def _notes(result: ModelResult) -> Iterator[str]:
-    if result.inconsistency and result.utility != "ann":
+def _notes(result: ModelResult, fit: Fit) -> Iterator[str]:
+    if result.inconsistency and not fit.model.utility.reads_rivals:
         yield f"It is not consistent with utility maximisation: {result.inconsistency}."
-    if result.fresh_draws and not result.fresh_draws.enough:
-        yield (
-            "Too few draws: fresh ones would move an estimate by "
-            f"{result.fresh_draws.largest_shift:.1f} standard errors. Raise `draws`."
-        )
-    if result.search and result.search.chains_at_best == 1:
-        yield (
-            "Only one chain reached the best maximum, so a higher one may exist. Raise "
-            "annealing.chains."
-        )
+    yield from fit.warnings
     if result.errors == "clustered" and (result.respondents or 0) < _FEW_RESPONDENTS:
         yield f"Errors clustered on {result.respondents} respondents tend to be too small."

@@ -53,7 +53,7 @@ def test_complete_separation_by_a_combination():
 def test_an_outlier_is_not_separation():
     frame = trips()
     frame.loc[frame.index[frame["mode"] == "a"][0], "time_b"] = 1e7
-    assert fit(trips_spec(), frame)["converged"]
+    assert fit(trips_spec({"genuine": "time_b"}), frame)["converged"]
 
 
 @pytest.mark.parametrize("utility", ["linear", "nn1"])

@@ -96,7 +96,7 @@ def test_long_and_unbalanced_panels_against_quadrature():
 def test_draws_go_by_id_and_not_by_row_or_by_what_is_kept_in_memory(monkeypatch):
     frame, settings = with_tastes(-1 + NORMALS[0, :80]), {"random": {"time": "normal"}, "draws": 50}
     first = fit(SPEC, frame, **settings)
-    monkeypatch.setattr(panel, "_KEPT_VARIATES", 0)
+    monkeypatch.setattr(panel, "_KEPT_VALUES", 0)
     assert column(fit(SPEC, frame.sample(frac=1, random_state=0), **settings)) == approx(
         column(first), abs=1e-6
     )

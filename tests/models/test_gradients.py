@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from nnlogit_cli.estimation.classical import Likelihood
-from nnlogit_cli.estimation.objective import Batch, Objective
-from nnlogit_cli.estimation.panel import Panel
+from nnlogit_cli.estimation import mixed
+from nnlogit_cli.estimation.likelihood import Likelihood
+from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.models.outcomes import SquaredChoice, outcome_of
 from tests.helpers import trips, trips_spec
 from tests.models.building import build
 
@@ -34,7 +35,7 @@ def sample():
 
 def somewhere(model, sets=1):
     theta = np.random.default_rng(0).normal(0, 0.5, (sets, model.size))
-    theta[:, model.lambdas] = 0.4 + np.abs(theta[:, model.lambdas])
+    theta[:, model.kernel_part] = 0.4 + np.abs(theta[:, model.kernel_part])
     return theta
 
 
@@ -43,10 +44,10 @@ def differences(function, theta, step=1e-6):
     return np.array([function(theta + s) - function(theta - s) for s in shifts]) / (2 * step)
 
 
-def assert_gradient(objective, theta):
-    gradients = objective(theta)[1]
+def assert_gradient(likelihood, theta):
+    gradients = likelihood(theta)[1]
     for point, gradient in zip(theta, gradients, strict=True):
-        expected = differences(lambda t: objective(t[None])[0][0], point)
+        expected = differences(lambda t: likelihood(t[None])[0][0], point)
         np.testing.assert_allclose(gradient, expected, atol=2e-6)
 
 
@@ -55,14 +56,19 @@ def assert_gradient(objective, theta):
 @pytest.mark.parametrize("utility", UTILITIES)
 def test_gradient(utility, kernel, squared):
     model, data = build(trips_spec({"weight": "w"}), sample(), UTILITIES[utility] | KERNELS[kernel])
-    objective = Objective(model, Batch.of(model, data, float), np.full(model.size, 0.3), squared)
-    assert_gradient(objective, somewhere(model, sets=2))
+    likelihood = Likelihood(
+        model,
+        data,
+        penalty=np.full(model.size, 0.3),
+        outcome=SquaredChoice.of if squared else outcome_of,
+    )
+    assert_gradient(likelihood, somewhere(model, sets=2))
 
 
 def test_gradient_of_averaged_monotone_members():
     model, data = build(trips_spec(), sample(), {"utility": "monotone", "nodes": 1})
     model = replace(model, utility=replace(model.utility, members=2))
-    assert_gradient(Objective(model, Batch.of(model, data, float)), somewhere(model))
+    assert_gradient(Likelihood(model, data), somewhere(model))
 
 
 @pytest.mark.parametrize(("utility", "size"), [("nn1", 9), ("nn2", 10)])
@@ -74,7 +80,7 @@ def test_gradient_of_the_binary_utility_difference(utility, size):
     }
     model, data = build(spec, sample(), {"utility": utility, "nodes": 2})
     assert model.size == size
-    assert_gradient(Objective(model, Batch.of(model, data, float)), somewhere(model, sets=2))
+    assert_gradient(Likelihood(model, data), somewhere(model, sets=2))
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
@@ -83,12 +89,12 @@ def test_exact_hessian(kernel):
         trips_spec({"weight": "w"}), sample(), UTILITIES["linear"] | KERNELS[kernel]
     )
     likelihood, [theta] = Likelihood(model, data), somewhere(model)
-    point = likelihood(theta)
+    point = likelihood.point(theta)
     np.testing.assert_allclose(
-        point.gradient, differences(lambda t: likelihood(t).value, theta), atol=1e-6
+        point.gradient, differences(lambda t: likelihood.point(t).value, theta), atol=1e-6
     )
     np.testing.assert_allclose(
-        point.hessian, differences(lambda t: likelihood(t).gradient, theta), atol=1e-5
+        point.hessian, differences(lambda t: likelihood.point(t).gradient, theta), atol=1e-5
     )
 
 
@@ -102,9 +108,12 @@ def test_exact_hessian(kernel):
 )
 def test_mixed_gradient_and_hessian(tastes, kernel):
     spec = trips_spec({"weight": "w", "respondent": "person"})
-    model, data = build(spec, sample(), {"utility": "linear"} | tastes | KERNELS[kernel])
-    panel, [theta] = Panel(model, data, draws=8), somewhere(model)
-    point = panel.point(theta, np.full(model.lambdas.stop, 1e-7))
+    model, data = build(
+        spec, sample(), {"utility": "linear"} | tastes | {"draws": 8} | KERNELS[kernel]
+    )
+    [theta] = somewhere(model)
+    panel = Likelihood(model, data, mixed.integral(Fit(model, theta), data))
+    point = panel.point(theta)
     np.testing.assert_allclose(
         point.gradient, differences(lambda t: panel(t[None])[0][0], theta), atol=1e-6
     )

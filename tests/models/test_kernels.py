@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from nnlogit_cli.models.kernels import Logit, Nested
-from nnlogit_cli.models.kernels.logit import closure
+from nnlogit_cli.models.kernels.logit import Logit, availability_mask
+from nnlogit_cli.models.kernels.nested import Nested
 
 NESTS = {"one": (0, 2), "two": (1, 3, 4)}  # alternative 5 stands alone
 UTILITIES = arrays(float, (6, 3), elements=st.floats(-5, 5))
@@ -15,7 +15,7 @@ LAMBDAS = arrays(float, 2, elements=st.floats(0.2, 1.5))
 
 def nested(v, available, lambdas, normalisation="rum"):
     kernel = Nested(6, NESTS, normalisation, shared_lambda=False)
-    return kernel.forward(v, closure(available), lambdas)
+    return kernel.forward(v, availability_mask(available), lambdas)
 
 
 def textbook(v, available, lambdas, normalisation):
@@ -42,7 +42,7 @@ def test_nested_is_the_textbook_formula(normalisation, v, available, lambdas):
 @pytest.mark.parametrize("normalisation", ["rum", "unscaled"])
 @given(UTILITIES, AVAILABLE)
 def test_lambda_1_gives_the_logit(normalisation, v, available):
-    plain = Logit().forward(v, closure(available), np.empty(0))
+    plain = Logit().forward(v, availability_mask(available), np.empty(0))
     np.testing.assert_allclose(
         nested(v, available, np.ones(2), normalisation).p, plain.p, atol=1e-12
     )

@@ -23,10 +23,10 @@ def test_reported_weights_give_the_papers_equations(utility):
     v = np.zeros(data.available.shape)
     for j, name in enumerate(data.alternatives):
         inputs = {"time": scores[0][j], "cost": scores[1][j], f"income[{name}]": income}
-        x = np.array([inputs.get(key, 0 * income) for key in net["inputs"]])
-        s = net["output"] @ expit(net["weights"] @ x + np.array(net["thresholds"])[:, None])
-        v[j] = s if utility == "nn1" else net["gamma"] * expit(s + net["output_threshold"])
-        v[j] += net["constants"].get(f"asc[{name}]", 0)
+        x = np.array([inputs.get(key, 0 * income) for key in net.inputs])
+        s = net.output @ expit(net.weights @ x + np.array(net.thresholds)[:, None])
+        v[j] = s if utility == "nn1" else net.gamma * expit(s + net.output_threshold)
+        v[j] += net.constants.get(f"asc[{name}]", 0)
     odds = np.exp(v) * data.available
     np.testing.assert_allclose(model.probabilities(theta, data), odds / odds.sum(axis=0))
 
@@ -71,6 +71,6 @@ def test_draws_have_the_stated_spread(distribution):
     model, _ = build(
         trips_spec(), trips(30), {"utility": "linear", "random": {"time": distribution}}
     )
-    [draws] = model.mixing.population
+    [draws] = model.mixture.population_variates
     assert (draws.mean(), draws.std()) == pytest.approx((0, 1), abs=0.01)
     assert (np.abs(draws).max() < np.sqrt(6)) == (distribution == "triangular")

@@ -1,27 +1,31 @@
 """The multinomial logit."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats, inner
+from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.models.design import Design
+from nnlogit_cli.models.parameters import Parameter
+from nnlogit_cli.models.protocols import Choices, Kernel, Places
+from nnlogit_cli.spec.selection import Request
 
 # Added to an unavailable alternative's V. It is finite, so that 0 times it is 0.
-CLOSED = -1e30
+UNAVAILABLE = -1e30
 
 
-def closure(available: Bools, dtype: Any = float) -> Floats | None:
+def availability_mask(available: Bools, dtype: Any = float) -> Floats | None:
     """What to add to V: None where everything is available."""
-    return None if available.all() else np.multiply(~available, CLOSED, dtype=dtype)
+    return None if available.all() else np.multiply(~available, UNAVAILABLE, dtype=dtype)
 
 
-class LogitChoices:
-    """The probabilities at one V."""
+class LogitChoices(Choices):
+    logsum: Floats
 
-    def __init__(self, v: Floats, closed: Floats | None) -> None:
-        v = v if closed is None else v + closed
+    def __init__(self, v: Floats, mask: Floats | None) -> None:
+        v = v if mask is None else v + mask
         top = v.max(axis=-2, keepdims=True)
         self.log_p = v - top
         self.p = np.exp(self.log_p)
@@ -31,29 +35,37 @@ class LogitChoices:
         self.logsum = top + total  # (..., 1, n)
 
     def pullback(self, slope: Floats) -> tuple[Floats, Floats]:
-        """From a slope in log p to the slopes in V (..., J, n) and in the lambdas (..., L, n)."""
         dv = self.p * -slope.sum(axis=-2, keepdims=True)
         dv += slope
         return dv, dv[..., :0, :]
 
-    def curvature(self, design: Design, chosen: Floats) -> Floats:
-        """The Hessian of sum(chosen * log p) where V is linear."""
+    def hessian(self, design: Design, chosen: Floats) -> Floats:
         weight = chosen.sum(axis=0)
         mean = design.weighted(self.p * np.sqrt(weight))
         return inner(mean, mean) - design.gram(self.p * weight)
 
+    def response(self, dv: Floats) -> Floats:
+        """p is the gradient of the logsum, so dp/dV is symmetric, and the pullback gives it."""
+        return self.pullback(self.p * dv)[0]
+
 
 @dataclass(frozen=True)
-class Logit:
-    kind: Literal["logit"] = "logit"
-    names: ClassVar[tuple[str, ...]] = ()
-    shift_invariant: ClassVar[bool] = True
+class Logit(Kernel):
+    kind: ClassVar[str] = "logit"
+    complexity: ClassVar[float] = 0
+    has_hessian: ClassVar[bool] = True
+    parameters: ClassVar[tuple[Parameter, ...]] = ()
+    names: ClassVar[tuple[str, ...]] = ()  # TRANSITION
 
-    def forward(self, v: Floats, closed: Floats | None, lambdas: Floats) -> LogitChoices:
-        return LogitChoices(v, closed)
+    @classmethod
+    def build(cls, request: Request, data: ChoiceData) -> "Logit":
+        return cls()
 
-    def branch_lambdas(self, lambdas: Floats) -> Floats:
-        return np.ones(1)
+    def forward(self, v: Floats, mask: Floats | None, theta: Floats) -> LogitChoices:
+        return LogitChoices(v, mask)
 
-    def with_copies(self, copied: list[int]) -> "Logit":
-        return self
+    def places(self) -> Places:
+        return {}
+
+
+closure = availability_mask  # TRANSITION

@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats, Ints
+from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
 from nnlogit_cli.models.design import Design
-from nnlogit_cli.models.utilities.parts import Forward, Inputs, columns_in_use
+from nnlogit_cli.models.parameters import Parameter
+from nnlogit_cli.models.protocols import Forward, Inputs, Places, Utility
+from nnlogit_cli.models.utilities.parts import rows_in_use, with_constants
+from nnlogit_cli.spec.model_settings import LinearSettings
 from nnlogit_cli.spec.selection import Request
 
 
@@ -21,6 +24,7 @@ class Term:
     source: Literal["constant", "attribute", "characteristic"]
     row: int  # in the data's attributes or characteristics
     alternative: int | None  # None: all alternatives share it
+    is_level: bool = False
 
     def feature(self, data: ChoiceData) -> Feature:
         listed = data.attributes if self.source == "attribute" else data.characteristics
@@ -32,34 +36,52 @@ class Term:
             return data.x[self.row]
         return data.z[self.row] if self.source == "characteristic" else np.array(1.0)
 
+    def alternatives(self, data: ChoiceData) -> list[int]:
+        """Those whose utility it is part of."""
+        if self.alternative is not None:
+            return [self.alternative]
+        return np.flatnonzero(data.defined[self.row]).tolist()
+
 
 @dataclass(frozen=True)
-class Linear:
+class Linear(Utility):
     alternatives: int
     terms: tuple[Term, ...]
-    kind: Literal["linear"] = "linear"
+    kind: ClassVar[str] = "linear"
+    family: ClassVar[str] = "linear"
+    complexity: ClassVar[float] = 0
+    is_linear: ClassVar[bool] = True
 
     @classmethod
     def build(cls, request: Request, data: ChoiceData) -> "Linear":
-        settings, names = request.settings, data.alternatives
-        attributes, characteristics = columns_in_use(data, settings.use)
-        others = [j for j in range(len(names)) if j != request.base]
-        terms = [Term(f"asc[{names[j]}]", "constant", 0, j) for j in others if settings.constants]
+        settings, names = request.settings_as(LinearSettings), data.alternatives
+        constants = with_constants(settings.constants, names, request.base)
+        attributes, characteristics = rows_in_use(data, settings, constants=constants)
+        terms = [Term(f"asc[{names[j]}]", "constant", 0, j) for j in constants]
         for a in attributes:
-            feature = data.attributes[a]
-            if feature.variable in settings.specific:
+            name, is_level = data.attributes[a].name, data.attributes[a].level is not None
+            if data.attributes[a].variable in settings.specific:
                 defined = np.flatnonzero(data.defined[a]).tolist()
-                terms += [Term(f"{feature.name}[{names[j]}]", "attribute", a, j) for j in defined]
+                terms += [Term(f"{name}[{names[j]}]", "attribute", a, j, is_level) for j in defined]
             else:
-                terms.append(Term(feature.name, "attribute", a, None))
+                terms.append(Term(name, "attribute", a, None, is_level))
+        others = [j for j in range(len(names)) if j != request.base]
         for c in characteristics:
-            name = data.characteristics[c].name
-            terms += [Term(f"{name}[{names[j]}]", "characteristic", c, j) for j in others]
+            name, is_level = data.characteristics[c].name, data.characteristics[c].level is not None
+            terms += [Term(f"{name}[{names[j]}]", "characteristic", c, j, is_level) for j in others]
         return cls(len(names), tuple(terms))
 
-    @property
-    def size(self) -> int:
-        return len(self.terms)
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return tuple(Parameter(term.name, is_level=term.is_level) for term in self.terms)
+
+    @cached_property
+    def attributes(self) -> tuple[int, ...]:
+        return tuple(dict.fromkeys(t.row for t in self.terms if t.source == "attribute"))
+
+    @cached_property
+    def characteristics(self) -> tuple[int, ...]:
+        return tuple(dict.fromkeys(t.row for t in self.terms if t.source == "characteristic"))
 
     @property
     def width(self) -> int:
@@ -70,6 +92,10 @@ class Linear:
         """A term for each distinct column, the shared ones first."""
         distinct = {(term.source, term.row): term for term in self.terms}
         return sorted(distinct.values(), key=lambda term: term.alternative is not None)
+
+    @cached_property
+    def _shared(self) -> int:
+        return sum(term.alternative is None for term in self._columns)
 
     @cached_property
     def _slots(self) -> Ints:
@@ -86,15 +112,13 @@ class Linear:
             columns[:, d] = term.values(data)
         return (columns,)
 
-    def design(self, data: ChoiceData, centred: bool) -> Design:
-        """`centred` takes shared columns less the chosen one's, which keeps large values exact."""
-        [columns] = self.inputs(data)
-        shared = sum(term.alternative is None for term in self._columns)
-        if centred:
-            _, width, cases = columns.shape
-            chosen = data.choice * (width * cases) + np.arange(cases)
-            columns[:, :shared] -= columns.take(chosen + cases * np.arange(shared)[:, None])
-        return Design(columns, self._slots, shared, self.size)
+    def centred(self, inputs: Inputs, choice: Ints) -> Inputs:
+        """Shared columns less the chosen one's, in place, which keeps large values exact."""
+        [columns], shared = inputs, self._shared
+        _, width, cases = columns.shape
+        chosen = choice * (width * cases) + np.arange(cases)
+        columns[:, :shared] -= columns.take(chosen + cases * np.arange(shared)[:, None])
+        return inputs
 
     def forward(self, theta: Floats, inputs: Inputs) -> Forward:
         [columns] = inputs
@@ -108,8 +132,25 @@ class Linear:
 
         return v.transpose(1, 0, 2), pullback
 
-    def describe(self, theta: Floats) -> dict[str, float]:
-        return dict(zip((term.name for term in self.terms), theta.tolist(), strict=True))
+    def jacobian(self, theta: Floats, inputs: Inputs) -> Design:
+        return Design(inputs[0], self._slots, self._shared, self.size)
+
+    def names_of(self, position: int, data: ChoiceData) -> tuple[str, ...]:
+        return (self.terms[position].feature(data).variable,)
+
+    def shared_effects(self, data: ChoiceData) -> list[Bools]:
+        return [data.defined[term.row] for term in self.terms if term.alternative is None]
+
+    def places(self, data: ChoiceData) -> Places:
+        return {(t.source, t.row, j): (t.name, 0) for t in self.terms for j in t.alternatives(data)}
+
+    def written_out(self, data: ChoiceData) -> dict[str, str]:
+        parts: list[list[str]] = [[] for _ in data.alternatives]
+        for term in self.terms:
+            product = f"b[{term.name}] * {term.feature(data).name}"
+            for j in term.alternatives(data):
+                parts[j].append(term.name if term.source == "constant" else product)
+        return {name: " + ".join(parts[j]) or "0" for j, name in enumerate(data.alternatives)}
 
     def slots_of(self, attribute: int) -> Ints:
         """(J,): the position of this attribute's coefficient for each alternative, or `size`."""

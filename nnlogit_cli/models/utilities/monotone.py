@@ -8,30 +8,32 @@ weights in W, and all of v, are at least 0, and their b has a floor above 0. So 
 has its sign at every input and never vanishes. The utility is the mean of several such members.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.models.parameters import Parameter
+from nnlogit_cli.models.protocols import Forward, Inputs, Utility
 from nnlogit_cli.models.utilities import parts
 from nnlogit_cli.models.utilities.linear import Linear
-from nnlogit_cli.models.utilities.parts import Forward, Inputs, Shapes
+from nnlogit_cli.models.utilities.parts import Shapes
+from nnlogit_cli.models.utilities.preparation import Preparation
 from nnlogit_cli.spec.selection import Request
 
 NODES = 8
 _QUANTILES = (1 - np.cos(np.linspace(0, np.pi, 9))) / 2  # closer together in the tails
-_STEP_HEIGHT = 0.6
 _THRESHOLD_PENALTY, _OUTPUT_PENALTY = 0.1, 3.0
 
 Step = tuple[int, float, float, float]  # its input, middle, steepness and mean
 
 
 @dataclass(frozen=True)
-class Monotone:
+class Monotone(Utility):
     """The inputs are each alternative's attributes, then the characteristics: J * A + C rows."""
 
     nodes: int
@@ -42,13 +44,22 @@ class Monotone:
     centres: tuple[float, ...]  # of the inputs
     scales: tuple[float, ...]  # of the inputs; negative where the sign is
     steps: tuple[tuple[Step, ...], ...]  # for each alternative, padded with flat ones
-    kind: Literal["monotone"] = "monotone"
+    preparation: Preparation = field(default_factory=Preparation)
+    step_height: float = 0.6
+    rounding: float = 0.5  # of the corner of a bend
+    kind: ClassVar[str] = "monotone"
+    family: ClassVar[str] = "monotone"
+    complexity: ClassVar[float] = 100
+    method: ClassVar[str] = "monotone"
+    has_errors: ClassVar[bool] = False
+    counts_parameters: ClassVar[bool] = False
 
     @classmethod
     def build(cls, request: Request, data: ChoiceData) -> "Monotone":
-        attributes, characteristics = parts.columns_in_use(
-            data, request.settings.use, every_level=True
-        )
+        preparation = Preparation.of(data)
+        data = preparation.applied(data)
+        settings = request.without_left_out().settings
+        attributes, characteristics = parts.rows_in_use(data, settings, every_level=True)
         signs = [request.signs.get(data.attributes[a].name, 0) for a in attributes]
         count, size = len(data.alternatives), len(attributes)
         seen = [data.x[a, j][data.available[j]] for j in range(count) for a in attributes]
@@ -63,7 +74,7 @@ class Monotone:
         longest = max(map(len, flat))
         padded = tuple((*steps, *[(0, 0.0, 0.0, 0.0)] * (longest - len(steps))) for steps in flat)
         used = (attributes, characteristics, tuple(signs), tuple(centres), tuple(scales))
-        return cls(request.nodes or NODES, 1, *used, padded)
+        return cls(request.nodes or NODES, 1, *used, padded, preparation)
 
     @cached_property
     def shapes(self) -> Shapes:
@@ -76,9 +87,9 @@ class Monotone:
         ]
         return [*linear, (count, nodes, steps), (count, nodes, 1), (count, 1, nodes)]
 
-    @property
-    def size(self) -> int:
-        return self.members * parts.count(self.shapes)
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return (Parameter("members", shape=(self.members, parts.count(self.shapes))),)
 
     @property
     def width(self) -> int:
@@ -126,7 +137,7 @@ class Monotone:
         return theta
 
     def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
-        count, size = len(self.steps), len(self.attributes)
+        data, count, size = self.preparation.applied(data), len(self.steps), len(self.attributes)
         x = data.x[list(self.attributes)].transpose(1, 0, 2).reshape(count * size, len(data))
         u = np.vstack([x, data.z[list(self.characteristics)]])
         u -= np.array(self.centres)[:, None]
@@ -145,10 +156,10 @@ class Monotone:
         e *= steepness
         np.tanh(e, out=e)
         e -= mean
-        h = (_STEP_HEIGHT * w) @ e
+        h = (self.step_height * w) @ e
         h += t
         root = np.square(h)
-        root += 0.5
+        root += self.rounding
         np.sqrt(root, out=root)
         np.negative(root[:, :, ::2], out=root[:, :, ::2])  # concave and convex nodes by turns
         h += root  # twice the node's value; the node's slope is h / (2 root)
@@ -159,13 +170,14 @@ class Monotone:
             q, half = np.divide(h, root, out=root), 0.5 * v.mT
             q *= r
             linear = (r @ x.mT).sum(axis=1), r @ z.T, r.sum(axis=-1)
-            hidden = (q @ e.mT) * (_STEP_HEIGHT * half), q.sum(axis=-1, keepdims=True) * half
+            hidden = (q @ e.mT) * (self.step_height * half), q.sum(axis=-1, keepdims=True) * half
             return parts.pack(*linear, *hidden, 0.5 * (r @ h.mT)).reshape(sets, -1)
 
-        return members.reshape(sets, self.members, count, cases).mean(axis=1), pullback
+        utilities = members.reshape(sets, self.members, count, cases).mean(axis=1)
+        return self.preparation.restored((utilities, pullback))
 
-    def describe(self, theta: Floats) -> dict[str, float]:
-        return {}
+    def written_out(self, data: ChoiceData) -> dict[str, str]:
+        return {"": f"a monotone network for each alternative, on {self.variables_in_words(data)}"}
 
 
 def _spread(values: Floats) -> float:

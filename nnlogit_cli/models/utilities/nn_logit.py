@@ -4,50 +4,69 @@ With sigmoid hidden nodes y, the network's sum is s = w.y + threshold. NN logit 
 NN logit II has V = gamma * sigmoid(s). With two alternatives and no attributes the network is the
 utility difference (their Eq. 9). Otherwise all alternatives share it, and constants are added.
 
-Inside, V is anchored on the first alternative whatever the spec's base, so the base cannot change
-the fit. `describe` moves the anchor.
+Unless the spec names a constant, V is anchored inside on the first alternative whatever the base,
+so that the base cannot change the fit. `describe` moves the anchor.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.models.diagram import Diagram
+from nnlogit_cli.models.parameters import Parameter
+from nnlogit_cli.models.protocols import Forward, Inputs, Utility
 from nnlogit_cli.models.utilities import parts
-from nnlogit_cli.models.utilities.parts import Forward, Inputs, Scaling, Shapes
+from nnlogit_cli.models.utilities.parts import Scaling, Shapes
+from nnlogit_cli.models.utilities.preparation import Preparation
+from nnlogit_cli.spec.model_settings import NnLogitSettings
 from nnlogit_cli.spec.selection import Request
 
 NODES = 2
+PENALTY = 0.1
 
 
 @dataclass(frozen=True)
-class NnLogit:
-    kind: Literal["nn1", "nn2"]
+class NnLogit(Utility):
+    form: Literal["nn1", "nn2"]
     nodes: int
     alternatives: tuple[str, ...]
     base: int
-    constants: bool
+    constants: tuple[int, ...]  # the alternatives that have one, inside
     attributes: tuple[int, ...]
     characteristics: tuple[int, ...]
     names: tuple[str, ...]  # of the attributes, then the characteristics
     attribute_scaling: Scaling
     characteristic_scaling: Scaling
+    preparation: Preparation = field(default_factory=Preparation)
+    penalty: float = PENALTY
+    is_anchored: bool = True  # on the first alternative, and reported on the base
+    family: ClassVar[str] = "nn_logit"
+    complexity: ClassVar[float] = 200
+    method: ClassVar[str] = "search"
+    has_errors: ClassVar[bool] = False
 
     @classmethod
     def build(cls, request: Request, data: ChoiceData) -> "NnLogit":
-        settings = request.settings
-        attributes, characteristics = parts.columns_in_use(data, settings.use)
+        settings = request.settings_as(NnLogitSettings)
+        preparation = Preparation.of(data)
+        data = preparation.applied(data)
+        named = any(name.startswith("asc") for name in (*settings.fixed, *settings.random))
+        is_anchored = settings.constants is True and not named
+        anchor = 0 if is_anchored else request.base
+        constants = parts.with_constants(settings.constants, data.alternatives, anchor)
+        attributes, characteristics = parts.rows_in_use(data, settings, constants=constants)
         features = [data.attributes[a] for a in attributes]
         features += [data.characteristics[c] for c in characteristics]
         return cls(
-            kind="nn2" if settings.utility == "nn2" else "nn1",
+            form=settings.utility,
             nodes=request.nodes or NODES,
             alternatives=data.alternatives,
             base=request.base,
-            constants=settings.constants,
+            constants=constants,
             attributes=attributes,
             characteristics=characteristics,
             names=tuple(feature.name for feature in features),
@@ -55,11 +74,23 @@ class NnLogit:
                 [(data.x[a], data.available * data.weight) for a in attributes]
             ),
             characteristic_scaling=Scaling.of([(data.z[c], data.weight) for c in characteristics]),
+            preparation=preparation,
+            penalty=PENALTY if settings.penalty is None else settings.penalty,
+            is_anchored=is_anchored,
         )
+
+    @property
+    def kind(self) -> str:
+        return self.form
 
     @property
     def is_difference(self) -> bool:
         return len(self.alternatives) == 2 and not self.attributes
+
+    @cached_property
+    def _constants(self) -> list[int]:
+        """In the difference form, NN logit II has its output threshold instead."""
+        return [] if self.kind == "nn2" and self.is_difference else list(self.constants)
 
     @cached_property
     def shapes(self) -> Shapes:
@@ -68,21 +99,30 @@ class NnLogit:
         count, second = len(self.alternatives), self.kind == "nn2"
         shared = len(self.names) if self.is_difference else len(self.attributes)
         own = len(self.names) - shared
-        constants = (count - 1) * (self.constants and not (second and self.is_difference))
+        constants = len(self._constants)
         nodes, extra = self.nodes, (int(second),)
         return [(nodes, shared + 1), (count, nodes, own), (nodes,), extra, extra, (constants,)]
 
-    @property
-    def size(self) -> int:
-        return parts.count(self.shapes)
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:
+        shared, own, output, threshold, gamma, constants = self.shapes
+        weights = (
+            Parameter("shared weights", penalty=self.penalty, shape=shared),
+            Parameter("weights by alternative", penalty=self.penalty, shape=own),
+            Parameter("output weights", penalty=self.penalty, shape=output),
+            Parameter("output threshold", shape=threshold),
+            Parameter("gamma", penalty=self.penalty, shape=gamma),
+        )
+        if self.is_anchored:
+            return (*weights, Parameter("constants", shape=constants))
+        return (*weights, *(Parameter(f"asc[{self.alternatives[j]}]") for j in self._constants))
+
+    def is_linear_in(self, positions: list[int]) -> bool:
+        return min(positions) >= self.size - len(self._constants)
 
     @property
     def width(self) -> int:
         return self.nodes * (1 if self.is_difference else len(self.alternatives))
-
-    def penalised(self) -> Floats:
-        """1 for the weights, hidden thresholds and gamma; 0 for the rest."""
-        return parts.spread(self.shapes, 1, 1, 1, 0, 1, 0)
 
     def start(self, random: np.random.Generator, scale: float) -> Floats:
         """Random weights that move a node by about `scale` over the data."""
@@ -96,6 +136,7 @@ class NnLogit:
         return parts.spread(self.shapes, others[:, None], others[:, None], others, 1, 1, 1)
 
     def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
+        data = self.preparation.applied(data)
         z = self.characteristic_scaling.apply(data.z[list(self.characteristics)], dtype)
         if self.is_difference:
             return parts.with_ones(z[None]), z[:0]
@@ -118,10 +159,10 @@ class NnLogit:
             y = 0.5 + 0.5 * np.tanh(0.5 * s)
             np.multiply(y, gamma, out=s)
         if constants.size:
-            v[1:] += constants.T[..., None]
+            v[self._constants] += constants.T[..., None]
 
         def pullback(dv: Floats) -> Floats:
-            d_constants = dv.sum(axis=2)[:, 1 : 1 + constants.shape[1]]
+            d_constants = dv.sum(axis=2)[:, self._constants]
             ds, d_gamma = dv.transpose(1, 0, 2)[-rows:], gamma
             if self.kind == "nn2":
                 ds = ds * y
@@ -141,44 +182,56 @@ class NnLogit:
 
         return v.transpose(1, 0, 2), pullback
 
-    def diagram(self, theta: Floats) -> dict[str, Any]:
-        """The weights as the paper's Figure 4 shows them, anchored on the spec's base."""
+    def written_out(self, data: ChoiceData) -> dict[str, str]:
+        what = f"NN logit {'II' if self.kind == 'nn2' else 'I'}: one network for all alternatives"
+        return {"": f"{what}, on {self.variables_in_words(data)}"}
+
+    def diagram(self, theta: Floats) -> Diagram:
         shared, own, output, threshold, gamma, constants = parts.unpack(theta, self.shapes)
         count, names = shared.shape[1] - 1, self.alternatives
         inputs = [*self.names[:count], *(f"{c}[{j}]" for c in self.names[count:] for j in names)]
         hidden = np.hstack([shared[:, :-1], own.transpose(1, 2, 0).reshape(self.nodes, -1)])
+        levels, shown = np.zeros(len(names)), self._constants
+        levels[shown] = constants
+        if self.is_anchored and shown:
+            levels -= levels[self.base]
+            shown = [j for j in range(len(names)) if j != self.base]
         sign = -1 if self.is_difference and self.base else 1
         if self.is_difference and self.kind == "nn1":
-            output, threshold, constants = sign * output, sign * constants, constants[:0]
-        levels = np.append(0.0, constants)
-        return {
-            "inputs": inputs,
-            "weights": hidden.tolist(),
-            "thresholds": shared[:, -1].tolist(),
-            "output": output.tolist(),
-            "output_threshold": threshold.item() if threshold.size else None,
-            "gamma": sign * gamma.item() if gamma.size else None,
-            "constants": {
-                f"asc[{name}]": float(levels[j] - levels[self.base])
-                for j, name in enumerate(names)
-                if constants.size and j != self.base
-            },
-            "gives": f"V({names[1 - self.base]}) - V({names[self.base]})"
+            gap = levels[[1 - self.base]] - levels[self.base]
+            output, threshold, shown = sign * output, gap[: len(shown)], []
+        return Diagram(
+            inputs=inputs,
+            weights=hidden.tolist(),
+            thresholds=shared[:, -1].tolist(),
+            output=output.tolist(),
+            output_threshold=threshold.item() if threshold.size else None,
+            gamma=sign * gamma.item() if gamma.size else None,
+            constants={f"asc[{names[j]}]": float(levels[j]) for j in shown},
+            gives=f"V({names[1 - self.base]}) - V({names[self.base]})"
             if self.is_difference
             else "V",
-        }
+            scales=tuple(self._scales()),
+        )
+
+    def _scales(self) -> list[tuple[float, float]]:
+        copies = 1 if self.is_difference else len(self.alternatives)
+        return [
+            pair
+            for scaling, count in (
+                (self.attribute_scaling, 1),
+                (self.characteristic_scaling, copies),
+            )
+            for pair in zip(scaling.means, scaling.deviations, strict=True)
+            for _ in range(count)
+        ]
 
     def describe(self, theta: Floats) -> dict[str, float]:
         drawn = self.diagram(theta)
-        named = dict(drawn["constants"])
-        for k, weights in enumerate(drawn["weights"]):
+        named = dict(drawn.constants)
+        for k, weights in enumerate(drawn.weights):
             node = f"node{k + 1}"
-            named |= {
-                f"{node}<-{name}": w for name, w in zip(drawn["inputs"], weights, strict=True)
-            }
-            named |= {
-                f"{node} threshold": drawn["thresholds"][k],
-                f"output<-{node}": drawn["output"][k],
-            }
-        last = {"output threshold": drawn["output_threshold"], "gamma": drawn["gamma"]}
+            named |= {f"{node}<-{name}": w for name, w in zip(drawn.inputs, weights, strict=True)}
+            named |= {f"{node} threshold": drawn.thresholds[k], f"output<-{node}": drawn.output[k]}
+        last = {"output threshold": drawn.output_threshold, "gamma": drawn.gamma}
         return named | {name: value for name, value in last.items() if value is not None}

@@ -1,34 +1,37 @@
 """What the utilities have in common: choosing columns, z-scores and packing parameters."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from nnlogit_cli.arrays import Floats
-from nnlogit_cli.data.choice_data import ChoiceData, Feature
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.references import Rows, columns_in_use
+from nnlogit_cli.spec.model_settings import ModelSettings
 
-Inputs = tuple[Floats, ...]
-Forward = tuple[Floats, Callable[[Floats], Floats]]
 Shapes = Sequence[tuple[int, ...]]
 
 
-def columns_in_use(
-    data: ChoiceData, use: Sequence[str] | None, every_level: bool = False
-) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """Attributes and characteristics. A category's most frequent level is its reference."""
+def rows_in_use(
+    data: ChoiceData,
+    settings: ModelSettings,
+    every_level: bool = False,
+    constants: tuple[int, ...] | None = None,
+) -> Rows:
+    variables = {feature.variable for feature in (*data.attributes, *data.characteristics)}
+    return columns_in_use(data, set(filter(settings.uses, variables)), every_level, constants)
 
-    def pick(features: Sequence[Feature], values: Floats) -> tuple[int, ...]:
-        rows = [i for i, f in enumerate(features) if use is None or f.variable in use]
-        seen = {i: (values[i] @ data.count).sum() for i in rows if features[i].level is not None}
-        references: dict[str, int] = {}
-        for i in sorted(seen, key=lambda i: -seen[i]) if not every_level else ():
-            references.setdefault(features[i].variable, i)
-        return tuple(i for i in rows if seen.get(i, 1) and i not in references.values())
 
-    return pick(data.attributes, data.x), pick(data.characteristics, data.z)
+def with_constants(
+    constants: bool | tuple[str, ...], alternatives: tuple[str, ...], base: int
+) -> tuple[int, ...]:
+    """The alternatives that have a constant."""
+    if isinstance(constants, bool):
+        return tuple(j for j in range(len(alternatives)) if constants and j != base)
+    return tuple(j for j, name in enumerate(alternatives) if name in constants)
 
 
 @dataclass(frozen=True)

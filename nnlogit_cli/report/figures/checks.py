@@ -7,7 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from nnlogit_cli.analysis.curve_results import Calibration
-from nnlogit_cli.analysis.model_result import AnnealingTrace, HeldOutDifference, ModelResult
+from nnlogit_cli.analysis.model_result import HeldOutDifference, ModelResult
+from nnlogit_cli.estimation.result import AnnealingTrace
 from nnlogit_cli.report.figures.behaviour import observed_points
 from nnlogit_cli.report.figures.canvas import (
     BLUE,

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from nnlogit_cli.analysis.model_result import Diagram, ModelResult
+from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.arrays import Floats, Ints
+from nnlogit_cli.models.diagram import Diagram
 from nnlogit_cli.report import table
 from nnlogit_cli.report.figures.canvas import BLUE, INK, PALE, RED, WIDTH, Chart, text
 from nnlogit_cli.study.figure_data import FigureData

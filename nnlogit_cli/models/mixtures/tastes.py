@@ -1,15 +1,17 @@
-"""Random tastes: linear coefficients that differ between people. R is the number of draws."""
+"""Random tastes: coefficients that differ between people. R is the number of draws."""
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from nnlogit_cli.arrays import Floats, Ints, stream
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import InputError, refuse
-from nnlogit_cli.models.utilities.linear import Linear
+from nnlogit_cli.models.parameters import Parameter, ParameterTable
+from nnlogit_cli.models.protocols import Mixture, Utility
 from nnlogit_cli.spec.consistency import unknown
 from nnlogit_cli.spec.model_settings import Distribution
 from nnlogit_cli.spec.selection import Request
@@ -22,7 +24,7 @@ _LOG_SIGN = {"lognormal": 1.0, "negative_lognormal": -1.0}
 @dataclass(frozen=True)
 class Taste:
     name: str
-    position: int  # among the linear coefficients
+    position: int  # among the utility's parameters
     distribution: Distribution
     correlated: bool
 
@@ -33,26 +35,29 @@ class Taste:
 
 
 @dataclass(frozen=True)
-class Mixing:
+class RandomTastes(Mixture):
     """A coefficient is its mean plus a row of a Cholesky factor times standard variates, or the
     exponential of that. The parameters are the factor's diagonal, then its other entries."""
 
     tastes: tuple[Taste, ...]
     draws: int
     seed: int
+    kind: ClassVar[str] = "tastes"
+    method: ClassVar[str] = "mixed"
 
     @classmethod
-    def build(cls, request: Request, utility: Linear, data: ChoiceData) -> "Mixing":
+    def build(cls, request: Request, utility: Utility, data: ChoiceData) -> "RandomTastes":
         settings, where = request.settings, request.where
-        aliases = [(term.name, term.feature(data).variable) for term in utility.terms]
-        known = list(dict.fromkeys(name for pair in aliases for name in pair))
+        positions = ParameterTable(utility.parameters).positions
+        aliases = {p: (name, *utility.names_of(p, data)) for name, p in positions.items()}
+        known = list(dict.fromkeys(name for pair in aliases.values() for name in pair))
         refuse(list(unknown(f"{where}.random", settings.random, "variable or coefficient", known)))
         normal = [name for name, shape in settings.random.items() if shape == "normal"]
         joint = normal if settings.correlated is True else settings.correlated or ()
         refuse(list(unknown(f"{where}.correlated", joint, "normal coefficient", normal)))
         tastes = tuple(
             Taste(pair[0], position, settings.random[key], key in joint)
-            for position, pair in enumerate(aliases)
+            for position, pair in aliases.items()
             if (key := next((name for name in pair if name in settings.random), None))
         )
         if settings.correlated and sum(taste.correlated for taste in tastes) < 2:
@@ -67,9 +72,13 @@ class Mixing:
         rows, columns = np.array(cells + [(k, m) for k in joint for m in joint if m < k]).T
         return rows, columns
 
-    @property
-    def size(self) -> int:
-        return len(self.entries[0])
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:
+        def name(row: Taste, column: Taste) -> str:
+            return f"factor[{row.name},{column.name}]" if row.correlated else f"sd[{row.name}]"
+
+        cells = zip(*self.entries, strict=True)
+        return tuple(Parameter(name(self.tastes[k], self.tastes[m])) for k, m in cells)
 
     @cached_property
     def positions(self) -> list[int]:
@@ -109,7 +118,7 @@ class Mixing:
         return values
 
     @cached_property
-    def population(self) -> Floats:
+    def population_variates(self) -> Floats:
         """The variates that predictions average over: for each taste, the middles of R equal
         slices of its distribution. All cases share them, and no random numbers go into them, so a
         saved fit predicts the same beside any other cases and with any later library."""
@@ -119,15 +128,21 @@ class Mixing:
             self.points(None, 2**bits) ^ (2 * flips[:, None] + 1 << _BITS - bits - 1)
         )
 
+    @property
+    def set_count(self) -> int:
+        return self.population_variates.shape[1]
+
+    def population(self, beta: Floats, theta: Floats) -> Floats:
+        sets = np.tile(beta, (self.set_count, 1))
+        sets[:, self.positions] = self.coefficients(beta, theta, self.population_variates).T
+        return sets
+
     def coefficients(self, beta: Floats, spread: Floats, variates: Floats) -> Floats:
-        """(..., P, R)"""
-        drawn = np.empty((*variates.shape[:-2], len(beta), variates.shape[-1]))
-        drawn[...] = beta[:, None]
-        drawn[..., self.positions, :] += self.factor(spread) @ variates
-        for taste in self.tastes:
+        """(..., K, R)"""
+        drawn = beta[self.positions, None] + self.factor(spread) @ variates
+        for k, taste in enumerate(self.tastes):
             if taste.log_sign:
-                logs = drawn[..., taste.position, :]
-                logs[...] = taste.log_sign * np.exp(np.minimum(logs, 50))
+                drawn[..., k, :] = taste.log_sign * np.exp(np.minimum(drawn[..., k, :], 50))
         return drawn
 
     def describe(self, spread: Floats) -> dict[str, float]:

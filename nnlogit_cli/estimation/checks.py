@@ -1,0 +1,18 @@
+"""Whether a model can be estimated, found out as cheaply as its kind allows."""
+
+from dataclasses import replace
+
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.estimation.classical import fit_classical
+from nnlogit_cli.estimation.information import require_information
+from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.models.model import Model
+from nnlogit_cli.spec.selection import Request
+
+
+def trial_fit(request: Request, model: Model, data: ChoiceData) -> Fit | None:
+    """The fit with no mixture, where that is quick. It raises what a whole fit would raise."""
+    if model.utility.method == "classical":
+        return fit_classical(data, request)
+    require_information(request, replace(model, mixture=None), data)
+    return None

@@ -1,0 +1,29 @@
+"""Training takes random steps, so it runs on the data in an order that no file or spec decides."""
+
+from dataclasses import replace
+from typing import Any
+
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.models import registry
+from nnlogit_cli.spec.selection import Request
+
+
+def _name_order(data: ChoiceData) -> list[int]:
+    return sorted(range(len(data.alternatives)), key=data.alternatives.__getitem__)
+
+
+def in_name_order(data: ChoiceData) -> ChoiceData:
+    """The alternatives by name, and the cases by their values."""
+    data = data.in_order(_name_order(data))
+    return data[data.content_order()]
+
+
+def as_given(fit: Fit, data: ChoiceData, request: Request) -> Fit:
+    """A network that was fitted `in_name_order`, for the alternatives as these data have them."""
+    if (order := _name_order(data)) == sorted(order):
+        return fit
+    utility: Any = fit.model.utility
+    utility = replace(utility, preparation=replace(utility.preparation, order=tuple(order)))
+    kernel = registry.kernel_class(request).build(request, data)
+    return replace(fit, model=replace(fit.model, utility=utility, kernel=kernel))

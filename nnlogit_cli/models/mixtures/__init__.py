@@ -1,0 +1,1 @@
+"""Mixtures let a utility's parameters differ between people."""

@@ -1,0 +1,94 @@
+"""What was observed in some cases, and how well a kernel's probabilities explain it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from nnlogit_cli.arrays import Floats
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.models.design import Design
+from nnlogit_cli.models.kernels.logit import availability_mask
+from nnlogit_cli.models.protocols import Choices, Kernel
+
+
+class Explained(Protocol):
+    """An outcome at one V (..., J, n)."""
+
+    def values(self) -> Floats:
+        """(..., n): each case's weighted log-likelihood."""
+
+    def slopes(self) -> tuple[Floats, Floats]:
+        """Of the values, in V (..., J, n) and in the kernel's parameters (..., L, n)."""
+
+    def hessian(self, design: Design) -> Floats:
+        """Of their sum, were V linear."""
+
+
+class Outcome(Protocol):
+    def rearranged(self, change: Callable[[Floats], Floats]) -> Self:
+        """With this done to each of its (J, n) arrays."""
+
+    def explained(self, kernel: Kernel, v: Floats, theta: Floats) -> Explained: ...
+
+
+def outcome_of(data: ChoiceData, dtype: Any = float) -> Outcome:
+    return Choice.of(data, dtype)
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """One alternative was chosen from those available."""
+
+    mask: Floats | None
+    chosen: Floats  # (J, n): the case's weight at its choice, else 0
+
+    @classmethod
+    def of(cls, data: ChoiceData, dtype: Any) -> Self:
+        chosen = np.multiply(data.chosen(), data.weight, dtype=dtype)
+        return cls(availability_mask(data.available, dtype), chosen)
+
+    def rearranged(self, change: Callable[[Floats], Floats]) -> Self:
+        return type(self)(None if self.mask is None else change(self.mask), change(self.chosen))
+
+    def explained(self, kernel: Kernel, v: Floats, theta: Floats) -> Explained:
+        return _ByLikelihood(kernel.forward(v, self.mask, theta), self.chosen)
+
+
+@dataclass(slots=True)
+class _ByLikelihood:
+    choices: Choices
+    chosen: Floats
+
+    def values(self) -> Floats:
+        return np.einsum("...jn,...jn->...n", self.choices.log_p, self.chosen)
+
+    def slopes(self) -> tuple[Floats, Floats]:
+        return self.choices.pullback(self.chosen)
+
+    def hessian(self, design: Design) -> Floats:
+        return self.choices.hessian(design, self.chosen)
+
+
+class SquaredChoice(Choice):
+    """A choice, judged by minus the squared error of the probabilities, as Hensher & Ton do."""
+
+    def explained(self, kernel: Kernel, v: Floats, theta: Floats) -> Explained:
+        return _BySquares(kernel.forward(v, self.mask, theta), self.chosen)
+
+
+class _BySquares:
+    def __init__(self, choices: Choices, chosen: Floats) -> None:
+        self.choices = choices
+        self.error: Floats = (chosen > 0) - choices.p
+        self.weighted = self.error * chosen.sum(axis=-2, keepdims=True)
+
+    def values(self) -> Floats:
+        return -np.einsum("...jn,...jn->...n", self.weighted, self.error)
+
+    def slopes(self) -> tuple[Floats, Floats]:
+        return self.choices.pullback(2 * self.choices.p * self.weighted)
+
+    def hessian(self, design: Design) -> Floats:
+        raise NotImplementedError("no network that is trained on squared error has a Hessian")

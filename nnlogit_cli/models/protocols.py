@@ -1,0 +1,292 @@
+"""What a utility, a kernel and a mixture must do, and what they may.
+
+Each is a frozen dataclass that subclasses its protocol, and so has the defaults. Code outside
+`models` asks what a part can do, never what class it is.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
+
+import numpy as np
+
+from nnlogit_cli.arrays import Bools, Floats, Ints, central_differences
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.models.design import Design
+from nnlogit_cli.models.diagram import Diagram
+from nnlogit_cli.models.parameters import Parameter
+from nnlogit_cli.models.personal import Additive, OneByOne, PersonalUtility
+from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.text import listing
+
+Inputs = tuple[Floats, ...]  # each with the case axis last
+Forward = tuple[Floats, Callable[[Floats], Floats]]
+# Each place in a model that a parameter fills, such as one variable of one alternative, with that
+# parameter's name and the value at which the place has no effect.
+Places = dict[Hashable, tuple[str, float]]
+
+
+class Part(Protocol):
+    family: ClassVar[str] = ""  # the word for it in results
+    complexity: ClassVar[float] = 0  # the verdict prefers the model whose parts add up to less
+
+    @property
+    @abstractmethod
+    def kind(self) -> str:
+        """Its name in a spec and in a saved fit."""
+
+    @property
+    @abstractmethod
+    def parameters(self) -> tuple[Parameter, ...]: ...
+
+    @cached_property
+    def size(self) -> int:
+        return sum(parameter.size for parameter in self.parameters)
+
+    def describe(self, theta: Floats) -> dict[str, float]:
+        """The coefficients to report, by name, from its own parameters."""
+        starts = np.cumsum([0, *(parameter.size for parameter in self.parameters)])
+        pairs = zip(self.parameters, starts, strict=False)
+        return {row.name: float(theta[start]) for row, start in pairs if not row.shape}
+
+
+class Utility(Part, Protocol):
+    """From data and parameters to V."""
+
+    family: ClassVar[str] = "formula"
+    complexity: ClassVar[float] = 5
+    method: ClassVar[str] = "classical"  # the module of `estimation` that fits it
+    has_errors: ClassVar[bool] = True  # its fits have a covariance of all parameters
+    counts_parameters: ClassVar[bool] = True  # their number measures its freedom, as AIC needs
+
+    if TYPE_CHECKING:  # a field or a property will do
+
+        @property
+        def attributes(self) -> tuple[int, ...]:
+            """The rows of `data.x` that it reads."""
+
+        @property
+        def characteristics(self) -> tuple[int, ...]:
+            """The rows of `data.z` that it reads."""
+
+    @classmethod
+    @abstractmethod
+    def build(cls, request: Request, data: ChoiceData) -> Self:
+        """Fix its variables and scaling on the training rows."""
+
+    @abstractmethod
+    def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs: ...
+
+    @abstractmethod
+    def forward(self, theta: Floats, inputs: Inputs) -> Forward:
+        """From theta (S, P) to V (S, J, n), and a pullback from dV (S, J, n) to dtheta (S, P)."""
+
+    @property
+    def width(self) -> int:
+        """The values that it holds for one case, which sets the size of blocks."""
+        return 4 * (self.size + 1)
+
+    @property
+    def reads_rivals(self) -> bool:
+        """An alternative's V reads the others' attributes."""
+        return False
+
+    @property
+    def own_inputs(self) -> bool:
+        """It reads `data.inputs`."""
+        return False
+
+    @property
+    def is_linear(self) -> bool:
+        """In its parameters, and in `data.x` and `data.z`."""
+        return False
+
+    @property
+    def is_linear_in_parameters(self) -> bool:
+        return self.is_linear
+
+    @property
+    def has_hessian(self) -> bool:
+        """`jacobian` and `hessian` are exact."""
+        return self.is_linear_in_parameters
+
+    def is_linear_in(self, positions: list[int]) -> bool:
+        """These parameters only multiply inputs that no parameter changes."""
+        return self.is_linear_in_parameters
+
+    def jacobian(self, theta: Floats, inputs: Inputs) -> Design:
+        """dV / dtheta at one theta (P,)."""
+        return Design.of(central_differences(lambda at: self.forward(at, inputs)[0], theta))
+
+    def hessian(self, theta: Floats, inputs: Inputs, dv: Floats) -> Floats | float:
+        """The sum of dv (J, n) times V's second derivatives: (P, P). With `has_hessian` only."""
+        return 0.0
+
+    def centred(self, inputs: Inputs, choice: Ints) -> Inputs:
+        """Inputs that keep more digits, and move all of a case's utilities by one amount."""
+        return inputs
+
+    def personal(
+        self, inputs: Inputs, people: int, positions: list[int], theta: Floats
+    ) -> PersonalUtility:
+        """On so many respondents with equally many cases, who differ in these parameters."""
+        if self.is_linear_in(positions):
+            return Additive(self, inputs, people, positions, theta)
+        return OneByOne(self, inputs, people, positions)
+
+    def names_of(self, position: int, data: ChoiceData) -> tuple[str, ...]:
+        """Further names by which `random` may mean this parameter, such as its variable's."""
+        return ()
+
+    def shared_effects(self, data: ChoiceData) -> list[Bools]:
+        """For each attribute whose effect is shared, the alternatives that share it."""
+        return [np.ones(len(data.alternatives), dtype=bool) for _ in self.attributes]
+
+    def places(self, data: ChoiceData) -> Places | None:
+        """None where no likelihood-ratio test applies."""
+        return None
+
+    def written_out(self, data: ChoiceData) -> dict[str, str]:
+        """Each alternative's V, or under "" a description of all."""
+        return {"": f"{self.kind}, on {self.variables_in_words(data)}"}
+
+    def variables_in_words(self, data: ChoiceData) -> str:
+        features = [data.attributes[a] for a in self.attributes]
+        features += [data.characteristics[c] for c in self.characteristics]
+        return listing(dict.fromkeys(feature.variable for feature in features), 40)
+
+    def diagram(self, theta: Floats) -> Diagram | None:
+        """A small network's weights, to draw."""
+        return None
+
+
+class Choices(Protocol):
+    """A kernel's probabilities at one V (..., J, n)."""
+
+    log_p: Floats
+    logsum: Floats | None = None  # (..., 1, n): the expected greatest utility, where there is one
+
+    @cached_property
+    def p(self) -> Floats:
+        return np.exp(self.log_p)
+
+    @abstractmethod
+    def pullback(self, slope: Floats) -> tuple[Floats, Floats]:
+        """From a slope in log p to those in V (..., J, n) and in its parameters (..., L, n)."""
+
+    def hessian(self, design: Design, chosen: Floats) -> Floats:
+        """Of sum(chosen * log p), were V linear: the design's parameters, then the kernel's.
+
+        Only a kernel with `has_hessian` is asked.
+        """
+        raise NotImplementedError
+
+    def response(self, dv: Floats) -> Floats:
+        """The change in p for this small change in V."""
+        rows = np.eye(self.p.shape[-2])[..., None]
+        return np.stack([(self.pullback(self.p * row)[0] * dv).sum(axis=-2) for row in rows], -2)
+
+
+class Kernel(Part, Protocol):
+    """From V to probabilities."""
+
+    complexity: ClassVar[float] = 1
+    has_hessian: ClassVar[bool] = False
+
+    @classmethod
+    @abstractmethod
+    def build(cls, request: Request, data: ChoiceData) -> Self: ...
+
+    @abstractmethod
+    def forward(self, v: Floats, mask: Floats | None, theta: Floats) -> Choices:
+        """V is (..., J, n). `mask` is an `availability_mask`. `theta` is (L,), or (..., L) with
+        axes that broadcast with V's first."""
+
+    @property
+    def shift_invariant(self) -> bool:
+        """Adding one number to every V leaves the probabilities as they are."""
+        return True
+
+    @property
+    def starts_from_logit(self) -> bool:
+        """The plain logit's estimates are a good start, and show what the data identify."""
+        return self.shift_invariant
+
+    def branch_lambdas(self, theta: Floats) -> Floats:
+        """(J,) or (1,): the logsum's units in one unit of each V."""
+        return np.ones(1)
+
+    def with_copies(self, copied: list[int]) -> Self:
+        """With a further alternative like each of these."""
+        return self
+
+    def faults(self, data: ChoiceData, fixed: Mapping[str, float]) -> Iterator[str]:
+        """Why the data cannot identify its parameters."""
+        return iter(())
+
+    def inconsistency(self, theta: Floats, shared_effects: list[Bools]) -> str | None:
+        """Why it does not describe people who maximise utility, if it does not."""
+        return None
+
+    def places(self) -> Places | None:
+        return None
+
+    def notes(self) -> list[str]:
+        """What a reader needs to interpret its parameters."""
+        return []
+
+
+@dataclass(frozen=True)
+class Sets:
+    """Some respondents' parameter sets at one theta."""
+
+    values: Floats  # (G or 1, K, R)
+    log_weights: Floats | float  # (G, R)
+    # From the slopes in the values (G, K, R), and each set's posterior share (G, R), to the scores
+    # (G, P) that the model's parameters have through the values and the weights.
+    pullback: Callable[[Floats, Floats], Floats]
+
+
+class SetSource(Protocol):
+    """Gives each respondent of one sample their parameter sets."""
+
+    @property
+    def count(self) -> int:
+        """R"""
+
+    def __call__(self, theta: Floats, people: Ints) -> Sets:
+        """`theta` (P,) is the whole model's: the utility's first, and the mixture's last."""
+
+
+class Mixture(Part, Protocol):
+    """Lets some of the utility's parameters differ between people."""
+
+    family: ClassVar[str] = "mixed"
+    complexity: ClassVar[float] = 30
+    method: ClassVar[str]
+
+    @classmethod
+    @abstractmethod
+    def build(cls, request: Request, utility: Utility, data: ChoiceData) -> Self: ...
+
+    @property
+    @abstractmethod
+    def positions(self) -> list[int]:
+        """The utility's parameters that differ."""
+
+    @property
+    @abstractmethod
+    def set_count(self) -> int:
+        """The number of rows of `population`."""
+
+    @abstractmethod
+    def population(self, beta: Floats, theta: Floats) -> Floats:
+        """(S, P): the utility's parameter sets that predictions average over."""
+
+    def set_weights(self, theta: Floats, data: ChoiceData) -> Floats | float:
+        """(S, 1, n): the share of each set among people like those of each case."""
+        return 1 / self.set_count

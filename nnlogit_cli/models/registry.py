@@ -1,0 +1,68 @@
+"""The kinds of utility, kernel and mixture, and which of them a model's settings ask for."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, TypeVar
+
+from nnlogit_cli.errors import refuse
+from nnlogit_cli.models.protocols import Kernel, Mixture, Utility
+from nnlogit_cli.spec.consistency import unknown
+from nnlogit_cli.spec.selection import Request
+
+T = TypeVar("T", bound=type)
+
+# A class, or for our own its path below `models`, so that only those in use are imported.
+PARTS: dict[str, dict[str, type | str]] = {
+    "utility": {
+        "linear": "utilities.linear.Linear",
+        "nn1": "utilities.nn_logit.NnLogit",
+        "nn2": "utilities.nn_logit.NnLogit",
+        "ann": "utilities.ann.Ann",
+        "monotone": "utilities.monotone.Monotone",
+    },
+    "kernel": {
+        "logit": "kernels.logit.Logit",
+        "nested": "kernels.nested.Nested",
+    },
+    "mixture": {
+        "tastes": "mixtures.tastes.RandomTastes",
+    },
+}
+
+
+def register(role: str, kind: str) -> Callable[[T], T]:
+    """A decorator that makes a class the utility, kernel or mixture of this name."""
+
+    def enter(part: T) -> T:
+        PARTS[role][kind] = part
+        return part
+
+    return enter
+
+
+def part_class(role: str, kind: str, where: str = "") -> Any:
+    refuse(list(unknown(where, [kind], role, PARTS[role])))
+    if isinstance(found := PARTS[role][kind], str):
+        module, _, name = found.rpartition(".")
+        return getattr(import_module(f"{__package__}.{module}"), name)
+    return found
+
+
+def utility_class(request: Request) -> type[Utility]:
+    return part_class("utility", request.settings.utility, request.where)
+
+
+def kernel_class(request: Request) -> type[Kernel]:
+    settings = request.settings
+    kind = settings.kernel or ("nested" if settings.nests else "logit")
+    return part_class("kernel", kind, f"{request.where}.kernel")
+
+
+def mixture_class(request: Request) -> type[Mixture] | None:
+    return part_class("mixture", "tastes") if request.settings.random else None
+
+
+def family(request: Request) -> str:
+    """That of its most complex part."""
+    parts = filter(None, [utility_class(request), kernel_class(request), mixture_class(request)])
+    return max(parts, key=lambda part: part.complexity).family
