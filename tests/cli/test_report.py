@@ -14,7 +14,7 @@ import yaml
 
 from nnlogit_cli import api
 from nnlogit_cli.report.output import tables
-from nnlogit_cli.study import setup
+from nnlogit_cli.study import study
 from tests.helpers import ROOT, TRAVELMODE, trips, trips_spec
 from tests.report import awkward
 
@@ -70,13 +70,13 @@ def test_what_it_says_makes_the_same_page_again(nnlogit, spec, tmp_path):
 
 
 def test_each_model_is_fitted_once_to_any_rows_even_from_standard_input(nnlogit, spec, monkeypatch):
-    fitted, fit_all = Counter(), setup.fit_all
+    fitted, fit_all = Counter(), study.fit_all
 
     def counting(data, tasks, options):
         fitted.update((t.request.name, t.rows.tobytes(), t.resample) for t in tasks.values())
         return fit_all(data, tasks, options)
 
-    monkeypatch.setattr(setup, "fit_all", counting)
+    monkeypatch.setattr(study, "fit_all", counting)
     name = spec(
         split={"test": "person >= 150"},
         scenarios={"no_c": {"remove": ["c"]}},
