@@ -23,7 +23,8 @@ _NOTICE = "<!-- Written by docs/generate.py. Change that or the code, then run `
 TABLES = {
     "check": ("counts ranges utilities problems", "ranges counts models"),
     "fit": (
-        "models coefficients tastes weights success side_by_side ratios curves conditional_means intervals",
+        "models coefficients tastes weights success side_by_side ratios curves "
+        "conditional_means intervals",
         "coefficients models ratios tastes conditional_means success",
     ),
     "compare": (
