@@ -12,7 +12,7 @@ _INVISIBLE = re.compile("[\x00\xad\u200b\u200e\u200f\u2060\ufeff]")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def as_utf8(raw: bytes, name: str, encoding: str | None = None) -> bytes:
+def decode(raw: bytes, name: str, encoding: str | None = None) -> str:
     """A sample of one character leaves nothing to weigh, so the first encoding to fit is taken."""
     from charset_normalizer import from_bytes
 
@@ -28,7 +28,7 @@ def as_utf8(raw: bytes, name: str, encoding: str | None = None) -> bytes:
                 cp_isolation=_ENCODINGS,
                 preemptive_behaviour=False,
             )[0]
-        ).encode()
+        )
     except (UnicodeError, IndexError) as error:
         raise InputError(
             f"{name}: this is not {encoding or 'readable'} text. Save it as UTF-8, or name its "

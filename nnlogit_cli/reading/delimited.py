@@ -1,7 +1,6 @@
 """Reads CSV, TSV and space-separated text, wherever its header stands."""
 
 import csv
-import io
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
@@ -16,10 +15,12 @@ from nnlogit_cli import limits
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.reading.header import HEADER_ROWS, extra_header_rows, find_header
 from nnlogit_cli.reading.irregular import IrregularRows, csv_reader
-from nnlogit_cli.reading.table import Table, from_rows, locate
+from nnlogit_cli.reading.table import Table, Wanted, from_rows, locate
+from nnlogit_cli.text import decode
 
 _SEPARATORS = ",;\t| "
-_COPIED_BYTES = 100_000_000
+_LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
+_PIECE = 2**16  # characters encoded at a time, so that they stay in the cache
 _CELL_BYTES = 24  # Arrow's cell and its number
 _ROW_BYTES = 100  # its line, case, choice and weight
 
@@ -36,17 +37,67 @@ class _Top:
     sample: list[list[str]]  # the rows below it
 
     @property
+    def row_length(self) -> float:
+        return float(np.mean([len(",".join(row)) + 1 for row in self.sample or [self.header]]))
+
+    @property
     def merit(self) -> tuple[int, bool, int]:
         """Words in a title also split at spaces, so a space must be the only one that works."""
         return self.found, self.width > 1 and self.separator != " ", self.width
 
 
+@dataclass(frozen=True)
+class _Text:
+    """A file's text, in memory of Arrow's own.
+
+    Arrow's threads let go of their input a moment after the read. If that is Python's memory and
+    Python is exiting by then, the process aborts.
+    """
+
+    utf8: pa.Buffer
+    quoted_lines: int | None  # how many lines there are, if there is a quotation mark
+    has_loose_quotes: bool  # a space stands before an opening quote, which Arrow reads as text
+
+    @classmethod
+    def of(cls, text: str, separator: str) -> "_Text":
+        buffer = pa.allocate_buffer(len(text) * (1 if text.isascii() else 4))
+        writer = pa.FixedSizeBufferWriter(buffer)
+        for start in range(0, len(text), _PIECE):
+            writer.write(text[start : start + _PIECE].encode(errors="replace"))
+        if '"' not in text:
+            return cls(buffer[: writer.tell()], None, False)
+        lines = text.count("\n") + (not text.endswith("\n"))
+        return cls(buffer[: writer.tell()], lines, bool(re.search(f' "(?<=[{separator}] ")', text)))
+
+
 def read_delimited(
-    name: str, raw: bytes, wanted: Collection[str] | None, numeric: Collection[str] = ()
+    name: str,
+    raw: bytes,
+    wanted: Wanted,
+    numeric: Collection[str] = (),
+    encoding: str | None = None,
 ) -> Table:
-    """`raw` is UTF-8. The text of the `numeric` columns is not needed where they hold numbers."""
+    """The text of the `numeric` columns is not needed where they hold numbers."""
+    text = decode(raw, name, encoding).removeprefix("\ufeff")
+    del raw  # it is large
+    top = _best_top(name, text, wanted)
+    positions = locate(name, top.header, wanted)
+    needed = len(text) + len(text) / top.row_length * (_ROW_BYTES + _CELL_BYTES * len(positions))
+    limits.require_memory(needed, name, "Use fewer rows.")
+    file = _Text.of(text, top.separator)
+    del text
+    table = _read_regular(name, file, top, positions, numeric)
+    if table is None:
+        used = positions.values() if wanted else ()
+        rows = IrregularRows(name, top.header, top.line, top.separator, used)
+        table = from_rows(name, top.header, rows.read(_lines(str(file.utf8, "utf-8"))), wanted)
+    return replace(table, separator=top.separator)
+
+
+def _best_top(name: str, text: str, wanted: Wanted) -> _Top:
+    """The separator that reveals the header. benchmarks/plumbing.py compares `csv.Sniffer`."""
     csv.field_size_limit(2**30)
-    lines = list(islice(_lines(raw), HEADER_ROWS))
+    lines = list(islice(_lines(text), HEADER_ROWS))
     top = max((_top(lines, s, wanted or ()) for s in _SEPARATORS), key=lambda top: top.merit)
     if not top.width:
         raise InputError(f"{name} is empty. Give a file with a header and rows of data.")
@@ -55,16 +106,7 @@ def read_delimited(
             f"{name} is not text. Unzip it, give it its ending (.xlsx, .parquet, .dta, .sav), or "
             "name its encoding in data.encoding."
         )
-    positions = locate(name, top.header, wanted)
-    rows = len(raw) / np.mean([len(line) for line in lines[top.line :] or lines])
-    needed = len(raw) + rows * (_ROW_BYTES + _CELL_BYTES * len(positions))
-    limits.require_memory(needed, name, "Use fewer rows.")
-    table = _read_regular(name, raw, top, positions, numeric)
-    if table is None:
-        used = positions.values() if wanted else ()
-        irregular = IrregularRows(name, top.header, top.line, top.separator, used)
-        table = from_rows(name, top.header, irregular.read(_lines(raw)), wanted)
-    return replace(table, separator=top.separator)
+    return top
 
 
 def _top(lines: list[str], separator: str, wanted: Collection[str]) -> _Top:
@@ -76,39 +118,36 @@ def _top(lines: list[str], separator: str, wanted: Collection[str]) -> _Top:
     return _Top(separator, found, width, rows[row], records[last][1], rows[last + 1 :])
 
 
-def _lines(raw: bytes) -> Iterator[str]:
-    return io.TextIOWrapper(io.BytesIO(raw), encoding="utf-8-sig", newline="")
+def _lines(text: str) -> Iterator[str]:
+    return (line[0] for line in _LINE.finditer(text))
 
 
 def _read_regular(
-    name: str, raw: bytes, top: _Top, positions: dict[str, int], numeric: Collection[str]
+    name: str, text: _Text, top: _Top, positions: dict[str, int], numeric: Collection[str]
 ) -> Table | None:
     """With Arrow, if each line holds one row of the header's width."""
-    has_quotes = b'"' in raw
-    if top.separator == " " or not positions or (has_quotes and _has_loose_quotes(raw, top)):
+    if top.separator == " " or not positions or text.has_loose_quotes:
         return None
-    text = {position for column, position in positions.items() if column not in numeric}
-    mark, decimals = _decimal_columns(top, set(positions.values()) - text)
-    cells = _with_arrow(raw, top, set(positions.values()), decimals, mark)
+    words = {position for column, position in positions.items() if column not in numeric}
+    mark, decimals = _decimal_columns(top, set(positions.values()) - words)
+    cells = _with_arrow(text, top, set(positions.values()), decimals, mark)
     if cells is None and decimals:
-        cells = _with_arrow(raw, top, set(positions.values()), set(), mark)
+        cells = _with_arrow(text, top, set(positions.values()), set(), mark)
     if cells is None:
         return None
     last = top.line + len(next(iter(cells.values())))
-    if has_quotes and last != raw.count(b"\n") + (not raw.endswith(b"\n")):
+    if text.quoted_lines not in (None, last):
         return None
     columns = {column: cells[position] for column, position in positions.items()}
     lines = np.arange(top.line + 1, last + 1)
     return Table(name, tuple(top.header), columns, lines, shown_mark=mark if decimals else None)
 
 
-def _has_loose_quotes(raw: bytes, top: _Top) -> bool:
-    """Whether a space stands before an opening quote, which Arrow would read as text."""
-    return re.search(b' "(?<=[%b] ")' % top.separator.encode(), raw) is not None
-
-
 def _decimal_columns(top: _Top, positions: set[int]) -> tuple[str, set[int]]:
-    """The decimal mark, and the columns whose first rows prove that they use it."""
+    """The decimal mark, and the columns whose first rows prove that they use it.
+
+    Arrow reads those straight into numbers; benchmarks/plumbing.py measures the gain.
+    """
     rows = [row for row in top.sample if len(row) == len(top.header)]
     for mark in ".,":
         proof = re.compile(rf"-?(\d*[{mark}](\d\d?|\d{{4,}})|0[{mark}]\d+)")
@@ -117,29 +156,23 @@ def _decimal_columns(top: _Top, positions: set[int]) -> tuple[str, set[int]]:
     return ".", set()
 
 
-def _arrow_buffer(raw: bytes) -> pa.Buffer:
-    """Arrow's threads let go of their input a moment after the read. If that is Python's memory and
-    Python is exiting by then, the process aborts. So they get a copy, unless the file is so large
-    that checking it outlasts them."""
-    if len(raw) > _COPIED_BYTES:
-        return pa.py_buffer(raw)
-    copy = pa.allocate_buffer(len(raw))
-    memoryview(copy).cast("B")[:] = raw
-    return copy
-
-
 def _with_arrow(
-    raw: bytes, top: _Top, positions: set[int], decimals: set[int], mark: str
+    text: _Text, top: _Top, positions: set[int], decimals: set[int], mark: str
 ) -> dict[int, pa.ChunkedArray] | None:
     types = {str(at): pa.float64() if at in decimals else pa.string() for at in sorted(positions)}
     try:
         columns = arrow_csv.read_csv(
-            pa.BufferReader(_arrow_buffer(raw)),
+            pa.BufferReader(text.utf8),
             arrow_csv.ReadOptions(
                 skip_rows=top.line, column_names=map(str, range(len(top.header)))
             ),
-            arrow_csv.ParseOptions(delimiter=top.separator, ignore_empty_lines=False),
+            arrow_csv.ParseOptions(
+                delimiter=top.separator,
+                quote_char='"' if text.quoted_lines else False,
+                ignore_empty_lines=False,
+            ),
             arrow_csv.ConvertOptions(
+                check_utf8=False,
                 include_columns=list(types),
                 column_types=types,
                 null_values=["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "."],

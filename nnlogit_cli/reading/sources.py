@@ -12,7 +12,6 @@ from nnlogit_cli.reading.statistical import read_statistical
 from nnlogit_cli.reading.table import Table, Wanted, damaged
 from nnlogit_cli.reading.typed import from_frame, read_parquet
 from nnlogit_cli.reading.workbooks import read_workbook
-from nnlogit_cli.text import as_utf8
 
 Source = Any  # a Path, "-" for standard input, or a DataFrame
 
@@ -35,7 +34,8 @@ def read_table(
         return from_frame("the DataFrame", source, wanted)
     _check_encoding(encoding)
     if str(source) == "-":
-        return _read_text("standard input", sys.stdin.buffer, wanted, encoding, numeric)
+        name = "standard input"
+        return read_delimited(name, _unpacked(name, sys.stdin.buffer), wanted, numeric, encoding)
     path = Path(source)
     suffix = path.suffix.lower()
     try:
@@ -48,7 +48,9 @@ def read_table(
             return read_statistical(path, wanted, encoding)
         # Opened again with no name, so that the content says how it is packed, not the ending.
         with path.open("rb") as file, open(file.fileno(), "rb", closefd=False) as stream:
-            return _read_text(path.name, stream, wanted, encoding, numeric)
+            return read_delimited(
+                path.name, _unpacked(path.name, stream), wanted, numeric, encoding
+            )
     except OSError as error:
         raise InputError(
             f"{path}: cannot read the data ({error.strerror or error}). Check data.path, which is "
@@ -64,12 +66,6 @@ def _check_encoding(encoding: str | None) -> None:
             f"data.encoding: {encoding} is not a known encoding. Give a name such as utf-8, "
             "cp1250 or shift_jis."
         ) from error
-
-
-def _read_text(
-    name: str, stream: BinaryIO, wanted: Wanted, encoding: str | None, numeric: Collection[str]
-) -> Table:
-    return read_delimited(name, as_utf8(_unpacked(name, stream), name, encoding), wanted, numeric)
 
 
 def _unpacked(name: str, stream: BinaryIO) -> bytes:

@@ -12,7 +12,7 @@ from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.spec.consistency import inconsistencies
 from nnlogit_cli.spec.document import Origin, parse
 from nnlogit_cli.spec.settings import Spec
-from nnlogit_cli.text import as_utf8, closest, listing, suggest
+from nnlogit_cli.text import closest, decode, listing, suggest
 
 _WANTED = {
     "bool": "true or false",
@@ -36,7 +36,7 @@ def load_spec(path: Path) -> Spec:
             f"{path} is past the limit of {limits.SPEC_BYTES:,} bytes for a spec. If it is a data "
             f"file, `nnlogit init {path}` drafts a spec for it."
         )
-    return build_spec(*parse(as_utf8(raw, str(path)).decode(), str(path), path))
+    return build_spec(*parse(decode(raw, str(path)), str(path), path))
 
 
 def build_spec(tree: Any, origin: Origin | None = None) -> Spec:
@@ -77,6 +77,12 @@ def _explain(error: Any, origin: Origin) -> str:
     kind, given, where = error["type"], error["input"], origin.where(*key)
     if kind == "missing":
         return f"{where}: this key is required. Add it."
+    if (
+        kind == "extra_forbidden"
+        and given is None
+        and not closest(str(key[-1]), _keys_at(key[:-1]))
+    ):
+        return f"{where}: unknown key. If it belongs to a list, put [ ] round the list."
     if kind == "extra_forbidden":
         return f"{where}: unknown key. {suggest(str(key[-1]), _keys_at(key[:-1]))}"
     if kind == "model_type":

@@ -76,6 +76,7 @@ FAULTS = {
     "  cost: {alt}_cost": ["not valid YAML", "quotes"],
     "\tcost: x": ["Indent with spaces"],
     "modles: {}": ["unknown key", "Did you mean models?"],
+    "models: {m: {utility: linear, use: time, cost}}": ["m.cost", "[ ] round the list"],
     "seed: soon": ["seed", "whole number", "soon"],
     "base: Buss": ["Did you mean bus?"],
     "split: 0.2": ["test and folds", "found 0.2"],
