@@ -28,6 +28,8 @@ _MESSAGES = {
     'arithmetic. Compare it as text ({name} == "{cell}"), or use a column of shorter numbers.',
     "date": "column {name} holds '{cell}' in {place}, which is not a date, or leaves the "
     "order of day, month and year open. Write dates as 2024-03-31.",
+    "unmapped": "column {name} holds {cell} in {place}, for which map() has no entry. Add one, "
+    "give the rest a number with default=, or leave those out with data.keep.",
     "infinite": "{text} is not a finite number in {place}, as after log(0) or a division by 0. "
     "Correct the data or the expression, or leave those out with data.keep.",
     "varies": "{text} differs between the rows of {place}. It must have one value a case; a "
@@ -99,6 +101,11 @@ def _causes(cases: Cases, formula: Formula, needed: Bools) -> Iterator[tuple[str
     for name in expression.columns:
         for kind, rows in _unusable(formula, name, cases.lookup(j)(name)):
             yield kind, name, bad & rows
+            unexplained = unexplained & ~rows
+    for mapped, key in expression.maps:
+        rows = mapped.evaluate(cases.lookup(j)).missing & ~key.evaluate(cases.lookup(j)).missing
+        for name in key.columns[:1]:
+            yield "unmapped", name, unexplained & rows
             unexplained = unexplained & ~rows
     yield "infinite", formula.where, unexplained
 

@@ -25,10 +25,16 @@ def absent_columns(asked: Mapping[str, str], table: Table, formulas: Formulas) -
         if column not in table.cells:
             absent.setdefault(where, []).append(column)
     compared = {name for formula in formulas.all() for name in formula.expression.compared_with}
+    variables = {formula.variable for formula in formulas.variables()}
+    keys = {formula.where for formula in formulas.variables()}
     for where, [first, *others] in absent.items():
-        advice = suggest(first, header)
+        advice = suggest(
+            first, [*header, *sorted(variables - {first})] if where in keys else header
+        )
         if "{alt}" in first or "{code}" in first:
             advice = "Only an attribute or an availability fills in {alt} and {code}."
+        elif first in variables and where not in keys:
+            advice += f" Only a later variable can use the variable {first}."
         elif owner := _without_attributes(formulas, table, first):
             advice += f" If {owner} has no attributes, write it with opt_out: true."
         elif first in compared:

@@ -22,7 +22,7 @@ def remove_rounding(data: ChoiceData, formulas: Formulas, cases: Cases) -> None:
     ):
         readers: dict[Feature, list[Formula]] = {}
         for formula in sources:
-            readers.setdefault(Feature(formula.variable), []).append(formula)
+            readers.setdefault(Feature(formula.variable, None, formula.stretch), []).append(formula)
         for feature, own in zip(features, values, strict=True):
             if feature in readers:
                 _flatten(own, available, readers[feature], cases)

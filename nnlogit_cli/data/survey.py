@@ -85,6 +85,7 @@ class Reading:
     models: Collection[str] = ()  # the spec's entries that will be used
     columns: Mapping[str, str] | None = None  # further columns, each with who asks for it
     levels: Levels | None = None  # a saved fit's category levels
+    by_name: Collection[str] = ()  # and the names that it read as variables, not as columns
     forecast: bool = False  # the choice is not read, and rules apply only where they can
     all_rows: bool = False  # data.keep is not applied
 
@@ -103,12 +104,14 @@ def data_source(spec: Spec, source: Source = None) -> Source:
 
 def read_survey(spec: Spec, reading: Reading) -> Survey:
     """Raises an `InputError` that lists every problem found."""
-    formulas = compile_formulas(spec, reading.models)
+    formulas = compile_formulas(spec, reading.models, reading.by_name)
     roles = {
         key: getattr(spec.data, key) for key in ("choice", "case", "alternative", "respondent")
     }
     roles = {key: column for key, column in roles.items() if column}
     table = _read(spec, reading.source, _columns(formulas, reading), roles.values())
+    if not reading.by_name and (by_name := _variables_named(spec, formulas, table)):
+        formulas = compile_formulas(spec, reading.models, by_name)
     if reading.forecast:
         formulas = _for_forecast(spec, formulas, table, reading.all_rows)
         roles = {key: roles[key] for key in ("case", "alternative") if spec.data.layout == "long"}
@@ -155,6 +158,13 @@ def _columns(formulas: Formulas, reading: Reading) -> dict[str, str]:
         for column in formula.expression.columns:
             columns.setdefault(column, formula.where)
     return columns
+
+
+def _variables_named(spec: Spec, formulas: Formulas, table: Table) -> list[str]:
+    """A name in a variable is a column, or else a variable."""
+    read = {name for formula in formulas.variables() for name in formula.expression.columns}
+    absent = read - table.cells.keys()
+    return [name for name in (*spec.characteristics, *spec.attributes) if name in absent]
 
 
 def _for_forecast(spec: Spec, formulas: Formulas, table: Table, all_rows: bool) -> Formulas:
@@ -205,17 +215,16 @@ def _build(
     if not reading.for_saved_fit:
         problems += (far.refusal() for far in _far_cells(spec, formulas, cases, available))
     refuse(problems)
+    formulas = formulas.with_levels(levels)
     attributes = variables.features(formulas.attributes, levels)
     characteristics = variables.features(formulas.characteristics, levels)
     size = 8 * len(cases) * (len(attributes) * len(names) + len(characteristics))
     limits.require_memory(2 * size, cases.source, "Use fewer cases, variables or levels.")
-    given = {(formula.variable, formula.alternative) for formula in formulas.attributes}
-    defined = [[(a.variable, j) in given for j in range(len(names))] for a in attributes]
     blank = ChoiceData(
         alternatives=names,
         attributes=attributes,
         characteristics=characteristics,
-        defined=np.array(defined, dtype=bool).reshape(len(attributes), len(names)),
+        defined=variables.defined(attributes, formulas.attributes, len(names)),
         x=np.broadcast_to(0.0, (len(attributes), *available.shape)),
         z=np.broadcast_to(0.0, (len(characteristics), len(cases))),
         inputs={},

@@ -11,10 +11,11 @@ from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
 from nnlogit_cli.data.faults import value_faults
 from nnlogit_cli.errors import InputError
+from nnlogit_cli.expressions.arguments import level_key
+from nnlogit_cli.expressions.expansion import Coding
 from nnlogit_cli.expressions.formulas import Formula, Formulas
 from nnlogit_cli.reading.column import Column
-from nnlogit_cli.reading.numerals import literal_number
-from nnlogit_cli.text import fold, listing
+from nnlogit_cli.text import listing, suggest
 
 Levels = Mapping[str, Sequence[str]]
 
@@ -40,24 +41,58 @@ def availability(formulas: Formulas, cases: Cases, count: int, problems: list[st
 
 
 def find_levels(formulas: Formulas, cases: Cases, available: Bools) -> dict[str, list[str]]:
-    spellings: dict[str, dict[float | str, str]] = {}
+    """Each category's levels, with a stated base first."""
+    readers: dict[str, list[Formula]] = {}
     for formula in formulas.variables():
         if formula.expression.is_category:
-            known = spellings.setdefault(formula.variable, {})
-            for level in cases.evaluate(formula)[_needed(formula, available)].levels():
-                number = literal_number(level)
-                known.setdefault(fold(level) if np.isnan(number) else number, level)
-            if len(known) > limits.CATEGORY_LEVELS:
-                raise InputError(
-                    f"{formula.where}: {len(known):,} levels are past the limit of "
-                    f"{limits.CATEGORY_LEVELS}. Group them, or use the column as a number."
-                )
-    return {variable: list(known.values()) for variable, known in spellings.items()}
+            readers.setdefault(formula.variable, []).append(formula)
+    return {variable: _levels(own, cases, available) for variable, own in readers.items()}
+
+
+def _levels(formulas: list[Formula], cases: Cases, available: Bools) -> list[str]:
+    known: dict[float | str, str] = {}
+    stated, bases = (formulas[0].coding or Coding()).base, set[float | str]()
+    for formula in formulas:
+        column = cases.evaluate(formula)[_needed(formula, available)]
+        for level in column.levels():
+            known.setdefault(level_key(level), level)
+        if len(known) > limits.CATEGORY_LEVELS:
+            raise InputError(
+                f"{formula.where}: {len(known):,} levels are past the limit of "
+                f"{limits.CATEGORY_LEVELS}. Group them, or use the column as a number."
+            )
+        if stated is not None and not bases:
+            bases.update(map(level_key, column[column.holds(stated)].levels()))
+    if stated is not None and known and not bases:
+        raise InputError(
+            f"{formulas[0].where}: the base {stated} is not a level in the cases of "
+            f"{cases.source}. {suggest(stated, (level[:60] for level in known.values()))}"
+        )
+    return [known[key] for key in sorted(known, key=lambda key: key not in bases)]
 
 
 def features(formulas: Sequence[Formula], levels: Levels) -> tuple[Feature, ...]:
-    variables = dict.fromkeys(formula.variable for formula in formulas)
-    return tuple(Feature(name, level) for name in variables for level in levels.get(name, [None]))
+    found = []
+    for formula in {(f.variable, f.stretch): f for f in formulas}.values():
+        feature = Feature(formula.variable, None, formula.stretch)
+        if not formula.coding:
+            found.append(feature)
+            continue
+        feature = replace(
+            feature,
+            base=formula.coding.base_among(levels[formula.variable]),
+            is_effects_coded=formula.coding.is_effects,
+            is_product=not formula.expression.is_category,
+        )
+        found += [replace(feature, level=level) for level in levels[formula.variable]]
+    return tuple(found)
+
+
+def defined(features: Sequence[Feature], formulas: Sequence[Formula], count: int) -> Bools:
+    """(A, J): which of the `count` alternatives have each attribute."""
+    given = {(formula.variable, formula.stretch, formula.alternative) for formula in formulas}
+    flags = [[(f.variable, f.stretch, j) in given for j in range(count)] for f in features]
+    return np.array(flags, dtype=bool).reshape(len(features), count)
 
 
 def faults(formulas: Formulas, cases: Cases, available: Bools, levels: Levels) -> Iterator[str]:
@@ -99,8 +134,7 @@ def fill(
             and (None in (changed[1], formula.alternative) or changed[1] == formula.alternative)
         )
 
-    def values(formula: Formula, level: str | None, column: Column) -> Floats:
-        numbers = column.numbers if level is None else column.holds(level)
+    def where_available(formula: Formula, numbers: Floats) -> Floats:
         j = formula.alternative
         if j is None or data.available[j].all():
             return numbers
@@ -109,20 +143,19 @@ def fill(
     def refilled(old: Floats, listed: Sequence[Feature], sources: Sequence[Formula]) -> Floats:
         sources = [formula for formula in sources if stale(formula)]
         new = np.zeros(old.shape) if changed is None else old.copy() if sources else old
+        rows = _rows_by_formula(listed)
         for formula in sources:
             column = cases.evaluate(formula, steps)
-            for row, feature in enumerate(listed):
-                if feature.variable == formula.variable:
-                    place = row if formula.alternative is None else (row, formula.alternative)
-                    new[place] = values(formula, feature.level, column)
+            for row in rows[formula.variable, formula.stretch, formula.level]:
+                place = row if formula.alternative is None else (row, formula.alternative)
+                new[place] = where_available(formula, _numbers(listed[row], column))
         return new
 
     def summed(listed: Sequence[Formula]) -> Floats:
         totals: dict[str, Floats] = {}
         for f in listed:
-            totals[f.variable] = totals.get(f.variable, 0.0) + values(
-                f, None, cases.evaluate(f, steps)
-            )
+            numbers = where_available(f, cases.evaluate(f, steps).numbers)
+            totals[f.variable] = totals.get(f.variable, 0.0) + numbers
         return np.array(list(totals.values()))
 
     return replace(
@@ -134,6 +167,22 @@ def fill(
             for model, listed in formulas.inputs.items()
         },
     )
+
+
+def _rows_by_formula(features: Sequence[Feature]) -> dict[tuple[str | None, ...], list[int]]:
+    """A category's one formula fills all its levels. A product has a formula for each."""
+    rows: dict[tuple[str | None, ...], list[int]] = {}
+    for row, f in enumerate(features):
+        rows.setdefault((f.variable, f.stretch, f.level if f.is_product else None), []).append(row)
+    return rows
+
+
+def _numbers(feature: Feature, column: Column) -> Floats:
+    if feature.level is None or feature.is_product:
+        return column.numbers
+    if feature.is_effects_coded and not feature.is_base:
+        return column.holds(feature.level).astype(float) - column.holds(str(feature.base))
+    return column.holds(feature.level)
 
 
 def needs(formulas: Formulas, available: Bools) -> list[tuple[Formula, Bools]]:

@@ -20,13 +20,18 @@ from nnlogit_cli.expressions.syntax import (
     ARITHMETIC,
     COMPARISONS,
     EXTREMES,
+    ON_CODES,
+    SEVERAL,
     SMOOTH,
     STEPS,
+    read_tree,
+)
+from nnlogit_cli.expressions.trees import (
     function_of,
     items_of,
+    number_of,
     operands_of,
     pairs_of,
-    read_tree,
     text_of,
 )
 from nnlogit_cli.reading.column import MISSING_WORDS, Column
@@ -75,9 +80,18 @@ class Expression:
         """The columns that are read as numbers somewhere."""
         nodes = list(ast.walk(self.tree))
         others: set[ast.AST] = {name for name, _ in _compared_texts(self.tree)}
-        others.update(operands_of(node)[0] for node in nodes if function_of(node) == "missing")
+        others.update(operands_of(node)[0] for node in nodes if function_of(node) in ON_CODES)
         others.update([self.tree] if self.is_category else [])
         return {node.id for node in nodes if isinstance(node, ast.Name) and node not in others}
+
+    @cached_property
+    def maps(self) -> list[tuple["Expression", "Expression"]]:
+        """Each map() in it, and the value that it looks up."""
+        return [
+            (Expression(self.text, node), Expression(self.text, node.args[0]))
+            for node in ast.walk(self.tree)
+            if isinstance(node, ast.Call) and function_of(node) == "map"
+        ]
 
     @cached_property
     def is_linear(self) -> bool:
@@ -115,9 +129,22 @@ class Expression:
 def parse(text: str, where: str, placeholders: Mapping[str, str] | None = None) -> Expression:
     """`placeholders` fills in {alt} and {code}."""
     try:
-        return Expression(text, *read_tree(text, placeholders or {}))
+        tree = read_tree(text, placeholders or {})
+        is_category = function_of(tree) == "category"
+        return Expression(text, single(operands_of(tree)[0] if is_category else tree), is_category)
     except ValueError as error:
         raise InputError(f"{where}: {error}") from None
+
+
+def single(tree: ast.expr) -> ast.expr:
+    """The tree of an expression that must have one value. A `ValueError` says if it has not."""
+    for name in map(function_of, ast.walk(tree)):
+        if name in SEVERAL:
+            raise ValueError(
+                f"only attributes and characteristics take {name}(), as the whole expression or "
+                "in a product."
+            )
+    return tree
 
 
 def _all_compared(tree: ast.expr) -> Iterator[tuple[ast.expr, ast.expr]]:
@@ -138,7 +165,7 @@ def _is_step(node: ast.AST) -> bool:
     return (
         isinstance(node, ast.Compare | ast.BoolOp)
         or isinstance(operator, ast.Not | ast.FloorDiv | ast.Mod)
-        or function_of(node) in (*STEPS, "missing")
+        or function_of(node) in (*STEPS, *ON_CODES)
     )
 
 
@@ -192,6 +219,13 @@ def _value(node: ast.expr, lookup: Lookup, steps: Lookup) -> Any:
             return np.where(np.isnan(truth), np.nan, chosen)
         case ast.Call(args=[argument]) if function_of(node) == "missing":
             return _column(argument, lookup, steps).missing.astype(float)
+        case ast.Call(args=[argument, level]) if function_of(node) == "is_level":
+            return _column(argument, lookup, steps).holds(str(text_of(level))).astype(float)
+        case ast.Call(args=[argument, default, *table]) if function_of(node) == "map":
+            column = _column(argument, lookup, steps)
+            numbers = np.array([*map(number_of, [*table[1::2], default])])
+            places = column.places([str(text_of(level)) for level in table[::2]])
+            return np.where(column.missing, np.nan, numbers[places])
     values = [_value(operand, lookup, steps) for operand in operands_of(node)]
     match node:
         case ast.BinOp(op=operator):

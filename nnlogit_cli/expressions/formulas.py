@@ -1,10 +1,13 @@
 """Every expression of a spec, parsed, with the key that it stands under."""
 
-from collections.abc import Collection, Iterator, Set
+import ast
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
-from nnlogit_cli.errors import InputError, refuse
-from nnlogit_cli.expressions.expression import Expression, parse
+from nnlogit_cli.errors import refuse
+from nnlogit_cli.expressions.expansion import Coding, Parts, at_level, inlined, parts_of
+from nnlogit_cli.expressions.expression import Expression, single
+from nnlogit_cli.expressions.syntax import read_tree
 from nnlogit_cli.spec.settings import Spec
 
 
@@ -15,6 +18,9 @@ class Formula:
     alternative: int | None  # None: it has one value a case
     where: str
     owner: str = ""  # the alternative's name
+    stretch: str | None = None  # of a piecewise
+    coding: Coding | None = None  # of a category, or of a product with one
+    level: str | None = None  # of a product, once `Formulas.with_levels` has given each its own
 
     def as_category(self) -> "Formula":
         return replace(self, expression=replace(self.expression, is_category=True))
@@ -27,9 +33,11 @@ class Formulas:
     characteristics: tuple[Formula, ...]
     inputs: dict[str, tuple[Formula, ...]]  # of each ANN that lists its own
     rules: dict[str, Formula]  # keep, weight, count, test, folds
+    groupings: tuple[Formula, ...] = ()  # the category of each product
+    by_name: tuple[str, ...] = ()  # the names that were read as variables, not as columns
 
     def variables(self) -> Iterator[Formula]:
-        yield from (*self.attributes, *self.characteristics)
+        yield from (*self.attributes, *self.characteristics, *self.groupings)
         for listed in self.inputs.values():
             yield from listed
 
@@ -50,40 +58,74 @@ class Formulas:
             attributes=others(self.attributes),
             characteristics=others(self.characteristics),
             inputs={model: others(listed) for model, listed in self.inputs.items()},
+            groupings=others(self.groupings),
+        )
+
+    def with_levels(self, levels: Mapping[str, Sequence[str]]) -> "Formulas":
+        """With a formula for each level of each product."""
+        categories = {(f.variable, f.alternative): f.expression for f in self.groupings}
+
+        def by_level(formula: Formula) -> Iterator[Formula]:
+            category = categories.get((formula.variable, formula.alternative))
+            if not (category and formula.coding):
+                yield formula
+                return
+            known = levels[formula.variable]
+            for level in known:
+                less = formula.coding.subtracted(level, known)
+                expression = at_level(formula.expression, category, level, less)
+                yield replace(formula, expression=expression, level=level)
+
+        return replace(
+            self,
+            attributes=tuple(own for f in self.attributes for own in by_level(f)),
+            characteristics=tuple(own for f in self.characteristics for own in by_level(f)),
         )
 
 
-class Compiler:
-    """Parses expressions, and gathers their problems so that all are reported at once."""
+_VARIABLES = ("attributes", "characteristics")
 
-    def __init__(self, spec: Spec) -> None:
-        self.spec = spec
+
+class Compiler:
+    """Parses expressions, and gathers their problems so that all are reported at once.
+
+    `by_name` are the names that stand for variables, where a variable or an ANN's input reads them.
+    """
+
+    def __init__(self, spec: Spec, by_name: Collection[str] = ()) -> None:
+        self.spec, self.by_name = spec, set(by_name)
         self.problems: list[str] = []
+        self.groupings: list[Formula] = []
+        self._places = {name: j for j, name in enumerate(spec.alternatives)}
+        self._trees: dict[str, dict[str, ast.expr]] = {}  # of the variables so far, by alternative
+        self._parts: dict[str, list[Parts]] = {}
 
     def one(
         self, text: str | None, *key: str, name: str = "", alternative: str = ""
     ) -> list[Formula]:
+        """A formula, or one for each stretch; none where it is faulty."""
         if text is None:
             return []
-        index = list(self.spec.alternatives).index(alternative) if alternative else None
-        codes, where = self.spec.codes_of(alternative) if alternative else (), self.spec.where(*key)
-        if len(codes) > 1 and "{code}" in text:
-            self.problems.append(
-                f"{where}: {alternative} has several codes, so {{code}} has no one value. Use "
-                "{alt}, or give an expression for each alternative."
-            )
-        fill = {"alt": alternative, "code": codes[0]} if codes else {}
+        name, where = name or key[-1], self.spec.where(*key)
         try:
-            expression = parse(text, where, fill)
-        except InputError as error:
-            self.problems += error.args
+            tree: ast.expr | None = read_tree(text, self._placeholders(text, alternative))
+            if tree and self.by_name and key[0] in (*_VARIABLES, "models"):
+                own = name if key[0] in _VARIABLES else ""
+                tree = inlined(tree, self._earlier(tree, own, alternative))
+            if tree is None:
+                return []
+            index = self._places.get(alternative)
+            formula = Formula(name, Expression(text, tree), index, where, alternative)
+            if key[0] in _VARIABLES:
+                return self._variable(formula)
+            single(tree)
+            return [formula]
+        except ValueError as error:
+            self.problems.append(f"{where}: {error}")
             return []
-        if expression.is_category and key[0] not in ("attributes", "characteristics"):
-            self.problems.append(f"{where}: only attributes and characteristics take category().")
-        return [Formula(name or key[-1], expression, index, where, alternative)]
 
     def each(self, entry: str | dict[str, str], *key: str) -> list[Formula]:
-        """One formula for each alternative that the entry covers."""
+        """The formulas of each alternative that the entry covers."""
         if isinstance(entry, str):
             texts = {
                 name: (entry, key)
@@ -92,19 +134,82 @@ class Compiler:
             }
         else:
             texts = {name: (text, (*key, name)) for name, text in entry.items()}
-        found = [
+        return [
             formula
             for name, (text, path) in texts.items()
             for formula in self.one(text, *path, name=key[-1], alternative=name)
         ]
-        if len({formula.expression.is_category for formula in found}) > 1:
-            self.problems.append(f"{self.spec.where(*key)}: use category() for all or for none.")
+
+    def variables(self, section: str) -> tuple[Formula, ...]:
+        """The spec's attributes or its characteristics."""
+        found: list[Formula] = []
+        for name, entry in getattr(self.spec, section).items():
+            own = (self.each if section == "attributes" else self.one)(entry, section, name)
+            self._trees.setdefault(name, {})
+            if len({parts.form for parts in self._parts.get(name, ())}) > 1:
+                self.problems.append(
+                    f"{self.spec.where(section, name)}: use category() for all or for none, with "
+                    "one base and coding, and likewise piecewise() and products."
+                )
+            elif entry and not own and not self.problems:
+                self.problems.append(
+                    f"{self.spec.where(section, name)}: no alternative has the attributes that it "
+                    "is made from. Correct it, or remove it."
+                )
+            found += own
+        return tuple(found)
+
+    def _placeholders(self, text: str, alternative: str) -> dict[str, str]:
+        if not alternative:
+            return {}
+        code, *others = self.spec.codes_of(alternative)
+        if others and "{code}" in text:
+            raise ValueError(
+                f"{alternative} has several codes, so {{code}} has no one value. Use {{alt}}, or "
+                "give an expression for each alternative."
+            )
+        return {"alt": alternative, "code": code}
+
+    def _earlier(self, tree: ast.expr, own: str, alternative: str) -> dict[str, ast.expr | None]:
+        """The trees of the variables that this one names. Its own name can only be a column."""
+        found = {}
+        for name in Expression("", tree).columns:
+            if name not in self.by_name or name == own:
+                continue
+            if name in self.spec.attributes and not alternative:
+                raise ValueError(
+                    f"{name} is no column, and the attribute {name} differs by alternative. Use "
+                    "it in an attribute, or name one alternative's column."
+                )
+            if name not in self._trees:
+                raise ValueError(
+                    f"{name} is no column, and the variable {name} comes later. Move it above."
+                )
+            found[name] = self._trees[name].get(alternative if name in self.spec.attributes else "")
         return found
 
+    def _variable(self, formula: Formula) -> list[Formula]:
+        text, tree = formula.expression.text, formula.expression.tree
+        parts = parts_of(tree)
+        self._trees.setdefault(formula.variable, {})[formula.owner] = tree
+        self._parts.setdefault(formula.variable, []).append(parts)
+        formula = replace(formula, coding=parts.coding)
+        if parts.category:
+            category = replace(formula, expression=Expression(text, parts.category, True))
+            if not parts.numbers:
+                return [category]
+            self.groupings.append(category)
+        return [
+            replace(formula, expression=Expression(text, number), stretch=stretch)
+            for stretch, number in parts.numbers.items()
+        ]
 
-def compile_formulas(spec: Spec, models: Collection[str]) -> Formulas:
-    """`models` are the spec's entries that will be used."""
-    compiler = Compiler(spec)
+
+def compile_formulas(
+    spec: Spec, models: Collection[str], by_name: Collection[str] = ()
+) -> Formulas:
+    """`models` are the spec's entries that will be used; `by_name`, as for `Compiler`."""
+    compiler = Compiler(spec, by_name)
     one, each = compiler.one, compiler.each
     rules = {("data", key): getattr(spec.data, key) for key in ("keep", "weight", "count")}
     rules |= {("split", key): getattr(spec.split, key) for key in ("test", "folds")}
@@ -114,14 +219,8 @@ def compile_formulas(spec: Spec, models: Collection[str]) -> Formulas:
             for name, entry in spec.alternatives.items()
             for formula in one(entry.available, "alternatives", name, "available", alternative=name)
         ),
-        attributes=tuple(
-            f for name, entry in spec.attributes.items() for f in each(entry, "attributes", name)
-        ),
-        characteristics=tuple(
-            f
-            for name, text in spec.characteristics.items()
-            for f in one(text, "characteristics", name)
-        ),
+        characteristics=compiler.variables("characteristics"),  # first, for attributes to use
+        attributes=compiler.variables("attributes"),
         inputs={
             key: tuple(
                 formula
@@ -136,6 +235,8 @@ def compile_formulas(spec: Spec, models: Collection[str]) -> Formulas:
             if key in models and model.inputs
         },
         rules={f.variable: f for key, text in rules.items() for f in one(text, *key)},
+        groupings=tuple(compiler.groupings),
+        by_name=tuple(by_name),
     )
     refuse(compiler.problems + list(_misuses(spec, formulas)))
     return formulas
@@ -144,5 +245,13 @@ def compile_formulas(spec: Spec, models: Collection[str]) -> Formulas:
 def _misuses(spec: Spec, formulas: Formulas) -> Iterator[str]:
     numeric = {*spec.signs, spec.money, *(a for r in spec.ratios.values() for a in (r.of, r.per))}
     for formula in formulas.attributes:
-        if formula.expression.is_category and formula.variable in numeric:
-            yield f"{formula.where}: a category has no sign or ratio. Take it out of those."
+        if formula.variable not in numeric:
+            continue
+        where = spec.where("attributes", formula.variable)
+        if formula.expression.is_category:
+            yield f"{where}: a category has no sign or ratio. Take it out of those."
+        elif formula.coding or formula.stretch:
+            yield (
+                f"{where}: it is several variables. In signs, ratios and money, name the attribute "
+                "or the column that it is made from: its whole effect is used."
+            )

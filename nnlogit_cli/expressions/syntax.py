@@ -2,16 +2,24 @@
 
 import ast
 import re
-from collections.abc import Iterator, Mapping
-from itertools import pairwise
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from nnlogit_cli import limits
+from nnlogit_cli.expressions.arguments import NORMALISERS
+from nnlogit_cli.expressions.trees import function_of, operands_of, pairs_of, text_of
 from nnlogit_cli.reading.dates import ISO_DATE, literal_day
 from nnlogit_cli.reading.numerals import EXACT
 from nnlogit_cli.text import suggest
+
+
+def boxcox(value: Any, power: Any) -> Any:
+    """(value ** power - 1) / power, which is log(value) at a power of 0."""
+    logarithm = np.log(value)
+    return np.where(power == 0, logarithm, np.expm1(power * logarithm) / power)
+
 
 ARITHMETIC: dict[type, Any] = {
     ast.Add: np.add,
@@ -37,10 +45,14 @@ SMOOTH: dict[str, Any] = {
     "exp": np.exp,
     "sqrt": np.sqrt,
     "abs": np.abs,
+    "boxcox": boxcox,
 }
 STEPS: dict[str, Any] = {"floor": np.floor, "ceil": np.ceil, "round": np.round}
 EXTREMES = {"min": np.minimum, "max": np.maximum}
-FUNCTIONS = (*SMOOTH, *STEPS, *EXTREMES, "missing", "category")
+SEVERAL = ("category", "piecewise")  # each gives several variables
+# These read their first argument as a code, not an amount. Only `expansion` writes is_level.
+ON_CODES = ("missing", "map", "is_level")
+FUNCTIONS = (*SMOOTH, *STEPS, *EXTREMES, "missing", "map", *SEVERAL)
 
 _WORDS = {word: word for word in ("and", "or", "not", "in", "if", "else")}
 _WORDS |= {"true": "1.0", "false": "0.0"}
@@ -52,25 +64,22 @@ _TOKEN = re.compile(
       | (?P<text>"[^"]*"|'[^']*'|[“‘][^”’]*[”’]|{ISO_DATE}(?![\w.]))
       | (?P<number>([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?)
       | (?P<name>{_NAME})(?P<call>\s*\()?
-      | (?P<operator>[-+*/%<>=!(),\[\]\s])
+      | (?P<operator>[-+*/%<>=!(),\[\]\s{{}}:])
       | (?P<other>.)""",
     re.VERBOSE,
 )
 _INSTEAD = {"^": "**", "&": "and", "|": "or", "~": "not", "−": "-", "×": "*"}
 
 
-def read_tree(text: str, placeholders: Mapping[str, str]) -> tuple[ast.expr, bool]:
-    """The checked tree, and whether category() stood round it. A `ValueError` says why not."""
+def read_tree(text: str, placeholders: Mapping[str, str]) -> ast.expr:
+    """The checked tree. A `ValueError` says why there is none."""
     try:
         tree = _syntax_tree(text, placeholders)
-        is_category = function_of(tree) == "category"
-        if is_category and isinstance(tree, ast.Call) and len(tree.args) == 1:
-            tree = tree.args[0]
         if text_of(tree) is None:
             _check(tree, depth=0)
     except (RecursionError, MemoryError):
         raise _too_deep() from None
-    return tree, is_category
+    return tree
 
 
 def quoted(column: str) -> str:
@@ -98,6 +107,8 @@ def _syntax_tree(text: str, placeholders: Mapping[str, str]) -> ast.expr:
     for node in ast.walk(tree):
         if isinstance(node, ast.Name):
             node.id = originals.get(node.id, node.id)
+        elif isinstance(node, ast.keyword) and node.arg:
+            node.arg = originals.get(node.arg, node.arg)
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
             if node.value not in originals:
                 raise ValueError("two texts stand side by side. Put an operator between them.")
@@ -142,31 +153,6 @@ def _too_deep() -> ValueError:
     )
 
 
-def text_of(node: ast.AST) -> str | None:
-    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
-
-
-def function_of(node: ast.AST) -> str | None:
-    return node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else None
-
-
-def operands_of(node: ast.AST) -> list[ast.expr]:
-    if isinstance(node, ast.Call):
-        return node.args
-    return [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
-
-
-def pairs_of(node: ast.Compare) -> Iterator[tuple[ast.expr, ast.cmpop, ast.expr]]:
-    for (left, right), operator in zip(
-        pairwise([node.left, *node.comparators]), node.ops, strict=True
-    ):
-        yield left, operator, right
-
-
-def items_of(operator: ast.cmpop, right: ast.expr) -> list[ast.expr]:
-    return operands_of(right) if isinstance(operator, ast.In | ast.NotIn) else [right]
-
-
 def _check(node: ast.expr, depth: int) -> None:
     if depth > limits.EXPRESSION_DEPTH:
         raise _too_deep()
@@ -181,7 +167,12 @@ def _check(node: ast.expr, depth: int) -> None:
         case ast.Compare(ops=ops) if not any(isinstance(o, ast.In | ast.NotIn) for o in ops[:-1]):
             operands = list(dict.fromkeys(x for pair in pairs_of(node) for x in _compared(*pair)))
         case ast.Call():
-            _check_call(node)
+            operands = _arguments(node)
+        case ast.Dict() | ast.Set() | ast.NamedExpr():
+            raise ValueError(
+                "braces stand only in {alt}, {code} and the table of map(). Put `backticks` round "
+                "a name that holds them."
+            )
         case ast.Tuple():
             raise ValueError("a comma stands outside a function. Write decimals with a point.")
         case _:
@@ -207,13 +198,19 @@ def _compared(left: ast.expr, operator: ast.cmpop, right: ast.expr) -> list[ast.
     ]
 
 
-def _check_call(node: ast.Call) -> None:
+def _arguments(node: ast.Call) -> list[ast.expr]:
+    """The arguments that must be numbers."""
     name = function_of(node)
+    if name in NORMALISERS:
+        NORMALISERS[name](node)
+        is_text = name == "category" and text_of(node.args[0]) is not None
+        return [] if is_text else node.args[:1]
     if name not in FUNCTIONS or node.keywords:
         raise ValueError("an operator is missing before a bracket, or = stands for ==.")
-    if name == "category":
-        raise ValueError("category() takes one value and must be the whole expression.")
-    if (len(node.args) < 2) if name in EXTREMES else (len(node.args) != 1):
+    if name == "boxcox" and len(node.args) != 2:
+        raise ValueError("boxcox() takes a value and a power, as in boxcox(time, 0.5).")
+    if name != "boxcox" and (len(node.args) < 2 if name in EXTREMES else len(node.args) != 1):
         raise ValueError(
             f"{name}() takes {'two or more values' if name in EXTREMES else 'one value'}."
         )
+    return node.args
