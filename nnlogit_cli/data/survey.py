@@ -17,6 +17,7 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.far_values import FarCells, far_cells
 from nnlogit_cli.data.faults import formula_faults
 from nnlogit_cli.data.layout import Arrangement, Layout
+from nnlogit_cli.data.ledger import Ledger
 from nnlogit_cli.data.mismatches import absent_columns, unknown_genuine, unmatched_texts
 from nnlogit_cli.data.rounding import remove_rounding
 from nnlogit_cli.data.variables import Levels
@@ -35,7 +36,7 @@ class Survey:
     levels: Levels
     cases: Cases  # the file's columns
     data: ChoiceData  # the variables made of them
-    ledger: dict[str, Any]  # rows read, kept and left out
+    ledger: Ledger
     respondent_ids: tuple[pa.Array, Ints] | None = None  # and each one's place in sorted order
 
     def __len__(self) -> int:
@@ -110,7 +111,7 @@ def read_survey(spec: Spec, reading: Reading) -> Survey:
     }
     roles = {key: column for key, column in roles.items() if column}
     table = _read(spec, reading.source, _columns(formulas, reading), roles.values())
-    if not reading.by_name and (by_name := _variables_named(spec, formulas, table)):
+    if not reading.for_saved_fit and (by_name := _variables_named(spec, formulas, table)):
         formulas = compile_formulas(spec, reading.models, by_name)
     if reading.forecast:
         formulas = _for_forecast(spec, formulas, table, reading.all_rows)
@@ -135,9 +136,7 @@ def read_survey(spec: Spec, reading: Reading) -> Survey:
     weights = [formulas.rules[key] for key in ("weight", "count") if key in formulas.rules]
     arranged = layout.arrange(formulas.rules.get("keep"), weights)
     problems = layout.problems
-    read, left_out = len(table.lines), arranged.left_out
-    ledger = {"source": table.name, "rows_read": read, "rows_kept": read - sum(left_out.values())}
-    ledger["left_out"] = [{"rule": rule, "rows": rows} for rule, rows in left_out.items()]
+    ledger = Ledger.of(table.name, len(table.lines), arranged.left_out, len(arranged.cases))
     del table, layout  # the file's text is not needed again, and it is large
     pa.default_memory_pool().release_unused()
     return _build(spec, formulas, arranged, reading, ledger, problems)
@@ -203,7 +202,7 @@ def _build(
     formulas: Formulas,
     arranged: Arrangement,
     reading: Reading,
-    ledger: dict[str, Any],
+    ledger: Ledger,
     problems: list[str],
 ) -> Survey:
     cases, names = arranged.cases, tuple(spec.alternatives)
@@ -240,7 +239,7 @@ def _build(
         remove_rounding(data, formulas, cases)
     ids = arranged.respondent_ids
     people = (ids.texts, ids.ranks) if ids else None
-    return Survey(spec, formulas, levels, cases, data, ledger | {"cases": len(cases)}, people)
+    return Survey(spec, formulas, levels, cases, data, ledger, people)
 
 
 def _far_cells(spec: Spec, formulas: Formulas, cases: Cases, available: Bools) -> list[FarCells]:

@@ -3,25 +3,10 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from nnlogit_cli.records import Json, record
+from nnlogit_cli.data.ledger import Ledger
+from nnlogit_cli.data.survey import Survey
+from nnlogit_cli.records import record
 from nnlogit_cli.study.study import Study
-
-
-@record
-class LeftOut:
-    rule: str
-    rows: int
-
-
-@record
-class Ledger:
-    """The rows of the data that were read, kept and left out."""
-
-    source: str
-    rows_read: int
-    rows_kept: int
-    left_out: list[LeftOut]
-    cases: int
 
 
 @record
@@ -52,14 +37,10 @@ def header_of(study: Study, command: str, problems: Sequence[str] = ()) -> Heade
         command=command,
         title=spec.title,
         seed=spec.seed,
-        data=_ledger(study.survey.ledger),
+        data=study.survey.ledger,
         alternatives=list(spec.alternatives),
         signs=dict(spec.signs),
-        left_at_zero={
-            name: [other for other in spec.alternatives if other not in given]
-            for name, given in spec.attributes.items()
-            if isinstance(given, dict) and len(given) < len(spec.alternatives)
-        },
+        left_at_zero=_left_at_zero(study.survey),
         split=study.split.description,
         fitted_on="other data" if study.is_new_data else rows,
         by=study.options.by,
@@ -68,6 +49,9 @@ def header_of(study: Study, command: str, problems: Sequence[str] = ()) -> Heade
     )
 
 
-def _ledger(counts: Json) -> Ledger:
-    rest: Json = {key: value for key, value in counts.items() if key != "left_out"}
-    return Ledger(**rest, left_out=[LeftOut(**entry) for entry in counts["left_out"]])
+def _left_at_zero(survey: Survey) -> dict[str, list[str]]:
+    """An opt-out goes without saying."""
+    given = {(formula.variable, formula.owner) for formula in survey.formulas.attributes}
+    names = [name for name, entry in survey.spec.alternatives.items() if not entry.opt_out]
+    lacking = {a: [n for n in names if (a, n) not in given] for a in survey.spec.attributes}
+    return {attribute: others for attribute, others in lacking.items() if others}

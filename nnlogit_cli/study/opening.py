@@ -47,6 +47,7 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
         models={request.key for request in requests},
         columns=columns | (scenario_columns(spec) if purpose.reads_scenarios else {}),
         levels=saved.levels if saved else None,
+        by_name=saved.by_name if saved else (),
         forecast=bool(saved)
         and options.data is not None
         and not (purpose.needs_own_data or options.same_data),
@@ -72,6 +73,10 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
         if purpose.needs_own_data:
             raise InputError(f"{changed}. Give that file with --data, or use the spec.")
         study.notes.append(f"{changed}. The saved estimates are applied to all its rows.")
+    if is_new:
+        study.notes.extend(
+            f"Check that this is real: {far.description}" for far in survey.far_cells()
+        )
     return study
 
 

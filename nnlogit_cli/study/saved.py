@@ -33,6 +33,7 @@ class Saved:
     data_hash: str
     all_rows: bool  # the fits used every row, test rows too
     results: Record  # what `fit` printed
+    by_name: tuple[str, ...] = ()  # the names that were read as variables, not as columns
 
 
 plain = to_json
@@ -91,6 +92,7 @@ def load(path: Path) -> Saved:
             )
         if content.pop("checksum") != _checksum(content):
             raise ValueError("its checksum does not match")
+        content["by_name"] = tuple(content.get("by_name", ()))
         fields = {name: content[name] for name in Saved.__annotations__}
         fields["spec"] = build_spec(content["spec"], Origin(str(path), path.resolve()))
         fields["fits"] = {name: _fit(fit) for name, fit in content["fits"].items()}

@@ -80,8 +80,8 @@ def test_rows_left_out_are_counted_by_rule():
     rows = ["", "2,bus,1,99,1", "2,car,0,2,1", "3,bus,1,1,0", "3,car,0,2,0"]
     rows += ["4,bus,1,1,1", "4,car,0,99,1"]
     survey = read(trips(*rows), long({"keep": "t < 99", "count": "x"}))
-    assert [survey.ledger[key] for key in ("rows_read", "rows_kept", "cases")] == [9, 3, 2]
-    assert {entry["rule"]: entry["rows"] for entry in survey.ledger["left_out"]} == {
+    assert (survey.ledger.rows_read, survey.ledger.rows_kept, survey.ledger.cases) == (9, 3, 2)
+    assert {entry.rule: entry.rows for entry in survey.ledger.left_out} == {
         "empty": 1,
         "data.keep (t < 99)": 2,
         "data.keep removed the case's chosen row": 1,
