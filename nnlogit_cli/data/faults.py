@@ -9,6 +9,7 @@ from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.expressions.formulas import Formula
 from nnlogit_cli.expressions.syntax import quoted
 from nnlogit_cli.reading.column import Column
+from nnlogit_cli.text import listing
 
 _LARGEST = 1e100  # squares must stay finite too
 
@@ -28,7 +29,7 @@ _MESSAGES = {
     'arithmetic. Compare it as text ({name} == "{cell}"), or use a column of shorter numbers.',
     "date": "column {name} holds '{cell}' in {place}, which is not a date, or leaves the "
     "order of day, month and year open. Write dates as 2024-03-31.",
-    "unmapped": "column {name} holds {cell} in {place}, for which map() has no entry. Add one, "
+    "unmapped": "column {name} holds {cell} in {place}, for which map() has no entry. Add it, "
     "give the rest a number with default=, or leave those out with data.keep.",
     "infinite": "{text} is not a finite number in {place}, as after log(0) or a division by 0. "
     "Correct the data or the expression, or leave those out with data.keep.",
@@ -59,6 +60,8 @@ def value_faults(cases: Cases, needs: Iterable[tuple[Formula, Bools]]) -> Iterat
     for (kind, subject), (formula, rows) in found.items():
         column = cases.columns.get(subject)
         cell = column.text(np.unravel_index(rows.argmax(), rows.shape)) if column else ""
+        if column and kind == "unmapped":
+            cell = listing(column[rows].levels(), 4)
         message = _MESSAGES[_narrowed(kind, formula, cell)].format(
             name=quoted(subject),
             text=formula.expression.text,
