@@ -56,6 +56,8 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
     if saved and options.data is None:
         _require_data(spec)
     survey = read_survey(spec, reading)
+    if any(f.base or f.is_product for f in (*survey.data.attributes, *survey.data.characteristics)):
+        raise InputError("The models cannot take a category's base, coding or product yet.")
     is_new = reading.forecast or bool(saved and survey.data.fingerprint() != saved.data_hash)
     is_parted = not is_new and is_random(survey, options.folds, purpose.cross_validates)
     study = Study(
