@@ -51,6 +51,8 @@ def save(saved: Saved, path: Path) -> None:
         "seed": saved.spec.seed,
     }
     content |= vars(saved) | {"spec": spec}
+    if not saved.by_name:
+        del content["by_name"]
     content["fits"] = {
         name: vars(fit) | {"model": models.dump_python(fit.model, mode="json")}
         for name, fit in saved.fits.items()
