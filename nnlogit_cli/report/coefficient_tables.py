@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from nnlogit_cli.analysis.coefficients import Coefficient
+from nnlogit_cli.analysis.coefficients import Coefficient, is_identified
 from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.analysis.tastes import Taste
 from nnlogit_cli.report import model_tables
@@ -21,10 +21,6 @@ from nnlogit_cli.report.table import (
 )
 from nnlogit_cli.text import listing
 
-_CONVENTIONS = {
-    "rum": "Normalisation rum: utilities in a nest are divided by its lambda.",
-    "unscaled": "Normalisation unscaled: utilities in a nest are not divided by its lambda.",
-}
 _ERRORS = {"clustered": "clustered by respondent", "robust": "robust"}
 
 
@@ -52,9 +48,9 @@ def coefficients(model: ModelResult, listed: list[Coefficient], notes: list[str]
     ]
     first = [f"Errors are {_ERRORS[model.errors]}."] if model.errors else []
     first += [f"Intervals: {listing(resampled)}."] if resampled else []
-    first += [_CONVENTIONS[model.normalisation]] if model.normalisation else []
-    if model.normalisation and not (model.errors or resampled):
-        first.append("This network has no standard errors. For lambda's interval: --bootstrap.")
+    first += model.kernel_notes or []
+    if any(is_identified(c) and not c.interval for c in listed):
+        first.append("This model has no standard errors. For intervals: --bootstrap.")
     notes = [" ".join(first + notes), *model_tables.not_estimable([model])]
     return tabulate(
         "coefficients",

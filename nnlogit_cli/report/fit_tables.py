@@ -1,16 +1,14 @@
 """The tables of `fit`."""
 
+import re
 from collections.abc import Iterator
 
-from nnlogit_cli.analysis.model_result import Diagram, ModelResult
+from nnlogit_cli.analysis.model_result import ModelResult
+from nnlogit_cli.models.diagram import Diagram
 from nnlogit_cli.report import coefficient_tables, curve_tables, model_tables, ratio_tables
-from nnlogit_cli.report.table import (
-    Table,
-    fixed,
-    percent,
-)
+from nnlogit_cli.report.table import Table, fixed, percent
 from nnlogit_cli.study.fit_result import FitResult
-from nnlogit_cli.text import listing, plural
+from nnlogit_cli.text import listing
 
 
 def tables(result: FitResult) -> Iterator[Table]:
@@ -19,16 +17,16 @@ def tables(result: FitResult) -> Iterator[Table]:
     for model in () if result.header.by else models:
         yield from _parameters(model, result)
         yield from _success(model)
-    linear = [model for model in models if model.utility == "linear"]
+    comparable = [model for model in models if model.errors and not model.network]
     if result.header.by:
-        for name in dict.fromkeys(model.name for model in linear):
+        for name in dict.fromkeys(model.name for model in comparable):
             yield coefficient_tables.side_by_side(
                 f"{name}: coefficients by segment",
-                [m for m in linear if m.name == name],
+                [m for m in comparable if m.name == name],
             )
         yield coefficient_tables.bootstrap_intervals(models)
-    elif len(linear) > 1:
-        yield coefficient_tables.side_by_side("Coefficients side by side", linear)
+    elif len(comparable) > 1:
+        yield coefficient_tables.side_by_side("Coefficients side by side", comparable)
     yield from ratio_tables.tables(models)
     yield from curve_tables.tables(result.curves or [])
 
@@ -42,7 +40,7 @@ def _success(model: ModelResult) -> Iterator[Table]:
 
 
 def _parameters(model: ModelResult, result: FitResult) -> Iterator[Table]:
-    notes = [*_method(model), *_signs(model)]
+    notes = [*filter(None, [model.method]), *_signs(model)]
     listed = model.coefficients
     if network := model.network:
         yield _weights(model, network, notes)
@@ -50,14 +48,9 @@ def _parameters(model: ModelResult, result: FitResult) -> Iterator[Table]:
             [c for c in listed if c.name in network.constants or c.t_against_1 is not None],
             [],
         )
-    if model.utility == "linear":
-        zeros = result.header.left_at_zero.items()
-        used = model.settings["use"]
-        notes += [
-            f"{name} is 0 for {listing(others)}."
-            for name, others in zeros
-            if used is None or name in used
-        ]
+    variables = {re.split(r"[\[=]", c.name)[0] for c in listed}
+    zeros = result.header.left_at_zero.items()
+    notes += [f"{name} is 0 for {listing(others)}." for name, others in zeros if name in variables]
     if listed:
         yield coefficient_tables.coefficients(model, listed, notes)
     elif notes:
@@ -66,43 +59,11 @@ def _parameters(model: ModelResult, result: FitResult) -> Iterator[Table]:
         yield coefficient_tables.tastes(model.name, model.tastes)
 
 
-def _method(model: ModelResult) -> Iterator[str]:
-    used = model.settings
-    if search := model.search:
-        yield (
-            f"{search.chains_at_best} of {search.chains} chains reached the best maximum, with "
-            f"penalty {used['penalty']:g}."
-        )
-    elif model.utility == "ann" and model.success:
-        shape = f"{used['inputs']}-{used['nodes']}-{len(model.success.alternatives)}"
-        loss = "squared error" if used["loss"] == "squared" else "the log-likelihood"
-        stop = ", where it did best on rows set aside from training" * used["stopped_early"]
-        yield f"A {shape} network, trained on {loss} for {plural(used['epochs'], 'epoch')}{stop}."
-    elif model.utility == "monotone" and used["blend"]:
-        yield (
-            f"The mean of {plural(used['starts'], 'start')}, each with "
-            f"{plural(used['nodes'], 'node')} an alternative. Penalties: {used['penalty']:g} on "
-            f"attributes and {used['characteristic_penalty']:g} on characteristics. The network "
-            f"has {used['blend']:.0%} of the utility, and the linear logit the rest."
-        )
-    elif model.utility == "monotone":
-        yield (
-            "On inner folds no network clearly beat the linear logit, so this is the linear logit, "
-            "held to the signs."
-        )
-    elif fresh := model.fresh_draws:
-        yield (
-            f"{used['draws']:,} draws. On fresh draws L is {fresh.log_likelihood:.1f}, and no "
-            f"estimate moves by more than {fresh.largest_shift:.2f} standard errors."
-        )
-
-
 def _signs(model: ModelResult) -> Iterator[str]:
     shares = model.sign_violations_by_attribute
     if wrong := [f"{name} in {percent(share)}" for name, share in shares.items() if share]:
-        yield (
-            f"Wrong sign: {listing(wrong)} of {'people' if model.family == 'mixed' else 'cases'}."
-        )
+        whole = "cases" if model.panel_log_likelihood is None else "people"
+        yield f"Wrong sign: {listing(wrong)} of {whole}."
 
 
 def _weights(model: ModelResult, network: Diagram, notes: list[str]) -> Table:

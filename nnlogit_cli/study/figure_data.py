@@ -12,7 +12,6 @@ from nnlogit_cli.arrays import Bools, Ints, stream
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.models.utilities import Linear, NnLogit
 from nnlogit_cli.reading.table import header_key
 from nnlogit_cli.spec.consistency import unknown
 from nnlogit_cli.study.fit_result import CurvePoint
@@ -56,7 +55,6 @@ class FigureData:
     surface: Surface | None
     calibration: Calibrations
     linear_weights: dict[str, dict[str, float]]  # of each utility that is one weighted sum
-    input_scales: dict[str, list[tuple[float, float]]]  # an NN logit's means and deviations
 
 
 def _some(study: Study, rows: Bools) -> Ints:
@@ -181,32 +179,15 @@ def figure_numbers(fitted: Fitted, view: View) -> FigureData | None:
         surface=_surface(fits, view, axes, fitted.study.requests[0].base),
         calibration=_calibration(fitted, fits, j),
         linear_weights={n: found for n, fit in fits.items() if (found := _linear_weights(fit))},
-        input_scales={name: _input_scales(fit) for name, fit in fits.items()},
     )
 
 
 def _linear_weights(fit: Fit) -> dict[str, float]:
     utility = fit.model.utility
-    if not isinstance(utility, Linear) or fit.model.mixing:
+    if not utility.is_linear or fit.model.mixture:
         return {}
-    named = utility.describe(fit.theta[: utility.size])
+    named = utility.describe(fit.theta[fit.model.utility_part])
     return {name: value for name, value in named.items() if name not in fit.not_estimable}
-
-
-def _input_scales(fit: Fit) -> list[tuple[float, float]]:
-    utility = fit.model.utility
-    if not isinstance(utility, NnLogit):
-        return []
-    copies = 1 if utility.is_difference else len(utility.alternatives)
-    return [
-        pair
-        for scaling, count in (
-            (utility.attribute_scaling, 1),
-            (utility.characteristic_scaling, copies),
-        )
-        for pair in zip(scaling.means, scaling.deviations, strict=True)
-        for _ in range(count)
-    ]
 
 
 def _surface(fits: Fits, view: View, axes: list[Axis], base: int) -> Surface | None:

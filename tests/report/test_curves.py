@@ -148,7 +148,7 @@ def test_the_drawn_weights_give_the_drawn_surface(utility, base):
     }
     found = numbers(result := api.fit(spec, jobs=1))
     net, surface = result.record["models"][0]["network"], found.surface
-    mean, deviation = np.array(found.input_scales["net"]).T
+    mean, deviation = np.array(result.typed.models[0].network.scales).T
     z = (np.stack(np.meshgrid(*surface.values), -1) - mean) / deviation
     v = expit(z @ np.array(net["weights"]).T + net["thresholds"]) @ net["output"]
     if utility == "nn2":

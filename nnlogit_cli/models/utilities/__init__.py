@@ -2,4 +2,3 @@
 
 from nnlogit_cli.models.utilities.ann import Ann  # noqa: F401  TRANSITION
 from nnlogit_cli.models.utilities.linear import Linear  # noqa: F401  TRANSITION
-from nnlogit_cli.models.utilities.nn_logit import NnLogit  # noqa: F401  TRANSITION

@@ -20,15 +20,13 @@ _INPUT, _LABELS, _HIDDEN, _OUTPUT = 0.26, (0.31, 0.43), 0.6, 0.85  # across the 
 _LINE = 0.19  # inches that a weight's label takes
 _COLOURS = "Blue is positive, and dashed orange negative."
 
-Scales = list[tuple[float, float]]  # each input's mean and deviation
-
 
 def charts(result: FitResult, numbers: FigureData) -> Iterator[Chart]:
     for model in result.models:
         if model.name in numbers.linear_weights:
             caption, draw = _linear(model, numbers.linear_weights[model.name])
         elif model.network and model.name in numbers.models:
-            caption, draw = _network(model.network, numbers.input_scales[model.name])
+            caption, draw = _network(model.network)
         else:
             continue
         yield Chart(f"network-{model.name}", "networks", f"Weights of {model.name}", caption, draw)
@@ -51,7 +49,7 @@ def _linear(model: ModelResult, weights: dict[str, float]) -> tuple[str, Any]:
     return caption, partial(_draw_linear, shown)
 
 
-def _network(diagram: Diagram, scales: Scales) -> tuple[str, Any]:
+def _network(diagram: Diagram) -> tuple[str, Any]:
     output = np.array(diagram.output)
     weights = np.array(diagram.weights).reshape(len(output), -1)
     nodes = _largest(np.abs(output), _MOST_NODES)
@@ -69,9 +67,7 @@ def _network(diagram: Diagram, scales: Scales) -> tuple[str, Any]:
         )
     if len(nodes) * len(inputs) > _MOST_LABELS:
         caption += " The table of weights has the numbers."
-    return caption, partial(
-        _draw_network, diagram, scales, weights[np.ix_(nodes, inputs)], nodes, inputs
-    )
+    return caption, partial(_draw_network, diagram, weights[np.ix_(nodes, inputs)], nodes, inputs)
 
 
 def _frame(figure: Figure, height: float) -> Any:
@@ -114,7 +110,7 @@ def _draw_linear(weights: dict[str, float], figure: Figure) -> None:
 
 
 def _draw_network(
-    diagram: Diagram, scales: Scales, weights: Floats, nodes: Ints, inputs: Ints, figure: Figure
+    diagram: Diagram, weights: Floats, nodes: Ints, inputs: Ints, figure: Figure
 ) -> None:
     """Each weight has a level stretch of its own for its label, so that no two can meet."""
     labelled = weights.size <= _MOST_LABELS
@@ -138,7 +134,7 @@ def _draw_network(
         _edge(panel, x, (y, y, y, 0.5), weight, 0.4 + 3 * abs(weight) / largest)
         _node(panel, _HIDDEN, y, f"node {k + 1}\nθ = {_number(diagram.thresholds[k])}")
     for i, y in zip(inputs, starts, strict=True):
-        mean, deviation = scales[i]
+        mean, deviation = diagram.scales[i]
         scaled = f"(x {'+' if mean < 0 else '−'} {_number(abs(mean))}) / {_number(deviation)}"
         _node(panel, _INPUT, y, f"{text(diagram.inputs[i], 24)}\n{scaled}", "right")
     _node(panel, _OUTPUT, 0.5, _output_label(diagram), "left")
