@@ -21,15 +21,15 @@ _NOTICE = "<!-- Written by docs/generate.py. Change that or the code, then run `
 
 # What --table takes: in the formats for reading, and in CSV, whose default comes first.
 TABLES = {
-    "check": ("counts ranges utilities problems", "ranges counts models"),
+    "check": ("counts ranges utilities giveaways problems", "ranges counts models giveaways"),
     "fit": (
         "models coefficients tastes weights success side_by_side ratios curves "
         "conditional_means intervals",
         "coefficients models ratios tastes conditional_means success",
     ),
     "compare": (
-        "models prediction likelihood_ratios ratios intervals bends verdict",
-        "models coefficients ratios tastes success likelihood_ratios bends",
+        "models prediction respondents likelihood_ratios ratios intervals bends verdict",
+        "models coefficients ratios tastes success likelihood_ratios bends giveaways",
     ),
     "transfer": ("transfers success", "transfers"),
     "elasticities": ("direct cross marginal cross_marginal discrete", "elasticities"),

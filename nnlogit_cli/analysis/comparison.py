@@ -1,27 +1,59 @@
 """Tests between models: paired held-out differences, and likelihood ratios where they apply."""
 
 from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import permutations
+from statistics import NormalDist
 
 import numpy as np
 
-from nnlogit_cli.analysis import Record
 from nnlogit_cli.arrays import Floats, dense_ranks
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.models.kernels import Nested
-from nnlogit_cli.models.model import Model
-from nnlogit_cli.models.utilities import Linear
+from nnlogit_cli.records import record
 
 # A model spelt out: for each variable of each alternative, and for each nest, the name of the
-# parameter that fills that place, or its fixed value. A place at its default (0 for a coefficient,
-# 1 for a lambda) is left out.
-Places = dict[Hashable, str | float]
+# parameter that fills that place, or its fixed value. A place that has no effect is left out.
+Places = Mapping[Hashable, str | float]
+
+PLAIN, WEIGHTED, CLUSTERED = "chi-squared", "Rao-Scott, weighted", "Rao-Scott, clustered"
+_MANY = 200  # degrees of freedom from which Student's t is as good as the normal
 
 
-def paired_difference(first: Floats, second: Floats, data: ChoiceData) -> tuple[float, float]:
-    """The mean of first - second, and its error: each respondent is one observation, or else each
-    case, of which a count stands for many."""
+@record
+class LikelihoodRatio:
+    restricted: str
+    general: str
+    statistic: float  # twice the gain in log-likelihood
+    degrees_of_freedom: int
+    p_value: float
+    method: str = PLAIN
+    design_effect: float = 1.0  # how many times its usual size the statistic is, under the null
+
+
+@dataclass(frozen=True)
+class PairedDifference:
+    mean: float
+    se: float
+    degrees_of_freedom: float = np.inf
+
+    def margin(self, level: float) -> float:
+        """The error times Student's quantile."""
+        if self.degrees_of_freedom >= _MANY:
+            return self.se * NormalDist().inv_cdf(level)
+        from scipy.special import stdtrit
+
+        return self.se * float(stdtrit(self.degrees_of_freedom, level))
+
+    @property
+    def is_positive(self) -> bool:
+        """At the one-sided 5% level."""
+        return self.mean > self.margin(0.95)
+
+
+def paired_difference(first: Floats, second: Floats, data: ChoiceData) -> PairedDifference:
+    """The mean of first - second. Each respondent is one observation, or else each case, of which
+    a count stands for many."""
     difference, total = first - second, data.weight.sum()
     mean = float(data.weight @ difference / total)
     parts = data.weight * (difference - mean)
@@ -30,61 +62,85 @@ def paired_difference(first: Floats, second: Floats, data: ChoiceData) -> tuple[
     else:
         sums = np.bincount(dense_ranks(data.respondent), parts)
         units, squares = len(sums), sums @ sums
-    return mean, float(np.sqrt(squares * units / (units - 1)) / total) if units > 1 else np.inf
+    if units < 2:
+        return PairedDifference(mean, np.inf)
+    return PairedDifference(mean, float(np.sqrt(squares * units / (units - 1)) / total), units - 1)
 
 
 def likelihood_ratios(
-    fits: Mapping[str, Fit], values: Mapping[str, float], data: ChoiceData
-) -> Iterator[Record]:
-    """For each pair of linear or nested logits of which one is the other under restrictions.
+    fits: Mapping[str, Fit], log_likelihoods: Mapping[str, float], data: ChoiceData
+) -> Iterator[LikelihoodRatio]:
+    """For each pair of models of which one is the other under restrictions.
 
-    Hidden nodes and random tastes are left out, since their null lies where the test fails. So are
-    coefficients with no finite estimate, and sampling weights, which break its distribution too.
+    Hidden nodes and random tastes have no places, since their null lies where the test fails. So
+    does a coefficient with no finite estimate.
     """
-    if not np.allclose(data.weight, data.count):
-        return
-    places = {
-        name: _places(fit.model, data)
-        for name, fit in fits.items()
-        if isinstance(fit.model.utility, Linear) and not fit.model.mixing
-    }
+    places = {name: p for name, fit in fits.items() if (p := fit.model.places(data)) is not None}
     for small, large in permutations(places, 2):
-        freed = int(fits[large].model.free().sum() - fits[small].model.free().sum())
-        regular = set(fits[large].not_estimable) == set(fits[small].not_estimable)
-        if freed > 0 and regular and _is_restriction(places[small], places[large]):
-            from scipy.special import chdtrc
-
-            statistic = max(2 * (values[large] - values[small]), 0)
-            record = {"restricted": small, "general": large, "statistic": statistic}
-            yield record | {"degrees_of_freedom": freed, "p_value": float(chdtrc(freed, statistic))}
-
-
-def _places(model: Model, data: ChoiceData) -> Places:
-    places: Places = {}
-
-    def fill(place: Hashable, name: str, default: float) -> None:
-        if (content := model.fixed.get(name, name)) != default:
-            places[place] = content
-
-    assert isinstance(model.utility, Linear)
-    for term in model.utility.terms:
-        shared = term.alternative is None
-        for j in np.flatnonzero(data.defined[term.row]) if shared else [term.alternative]:
-            fill((term.source, term.row, j), term.name, 0)
-    if isinstance(kernel := model.kernel, Nested):
-        for members, (_, position) in zip(kernel.nests.values(), kernel.branches, strict=True):
-            if len(members) > 1 or not kernel.shift_invariant:  # else its lambda cancels
-                fill((kernel.normalisation, members), kernel.names[position], 1)
-    return places
+        general = fits[large]
+        freed = int(general.model.free().sum() - fits[small].model.free().sum())
+        if freed <= 0 or set(general.not_estimable) != set(fits[small].not_estimable):
+            continue
+        if (settings := _settings(places[small], places[large])) is None:
+            continue
+        statistic = max(2 * (log_likelihoods[large] - log_likelihoods[small]), 0)
+        method = _method(general, data)
+        effects = np.ones(freed) if method == PLAIN else _design_effects(general, settings)
+        people = len(np.unique(data.units())) if method == CLUSTERED else None
+        if people:
+            effects *= people / (people - 1)
+        if effects.sum() > 0:
+            yield LikelihoodRatio(
+                restricted=small,
+                general=large,
+                statistic=statistic,
+                degrees_of_freedom=freed,
+                p_value=_p_value(statistic, effects, people),
+                method=method,
+                design_effect=float(effects.mean()),
+            )
 
 
-def _is_restriction(small: Places, large: Places) -> bool:
-    """Whether the large model's parameters can be set so that it is the small one."""
+def _settings(small: Places, large: Places) -> dict[str, str | float | None] | None:
+    """What each of the large model's parameters must be for it to be the small one: a parameter of
+    that, a value, or None for no effect. None where no settings will do."""
     settings: dict[str, str | float | None] = {}
     for place in small.keys() | large.keys():
         wanted, content = small.get(place), large.get(place)
-        if (
-            settings.setdefault(content, wanted) if isinstance(content, str) else content
-        ) != wanted:
-            return False
-    return True
+        given = settings.setdefault(content, wanted) if isinstance(content, str) else content
+        if given != wanted:
+            return None
+    return settings
+
+
+def _method(fit: Fit, data: ChoiceData) -> str:
+    if fit.error_kind == "clustered":
+        return CLUSTERED
+    return PLAIN if np.allclose(data.weight, data.count) else WEIGHTED
+
+
+def _design_effects(general: Fit, settings: Mapping[str, str | float | None]) -> Floats:
+    """Under the null, the statistic is a sum of chi-squares of one degree with these weights: the
+    eigenvalues of the restrictions' sandwich covariance over their classical one."""
+    positions, unit = general.model.positions, np.eye(general.model.size)
+    rows, first = [], dict[str, str]()
+    for name, wanted in sorted(settings.items(), key=lambda item: positions[item[0]]):
+        if not isinstance(wanted, str):
+            rows.append(unit[positions[name]])
+        elif (twin := first.setdefault(wanted, name)) != name:
+            rows.append(unit[positions[name]] - unit[positions[twin]])
+    restrictions = np.array(rows)
+    classical = restrictions @ general.covariances["classic"] @ restrictions.T
+    sandwich = restrictions @ general.covariances[str(general.error_kind)] @ restrictions.T
+    scale = np.sqrt(np.outer(np.diag(classical), np.diag(classical)))
+    return np.linalg.eigvals(np.linalg.solve(classical / scale, sandwich / scale)).real
+
+
+def _p_value(statistic: float, effects: Floats, people: int | None) -> float:
+    """Satterthwaite's match of two moments, with an F reference for a finite number of people."""
+    from scipy.special import chdtrc, fdtrc
+
+    degrees, relative = effects.sum() ** 2 / (effects @ effects), statistic / effects.sum()
+    if people is None:
+        return float(chdtrc(degrees, degrees * relative))
+    return float(fdtrc(degrees, degrees * (people - 1), relative))

@@ -15,6 +15,7 @@ from nnlogit_cli.analysis.source_columns import SourceColumn, source_columns
 from nnlogit_cli.arrays import Bools, Floats, Ints, stream
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.survey import Survey
+from nnlogit_cli.records import record
 from nnlogit_cli.text import listing
 
 _MOST_CASES = 10_000
@@ -26,10 +27,10 @@ _DEVIANCE = 40  # far beyond chance, since many columns, alternatives and patter
 _STEPS = (0.01, 0.1, 0.5, 1, 5, 10, 50, 100, 1000)  # what people round to
 
 
-@dataclass(frozen=True)
+@record
 class Giveaway:
-    columns: tuple[str, ...]
-    variables: tuple[str, ...]  # that read them
+    column: str
+    variables: list[str]  # that read it
     reason: str  # a sentence
 
 
@@ -45,23 +46,19 @@ class Tally:
         return float(self.chosen[which].sum() / self.offered[which].sum())
 
 
-def giveaways(survey: Survey) -> tuple[Giveaway, ...]:
+def giveaways(survey: Survey) -> list[Giveaway]:
     if len(survey) > _MOST_CASES:
         survey = survey[np.sort(stream(0, "giveaways").choice(len(survey), _MOST_CASES, False))]
     sources = source_columns(survey)
     numeric = [source for source in sources if not source.is_text]
-    found: dict[tuple[str, ...], Giveaway] = {}
+    found: dict[str, Giveaway] = {}
     for columns, how in (*_copies(numeric, survey.data), *_recorded(numeric, survey.data)):
-        if not any(set(columns) <= set(known) for known in found):
-            reading = (
-                formula.variable
-                for formula in survey.formulas.variables()
-                if set(columns).intersection(formula.expression.columns)
-            )
-            verb = "gives" if len(columns) == 1 else "give"
-            reason = f"{listing(columns)} {verb} the choice away: {how}."
-            found[columns] = Giveaway(columns, tuple(dict.fromkeys(reading)), reason)
-    return tuple(found.values())
+        for column in (column for column in columns if column not in found):
+            formulas = survey.formulas.variables()
+            readers = dict.fromkeys(f.variable for f in formulas if column in f.expression.columns)
+            reason = f"{column} gives the choice away: {how}."
+            found[column] = Giveaway(column=column, variables=list(readers), reason=reason)
+    return list(found.values())
 
 
 def _recorded(
@@ -71,15 +68,14 @@ def _recorded(
     chosen = data.chosen()
     popular = np.sort(np.argsort(-chosen.sum(axis=1), kind="stable")[:_MOST_ALTERNATIVES])
     for source in sources:
-        found: dict[str, list[int]] = {}
+        found: dict[tuple[str, str], list[str]] = {}
         for j in (j for j in popular if source.names[j]):
             rows = data.available[j]
             people = None if data.respondent is None else data.respondent[rows]
             if how := _how_recorded(_tally(source.values[j, rows], chosen[j, rows], people)):
-                found.setdefault(how, []).append(j)
-        for how, alternatives in found.items():
-            columns = tuple(dict.fromkeys(str(source.names[j]) for j in alternatives))
-            yield columns, f"for {listing(data.alternatives[j] for j in alternatives)}, {how}"
+                found.setdefault((str(source.names[j]), how), []).append(data.alternatives[j])
+        for (column, how), alternatives in found.items():
+            yield (column,), f"for {listing(alternatives)}, {how}"
 
 
 def _tally(values: Floats, chosen: Bools, people: Ints | None) -> Tally:
@@ -193,8 +189,8 @@ def _copies(sources: list[SourceColumn], data: ChoiceData) -> Iterator[tuple[tup
         shared = set(original.distinct_names) & set(copy.distinct_names)
         if alike[a, b] and not shared and (b, a) not in done and _is_copy(copy, original, data):
             done.add((a, b))
-            how = f"it repeats the chosen alternative's {listing(original.distinct_names, 4)}"
-            yield copy.distinct_names, how.replace(" and ", " or ")
+            copied = ", ".join(original.distinct_names)
+            yield copy.distinct_names, f"it repeats a value of the chosen alternative ({copied})"
 
 
 def _for_all_alternatives(source: SourceColumn) -> SourceColumn:

@@ -26,7 +26,9 @@ class HeldOutDifference:
 @record
 class HeldOut(Prediction):
     not_estimable: list[str]  # in some fold, though the reported fit has an estimate
+    person_log_loss: float | None = None  # of whole respondents, divided by their choices
     difference: Omitted[HeldOutDifference] = None
+    person_difference: Omitted[HeldOutDifference] = None
 
 
 @record

@@ -7,6 +7,7 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats, blocks
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.estimation.respondents import respondent_log_likelihoods
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.records import record
 
@@ -73,6 +74,15 @@ def score(fit: Fit, data: ChoiceData) -> Scores:
         cells[0] += weights @ np.exp(log_p).T
         cells[1] += weights @ (top / top.sum(axis=0)).T
     return Scores(losses, *cells)
+
+
+def person_losses(fit: Fit, data: ChoiceData, losses: Floats) -> Floats:
+    """(N,): minus each respondent's log-likelihood, shared among their cases. Unless tastes differ,
+    one choice says nothing of another, and the cases' own `losses` will do."""
+    if not fit.model.mixture or data.respondent is None:
+        return losses
+    people = data.units()
+    return -(respondent_log_likelihoods(fit, data) / np.bincount(people, data.weight))[people]
 
 
 def null_log_likelihood(data: ChoiceData) -> float:

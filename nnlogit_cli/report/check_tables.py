@@ -34,5 +34,12 @@ def tables(result: CheckResult) -> Iterator[Table]:
         if model.not_estimable:
             notes.append(f"Rare levels that are not estimable: {listing(model.not_estimable)}.")
         yield Table("utilities", f"Model {model.name}", notes=notes)
+    if result.giveaways:
+        notes = [giveaway.reason for giveaway in result.giveaways]
+        notes.append(
+            "A model can read the choice from such a column. Use what was known before it."
+        )
+        yield Table("giveaways", "Columns that give the choice away", notes=notes)
     count = len(result.header.problems)
-    yield Table("problems", f"{plural(count, 'problem')} found" if count else "No problems found")
+    none = "No other problems found" if result.giveaways else "No problems found"
+    yield Table("problems", f"{plural(count, 'problem')} found" if count else none)

@@ -1,10 +1,10 @@
 """The tables of `compare`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from nnlogit_cli.analysis import Record
-from nnlogit_cli.analysis.model_result import HeldOutDifference, ModelResult
-from nnlogit_cli.report import model_tables, ratio_tables
+from nnlogit_cli.analysis.comparison import CLUSTERED, PLAIN, WEIGHTED, LikelihoodRatio
+from nnlogit_cli.analysis.model_result import HeldOut, HeldOutDifference, ModelResult
+from nnlogit_cli.report import coefficient_tables, model_tables, ratio_tables
 from nnlogit_cli.report.table import (
     BLANK,
     Column,
@@ -12,42 +12,41 @@ from nnlogit_cli.report.table import (
     column,
     fixed,
     interval,
+    p_value,
     percent,
     signed,
     tabulate,
 )
 from nnlogit_cli.study.fit_result import FitResult
 
+_METHODS = {
+    PLAIN: "The statistic is referred to the chi-squared distribution.",
+    WEIGHTED: "Rao-Scott tests: the statistic is scaled by the design effect of the weights.",
+    CLUSTERED: "Rao-Scott tests: the statistic is scaled by the design effect of repeated answers "
+    "and any weights, and referred to an F distribution.",
+}
+
 
 def tables(result: FitResult) -> Iterator[Table]:
     models = result.models
     yield from model_tables.statistics(result)
     yield _behaviour(result, [model for model in models if model.converged])
+    yield _respondents(models)
     yield _likelihood_ratios(result.likelihood_ratios or [])
+    yield coefficient_tables.bootstrap_intervals(models)
     yield from ratio_tables.tables(models)
     if result.bends:
         yield _bends(result)
     if result.verdict:
-        yield Table("verdict", "Verdict", notes=[result.verdict["reason"]])
+        yield Table("verdict", "Verdict", notes=[result.verdict.reason])
 
 
 def _behaviour(result: FitResult, models: list[ModelResult]) -> Table:
     tested = [model.held_out for model in models if model.held_out]
-
-    def difference(model: ModelResult) -> HeldOutDifference | None:
-        return model.held_out.difference if model.held_out else None
-
-    def paired(model: ModelResult) -> str:
-        found = difference(model)
-        if not found or found.against == model.name:
-            return BLANK
-        return interval(found.low, found.high, signed, 4)
-
     columns: list[Column[ModelResult]] = [
         column("model", lambda m: m.name),
         column("log-loss", lambda m: m.held_out and m.held_out.log_loss, fixed, 4),
-        column("above lowest", lambda m: (d := difference(m)) and d.estimate, signed, 4),
-        ("95% interval", paired),
+        *_above_lowest(lambda held_out: held_out.difference),
         column("hit ratio", lambda m: m.held_out and m.held_out.hit_ratio, percent),
         column(
             "share error",
@@ -76,15 +75,49 @@ def _behaviour(result: FitResult, models: list[ModelResult]) -> Table:
     )
 
 
-def _likelihood_ratios(tests: list[Record]) -> Table:
-    columns: list[Column] = [
-        column("restricted", "restricted"),
-        column("general", "general"),
-        column("statistic", "statistic", fixed, 2),
-        column("d.f.", "degrees_of_freedom"),
-        ("p", lambda test: "<0.0001" if test["p_value"] < 1e-4 else fixed(test["p_value"], 4)),
+def _above_lowest(pick: Callable[[HeldOut], HeldOutDifference | None]) -> list[Column[ModelResult]]:
+    def difference(model: ModelResult) -> HeldOutDifference | None:
+        return pick(model.held_out) if model.held_out else None
+
+    def paired(model: ModelResult) -> str:
+        found = difference(model)
+        if not found or found.against == model.name:
+            return BLANK
+        return interval(found.low, found.high, signed, 4)
+
+    return [
+        column("above lowest", lambda m: (d := difference(m)) and d.estimate, signed, 4),
+        ("95% interval", paired),
     ]
-    notes = ["The test takes every choice as independent, so repeated answers flatter it."]
+
+
+def _respondents(models: list[ModelResult]) -> Table:
+    """Empty unless some model learns about a respondent from their other choices."""
+    tested = [model.held_out for model in models if model.held_out]
+    differs = any(fixed(own.person_log_loss, 9) != fixed(own.log_loss, 9) for own in tested)
+    columns: list[Column[ModelResult]] = [
+        column("model", lambda m: m.name),
+        column("log-loss", lambda m: m.held_out and m.held_out.person_log_loss, fixed, 4),
+        *_above_lowest(lambda held_out: held_out.person_difference),
+    ]
+    notes = [
+        "Each held-out respondent's choices are scored together, so a model gains by knowing that "
+        "people differ. The verdict goes by this table."
+    ]
+    rows = [model for model in models if model.held_out and differs]
+    return tabulate("respondents", "Prediction of whole respondents", rows, columns, notes=notes)
+
+
+def _likelihood_ratios(tests: list[LikelihoodRatio]) -> Table:
+    columns: list[Column[LikelihoodRatio]] = [
+        column("restricted", lambda test: test.restricted),
+        column("general", lambda test: test.general),
+        column("statistic", lambda test: test.statistic, fixed, 2),
+        column("d.f.", lambda test: test.degrees_of_freedom),
+        column("design effect", lambda t: None if t.method == PLAIN else t.design_effect, fixed, 2),
+        column("p", lambda test: test.p_value, p_value),
+    ]
+    notes = [_METHODS[method] for method in dict.fromkeys(test.method for test in tests)]
     return tabulate(
         "likelihood_ratios", "Likelihood-ratio tests", tests, columns, keys=2, notes=notes
     )

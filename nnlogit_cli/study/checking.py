@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from nnlogit_cli.analysis import Record
+from nnlogit_cli.analysis.giveaways import Giveaway, giveaways
 from nnlogit_cli.analysis.ranges import ranges
 from nnlogit_cli.data.changes import worlds
 from nnlogit_cli.data.choice_data import ChoiceData
@@ -42,6 +43,7 @@ class CheckResult:
     counts: list[Count]
     ranges: list[Record]
     models: list[ModelCheck]
+    giveaways: list[Giveaway]
 
 
 def check_study(study: Study) -> CheckResult:
@@ -66,6 +68,7 @@ def check_study(study: Study) -> CheckResult:
         counts=_counts(survey),
         ranges=ranges(data),
         models=models,
+        giveaways=giveaways(study.as_read),
     )
 
 

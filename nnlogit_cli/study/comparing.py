@@ -1,16 +1,21 @@
 """`compare`: the fits side by side, the tests between them, and the verdict."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from nnlogit_cli.analysis import Z95
 from nnlogit_cli.analysis.bends import bends
 from nnlogit_cli.analysis.comparison import likelihood_ratios, paired_difference
+from nnlogit_cli.analysis.giveaways import giveaways
 from nnlogit_cli.analysis.model_result import HeldOutDifference, ModelResult
-from nnlogit_cli.analysis.verdict import NETWORKS, Difference, verdict
+from nnlogit_cli.analysis.runs import answer_runs
+from nnlogit_cli.analysis.scores import null_log_likelihood
+from nnlogit_cli.analysis.verdict import Contender, Prediction, Yardstick, by_aic, by_prediction
+from nnlogit_cli.arrays import Floats, Ints
+from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import InputError
-from nnlogit_cli.records import to_json
+from nnlogit_cli.study.doubts import giveaway_doubt, runs_doubt
 from nnlogit_cli.study.fitting import Fitted, fit_models
 from nnlogit_cli.study.study import Study
 
@@ -20,41 +25,79 @@ def compare_models(study: Study) -> Fitted:
         raise InputError("compare takes no segments. Use fit or transfer with them.")
     fitted = fit_models(study, "compare")
     models, data = fitted.result.models, study.survey.data.sample(study.training)
-    difference = _difference(fitted) if study.split.held_out else None
-    if difference:
-        models = _with_differences(models, difference)
-    said = verdict(to_json([replace(m, conditional_means=None) for m in models]), difference)
+    leaks, runs = giveaways(study.as_read), answer_runs(study.as_read)
+    doubts = [giveaway_doubt(fitted, leaks)] if leaks else []
+    doubts += [] if runs is None else [runs_doubt(fitted, runs)]
+    contenders = [_contender(model, fitted) for model in models if model.name in fitted.fits]
+    if study.split.held_out:
+        held_out = _prediction(fitted, runs)
+        models = [_with_differences(model, held_out) for model in models]
+        verdict = by_prediction(contenders, held_out, doubts)
+    else:
+        aic = {model.name: model.aic for model in models if model.aic is not None}
+        verdict = by_aic(contenders, Yardstick(aic), doubts)
     values = {m.name: m.log_likelihood for m in models if m.log_likelihood is not None}
-    is_network = any(m.name == said["best"] and m.family in NETWORKS for m in models)
+    best = fitted.fits.get(verdict.best or "")
+    is_curved = best and not best.model.utility.is_linear
     result = replace(
         fitted.result,
         models=models,
         likelihood_ratios=list(likelihood_ratios(fitted.fits, values, data)),
-        bends=bends(fitted.fits[said["best"]], data, study.survey.spec.seed)
-        if is_network
-        else None,
-        verdict=said,
+        bends=bends(best, data, study.survey.spec.seed) if best and is_curved else None,
+        giveaways=leaks,
+        verdict=verdict,
     )
     return replace(fitted, result=result)
 
 
-def _difference(fitted: Fitted) -> Difference:
-    held = fitted.study.survey.data.sample(np.any(fitted.study.split.held_out, axis=0))
-    return lambda one, other: paired_difference(fitted.losses[one], fitted.losses[other], held)
+def _contender(model: ModelResult, fitted: Fitted) -> Contender:
+    return Contender(
+        name=model.name,
+        complexity=(fitted.fits[model.name].model.complexity, model.parameters or 0),
+        violations=model.sign_violations or 0,
+        violations_by_attribute=model.sign_violations_by_attribute,
+    )
 
 
-def _with_differences(models: list[ModelResult], difference: Difference) -> list[ModelResult]:
-    """Each model's difference from the one with the lowest log-loss."""
-    losses = {model.name: model.held_out.log_loss for model in models if model.held_out}
+def _prediction(fitted: Fitted, runs: Ints | None) -> Prediction:
+    """In the errors, runs of answers stand for the respondents that the spec does not name."""
+    data = fitted.study.survey.data
+    data = data if runs is None else replace(data, respondent=runs)
+    held = data.sample(np.any(fitted.study.split.held_out, axis=0))
+    return Prediction(
+        people=_yardstick(fitted.person_losses, held),
+        choices=_yardstick(fitted.losses, held),
+        equal_shares=-null_log_likelihood(held) / held.weight.sum(),
+    )
 
-    def paired(model: ModelResult) -> ModelResult:
-        if not model.held_out:
-            return model
-        lowest = min(losses, key=losses.__getitem__)
-        mean, se = difference(model.name, lowest)
-        found = HeldOutDifference(
-            against=lowest, estimate=mean, se=se, low=mean - Z95 * se, high=mean + Z95 * se
-        )
-        return replace(model, held_out=replace(model.held_out, difference=found))
 
-    return [paired(model) for model in models]
+def _yardstick(losses: Mapping[str, Floats], held: ChoiceData) -> Yardstick:
+    return Yardstick(
+        {name: float(np.average(own, weights=held.weight)) for name, own in losses.items()},
+        lambda first, second: paired_difference(losses[first], losses[second], held),
+    )
+
+
+def _with_differences(model: ModelResult, held_out: Prediction) -> ModelResult:
+    if not model.held_out:
+        return model
+    paired = replace(
+        model.held_out,
+        difference=_above_lowest(model.name, held_out.choices),
+        person_difference=_above_lowest(model.name, held_out.people),
+    )
+    return replace(model, held_out=paired)
+
+
+def _above_lowest(name: str, yardstick: Yardstick) -> HeldOutDifference:
+    assert yardstick.difference
+    lowest = min(yardstick.losses, key=yardstick.losses.__getitem__)
+    found = yardstick.difference(name, lowest)
+    margin = found.margin(0.975)
+    return HeldOutDifference(
+        against=lowest,
+        estimate=found.mean,
+        se=found.se,
+        low=found.mean - margin,
+        high=found.mean + margin,
+    )

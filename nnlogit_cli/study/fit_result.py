@@ -1,7 +1,10 @@
 """The result of `fit`, to which `compare` adds its own parts."""
 
 from nnlogit_cli.analysis import Record
+from nnlogit_cli.analysis.comparison import LikelihoodRatio
+from nnlogit_cli.analysis.giveaways import Giveaway
 from nnlogit_cli.analysis.model_result import ModelResult
+from nnlogit_cli.analysis.verdict import Verdict
 from nnlogit_cli.records import Inlined, Omitted, record
 from nnlogit_cli.study.header import Header
 
@@ -21,11 +24,12 @@ class FitResult:
     header: Inlined[Header]
     models: list[ModelResult]
     # A saved fit holds none of what follows.
-    likelihood_ratios: Omitted[list[Record]] = None
+    likelihood_ratios: Omitted[list[LikelihoodRatio]] = None
     bends: Omitted[list[Record]] = None
-    verdict: Omitted[Record] = None
+    giveaways: Omitted[list[Giveaway]] = None
+    verdict: Omitted[Verdict] = None
     curves: Omitted[list[CurvePoint]] = None
 
     @property
     def best(self) -> str | None:
-        return self.verdict["best"] if self.verdict else None
+        return self.verdict.best if self.verdict else None

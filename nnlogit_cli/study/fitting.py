@@ -34,6 +34,7 @@ class Fitted:
     fits: dict[str, Fit]  # that converged; with segments, those of the pool
     held_out: dict[str, list[tuple[Bools, Fit]]]  # the rows held out, and a fit that saw none
     losses: dict[str, Floats]  # of each held-out case
+    person_losses: dict[str, Floats]  # the same, where a respondent's choices are scored together
 
     def saved(self) -> Saved:
         if self.study.options.by:
@@ -57,19 +58,19 @@ def fit_models(study: Study, command: str = "fit") -> Fitted:
         model = describe_model(requests[name], attempt, survey, study.options.likeliest)
         models[name, segment] = replace(model, segment=segment)
     models |= _with_bootstrap(study, fits, models)
-    held_out, losses = {}, {}
+    held_out, losses, person_losses = {}, {}, {}
     for key in fits:
         name, segment = key
         usable = [(rows, fit) for rows, fit in tests[key] if isinstance(fit, Fit)]
         if len(usable) < len(tests[key]):
             problems.append(_untested(key, tests[key]))
         elif usable:
-            models[key], own = _with_held_out(models[key], usable, study)
+            models[key], own, together = _with_held_out(models[key], usable, study)
             if segment in (None, POOL):
-                held_out[name], losses[name] = usable, own
+                held_out[name], losses[name], person_losses[name] = usable, own, together
     result = FitResult(header=header_of(study, command, problems), models=list(models.values()))
     pooled = {name: fit for (name, segment), fit in fits.items() if segment in (None, POOL)}
-    return Fitted(study, result, pooled, held_out, losses)
+    return Fitted(study, result, pooled, held_out, losses, person_losses)
 
 
 def _fit_and_test(
@@ -148,27 +149,33 @@ def _untested(key: Key, tests: list[Test]) -> str:
 
 def _with_held_out(
     model: ModelResult, tests: list[tuple[Bools, Fit]], study: Study
-) -> tuple[ModelResult, Floats]:
-    """Also gives the loss of each held-out case."""
-    pooled, sample = _held_out_scores(tests, study.survey.data)
+) -> tuple[ModelResult, Floats, Floats]:
+    """Also gives the loss of each held-out case: alone, and as a share of its respondent's."""
+    pooled, together, sample = _held_out_scores(tests, study.survey.data)
     estimated = {c.name for c in model.coefficients if c.estimable}
     weak = dict.fromkeys(name for _, fit in tests for name in fit.not_estimable)
     held_out = HeldOut(
         **vars(scores.prediction(pooled, sample, study.options.likeliest)),
+        person_log_loss=float(sample.weight @ together / sample.weight.sum()),
         not_estimable=[name for name in weak if name in estimated],
     )
     unsettled = sum(bool(fit.problem) for _, fit in tests)
     notes = [f"It did not converge in {unsettled} of {len(tests)} folds."] if unsettled else []
-    return replace(model, held_out=held_out, notes=model.notes + notes), pooled.losses
+    return replace(model, held_out=held_out, notes=model.notes + notes), pooled.losses, together
 
 
-def _held_out_scores(tests: list[tuple[Bools, Fit]], data: ChoiceData) -> tuple[Scores, ChoiceData]:
+def _held_out_scores(
+    tests: list[tuple[Bools, Fit]], data: ChoiceData
+) -> tuple[Scores, Floats, ChoiceData]:
     """Of all the held-out cases together, each under the fit that did not see it."""
-    losses, cells = np.zeros(len(data)), np.zeros((2, *[len(data.alternatives)] * 2))
+    losses, together = np.zeros((2, len(data)))
+    cells = np.zeros((2, *[len(data.alternatives)] * 2))
     for rows, fit in tests:
-        part = scores.score(fit, data[np.flatnonzero(rows)])
-        losses[rows] = part.losses
+        cases = data[np.flatnonzero(rows)]
+        part = scores.score(fit, cases)
+        losses[rows], together[rows] = part.losses, scores.person_losses(fit, cases, part.losses)
         cells += part.cells, part.likeliest
     held = np.any([rows for rows, _ in tests], axis=0)
     sample = data.sample(held)
-    return Scores(losses[held], *cells * (sample.weight.sum() / data.weight[held].sum())), sample
+    cells *= sample.weight.sum() / data.weight[held].sum()
+    return Scores(losses[held], *cells), together[held], sample

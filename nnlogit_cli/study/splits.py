@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nnlogit_cli.analysis.runs import answer_runs
 from nnlogit_cli.arrays import Bools, Ints, dense_ranks, stream
 from nnlogit_cli.data.faults import formula_faults
 from nnlogit_cli.data.survey import Survey
@@ -91,21 +92,29 @@ def _unit(survey: Survey) -> str:
 
 
 def _random_folds(survey: Survey, count: float, where: str) -> Split:
-    everyone = np.ones(len(survey), dtype=bool)
     if count == 0:
-        return Split(everyone)
+        return Split(np.ones(len(survey), dtype=bool))
     most = min(_unit_count(survey), _MOST_FOLDS)
     if not (2 <= count <= most and count % 1 == 0):
         raise InputError(
             f"{where}: {count:g} folds cannot be made. Give 0 for none, or 2 to {most} (one "
             f"{_unit(survey)} or more each)."
         )
-    folds = survey.data.folds(int(count), stream(survey.spec.seed, "folds"))
-    return Split(
-        everyone,
-        tuple(folds == k for k in range(int(count))),
-        f"{count:g} folds by {_unit(survey)}",
-    )
+    if (runs := answer_runs(survey)) is not None and runs.max() + 1 >= count:
+        return folds_of_runs(survey, runs, int(count))
+    return _drawn_folds(survey, int(count), _unit(survey))
+
+
+def folds_of_runs(survey: Survey, runs: Ints, count: int = DEFAULT_FOLDS) -> Split:
+    """Runs of cases that look like one person's answers stay together, as a respondent's would."""
+    grouped = replace(survey, data=replace(survey.data, respondent=runs))
+    return _drawn_folds(grouped, count, "run of like cases")
+
+
+def _drawn_folds(survey: Survey, count: int, unit: str) -> Split:
+    folds = survey.data.folds(count, stream(survey.spec.seed, "folds"))
+    held_out = tuple(folds == k for k in range(count))
+    return Split(np.ones(len(survey), dtype=bool), held_out, f"{count} folds by {unit}")
 
 
 def random_test(survey: Survey, share: float, where: str, segments: Ints | None) -> Split:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from pytest import approx
-from scipy.stats import chi2
+from scipy.stats import chi2, f
 
 from nnlogit_cli import api
 from nnlogit_cli.analysis.bends import bends
@@ -9,6 +9,7 @@ from tests.analysis.by_hand import KINDS
 from tests.helpers import by_name, trips, trips_spec
 
 AB, BOTH = {"x": ["a", "b"]}, {"x": ["a", "b"], "y": ["c", "d"]}
+PEOPLE = {"respondent": "person"}
 
 
 def compared(small, large, frame=None, **data):
@@ -56,10 +57,37 @@ def test_only_a_restriction_gets_a_likelihood_ratio_test(small, large, freed):
         assert test["p_value"] == approx(chi2.sf(2 * (second - first), freed))
 
 
-def test_counts_allow_the_test_and_sampling_weights_do_not():
-    frame = trips().assign(w=lambda f: 1 + f.index % 2)
-    assert compared({"use": ["time"]}, {}, frame, count="w")["likelihood_ratios"]
-    assert not compared({"use": ["time"]}, {}, frame, weight="w")["likelihood_ratios"]
+def test_counts_are_independent_cases_and_weights_are_not():
+    frame = trips().assign(w=lambda rows: 1 + rows.index % 2)
+    for key, method in (("count", "chi-squared"), ("weight", "Rao-Scott, weighted")):
+        (test,) = compared({"use": ["time"]}, {}, frame, **{key: "w"})["likelihood_ratios"]
+        assert test["method"] == method
+
+
+@pytest.mark.parametrize("large", [{"specific": ["time"]}, {"nests": BOTH}])
+def test_answers_given_four_times_are_no_more_evidence(large):
+    frame = trips(500)
+    (once,) = compared({}, large, frame)["likelihood_ratios"]
+    (copied,) = compared({}, large, frame.loc[frame.index.repeat(4)], respondent="person")[
+        "likelihood_ratios"
+    ]
+    assert copied["method"] == "Rao-Scott, clustered"
+    assert copied["statistic"] == approx(4 * once["statistic"])
+    assert copied["design_effect"] == approx(4, rel=0.15)
+    assert copied["p_value"] == approx(once["p_value"], abs=0.05)
+
+
+def test_one_restriction_is_scaled_by_its_own_variances_and_referred_to_f():
+    record = compared(
+        {"use": ["time"]}, {"use": ["time", "cost"]}, trips(120, repeats=10), **PEOPLE
+    )
+    cost, (test,) = (
+        by_name(record["models"][1]["coefficients"])["cost"],
+        record["likelihood_ratios"],
+    )
+    effect = (cost["se_clustered"] / cost["se_classic"]) ** 2 * 12 / 11
+    assert test["design_effect"] == approx(effect)
+    assert test["p_value"] == approx(f.sf(test["statistic"] / effect, 1, 11))
 
 
 def test_bends_tell_a_curve_from_an_interaction_and_a_line():

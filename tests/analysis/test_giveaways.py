@@ -10,7 +10,7 @@ from tests.helpers import TRAVELMODE, public, swissmetro, trips, trips_spec
 
 def found(frame, data=None, **keys):
     survey = read_survey(build_spec(trips_spec(data, **keys)), Reading(frame))
-    return [giveaway.columns for giveaway in giveaways(survey)]
+    return [giveaway.column for giveaway in giveaways(survey)]
 
 
 def of_chosen(frame, attribute):
@@ -21,7 +21,7 @@ def of_chosen(frame, attribute):
 
 def test_travelmode_has_the_travellers_own_wait_only_for_the_chosen_mode():
     (only,) = giveaways(read_survey(load_spec(TRAVELMODE), Reading()))
-    assert (only.columns, only.variables) == (("ttme",), ("wait",))
+    assert (only.column, only.variables) == ("ttme", ["wait"])
     assert "for air, train and bus" in only.reason
 
 
@@ -41,20 +41,20 @@ RECORDINGS = {  # from the true value, what is written down when chosen, and whe
 def test_a_column_recorded_differently_when_chosen(how, cases):
     frame = trips(cases)
     frame["time_b"] = np.where(frame["mode"] == "b", *RECORDINGS[how](frame.time_b, frame))
-    assert found(frame) == [("time_b",)]
+    assert found(frame) == ["time_b"]
 
 
 def test_a_characteristic_that_is_blank_unless_one_alternative_is_chosen():
     frame = trips().assign(fee=lambda f: f.income.where(f["mode"] == "a"))
-    assert found(frame, characteristics={"fee": "0 if missing(fee) else fee"}) == [("fee",)]
+    assert found(frame, characteristics={"fee": "0 if missing(fee) else fee"}) == ["fee"]
 
 
 @pytest.mark.parametrize("unit", [1, 60])
 def test_a_copy_of_the_chosen_alternatives_attribute(unit):
     frame = trips().assign(took=lambda f: (unit * of_chosen(f, "time")).round(2))
-    assert found(frame, characteristics={"took": "log(took)"}) == [("took",)]
+    assert found(frame, characteristics={"took": "log(took)"}) == ["took"]
     attributes = {"time": "time_{alt}", "took": {"b": "took"}}
-    assert found(frame, attributes=attributes) == [("took",)]
+    assert found(frame, attributes=attributes) == ["took"]
 
 
 def test_a_copy_in_long_data():
@@ -62,7 +62,7 @@ def test_a_copy_in_long_data():
     frame = pd.wide_to_long(wide, ["time", "cost"], "case", "alt", "_", "[a-d]").reset_index()
     frame["mode"] = (frame["mode"] == frame.alt) * 1
     long = {"layout": "long", "case": "case", "alternative": "alt"}
-    assert found(frame, long, attributes={"cost": "cost", "paid": "paid"}) == [("paid",)]
+    assert found(frame, long, attributes={"cost": "cost", "paid": "paid"}) == ["paid"]
 
 
 def test_the_current_trip_and_the_best_offer_are_known_before_the_choice():

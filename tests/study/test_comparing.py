@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
+import yaml
 from pytest import approx
 
 from nnlogit_cli import api
 from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation import classical
 from tests.analysis.by_hand import KINDS, SIGNS, chosen, estimates, softmax, utilities
-from tests.helpers import by_name, trips, trips_spec
+from tests.helpers import TRAVELMODE, by_name, trips, trips_spec
 
 PEOPLE = {"respondent": "person"}
 TWO = {"linear": KINDS["linear"], "small": {"utility": "linear", "use": ["time", "cost"]}}
@@ -29,7 +30,7 @@ def test_folds_keep_respondents_whole_and_serve_every_model():
 @pytest.mark.parametrize("split", [{}, {"test": 0.3}])
 @pytest.mark.parametrize("data", [{}, PEOPLE])
 def test_the_order_of_the_file_does_not_matter(data, split):
-    frame = trips(300, repeats=3)
+    frame = trips(300, repeats=3 if data else 1)
     first, second = (
         api.compare(trips_spec(data, split=split), rows).models.held_out_log_loss[0]
         for rows in (frame, frame.sample(frac=1, random_state=0))
@@ -130,3 +131,66 @@ def test_a_network_that_wins_says_what_the_line_missed():
     result = api.compare(trips_spec(models=models), trips(1500, utility=truth), folds=3, jobs=1)
     assert result.record["verdict"]["best"] == "nn1"
     assert result.bends.name[0] == "time"
+
+
+def test_a_network_gets_no_credit_for_reading_the_choice_from_a_column(nnlogit):
+    spec = yaml.safe_load(TRAVELMODE.read_text())
+    spec["data"]["path"] = str(TRAVELMODE.parent / spec["data"]["path"])
+    spec["models"] = {
+        "linear": KINDS["linear"],
+        "monotone": {"utility": "monotone", "starts": 1, "nodes": 8, "penalty": 0.1},
+    }
+    result = api.compare(spec, folds=3, jobs=1)
+    linear, monotone = result.models.held_out_log_loss
+    verdict = result.record["verdict"]
+    assert monotone < linear
+    assert verdict["best"] == verdict["best_by_choice"] == "linear"
+    assert "The gain of monotone rests on ttme" in verdict["reason"]
+    assert result.giveaways.column.tolist() == ["ttme"]
+    assert "ttme gives the choice away" in nnlogit("check", TRAVELMODE).out
+
+
+def test_a_real_gain_stands_beside_a_column_that_gives_the_choice_away():
+    frame = trips(1200)
+    frame["fee"] = np.where((frame["mode"] == "c") & (frame.index % 3 == 0), frame.income, 0)
+    frame.loc[frame.fee != 0, "fee"] = frame.cost_a - 1.75
+    models = {"linear": KINDS["linear"], "small": {"utility": "linear", "use": ["cost", "fee"]}}
+    spec = trips_spec(models=models, characteristics={"fee": "fee"})
+    verdict = api.compare(spec, frame, jobs=1).record["verdict"]
+    assert verdict["best"] == "linear"
+    assert "fee gives the choice away" in verdict["reason"]
+
+
+@pytest.mark.parametrize("split", [{}, {"test": 0.3}, {"folds": "task % 4"}])
+def test_a_model_gets_no_credit_for_recognising_people(split):
+    habits = np.random.default_rng(1).normal(size=(4, 30))
+    frame = trips(1200, repeats=40, utility=lambda time, c, i, who: 1.2 * habits[:, who] - 3 * time)
+    frame["task"] = frame.index
+    models = {"linear": {"utility": "linear", "use": ["time"]}, "knowing": KINDS["linear"]}
+    spec = trips_spec(models=models, characteristics={"who": "category(person)"}, split=split)
+    result = api.compare(spec, frame, jobs=1)
+    verdict = result.record["verdict"]
+    assert verdict["best"] == "linear"
+    assert "30 runs that look like one person's answers" in verdict["reason"]
+    assert ("rests on recognising people" in verdict["reason"]) == bool(split)
+    if not split:
+        assert frame.assign(fold=folds_of(result)).groupby("person").fold.nunique().max() == 1
+
+
+def test_whole_respondents_are_scored_by_the_integral_over_tastes():
+    slopes = np.random.default_rng(1).normal(-1, 2, 90)
+    frame = trips(720, repeats=8, utility=lambda time, cost, _, who: slopes[who] * time - cost)
+    frame["w"] = 1.0 + frame.person % 2
+    mixed = {"utility": "linear", "random": {"time": "normal"}}
+    keys = {"models": {"linear": KINDS["linear"], "mixed": mixed}, "split": {"test": "person < 30"}}
+    result = api.compare(trips_spec(PEOPLE | {"weight": "w"}, **keys), frame, jobs=1)
+    held, b = frame[frame.person < 30], estimates(result, "mixed")
+    z = np.linspace(-6, 6, 241)
+    each = [softmax(utilities(b | {"time": b["time"] + b["sd[time]"] * at}, held)) for at in z]
+    whole = np.array(each)[:, np.arange(240), chosen(held)].reshape(-1, 30, 8).prod(axis=2)
+    losses = -np.log(np.average(whole, axis=0, weights=np.exp(-(z**2) / 2))) / 8
+    linear, found = (model["held_out"] for model in result.record["models"])
+    assert found["person_log_loss"] == approx(np.average(losses, weights=held.w[::8]), abs=0.003)
+    assert linear["person_log_loss"] == linear["log_loss"]
+    assert linear["person_difference"]["against"] == result.record["verdict"]["best"] == "mixed"
+    assert "Prediction of whole respondents" in result.render()

@@ -1,0 +1,108 @@
+"""Faults of the data that flatter a model, each with a second test that it cannot pass by them."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from nnlogit_cli.analysis import scores
+from nnlogit_cli.analysis.giveaways import Giveaway
+from nnlogit_cli.analysis.verdict import Doubt
+from nnlogit_cli.arrays import Bools, Floats, Ints, stream
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.survey import Survey
+from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.study.fitting import Fitted
+from nnlogit_cli.study.runner import Task, fit_all
+from nnlogit_cli.study.splits import folds_of_runs
+from nnlogit_cli.study.study import Study
+from nnlogit_cli.text import listing
+
+_FEW_DIVIDED = 0.05  # of the held-out cases, the share whose run may be in the training rows too
+
+
+def giveaway_doubt(fitted: Fitted, found: Sequence[Giveaway]) -> Doubt:
+    """The second test is on data in which those columns are shuffled."""
+    study, variables = fitted.study, {name for giveaway in found for name in giveaway.variables}
+    exposed = [
+        request.name
+        for request in study.requests
+        if (fit := fitted.fits.get(request.name))
+        and not variables.isdisjoint(_variables_read(fit, request.key, study.survey))
+    ]
+    columns = listing(giveaway.column for giveaway in found)
+    statement = " ".join(f"The column {giveaway.reason}" for giveaway in found[:3])
+    statement += (
+        f" That biases every model that reads {columns}: use what was known before the choice."
+    )
+    retest = _retest(study, _shuffled(study.survey, variables), study.split.held_out)
+    return Doubt(statement, columns, exposed, retest)
+
+
+def runs_doubt(fitted: Fitted, runs: Ints) -> Doubt:
+    """Where the split divides the runs, the second test is on folds that do not."""
+    study, count = fitted.study, runs.max() + 1
+    noticed = f"The cases come in {count:,} runs that look like one person's answers"
+    remedy = "Name the person in data.respondent."
+    if not (held_out := study.split.held_out):
+        return Doubt(f"{noticed}. {remedy}")
+    divided = sum(np.isin(runs[rows], runs[~rows]).sum() for rows in held_out)
+    if divided <= _FEW_DIVIDED * np.sum(held_out):
+        return Doubt(f"{noticed}, and each was held out whole. {remedy}")
+    retest = _retest(study, study.survey.data, folds_of_runs(study.survey, runs).held_out)
+    statement = f"{noticed}, and the split divides them. {remedy}"
+    return Doubt(statement, "recognising people", list(fitted.fits), retest)
+
+
+def _variables_read(fit: Fit, key: str, survey: Survey) -> list[str]:
+    utility, data = fit.model.utility, survey.data
+    if utility.own_inputs:
+        return [formula.variable for formula in survey.formulas.inputs[key]]
+    features = [data.attributes[a] for a in utility.attributes]
+    features += [data.characteristics[c] for c in utility.characteristics]
+    return [feature.variable for feature in features]
+
+
+def _shuffled(survey: Survey, variables: Collection[str]) -> ChoiceData:
+    """Each case takes its values of these variables from another."""
+    data = survey.data
+    order = data.content_order()[stream(survey.spec.seed, "shuffle").permutation(len(data))]
+
+    def shuffled(rows: Floats, names: Sequence[str], cases: Ints) -> Floats:
+        new, changed = rows.copy(), np.flatnonzero([name in variables for name in names])
+        new[np.ix_(changed, cases)] = rows[np.ix_(changed, np.roll(cases, 1))]
+        return new
+
+    attributes = [feature.variable for feature in data.attributes]
+    x = [
+        shuffled(data.x[:, j], attributes, order[offered[order]])
+        for j, offered in enumerate(data.available)
+    ]
+    inputs = {
+        key: shuffled(data.inputs[key], list(dict.fromkeys(f.variable for f in listed)), order)
+        for key, listed in survey.formulas.inputs.items()
+    }
+    z = shuffled(data.z, [feature.variable for feature in data.characteristics], order)
+    return replace(data, x=np.stack(x, axis=1), z=z, inputs=inputs)
+
+
+def _retest(
+    study: Study, data: ChoiceData, held_out: Sequence[Bools]
+) -> Callable[[str], float | None]:
+    """A model's held-out log-loss on these data and this split, worked out when it is asked for."""
+
+    @cache
+    def loss(name: str) -> float | None:
+        request = next(replace(r, in_fold=True) for r in study.requests if r.name == name)
+        tasks = {k: Task(request, ~rows) for k, rows in enumerate(held_out)}
+        total = weight = 0.0
+        for k, fit in fit_all(data, tasks, study.options).items():
+            if not isinstance(fit, Fit):
+                return None
+            part = data[np.flatnonzero(held_out[k])]
+            total += part.weight @ scores.person_losses(fit, part, scores.score(fit, part).losses)
+            weight += part.weight.sum()
+        return total / weight
+
+    return loss if held_out else lambda name: None
