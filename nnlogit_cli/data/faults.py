@@ -49,10 +49,11 @@ def value_faults(cases: Cases, needs: Iterable[tuple[Formula, Bools]]) -> Iterat
     A fault that several formulas meet is reported once, under the first.
     """
     found: dict[tuple[str, str], tuple[Formula, Bools]] = {}
+    needs = list(needs)
     for formula, needed in needs:
         for kind, subject, rows in _causes(cases, formula, needed):
             if rows.any():
-                if kind in ("missing", "text") and _lacks(cases, formula, subject, needed):
+                if kind in ("missing", "text") and _alone_lacks(cases, formula, subject, needs):
                     kind = "no attribute"
                 if (kind, subject) not in found:
                     found[kind, subject] = formula, np.zeros(cases.lines.shape, dtype=bool)
@@ -72,13 +73,28 @@ def value_faults(cases: Cases, needs: Iterable[tuple[Formula, Bools]]) -> Iterat
         yield f"{formula.where}: {message}"
 
 
-def _lacks(cases: Cases, formula: Formula, name: str, needed: Bools) -> bool:
-    """Whether an attribute's column is blank, or holds one mark such as -, for all of its cases."""
+def _alone_lacks(
+    cases: Cases, formula: Formula, name: str, needs: list[tuple[Formula, Bools]]
+) -> bool:
+    """Whether an attribute's column is empty for this alternative, and others have their values."""
+
+    def is_empty(reader: Formula, column: str, needed: Bools) -> bool:
+        cells = cases.lookup(reader.alternative)(column)[needed]
+        return bool(np.isnan(cells.numbers).all()) and len(cells.levels()) < 2  # blank, or all -
+
     if formula.alternative is None or formula.variable == "available":
         return False
-    cells = cases.lookup(formula.alternative)(name)[needed]
-    is_blank = len(cells.numbers) > 1 and bool(np.isnan(cells.numbers).all())
-    return is_blank and len(cells.levels()) < 2
+    needed = next(needed for reader, needed in needs if reader is formula)
+    return (
+        needed.sum() > 1
+        and is_empty(formula, name, needed)
+        and any(
+            not any(is_empty(other, column, rows) for column in other.expression.columns)
+            for other, rows in needs
+            if (other.variable, other.expression.is_category)
+            == (formula.variable, formula.expression.is_category)
+        )
+    )
 
 
 def _narrowed(kind: str, formula: Formula, cell: str) -> str:

@@ -224,7 +224,7 @@ def compile_formulas(
         inputs={
             key: tuple(
                 formula
-                for name, entry in model.inputs.items()
+                for name, entry in model.listed_inputs().items()
                 for formula in (
                     one(entry, "models", key, "inputs", name)
                     if isinstance(entry, str)
@@ -232,7 +232,7 @@ def compile_formulas(
                 )
             )
             for key, model in spec.models.items()
-            if key in models and model.inputs
+            if key in models and model.listed_inputs()
         },
         rules={f.variable: f for key, text in rules.items() for f in one(text, *key)},
         groupings=tuple(compiler.groupings),
