@@ -1,3 +1,3 @@
 """Fit and compare discrete choice models. The Python interface is `nnlogit_cli.api`."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

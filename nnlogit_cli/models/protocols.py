@@ -8,11 +8,12 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, fields
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 import numpy as np
+from pydantic import ConfigDict, TypeAdapter
 
 from nnlogit_cli.arrays import Bools, Floats, Ints, central_differences
 from nnlogit_cli.data.choice_data import ChoiceData
@@ -52,6 +53,25 @@ class Part(Protocol):
         starts = np.cumsum([0, *(parameter.size for parameter in self.parameters)])
         pairs = zip(self.parameters, starts, strict=False)
         return {row.name: float(theta[start]) for row, start in pairs if not row.shape}
+
+    def state(self) -> dict[str, Any]:
+        """What a saved fit holds of it, with every constant that prediction needs: its fields.
+
+        Their names are part of the format. One that is added needs a default which gives the old
+        behaviour, and `from_state` must go on reading one that is renamed.
+        """
+        own = fields(self)  # type: ignore[arg-type]
+        return {field.name: getattr(self, field.name) for field in own if field.init}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """From the JSON of `state`. A key that it does not know raises a ValidationError."""
+        return _state_reader(cls).validate_python(state)  # type: ignore[arg-type]
+
+
+@cache
+def _state_reader(part: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(part | None, config=ConfigDict(extra="forbid"))  # a bare class takes none
 
 
 class Utility(Part, Protocol):

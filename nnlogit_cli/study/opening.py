@@ -11,6 +11,7 @@ from nnlogit_cli.expressions.expression import parse
 from nnlogit_cli.spec.selection import select
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.study.options import Options
+from nnlogit_cli.study.recognising import is_own_data, require_variables
 from nnlogit_cli.study.saved import Saved
 from nnlogit_cli.study.sources import Source, open_source, saved_requests
 from nnlogit_cli.study.splits import is_random, one_by_one
@@ -58,7 +59,9 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
     survey = read_survey(spec, reading)
     if any(f.base or f.is_product for f in (*survey.data.attributes, *survey.data.characteristics)):
         raise InputError("The models cannot take a category's base, coding or product yet.")
-    is_new = reading.forecast or bool(saved and survey.data.fingerprint() != saved.data_hash)
+    if saved:
+        require_variables(saved, survey.data)
+    is_new = reading.forecast or bool(saved and not is_own_data(saved, survey))
     is_parted = not is_new and is_random(survey, options.folds, purpose.cross_validates)
     study = Study(
         survey=one_by_one(survey) if is_parted else survey,

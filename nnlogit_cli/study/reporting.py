@@ -113,5 +113,5 @@ def _provenance(study: Study) -> Provenance:
         seed=spec.seed,
         versions=versions | {name: version(name) for name in ("numpy", "scipy", "matplotlib")},
         file_hash=file_hash,
-        data_hash=study.as_read.data.fingerprint(),
+        data_hash=study.as_read.source_hash(),
     )

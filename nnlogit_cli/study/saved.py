@@ -1,69 +1,84 @@
-"""Saved fits: versioned JSON that holds data only, so that opening one runs no code."""
+"""Saved fits: versioned JSON that holds data only, so that opening one runs no code.
+
+docs/saved-fits.md defines the format.
+"""
 
 import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-from pydantic import TypeAdapter
+from pydantic import ValidationError
 
 from nnlogit_cli import __version__
-from nnlogit_cli.analysis import Record
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.files import write_atomically
-from nnlogit_cli.models.model import Model
 from nnlogit_cli.paths import seen_from
-from nnlogit_cli.records import to_json
+from nnlogit_cli.records import Json, to_json
 from nnlogit_cli.spec.document import Origin
-from nnlogit_cli.spec.load import build_spec
+from nnlogit_cli.spec.selection import select
 from nnlogit_cli.spec.settings import Spec
+from nnlogit_cli.study.saved_models import UnknownError, fit_from_json, fit_to_json
 
 FORMAT = "nnlogit fit"
-VERSION = 1
+VERSION = 2
+
+_OF_THE_DATA = (
+    *("source_hash", "input_hashes", "version_1_hash", "all_rows"),
+    *("attributes", "characteristics", "levels", "by_name", "ranges"),
+)
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Saved:
     spec: Spec
     fits: dict[str, Fit]
-    levels: dict[str, list[str]]
-    ranges: list[Record]  # of the training rows
-    data_hash: str
+    results: Json  # what `fit` printed
+    source_hash: str | None = None
+    input_hashes: dict[str, str] = field(default_factory=dict)  # columns that one model reads
+    version_1_hash: str | None = None  # in place of those two
     all_rows: bool  # the fits used every row, test rows too
-    results: Record  # what `fit` printed
-    by_name: tuple[str, ...] = ()  # the names that were read as variables, not as columns
+    attributes: list[str]  # the models point into these two
+    characteristics: list[str]
+    levels: dict[str, list[str]]
+    by_name: Sequence[str] = ()  # names in expressions that mean a variable, not a column
+    ranges: list[Json]  # of the training rows
 
 
 plain = to_json
 
 
 def save(saved: Saved, path: Path) -> None:
-    spec, models = saved.spec.plain(), TypeAdapter(Model)
+    spec = _resolved(saved.spec, list(saved.fits))
     if not (saved.spec.data.path or "").startswith("~"):
-        data = saved.spec.data_file
-        spec["data"]["path"] = data and seen_from(path.resolve().parent, data)
+        file = saved.spec.data_file
+        spec["data"]["path"] = file and seen_from(path.resolve().parent, file)
+    data = {key: value for key in _OF_THE_DATA if (value := getattr(saved, key)) is not None}
     content = {
         "format": FORMAT,
         "version": VERSION,
         "written_by": __version__,
-        "seed": saved.spec.seed,
+        "spec": spec,
+        "data": to_json(data),
+        "models": {name: fit_to_json(fit) for name, fit in saved.fits.items()},
+        "results": saved.results,
     }
-    content |= vars(saved) | {"spec": spec}
-    if not saved.by_name:
-        del content["by_name"]
-    content["fits"] = {
-        name: vars(fit) | {"model": models.dump_python(fit.model, mode="json")}
-        for name, fit in saved.fits.items()
-    }
-    content = plain(content)
-    for model in (*content["results"]["models"], *(f["details"] for f in content["fits"].values())):
-        model.pop("conditional_means", None)  # each respondent's id and tastes
-    write_atomically(path, json.dumps(content | {"checksum": _checksum(content)}).encode() + b"\n")
+    text = json.dumps(content | {"checksum": checksum(content)}, allow_nan=False)
+    write_atomically(path, text.encode() + b"\n")
 
 
-def _checksum(content: Record) -> str:
+def _resolved(spec: Spec, fitted: list[str]) -> Json:
+    """With every default written out, so that a change of default cannot change its meaning."""
+    models = spec.models | {request.key: request.settings for request in select(spec, fitted)}
+    return spec.model_dump(mode="json", exclude_none=True) | {
+        "models": {key: settings.in_effect() for key, settings in models.items()}
+    }
+
+
+def checksum(content: Json) -> str:
     """Of the values, so that another layout of the JSON, or 1 for 1.0, does not change it.
 
     The order of keys counts: it is the order of the alternatives and the variables.
@@ -86,27 +101,22 @@ def is_saved_fit(path: Path) -> bool:
 
 def load(path: Path) -> Saved:
     try:
-        content = json.loads(path.read_bytes())
-        if content["version"] > VERSION:
-            raise InputError(
-                f"{path} is a saved fit of format version {content['version']}, which is newer "
-                f"than this nnlogit ({__version__}) reads. Upgrade nnlogit."
-            )
-        if content.pop("checksum") != _checksum(content):
-            raise ValueError("its checksum does not match")
-        content["by_name"] = tuple(content.get("by_name", ()))
-        fields = {name: content[name] for name in Saved.__annotations__}
-        fields["spec"] = build_spec(content["spec"], Origin(str(path), path.resolve()))
-        fields["fits"] = {name: _fit(fit) for name, fit in content["fits"].items()}
-        return Saved(**fields)
-    except (
-        ValueError,
-        KeyError,
-        TypeError,
-        AttributeError,
-        RecursionError,
-        OverflowError,
-    ) as error:
+        content = _in_this_version(json.loads(path.read_bytes()), path)
+        if unknown := [key for key in content["data"] if key not in _OF_THE_DATA]:
+            raise UnknownError(f"the key data.{unknown[0]}")
+        return Saved(
+            fits={name: fit_from_json(stored) for name, stored in content["models"].items()},
+            spec=_spec(content["spec"], Origin(str(path), path.resolve())),
+            results=content["results"],
+            **content["data"],
+        )
+    except UnknownError as error:
+        raise InputError(
+            f"{path} has {error}, which this nnlogit ({__version__}) does not know. Upgrade "
+            f"nnlogit to {content['written_by']} or later. If it is your own, import the module "
+            "that registers it first."
+        ) from error
+    except _DAMAGE as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).splitlines()[0]
         raise InputError(
             f"{path} is damaged or was edited ({cause}). Restore it, or make it again with "
@@ -114,14 +124,30 @@ def load(path: Path) -> Saved:
         ) from error
 
 
-def _fit(stored: Record) -> Fit:
-    model = TypeAdapter(Model).validate_python(stored["model"])
-    theta = np.array(stored["theta"], dtype=float)
-    if theta.shape != (model.size,):
-        raise ValueError("its estimates do not match its model")
-    covariances = {
-        kind: np.array(matrix, dtype=float) for kind, matrix in stored["covariances"].items()
-    }
-    loaded: Record = {"model": model, "theta": theta, "covariances": covariances}
-    loaded["not_estimable"] = tuple(stored["not_estimable"])
-    return Fit(**stored | loaded)
+def _in_this_version(content: Json, path: Path) -> Json:
+    if content["version"] > VERSION:
+        raise InputError(
+            f"{path} is a saved fit of format version {content['version']}, which is newer "
+            f"than this nnlogit ({__version__}) reads. Upgrade nnlogit."
+        )
+    if content.pop("checksum") != checksum(content):
+        raise ValueError("its checksum does not match")
+    if content["version"] == 1:
+        from nnlogit_cli.study.saved_version_1 import migrated
+
+        return migrated(content)
+    return content
+
+
+def _spec(resolved: Json, origin: Origin) -> Spec:
+    """Without what is still the default, for reading. A fresh spec's checks do not apply: this one
+    passed those of its own release."""
+    try:
+        full = Spec.model_validate(resolved)
+    except ValidationError as error:
+        raise UnknownError.in_(error, "spec") from error
+    models = {k: m.model_dump(mode="json", exclude_defaults=True) for k, m in full.models.items()}
+    stated = full.model_dump(mode="json", exclude_defaults=True) | {"models": models}
+    spec = Spec.model_validate(stated)
+    spec._origin = origin
+    return spec

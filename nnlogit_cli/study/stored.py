@@ -11,6 +11,7 @@ from nnlogit_cli.records import Json, from_json, to_json
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.study.fit_result import FitResult
 from nnlogit_cli.study.options import Options
+from nnlogit_cli.study.recognising import input_hashes
 from nnlogit_cli.study.saved import Saved
 from nnlogit_cli.study.sources import saved_requests
 from nnlogit_cli.study.study import Study
@@ -23,10 +24,20 @@ def as_saved(study: Study, fits: dict[str, Fit], results: Json) -> Saved:
     if source is not None:
         path = str(source) if isinstance(source, Path) else None
         spec = spec.model_copy(update={"data": spec.data.model_copy(update={"path": path})})
-    levels = {name: list(known) for name, known in study.survey.levels.items()}
-    digest, everyone = study.as_read.data.fingerprint(), bool(study.training.all())
-    trained = to_json(study.trained_ranges)
-    return Saved(spec, fits, levels, trained, digest, everyone, results)
+    survey = study.as_read
+    return Saved(
+        spec=spec,
+        fits=fits,
+        results=results,
+        source_hash=survey.source_hash(),
+        input_hashes=input_hashes(survey),
+        all_rows=bool(study.training.all()),
+        attributes=[feature.name for feature in survey.data.attributes],
+        characteristics=[feature.name for feature in survey.data.characteristics],
+        levels={name: list(known) for name, known in survey.levels.items()},
+        by_name=survey.formulas.by_name,
+        ranges=to_json(study.trained_ranges),
+    )
 
 
 def storable(result: FitResult) -> Json:

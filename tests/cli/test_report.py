@@ -94,7 +94,7 @@ def test_a_saved_fit_gives_the_report_without_its_paths(nnlogit, spec, tmp_path,
     nnlogit("fit", spec(), "--data", tmp_path / "trips.csv", "--save", "fits/fit.json")
     nnlogit("report", "fits/fit.json", *QUICK, "--figures", "out", "--image-format", kind)
     assert yaml.safe_load(block("spec"))["data"]["path"] == "trips.csv"
-    assert json.loads(Path("fits/fit.json").read_text())["data_hash"] in page()
+    assert json.loads(Path("fits/fit.json").read_text())["data"]["source_hash"] in page()
     assert Path(f"out/shares.{kind}").read_bytes().startswith(start)
 
 

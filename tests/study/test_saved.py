@@ -172,7 +172,10 @@ def reverse_alternatives(content):
         (lambda text: text[: len(text) // 2], "damaged"),
         (lambda text: text[:30], "damaged"),
         (lambda text: text + text, "damaged"),
-        (lambda text: edited(text, lambda c: c["fits"]["linear"]["theta"].reverse()), "edited"),
+        (
+            lambda text: edited(text, lambda c: c["models"]["linear"]["estimates"].update(cost=1)),
+            "edited",
+        ),
         (lambda text: edited(text, reverse_alternatives), "edited"),
         (lambda text: edited(text, lambda c: c.pop("checksum")), "lacks 'checksum'"),
         (lambda text: edited(text, lambda c: c.update(version="one")), "damaged"),

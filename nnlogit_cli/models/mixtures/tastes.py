@@ -42,6 +42,8 @@ class RandomTastes(Mixture):
     tastes: tuple[Taste, ...]
     draws: int
     seed: int
+    fewest_sets: int = 512  # that predictions average over
+    flip: float = _GOLDEN  # times a taste's number, it gives the bits to flip in those sets
     kind: ClassVar[str] = "tastes"
     method: ClassVar[str] = "mixed"
 
@@ -122,8 +124,8 @@ class RandomTastes(Mixture):
         """The variates that predictions average over: for each taste, the middles of R equal
         slices of its distribution. All cases share them, and no random numbers go into them, so a
         saved fit predicts the same beside any other cases and with any later library."""
-        bits = math.ceil(math.log2(max(self.draws, 512)))
-        flips = (np.arange(1, len(self.tastes) + 1) * _GOLDEN % 1 * 2**bits).astype(np.uint32)
+        bits = math.ceil(math.log2(max(self.draws, self.fewest_sets)))
+        flips = (np.arange(1, len(self.tastes) + 1) * self.flip % 1 * 2**bits).astype(np.uint32)
         return self.variates(
             self.points(None, 2**bits) ^ (2 * flips[:, None] + 1 << _BITS - bits - 1)
         )
