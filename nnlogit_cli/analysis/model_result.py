@@ -5,6 +5,7 @@ from dataclasses import field
 
 from nnlogit_cli.analysis import Record
 from nnlogit_cli.analysis.coefficients import Coefficient
+from nnlogit_cli.analysis.reference_levels import ReferenceLevel
 from nnlogit_cli.analysis.scores import Prediction, Success
 from nnlogit_cli.analysis.tastes import ConditionalMeans, Taste
 from nnlogit_cli.estimation.result import FreshDraws, Search
@@ -71,6 +72,7 @@ class ModelResult:
     effective_n: Omitted[float] = None  # of a weighted fit
     sign_violations_by_attribute: dict[str, float] = field(default_factory=dict)
     # The sections that only some models have.
+    references: Omitted[list[ReferenceLevel]] = None
     search: Inlined[Search | None] = None
     network: Omitted[Diagram] = None
     error_by_epoch: Omitted[dict[str, list[float | None]]] = None

@@ -9,7 +9,7 @@ from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
 
 Rows = tuple[tuple[int, ...], tuple[int, ...]]  # of data.x, and of data.z
-_CELLS = 20_000  # of the sample on which a main effect is looked for
+_CELLS = 3_000  # of the sample on which a main effect is looked for
 _MOST_OWN_TERMS = 400
 
 
@@ -103,13 +103,18 @@ def _is_absorbed(
     nonzero = np.flatnonzero(np.atleast_2d(total).any(axis=0))
     cases = np.r_[nonzero[:: len(nonzero) // size + 1], 0 : len(data) : len(data) // size + 1]
     sample = data[cases]
-    terms = np.array([np.zeros(sample.available.shape), *_terms(sample, others, constants)])
     target = np.asarray(total)[..., cases]
-    if target.ndim == 1:  # a characteristic: does it hold for the alternative that is last?
+    if target.ndim == 1:  # a characteristic, as it enters the last alternative
         target = target * (np.arange(len(data.alternatives)) == len(data.alternatives) - 1)[:, None]
-    scale = np.abs(target).max() or 1.0
-    design, wanted = _centred(terms, sample).T, _centred(target[None], sample)[0] / scale
-    design /= np.where(design.any(axis=0), np.abs(design).max(axis=0), 1)
+    # The constants alone are quicker to try, and are nearly always enough.
+    return any(_spans([*_terms(sample, rows, constants)], target, sample) for rows in ([], others))
+
+
+def _spans(terms: list[Floats], target: Floats, data: ChoiceData) -> bool:
+    columns = _centred(np.array([target, *terms]), data)
+    sizes = np.abs(columns).max(axis=1, keepdims=True)
+    wanted, *rest = columns / np.where(sizes, sizes, 1)
+    design = np.array(rest).reshape(len(terms), len(wanted)).T
     return bool(np.abs(wanted - design @ np.linalg.lstsq(design, wanted)[0]).max() < 1e-8)
 
 

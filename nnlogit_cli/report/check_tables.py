@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from nnlogit_cli.report.model_tables import reference_notes
 from nnlogit_cli.report.table import Column, Table, column, figure, percent, tabulate, whole
 from nnlogit_cli.study.checking import CheckResult, Count
 from nnlogit_cli.text import listing, plural
@@ -31,6 +32,7 @@ def tables(result: CheckResult) -> Iterator[Table]:
     )
     for model in result.models:
         notes = [f"V({name}) = {text}" if name else text for name, text in model.utilities.items()]
+        notes += reference_notes(model.references)
         if model.not_estimable:
             notes.append(f"Rare levels that are not estimable: {listing(model.not_estimable)}.")
         yield Table("utilities", f"Model {model.name}", notes=notes)

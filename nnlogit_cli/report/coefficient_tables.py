@@ -114,6 +114,16 @@ def _bracketed(coefficient: Coefficient) -> str:
     return f"({figure(coefficient.se, 3)})" if coefficient.se else ""
 
 
+def _references(models: list[ModelResult]) -> Iterator[str]:
+    """Once for the models that agree."""
+    labels: dict[str, list[str]] = {}
+    for model in models:
+        if text := " ".join(model_tables.reference_notes(model.references)):
+            labels.setdefault(text, []).append(model.segment or model.name)
+    for text, own in labels.items():
+        yield text if len(own) == len(models) else f"In {listing(own)}: {text[0].lower()}{text[1:]}"
+
+
 def side_by_side(title: str, models: list[ModelResult]) -> Table:
     """Hensher & Ton's Table 6: each estimate with its error beneath."""
     models = [model for model in models if model.coefficients]
@@ -132,6 +142,7 @@ def side_by_side(title: str, models: list[ModelResult]) -> Table:
         beneath.append(column("normalisation", lambda m: m.normalisation))
     footer = [[head, *(cell(model) for model in models)] for head, cell in beneath]
     notes = ["Standard errors are in brackets."]
+    notes += _references(models)
     if marked := [model.label for model in models if not model.utility_maximising]:
         notes.append(f"Not consistent with utility maximisation: {listing(marked)}.")
     return Table(

@@ -41,6 +41,7 @@ def _success(model: ModelResult) -> Iterator[Table]:
 
 def _parameters(model: ModelResult, result: FitResult) -> Iterator[Table]:
     notes = [*filter(None, [model.method]), *_signs(model)]
+    notes += model_tables.reference_notes(model.references)
     listed = model.coefficients
     if network := model.network:
         yield _weights(model, network, notes)
@@ -48,7 +49,7 @@ def _parameters(model: ModelResult, result: FitResult) -> Iterator[Table]:
             [c for c in listed if c.name in network.constants or c.t_against_1 is not None],
             [],
         )
-    variables = {re.split(r"[\[=]", c.name)[0] for c in listed}
+    variables = {re.split(r"[\[=(]", c.name)[0] for c in listed}
     zeros = result.header.left_at_zero.items()
     notes += [f"{name} is 0 for {listing(others)}." for name, others in zeros if name in variables]
     if listed:

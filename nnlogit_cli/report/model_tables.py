@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from nnlogit_cli.analysis.model_result import ModelResult
+from nnlogit_cli.analysis.reference_levels import ReferenceLevel
 from nnlogit_cli.analysis.scores import Success, SuccessRow
 from nnlogit_cli.report.table import (
     BLANK,
@@ -131,6 +132,20 @@ def violations(model: ModelResult) -> str:
     if share is None or not model.sign_violations_by_attribute:
         return BLANK
     return "<0.1%" if 0 < share < 0.0005 else percent(share)
+
+
+def reference_notes(references: list[ReferenceLevel] | None) -> Iterator[str]:
+    if not references:
+        return
+    names = [reference.name for reference in references]
+    yield f"Reference level{'s' * (len(names) > 1)}: {listing(names, 40)}."
+    if coded := [r.variable for r in references if r.coding == "effects"]:
+        yield f"In {listing(coded)}, the reference's effect is minus the sum of the others."
+    if unsettled := [r.variable for r in references if r.depends_on_sample]:
+        yield (
+            f"For {listing(unsettled)} that is this sample's most frequent level, and another "
+            "would change this model. State one, with category(..., base=)."
+        )
 
 
 def not_estimable(models: list[ModelResult]) -> Iterator[str]:

@@ -8,6 +8,7 @@ import numpy as np
 from nnlogit_cli.analysis import Record
 from nnlogit_cli.analysis.giveaways import Giveaway, giveaways
 from nnlogit_cli.analysis.ranges import ranges
+from nnlogit_cli.analysis.reference_levels import ReferenceLevel, reference_levels
 from nnlogit_cli.data.changes import worlds
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.survey import Survey
@@ -34,6 +35,7 @@ class ModelCheck:
     utilities: dict[str, str]  # by alternative; under "", a sentence for all
     problems: list[str]
     not_estimable: list[str]
+    references: list[ReferenceLevel]
 
 
 @record
@@ -86,7 +88,13 @@ def _counts(survey: Survey) -> list[Count]:
 def _check_model(request: Request, data: ChoiceData) -> ModelCheck:
     model = Model.build(request, data)
     utilities = model.utility.written_out(data)
-    found = ModelCheck(name=request.name, utilities=utilities, problems=[], not_estimable=[])
+    found = ModelCheck(
+        name=request.name,
+        utilities=utilities,
+        problems=[],
+        not_estimable=[],
+        references=reference_levels(request, model, data),
+    )
     try:
         if fit := trial_fit(request, model, data):
             problems = [f"{request.where}: {fit.problem}"] if fit.problem else []

@@ -8,6 +8,7 @@ import numpy as np
 
 from nnlogit_cli.analysis import coefficients, scores, slopes, tastes
 from nnlogit_cli.analysis.model_result import ModelResult
+from nnlogit_cli.analysis.reference_levels import reference_levels
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.result import Fit
@@ -25,6 +26,7 @@ def describe_model(request: Request, fit: Attempt, survey: Survey, likeliest: bo
     if not isinstance(fit, Fit):
         return replace(result, problem=str(fit))
     result = _with_method(result, request, fit)
+    result = replace(result, references=reference_levels(request, fit.model, survey.data) or None)
     result = _with_statistics(result, fit, survey.data, likeliest)
     if not fit.problem:
         result = _with_estimates(result, fit, survey)

@@ -1,0 +1,47 @@
+"""The level of each category that a model's coefficients are measured against."""
+
+from nnlogit_cli.data.choice_data import ChoiceData, Feature
+from nnlogit_cli.data.references import Reference, references
+from nnlogit_cli.models.model import Model
+from nnlogit_cli.records import record
+from nnlogit_cli.spec.selection import Request
+
+
+@record
+class ReferenceLevel:
+    variable: str
+    level: str
+    coding: str  # dummy or effects
+    depends_on_sample: bool  # it is the most frequent level, and another would give another model
+
+    @property
+    def name(self) -> str:
+        return Feature(self.variable, self.level).name
+
+
+def reference_levels(request: Request, model: Model, data: ChoiceData) -> list[ReferenceLevel]:
+    """`data` are the rows that the model was built on."""
+    free = model.positions.keys() - model.fixed.keys()
+    constants = [j for j, name in enumerate(data.alternatives) if f"asc[{name}]" in free]
+    used = model.utility.attributes, model.utility.characteristics
+    return [
+        ReferenceLevel(
+            variable=found.variable,
+            level=found.level,
+            coding="effects" if found.is_effects_coded else "dummy",
+            depends_on_sample=found.is_default and _matters(found, request, model, data),
+        )
+        for found in references(data, used, constants)
+    ]
+
+
+def _matters(reference: Reference, request: Request, model: Model, data: ChoiceData) -> bool:
+    """Whether another reference level would give other predictions."""
+    own = [f for f in data.attributes + data.characteristics if f.variable == reference.variable]
+    names = {reference.variable, *(feature.name for feature in own)}
+    singled_out = [*getattr(request.settings, "random", ()), *model.fixed]
+    return (
+        not (model.utility.is_linear and reference.is_absorbed)
+        or any(name in names or name.rpartition("[")[0] in names for name in singled_out)
+        or (not model.kernel.shift_invariant and own[0] in data.attributes)
+    )
