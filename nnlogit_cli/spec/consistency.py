@@ -12,11 +12,13 @@ RESERVED_NAMES = frozenset({"asc", "lambda", "sd", "corr"})  # they name other c
 
 
 def inconsistencies(spec: Spec) -> Iterator[str]:
-    yield from _data(spec)
-    yield from _variables(spec)
-    for name, model in spec.models.items():
-        yield from _model(spec, name, model)
-        yield from _nests(spec, name, model)
+    """A saved fit has passed the checks of its own release, but may be given new scenarios."""
+    if not spec.origin.is_saved_fit:
+        yield from _data(spec)
+        yield from _variables(spec)
+        for name, model in spec.models.items():
+            yield from _model(spec, name, model)
+            yield from _nests(spec, name, model)
     for name, scenario in spec.scenarios.items():
         yield from _scenario(spec, name, scenario)
 

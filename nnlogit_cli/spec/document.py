@@ -28,6 +28,7 @@ class Origin:
     path: Path | None = None
     lines: dict[Key, int] = field(default_factory=dict)
     repeats: list[str] = field(default_factory=list)
+    is_saved_fit: bool = False
 
     @property
     def folder(self) -> Path:

@@ -106,7 +106,7 @@ def load(path: Path) -> Saved:
             raise UnknownError(f"the key data.{unknown[0]}")
         return Saved(
             fits={name: fit_from_json(stored) for name, stored in content["models"].items()},
-            spec=_spec(content["spec"], Origin(str(path), path.resolve())),
+            spec=_spec(content["spec"], Origin(str(path), path.resolve(), is_saved_fit=True)),
             results=content["results"],
             **content["data"],
         )
