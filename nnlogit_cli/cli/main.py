@@ -1,6 +1,7 @@
 """The `nnlogit` command."""
 
 import errno
+import gc
 import os
 import signal
 import sys
@@ -91,6 +92,7 @@ for _module in (
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # jobs use the cores, not BLAS
+    gc.set_threshold(50_000)  # loading libraries makes many objects, and no garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     _replace_closed_streams()
     try:

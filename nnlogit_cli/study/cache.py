@@ -1,5 +1,6 @@
 """Finished jobs on disk, so that a run that was stopped can take them up."""
 
+import copyreg
 import dataclasses
 import hashlib
 import io
@@ -13,6 +14,7 @@ from nnlogit_cli import __version__, errors
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.plans import Job
 from nnlogit_cli.files import write_atomically
+from nnlogit_cli.models.registry import PARTS
 from nnlogit_cli.study.workers import Outcome
 
 _RESULTS = ("nnlogit_cli.models.", "nnlogit_cli.estimation.", Outcome.__module__)
@@ -27,6 +29,13 @@ class _Pickler(pickle.Pickler):
         np.save(stored := io.BytesIO(), value, allow_pickle=False)
         return stored.getvalue(), isinstance(value, np.generic)
 
+    def reducer_override(self, value: Any) -> Any:
+        """A dataclass goes as its fields, without what it has worked out from them and kept."""
+        if isinstance(value, type) or not dataclasses.is_dataclass(value):
+            return NotImplemented
+        state = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return copyreg.__newobj__, (type(value),), state  # type: ignore[attr-defined]
+
 
 class _PlainUnpickler(pickle.Unpickler):
     """Loads arrays and our own plain data, and nothing that could run code."""
@@ -37,7 +46,9 @@ class _PlainUnpickler(pickle.Unpickler):
         return array[()] if is_scalar else array
 
     def find_class(self, module: str, name: str) -> Any:
-        if module.startswith(_RESULTS) and "." not in name:
+        parts = (part for kinds in PARTS.values() for part in kinds.values())
+        registered = {part.__module__ for part in parts if isinstance(part, type)}
+        if (module.startswith(_RESULTS) or module in registered) and "." not in name:
             found = super().find_class(module, name)
             if dataclasses.is_dataclass(found):
                 return found

@@ -13,7 +13,10 @@ import pytest
 from pytest import approx
 
 from nnlogit_cli import api
+from nnlogit_cli.estimation.plans import Job
 from nnlogit_cli.study import saved
+from nnlogit_cli.study.cache import Cache
+from nnlogit_cli.study.workers import Outcome
 from tests.helpers import by_name
 
 pytestmark = pytest.mark.filterwarnings("ignore:Outside the range", "ignore:Check that this is")
@@ -93,6 +96,14 @@ def test_it_is_saved_again_whole_and_with_nothing_personal(folder, tmp_path):
     assert "conditional_means" not in (tmp_path / "fit.json").read_text()
     assert_same_predictions(tmp_path / "fit.json", folder)
     api.check(tmp_path / "fit.json")
+
+
+def test_the_job_cache_keeps_every_kind_of_model(tmp_path):
+    fitted = api.fit(FOLDERS[-1] / "fit.json").fitted
+    cache, job = Cache(tmp_path, fitted.study.survey.data), Job(print, ())
+    for fit in fitted.fits.values():
+        cache.put(job, Outcome(fit, 0.0))
+        assert cache.get(job).value.model == fit.model
 
 
 def test_another_processor_recognises_the_data():

@@ -1,12 +1,26 @@
 import json
+import math
 import os
+from dataclasses import dataclass, fields, replace
+from functools import reduce
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pytest
 from pytest import approx
 
 from nnlogit_cli import api
+from nnlogit_cli.estimation.plans import Job
+from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.models import registry
+from nnlogit_cli.models.kernels.logit import Logit
+from nnlogit_cli.records import to_json
+from nnlogit_cli.spec import consistency
+from nnlogit_cli.study import saved
+from nnlogit_cli.study.cache import Cache
+from nnlogit_cli.study.saved_models import ESTIMATION
+from nnlogit_cli.study.workers import Outcome
 from tests.analysis.by_hand import KINDS, SIGNS, VALUE_OF_TIME, lengthen, long_spec
 from tests.helpers import trips, trips_spec
 
@@ -185,6 +199,116 @@ def reverse_alternatives(content):
 def test_a_damaged_or_newer_file_is_refused(nnlogit, damage, words):
     Path("fit.json").write_text(damage(Path("fit.json").read_text()))
     assert words in nnlogit("predict", "fit.json", status=2).err
+
+
+def resealed(change):
+    """fit.json as another release might have written it."""
+    content = json.loads(Path("fit.json").read_text())
+    del content["checksum"]
+    change(content)
+    Path("fit.json").write_text(json.dumps(content | {"checksum": saved.checksum(content)}))
+
+
+@pytest.mark.usefixtures("project")
+@pytest.mark.parametrize(
+    ("place", "key", "words"),
+    [
+        ("models/linear/utility", "kind", "the utility later"),
+        ("models/linear/kernel", "kind", "the kernel later"),
+        ("models/linear/utility/state", "bend", "the setting linear.bend"),
+        ("models/linear", "outcome", "the part outcome"),
+        ("spec/data", "tomorrow", "the setting spec.data.tomorrow"),
+        ("data", "joined", "the key data.joined"),
+    ],
+)
+def test_what_a_later_release_added_is_named_and_never_passed_over(nnlogit, place, key, words):
+    resealed(lambda content: reduce(dict.get, place.split("/"), content).update({key: "later"}))
+    said = nnlogit("predict", "fit.json", status=2).err
+    assert words in said
+    assert "Upgrade nnlogit" in said
+
+
+@pytest.mark.usefixtures("project")
+def test_estimates_and_covariances_are_read_by_name():
+    def rotate(content):
+        model = content["models"]["linear"]
+        model["estimates"] = dict(reversed(model["estimates"].items()))
+        for covariance in model["covariances"].values():
+            covariance["parameters"] = np.roll(covariance["parameters"], 2).tolist()
+            covariance["matrix"] = np.roll(covariance["matrix"], 2, axis=(0, 1)).tolist()
+
+    before = saved.load(Path("fit.json")).fits["linear"]
+    resealed(rotate)
+    after = saved.load(Path("fit.json")).fits["linear"]
+    assert (after.theta == before.theta).all()
+    assert (after.covariance == before.covariance).all()
+
+
+@pytest.mark.usefixtures("project")
+def test_a_saved_spec_is_not_held_to_checks_that_came_later(nnlogit, monkeypatch):
+    monkeypatch.setattr(consistency, "RESERVED_NAMES", {"income"})
+    assert "Rename" in nnlogit("scenario", "spec.yaml", status=2).err
+    nnlogit("scenario", "fit.json")
+
+
+def test_nothing_of_a_fit_is_lost(every_kind):
+    fresh, path = every_kind
+    for name, loaded in saved.load(path).fits.items():
+        fit = fresh.fitted.fits[name]
+        assert loaded.model == fit.model
+        assert to_json(replace(loaded, model=None)) == to_json(replace(fit, model=None))
+    saved_apart = {"model", "theta", "covariances", "problem"}
+    assert {field.name for field in fields(Fit)} - saved_apart == set(ESTIMATION)
+
+
+def test_the_spec_is_saved_with_its_defaults(every_kind):
+    spec = json.loads(every_kind[1].read_text())["spec"]
+    assert (spec["seed"], spec["data"]["layout"]) == (1, "wide")
+    assert spec["models"]["linear"]["constants"] is True
+
+
+def test_it_holds_no_id_and_nothing_that_grows_with_the_cases(tmp_path):
+    def values(tree):
+        items = tree.values() if isinstance(tree, dict) else tree
+        return sum(map(values, items)) if isinstance(tree, dict | list) else 1
+
+    mixed = {"utility": "linear", "random": {"time": "normal"}, "draws": 20}
+    spec, sizes = trips_spec({"respondent": "person", "case": "trip"}, models={"m": mixed}), []
+    for cases in (200, 600):
+        frame = trips(cases, repeats=4).assign(trip=lambda f: "secret" + f.index.astype(str))
+        frame["person"] = "secret" + frame.person.astype(str)
+        api.fit(spec, frame, jobs=1).save(tmp_path / "fit.json")
+        text = (tmp_path / "fit.json").read_text()
+        assert "secret" not in text
+        sizes.append(values(json.loads(text)))
+    assert abs(sizes[1] - sizes[0]) < 10  # a note may come or go
+
+
+@dataclass(frozen=True)
+class Warm(Logit):
+    """A user's kernel: the logit at a temperature."""
+
+    heat: float = 2.0
+    bounds: tuple[float, float] = (0.0, math.inf)
+    kind: ClassVar[str] = "warm"
+    has_hessian: ClassVar[bool] = False
+
+    def forward(self, v, mask, theta):
+        return super().forward(v / self.heat, mask, theta)
+
+
+def test_a_users_own_part_is_saved_and_cached_with_no_more_code(every_kind, tmp_path, monkeypatch):
+    kept = saved.load(every_kind[1])
+    fit = kept.fits["linear"]
+    fit = replace(fit, model=replace(fit.model, kernel=Warm(3.0)))
+    saved.save(replace(kept, fits={"linear": fit}), tmp_path / "fit.json")
+    with pytest.raises(api.InputError, match=r"the kernel warm.*import the module"):
+        saved.load(tmp_path / "fit.json")
+    monkeypatch.setitem(registry.PARTS["kernel"], "warm", Warm)
+    assert saved.load(tmp_path / "fit.json").fits["linear"].model == fit.model
+    cache, job = Cache(tmp_path, every_kind[0].fitted.study.survey.data), Job(print, ())
+    cache.put(job, Outcome(fit, 0.0))
+    assert cache.get(job).value.model == fit.model
 
 
 @pytest.mark.usefixtures("project")
