@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 REFERENCE = ../shared/reference
+CASES = $(shell cat .ci/cases)
 
 .PHONY: demo test cases lint bench docs
 
@@ -12,7 +13,7 @@ test: .venv/.installed-dev
 
 cases: .venv/.installed
 	NNLOGIT=$(abspath $(BIN))/nnlogit $(BIN)/python $(REFERENCE)/check.py \
-		$(patsubst %,$(REFERENCE)/cases/%.yaml,$(shell cat .ci/cases))
+		$(patsubst %,$(REFERENCE)/cases/%.yaml,$(CASES))
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

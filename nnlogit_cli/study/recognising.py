@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nnlogit_cli.analysis.ranges import ranges
+from nnlogit_cli.arrays import Bools
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import InputError
@@ -27,6 +28,11 @@ def input_hashes(survey: Survey) -> dict[str, str]:
     return {column: survey.cases.digest(column).hex() for column in columns}
 
 
+def training_hash(rows: Bools) -> str | None:
+    """A random split is drawn again. Were NumPy to draw another, it would test on training rows."""
+    return None if rows.all() else hashlib.sha256(rows.tobytes()).hexdigest()
+
+
 def require_variables(saved: Saved, data: ChoiceData) -> None:
     """The models read the variables by their places."""
     made = [[f.name for f in features] for features in (data.attributes, data.characteristics)]
@@ -43,7 +49,14 @@ def is_own_data(saved: Saved, survey: Survey) -> bool:
     return (
         survey.source_hash() == saved.source_hash
         and input_hashes(survey).items() <= saved.input_hashes.items()
+        and (saved.all_rows or training_hash(_split(survey)[1]) == saved.training_hash)
     )
+
+
+def _split(survey: Survey) -> tuple[ChoiceData, Bools]:
+    """The cases as the spec's test split sees them, and those that it leaves for training."""
+    parted = one_by_one(survey) if is_random(survey, None, False) else survey
+    return parted.data, make_split(parted, None, False).training
 
 
 def _is_data_of_version_1(saved: Saved, survey: Survey) -> bool:
@@ -74,9 +87,8 @@ def _agreements(saved: Saved, survey: Survey) -> Iterator[bool]:
     """Of each variable's range and mean, and each model's log loss on training and test rows."""
     training, test = survey.data, None
     if not saved.all_rows:
-        parted = one_by_one(survey) if is_random(survey, None, False) else survey
-        rows = make_split(parted, None, False).training
-        training, test = parted.data.sample(rows), parted.data.sample(~rows)
+        data, rows = _split(survey)
+        training, test = data.sample(rows), data.sample(~rows)
     found = to_json(ranges(training))
     yield len(found) == len(saved.ranges)
     for now, then in zip(found, saved.ranges, strict=True):

@@ -26,7 +26,7 @@ FORMAT = "nnlogit fit"
 VERSION = 2
 
 _OF_THE_DATA = (
-    *("source_hash", "input_hashes", "version_1_hash", "all_rows"),
+    *("source_hash", "input_hashes", "training_hash", "version_1_hash", "all_rows"),
     *("attributes", "characteristics", "levels", "by_name", "ranges"),
 )
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
@@ -39,7 +39,8 @@ class Saved:
     results: Json  # what `fit` printed
     source_hash: str | None = None
     input_hashes: dict[str, str] = field(default_factory=dict)  # columns that one model reads
-    version_1_hash: str | None = None  # in place of those two
+    training_hash: str | None = None  # of which cases a test split left for training
+    version_1_hash: str | None = None  # in place of those three
     all_rows: bool  # the fits used every row, test rows too
     attributes: list[str]  # the models point into these two
     characteristics: list[str]

@@ -11,7 +11,7 @@ from nnlogit_cli.records import Json, from_json, to_json
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.study.fit_result import FitResult
 from nnlogit_cli.study.options import Options
-from nnlogit_cli.study.recognising import input_hashes
+from nnlogit_cli.study.recognising import input_hashes, training_hash
 from nnlogit_cli.study.saved import Saved
 from nnlogit_cli.study.sources import saved_requests
 from nnlogit_cli.study.study import Study
@@ -31,6 +31,7 @@ def as_saved(study: Study, fits: dict[str, Fit], results: Json) -> Saved:
         results=results,
         source_hash=survey.source_hash(),
         input_hashes=input_hashes(survey),
+        training_hash=training_hash(study.training),
         all_rows=bool(study.training.all()),
         attributes=[feature.name for feature in survey.data.attributes],
         characteristics=[feature.name for feature in survey.data.characteristics],

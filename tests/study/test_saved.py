@@ -17,7 +17,7 @@ from nnlogit_cli.models import registry
 from nnlogit_cli.models.kernels.logit import Logit
 from nnlogit_cli.records import to_json
 from nnlogit_cli.spec import consistency
-from nnlogit_cli.study import saved
+from nnlogit_cli.study import saved, splits
 from nnlogit_cli.study.cache import Cache
 from nnlogit_cli.study.saved_models import ESTIMATION
 from nnlogit_cli.study.workers import Outcome
@@ -167,6 +167,12 @@ def test_changed_data_are_noticed(nnlogit):
     survey().iloc[4:].to_csv("trips.csv", index=False)
     assert "is not the data that" in nnlogit("compare", "fit.json", status=2).err
     assert "applied to all its rows" in nnlogit("elasticities", "fit.json").err
+
+
+@pytest.mark.usefixtures("project")
+def test_another_draw_of_the_test_rows_is_noticed(nnlogit, monkeypatch):
+    monkeypatch.setattr(splits, "stream", lambda *_: np.random.default_rng(0))
+    assert "is not the data that" in nnlogit("compare", "fit.json", status=2).err
 
 
 def edited(text, change):
