@@ -48,12 +48,21 @@ def is_right(read: Callable[[str], object], text: str, right: object) -> bool:
     return False
 
 
-def reading_seconds(raw: bytes, numeric: list[str]) -> float:
+def reading_seconds(raw: bytes, names: list[str], numeric: list[str]) -> float:
     start = time.process_time()
-    table = read_delimited("", raw, COLUMNS[1:], numeric)
-    for name in COLUMNS[1:]:
+    table = read_delimited("", raw, names, numeric)
+    for name in names:
         table.column(name)
     return time.process_time() - start
+
+
+def gain_of_direct_numbers(mark: str) -> float:
+    """CPU time to read 30 columns through text, over that to read them straight into numbers."""
+    names = [f"x{index}" for index in range(30)]
+    frame = pd.DataFrame(np.random.default_rng(1).normal(size=(50_000, 30)).round(4), columns=names)
+    raw = frame.to_csv(sep=";", decimal=mark).encode()
+    direct, as_text = (min(reading_seconds(raw, names, n) for _ in range(5)) for n in (names, []))
+    return as_text / direct
 
 
 def pandas_import_seconds() -> float:
@@ -70,10 +79,9 @@ def main() -> None:
         "files read right by it and pandas": [is_right(with_pandas, t, TIMES) for t, _ in files],
     }
     rows = [[label, f"{sum(right)} of {len(right)}"] for label, right in counts.items()]
-    numbers = np.random.default_rng(1).normal(size=(500_000, 2)).round(4)
-    raw = pd.DataFrame(numbers, columns=COLUMNS[1:]).to_csv().encode()
-    direct, as_text = (min(reading_seconds(raw, n) for _ in range(3)) for n in (COLUMNS, []))
-    rows.append(["CPU time through text, over straight to numbers", f"{as_text / direct:.1f}"])
+    for mark, name in ((".", "points"), (",", "commas")):
+        gain = gain_of_direct_numbers(mark)
+        rows.append([f"gain of reading decimal {name} straight into numbers", f"{gain:.1f}x"])
     rows.append(["CPU seconds to import pandas", f"{pandas_import_seconds():.2f}"])
     print(markdown.table(("measure", "result"), rows))
 

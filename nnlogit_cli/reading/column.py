@@ -74,7 +74,7 @@ class Column:
         if self.labels and self.codes is not None:
             every = np.arange(len(self.labels.texts))
             return Column(self.labels.numbers, every, self.labels), self.codes
-        values = np.unique(self.numbers)
+        values, _ = np.unique(self.numbers, return_counts=True)  # without, it imports numpy.ma
         return Column(values), np.searchsorted(values, self.numbers)
 
     def places(self, levels: Sequence[str]) -> Ints:

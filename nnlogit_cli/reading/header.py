@@ -24,7 +24,8 @@ def find_header(rows: Rows, wanted: Collection[str]) -> tuple[int, int, int]:
     row about as wide as the table, which passes over a title.
     """
     keys = {header_key(name) for name in wanted}
-    found = [len(keys.intersection(map(header_key, row))) for row in rows]
+    titles = rows if any(map(_NUMBER.fullmatch, keys)) else map(_words, rows)
+    found = [len(keys.intersection(map(header_key, row))) for row in titles]
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     widths = Counter(width for width in filled if width)
     if not widths:
@@ -34,6 +35,11 @@ def find_header(rows: Rows, wanted: Collection[str]) -> tuple[int, int, int]:
         best = max(range(len(rows)), key=lambda row: (found[row], filled[row]))
         return found[best], width, best
     return 0, width, next(row for row, size in enumerate(filled) if size > 0.7 * width)
+
+
+def _words(row: Sequence[str]) -> list[str]:
+    """Most cells are numbers, and folding them all would take a twentieth of a long read."""
+    return [cell for cell in row if not _NUMBER.fullmatch(cell)]
 
 
 def extra_header_rows(below: Rows) -> int:

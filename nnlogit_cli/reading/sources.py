@@ -1,7 +1,11 @@
 """Opens a data source of any kind as a `Table`."""
 
+import gzip
+import io
 import sys
+import zlib
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -46,8 +50,7 @@ def read_table(
             return read_parquet(path, wanted)
         if suffix in (".dta", ".sav", ".zsav"):
             return read_statistical(path, wanted, encoding)
-        # Opened again with no name, so that the content says how it is packed, not the ending.
-        with path.open("rb") as file, open(file.fileno(), "rb", closefd=False) as stream:
+        with path.open("rb") as stream:
             return read_delimited(
                 path.name, _unpacked(path.name, stream), wanted, numeric, encoding
             )
@@ -69,13 +72,14 @@ def _check_encoding(encoding: str | None) -> None:
 
 
 def _unpacked(name: str, stream: BinaryIO) -> bytes:
-    from xopen import xopen
-
+    """Reading stops at the limit, however far a gzip would expand."""
     most = limits.memory() // _FILE_GROWTH
+    raw = stream.read(most + 1)
     try:
-        raw = xopen(stream, "rb", threads=0).read(most + 1)
-    except Exception as error:  # each of the decompressors has errors of its own
-        raise damaged(name, "text, plain or compressed", error) from error
+        with suppress(gzip.BadGzipFile), gzip.open(io.BytesIO(raw)) as packed:
+            raw = packed.read(most + 1)
+    except (EOFError, zlib.error) as error:
+        raise damaged(name, "gzip", error) from error
     if len(raw) > most:
         raise InputError(
             f"{name} would need more than the {limits.memory() / 1e9:,.1f} GB of memory that is "

@@ -1,6 +1,5 @@
 """Cells and rows that a careless reader would lose, or take for something else."""
 
-import bz2
 import csv
 import gzip
 import io
@@ -63,10 +62,15 @@ def test_a_stray_quotation_mark_that_leaves_the_cells_in_doubt():
     assert_says(problems(text, wide()), ["line 2", "quotation mark"])
 
 
-@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, bytes])
+@pytest.mark.parametrize("pack", [gzip.compress, bytes])
 def test_the_content_says_how_a_file_is_packed(pack):
     Path("trips.csv.gz").write_bytes(pack(CLEAN.encode()))
     assert_clean(read(Path("trips.csv.gz"), SPEC))
+
+
+def test_a_gzip_with_a_wrong_checksum_is_refused():
+    packed = gzip.compress(CLEAN.encode())
+    assert_says(problems(packed[:-8] + bytes(8), SPEC), ["trips.csv", "Unzip"])
 
 
 def test_memory_is_judged_by_the_unpacked_cells(monkeypatch):
