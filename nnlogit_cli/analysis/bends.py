@@ -10,17 +10,25 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnlogit_cli.analysis import Record
-from nnlogit_cli.analysis.slopes import own_response
+from nnlogit_cli.analysis.shifts import Shift, rival_weights
 from nnlogit_cli.arrays import Floats, stream
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.records import record
 
 _CASES = 4000
 _KNOTS = np.linspace(0, 1, 11)[1:-1]
 
 
-def bends(fit: Fit, data: ChoiceData, seed: int) -> list[Record]:
+@record
+class Bend:
+    name: str
+    bend: float
+    interaction: float
+    total: float
+
+
+def bends(fit: Fit, data: ChoiceData, seed: int) -> list[Bend]:
     random = stream(seed, "bends")
     data = data[data.content_order()[random.permutation(len(data))[:_CASES]]]
     weights = fit.model.probabilities(fit.theta, data) * data.weight
@@ -29,7 +37,7 @@ def bends(fit: Fit, data: ChoiceData, seed: int) -> list[Record]:
         swapped = data.x[a].copy()
         for row, offered in zip(swapped, data.available, strict=True):
             row[offered] = np.roll(row[offered], 1)
-        response = own_response(fit, data, a, swapped)
+        response = _own_response(fit, data, a, swapped)
         parts = [
             _unexplained(response[j], data.x[a, j][None], swapped[j][None], weights[j])
             for j in np.flatnonzero(data.defined[a])
@@ -46,7 +54,26 @@ def bends(fit: Fit, data: ChoiceData, seed: int) -> list[Record]:
             for y, w in _against_rivals(change, data, weights)
         ]
         records.append(_record(variable, parts, weights.sum()))
-    return sorted((r for r in records if r["total"] > 1e-6), key=lambda record: -record["total"])
+    return sorted((r for r in records if r.total > 1e-6), key=lambda bend: -bend.total)
+
+
+def _own_response(fit: Fit, data: ChoiceData, a: int, values: Floats) -> Floats:
+    """(J, N): how far each V moves when that alternative's attribute takes these values."""
+    model = fit.model
+
+    def moved(j: slice | int) -> ChoiceData:
+        x = data.x.copy()
+        x[a, j] = values[j]
+        return replace(data, x=x)
+
+    if not model.utility.reads_rivals:
+        after, before = (model.mean_utilities(fit.theta, d) for d in (moved(slice(None)), data))
+        return after - before
+    response, coefficients = np.zeros(values.shape), model.coefficients(fit.theta)
+    for j in np.flatnonzero(data.defined[a]).tolist():
+        shift = Shift(data, moved(j), rivals=rival_weights(fit, data, j))
+        response[j] = model.average(shift.slopes(model, coefficients), fit.theta, data)[j]
+    return response
 
 
 def _against_rivals(
@@ -76,12 +103,8 @@ def _unexplained(response: Floats, old: Floats, new: Floats, weights: Floats) ->
     return np.array(left)
 
 
-def _record(name: str, parts: list[Floats], weight: float) -> Record:
+def _record(name: str, parts: list[Floats], weight: float) -> Bend:
     # A difference of two cases has twice the variance of one.
     line, curve = np.sum(parts, axis=0) / (2 * weight or 1)
-    return {
-        "name": name,
-        "bend": np.sqrt(max(line - curve, 0)),
-        "interaction": np.sqrt(curve),
-        "total": np.sqrt(line),
-    }
+    bend, interaction, total = np.sqrt([max(line - curve, 0), curve, line]).tolist()
+    return Bend(name=name, bend=bend, interaction=interaction, total=total)

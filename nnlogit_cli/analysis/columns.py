@@ -1,11 +1,12 @@
 """The changes to data columns that have an elasticity or a discrete effect."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nnlogit_cli.data import changes
+from nnlogit_cli.data.levers import Lever
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.expressions.formulas import Formula
@@ -22,12 +23,15 @@ class Change:
     by_row: bool  # in long data, each alternative's row has a value of its own
     spread: float = 1.0
     levels: tuple[str, str] | None = None  # a discrete change, from and to
+    sign: int = 0  # where `signs` names the column itself
 
 
 def find_changes(survey: Survey, columns: Sequence[str]) -> list[Change]:
     """For these columns, or for all that have an effect to give."""
     every = [c for f in survey.formulas.variables() for c in f.expression.columns]
     found, done = [], set[str]()
+    levers = [Lever.named(survey, name) for name in survey.spec.signs]
+    signed = {h.column: survey.spec.sign(x.name) for x in levers if x.is_column for h in x.handles}
     for column in columns or every:
         if column in done:
             continue
@@ -38,7 +42,8 @@ def find_changes(survey: Survey, columns: Sequence[str]) -> list[Change]:
                 f"--columns: {column} has no elasticity: it has one value, or acts only through "
                 "steps or availability. Change it in a scenario instead."
             )
-        found += own or []
+        sign = next((signed[name] for name in names if name in signed), 0)
+        found += [replace(change, sign=sign) for change in own or []]
         done.update(names)
     return found
 

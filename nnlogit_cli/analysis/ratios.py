@@ -1,22 +1,235 @@
 """Ratios of slopes of utility, such as the value of time, with their spread and intervals."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nnlogit_cli.analysis import Z95
+from nnlogit_cli.analysis.part_worths import priced_effects
+from nnlogit_cli.analysis.segments import find_segments, is_close, is_explained
+from nnlogit_cli.analysis.shifts import Effect, WholeEffect
+from nnlogit_cli.analysis.slopes import Slopes, evenly, has_errors
+from nnlogit_cli.arrays import Bools, Floats, quantiles
+from nnlogit_cli.data.levers import money
+from nnlogit_cli.data.survey import Survey
+from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.records import Omitted, record
+
+UNBOUNDED = "unbounded"  # the denominator may be 0, so no finite interval holds the ratio
+
+_LEVELS = [0.05, 0.25, 0.4, 0.5, 0.6, 0.75, 0.95]
+_ATOM = 0.02  # a value with this share of the weight has a gradient of its own
+_GRADIENT_CASES = 2000
 
 
-@dataclass(frozen=True)
+@record
 class RatioResult:
     """One that differs between cases or people has its median as `estimate`, and its spread."""
 
     name: str
     estimate: float
     se: float | None = None  # by the delta method
-    low: float | None = None
-    high: float | None = None
-    interval: str | None = None  # how `low` and `high` were found, or why there are none
-    p05: float | None = None
-    p25: float | None = None
-    median: float | None = None
-    p75: float | None = None
-    p95: float | None = None
-    wrong_sign_share: float | None = None  # where `signs` has both of its parts
-    over: str | None = None  # what it differs between: cases, people, or both
+    low: Omitted[float] = None
+    high: Omitted[float] = None
+    interval: Omitted[str] = None  # how `low` and `high` were found, or why there are none
+    p05: Omitted[float] = None
+    p25: Omitted[float] = None
+    median: Omitted[float] = None
+    p75: Omitted[float] = None
+    p95: Omitted[float] = None
+    wrong_sign_share: Omitted[float] = None  # where `signs` has both of its parts
+    over: Omitted[str] = None  # what it differs between: cases, people, or both
+
+
+def ratios(slopes: Slopes) -> list[RatioResult]:
+    """Those that the spec names, then with `wtp` the worth in money of every other coefficient."""
+    spec, found = slopes.survey.spec, []
+    for name, ratio in spec.ratios.items():
+        top, bottom = slopes.effect(ratio.of), slopes.effect(ratio.per)
+        if top.lever.shares_a_column(bottom.lever) and ratio.of != ratio.per:
+            top = replace(top, lever=top.lever.alone(ratio.per))  # the column would move both
+            bottom = replace(bottom, lever=bottom.lever.alone(ratio.of))
+        if top.followers and bottom.followers:
+            sign = spec.sign(ratio.of) * spec.sign(ratio.per)
+            found += _Ratio(slopes, top, bottom, ratio.times, sign).rows(name)
+    cost = money(spec) if spec.wtp else None
+    if cost and (bottom := slopes.effect(cost)).followers:
+        for name, effect in priced_effects(slopes, bottom):
+            sign = spec.sign(name) * spec.sign(cost)
+            found += _Ratio(slopes, effect, bottom, -1, sign, lends=True).rows("wtp", name)
+    return found
+
+
+def with_bootstrap(
+    found: Sequence[RatioResult], draws: Sequence[Fit], survey: Survey
+) -> list[RatioResult]:
+    """The same with percentile intervals from these fits, where a finite interval exists."""
+    again = [{r.name: r.estimate for r in ratios(Slopes(fit, survey))} for fit in draws]
+
+    def bounded(ratio: RatioResult) -> RatioResult:
+        values = [draw[ratio.name] for draw in again if ratio.name in draw]
+        if not values or ratio.interval == UNBOUNDED:
+            return ratio
+        # With no interpolation, since a flat slope in cost makes a ratio infinite.
+        low, high = np.quantile(values, [0.025, 0.975], method="inverted_cdf").tolist()
+        return replace(ratio, low=low, high=high, interval=f"bootstrap, {len(values)} draws")
+
+    return [bounded(ratio) for ratio in found]
+
+
+def fieller(estimate: float, covariance: Floats) -> tuple[float, float] | None:
+    """The ratios r for which top - r bottom passes a 5% test of being 0; None if they are unbounded.
+
+    Both are scaled so that the bottom is 1. `covariance` is of top - estimate * bottom, and bottom.
+    """
+    (gap, both), (_, bottom) = Z95**2 * covariance
+    if bottom >= 1:
+        return None
+    reach = np.sqrt(abs(both**2 + (1 - bottom) * gap))
+    low, high = estimate + (np.array([-reach, reach]) - both) / (1 - bottom)
+    return float(low), float(high)
+
+
+@dataclass(frozen=True)
+class _Ratio:
+    """One ratio for every draw, alternative and case: (S, J, n), or (S, J, 1) if all are alike."""
+
+    slopes: Slopes
+    top: Effect
+    bottom: WholeEffect
+    times: float
+    sign: int  # of top times bottom, where the spec states both
+    lends: bool = False  # an alternative that lacks the bottom always takes its rivals'
+
+    @cached_property
+    def _alternatives(self) -> Bools:
+        offered = self.top.alternatives & self.slopes.survey.data.available.any(axis=1)
+        both = offered & self.bottom.alternatives
+        return both if both.any() and not self.lends else offered
+
+    @cached_property
+    def _lenders(self) -> Floats | None:
+        """(J, n or 1): whose bottom serves the alternatives that have none, by probability."""
+        having = self.bottom.alternatives
+        if having[self._alternatives].all():
+            return None
+        own = self.slopes[self.bottom][:, having]
+        if own.shape[-1] == 1 and is_close(own, own[:, :1]).all():
+            return having[:, None] / having.sum()
+        weights = self.slopes.probabilities * having[:, None]
+        return weights / np.maximum(weights.sum(axis=0), 1e-300)
+
+    @cached_property
+    def _beneath(self) -> Floats:
+        own = self.slopes[self.bottom]
+        if self._lenders is None:
+            return own
+        lent = (own * self._lenders).sum(axis=1, keepdims=True)
+        return np.where(self.bottom.alternatives[:, None], own, lent)
+
+    @cached_property
+    def _values(self) -> Floats:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.times * self.slopes[self.top] / self._beneath + 0.0
+
+    @cached_property
+    def _counted(self) -> Bools:
+        """(J, n or 1): where the ratio has a meaning. A column has none where it is not read."""
+        counted = self._alternatives[:, None] & ~np.isnan(self._values).any(axis=0)
+        flat = ~self._beneath.any(axis=0)
+        if self._values.shape[-1] == 1:
+            return counted & ~flat
+        data = self.slopes.cases.data
+        unpriced = self.bottom.lever.is_column | ~self.bottom.alternatives[:, None]
+        return counted & data.available & (data.weight > 0) & ~(flat & unpriced)
+
+    def rows(self, stem: str, *labels: str) -> Iterator[RatioResult]:
+        """The summary, then one for each alternative or segment that has a value of its own."""
+        counted, values = self._counted, self._values
+        if not (self._beneath.any(axis=0) & counted).any():
+            return
+        if not (self.top.is_uniform or (self.slopes[self.top].any(axis=0) & counted).any()):
+            return  # as where an ANN's inputs leave it out
+        parts: dict[tuple[str, ...], Bools] = {(): counted}
+        if is_explained(values, counted, np.zeros(counted.shape[1], dtype=int)):
+            parts |= self._by_alternative(counted)
+        else:
+            for label, cases in find_segments(values, counted, self.slopes.cases).items():
+                own = self._by_alternative(counted & cases) or {(): counted & cases}
+                parts |= {(*key, label): part for key, part in own.items()}
+        for key, part in parts.items():
+            name = f"{stem}[{','.join((*labels, *key))}]" if labels or key else stem
+            if found := self._summary(name, part):
+                yield found
+
+    def _by_alternative(self, counted: Bools) -> dict[tuple[str, ...], Bools]:
+        if self._is_alike(counted):
+            return {}
+        names = self.slopes.survey.data.alternatives
+        return {
+            (names[j],): counted & (np.arange(len(names)) == j)[:, None]
+            for j in np.flatnonzero(counted.any(axis=1))
+        }
+
+    def _is_alike(self, counted: Bools) -> bool:
+        values = self._values[:, counted]
+        return bool(is_close(values, values[:, :1]).all())
+
+    def _weights(self, counted: Bools, is_alike: bool) -> Floats:
+        """(S, J, n or 1). Each case is shared among its counted alternatives by probability."""
+        slopes = self.slopes if counted.shape[1] > 1 else self.slopes.few_cases
+        data, sets = slopes.cases.data, slopes.set_weights(slopes.cases)
+        if is_alike and sets.shape[-1] == 1:  # any one will do
+            first = np.arange(counted.size) == counted.argmax()
+            return sets * first.reshape(counted.shape)
+        shares = slopes.probabilities * counted
+        shares *= data.weight / np.maximum(shares.sum(axis=0), 1e-300)
+        if counted.shape[1] > 1:
+            return sets * shares
+        return (np.broadcast_to(sets[:, 0], (len(sets), len(data))) @ shares.T)[..., None]
+
+    def _summary(self, name: str, counted: Bools) -> RatioResult | None:
+        is_alike = self._is_alike(counted)
+        weights = self._weights(counted, is_alike)
+        if not (used := weights > 0).any():
+            return None
+        values, mass = self._values[used], weights[used]
+        p05, p25, p40, median, p60, p75, p95 = quantiles(values, mass, _LEVELS).tolist()
+        found = RatioResult(name=name, estimate=median)
+        drawn = self._values[:, counted][:, :: counted.sum() // _GRADIENT_CASES + 1]
+        over = ["cases"] * (not is_alike) + ["people"] * (not is_close(drawn, drawn[:1]).all())
+        if over:
+            wrong = np.average(np.sign(values) * self.sign * self.times < 0, weights=mass)
+            found = replace(found, p05=p05, p25=p25, median=median, p75=p75, p95=p95)
+            found = replace(found, over=" and ".join(over))
+            found = replace(found, wrong_sign_share=float(wrong) if self.sign else None)
+        fit = self.slopes.fit
+        if not np.isfinite(median) or not (has_errors(fit) or fit.not_estimable):
+            return found
+        near = is_close(self._values, median)
+        if weights[near].sum() < _ATOM * mass.sum():
+            near = (self._values >= p40) & (self._values <= p60) & np.isfinite(self._values)
+        return self._with_errors(found, weights * near)
+
+    def _with_errors(self, found: RatioResult, near: Floats) -> RatioResult | None:
+        """A median moves as the values `near` it do on average. None if it is not estimable."""
+        fit, cases = self.slopes.fit, np.flatnonzero(near.any(axis=(0, 1)))
+        near = near * np.isin(range(near.shape[-1]), evenly(cases, _GRADIENT_CASES), kind="table")
+        scaled = np.divide(near / near.sum(), self._beneath, np.zeros(near.shape), where=near > 0)
+        top = self.times * self.slopes.gradient(self.top, scaled)
+        if self._lenders is not None:
+            having = self.bottom.alternatives[:, None]
+            scaled = scaled * having + (scaled * ~having).sum(1, keepdims=True) * self._lenders
+        bottom = self.slopes.gradient(self.bottom, scaled)
+        jacobian = self.slopes.in_theta(np.stack([top - found.estimate * bottom, bottom]))
+        positions = fit.model.positions
+        if jacobian[:, [positions[name] for name in fit.not_estimable if name in positions]].any():
+            return None
+        if not has_errors(fit) or not (covariance := jacobian @ fit.covariance @ jacobian.T).any():
+            return found
+        found = replace(found, se=float(np.sqrt(abs(covariance[0, 0]))))
+        if bounds := fieller(found.estimate, covariance):
+            return replace(found, low=bounds[0], high=bounds[1], interval="Fieller")
+        return replace(found, interval=UNBOUNDED)

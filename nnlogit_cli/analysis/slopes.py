@@ -1,221 +1,150 @@
-"""How an alternative's utility answers to its own attributes: the audit of signs, and ratios."""
+"""The slopes of each alternative's utility in its own attributes, and the audit of their signs."""
 
-from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from nnlogit_cli.analysis import Z95, Record
-from nnlogit_cli.analysis.coefficients import delta_errors
-from nnlogit_cli.arrays import Floats, quantiles
-from nnlogit_cli.data import changes
-from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.analysis.shifts import Effect, WholeEffect
+from nnlogit_cli.arrays import Floats, Ints, blocks, central_differences
+from nnlogit_cli.data.levers import Lever
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.expressions.formulas import Formula
-from nnlogit_cli.models.utilities import Ann, Linear
-from nnlogit_cli.spec.settings import Ratio
 
-_STEP = 1e-6  # of an attribute's range
-_FLAT = 1e-7  # a slope below this, over the attribute's range, is rounding error
-SPREAD_LEVELS = {"p05": 0.05, "p25": 0.25, "median": 0.5, "p75": 0.75, "p95": 0.95}
+_DRAWN_VALUES, _FEWEST_CASES = 2_000_000, 500  # for slopes that differ by both case and draw
+_SHARE_CASES = 20_000  # that give the weight of each alternative, where cases do not differ
 
 
-def uses(fit: Fit, a: int) -> bool:
-    utility = fit.model.utility
-    if isinstance(utility, Linear):
-        return bool((utility.slots_of(a) < utility.size).any())
-    return a in utility.attributes or bool(isinstance(utility, Ann) and utility.listed)
+def evenly(rows: Ints, most: int) -> Ints:
+    """At most so many of these, at equal steps."""
+    return rows[:: -(-len(rows) // most)]
 
 
-def log_odds(fit: Fit, data: ChoiceData, j: int) -> Floats:
-    """Of alternative j against all the others; 0 where it has no rival."""
-    return _log_odds(fit.model.log_probabilities(fit.theta, data), data, j)
+def some_cases(survey: Survey, most: int) -> Survey:
+    """An even sample, which is the same in whatever order the file has its rows."""
+    if len(survey) <= most:
+        return survey
+    return survey[np.sort(evenly(survey.data.content_order(), most))]
 
 
-def _log_odds(log_p: Floats, data: ChoiceData, j: int) -> Floats:
-    others = np.logaddexp.reduce(np.delete(log_p, j, axis=0), axis=0)
-    return np.where(data.available[j] & (data.available.sum(axis=0) > 1), log_p[j] - others, 0)
+def has_errors(fit: Fit) -> bool:
+    return fit.covariance is not None and fit.model.utility.has_errors
 
 
-def own_response(fit: Fit, data: ChoiceData, a: int, values: Floats) -> Floats:
-    """(J, N): how far each V moves when that alternative's attribute takes these values."""
-    model = fit.model
+def slopes_of(fit: Fit, coefficients: Floats, effect: Effect, survey: Survey) -> Floats:
+    """(S, J, N), or (S, J, 1) where all cases are known to have the same."""
 
-    def moved(j: slice | int) -> ChoiceData:
-        x = data.x.copy()
-        x[a, j] = values[j]
-        return replace(data, x=x)
+    def work(block: Survey) -> Floats:
+        found = np.zeros((len(coefficients), *block.data.available.shape))
+        for shift in effect.shifts(block):
+            found[:, shift.rows] = shift.slopes(fit.model, coefficients)[:, shift.rows]
+        found[:, ~effect.alternatives] = 0
+        return found
 
-    if isinstance(model.utility, Ann):  # every output reads every input, so one at a time
-        log_p, response = model.log_probabilities(fit.theta, data), np.zeros(values.shape)
-        for j in np.flatnonzero(data.defined[a]).tolist():
-            response[j] = log_odds(fit, moved(j), j) - _log_odds(log_p, data, j)
-        return response
-    after, before = (model.mean_utilities(fit.theta, d) for d in (moved(slice(None)), data))
-    return after - before
+    if effect.is_uniform:
+        return work(survey[:1])
+    runs = blocks(len(survey), fit.model.width // 4)
+    return np.concatenate([work(survey[cases]) for cases in runs], axis=-1)
 
 
-def own_slopes(fit: Fit, survey: Survey, a: int) -> Floats:
-    """dV[j] / dx[a, j]: (S, J, 1) for a linear utility, and (1, J, N) for a network.
+class Slopes:
+    """One fit's slopes on one survey, each worked out when first asked for.
 
-    It has the sign of the slope of j's own probability, since every lambda is above 0.
+    A slope has the sign of the slope of the alternative's own probability.
     """
-    model, data = fit.model, survey.data
-    if isinstance(model.utility, Linear):
-        padded = np.pad(model.coefficients(fit.theta), ((0, 0), (0, 1)))
-        return padded[:, model.utility.slots_of(a), None]
-    offered = data.x[a][data.available & data.defined[a][:, None]]
-    span = (np.ptp(offered) if len(offered) else 0) or 1.0
-    if isinstance(model.utility, Ann) and model.utility.listed:
-        slopes = _through_columns(fit, survey, a)
-    else:
-        step = _STEP * span
-        slopes = model.by_block(lambda b: own_response(fit, b, a, b.x[a] + step) / step, data)
-    return np.where(np.abs(slopes) * span > _FLAT, slopes, 0)[None]
-
-
-def own_column(survey: Survey, formula: Formula) -> str | None:
-    """The column that an attribute is made of: in cost / income, the one that is not everyone's."""
-    cases, j, columns = survey.cases, formula.alternative, formula.expression.smooth_columns
-    others = [f for f in survey.formulas.attributes if f.alternative != j]
-    others += survey.formulas.characteristics
-
-    def is_own(name: str) -> bool:
-        if cases.is_long:
-            return bool(cases.varies(cases.columns[name]).any())
-        return not any(name in f.expression.columns for f in others)
-
-    if len(columns) > 1:
-        return next(filter(is_own, columns), columns[0])
-    return columns[0] if columns else None
-
-
-def _through_columns(fit: Fit, survey: Survey, a: int) -> Floats:
-    """An ANN's own inputs read columns, so move the column that the attribute is made of."""
-    data, slopes = survey.data, np.zeros(survey.data.available.shape)
-    log_p = fit.model.log_probabilities(fit.theta, data)
-    for formula in survey.formulas.attributes:
-        j, ours = formula.alternative, formula.variable == data.attributes[a].name
-        if ours and j is not None and (column := own_column(survey, formula)):
-            names = changes.spellings(survey, column, formula.where)
-            spread = 100 * changes.spread(survey, column)
-            moved = changes.nudged(survey, dict.fromkeys(names, spread), j)
-            gain = log_odds(fit, moved, j) - _log_odds(log_p, data, j)
-            rise = moved.x[a, j] - data.x[a, j]
-            np.divide(gain, rise, out=slopes[j], where=rise != 0)
-    return slopes
-
-
-class Slopes(dict[str, Floats]):
-    """Each attribute's `own_slopes`, worked out when first asked for."""
 
     def __init__(self, fit: Fit, survey: Survey) -> None:
         self.fit, self.survey = fit, survey
+        self.coefficients = fit.model.coefficients(fit.theta)
+        self._effects: dict[str, WholeEffect] = {}
+        self._found: dict[Effect, Floats] = {}
 
-    def __missing__(self, name: str) -> Floats:
-        return self.setdefault(
-            name, own_slopes(self.fit, self.survey, self.survey.data.attribute(name))
+    def effect(self, name: str) -> WholeEffect:
+        if name not in self._effects:
+            self._effects[name] = WholeEffect(self.fit, Lever.named(self.survey, name))
+        return self._effects[name]
+
+    @cached_property
+    def cases(self) -> Survey:
+        """Those that a slope is given for: all, unless there are many draws of tastes as well."""
+        if len(self.coefficients) == 1:
+            return self.survey
+        each = len(self.coefficients) * len(self.survey.data.alternatives)
+        return some_cases(self.survey, max(_DRAWN_VALUES // each, _FEWEST_CASES))
+
+    def __getitem__(self, effect: Effect) -> Floats:
+        if effect not in self._found:
+            survey = self.survey if effect.is_uniform else self.cases
+            self._found[effect] = slopes_of(self.fit, self.coefficients, effect, survey)
+        return self._found[effect]
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        """(J, n), for `cases`."""
+        return self.fit.model.probabilities(self.fit.theta, self.cases.data)
+
+    @cached_property
+    def few_cases(self) -> "Slopes":
+        """The same on enough cases to weight the alternatives by."""
+        cases = self.cases
+        return Slopes(self.fit, cases[evenly(np.arange(len(cases)), _SHARE_CASES)])
+
+    def set_weights(self, survey: Survey) -> Floats:
+        """(S, 1, n or 1): of each set of coefficients."""
+        weights = self.fit.model.set_weights(self.fit.theta, survey.data)
+        return weights * np.ones((len(self.coefficients), 1, 1))
+
+    def gradient(self, effect: Effect, weights: Floats) -> Floats:
+        """(S, P): of the sum of `weights` (S, J, n or 1) times the slopes, in the coefficients."""
+        if effect.is_uniform:
+            survey, weights = self.survey[:1], weights.sum(axis=-1, keepdims=True)
+        else:
+            rows = np.flatnonzero(weights.any(axis=(0, 1)))
+            survey, weights = self.cases[rows], weights[..., rows]
+        parts = (
+            shift.gradient(self.fit.model, self.coefficients, weights)
+            for shift in effect.shifts(survey)
+        )
+        return sum(parts, np.zeros(self.coefficients.shape))
+
+    def in_theta(self, gradients: Floats) -> Floats:
+        """From gradients in the coefficients (K, S, P) to gradients in all of theta."""
+        model = self.fit.model
+        if not model.mixture:
+            return np.pad(gradients[:, 0], ((0, 0), (0, model.size - model.utility.size)))
+        return np.tensordot(gradients, self._coefficient_slopes, ([1, 2], [1, 2]))
+
+    @cached_property
+    def _coefficient_slopes(self) -> Floats:
+        """(theta's size, S, P)"""
+        model = self.fit.model
+        return central_differences(
+            lambda thetas: np.array([*map(model.coefficients, thetas)]),
+            self.fit.theta,
+            1e-5 * np.where(self.fit.theta, np.abs(self.fit.theta), 1),
         )
 
 
 def sign_violations(slopes: Slopes) -> tuple[float, dict[str, float]]:
     """The share of cases (and of tastes) with any wrong sign, and the share for each attribute."""
-    spec, data = slopes.survey.spec, slopes.survey.data
-    wrong = {
-        name: (slopes[name] * spec.sign(name) < 0) & data.defined[data.attribute(name), :, None]
-        for name in spec.signs
-        if uses(slopes.fit, data.attribute(name))
-    }
-
-    def share(faults: Floats) -> float:
-        if not faults.any():
-            return 0.0
-        contested = data.available & (data.available.sum(axis=0) > 1)
-        patterns, counts = (
-            (faults, [1]) if len(faults) == 1 else np.unique(faults, axis=0, return_counts=True)
-        )
-        shares = [
-            np.average((pattern & contested).any(axis=0), weights=data.weight)
-            for pattern in patterns
-        ]
-        return float(np.average(shares, weights=counts))
-
-    by_attribute = {name: share(faults) for name, faults in wrong.items()}
-    return share(np.any(list(wrong.values()), axis=0)), by_attribute
-
-
-def ratios(slopes: Slopes) -> list[Record]:
-    fit, data, records = slopes.fit, slopes.survey.data, []
-    for name, ratio in slopes.survey.spec.ratios.items():
-        if uses(fit, data.attribute(ratio.of)) and uses(fit, data.attribute(ratio.per)):
-            work = _linear_ratios if isinstance(fit.model.utility, Linear) else _network_ratios
-            records += work(name, ratio, slopes)
-    return records
-
-
-def _linear_ratios(name: str, ratio: Ratio, slopes: Slopes) -> list[Record]:
-    """One record, or one for each alternative where a coefficient is its own."""
-    fit, data, utility = slopes.fit, slopes.survey.data, slopes.fit.model.utility
-    assert isinstance(utility, Linear)
-    rows = [data.attribute(part) for part in (ratio.of, ratio.per)]
-    top, bottom = (utility.slots_of(a).tolist() for a in rows)
-    if len(set(top)) == len(set(bottom)) == 1:
-        pairs = {name: (top[0], bottom[0])}
-    else:  # a shared coefficient serves any alternative, but only beside one that has both
-        both = data.defined[rows].all(axis=0)
-        listed = np.flatnonzero(both if both.any() else np.maximum(top, bottom) < utility.size)
-        pairs = {f"{name}[{data.alternatives[j]}]": (top[j], bottom[j]) for j in listed}
-    drawn, held = fit.model.coefficients(fit.theta), set(fit.not_estimable)
-    return [
-        {"name": label} | _coefficient_ratio(p, q, ratio, slopes)
-        for label, (p, q) in pairs.items()
-        if drawn[:, q].all() and held.isdisjoint(utility.terms[k].name for k in (p, q))
-    ]
-
-
-def _coefficient_ratio(p: int, q: int, ratio: Ratio, slopes: Slopes) -> Record:
-    fit, model = slopes.fit, slopes.fit.model
-
-    def values(theta: Floats) -> Floats:
-        drawn = model.coefficients(theta)
-        return ratio.times * drawn[:, p] / drawn[:, q]
-
-    drawn = values(fit.theta)
-    if model.mixing and {p, q} & set(model.mixing.positions):
-        return _distribution(drawn, np.ones(len(drawn)), ratio, slopes) | {"over": "people"}
-    record = {"estimate": drawn[0], "se": None}
-    if fit.covariance is not None and model.free()[[p, q]].any():
-        se = delta_errors(lambda theta: values(theta)[:1], fit, fit.covariance)[0]
-        record |= {
-            "se": se,
-            "low": drawn[0] - Z95 * se,
-            "high": drawn[0] + Z95 * se,
-            "interval": "delta method",
-        }
-    return record
-
-
-def _network_ratios(name: str, ratio: Ratio, slopes: Slopes) -> list[Record]:
-    """Over the cases, each shared among the alternatives with both attributes by probability."""
-    fit, data = slopes.fit, slopes.survey.data
-    both = data.defined[data.attribute(ratio.of)] & data.defined[data.attribute(ratio.per)]
-    weights = fit.model.probabilities(fit.theta, data) * both[:, None]
-    top, bottom = slopes[ratio.of][0], slopes[ratio.per][0]
-    used = (weights > 0) & ((top != 0) | (bottom != 0))
-    if not (top[used].any() and bottom[used].any()):  # as where an ANN's inputs leave one out
-        return []
-    with np.errstate(divide="ignore", invalid="ignore"):
-        values = ratio.times * top[used] / bottom[used]
-        weights = (weights * data.weight / weights.sum(axis=0))[used]
-    return [{"name": name} | _distribution(values, weights, ratio, slopes) | {"over": "cases"}]
-
-
-def _distribution(values: Floats, weights: Floats, ratio: Ratio, slopes: Slopes) -> Record:
-    """The estimate is the median: a ratio with a random denominator need not have a mean."""
     spec = slopes.survey.spec
-    found = quantiles(values, weights, [*SPREAD_LEVELS.values()])
-    spread = dict(zip(SPREAD_LEVELS, found, strict=True))
-    stated = spec.sign(ratio.of) * spec.sign(ratio.per) * np.sign(ratio.times)
-    sign = stated or np.sign(spread["median"])
-    wrong = np.average(np.sign(values) * sign < 0, weights=weights)
-    return {"estimate": spread["median"], "se": None} | spread | {"wrong_sign_share": wrong}
+    effects = {name: slopes.effect(name) for name in spec.signs}
+    wrong = {n: slopes[e] * spec.sign(n) < 0 for n, e in effects.items() if e.followers}
+    by_attribute = {name: _share(slopes, faults) for name, faults in wrong.items()}
+    if sum(map(bool, by_attribute.values())) < 2:
+        return max(by_attribute.values(), default=0.0), by_attribute
+    overall = _share(slopes, np.any(np.broadcast_arrays(*wrong.values()), axis=0))
+    return max(overall, *by_attribute.values()), by_attribute
+
+
+def _share(slopes: Slopes, faults: Floats) -> float:
+    """Of the cases in which an alternative with a fault (S, J, n or 1) has a rival."""
+    if not faults.any():
+        return 0.0
+    survey = slopes.survey if faults.shape[-1] == 1 else slopes.cases
+    data, weights = survey.data, slopes.set_weights(survey)[:, 0]
+    contested = data.available & (data.available.sum(axis=0) > 1)
+    if faults.shape[-1] == 1:  # many draws have the same faults
+        faults, groups = np.unique(faults, axis=0, return_inverse=True)
+        weights = (groups.ravel() == np.arange(len(faults))[:, None]) @ weights
+    parts = (w * (f & contested).any(axis=0) for f, w in zip(faults, weights, strict=True))
+    return float(np.average(sum(parts), weights=data.weight))

@@ -57,7 +57,10 @@ def with_columns(
 
 def spread(survey: Survey, name: str) -> float:
     """The size of a typical change in a column."""
-    values = survey.cases.columns[name].numbers[survey.cases.present]
+    return typical(survey.cases.columns[name].numbers[survey.cases.present])
+
+
+def typical(values: Floats) -> float:
     values = values[np.isfinite(values)]
     return float(values.std() or np.abs(values).max() or 1) if len(values) else 1.0
 
@@ -69,7 +72,7 @@ def finite(values: Floats) -> Floats:
 def rise(values: Floats, spread: float) -> Floats:
     """A step from each value that is small enough for a slope, and exact in floating point."""
     size = np.abs(values)
-    return (values + (1e-7 * np.minimum(size, spread) + 1e-9 * spread + 1e-15 * size)) - values
+    return (values + (5e-7 * np.minimum(size, spread) + 1e-8 * spread + 1e-15 * size)) - values
 
 
 def nudged(survey: Survey, spreads: Mapping[str, float], j: int | None) -> ChoiceData:
@@ -86,6 +89,7 @@ class World:
     name: str
     data: ChoiceData
     added: tuple[tuple[str, int, ChoiceData], ...] = ()  # a name, what it copies, and its data
+    columns: tuple[Cases, ...] = ()  # behind `data`, then behind each added alternative's
     sweep: tuple[str, float] | None = None  # the scenario that it is a step of, and its value
 
     def __len__(self) -> int:
@@ -93,7 +97,8 @@ class World:
 
     def __getitem__(self, cases: Any) -> "World":
         added = tuple((name, j, data[cases]) for name, j, data in self.added)
-        return replace(self, data=self.data[cases], added=added)
+        columns = tuple(own[cases] for own in self.columns)
+        return replace(self, data=self.data[cases], added=added, columns=columns)
 
     @property
     def alternatives(self) -> list[str]:
@@ -146,14 +151,15 @@ def worlds(survey: Survey, name: str, scenario: Scenario) -> Iterator[World]:
 def _world(survey: Survey, name: str, scenario: Scenario, knobs: dict[str, float]) -> World:
     key, names = ("scenarios", name), survey.data.alternatives
     cases = _changed(survey, survey.cases, _formulas(survey.spec, scenario.set, *key), knobs)
-    added = []
+    added, columns = [], [cases]
     for new, addition in scenario.add.items():
         j = names.index(addition.like)
         own = _formulas(survey.spec, addition.set, *key, "add", new)
         refuse(list(_unread(survey, own, j)))
         copied = _changed(survey, cases, own, knobs)
+        columns.append(copied)
         added.append((new, j, _derived(survey, copied, key, names[:j] + names[j + 1 :])))
-    world = World(name, _derived(survey, cases, key, scenario.remove), tuple(added))
+    world = World(name, _derived(survey, cases, key, scenario.remove), tuple(added), tuple(columns))
     if (stranded := ~world.available.any(axis=0)).any():
         raise InputError(
             f"{survey.spec.where(*key)}: it leaves {cases.name(stranded)} with no alternative. "

@@ -1,116 +1,112 @@
 """The tables of `elasticities`: Hensher & Ton's Tables 7 and 8, models side by side."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 
-from nnlogit_cli.analysis import Record
-from nnlogit_cli.report.table import Table, figure, fixed, interval, label, pivot
+from nnlogit_cli.analysis.elasticities import Elasticity
+from nnlogit_cli.report.table import Table, figure, fixed, interval, is_finite, pivot
+from nnlogit_cli.study.elasticities import ElasticityResult
+from nnlogit_cli.text import listing
 
 _CROSS_ALTERNATIVES = 4  # with more, cross effects are shown on request
 _MARK = "!: against `signs`. (n%): the share of cases in which it is."
+_REAL = "~: from a real 1% rise, since the derivative is far from that."
+_ELASTIC = "The % change in a share for a 1% rise in the column, weighted by probability."
+_MARGINAL = (
+    "The change in probability for one unit more of the column, in points, weighted by "
+    "the answering alternative's own probability, so the effects need not add up to 0."
+)
+_DISCRETE = "The change in a share, in points, when all cases go from the one value to the other."
+_SEGMENTS = {
+    True: "Each segment has a fit of its own.",
+    False: "The one saved fit is applied to each segment: nothing is fitted again.",
+}
+
+Cell = Callable[[Elasticity, bool], str]  # the flag asks for the interval too
 
 
-def tables(result: Record) -> Iterator[Table]:
-    records = result["elasticities"]
-    every = result.get("cross") or len(result["alternatives"]) <= _CROSS_ALTERNATIVES
-    smooth = [r for r in records if r["to"] is None]
-    direct, others = (
-        [r for r in smooth if (r["kind"] == "direct") == own] for own in (True, False)
-    )
-    others = [r for r in others if every or r["kind"] == "shared"]
-    steps = [r for r in records if r["to"] is not None and (every or r["kind"] != "cross")]
-    elastic = "The % change in a share for a 1% rise in the column, weighted by probability."
-    marginal = (
-        "The change in probability for one unit more of the column, in points, weighted by "
-        "the answering alternative's own probability, so the effects need not add up to 0."
-    )
-    more = "" if every else " For cross effects: --cross."
-    hundredths = partial(_scaled, 100)
-    yield from _tables(
-        "direct",
-        "Direct elasticities",
-        direct,
-        "elasticity",
-        partial(fixed, decimals=3),
-        elastic + more,
-    )
-    yield from _tables(
-        "cross",
-        _title("elasticities", others),
-        others,
-        "elasticity",
-        partial(fixed, decimals=3),
-        "" if direct else elastic,
-    )
-    yield from _tables(
-        "marginal", "Direct marginal effects", direct, "marginal_effect", hundredths, marginal
-    )
-    yield from _tables(
-        "cross_marginal",
-        _title("marginal effects", others),
-        others,
-        "marginal_effect",
-        hundredths,
-        "" if direct else marginal,
-    )
-    yield from _tables(
-        "discrete",
-        "Discrete changes",
-        steps,
-        "marginal_effect",
-        hundredths,
-        "The change in a share, in points, when all cases go from the one value to the other.",
-    )
+@dataclass(frozen=True)
+class _Kind:
+    """One of the tables, before it is split by model."""
+
+    name: str
+    title: str
+    rows: list[Elasticity]
+    cell: Cell
+    note: str
+    has_intervals: bool = True
 
 
-def _title(effects: str, records: list[Record]) -> str:
-    kinds = {record["kind"] for record in records}
+def tables(result: ElasticityResult) -> Iterator[Table]:
+    rows = result.elasticities
+    every = result.cross or len(result.header.alternatives) <= _CROSS_ALTERNATIVES
+    smooth = [row for row in rows if row.to is None]
+    direct = [row for row in smooth if row.kind == "direct"]
+    others = [row for row in smooth if row.kind == "shared" or (every and row.kind == "cross")]
+    steps = [row for row in rows if row.to is not None and (every or row.kind != "cross")]
+    elastic = _ELASTIC + ("" if every else " For cross effects: --cross.")
+    again, full = not direct, bool(result.bootstrap) or not direct
+    cross, marginal = _title("elasticities", others), _title("marginal effects", others)
+    for kind in (
+        _Kind("direct", "Direct elasticities", direct, _elasticity, elastic),
+        _Kind("cross", cross, others, _elasticity, _ELASTIC * again, full),
+        _Kind("marginal", "Direct marginal effects", direct, _marginal, _MARGINAL, full),
+        _Kind("cross_marginal", marginal, others, _marginal, _MARGINAL * again, full),
+        _Kind("discrete", "Discrete changes", steps, _marginal, _DISCRETE),
+    ):
+        if result.refitted is None:
+            yield _table(kind, kind.title, kind.rows)
+            continue
+        for model in dict.fromkeys(row.model for row in kind.rows):
+            own = [row for row in kind.rows if row.model == model]
+            yield _table(kind, f"{model}: {kind.title.lower()}", own, _SEGMENTS[result.refitted])
+
+
+def _title(effects: str, rows: list[Elasticity]) -> str:
+    kinds = {row.kind for row in rows}
     if "cross" not in kinds:
         return f"{effects.capitalize()} of columns that alternatives share"
     return f"Cross {effects}" + ", and those of columns that alternatives share" * (len(kinds) > 1)
 
 
-def _scaled(factor: float, value: float | None) -> str:
-    return figure(None if value is None else factor * value, 3)
+def _elasticity(row: Elasticity, with_interval: bool) -> str:
+    bounds = (row.elasticity_low, row.elasticity_high) if with_interval else (None, None)
+    text = _figures(partial(fixed, decimals=3), row.elasticity, *bounds)
+    return _marks(row, row.elasticity_wrong_sign) + text
 
 
-def _tables(
-    name: str, title: str, records: list[Record], key: str, style: Callable[..., str], note: str
-) -> Iterator[Table]:
-    """With segments, a table for each model."""
-    by_segment = any("segment" in record for record in records)
-    own = all(record["kind"] == "direct" for record in records)
-    keys = ["column", "of"] if own else ["column", "of", "share of"]
+def _marginal(row: Elasticity, with_interval: bool) -> str:
+    bounds = (row.marginal_effect_low, row.marginal_effect_high) if with_interval else (None, None)
+    text = _figures(lambda value: figure(100 * value, 3), row.marginal_effect, *bounds)
+    return _marks(row, row.marginal_effect_wrong_sign) + text
 
-    def row(record: Record) -> list[str]:
-        step = f" {record['from']} to {record['to']}" if record["to"] is not None else ""
-        return [record["column"] + step, record["changed"], record["share"]][: len(keys)]
 
-    def cell(record: Record) -> str:
-        wrong, text = record["wrong_sign_share"], style(record[key])
-        if f"{key}_low" in record:
-            text += f" [{interval(record[f'{key}_low'], record[f'{key}_high'], style)}]"
-        return (
-            "!" * bool(record[f"{key}_wrong_sign"]) + f"({max(wrong, 0.01):.0%}) " + text
-            if wrong
-            else text
-        )
+def _figures(
+    style: Callable[..., str], value: float | None, low: float | None, high: float | None
+) -> str:
+    return style(value) + (f" [{interval(low, high, style)}]" if is_finite(low) else "")
 
-    for model in dict.fromkeys(r["model"] for r in records) if by_segment else [None]:
-        part = [record for record in records if model in (None, record["model"])]
-        heads, rows = pivot(
-            part, row, lambda r: r["segment"] if by_segment else label(r, "model"), cell
-        )
-        notes = [note, _MARK * any(r["wrong_sign_share"] for r in part)]
-        notes.append(
-            "In square brackets: 95% bootstrap intervals." * any(f"{key}_low" in r for r in part)
-        )
-        said = " ".join(filter(None, notes))
-        yield Table(
-            name,
-            f"{model}: {title.lower()}" if model else title,
-            keys + heads,
-            rows,
-            [said] * bool(said),
-            len(keys),
-        )
+
+def _marks(row: Elasticity, is_wrong: bool | None) -> str:
+    share = row.wrong_sign_share
+    wrong = "!" * bool(is_wrong) + f"({max(share, 0.01):.0%}) " if share else ""
+    return wrong + "~" * (row.derivative is not None)
+
+
+def _table(kind: _Kind, title: str, rows: list[Elasticity], segments: str = "") -> Table:
+    keys = ["column", "of"] + ["share of"] * any(row.kind != "direct" for row in kind.rows)
+
+    def names(row: Elasticity) -> list[str]:
+        step = f" {row.start} to {row.to}" if row.to is not None else ""
+        return [row.column + step, row.changed, row.share][: len(keys)]
+
+    heads, cells = pivot(
+        rows, names, lambda r: r.segment or r.model, lambda r: kind.cell(r, kind.has_intervals)
+    )
+    methods = sorted({row.interval for row in rows if row.interval and kind.has_intervals})
+    notes = [kind.note, segments, _MARK * any(row.wrong_sign_share for row in rows)]
+    notes.append(_REAL * any(row.derivative is not None for row in rows))
+    notes.append(f"In square brackets: 95% intervals ({listing(methods)})." if methods else "")
+    said = " ".join(filter(None, notes))
+    return Table(kind.name, title, keys + heads, cells, [said] * bool(said), len(keys))

@@ -1,9 +1,9 @@
 """The tables of `scenario`."""
 
 from collections.abc import Iterator
-from functools import partial
+from typing import TypeVar
 
-from nnlogit_cli.analysis import Record
+from nnlogit_cli.analysis.surplus import BY_DEMAND
 from nnlogit_cli.report.table import (
     BLANK,
     Column,
@@ -11,110 +11,109 @@ from nnlogit_cli.report.table import (
     column,
     figure,
     interval,
+    is_finite,
     percent,
+    pivot,
     points,
     tabulate,
 )
+from nnlogit_cli.study.forecasting import Extrapolation, ScenarioResult, Share, Welfare
 from nnlogit_cli.text import listing
 
+Row = TypeVar("Row", Share, Welfare)
 
-def tables(result: Record) -> Iterator[Table]:
-    swept = [r for r in result["scenarios"] if "value" in r]
-    for extent in result["extrapolation"]:
-        records = [
-            r
-            for r in result["scenarios"]
-            if r["scenario"] == extent["scenario"] and "value" not in r
-        ]
-        yield _shares(result, extent, records)
-    for name in dict.fromkeys(record["sweep"] for record in swept):
-        yield _sweep(result, name, [record for record in swept if record["sweep"] == name])
+
+def tables(result: ScenarioResult) -> Iterator[Table]:
+    single = [row for row in result.scenarios if not row.place.sweep]
+    for extent in result.extrapolation:
+        yield _shares(result, extent, [r for r in single if r.place.scenario == extent.scenario])
+    for name in dict.fromkeys(row.place.sweep for row in result.scenarios if row.place.sweep):
+        yield _sweep(result, name, [row for row in result.scenarios if row.place.sweep == name])
     yield _welfare(result)
 
 
-def _keys(result: Record, *first: Column) -> list[Column]:
-    return [
-        *first,
-        *([column("segment", "segment")] if result["by"] else []),
-        column("model", "model"),
-    ]
+def _keys(result: ScenarioResult, first: Column[Row]) -> list[Column[Row]]:
+    segment: Column[Row] = column("segment", lambda row: row.place.segment)
+    return [first, *[segment] * bool(result.header.by), ("model", lambda row: row.place.model)]
 
 
-def _calibration(result: Record) -> list[str]:
-    return ["Constants are calibrated to the target shares."] * bool(result["calibrated_to"])
+def _calibration(result: ScenarioResult) -> list[str]:
+    return ["Constants are calibrated to the target shares."] * bool(result.calibrated_to)
 
 
-def _shares(result: Record, extent: Record, records: list[Record]) -> Table:
-    order = list(dict.fromkeys((r.get("segment"), r["alternative"]) for r in records))
-    records = sorted(records, key=lambda r: order.index((r.get("segment"), r["alternative"])))
-    keys = _keys(result, column("alternative", "alternative"))
-    columns: list[Column] = [
-        column("before", "base_share", percent),
-        column("after", "share", percent),
-        column("change, points", "change", points, 2),
-        ("95% interval", lambda r: interval(r["change_low"], r["change_high"], points, 2)),
+def _shares(result: ScenarioResult, extent: Extrapolation, rows: list[Share]) -> Table:
+    order = list(dict.fromkeys((row.place.segment, row.alternative) for row in rows))
+    rows = sorted(rows, key=lambda row: order.index((row.place.segment, row.alternative)))
+    first: Column[Share] = column("alternative", lambda row: row.alternative)
+    keys = _keys(result, first)
+    columns: list[Column[Share]] = [
+        column("before", lambda row: row.base_share, percent),
+        column("after", lambda row: row.share, percent),
+        column("change, points", lambda row: row.change, points, 2),
+        ("95% interval", lambda row: interval(row.change_low, row.change_high, points, 2)),
     ]
     notes = [
-        f"{extent['outside_range']:,} of {extent['cases']:,} cases leave the range of the training "
-        "rows."
+        f"{extent.outside_range:,} of {extent.cases:,} cases leave the range of the training rows."
     ]
-    if methods := sorted({record["interval"] for record in records if record["interval"]}):
+    if methods := sorted({row.interval for row in rows if row.interval}):
         notes.append(f"Intervals: {listing(methods)}.")
-    if not all(record["interval"] for record in records):
-        notes.append("A network's intervals need --bootstrap.")
-    notes = [" ".join(notes + _calibration(result))]
-    return tabulate(
-        "scenarios",
-        f"Scenario {extent['scenario']}",
-        records,
-        keys + columns,
-        keys=len(keys),
-        notes=notes,
-    )
+    if without := dict.fromkeys(row.place.model for row in rows if not row.interval):
+        notes.append(f"For {listing(without)}, intervals need --bootstrap.")
+    title, said = f"Scenario {extent.scenario}", " ".join(notes + _calibration(result))
+    return tabulate("scenarios", title, rows, keys + columns, keys=len(keys), notes=[said])
 
 
-def _sweep(result: Record, name: str, records: list[Record]) -> Table:
-    outside = {extent["scenario"]: extent["outside_range"] for extent in result["extrapolation"]}
-    rows: dict[tuple[str, ...], Record] = {}
-    for r in records:
-        row = rows.setdefault((r["model"], r.get("segment", ""), r["scenario"]), r | {"shares": {}})
-        row["shares"][r["alternative"]] = percent(r["share"])
-    keys = _keys(result)
-    columns: list[Column] = [("value", lambda row: f"{row['value']:g}")]
-    for alternative in dict.fromkeys(record["alternative"] for record in records):
-        columns.append((alternative, partial(_share, alternative)))
-    columns.append(("cases out of range", lambda row: f"{outside[row['scenario']]:,}"))
-    notes = [" ".join(["JSON and CSV have the intervals.", *_calibration(result)])]
-    ordered = [rows[key] for key in sorted(rows, key=lambda key: key[:2])]
-    return tabulate(
-        "sweeps", f"Scenario {name}: shares", ordered, keys + columns, keys=len(keys), notes=notes
-    )
-
-
-def _share(alternative: str, row: Record) -> str:
+def _sweep(result: ScenarioResult, name: str, rows: list[Share]) -> Table:
     """An alternative that a scenario adds has no share in a model that skips it."""
-    return row["shares"].get(alternative, BLANK)
+    outside = {extent.scenario: extent.outside_range for extent in result.extrapolation}
+    keys = ["segment"] * bool(result.header.by) + ["model"]
+
+    def names(row: Share) -> list[str]:
+        place = row.place
+        return [*filter(None, [place.segment]), place.model, f"{place.value:g}", place.scenario]
+
+    rows = sorted(rows, key=lambda row: (row.place.model, row.place.segment or ""))
+    heads, found = pivot(rows, names, lambda row: row.alternative, lambda row: percent(row.share))
+    at = len(keys) + 1
+    cells = [[*row[:at], *row[at + 1 :], f"{outside[row[at]]:,}"] for row in found]
+    notes = [" ".join(["JSON and CSV have the intervals.", *_calibration(result)])]
+    header = [*keys, "value", *heads, "cases out of range"]
+    return Table("sweeps", f"Scenario {name}: shares", header, cells, notes, len(keys))
 
 
-def _welfare(result: Record) -> Table:
-    order = [extent["scenario"] for extent in result["extrapolation"]]
-    records = sorted(result["welfare"], key=lambda record: order.index(record["scenario"]))
-    keys = _keys(result, column("scenario", "scenario"))
-    columns: list[Column] = [
-        column("logsum", "logsum_change", figure, 3),
-        column("surplus", "surplus_change", figure),
-        (
-            "95% interval",
-            lambda r: interval(r["surplus_change_low"], r["surplus_change_high"], figure, 3),
-        ),
+def _welfare(result: ScenarioResult) -> Table:
+    order = [extent.scenario for extent in result.extrapolation]
+    rows = sorted(result.welfare, key=lambda row: order.index(row.place.scenario))
+    first: Column[Welfare] = column("scenario", lambda row: row.place.scenario)
+    keys = _keys(result, first)
+    bounded = {row.place.model for row in result.scenarios if row.interval}
+
+    def bounds(row: Welfare) -> str:
+        text = interval(row.surplus_change_low, row.surplus_change_high, figure, 3)
+        is_open = text == BLANK and row.surplus_method and row.place.model in bounded
+        return "unbounded" if is_open else text
+
+    columns: list[Column[Welfare]] = [
+        column("logsum", lambda row: row.logsum_change, figure, 3),
+        column("surplus", lambda row: row.surplus_change, figure),
+        ("95% interval", bounds),
     ]
-    notes = [f"Surplus is in the units of {result['money']}."] * any(
-        not r["no_surplus"] for r in records
-    )
-    notes += dict.fromkeys(
-        f"{r['model']} gives no surplus: {r['no_surplus']}." for r in records if r["no_surplus"]
-    )
+    notes = _surplus_notes(rows)
+    if any(bounds(row) == "unbounded" for row in rows):
+        notes.append("Unbounded: the effect of cost may be 0, so no finite interval holds.")
     title = "Change in consumer surplus, for the mean case"
-    if all(record["logsum_change"] is None for record in records):
+    if not any(is_finite(row.logsum_change) for row in rows):
         return Table("welfare", title, notes=notes)
-    return tabulate("welfare", title, records, keys + columns, keys=len(keys), notes=notes)
+    return tabulate("welfare", title, rows, keys + columns, keys=len(keys), notes=notes)
+
+
+def _surplus_notes(rows: list[Welfare]) -> list[str]:
+    units = dict.fromkeys(row.surplus_units for row in rows if row.surplus_units)
+    notes = [f"Surplus is in the units of {name}." for name in units]
+    if models := dict.fromkeys(row.place.model for row in rows if row.surplus_method == BY_DEMAND):
+        notes.append(
+            f"In {listing(models)} money has no one value, so surplus is the area under each "
+            "case's demand curves."
+        )
+    reasons = (f"{r.place.model} gives no surplus: {r.no_surplus}." for r in rows if r.no_surplus)
+    return notes + list(dict.fromkeys(reasons))

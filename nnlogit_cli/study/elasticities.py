@@ -2,17 +2,28 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from nnlogit_cli.analysis import Record
 from nnlogit_cli.analysis.columns import find_changes
-from nnlogit_cli.analysis.elasticities import elasticities
+from nnlogit_cli.analysis.elasticities import Elasticity, elasticities
 from nnlogit_cli.errors import InputError
-from nnlogit_cli.study.saved import plain
-from nnlogit_cli.study.setup import Study
+from nnlogit_cli.records import Hidden, Inlined, Omitted, record
+from nnlogit_cli.study.attempts import converged_fits, fit_problems
+from nnlogit_cli.study.bootstrap import bootstrap_fits
+from nnlogit_cli.study.header import Header, header_of
+from nnlogit_cli.study.study import Study
 
 
-def model_elasticities(study: Study, columns: Sequence[str] = ()) -> Record:
+@record
+class ElasticityResult:
+    header: Inlined[Header]
+    elasticities: list[Elasticity]
+    bootstrap: int
+    refitted: Omitted[bool] = None  # with segments: each has a fit of its own
+    cross: Hidden[bool] = False  # show cross effects, however many the alternatives
+
+
+def model_elasticities(
+    study: Study, columns: Sequence[str] = (), cross: bool = False
+) -> ElasticityResult:
     """With segments, a spec is fitted to each, and a saved fit is applied to each."""
     study.note_absent_weights()
     changes, groups = find_changes(study.survey, columns), study.segment_rows()
@@ -22,26 +33,15 @@ def model_elasticities(study: Study, columns: Sequence[str] = ()) -> Record:
             "change."
         )
     attempts = study.fits(groups)
-    fits = study.sound(attempts)
-    draws, records = study.resampled(fits), []
-    for (name, segment), fit in fits.items():
-        survey = study.survey.sample(groups[segment] & study.training)
-        found = elasticities(fit, survey, changes)
-        again = [elasticities(draw, survey, changes) for draw in draws[name, segment]]
-        for record, *resampled in zip(found, *again, strict=True):
-            labels = {"model": name} | ({"segment": segment} if segment else {})
-            records.append(labels | record | _intervals(resampled))
-    added = {
-        "elasticities": records,
-        "bootstrap": study.options.bootstrap,
-        "problems": study.problems(attempts),
-    }
-    return plain(study.header("elasticities") | added)
-
-
-def _intervals(draws: list[Record]) -> Record:
-    bounds = {}
-    for key in ("elasticity", "marginal_effect") if draws else ():
-        values = np.array([draw[key] for draw in draws], dtype=float)
-        bounds[f"{key}_low"], bounds[f"{key}_high"] = np.quantile(values, [0.025, 0.975])
-    return bounds
+    fits = converged_fits(attempts)
+    draws, found = bootstrap_fits(study, fits), []
+    for key, fit in fits.items():
+        survey = study.survey.sample(groups[key[1]] & study.training)
+        found += elasticities(fit, survey, changes, draws[key], key)
+    return ElasticityResult(
+        header=header_of(study, "elasticities", fit_problems(attempts, study.requests)),
+        elasticities=found,
+        bootstrap=study.options.bootstrap,
+        refitted=not study.saved if study.options.by else None,
+        cross=cross,
+    )

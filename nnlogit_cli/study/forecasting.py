@@ -5,23 +5,93 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnlogit_cli.analysis import Z95, Record, forecasts
-from nnlogit_cli.analysis.coefficients import inconsistency
-from nnlogit_cli.analysis.forecasts import AFTER, BEFORE, CHANGE, LOGSUM, SURPLUS, Forecast
-from nnlogit_cli.analysis.ranges import outside
+from nnlogit_cli.analysis import Z95
+from nnlogit_cli.analysis.forecasts import (
+    AFTER,
+    BEFORE,
+    CHANGE,
+    LOGSUM,
+    SURPLUS,
+    Forecast,
+    calibrate,
+)
+from nnlogit_cli.analysis.ranges import Range, outside
+from nnlogit_cli.analysis.slopes import has_errors
+from nnlogit_cli.analysis.surplus import Money
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.data.changes import World, worlds
+from nnlogit_cli.data.levers import money
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.models.utilities import Ann, Linear
+from nnlogit_cli.records import Inlined, Omitted, record
 from nnlogit_cli.spec.consistency import unknown
 from nnlogit_cli.spec.load import build_spec
 from nnlogit_cli.spec.settings import Spec
-from nnlogit_cli.study.saved import Saved, plain
-from nnlogit_cli.study.setup import Source, Study, open_source
+from nnlogit_cli.study.attempts import Key, converged_fits, fit_problems
+from nnlogit_cli.study.bootstrap import bootstrap_fits
+from nnlogit_cli.study.header import Header, header_of
+from nnlogit_cli.study.saved import Saved
+from nnlogit_cli.study.sources import Source, open_source
 from nnlogit_cli.study.splits import POOL
+from nnlogit_cli.study.study import Study
 from nnlogit_cli.text import listing
+
+
+@record
+class Place:
+    """Whose forecast it is, and of what."""
+
+    model: str
+    scenario: str
+    segment: Omitted[str] = None
+    sweep: Omitted[str] = None  # the scenario that it is a step of
+    value: Omitted[float] = None  # at that step
+
+
+@record
+class Share:
+    place: Inlined[Place]
+    alternative: str
+    base_share: float
+    share: float
+    share_low: float
+    share_high: float
+    change: float
+    change_low: float
+    change_high: float
+    interval: str | None
+
+
+@record
+class Welfare:
+    place: Inlined[Place]
+    logsum_change: float
+    logsum_change_low: float
+    logsum_change_high: float
+    surplus_change: float
+    surplus_change_low: float
+    surplus_change_high: float
+    no_surplus: str | None
+    surplus_units: str | None
+    surplus_method: str | None
+
+
+@record
+class Extrapolation:
+    scenario: str
+    cases: int
+    outside_range: int
+
+
+@record
+class ScenarioResult:
+    header: Inlined[Header]
+    scenarios: list[Share]
+    welfare: list[Welfare]
+    money: str | None
+    extrapolation: list[Extrapolation]
+    calibrated_to: dict[str, float] | None
 
 
 def with_scenarios(
@@ -40,17 +110,27 @@ def with_scenarios(
 
 
 @dataclass(frozen=True)
-class _Forecaster:
-    """A model made ready to forecast. Each fit comes with the offsets to its constants."""
+class _Ready:
+    """A fit with the offsets to its constants, and what money is worth in it."""
 
+    fit: Fit
+    offsets: Floats
+    money: Money | None
+
+    def means(self, forecast: Forecast) -> Floats:
+        return forecast.means(self.fit, self.offsets, self.money)
+
+
+@dataclass(frozen=True)
+class _Forecaster:
     name: str
-    fit: tuple[Fit, Floats]
-    draws: list[tuple[Fit, Floats]]
+    own: _Ready
+    draws: list[_Ready]
     calibrated: bool
     no_surplus: str | None
 
 
-def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> Record:
+def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> ScenarioResult:
     """`targets` are shares to calibrate the constants to. Segments share one fit."""
     study.note_absent_weights()
     survey, (names, segments) = study.survey.sample(study.training), _segments(study)
@@ -58,25 +138,24 @@ def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> R
     # Before any fit, so that a faulty scenario costs none. A sweep's worlds are too large to keep.
     extrapolation = [_extrapolation(world, trained) for world in _worlds(survey)]
     attempts = study.fits({None: study.training})
-    models = list(_forecasters(study, survey, study.sound(attempts), shares))
-    found: dict[str, list[tuple[list[Record], Record]]] = {model.name: [] for model in models}
+    models = list(_forecasters(study, survey, converged_fits(attempts), shares))
+    found: dict[str, list[tuple[list[Share], Welfare]]] = {model.name: [] for model in models}
     for world in _worlds(survey):
         forecast = Forecast(survey, world, segments, len(names))
         for model in models:
-            if world.added and isinstance(model.fit[0].model.utility, Ann):
+            if world.added and model.own.fit.model.utility.reads_rivals:
                 study.note(f"{model.name} has no output for a new alternative, so it skips those.")
             else:
-                found[model.name] += _records(model, forecast, [POOL, *names] if names else [None])
+                found[model.name] += _results(model, forecast, [POOL, *names] if names else [None])
     parts = [part for own in found.values() for part in own]
-    added = {
-        "scenarios": [share for listed, _ in parts for share in listed],
-        "welfare": [welfare for _, welfare in parts],
-        "money": forecasts.money(survey),
-        "extrapolation": extrapolation,
-        "calibrated_to": targets,
-        "problems": study.problems(attempts),
-    }
-    return plain(study.header("scenario") | added)
+    return ScenarioResult(
+        header=header_of(study, "scenario", fit_problems(attempts, study.requests)),
+        scenarios=[share for listed, _ in parts for share in listed],
+        welfare=[welfare for _, welfare in parts],
+        money=money(survey.spec),
+        extrapolation=extrapolation,
+        calibrated_to=dict(targets) if targets else None,
+    )
 
 
 def _worlds(survey: Survey) -> Iterator[World]:
@@ -96,18 +175,20 @@ def _segments(study: Study) -> tuple[list[str], Ints]:
     return names, segments
 
 
-def _extrapolation(world: World, trained: list[Record]) -> Record:
+def _extrapolation(world: World, trained: list[Range]) -> Extrapolation:
     beyond = round(world.data.count @ outside(world, trained))
-    return {"scenario": world.name, "cases": world.data.n, "outside_range": beyond}
+    return Extrapolation(scenario=world.name, cases=world.data.n, outside_range=beyond)
 
 
 def _forecasters(
-    study: Study, survey: Survey, fits: Mapping[tuple[str, str | None], Fit], targets: Floats | None
+    study: Study, survey: Survey, fits: Mapping[Key, Fit], targets: Floats | None
 ) -> Iterator[_Forecaster]:
-    for key, draws in study.resampled(fits).items():
-        fit, *others = ((f, forecasts.calibrate(f, survey, targets)) for f in (fits[key], *draws))
-        reason = forecasts.no_surplus(fits[key], survey)
-        yield _Forecaster(key[0], fit, others, targets is not None, reason)
+    for key, draws in bootstrap_fits(study, fits).items():
+        fit, found = fits[key], Money.of(fits[key], survey)
+        cash, reason = (None, found) if isinstance(found, str) else (found, None)
+        own = _Ready(fit, calibrate(fit, survey, targets), cash)
+        others = [_Ready(f, calibrate(f, survey, targets), cash and cash.under(f)) for f in draws]
+        yield _Forecaster(key[0], own, others, targets is not None, reason)
 
 
 def _targets(targets: Mapping[str, float] | None, alternatives: tuple[str, ...]) -> Floats | None:
@@ -124,53 +205,74 @@ def _targets(targets: Mapping[str, float] | None, alternatives: tuple[str, ...])
     return shares / shares.sum()
 
 
-def _records(
+def _results(
     model: _Forecaster, forecast: Forecast, segments: list[str | None]
-) -> Iterator[tuple[list[Record], Record]]:
+) -> Iterator[tuple[list[Share], Welfare]]:
     """For the pool and each segment: the shares, and the change in welfare."""
-    world, means = forecast.world, forecast.means(*model.fit, surplus=not model.no_surplus)
+    world, fit, means = forecast.world, model.own.fit, model.own.means(forecast)
     low, high, method = _bounds(model, forecast, means)
     figures = np.stack([means, low, high], axis=-1)
-    if inconsistency(model.fit[0], world.data):
+    if fit.model.inconsistency(fit.theta, world.data):
         figures[:, :, LOGSUM] = np.nan
+    sweep, value = world.sweep or (None, None)
     for segment, own in zip(segments, figures, strict=True):
-        labels: Record = {"model": model.name, "scenario": world.name}
-        labels |= {"segment": segment} if segment else {}
-        labels |= {"sweep": world.sweep[0], "value": world.sweep[1]} if world.sweep else {}
-        shares = [
-            labels
-            | {"alternative": name, "base_share": row[BEFORE, 0]}
-            | _with_bounds(share=row[AFTER], change=row[CHANGE])
-            | {"interval": method}
-            for name, row in zip(world.alternatives, own, strict=True)
-        ]
-        welfare = _with_bounds(logsum_change=own[0, LOGSUM], surplus_change=own[0, SURPLUS])
-        yield shares, labels | welfare | {"no_surplus": model.no_surplus}
+        place = Place(
+            model=model.name, scenario=world.name, segment=segment, sweep=sweep, value=value
+        )
+        rows = zip(world.alternatives, own.tolist(), strict=True)
+        yield [_share(place, *row, method) for row in rows], _welfare(place, own[0], model)
 
 
-def _with_bounds(**figures: Floats) -> Record:
-    return {
-        key + ending: value
-        for key, values in figures.items()
-        for ending, value in zip(("", "_low", "_high"), values.tolist(), strict=True)
-    }
+def _share(place: Place, name: str, figures: list[list[float]], method: str | None) -> Share:
+    """Each of `figures` has its two bounds after it."""
+    share, change = figures[AFTER], figures[CHANGE]
+    return Share(
+        place=place,
+        alternative=name,
+        base_share=figures[BEFORE][0],
+        share=share[0],
+        share_low=share[1],
+        share_high=share[2],
+        change=change[0],
+        change_low=change[1],
+        change_high=change[2],
+        interval=method,
+    )
+
+
+def _welfare(place: Place, figures: Floats, model: _Forecaster) -> Welfare:
+    logsum, surplus = figures[[LOGSUM, SURPLUS]].tolist()
+    cash, reason = model.own.money, model.no_surplus
+    if cash and np.isnan(surplus[0]):
+        cash, reason = None, f"under {place.scenario}, cost does not lower utility for everyone"
+    return Welfare(
+        place=place,
+        logsum_change=logsum[0],
+        logsum_change_low=logsum[1],
+        logsum_change_high=logsum[2],
+        surplus_change=surplus[0],
+        surplus_change_low=surplus[1],
+        surplus_change_high=surplus[2],
+        no_surplus=reason,
+        surplus_units=cash.units if cash else None,
+        surplus_method=cash.method if cash else None,
+    )
 
 
 def _bounds(
     model: _Forecaster, forecast: Forecast, means: Floats
 ) -> tuple[Floats, Floats, str | None]:
     """95% intervals for the error in the estimates. The cases are taken as given."""
-    fit, surplus = model.fit[0], not model.no_surplus
+    own = model.own
     if model.draws:
-        again = [forecast.means(*draw, surplus) for draw in model.draws]
-        low, high = np.quantile(again, [0.025, 0.975], axis=0)
-        return low, high, f"bootstrap, {len(again)} draws"
-    if fit.covariance is None or not isinstance(fit.model.utility, Linear):
+        low, high = np.quantile([draw.means(forecast) for draw in model.draws], [0.025, 0.975], 0)
+        method = f"bootstrap, {len(model.draws)} draws"
+    elif has_errors(own.fit):
+        reach = Z95 * forecast.errors(own.fit, own.offsets, own.money, model.calibrated)
+        low, high, method = means - reach, means + reach, "delta method"
+        low[..., AFTER], high[..., AFTER] = np.clip([low[..., AFTER], high[..., AFTER]], 0, 1)
+    else:
         return means * np.nan, means * np.nan, None
-    reach = Z95 * forecast.errors(*model.fit, surplus, model.calibrated)
-    low, high = means - reach, means + reach
-    low[..., AFTER], high[..., AFTER] = (
-        np.maximum(low[..., AFTER], 0),
-        np.minimum(high[..., AFTER], 1),
-    )
-    return low, high, "delta method"
+    if own.money and own.money.may_be_worthless:
+        low[..., SURPLUS] = high[..., SURPLUS] = np.nan
+    return low, high, method

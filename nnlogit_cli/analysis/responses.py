@@ -1,0 +1,205 @@
+"""How probabilities answer to changes in data columns, summed over the cases.
+
+A column is changed and the variables and utilities are worked out again, so a column that is used
+twice counts twice. The kernel then turns the change in utility into a change in probability.
+
+Where an alternative's own columns move only its own utility, one forward pass serves a column of
+every alternative.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from nnlogit_cli.analysis.columns import Change
+from nnlogit_cli.analysis.points import Points
+from nnlogit_cli.analysis.shifts import Shift
+from nnlogit_cli.arrays import Floats, blocks
+from nnlogit_cli.data import changes
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.survey import Survey
+from nnlogit_cli.reading.column import Column
+
+_RISE = 0.01
+_LARGE = 0.25  # a change in utility, from that rise, over which a probability is far from straight
+_NO_SIGN = 1e-12  # a change in probability, over a column's spread, too small to have a sign
+
+
+@dataclass(frozen=True)
+class Responses:
+    """Weighted sums over the cases, for Q points, and M pairs of a change and one of its owners."""
+
+    shares: Floats  # (Q, J): of P
+    slopes: Floats  # (Q, M, 4, J): of dP x, dP |x|, dP and P dP
+    bends: Floats  # what those gain when dP is from a real 1% rise, and no derivative
+    # (M, 3, J): of the cases with a sign to obey, those that break it, and the way that it asks for
+    signs: Floats
+
+
+@dataclass(frozen=True)
+class _Move:
+    """What one change for one owner does to a block of cases."""
+
+    change: Change
+    owner: int | None
+    reach: int | None  # the one alternative whose utility moves; None: any may
+    # In utility, (Q, S, 1 or J, n): the slope in the column, or the two ends of a discrete change.
+    utilities: tuple[Floats, ...]
+    values: Floats  # (n,): of the column; 0 for a discrete change
+    asked: Floats | None  # (n,): which way `signs` would have the owner's probability go
+
+
+def responses(points: Points, survey: Survey, wanted: Sequence[Change]) -> Responses:
+    """The signs are judged only where there is one point."""
+    pairs = [(change.names, change.levels, j) for change in wanted for j in change.owners]
+    places, count = {pair: m for m, pair in enumerate(pairs)}, len(survey.data.alternatives)
+    slopes, bends = np.zeros((2, len(points), len(pairs), 4, count))
+    shares, signs = np.zeros((len(points), count)), np.zeros((len(pairs), 3, count))
+    passes = _passes(wanted, _is_separable(points))
+    for cases in blocks(len(survey), points.width // 4):  # longer runs spread each pass's set-up
+        block = _Block(points, survey[cases])
+        shares += block.p @ block.data.weight
+        for move, slope in block.slopes(passes):
+            m = places[move.change.names, move.change.levels, move.owner]
+            slopes[:, m] += block.sums(move.values, slope)
+            bends[:, m] += block.bends(move, slope)
+            signs[m] += block.sign_sums(move, slope[0])
+    return Responses(shares, slopes, bends, signs)
+
+
+def _is_separable(points: Points) -> bool:
+    utility = points.model.utility
+    return not (utility.reads_rivals or utility.own_inputs)
+
+
+def _passes(wanted: Sequence[Change], separable: bool) -> list[list[Change]]:
+    """Changes of one kind that can be made together, since no two move the same utility."""
+    if not separable:
+        return [[replace(change, owners=(j,))] for change in wanted for j in change.owners]
+    passes: list[list[Change]] = []
+    for change in wanted:
+        if home := next((p for p in passes if all(_apart(change, other) for other in p)), None):
+            home.append(change)
+        else:
+            passes.append([change])
+    return passes
+
+
+def _apart(first: Change, second: Change) -> bool:
+    if first.by_row or second.by_row or bool(first.levels) != bool(second.levels):
+        return False
+    return first.owners != second.owners and None not in (*first.owners, *second.owners)
+
+
+class _Block:
+    """Some cases, with the model's choices as the data stand."""
+
+    def __init__(self, points: Points, survey: Survey) -> None:
+        self.points, self.survey, self.data = points, survey, survey.data
+        self.v = points.utilities(self.data)
+        self.choices = points.choices(self.v, self.data.available)
+        self.p = points.average(self.choices.p, self.data)
+        self.mass, self.offered = self.p * self.data.weight, self.data.available.T.astype(float)
+        self.signs = np.array([survey.spec.sign(feature.name) for feature in self.data.attributes])
+
+    def slopes(self, passes: list[list[Change]]) -> Iterator[tuple[_Move, Floats]]:
+        """Each move, with the (Q, J, n) change in probability that it brings."""
+        own: dict[int, list[_Move]] = {}
+        for together in passes:
+            for move in self._moves(together):
+                if move.change.levels:
+                    low, high = (self._probabilities(v, move.reach) for v in move.utilities)
+                    yield move, high - low
+                elif move.reach is None:
+                    response = self.choices.response(move.utilities[0])
+                    yield move, self.points.average(response, self.data)
+                else:
+                    own.setdefault(move.reach, []).append(move)
+        for j, moves in own.items():
+            one = (np.arange(len(self.data.alternatives)) == j)[:, None]
+            unit = self.choices.response(one * self.points.set_weights(self.data))
+            for move in moves:
+                yield move, np.einsum("qsjn,qsn->qjn", unit, move.utilities[0][:, :, 0])
+
+    def _moves(self, together: list[Change]) -> Iterator[_Move]:
+        points, first, separable = self.points, together[0], _is_separable(self.points)
+        row = first.owners[0] if first.by_row and not separable else None
+        if first.levels:
+            shift = Shift(self._at_level(together, 0, row), self._at_level(together, 1, row))
+            utilities = [points.utilities(shift.low), points.utilities(shift.high)]
+        else:
+            spreads = {name: change.spread for change in together for name in change.names}
+            shift = Shift(self.data, changes.nudged(self.survey, spreads, row))
+            before = self.v.reshape(-1, *self.v.shape[2:])
+            utilities = [points.parted(shift.gain(points.model, points.coefficients, before))]
+        asked = self._asked(shift)
+        for change in together:
+            for j in change.owners:
+                reach = j if separable else None
+                parts = tuple(v if reach is None else v[:, :, reach, None] for v in utilities)
+                values = np.zeros(len(self.data)) if change.levels else self._values(change, j)
+                if not change.levels:
+                    parts = (parts[0] / changes.rise(values, change.spread),)
+                sign = None if j is None or asked is None else asked[j]
+                if change.sign and j is not None:
+                    sign = change.sign * self.data.available[j]
+                yield _Move(change, j, reach, parts, values, sign)
+
+    def _at_level(self, together: list[Change], end: int, row: int | None) -> ChoiceData:
+        new = {
+            name: Column.of_text(change.levels[end], ())
+            for change in together
+            for name in change.names
+            if change.levels
+        }
+        return changes.with_columns(self.survey, new, row)
+
+    def _values(self, change: Change, j: int | None) -> Floats:
+        cases, column = self.survey.cases, self.survey.cases.columns[change.names[0]]
+        return changes.finite(
+            (column[j] if change.by_row and j is not None else cases.by_case(column)).numbers
+        )
+
+    def _asked(self, shift: Shift) -> Floats | None:
+        signed = np.flatnonzero(self.signs)
+        if not len(signed) or len(self.points) > 1:
+            return None
+        return np.sign(sum(self.signs[a] * np.sign(shift.high.x[a] - shift.low.x[a]) for a in signed))
+
+    def _probabilities(self, own: Floats, reach: int | None, cases: Any = slice(None)) -> Floats:
+        """With these utilities for the alternative that a move reaches, or for all."""
+        v, data = own, self.data[cases]
+        if reach is not None:
+            v = self.v[..., cases].copy()
+            v[:, :, [reach]] = own
+        return self.points.average(self.points.choices(v, data.available).p, data)
+
+    def sums(self, values: Floats, slope: Floats, cases: Any = slice(None)) -> Floats:
+        weight = self.data.weight[cases]
+        plain = np.stack([weight * values, weight * np.abs(values), weight]) @ slope.mT
+        return np.concatenate([plain, np.vecdot(slope, self.mass[..., cases])[:, None]], axis=1)
+
+    def bends(self, move: _Move, slope: Floats) -> Floats | float:
+        """From the cases in which a 1% rise is a large change in utility, for some tastes."""
+        dv, rise = move.utilities[0], _RISE * move.values
+        if max(dv.max(), -dv.min()) * np.abs(rise).max() < _LARGE:
+            return 0.0
+        cases = np.flatnonzero(np.abs(dv).max(axis=(0, 1, 2)) * np.abs(rise) >= _LARGE)
+        if not len(cases):
+            return 0.0
+        v = self.v if move.reach is None else self.v[:, :, move.reach, None]
+        after = self._probabilities(v[..., cases] + dv[..., cases] * rise[cases], move.reach, cases)
+        real = (after - self.p[..., cases]) / rise[cases]
+        return self.sums(move.values[cases], real - slope[..., cases], cases)
+
+    def sign_sums(self, move: _Move, slope: Floats) -> Floats | float:
+        if move.asked is None or not move.asked.any():
+            return 0.0
+        weight, way = self.data.weight, np.where(np.arange(len(slope)) == move.owner, 1, -1)
+        judged, asked = np.stack([weight * np.abs(move.asked), weight * move.asked]) @ self.offered
+        against = slope * (move.asked * move.change.spread)  # a rival should move the other way
+        against[move.owner] *= -1
+        wrong = np.greater(against, _NO_SIGN, out=against)
+        return np.array([judged, wrong @ weight, asked * way])

@@ -1,0 +1,177 @@
+"""The change in consumer surplus: the change in the logsum, turned into money.
+
+Where a unit of money is worth the same on every alternative, before and after, the logsum is
+divided by that. Otherwise each alternative's change in utility is valued at what money is worth on
+that alternative, on the way from before to after. For a change in a cost, that is the area under
+the demand curve.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nnlogit_cli.analysis import Z95
+from nnlogit_cli.analysis.points import Points
+from nnlogit_cli.analysis.segments import is_close
+from nnlogit_cli.analysis.shifts import WholeEffect
+from nnlogit_cli.analysis.slopes import Slopes, has_errors, slopes_of
+from nnlogit_cli.arrays import Bools, Floats
+from nnlogit_cli.data.changes import World
+from nnlogit_cli.data.levers import money
+from nnlogit_cli.data.survey import Survey
+from nnlogit_cli.estimation.delta_method import standard_errors
+from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.models.protocols import Choices, Kernel
+from nnlogit_cli.text import listing
+
+BY_LOGSUM, BY_DEMAND = "logsum", "area under demand"
+_NODES = 10  # of Gauss-Legendre quadrature
+_GONE = 12.0  # a fall in utility that stands for an alternative's removal, among the weights
+
+
+@dataclass(frozen=True)
+class State:
+    """Some cases before or after a scenario. The added alternatives come last."""
+
+    v: Floats  # (Q, S, J, n)
+    available: Bools
+    kernel: Kernel
+    choices: Choices
+
+
+@dataclass(frozen=True)
+class Money:
+    """What a unit of money is worth in one model."""
+
+    slopes: Slopes
+    effect: WholeEffect
+
+    @classmethod
+    def of(cls, fit: Fit, survey: Survey) -> "Money | str":
+        """Or why the model gives no surplus."""
+        name, slopes = money(survey.spec), Slopes(fit, survey)
+        if reason := fit.model.inconsistency(fit.theta, survey.data):
+            return f"it is not consistent with utility maximisation ({reason})"
+        if fit.model.choices(fit.theta, survey.data[:1]).logsum is None:
+            return "it has no logsum"
+        if name is None or not (effect := slopes.effect(name)).followers:
+            return "it has no cost attribute (name one with `money:`)"
+        if not all(handle.formula.expression.is_linear for handle in effect.lever.handles):
+            effect = replace(effect, lever=effect.lever.by_column())  # log(cost) is no currency
+        if effect.reaches_rivals:
+            return f"one alternative's {name} enters the utility of others"
+        found = cls(slopes, effect)
+        if (found._seen > 0).any() or not found._seen.any(axis=1).all():
+            return f"{name} does not lower utility for everyone"
+        return found
+
+    def under(self, fit: Fit) -> "Money":
+        """In another fit of the same model."""
+        return Money(Slopes(fit, self.slopes.survey), replace(self.effect, fit=fit))
+
+    @cached_property
+    def may_be_worthless(self) -> bool:
+        """Its mean slope passes a 5% test of being 0, so that surplus has no finite interval."""
+        slopes, fit = self.slopes, self.slopes.fit
+        if fit.covariance is None or not has_errors(fit):
+            return False
+        slopes = slopes if self.effect.is_uniform else slopes.few_cases
+        own = slopes[self.effect]
+        counted = (own != 0) & (self.effect.is_uniform or slopes.cases.data.available)
+        relative = np.divide(1 / counted.sum(), own, np.zeros(own.shape), where=counted)
+        gradient = slopes.in_theta(slopes.gradient(self.effect, relative)[None])
+        return bool(Z95 * standard_errors(gradient, fit.covariance)[0] >= 1)
+
+    @cached_property
+    def _seen(self) -> Floats:
+        """(S, any): the slopes of the alternatives that have a cost and are on offer."""
+        own = self.slopes[self.effect]
+        offered = True if self.effect.is_uniform else self.slopes.cases.data.available
+        return own[:, self.effect.alternatives[:, None] & offered]
+
+    @property
+    def units(self) -> str:
+        lever = self.effect.lever
+        columns = dict.fromkeys(handle.column or lever.name for handle in lever.handles)
+        return listing(columns) if lever.is_column else lever.name
+
+    @property
+    def method(self) -> str:
+        return BY_LOGSUM if is_close(self._seen, self._seen[:, :1]).all() else BY_DEMAND
+
+    def surplus(
+        self, points: Points, survey: Survey, world: World, before: State, after: State
+    ) -> Floats:
+        """(Q, S, 1, n) for these cases. It is NaN where a dearer alternative would be better."""
+        copied = [j for _, j, _ in world.added]
+        rows = [*range(len(survey.data.alternatives)), *copied]
+        old = self._worths(points, survey, before)[:, :, rows]
+        changed = [world.data, *(data for _, _, data in world.added)]
+        parts = zip(world.columns, changed, [slice(None), *([j] for j in copied)], strict=True)
+        slopes = [self._slopes(points, replace(survey, cases=c, data=d))[:, :, j] for c, d, j in parts]
+        new = self._filled(np.concatenate(slopes, axis=2), after)
+        if is_close(old, old[:, :, :1]).all() and is_close(new, old[:, :, :1]).all():
+            return (_logsum(after.choices) - _logsum(before.choices)) / old[:, :, :1]
+        scale = self._scale(points)
+        return _along_demand(points, before, after, old, new, scale[:, :, rows])
+
+    def _worths(self, points: Points, survey: Survey, state: State) -> Floats:
+        return self._filled(self._slopes(points, survey), state)
+
+    def _scale(self, points: Points) -> Floats:
+        """(Q, 1, J, 1): the logsum's units in one unit of each V."""
+        model, ones = points.model, np.ones(len(self.effect.alternatives))
+        own = [model.kernel.branch_lambdas(t[model.kernel_part]) * ones for t in points.thetas]
+        return np.array(own)[:, None, :, None]
+
+    def _slopes(self, points: Points, survey: Survey) -> Floats:
+        """(Q, S, J, n or 1): of the logsum's units in money; 0 where it has no effect."""
+        own = points.parted(slopes_of(points.fit, points.coefficients, self.effect, survey))
+        offered = self.effect.is_uniform or survey.data.available
+        return np.where(offered, -own, 0) * self._scale(points)
+
+    def _filled(self, worths: Floats, state: State) -> Floats:
+        """An alternative with no cost takes the mean of those that have one, by probability. A case
+        with no cost at all takes the mean of the other cases."""
+        if (worths > 0).all():
+            return worths
+        greatest = worths.max(axis=2, keepdims=True)
+        if not ((worths == 0) | (worths == greatest)).all():
+            weights = (state.choices.p + 1e-200) * (worths != 0)
+            total = weights.sum(axis=2, keepdims=True)
+            greatest = (weights * worths).sum(axis=2, keepdims=True) / np.maximum(total, 1e-300)
+        usual = -self._seen.sum(axis=1) / np.count_nonzero(self._seen, axis=1)
+        worths = np.where(worths, worths, np.where(greatest, greatest, usual[:, None, None]))
+        return np.where(worths > 0, worths, np.nan)
+
+
+def _logsum(choices: Choices) -> Floats:
+    assert choices.logsum is not None
+    return choices.logsum
+
+
+def _along_demand(
+    points: Points, before: State, after: State, old: Floats, new: Floats, scale: Floats
+) -> Floats:
+    """First the gains are made and then the losses, so that each part's change in the logsum is
+    exact and only its price in money is integrated. The log of that price moves in step with V, as
+    it does for a cost, its log, and either over income."""
+    extra = len(after.available) - len(before.available)
+    had, has = np.pad(before.available, ((0, extra), (0, 0))), after.available
+    start = np.concatenate([before.v, after.v[:, :, len(before.available) :]], axis=2)
+    start, end = np.where(had, start, after.v - _GONE), np.where(has, after.v, start - _GONE)
+    old, new = np.where(had, old, new), np.where(has, new, old)
+    top, either = np.maximum(start, end), had | has
+    peak = _logsum(points.choices(top, either, after.kernel))
+    nodes, weights = np.polynomial.legendre.leggauss(_NODES)
+    surplus = np.zeros(peak.shape)
+    for side, low, state, far, near in ((1, start, before, old, new), (-1, end, after, new, old)):
+        rise, total, priced = (top - low) * either, 0.0, 0.0
+        for t, weight in zip((nodes + 1) / 2, weights, strict=True) if rise.any() else ():
+            p = points.choices(low + t * rise, either, after.kernel).p
+            mass = weight * (p + 1e-200) * rise * scale
+            total += mass.sum(axis=2, keepdims=True)
+            priced += (mass / (far * (near / far) ** t)).sum(axis=2, keepdims=True)
+        surplus += side * (peak - _logsum(state.choices)) * priced / np.maximum(total, 1e-300)
+    return surplus

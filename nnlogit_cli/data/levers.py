@@ -1,0 +1,321 @@
+"""What moves when an attribute moves.
+
+An attribute is moved through the column that it is made of, so every variable that reads the column
+follows. Where it has no slope in a column, it moves itself, and the variables built on it follow.
+For that, the formulas that follow are rewritten to read two stand-in columns of each alternative:
+one for the attribute, and one for its column.
+"""
+
+import ast
+import copy
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nnlogit_cli.arrays import Bools, Floats
+from nnlogit_cli.data import changes
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.survey import Survey
+from nnlogit_cli.expressions.expression import Expression
+from nnlogit_cli.expressions.formulas import Formula, Formulas
+from nnlogit_cli.reading.column import Column
+from nnlogit_cli.reading.table import header_key
+from nnlogit_cli.spec.settings import Spec
+from nnlogit_cli.text import suggest
+
+_NEWTON_STEPS = 40
+
+
+@dataclass(frozen=True)
+class Handle:
+    """One alternative's attribute, and the column that it is made of."""
+
+    formula: Formula
+    alternative: int
+    column: str | None
+    is_local: bool  # only this alternative's variables follow: its rivals have the column too
+
+    @property
+    def own(self) -> str:
+        """The stand-in for the attribute. No column of a spec has a backtick in its name."""
+        return f"`attribute {self.alternative}"
+
+    @property
+    def source(self) -> str:
+        """The stand-in for the column."""
+        return f"`column {self.alternative}"
+
+    def rewritten(self, formula: Formula, spellings: Collection[str]) -> Formula:
+        """The formula on the stand-ins; the same object if it reads nothing that they stand for."""
+        expression, own = formula.expression, self.formula.expression
+        swaps = {ast.dump(ast.Name(name, ast.Load())): self.source for name in spellings}
+        if own.columns or formula is self.formula:
+            swaps[ast.dump(own.tree)] = self.own
+        tree = _Swap(swaps).visit(copy.deepcopy(expression.tree))
+        if ast.dump(tree) == ast.dump(expression.tree):
+            return formula
+        return replace(formula, expression=replace(expression, tree=tree))
+
+
+@dataclass
+class _Swap(ast.NodeTransformer):
+    names: Mapping[str, str]  # for each part of a tree, as `ast.dump` writes it
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        name = self.names.get(ast.dump(node))
+        return ast.Name(name, ast.Load()) if name else self.generic_visit(node)
+
+
+@dataclass(frozen=True, eq=False)
+class Lever:
+    """An attribute or a data column, as `signs`, `ratios` and `money` name it."""
+
+    survey: Survey  # all the cases, which set the size of a step
+    name: str
+    handles: tuple[Handle, ...]
+    is_column: bool  # it is measured in a column's units, and no attribute's
+    held: tuple[str, ...] = ()  # variables that do not follow
+
+    @classmethod
+    def named(cls, survey: Survey, name: str) -> "Lever":
+        own = [f for f in survey.formulas.attributes if f.variable == name]
+        is_column = not own
+        own = own or list(_column_formulas(survey.spec, survey.formulas, name))
+        own = list({formula.alternative: formula for formula in own}.values())
+        return cls(survey, name, tuple(_handle(survey, f, own) for f in own), is_column)
+
+    def by_column(self) -> "Lever":
+        """In the units of the columns that it is made of."""
+        handles = (
+            replace(h, formula=replace(h.formula, expression=_bare(h.column))) if h.column else h
+            for h in self.handles
+        )
+        return replace(self, handles=tuple(handles), is_column=True)
+
+    def alone(self, *held: str) -> "Lever":
+        """Moved by itself, and not through its column."""
+        handles = tuple(replace(handle, column=None) for handle in self.handles)
+        return replace(self, handles=handles, held=held)
+
+    @cached_property
+    def alternatives(self) -> Bools:
+        """(J,): those that have it."""
+        own = [handle.alternative for handle in self.handles]
+        return np.isin(range(len(self.survey.data.alternatives)), own)
+
+    def shares_a_column(self, other: "Lever") -> bool:
+        own = {(handle.alternative, handle.column) for handle in self.handles if handle.column}
+        return any((handle.alternative, handle.column) in own for handle in other.handles)
+
+    @cached_property
+    def followers(self) -> list[tuple[Handle, Formula, Formula]]:
+        """Each formula that follows a handle: as it is, and on that handle's stand-ins."""
+        found = []
+        for handle in self.handles:
+            spellings = self._spellings(handle)
+            read = {*spellings, *handle.formula.expression.columns}
+            for formula in filter(lambda f: self._reaches(handle, f), self._variables):  # noqa: B023
+                if formula is handle.formula or not read.isdisjoint(formula.expression.columns):
+                    found.append((handle, formula, handle.rewritten(formula, spellings)))
+        return [(handle, old, new) for handle, old, new in found if new is not old]
+
+    @cached_property
+    def _variables(self) -> list[Formula]:
+        return [f for f in self.survey.formulas.variables() if f.variable not in self.held]
+
+    def _spellings(self, handle: Handle) -> list[str]:
+        return changes.spellings(self.survey, handle.column, self.name) if handle.column else []
+
+    def _reaches(self, handle: Handle, formula: Formula) -> bool:
+        if formula.alternative == handle.alternative or not handle.is_local:
+            return True
+        return formula.alternative is None and self.is_input(formula)
+
+    def is_input(self, formula: Formula) -> bool:
+        """One of a model's own inputs, and no variable of the spec."""
+        return any(formula is f for own in self.survey.formulas.inputs.values() for f in own)
+
+    def _formulas(self, handles: Sequence[Handle]) -> Formulas:
+        """Where several handles move at once, each reaches only its own alternative."""
+        moving = {handle.alternative for handle in handles}
+        rewritten = {
+            id(old): new
+            for handle, old, new in self.followers
+            if handle.alternative in moving
+            and (len(moving) == 1 or old.alternative == handle.alternative)
+        }
+
+        def swapped(listed: Sequence[Formula]) -> tuple[Formula, ...]:
+            return tuple(rewritten.get(id(formula), formula) for formula in listed)
+
+        formulas = self.survey.formulas
+        return replace(
+            formulas,
+            attributes=swapped(formulas.attributes),
+            characteristics=swapped(formulas.characteristics),
+            inputs={model: swapped(listed) for model, listed in formulas.inputs.items()},
+        )
+
+    def values(self, survey: Survey, handle: Handle, source: Floats | None = None) -> Floats:
+        """(n,): the attribute as it stands, or with these values in its column."""
+        lookup = survey.cases.lookup(handle.alternative)
+
+        def moved(name: str) -> Column:
+            return Column(source) if source is not None and name == handle.column else lookup(name)
+
+        found = handle.formula.expression.evaluate(moved, lookup)
+        return np.broadcast_to(found.numbers, len(survey))
+
+    def sources(self, survey: Survey, handle: Handle) -> Floats:
+        """(n,): the column that it is made of."""
+        return survey.cases.lookup(handle.alternative)(str(handle.column)).numbers
+
+    @cached_property
+    def observed(self) -> Floats:
+        """Its values wherever its alternatives are on offer."""
+        survey, available = self.survey, self.survey.data.available
+        found = [self.values(survey, h)[available[h.alternative]] for h in self.handles]
+        return changes.finite(np.concatenate(found))
+
+    @cached_property
+    def is_dummy(self) -> bool:
+        return bool(((self.observed == 0) | (self.observed == 1)).all())
+
+    @cached_property
+    def _spreads(self) -> dict[str | None, float]:
+        """Of each column, and under None of the attribute."""
+        columns = {handle.column for handle in self.handles if handle.column}
+        spreads = {name: changes.spread(self.survey, name) for name in columns}
+        return {None: changes.typical(self.observed), **spreads}
+
+    def column_step(self, survey: Survey, handle: Handle, source: Floats) -> tuple[Floats, Floats]:
+        """A small rise in the column, and the attribute's gain from it: 0 where it has no slope."""
+        rise = changes.rise(source, self._spreads[handle.column])
+        with np.errstate(invalid="ignore"):
+            gain = self.values(survey, handle, source + rise)
+            return rise, changes.finite(gain - self.values(survey, handle, source))
+
+    def nudged(self, survey: Survey, handles: Sequence[Handle]) -> tuple[ChoiceData, Floats]:
+        """The variables after a small move of these handles, and each attribute's gain (J, n)."""
+        new, gains = dict[str, Column](), np.ones(survey.data.available.shape)
+        for handle in handles:
+            old, gain = changes.finite(self.values(survey, handle)), np.zeros(len(survey))
+            if handle.column:
+                source = self.sources(survey, handle)
+                rise, gain = self.column_step(survey, handle, changes.finite(source))
+                new[handle.source] = Column(source + rise * (gain != 0))
+            gain = np.where(gain != 0, gain, changes.rise(old, self._spreads[None]))
+            new[handle.own], gains[handle.alternative] = Column(old + gain), gain
+        return self._moved(survey, handles, new, smooth=True), gains
+
+    def set_to(self, survey: Survey, handles: Sequence[Handle], value: float | str) -> ChoiceData:
+        """The variables with the attribute at this number or level in every case."""
+        if isinstance(value, str):
+            new = {handle.own: Column.of_text(value, ()) for handle in handles}
+        else:
+            new = {handle.own: Column(np.array(value)) for handle in handles}
+            new |= {h.source: Column(self._solved(survey, h, value)) for h in handles if h.column}
+        return self._moved(survey, handles, new)
+
+    def _solved(self, survey: Survey, handle: Handle, value: float) -> Floats:
+        """(n,): the column that gives the attribute this value, by Newton's method."""
+        if changes.is_bare(handle.formula):
+            return np.array(value)
+        source, spread = changes.finite(self.sources(survey, handle)), self._spreads[handle.column]
+        for _ in range(_NEWTON_STEPS):
+            rise, gain = self.column_step(survey, handle, source)
+            gap = changes.finite(value - self.values(survey, handle, source))
+            step = np.divide(gap * rise, gain, out=np.zeros(len(gap)), where=gain != 0)
+            if np.abs(step).max() < 1e-11 * spread:
+                break
+            is_defined = np.isfinite(self.values(survey, handle, source + step))
+            source = np.where(is_defined, source + step, source / 2)
+        return source.round(9 - int(np.log10(spread)))  # so that a comparison sees a whole number
+
+    def _moved(
+        self,
+        survey: Survey,
+        handles: Sequence[Handle],
+        new: Mapping[str, Column],
+        smooth: bool = False,
+    ) -> ChoiceData:
+        """The variables once these stand-ins have new values."""
+        cases, at_rest = survey.cases, {}
+        for handle in handles:
+            at_rest[handle.own] = cases.evaluate(handle.formula)
+            if handle.column:
+                at_rest[handle.source] = cases.lookup(handle.alternative)(handle.column)
+        if cases.is_long:
+            rows = np.broadcast_to(np.arange(len(cases)), cases.lines.shape)
+            at_rest = {name: column[rows] for name, column in at_rest.items()}
+        wired = replace(survey, formulas=self._formulas(handles), cases=cases.with_columns(at_rest))
+        return changes.with_columns(wired, new, None, smooth)
+
+
+def _handle(survey: Survey, formula: Formula, siblings: Sequence[Formula]) -> Handle:
+    column, cases = _own_column(survey, formula), survey.cases
+    read = {column} if column else set(formula.expression.columns)
+    others = [f for f in siblings if f is not formula]
+    if cases.is_long:
+        is_local = bool(others) or any(cases.varies(cases.columns[name]).any() for name in read)
+    else:  # as for a distance, from which each alternative's time is worked out
+        is_local = any(
+            read <= set(f.expression.columns) and _own_column(survey, f) == column for f in others
+        )
+    return Handle(formula, formula.alternative or 0, column, is_local)
+
+
+def _own_column(survey: Survey, formula: Formula) -> str | None:
+    """The column that an attribute is made of: in cost / income, the one that is not everyone's."""
+    cases, j, columns = survey.cases, formula.alternative, formula.expression.smooth_columns
+    others = [f for f in survey.formulas.attributes if f.alternative != j]
+    others += survey.formulas.characteristics
+
+    def is_own(name: str) -> bool:
+        if cases.is_long:
+            return bool(cases.varies(cases.columns[name]).any())
+        return not any(name in f.expression.columns for f in others)
+
+    if len(columns) > 1:
+        return next(filter(is_own, columns), columns[0])
+    return columns[0] if columns else None
+
+
+def _column_formulas(spec: Spec, formulas: Formulas, name: str) -> Iterator[Formula]:
+    """The column as an attribute of each alternative whose attributes have a slope in it."""
+    for j, (alternative, code) in enumerate(zip(spec.alternatives, spec.codes, strict=True)):
+        wanted = name.replace("{alt}", alternative).replace("{code}", code)
+        own = (f.expression for f in formulas.attributes if f.alternative == j)
+        read = [c for e in own for c in e.smooth_columns if header_key(c) == header_key(wanted)]
+        if read:
+            column = wanted if wanted in read else read[0]
+            yield Formula(name, _bare(column), j, name)
+
+
+def _bare(column: str) -> Expression:
+    return Expression(column, ast.Name(column, ast.Load()))
+
+
+def money(spec: Spec) -> str | None:
+    """What the spec names, or what is beneath all its ratios, or the attribute `cost`."""
+    denominators = {ratio.per for ratio in spec.ratios.values()}
+    if spec.money or len(denominators) == 1:
+        return spec.money or denominators.pop()
+    return "cost" if "cost" in spec.attributes else None
+
+
+def unknown_levers(spec: Spec, formulas: Formulas) -> Iterator[str]:
+    """The names in `signs`, `ratios` and `money` that are neither attributes nor their columns."""
+    asked = [(("signs", name), name) for name in spec.signs]
+    asked += [(("ratios", key), name) for key, r in spec.ratios.items() for name in (r.of, r.per)]
+    columns = [c for f in formulas.attributes for c in f.expression.smooth_columns]
+    for key, name in [*asked, *([(("money",), spec.money)] if spec.money else [])]:
+        if name not in spec.attributes and not any(_column_formulas(spec, formulas, name)):
+            yield (
+                f"{spec.where(*key)}: there is no attribute {name}, and none is worked out from a "
+                f"column of that name. {suggest(name, dict.fromkeys([*spec.attributes, *columns]))}"
+            )
+    if spec.wtp and not money(spec):
+        yield f"{spec.where('wtp')}: it needs the cost attribute. Name that with `money:`."

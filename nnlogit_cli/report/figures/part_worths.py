@@ -1,0 +1,53 @@
+"""The part-worths of each attribute's levels, on one scale."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from nnlogit_cli.analysis.part_worths import Importance
+from nnlogit_cli.report.figures.canvas import GREY, Chart, legend, line_style, panels, room, text
+from nnlogit_cli.study.figure_data import FigureData
+from nnlogit_cli.study.fit_result import FitResult
+
+_MOST_PANELS, _MOST_LEVELS = 12, 20
+
+
+def charts(result: FitResult, numbers: FigureData) -> Iterator[Chart]:
+    found = {m.name: m.importance for m in result.models if m.importance and m.name in numbers.models}
+    shares = {row.name: row.share for own in reversed(found.values()) for row in own}
+    shown = sorted(shares, key=lambda name: -shares[name])[:_MOST_PANELS]
+    if shown:
+        caption = (
+            "The utility of each level or value against the reference level or the least value, "
+            "averaged over cases and tastes. The most important attribute comes first."
+        )
+        if len(shares) > len(shown):
+            caption += f" The {len(shares) - len(shown)} least important are left out."
+        styles = {name: line_style(numbers.models, name, result.best) for name in found}
+        draw = partial(_draw, found, shown, styles)
+        yield Chart("part_worths", "behaviour", "Part-worths", caption, draw)
+
+
+def _draw(
+    found: dict[str, list[Importance]], shown: list[str], styles: dict[str, Any], figure: Figure
+) -> None:
+    axes, letters = panels(figure, len(shown), sharey=True), room(len(shown))
+    for panel, name in zip(axes, shown, strict=True):
+        panel.axhline(0, color=GREY, linewidth=0.6)
+        for model, own in found.items():
+            for row in filter(lambda row: row.name == name, own):  # noqa: B023
+                _plot(panel, row, styles[model], letters)
+        panel.set_xlabel(text(name, letters))
+        panel.grid(axis="y", alpha=0.25)
+        if panel.get_subplotspec().is_first_col():
+            panel.set_ylabel("utility")
+    legend(figure, [(axes[0].plot([], [], **styles[model])[0], model) for model in found])
+
+
+def _plot(panel: Any, row: Importance, style: dict[str, Any], letters: int) -> None:
+    heights = [worth.utility for worth in row.part_worths]
+    levels = [worth.level for worth in row.part_worths if worth.level is not None]
+    x = positions(panel, levels or [worth.value for worth in row.part_worths], letters)
+    panel.plot(x, heights, **style | {"marker": "o", "markersize": 4} | {"linestyle": ""} if levels else style | {"marker": "."})
