@@ -198,3 +198,51 @@ def test_each_figure_is_marked_by_its_own_sign(every_kind):
     assert table.wrong_sign.any()
     for figure in ("elasticity", "marginal_effect"):
         assert (table[f"{figure}_wrong_sign"] == (way * table[figure] > 0)).all()
+
+
+@pytest.mark.parametrize(("cases", "tolerance"), [(400, 2e-3), (12_000, 0.05)])
+def test_intervals_are_the_delta_methods(cases, tolerance):
+    frame = trips(cases)
+    fit = api.fit(trips_spec(), frame)
+    b, covariance = estimates(fit), fit.fitted.fits["linear"].covariance
+
+    def elasticity(b):
+        p = softmax(utilities(b, frame))
+        return frame.time_b.to_numpy() @ logit_slopes(p, 1, b["time"]) / p.sum(axis=0)
+
+    slopes = np.array([(elasticity(b | {k: b[k] + 1e-6}) - elasticity(b)) / 1e-6 for k in b])
+    found = rows(api.elasticities(fit), "time_b")
+    expected = 1.96 * np.sqrt(np.diag(slopes.T @ covariance @ slopes))
+    assert (found.elasticity_high - found.elasticity).tolist() == approx(expected, rel=tolerance)
+
+
+@pytest.mark.filterwarnings("ignore:Outside the range")
+def test_a_derivative_that_is_far_from_a_real_rise_gives_way_to_it():
+    frame = trips().assign(cost_b=lambda f: f.cost_a)  # ties, which the least rise would break
+    model = {"utility": "linear", "random": {"cost": "negative_lognormal"}, "draws": 16}
+    model["fixed"] = {"cost": 0, "sd[cost]": 4}
+    fit = api.fit(trips_spec(models={"m": model}), frame)
+    before, after = (
+        probabilities(api.predict(fit, frame.assign(cost_a=frame.cost_a * factor)))[0].sum(axis=0)
+        for factor in (1, 1.01)
+    )
+    result = api.elasticities(fit)
+    cost = rows(result, "cost_a")
+    assert cost.elasticity.tolist() == approx(100 * (after / before - 1), rel=0.02, abs=0.01)
+    assert cost.derivative.iloc[0] < 5 * cost.elasticity.iloc[0]
+    assert rows(result, "time_a").derivative.isna().all()
+    assert "real 1% rise" in " ".join(str(result).split())
+
+
+def test_segments_say_whether_they_were_fitted_again():
+    frame = trips().assign(city=lambda f: f.index % 2)
+    sources = trips_spec(), api.fit(trips_spec(), frame)
+    results = [api.elasticities(source, frame, ["time_a"], by="city") for source in sources]
+    assert [result.record["refitted"] for result in results] == [True, False]
+    assert "nothing is fitted again" in " ".join(str(results[1]).split())
+
+
+def test_a_sign_may_name_a_column():
+    models = {"linear": {"utility": "linear", "fixed": {"cost": 0.3}}}
+    result = api.elasticities(trips_spec(signs={"cost_a": "negative"}, models=models), trips())
+    assert rows(result, "cost_a").wrong_sign.all() and rows(result, "cost_b").wrong_sign.isna().all()

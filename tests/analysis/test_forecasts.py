@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from pytest import approx
+from scipy.integrate import simpson
 
 from nnlogit_cli import api
 from tests.analysis.by_hand import (
@@ -18,6 +19,7 @@ from tests.analysis.by_hand import (
 from tests.helpers import TRAVELMODE, trips, trips_spec
 
 DEARER = {"dearer": {"set": {"cost_a": "cost_a * 1.5"}}}
+QUADRATIC = {"cost": "cost_{alt}", "more": "cost_{alt} ** 2"}
 TARGETS = {"a": 0.4, "b": 0.3, "c": 0.2, "d": 0.1}
 
 
@@ -224,8 +226,9 @@ def test_a_small_charge_costs_a_networks_users_just_that(every_kind):
         ({}, {"use": ["time"]}, "no cost attribute"),
         ({}, {"fixed": {"cost": 0.1}}, "does not lower utility"),
         ({}, {"random": {"cost": "normal"}, "fixed": {"sd[cost]": 1}, "draws": 16}, "everyone"),
-        ({"attributes": {"cost": "log(cost_{alt})"}}, {}, "no one value"),
-        ({"attributes": {"cost": "cost_{alt}", "more": "cost_{alt} ** 2"}}, {}, "no one value"),
+        ({"attributes": {"cost": "cost_{alt}", "more": {"b": "cost_a"}}}, {}, "utility of others"),
+        ({"attributes": QUADRATIC}, {"fixed": {"cost": -2, "more": 0.4}}, "does not lower"),
+        ({"attributes": QUADRATIC}, {"fixed": {"cost": -2, "more": 0.3}}, "under dearer"),
     ],
 )
 def test_surplus_is_refused_where_it_has_no_meaning(keys, model, words):
@@ -259,3 +262,44 @@ def test_a_nested_logits_intervals_allow_for_its_lambda():
     found = api.scenario(fit, scenarios=DEARER).scenarios
     reach = (found.share_high - found.share).tolist()
     assert reach == approx(1.96 * delta_error(shares, fit), rel=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:Outside the range")
+@pytest.mark.parametrize(
+    ("attributes", "settings", "tolerance"),
+    [
+        ({"cost": "cost_{alt} / wage"}, {}, 1e-6),
+        ({"cost": "log(cost_{alt})"}, KINDS["nested"], 1e-5),
+        ({"cost": "cost_{alt}"}, {"specific": ["cost"]}, 1e-6),
+        ({"cost": "cost_{alt}", "logged": "log(cost)"}, {"fixed": {"logged": -0.4}}, 0.02),
+    ],
+)
+def test_a_large_charge_costs_the_area_under_demand(attributes, settings, tolerance):
+    frame = trips().assign(wage=lambda f: np.exp(f.income / 2))
+    models = {"m": {"utility": "linear"} | settings}
+    fit = api.fit(trips_spec(attributes={"time": "time_{alt}"} | attributes, models=models), frame)
+    factors = np.linspace(1, 3, 41)
+    steps = frame.iloc[np.tile(range(len(frame)), len(factors))]
+    steps = steps.assign(cost_a=steps.cost_a * np.repeat(factors, len(frame)))
+    p = probabilities(api.predict(fit, steps))[0, :, 0].reshape(len(factors), -1)
+    area = simpson(p @ frame.cost_a.to_numpy() / len(frame), x=factors)
+    welfare = api.scenario(fit, scenarios={"s": {"set": {"cost_a": "cost_a * 3"}}}).welfare.iloc[0]
+    assert welfare.surplus_change == approx(-area, rel=tolerance)
+    assert welfare.surplus_change_low < -area < welfare.surplus_change_high
+    assert welfare.surplus_method == "area under demand"
+
+
+def test_losing_an_alternative_is_valued_at_its_own_cost_coefficient():
+    frame = trips(1500)
+    fit = api.fit(trips_spec(models={"linear": {"utility": "linear", "specific": ["cost"]}}), frame)
+    [p], b = probabilities(api.predict(fit)), estimates(fit)
+    scenarios = {"s": {"remove": ["b"]}, "t": {"add": {"e": {"like": "b"}}}}
+    expected = [np.log1p(side * p[:, 1]).mean() / -b["cost[b]"] for side in (-1, 1)]
+    assert api.scenario(fit, scenarios=scenarios).welfare.surplus_change.tolist() == approx(expected)
+
+
+def test_surplus_has_no_finite_interval_where_cost_may_have_no_effect():
+    frame = trips(100, utility=lambda time, cost, *_: -time - 0.2 * cost)
+    assert -1.96 < api.fit(trips_spec(), frame).coefficients.set_index("name").t["cost"] < 0
+    result = api.scenario(trips_spec(), frame, DEARER)
+    assert result.welfare.surplus_change_low.isna().all() and "unbounded" in str(result)

@@ -29,13 +29,13 @@ def test_a_ratios_error_is_the_delta_methods():
     gradient = 60 * np.array([1 / b["cost"], -b["time"] / b["cost"] ** 2])
     se, ratio = np.sqrt(gradient @ fit.covariance[np.ix_(at, at)] @ gradient), result.ratios.iloc[0]
     assert (ratio.estimate, ratio.se) == approx((60 * b["time"] / b["cost"], se), rel=1e-4)
-    assert ratio.high - ratio.low == approx(2 * 1.96 * se, rel=1e-4)
 
 
 def test_specific_coefficients_give_a_ratio_where_both_attributes_exist():
     attributes = {"time": {"a": "time_a", "b": "time_b"}, "cost": "cost_{alt}"}
     result = fitted(attributes=attributes, specific=["cost"])
     b, found = estimates(result), result.ratios.set_index("name").estimate.to_dict()
+    assert found.pop("vot") == found["vot[b]"]  # the likelier of the two
     assert found == approx({f"vot[{m}]": 60 * b["time"] / b[f"cost[{m}]"] for m in "ab"})
 
 

@@ -4,14 +4,16 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from nnlogit_cli.analysis.part_worths import Importance
+from nnlogit_cli.report.figures.behaviour import positions
 from nnlogit_cli.report.figures.canvas import GREY, Chart, legend, line_style, panels, room, text
 from nnlogit_cli.study.figure_data import FigureData
 from nnlogit_cli.study.fit_result import FitResult
 
-_MOST_PANELS, _MOST_LEVELS = 12, 20
+_MOST_PANELS = 12
 
 
 def charts(result: FitResult, numbers: FigureData) -> Iterator[Chart]:
@@ -49,5 +51,6 @@ def _draw(
 def _plot(panel: Any, row: Importance, style: dict[str, Any], letters: int) -> None:
     heights = [worth.utility for worth in row.part_worths]
     levels = [worth.level for worth in row.part_worths if worth.level is not None]
-    x = positions(panel, levels or [worth.value for worth in row.part_worths], letters)
-    panel.plot(x, heights, **style | {"marker": "o", "markersize": 4} | {"linestyle": ""} if levels else style | {"marker": "."})
+    x = positions(panel, levels or np.array([worth.value for worth in row.part_worths]), letters)
+    marks = {"marker": "o", "markersize": 5, "linestyle": ""} if levels else {"marker": "."}
+    panel.plot(x, heights, **style | marks)
