@@ -7,7 +7,6 @@ one for the attribute, and one for its column.
 """
 
 import ast
-import copy
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,6 +19,7 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.expressions.expression import Expression
 from nnlogit_cli.expressions.formulas import Formula, Formulas
+from nnlogit_cli.expressions.trees import substituted
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.reading.table import header_key
 from nnlogit_cli.spec.settings import Spec
@@ -49,23 +49,19 @@ class Handle:
 
     def rewritten(self, formula: Formula, spellings: Collection[str]) -> Formula:
         """The formula on the stand-ins; the same object if it reads nothing that they stand for."""
-        expression, own = formula.expression, self.formula.expression
-        swaps = {ast.dump(ast.Name(name, ast.Load())): self.source for name in spellings}
-        if own.columns or formula is self.formula:
-            swaps[ast.dump(own.tree)] = self.own
-        tree = _Swap(swaps).visit(copy.deepcopy(expression.tree))
-        if ast.dump(tree) == ast.dump(expression.tree):
-            return formula
-        return replace(formula, expression=replace(expression, tree=tree))
+        own, used = self.formula.expression.tree, []
 
+        def swap(node: ast.expr) -> ast.expr | None:
+            if node is own or (type(node) is type(own) and ast.dump(node) == ast.dump(own)):
+                used.append(self.own)
+            elif isinstance(node, ast.Name) and node.id in spellings:
+                used.append(self.source)
+            else:
+                return None
+            return ast.Name(used[-1])
 
-@dataclass
-class _Swap(ast.NodeTransformer):
-    names: Mapping[str, str]  # for each part of a tree, as `ast.dump` writes it
-
-    def visit(self, node: ast.AST) -> ast.AST:
-        name = self.names.get(ast.dump(node))
-        return ast.Name(name, ast.Load()) if name else self.generic_visit(node)
+        tree = substituted(formula.expression.tree, swap)
+        return replace(formula, expression=replace(formula.expression, tree=tree)) if used else formula
 
 
 @dataclass(frozen=True, eq=False)
@@ -295,7 +291,7 @@ def _column_formulas(spec: Spec, formulas: Formulas, name: str) -> Iterator[Form
 
 
 def _bare(column: str) -> Expression:
-    return Expression(column, ast.Name(column, ast.Load()))
+    return Expression(column, ast.Name(column))
 
 
 def money(spec: Spec) -> str | None:

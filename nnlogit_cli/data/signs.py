@@ -1,6 +1,6 @@
 """The signs that a spec's `signs` imply for the other variables that read the same columns."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -12,6 +12,7 @@ from nnlogit_cli.data.levers import Handle, Lever
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.expressions.formulas import Formula
 from nnlogit_cli.expressions.trends import Trend, Way, agreed, times, trend
+from nnlogit_cli.spec.selection import Request
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,22 @@ class ImpliedSigns:
 
     signs: dict[str, int]  # by the name of a feature
     left_out: tuple[str, ...]  # variables
+
+
+def with_whole_columns(requests: Sequence[Request], survey: Survey) -> list[Request]:
+    """The requests, with the variables in place of the columns that signs and ratios name."""
+    spec, implied = survey.spec, implied_signs(survey)
+
+    def variables(name: str) -> list[str]:
+        if name in spec.attributes:
+            return [name]
+        return [formula.variable for _, formula, _ in Lever.named(survey, name).followers][:1]
+
+    traded = tuple(dict.fromkeys(v for name in requests[0].traded for v in variables(name)))
+    return [
+        replace(request, signs=implied.signs, left_out=implied.left_out, traded=traded)
+        for request in requests
+    ]
 
 
 def implied_signs(survey: Survey) -> ImpliedSigns:

@@ -11,7 +11,8 @@ from itertools import product
 
 import numpy as np
 
-from nnlogit_cli.expressions.syntax import EXTREMES, SMOOTH, STEPS, function_of, operands_of
+from nnlogit_cli.expressions.syntax import EXTREMES, SMOOTH, STEPS
+from nnlogit_cli.expressions.trees import function_of, operands_of
 
 Way = int | None  # 1: it never falls; -1: it never rises; 0: it stays; None: it may do either
 
@@ -127,6 +128,8 @@ def _call(name: str | None, parts: list[Trend]) -> Trend:
         return Trend(low, high, agreed(part.way for part in parts))
     if name == "abs":
         return abs(parts[0])
+    if name == "boxcox":
+        return Trend(way=parts[0].way if parts[1].way == 0 else None)
     if name in SMOOTH | STEPS:  # all the others rise
         return parts[0].through((SMOOTH | STEPS)[str(name)])
     if name == "missing":
