@@ -199,7 +199,9 @@ class _Ratio:
         p05, p25, p40, median, p60, p75, p95 = quantiles(values, mass, _LEVELS).tolist()
         found = RatioResult(name=name, estimate=median)
         drawn = self._values[:, counted][:, :: counted.sum() // _GRADIENT_CASES + 1]
-        over = ["cases"] * (not is_alike) + ["people"] * (not is_close(drawn, drawn[:1]).all())
+        is_flexible = not self.slopes.fit.model.utility.counts_parameters  # it may differ anywhere
+        over = ["cases"] * (is_flexible or not is_alike)
+        over += ["people"] * (not is_close(drawn, drawn[:1]).all())
         if over:
             wrong = np.average(np.sign(values) * self.sign * self.times < 0, weights=mass)
             found = replace(found, p05=p05, p25=p25, median=median, p75=p75, p95=p95)

@@ -25,8 +25,13 @@ class Shift:
     low: ChoiceData
     high: ChoiceData
     size: Floats | float = 1.0  # (J, n): of the change, for each alternative
-    rows: Bools | slice = slice(None)  # noqa: RUF009  # the alternatives whose slopes it gives
+    alternative: int | None = None  # the only one whose slope it gives
     rivals: Floats | None = None  # (S, J, n): weights of the changes in V that count against them
+
+    @property
+    def rows(self) -> slice:
+        j = self.alternative
+        return slice(None) if j is None else slice(j, j + 1)
 
     def gain(self, model: Model, coefficients: Floats, before: Floats | None = None) -> Floats:
         """(S, J, n): the change in V. `before` is V at `low`, if that is known."""
@@ -142,7 +147,7 @@ class WholeEffect:
         for handle in self.lever.handles:
             j = handle.alternative
             rivals = rival_weights(self.fit, survey.data, j)
-            yield replace(self._shift(survey, [handle]), rows=slice(j, j + 1), rivals=rivals)
+            yield replace(self._shift(survey, [handle]), alternative=j, rivals=rivals)
 
     def _shift(self, survey: Survey, handles: Sequence[Handle]) -> Shift:
         lever = self.lever

@@ -12,6 +12,7 @@ from nnlogit_cli.analysis.ratios import ratios
 from nnlogit_cli.analysis.slopes import Slopes
 from nnlogit_cli.arrays import quantiles
 from tests.analysis.by_hand import (
+    ANNEALING,
     KINDS,
     MODES,
     SIGNS,
@@ -117,12 +118,14 @@ def test_a_segment_may_be_a_comparison_and_have_random_tastes():
 
 def test_a_column_that_reaches_a_rival_counts_against_its_own_alternative():
     frame = people()
+    frame = frame[frame["mode"].isin(["a", "b"])]
     _, b, found = fitted(
-        {"time": {"a": "time_a"}, "cost": {"a": "cost_a"}, "rival": {"b": "time_a"}},
-        frame[frame["mode"].isin(["a", "b"])],
+        {"time": {"a": "time_a"}, "cost": {"a": "cost_a"}, "rival": {"b": "time_a ** 2"}},
+        frame,
         alternatives=["a", "b"],
     )
-    assert found["vot"]["estimate"] == approx(60 * b["time"] / b["cost"] - 60 * b["rival"] / b["cost"])
+    values = 60 * (b["time"] - 2 * b["rival"] * frame.time_a) / b["cost"]
+    assert found["vot"]["estimate"] == approx(values.median(), rel=1e-3)
 
 
 def test_time_and_cost_from_one_distance_do_not_move_each_other():
@@ -137,7 +140,8 @@ def test_time_and_cost_from_one_distance_do_not_move_each_other():
 @pytest.mark.parametrize("model", [{}, {"random": {"time": "normal"}, "draws": 16}])
 def test_the_error_of_a_median_is_that_of_its_own_slopes_in_the_estimates(model):
     attributes = PLAIN | {"logged": "log(time_{alt})"}
-    result, _, found = fitted(attributes, people(500 if model else 1500), KINDS["linear"] | model)
+    model = model and model | {"use": [*attributes], "constants": False}
+    result, _, found = fitted(attributes, people(200 if model else 1500), KINDS["linear"] | model)
     fit, survey = result.fitted.fits["linear"], result.fitted.study.survey
 
     def median(theta):
@@ -215,7 +219,7 @@ def test_importance_is_the_range_of_part_worths():
 
 
 def test_a_network_prices_a_level_by_the_step_to_it():
-    frame, model = people(400), KINDS["monotone"] | {"nests": {}, "fixed": {}}
+    frame, model = people(400), {"utility": "nn1", "nodes": 1, "annealing": ANNEALING}
     attributes = {name: WORTHS[name] for name in ("seat", "cost", "time")}
     result, _, found = fitted(attributes, frame, model, ratios={}, wtp=True, signs=SIGNS)
     [p] = probabilities(api.predict(result))

@@ -65,7 +65,7 @@ def test_the_promise_holds_far_beyond_the_data():
     spec = trips_spec(attributes=attributes, signs=SIGNS, models={"m": KINDS["monotone"]})
     fit = api.fit(spec, frame)
     assert fit.models.sign_violations[0] == 0
-    assert "valley" in str(fit)
+    assert "valley" in fit.record["models"][0]["method"]
     for column in ("time_a", "cost_a"):
         far = frame.iloc[np.repeat(range(10), 60)].assign(**{column: np.tile(np.geomspace(0.01, 40, 60), 10)})
         with pytest.warns(UserWarning, match="Outside the range"):
