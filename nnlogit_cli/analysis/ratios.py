@@ -179,11 +179,11 @@ class _Ratio:
 
     def _weights(self, counted: Bools, is_alike: bool) -> Floats:
         """(S, J, n or 1). Each case is shared among its counted alternatives by probability."""
+        if is_alike and (sets := self.slopes.set_weights(self.slopes.survey)).shape[-1] == 1:
+            first = np.arange(counted.size) == counted.argmax()  # any one will do
+            return sets * first.reshape(counted.shape)
         slopes = self.slopes if counted.shape[1] > 1 else self.slopes.few_cases
         data, sets = slopes.cases.data, slopes.set_weights(slopes.cases)
-        if is_alike and sets.shape[-1] == 1:  # any one will do
-            first = np.arange(counted.size) == counted.argmax()
-            return sets * first.reshape(counted.shape)
         shares = slopes.probabilities * counted
         shares *= data.weight / np.maximum(shares.sum(axis=0), 1e-300)
         if counted.shape[1] > 1:
@@ -218,7 +218,8 @@ class _Ratio:
     def _with_errors(self, found: RatioResult, near: Floats) -> RatioResult | None:
         """A median moves as the values `near` it do on average. None if it is not estimable."""
         fit, cases = self.slopes.fit, np.flatnonzero(near.any(axis=(0, 1)))
-        near = near * np.isin(range(near.shape[-1]), evenly(cases, _GRADIENT_CASES), kind="table")
+        if len(cases) > _GRADIENT_CASES:
+            near[..., np.setdiff1d(cases, evenly(cases, _GRADIENT_CASES))] = 0
         scaled = np.divide(near / near.sum(), self._beneath, np.zeros(near.shape), where=near > 0)
         top = self.times * self.slopes.gradient(self.top, scaled)
         if self._lenders is not None:

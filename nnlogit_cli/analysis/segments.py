@@ -27,8 +27,9 @@ class _Divider:
         return f"{self.name}={[*self.levels, 'missing'][self.places[case]]}"
 
 
+@np.errstate(invalid="ignore")
 def is_close(first: Floats | float, second: Floats | float) -> Bools:
-    return np.isclose(first, second, rtol=_TOLERANCE, atol=0, equal_nan=True)
+    return (np.abs(first - second) < _TOLERANCE * np.abs(second)) | (first == second)
 
 
 def find_segments(values: Floats, counted: Bools, survey: Survey) -> dict[str, Bools]:
@@ -59,7 +60,7 @@ def find_segments(values: Floats, counted: Bools, survey: Survey) -> dict[str, B
 
 def is_explained(values: Floats, counted: Bools, groups: Ints) -> bool:
     """Whether each draw and alternative has one value in each group of cases."""
-    for j in np.flatnonzero(counted.any(axis=1)):
+    for j in np.flatnonzero(counted.sum(axis=1) > 1):
         own, members = values[:, j, counted[j]], groups[counted[j]]
         example = np.zeros(members.max() + 1, dtype=int)
         example[members] = np.arange(len(members))

@@ -121,9 +121,10 @@ class WholeEffect:
         utility, data, lever = self.fit.model.utility, self.lever.survey.data, self.lever
         read = {data.attributes[a].variable for a in utility.attributes}
         read |= {data.characteristics[c].variable for c in utility.characteristics}
+        pairs = lever.readers if lever.is_lone else [pair[:2] for pair in lever.followers]
         return [
             (handle, formula)
-            for handle, formula, _ in lever.followers
+            for handle, formula in pairs
             if (utility.own_inputs if lever.is_input(formula) else formula.variable in read)
         ]
 
@@ -149,12 +150,17 @@ class WholeEffect:
             rivals = rival_weights(self.fit, survey.data, j)
             yield replace(self._shift(survey, [handle]), alternative=j, rivals=rivals)
 
+    @cached_property
+    def _unit(self) -> Shift:
+        low = blank(self.lever.survey.data)
+        high = replace(low, x=low.x.copy())
+        high.x[low.attribute(self.lever.name)] = 1
+        return Shift(low, high)
+
     def _shift(self, survey: Survey, handles: Sequence[Handle]) -> Shift:
         lever = self.lever
         if self.is_uniform and not self.levels:
-            low, high = blank(survey.data), blank(survey.data)
-            high.x[survey.data.attribute(lever.name)] = 1
-            return Shift(low, high)
+            return self._unit
         if self.is_uniform:
             survey = replace(survey, data=blank(survey.data))
         if self.levels or lever.is_dummy:

@@ -41,7 +41,7 @@ def slopes_of(fit: Fit, coefficients: Floats, effect: Effect, survey: Survey) ->
         return found
 
     if effect.is_uniform:
-        return work(survey[:1])
+        return work(survey if len(survey) == 1 else survey[:1])
     runs = blocks(len(survey), fit.model.width // 4)
     return np.concatenate([work(survey[cases]) for cases in runs], axis=-1)
 
@@ -64,6 +64,10 @@ class Slopes:
         return self._effects[name]
 
     @cached_property
+    def _first(self) -> Survey:
+        return self.survey[:1]
+
+    @cached_property
     def cases(self) -> Survey:
         """Those that a slope is given for: all, unless there are many draws of tastes as well."""
         if len(self.coefficients) == 1:
@@ -73,7 +77,7 @@ class Slopes:
 
     def __getitem__(self, effect: Effect) -> Floats:
         if effect not in self._found:
-            survey = self.survey if effect.is_uniform else self.cases
+            survey = self._first if effect.is_uniform else self.cases
             self._found[effect] = slopes_of(self.fit, self.coefficients, effect, survey)
         return self._found[effect]
 
@@ -85,8 +89,9 @@ class Slopes:
     @cached_property
     def few_cases(self) -> "Slopes":
         """The same on enough cases to weight the alternatives by."""
-        cases = self.cases
-        return Slopes(self.fit, cases[evenly(np.arange(len(cases)), _SHARE_CASES)])
+        if len(self.cases) <= _SHARE_CASES:
+            return self
+        return Slopes(self.fit, self.cases[:: len(self.cases) // _SHARE_CASES + 1])
 
     def set_weights(self, survey: Survey) -> Floats:
         """(S, 1, n or 1): of each set of coefficients."""
@@ -96,7 +101,7 @@ class Slopes:
     def gradient(self, effect: Effect, weights: Floats) -> Floats:
         """(S, P): of the sum of `weights` (S, J, n or 1) times the slopes, in the coefficients."""
         if effect.is_uniform:
-            survey, weights = self.survey[:1], weights.sum(axis=-1, keepdims=True)
+            survey, weights = self._first, weights.sum(axis=-1, keepdims=True)
         else:
             rows = np.flatnonzero(weights.any(axis=(0, 1)))
             survey, weights = self.cases[rows], weights[..., rows]

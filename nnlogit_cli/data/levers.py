@@ -99,7 +99,7 @@ class Lever:
     def alternatives(self) -> Bools:
         """(J,): those that have it."""
         own = [handle.alternative for handle in self.handles]
-        return np.isin(range(len(self.survey.data.alternatives)), own)
+        return np.array([j in own for j in range(len(self.survey.data.alternatives))])
 
     def shares_a_column(self, other: "Lever") -> bool:
         own = {(handle.alternative, handle.column) for handle in self.handles if handle.column}
@@ -108,21 +108,36 @@ class Lever:
     @cached_property
     def followers(self) -> list[tuple[Handle, Formula, Formula]]:
         """Each formula that follows a handle: as it is, and on that handle's stand-ins."""
-        found = []
-        for handle in self.handles:
-            spellings = self._spellings(handle)
-            read = {*spellings, *handle.formula.expression.columns}
-            for formula in filter(lambda f: self._reaches(handle, f), self._variables):  # noqa: B023
-                if formula is handle.formula or not read.isdisjoint(formula.expression.columns):
-                    found.append((handle, formula, handle.rewritten(formula, spellings)))
+        found = [
+            (handle, formula, handle.rewritten(formula, self._spellings(handle, formula)))
+            for handle, formula in self.readers
+        ]
         return [(handle, old, new) for handle, old, new in found if new is not old]
 
     @cached_property
-    def _variables(self) -> list[Formula]:
-        return [f for f in self.survey.formulas.variables() if f.variable not in self.held]
+    def readers(self) -> list[tuple[Handle, Formula]]:
+        """The formulas that may follow each handle, since they read one of its columns."""
+        reading: dict[str, list[Formula]] = {}
+        for formula in self.survey.formulas.variables():
+            for column in () if formula.variable in self.held else formula.expression.columns:
+                reading.setdefault(header_key(column), []).append(formula)
+        found = []
+        for handle in self.handles:
+            columns = handle.formula.expression.columns
+            own = [f for column in columns for f in reading.get(header_key(column), ())]
+            distinct = {id(f): f for f in (own if columns else [handle.formula])}.values()
+            found += [(handle, f) for f in distinct if self._reaches(handle, f)]
+        return found
 
-    def _spellings(self, handle: Handle) -> list[str]:
-        return changes.spellings(self.survey, handle.column, self.name) if handle.column else []
+    @cached_property
+    def is_lone(self) -> bool:
+        """Nothing follows it."""
+        return all(formula is handle.formula for handle, formula in self.readers)
+
+    def _spellings(self, handle: Handle, formula: Formula) -> list[str]:
+        if not handle.column or formula is handle.formula:
+            return []
+        return changes.spellings(self.survey, handle.column, self.name)
 
     def _reaches(self, handle: Handle, formula: Formula) -> bool:
         if formula.alternative == handle.alternative or not handle.is_local:

@@ -56,6 +56,9 @@ def implied_signs(survey: Survey) -> ImpliedSigns:
 
 def _ways(lever: Lever) -> Iterator[tuple[Feature, Way]]:
     """The sign that each follower needs, for the lever to favour its own alternative."""
+    if lever.is_lone:
+        yield Feature(lever.name), 1
+        return
     columns = cache(lambda name: _bounds(lever.survey.cases.columns[name].numbers))
     for handle, old, new in lever.followers:
         feature = Feature(old.variable, old.level, old.stretch)
