@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import field
 
-from nnlogit_cli.analysis import Record
 from nnlogit_cli.analysis.coefficients import Coefficient
+from nnlogit_cli.analysis.part_worths import Importance
+from nnlogit_cli.analysis.ratios import RatioResult
 from nnlogit_cli.analysis.reference_levels import ReferenceLevel
 from nnlogit_cli.analysis.scores import Prediction, Success
 from nnlogit_cli.analysis.tastes import ConditionalMeans, Taste
@@ -56,7 +57,8 @@ class ModelResult:
     held_out: HeldOut | None = None
     sign_violations: float | None = None
     coefficients: list[Coefficient] = field(default_factory=list)
-    ratios: list[Record] = field(default_factory=list)
+    ratios: list[RatioResult] = field(default_factory=list)
+    importance: Omitted[list[Importance]] = None
     notes: list[str] = field(default_factory=list)
     problem: str | None = None
     log_loss: float | None = None

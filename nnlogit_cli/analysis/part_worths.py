@@ -145,7 +145,9 @@ def _part_worths(slopes: Slopes, effect: WholeEffect, sample: Survey) -> Iterato
 
     def worth(first: str | float, level: str | float) -> float:
         step = replace(effect, levels=(first, level))
-        return _mean(slopes, slopes_of(slopes.fit, slopes.coefficients, step, sample), step, sample.data)
+        return _mean(
+            slopes, slopes_of(slopes.fit, slopes.coefficients, step, sample), step, sample.data
+        )
 
     if _is_category(own[0][0]):
         base = _reference(slopes, name)

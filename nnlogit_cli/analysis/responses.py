@@ -166,7 +166,9 @@ class _Block:
         signed = np.flatnonzero(self.signs)
         if not len(signed) or len(self.points) > 1:
             return None
-        return np.sign(sum(self.signs[a] * np.sign(shift.high.x[a] - shift.low.x[a]) for a in signed))
+        return np.sign(
+            sum(self.signs[a] * np.sign(shift.high.x[a] - shift.low.x[a]) for a in signed)
+        )
 
     def _probabilities(self, own: Floats, reach: int | None, cases: Any = slice(None)) -> Floats:
         """With these utilities for the alternative that a move reaches, or for all."""

@@ -109,7 +109,9 @@ class Money:
         old = self._worths(points, survey, before)[:, :, rows]
         changed = [world.data, *(data for _, _, data in world.added)]
         parts = zip(world.columns, changed, [slice(None), *([j] for j in copied)], strict=True)
-        slopes = [self._slopes(points, replace(survey, cases=c, data=d))[:, :, j] for c, d, j in parts]
+        slopes = [
+            self._slopes(points, replace(survey, cases=c, data=d))[:, :, j] for c, d, j in parts
+        ]
         new = self._filled(np.concatenate(slopes, axis=2), after)
         if is_close(old, old[:, :, :1]).all() and is_close(new, old[:, :, :1]).all():
             return (_logsum(after.choices) - _logsum(before.choices)) / old[:, :, :1]

@@ -44,5 +44,5 @@ def command(
     from nnlogit_cli.study.opening import open_study
 
     with session(spec, given, output) as (source, chosen):
-        result = model_elasticities(open_study(source, chosen), columns)
-    show(result | {"cross": cross}, style, table, output)
+        result = model_elasticities(open_study(source, chosen), columns, cross)
+    show(result, style, table, output)

@@ -61,7 +61,9 @@ class Handle:
             return ast.Name(used[-1])
 
         tree = substituted(formula.expression.tree, swap)
-        return replace(formula, expression=replace(formula.expression, tree=tree)) if used else formula
+        return (
+            replace(formula, expression=replace(formula.expression, tree=tree)) if used else formula
+        )
 
 
 @dataclass(frozen=True, eq=False)

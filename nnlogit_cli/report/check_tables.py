@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from nnlogit_cli.analysis.ranges import Range
 from nnlogit_cli.report.model_tables import reference_notes
 from nnlogit_cli.report.table import Column, Table, column, figure, percent, tabulate, whole
 from nnlogit_cli.study.checking import CheckResult, Count
@@ -17,8 +18,13 @@ def tables(result: CheckResult) -> Iterator[Table]:
         ("share", lambda row: percent(row.chosen / result.n)),
     ]
     yield tabulate("counts", f"Choices in {result.n:,} cases", result.counts, counts, keys=2)
-    ranges: list[Column] = [column("variable", "variable"), column("of", "alternative")]
-    ranges += [column(key, key, figure) for key in ("low", "mean", "high")]
+    ranges: list[Column[Range]] = [
+        column("variable", lambda row: row.variable),
+        column("of", lambda row: row.alternative),
+        column("low", lambda row: row.low, figure),
+        column("mean", lambda row: row.mean, figure),
+        column("high", lambda row: row.high, figure),
+    ]
     zeros = [
         f"{name} is 0 for {listing(others)}." for name, others in result.header.left_at_zero.items()
     ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from nnlogit_cli.analysis.bends import Bend
 from nnlogit_cli.analysis.comparison import CLUSTERED, PLAIN, WEIGHTED, LikelihoodRatio
 from nnlogit_cli.analysis.model_result import HeldOut, HeldOutDifference, ModelResult
 from nnlogit_cli.report import coefficient_tables, model_tables, ratio_tables
@@ -124,9 +125,11 @@ def _likelihood_ratios(tests: list[LikelihoodRatio]) -> Table:
 
 
 def _bends(result: FitResult) -> Table:
-    columns: list[Column] = [
-        column("variable", "name"),
-        *(column(key, key, fixed, 2) for key in ("bend", "interaction", "total")),
+    columns: list[Column[Bend]] = [
+        column("variable", lambda row: row.name),
+        column("bend", lambda row: row.bend, fixed, 2),
+        column("interaction", lambda row: row.interaction, fixed, 2),
+        column("total", lambda row: row.total, fixed, 2),
     ]
     notes = [
         "How far each effect departs from a straight line (bend) and depends on other variables "

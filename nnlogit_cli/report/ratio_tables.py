@@ -1,29 +1,72 @@
-"""The tables of ratios, such as the value of time."""
+"""The tables of ratios, such as the value of time, and of the importance of attributes."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from nnlogit_cli.analysis.model_result import ModelResult
-from nnlogit_cli.report.table import Column, Table, column, figure, interval, percent, tabulate
+from nnlogit_cli.analysis.ratios import UNBOUNDED, RatioResult
+from nnlogit_cli.report.table import (
+    Column,
+    Table,
+    column,
+    figure,
+    interval,
+    percent,
+    pivot,
+    tabulate,
+)
 from nnlogit_cli.text import listing
 
 
+@dataclass(frozen=True)
+class _Row:
+    model: str
+    ratio: RatioResult
+
+
 def tables(models: list[ModelResult]) -> Iterator[Table]:
-    """Those with one value, then those that differ between cases or people."""
-    records = [ratio | {"model": m.label} for m in models for ratio in m.ratios]
-    records.sort(key=lambda record: record["name"].partition("[")[0])
-    for varying in (False, True):
-        part = [record for record in records if ("over" in record) == varying]
-        columns: list[Column] = [
-            column("ratio", "name"),
-            column("model", "model"),
-            column("median" if varying else "estimate", "estimate", figure),
-            column("error", "se", figure, 3),
-            ("95% interval", lambda r: interval(r.get("low"), r.get("high"), figure, 3)),
-            ("middle 90%", lambda r: interval(r.get("p05"), r.get("p95"), figure, 3)),
-            column("wrong sign", "wrong_sign_share", percent),
-        ]
-        methods = sorted({record["interval"] for record in part if "interval" in record})
-        over = " or ".join(sorted({record["over"] for record in part if varying}))
-        title = f"Ratios that differ between {over}" if varying else "Ratios"
-        notes = [f"Intervals: {listing(methods)}."] if methods else []
-        yield tabulate("ratios", title, part, columns, keys=2, notes=notes)
+    """Ratios with one value, those that differ between cases or people, and importance."""
+    rows = [_Row(model.label, ratio) for model in models for ratio in model.ratios]
+    stems = list(dict.fromkeys(map(_stem, rows)))
+    rows.sort(key=lambda row: stems.index(_stem(row)))
+    yield _ratios([row for row in rows if not row.ratio.over])
+    yield _ratios([row for row in rows if row.ratio.over])
+    yield _importance(models)
+
+
+def _stem(row: _Row) -> str:
+    return row.ratio.name.partition("[")[0]
+
+
+def _ratios(rows: list[_Row]) -> Table:
+    over = sorted({word for row in rows for word in (row.ratio.over or "").split()[::2]})
+    columns: list[Column[_Row]] = [
+        column("ratio", lambda row: row.ratio.name),
+        column("model", lambda row: row.model),
+        column("median" if over else "estimate", lambda row: row.ratio.estimate, figure),
+        column("error", lambda row: row.ratio.se, figure, 3),
+        ("95% interval", lambda row: _interval(row.ratio)),
+        ("middle 90%", lambda row: interval(row.ratio.p05, row.ratio.p95, figure, 3)),
+        column("wrong sign", lambda row: row.ratio.wrong_sign_share, percent),
+    ]
+    methods = {row.ratio.interval for row in rows if row.ratio.interval}
+    notes = []
+    if named := sorted(methods - {UNBOUNDED}):
+        notes.append(f"Intervals{' are of the median' * bool(over)}: {listing(named)}.")
+    if UNBOUNDED in methods:
+        notes.append("Unbounded: the denominator may be 0, so no finite interval holds the ratio.")
+    title = f"Ratios that differ between {' or '.join(over)}" if over else "Ratios"
+    return tabulate("ratios", title, rows, columns, keys=2, notes=[" ".join(notes)] * bool(notes))
+
+
+def _interval(ratio: RatioResult) -> str:
+    return UNBOUNDED if ratio.interval == UNBOUNDED else interval(ratio.low, ratio.high, figure, 3)
+
+
+def _importance(models: list[ModelResult]) -> Table:
+    rows = [(model.label, found) for model in models for found in model.importance or ()]
+    heads, cells = pivot(
+        rows, lambda row: [row[1].name], lambda row: row[0], lambda row: percent(row[1].share)
+    )
+    note = "The range of its part-worths, over the values in the data, as a share of all ranges."
+    return Table("importance", "Importance of each attribute", ["attribute", *heads], cells, [note])

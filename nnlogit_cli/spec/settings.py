@@ -71,8 +71,8 @@ class Alternative(Settings):
 
 
 class Ratio(Settings):
-    of: Text = Field(description="The attribute on top, such as time.")
-    per: Text = Field(description="The attribute beneath, such as cost.")
+    of: Text = Field(description="The attribute or column on top, such as time.")
+    per: Text = Field(description="The attribute or column beneath, such as cost.")
     times: float = Field(1, description="A factor, such as 60 for minutes to hours.")
 
 
@@ -120,11 +120,14 @@ class Spec(Settings):
     )
     characteristics: dict[Text, Text] = Field({}, description="Variables with one value a case.")
     signs: dict[Text, Word[Literal["negative", "positive"]]] = Field(
-        {}, description="Which way each attribute must move its own alternative."
+        {}, description="Which way each attribute or column must move its own alternative."
     )
     ratios: dict[Text, Ratio] = Field({}, description="Trade-offs, such as the value of time.")
     money: Text | None = Field(
-        None, description="The cost attribute, for consumer surplus. Default: the ratios' `per`."
+        None, description="The cost, for surplus and `wtp`. Default: the ratios' `per`."
+    )
+    wtp: bool = Field(
+        False, description="Price every other coefficient, and give each attribute's importance."
     )
     split: Split = Field(default_factory=Split, description="The rows to hold out.")
     scenarios: dict[Text, Scenario] = Field({}, description="Changes to forecast, by name.")

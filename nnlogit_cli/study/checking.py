@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnlogit_cli.analysis import Record
 from nnlogit_cli.analysis.giveaways import Giveaway, giveaways
-from nnlogit_cli.analysis.ranges import ranges
+from nnlogit_cli.analysis.ranges import Range, ranges
 from nnlogit_cli.analysis.reference_levels import ReferenceLevel, reference_levels
 from nnlogit_cli.data.changes import worlds
 from nnlogit_cli.data.choice_data import ChoiceData
@@ -43,7 +42,7 @@ class CheckResult:
     header: Inlined[Header]
     n: int
     counts: list[Count]
-    ranges: list[Record]
+    ranges: list[Range]
     models: list[ModelCheck]
     giveaways: list[Giveaway]
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from nnlogit_cli.analysis import coefficients, scores, slopes, tastes
+from nnlogit_cli.analysis import coefficients, part_worths, ratios, scores, slopes, tastes
 from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.analysis.reference_levels import reference_levels
 from nnlogit_cli.data.choice_data import ChoiceData
@@ -107,7 +107,8 @@ def _with_estimates(result: ModelResult, fit: Fit, survey: Survey) -> ModelResul
         coefficients=coefficients.coefficients(fit, bool(result.weighted)),
         sign_violations=overall,
         sign_violations_by_attribute=each,
-        ratios=slopes.ratios(own),
+        ratios=ratios.ratios(own),
+        importance=part_worths.importance(own) or None,
     )
 
 

@@ -1,6 +1,6 @@
 """The result of `fit`, to which `compare` adds its own parts."""
 
-from nnlogit_cli.analysis import Record
+from nnlogit_cli.analysis.bends import Bend
 from nnlogit_cli.analysis.comparison import LikelihoodRatio
 from nnlogit_cli.analysis.giveaways import Giveaway
 from nnlogit_cli.analysis.model_result import ModelResult
@@ -25,7 +25,7 @@ class FitResult:
     models: list[ModelResult]
     # A saved fit holds none of what follows.
     likelihood_ratios: Omitted[list[LikelihoodRatio]] = None
-    bends: Omitted[list[Record]] = None
+    bends: Omitted[list[Bend]] = None
     giveaways: Omitted[list[Giveaway]] = None
     verdict: Omitted[Verdict] = None
     curves: Omitted[list[CurvePoint]] = None

@@ -5,12 +5,11 @@ from itertools import product
 
 import numpy as np
 
-from nnlogit_cli.analysis import Record, coefficients, scores, slopes
+from nnlogit_cli.analysis import coefficients, ratios, scores
 from nnlogit_cli.analysis.model_result import HeldOut, ModelResult
 from nnlogit_cli.analysis.scores import Scores
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import EstimationError, InputError
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.study.attempts import Key, converged_fits, fit_problems
@@ -122,22 +121,9 @@ def _with_bootstrap(
         found[key] = replace(
             model,
             coefficients=coefficients.with_bootstrap(model.coefficients, refits),
-            ratios=_ratio_intervals(model.ratios, refits, survey),
+            ratios=ratios.with_bootstrap(model.ratios, refits, survey),
         )
     return found
-
-
-def _ratio_intervals(ratios: list[Record], refits: list[Fit], survey: Survey) -> list[Record]:
-    found = [
-        {r["name"]: r["estimate"] for r in slopes.ratios(slopes.Slopes(fit, survey))}
-        for fit in refits
-    ]
-    for ratio in ratios:
-        if values := [draw[ratio["name"]] for draw in found if ratio["name"] in draw]:
-            # With no interpolation, since a flat slope in cost makes a ratio infinite.
-            low, high = np.quantile(values, [0.025, 0.975], method="inverted_cdf")
-            ratio |= {"low": low, "high": high, "interval": f"bootstrap, {len(values)} draws"}
-    return ratios
 
 
 def _untested(key: Key, tests: list[Test]) -> str:

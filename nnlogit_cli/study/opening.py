@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from numbers import Integral
 
 from nnlogit_cli.data.changes import scenario_columns
+from nnlogit_cli.data.levers import unknown_levers
+from nnlogit_cli.data.signs import with_whole_columns
 from nnlogit_cli.data.survey import Reading, read_survey
-from nnlogit_cli.errors import InputError
+from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.expression import parse
 from nnlogit_cli.spec.selection import select
 from nnlogit_cli.spec.settings import Spec
@@ -57,8 +59,7 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
     if saved and options.data is None:
         _require_data(spec)
     survey = read_survey(spec, reading)
-    if any(f.base or f.is_product for f in (*survey.data.attributes, *survey.data.characteristics)):
-        raise InputError("The models cannot take a category's base, coding or product yet.")
+    refuse(list(unknown_levers(spec, survey.formulas)))
     if saved:
         require_variables(saved, survey.data)
     is_new = reading.forecast or bool(saved and not is_own_data(saved, survey))
@@ -66,7 +67,7 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
     study = Study(
         survey=one_by_one(survey) if is_parted else survey,
         as_read=survey,
-        requests=requests,
+        requests=with_whole_columns(requests, survey),
         options=options,
         saved=saved,
         is_new_data=is_new,

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from nnlogit_cli import limits
-from nnlogit_cli.analysis import Record
-from nnlogit_cli.analysis.ranges import ranges
+from nnlogit_cli.analysis.ranges import Range, ranges
 from nnlogit_cli.arrays import Bools, Ints
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import InputError
@@ -82,8 +81,10 @@ class Study:
         return self.split.training | everything
 
     @property
-    def trained_ranges(self) -> list[Record]:
-        return self.saved.ranges if self.saved else ranges(self.survey.data.sample(self.training))
+    def trained_ranges(self) -> list[Range]:
+        if self.saved:
+            return [Range(**entry) for entry in self.saved.ranges]
+        return ranges(self.survey.data.sample(self.training))
 
     def run(self, tasks: Mapping[Any, Task]) -> dict[Any, Attempt]:
         return fit_all(self.survey.data, tasks, self.options) if tasks else {}

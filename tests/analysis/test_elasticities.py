@@ -245,4 +245,6 @@ def test_segments_say_whether_they_were_fitted_again():
 def test_a_sign_may_name_a_column():
     models = {"linear": {"utility": "linear", "fixed": {"cost": 0.3}}}
     result = api.elasticities(trips_spec(signs={"cost_a": "negative"}, models=models), trips())
-    assert rows(result, "cost_a").wrong_sign.all() and rows(result, "cost_b").wrong_sign.isna().all()
+    assert (
+        rows(result, "cost_a").wrong_sign.all() and rows(result, "cost_b").wrong_sign.isna().all()
+    )

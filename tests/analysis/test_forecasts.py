@@ -295,7 +295,9 @@ def test_losing_an_alternative_is_valued_at_its_own_cost_coefficient():
     [p], b = probabilities(api.predict(fit)), estimates(fit)
     scenarios = {"s": {"remove": ["b"]}, "t": {"add": {"e": {"like": "b"}}}}
     expected = [np.log1p(side * p[:, 1]).mean() / -b["cost[b]"] for side in (-1, 1)]
-    assert api.scenario(fit, scenarios=scenarios).welfare.surplus_change.tolist() == approx(expected)
+    assert api.scenario(fit, scenarios=scenarios).welfare.surplus_change.tolist() == approx(
+        expected
+    )
 
 
 def test_surplus_has_no_finite_interval_where_cost_may_have_no_effect():

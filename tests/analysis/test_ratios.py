@@ -39,7 +39,9 @@ def people(cases=1500):
 
 def fitted(attributes, frame=None, model=None, **keys):
     keys = {"ratios": VALUE_OF_TIME, "models": {"linear": model or KINDS["linear"]}} | keys
-    result = api.fit(trips_spec(attributes=attributes, **keys), people() if frame is None else frame)
+    result = api.fit(
+        trips_spec(attributes=attributes, **keys), people() if frame is None else frame
+    )
     return result, estimates(result), by_name(result.record["models"][0]["ratios"])
 
 

@@ -67,7 +67,9 @@ def test_the_promise_holds_far_beyond_the_data():
     assert fit.models.sign_violations[0] == 0
     assert "valley" in fit.record["models"][0]["method"]
     for column in ("time_a", "cost_a"):
-        far = frame.iloc[np.repeat(range(10), 60)].assign(**{column: np.tile(np.geomspace(0.01, 40, 60), 10)})
+        far = frame.iloc[np.repeat(range(10), 60)].assign(
+            **{column: np.tile(np.geomspace(0.01, 40, 60), 10)}
+        )
         with pytest.warns(UserWarning, match="Outside the range"):
             p = probabilities(api.predict(fit, far))[0, :, 0].reshape(10, 60)
         assert (np.diff(p) <= 1e-15).all()

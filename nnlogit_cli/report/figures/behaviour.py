@@ -86,7 +86,7 @@ def _curves(found: list[Curve], styles: Styles, label: str, figure: Figure) -> N
 
 def _lines(found: list[Curve], styles: Styles, label: str, figure: Figure) -> None:
     for panel, curve in zip(panels(figure, len(found), sharey=True), found, strict=True):
-        x, entries = _positions(panel, curve.values, room(len(found))), []
+        x, entries = positions(panel, curve.values, room(len(found))), []
         if curve.observed:
             entries.append((observed_points(panel, x, curve.observed), "observed"))
         is_level = isinstance(curve.values[0], str)
@@ -110,7 +110,7 @@ def observed_points(panel: Any, x: Any, found: Observed) -> Any:
     return panel.errorbar(x, y, reach, fmt="o", **look)
 
 
-def _positions(panel: Any, values: Grid, letters: int) -> Any:
+def positions(panel: Any, values: Grid, letters: int) -> Any:
     """Levels stand a step apart, under their names."""
     if not isinstance(values[0], str):
         if len(values) == 2:

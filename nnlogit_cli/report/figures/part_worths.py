@@ -17,7 +17,9 @@ _MOST_PANELS = 12
 
 
 def charts(result: FitResult, numbers: FigureData) -> Iterator[Chart]:
-    found = {m.name: m.importance for m in result.models if m.importance and m.name in numbers.models}
+    found = {
+        m.name: m.importance for m in result.models if m.importance and m.name in numbers.models
+    }
     shares = {row.name: row.share for own in reversed(found.values()) for row in own}
     shown = sorted(shares, key=lambda name: -shares[name])[:_MOST_PANELS]
     if shown:
@@ -39,7 +41,7 @@ def _draw(
     for panel, name in zip(axes, shown, strict=True):
         panel.axhline(0, color=GREY, linewidth=0.6)
         for model, own in found.items():
-            for row in filter(lambda row: row.name == name, own):  # noqa: B023
+            for row in filter(lambda row: row.name == name, own):
                 _plot(panel, row, styles[model], letters)
         panel.set_xlabel(text(name, letters))
         panel.grid(axis="y", alpha=0.25)
