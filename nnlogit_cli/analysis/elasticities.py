@@ -1,4 +1,4 @@
-"""Probability-weighted elasticities and marginal effects of data columns (Hensher & Ton's Eq. 8)."""
+"""Probability-weighted elasticities and marginal effects of columns (Hensher & Ton's Eq. 8)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nnlogit_cli.analysis.shifts import Effect, Shift, WholeEffect, blank
-from nnlogit_cli.analysis.slopes import Slopes, slopes_of, some_cases
+from nnlogit_cli.analysis.slopes import Slopes, is_network, slopes_of, some_cases
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
 from nnlogit_cli.data.levers import money
@@ -70,8 +70,7 @@ def priced_effects(slopes: Slopes, cost: WholeEffect) -> Iterator[tuple[str, Eff
     """
     data, model = slopes.survey.data, slopes.fit.model
     leaders, paid = _leaders(slopes), {f.variable for _, f, _ in cost.lever.followers}
-    is_plain = model.utility.counts_parameters and model.utility.diagram(slopes.fit.theta) is None
-    named = model.positions if is_plain else {}
+    named = {} if is_network(slopes.fit) else model.positions
     for a, feature in enumerate(data.attributes):
         name, effect = feature.name, leaders.get(feature.variable)
         if feature.variable in paid:

@@ -10,7 +10,7 @@ from nnlogit_cli.analysis import Z95
 from nnlogit_cli.analysis.part_worths import priced_effects
 from nnlogit_cli.analysis.segments import find_segments, is_close, is_explained
 from nnlogit_cli.analysis.shifts import Effect, WholeEffect
-from nnlogit_cli.analysis.slopes import Slopes, evenly, has_errors
+from nnlogit_cli.analysis.slopes import Slopes, evenly, has_errors, is_network
 from nnlogit_cli.arrays import Bools, Floats, quantiles
 from nnlogit_cli.data.levers import money
 from nnlogit_cli.data.survey import Survey
@@ -45,7 +45,7 @@ class RatioResult:
 
 def ratios(slopes: Slopes) -> list[RatioResult]:
     """Those that the spec names, then with `wtp` the worth in money of every other coefficient."""
-    spec, found = slopes.survey.spec, []
+    spec, found = slopes.survey.spec, list[RatioResult]()
     for name, ratio in spec.ratios.items():
         top, bottom = slopes.effect(ratio.of), slopes.effect(ratio.per)
         if top.lever.shares_a_column(bottom.lever) and ratio.of != ratio.per:
@@ -80,7 +80,7 @@ def with_bootstrap(
 
 
 def fieller(estimate: float, covariance: Floats) -> tuple[float, float] | None:
-    """The ratios r for which top - r bottom passes a 5% test of being 0; None if they are unbounded.
+    """The ratios r for which top - r bottom passes a 5% test of being 0; None if unbounded.
 
     Both are scaled so that the bottom is 1. `covariance` is of top - estimate * bottom, and bottom.
     """
@@ -199,8 +199,7 @@ class _Ratio:
         p05, p25, p40, median, p60, p75, p95 = quantiles(values, mass, _LEVELS).tolist()
         found = RatioResult(name=name, estimate=median)
         drawn = self._values[:, counted][:, :: counted.sum() // _GRADIENT_CASES + 1]
-        is_flexible = not self.slopes.fit.model.utility.counts_parameters  # it may differ anywhere
-        over = ["cases"] * (is_flexible or not is_alike)
+        over = ["cases"] * (is_network(self.slopes.fit) or not is_alike)
         over += ["people"] * (not is_close(drawn, drawn[:1]).all())
         if over:
             wrong = np.average(np.sign(values) * self.sign * self.times < 0, weights=mass)

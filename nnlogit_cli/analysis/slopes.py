@@ -30,6 +30,12 @@ def has_errors(fit: Fit) -> bool:
     return fit.covariance is not None and fit.model.utility.has_errors
 
 
+def is_network(fit: Fit) -> bool:
+    """No one of its parameters says what a variable is worth."""
+    utility = fit.model.utility
+    return not utility.counts_parameters or utility.diagram(fit.theta[: utility.size]) is not None
+
+
 def slopes_of(fit: Fit, coefficients: Floats, effect: Effect, survey: Survey) -> Floats:
     """(S, J, N), or (S, J, 1) where all cases are known to have the same."""
 

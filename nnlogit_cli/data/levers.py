@@ -200,8 +200,10 @@ class Lever:
     def _spreads(self) -> dict[str | None, float]:
         """Of each column, and under None of the attribute."""
         columns = {handle.column for handle in self.handles if handle.column}
-        spreads = {name: changes.spread(self.survey, name) for name in columns}
-        return {None: changes.typical(self.observed), **spreads}
+        return {
+            name: changes.spread(self.survey, name) if name else changes.typical(self.observed)
+            for name in (None, *columns)
+        }
 
     def column_step(self, survey: Survey, handle: Handle, source: Floats) -> tuple[Floats, Floats]:
         """A small rise in the column, and the attribute's gain from it: 0 where it has no slope."""

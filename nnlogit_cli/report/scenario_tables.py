@@ -33,8 +33,10 @@ def tables(result: ScenarioResult) -> Iterator[Table]:
 
 
 def _keys(result: ScenarioResult, first: Column[Row]) -> list[Column[Row]]:
-    segment: Column[Row] = column("segment", lambda row: row.place.segment)
-    return [first, *[segment] * bool(result.header.by), ("model", lambda row: row.place.model)]
+    keys = [first]
+    if result.header.by:
+        keys.append(("segment", lambda row: str(row.place.segment)))
+    return [*keys, ("model", lambda row: row.place.model)]
 
 
 def _calibration(result: ScenarioResult) -> list[str]:

@@ -69,13 +69,6 @@ def _variables(spec: Spec) -> Iterator[str]:
             yield f"{spec.where(section, name)}: {name} names other coefficients. Rename it."
     for name, attribute in spec.attributes.items():
         yield from _alternatives(spec, attribute, "attributes", name)
-    for name in spec.signs:
-        yield from unknown(spec.where("signs", name), [name], "attribute", spec.attributes)
-    for name, ratio in spec.ratios.items():
-        parts = [ratio.of, ratio.per]
-        yield from unknown(spec.where("ratios", name), parts, "attribute", spec.attributes)
-    if spec.money:
-        yield from unknown(spec.where("money"), [spec.money], "attribute", spec.attributes)
 
 
 def _model(spec: Spec, name: str, model: ModelSettings) -> Iterator[str]:
