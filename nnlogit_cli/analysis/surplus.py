@@ -108,7 +108,9 @@ class Money:
         rows = [*range(len(survey.data.alternatives)), *copied]
         old = self._worths(points, survey, before)[:, :, rows]
         changed = [world.data, *(data for _, _, data in world.added)]
-        parts = zip(world.columns, changed, [slice(None), *(slice(j, j + 1) for j in copied)], strict=True)
+        parts = zip(
+            world.columns, changed, [slice(None), *(slice(j, j + 1) for j in copied)], strict=True
+        )
         slopes = [
             self._slopes(points, replace(survey, cases=c, data=d))[:, :, j] for c, d, j in parts
         ]

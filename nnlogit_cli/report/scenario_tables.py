@@ -33,7 +33,7 @@ def tables(result: ScenarioResult) -> Iterator[Table]:
 
 
 def _keys(result: ScenarioResult, first: Column[Row]) -> list[Column[Row]]:
-    keys = [first]
+    keys: list[Column[Row]] = [first]
     if result.header.by:
         keys.append(("segment", lambda row: str(row.place.segment)))
     return [*keys, ("model", lambda row: row.place.model)]
