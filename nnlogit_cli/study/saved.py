@@ -49,7 +49,7 @@ class Saved:
     ranges: list[Json]  # of the training rows
 
 
-plain = to_json
+plain = to_json  # TRANSITION
 
 
 def save(saved: Saved, path: Path) -> None:
