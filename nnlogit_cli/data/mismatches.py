@@ -1,5 +1,6 @@
 """Columns and texts that the spec names and the file does not have."""
 
+import ast
 import re
 from collections.abc import Iterator, Mapping
 
@@ -51,6 +52,24 @@ def _without_attributes(formulas: Formulas, table: Table, column: str) -> str:
     shared = set.intersection(*read.values()) if read else set()
     lacking = [name for name, own in read.items() if (own - shared).isdisjoint(table.cells)]
     return lacking[0] if len(lacking) == 1 and column in read[lacking[0]] - shared else ""
+
+
+def hidden_variables(formulas: Formulas) -> Iterator[str]:
+    """A column hides a variable of its name. That matters where the variable is something else."""
+    recoded: set[str] = set()
+    readers: dict[str, dict[str, None]] = {}
+    for formula in (*formulas.characteristics, *formulas.attributes):
+        name, tree = formula.variable, formula.expression.tree
+        for column in formula.expression.amounts:
+            if column in recoded and column != name:
+                readers.setdefault(column, {})[name] = None
+        if not (isinstance(tree, ast.Name) and tree.id == name) or formula.coding:
+            recoded.add(name)
+    for column, names in readers.items():
+        yield (
+            f"In {listing(names)}, {column} is the file's column, not the variable {column}. To "
+            "use the variable, give it another name."
+        )
 
 
 def unknown_genuine(spec: Spec, table: Table) -> Iterator[str]:

@@ -6,6 +6,7 @@ from numbers import Integral
 
 from nnlogit_cli.data.changes import scenario_columns
 from nnlogit_cli.data.levers import unknown_levers
+from nnlogit_cli.data.mismatches import hidden_variables
 from nnlogit_cli.data.signs import with_whole_columns
 from nnlogit_cli.data.survey import Reading, read_survey
 from nnlogit_cli.errors import InputError, refuse
@@ -74,6 +75,8 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
         default_folds=purpose.cross_validates,
         fits_segments=not (saved or purpose.reads_scenarios),
     )
+    if not saved:
+        study.notes.extend(hidden_variables(survey.formulas))
     if is_new and not reading.forecast:
         changed = f"{survey.cases.source} is not the data that {spec.origin.name} was fitted to"
         if purpose.needs_own_data:

@@ -137,3 +137,9 @@ def test_the_source_hash_follows_the_cells_and_nothing_else():
 def test_respondents_are_there_for_any_model():
     text = "mode,t_bus,t_car,who\nbus,1,2,10\ncar,3,0,9\n"
     assert read(text, wide({"respondent": "who"})).respondents == ["9", "10"]
+
+
+def test_new_data_for_a_saved_fit_get_a_note(folder):
+    api.fit(trips_spec(), trips(), jobs=1).save(folder / "fit.json")
+    notes = api.predict(folder / "fit.json", with_cells("cost_a", [99999])).record["notes"]
+    assert sum("cost_a holds 99999 in 1 row (row 7)" in note for note in notes) == 1

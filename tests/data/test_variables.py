@@ -7,7 +7,7 @@ from nnlogit_cli import api
 from nnlogit_cli.data.references import columns_in_use, references
 from nnlogit_cli.errors import InputError
 from tests.data.surveys import assert_says, long, problems, read, wide
-from tests.helpers import trips, trips_spec
+from tests.helpers import by_name, public, trips, trips_spec
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -160,3 +160,99 @@ def test_a_product_has_a_reference_only_beside_its_main_effect(variables, use, k
     assert "".join(own) == kept
     found = [(r.level, r.is_default, r.is_absorbed) for r in references(data, used)]
     assert found == ([reference] if reference else [])
+
+
+def test_every_way_to_write_an_interaction_is_the_model_made_by_hand():
+    frame = with_jobs()
+    by_hand = {f"t{k}": f"time_{{alt}} * (job == {k})" for k in (1, 2, 3)}
+    hand = fitted(frame, {"use": ["cost", *by_hand]}, **by_hand)
+    slopes = [estimates(hand)[f"t{k}"] for k in (1, 2, 3)]
+    each = estimates(fitted(frame, {"use": ["cost", "p"]}, p="time * category(job)"))
+    assert [each[f"p={k}"] for k in (1, 2, 3)] == pytest.approx(slopes)
+    based = estimates(fitted(frame, p="time * category(job, base=1)"))
+    assert [based["time"], based["p=3"]] == pytest.approx([slopes[0], slopes[2] - slopes[0]])
+    effects = estimates(fitted(frame, p="time * category(job, coding=effects)"))
+    mean = np.mean(slopes)
+    assert [effects["time"], effects["p=1"]] == pytest.approx([mean, slopes[0] - mean])
+
+
+def test_a_saved_fit_reads_names_as_it_did_and_refuses_a_new_level(folder):
+    frame, spec = with_jobs(), trips_spec()
+    spec["attributes"] |= {"p": "time * category(job, base=3)", "s": "piecewise(cost, [1])"}
+    spec["models"] = {"m": {"utility": "linear", "use": ["time", "p", "s"]}}
+    api.fit(spec, frame, jobs=1).save(folder / "fit.json")
+    expected = api.predict(folder / "fit.json", frame).predictions
+    some = frame.assign(time=99)[frame.job != 3]
+    found = api.predict(folder / "fit.json", some).predictions
+    np.testing.assert_allclose(found["p_a"], expected["p_a"][frame.job != 3])
+    with pytest.raises(InputError, match="level 4 is new"):
+        api.predict(folder / "fit.json", frame.assign(job=4))
+
+
+def test_tomato_matches_an_independent_fit():
+    prices = {level: 0.49 + level / 2 for level in range(1, 8)} | {8: 4.99}
+    spec = {
+        "data": {"path": str(public("tomato.csv.gz")), "choice": "pref1"},
+        "alternatives": {
+            "a1": {"code": 1},
+            "a2": {"code": 2},
+            "none": {"code": 3, "opt_out": True},
+        },
+        "attributes": {
+            "price": f"map({{alt}}_x1, {prices})",
+            "label": "category({alt}_x2, base=1)",
+            "origin": "category({alt}_x3, base=4)",
+            "licence": "{alt}_x4 == 2",
+            "licence_second_group": "licence * (gg == 2)",
+        },
+        "models": {"m": {"utility": "linear", "fixed": {"asc[a2]": 0}}},
+    }
+    [model] = api.fit(spec, jobs=1).record["models"]
+    found = by_name(model["coefficients"])
+    assert model["log_likelihood"] == pytest.approx(-22654.175, abs=0.002)
+    assert found["origin=1"]["estimate"] / found["price"]["estimate"] == pytest.approx(
+        -2.6723, 1e-3
+    )
+
+
+def test_a_column_that_is_empty_for_all_is_no_opt_out():
+    [message] = problems("mode,t_bus,t_car\nbus,,\ncar,,\n", wide(attributes={"t": "t_bus"}))
+    assert "opt_out" not in message
+
+
+@pytest.mark.parametrize(
+    ("text", "model", "depends"),
+    [
+        ("category(job)", {}, False),
+        ("category(job)", {"constants": False}, True),
+        ("category(job)", {"fixed": {"job=1[b]": 0}}, True),
+        ("category(job)", {"random": {"job=1[b]": "normal"}}, True),
+        ("category(job)", {"random": {"time": "normal"}}, False),
+        ("category(job)", {"utility": "nn1"}, True),
+        ("category(job, base=2)", {"utility": "nn1"}, False),
+    ],
+)
+def test_it_is_said_where_the_default_reference_changes_the_model(text, model, depends):
+    spec = trips_spec(characteristics={"job": text}, models={"m": {"utility": "linear"} | model})
+    result = api.check(spec, with_jobs())
+    [found] = result.record["models"][0]["references"]
+    assert (found["level"], found["depends_on_sample"]) == ("2", depends)
+    printed = " ".join(result.render().split())
+    assert "Reference level: job=2." in printed
+    assert ("base=" in printed) == depends
+
+
+def test_segments_name_their_own_references():
+    frame = with_jobs().assign(city=lambda f: f.index % 2)
+    frame.loc[(frame.city == 1) & (frame.index < 250), "job"] = 1
+    spec = trips_spec(characteristics={"job": "category(job)"})
+    printed = " ".join(api.fit(spec, frame, by="city", jobs=1).render().split())
+    assert "In 1: reference level: job=1." in printed
+
+
+def test_a_column_that_hides_a_variable_is_noted():
+    spec = trips_spec(characteristics={"income": "exp(income)", "square": "income ** 2"})
+    [note] = api.check(spec, trips()).record["notes"]
+    assert note.startswith("In square, income is the file's column")
+    spec["characteristics"]["income"] = "income"
+    assert not api.check(spec, trips()).record["notes"]
