@@ -148,9 +148,9 @@ def _source(spec: "Source | Result", data: Any, keywords: Keywords) -> tuple[Sou
     return fit, Options(data=own if data is None else data, same_data=data is None, **given)
 
 
-def _result(result: CommandResult | Any, fitted: Fitted | None = None) -> Result:
+def _result(result: CommandResult, fitted: Fitted | None = None) -> Result:
     """Where a command would exit with 3, this warns, or raises if no model is left."""
-    header, parts = output.header(result), entries(result)
+    header, parts = result.header, entries(result)
     lists = (
         parts.get(name, ()) for name in ("elasticities", "transfers", "scenarios", "predictions")
     )

@@ -1,7 +1,3 @@
-"""What fitted models say: pure functions that return plain records."""
-
-from typing import Any
-
-Record = dict[str, Any]
+"""What fitted models say: pure functions that return typed records."""
 
 Z95 = 1.959963984540054

@@ -1,15 +1,13 @@
 """Coefficients with their errors and intervals."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from nnlogit_cli.analysis import Z95
-from nnlogit_cli.arrays import Floats
-from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.estimation import delta_method
+from nnlogit_cli.estimation.delta_method import coefficient_errors
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.records import Omitted, record
 
@@ -32,26 +30,11 @@ class Coefficient:
     interval: str | None = None  # its method
 
 
-def delta_steps(covariance: Floats) -> Floats:  # TRANSITION
-    return delta_method.steps(covariance)
-
-
-standard_errors = delta_method.standard_errors  # TRANSITION
-
-
-def delta_errors(
-    statistic: Callable[[Floats], Floats], fit: Fit, covariance: Floats
-) -> Floats:  # TRANSITION
-    return delta_method.delta_errors(statistic, fit.theta, covariance)
-
-
 def coefficients(fit: Fit, weighted: bool) -> list[Coefficient]:
     """Under sampling weights the classical error is not an error of the estimate, so it is None."""
     kinds = [kind for kind in fit.covariances if not (weighted and kind == "classic")]
-    errors, found = (
-        {kind: delta_method.coefficient_errors(fit, fit.covariances[kind]) for kind in kinds},
-        [],
-    )
+    errors = {kind: coefficient_errors(fit, fit.covariances[kind]) for kind in kinds}
+    found = []
     scales = {row.name for row in fit.model.parameters.rows if row.is_scale}
     for name, estimate in fit.model.describe(fit.theta).items():
         own = {kind: named.get(name) for kind, named in errors.items()}
@@ -111,7 +94,3 @@ def with_bootstrap(listed: Sequence[Coefficient], refits: Sequence[Fit]) -> list
         return replace(coefficient, low=low, high=high, interval=f"bootstrap, {len(values)} draws")
 
     return [bounded(coefficient) for coefficient in listed]
-
-
-def inconsistency(fit: Fit, data: ChoiceData) -> str | None:  # TRANSITION
-    return fit.model.inconsistency(fit.theta, data)

@@ -101,10 +101,10 @@ def _for_terminal(lines: bytes) -> bytes:
     return "\n".join(map(printable, lines.decode().split("\n"))).encode()
 
 
-def show(result: CommandResult | Any, style: str, table: str | None, output: str | None) -> None:
+def show(result: CommandResult, style: str, table: str | None, output: str | None) -> None:
     """Print the result, then its notes; models without an estimate end in exit status 3."""
     from nnlogit_cli.report.heading import rows_used
-    from nnlogit_cli.report.output import header, render, tables
+    from nnlogit_cli.report.output import render, tables
     from nnlogit_cli.study.fit_result import FitResult
 
     if style == "table" and not output:
@@ -114,7 +114,7 @@ def show(result: CommandResult | Any, style: str, table: str | None, output: str
         print_tables(tables(result, table), sys.stdout)
     else:
         write(render(result, style, table), output)
-    head = header(result)
+    head = result.header
     if (style == "csv" or table) and head.data.left_out:
         say(rows_used(head.data))
     if style == "csv" and isinstance(result, FitResult):  # CSV has no place for a model's notes

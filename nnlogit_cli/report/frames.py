@@ -26,9 +26,6 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)")
 def frames(result: CommandResult) -> Frames:
     """The tables that this result has, each made when it is called: every list of records in it
     or in its models, and every Arrow table."""
-    if isinstance(result, dict):
-        names = ("elasticities", "scenarios", "welfare", "extrapolation")
-        return {name: partial(_table, result[name]) for name in names if name in result}
     made: Frames = {name: partial(_table, rows) for name, rows in record_lists(result).items()}
     if isinstance(result, FitResult):
         made |= _model_frames(result)

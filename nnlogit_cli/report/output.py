@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from importlib import import_module
 
 from nnlogit_cli.errors import refuse
-from nnlogit_cli.records import from_json, to_json
+from nnlogit_cli.records import to_json
 from nnlogit_cli.report.table import Table
 from nnlogit_cli.spec.consistency import unknown
 from nnlogit_cli.study.fit_result import FitResult
-from nnlogit_cli.study.header import CommandResult, Header
+from nnlogit_cli.study.header import CommandResult
 
 FORMATS = ("table", "json", "csv", "markdown", "latex")
 
@@ -26,15 +26,11 @@ _COMMANDS = {
 }
 
 
-def header(result: CommandResult) -> Header:
-    return from_json(Header, result) if isinstance(result, dict) else result.header
-
-
 def tables(result: CommandResult, only: str | None = None) -> list[Table]:
     """For reading. `only` picks those of one name."""
     from nnlogit_cli.report.heading import heading
 
-    module, _ = _COMMANDS[header(result).command]
+    module, _ = _COMMANDS[result.header.command]
     made = [*import_module(f"{__package__}.{module}").tables(result)]
     made = [table for table in made if table.rows or not table.header]
     if only == "conditional_means" and isinstance(result, FitResult):  # too long to show unasked
@@ -46,9 +42,7 @@ def tables(result: CommandResult, only: str | None = None) -> list[Table]:
             list(unknown("--table", [only], "table", dict.fromkeys(table.name for table in made)))
         )
     return (
-        [table for table in made if table.name == only]
-        if only
-        else [heading(header(result)), *made]
+        [table for table in made if table.name == only] if only else [heading(result.header), *made]
     )
 
 
@@ -64,7 +58,7 @@ def render(result: CommandResult, style: str, only: str | None = None) -> Iterab
     elif style == "csv":
         from nnlogit_cli.report.frames import csv_chunks, frames
 
-        made, name = frames(result), only or _COMMANDS[header(result).command][1]
+        made, name = frames(result), only or _COMMANDS[result.header.command][1]
         refuse(list(unknown("--table", [name], "CSV table", made)))
         return csv_chunks(made[name]())
     elif style == "table":

@@ -86,7 +86,7 @@ class Page:
         tables = {"comparison": compared, "fit": [table for table in fit if table not in compared]}
         splits = {}
         for analysis in self.findings.analyses:
-            header = output.header(analysis)
+            header = analysis.header
             tables[header.command], splits[header.command] = (
                 output.tables(analysis)[1:],
                 header.split,

@@ -142,14 +142,14 @@ def tabulate(
 
 def column(
     head: str,
-    value: Callable[[T], object] | str,
+    value: Callable[[T], object],
     style: Callable[..., str] = str,
     *arguments: int,
 ) -> Column[T]:
     """List columns as `list[Column[TheRecord]]`, so that mypy checks what each one reads."""
 
     def cell(record: T) -> str:
-        found = value(record) if callable(value) else dict(record).get(value)  # type: ignore
+        found = value(record)
         return BLANK if found is None else style(found, *arguments)
 
     return head, cell
@@ -219,8 +219,3 @@ def pivot(
     return heads, [
         [*keys, *(cells.get(head, BLANK) for head in heads)] for keys, cells in rows.items()
     ]
-
-
-def label(record: Any, key: str = "name") -> str:
-    """A model's name, with its segment if it has one."""
-    return " ".join(filter(None, [record[key], record.get("segment")]))

@@ -9,7 +9,7 @@ from typing import Any
 from nnlogit_cli import __version__
 from nnlogit_cli.data.survey import data_source
 from nnlogit_cli.errors import InputError
-from nnlogit_cli.records import Json, from_json
+from nnlogit_cli.records import Json
 from nnlogit_cli.study.comparing import compare_models
 from nnlogit_cli.study.elasticities import model_elasticities
 from nnlogit_cli.study.figure_data import FigureData, choose_view, figure_numbers
@@ -39,8 +39,7 @@ class Findings:
 
     @property
     def _headers(self) -> list[Header]:
-        results = (self.fitted.result, *self.analyses)
-        return [from_json(Header, r) if isinstance(r, dict) else r.header for r in results]
+        return [result.header for result in (self.fitted.result, *self.analyses)]
 
     @property
     def notes(self) -> list[str]:
@@ -82,11 +81,11 @@ def report_study(
     )
     scenarios = [run_scenarios(study)] if study.survey.spec.scenarios else []
     fitted = compare_models(study)
-    analyses: list[Any] = [*_elasticities(study), *scenarios, *transfers]
+    analyses: list[CommandResult] = [*_elasticities(study), *scenarios, *transfers]
     return Findings(fitted, analyses, figure_numbers(fitted, view), _provenance(study))
 
 
-def _elasticities(study: Study) -> list[Any]:
+def _elasticities(study: Study) -> list[CommandResult]:
     try:
         return [model_elasticities(study)]
     except InputError as error:  # as for constants alone, which is no reason to lose the rest

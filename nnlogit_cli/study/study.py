@@ -107,24 +107,3 @@ class Study:
                 "--by: a segment has no training cases. Change the split or the segments."
             )
         return Task(request, rows & self.training)
-
-    def sound(self, attempts: Any) -> Any:
-        from nnlogit_cli.study.attempts import converged_fits
-
-        return converged_fits(attempts)
-
-    def problems(self, attempts: Any) -> Any:
-        from nnlogit_cli.study.attempts import fit_problems
-
-        return fit_problems(attempts, self.requests)
-
-    def resampled(self, fits: Any) -> Any:
-        from nnlogit_cli.study.bootstrap import bootstrap_fits
-
-        return bootstrap_fits(self, fits)
-
-    def header(self, command: str) -> Any:
-        from nnlogit_cli.records import to_json
-        from nnlogit_cli.study.header import header_of
-
-        return to_json(header_of(self, command))
