@@ -92,25 +92,27 @@ def _tally(values: Floats, chosen: Bools, people: Ints | None) -> Tally:
 def _how_recorded(tally: Tally) -> str | None:
     if len(tally.values) <= _FEWEST_VALUES or not 0 < tally.chosen.sum() < tally.offered.sum():
         return None
-    for stock in _repeated(tally):
-        if _only_when_chosen(tally, stock):
-            return "it takes stock values when not chosen, and many others only when chosen"
+    stocks = list(_repeated(tally))
+    if any(_only_when_chosen(tally, stock) for stock in stocks):
+        return "it takes stock values when not chosen, and many others only when chosen"
     for rounded in _rounded(tally):
         if _only_when_chosen(tally, rounded):
             return "its values are round, but for those recorded when chosen"
         if _only_when_rejected(tally, rounded):
             return "its values are rounded when chosen, and not otherwise"
-    if any(_only_when_rejected(tally, stock) for stock in _repeated(tally)):
+    if any(_only_when_rejected(tally, stock) for stock in stocks):
         return "it takes stock values when chosen, and many others only when not chosen"
     return None
 
 
 def _repeated(tally: Tally) -> Iterator[Bools]:
     """Each way to mark the values that are repeated far more often than those next to them."""
-    for least in 2 ** np.unique(np.log2(tally.offered).astype(int))[1:]:
-        marked = tally.offered >= least
-        steps = np.abs(np.diff(np.log2(tally.offered)))[np.diff(marked)]
-        if np.median(steps) >= 2:  # four times as often
+    doublings = np.log2(tally.offered)
+    is_jump = np.abs(np.diff(doublings)) >= 2
+    for least in np.flatnonzero(np.bincount(doublings.astype(int)))[1:]:
+        marked = doublings >= least
+        borders = marked[1:] != marked[:-1]
+        if 2 * np.count_nonzero(is_jump & borders) >= np.count_nonzero(borders):
             yield marked
 
 
@@ -142,6 +144,8 @@ def _only_when_rejected(tally: Tally, marked: Bools) -> bool:
     if marked.sum() < 4 or (~marked).sum() < 2 * _FEWEST_VALUES:
         return False
     if tally.chosen[marked].sum() < 0.3 * tally.chosen.sum():
+        return False
+    if tally.share(marked) < 2 * tally.share(~marked):
         return False
     rejections = Tally(tally.values, tally.offered, tally.offered - tally.chosen)
     return _lower_than_neighbours(rejections, marked)

@@ -1,0 +1,220 @@
+"""The size of each test and the coverage of each interval, on simulated data with a known truth.
+
+A new figure is one more `Row`: what to run on a sample, and whether its answer is right.
+"""
+
+import argparse
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.stats import binomtest
+
+from benchmarks import markdown
+from benchmarks.samples import DESIGNS, TRUTH, Sample, share_at_most_comfort
+from nnlogit_cli import api
+from nnlogit_cli.study.figure_data import choose_view, figure_numbers
+
+SIZE, COVERAGE = 0.05, 0.95
+BOOTSTRAP_DRAWS = 80
+FEWER = {"bootstrap": 10}  # a slow run takes one sample in so many
+
+TRUE = {"utility": "linear", "use": ["time", "cost", "comfort"]}
+MODELS = {
+    "true": TRUE,
+    "one_more": TRUE | {"use": [*TRUE["use"], "noise"]},
+    "five_more": {"utility": "linear", "specific": ["cost"]},
+    "nested": TRUE | {"nests": {"pair": ["a", "b"]}},
+    "curved": TRUE | {"use": [*TRUE["use"], "time_squared"]},
+    "no_time": TRUE | {"use": ["cost", "comfort"]},  # these two predict equally well
+    "no_comfort": TRUE | {"use": ["time", "cost"]},
+}
+
+
+def run(command: Callable[..., api.Result], *models: str, **options: Any) -> Callable:
+    """A command on a sample, with some of `MODELS`."""
+    chosen = {name: MODELS[name] for name in models}
+    return lambda sample: command(sample.spec(chosen), sample.frame, jobs=1, **options)
+
+
+RUNS = {
+    "fit": run(api.compare, "true", "one_more", "five_more", "nested", "curved", folds=0),
+    "rivals": run(api.compare, "no_time", "no_comfort", folds=3),
+    "verdict": run(api.compare, "true", "one_more", folds=3),
+    "scenario": run(api.scenario, "true"),
+    "bootstrap": run(api.elasticities, "true", columns=["cost_a"], bootstrap=BOOTSTRAP_DRAWS),
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    target: float
+    run: str
+    event: Callable[[api.Result, Sample], bool]  # the test rejects, or the interval covers
+    is_ceiling: bool = False  # any rate below the target is right too
+
+
+def find(records: list[dict], **keys: Any) -> dict:
+    """The first record with these values."""
+    return next(r for r in records if all(r[key] == value for key, value in keys.items()))
+
+
+def model(result: api.Result, name: str) -> dict:
+    """A model's record."""
+    return find(result.record["models"], name=name)
+
+
+def covers(record: dict, truth: float, prefix: str = "") -> bool:
+    """An end that is null is infinite."""
+    low, high = record[f"{prefix}low"], record[f"{prefix}high"]
+    return (low is None or low <= truth) and (high is None or truth <= high)
+
+
+def coefficient(result: api.Result, of: str, name: str) -> dict:
+    """A coefficient's record."""
+    return find(model(result, of)["coefficients"], name=name)
+
+
+def rejects(result: api.Result, general: str) -> bool:
+    """The likelihood-ratio test of the true model."""
+    tests = result.record["likelihood_ratios"]
+    return find(tests, restricted="true", general=general)["p_value"] < SIZE
+
+
+def paired(result: api.Result) -> dict:
+    """The difference from the model with the lower held-out loss."""
+    return max(
+        (m["held_out"]["difference"] for m in result.record["models"]), key=lambda d: d["se"]
+    )
+
+
+def observed_share(result: api.Result, sample: Sample) -> bool:
+    """In one bin of a figure: the cases in which a's comfort is greatest."""
+    view = choose_view(result.fitted.study, ["comfort_a"], "a")
+    bins = figure_numbers(result.fitted, view).shares[0].observed
+    return bins.low[-1] <= share_at_most_comfort() <= bins.high[-1]
+
+
+ROWS = [
+    Row(
+        "t test of a coefficient",
+        SIZE,
+        "fit",
+        lambda r, s: coefficient(r, "one_more", "noise[b]")["p_value"] < SIZE,
+    ),
+    Row(
+        "t test of lambda against 1",
+        SIZE,
+        "fit",
+        lambda r, s: abs(coefficient(r, "nested", "lambda[pair]")["t_against_1"]) > 1.96,
+    ),
+    Row("likelihood ratio, 2 d.f.", SIZE, "fit", lambda r, s: rejects(r, "one_more")),
+    Row("likelihood ratio, 5 d.f.", SIZE, "fit", lambda r, s: rejects(r, "five_more")),
+    Row("likelihood ratio of a nest", SIZE, "fit", lambda r, s: rejects(r, "nested")),
+    Row(
+        "verdict, between equals",
+        SIZE,
+        "rivals",
+        lambda r, s: r.record["verdict"]["best"] == "no_comfort",
+    ),
+    Row(
+        "verdict, for a useless variable",
+        SIZE,
+        "verdict",
+        lambda r, s: r.record["verdict"]["best"] != "true",
+        is_ceiling=True,
+    ),
+    Row(
+        "coefficient",
+        COVERAGE,
+        "fit",
+        lambda r, s: covers(coefficient(r, "true", "time"), TRUTH["time"]),
+    ),
+    Row(
+        "ratio",
+        COVERAGE,
+        "fit",
+        lambda r, s: covers(model(r, "true")["ratios"][0], TRUTH["time"] / TRUTH["cost"]),
+    ),
+    Row(
+        "median of a ratio that varies",
+        COVERAGE,
+        "fit",
+        lambda r, s: covers(model(r, "curved")["ratios"][0], TRUTH["time"] / TRUTH["cost"]),
+    ),
+    Row("held-out difference", COVERAGE, "rivals", lambda r, s: covers(paired(r), 0)),
+    Row(
+        "change in a share",
+        COVERAGE,
+        "scenario",
+        lambda r, s: covers(
+            find(r.record["scenarios"], alternative="a"), s.share_change(), "change_"
+        ),
+    ),
+    Row(
+        "change in surplus",
+        COVERAGE,
+        "scenario",
+        lambda r, s: covers(r.record["welfare"][0], s.surplus_change(), "surplus_change_"),
+    ),
+    Row("observed share", COVERAGE, "verdict", observed_share),
+    Row(
+        "elasticity, by bootstrap",
+        COVERAGE,
+        "bootstrap",
+        lambda r, s: covers(
+            find(r.record["elasticities"], share="a"), s.elasticity(), "elasticity_"
+        ),
+    ),
+]
+
+
+def events(design: str, samples: int, rows: list[Row]) -> Iterator[tuple[Row, bool]]:
+    """Each row's outcome on each sample."""
+    for seed in range(samples):
+        sample = DESIGNS[design].sample(seed)
+        names = {row.run for row in rows if seed % FEWER.get(row.run, 1) == 0}
+        results = {name: RUNS[name](sample) for name in names}
+        for row in (row for row in rows if row.run in names):
+            try:
+                yield row, bool(row.event(results[row.run], sample))
+            except StopIteration:  # that model has no estimate on this sample
+                continue
+
+
+def cell(row: Row, outcomes: list[bool]) -> str:
+    """The rate, in bold where simulation error would put it so far out under once in 100 times."""
+    side = "greater" if row.is_ceiling else "two-sided"
+    is_off = binomtest(sum(outcomes), len(outcomes), row.target, side).pvalue < 0.01
+    return f"**{np.mean(outcomes):.1%}**" if is_off else f"{np.mean(outcomes):.1%}"
+
+
+def main() -> None:
+    """Print each rate beside its target."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--samples", type=int, default=200, help="of each design")
+    parser.add_argument("--rows", default="", help="only those whose label holds this")
+    given = parser.parse_args()
+    rows = [row for row in ROWS if given.rows in row.label]
+    found = {row: {design: [] for design in DESIGNS} for row in rows}
+    warnings.simplefilter("ignore", UserWarning)
+    for design in DESIGNS:
+        for row, happened in events(design, given.samples, rows):
+            found[row][design].append(happened)
+    lines = [
+        (
+            row.label,
+            f"{'at most ' * row.is_ceiling}{row.target:.0%}",
+            f"{min(map(len, outcomes.values())):,}",
+            *(cell(row, own) for own in outcomes.values()),
+        )
+        for row, outcomes in found.items()
+    ]
+    print(markdown.table(("test or interval", "target", "samples", *DESIGNS), lines))
+
+
+if __name__ == "__main__":
+    main()
