@@ -3,10 +3,10 @@
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import permutations
-from statistics import NormalDist
 
 import numpy as np
 
+from nnlogit_cli.analysis import student
 from nnlogit_cli.arrays import Floats, dense_ranks
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.result import Fit
@@ -17,7 +17,6 @@ from nnlogit_cli.records import record
 Places = Mapping[Hashable, str | float]
 
 PLAIN, WEIGHTED, CLUSTERED = "chi-squared", "Rao-Scott, weighted", "Rao-Scott, clustered"
-_MANY = 200  # degrees of freedom from which Student's t is as good as the normal
 
 
 @record
@@ -38,12 +37,7 @@ class PairedDifference:
     degrees_of_freedom: float = np.inf
 
     def margin(self, level: float) -> float:
-        """The error times Student's quantile."""
-        if self.degrees_of_freedom >= _MANY:
-            return self.se * NormalDist().inv_cdf(level)
-        from scipy.special import stdtrit
-
-        return self.se * float(stdtrit(self.degrees_of_freedom, level))
+        return self.se * student.quantile(level, self.degrees_of_freedom)
 
     @property
     def is_positive(self) -> bool:

@@ -1,0 +1,44 @@
+"""Critical values and p-values, for errors that may rest on few respondents.
+
+Clustered errors carry no small-sample factor, so that they match other programs'. With G respondents
+a t statistic is therefore scaled by sqrt((G - 1) / G), and referred to Student's t(G - 1).
+"""
+
+import math
+from statistics import NormalDist
+
+_MANY = 50  # degrees of freedom from which the normal will do, and SciPy need not load
+
+
+def quantile(level: float, degrees_of_freedom: float) -> float:
+    if degrees_of_freedom >= _MANY:
+        return NormalDist().inv_cdf(level)
+    from scipy.special import stdtrit
+
+    return float(stdtrit(degrees_of_freedom, level))
+
+
+def few(respondents: int | None) -> int | None:
+    """Their number, where errors are clustered on too few for the normal."""
+    return respondents if respondents and 1 < respondents <= _MANY else None
+
+
+def critical_value(respondents: int | None) -> float:
+    """The standard errors that a 95% interval reaches on each side."""
+    if not (count := few(respondents)):
+        return quantile(0.975, math.inf)
+    return quantile(0.975, count - 1) * math.sqrt(count / (count - 1))
+
+
+def two_sided_p(t: float, respondents: int | None) -> float:
+    if not (count := few(respondents)):
+        return math.erfc(abs(t) / math.sqrt(2))
+    from scipy.special import stdtr
+
+    return 2 * float(stdtr(count - 1, -abs(t) * math.sqrt((count - 1) / count)))
+
+
+def percentile_levels(respondents: int | None) -> list[float]:
+    """The quantiles of bootstrap draws that bound a 95% interval, widened in the same way."""
+    tail = NormalDist().cdf(-critical_value(respondents)) if few(respondents) else 0.025
+    return [tail, 1 - tail]
