@@ -44,6 +44,7 @@ RUNS = {
     "rivals": run(api.compare, "no_time", "no_comfort", folds=3),
     "verdict": run(api.compare, "true", "one_more", folds=3),
     "scenario": run(api.scenario, "true"),
+    "elasticities": run(api.elasticities, "true", columns=["cost_a"]),
     "bootstrap": run(api.elasticities, "true", columns=["cost_a"], bootstrap=BOOTSTRAP_DRAWS),
 }
 
@@ -68,9 +69,10 @@ def model(result: api.Result, name: str) -> dict:
 
 
 def covers(record: dict, truth: float, prefix: str = "") -> bool:
-    """An end that is null is infinite."""
-    low, high = record[f"{prefix}low"], record[f"{prefix}high"]
-    return (low is None or low <= truth) and (high is None or truth <= high)
+    """Whether its interval holds the truth."""
+    if record.get("interval") == "unbounded":
+        return True
+    return record[f"{prefix}low"] <= truth <= record[f"{prefix}high"]
 
 
 def coefficient(result: api.Result, of: str, name: str) -> dict:
@@ -98,6 +100,18 @@ def observed_share(result: api.Result, sample: Sample) -> bool:
     return bins.low[-1] <= share_at_most_comfort() <= bins.high[-1]
 
 
+def covers_elasticity(result: api.Result, sample: Sample) -> bool:
+    """Of a's share in its cost."""
+    return covers(
+        find(result.record["elasticities"], share="a"), sample.elasticity(), "elasticity_"
+    )
+
+
+def rejects_no_nest(result: api.Result, sample: Sample) -> bool:
+    """Lambda's interval leaves out 1."""
+    return not covers(coefficient(result, "nested", "lambda[pair]"), 1)
+
+
 ROWS = [
     Row(
         "t test of a coefficient",
@@ -105,12 +119,7 @@ ROWS = [
         "fit",
         lambda r, s: coefficient(r, "one_more", "noise[b]")["p_value"] < SIZE,
     ),
-    Row(
-        "t test of lambda against 1",
-        SIZE,
-        "fit",
-        lambda r, s: abs(coefficient(r, "nested", "lambda[pair]")["t_against_1"]) > 1.96,
-    ),
+    Row("t test of lambda against 1", SIZE, "fit", rejects_no_nest),
     Row("likelihood ratio, 2 d.f.", SIZE, "fit", lambda r, s: rejects(r, "one_more")),
     Row("likelihood ratio, 5 d.f.", SIZE, "fit", lambda r, s: rejects(r, "five_more")),
     Row("likelihood ratio of a nest", SIZE, "fit", lambda r, s: rejects(r, "nested")),
@@ -161,14 +170,8 @@ ROWS = [
         lambda r, s: covers(r.record["welfare"][0], s.surplus_change(), "surplus_change_"),
     ),
     Row("observed share", COVERAGE, "verdict", observed_share),
-    Row(
-        "elasticity, by bootstrap",
-        COVERAGE,
-        "bootstrap",
-        lambda r, s: covers(
-            find(r.record["elasticities"], share="a"), s.elasticity(), "elasticity_"
-        ),
-    ),
+    Row("elasticity", COVERAGE, "elasticities", covers_elasticity),
+    Row("elasticity, by bootstrap", COVERAGE, "bootstrap", covers_elasticity),
 ]
 
 

@@ -5,6 +5,7 @@ from scipy.stats import chi2, f
 
 from nnlogit_cli import api
 from nnlogit_cli.analysis.bends import bends
+from nnlogit_cli.records import to_json
 from tests.analysis.by_hand import KINDS
 from tests.helpers import by_name, trips, trips_spec
 
@@ -101,7 +102,7 @@ def test_bends_tell_a_curve_from_an_interaction_and_a_line():
 
     def found(utility, model):
         result = api.fit(trips_spec(models={"m": model}), trips(2000, utility=utility), jobs=1)
-        return bends(result.fitted.fits["m"], result.fitted.study.survey.data, seed=1)
+        return to_json(bends(result.fitted.fits["m"], result.fitted.study.survey.data, seed=1))
 
     network = KINDS["nn1"] | {"nodes": 3, "annealing": {"steps": 50, "chains": 4}}
     curve = found(truth, network)
