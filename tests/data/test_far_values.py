@@ -141,5 +141,6 @@ def test_respondents_are_there_for_any_model():
 
 def test_new_data_for_a_saved_fit_get_a_note(folder):
     api.fit(trips_spec(), trips(), jobs=1).save(folder / "fit.json")
-    notes = api.predict(folder / "fit.json", with_cells("cost_a", [99999])).record["notes"]
-    assert sum("cost_a holds 99999 in 1 row (row 7)" in note for note in notes) == 1
+    with pytest.warns(UserWarning) as notes:
+        api.predict(folder / "fit.json", with_cells("cost_a", [99999]))
+    assert sum("cost_a holds 99999 in 1 row (row 7)" in str(note.message) for note in notes) == 1

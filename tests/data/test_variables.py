@@ -184,7 +184,9 @@ def test_a_saved_fit_reads_names_as_it_did_and_refuses_a_new_level(folder):
     expected = api.predict(folder / "fit.json", frame).predictions
     some = frame.assign(time=99)[frame.job != 3]
     found = api.predict(folder / "fit.json", some).predictions
-    np.testing.assert_allclose(found["p_a"], expected["p_a"][frame.job != 3])
+    np.testing.assert_allclose(
+        found.probability, expected.probability[np.repeat(frame.job.values != 3, 4)]
+    )
     with pytest.raises(InputError, match="level 4 is new"):
         api.predict(folder / "fit.json", frame.assign(job=4))
 
@@ -252,7 +254,7 @@ def test_segments_name_their_own_references():
 
 def test_a_column_that_hides_a_variable_is_noted():
     spec = trips_spec(characteristics={"income": "exp(income)", "square": "income ** 2"})
-    [note] = api.check(spec, trips()).record["notes"]
-    assert note.startswith("In square, income is the file's column")
+    with pytest.warns(UserWarning, match="In square, income is the file's column"):
+        api.check(spec, trips())
     spec["characteristics"]["income"] = "income"
     assert not api.check(spec, trips()).record["notes"]
