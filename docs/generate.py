@@ -113,7 +113,8 @@ An unknown or repeated key is an error, and a key left blank takes its default. 
 `None` are ordinary names. Put quotes round an expression that starts with a backtick or `{{`, or
 that holds a comma or `{{alt}}` inside `{{ }}`.
 
-This page lists the keys. For what they mean, see [data](data.md) (files, layouts, expressions),
+This page lists the keys. For what they mean, see [data](data.md) (files, layouts),
+[variables](variables.md),
 [models](models.md), [comparing](compare.md) (splits, signs) and [forecasting](forecasting.md)
 (scenarios). [Python](python.md) takes the same keys as a dict.
 
