@@ -49,9 +49,6 @@ class Saved:
     ranges: list[Json]  # of the training rows
 
 
-plain = to_json  # TRANSITION
-
-
 def save(saved: Saved, path: Path) -> None:
     spec = _resolved(saved.spec, list(saved.fits))
     if not (saved.spec.data.path or "").startswith("~"):

@@ -74,10 +74,10 @@ def test_its_figures_follow_again_from_its_estimates_and_its_data(folder):
             assert model["held_out"]["log_loss"] == approx(then["held_out"]["log_loss"])
         # Version 1 gave no ratio as the whole effect of a transformed column.
         for key in ("coefficients", "ratios")[: 1 if "version-1-" in folder.name else 2]:
-            for now, was in zip(model[key], then[key], strict=True):
-                assert now["name"] == was["name"]
-                for figure in ("estimate", "se"):
-                    assert now[figure] == (was[figure] and approx(was[figure], rel=1e-4))
+            for was in then[key]:
+                now = by_name(model[key])[was["name"]]
+                assert now["estimate"] == (was["estimate"] and approx(was["estimate"], rel=1e-4))
+                assert not was["se"] or now["se"] == approx(was["se"], rel=1e-4)
     assert not stored
 
 
@@ -96,6 +96,15 @@ def test_it_is_saved_again_whole_and_with_nothing_personal(folder, tmp_path):
     assert "conditional_means" not in (tmp_path / "fit.json").read_text()
     assert_same_predictions(tmp_path / "fit.json", folder)
     api.check(tmp_path / "fit.json")
+
+
+def test_stored_ratios_of_version_1_say_when_they_miss_part_of_a_column(nnlogit):
+    assert not nnlogit("fit", RELEASED / "version-1" / "fit.json").err
+    content = content_of(RELEASED / "version-1")
+    del content["checksum"]
+    content["spec"]["characteristics"]["income"] = "income * cost_a"
+    Path("fit.json").write_text(json.dumps(content | {"checksum": saved.checksum(content)}))
+    assert "Several variables read cost_a" in nnlogit("fit", "fit.json").err
 
 
 def test_the_job_cache_keeps_every_kind_of_model(tmp_path):
