@@ -23,6 +23,7 @@ _FAR = 0.25  # of the effect of a real 1% rise: a derivative that is further off
 _SLIGHT = 0.02  # a gap between the two that is never far
 # An interval's width needs few digits, so it comes from the cases that this many values allow.
 _INTERVAL_VALUES, _INTERVAL_CASES = 10_000_000, (400, 4000)
+_MOST_SLOPES = 500_000  # of figures in parameters; past this, only the bootstrap gives intervals
 
 
 @record
@@ -137,9 +138,10 @@ def _bounds(
         again = [question.at(Points(draw), is_real)[0] for draw in draws]
         low, high = np.quantile(again, [0.025, 0.975], axis=0)
         return low, high, f"bootstrap, {len(draws)} draws"
-    if fit.covariance is None or not has_errors(fit):
+    count = len(fit.theta) * figures[:, 0].size
+    if fit.covariance is None or not has_errors(fit) or count > _MOST_SLOPES:
         return figures, figures, None
-    each = len(fit.theta) * len(Points(fit).coefficients) * figures[:, 0].size
+    each = count * len(fit.model.coefficients(fit.theta))
     cases = int(np.clip(_INTERVAL_VALUES // max(each, 1), *_INTERVAL_CASES))
     sample = _Question(some_cases(question.survey, cases), question.wanted)
     slopes = delta_method.jacobian(

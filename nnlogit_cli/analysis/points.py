@@ -23,7 +23,7 @@ class Points:
     @property
     def width(self) -> int:
         """The values held for one case."""
-        return max(self.model.width, 4 * len(self.coefficients))
+        return self.model.width * max(len(self) // 6, 1)
 
     def parted(self, values: Floats) -> Floats:
         """From (Q S, J, n), as the utility gives them."""

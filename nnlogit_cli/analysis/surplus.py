@@ -7,7 +7,7 @@ the demand curve.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -17,16 +17,17 @@ from nnlogit_cli.analysis.segments import is_close
 from nnlogit_cli.analysis.shifts import WholeEffect
 from nnlogit_cli.analysis.slopes import Slopes, has_errors, slopes_of
 from nnlogit_cli.arrays import Bools, Floats
-from nnlogit_cli.data.changes import World
+from nnlogit_cli.data.changes import World, finite, with_columns
 from nnlogit_cli.data.levers import money
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.delta_method import standard_errors
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.protocols import Choices, Kernel
+from nnlogit_cli.reading.column import Column
 from nnlogit_cli.text import listing
 
 BY_LOGSUM, BY_DEMAND = "logsum", "area under demand"
-_NODES = 10  # of Gauss-Legendre quadrature
+_NODES, _COST_NODES = 10, 5  # of the quadratures over utility and over cost
 _GONE = 12.0  # a fall in utility that stands for an alternative's removal, among the weights
 
 
@@ -117,8 +118,35 @@ class Money:
         new = self._filled(np.concatenate(slopes, axis=2), after)
         if is_close(old, old[:, :, :1]).all() and is_close(new, old[:, :, :1]).all():
             return (_logsum(after.choices) - _logsum(before.choices)) / old[:, :, :1]
-        scale = self._scale(points)
-        return _along_demand(points, before, after, old, new, scale[:, :, rows])
+        bow = self._bow(points, survey, world, old, new)
+        return _along_demand(
+            points, before, after, (old, new, bow), self._scale(points)[:, :, rows]
+        )
+
+    def _bow(
+        self, points: Points, survey: Survey, world: World, old: Floats, new: Floats
+    ) -> Floats:
+        """How far the log of money's worth strays from a straight line between its two ends, on
+        average. It is set so that a cost's own change in utility is worth that change in money."""
+        starts, ends, bow = survey.cases.columns, world.columns[0].columns, np.zeros(1)
+        read = (c for h in self.effect.lever.handles for c in h.formula.expression.smooth_columns)
+        rises = {c: finite(ends[c].numbers - starts[c].numbers) for c in read}
+        rises = {name: rise for name, rise in rises.items() if rise.any()}
+        if self.effect.is_uniform or not rises:
+            return bow
+        mean, count = 0.0, len(survey.data.alternatives)
+        for t, weight in _quadrature(_COST_NODES):
+            between = {c: Column(starts[c].numbers + t * rise) for c, rise in rises.items()}
+            cases, data = survey.cases.with_columns(between), with_columns(survey, between, None)
+            mean += weight * self._slopes(points, replace(survey, cases=cases, data=data))
+        is_dearer = np.zeros(survey.data.available.shape, dtype=bool)
+        for handle in filter(lambda h: h.column in rises, self.effect.lever.handles):
+            rise = np.broadcast_to(rises[str(handle.column)], is_dearer.shape)
+            is_dearer[handle.alternative] = rise[handle.alternative] != 0
+        start, end = old[:, :, :count], new[:, :, :count]
+        straight = sum(w / (start * (end / start) ** t) for t, w in _quadrature(_COST_NODES))
+        bow = np.log(np.where(is_dearer & (mean > 0), mean * straight, 1))
+        return np.pad(bow, ((0, 0), (0, 0), (0, len(world.added)), (0, 0)))
 
     def _worths(self, points: Points, survey: Survey, state: State) -> Floats:
         return self._filled(self._slopes(points, survey), state)
@@ -150,17 +178,25 @@ class Money:
         return np.where(worths > 0, worths, np.nan)
 
 
+@cache
+def _quadrature(count: int) -> list[tuple[float, float]]:
+    """Gauss-Legendre nodes between 0 and 1, with their weights."""
+    nodes, weights = np.polynomial.legendre.leggauss(count)
+    return list(zip((nodes + 1) / 2, weights / 2, strict=True))
+
+
 def _logsum(choices: Choices) -> Floats:
     assert choices.logsum is not None
     return choices.logsum
 
 
 def _along_demand(
-    points: Points, before: State, after: State, old: Floats, new: Floats, scale: Floats
+    points: Points, before: State, after: State, worths: tuple[Floats, ...], scale: Floats
 ) -> Floats:
     """First the gains are made and then the losses, so that each part's change in the logsum is
-    exact and only its price in money is integrated. The log of that price moves in step with V, as
-    it does for a cost, its log, and either over income."""
+    exact and only its price in money is integrated. The log of money's worth goes from `old` to
+    `new` in step with V, as it does for a cost or its log, plus a parabola whose mean is `bow`."""
+    old, new, bow = worths
     extra = len(after.available) - len(before.available)
     had, has = np.pad(before.available, ((0, extra), (0, 0))), after.available
     start = np.concatenate([before.v, after.v[:, :, len(before.available) :]], axis=2)
@@ -168,14 +204,14 @@ def _along_demand(
     old, new = np.where(had, old, new), np.where(has, new, old)
     top, either = np.maximum(start, end), had | has
     peak = _logsum(points.choices(top, either, after.kernel))
-    nodes, weights = np.polynomial.legendre.leggauss(_NODES)
     surplus = np.zeros(peak.shape)
     for side, low, state, far, near in ((1, start, before, old, new), (-1, end, after, new, old)):
         rise, total, priced = (top - low) * either, 0.0, 0.0
-        for t, weight in zip((nodes + 1) / 2, weights, strict=True) if rise.any() else ():
+        for t, weight in _quadrature(_NODES) if rise.any() else ():
             p = points.choices(low + t * rise, either, after.kernel).p
             mass = weight * (p + 1e-200) * rise * scale
             total += mass.sum(axis=2, keepdims=True)
-            priced += (mass / (far * (near / far) ** t)).sum(axis=2, keepdims=True)
+            worth = far * (near / far) ** t * np.exp(6 * t * (1 - t) * bow * (had & has))
+            priced += (mass / worth).sum(axis=2, keepdims=True)
         surplus += side * (peak - _logsum(state.choices)) * priced / np.maximum(total, 1e-300)
     return surplus

@@ -108,5 +108,7 @@ def _table(kind: _Kind, title: str, rows: list[Elasticity], segments: str = "") 
     notes = [kind.note, segments, _MARK * any(row.wrong_sign_share for row in rows)]
     notes.append(_REAL * any(row.derivative is not None for row in rows))
     notes.append(f"In square brackets: 95% intervals ({listing(methods)})." if methods else "")
+    if methods and (without := dict.fromkeys(row.model for row in rows if not row.interval)):
+        notes.append(f"For {listing(without)}, they need --bootstrap.")
     said = " ".join(filter(None, notes))
     return Table(kind.name, title, keys + heads, cells, [said] * bool(said), len(keys))

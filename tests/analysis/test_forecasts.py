@@ -271,7 +271,7 @@ def test_a_nested_logits_intervals_allow_for_its_lambda():
         ({"cost": "cost_{alt} / wage"}, {}, 1e-6),
         ({"cost": "log(cost_{alt})"}, KINDS["nested"], 1e-5),
         ({"cost": "cost_{alt}"}, {"specific": ["cost"]}, 1e-6),
-        ({"cost": "cost_{alt}", "logged": "log(cost)"}, {"fixed": {"logged": -0.4}}, 0.02),
+        ({"cost": "cost_{alt}", "logged": "log(cost)"}, {"fixed": {"logged": -0.4}}, 2e-3),
     ],
 )
 def test_a_large_charge_costs_the_area_under_demand(attributes, settings, tolerance):
