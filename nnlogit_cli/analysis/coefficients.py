@@ -23,6 +23,7 @@ class Coefficient:
     t: float | None
     fixed: bool
     estimable: bool
+    at_bound: bool = False  # it ended at one, and so has no error
     t_against_1: Omitted[float] = None  # of a lambda; NaN where it has no error
     p_value: float | None = None  # two-sided, against 0
     low: float | None = None  # the 95% interval
@@ -34,7 +35,7 @@ def coefficients(fit: Fit, weighted: bool) -> list[Coefficient]:
     """Under sampling weights the classical error is not an error of the estimate, so it is None."""
     kinds = [kind for kind in fit.covariances if not (weighted and kind == "classic")]
     errors = {kind: coefficient_errors(fit, fit.covariances[kind]) for kind in kinds}
-    found = []
+    found, at_bounds = [], fit.model.parameters.at_bounds(fit.theta)
     scales = {row.name for row in fit.model.parameters.rows if row.is_scale}
     for name, estimate in fit.model.describe(fit.theta).items():
         own = {kind: named.get(name) for kind, named in errors.items()}
@@ -50,6 +51,7 @@ def coefficients(fit: Fit, weighted: bool) -> list[Coefficient]:
             t=estimate / se if se else None,
             fixed=name in fit.model.fixed,
             estimable=estimable,
+            at_bound=name in at_bounds,
             t_against_1=against_1 if name in scales else None,
         )
         found.append(with_wald_test(coefficient))

@@ -70,7 +70,8 @@ def priced_effects(slopes: Slopes, cost: WholeEffect) -> Iterator[tuple[str, Eff
     """
     data, model = slopes.survey.data, slopes.fit.model
     leaders, paid = _leaders(slopes), {f.variable for _, f, _ in cost.lever.followers}
-    named = {} if is_network(slopes.fit) else model.positions
+    plain = form.utility if (form := model.utility.linear_form) else model.utility
+    named = [] if is_network(slopes.fit) else [row.name for row in plain.parameters]
     for a, feature in enumerate(data.attributes):
         name, effect = feature.name, leaders.get(feature.variable)
         if feature.variable in paid:

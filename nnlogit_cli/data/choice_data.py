@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats, Ints, dense_ranks
+from nnlogit_cli.expressions.programs import Written
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,14 @@ class ChoiceData:
     defined: Bools  # (A, J): the spec gives this attribute for this alternative
     x: Floats  # (A, J, N); 0 where not defined or not available
     z: Floats  # (C, N)
-    inputs: dict[str, Floats]  # (I, N) for each ANN that lists its own inputs
+    inputs: dict[str, Floats]  # of single models: (I, N) for an ANN, and (I, J, N) for a formula
     available: Bools  # (J, N)
     choice: Ints  # (N,); -1 where it is not known
     weight: Floats  # (N,): the count times the sampling weight, which has mean 1
     count: Floats  # (N,)
     case: Ints | None  # (N,): the place of the case's id in sorted order
     respondent: Ints | None  # (N,): likewise
+    written: dict[str, Written] = field(default_factory=dict)  # the utilities of formula models
 
     def __len__(self) -> int:
         return len(self.choice)
@@ -120,12 +122,12 @@ class ChoiceData:
     def content_order(self) -> Ints:
         """An order of the cases that depends on their values, not on their rows or units."""
         parts = [*self.x.reshape(-1, len(self)), *self.z, *self.available, self.weight, self.choice]
-        parts += [row for listed in self.inputs.values() for row in listed]
-        key = np.zeros(len(self))
-        for part, mixer in zip(parts, np.random.default_rng(0).random(len(parts)), strict=True):
-            if span := float(part.max()) - float(part.min()):
-                key += (part - float(part.min())) * (mixer / span)
-        return np.argsort(key, kind="stable")
+        parts += [row for listed in self.inputs.values() if listed.ndim == 2 for row in listed]
+        # What a formula alone reads only breaks ties, so that it changes no other model's folds.
+        own = (listed.reshape(-1, len(self)) for listed in self.inputs.values() if listed.ndim > 2)
+        ties = [row for listed in own for row in listed]
+        keys = [_mixed(rows) for rows in (ties, parts) if rows]
+        return np.lexsort(keys)
 
     def units(self) -> Ints:
         """Each case's respondent, or the case itself, numbered in an order free of the file's."""
@@ -136,3 +138,12 @@ class ChoiceData:
         """Each case's fold. A respondent's cases share one."""
         units = self.units()
         return (random.permutation(units.max() + 1) % count)[units]
+
+
+def _mixed(parts: list[Floats]) -> Floats:
+    """One number for each case, whatever the units of its values."""
+    key = np.zeros(len(parts[0]))
+    for part, mixer in zip(parts, np.random.default_rng(0).random(len(parts)), strict=True):
+        if span := float(part.max()) - float(part.min()):
+            key += (part - float(part.min())) * (mixer / span)
+    return key

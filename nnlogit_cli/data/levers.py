@@ -313,12 +313,7 @@ def _bare(column: str) -> Expression:
     return Expression(column, ast.Name(column))
 
 
-def money(spec: Spec) -> str | None:
-    """What the spec names, or what is beneath all its ratios, or the attribute `cost`."""
-    denominators = {ratio.per for ratio in spec.ratios.values()}
-    if spec.money or len(denominators) == 1:
-        return spec.money or denominators.pop()
-    return "cost" if "cost" in spec.attributes else None
+money = Spec.cost  # TRANSITION
 
 
 def unknown_levers(spec: Spec, formulas: Formulas) -> Iterator[str]:
@@ -332,5 +327,5 @@ def unknown_levers(spec: Spec, formulas: Formulas) -> Iterator[str]:
                 f"{spec.where(*key)}: there is no attribute {name}, and none is worked out from a "
                 f"column of that name. {suggest(name, dict.fromkeys([*spec.attributes, *columns]))}"
             )
-    if spec.wtp and not money(spec):
+    if spec.wtp and not spec.cost():
         yield f"{spec.where('wtp')}: it needs the cost attribute. Name that with `money:`."

@@ -26,9 +26,22 @@ def absent_columns(asked: Mapping[str, str], table: Table, formulas: Formulas) -
         if column not in table.cells:
             absent.setdefault(where, []).append(column)
     compared = {name for formula in formulas.all() for name in formula.expression.compared_with}
-    variables = {formula.variable for formula in formulas.variables()}
+    parameters = {
+        formula.where: [parameter.name for parameter in written.parameters]
+        for key, written in formulas.written.items()
+        for formula in formulas.inputs.get(key, ())
+    }
+    variables = {f.variable for f in formulas.variables() if f.where not in parameters}
     keys = {formula.where for formula in formulas.variables()}
     for where, [first, *others] in absent.items():
+        if where in parameters:
+            advice = suggest(first, [*parameters[where], *sorted(variables), *header])
+            advice += f' Put a text in quotes: "{first}".' if first in compared else ""
+            yield (
+                f"{where}: {listing([first, *others])} {'are' if others else 'is'} not among the "
+                f"model's parameters, the variables, or the columns of {table.name}. {advice}"
+            )
+            continue
         advice = suggest(
             first, [*header, *sorted(variables - {first})] if where in keys else header
         )

@@ -217,7 +217,8 @@ def _build(
     formulas = formulas.with_levels(levels)
     attributes = variables.features(formulas.attributes, levels)
     characteristics = variables.features(formulas.characteristics, levels)
-    size = 8 * len(cases) * (len(attributes) * len(names) + len(characteristics))
+    own = {f.variable for key in formulas.written for f in formulas.inputs.get(key, ())}
+    size = 8 * len(cases) * ((len(attributes) + len(own)) * len(names) + len(characteristics))
     limits.require_memory(2 * size, cases.source, "Use fewer cases, variables or levels.")
     blank = ChoiceData(
         alternatives=names,
@@ -233,6 +234,7 @@ def _build(
         count=count,
         case=arranged.case,
         respondent=arranged.respondent,
+        written=formulas.written,
     )
     data = variables.fill(blank.rescaled(), formulas, cases)
     if not reading.for_saved_fit:

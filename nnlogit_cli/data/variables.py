@@ -158,12 +158,19 @@ def fill(
             totals[f.variable] = totals.get(f.variable, 0.0) + numbers
         return np.array(list(totals.values()))
 
+    def own_inputs(model: str, listed: Sequence[Formula]) -> Floats:
+        if model not in formulas.written:
+            return summed(listed)
+        rows = [Feature(name) for name in dict.fromkeys(f.variable for f in listed)]
+        blank = np.broadcast_to(0.0, (len(rows), *data.available.shape))
+        return refilled(data.inputs.get(model, blank), rows, listed)
+
     return replace(
         data,
         x=refilled(data.x, data.attributes, formulas.attributes),
         z=refilled(data.z, data.characteristics, formulas.characteristics),
         inputs={
-            model: summed(listed) if any(map(stale, listed)) else data.inputs[model]
+            model: own_inputs(model, listed) if any(map(stale, listed)) else data.inputs[model]
             for model, listed in formulas.inputs.items()
         },
     )

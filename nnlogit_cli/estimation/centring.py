@@ -13,7 +13,7 @@ from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.kernels.logit import Logit
-from nnlogit_cli.models.registry import kernel_class
+from nnlogit_cli.models.registry import kernel_class, utility_class
 from nnlogit_cli.models.utilities.linear import Linear
 from nnlogit_cli.spec.model_settings import LinearSettings
 from nnlogit_cli.spec.selection import Request
@@ -25,7 +25,7 @@ _SAMPLE = 500
 def fit_centred(
     data: ChoiceData, request: Request, estimate: Callable[[ChoiceData, Request], Fit]
 ) -> Fit:
-    if not isinstance(request.settings, LinearSettings):
+    if utility_class(request) is not Linear:
         return estimate(data, request)
     x, z = _offsets(data, request)
     if not x.any() and not z.any():

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats
+from nnlogit_cli.arrays import Floats, central_differences
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation import identification
 from nnlogit_cli.estimation.centring import fit_centred
@@ -14,8 +14,10 @@ from nnlogit_cli.estimation.newton import newton, newton_step
 from nnlogit_cli.estimation.plans import Plan, single
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.estimation.separation import identified_maximum
+from nnlogit_cli.estimation.starts import best_maximum
 from nnlogit_cli.models.kernels.logit import Logit
 from nnlogit_cli.models.model import Model
+from nnlogit_cli.models.protocols import LinearForm
 from nnlogit_cli.spec.selection import Request
 
 _SAMPLE = 16_000  # on data several times larger, a sample of this size gives the start
@@ -35,7 +37,10 @@ def fit_classical(data: ChoiceData, request: Request) -> Fit:
 def _fit(data: ChoiceData, request: Request) -> Fit:
     model = replace(Model.build(request, data), mixture=None)
     identification.require_parts(request, model, data)
-    return fit_at(*maximise(model, data, request), request)
+    model, point, converged = maximise(model, data, request)
+    if not (model.utility.is_linear_in_parameters or request.in_fold):
+        identification.require_finite_maximum(request, Likelihood(model, data), point, converged)
+    return fit_at(model, point, converged, request)
 
 
 def fit_at(model: Model, point: Point, converged: bool, request: Request) -> Fit:
@@ -75,4 +80,24 @@ def _logit_maximum(model: Model, data: ChoiceData, request: Request, start: Floa
     logit = replace(model, kernel=Logit())
     if model.utility.is_linear_in_parameters:
         return identified_maximum(logit, data, request, start)
+    if form := logit.utility.linear_form:
+        return _through_linear(logit, form, data, request)
+    if logit.utility.has_hessian:
+        return logit, *best_maximum(logit, data)
+    return logit, *newton(Likelihood(logit, data), start)
+
+
+def _through_linear(logit: Model, form: LinearForm, data: ChoiceData, request: Request) -> Maximum:
+    """The linear form has one maximum, and names what the data cannot determine."""
+    table, names = logit.parameters, [row.name for row in form.utility.parameters]
+    values = form.to_linear(table.start).tolist()
+    fixed = {names[p]: values[p] for p in np.flatnonzero(~table.free)}
+    linear = Model(form.utility, logit.kernel, fixed=fixed)
+    linear, point, _ = identified_maximum(linear, data, request, linear.parameters.start)
+    start = table.with_fixed_values(form.from_linear(point.theta))
+    units = np.diag(central_differences(form.to_linear, start))
+    penalties = linear.parameters.penalty * units**2
+    logit = replace(
+        logit, held={table.name_at(p): w for p, w in enumerate(penalties.tolist()) if w}
+    )
     return logit, *newton(Likelihood(logit, data), start)

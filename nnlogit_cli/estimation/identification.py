@@ -5,12 +5,15 @@ import numpy as np
 from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import EstimationError
-from nnlogit_cli.estimation.likelihood import Point
+from nnlogit_cli.estimation.covariance import inverse_among
+from nnlogit_cli.estimation.likelihood import Likelihood, Point
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.spec.selection import Request
 from nnlogit_cli.text import listing
 
 WEAK_PENALTY = 0.1  # on a coefficient times its variable's range
+_NO_LOSS = 1e-4  # in log-likelihood, one standard error from a maximum, where 0.5 is usual
+_GLIMPSE = 1000  # cases that show the size of a derivative
 
 
 def flat_sets(hessian: Floats, among: Bools, tolerance: float = 1e-11) -> list[Ints]:
@@ -84,12 +87,55 @@ def require_curvature(request: Request, model: Model, point: Point) -> None:
         return
     exact = utility.has_hessian and model.kernel.has_hessian
     sets = flat_sets(point.hessian, table.inside(point.theta), 1e-9 if exact else 1e-7)
+    _refuse_flat(request, model, [flat for flat in sets if flat.max() >= checked])
+
+
+def _refuse_flat(request: Request, model: Model, sets: list[Ints]) -> None:
     problems = [
-        f"{request.where}: {listing(dict.fromkeys(map(table.name_at, flat)))} "
+        f"{request.where}: {listing(dict.fromkeys(map(model.parameters.name_at, flat)))} "
         f"{'are not identified apart' if len(flat) > 1 else 'is not identified'}: the likelihood "
         "is flat there. Hold one with `fixed`, or add variables that differ between cases."
         for flat in sets
-        if flat.max() >= checked
     ]
     if problems:
         raise EstimationError(*problems)
+
+
+def require_finite_maximum(
+    request: Request, likelihood: Likelihood, point: Point, converged: bool
+) -> None:
+    """For a utility that is not linear in its parameters, whose Hessian can hide two faults.
+
+    Along a curved ridge it is singular only at the very top, but the scores are collinear anywhere.
+    And a rise that levels off looks like a maximum, but nothing is lost by going further.
+    """
+    model, table = likelihood.model, likelihood.model.parameters
+    if table.runaway_scales(point.theta):
+        return
+    inside = table.inside(point.theta) & (table.penalty == 0)
+    _refuse_flat(request, model, flat_sets(_information(likelihood, point), inside))
+    covariance = inverse_among(point.hessian, inside)[inside]
+    steps = covariance / np.sqrt(covariance[:, inside].diagonal())[:, None]  # of one error each
+    if not (converged and len(steps)):
+        return
+    ends = point.theta + np.vstack([steps, -steps])
+    with np.errstate(all="ignore"):
+        losses = point.value - likelihood(ends)[0]
+    is_level = (np.abs(losses) < _NO_LOSS) & (table.clip(ends) == ends).all(axis=1)
+    if (runaways := np.flatnonzero(inside)[is_level.reshape(2, -1).any(axis=0)]).size:
+        names = listing(map(table.name_at, runaways))
+        raise EstimationError(
+            f"{request.where}: no finite estimate exists for {names}: the likelihood levels off, "
+            "and has no maximum. Give a bound (`lower`, `upper`), hold a value with `fixed`, or "
+            "simplify the formula."
+        )
+
+
+def _information(likelihood: Likelihood, point: Point) -> Floats:
+    """The outer product of the scores, with 0 for those that are only rounding error."""
+    outer, model = point.meats["robust"], likelihood.model
+    sample = likelihood.data[:: len(likelihood.data) // _GLIMPSE + 1]
+    design = model.utility.jacobian(point.theta[model.utility_part], model.utility.inputs(sample))
+    sizes = np.pad(design.gram(sample.available * 1.0).diagonal(), (0, model.kernel.size))
+    is_real = outer.diagonal() > 1e-22 * sizes
+    return outer * np.outer(is_real, is_real)

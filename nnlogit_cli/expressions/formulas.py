@@ -2,12 +2,15 @@
 
 import ast
 from collections.abc import Collection, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from nnlogit_cli.errors import refuse
 from nnlogit_cli.expressions.expansion import Coding, Parts, at_level, inlined, parts_of
 from nnlogit_cli.expressions.expression import Expression, single
+from nnlogit_cli.expressions.programs import Written
 from nnlogit_cli.expressions.syntax import read_tree
+from nnlogit_cli.expressions.utilities import compile_utilities
+from nnlogit_cli.spec.formula_settings import FormulaSettings
 from nnlogit_cli.spec.settings import Spec
 
 
@@ -31,10 +34,11 @@ class Formulas:
     availability: tuple[Formula, ...]
     attributes: tuple[Formula, ...]
     characteristics: tuple[Formula, ...]
-    inputs: dict[str, tuple[Formula, ...]]  # of each ANN that lists its own
+    inputs: dict[str, tuple[Formula, ...]]  # of each ANN that lists its own, and of formulas
     rules: dict[str, Formula]  # keep, weight, count, test, folds
     groupings: tuple[Formula, ...] = ()  # the category of each product
     by_name: tuple[str, ...] = ()  # the names that were read as variables, not as columns
+    written: dict[str, Written] = field(default_factory=dict)  # the utilities of formula models
 
     def variables(self) -> Iterator[Formula]:
         yield from (*self.attributes, *self.characteristics, *self.groupings)
@@ -159,6 +163,19 @@ class Compiler:
             found += own
         return tuple(found)
 
+    def utilities(self, key: str) -> tuple[Written, tuple[Formula, ...]]:
+        """A formula model's utilities and their inputs, once the variables have been compiled."""
+        written, inputs, problems = compile_utilities(
+            self.spec, key, self._trees, self._placeholders
+        )
+        self.problems += problems
+        return written, tuple(
+            Formula(
+                f"{key} input {i.row + 1}", i.expression, self._places[i.owner], i.where, i.owner
+            )
+            for i in inputs
+        )
+
     def _placeholders(self, text: str, alternative: str) -> dict[str, str]:
         if not alternative:
             return {}
@@ -238,6 +255,10 @@ def compile_formulas(
         groupings=tuple(compiler.groupings),
         by_name=tuple(by_name),
     )
+    for key, model in spec.models.items():
+        if key in models and isinstance(model, FormulaSettings) and not compiler.problems:
+            formulas.written[key], inputs = compiler.utilities(key)
+            formulas.inputs.update({key: inputs} if inputs else {})
     refuse(compiler.problems + list(_misuses(spec, formulas)))
     return formulas
 

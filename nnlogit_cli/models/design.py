@@ -1,5 +1,6 @@
 """The derivatives of V in the parameters, without the zeros."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,10 +29,29 @@ class Design:
         slots = np.broadcast_to(np.arange(size), (alternatives, size))
         return cls(derivatives.transpose(1, 0, 2), slots, size, size)
 
+    def centre(self, choice: Ints) -> None:
+        """Takes the chosen one's from the shared columns, in place: large values stay exact."""
+        _, width, cases = self.columns.shape
+        chosen = choice * (width * cases) + np.arange(cases)
+        own = self.columns.take(chosen + cases * np.arange(self.shared)[:, None])
+        self.columns[:, : self.shared] -= own
+
+    def forward(self, theta: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
+        """From theta (S, P) to the sum of theta times X (S, J, n), with its pullback."""
+        padded = np.concatenate([theta, np.zeros((len(theta), 1), theta.dtype)], axis=1)
+        v = padded[:, self.slots].transpose(1, 0, 2) @ self.columns
+
+        def pullback(dv: Floats) -> Floats:
+            slope = np.zeros((self.size + 1, len(theta)), theta.dtype)
+            np.add.at(slope, self.slots, self.columns @ dv.transpose(1, 2, 0))
+            return slope[:-1].T
+
+        return v.transpose(1, 0, 2), pullback
+
     def weighted(self, weights: Floats, rows: Any = slice(None)) -> Floats:
         """Sum over the alternatives `rows` of weights[j, n] X[p, j, n]: (P, n)."""
         columns, slots, shared = self.columns[rows], self.slots[rows], self.shared
-        total = np.zeros((self.size + 1, weights.shape[-1]))
+        total = np.zeros((self.size + 1, weights.shape[-1]), np.result_type(columns, weights))
         total[slots[0, :shared]] = np.einsum("jdn,jn->dn", columns[:, :shared], weights)
         total[slots[:, shared:]] = columns[:, shared:] * weights[:, None]
         return total[:-1]

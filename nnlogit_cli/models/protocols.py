@@ -74,6 +74,15 @@ def _state_reader(part: Any) -> TypeAdapter[Any]:
     return TypeAdapter(part | None, config=ConfigDict(extra="forbid"))  # a bare class takes none
 
 
+@dataclass(frozen=True)
+class LinearForm:
+    """A linear utility that gives the same V, with a parameter for each of another's."""
+
+    utility: Utility
+    to_linear: Callable[[Floats], Floats]
+    from_linear: Callable[[Floats], Floats]
+
+
 class Utility(Part, Protocol):
     """From data and parameters to V."""
 
@@ -133,6 +142,16 @@ class Utility(Part, Protocol):
     def has_hessian(self) -> bool:
         """`jacobian` and `hessian` are exact."""
         return self.is_linear_in_parameters
+
+    @property
+    def linear_positions(self) -> tuple[int, ...]:
+        """Parameters that V is linear in while the others are held, and which need no start."""
+        return tuple(range(self.size)) if self.is_linear_in_parameters else ()
+
+    @property
+    def linear_form(self) -> LinearForm | None:
+        """Where it is a linear utility in other parameters, whose maximum is found from that."""
+        return None
 
     def is_linear_in(self, positions: list[int]) -> bool:
         """These parameters only multiply inputs that no parameter changes."""

@@ -15,6 +15,9 @@ T = TypeVar("T", bound=type)
 PARTS: dict[str, dict[str, type | str]] = {
     "utility": {
         "linear": "utilities.linear.Linear",
+        "wtp space": "utilities.wtp_space.WtpSpace",
+        "formula": "utilities.formula.Formula",
+        "linear formula": "utilities.formula.LinearFormula",
         "nn1": "utilities.nn_logit.NnLogit",
         "nn2": "utilities.nn_logit.NnLogit",
         "ann": "utilities.ann.Ann",
@@ -49,7 +52,10 @@ def part_class(role: str, kind: str, where: str = "") -> Any:
 
 
 def utility_class(request: Request) -> type[Utility]:
-    return part_class("utility", request.settings.utility, request.where)
+    in_money = getattr(request.settings, "space", None) == "wtp"
+    return part_class(
+        "utility", "wtp space" if in_money else request.settings.utility, request.where
+    )
 
 
 def kernel_class(request: Request) -> type[Kernel]:

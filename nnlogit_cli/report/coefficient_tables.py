@@ -28,6 +28,10 @@ def _estimate(coefficient: Coefficient) -> str:
     return figure(coefficient.estimate) if coefficient.estimable else "not estimable"
 
 
+def _held(coefficient: Coefficient) -> str:
+    return "fixed" if coefficient.fixed else "at bound" if coefficient.at_bound else ""
+
+
 def _interval(coefficient: Coefficient) -> str:
     found = interval(coefficient.low, coefficient.high, figure, 3)
     return "unbounded" if coefficient.interval and found == BLANK else found
@@ -38,7 +42,7 @@ def coefficients(model: ModelResult, listed: list[Coefficient], notes: list[str]
     columns: list[Column[Coefficient]] = [
         column("coefficient", lambda c: c.name),
         ("estimate", _estimate),
-        ("error", lambda c: "fixed" if c.fixed else figure(c.se, 3)),
+        ("error", lambda c: _held(c) or figure(c.se, 3)),
         column("t", lambda c: c.t, fixed, 2),
         column("p", lambda c: c.p_value, p_value),
         column("t against 1", lambda c: c.t_against_1, fixed, 2),
@@ -48,6 +52,8 @@ def coefficients(model: ModelResult, listed: list[Coefficient], notes: list[str]
     ]
     first = [f"Errors are {_ERRORS[model.errors]}."] if model.errors else []
     first += [f"Intervals: {listing(resampled)}."] if resampled else []
+    if any(c.at_bound for c in listed):
+        first.append("One at a bound has no error, and the others' errors take it as fixed there.")
     first += model.kernel_notes or []
     if any(is_identified(c) and not c.interval for c in listed):
         first.append("This model has no standard errors. For intervals: --bootstrap.")
@@ -109,8 +115,8 @@ def bootstrap_intervals(models: list[ModelResult]) -> Table:
 
 
 def _bracketed(coefficient: Coefficient) -> str:
-    if coefficient.fixed:
-        return "(fixed)"
+    if held := _held(coefficient):
+        return f"({held})"
     return f"({figure(coefficient.se, 3)})" if coefficient.se else ""
 
 

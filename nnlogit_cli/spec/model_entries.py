@@ -14,6 +14,7 @@ from pydantic import (
     create_model,
 )
 
+from nnlogit_cli.spec import formula_settings  # noqa: F401  (it enters itself in SETTINGS)
 from nnlogit_cli.spec.fields import Settings, Text
 from nnlogit_cli.spec.model_settings import SETTINGS, ModelSettings, utilities_with
 from nnlogit_cli.text import listing, suggest
@@ -92,7 +93,9 @@ def _any_model() -> type[BaseModel]:
     }
     for settings in SETTINGS.values():
         for key, field in settings.model_fields.items():
-            fields.setdefault(key, (field.annotation, copy(field)))
+            own = copy(field)
+            own.default = None if field.is_required() else field.default  # for one utility only
+            fields.setdefault(key, (field.annotation, own))
     return create_model("ModelSettings", __base__=Settings, **fields)
 
 

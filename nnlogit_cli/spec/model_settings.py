@@ -93,6 +93,9 @@ class LinearSettings(ModelSettings):
     utility: Literal["linear"]
     constants: AllOrSome = Field(True, description=_CONSTANTS)
     specific: Names = Field((), description="Attributes with a coefficient for each alternative.")
+    space: Word[Literal["preference", "wtp"]] = Field(
+        "preference", description="With wtp, each coefficient but that of `money` is in its units."
+    )
 
 
 class NetworkSettings(ModelSettings):

@@ -25,6 +25,7 @@ class Request:
     signs: dict[str, int]
     seed: int
     traded: tuple[str, ...] = ()  # the variables whose slopes the spec's signs and ratios report
+    money: str | None = None  # the cost attribute
     left_out: tuple[str, ...] = ()  # variables that no sign can bind, on a signed column
     in_fold: bool = False  # on part of the rows: hold finite what they cannot estimate, and go on
     tuned: dict[str, Any] | None = None  # settings that an earlier fit chose, to use again
@@ -80,7 +81,5 @@ def _rows(spec: Spec, key: str, model: ModelSettings) -> list[Request]:
     traded = [*signs, *(name for ratio in spec.ratios.values() for name in (ratio.of, ratio.per))]
     traded += [spec.money] if spec.money else []
     where = spec.where("models", key)
-    return [
-        Request(name, key, model, size, where, base, signs, spec.seed, tuple(dict.fromkeys(traded)))
-        for name, size in named.items()
-    ]
+    shared = where, base, signs, spec.seed, tuple(dict.fromkeys(traded)), spec.cost()
+    return [Request(name, key, model, size, *shared) for name, size in named.items()]

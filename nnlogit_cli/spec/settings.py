@@ -173,6 +173,13 @@ class Spec(Settings):
         """-1, 1, or 0 where the spec states none."""
         return {"negative": -1, "positive": 1}.get(self.signs.get(attribute, ""), 0)
 
+    def cost(self) -> str | None:
+        """What `money` names, or what is beneath all the ratios, or the attribute `cost`."""
+        denominators = {ratio.per for ratio in self.ratios.values()}
+        if self.money or len(denominators) == 1:
+            return self.money or denominators.pop()
+        return "cost" if "cost" in self.attributes else None
+
     def plain(self) -> dict[str, Any]:
         """What the user stated, as JSON values that load again."""
         return self.model_dump(mode="json", exclude_unset=True)

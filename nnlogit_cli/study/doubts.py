@@ -57,11 +57,10 @@ def runs_doubt(fitted: Fitted, runs: Ints) -> Doubt:
 
 def _variables_read(fit: Fit, key: str, survey: Survey) -> list[str]:
     utility, data = fit.model.utility, survey.data
-    if utility.own_inputs:
-        return [formula.variable for formula in survey.formulas.inputs[key]]
+    own = [formula.variable for formula in survey.formulas.inputs.get(key, ())]
     features = [data.attributes[a] for a in utility.attributes]
     features += [data.characteristics[c] for c in utility.characteristics]
-    return [feature.variable for feature in features]
+    return own + [feature.variable for feature in features]
 
 
 def _shuffled(survey: Survey, variables: Collection[str]) -> ChoiceData:
@@ -74,17 +73,19 @@ def _shuffled(survey: Survey, variables: Collection[str]) -> ChoiceData:
         new[np.ix_(changed, cases)] = rows[np.ix_(changed, np.roll(cases, 1))]
         return new
 
-    attributes = [feature.variable for feature in data.attributes]
-    x = [
-        shuffled(data.x[:, j], attributes, order[offered[order]])
-        for j, offered in enumerate(data.available)
-    ]
+    def each(rows: Floats, names: Sequence[str]) -> Floats:
+        if rows.ndim == 2:
+            return shuffled(rows, names, order)
+        offers = enumerate(data.available)
+        return np.stack([shuffled(rows[:, j], names, order[on[order]]) for j, on in offers], axis=1)
+
     inputs = {
-        key: shuffled(data.inputs[key], list(dict.fromkeys(f.variable for f in listed)), order)
+        key: each(data.inputs[key], list(dict.fromkeys(f.variable for f in listed)))
         for key, listed in survey.formulas.inputs.items()
     }
-    z = shuffled(data.z, [feature.variable for feature in data.characteristics], order)
-    return replace(data, x=np.stack(x, axis=1), z=z, inputs=inputs)
+    x = each(data.x, [feature.variable for feature in data.attributes])
+    z = each(data.z, [feature.variable for feature in data.characteristics])
+    return replace(data, x=x, z=z, inputs=inputs)
 
 
 def _retest(

@@ -21,6 +21,23 @@ KERNELS = {
 }
 UTILITIES = {
     "linear": {"utility": "linear", "specific": ["time"]},
+    "wtp": {"utility": "linear", "specific": ["time"], "space": "wtp"},
+    "linear formula": {
+        "utility": "formula",
+        "parameters": ["k", "b", "c", "g"],
+        "utilities": {
+            "a": "b * time - c * cost / 2",
+            "b": "k + (b + g * income) * time + log(cost)",
+            "c": "b * time - c * cost / 2",
+            "d": "k * cost_a if income > 0 else c",
+        },
+    },
+    "formula": {
+        "utility": "formula",
+        "parameters": ["k_{alt}", "b", "p", "mu", "s"],
+        "utilities": "(mu if income > 0 else 1) * (k_{alt} + b * boxcox(time, p)) "
+        "+ log(cost + exp(s) * time) / (2 + k_{alt} ** 2)",
+    },
     "nn1": {"utility": "nn1", "nodes": 2},
     "nn2": {"utility": "nn2", "nodes": 2},
     "ann": {"utility": "ann", "nodes": 3},
@@ -84,10 +101,9 @@ def test_gradient_of_the_binary_utility_difference(utility, size):
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
-def test_exact_hessian(kernel):
-    model, data = build(
-        trips_spec({"weight": "w"}), sample(), UTILITIES["linear"] | KERNELS[kernel]
-    )
+@pytest.mark.parametrize("utility", ["linear", "wtp", "linear formula", "formula"])
+def test_exact_hessian(utility, kernel):
+    model, data = build(trips_spec({"weight": "w"}), sample(), UTILITIES[utility] | KERNELS[kernel])
     likelihood, [theta] = Likelihood(model, data), somewhere(model)
     point = likelihood.point(theta)
     np.testing.assert_allclose(

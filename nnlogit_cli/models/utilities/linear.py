@@ -113,24 +113,11 @@ class Linear(Utility):
         return (columns,)
 
     def centred(self, inputs: Inputs, choice: Ints) -> Inputs:
-        """Shared columns less the chosen one's, in place, which keeps large values exact."""
-        [columns], shared = inputs, self._shared
-        _, width, cases = columns.shape
-        chosen = choice * (width * cases) + np.arange(cases)
-        columns[:, :shared] -= columns.take(chosen + cases * np.arange(shared)[:, None])
+        Design(inputs[0], self._slots, self._shared, self.size).centre(choice)
         return inputs
 
     def forward(self, theta: Floats, inputs: Inputs) -> Forward:
-        [columns] = inputs
-        padded = np.concatenate([theta, np.zeros((len(theta), 1), theta.dtype)], axis=1)
-        v = padded[:, self._slots].transpose(1, 0, 2) @ columns
-
-        def pullback(dv: Floats) -> Floats:
-            slope = np.zeros((self.size + 1, len(theta)), theta.dtype)
-            np.add.at(slope, self._slots, columns @ dv.transpose(1, 2, 0))
-            return slope[:-1].T
-
-        return v.transpose(1, 0, 2), pullback
+        return self.jacobian(theta, inputs).forward(theta)
 
     def jacobian(self, theta: Floats, inputs: Inputs) -> Design:
         return Design(inputs[0], self._slots, self._shared, self.size)

@@ -1,0 +1,306 @@
+"""Utilities that are written out, with named parameters."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from nnlogit_cli.arrays import Bools, Floats, Ints, blocks
+from nnlogit_cli.data.choice_data import ChoiceData, Feature
+from nnlogit_cli.errors import InputError
+from nnlogit_cli.expressions.programs import DATA, VARIABLES, Declared, Program, Step, Written
+from nnlogit_cli.models.design import Design
+from nnlogit_cli.models.parameters import Parameter, ParameterTable
+from nnlogit_cli.models.personal import PersonalUtility
+from nnlogit_cli.models.protocols import Forward, Inputs, Places, Utility
+from nnlogit_cli.models.utilities.evaluation import Evaluation, summed_to
+from nnlogit_cli.models.utilities.formula_groups import Group, PersonalFormula, where_offered
+from nnlogit_cli.models.utilities.formula_places import formula_places
+from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.text import plural
+
+_FALLBACK_STARTS = (1.0, 0.5, 0.0, -1.0)
+
+
+@dataclass(frozen=True)
+class Formula(Utility):
+    """Its inputs are the availability, then the values of each program's data steps."""
+
+    model: str  # the entry of the spec whose `data.inputs` it reads
+    written: Written
+    attributes: tuple[int, ...]
+    characteristics: tuple[int, ...]
+    fallback: float | None = None  # the start, where V is not a number at the usual ones
+    kind: ClassVar[str] = "formula"
+    has_hessian: ClassVar[bool] = True
+
+    @classmethod
+    def build(cls, request: Request, data: ChoiceData) -> "Formula":
+        written = data.written[request.key]
+        steps = [step for program in written.programs for step in program.steps]
+        read = {Feature(str(step.leaf)) for step in steps if step.operation in VARIABLES}
+        linear = _linear_positions(written)
+        utility = (LinearFormula if len(linear) == len(written.parameters) else Formula)(
+            request.key,
+            written,
+            tuple(a for a, feature in enumerate(data.attributes) if feature in read),
+            tuple(c for c, feature in enumerate(data.characteristics) if feature in read),
+        )
+        return utility if utility.is_linear_in_parameters else _defined(utility, request, data)
+
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:
+        """A scale or a power starts at 1, and what stands in exp() at 0. The likelihood is concave
+        in the linear parameters, so 0 does as well as any start, and is safe in any units."""
+        exponents = {p for own in self.written.programs for p in own.parameters_under(["exp"])}
+
+        def row(p: int, declared: Declared) -> Parameter:
+            lower = -math.inf if declared.lower is None else declared.lower
+            upper = math.inf if declared.upper is None else declared.upper
+            starts = (self.fallback, declared.start, float(p not in exponents))
+            start = 0.0 if p in self.linear_positions else next(s for s in starts if s is not None)
+            return Parameter(declared.name, min(max(start, lower), upper), lower, upper)
+
+        return tuple(row(*pair) for pair in enumerate(self.written.parameters))
+
+    @cached_property
+    def linear_positions(self) -> tuple[int, ...]:
+        return _linear_positions(self.written)
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        return [Group(program) for program in self.written.programs]
+
+    @cached_property
+    def _steps(self) -> list[Step]:
+        return [step for program in self.written.programs for step in program.steps]
+
+    @cached_property
+    def own_inputs(self) -> bool:
+        return any(step.operation == "input" for step in self._steps)
+
+    @property
+    def width(self) -> int:
+        return max(self._slots.size, len(self.written.texts))
+
+    @cached_property
+    def _users(self) -> list[list[int]]:
+        """The alternatives that have each parameter."""
+        found: list[list[int]] = [[] for _ in self.parameters]
+        for program in self.written.programs:
+            for j, own in zip(program.alternatives, program.parameters, strict=True):
+                for p in own:
+                    found[p].append(j)
+        return found
+
+    @cached_property
+    def _columns(self) -> Ints:
+        """Each parameter's column in the design: the shared ones first."""
+        found, taken = np.cumsum([len(users) > 1 for users in self._users]) - 1, Counter[int]()
+        for p, (j, *others) in enumerate(self._users):
+            if not others:
+                found[p] = self._shared + taken[j]
+                taken[j] += 1
+        return found
+
+    @cached_property
+    def _shared(self) -> int:
+        return sum(len(users) > 1 for users in self._users)
+
+    @cached_property
+    def _slots(self) -> Ints:
+        slots = np.full((len(self.written.texts), self._columns.max() + 1), self.size)
+        for p, users in enumerate(self._users):
+            slots[slice(None) if len(users) > 1 else users[0], self._columns[p]] = p
+        return slots
+
+    def _leaves(self, group: Group, data: ChoiceData) -> dict[int, Floats]:
+        def values(step: Step) -> Floats:
+            if step.operation == "input":
+                return data.inputs[self.model][int(step.leaf), group.rows]
+            if step.operation == "attribute":
+                return data.x[data.attribute(str(step.leaf)), group.rows]
+            return data.z[data.characteristics.index(Feature(str(step.leaf))), None]
+
+        return {i: values(s) for i, s in enumerate(group.program.steps) if s.operation in DATA}
+
+    @np.errstate(all="ignore")
+    def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
+        found = [data.available]
+        for group in self.groups:
+            leaves, offered = self._leaves(group, data), data.available[group.rows]
+            if not offered.all():  # few functions fail at 1
+                leaves = {
+                    i: np.where(offered, values, 1.0) if values.shape == offered.shape else values
+                    for i, values in leaves.items()
+                }
+            evaluation = Evaluation(group.program, leaves, ())
+            found += [np.asarray(evaluation.value(i), dtype) for i in group.program.data_steps]
+        return tuple(found)
+
+    def data_of_groups(self, inputs: Sequence[Floats]) -> Iterator[tuple[Group, dict[int, Floats]]]:
+        values = iter(inputs[1:])
+        return ((g, {i: next(values) for i in g.program.data_steps}) for g in self.groups)
+
+    def _evaluations(self, theta: Floats, inputs: Inputs) -> list[tuple[Group, Evaluation]]:
+        return [(group, group.at(theta, data)) for group, data in self.data_of_groups(inputs)]
+
+    @np.errstate(all="ignore")
+    def forward(self, theta: Floats, inputs: Inputs) -> Forward:
+        evaluations = self._evaluations(theta, inputs)
+        v = np.empty((len(theta), *inputs[0].shape), theta.dtype)
+        for group, evaluation in evaluations:
+            v[:, group.rows] = evaluation.value()
+
+        @np.errstate(all="ignore")
+        def pullback(dv: Floats) -> Floats:
+            slope = np.zeros((self.size, len(theta)), theta.dtype)
+            for group, evaluation in evaluations:
+                for k, own in evaluation.slopes(dv[:, group.rows], summed_to).items():
+                    np.add.at(slope, group.positions[k], own[..., 0].T)
+            return slope.T
+
+        return where_offered(v, inputs[0]), pullback
+
+    @np.errstate(all="ignore")
+    def _design(
+        self, evaluations: list[tuple[Group, Evaluation]], cases: int, dtype: Any
+    ) -> Design:
+        columns = np.zeros((*self._slots.shape, cases), dtype)
+        for group, evaluation in evaluations:
+            for k, slope in evaluation.slopes().items():
+                own = self._columns[group.positions[k]]
+                columns[(group.rows, own[0]) if len(own) == 1 else (group.indices, own)] = slope
+        return Design(columns, self._slots, self._shared, self.size)
+
+    def jacobian(self, theta: Floats, inputs: Inputs) -> Design:
+        return self._design(self._evaluations(theta, inputs), inputs[0].shape[-1], theta.dtype)
+
+    @np.errstate(all="ignore")
+    def hessian(self, theta: Floats, inputs: Inputs, dv: Floats) -> Floats | float:
+        half = np.zeros((self.size, self.size))
+        for group, evaluation in self._evaluations(theta, inputs):
+            for k, m, totals in evaluation.curvatures(dv[group.rows]):
+                cells = np.broadcast_arrays(group.positions[k], group.positions[m], totals)[:2]
+                np.add.at(half, tuple(cells), totals)
+        return half + half.T
+
+    def is_linear_in(self, positions: list[int]) -> bool:
+        bent = {p for program in self.written.programs for p, _ in program.interactions()}
+        return bent.isdisjoint(positions)
+
+    def personal(
+        self, inputs: Inputs, people: int, positions: list[int], theta: Floats
+    ) -> PersonalUtility:
+        if self.is_linear_in(positions):
+            return super().personal(inputs, people, positions, theta)
+        by_person = [part.T.reshape(people, -1, len(part), 1) for part in inputs]
+        return PersonalFormula(list(self.data_of_groups(by_person)), by_person[0], positions)
+
+    def names_of(self, position: int, data: ChoiceData) -> tuple[str, ...]:
+        """The variable that it multiplies, if there is one and only one."""
+        found = {name for program in self.written.programs for name in _factors(program, position)}
+        return tuple(found) if len(found) == 1 else ()
+
+    def shared_effects(self, data: ChoiceData) -> list[Bools]:
+        everyone = range(len(data.alternatives))
+        return [np.isin(everyone, users) for users in self._users if len(users) > 1]
+
+    def places(self, data: ChoiceData) -> Places | None:
+        return formula_places(self, data)
+
+    def written_out(self, data: ChoiceData) -> dict[str, str]:
+        return dict(zip(data.alternatives, self.written.texts, strict=True))
+
+
+@dataclass(frozen=True)
+class LinearFormula(Formula):
+    """Its inputs are the design's columns, then any part of V that has no parameter."""
+
+    kind: ClassVar[str] = "linear formula"
+    is_linear_in_parameters: ClassVar[bool] = True
+
+    @cached_property
+    def _has_offset(self) -> bool:
+        return any(program.has_offset for program in self.written.programs)
+
+    @cached_property
+    def is_linear(self) -> bool:
+        return not self._has_offset and all(p.degree < 2 for p in self.written.programs)
+
+    def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
+        zero = np.zeros(self.size)
+        evaluations = [(group, group.at(zero, self._leaves(group, data))) for group in self.groups]
+        columns = self._design(evaluations, len(data), dtype).columns
+        if not self._has_offset:
+            return (columns,)
+        offset = np.empty(data.available.shape, dtype)
+        for group, evaluation in evaluations:
+            offset[group.rows] = evaluation.value()
+        return columns, offset
+
+    def jacobian(self, theta: Floats, inputs: Inputs) -> Design:
+        return Design(inputs[0], self._slots, self._shared, self.size)
+
+    def centred(self, inputs: Inputs, choice: Ints) -> Inputs:
+        Design(inputs[0], self._slots, self._shared, self.size).centre(choice)
+        return inputs
+
+    def forward(self, theta: Floats, inputs: Inputs) -> Forward:
+        v, pullback = self.jacobian(theta, inputs).forward(theta)
+        return (v + inputs[1] if self._has_offset else v), pullback
+
+    def hessian(self, theta: Floats, inputs: Inputs, dv: Floats) -> float:
+        return 0.0
+
+
+def _factors(program: Program, position: int) -> Iterator[str]:
+    slots = {own.index(position) for own in program.parameters if position in own}
+    for step in program.steps:
+        if step.operation == "multiply":
+            first, second = (program.steps[i] for i in step.arguments)
+            if first.operation == "parameter" and first.leaf in slots:
+                yield from [str(second.leaf)] * (second.operation in VARIABLES)
+
+
+def _linear_positions(written: Written) -> tuple[int, ...]:
+    """Many parameters in which V is linear while the others are held: the coefficients, and not
+    the scale that multiplies them all."""
+    partners: list[set[int]] = [set() for _ in written.parameters]
+    for program in written.programs:
+        for p, q in program.interactions():
+            partners[p].add(q)
+    found: set[int] = set()
+    ranks = [(bool(d.start), len(own)) for d, own in zip(written.parameters, partners, strict=True)]
+    for p in sorted(range(len(ranks)), key=ranks.__getitem__):
+        if partners[p].isdisjoint({p, *found}):
+            found.add(p)
+    return tuple(sorted(found))
+
+
+def _defined(utility: Formula, request: Request, data: ChoiceData) -> Formula:
+    """With starts at which every V is a number."""
+    faults = _undefined(utility, request, data)
+    if not faults.any():
+        return utility
+    for value in _FALLBACK_STARTS:
+        if not _undefined(other := replace(utility, fallback=value), request, data).any():
+            return other
+    j = int(faults.argmax())
+    raise InputError(
+        f"{request.where}: the utility of {data.alternatives[j]} is not a finite number in "
+        f"{plural(int(faults[j]), 'case')} where it is available, as after log(0), or boxcox() of "
+        "a value below 0. Correct the formula or the availability, or give other starts."
+    )
+
+
+def _undefined(utility: Formula, request: Request, data: ChoiceData) -> Ints:
+    """(J,): the cases in which V is not a number at the start."""
+    start = ParameterTable(utility.parameters).with_settings(request.settings.fixed, {}).start
+    runs = (data[run] for run in blocks(len(data), utility.width))
+    values = (utility.forward(start[None], utility.inputs(block))[0][0] for block in runs)
+    return np.sum([np.count_nonzero(~np.isfinite(v), axis=1) for v in values], axis=0)
