@@ -12,7 +12,6 @@ from nnlogit_cli.analysis.segments import find_segments, is_close, is_explained
 from nnlogit_cli.analysis.shifts import Effect, WholeEffect
 from nnlogit_cli.analysis.slopes import Slopes, evenly, has_errors, is_network
 from nnlogit_cli.arrays import Bools, Floats, quantiles
-from nnlogit_cli.data.levers import money
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.records import Omitted, record
@@ -54,11 +53,10 @@ def ratios(slopes: Slopes) -> list[RatioResult]:
         if top.followers and bottom.followers:
             sign = spec.sign(ratio.of) * spec.sign(ratio.per)
             found += _Ratio(slopes, top, bottom, ratio.times, sign).rows(name)
-    cost = money(spec) if spec.wtp else None
-    if cost and (bottom := slopes.effect(cost)).followers:
-        for name, effect in priced_effects(slopes, bottom):
-            sign = spec.sign(name) * spec.sign(cost)
-            found += _Ratio(slopes, effect, bottom, -1, sign, lends=True).rows("wtp", name)
+    if spec.wtp and (cost := slopes.money):
+        for name, effect in priced_effects(slopes, cost):
+            sign = spec.sign(name) * spec.sign(cost.lever.name)
+            found += _Ratio(slopes, effect, cost, -1, sign, lends=True).rows("wtp", name)
     return found
 
 

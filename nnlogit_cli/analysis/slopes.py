@@ -1,15 +1,17 @@
 """The slopes of each alternative's utility in its own attributes, and the audit of their signs."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from nnlogit_cli.analysis.shifts import Effect, WholeEffect
-from nnlogit_cli.arrays import Floats, Ints, blocks, central_differences
-from nnlogit_cli.data.levers import Lever
+from nnlogit_cli.arrays import Floats, Ints, blocks, central_differences, stream
+from nnlogit_cli.data.levers import Lever, money
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.result import Fit
 
+_MOST_CASES = 100_000  # that give the spread of a slope that differs between cases
 _DRAWN_VALUES, _FEWEST_CASES = 2_000_000, 500  # for slopes that differ by both case and draw
 _SHARE_CASES = 20_000  # that give the weight of each alternative, where cases do not differ
 
@@ -70,14 +72,24 @@ class Slopes:
         return self._effects[name]
 
     @cached_property
+    def money(self) -> WholeEffect | None:
+        """Of the cost, if the model reads one. log(fare) is no currency, so its column serves."""
+        name = money(self.survey.spec)
+        if name is None or not (effect := self.effect(name)).followers:
+            return None
+        if all(handle.formula.expression.is_linear for handle in effect.lever.handles):
+            return effect
+        return replace(effect, lever=effect.lever.by_column())
+
+    @cached_property
     def _first(self) -> Survey:
         return self.survey[:1]
 
     @cached_property
     def cases(self) -> Survey:
-        """Those that a slope is given for: all, unless there are many draws of tastes as well."""
+        """Those that a slope is given for: a sample, if they or the draws of tastes are many."""
         if len(self.coefficients) == 1:
-            return self.survey
+            return some_cases(self.survey, _MOST_CASES)
         each = len(self.coefficients) * len(self.survey.data.alternatives)
         return some_cases(self.survey, max(_DRAWN_VALUES // each, _FEWEST_CASES))
 
@@ -95,9 +107,10 @@ class Slopes:
     @cached_property
     def few_cases(self) -> "Slopes":
         """The same on enough cases to weight the alternatives by."""
-        if len(self.cases) <= _SHARE_CASES:
+        if len(self.survey) <= _SHARE_CASES:
             return self
-        return Slopes(self.fit, self.cases[:: len(self.cases) // _SHARE_CASES + 1])
+        rows = stream(0, "shares").choice(len(self.survey), _SHARE_CASES, replace=False)
+        return Slopes(self.fit, self.survey[np.sort(rows)])
 
     def set_weights(self, survey: Survey) -> Floats:
         """(S, 1, n or 1): of each set of coefficients."""

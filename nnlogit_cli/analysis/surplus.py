@@ -18,7 +18,6 @@ from nnlogit_cli.analysis.shifts import WholeEffect
 from nnlogit_cli.analysis.slopes import Slopes, has_errors, slopes_of
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.changes import World, finite, with_columns
-from nnlogit_cli.data.levers import money
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.delta_method import standard_errors
 from nnlogit_cli.estimation.result import Fit
@@ -51,15 +50,14 @@ class Money:
     @classmethod
     def of(cls, fit: Fit, survey: Survey) -> "Money | str":
         """Or why the model gives no surplus."""
-        name, slopes = money(survey.spec), Slopes(fit, survey)
+        slopes = Slopes(fit, survey)
         if reason := fit.model.inconsistency(fit.theta, survey.data):
             return f"it is not consistent with utility maximisation ({reason})"
         if fit.model.choices(fit.theta, survey.data[:1]).logsum is None:
             return "it has no logsum"
-        if name is None or not (effect := slopes.effect(name)).followers:
+        if not (effect := slopes.money):
             return "it has no cost attribute (name one with `money:`)"
-        if not all(handle.formula.expression.is_linear for handle in effect.lever.handles):
-            effect = replace(effect, lever=effect.lever.by_column())  # log(cost) is no currency
+        name = effect.lever.name
         if effect.reaches_rivals:
             return f"one alternative's {name} enters the utility of others"
         found = cls(slopes, effect)

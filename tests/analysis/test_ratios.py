@@ -238,3 +238,8 @@ def test_a_network_prices_a_level_by_the_step_to_it():
         ]
     assert p.shape == np.transpose(values).shape
     assert_spread(found["wtp[seat=bed]"], 1e-6 * np.transpose(values), result)
+
+
+def test_wtp_is_in_money_where_cost_is_logged():
+    result, b, found = fitted(PLAIN | {"cost": "log(cost_{alt})"}, ratios={}, wtp=True)
+    assert_spread(found["wtp[time]"], -b["time"] * columns(people(), "cost") / b["cost"], result)
