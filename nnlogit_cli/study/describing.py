@@ -29,7 +29,8 @@ def describe_model(request: Request, fit: Attempt, survey: Survey, likeliest: bo
     result = replace(result, references=reference_levels(request, fit.model, survey.data) or None)
     result = _with_statistics(result, fit, survey.data, likeliest)
     if not fit.problem:
-        result = _with_estimates(result, fit, survey)
+        listed = coefficients.coefficients(fit, bool(result.weighted))
+        result = with_effects(replace(result, coefficients=listed), fit, survey)
         result = _with_tastes(result, fit, survey)
     return replace(result, notes=list(_notes(result, fit)))
 
@@ -99,12 +100,11 @@ def _with_statistics(
     )
 
 
-def _with_estimates(result: ModelResult, fit: Fit, survey: Survey) -> ModelResult:
+def with_effects(result: ModelResult, fit: Fit, survey: Survey) -> ModelResult:
     own = slopes.Slopes(fit, survey)
     overall, each = slopes.sign_violations(own)
     return replace(
         result,
-        coefficients=coefficients.coefficients(fit, bool(result.weighted)),
         sign_violations=overall,
         sign_violations_by_attribute=each,
         ratios=ratios.ratios(own),

@@ -1,7 +1,5 @@
 """What a study puts in a saved fit, and its results printed again with no data."""
 
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,16 +7,15 @@ from nnlogit_cli.analysis.coefficients import with_wald_test
 from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.expressions.formulas import compile_formulas
 from nnlogit_cli.records import Json, from_json, to_json
 from nnlogit_cli.spec.settings import Spec
+from nnlogit_cli.study.first_release import with_whole_effects
 from nnlogit_cli.study.fit_result import FitResult
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.recognising import input_hashes, training_hash
 from nnlogit_cli.study.saved import Saved
 from nnlogit_cli.study.sources import saved_requests
 from nnlogit_cli.study.study import Study
-from nnlogit_cli.text import listing
 
 _OF_OTHER_COMMANDS = ("verdict", "likelihood_ratios", "bends", "curves")
 
@@ -66,25 +63,11 @@ def stored_result(source: Spec | Saved, options: Options) -> FitResult | None:
             f"{source.spec.origin.name} holds results that cannot be read. Give its data with "
             "--data, and they are worked out again."
         ) from error
-    notes = [*stored.header.notes, *_outdated(source)]
-    return FitResult(
-        header=replace(stored.header, command="fit", problems=[], notes=notes),
+    result = FitResult(
+        header=replace(stored.header, command="fit", problems=[]),
         models=[_as_today(model, source.spec) for model in stored.models if model.name in names],
     )
-
-
-def _outdated(saved: Saved) -> Iterator[str]:
-    """Format version 1 took a ratio or a sign from one variable, not from its whole column."""
-    if not (saved.version_1_hash and (saved.spec.ratios or saved.spec.signs)):
-        return
-    formulas = compile_formulas(saved.spec, ()).variables()
-    uses = {(c, f.variable) for f in formulas for c in f.expression.columns}
-    readers = Counter(column for column, _ in uses)
-    if twice := sorted(column for column, count in readers.items() if count > 1):
-        yield (
-            f"Several variables read {listing(twice)}, and these stored ratios and signs do not "
-            "allow for that. Give the data with --data, and they are worked out again."
-        )
+    return with_whole_effects(result, source, options) if source.version_1_hash else result
 
 
 def _as_today(model: ModelResult, spec: Spec) -> ModelResult:

@@ -1,6 +1,7 @@
 """Tests and intervals of coefficients, weighted fits, and what a saved fit says of respondents."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -95,3 +96,14 @@ def test_an_old_weighted_fit_prints_p_values_and_no_classical_error(nnlogit):
     cost = by_name(model["coefficients"])["cost"]
     assert (model["weighted"], cost["se_classic"]) == (True, None)
     assert np.log(cost["p_value"]) == approx(np.log(2 * norm.sf(abs(cost["t"]))))
+
+
+def test_an_old_fits_ratio_is_worked_out_again_where_a_column_enters_twice(nnlogit):
+    shutil.copytree(Path(__file__).parent / "column_twice", ".", dirs_exist_ok=True)
+    [model] = nnlogit("fit", "fit.json", "--format", "json").json["models"]
+    b = {c["name"]: c["estimate"] for c in model["coefficients"]}
+    [ratio] = model["ratios"]
+    time = b["log_time"] / (ratio["estimate"] * b["cost"] - b["time"])
+    assert 1 < time < 2  # where the whole slope, time + log_time / t, has its median
+    Path("simulated_trips.csv").unlink()
+    assert "Give the data with --data" in nnlogit("fit", "fit.json").err
