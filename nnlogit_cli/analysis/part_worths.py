@@ -9,7 +9,6 @@ from nnlogit_cli.analysis.shifts import Effect, Shift, WholeEffect, blank
 from nnlogit_cli.analysis.slopes import Slopes, is_network, slopes_of, some_cases
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
-from nnlogit_cli.data.levers import money
 from nnlogit_cli.data.references import columns_in_use, references
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.models.model import Model
@@ -98,19 +97,20 @@ def _is_category(feature: Feature) -> bool:
 def _leaders(slopes: Slopes) -> dict[str, WholeEffect]:
     """The attributes that have an effect and follow no other: time, and not its square."""
     spec, data = slopes.survey.spec, slopes.survey.data
-    stated = {*spec.signs, money(spec), *(n for r in spec.ratios.values() for n in (r.of, r.per))}
+    stated = {*spec.signs, *(n for r in spec.ratios.values() for n in (r.of, r.per))}
     split = {f.variable for f in data.attributes if f.stretch or f.is_product}
     reads = {f.variable: len(f.expression.columns) for f in slopes.survey.formulas.attributes}
     found, followers = dict[str, WholeEffect](), set[str]()
-    for name in sorted(reads, key=lambda name: (name not in stated, name in split, reads[name])):
+    ranks = {n: (n != spec.cost(), n not in stated, n in split, reads[n]) for n in reads}
+    for name in sorted(ranks, key=ranks.__getitem__):
         effect = slopes.effect(name)
         if name in split and all(handle.column for handle in effect.lever.handles):
             effect = replace(effect, lever=effect.lever.by_column())
         elif name in split:
             continue
-        if (name in stated or name not in followers) and effect.followers:
+        if name not in followers and effect.followers:
             found[name] = effect
-            followers |= {formula.variable for _, formula in effect.followers}
+            followers |= {formula.variable for _, formula, _ in effect.lever.followers}
     return {name: found[name] for name in reads if name in found}
 
 

@@ -70,8 +70,7 @@ def responses(points: Points, survey: Survey, wanted: Sequence[Change]) -> Respo
 
 
 def _is_separable(points: Points) -> bool:
-    utility = points.model.utility
-    return not (utility.reads_rivals or utility.own_inputs)
+    return not points.model.utility.reads_rivals
 
 
 def _passes(wanted: Sequence[Change], separable: bool) -> list[list[Change]]:

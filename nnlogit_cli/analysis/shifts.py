@@ -9,7 +9,8 @@ import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
-from nnlogit_cli.data.levers import Handle, Lever
+from nnlogit_cli.data.handles import Handle
+from nnlogit_cli.data.levers import Lever
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.expressions.formulas import Formula

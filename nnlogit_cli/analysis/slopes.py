@@ -7,7 +7,7 @@ import numpy as np
 
 from nnlogit_cli.analysis.shifts import Effect, WholeEffect
 from nnlogit_cli.arrays import Floats, Ints, blocks, central_differences, stream
-from nnlogit_cli.data.levers import Lever, money
+from nnlogit_cli.data.levers import Lever
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.result import Fit
 
@@ -74,7 +74,7 @@ class Slopes:
     @cached_property
     def money(self) -> WholeEffect | None:
         """Of the cost, if the model reads one. log(fare) is no currency, so its column serves."""
-        name = money(self.survey.spec)
+        name = self.survey.spec.cost()
         if name is None or not (effect := self.effect(name)).followers:
             return None
         if all(handle.formula.expression.is_linear for handle in effect.lever.handles):

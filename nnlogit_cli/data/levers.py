@@ -6,8 +6,7 @@ For that, the formulas that follow are rewritten to read two stand-in columns of
 one for the attribute, and one for its column.
 """
 
-import ast
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,54 +15,15 @@ import numpy as np
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data import changes
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.handles import Handle, bare, column_formulas, handle_of
 from nnlogit_cli.data.survey import Survey
-from nnlogit_cli.expressions.expression import Expression
 from nnlogit_cli.expressions.formulas import Formula, Formulas
-from nnlogit_cli.expressions.trees import substituted
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.reading.table import header_key
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.text import suggest
 
 _NEWTON_STEPS = 40
-
-
-@dataclass(frozen=True)
-class Handle:
-    """One alternative's attribute, and the column that it is made of."""
-
-    formula: Formula
-    alternative: int
-    column: str | None
-    is_local: bool  # only this alternative's variables follow: its rivals have the column too
-
-    @property
-    def own(self) -> str:
-        """The stand-in for the attribute. No column of a spec has a backtick in its name."""
-        return f"`attribute {self.alternative}"
-
-    @property
-    def source(self) -> str:
-        """The stand-in for the column."""
-        return f"`column {self.alternative}"
-
-    def rewritten(self, formula: Formula, spellings: Collection[str]) -> Formula:
-        """The formula on the stand-ins; the same object if it reads nothing that they stand for."""
-        own, used = self.formula.expression.tree, []
-
-        def swap(node: ast.expr) -> ast.expr | None:
-            if node is own or (type(node) is type(own) and ast.dump(node) == ast.dump(own)):
-                used.append(self.own)
-            elif isinstance(node, ast.Name) and node.id in spellings:
-                used.append(self.source)
-            else:
-                return None
-            return ast.Name(used[-1])
-
-        tree = substituted(formula.expression.tree, swap)
-        return (
-            replace(formula, expression=replace(formula.expression, tree=tree)) if used else formula
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,14 +40,14 @@ class Lever:
     def named(cls, survey: Survey, name: str) -> "Lever":
         own = [f for f in survey.formulas.attributes if f.variable == name]
         is_column = not own
-        own = own or list(_column_formulas(survey.spec, survey.formulas, name))
+        own = own or list(column_formulas(survey.spec, survey.formulas, name))
         own = list({formula.alternative: formula for formula in own}.values())
-        return cls(survey, name, tuple(_handle(survey, f, own) for f in own), is_column)
+        return cls(survey, name, tuple(handle_of(survey, f, own) for f in own), is_column)
 
     def by_column(self) -> "Lever":
         """In the units of the columns that it is made of."""
         handles = (
-            replace(h, formula=replace(h.formula, expression=_bare(h.column))) if h.column else h
+            replace(h, formula=replace(h.formula, expression=bare(h.column))) if h.column else h
             for h in self.handles
         )
         return replace(self, handles=tuple(handles), is_column=True)
@@ -269,60 +229,13 @@ class Lever:
         return changes.with_columns(wired, new, None, smooth)
 
 
-def _handle(survey: Survey, formula: Formula, siblings: Sequence[Formula]) -> Handle:
-    column, cases = _own_column(survey, formula), survey.cases
-    read = {column} if column else set(formula.expression.columns)
-    others = [f for f in siblings if f is not formula]
-    if cases.is_long:
-        is_local = bool(others) or any(cases.varies(cases.columns[name]).any() for name in read)
-    else:  # as for a distance, from which each alternative's time is worked out
-        is_local = any(
-            read <= set(f.expression.columns) and _own_column(survey, f) == column for f in others
-        )
-    return Handle(formula, formula.alternative or 0, column, is_local)
-
-
-def _own_column(survey: Survey, formula: Formula) -> str | None:
-    """The column that an attribute is made of: in cost / income, the one that is not everyone's."""
-    cases, j, columns = survey.cases, formula.alternative, formula.expression.smooth_columns
-    others = [f for f in survey.formulas.attributes if f.alternative != j]
-    others += survey.formulas.characteristics
-
-    def is_own(name: str) -> bool:
-        if cases.is_long:
-            return bool(cases.varies(cases.columns[name]).any())
-        return not any(name in f.expression.columns for f in others)
-
-    if len(columns) > 1:
-        return next(filter(is_own, columns), columns[0])
-    return columns[0] if columns else None
-
-
-def _column_formulas(spec: Spec, formulas: Formulas, name: str) -> Iterator[Formula]:
-    """The column as an attribute of each alternative whose attributes have a slope in it."""
-    for j, (alternative, code) in enumerate(zip(spec.alternatives, spec.codes, strict=True)):
-        wanted = name.replace("{alt}", alternative).replace("{code}", code)
-        own = (f.expression for f in formulas.attributes if f.alternative == j)
-        read = [c for e in own for c in e.smooth_columns if header_key(c) == header_key(wanted)]
-        if read:
-            column = wanted if wanted in read else read[0]
-            yield Formula(name, _bare(column), j, name)
-
-
-def _bare(column: str) -> Expression:
-    return Expression(column, ast.Name(column))
-
-
-money = Spec.cost  # TRANSITION
-
-
 def unknown_levers(spec: Spec, formulas: Formulas) -> Iterator[str]:
     """The names in `signs`, `ratios` and `money` that are neither attributes nor their columns."""
     asked = [(("signs", name), name) for name in spec.signs]
     asked += [(("ratios", key), name) for key, r in spec.ratios.items() for name in (r.of, r.per)]
     columns = [c for f in formulas.attributes for c in f.expression.smooth_columns]
     for key, name in [*asked, *([(("money",), spec.money)] if spec.money else [])]:
-        if name not in spec.attributes and not any(_column_formulas(spec, formulas, name)):
+        if name not in spec.attributes and not any(column_formulas(spec, formulas, name)):
             yield (
                 f"{spec.where(*key)}: there is no attribute {name}, and none is worked out from a "
                 f"column of that name. {suggest(name, dict.fromkeys([*spec.attributes, *columns]))}"

@@ -8,7 +8,8 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import Feature
-from nnlogit_cli.data.levers import Handle, Lever
+from nnlogit_cli.data.handles import Handle
+from nnlogit_cli.data.levers import Lever
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.expressions.formulas import Formula
 from nnlogit_cli.expressions.trends import Trend, Way, agreed, times, trend

@@ -20,7 +20,6 @@ from nnlogit_cli.analysis.slopes import has_errors
 from nnlogit_cli.analysis.surplus import Money
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.data.changes import World, worlds
-from nnlogit_cli.data.levers import money
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.estimation.result import Fit
@@ -152,7 +151,7 @@ def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> S
         header=header_of(study, "scenario", fit_problems(attempts, study.requests)),
         scenarios=[share for listed, _ in parts for share in listed],
         welfare=[welfare for _, welfare in parts],
-        money=money(survey.spec),
+        money=survey.spec.cost(),
         extrapolation=extrapolation,
         calibrated_to=dict(targets) if targets else None,
     )

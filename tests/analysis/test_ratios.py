@@ -207,8 +207,10 @@ def test_wtp_prices_every_other_coefficient_in_the_specs_order():
 
 def test_importance_is_the_range_of_part_worths():
     attributes = {name: WORTHS[name] for name in ("seat", "cost")}
-    attributes |= {"time": "time_{alt} / 2", "logged": "log(time_{alt})"}
-    result, b, _ = fitted(attributes, ratios={}, wtp=True)
+    attributes |= {"time": "time_{alt} / 2", "logged": "log(time_{alt})", "idle": "cost ** 2"}
+    result, b, _ = fitted(
+        attributes, None, KINDS["linear"] | {"drop": ["idle"]}, ratios={}, wtp=True
+    )
     found = by_name(result.record["models"][0]["importance"])
     time = np.array([worth["value"] for worth in found["time"]["part_worths"]])
     sizes = {
@@ -243,3 +245,15 @@ def test_a_network_prices_a_level_by_the_step_to_it():
 def test_wtp_is_in_money_where_cost_is_logged():
     result, b, found = fitted(PLAIN | {"cost": "log(cost_{alt})"}, ratios={}, wtp=True)
     assert_spread(found["wtp[time]"], -b["time"] * columns(people(), "cost") / b["cost"], result)
+
+
+def test_a_formula_and_wtp_space_give_the_linear_logits_ratios():
+    attributes = PLAIN | {"logged": "log(time)", "cost": {"a": "(1 - has_pass) * cost_a"}}
+    attributes["cost"] |= {m: f"cost_{m}" for m in "bcd"}
+    text = "b_time * time + b_log * log(time_{alt}) + b_cost * cost"
+    linear = {"utility": "linear", "constants": False, "use": ["time", "logged", "cost"]}
+    formula = {"utility": "formula", "parameters": ["b_time", "b_log", "b_cost"], "utilities": text}
+    models = {"linear": linear, "formula": formula, "money": linear | {"space": "wtp"}}
+    spec = trips_spec(attributes=attributes, ratios=VALUE_OF_TIME, models=models)
+    found = api.fit(spec, people()).ratios[["estimate", "se", "p05", "p95"]].to_numpy()
+    assert found == approx(found[[0, 0, 0]], rel=1e-3)

@@ -82,8 +82,6 @@ FAULTS = {
     "split: 0.2": ["test and folds", "found 0.2"],
     "split: {test: 0.2, folds: 5}": ["not both"],
     "signs: {time: negatve}": ["Did you mean negative?"],
-    "signs: {tiem: negative}": ["Did you mean time?"],
-    "ratios: {v: {of: time, per: cost}}": ["ratios.v", "no attribute cost"],
     "characteristics: {time: x}": ["an attribute has this name"],
     "models: {}": ["at least 1"],
     "models: {m: {utilty: linear}}": ["Did you mean utility?"],

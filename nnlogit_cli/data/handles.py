@@ -1,0 +1,101 @@
+"""Finds the column that an alternative's attribute is made of, by which a lever moves it."""
+
+import ast
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nnlogit_cli.data.survey import Survey
+from nnlogit_cli.expressions.expression import Expression
+from nnlogit_cli.expressions.formulas import Formula, Formulas
+from nnlogit_cli.expressions.trees import substituted
+from nnlogit_cli.reading.table import header_key
+from nnlogit_cli.spec.settings import Spec
+
+
+@dataclass(frozen=True)
+class Handle:
+    """One alternative's attribute, and the column that it is made of."""
+
+    formula: Formula
+    alternative: int
+    column: str | None
+    is_local: bool  # only this alternative's variables follow: its rivals have the column too
+
+    @property
+    def own(self) -> str:
+        """The stand-in for the attribute. No column of a spec has a backtick in its name."""
+        return f"`attribute {self.alternative}"
+
+    @property
+    def source(self) -> str:
+        """The stand-in for the column."""
+        return f"`column {self.alternative}"
+
+    def rewritten(self, formula: Formula, spellings: Collection[str]) -> Formula:
+        """The formula on the stand-ins; the same object if it reads nothing that they stand for."""
+        own, used = self.formula.expression.tree, []
+
+        def swap(node: ast.expr) -> ast.expr | None:
+            if node is own or (type(node) is type(own) and ast.dump(node) == ast.dump(own)):
+                used.append(self.own)
+            elif isinstance(node, ast.Name) and node.id in spellings:
+                used.append(self.source)
+            else:
+                return None
+            return ast.Name(used[-1])
+
+        tree = substituted(formula.expression.tree, swap)
+        return (
+            replace(formula, expression=replace(formula.expression, tree=tree)) if used else formula
+        )
+
+
+def handle_of(survey: Survey, formula: Formula, siblings: Sequence[Formula]) -> Handle:
+    column, cases = _own_column(survey, formula), survey.cases
+    read = {column} if column else set(formula.expression.columns)
+    others = [f for f in siblings if f is not formula]
+    if cases.is_long:
+        is_local = bool(others) or any(cases.varies(cases.columns[name]).any() for name in read)
+    else:  # as for a distance, from which each alternative's time is worked out
+        is_local = any(
+            read <= set(f.expression.columns) and _own_column(survey, f) == column for f in others
+        )
+    return Handle(formula, formula.alternative or 0, column, is_local)
+
+
+def _own_column(survey: Survey, formula: Formula) -> str | None:
+    """The column that an attribute is made of: in cost / income, the one that is not everyone's,
+    and in (1 - pass) * fare, the one that is no dummy."""
+    cases, j, columns = survey.cases, formula.alternative, formula.expression.smooth_columns
+    others = [f for f in survey.formulas.attributes if f.alternative != j]
+    others += survey.formulas.characteristics
+
+    def is_own(name: str) -> bool:
+        if cases.is_long:
+            return bool(cases.varies(cases.columns[name]).any())
+        return not any(name in f.expression.columns for f in others)
+
+    def is_dummy(name: str) -> bool:
+        values = cases.columns[name].numbers
+        return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
+
+    if len(columns) > 1:
+        return min(columns, key=lambda name: (is_dummy(name), not is_own(name)))
+    return columns[0] if columns else None
+
+
+def column_formulas(spec: Spec, formulas: Formulas, name: str) -> Iterator[Formula]:
+    """The column as an attribute of each alternative whose variables have a slope in it."""
+    for j, (alternative, code) in enumerate(zip(spec.alternatives, spec.codes, strict=True)):
+        wanted = name.replace("{alt}", alternative).replace("{code}", code)
+        own = (f.expression for f in formulas.variables() if f.alternative == j)
+        read = [c for e in own for c in e.smooth_columns if header_key(c) == header_key(wanted)]
+        if read:
+            column = wanted if wanted in read else read[0]
+            yield Formula(name, bare(column), j, name)
+
+
+def bare(column: str) -> Expression:
+    return Expression(column, ast.Name(column))
