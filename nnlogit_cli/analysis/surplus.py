@@ -132,11 +132,11 @@ class Money:
         rises = {name: rise for name, rise in rises.items() if rise.any()}
         if self.effect.is_uniform or not rises:
             return bow
-        mean, count = 0.0, len(survey.data.alternatives)
+        mean, count = np.zeros(1), len(survey.data.alternatives)
         for t, weight in _quadrature(_COST_NODES):
             between = {c: Column(starts[c].numbers + t * rise) for c, rise in rises.items()}
             cases, data = survey.cases.with_columns(between), with_columns(survey, between, None)
-            mean += weight * self._slopes(points, replace(survey, cases=cases, data=data))
+            mean = mean + weight * self._slopes(points, replace(survey, cases=cases, data=data))
         is_dearer = np.zeros(survey.data.available.shape, dtype=bool)
         for handle in filter(lambda h: h.column in rises, self.effect.lever.handles):
             rise = np.broadcast_to(rises[str(handle.column)], is_dearer.shape)
