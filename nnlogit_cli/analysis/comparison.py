@@ -67,9 +67,10 @@ def likelihood_ratios(
     """For each pair of models of which one is the other under restrictions.
 
     Hidden nodes and random tastes have no places, since their null lies where the test fails. So
-    does a coefficient with no finite estimate.
+    does a coefficient with no finite estimate, or one that ended at a bound.
     """
-    places = {name: p for name, fit in fits.items() if (p := fit.model.places(data)) is not None}
+    inside = {name: f for name, f in fits.items() if not f.model.parameters.at_bounds(f.theta)}
+    places = {name: p for name, f in inside.items() if (p := f.model.places(data)) is not None}
     for small, large in permutations(places, 2):
         general = fits[large]
         freed = int(general.model.free().sum() - fits[small].model.free().sum())

@@ -94,7 +94,7 @@ def by_prediction(
         by_choice,
         f"Use {best.name}: {_why(tested, credited)}.",
         _losses(best, credited, held_out),
-        _better_for_single_choices(best, by_choice, held_out.choices),
+        _better_for_single_choices(best, by_choice, credited, held_out.choices),
         _better_but_breaking(best, tested, people),
         *warnings,
     )
@@ -157,10 +157,9 @@ def _credited(
         failed = [m.name for m in models if any(_unearned_gains(m, models, yardstick, doubt))]
         sentences.append(doubt.statement)
         if failed:
-            rests = "rests" if yardstick.difference else "may rest"
             subject = "it is" if len(failed) == 1 else "they are"
             sentences.append(
-                f"The gain of {listing(failed)} {rests} on {doubt.cause}, so {subject} set aside."
+                f"The gain of {listing(failed)} rests on {doubt.cause}, so {subject} set aside."
             )
         models = [m for m in models if m.name not in failed]
     return models, sentences
@@ -215,9 +214,12 @@ def _losses(best: Contender, models: list[Contender], held_out: Prediction) -> s
     return f"{sentence}."
 
 
-def _better_for_single_choices(best: Contender, other: Contender | None, choices: Yardstick) -> str:
-    if not other or not choices.beats(other, best):
+def _better_for_single_choices(
+    best: Contender, by_choice: Contender | None, models: list[Contender], choices: Yardstick
+) -> str:
+    if not (better := [model for model in models if choices.beats(model, best)]):
         return ""
+    other = by_choice if by_choice and by_choice in better else min(better, key=choices.loss)
     return (
         f"For single choices, and so for forecasting shares, {other.name} is clearly better "
         f"({choices.loss(other):.4f} against {choices.loss(best):.4f})."

@@ -91,19 +91,23 @@ def _shuffled(survey: Survey, variables: Collection[str]) -> ChoiceData:
 def _retest(
     study: Study, data: ChoiceData, held_out: Sequence[Bools]
 ) -> Callable[[str], float | None]:
-    """A model's held-out log-loss on these data and this split, worked out when it is asked for."""
+    """A model's log-loss on these data and this split, or its AIC where nothing is held out. It is
+    worked out when it is first asked for."""
+    everyone = np.ones(len(data), dtype=bool)
+    sides = [(~rows, rows) for rows in held_out] or [(everyone, everyone)]
 
     @cache
     def loss(name: str) -> float | None:
         request = next(replace(r, in_fold=True) for r in study.requests if r.name == name)
-        tasks = {k: Task(request, ~rows) for k, rows in enumerate(held_out)}
+        tasks = {k: Task(request, training) for k, (training, _) in enumerate(sides)}
         total = weight = 0.0
         for k, fit in fit_all(data, tasks, study.options).items():
             if not isinstance(fit, Fit):
                 return None
-            part = data[np.flatnonzero(held_out[k])]
+            part = data[np.flatnonzero(sides[k][1])]
             total += part.weight @ scores.person_losses(fit, part, scores.score(fit, part).losses)
             weight += part.weight.sum()
-        return total / weight
+            parameters = fit.model.free().sum()
+        return total / weight if held_out else 2 * (total + parameters)
 
-    return loss if held_out else lambda name: None
+    return loss

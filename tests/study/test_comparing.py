@@ -159,6 +159,7 @@ def test_a_real_gain_stands_beside_a_column_that_gives_the_choice_away():
     verdict = api.compare(spec, frame, jobs=1).record["verdict"]
     assert verdict["best"] == "linear"
     assert "fee gives the choice away" in verdict["reason"]
+    assert api.compare(spec, frame, folds=0).record["verdict"]["best"] == "linear"
 
 
 @pytest.mark.parametrize("split", [{}, {"test": 0.3}, {"folds": "task % 4"}])
