@@ -22,6 +22,7 @@ _SEPARATORS = ",;\t| "
 _LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _PIECE = 2**16  # characters encoded at a time, so that they stay in the cache
 _CELL_BYTES = 24  # Arrow's cell and its number
+_STRING_BYTES = 60  # a cell or line in Python, where Arrow cannot read the file
 _ROW_BYTES = 100  # its line, case, choice and weight
 
 
@@ -82,15 +83,18 @@ def read_delimited(
     del raw  # it is large
     top = _best_top(name, text, wanted)
     positions = locate(name, top.header, wanted)
-    needed = len(text) + len(text) / top.row_length * (_ROW_BYTES + _CELL_BYTES * len(positions))
+    rows = len(text) / top.row_length
+    needed = len(text) + rows * (_ROW_BYTES + _CELL_BYTES * len(positions))
     limits.require_memory(needed, name, "Use fewer rows.")
     file = _Text.of(text, top.separator)
     del text
     table = _read_regular(name, file, top, positions, numeric)
     if table is None:
+        needed += 2 * file.utf8.size + rows * _STRING_BYTES * (len(positions) + 2)
+        limits.require_memory(needed, name, "Use fewer rows, or save it as plain CSV or Parquet.")
         used = positions.values() if wanted else ()
-        rows = IrregularRows(name, top.header, top.line, top.separator, used)
-        table = from_rows(name, top.header, rows.read(_lines(str(file.utf8, "utf-8"))), wanted)
+        irregular = IrregularRows(name, top.header, top.line, top.separator, used)
+        table = from_rows(name, top.header, irregular.read(_lines(str(file.utf8, "utf-8"))), wanted)
     return replace(table, separator=top.separator)
 
 
