@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime
+from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -28,9 +30,8 @@ def literal_day(text: str) -> float:
 def days(texts: Sequence[str]) -> Floats:
     """NaN where a cell is no date, or is like 01/02/2024 and no other cell shows the order."""
     distinct, rows = np.unique([_TIME.sub("", text)[:40] for text in texts], return_inverse=True)
-    day_first, month_first = (
-        np.array([_day(str(text), order) for text in distinct]) for order in (True, False)
-    )
+    readings = [(_day(text, True), _day(text, False)) for text in distinct.tolist()]
+    day_first, month_first = np.array(readings).T
     shows_day = (np.isnan(month_first) & ~np.isnan(day_first)).any()
     shows_month = (np.isnan(day_first) & ~np.isnan(month_first)).any()
     if shows_day == shows_month:
@@ -38,21 +39,31 @@ def days(texts: Sequence[str]) -> Floats:
     return (day_first if shows_day else month_first)[rows]
 
 
+@lru_cache(100)
 def _day(text: str, day_first: bool) -> float:
     """dateutil fills in what a text lacks, and swaps what does not fit. Neither is a date here."""
-    from dateutil.parser import parser, parserinfo
-
     year_last = _YEAR_LAST.fullmatch(text)
-    words = parserinfo(dayfirst=day_first and bool(year_last))
-    words.convertyear = _full_year
+    if day_first and not year_last:
+        return _day(text, False)
     try:
-        day, other = (parser(words).parse(text, base, ignoretz=True) for base in _DEFAULTS)
+        [day] = {
+            _parser().parse(text, default, ignoretz=True, dayfirst=day_first)
+            for default in (_DEFAULTS[:1] if year_last else _DEFAULTS)
+        }
     except (ValueError, ArithmeticError):
         return np.nan
     order = (day.day, day.month) if day_first else (day.month, day.day)
     is_swapped = year_last and order != tuple(map(int, year_last.groups()))
-    is_open = day != other or _YEAR_AT_EITHER_END.fullmatch(text)
-    return np.nan if is_swapped or is_open else day.toordinal()
+    return np.nan if is_swapped or _YEAR_AT_EITHER_END.fullmatch(text) else day.toordinal()
+
+
+@cache
+def _parser() -> Any:
+    from dateutil.parser import parser, parserinfo
+
+    words = parserinfo()
+    words.convertyear = _full_year
+    return parser(words)
 
 
 def _full_year(year: int, century_specified: bool = False) -> int:

@@ -1,6 +1,7 @@
 """Reads CSV, TSV and space-separated text, wherever its header stands."""
 
 import csv
+import io
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
@@ -93,8 +94,9 @@ def read_delimited(
         needed += 2 * file.utf8.size + rows * _STRING_BYTES * (len(positions) + 2)
         limits.require_memory(needed, name, "Use fewer rows, or save it as plain CSV or Parquet.")
         used = positions.values() if wanted else ()
+        lines = io.TextIOWrapper(io.BytesIO(file.utf8), "utf-8", newline="")
         irregular = IrregularRows(name, top.header, top.line, top.separator, used)
-        table = from_rows(name, top.header, irregular.read(_lines(str(file.utf8, "utf-8"))), wanted)
+        table = from_rows(name, top.header, irregular.read(lines), wanted)
     return replace(table, separator=top.separator)
 
 

@@ -31,6 +31,9 @@ class IrregularRows:
         width = max(position for position, title in enumerate(self.header) if title.strip()) + 1
         for index, cells, is_stray in self._records(lines):
             line = self.header_line + 1 + index
+            if len(cells) == len(self.header) and not is_stray:
+                yield line, cells
+                continue
             fits = len(cells) >= width and not "".join(cells[len(self.header) :]).strip()
             if not fits and (not "".join(cells).strip() or cells[0].startswith("#")):
                 yield line, []
@@ -48,7 +51,7 @@ class IrregularRows:
         """Each record's first line, its cells, and whether its quotation marks are mere text."""
         start = 0
         while start < len(lines):
-            first, rest = start, (lines[index] for index in range(start, len(lines)))
+            first, rest = start, map(lines.__getitem__, range(start, len(lines)))
             reader = csv_reader(rest, self.separator, strict=True)
             with suppress(csv.Error):
                 for cells in reader:
