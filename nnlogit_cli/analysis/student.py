@@ -1,6 +1,6 @@
 """Critical values and p-values, for errors that may rest on few respondents.
 
-Clustered errors carry no small-sample factor, so that they match other programs'. With G respondents
+Clustered errors carry no small-sample factor, to match other programs'. With G respondents
 a t statistic is therefore scaled by sqrt((G - 1) / G), and referred to Student's t(G - 1).
 """
 
