@@ -4,7 +4,7 @@
 sum over a mixture's parameter sets.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,7 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.models.design import Design
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.outcomes import Outcome
-from nnlogit_cli.models.personal import PersonalUtility
+from nnlogit_cli.models.personal import PersonalUtility, Pullback
 from nnlogit_cli.models.protocols import Inputs, Sets
 
 
@@ -97,11 +97,18 @@ class Respondents:
     utility: PersonalUtility
     outcome: Outcome  # with arrays (G, T, J, 1)
 
-    def at(self, theta: Floats, sets: Sets) -> "RespondentTerms":
-        return RespondentTerms(self, theta, sets)
-
     def conditional(self, theta: Floats, values: Floats) -> "Conditional":
         return Conditional(self, theta, values)
+
+    def in_single_precision(self) -> "Respondents":
+        """For values alone, whose rounding is then still far below the noise of any draws."""
+
+        def utility(theta: Floats, values: Floats) -> tuple[Floats, Pullback]:
+            v, pullback = self.utility(theta, values)
+            return v.astype(np.float32), pullback
+
+        outcome = self.outcome.rearranged(lambda array: array.astype(np.float32))
+        return replace(self, utility=utility, outcome=outcome)
 
 
 class Conditional:
@@ -113,26 +120,42 @@ class Conditional:
         self._explained = group.outcome.explained(model.kernel, v, theta[model.kernel_part])
         self.values = self._explained.values().sum(axis=1)
 
+    @cached_property
+    def _slopes(self) -> tuple[Floats, Floats]:
+        dv, d_kernel = self._explained.slopes()
+        return dv, d_kernel.sum(axis=1)
+
+    def slopes_in_sets(self) -> Floats:
+        return self.slopes(np.zeros_like(self.values))[0]
+
     def slopes(self, share: Floats) -> tuple[Floats, Floats]:
         """In the sets' values (G, K, R), and averaged over the sets, in the other parameters of
         the utility and the kernel (G, P)."""
-        dv, d_kernel = self._explained.slopes()
+        dv, d_kernel = self._slopes
         slopes, scores = self._pullback(dv, share)
-        return slopes, np.hstack([scores, np.matvec(d_kernel.sum(axis=1), share)])
+        return slopes, np.hstack([scores, np.matvec(d_kernel, share)])
 
 
 class RespondentTerms:
-    """At one theta."""
+    """At one theta. Where only the sets' weights can change, `given` is just the values."""
 
-    def __init__(self, group: Respondents, theta: Floats, sets: Sets) -> None:
-        self.weight, self.sets = group.weight, sets
-        self._conditional = group.conditional(theta, sets.values)
-        joint = self._conditional.values + sets.log_weights
+    def __init__(self, weight: Floats, sets: Sets, given: Conditional | Floats, without: Any = slice(0)) -> None:
+        self.weight, self.sets, self._given = weight, sets, given
+        joint = (given.values if isinstance(given, Conditional) else given) + sets.log_weights
+        joint[:, without] = -np.inf
         top = joint.max(axis=1, keepdims=True)
         self.share = np.exp(joint - top)  # (G, R): each set's probability, given the choices
         total = self.share.sum(axis=1, keepdims=True)
         self.share /= total
         self.log_likelihood = (top + np.log(total))[:, 0]
+
+    def halves(self) -> list["RespondentTerms"]:
+        """On the first half of the sets alone, and on the second."""
+        middle, halves = self.share.shape[1] // 2, []
+        for without in (slice(middle, None), slice(middle)):
+            halves.append(RespondentTerms(self.weight, self.sets, self._given, without))
+            halves[-1].log_likelihood += np.log(2)
+        return halves
 
     def values(self) -> Floats:
         """(1, G)"""
@@ -140,8 +163,10 @@ class RespondentTerms:
 
     @cached_property
     def _scores(self) -> Floats:
-        slopes, direct = self._conditional.slopes(self.share)
-        scores = self.sets.pullback(slopes, self.share)
+        if not isinstance(self._given, Conditional):
+            return self.sets.scores(None, self.share).T * self.weight
+        slopes, direct = self._given.slopes(self.share)
+        scores = self.sets.scores(slopes, self.share)
         scores[:, : direct.shape[1]] += direct
         return scores.T * self.weight
 
@@ -151,3 +176,6 @@ class RespondentTerms:
     def scores(self) -> Floats:
         """(P, G)"""
         return self._scores
+
+    def hessian(self) -> Floats:
+        return self.sets.hessian(self.share, self.weight)

@@ -11,7 +11,7 @@ from nnlogit_cli.arrays import Floats, Ints, blocks
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.batches import Cases, CaseTerms, RespondentTerms, prepared_inputs
 from nnlogit_cli.estimation.covariance import Meats
-from nnlogit_cli.estimation.panel import Panel
+from nnlogit_cli.estimation.integral import Integral
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.outcomes import Outcome, outcome_of
 from nnlogit_cli.models.protocols import SetSource
@@ -27,14 +27,6 @@ class Point:
     gradient: Floats
     hessian: Floats
     meats: dict[str, Floats] = field(default_factory=dict)  # of the sandwich covariances
-
-
-@dataclass(frozen=True)
-class Integral:
-    """How a mixture is summed over: the respondents, and the parameter sets of each."""
-
-    panel: Panel
-    sets: SetSource
 
 
 @dataclass(frozen=True)
@@ -65,17 +57,17 @@ class Likelihood:
         penalty = self.model.parameters.penalty if self.penalty is None else self.penalty
         return penalty.astype(self.dtype) if penalty.any() else None
 
-    def terms(self, theta: Floats) -> Iterator[tuple[slice | Ints, Any]]:
-        """At theta (S, P): runs of cases, or groups of respondents, each with its terms."""
+    def terms(self, theta: Floats) -> Iterator[tuple[slice, slice | Ints, Any]]:
+        """Some rows of theta (S, P), a run of cases or a group of respondents, and their terms."""
         if self.integral:
-            [one], sets = theta, self.integral.sets
-            for group in self.integral.panel.groups(sets.count):
-                yield group.people, group.at(one, sets(one, group.people))
+            for row, people, terms in self.integral.terms(theta):
+                yield slice(row, row + 1), people, terms
             return
         utility, cast = self.model.utility, theta.astype(self.dtype)
         kept = not utility.is_linear or len(self.data) * utility.width < _KEPT_VALUES
         for run in blocks(len(self.data), len(theta) * utility.width * cast.itemsize // 8):
-            yield run, (self.cases[run] if kept else self._cases(self.data[run])).at(cast)
+            cases = self.cases[run] if kept else self._cases(self.data[run])
+            yield slice(None), run, cases.at(cast)
 
     def penalised(
         self, theta: Floats, value: Floats, gradient: Floats, share: float = 1.0
@@ -92,27 +84,24 @@ class Likelihood:
 
     def __call__(self, theta: Floats) -> tuple[Floats, Floats]:
         """The value (S,) and the gradient (S, P)."""
-        if self.integral and len(theta) > 1:
-            values, gradients = zip(*(self(one[None]) for one in theta), strict=True)
-            return np.concatenate(values), np.vstack(gradients)
         value, gradient = np.zeros(len(theta)), np.zeros(theta.shape)
-        for _, terms in self.terms(theta):
-            value += terms.values().sum(axis=1)
-            gradient += terms.gradient()
+        for rows, _, terms in self.terms(theta):
+            value[rows] += terms.values().sum(axis=1)
+            gradient[rows] += terms.gradient()
         return self.penalised(theta, value, gradient)
 
     def values(self, theta: Floats) -> Floats:
         """(S, units): the weighted log-likelihood of each case or, in a mixture, respondent."""
         found = np.empty((len(theta), len(self.integral.panel if self.integral else self.data)))
-        for units, terms in self.terms(theta):
-            found[:, units] = terms.values()
+        for rows, units, terms in self.terms(theta):
+            found[rows, units] = terms.values()
         return found
 
     @property
     def has_exact_hessian(self) -> bool:
-        return (
-            self.model.utility.has_hessian and self.model.kernel.has_hessian and not self.integral
-        )
+        if self.integral:
+            return not self.integral.moving.any()
+        return self.model.utility.has_hessian and self.model.kernel.has_hessian
 
     def point(self, theta: Floats, with_meats: bool = False) -> Point:
         """The Hessian is exact where the parts offer one, and else differences of the gradient."""
@@ -130,7 +119,7 @@ class Likelihood:
         size = len(theta)
         value, gradient, hessian = np.zeros(1), np.zeros((1, size)), np.zeros((size, size))
         meats = Meats(size, self.data) if with_meats else None
-        for units, terms in self.terms(theta[None]):
+        for _, units, terms in self.terms(theta[None]):
             value += terms.values().sum()
             gradient += terms.gradient()
             if exact:
@@ -155,13 +144,19 @@ class Likelihood:
         return (scores / weight) @ scores.T if outer else 0.0
 
     def _differences(self, rough: Point) -> Floats:
-        """Central ones, on steps that suit any units. At a bound they look inward."""
+        """On steps that suit any units. An integral's passes are dear, and it is known to fewer
+        digits than forward differences keep. At a bound they look inward."""
         table, theta = self.model.parameters, rough.theta
         free, information = np.flatnonzero(table.free), -np.diag(rough.hessian) / self.total_weight
         reach = np.minimum(1 / np.sqrt(np.maximum(information, 1e-200)), np.abs(theta) + 1)
-        shifts = np.diag(_STEP * reach)[free]
-        up, down = table.clip(theta + shifts), table.clip(theta - shifts)
-        above, below = np.split(self(np.vstack([up, down]))[1], 2)
+        if self.integral:
+            free = free[np.argsort(self.integral.moving[free], kind="stable")]
+            shifts = np.diag(np.where(theta < table.upper, 0.01, -0.01) * _STEP * reach)[free]
+            changes = self(theta + shifts)[1] - rough.gradient
+        else:
+            shifts = np.diag(_STEP * reach)[free]
+            up, down = table.clip(theta + shifts), table.clip(theta - shifts)
+            shifts, changes = up - down, np.subtract(*np.split(self(np.vstack([up, down]))[1], 2))
         hessian = np.zeros_like(rough.hessian)
-        hessian[free] = (above - below) / (up - down).sum(axis=1, keepdims=True)
+        hessian[free] = changes / shifts.sum(axis=1, keepdims=True)
         return (hessian + hessian.T) / 2

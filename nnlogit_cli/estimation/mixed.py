@@ -1,9 +1,9 @@
-"""Fits a mixed logit: from the plain logit, first on a few draws and then on all."""
+"""Fits a mixed logit: where it starts, when it has run away, and what it says of its draws."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-import scipy.stats  # noqa: F401  (slow to load, so it is loaded before a fit's clock starts)
 
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
@@ -11,37 +11,28 @@ from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation import identification
 from nnlogit_cli.estimation.centring import fit_centred
 from nnlogit_cli.estimation.classical import fit_classical
-from nnlogit_cli.estimation.covariance import covariances, inverse_among
-from nnlogit_cli.estimation.draws import Draws
-from nnlogit_cli.estimation.likelihood import Integral, Likelihood, Point
-from nnlogit_cli.estimation.panel import Panel
+from nnlogit_cli.estimation.integral import Integral
+from nnlogit_cli.estimation.likelihood import Likelihood, Point
+from nnlogit_cli.estimation.newton import newton_step
 from nnlogit_cli.estimation.plans import Plan, single
-from nnlogit_cli.estimation.quasi_newton import bfgs
-from nnlogit_cli.estimation.result import Fit, FreshDraws
-from nnlogit_cli.models.mixtures.tastes import RandomTastes
+from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.estimation.simulated import ROUGH_DRAWS, SETTLED, Maximum, Simulation, tastes_of
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.spec.selection import Request
 
-_ROUGH_DRAWS = 64
-_STEADY = 1.0  # fresh draws may move an estimate by this many standard errors
+_SAMPLE = 10_000  # on several times as many people, so many give the start
 _RUNAWAY = 200  # a spread of utilities this large makes every choice certain
+_WIDEST_LOG = 12  # past this, nearly everyone either ignores a variable or heeds nothing else
 
 
 def plan(request: Request, cases: int) -> Plan[Fit]:
     return single(fit_centred, request, _fit)
 
 
-def _tastes(model: Model) -> RandomTastes:
-    assert isinstance(model.mixture, RandomTastes)
-    return model.mixture
-
-
-def integral(fit: Fit, data: ChoiceData) -> Integral:
-    return _integral(Panel(fit.model, data), _tastes(fit.model).draws)
-
-
-def _integral(panel: Panel, draws: int, purpose: str = "draws") -> Integral:
-    return Integral(panel, Draws(_tastes(panel.model), len(panel), draws, purpose))
+def integral(fit: Fit, data: ChoiceData) -> Integral | None:
+    simulation = Simulation(fit.model, data)
+    draws = max(simulation.tastes.draws or 0, 2 * ROUGH_DRAWS)
+    return simulation.placed(fit.theta, simulation.rules(draws)).integral
 
 
 def _fit(data: ChoiceData, request: Request) -> Fit:
@@ -52,30 +43,28 @@ def _fit(data: ChoiceData, request: Request) -> Fit:
         )
     plain = _plain(data, request, model)
     model, units = replace(model, held=plain.model.held), _units(plain, data)
-    theta, draws, panel = (
-        _start(model, plain.theta, units),
-        _tastes(model).draws,
-        Panel(model, data),
+    simulation, runaway = Simulation(model, data), partial(_runaway, model, units)
+    theta = _start(model, plain.theta, units)
+    if (every := len(simulation.panel) // _SAMPLE) >= 4:
+        sample = Simulation(model, data.sample(simulation.panel.units % every == 0))
+        rough = sample.climb(theta, sample.rules(ROUGH_DRAWS), 0.05, runaway)[0]
+        theta = theta if runaway(rough) else rough
+    found = simulation.maximise(theta, runaway)
+    model = replace(model, mixture=replace(simulation.tastes, draws=found.draws))
+    fit = Fit(
+        model,
+        found.point.theta,
+        runaway(found.point.theta) or _problem(model, found),
+        not_estimable=plain.not_estimable,
+        settings={"draws": found.draws},
+        panel_log_likelihood=found.log_likelihood,
     )
-    rough = Likelihood(model, data, _integral(panel, min(draws, _ROUGH_DRAWS)))
-    point = rough.point(_climb(rough, rough.scored(theta), 1e-2))
-    likelihood = Likelihood(model, data, _integral(panel, draws))
-    for gain in (1e-3, 1e-6, 1e-8):
-        point = likelihood.point(_climb(likelihood, point, gain))
-        if not (problem := _problem(model, point, units)):
-            break
-    value = float(likelihood.values(point.theta[None]).sum())
-    fit = Fit(model, point.theta, problem, {}, plain.not_estimable, panel_log_likelihood=value)
-    if problem:
-        return fit
-    identification.require_curvature(request, model, point)
-    fit = replace(fit, covariances=covariances(point.hessian, point.meats, model.free()))
-    return fit if request.in_fold else _checked(fit, panel)
+    return fit if fit.problem else _with_errors(fit, found, request)
 
 
 def _plain(data: ChoiceData, request: Request, model: Model) -> Fit:
     """The logit with no random tastes. A lognormal's fixed mean is a log, so it is left free."""
-    logs = {taste.name for taste in _tastes(model).tastes if taste.log_sign}
+    logs = {taste.name for taste in tastes_of(model).tastes if taste.log_sign}
     fixed = {name: value for name, value in model.fixed.items() if name not in logs}
     return fit_classical(data, request.with_settings(fixed=fixed))
 
@@ -87,8 +76,8 @@ def _units(plain: Fit, data: ChoiceData) -> Floats:
 
 
 def _start(model: Model, plain: Floats, units: Floats) -> Floats:
-    theta = np.clip(np.append(plain, np.zeros(_tastes(model).size)), *model.parameters.usual)
-    for k, taste in enumerate(_tastes(model).tastes, model.mixture_part.start):
+    theta = np.clip(np.append(plain, np.zeros(tastes_of(model).size)), *model.parameters.usual)
+    for k, taste in enumerate(tastes_of(model).tastes, model.mixture_part.start):
         p = taste.position
         theta[k] = 0.5 if taste.log_sign else 0.5 * max(abs(plain[p]), units[p])
         if taste.log_sign:
@@ -96,17 +85,12 @@ def _start(model: Model, plain: Floats, units: Floats) -> Floats:
     return model.parameters.with_fixed_values(theta)
 
 
-def _climb(likelihood: Likelihood, point: Point, gain: float) -> Floats:
-    table, hessian = likelihood.model.parameters, point.hessian
-    inverse = inverse_among(hessian - 1e-6 * np.diag(np.abs(np.diag(hessian))), table.free)
-    return bfgs(likelihood, point.theta[None], inverse[None], gain, table, steps=300).theta[0]
-
-
-def _problem(model: Model, point: Point, units: Floats) -> str | None:
-    free, drawn = model.free(), np.abs(model.coefficients(point.theta))
-    for taste in _tastes(model).tastes:
+def _runaway(model: Model, units: Floats, theta: Floats) -> str | None:
+    drawn, named = np.abs(model.coefficients(theta)), model.describe(theta)
+    for taste in tastes_of(model).tastes:
         sizes = drawn[:, taste.position] / units[taste.position]
-        if np.median(sizes) > _RUNAWAY:
+        too_wide = taste.log_sign and named[f"sd[{taste.name}]"] > _WIDEST_LOG
+        if too_wide or np.median(sizes) > _RUNAWAY:
             return (
                 f"the spread of {taste.name} grows without end. Keep that coefficient fixed over "
                 "people."
@@ -116,33 +100,28 @@ def _problem(model: Model, point: Point, units: Floats) -> str | None:
                 f"{taste.name} runs to 0: the data want the sign that {taste.distribution} rules "
                 "out."
             )
-    hessian = point.hessian[np.ix_(free, free)]
-    scale = np.sqrt(np.abs(np.diag(hessian))) + 1e-100
-    highest = np.linalg.eigvalsh(hessian / np.outer(scale, scale)).max(initial=-1)
-    cause = identification.scale_problem(model, point.theta)
-    if (
-        highest > 1e-6
-        or point.gradient @ inverse_among(point.hessian, free) @ point.gradient > 1e-4
-    ):
-        return cause or "no maximum was reached. Use more draws, or fewer random coefficients."
-    return cause
+    return identification.scale_problem(model, theta)
 
 
-def _checked(fit: Fit, panel: Panel) -> Fit:
-    """With a check on fresh draws: how far one Newton step on them would move the estimates."""
-    assert fit.covariance is not None
-    draws, free = _tastes(fit.model).draws, fit.model.free()
-    fresh = Likelihood(fit.model, panel.data, _integral(panel, draws, "fresh"))
-    [value], [gradient] = fresh(fit.theta[None])
-    shift = (fit.covariances["classic"] @ gradient)[free]
-    largest = float(np.max(np.abs(shift) / np.sqrt(np.diag(fit.covariance)[free]), initial=0))
-    method = (
-        f"{draws:,} draws. On fresh draws L is {value:.1f}, and no estimate moves by more than "
-        f"{largest:.2f} standard errors."
+def _problem(model: Model, found: Maximum) -> str | None:
+    point, inside = found.point, model.parameters.inside(found.point.theta)
+    if found.error:
+        hessian = point.hessian[np.ix_(inside, inside)]
+        scale = np.sqrt(np.abs(np.diag(hessian))) + 1e-100
+        highest = np.linalg.eigvalsh(hessian / np.outer(scale, scale)).max(initial=-1)
+        if highest < 1e-6 and newton_step(point, model.parameters) @ point.gradient < 100 * SETTLED:
+            return None
+    return "no maximum was reached. Use more draws, or fewer random coefficients."
+
+
+def _with_errors(fit: Fit, found: Maximum, request: Request) -> Fit:
+    assert found.error
+    identification.require_curvature(request, fit.model, found.point)
+    check, words = found.error.check(), found.error.in_words()
+    return replace(
+        fit,
+        covariances=found.covariances,
+        method=f"{found.draws:,} draws follow each respondent. Simulation error: {words}.",
+        warnings=() if check.enough else (f"Too few draws: they leave {words}. Raise `draws`.",),
+        fresh_draws=check,
     )
-    few = (
-        f"Too few draws: fresh ones would move an estimate by {largest:.1f} standard errors. Raise "
-        "`draws`."
-    )
-    check = FreshDraws(log_likelihood=value, largest_shift=largest, enough=largest <= _STEADY)
-    return replace(fit, method=method, warnings=() if check.enough else (few,), fresh_draws=check)

@@ -29,16 +29,18 @@ class Panel:
         self.weight = mean_weight * self.copies
         self.lengths, self._order = np.bincount(self.units), np.argsort(self.units, kind="stable")
         self._firsts = np.cumsum(self.lengths) - self.lengths
-        self._kept: tuple[int, list[Respondents]] = (0, [])
+        self._kept: dict[int, list[Respondents]] = {}
 
     def __len__(self) -> int:
         return len(self.weight)
 
     def groups(self, sets: int) -> Iterator[Respondents]:
         """Sized for so many sets a respondent."""
-        if self._kept[0] != sets and len(self.data) * self.model.utility.width < _KEPT_VALUES:
-            self._kept = sets, list(self._groups(sets))
-        return iter(self._kept[1]) if self._kept[0] == sets else self._groups(sets)
+        if len(self.data) * self.model.utility.width > _KEPT_VALUES:
+            return self._groups(sets)
+        if sets not in self._kept:  # a search for modes and a sum over draws take turns
+            self._kept = dict([*self._kept.items()][:1]) | {sets: list(self._groups(sets))}
+        return iter(self._kept[sets])
 
     def _groups(self, sets: int) -> Iterator[Respondents]:
         assert self.model.mixture

@@ -33,8 +33,9 @@ def bfgs(
     table: ParameterTable,
     steps: int = 1000,
     reach: float = np.inf,
+    patience: int = 3,
 ) -> Climbers:
-    """Climb until steps add, and promise, less than `gain`.
+    """Climb until steps add, and promise, less than `gain`, `patience` times running.
 
     Parameters stay within their bounds. No step moves one by more than `reach`, or by
     more than the largest parameter if that is more.
@@ -43,7 +44,7 @@ def bfgs(
     value, gradient = function(theta)
     length, quiet = np.ones(len(theta)), np.zeros(len(theta), dtype=int)
     for _ in range(steps):
-        if not len(rows := np.flatnonzero(quiet < 3)):
+        if not len(rows := np.flatnonzero(quiet < patience)):
             break
         here, slope = theta[rows], gradient[rows]
         step = _direction(inverse[rows], here, slope, table)
@@ -62,7 +63,7 @@ def bfgs(
         inverse[moved] = _updated(inverse[moved], step[better], (slope - new_slope)[better])
         theta[moved] = there[better]
         value[moved], gradient[moved] = new_value[better], new_slope[better]
-    return Climbers(theta, value, inverse, quiet >= 3)
+    return Climbers(theta, value, inverse, quiet >= patience)
 
 
 def _direction(inverse: Floats, theta: Floats, slope: Floats, table: ParameterTable) -> Floats:

@@ -27,6 +27,6 @@ def conditional_means(fit: Fit, data: ChoiceData) -> Floats:
     likelihood = _likelihood(fit, data)
     assert fit.model.mixture and likelihood.integral
     means = np.empty((len(likelihood.integral.panel), len(fit.model.mixture.positions)))
-    for people, terms in likelihood.terms(fit.theta[None]):
+    for _, people, terms in likelihood.terms(fit.theta[None]):
         means[people] = np.matvec(terms.sets.values, terms.share)
     return means

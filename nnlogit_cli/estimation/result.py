@@ -26,11 +26,13 @@ class Search:
 
 @record
 class FreshDraws:
-    """What fresh draws would change."""
+    """What fresh draws would change, as standard deviations."""
 
-    log_likelihood: float
+    log_likelihood: float  # on half of the draws
     largest_shift: float  # of an estimate, in standard errors
     enough: bool
+    log_likelihood_error: float | None = None
+    error_of_errors: float | None = None  # the largest, as a share of the standard error
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from nnlogit_cli.models.protocols import Inputs, Utility
 
 # From dV (G, T, J, R) and each set's share (G, R) to the slopes in the sets' values (G, K, R), and
-# the scores of the other parameters (G, P), averaged over the sets.
+# the scores of the other parameters (G, P), averaged over the sets. It may be called again with
+# the same dV and other shares.
 Pullback = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 
@@ -72,8 +73,12 @@ class OneByOne:
         sets[..., self.positions] = values.mT
         passes = [self.utility.forward(*pair) for pair in zip(sets, self.inputs, strict=True)]
 
+        found: list[Floats] = []  # a utility's pullback may serve only once
+
         def pullback(dv: Floats, share: Floats) -> tuple[Floats, Floats]:
-            slopes = np.array([back(own.T).T for (_, back), own in zip(passes, dv, strict=True)])
+            if not found:
+                found.extend(back(own.T).T for (_, back), own in zip(passes, dv, strict=True))
+            slopes = np.array(found)
             scores = np.matvec(slopes, share)
             scores[:, self.positions] = 0
             return slopes[:, self.positions], scores

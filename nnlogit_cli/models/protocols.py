@@ -66,7 +66,7 @@ class Part(Protocol):
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """From the JSON of `state`. A key that it does not know raises a ValidationError."""
-        return _state_reader(cls).validate_python(state)  # type: ignore[arg-type]
+        return _state_reader(cls).validate_python(state)
 
 
 @cache
@@ -279,15 +279,25 @@ class Kernel(Part, Protocol):
         return []
 
 
-@dataclass(frozen=True)
-class Sets:
+class Sets(Protocol):
     """Some respondents' parameter sets at one theta."""
 
-    values: Floats  # (G or 1, K, R)
-    log_weights: Floats | float  # (G, R)
-    # From the slopes in the values (G, K, R), and each set's posterior share (G, R), to the scores
-    # (G, P) that the model's parameters have through the values and the weights.
-    pullback: Callable[[Floats, Floats], Floats]
+    log_weights: Floats  # (G or 1, R)
+
+    @property
+    def values(self) -> Floats:
+        """(G or 1, K, R)"""
+
+    def scores(self, slopes: Floats | None, share: Floats) -> Floats:
+        """(G, P): those that the model's parameters have through the values and the weights.
+
+        From the slopes in the values (G, K, R), or None where only the weights can change, and from
+        each set's posterior share (G, R).
+        """
+
+    def hessian(self, share: Floats, weight: Floats) -> Floats:
+        """(P, P), of these respondents with their weights, where only the sets' weights change."""
+        raise NotImplementedError
 
 
 class SetSource(Protocol):
@@ -296,6 +306,10 @@ class SetSource(Protocol):
     @property
     def count(self) -> int:
         """R"""
+
+    @property
+    def reweighting(self) -> Ints:
+        """The parameters that change the sets' weights, and nothing else."""
 
     def __call__(self, theta: Floats, people: Ints) -> Sets:
         """`theta` (P,) is the whole model's: the utility's first, and the mixture's last."""

@@ -26,7 +26,7 @@ AllOrSome = Annotated[
     Discriminator(shape_of),
     BeforeValidator(split_at_commas),
 ]
-Distribution = Literal["normal", "lognormal", "negative_lognormal", "triangular"]
+Distribution = Literal["normal", "lognormal", "negative_lognormal", "triangular", "uniform"]
 _DistributionWord = Annotated[
     Distribution,
     BeforeValidator(lambda word: "_".join(str(word).lower().replace("-", " ").split())),
@@ -52,9 +52,9 @@ class ModelSettings(Settings):
         {}, description="The distribution of each coefficient that differs between people."
     )
     correlated: AllOrSome = Field(
-        False, description="The normal coefficients that are correlated; true for all."
+        False, description="The normal and lognormal tastes that are correlated; true for all."
     )
-    draws: int = Field(500, ge=2, le=100_000, description="Draws for each respondent.")
+    draws: int | None = Field(None, ge=2, le=100_000, description="Draws for each respondent. Default: as many as needed.")
 
     @classmethod
     def __pydantic_init_subclass__(cls, **keywords: Any) -> None:

@@ -127,6 +127,16 @@ def _kernel(old: Json) -> tuple[Json, Shapes]:
     return _part(old), dict.fromkeys(names, ())
 
 
+def _slices(tastes: int, draws: int) -> list[list[int]]:
+    """Version 1 averaged over Sobol points, with bits flipped by multiples of the golden ratio."""
+    from scipy.stats import qmc
+
+    bits = math.ceil(math.log2(max(draws, 512)))
+    points = qmc.Sobol(tastes, scramble=False).random_base2(bits).T * 2**bits
+    flips = np.arange(1, tastes + 1) * ((math.sqrt(5) - 1) / 2) % 1 * 2**bits
+    return (points.astype(int) ^ flips.astype(int)[:, None]).tolist()
+
+
 def _tastes(old: Json) -> tuple[Json, Shapes]:
     joint = [taste["name"] for taste in old["tastes"] if taste["correlated"]]
     names = [
@@ -134,7 +144,7 @@ def _tastes(old: Json) -> tuple[Json, Shapes]:
         for name in (taste["name"] for taste in old["tastes"])
     ]
     names += [f"factor[{row},{column}]" for k, row in enumerate(joint) for column in joint[:k]]
-    part = _part(old | {"kind": "tastes"}, fewest_sets=512, flip=(math.sqrt(5) - 1) / 2)
+    part = _part(old | {"kind": "tastes"}, slices=_slices(len(old["tastes"]), old["draws"]))
     return part, dict.fromkeys(names, ())
 
 

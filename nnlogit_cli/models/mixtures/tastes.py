@@ -1,24 +1,27 @@
-"""Random tastes: coefficients that differ between people. R is the number of draws."""
+"""Random tastes: coefficients that differ between people. K tastes have R draws each."""
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 from typing import ClassVar
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats, Ints, stream
+from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import InputError, refuse
+from nnlogit_cli.models.mixtures.lattice import lattice
 from nnlogit_cli.models.parameters import Parameter, ParameterTable
 from nnlogit_cli.models.protocols import Mixture, Utility
 from nnlogit_cli.spec.consistency import unknown
 from nnlogit_cli.spec.model_settings import Distribution
 from nnlogit_cli.spec.selection import Request
 
-_BITS = 32
-_GOLDEN = (math.sqrt(5) - 1) / 2
 _LOG_SIGN = {"lognormal": 1.0, "negative_lognormal": -1.0}
+_BOUNDED = ("triangular", "uniform")
+_LARGEST_LOG = 50
+_SLICES = 256, 512  # that predictions average over: for one taste, and for more
 
 
 @dataclass(frozen=True)
@@ -33,17 +36,35 @@ class Taste:
         """The coefficient is this times exp(...); 0 where it is not lognormal."""
         return _LOG_SIGN.get(self.distribution, 0.0)
 
+    @property
+    def is_bounded(self) -> bool:
+        return self.distribution in _BOUNDED
+
+    def variates(self, z: Floats) -> tuple[Floats, Floats]:
+        """For a bounded taste: values with mean 0 and variance 1, and their slopes in normal z."""
+        from scipy.special import ndtr
+
+        tail = np.maximum(ndtr(-np.abs(z)), 1e-300)
+        density = np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi)
+        if self.distribution == "uniform":
+            return math.sqrt(3) * np.sign(z) * (1 - 2 * tail), 2 * math.sqrt(3) * density
+        root = np.sqrt(2 * tail)
+        return math.sqrt(6) * np.sign(z) * (1 - root), math.sqrt(6) * density / root
+
 
 @dataclass(frozen=True)
 class RandomTastes(Mixture):
     """A coefficient is its mean plus a row of a Cholesky factor times standard variates, or the
-    exponential of that. The parameters are the factor's diagonal, then its other entries."""
+    exponential of that. The parameters are the factor's diagonal, then its other entries.
+
+    Predictions average over the middles of equal slices of each distribution. All cases share them,
+    and a saved fit holds them, so it predicts the same beside any cases and with any later library.
+    """
 
     tastes: tuple[Taste, ...]
-    draws: int
+    draws: int | None  # for each respondent, in the likelihood; None until the fit has chosen
     seed: int
-    fewest_sets: int = 512  # that predictions average over
-    flip: float = _GOLDEN  # times a taste's number, it gives the bits to flip in those sets
+    slices: tuple[tuple[int, ...], ...]  # (K, S): each taste's slice in each set of the population
     kind: ClassVar[str] = "tastes"
     method: ClassVar[str] = "mixed"
 
@@ -54,17 +75,21 @@ class RandomTastes(Mixture):
         aliases = {p: (name, *utility.names_of(p, data)) for name, p in positions.items()}
         known = list(dict.fromkeys(name for pair in aliases.values() for name in pair))
         refuse(list(unknown(f"{where}.random", settings.random, "variable or coefficient", known)))
-        normal = [name for name, shape in settings.random.items() if shape == "normal"]
+        normal = [name for name, shape in settings.random.items() if shape not in _BOUNDED]
         joint = normal if settings.correlated is True else settings.correlated or ()
-        refuse(list(unknown(f"{where}.correlated", joint, "normal coefficient", normal)))
+        refuse(list(unknown(f"{where}.correlated", joint, "normal or lognormal coefficient", normal)))
         tastes = tuple(
             Taste(pair[0], position, settings.random[key], key in joint)
             for position, pair in aliases.items()
             if (key := next((name for name in pair if name in settings.random), None))
         )
         if settings.correlated and sum(taste.correlated for taste in tastes) < 2:
-            raise InputError(f"{where}.correlated: it needs two normal coefficients or more.")
-        return cls(tastes, settings.draws, request.seed)
+            raise InputError(f"{where}.correlated: it needs two normal or lognormal coefficients.")
+        slices = lattice(len(tastes), _SLICES[len(tastes) > 1])
+        # Turned, so that no set lies in the far tail of every taste at once.
+        turns = np.arange(len(tastes))[:, None] * round(0.382 * slices.shape[1])
+        slices = (slices + turns) % slices.shape[1]
+        return cls(tastes, settings.draws, request.seed, tuple(map(tuple, slices.tolist())))
 
     @cached_property
     def entries(self) -> tuple[Ints, Ints]:
@@ -86,66 +111,36 @@ class RandomTastes(Mixture):
     def positions(self) -> list[int]:
         return [taste.position for taste in self.tastes]
 
-    def factor(self, spread: Floats) -> Floats:
+    def factor(self, theta: Floats) -> Floats:
+        """From its own parameters, or from the model's, which end with them."""
         factor = np.zeros((len(self.tastes),) * 2)
-        factor[self.entries] = spread
+        factor[self.entries] = theta[-self.size :]
         return factor
 
-    def points(self, purpose: str | None, draws: int) -> Ints:
-        """(K, R): the first points of a Sobol sequence, as 32-bit fractions. With a purpose, the
-        sequence is scrambled."""
-        from scipy.stats import qmc
+    def drawn(self, theta: Floats, z: Floats) -> "Drawn":
+        """From the model's theta, and standard normal z (..., K, R)."""
+        return Drawn(self, theta, z)
 
-        random = stream(self.seed, purpose or "")
-        sobol = qmc.Sobol(len(self.tastes), scramble=bool(purpose), bits=_BITS, rng=random)
-        fractions = sobol.random_base2(math.ceil(math.log2(draws)))[:draws]
-        return np.ascontiguousarray((fractions.T * 2.0**_BITS).astype(np.uint32))
-
-    def shifts(self, purpose: str, people: int) -> Ints:
-        """(G, K, 1): bits to flip in the points, to give each person a Sobol set of their own."""
-        shape = (people, len(self.tastes), 1)
-        return stream(self.seed, purpose, 1).integers(2**_BITS, size=shape, dtype=np.uint32)
-
-    def variates(self, points: Ints) -> Floats:
-        """(..., K, R), each with mean 0 and variance 1."""
-        from scipy.special import ndtri
-
-        values = (points + 0.5) / 2.0**_BITS
-        for k, taste in enumerate(self.tastes):
-            u = values[..., k, :]
-            if taste.distribution == "triangular":
-                u[...] = np.sign(u - 0.5) * (1 - np.sqrt(1 - np.abs(2 * u - 1))) * math.sqrt(6)
-            else:
-                ndtri(u, out=u)
-        return values
-
-    @cached_property
-    def population_variates(self) -> Floats:
-        """The variates that predictions average over: for each taste, the middles of R equal
-        slices of its distribution. All cases share them, and no random numbers go into them, so a
-        saved fit predicts the same beside any other cases and with any later library."""
-        bits = math.ceil(math.log2(max(self.draws, self.fewest_sets)))
-        flips = (np.arange(1, len(self.tastes) + 1) * self.flip % 1 * 2**bits).astype(np.uint32)
-        return self.variates(
-            self.points(None, 2**bits) ^ (2 * flips[:, None] + 1 << _BITS - bits - 1)
-        )
+    def placed_scores(self, size: int, of_means: Floats, of_factor: Floats) -> Floats:
+        """(G, P), from the scores of the means (G, K) and of the factor's cells (G, K, K)."""
+        scores = np.zeros((len(of_means), size))
+        scores[:, self.positions] = of_means
+        scores[:, -self.size :] = of_factor[:, *self.entries]
+        return scores
 
     @property
     def set_count(self) -> int:
-        return self.population_variates.shape[1]
+        return len(self.slices[0])
+
+    @cached_property
+    def _population_z(self) -> Floats:
+        middles = (np.arange(self.set_count) + 0.5) / self.set_count
+        return np.array([*map(NormalDist().inv_cdf, middles)])[np.array(self.slices)]
 
     def population(self, beta: Floats, theta: Floats) -> Floats:
         sets = np.tile(beta, (self.set_count, 1))
-        sets[:, self.positions] = self.coefficients(beta, theta, self.population_variates).T
+        sets[:, self.positions] = self.drawn(np.append(beta, theta), self._population_z).values.T
         return sets
-
-    def coefficients(self, beta: Floats, spread: Floats, variates: Floats) -> Floats:
-        """(..., K, R)"""
-        drawn = beta[self.positions, None] + self.factor(spread) @ variates
-        for k, taste in enumerate(self.tastes):
-            if taste.log_sign:
-                drawn[..., k, :] = taste.log_sign * np.exp(np.minimum(drawn[..., k, :], 50))
-        return drawn
 
     def describe(self, spread: Floats) -> dict[str, float]:
         factor, names = self.factor(spread), [taste.name for taste in self.tastes]
@@ -155,3 +150,39 @@ class RandomTastes(Mixture):
         for k, m in list(zip(*self.entries, strict=True))[len(names) :]:
             named[f"corr[{names[m]},{names[k]}]"] = float(covariance[k, m] / (sd[k] * sd[m] or 1))
         return named
+
+
+class Drawn:
+    """The coefficients (..., K, R) at some z, and the ways back from slopes in them."""
+
+    def __init__(self, tastes: RandomTastes, theta: Floats, z: Floats) -> None:
+        self._tastes, self._size, self._factor = tastes, len(theta), tastes.factor(theta)
+        self._variates, self._rates = z, {}
+        if bounded := [k for k, taste in enumerate(tastes.tastes) if taste.is_bounded]:
+            self._variates = z.copy()
+        for k in bounded:
+            self._variates[..., k, :], self._rates[k] = tastes.tastes[k].variates(z[..., k, :])
+        self.values = self._factor @ self._variates
+        self.values += theta[tastes.positions, None]
+        self._logged = [k for k, taste in enumerate(tastes.tastes) if taste.log_sign]
+        for k in self._logged:
+            logs = np.minimum(self.values[..., k, :], _LARGEST_LOG)
+            self.values[..., k, :] = tastes.tastes[k].log_sign * np.exp(logs)
+
+    def _before_logs(self, slopes: Floats) -> Floats:
+        if self._logged:
+            slopes = slopes.copy()
+            slopes[:, self._logged] *= self.values[:, self._logged]
+        return slopes
+
+    def slopes_in_z(self, slopes: Floats) -> Floats:
+        found = self._factor.T @ self._before_logs(slopes)
+        for k, rate in self._rates.items():
+            found[:, k] *= rate
+        return found
+
+    def scores(self, slopes: Floats) -> Floats:
+        """(G, P): in the model's parameters, summed over the draws."""
+        slopes = self._before_logs(slopes)
+        of_factor = slopes @ self._variates.mT
+        return self._tastes.placed_scores(self._size, slopes.sum(axis=2), of_factor)

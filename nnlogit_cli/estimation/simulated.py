@@ -1,0 +1,126 @@
+"""Maximum simulated likelihood: draws are placed, climbed on, and placed again in greater number."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from nnlogit_cli.arrays import Floats, stream
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.estimation.covariance import covariances, inverse_among
+from nnlogit_cli.estimation.draws import Draws
+from nnlogit_cli.estimation.integral import Integral
+from nnlogit_cli.estimation.likelihood import Likelihood, Point
+from nnlogit_cli.estimation.newton import newton_step
+from nnlogit_cli.estimation.panel import Panel
+from nnlogit_cli.estimation.posteriors import Posteriors, find_posteriors, matched_posteriors
+from nnlogit_cli.estimation.quadrature import Rules
+from nnlogit_cli.estimation.quasi_newton import bfgs
+from nnlogit_cli.estimation.simulation_error import RATE, SimulationError, simulation_error
+from nnlogit_cli.models.mixtures.tastes import RandomTastes
+from nnlogit_cli.models.model import Model
+
+ROUGH_DRAWS = 32
+SETTLED = 1e-4  # twice the gain left in the log-likelihood: a hundredth of a standard error
+_MOST_DRAWS = 16_384
+_MOST_VALUES = 400_000_000  # cases times alternatives times draws, unless `draws` asks for more
+_ROUNDS, _STEPS = 40, 8
+_NEAR = 0.5  # draws serve where a round gained less than this
+
+
+def tastes_of(model: Model) -> RandomTastes:
+    assert isinstance(model.mixture, RandomTastes)
+    return model.mixture
+
+
+@dataclass(frozen=True)
+class Maximum:
+    point: Point
+    log_likelihood: float
+    draws: int
+    covariances: dict[str, Floats]
+    error: SimulationError | None  # None where the climb ran away
+
+
+class Simulation:
+    """One model on one sample. It keeps the last posteriors and curvature, to start from."""
+
+    def __init__(self, model: Model, data: ChoiceData) -> None:
+        self.model, self.data, self.tastes = model, data, tastes_of(model)
+        self.panel = Panel(model, data)
+        self.posteriors: Posteriors | None = None
+        self.inverse: Floats | None = None
+        self.pilot: Likelihood | None = None  # draws near enough to the maximum to place others by
+
+    def rules(self, draws: int) -> Rules:
+        random = stream(self.tastes.seed, "draws", draws)
+        return Rules.drawn(len(self.panel), len(self.tastes.tastes), draws, random)
+
+    def placed(self, theta: Floats, rules: Rules) -> Likelihood:
+        if self.posteriors and self.pilot:
+            self.posteriors = matched_posteriors(self.pilot, theta, self.posteriors)
+        else:
+            self.posteriors = find_posteriors(self.panel, self.tastes, theta, self.posteriors)
+        draws = Draws(self.tastes, theta, self.posteriors, rules)
+        likelihood = Likelihood(self.model, self.data, Integral(self.panel, draws))
+        self.pilot = self.pilot and likelihood
+        return likelihood
+
+    def climb(
+        self, theta: Floats, rules: Rules, gain: float, runs_away: Callable[[Floats], object]
+    ) -> tuple[Floats, Likelihood]:
+        """In short rounds, since draws serve only near where they were placed."""
+        # The more people, the less a gain in the log-likelihood moves each one's posterior.
+        table, near = self.model.parameters, max(_NEAR, len(self.panel) / 200)
+        for _ in range(_ROUNDS):
+            likelihood = self.placed(theta, rules)
+            if self.inverse is None:
+                outer = likelihood.scored(theta).hessian
+                self.inverse = inverse_among(outer + 0.01 * np.diag(np.diag(outer)), table.free)
+            with np.errstate(all="ignore"):  # a value that is not finite is no rise
+                end = bfgs(likelihood, theta[None], self.inverse[None], gain, table, _STEPS, patience=1)
+            step, theta, self.inverse = end.theta[0] - theta, end.theta[0], end.inverse[0]
+            distance = step @ np.linalg.pinv(self.inverse, hermitian=True) @ step / 2
+            if (end.converged[0] and distance < near) or runs_away(theta):
+                break
+        return theta, likelihood
+
+    def maximise(self, theta: Floats, runs_away: Callable[[Floats], object]) -> Maximum:
+        """On the draws that the settings state, or else on enough of them."""
+        stated, few = self.tastes.draws, ROUGH_DRAWS * (1 if len(self.tastes.tastes) < 3 else 8)
+        most = min(_MOST_DRAWS, max(_MOST_VALUES // self.data.available.size, 2 * ROUGH_DRAWS))
+        first = max(min(few, (stated or most) // 2), 2)
+        if first > ROUGH_DRAWS:
+            theta = self.climb(theta, self.rules(ROUGH_DRAWS), 0.05, runs_away)[0]
+        found = self._on(first, theta, None, runs_away)
+        while found.error:
+            wanted = stated or min(found.error.draws_needed(found.draws), most)
+            if found.draws > first and wanted <= found.draws:
+                break
+            found = self._on(stated or max(wanted, 2 * first), found.point.theta, found, runs_away)
+            if stated:
+                break
+        return found
+
+    def _on(
+        self, draws: int, theta: Floats, last: Maximum | None, runs_away: Callable[[Floats], object]
+    ) -> Maximum:
+        table, rules = self.model.parameters, self.rules(draws)
+        theta, likelihood = self.climb(theta, rules, SETTLED if last else 0.01, runs_away)
+        point, self.pilot = likelihood.point(theta, with_meats=True), likelihood
+        value = point.value + table.penalty @ theta**2 / 2
+        if runs_away(theta) or not np.isfinite(point.hessian).all():
+            return Maximum(point, value, draws, {}, None)
+        self.inverse = inverse_among(point.hessian, table.free)
+        found = covariances(point.hessian, point.meats, table.inside(theta))
+        errors = _change_in_errors(last, found, draws) if last else 0.0
+        error = simulation_error(likelihood, theta, found, len(rules.nodes), errors)
+        return Maximum(point, value, draws, found, error)
+
+
+def _change_in_errors(last: Maximum, found: dict[str, Floats], draws: int) -> float:
+    """The part of it that the later, larger set of draws may be to blame for."""
+    before, after = (np.diag([*own.values()][-1]) for own in (last.covariances, found))
+    both = (before > 0) & (after > 0)
+    change = np.max(np.abs(np.log(before[both] / after[both])) / 2, initial=0)
+    return float(change * (last.draws / (last.draws + draws)) ** RATE)
