@@ -133,6 +133,7 @@ Results use these names, as do `fixed` and `random` for the coefficients that th
 | `purpose=work[car]` | A level of a `category()`. |
 | `lambda[ground]` | A nest's parameter; `lambda` with `shared_lambda`. |
 | `sd[time]` | The spread of a random coefficient. |
+| `mean[time,income]` | How the mean of a random coefficient depends on a characteristic. |
 | `corr[time,cost]` | The correlation of two random coefficients. |
 | `node1<-time`, `node1 threshold`, `output<-node1` | The weights of an NN logit. |
 

@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from nnlogit_cli.analysis import Z95
+from nnlogit_cli.analysis.over_people import over_people
 from nnlogit_cli.analysis.part_worths import priced_effects
 from nnlogit_cli.analysis.segments import find_segments, is_close, is_explained
 from nnlogit_cli.analysis.shifts import Effect, WholeEffect
-from nnlogit_cli.analysis.slopes import Slopes, evenly, has_errors, is_network
+from nnlogit_cli.analysis.slopes import Slopes, evenly, has_errors, is_network, slopes_of
 from nnlogit_cli.arrays import Bools, Floats, quantiles
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.result import Fit
@@ -39,6 +40,8 @@ class RatioResult:
     p75: Omitted[float] = None
     p95: Omitted[float] = None
     wrong_sign_share: Omitted[float] = None  # where `signs` has both of its parts
+    mean: Omitted[float] = None  # over people, where the bottom cannot be 0
+    mean_se: Omitted[float] = None
     over: Omitted[str] = None  # what it differs between: cases, people, or both
 
 
@@ -205,12 +208,33 @@ class _Ratio:
             found = replace(found, over=" and ".join(over))
             found = replace(found, wrong_sign_share=float(wrong) if self.sign else None)
         fit = self.slopes.fit
+        if is_alike and "people" in over:
+            found = self._over_people(found, counted)
         if not np.isfinite(median) or not (has_errors(fit) or fit.not_estimable):
             return found
         near = is_close(self._values, median)
         if weights[near].sum() < _ATOM * mass.sum():
             near = (self._values >= p40) & (self._values <= p60) & np.isfinite(self._values)
         return self._with_errors(found, weights * near)
+
+    def _over_people(self, found: RatioResult, counted: Bools) -> RatioResult:
+        """It is the same in all these cases, so one of them can be worked out for many people."""
+        j, n = np.unravel_index(counted.argmax(), counted.shape)
+        fit, case = self.slopes.fit, self.slopes.cases[int(n) : int(n) + 1]
+        lenders = np.eye(len(counted))[j]
+        if self._lenders is not None and not self.bottom.alternatives[j]:
+            lenders = self._lenders[:, min(n, self._lenders.shape[1] - 1)]
+
+        def parts(sets: Floats) -> tuple[Floats, Floats]:
+            top, bottom = (slopes_of(fit, sets, e, case)[..., 0] for e in (self.top, self.bottom))
+            return self.times * top[:, j], bottom @ lenders
+
+        if not (exact := over_people(fit, parts)):
+            return found
+        p05, p25, _, median, _, p75, p95 = np.quantile(exact.values, _LEVELS).tolist()
+        wrong = float(np.mean(exact.values * self.sign * self.times < 0)) if self.sign else None
+        found = replace(found, estimate=median, p05=p05, p25=p25, median=median, p75=p75, p95=p95)
+        return replace(found, wrong_sign_share=wrong, mean=exact.mean, mean_se=exact.mean_se)
 
     def _with_errors(self, found: RatioResult, near: Floats) -> RatioResult | None:
         """A median moves as the values `near` it do on average. None if it is not estimable."""

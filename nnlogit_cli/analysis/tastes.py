@@ -2,10 +2,13 @@
 
 import numpy as np
 
+from nnlogit_cli.analysis.slopes import has_errors
+from nnlogit_cli.arrays import Floats
+from nnlogit_cli.data.levers import money
 from nnlogit_cli.data.survey import Survey
+from nnlogit_cli.estimation.delta_method import delta_errors
 from nnlogit_cli.estimation.respondents import conditional_means
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.models.utilities import Linear
 from nnlogit_cli.records import Omitted, record
 
 
@@ -18,6 +21,8 @@ class Taste:
     median: float
     share_positive: float
     wrong_sign_share: float | None
+    mean_se: float | None = None
+    sd_se: float | None = None
 
 
 @record
@@ -30,26 +35,34 @@ class ConditionalMeans:
 
 
 def tastes(fit: Fit, survey: Survey) -> list[Taste]:
-    mixing, utility = fit.model.mixing, fit.model.utility
-    if not mixing or not isinstance(utility, Linear):
+    model, mixture = fit.model, fit.model.mixture
+    if not mixture or not (spreads := mixture.distributions(fit.theta)):
         return []
-    named, drawn, found = fit.model.describe(fit.theta), fit.model.coefficients(fit.theta), []
-    for taste in mixing.tastes:
-        mean, sd, values = named[taste.name], named[f"sd[{taste.name}]"], drawn[:, taste.position]
-        if taste.log_sign:
-            with np.errstate(over="ignore"):
-                size = np.exp(mean + sd**2 / 2)
-                mean, sd = taste.log_sign * size, size * np.sqrt(np.expm1(sd**2))
-        sign = survey.spec.sign(utility.terms[taste.position].feature(survey.data).name)
+
+    def moments(theta: Floats) -> Floats:
+        return np.array([(own.mean, own.sd) for own in mixture.distributions(theta)])
+
+    errors = np.zeros((len(spreads), 2))
+    if has_errors(fit) and fit.covariance is not None:
+        with np.errstate(all="ignore"):
+            errors = delta_errors(moments, fit.theta, fit.covariance)
+    found = []
+    for own, position, (mean_se, sd_se) in zip(spreads, mixture.positions, errors, strict=True):
+        names = model.parameters.name_at(position), *model.utility.names_of(position, survey.data)
+        sign = next(filter(None, map(survey.spec.sign, names)), 0)
+        if names[0].startswith("wtp["):
+            sign *= -survey.spec.sign(money(survey.spec) or "")
         found.append(
             Taste(
-                name=taste.name,
-                distribution=taste.distribution,
-                mean=mean,
-                sd=sd,
-                median=float(np.median(values)),
-                share_positive=float(np.mean(values > 0)),
-                wrong_sign_share=float(np.mean(values * sign < 0)) if sign else None,
+                name=names[0],
+                distribution=own.shape,
+                mean=own.mean,
+                sd=own.sd,
+                median=own.median,
+                share_positive=own.share_positive,
+                wrong_sign_share={-1: own.share_positive, 1: 1 - own.share_positive}.get(sign),
+                mean_se=float(mean_se) or None,
+                sd_se=float(sd_se) or None,
             )
         )
     return found
@@ -57,11 +70,10 @@ def tastes(fit: Fit, survey: Survey) -> list[Taste]:
 
 def respondent_tastes(fit: Fit, survey: Survey) -> list[ConditionalMeans]:
     """`survey` holds the rows that it was fitted to."""
-    data, mixing = survey.data, fit.model.mixing
-    assert mixing
-    names = [taste.name for taste in mixing.tastes]
-    rows = conditional_means(fit, data).tolist()
-    means = [dict(zip(names, row, strict=True)) for row in rows]
+    data, model = survey.data, fit.model
+    assert model.mixture
+    names = [model.parameters.name_at(position) for position in model.mixture.positions]
+    means = [dict(zip(names, row, strict=True)) for row in conditional_means(fit, data).tolist()]
     first = np.unique(data.units(), return_index=True)[1]
     if survey.respondents and data.respondent is not None:
         ids = [survey.respondents[rank] for rank in data.respondent[first]]

@@ -139,7 +139,9 @@ class Conditional:
 class RespondentTerms:
     """At one theta. Where only the sets' weights can change, `given` is just the values."""
 
-    def __init__(self, weight: Floats, sets: Sets, given: Conditional | Floats, without: Any = slice(0)) -> None:
+    def __init__(
+        self, weight: Floats, sets: Sets, given: Conditional | Floats, without: Any = slice(0)
+    ) -> None:
         self.weight, self.sets, self._given = weight, sets, given
         joint = (given.values if isinstance(given, Conditional) else given) + sets.log_weights
         joint[:, without] = -np.inf

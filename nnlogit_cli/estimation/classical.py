@@ -35,7 +35,7 @@ def fit_classical(data: ChoiceData, request: Request) -> Fit:
 
 
 def _fit(data: ChoiceData, request: Request) -> Fit:
-    model = replace(Model.build(request, data), mixture=None)
+    model = Model.build(request, data, mixed=False)
     identification.require_parts(request, model, data)
     model, point, converged = maximise(model, data, request)
     if not (model.utility.is_linear_in_parameters or request.in_fold):

@@ -6,8 +6,8 @@ changes their weights. Where they say little, the draws move with it and keep th
 way has the less noise in its own case, and the first needs no pass through the choices.
 """
 
-from typing import Any
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -111,6 +111,9 @@ class _Sets:
         found -= crossed * along.T + along * crossed.T
         found -= (moves.T @ moves) * moments[np.ix_(columns, columns)]
         whole = len(self._theta)
-        places, hessian = np.r_[tastes.positions, whole - tastes.size : whole], np.zeros((whole,) * 2)
+        places, hessian = (
+            np.r_[tastes.positions, whole - tastes.size : whole],
+            np.zeros((whole,) * 2),
+        )
         hessian[np.ix_(places, places)] = found
         return hessian

@@ -31,7 +31,9 @@ class Integral:
                     given = self._given(index, group, theta, sets)
                 yield row, group.people, RespondentTerms(group.weight, sets, given)
 
-    def _given(self, index: int, group: Respondents, theta: Floats, sets: Sets) -> Conditional | Floats:
+    def _given(
+        self, index: int, group: Respondents, theta: Floats, sets: Sets
+    ) -> Conditional | Floats:
         if self.moving.any():
             return group.conditional(theta, sets.values)
         values = group.in_single_precision().conditional(theta, sets.values).values

@@ -14,7 +14,6 @@ from nnlogit_cli.estimation.covariance import Meats
 from nnlogit_cli.estimation.integral import Integral
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.outcomes import Outcome, outcome_of
-from nnlogit_cli.models.protocols import SetSource
 
 _KEPT_VALUES = 8_000_000  # a linear utility's inputs are quick to make, and kept only up to this
 _STEP = 1e-4  # of the distance over which a parameter changes the mean case's log-likelihood by 1

@@ -12,7 +12,7 @@ from nnlogit_cli.estimation import identification
 from nnlogit_cli.estimation.centring import fit_centred
 from nnlogit_cli.estimation.classical import fit_classical
 from nnlogit_cli.estimation.integral import Integral
-from nnlogit_cli.estimation.likelihood import Likelihood, Point
+from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.newton import newton_step
 from nnlogit_cli.estimation.plans import Plan, single
 from nnlogit_cli.estimation.result import Fit
@@ -32,6 +32,7 @@ def plan(request: Request, cases: int) -> Plan[Fit]:
 def integral(fit: Fit, data: ChoiceData) -> Integral | None:
     simulation = Simulation(fit.model, data)
     draws = max(simulation.tastes.draws or 0, 2 * ROUGH_DRAWS)
+    simulation.pilot = simulation.placed(fit.theta, simulation.rules(draws // 2))
     return simulation.placed(fit.theta, simulation.rules(draws)).integral
 
 
@@ -44,12 +45,12 @@ def _fit(data: ChoiceData, request: Request) -> Fit:
     plain = _plain(data, request, model)
     model, units = replace(model, held=plain.model.held), _units(plain, data)
     simulation, runaway = Simulation(model, data), partial(_runaway, model, units)
-    theta = _start(model, plain.theta, units)
+    theta = _start(model, plain, units)
     if (every := len(simulation.panel) // _SAMPLE) >= 4:
         sample = Simulation(model, data.sample(simulation.panel.units % every == 0))
         rough = sample.climb(theta, sample.rules(ROUGH_DRAWS), 0.05, runaway)[0]
         theta = theta if runaway(rough) else rough
-    found = simulation.maximise(theta, runaway)
+    found = simulation.maximise(theta, runaway, request.in_fold)
     model = replace(model, mixture=replace(simulation.tastes, draws=found.draws))
     fit = Fit(
         model,
@@ -75,8 +76,11 @@ def _units(plain: Fit, data: ChoiceData) -> Floats:
     return 1 / np.sqrt(np.where(variance > 0, variance, 1))
 
 
-def _start(model: Model, plain: Floats, units: Floats) -> Floats:
-    theta = np.clip(np.append(plain, np.zeros(tastes_of(model).size)), *model.parameters.usual)
+def _start(model: Model, fit: Fit, units: Floats) -> Floats:
+    theta, plain = model.parameters.start.copy(), fit.theta
+    theta[: fit.model.utility.size] = plain[fit.model.utility_part]
+    theta[model.kernel_part] = plain[fit.model.kernel_part]
+    theta = np.clip(theta, *model.parameters.usual)
     for k, taste in enumerate(tastes_of(model).tastes, model.mixture_part.start):
         p = taste.position
         theta[k] = 0.5 if taste.log_sign else 0.5 * max(abs(plain[p]), units[p])

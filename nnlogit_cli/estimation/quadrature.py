@@ -25,7 +25,9 @@ class Rules:
     log_weights: Floats  # (M, R)
 
     @classmethod
-    def drawn(cls, people: int, dimensions: int, count: int, random: np.random.Generator) -> "Rules":
+    def drawn(
+        cls, people: int, dimensions: int, count: int, random: np.random.Generator
+    ) -> "Rules":
         """One for each person or, for very many, a pool that they share."""
         rules = min(people, max(_FEWEST_RULES, _POOL_VALUES // (dimensions * count)))
         half = (count + 1) // 2

@@ -29,4 +29,6 @@ def conditional_means(fit: Fit, data: ChoiceData) -> Floats:
     means = np.empty((len(likelihood.integral.panel), len(fit.model.mixture.positions)))
     for _, people, terms in likelihood.terms(fit.theta[None]):
         means[people] = np.matvec(terms.sets.values, terms.share)
-    return means
+    utility, first = fit.model.utility, data[np.unique(data.units(), return_index=True)[1]]
+    theta, positions = fit.theta[fit.model.utility_part], fit.model.mixture.positions
+    return utility.of_people(theta, utility.inputs(first), positions, means[..., None])[..., 0]

@@ -1,4 +1,4 @@
-"""Maximum simulated likelihood: draws are placed, climbed on, and placed again in greater number."""
+"""Maximum simulated likelihood: draws are placed, climbed on, and placed again, ever more."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +11,6 @@ from nnlogit_cli.estimation.covariance import covariances, inverse_among
 from nnlogit_cli.estimation.draws import Draws
 from nnlogit_cli.estimation.integral import Integral
 from nnlogit_cli.estimation.likelihood import Likelihood, Point
-from nnlogit_cli.estimation.newton import newton_step
 from nnlogit_cli.estimation.panel import Panel
 from nnlogit_cli.estimation.posteriors import Posteriors, find_posteriors, matched_posteriors
 from nnlogit_cli.estimation.quadrature import Rules
@@ -26,6 +25,8 @@ _MOST_DRAWS = 16_384
 _MOST_VALUES = 400_000_000  # cases times alternatives times draws, unless `draws` asks for more
 _ROUNDS, _STEPS = 40, 8
 _NEAR = 0.5  # draws serve where a round gained less than this
+
+RunsAway = Callable[[Floats], object]
 
 
 def tastes_of(model: Model) -> RandomTastes:
@@ -67,7 +68,7 @@ class Simulation:
         return likelihood
 
     def climb(
-        self, theta: Floats, rules: Rules, gain: float, runs_away: Callable[[Floats], object]
+        self, theta: Floats, rules: Rules, gain: float, runs_away: RunsAway
     ) -> tuple[Floats, Likelihood]:
         """In short rounds, since draws serve only near where they were placed."""
         # The more people, the less a gain in the log-likelihood moves each one's posterior.
@@ -78,33 +79,33 @@ class Simulation:
                 outer = likelihood.scored(theta).hessian
                 self.inverse = inverse_among(outer + 0.01 * np.diag(np.diag(outer)), table.free)
             with np.errstate(all="ignore"):  # a value that is not finite is no rise
-                end = bfgs(likelihood, theta[None], self.inverse[None], gain, table, _STEPS, patience=1)
+                end = bfgs(
+                    likelihood, theta[None], self.inverse[None], gain, table, _STEPS, patience=1
+                )
             step, theta, self.inverse = end.theta[0] - theta, end.theta[0], end.inverse[0]
             distance = step @ np.linalg.pinv(self.inverse, hermitian=True) @ step / 2
             if (end.converged[0] and distance < near) or runs_away(theta):
                 break
         return theta, likelihood
 
-    def maximise(self, theta: Floats, runs_away: Callable[[Floats], object]) -> Maximum:
-        """On the draws that the settings state, or else on enough of them."""
+    def maximise(self, theta: Floats, runs_away: RunsAway, is_rough: bool) -> Maximum:
+        """On the draws that the settings state, or else on enough of them. A rough fit, as in a
+        fold, reports no errors and takes the fewest."""
         stated, few = self.tastes.draws, ROUGH_DRAWS * (1 if len(self.tastes.tastes) < 3 else 8)
         most = min(_MOST_DRAWS, max(_MOST_VALUES // self.data.available.size, 2 * ROUGH_DRAWS))
         first = max(min(few, (stated or most) // 2), 2)
+        most = stated or (2 * first if is_rough else most)
         if first > ROUGH_DRAWS:
             theta = self.climb(theta, self.rules(ROUGH_DRAWS), 0.05, runs_away)[0]
         found = self._on(first, theta, None, runs_away)
-        while found.error:
-            wanted = stated or min(found.error.draws_needed(found.draws), most)
-            if found.draws > first and wanted <= found.draws:
+        while found.error and found.draws < most:
+            draws = stated or min(max(found.error.draws_needed(found.draws), 2 * first), most)
+            if draws == found.draws or (found.draws > 2 * first and found.error.is_hopeless):
                 break
-            found = self._on(stated or max(wanted, 2 * first), found.point.theta, found, runs_away)
-            if stated:
-                break
+            found = self._on(draws, found.point.theta, found, runs_away)
         return found
 
-    def _on(
-        self, draws: int, theta: Floats, last: Maximum | None, runs_away: Callable[[Floats], object]
-    ) -> Maximum:
+    def _on(self, draws: int, theta: Floats, last: Maximum | None, runs_away: RunsAway) -> Maximum:
         table, rules = self.model.parameters, self.rules(draws)
         theta, likelihood = self.climb(theta, rules, SETTLED if last else 0.01, runs_away)
         point, self.pilot = likelihood.point(theta, with_meats=True), likelihood

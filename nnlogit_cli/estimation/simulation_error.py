@@ -28,6 +28,11 @@ class SimulationError:
     def _sizes(self) -> Floats:
         return np.array([self.log_likelihood, self.estimates, self.errors])
 
+    @property
+    def is_hopeless(self) -> bool:
+        """As where the likelihood is flat, which no number of draws would mend."""
+        return not self.estimates < 0.5
+
     def draws_needed(self, draws: int) -> int:
         """As many, if they were enough."""
         excess = float(np.max(np.nan_to_num(self._sizes, nan=1e3) * _MARGINS / _LIMITS))

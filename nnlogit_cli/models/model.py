@@ -30,18 +30,16 @@ class Model:
     held: Mapping[str, float] = field(default_factory=dict)  # penalties that keep these finite
 
     @classmethod
-    def build(cls, request: Request, data: ChoiceData) -> "Model":
-        """`data` are the training rows."""
-        utility = registry.utility_class(request).build(request, data)
-        kernel, mixture = registry.kernel_class(request), registry.mixture_class(request)
-        model = cls(
-            utility,
-            kernel.build(request, data),
-            mixture.build(request, utility, data) if mixture else None,
-            request.settings.fixed,
-        )
+    def build(cls, request: Request, data: ChoiceData, mixed: bool = True) -> "Model":
+        """`data` are the training rows. Unless `mixed`, any mixture is checked and left out."""
+        utility = plain = registry.utility_class(request).build(request, data)
+        kernel, mixture = registry.kernel_class(request).build(request, data), None
+        if kind := registry.mixture_class(request):
+            mixture = kind.build(request, utility, data)
+            utility = mixture.around(utility, request, data)
+        model = cls(utility, kernel, mixture, request.settings.fixed)
         _check(model, request)
-        return model
+        return model if mixed else cls(plain, kernel, None, request.settings.fixed)
 
     @property
     def parts(self) -> list[Part]:

@@ -19,6 +19,7 @@ from nnlogit_cli.arrays import Bools, Floats, Ints, central_differences
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.models.design import Design
 from nnlogit_cli.models.diagram import Diagram
+from nnlogit_cli.models.mixtures.distributions import Marginal
 from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.personal import Additive, OneByOne, PersonalUtility
 from nnlogit_cli.spec.selection import Request
@@ -176,6 +177,12 @@ class Utility(Part, Protocol):
         if self.is_linear_in(positions):
             return Additive(self, inputs, people, positions, theta)
         return OneByOne(self, inputs, people, positions)
+
+    def of_people(
+        self, theta: Floats, inputs: Inputs, positions: list[int], values: Floats
+    ) -> Floats:
+        """A mixture's values (G, K, R) as those people have them, from a case of each."""
+        return values
 
     def names_of(self, position: int, data: ChoiceData) -> tuple[str, ...]:
         """Further names by which `random` may mean this parameter, such as its variable's."""
@@ -343,3 +350,20 @@ class Mixture(Part, Protocol):
     def set_weights(self, theta: Floats, data: ChoiceData) -> Floats | float:
         """(S, 1, n): the share of each set among people like those of each case."""
         return 1 / self.set_count
+
+    def around(self, utility: Utility, request: Request, data: ChoiceData) -> Utility:
+        """The utility, with any terms that the mixture adds to it."""
+        return utility
+
+    def distributions(self, theta: Floats) -> list[Marginal]:
+        """Of each parameter that differs, if they are continuous. `theta` is the whole model's."""
+        return []
+
+    def even_sets(self, theta: Floats, among: list[int]) -> Floats | None:
+        """Many equally likely thetas, in which these of its `positions` vary as they do between
+        people. None where `population` is exact."""
+        return None
+
+    def quadrature(self, theta: Floats, among: list[int]) -> tuple[Floats, Floats]:
+        """Such thetas with weights, for an exact mean. Only one with `even_sets` is asked."""
+        raise NotImplementedError

@@ -18,6 +18,7 @@ PARTS: dict[str, dict[str, type | str]] = {
         "wtp space": "utilities.wtp_space.WtpSpace",
         "formula": "utilities.formula.Formula",
         "linear formula": "utilities.formula.LinearFormula",
+        "varying means": "utilities.varying_means.VaryingMeans",
         "nn1": "utilities.nn_logit.NnLogit",
         "nn2": "utilities.nn_logit.NnLogit",
         "ann": "utilities.ann.Ann",

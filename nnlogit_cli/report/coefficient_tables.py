@@ -1,6 +1,7 @@
 """The tables of coefficients and of random tastes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from nnlogit_cli.analysis.coefficients import Coefficient, is_identified
 from nnlogit_cli.analysis.model_result import ModelResult
@@ -72,6 +73,7 @@ def tastes(name: str, tastes: list[Taste]) -> Table:
         column("coefficient", lambda taste: taste.name),
         ("distribution", lambda taste: taste.distribution.replace("_", " ")),
         column("mean", lambda taste: taste.mean, figure),
+        column("error", lambda taste: taste.mean_se, figure, 3),
         column("sd", lambda taste: taste.sd, figure),
         column("median", lambda taste: taste.median, figure),
         column("above 0", lambda taste: taste.share_positive, percent),
@@ -130,10 +132,23 @@ def _references(models: list[ModelResult]) -> Iterator[str]:
         yield text if len(own) == len(models) else f"In {listing(own)}: {text[0].lower()}{text[1:]}"
 
 
+def _on_one_scale(model: ModelResult) -> dict[str, Coefficient]:
+    """With each lognormal taste's own mean and sd."""
+    named = {coefficient.name: coefficient for coefficient in model.coefficients}
+    for taste in model.tastes or ():
+        own = {
+            taste.name: (taste.mean, taste.mean_se),
+            f"sd[{taste.name}]": (taste.sd, taste.sd_se),
+        }
+        for name, (estimate, se) in own.items() if "lognormal" in taste.distribution else ():
+            named[name] = replace(named[name], estimate=estimate, se=se)
+    return named
+
+
 def side_by_side(title: str, models: list[ModelResult]) -> Table:
     """Hensher & Ton's Table 6: each estimate with its error beneath."""
     models = [model for model in models if model.coefficients]
-    each = [{c.name: c for c in model.coefficients} for model in models]
+    each = list(map(_on_one_scale, models))
     rows: list[list[str]] = []
     for name in dict.fromkeys(name for own in each for name in own):
         rows.append([name, *(_estimate(own[name]) if name in own else "" for own in each)])
@@ -148,6 +163,8 @@ def side_by_side(title: str, models: list[ModelResult]) -> Table:
         beneath.append(column("normalisation", lambda m: m.normalisation))
     footer = [[head, *(cell(model) for model in models)] for head, cell in beneath]
     notes = ["Standard errors are in brackets."]
+    if any("lognormal" in taste.distribution for model in models for taste in model.tastes or ()):
+        notes.append("A lognormal's mean and sd are its own here, not those of its log.")
     notes += _references(models)
     if marked := [model.label for model in models if not model.utility_maximising]:
         notes.append(f"Not consistent with utility maximisation: {listing(marked)}.")

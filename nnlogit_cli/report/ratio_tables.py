@@ -31,6 +31,7 @@ def tables(models: list[ModelResult]) -> Iterator[Table]:
     rows.sort(key=lambda row: stems.index(_stem(row)))
     yield _ratios([row for row in rows if not row.ratio.over])
     yield _ratios([row for row in rows if row.ratio.over])
+    yield _means([row for row in rows if row.ratio.mean is not None])
     yield _importance(models)
 
 
@@ -57,6 +58,16 @@ def _ratios(rows: list[_Row]) -> Table:
         notes.append("Unbounded: the denominator may be 0, so no finite interval holds the ratio.")
     title = f"Ratios that differ between {' or '.join(over)}" if over else "Ratios"
     return tabulate("ratios", title, rows, columns, keys=2, notes=[" ".join(notes)] * bool(notes))
+
+
+def _means(rows: list[_Row]) -> Table:
+    columns: list[Column[_Row]] = [
+        column("ratio", lambda row: row.ratio.name),
+        column("model", lambda row: row.model),
+        column("mean", lambda row: row.ratio.mean, figure),
+        column("error", lambda row: row.ratio.mean_se, figure, 3),
+    ]
+    return tabulate("ratios", "Means of ratios over people", rows, columns, keys=2)
 
 
 def _interval(ratio: RatioResult) -> str:

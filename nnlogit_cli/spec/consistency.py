@@ -90,6 +90,9 @@ def _model(spec: Spec, name: str, model: ModelSettings) -> Iterator[str]:
     if inputs and (model.use is not None or model.drop):
         key = "drop" if model.drop else "use"
         yield f"{where(key)}: `inputs` replaces the variables. Give one of the two."
+    for key, names in model.means.items():
+        place = spec.where("models", name, "means", key)
+        yield from unknown(place, names, "characteristic", spec.characteristics)
     for key, needed in NEEDS.items():
         if key in model.model_fields_set and not getattr(model, needed):
             yield f"{where(key)}: it has no effect without `{needed}`. Add that, or remove it."

@@ -54,7 +54,12 @@ class ModelSettings(Settings):
     correlated: AllOrSome = Field(
         False, description="The normal and lognormal tastes that are correlated; true for all."
     )
-    draws: int | None = Field(None, ge=2, le=100_000, description="Draws for each respondent. Default: as many as needed.")
+    means: dict[Text, Names] = Field(
+        {}, description="For a random coefficient, the characteristics that its mean depends on."
+    )
+    draws: int | None = Field(
+        None, ge=2, le=100_000, description="Draws for each respondent. Default: as many as needed."
+    )
 
     @classmethod
     def __pydantic_init_subclass__(cls, **keywords: Any) -> None:
@@ -84,7 +89,7 @@ class ModelSettings(Settings):
 
 # Keys that have no effect without another.
 NEEDS = {"draws": "random", "correlated": "random", "shared_lambda": "nests"}
-NEEDS |= {"normalisation": "nests"}
+NEEDS |= {"means": "random", "normalisation": "nests"}
 
 _CONSTANTS = "A constant for each alternative but the base, or a list of those that have one."
 

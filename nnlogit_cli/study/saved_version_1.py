@@ -144,7 +144,8 @@ def _tastes(old: Json) -> tuple[Json, Shapes]:
         for name in (taste["name"] for taste in old["tastes"])
     ]
     names += [f"factor[{row},{column}]" for k, row in enumerate(joint) for column in joint[:k]]
-    part = _part(old | {"kind": "tastes"}, slices=_slices(len(old["tastes"]), old["draws"]))
+    slices = _slices(len(old["tastes"]), old["draws"])
+    part = _part(old | {"kind": "tastes"}, slices=slices, middle=0.5 + len(slices[0]) / 2**33)
     return part, dict.fromkeys(names, ())
 
 

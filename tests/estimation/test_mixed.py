@@ -1,13 +1,18 @@
+from dataclasses import replace
+
 import numpy as np
-import pandas as pd
 import pytest
 from pytest import approx
-from scipy.special import logsumexp
+from scipy.special import logsumexp, ndtr, softmax
 
 from nnlogit_cli import api
-from nnlogit_cli.estimation import panel
+from nnlogit_cli.arrays import central_differences
+from nnlogit_cli.estimation import mixed, panel
+from nnlogit_cli.estimation.likelihood import Likelihood
+from nnlogit_cli.estimation.result import Fit
 from tests.estimation.fitting import assert_recovers, column, example, fit
-from tests.helpers import TRAVELMODE, public, swissmetro, trips, trips_spec
+from tests.helpers import TRAVELMODE, by_name, public, swissmetro, trips, trips_spec
+from tests.models.building import build
 
 PEOPLE = 500
 SPEC = trips_spec({"respondent": "person"}, characteristics={})
@@ -31,24 +36,18 @@ def with_tastes(on_time, on_cost=-0.5, repeats=8):
         ("lognormal", np.exp(-0.2 + 0.6 * NORMALS[0]), -0.2, 0.6),
         ("negative_lognormal", -np.exp(0.1 + 0.5 * NORMALS[0]), 0.1, 0.5),
         ("triangular", RANDOM.triangular(-3, -1, 1, PEOPLE), -1, 2 / np.sqrt(6)),
+        ("uniform", RANDOM.uniform(-2.5, 0.5, PEOPLE), -1, 1.5 / np.sqrt(3)),
     ],
 )
 def test_recovers_each_distribution(distribution, tastes, mean, sd):
-    record = fit(SPEC, with_tastes(tastes), random={"time": distribution}, draws=128)
+    record = fit(SPEC, with_tastes(tastes), random={"time": distribution})
     assert_recovers(record, {"time": mean, "sd[time]": sd, "cost": -0.5})
     assert record["tastes"][0]["mean"] == approx(tastes.mean(), abs=0.12)
-    means = {int(row["respondent"]): row["means"]["time"] for row in record["conditional_means"]}
-    # The truth regressed on its conditional expectation has slope 1.
-    assert np.polyfit([means[person] for person in range(PEOPLE)], tastes, 1)[0] == approx(
-        1, abs=0.25
-    )
 
 
 def test_recovers_a_correlation():
     frame = with_tastes(-1 + NORMALS[0], -0.5 + 0.6 * NORMALS[0] + 0.8 * NORMALS[1])
-    record = fit(
-        SPEC, frame, random={"time": "normal", "cost": "normal"}, correlated=True, draws=128
-    )
+    record = fit(SPEC, frame, random={"time": "normal", "cost": "normal"}, correlated=True)
     assert_recovers(record, {"sd[time]": 1, "sd[cost]": 1, "corr[time,cost]": 0.6})
 
 
@@ -71,26 +70,119 @@ def test_data_with_no_spread_converge():
     assert 0 <= record["coefficients"]["sd[time]"]["estimate"] < 0.4
 
 
-def test_long_and_unbalanced_panels_against_quadrature():
-    frame = with_tastes(-1 + 0.8 * NORMALS[0, :40], repeats=500)
-    frame = frame[frame.index % 500 < 500 // (1 + frame.person)]
-    record = fit(SPEC, frame, random={"time": "normal"}, constants=False, draws=2048)
-    mean, on_cost, sd = column(record)
-    grid = np.linspace(-7, 7, 1401)
-    time, cost = (
-        frame[[f"{name}_{mode}" for mode in "abcd"]].to_numpy() for name in ("time", "cost")
-    )
-    v = (mean + sd * grid)[:, None, None] * time + on_cost * cost
+def test_recovers_correlated_lognormals():
+    logs = 0.6 * NORMALS[0], -0.5 + 0.3 * NORMALS[0] + 0.4 * NORMALS[1]
+    random = dict.fromkeys(["time", "cost"], "negative_lognormal")
+    frame = with_tastes(*-np.exp(logs), repeats=12)
+    record = fit(SPEC, frame, random=random, correlated=True, constants=False, draws=64)
+    assert_recovers(record, {"time": 0, "cost": -0.5, "sd[cost]": 0.5, "corr[time,cost]": 0.6})
+
+
+GRID = np.linspace(-7, 7, 561)
+PRIOR = -(GRID**2) / 2 - logsumexp(-(GRID**2) / 2)
+SHAPES = {
+    "normal": lambda mean, sd: mean + sd * GRID,
+    "negative_lognormal": lambda mean, sd: -np.exp(mean + sd * GRID),
+    "uniform": lambda mean, sd: mean + sd * np.sqrt(3) * (2 * ndtr(GRID) - 1),
+}
+
+
+def on_a_grid(frame, shape, theta):
+    """The log-probability of each person's choices and of each taste on the grid, together."""
+    time, cost = (frame.filter(like=name).to_numpy() for name in ("time", "cost"))
+    v = SHAPES[shape](theta[0], theta[2])[:, None, None] * time + theta[1] * cost
     v[:, frame.has_d == 0, 3] = -np.inf
-    log_p = (v - logsumexp(v, axis=2, keepdims=True))[
-        :, range(len(frame)), frame["mode"].map("abcd".index)
-    ]
-    prior = -(grid**2) / 2 - logsumexp(-(grid**2) / 2)
-    by_person = pd.DataFrame(log_p.T).groupby(frame.person.to_numpy()).sum().to_numpy()
-    assert record["log_likelihood"] == approx(logsumexp(by_person + prior, axis=1).sum(), abs=0.05)
-    assert record["choice_log_likelihood"] == approx(
-        logsumexp(log_p.T + prior, axis=1).sum(), abs=0.3
+    v -= v.max(axis=2, keepdims=True)
+    log_p = v[:, range(len(frame)), frame["mode"].map("abcd".index)] - np.log(np.exp(v).sum(axis=2))
+    return np.add.reduceat(log_p.T, np.unique(frame.person, return_index=True)[1]) + PRIOR
+
+
+def long_and_unbalanced():
+    frame = with_tastes(-1 + 0.8 * NORMALS[0, :40], repeats=200)
+    return frame[frame.index % 200 < 200 // (1 + frame.person)]
+
+
+@pytest.mark.parametrize(
+    ("shape", "frame"),
+    [
+        ("normal", long_and_unbalanced()),
+        ("normal", with_tastes(-1 + 1.5 * NORMALS[0], repeats=1)),
+        ("normal", with_tastes(-1 + 6 * NORMALS[0, :100], repeats=5)),
+        ("negative_lognormal", with_tastes(-np.exp(1.5 * NORMALS[0, :100]), repeats=5)),
+        ("uniform", with_tastes(-1 + NORMALS[0, :100], repeats=5)),
+    ],
+    ids=["long", "one choice", "never switching", "wide lognormal", "uniform"],
+)
+def test_the_maximum_and_its_errors_are_those_of_the_integral(shape, frame):
+    record = fit(SPEC, frame, random={"time": shape}, constants=False)
+    theta, steps = column(record), np.diag(0.01 * column(record, "se"))
+
+    def by_person(at):
+        return logsumexp(on_a_grid(frame, shape, at), axis=1)
+
+    def scores(at):
+        return np.array([(by_person(at + s) - by_person(at - s)) / (2 * s.sum()) for s in steps])
+
+    each = scores(theta)
+    hessian = np.array([(scores(theta + s) - each).sum(axis=1) / s.sum() for s in steps])
+    bread = np.linalg.inv(-hessian)
+    errors = np.sqrt(np.diag(bread @ each @ each.T @ bread))
+    assert record["log_likelihood"] == approx(by_person(theta).sum(), abs=0.25)
+    assert bread @ each.sum(axis=1) / errors == approx(0, abs=0.1)
+    assert column(record, "se") == approx(errors, rel=0.05)
+    assert column(record, "se_classic") == approx(np.sqrt(np.diag(bread)), rel=0.05)
+    assert record["fresh_draws"]["enough"]
+    posterior = softmax(on_a_grid(frame, shape, theta), axis=1)
+    means = {int(row["respondent"]): row["means"]["time"] for row in record["conditional_means"]}
+    expected = posterior @ SHAPES[shape](theta[0], theta[2])
+    assert [means[person] for person in sorted(means)] == approx(expected, rel=0.05, abs=0.05)
+
+
+def test_the_errors_of_correlated_spreads_are_their_spread_over_samples():
+    found, said, random = [], [], np.random.default_rng(0)
+    settings = {"random": {"time": "normal", "cost": "normal"}, "correlated": True, "draws": 32}
+    for seed in range(24):
+        on_time, on_cost = random.multivariate_normal([-1, -1], [[1, 0.5], [0.5, 1]], 120).T
+        frame = trips(
+            1200, seed, 10, lambda t, c, _, who, b=(on_time, on_cost): b[0][who] * t + b[1][who] * c
+        )
+        record = fit(SPEC, frame, constants=False, **settings)
+        found.append(column(record))
+        said.append(column(record, "se"))
+    assert np.mean(said, axis=0) == approx(np.std(found, axis=0, ddof=1), rel=0.4)
+
+
+def test_tastes_and_ratios_have_their_closed_forms():
+    ratios = {"trade": {"of": "time", "per": "cost"}, "back": {"of": "cost", "per": "time"}}
+    frame = with_tastes(-1 + 0.8 * NORMALS[0], -np.exp(0.7 * NORMALS[1]), repeats=6)
+    random = {"time": "normal", "cost": "negative_lognormal"}
+    record = fit(SPEC | {"ratios": ratios}, frame, random=random, constants=False, draws=64)
+    mean, log_mean, sd, log_sd = column(record)
+    time, cost = record["tastes"]
+    assert (time["mean"], time["median"]) == (mean, mean)
+    assert time["share_positive"] == approx(ndtr(mean / sd))
+    assert time["mean_se"] == approx(record["coefficients"]["time"]["se"], rel=1e-4)
+    assert cost["median"] == approx(-np.exp(log_mean))
+    trade, back = record["ratios"]
+    assert trade["mean"] == approx(-mean * np.exp(-log_mean + log_sd**2 / 2))
+    assert 0.02 < trade["mean_se"] < 0.2
+    assert "mean" not in back  # a normal bottom can be 0
+    z = np.random.default_rng(0).normal(size=(2, 2_000_000))
+    values = (mean + sd * z[0]) / -np.exp(log_mean + log_sd * z[1])
+    assert [trade[key] for key in ("p05", "median", "p95")] == approx(
+        np.quantile(values, [0.05, 0.5, 0.95]), abs=0.01
     )
+
+
+def test_side_by_side_a_lognormal_has_its_own_mean():
+    models = {
+        "plain": {"utility": "linear"},
+        "logs": {"utility": "linear", "random": {"time": "negative_lognormal"}, "draws": 16},
+    }
+    result = api.fit(SPEC | {"models": models}, with_tastes(-np.exp(0.5 * NORMALS[0])), jobs=1)
+    rows = [line.split() for line in result.render("table", "side_by_side").splitlines()]
+    [[_, _, shown]] = [row for row in rows if row[:1] == ["time"]]
+    assert float(shown) == approx(result.record["models"][1]["tastes"][0]["mean"], abs=1e-3)
 
 
 def test_draws_go_by_id_and_not_by_row_or_by_what_is_kept_in_memory(monkeypatch):
@@ -103,7 +195,7 @@ def test_draws_go_by_id_and_not_by_row_or_by_what_is_kept_in_memory(monkeypatch)
 
 
 def test_too_few_draws_are_called_so():
-    record = fit(SPEC, with_tastes(-1 + 2 * NORMALS[0]), random={"time": "normal"}, draws=3)
+    record = fit(SPEC, with_tastes(-1 + 2 * NORMALS[0]), random={"time": "normal"}, draws=4)
     assert any("Too few draws" in note for note in record["notes"])
 
 
@@ -127,7 +219,8 @@ def test_swissmetro_agrees_with_biogeme():
     assert record["sign_violations"] == approx(0.19, abs=0.01)
 
 
-def test_electricity_agrees_with_xlogit():
+def test_electricity_is_the_integral():
+    """As importance sampling gives it, with 4,096 Student draws round each posterior."""
     names = ["pf", "cl", "loc", "wk", "tod", "seas"]
     data = {"layout": "long", "case": "chid", "alternative": "alt", "choice": "choice"}
     spec = {
@@ -135,10 +228,11 @@ def test_electricity_agrees_with_xlogit():
         "alternatives": [1, 2, 3, 4],
         "attributes": {name: name for name in names},
     }
-    record = fit(spec, constants=False, random=dict.fromkeys(names, "normal"), draws=600)
-    assert record["log_likelihood"] == approx(-3886, abs=14)
-    assert record["coefficients"]["pf"]["estimate"] == approx(-1.0, abs=0.08)
-    assert record["coefficients"]["sd[cl]"]["estimate"] == approx(0.41, abs=0.06)
+    record = fit(spec, constants=False, random=dict.fromkeys(names, "normal"))
+    assert record["log_likelihood"] == approx(-3878.9, abs=0.3)
+    means = [-1.0131, -0.2334, 2.3588, 1.6801, -9.7434, -9.9039]
+    spreads = [0.223, 0.4107, 1.8905, 1.2525, 2.503, 1.6116]
+    assert (column(record) - [*means, *spreads]) / column(record, "se") == approx(0, abs=0.1)
 
 
 def test_a_lognormal_spread_that_runs_away_ends_in_a_message():
@@ -146,3 +240,63 @@ def test_a_lognormal_spread_that_runs_away_ends_in_a_message():
     model = {"utility": "linear", "random": random, "specific": ["cost"], "draws": 100}
     with pytest.raises(api.EstimationError, match="did not converge"):
         api.compare(example(TRAVELMODE) | {"models": {"m": model}}, jobs=1)
+
+
+MEANS = {"random": {"time": "normal", "cost": "negative_lognormal"}, "constants": False}
+MEANS |= {"means": {"time": "income", "cost": "income"}, "drop": ["income"], "draws": 32}
+
+
+@pytest.mark.parametrize("space", ["preference", "wtp"])
+def test_recovers_means_that_depend_on_a_characteristic(space, tmp_path):
+    def utility(time, cost, income, person):
+        on_cost = -np.exp(0.4 * NORMALS[1, person] - 0.5 * income)
+        on_time = -1 + 0.5 * NORMALS[0, person] + 0.4 * income
+        return on_time * time * (-on_cost if space == "wtp" else 1) + on_cost * cost
+
+    frame, time = trips(3000, repeats=6, utility=utility), "wtp[time]" if space == "wtp" else "time"
+    spec = trips_spec({"respondent": "person"}, money="cost")
+    spec["models"] = {"m": {"utility": "linear", "space": space} | MEANS}
+    result = api.fit(spec, frame, jobs=1)
+    [record] = result.record["models"]
+    truth = {time: -1, f"sd[{time}]": 0.5, f"mean[{time},income]": 0.4, "mean[cost,income]": -0.5}
+    assert_recovers(record | {"coefficients": by_name(record["coefficients"])}, truth)
+    income = frame.groupby("person").income.first()
+    means = {int(row["respondent"]): row["means"][time] for row in record["conditional_means"]}
+    assert np.polyfit(income, [means[p] for p in income.index], 1)[0] == approx(0.4, abs=0.15)
+    result.save(tmp_path / "fit.json")
+    again = api.predict(tmp_path / "fit.json", frame).predictions.probability
+    chosen = again.to_numpy().reshape(-1, 4)[range(len(frame)), frame["mode"].map("abcd".index)]
+    assert np.log(chosen).sum() == approx(record["choice_log_likelihood"])
+
+
+@pytest.mark.parametrize("space", ["preference", "wtp"])
+def test_varying_means_have_one_utility_in_predictions_and_in_the_likelihood(space):
+    spec = trips_spec({"respondent": "person"}, money="cost")
+    model, data = build(spec, trips(24, repeats=3), {"utility": "linear", "space": space} | MEANS)
+    theta = np.random.default_rng(0).normal(0, 0.4, model.size)
+    theta[model.mixture_part] = 0
+    whole = Likelihood(model, data, mixed.integral(Fit(model, theta), data))
+    plain, beta = Likelihood(replace(model, mixture=None), data), model.coefficients(theta)[0]
+    assert whole(theta[None])[0] == approx(plain(beta[None])[0], abs=0.005)
+    for likelihood, at in ((whole, theta), (plain, beta)):
+        expected = central_differences(lambda sets, f=likelihood: f(sets)[0], at)
+        assert likelihood(at[None])[1][0] == approx(expected, abs=1e-6)
+
+
+def test_a_mean_needs_a_characteristic_with_one_value_a_person():
+    spec = trips_spec({"respondent": "person"}, characteristics={"income": "time_a"})
+    with pytest.raises(api.InputError, match="income differs between one respondent's cases"):
+        fit(spec, trips(60, repeats=3), **MEANS)
+
+
+@pytest.mark.parametrize("correlated", [False, True])
+def test_the_hessian_of_draws_that_stay_is_that_of_the_gradient(correlated):
+    random = {"time": "normal", "cost": "negative_lognormal"}
+    settings = {"utility": "linear", "constants": False, "random": random, "correlated": correlated}
+    spec = trips_spec({"respondent": "person", "weight": "1 + person"}, characteristics={})
+    model, data = build(spec, trips(120, repeats=30), settings)
+    theta = np.array([-1, -0.5, 1, 0.8, 0.3])[: model.size]
+    likelihood = Likelihood(model, data, mixed.integral(Fit(model, theta), data))
+    assert likelihood.has_exact_hessian
+    expected = central_differences(lambda sets: likelihood(sets)[1], theta + 0.05)
+    assert likelihood.point(theta + 0.05).hessian == approx(expected, abs=1e-6)

@@ -66,11 +66,12 @@ def test_ann_gives_an_unavailable_alternative_nothing_and_ignores_its_values():
     np.testing.assert_array_equal(model.probabilities(theta, garbled), p)
 
 
-@pytest.mark.parametrize("distribution", ["normal", "triangular"])
+@pytest.mark.parametrize("distribution", ["normal", "triangular", "uniform"])
 def test_draws_have_the_stated_spread(distribution):
-    model, _ = build(
-        trips_spec(), trips(30), {"utility": "linear", "random": {"time": distribution}}
-    )
-    [draws] = model.mixture.population_variates
-    assert (draws.mean(), draws.std()) == pytest.approx((0, 1), abs=0.01)
-    assert (np.abs(draws).max() < np.sqrt(6)) == (distribution == "triangular")
+    settings = {"utility": "linear", "use": ["time"], "constants": False}
+    model, _ = build(trips_spec(), trips(30), settings | {"random": {"time": distribution}})
+    theta = np.array([0.5, 1.0])
+    draws, [marginal] = model.coefficients(theta), model.mixture.distributions(theta)
+    assert (draws.mean(), draws.std()) == pytest.approx((0.5, 1), abs=0.01)
+    assert np.mean(draws > 0) == pytest.approx(marginal.share_positive, abs=0.003)
+    assert (np.abs(draws - 0.5).max() < np.sqrt(6)) == (distribution != "normal")

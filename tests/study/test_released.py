@@ -76,7 +76,10 @@ def test_its_figures_follow_again_from_its_estimates_and_its_data(folder):
         for key in ("coefficients", "ratios")[: 1 if "version-1-" in folder.name else 2]:
             for was in then[key]:
                 now = by_name(model[key])[was["name"]]
-                assert now["estimate"] == (was["estimate"] and approx(was["estimate"], rel=1e-4))
+                assert now["estimate"] == (
+                    was["estimate"]
+                    and approx(was["estimate"], rel=0.02 if was.get("over") == "people" else 1e-4)
+                )
                 assert not was["se"] or now["se"] == approx(was["se"], rel=1e-4)
     assert not stored
 

@@ -1,8 +1,7 @@
 """Random tastes: coefficients that differ between people. K tastes have R draws each."""
 
-import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from statistics import NormalDist
 from typing import ClassVar
 
@@ -11,6 +10,12 @@ import numpy as np
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import InputError, refuse
+from nnlogit_cli.models.mixtures.distributions import (
+    HALF_WIDTHS,
+    LOG_SIGNS,
+    Marginal,
+    bounded_variates,
+)
 from nnlogit_cli.models.mixtures.lattice import lattice
 from nnlogit_cli.models.parameters import Parameter, ParameterTable
 from nnlogit_cli.models.protocols import Mixture, Utility
@@ -18,8 +23,7 @@ from nnlogit_cli.spec.consistency import unknown
 from nnlogit_cli.spec.model_settings import Distribution
 from nnlogit_cli.spec.selection import Request
 
-_LOG_SIGN = {"lognormal": 1.0, "negative_lognormal": -1.0}
-_BOUNDED = ("triangular", "uniform")
+_EVEN_SETS, _QUADRATURE_SETS, _MOST_NODES = 16_381, 20_000, 48
 _LARGEST_LOG = 50
 _SLICES = 256, 512  # that predictions average over: for one taste, and for more
 
@@ -34,22 +38,11 @@ class Taste:
     @property
     def log_sign(self) -> float:
         """The coefficient is this times exp(...); 0 where it is not lognormal."""
-        return _LOG_SIGN.get(self.distribution, 0.0)
+        return LOG_SIGNS.get(self.distribution, 0.0)
 
     @property
     def is_bounded(self) -> bool:
-        return self.distribution in _BOUNDED
-
-    def variates(self, z: Floats) -> tuple[Floats, Floats]:
-        """For a bounded taste: values with mean 0 and variance 1, and their slopes in normal z."""
-        from scipy.special import ndtr
-
-        tail = np.maximum(ndtr(-np.abs(z)), 1e-300)
-        density = np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi)
-        if self.distribution == "uniform":
-            return math.sqrt(3) * np.sign(z) * (1 - 2 * tail), 2 * math.sqrt(3) * density
-        root = np.sqrt(2 * tail)
-        return math.sqrt(6) * np.sign(z) * (1 - root), math.sqrt(6) * density / root
+        return self.distribution in HALF_WIDTHS
 
 
 @dataclass(frozen=True)
@@ -65,6 +58,7 @@ class RandomTastes(Mixture):
     draws: int | None  # for each respondent, in the likelihood; None until the fit has chosen
     seed: int
     slices: tuple[tuple[int, ...], ...]  # (K, S): each taste's slice in each set of the population
+    middle: float = 0.5  # where in its slice a value lies
     kind: ClassVar[str] = "tastes"
     method: ClassVar[str] = "mixed"
 
@@ -75,9 +69,11 @@ class RandomTastes(Mixture):
         aliases = {p: (name, *utility.names_of(p, data)) for name, p in positions.items()}
         known = list(dict.fromkeys(name for pair in aliases.values() for name in pair))
         refuse(list(unknown(f"{where}.random", settings.random, "variable or coefficient", known)))
-        normal = [name for name, shape in settings.random.items() if shape not in _BOUNDED]
+        normal = [name for name, shape in settings.random.items() if shape not in HALF_WIDTHS]
         joint = normal if settings.correlated is True else settings.correlated or ()
-        refuse(list(unknown(f"{where}.correlated", joint, "normal or lognormal coefficient", normal)))
+        refuse(
+            list(unknown(f"{where}.correlated", joint, "normal or lognormal coefficient", normal))
+        )
         tastes = tuple(
             Taste(pair[0], position, settings.random[key], key in joint)
             for position, pair in aliases.items()
@@ -85,11 +81,13 @@ class RandomTastes(Mixture):
         )
         if settings.correlated and sum(taste.correlated for taste in tastes) < 2:
             raise InputError(f"{where}.correlated: it needs two normal or lognormal coefficients.")
-        slices = lattice(len(tastes), _SLICES[len(tastes) > 1])
-        # Turned, so that no set lies in the far tail of every taste at once.
-        turns = np.arange(len(tastes))[:, None] * round(0.382 * slices.shape[1])
-        slices = (slices + turns) % slices.shape[1]
+        slices = _even_slices(len(tastes), _SLICES[len(tastes) > 1])
         return cls(tastes, settings.draws, request.seed, tuple(map(tuple, slices.tolist())))
+
+    def around(self, utility: Utility, request: Request, data: ChoiceData) -> Utility:
+        from nnlogit_cli.models.utilities.varying_means import VaryingMeans
+
+        return VaryingMeans.around(utility, self.tastes, request, data)
 
     @cached_property
     def entries(self) -> tuple[Ints, Ints]:
@@ -134,12 +132,44 @@ class RandomTastes(Mixture):
 
     @cached_property
     def _population_z(self) -> Floats:
-        middles = (np.arange(self.set_count) + 0.5) / self.set_count
-        return np.array([*map(NormalDist().inv_cdf, middles)])[np.array(self.slices)]
+        return _normal_slices(self.set_count, self.middle)[np.array(self.slices)]
 
     def population(self, beta: Floats, theta: Floats) -> Floats:
         sets = np.tile(beta, (self.set_count, 1))
         sets[:, self.positions] = self.drawn(np.append(beta, theta), self._population_z).values.T
+        return sets
+
+    def distributions(self, theta: Floats) -> list[Marginal]:
+        spreads = np.linalg.norm(self.factor(theta), axis=1).tolist()
+        return [
+            Marginal.of(taste.distribution, float(theta[taste.position]), spread)
+            for taste, spread in zip(self.tastes, spreads, strict=True)
+        ]
+
+    def even_sets(self, theta: Floats, among: list[int]) -> Floats:
+        z = _normal_slices(_EVEN_SETS)[_even_slices(len(among), _EVEN_SETS)]
+        return self._sets_among(theta, among, z)
+
+    def quadrature(self, theta: Floats, among: list[int]) -> tuple[Floats, Floats]:
+        """Gauss-Hermite, which reaches the tails that a lognormal's mean lies in."""
+        count = int(min(_QUADRATURE_SETS ** (1 / len(among)), _MOST_NODES))
+        if count < 4:
+            return self.even_sets(theta, among), np.full(_EVEN_SETS, 1 / _EVEN_SETS)
+        nodes, weights = np.polynomial.hermite_e.hermegauss(count)
+        grid = np.indices([count] * len(among)).reshape(len(among), -1)
+        weights = weights[grid].prod(axis=0)
+        return self._sets_among(theta, among, nodes[grid]), weights / weights.sum()
+
+    def _sets_among(self, theta: Floats, among: list[int], z: Floats) -> Floats:
+        """From z with a row for each of these tastes, turned so that it spans all their spread."""
+        factor, whole = self.factor(theta), np.zeros((len(self.tastes), z.shape[1]))
+        whole[among] = z
+        if joint := [k for k in among if self.tastes[k].correlated]:
+            rows, directions = whole[joint], np.linalg.qr(factor[joint].T)[0]
+            whole[joint] = 0
+            whole += directions @ rows
+        sets = np.tile(theta, (z.shape[1], 1))
+        sets[:, self.positions] = self.drawn(theta, whole).values.T
         return sets
 
     def describe(self, spread: Floats) -> dict[str, float]:
@@ -152,6 +182,17 @@ class RandomTastes(Mixture):
         return named
 
 
+def _even_slices(dimensions: int, count: int) -> Ints:
+    """A lattice, turned so that no point lies in the far tail of every dimension at once."""
+    turns = np.arange(dimensions)[:, None] * round(0.382 * count)
+    return (lattice(dimensions, count) + turns) % count
+
+
+@cache
+def _normal_slices(count: int, middle: float = 0.5) -> Floats:
+    return np.array([*map(NormalDist().inv_cdf, (np.arange(count) + middle) / count)])
+
+
 class Drawn:
     """The coefficients (..., K, R) at some z, and the ways back from slopes in them."""
 
@@ -161,7 +202,9 @@ class Drawn:
         if bounded := [k for k, taste in enumerate(tastes.tastes) if taste.is_bounded]:
             self._variates = z.copy()
         for k in bounded:
-            self._variates[..., k, :], self._rates[k] = tastes.tastes[k].variates(z[..., k, :])
+            self._variates[..., k, :], self._rates[k] = bounded_variates(
+                tastes.tastes[k].distribution, z[..., k, :]
+            )
         self.values = self._factor @ self._variates
         self.values += theta[tastes.positions, None]
         self._logged = [k for k, taste in enumerate(tastes.tastes) if taste.log_sign]
