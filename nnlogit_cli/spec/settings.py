@@ -1,5 +1,6 @@
 """The keys of a spec, their types and their defaults."""
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -16,12 +17,21 @@ from nnlogit_cli import limits
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.paths import STDIN, resolved
 from nnlogit_cli.spec.document import Origin
-from nnlogit_cli.spec.fields import ByAlternative, Names, Settings, Text, Word, shape_of
+from nnlogit_cli.spec.fields import (
+    ByAlternative,
+    Names,
+    Settings,
+    Text,
+    Word,
+    shape_of,
+    split_at_commas,
+)
 from nnlogit_cli.spec.model_entries import Models, read_models
 from nnlogit_cli.text import listing
 
 
 def _by_name(value: Any) -> Any:
+    value = split_at_commas(value)
     if not isinstance(value, list | tuple):
         return value
     if any(shape_of(name) == "<many>" for name in value):
@@ -56,9 +66,16 @@ class DataSettings(Settings):
     )
 
 
+def _numbers_listed(code: Any) -> Any:
+    """`1, 2` is two codes. A label such as `Car, driver` is one."""
+    is_list = isinstance(code, str) and re.fullmatch(r"-?\d+(, +-?\d+)+", code)
+    return split_at_commas(code) if is_list else code
+
+
 _Codes = Annotated[
     Annotated[Text, Tag("<one>")] | Annotated[tuple[Text, ...], Field(min_length=1), Tag("<many>")],
     Discriminator(shape_of),
+    BeforeValidator(_numbers_listed),
 ]
 
 

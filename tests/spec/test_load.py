@@ -158,10 +158,16 @@ def test_one_code_or_two_is_asked_about(load, typed):
 
 def test_names_typed_without_brackets(load):
     spec = load(
-        "data: {choice: c, missing: ['no, never']}\nalternatives: [bus, car, tram]\n"
+        "data: {choice: c, missing: ['no, never']}\nalternatives: bus, car, tram\n"
         "attributes: {time: t, cost: c}\nscenarios:\n  s:\n    remove: bus, tram\n"
         "models:\n  m:\n    utility: linear\n    use: time, cost\n    nests:\n      pt: bus,tram"
     )
     assert spec.data.missing == ("no, never",)
     assert spec.models["m"].use == ("time", "cost")
     assert spec.scenarios["s"].remove == spec.models["m"].nests["pt"] == ("bus", "tram")
+
+
+@pytest.mark.parametrize(("typed", "codes"), [("1, 2", ("1", "2")), ("Car, own", ("Car, own",))])
+def test_several_codes_typed_without_brackets(load, typed, codes):
+    spec = load(f"data: {{choice: c}}\nalternatives:\n  bus:\n  car:\n    code: {typed}")
+    assert spec.codes_of("car") == codes
