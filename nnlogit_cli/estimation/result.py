@@ -44,6 +44,7 @@ class Fit:
     not_estimable: tuple[str, ...] = ()  # held finite by a weak penalty
     settings: dict[str, Any] = field(default_factory=dict)  # as used, defaults and choices included
     seconds: float = 0.0
+    respondents: int | None = None  # how many it was fitted to, where the spec names them
     method: str | None = None  # a sentence on how it was estimated
     warnings: tuple[str, ...] = ()
     panel_log_likelihood: float | None = None  # of whole respondents, in a mixture
