@@ -22,6 +22,7 @@ ESTIMATION = (
     "settings",
     "not_estimable",
     "seconds",
+    "respondents",
     "method",
     "warnings",
     "panel_log_likelihood",
