@@ -152,6 +152,7 @@ def _tastes(old: Json) -> tuple[Json, Shapes]:
 def _estimation(fit: Json, result: Json) -> Json:
     details = fit["details"]
     told = {key: fit[key] for key in ("settings", "not_estimable", "seconds")}
+    told["respondents"] = result.get("respondents")
     told["warnings"] = [note for note in result["notes"] if note.startswith(_WARNINGS)]
     if "chains" in details:
         told["search"] = {key: details[key] for key in _SEARCH}
