@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Protocol, TypeVar
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from nnlogit_cli.arrays import Bools
@@ -33,7 +34,7 @@ class Task:
 
 
 def fit_all(data: ChoiceData, tasks: Mapping[K, Task], options: Options) -> dict[K, Attempt]:
-    plan = together([_attempt(task) for task in tasks.values()])
+    plan = together([_attempt(task, data) for task in tasks.values()])
     with threadpool_limits(1), ExitStack() as cleanup:
         runner, outcomes = _Runner(data, options, cleanup), None
         try:
@@ -43,7 +44,13 @@ def fit_all(data: ChoiceData, tasks: Mapping[K, Task], options: Options) -> dict
             return dict(zip(tasks, done.value, strict=True))
 
 
-def _attempt(task: Task) -> Plan[Attempt]:
+def _respondents(data: ChoiceData, rows: Bools) -> int | None:
+    if data.respondent is None:
+        return None
+    return int(np.count_nonzero(np.bincount(data.respondent[rows])))
+
+
+def _attempt(task: Task, data: ChoiceData) -> Plan[Attempt]:
     """The model's own plan, on the task's rows, timed, with a failure to estimate as its result."""
     request = task.request
     plan, values, seconds, wave = plan_fit(request, int(task.rows.sum())), None, 0.0, 0
@@ -52,7 +59,7 @@ def _attempt(task: Task) -> Plan[Attempt]:
         try:
             jobs = plan.send(values)  # type: ignore[arg-type]
         except StopIteration as done:
-            return replace(done.value, seconds=seconds)
+            return replace(done.value, seconds=seconds, respondents=_respondents(data, task.rows))
         wave += 1
         outcomes = yield [
             replace(
