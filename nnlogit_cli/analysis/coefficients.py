@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnlogit_cli.analysis import Z95
+from nnlogit_cli.analysis import student
 from nnlogit_cli.estimation.delta_method import coefficient_errors
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.records import Omitted, record
@@ -54,19 +54,20 @@ def coefficients(fit: Fit, weighted: bool) -> list[Coefficient]:
             at_bound=name in at_bounds,
             t_against_1=against_1 if name in scales else None,
         )
-        found.append(with_wald_test(coefficient))
+        found.append(with_wald_test(coefficient, fit.respondents))
     return found
 
 
-def with_wald_test(coefficient: Coefficient) -> Coefficient:
+def with_wald_test(coefficient: Coefficient, respondents: int | None) -> Coefficient:
     estimate, se = coefficient.estimate, coefficient.se
     if estimate is None or not se:
         return coefficient
+    reach = student.critical_value(respondents) * se
     return replace(
         coefficient,
-        p_value=math.erfc(abs(estimate / se) / math.sqrt(2)),
-        low=estimate - Z95 * se,
-        high=estimate + Z95 * se,
+        p_value=student.two_sided_p(estimate / se, respondents),
+        low=estimate - reach,
+        high=estimate + reach,
         interval="Wald",
     )
 
@@ -92,7 +93,8 @@ def with_bootstrap(listed: Sequence[Coefficient], refits: Sequence[Fit]) -> list
         values = [draw[coefficient.name] for draw in draws if coefficient.name in draw]
         if not (values and is_identified(coefficient)):
             return coefficient
-        low, high = np.quantile(values, [0.025, 0.975], method="inverted_cdf")
+        levels = student.percentile_levels(refits[0].respondents)
+        low, high = np.quantile(values, levels, method="inverted_cdf")
         return replace(coefficient, low=low, high=high, interval=f"bootstrap, {len(values)} draws")
 
     return [bounded(coefficient) for coefficient in listed]

@@ -72,7 +72,7 @@ def stored_result(source: Spec | Saved, options: Options) -> FitResult | None:
 
 def _as_today(model: ModelResult, spec: Spec) -> ModelResult:
     """With what an earlier release left out, and without what it should not have stored."""
-    listed = [c if c.interval else with_wald_test(c) for c in model.coefficients]
+    listed = [c if c.interval else with_wald_test(c, model.respondents) for c in model.coefficients]
     if model.weighted is None:
         model = replace(model, weighted=bool(spec.data.weight))
     if model.weighted:
