@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nnlogit_cli.analysis import Z95
+from nnlogit_cli.analysis import student
 from nnlogit_cli.analysis.over_people import over_people
 from nnlogit_cli.analysis.part_worths import priced_effects
 from nnlogit_cli.analysis.segments import find_segments, is_close, is_explained
@@ -73,19 +73,20 @@ def with_bootstrap(
         values = [draw[ratio.name] for draw in again if ratio.name in draw]
         if not values or ratio.interval == UNBOUNDED:
             return ratio
+        levels = student.percentile_levels(draws[0].respondents)
         # With no interpolation, since a flat slope in cost makes a ratio infinite.
-        low, high = np.quantile(values, [0.025, 0.975], method="inverted_cdf").tolist()
+        low, high = np.quantile(values, levels, method="inverted_cdf").tolist()
         return replace(ratio, low=low, high=high, interval=f"bootstrap, {len(values)} draws")
 
     return [bounded(ratio) for ratio in found]
 
 
-def fieller(estimate: float, covariance: Floats) -> tuple[float, float] | None:
+def fieller(estimate: float, covariance: Floats, critical: float) -> tuple[float, float] | None:
     """The ratios r for which top - r bottom passes a 5% test of being 0; None if unbounded.
 
     Both are scaled so that the bottom is 1. `covariance` is of top - estimate * bottom, and bottom.
     """
-    (gap, both), (_, bottom) = Z95**2 * covariance
+    (gap, both), (_, bottom) = critical**2 * covariance
     if bottom >= 1:
         return None
     reach = np.sqrt(abs(both**2 + (1 - bottom) * gap))
@@ -254,6 +255,7 @@ class _Ratio:
         if not has_errors(fit) or not (covariance := jacobian @ fit.covariance @ jacobian.T).any():
             return found
         found = replace(found, se=float(np.sqrt(abs(covariance[0, 0]))))
-        if bounds := fieller(found.estimate, covariance):
+        critical = student.critical_value(self.slopes.fit.respondents)
+        if bounds := fieller(found.estimate, covariance, critical):
             return replace(found, low=bounds[0], high=bounds[1], interval="Fieller")
         return replace(found, interval=UNBOUNDED)
