@@ -11,7 +11,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from nnlogit_cli.analysis import Z95
+from nnlogit_cli.analysis import student
 from nnlogit_cli.analysis.points import Points
 from nnlogit_cli.analysis.segments import is_close
 from nnlogit_cli.analysis.shifts import WholeEffect
@@ -80,7 +80,8 @@ class Money:
         counted = (own != 0) & (self.effect.is_uniform or slopes.cases.data.available)
         relative = np.divide(1 / counted.sum(), own, np.zeros(own.shape), where=counted)
         gradient = slopes.in_theta(slopes.gradient(self.effect, relative)[None])
-        return bool(Z95 * standard_errors(gradient, fit.covariance)[0] >= 1)
+        [error] = standard_errors(gradient, fit.covariance)
+        return bool(student.critical_value(fit.respondents) * error >= 1)
 
     @cached_property
     def _seen(self) -> Floats:
