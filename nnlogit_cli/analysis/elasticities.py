@@ -6,7 +6,7 @@ from typing import Annotated
 
 import numpy as np
 
-from nnlogit_cli.analysis import Z95
+from nnlogit_cli.analysis import student
 from nnlogit_cli.analysis.columns import Change
 from nnlogit_cli.analysis.points import Points
 from nnlogit_cli.analysis.responses import Responses, responses
@@ -136,7 +136,7 @@ def _bounds(
     """95% intervals for the error in the estimates. The cases are taken as given."""
     if draws:
         again = [question.at(Points(draw), is_real)[0] for draw in draws]
-        low, high = np.quantile(again, [0.025, 0.975], axis=0)
+        low, high = np.quantile(again, student.percentile_levels(fit.respondents), axis=0)
         return low, high, f"bootstrap, {len(draws)} draws"
     count = len(fit.theta) * figures[:, 0].size
     if fit.covariance is None or not has_errors(fit) or count > _MOST_SLOPES:
@@ -149,6 +149,7 @@ def _bounds(
         fit.theta,
         delta_method.steps(fit.covariance, 1e-3),
     )
-    reach = Z95 * delta_method.standard_errors(slopes, fit.covariance)
+    errors = delta_method.standard_errors(slopes, fit.covariance)
+    reach = student.critical_value(fit.respondents) * errors
     reach[(reach == 0) & (figures != 0)] = np.nan  # the sample has none of the cases that answer
     return figures - reach, figures + reach, "delta method"
