@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnlogit_cli.analysis import Z95
+from nnlogit_cli.analysis import student
 from nnlogit_cli.analysis.forecasts import (
     AFTER,
     BEFORE,
@@ -264,10 +264,12 @@ def _bounds(
     """95% intervals for the error in the estimates. The cases are taken as given."""
     own = model.own
     if model.draws:
-        low, high = np.quantile([draw.means(forecast) for draw in model.draws], [0.025, 0.975], 0)
+        levels = student.percentile_levels(own.fit.respondents)
+        low, high = np.quantile([draw.means(forecast) for draw in model.draws], levels, 0)
         method = f"bootstrap, {len(model.draws)} draws"
     elif has_errors(own.fit):
-        reach = Z95 * forecast.errors(own.fit, own.offsets, own.money, model.calibrated)
+        errors = forecast.errors(own.fit, own.offsets, own.money, model.calibrated)
+        reach = student.critical_value(own.fit.respondents) * errors
         low, high, method = means - reach, means + reach, "delta method"
         low[..., AFTER], high[..., AFTER] = np.clip([low[..., AFTER], high[..., AFTER]], 0, 1)
     else:
