@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
+from itertools import starmap
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -45,9 +47,14 @@ class Choice:
     chosen: Floats  # (J, n): the case's weight at its choice, else 0
 
     @classmethod
-    def of(cls, data: ChoiceData, dtype: Any) -> Self:
-        chosen = np.multiply(data.chosen(), data.weight, dtype=dtype)
-        return cls(availability_mask(data.available, dtype), chosen)
+    def of(cls, data: ChoiceData, dtype: Any) -> Outcome:
+        """Of this kind or, for a ranking, a series of them."""
+        stages = list(data.stages())
+        choices = tuple(
+            cls(availability_mask(s.offered, dtype), np.multiply(s.taken, data.weight, dtype=dtype))
+            for s in stages
+        )
+        return Stages(choices, tuple(s.sign for s in stages)) if len(stages) > 1 else choices[0]
 
     def rearranged(self, change: Callable[[Floats], Floats]) -> Self:
         return type(self)(None if self.mask is None else change(self.mask), change(self.chosen))
@@ -92,3 +99,41 @@ class _BySquares:
 
     def hessian(self, design: Design) -> Floats:
         raise NotImplementedError("no network that is trained on squared error has a Hessian")
+
+
+@dataclass(frozen=True, slots=True)
+class Stages:
+    """A ranking: choices made one after another, each among the alternatives that are left."""
+
+    choices: tuple[Choice, ...]
+    signs: tuple[int, ...]  # -1 for a choice of the worst, which is a choice by -V
+
+    def rearranged(self, change: Callable[[Floats], Floats]) -> Self:
+        return type(self)(tuple(choice.rearranged(change) for choice in self.choices), self.signs)
+
+    def explained(self, kernel: Kernel, v: Floats, theta: Floats) -> Explained:
+        pairs = zip(self.choices, self.signs, strict=True)
+        return _ByStage([(c.explained(kernel, v if s > 0 else -v, theta), s) for c, s in pairs])
+
+
+@dataclass(slots=True)
+class _ByStage:
+    stages: list[tuple[Explained, int]]
+
+    def values(self) -> Floats:
+        return reduce(np.add, (stage.values() for stage, _ in self.stages))
+
+    def slopes(self) -> tuple[Floats, Floats]:
+        dv, d_kernel = self.stages[0][0].slopes()
+        for stage, sign in self.stages[1:]:
+            own, of_kernel = stage.slopes()
+            dv, d_kernel = dv + own if sign > 0 else dv - own, d_kernel + of_kernel
+        return dv, d_kernel
+
+    def hessian(self, design: Design) -> Floats:
+        def of_stage(stage: Explained, sign: int) -> Floats:
+            hessian = stage.hessian(design)
+            signs = np.where(np.arange(len(hessian)) < design.size, sign, 1)
+            return hessian * np.outer(signs, signs)
+
+        return reduce(np.add, starmap(of_stage, self.stages))

@@ -1,36 +1,41 @@
-"""The two-level nested logit: a logit inside each nest, and a logit between the nests.
+"""The nested logit, to any depth. An alternative or a nest that is in no nest stands at the root.
 
-With inclusive value I = log sum exp(u) over a nest, the nest's utility is lambda I. Under `rum`,
-u = V / lambda; under `unscaled`, u = V. An alternative in no nest stands alone with lambda 1.
+Under `rum`, lambdas are relative to the root. Under `unscaled`, each is the coefficient of its
+nest's inclusive value.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Literal
+from itertools import combinations, product
+from typing import ClassVar, Literal
 
 import numpy as np
 
-from nnlogit_cli.arrays import Bools, Floats, inner
+from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.models.design import Design
-from nnlogit_cli.models.kernels.logit import LogitChoices
+from nnlogit_cli.models.kernels.nest_choices import Nest, NestedChoices
 from nnlogit_cli.models.parameters import Parameter
-from nnlogit_cli.models.protocols import Choices, Kernel, Places
+from nnlogit_cli.models.protocols import Kernel, Places
 from nnlogit_cli.spec.selection import Request
 
 _CONVENTIONS = {
     "rum": "Normalisation rum: utilities in a nest are divided by its lambda.",
     "unscaled": "Normalisation unscaled: utilities in a nest are not divided by its lambda.",
 }
+_DEPTHS = {
+    "rum": "Lambdas are relative to the root: an inner nest adds nothing at its parent's lambda.",
+    "unscaled": "Each lambda is relative to the nest above: a nest adds nothing at 1.",
+}
 
 
 @dataclass(frozen=True)
 class Nested(Kernel):
     alternatives: int
-    nests: dict[str, tuple[int, ...]]
+    nests: dict[str, tuple[int, ...]]  # the alternatives that stand directly in each
     normalisation: Literal["rum", "unscaled"]
     shared_lambda: bool
+    parents: dict[str, str] = field(default_factory=dict)  # of the nests that are inside another
     kind: ClassVar[str] = "nested"
     family: ClassVar[str] = "nested"
     has_hessian: ClassVar[bool] = True
@@ -38,13 +43,18 @@ class Nested(Kernel):
 
     @classmethod
     def build(cls, request: Request, data: ChoiceData) -> "Nested":
-        settings, alternatives = request.settings, data.alternatives
-        nests = {n: tuple(sorted(map(alternatives.index, m))) for n, m in settings.nests.items()}
-        return cls(len(alternatives), nests, settings.normalisation, settings.shared_lambda)
+        settings, places = request.settings, {name: j for j, name in enumerate(data.alternatives)}
+        listed = settings.nests.items()
+        nests = {n: tuple(sorted(places[m] for m in own if m in places)) for n, own in listed}
+        parents = {m: n for n, own in listed for m in own if m not in places}
+        return cls(len(places), nests, settings.normalisation, settings.shared_lambda, parents)
 
-    @property
+    def _name(self, nest: str) -> str:
+        return "lambda" if self.shared_lambda else f"lambda[{nest}]"
+
+    @cached_property
     def names(self) -> tuple[str, ...]:
-        return ("lambda",) if self.shared_lambda else tuple(f"lambda[{n}]" for n in self.nests)
+        return tuple(dict.fromkeys(map(self._name, self.nests)))
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -54,26 +64,45 @@ class Nested(Kernel):
     def shift_invariant(self) -> bool:
         return self.normalisation == "rum"
 
+    def _lineage(self, nest: str | None) -> Iterator[str]:
+        """The nest, and those above it."""
+        while nest is not None:
+            yield nest
+            nest = self.parents.get(nest)
+
     @cached_property
-    def branches(self) -> list[tuple[Any, int]]:
-        """Each nest's alternatives, as an index, and the position of its lambda."""
-        return [
-            (_index(m), 0 if self.shared_lambda else k) for k, m in enumerate(self.nests.values())
+    def _branches(self) -> dict[str, list[list[int]]]:
+        """The alternatives under each branch of each nest, the deepest nests first."""
+        upwards = sorted(self.nests, key=lambda nest: -len([*self._lineage(nest)]))
+        found = {nest: [[j] for j in self.nests[nest]] for nest in upwards}
+        for nest in filter(self.parents.__contains__, upwards):
+            found[self.parents[nest]].append([j for branch in found[nest] for j in branch])
+        return found
+
+    def _under(self, nest: str) -> list[int]:
+        return sorted(j for branch in self._branches[nest] for j in branch)
+
+    @cached_property
+    def tree(self) -> list[Nest]:
+        def inside(parent: str | None) -> tuple[int, ...]:
+            return tuple(m for m, n in enumerate(self._branches) if self.parents.get(n) == parent)
+
+        nests = [
+            Nest(self.nests[n], inside(n), self.names.index(self._name(n)), self.shift_invariant)
+            for n in self._branches
         ]
+        alone = sorted(set(range(self.alternatives)).difference(*self.nests.values()))
+        return [*nests, Nest(tuple(alone), inside(None), None, False)]
 
-    @cached_property
-    def alone(self) -> list[int]:
-        return sorted(set(range(self.alternatives)).difference(*self.nests.values()))
-
-    def forward(self, v: Floats, mask: Floats | None, lambdas: Floats) -> "NestedChoices":
-        return NestedChoices(self, v, mask, lambdas)
+    def forward(self, v: Floats, mask: Floats | None, lambdas: Floats) -> NestedChoices:
+        return NestedChoices(self.tree, v, mask, lambdas)
 
     def branch_lambdas(self, lambdas: Floats) -> Floats:
         if self.shift_invariant:
             return np.ones(1)
         each = np.ones(self.alternatives)
-        for members, position in self.branches:
-            each[members] = lambdas[position]
+        for nest in self.nests:
+            each[self._under(nest)] *= lambdas[self.names.index(self._name(nest))]
         return each
 
     def with_copies(self, copied: list[int]) -> "Nested":
@@ -83,19 +112,22 @@ class Nested(Kernel):
         return replace(self, alternatives=self.alternatives + len(copied), nests=nests)
 
     def faults(self, data: ChoiceData, fixed: Mapping[str, float]) -> Iterator[str]:
-        offered = data.available.sum(axis=0)
+        return self.faults_among(data.available, fixed)
+
+    def faults_among(self, available: Bools, fixed: Mapping[str, float]) -> Iterator[str]:
+        offered = available.sum(axis=0)
         has_scale = any(value for name, value in fixed.items() if name not in self.names)
-        for position, name in enumerate(self.names):
-            if name in fixed:
-                continue
-            nests = [members for members, k in self.branches if k == position]
-            inside = np.array([data.available[members].sum(axis=0) for members in nests])
+        for name in (name for name in self.names if name not in fixed):
+            nests = [nest for nest in self.nests if self._name(nest) == name]
+            inside = np.array([available[self._under(nest)].sum(axis=0) for nest in nests])
             divided = ((inside > 0) & (inside < offered)).any()
-            if self.shift_invariant and inside.max() < 2:
+            rivals = [sum(available[b].any(axis=0) for b in self._branches[n]) for n in nests]
+            if self.shift_invariant and np.max(rivals) < 2:
+                is_parent = any(nest in self.parents.values() for nest in nests)
                 yield (
-                    f"{name} is not identified: no case has two available alternatives in its "
-                    "nest, so it cancels. Remove the nest, fix its lambda, or use normalisation: "
-                    "unscaled."
+                    f"{name} is not identified: no case has two available "
+                    f"{'branches' if is_parent else 'alternatives'} in its nest, so it cancels. "
+                    "Remove the nest, or fix its lambda."
                 )
             elif not divided and not (has_scale and self.shift_invariant):
                 yield (
@@ -104,118 +136,35 @@ class Nested(Kernel):
                 )
 
     def inconsistency(self, theta: Floats, shared_effects: list[Bools]) -> str | None:
-        for name, value in zip(self.names, theta, strict=True):
-            if value > 1 + 1e-9:
-                return f"{name} is {value:.3f}, outside (0, 1]"
+        values = dict(zip(self.names, theta, strict=True))
+        # The lambda of a scaled nest with one branch cancels, so it neither breaks nor sets a limit.
+        real = [n for n in self.nests if len(self._branches[n]) > 1 or not self.shift_invariant]
+        for nest in real:
+            name, above = self._name(nest), [n for n in self._lineage(nest) if n in real][1:]
+            if values[name] > 1 + 1e-9:
+                return f"{name} is {values[name]:.3f}, outside (0, 1]"
+            parent = self._name(above[0]) if above and self.shift_invariant else name
+            if values[name] > values[parent] + 1e-9:
+                return (
+                    f"{name} is {values[name]:.3f}, above {parent} ({values[parent]:.3f}), whose "
+                    "nest holds it"
+                )
         each = self.branch_lambdas(theta)
         if any(np.ptp(each[sharing]) > 1e-9 for sharing in shared_effects if len(each) > 1):
             return "its unscaled lambdas are unequal, and nests share coefficients"
         return None
 
     def places(self) -> Places:
+        """A scaled tree is the lambda at which each pair of alternatives parts."""
+        if not self.shift_invariant:
+            return {("unscaled", *self._under(n)): (self._name(n), 1) for n in self.nests}
         return {
-            (self.normalisation, members): (self.names[position], 1)
-            for members, (_, position) in zip(self.nests.values(), self.branches, strict=True)
-            if len(members) > 1 or not self.shift_invariant  # else its lambda cancels
+            ("rum", *sorted(pair)): (self._name(nest), 1)
+            for nest, branches in self._branches.items()
+            for first, second in combinations(branches, 2)
+            for pair in product(first, second)
         }
 
     def notes(self) -> list[str]:
-        return [_CONVENTIONS[self.normalisation]]
-
-
-def _index(members: tuple[int, ...]) -> Any:
-    """A slice where the members are evenly spaced, which spares a copy."""
-    step = members[1] - members[0] if len(members) > 1 else 1
-    run = range(members[0], members[-1] + 1, step)
-    return slice(run.start, run.stop, step) if tuple(run) == members else list(members)
-
-
-@dataclass
-class _Nest:
-    members: Any
-    position: int
-    scale: Floats  # lambda, (..., 1, 1)
-    u: Floats
-    within: LogitChoices
-
-
-class NestedChoices(Choices):
-    logsum: Floats
-
-    def __init__(self, kernel: Nested, v: Floats, mask: Floats | None, lambdas: Floats) -> None:
-        self.kernel, self.nests = kernel, []
-        for members, position in kernel.branches:
-            scale = lambdas[..., position, None, None]
-            u = v[..., members, :] / scale if kernel.shift_invariant else v[..., members, :]
-            within = LogitChoices(u, None if mask is None else mask[..., members, :])
-            self.nests.append(_Nest(members, position, scale, u, within))
-        lone = v[..., kernel.alone, :] + (0 if mask is None else mask[..., kernel.alone, :])
-        upper = [nest.scale * nest.within.logsum for nest in self.nests]
-        self.between = LogitChoices(np.concatenate([*upper, lone], axis=-2), None)
-        self.logsum = self.between.logsum
-        self.log_p = np.empty_like(v)
-        self.log_p[..., kernel.alone, :] = self.between.log_p[..., len(upper) :, :]
-        for m, nest in enumerate(self.nests):
-            self.log_p[..., nest.members, :] = nest.within.log_p + self.between.log_p[..., [m], :]
-
-    def response(self, dv: Floats) -> Floats:
-        """As the logit's. An unscaled nest is a scaled one with the utilities lambda V."""
-        if self.kernel.shift_invariant:
-            return self.pullback(self.p * dv)[0]
-        scale = np.ones_like(self.p[..., :1])
-        for nest in self.nests:
-            scale[..., nest.members, :] = nest.scale
-        return self.pullback(self.p * dv * scale)[0] / scale
-
-    def _slopes(self, slope: Floats) -> tuple[Floats, list[Floats]]:
-        """The slopes in the nests' utilities, and in each nest's inclusive value."""
-        sums = [slope[..., nest.members, :].sum(axis=-2, keepdims=True) for nest in self.nests]
-        upper = np.concatenate([*sums, slope[..., self.kernel.alone, :]], axis=-2)
-        upper = self.between.pullback(upper)[0]
-        return upper, [n.scale * upper[..., [m], :] - sums[m] for m, n in enumerate(self.nests)]
-
-    def pullback(self, slope: Floats) -> tuple[Floats, Floats]:
-        upper, inclusive = self._slopes(slope)
-        dv = np.empty_like(self.log_p)
-        dv[..., self.kernel.alone, :] = upper[..., len(self.nests) :, :]
-        dl = np.zeros((*dv.shape[:-2], len(self.kernel.names), dv.shape[-1]), dv.dtype)
-        for m, nest in enumerate(self.nests):
-            du = inclusive[m] * nest.within.p + slope[..., nest.members, :]
-            dl[..., nest.position, :] += upper[..., m, :] * nest.within.logsum[..., 0, :]
-            if self.kernel.shift_invariant:
-                du /= nest.scale
-                dl[..., nest.position, :] -= (du * nest.u).sum(axis=-2)
-            dv[..., nest.members, :] = du
-        return dv, dl
-
-    def hessian(self, design: Design, chosen: Floats) -> Floats:
-        """With lambda's own columns added, du/dtheta is the design over each nest's divisor."""
-        rum, first, weight = self.kernel.shift_invariant, design.size, chosen.sum(axis=0)
-        added = np.zeros((len(chosen), len(self.kernel.names), len(weight)))
-        for nest in self.nests if rum else ():
-            added[nest.members, nest.position] = -nest.u
-        design = design.extended(added)
-        upper, inclusive = self._slopes(chosen)
-        alone, lone_p = self.kernel.alone, self.between.p[len(self.nests) :]
-        diagonal = np.empty_like(chosen)
-        diagonal[alone] = -weight * lone_p
-        mean = design.weighted(lone_p, alone) if alone else np.zeros((design.size, len(weight)))
-        hessian = np.zeros((design.size, design.size))
-        for m, nest in enumerate(self.nests):
-            divisor, at, q = nest.scale if rum else 1.0, first + nest.position, nest.within.p
-            d_inclusive = design.weighted(q / divisor, nest.members)
-            d_utility = nest.scale * d_inclusive
-            d_utility[at] += nest.within.logsum[0]
-            share = d_utility * self.between.p[m]
-            mean += share
-            hessian -= inner(d_inclusive * inclusive[m], d_inclusive) + inner(
-                share * weight, d_utility
-            )
-            diagonal[nest.members] = inclusive[m] * q / divisor**2
-            cross = d_inclusive @ upper[m]
-            if rum:
-                du = inclusive[m] * q + chosen[nest.members]
-                cross -= design.total(du / divisor**2, nest.members)
-            hessian[at] += cross
-            hessian[:, at] += cross
-        return hessian + design.gram(diagonal) + inner(mean * weight, mean)
+        depth = [_DEPTHS[self.normalisation]] if self.parents else []
+        return [_CONVENTIONS[self.normalisation], *depth]

@@ -1,0 +1,78 @@
+"""Checks that the spec names one outcome, and that each model has a meaning for it."""
+
+from collections.abc import Iterator
+
+from nnlogit_cli.spec.model_settings import ModelSettings
+from nnlogit_cli.spec.settings import Spec
+from nnlogit_cli.text import listing
+
+_ONE_V = "an ordered model has one V a case"
+_NOT_ORDERED = {
+    "nests": f"{_ONE_V}, and so no alternatives to nest",
+    "kernel": "the ordered logit is a kernel itself",
+    "specific": f"{_ONE_V}, so a variable has one coefficient",
+}
+
+
+def rank_columns(spec: Spec) -> list[str]:
+    """The column of each alternative's rank or, in long data, the one column of all."""
+    ranks = spec.data.ranks
+    if isinstance(ranks, dict):
+        return [ranks[name] for name in spec.alternatives]
+    if ranks is None or spec.data.layout == "long":
+        return [ranks] if ranks else []
+    names = spec.alternatives
+    return [ranks.replace("{alt}", n).replace("{code}", spec.codes_of(n)[0]) for n in names]
+
+
+def outcome_faults(spec: Spec) -> Iterator[str]:
+    data, where = spec.data, spec.where("data", "ranks")
+    if not data.ranks:
+        return
+    if data.choice:
+        yield f"{where}: the choice is the alternative ranked 1. Remove data.choice, or this."
+    if data.worst:
+        yield f"{spec.where('data', 'worst')}: it goes with data.choice, not ranks. Remove one."
+    if isinstance(data.ranks, dict) and data.layout == "long":
+        yield f"{where}: in long data the ranks are one column. Name it."
+    elif isinstance(data.ranks, dict) and data.ranks.keys() != spec.alternatives.keys():
+        yield f"{where}: give a column for each of {listing(spec.alternatives)}, and no other."
+    elif data.layout == "wide" and len(set(rank_columns(spec))) < len(spec.alternatives):
+        yield f'{where}: in wide data each alternative has a column, as in "rank_{{alt}}".'
+
+
+def model_outcome_faults(spec: Spec, name: str, model: ModelSettings) -> Iterator[str]:
+    where, stages = spec.where("models", name, "ordered"), spec.data.ranks or spec.data.worst
+    key = "data.ranks" if spec.data.ranks else "data.worst"
+    if stages and model.nests:
+        yield (
+            f"{spec.where('models', name, 'nests')}: {key} is read as a series of independent "
+            "choices, which holds for the logit but not within nests. Let similar alternatives "
+            "share a variable with a `random` coefficient."
+        )
+    if not model.ordered:
+        return
+    if stages:
+        yield f"{where}: an ordered model explains one level a case, not {key}. Remove one."
+    for key, reason in _NOT_ORDERED.items():
+        if getattr(model, key, None):
+            yield f"{where}: {reason}. Remove `{key}`."
+    if "constants" in model.model_fields_set and getattr(model, "constants", None) is not True:
+        yield f"{where}: the cuts take the place of constants. Remove `constants`."
+    yield from (f"{where}: {fault}" for fault in _index_faults(spec, model))
+
+
+def _index_faults(spec: Spec, model: ModelSettings) -> Iterator[str]:
+    formula = getattr(model, "utilities", None)
+    if model.utility == "ann":
+        yield f"{_ONE_V}, and an ANN has an output for each alternative. Use nn1 or monotone."
+    elif getattr(model, "space", None) == "wtp":
+        yield f"{_ONE_V}, which is no utility to price. Remove `space`, and give `ratios`."
+    elif formula is not None:
+        if isinstance(formula, dict) or "{alt}" in formula or "{code}" in formula:
+            yield f"{_ONE_V}. Give one formula for all levels, with no {{alt}}."
+    elif used := list(filter(model.uses, spec.attributes)):
+        yield (
+            f"{_ONE_V}, so it reads characteristics, not attributes. Move {listing(used)} to "
+            "characteristics, or use `drop`."
+        )
