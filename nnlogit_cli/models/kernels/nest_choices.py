@@ -124,7 +124,7 @@ class NestedChoices(Choices):
         hessian = np.zeros((first + self.lambdas,) * 2)
         diagonal, gradients = np.empty_like(chosen), list[Floats]()  # of each nest's W, (P, n)
         for m, nest in enumerate(self.tree):
-            q, log_q, at = self.within[m].p, self.within[m].log_p, nest.position
+            q, log_q, at = self.within[m].p, self.within[m].log_p, first + (nest.position or 0)
             scale, count, slope = np.ravel(self.scales[m])[0], len(nest.members), slopes[m]
             weight = slope.inclusive / scale**2 if nest.is_scaled else slope.inclusive
             spread, inside = weight * q, list(enumerate(nest.children, count))
@@ -138,7 +138,7 @@ class NestedChoices(Choices):
             if nest.is_scaled:
                 mean[at] -= np.einsum("jn,jn->n", q, log_q)
             hessian -= inner(mean * weight, mean)
-            if at is None:
+            if nest.position is None:
                 continue
             cross = mean @ slope.own[0]
             if nest.is_scaled:
