@@ -23,6 +23,8 @@ def reference_levels(request: Request, model: Model, data: ChoiceData) -> list[R
     """`data` are the rows that the model was built on."""
     free = model.positions.keys() - model.fixed.keys()
     constants = [j for j, name in enumerate(data.alternatives) if f"asc[{name}]" in free]
+    if model.kernel.is_ordered:  # the cuts stand in for a constant
+        constants = [len(data.alternatives) - 1]
     used = model.utility.attributes, model.utility.characteristics
     return [
         ReferenceLevel(
@@ -43,5 +45,8 @@ def _matters(reference: Reference, request: Request, model: Model, data: ChoiceD
     return (
         not (model.utility.is_linear and reference.is_absorbed)
         or any(name in names or name.rpartition("[")[0] in names for name in singled_out)
-        or (not model.kernel.shift_invariant and own[0] in data.attributes)
+        or (
+            not (model.kernel.shift_invariant or model.kernel.is_ordered)
+            and own[0] in data.attributes
+        )
     )

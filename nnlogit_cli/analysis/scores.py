@@ -14,7 +14,7 @@ from nnlogit_cli.records import record
 
 @dataclass(frozen=True)
 class Scores:
-    losses: Floats  # (N,): minus the log-probability of each case's choice
+    losses: Floats  # (N,): minus the log-probability of each case's choice, or whole ranking
     cells: Floats  # (J, J): observed by predicted, as sums of probabilities
     likeliest: Floats  # (J, J): the same as counts of the likeliest choice; ties are shared
 
@@ -69,7 +69,10 @@ def score(fit: Fit, data: ChoiceData) -> Scores:
     for cases in blocks(len(data), fit.model.width):
         block = data[cases]
         log_p, chosen = fit.model.log_probabilities(fit.theta, block), block.chosen()
-        losses[cases] = -np.einsum("jn,jn->n", log_p, chosen)
+        if block.ranks is None:
+            losses[cases] = -np.einsum("jn,jn->n", log_p, chosen)
+        else:
+            losses[cases] = -fit.model.log_probabilities_of_outcomes(fit.theta, block)
         top, weights = log_p >= log_p.max(axis=0) - 1e-9, chosen * block.weight
         cells[0] += weights @ np.exp(log_p).T
         cells[1] += weights @ (top / top.sum(axis=0)).T
@@ -86,8 +89,10 @@ def person_losses(fit: Fit, data: ChoiceData, losses: Floats) -> Floats:
 
 
 def null_log_likelihood(data: ChoiceData) -> float:
-    """Of equal shares for each case's available alternatives."""
-    return -float(data.weight @ np.log(data.available.sum(axis=0)))
+    """Of equal shares for each case's available alternatives, at each stage of a ranking."""
+    first, *later = data.stages()
+    counts = [np.where(s.taken.any(axis=0), s.offered.sum(axis=0), 1) for s in later]
+    return -float(data.weight @ np.log([first.offered.sum(axis=0), *counts]).sum(axis=0))
 
 
 def is_weighted(data: ChoiceData) -> bool:

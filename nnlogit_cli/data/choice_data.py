@@ -1,6 +1,7 @@
 """The checked arrays that models read: J alternatives, N cases."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,6 +9,8 @@ import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats, Ints, dense_ranks
 from nnlogit_cli.expressions.programs import Written
+
+WORST = -1  # among `ranks`
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,15 @@ class Feature:
 
 
 @dataclass(frozen=True)
+class Stage:
+    """One of the choices that an outcome is made of."""
+
+    offered: Bools  # (J, N)
+    taken: Bools  # (J, N); none where a case has no such stage
+    sign: int = 1  # -1 where the worst is taken
+
+
+@dataclass(frozen=True)
 class ChoiceData:
     alternatives: tuple[str, ...]
     attributes: tuple[Feature, ...]
@@ -50,6 +62,7 @@ class ChoiceData:
     case: Ints | None  # (N,): the place of the case's id in sorted order
     respondent: Ints | None  # (N,): likewise
     written: dict[str, Written] = field(default_factory=dict)  # the utilities of formula models
+    ranks: Ints | None = None  # (J, N): 1 at the choice, then 2, 3... or WORST; 0 if unranked
 
     def __len__(self) -> int:
         return len(self.choice)
@@ -69,7 +82,8 @@ class ChoiceData:
 
         names = ("x", "z", "available", "choice", "weight", "count", "case", "respondent")
         inputs = {model: pick(array) for model, array in self.inputs.items()}
-        return replace(self, inputs=inputs, **{name: pick(getattr(self, name)) for name in names})
+        picked = {name: pick(getattr(self, name)) for name in (*names, "ranks")}
+        return replace(self, inputs=inputs, **picked)
 
     def sample(self, rows: Bools | Ints) -> "ChoiceData":
         """Some cases as a sample of their own, its sampling weights scaled to mean 1 again."""
@@ -91,11 +105,31 @@ class ChoiceData:
             x=self.x[:, order],
             available=self.available[order],
             choice=np.append(np.argsort(order), -1)[self.choice],
+            ranks=None if self.ranks is None else self.ranks[order],
         )
 
     def chosen(self) -> Bools:
         """(J, N)"""
         return self.choice == np.arange(len(self.alternatives))[:, None]
+
+    def stages(self) -> Iterator[Stage]:
+        """The choice, and then each later rank or the worst, among the alternatives left."""
+        stage = Stage(self.available, self.chosen())
+        yield stage
+        if self.ranks is None:
+            return
+        for rank in (*range(2, min(self.ranks.max(initial=0) + 1, len(self.ranks))), WORST):
+            if (taken := self.ranks == rank).any():
+                stage = Stage(stage.offered & ~stage.taken, taken, -1 if rank == WORST else 1)
+                yield stage
+
+    def preferred(self) -> Bools:
+        """(J, N): the alternatives that a case puts above some other."""
+        found = np.zeros_like(self.available)
+        for stage in self.stages():
+            above = stage.taken if stage.sign > 0 else ~stage.taken & stage.taken.any(axis=0)
+            found |= above & stage.offered & (stage.offered.sum(axis=0) > 1)
+        return found
 
     def attribute(self, name: str) -> int:
         return self.attributes.index(Feature(name))
@@ -105,7 +139,7 @@ class ChoiceData:
         digest = hashlib.sha256(
             repr((self.alternatives, self.attributes, self.characteristics)).encode()
         )
-        ids = [ids for ids in (self.case, self.respondent) if ids is not None]
+        ids = [ids for ids in (self.case, self.respondent, self.ranks) if ids is not None]
         for array in (
             self.defined,
             self.x,
@@ -123,6 +157,7 @@ class ChoiceData:
         """An order of the cases that depends on their values, not on their rows or units."""
         parts = [*self.x.reshape(-1, len(self)), *self.z, *self.available, self.weight, self.choice]
         parts += [row for listed in self.inputs.values() if listed.ndim == 2 for row in listed]
+        parts += [] if self.ranks is None else [*self.ranks]
         # What a formula alone reads only breaks ties, so that it changes no other model's folds.
         own = (listed.reshape(-1, len(self)) for listed in self.inputs.values() if listed.ndim > 2)
         ties = [row for listed in own for row in listed]

@@ -87,10 +87,20 @@ def _own_column(survey: Survey, formula: Formula) -> str | None:
 
 
 def column_formulas(spec: Spec, formulas: Formulas, name: str) -> Iterator[Formula]:
-    """The column as an attribute of each alternative whose variables have a slope in it."""
+    """The column as an attribute of each alternative whose variables have a slope in it.
+
+    Beside an ordered model, a characteristic or its column counts as the highest level's.
+    """
+    is_ordered = any(model.ordered for model in spec.models.values())
+    highest = len(spec.alternatives) - 1 if is_ordered else None
+    named = [f for f in formulas.characteristics if f.variable == name]
+    if is_ordered and len(named) == 1 and not named[0].coding:
+        yield replace(named[0], alternative=highest)
+        return
     for j, (alternative, code) in enumerate(zip(spec.alternatives, spec.codes, strict=True)):
         wanted = name.replace("{alt}", alternative).replace("{code}", code)
-        own = (f.expression for f in formulas.variables() if f.alternative == j)
+        owners = (j, None) if j == highest else (j,)
+        own = (f.expression for f in formulas.variables() if f.alternative in owners)
         read = [c for e in own for c in e.smooth_columns if header_key(c) == header_key(wanted)]
         if read:
             column = wanted if wanted in read else read[0]

@@ -153,7 +153,7 @@ class Layout:
     def _wide(self, case: Ids | None) -> tuple[Ints, Ints]:
         choice = np.full(len(self.kept), -1)
         if self.with_choice:
-            choice = self._alternatives(self.spec.data.choice)
+            choice = self._alternatives(str(self.spec.data.choice))
         self._require_rows()
         if case:
             self._report_repeats(
@@ -196,7 +196,7 @@ class Layout:
     def _chosen_rows(self, case: Ids) -> Bools:
         if not self.with_choice:
             return np.zeros_like(self.kept)
-        name = self.spec.data.choice
+        name = str(self.spec.data.choice)
         flags = self.table.column(name).numbers
         lost = _cases_with(case, self.excluded & (flags == 1))
         self._leave_out("data.keep removed the case's chosen row", lost)

@@ -32,7 +32,7 @@ def read_ranks(
         ranks = (np.arange(len(worst))[:, None] == choice) + WORST * worst
     else:
         ranks, faults = _ranks(spec, cases, len(available))
-        choice = (ranks == 1).argmax(axis=0)
+        choice = np.where((ranks == 1).any(axis=0), (ranks == 1).argmax(axis=0), -1)
     reported = np.zeros(len(cases), dtype=bool)
     for faulty, message in (*faults, *_unavailable(spec, ranks, available)):
         if (new := faulty & ~reported).any():

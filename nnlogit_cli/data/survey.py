@@ -19,6 +19,7 @@ from nnlogit_cli.data.faults import formula_faults
 from nnlogit_cli.data.layout import Arrangement, Layout
 from nnlogit_cli.data.ledger import Ledger
 from nnlogit_cli.data.mismatches import absent_columns, unknown_genuine, unmatched_texts
+from nnlogit_cli.data.rankings import ranking_columns, read_ranks
 from nnlogit_cli.data.rounding import remove_rounding
 from nnlogit_cli.data.variables import Levels
 from nnlogit_cli.errors import InputError, refuse
@@ -70,7 +71,8 @@ class Survey:
         """
         data, digest = self.data, hashlib.sha256()
         ids = [dense_ranks(ids) for ids in (data.case, data.respondent) if ids is not None]
-        for array in (self.cases.present, data.choice, *ids):
+        ranks = [] if data.ranks is None else [data.ranks]
+        for array in (self.cases.present, data.choice, *ids, *ranks):
             digest.update(array.astype("<i8").tobytes())
         formulas = replace(self.formulas, inputs={}).all()
         for name in sorted({name for formula in formulas for name in formula.expression.columns}):
@@ -110,23 +112,27 @@ def read_survey(spec: Spec, reading: Reading) -> Survey:
         key: getattr(spec.data, key) for key in ("choice", "case", "alternative", "respondent")
     }
     roles = {key: column for key, column in roles.items() if column}
-    table = _read(spec, reading.source, _columns(formulas, reading), roles.values())
+    ranked = ranking_columns(spec)
+    table = _read(spec, reading.source, _columns(formulas, reading), [*roles.values(), *ranked])
     if not reading.for_saved_fit and (by_name := _variables_named(spec, formulas, table)):
         formulas = compile_formulas(spec, reading.models, by_name)
     if reading.forecast:
         formulas = _for_forecast(spec, formulas, table, reading.all_rows)
         roles = {key: roles[key] for key in ("case", "alternative") if spec.data.layout == "long"}
-    columns = _columns(formulas, reading)
+        ranked = {}
+    columns = ranked | _columns(formulas, reading)
     asked = {column: spec.where("data", key) for key, column in roles.items()} | columns
     problems = list(absent_columns(asked, table, formulas))
     # The other variables can still be checked, unless it is unknown which rows they are needed in.
     absent = asked.keys() - table.cells.keys()
     formulas = formulas.without(absent)
-    if absent & {*roles.values(), *(c for f in formulas.all() for c in f.expression.columns)}:
+    if absent & {
+        *roles.values(),
+        *ranked,
+        *(c for f in formulas.all() for c in f.expression.columns),
+    }:
         refuse(problems)
-    layout = Layout(
-        spec, table, [c for c in columns if c not in absent], with_choice=not reading.forecast
-    )
+    layout = Layout(spec, table, [c for c in columns if c not in absent], "choice" in roles)
     problems += _leaks(spec, formulas, table)
     if not reading.forecast:
         problems += unmatched_texts(formulas, layout.rows)
@@ -182,17 +188,18 @@ def _for_forecast(spec: Spec, formulas: Formulas, table: Table, all_rows: bool) 
 
 
 def _choice_columns(spec: Spec, table: Table) -> set[str]:
-    """The choice column, under every spelling that the spec uses."""
+    """The columns of the outcome, under every spelling that the spec uses."""
     positions = locate(table.name, table.header, table.cells)
-    return {name for name, at in positions.items() if at == positions.get(spec.data.choice)}
+    own = {positions.get(name or "") for name in (spec.data.choice, *ranking_columns(spec))}
+    return {name for name, at in positions.items() if at in own}
 
 
 def _leaks(spec: Spec, formulas: Formulas, table: Table) -> Iterator[str]:
     choice = _choice_columns(spec, table)
     for formula in formulas.model_inputs():
-        if choice.intersection(formula.expression.columns):
+        if read := choice.intersection(formula.expression.columns):
             yield (
-                f"{formula.where}: it is computed from the choice column {spec.data.choice}, so "
+                f"{formula.where}: it is computed from the choice column {min(read)}, so "
                 "the model would be told the answer. Use only what was known before the choice."
             )
 
@@ -207,6 +214,10 @@ def _build(
 ) -> Survey:
     cases, names = arranged.cases, tuple(spec.alternatives)
     available = variables.availability(formulas, cases, len(names), problems)
+    ranks = None
+    if ranking_columns(spec) and not reading.forecast:
+        choice, ranks = read_ranks(spec, cases, arranged.choice, available, problems)
+        arranged = replace(arranged, choice=choice)
     problems += _availability_faults(spec, formulas, arranged, available)
     levels = reading.levels or variables.find_levels(formulas, cases, available)
     problems += variables.faults(formulas, cases, available, levels)
@@ -234,6 +245,7 @@ def _build(
         count=count,
         case=arranged.case,
         respondent=arranged.respondent,
+        ranks=ranks,
         written=formulas.written,
     )
     data = variables.fill(blank.rescaled(), formulas, cases)

@@ -11,6 +11,7 @@ from nnlogit_cli.estimation.centring import fit_centred
 from nnlogit_cli.estimation.covariance import covariances
 from nnlogit_cli.estimation.likelihood import Likelihood, Point
 from nnlogit_cli.estimation.newton import newton, newton_step
+from nnlogit_cli.estimation.ordered import ordered_maximum
 from nnlogit_cli.estimation.plans import Plan, single
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.estimation.separation import identified_maximum
@@ -66,14 +67,17 @@ def maximise(model: Model, data: ChoiceData, request: Request) -> Maximum:
         start = rough.theta if converged else start
         if converged and not held.held:  # what a sample identifies, the whole does
             return model, *newton(Likelihood(model, data), start)
+    if model.kernel.is_ordered:
+        return ordered_maximum(model, data, request, start)
     if not model.kernel.starts_from_logit:
         return model, *newton(Likelihood(model, data), start)
     logit, point, converged = _logit_maximum(model, data, request, start[model.utility_part])
     model = replace(model, held=logit.held)
     if model.kernel == logit.kernel:
         return model, point, converged
-    start = np.append(point.theta, model.parameters.start[model.kernel_part])
-    return model, *newton(Likelihood(model, data), start)
+    likelihood, table = Likelihood(model, data), model.parameters
+    starts = (table.with_fixed_values(np.append(point.theta, own)) for own in model.kernel.starts())
+    return model, *max((newton(likelihood, s) for s in starts), key=lambda end: end[0].value)
 
 
 def _logit_maximum(model: Model, data: ChoiceData, request: Request, start: Floats) -> Maximum:

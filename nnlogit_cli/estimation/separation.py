@@ -72,7 +72,7 @@ def identified_maximum(
         if (live == data.available).all():
             break
         table = logit.parameters
-        hessian = at_equal_shares(logit, replace(data, available=live)).hessian
+        hessian = at_equal_shares(logit, replace(data, available=live, ranks=None)).hessian
         if not (flat := flat_sets(hessian, table.inside(point.theta) & (table.penalty == 0))):
             break
         logit = _hold(logit, data, request, [np.unique(np.concatenate(flat))], _describe_separation)

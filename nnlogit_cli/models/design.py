@@ -1,7 +1,7 @@
 """The derivatives of V in the parameters, without the zeros."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -73,7 +73,13 @@ class Design:
         count, size = columns.shape[1], self.size + columns.shape[1]
         added = np.broadcast_to(np.arange(self.size, size), columns.shape[:2])
         slots = np.hstack([added, np.where(self.slots == self.size, size, self.slots)])
-        return Design(np.concatenate([columns, self.columns], 1), slots, self.shared + count, size)
+        columns = np.concatenate([columns, self.columns], 1)
+        return replace(self, columns=columns, slots=slots, shared=self.shared + count, size=size)
+
+    def repeated(self, rows: list[int]) -> "Design":
+        """With these alternatives, some of them several times."""
+        columns, slots = self.columns[rows], self.slots[rows]
+        return _Repeated(columns, slots, self.shared, self.size)
 
     def dense(self) -> Floats:
         """(n, J, P)"""
@@ -81,3 +87,12 @@ class Design:
         full = np.zeros((alternatives, self.size + 1, cases))
         full[np.arange(alternatives)[:, None], self.slots] = self.columns
         return full[:, :-1].transpose(2, 0, 1)
+
+
+class _Repeated(Design):
+    def weighted(self, weights: Floats, rows: Any = slice(None)) -> Floats:
+        """Rows that have the same parameter add up."""
+        total = np.zeros((self.size + 1, weights.shape[-1]))
+        for columns, slots, own in zip(self.columns[rows], self.slots[rows], weights, strict=True):
+            total[slots] += columns * own
+        return total[:-1]

@@ -1,7 +1,7 @@
 """A utility, a kernel and perhaps a mixture, with the forward pass that all predictions use."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.models import registry
 from nnlogit_cli.models.kernels.logit import availability_mask
+from nnlogit_cli.models.outcomes import outcome_of
 from nnlogit_cli.models.parameters import SCALE_BOUNDS, ParameterTable
 from nnlogit_cli.models.protocols import Choices, Kernel, Mixture, Part, Utility
 from nnlogit_cli.spec.consistency import unknown
@@ -116,11 +117,11 @@ class Model:
         of_utility, of_kernel = self.utility.places(data), self.kernel.places()
         if of_utility is None or of_kernel is None or self.mixture:
             return None
-        return {
-            place: self.fixed.get(name, name)
+        contents = (
+            (place, self.fixed.get(name, name) if isinstance(name, str) else name, idle)
             for place, (name, idle) in (of_utility | of_kernel).items()
-            if self.fixed.get(name) != idle
-        }
+        )
+        return {place: content for place, content, idle in contents if content != idle}
 
     def coefficients(self, theta: Floats) -> Floats:
         """(S, P): the utility's parameters, a row for each set of the population's tastes."""
@@ -162,15 +163,24 @@ class Model:
 
     def log_probabilities(self, theta: Floats, data: ChoiceData) -> Floats:
         """(J, N), averaged over tastes."""
+        return self.by_block(lambda b: self._log_mean(self.choices(theta, b).log_p, theta, b), data)
+
+    def log_probabilities_of_outcomes(self, theta: Floats, data: ChoiceData) -> Floats:
+        """(N,): of all that each case shows, such as a whole ranking, averaged over tastes."""
 
         def of_block(block: ChoiceData) -> Floats:
-            log_p = self.choices(theta, block).log_p
-            if len(log_p) == 1:
-                return log_p[0]
-            top = log_p.max(axis=0)
-            return top + np.log(self.average(np.exp(log_p - top), theta, block))
+            outcome = outcome_of(replace(block, weight=np.ones(len(block))))
+            v, own = self.utilities(theta, block), theta[self.kernel_part]
+            values = outcome.explained(self.kernel, v, own).values()
+            return self._log_mean(values[:, None], theta, block)[0]
 
         return self.by_block(of_block, data)
+
+    def _log_mean(self, logs: Floats, theta: Floats, data: ChoiceData) -> Floats:
+        if len(logs) == 1:
+            return logs[0]
+        top = logs.max(axis=0)
+        return top + np.log(self.average(np.exp(logs - top), theta, data))
 
 
 def _check(model: Model, request: Request) -> None:

@@ -28,8 +28,9 @@ from nnlogit_cli.text import listing
 Inputs = tuple[Floats, ...]  # each with the case axis last
 Forward = tuple[Floats, Callable[[Floats], Floats]]
 # Each place in a model that a parameter fills, such as one variable of one alternative, with that
-# parameter's name and the value at which the place has no effect.
-Places = dict[Hashable, tuple[str, float]]
+# parameter's name and the value at which the place has no effect. A number in place of the name
+# is a trait that no parameter can remove.
+Places = dict[Hashable, tuple[str | float, float]]
 
 
 class Part(Protocol):
@@ -242,6 +243,7 @@ class Kernel(Part, Protocol):
 
     complexity: ClassVar[float] = 1
     has_hessian: ClassVar[bool] = False
+    is_ordered: ClassVar[bool] = False  # it reads one V a case, and the alternatives are its levels
 
     @classmethod
     @abstractmethod
@@ -261,6 +263,10 @@ class Kernel(Part, Protocol):
     def starts_from_logit(self) -> bool:
         """The plain logit's estimates are a good start, and show what the data identify."""
         return self.shift_invariant
+
+    def starts(self) -> Iterator[Floats]:
+        """Its parameters, for each climb from the plain logit's estimates."""
+        yield np.array([parameter.start for parameter in self.parameters])
 
     def branch_lambdas(self, theta: Floats) -> Floats:
         """(J,) or (1,): the logsum's units in one unit of each V."""

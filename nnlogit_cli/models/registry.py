@@ -27,6 +27,8 @@ PARTS: dict[str, dict[str, type | str]] = {
     "kernel": {
         "logit": "kernels.logit.Logit",
         "nested": "kernels.nested.Nested",
+        "cross nested": "kernels.cross_nested.CrossNested",
+        "ordered": "kernels.ordered.Ordered",
     },
     "mixture": {
         "tastes": "mixtures.tastes.RandomTastes",
@@ -61,7 +63,9 @@ def utility_class(request: Request) -> type[Utility]:
 
 def kernel_class(request: Request) -> type[Kernel]:
     settings = request.settings
-    kind = settings.kernel or ("nested" if settings.nests else "logit")
+    nested = "cross nested" if settings.cross_nested else "nested"
+    plain = "ordered" if settings.ordered else "logit"
+    kind = settings.kernel or (nested if settings.nests else plain)
     return part_class("kernel", kind, f"{request.where}.kernel")
 
 

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
 from nnlogit_cli.spec.model_settings import NEEDS, ModelSettings
+from nnlogit_cli.spec.nests import nest_faults
+from nnlogit_cli.spec.outcomes import model_outcome_faults, outcome_faults
 from nnlogit_cli.spec.settings import Scenario, Spec
 from nnlogit_cli.text import fold, suggest
 
@@ -15,10 +17,12 @@ def inconsistencies(spec: Spec) -> Iterator[str]:
     """A saved fit has passed the checks of its own release, but may be given new scenarios."""
     if not spec.origin.is_saved_fit:
         yield from _data(spec)
+        yield from outcome_faults(spec)
         yield from _variables(spec)
         for name, model in spec.models.items():
             yield from _model(spec, name, model)
-            yield from _nests(spec, name, model)
+            yield from nest_faults(spec, name, model)
+            yield from model_outcome_faults(spec, name, model)
     for name, scenario in spec.scenarios.items():
         yield from _scenario(spec, name, scenario)
 
@@ -98,19 +102,6 @@ def _model(spec: Spec, name: str, model: ModelSettings) -> Iterator[str]:
             yield f"{where(key)}: it has no effect without `{needed}`. Add that, or remove it."
     if isinstance(sizes, tuple) and _repeated(map(str, sizes)):
         yield f"{where('nodes')}: a size is listed twice. List each once."
-
-
-def _nests(spec: Spec, name: str, model: ModelSettings) -> Iterator[str]:
-    for nest, members in model.nests.items():
-        yield from _alternatives(spec, members, "models", name, "nests", nest)
-        if not members:
-            yield (
-                f"{spec.where('models', name, 'nests', nest)}: it is empty. List its alternatives."
-            )
-    for member in _repeated(member for members in model.nests.values() for member in members):
-        yield (
-            f"{spec.where('models', name, 'nests')}: {member} is listed twice. Keep it in one nest."
-        )
 
 
 def _scenario(spec: Spec, name: str, scenario: Scenario) -> Iterator[str]:

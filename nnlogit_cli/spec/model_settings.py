@@ -42,11 +42,13 @@ class ModelSettings(Settings):
     use: Names | None = Field(None, description="The variables to use. Default: all.")
     drop: Names = Field((), description="Variables to leave out.")
     fixed: dict[Text, float] = Field({}, description="Coefficients or lambdas held at a value.")
-    nests: dict[Text, Names] = Field({}, description="Each nest's alternatives.")
+    nests: dict[Text, Names] = Field({}, description="Each nest's alternatives and inner nests.")
+    cross_nested: bool = Field(False, description="An alternative may be in several nests.")
     normalisation: Word[Literal["rum", "unscaled"]] = Field(
         "rum", description="Whether utilities in a nest are divided by its lambda (rum) or not."
     )
     shared_lambda: bool = Field(False, description="One lambda for all nests.")
+    ordered: bool = Field(False, description="The alternatives are levels, from lowest to highest.")
     kernel: Text | None = Field(None, description="A kernel of your own, registered from Python.")
     random: dict[Text, _DistributionWord] = Field(
         {}, description="The distribution of each coefficient that differs between people."
@@ -68,6 +70,11 @@ class ModelSettings(Settings):
     def uses(self, variable: str) -> bool:
         return (self.use is None or variable in self.use) and variable not in self.drop
 
+    @property
+    def has_constants(self) -> bool | tuple[str, ...]:
+        """Or which alternatives have one. In an ordered model the cuts take their place."""
+        return not self.ordered and getattr(self, "constants", False)
+
     def sizes(self) -> int | tuple[int, ...] | None:
         """The number of nodes. A list gives a row of results for each."""
         return None
@@ -79,7 +86,8 @@ class ModelSettings(Settings):
     def in_effect(self) -> dict[str, Any]:
         """As JSON values, without the keys that wait on one that is not given."""
         idle = {key for key, needed in NEEDS.items() if not getattr(self, needed)}
-        return self.model_dump(mode="json", exclude=idle | ({"kernel"} - self.model_fields_set))
+        unset = {"kernel", "cross_nested", "ordered"} - self.model_fields_set
+        return self.model_dump(mode="json", exclude=idle | unset)
 
     def __getattr__(self, name: str) -> Any:  # TRANSITION
         if name in ("inputs", "specific", "nodes"):
@@ -89,7 +97,7 @@ class ModelSettings(Settings):
 
 # Keys that have no effect without another.
 NEEDS = {"draws": "random", "correlated": "random", "shared_lambda": "nests"}
-NEEDS |= {"means": "random", "normalisation": "nests"}
+NEEDS |= {"means": "random", "normalisation": "nests", "cross_nested": "nests"}
 
 _CONSTANTS = "A constant for each alternative but the base, or a list of those that have one."
 

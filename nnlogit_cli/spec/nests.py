@@ -52,7 +52,10 @@ def _tree_faults(spec: Spec, model: ModelSettings) -> Iterator[tuple[str, str]]:
             yield "nests", f"{' is inside '.join(line)}. Let one of them stand on its own."
             return
     if parents and model.shared_lambda and model.normalisation == "rum":
-        yield "shared_lambda", "a nest with its parent's lambda has no effect. Remove one of the two."
+        yield (
+            "shared_lambda",
+            "a nest with its parent's lambda has no effect. Remove one of the two.",
+        )
 
 
 def _crossing_faults(spec: Spec, model: ModelSettings) -> Iterator[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """Checks that the spec names one outcome, and that each model has a meaning for it."""
 
+import re
 from collections.abc import Iterator
 
 from nnlogit_cli.spec.model_settings import ModelSettings
@@ -11,6 +12,7 @@ _NOT_ORDERED = {
     "nests": f"{_ONE_V}, and so no alternatives to nest",
     "kernel": "the ordered logit is a kernel itself",
     "specific": f"{_ONE_V}, so a variable has one coefficient",
+    "rivals": f"{_ONE_V}, and so no rivals",
 }
 
 
@@ -27,6 +29,8 @@ def rank_columns(spec: Spec) -> list[str]:
 
 def outcome_faults(spec: Spec) -> Iterator[str]:
     data, where = spec.data, spec.where("data", "ranks")
+    if not data.ranks and not data.choice:
+        yield f"{spec.where('data', 'choice')}: this key is missing. Add it, or data.ranks."
     if not data.ranks:
         return
     if data.choice:
@@ -63,16 +67,25 @@ def model_outcome_faults(spec: Spec, name: str, model: ModelSettings) -> Iterato
 
 
 def _index_faults(spec: Spec, model: ModelSettings) -> Iterator[str]:
-    formula = getattr(model, "utilities", None)
-    if model.utility == "ann":
-        yield f"{_ONE_V}, and an ANN has an output for each alternative. Use nn1 or monotone."
-    elif getattr(model, "space", None) == "wtp":
+    """An attribute may enter V only as the highest level's, which lets it have a sign."""
+    formula, highest = getattr(model, "utilities", None), list(spec.alternatives)[-1]
+    if getattr(model, "space", None) == "wtp":
         yield f"{_ONE_V}, which is no utility to price. Remove `space`, and give `ratios`."
-    elif formula is not None:
-        if isinstance(formula, dict) or "{alt}" in formula or "{code}" in formula:
-            yield f"{_ONE_V}. Give one formula for all levels, with no {{alt}}."
-    elif used := list(filter(model.uses, spec.attributes)):
+    if isinstance(formula, dict) or re.search(r"\{(alt|code)\}", formula or ""):
+        yield f"{_ONE_V}. Give one formula for all levels, with no {{alt}}."
+        return
+    is_read = model.uses if formula is None else set(re.findall(r"\w+", formula)).__contains__
+    read = {name: entry for name, entry in spec.attributes.items() if is_read(name)}
+    if misfits := [n for n, own in read.items() if isinstance(own, str) or [*own] != [highest]]:
         yield (
-            f"{_ONE_V}, so it reads characteristics, not attributes. Move {listing(used)} to "
-            "characteristics, or use `drop`."
+            f"{_ONE_V}, so its variables cannot differ by level. Move {listing(misfits)} to "
+            "characteristics, or leave out what differs."
+        )
+    if model.utility in ("ann", "monotone"):
+        yield f"{model.utility} cannot be ordered. Use nn1."
+    unbound = [name for name in spec.signs if name not in spec.attributes]
+    if model.utility == "monotone" and unbound:
+        yield (
+            f"a monotone network holds attributes to their signs. Make {unbound[0]} an attribute "
+            f"of the highest level alone, as in {unbound[0]}: {{{highest}: ...}}."
         )

@@ -46,7 +46,13 @@ class DataSettings(Settings):
     layout: Word[Literal["wide", "long"]] = Field(
         "wide", description="A row for each case (wide) or each case and alternative (long)."
     )
-    choice: Text = Field(description="Wide: the column of chosen codes. Long: the 1/0 column.")
+    choice: Text | None = Field(
+        None, description="Wide: the column of chosen codes. Long: the 1/0 column."
+    )
+    ranks: ByAlternative | None = Field(
+        None, description="In place of choice: the columns of ranks. 1 is best; blank, unranked."
+    )
+    worst: Text | None = Field(None, description="Beside choice, and like it: the least liked.")
     case: Text | None = Field(None, description="The column of case ids. Long data need it.")
     alternative: Text | None = Field(None, description="Long: the column of alternatives' codes.")
     respondent: Text | None = Field(

@@ -87,6 +87,8 @@ def _counts(survey: Survey) -> list[Count]:
 def _check_model(request: Request, data: ChoiceData) -> ModelCheck:
     model = Model.build(request, data)
     utilities = model.utility.written_out(data)
+    if model.kernel.is_ordered and "" not in utilities:
+        utilities = {"": f"V = {utilities[data.alternatives[-1]]}"}
     found = ModelCheck(
         name=request.name,
         utilities=utilities,

@@ -95,7 +95,7 @@ def _with_statistics(
         hit_ratio=predicted.hit_ratio,
         share_error=predicted.share_error,
         success=predicted.success,
-        utility_maximising=not reason,
+        utility_maximising=None if fit.model.kernel.is_ordered else not reason,
         inconsistency=reason,
     )
 

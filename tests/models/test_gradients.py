@@ -10,14 +10,24 @@ from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.outcomes import SquaredChoice, outcome_of
 from tests.helpers import trips, trips_spec
-from tests.models.building import build
+from tests.models.building import build, ranked
 
 NESTS = {"one": ["a", "d"], "two": ["b", "c"]}
+DEEP = {"outer": ["b", "inner"], "inner": ["a", "d"]}
+CROSSED = {"one": ["a", "b", "d"], "two": ["a", "c", "d"], "three": ["a", "b"]}
 KERNELS = {
     "logit": {},
     "rum": {"nests": {"one": ["a", "b", "d"]}},
     "unscaled": {"nests": {"one": ["d"], "two": ["a", "c"]}, "normalisation": "unscaled"},
     "shared": {"nests": NESTS, "shared_lambda": True},
+    "deep": {"nests": DEEP},
+    "deep unscaled": {"nests": DEEP | {"top": ["outer", "c"]}, "normalisation": "unscaled"},
+    "crossed": {"nests": CROSSED, "cross_nested": True},
+    "crossed deep": {
+        "nests": {"one": ["a", "two"], "two": ["a", "b", "d"], "three": ["a", "c"]},
+        "cross_nested": True,
+        "fixed": {"alpha[a,two]": 0.2},
+    },
 }
 UTILITIES = {
     "linear": {"utility": "linear", "specific": ["time"]},
@@ -53,7 +63,7 @@ def sample():
 def somewhere(model, sets=1):
     theta = np.random.default_rng(0).normal(0, 0.5, (sets, model.size))
     theta[:, model.kernel_part] = 0.4 + np.abs(theta[:, model.kernel_part])
-    return theta
+    return np.minimum(theta, 0.9 * model.parameters.upper)
 
 
 def differences(function, theta, step=1e-6):
@@ -65,7 +75,14 @@ def assert_gradient(likelihood, theta):
     gradients = likelihood(theta)[1]
     for point, gradient in zip(theta, gradients, strict=True):
         expected = differences(lambda t: likelihood(t[None])[0][0], point)
-        np.testing.assert_allclose(gradient, expected, atol=2e-6)
+        np.testing.assert_allclose(gradient, expected * likelihood.model.free(), atol=2e-6)
+
+
+def assert_hessian(model, data):
+    likelihood, [theta] = Likelihood(replace(model, fixed={}), data), somewhere(model)
+    assert likelihood.has_exact_hessian
+    expected = differences(lambda t: likelihood(t[None])[1][0], theta)
+    np.testing.assert_allclose(likelihood.point(theta).hessian, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("squared", [False, True])
@@ -104,17 +121,37 @@ def test_gradient_of_the_binary_utility_difference(utility, size):
 @pytest.mark.parametrize("utility", ["linear", "wtp", "linear formula", "formula"])
 def test_exact_hessian(utility, kernel):
     model, data = build(trips_spec({"weight": "w"}), sample(), UTILITIES[utility] | KERNELS[kernel])
-    likelihood, [theta] = Likelihood(model, data), somewhere(model)
-    point = likelihood.point(theta)
-    np.testing.assert_allclose(
-        point.gradient, differences(lambda t: likelihood.point(t).value, theta), atol=1e-6
-    )
-    np.testing.assert_allclose(
-        point.hessian, differences(lambda t: likelihood.point(t).gradient, theta), atol=1e-5
-    )
+    assert_hessian(model, data)
 
 
-@pytest.mark.parametrize("kernel", ["logit", "rum", "unscaled"])
+@pytest.mark.parametrize("outcome", ["ranks", "worst"])
+@pytest.mark.parametrize("utility", UTILITIES)
+def test_derivatives_of_rankings(utility, outcome):
+    keys = {"choice": None, "ranks": "rank_{alt}"} if outcome == "ranks" else {"worst": "worst"}
+    model, data = build(trips_spec({"weight": "w"} | keys), ranked(sample()), UTILITIES[utility])
+    assert_gradient(Likelihood(model, data), somewhere(model, sets=2))
+    if model.utility.has_hessian:
+        assert_hessian(model, data)
+
+
+@pytest.mark.parametrize("utility", ["linear", "formula", "nn1", "nn2", "ann", "monotone"])
+def test_derivatives_of_an_ordered_outcome(utility):
+    spec = trips_spec({"weight": "w"}, alternatives=[*"abcd"], attributes={"time": {"d": "time_d"}})
+    settings = {
+        "linear": {"utility": "linear"},
+        "formula": {
+            "utility": "formula",
+            "parameters": ["b", "p", "g"],
+            "utilities": "b * boxcox(time_a, p) + g * income",
+        },
+    }
+    model, data = build(spec, sample(), (UTILITIES | settings)[utility] | {"ordered": True})
+    assert_gradient(Likelihood(model, data), somewhere(model, sets=2))
+    if model.utility.has_hessian:
+        assert_hessian(model, data)
+
+
+@pytest.mark.parametrize("kernel", ["logit", "rum", "unscaled", "crossed"])
 @pytest.mark.parametrize(
     "tastes",
     [

@@ -137,7 +137,7 @@ class Nested(Kernel):
 
     def inconsistency(self, theta: Floats, shared_effects: list[Bools]) -> str | None:
         values = dict(zip(self.names, theta, strict=True))
-        # The lambda of a scaled nest with one branch cancels, so it neither breaks nor sets a limit.
+        # The lambda of a scaled nest with one branch cancels.
         real = [n for n in self.nests if len(self._branches[n]) > 1 or not self.shift_invariant]
         for nest in real:
             name, above = self._name(nest), [n for n in self._lineage(nest) if n in real][1:]

@@ -55,7 +55,7 @@ class Linear(Utility):
     @classmethod
     def build(cls, request: Request, data: ChoiceData) -> "Linear":
         settings, names = request.settings_as(LinearSettings), data.alternatives
-        constants = with_constants(settings.constants, names, request.base)
+        constants = with_constants(settings.has_constants, names, request.base)
         attributes, characteristics = rows_in_use(data, settings, constants=constants)
         terms = [Term(f"asc[{names[j]}]", "constant", 0, j) for j in constants]
         for a in attributes:
@@ -68,7 +68,9 @@ class Linear(Utility):
         others = [j for j in range(len(names)) if j != request.base]
         for c in characteristics:
             name, is_level = data.characteristics[c].name, data.characteristics[c].level is not None
-            terms += [Term(f"{name}[{names[j]}]", "characteristic", c, j, is_level) for j in others]
+            own = {f"{name}[{names[j]}]": j for j in others}
+            own = {name: len(names) - 1} if settings.ordered else own
+            terms += [Term(label, "characteristic", c, j, is_level) for label, j in own.items()]
         return cls(len(names), tuple(terms))
 
     @cached_property

@@ -2,7 +2,8 @@
 
 With sigmoid hidden nodes y, the network's sum is s = w.y + threshold. NN logit I has V = s, and
 NN logit II has V = gamma * sigmoid(s). With two alternatives and no attributes the network is the
-utility difference (their Eq. 9). Otherwise all alternatives share it, and constants are added.
+utility difference (their Eq. 9). So it is in an ordered model. Otherwise all alternatives share it,
+and constants are added.
 
 Unless the spec names a constant, V is anchored inside on the first alternative whatever the base,
 so that the base cannot change the fit. `describe` moves the anchor.
@@ -44,6 +45,7 @@ class NnLogit(Utility):
     preparation: Preparation = field(default_factory=Preparation)
     penalty: float = PENALTY
     is_anchored: bool = True  # on the first alternative, and reported on the base
+    is_ordered: bool = False  # it gives the one V of an ordered model
     family: ClassVar[str] = "nn_logit"
     complexity: ClassVar[float] = 200
     method: ClassVar[str] = "search"
@@ -55,28 +57,30 @@ class NnLogit(Utility):
         preparation = Preparation.of(data)
         data = preparation.applied(data)
         named = any(name.startswith("asc") for name in (*settings.fixed, *settings.random))
-        is_anchored = settings.constants is True and not named
+        is_anchored = settings.has_constants is True and not named
         anchor = 0 if is_anchored else request.base
-        constants = parts.with_constants(settings.constants, data.alternatives, anchor)
+        constants = parts.with_constants(settings.has_constants, data.alternatives, anchor)
         attributes, characteristics = parts.rows_in_use(data, settings, constants=constants)
         features = [data.attributes[a] for a in attributes]
         features += [data.characteristics[c] for c in characteristics]
+        weights = data.available * data.weight
+        if settings.ordered:  # only the highest level has attributes
+            weights[:-1] = 0
         return cls(
             form=settings.utility,
             nodes=request.nodes or NODES,
             alternatives=data.alternatives,
-            base=request.base,
+            base=0 if settings.ordered else request.base,
             constants=constants,
             attributes=attributes,
             characteristics=characteristics,
             names=tuple(feature.name for feature in features),
-            attribute_scaling=Scaling.of(
-                [(data.x[a], data.available * data.weight) for a in attributes]
-            ),
+            attribute_scaling=Scaling.of([(data.x[a], weights) for a in attributes]),
             characteristic_scaling=Scaling.of([(data.z[c], data.weight) for c in characteristics]),
             preparation=preparation,
             penalty=PENALTY if settings.penalty is None else settings.penalty,
             is_anchored=is_anchored,
+            is_ordered=settings.ordered,
         )
 
     @property
@@ -85,7 +89,7 @@ class NnLogit(Utility):
 
     @property
     def is_difference(self) -> bool:
-        return len(self.alternatives) == 2 and not self.attributes
+        return self.is_ordered or (len(self.alternatives) == 2 and not self.attributes)
 
     @cached_property
     def _constants(self) -> list[int]:
@@ -138,9 +142,9 @@ class NnLogit(Utility):
     def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
         data = self.preparation.applied(data)
         z = self.characteristic_scaling.apply(data.z[list(self.characteristics)], dtype)
-        if self.is_difference:
-            return parts.with_ones(z[None]), z[:0]
         x = self.attribute_scaling.apply(data.x[list(self.attributes)].transpose(1, 0, 2), dtype)
+        if self.is_difference:
+            return parts.with_ones(np.vstack([x[-1], z])[None]), z[:0]
         return np.ascontiguousarray(parts.with_ones(x) * data.available[:, None]), z
 
     def forward(self, theta: Floats, inputs: Inputs) -> Forward:
@@ -183,7 +187,8 @@ class NnLogit(Utility):
         return v.transpose(1, 0, 2), pullback
 
     def written_out(self, data: ChoiceData) -> dict[str, str]:
-        what = f"NN logit {'II' if self.kind == 'nn2' else 'I'}: one network for all alternatives"
+        what = f"NN logit {'II' if self.kind == 'nn2' else 'I'}: one network"
+        what += "" if self.is_ordered else " for all alternatives"
         return {"": f"{what}, on {self.variables_in_words(data)}"}
 
     def diagram(self, theta: Floats) -> Diagram:
@@ -209,7 +214,7 @@ class NnLogit(Utility):
             gamma=sign * gamma.item() if gamma.size else None,
             constants={f"asc[{names[j]}]": float(levels[j]) for j in shown},
             gives=f"V({names[1 - self.base]}) - V({names[self.base]})"
-            if self.is_difference
+            if self.is_difference and not self.is_ordered
             else "V",
             scales=tuple(self._scales()),
         )

@@ -22,6 +22,7 @@ def rows_in_use(
     constants: tuple[int, ...] | None = None,
 ) -> Rows:
     variables = {feature.variable for feature in (*data.attributes, *data.characteristics)}
+    constants = None if settings.ordered else constants  # the cuts stand in for them
     return columns_in_use(data, set(filter(settings.uses, variables)), every_level, constants)
 
 

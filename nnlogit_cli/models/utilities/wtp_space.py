@@ -125,7 +125,7 @@ class WtpSpace(Utility):
         """Its own, since to fix a willingness to pay is not to fix a coefficient."""
         names = {t.name: r.name for t, r in zip(self.linear.terms, self.parameters, strict=True)}
         places = self.linear.places(data).items()
-        return {(self.kind, place): (names[name], idle) for place, (name, idle) in places}
+        return {(self.kind, place): (names[str(name)], idle) for place, (name, idle) in places}
 
     def written_out(self, data: ChoiceData) -> dict[str, str]:
         cost = self.linear.terms[self.money]
