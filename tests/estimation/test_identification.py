@@ -124,3 +124,27 @@ def test_a_lambda_that_runs_away_in_a_fold_is_held():
     held_out = api.compare(spec, trips(12, seed=3), jobs=1).record["models"][0]["held_out"]
     assert "lambda[n]" in held_out["not_estimable"]
     assert held_out["log_loss"] < 10
+
+
+@pytest.mark.parametrize("utility", ["nn1", "nn2", "monotone", "ann"])
+@pytest.mark.parametrize(
+    ("cost", "said"),
+    [
+        ("3 + 0 * cost_{alt}", "cost has one value"),
+        ("cost_a", "cost never differs"),
+        ("0.1 * time_{alt}", "time and cost are collinear"),
+        ({"a": "2", "b": "3"}, "cost are collinear"),
+    ],
+)
+def test_a_network_gives_no_ratio_from_no_information(cost, said, utility):
+    ratios = {"trade": {"of": "time", "per": "cost"}}
+    spec = trips_spec(attributes=ATTRIBUTES | {"cost": cost}, ratios=ratios)
+    assert said in refusal(spec, trips(100), utility=utility)
+
+
+@pytest.mark.parametrize("utility", ["nn1", "monotone", "ann"])
+def test_a_network_refuses_cases_with_one_alternative_each(utility):
+    frame = trips(100)
+    frame = frame.assign(**{f"has_{mode}": frame["mode"] == mode for mode in "abcd"})
+    spec = trips_spec(alternatives={mode: {"available": f"has_{mode}"} for mode in "abcd"})
+    assert "only one available alternative" in refusal(spec, frame, utility=utility)

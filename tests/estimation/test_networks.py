@@ -149,3 +149,25 @@ def test_no_model_beats_chance_when_each_person_repeats_one_random_choice():
     spec = trips_spec({"respondent": "person"}, characteristics={name: name for name in traits})
     for record in held_out(spec, frame, "linear", "nn1", "ann", "monotone").values():
         assert record["held_out"]["log_loss"] > np.log(4) - 0.02
+
+
+@pytest.mark.parametrize("nests", [{}, {"nests": {"n": ["a", "d"]}}])
+@pytest.mark.parametrize("utility", ["monotone", "ann"])
+def test_the_order_of_the_alternatives_changes_no_fit(utility, nests):
+    spec, frame = trips_spec(signs=SIGNS), trips(300, utility=bent)
+    quick = {"nodes": 2, "penalty": 2} | ({"epochs": 20} if utility == "ann" else {"starts": 1})
+    turned = spec | {"alternatives": {name: spec["alternatives"][name] for name in "cdab"}}
+    first, second = (fit(own, frame, utility=utility, **quick, **nests) for own in (spec, turned))
+    assert first["log_likelihood"] == approx(second["log_likelihood"], abs=1e-8)
+
+
+@pytest.mark.parametrize("column", ["cost_a", "income"])
+@pytest.mark.parametrize("utility", ["nn1", "monotone", "ann"])
+def test_a_network_survives_a_genuine_far_value(utility, column):
+    ratios, frame = {"trade": {"of": "time", "per": "cost"}}, trips(800)
+    spec = trips_spec({"genuine": column}, ratios=ratios, signs=SIGNS)
+    plain = fit(spec, frame, utility=utility)
+    frame.loc[frame.index[frame["mode"] == "a"][0], column] = 99_999
+    far = fit(spec, frame, utility=utility)
+    assert far["log_likelihood"] == approx(plain["log_likelihood"], abs=15)
+    assert far["ratios"][0]["estimate"] == approx(plain["ratios"][0]["estimate"], rel=0.3)
