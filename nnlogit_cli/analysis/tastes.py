@@ -4,7 +4,6 @@ import numpy as np
 
 from nnlogit_cli.analysis.slopes import has_errors
 from nnlogit_cli.arrays import Floats
-from nnlogit_cli.data.levers import money
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.delta_method import delta_errors
 from nnlogit_cli.estimation.respondents import conditional_means
@@ -51,7 +50,7 @@ def tastes(fit: Fit, survey: Survey) -> list[Taste]:
         names = model.parameters.name_at(position), *model.utility.names_of(position, survey.data)
         sign = next(filter(None, map(survey.spec.sign, names)), 0)
         if names[0].startswith("wtp["):
-            sign *= -survey.spec.sign(money(survey.spec) or "")
+            sign *= -survey.spec.sign(survey.spec.cost() or "")
         found.append(
             Taste(
                 name=names[0],

@@ -242,6 +242,3 @@ def unknown_levers(spec: Spec, formulas: Formulas) -> Iterator[str]:
             )
     if spec.wtp and not spec.cost():
         yield f"{spec.where('wtp')}: it needs the cost attribute. Name that with `money:`."
-
-
-money = Spec.cost  # TRANSITION

@@ -20,12 +20,12 @@ _SAMPLE = 5000  # what a sample identifies, the whole does
 def require_information(request: Request, model: Model, data: ChoiceData) -> None:
     if request.in_fold:
         return
-    require_parts(request, model, data)
     if data.available.sum(axis=0).max() < 2:
         raise EstimationError(
             f"{request.where}: every case has only one available alternative, so the choices say "
             "nothing. Correct the availability or, in long data, data.case."
         )
+    require_parts(request, model, data)
     sample = data[:: len(data) // _SAMPLE + 1]
     if _faults(request, model, sample) and (faults := _faults(request, model, data)):
         raise EstimationError(*(f"{request.where}: {fault}" for fault in faults))

@@ -6,7 +6,6 @@ import sys
 import numpy as np
 import pytest
 from pytest import approx
-from scipy.optimize import approx_fprime
 from scipy.special import softmax
 
 from nnlogit_cli import api
@@ -31,7 +30,11 @@ def own_parts():
     from tests.extending import own_parts  # noqa: F401
 
     yield
-    del SETTINGS["damped"], registry.PARTS["utility"]["damped"], registry.PARTS["kernel"]["careless"]
+    del (
+        SETTINGS["damped"],
+        registry.PARTS["utility"]["damped"],
+        registry.PARTS["kernel"]["careless"],
+    )
     del sys.modules["tests.extending.own_parts"], sys.modules["tests.extending"].own_parts
 
 
@@ -52,6 +55,12 @@ def by_hand(theta, frame):
     return (1 - theta[3]) * softmax(v, axis=1) + theta[3] * offered / offered.sum(1, keepdims=True)
 
 
+def slopes(function, theta):
+    return (
+        np.transpose([function(theta + s) - function(theta - s) for s in 1e-4 * np.eye(4)]) / 2e-4
+    )
+
+
 def test_they_fit_with_the_sandwich_errors():
     frame = sample()
     record = fit(SPEC, frame, **OWN)
@@ -59,11 +68,13 @@ def test_they_fit_with_the_sandwich_errors():
 
     def scores(theta):
         chosen = range(len(frame)), frame["mode"].map("abcd".index)
-        return approx_fprime(theta, lambda at: np.log(by_hand(at, frame)[chosen]), 1e-6)
+        return slopes(lambda at: np.log(by_hand(at, frame)[chosen]), theta)
 
     each = scores(theta := column(record))
-    bread = np.linalg.inv(approx_fprime(theta, lambda at: scores(at).sum(axis=0), 1e-4))
-    assert column(record, "se") == approx(np.sqrt(np.diag(bread @ each.T @ each @ bread)), rel=0.02)
+    bread = np.linalg.inv(slopes(lambda at: scores(at).sum(axis=0), theta))
+    assert column(record, "se") == approx(
+        np.sqrt(np.diag(bread @ each.T @ each @ bread)), rel=0.001
+    )
     assert record["sign_violations"] == 0
     assert record["ratios"][0]["low"] < record["ratios"][0]["estimate"]
 
@@ -103,8 +114,8 @@ def test_they_give_elasticities_and_scenarios_and_are_saved(tmp_path):
 def test_they_are_compared_in_other_processes():
     code = (
         "from tests.extending import own_parts, test_own_parts as t; from nnlogit_cli import api;"
-        "spec = t.SPEC | {'models': {'linear': {'utility': 'linear'}, 'm': t.OWN}};"
-        "print(api.compare(spec, t.sample(1500), jobs=2, folds=51).record['verdict']['best'])"
+        "spec = t.SPEC | {'models': {'linear': {'utility': 'linear'}, 'm': t.OWN, 'ann': {'utility': 'ann', 'epochs': 1}}};"
+        "print(api.compare(spec, t.sample(1500), jobs=2, folds=2).record['verdict']['best'])"
     )
     run = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
     assert run.stdout.strip() == "m", run.stderr

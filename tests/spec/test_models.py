@@ -16,7 +16,9 @@ def models(**entries):
 
 
 def test_extends_copies_keys_in_any_order_and_new_ones_replace_them():
-    found = models(third={"extends": "second", "nests": None}, second={"extends": "base", "drop": []})
+    found = models(
+        third={"extends": "second", "nests": None}, second={"extends": "base", "drop": []}
+    )
     assert found["second"] == BASE | {"drop": []}
     assert found["third"] == {"utility": "linear", "drop": []}
 
