@@ -31,10 +31,24 @@ def _starts(survey: Survey) -> Bools | None:
         for source in sources
         for row in source.values[: 1 if source.is_characteristic else _MOST_ALTERNATIVES]
     ]
+    if _are_counts([row[:_EXAMINED] for row in rows], survey.data.choice[:_EXAMINED]):
+        return None
     if length := _common_length([row[:_EXAMINED] for row in rows]):
         return np.arange(len(survey)) % length == 0
     own = [np.nan_to_num(source.values[0]) for source in sources if source.is_characteristic]
     return _where_characteristics_change(own)
+
+
+def _are_counts(rows: list[Floats], choice: Ints) -> bool:
+    """Whether many cases repeat the one before in every value, with equal choices side by side.
+    Those are counts written out, and a count stands for separate people."""
+    is_new = np.zeros(len(choice) - 1, dtype=bool)
+    for row in rows:
+        is_new |= np.diff(np.nan_to_num(row)) != 0
+    if is_new.mean() > 0.8:
+        return False
+    pairs = np.append(0, np.cumsum(is_new)) * (choice.max() + 1) + choice
+    return bool(np.count_nonzero(np.diff(pairs)) + 1 == len(np.unique(pairs)))
 
 
 def _common_length(rows: list[Floats]) -> int | None:

@@ -44,3 +44,10 @@ def test_independent_cases_have_none_however_the_file_is_sorted(order):
 
 def test_named_respondents_are_not_guessed():
     assert runs(trips(300, repeats=3), {"respondent": "person"}) is None
+
+
+def test_counts_written_out_are_not_one_person():
+    frame = trips(200)
+    assert runs(frame.loc[frame.index.repeat(4)]) is None
+    same_task = frame.loc[frame.index.repeat(4)].assign(mode=np.tile(list("abab"), 200))
+    assert runs(same_task).max() == 199
