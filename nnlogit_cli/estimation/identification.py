@@ -36,9 +36,11 @@ def one_sided_alternatives(data: ChoiceData) -> dict[int, str]:
     contested = data.available.sum(axis=0) > 1
     offered = np.count_nonzero(data.available & contested, axis=1)
     chosen = np.bincount(data.choice[contested], minlength=len(offered))
+    preferred = chosen if data.ranks is None else data.preferred().sum(axis=1)
+    verb = "chosen" if data.ranks is None else "put above another"
     never = {
-        j: "is never chosen" if offered[j] else "is never available beside another"
-        for j in np.flatnonzero(chosen == 0).tolist()
+        j: f"is never {verb}" if offered[j] else "is never available beside another"
+        for j in np.flatnonzero(preferred == 0).tolist()
     }
     always = np.flatnonzero(chosen == offered).tolist()
     return never or dict.fromkeys(always, "is chosen whenever it is available")
@@ -46,7 +48,7 @@ def one_sided_alternatives(data: ChoiceData) -> dict[int, str]:
 
 def constant_faults(request: Request, data: ChoiceData) -> list[str]:
     """Why the constants that the settings ask for have no finite estimate."""
-    constants, fixed = getattr(request.settings, "constants", ()), request.settings.fixed
+    constants, fixed = request.settings.has_constants or (), request.settings.fixed
     faults, names = one_sided_alternatives(data) if constants else {}, data.alternatives
     pinned = any(name.startswith("asc[") for name in fixed)
     return [
