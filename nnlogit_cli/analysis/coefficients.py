@@ -37,10 +37,15 @@ def coefficients(fit: Fit, weighted: bool) -> list[Coefficient]:
     errors = {kind: coefficient_errors(fit, fit.covariances[kind]) for kind in kinds}
     found, at_bounds = [], fit.model.parameters.at_bounds(fit.theta)
     scales = {row.name for row in fit.model.parameters.rows if row.is_scale}
+    implied = (
+        fit.model.kernel.describe(fit.theta[fit.model.kernel_part]).keys() - fit.model.positions
+    )
+    is_stopped = any(row.name in at_bounds for row in fit.model.kernel.parameters)
     for name, estimate in fit.model.describe(fit.theta).items():
         own = {kind: named.get(name) for kind, named in errors.items()}
         se, estimable = own.get(fit.error_kind or ""), name not in fit.not_estimable
         against_1 = (estimate - 1) / se if se else math.nan
+        is_pinned = name in implied and bool(errors) and not se  # as 1 less a fixed alpha is
         coefficient = Coefficient(
             name=name,
             estimate=estimate if estimable else None,
@@ -49,9 +54,9 @@ def coefficients(fit: Fit, weighted: bool) -> list[Coefficient]:
             se_robust=own.get("robust"),
             se_clustered=own.get("clustered"),
             t=estimate / se if se else None,
-            fixed=name in fit.model.fixed,
+            fixed=name in fit.model.fixed or (is_pinned and not is_stopped),
             estimable=estimable,
-            at_bound=name in at_bounds,
+            at_bound=name in at_bounds or (is_pinned and is_stopped),
             t_against_1=against_1 if name in scales else None,
         )
         found.append(with_wald_test(coefficient, fit.respondents))

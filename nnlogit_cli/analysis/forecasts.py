@@ -43,6 +43,11 @@ def calibrate(fit: Fit, survey: Survey, targets: Floats | None) -> Floats:
     offsets, base = np.zeros(len(survey.data.alternatives)), World("base", survey.data)
     if targets is None:
         return offsets
+    if fit.model.kernel.is_ordered:
+        raise InputError(
+            "--calibrate: it moves the constants, and an ordered model has cuts instead. Choose "
+            "other models with --models."
+        )
     from scipy.optimize import root
 
     moving, point = _moving_constants(survey), Points(fit)

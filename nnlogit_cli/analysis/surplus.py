@@ -53,6 +53,8 @@ class Money:
         slopes = Slopes(fit, survey)
         if reason := fit.model.inconsistency(fit.theta, survey.data):
             return f"it is not consistent with utility maximisation ({reason})"
+        if fit.model.kernel.is_ordered:
+            return "an ordered model's V places a case on a scale, and is no utility"
         if fit.model.choices(fit.theta, survey.data[:1]).logsum is None:
             return "it has no logsum"
         if not (effect := slopes.money):

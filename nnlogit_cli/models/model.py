@@ -76,14 +76,6 @@ class Model:
         return self.parameters.free
 
     @property
-    def lambdas(self) -> slice:  # TRANSITION
-        return self.kernel_part
-
-    @property
-    def mixing(self) -> Any:  # TRANSITION
-        return self.mixture
-
-    @property
     def width(self) -> int:
         """The values held for one case while predicting."""
         return self.utility.width * max(self.mixture.set_count // 4 if self.mixture else 1, 1)

@@ -45,10 +45,11 @@ def _parameters(model: ModelResult, result: FitResult) -> Iterator[Table]:
     listed = model.coefficients
     if network := model.network:
         yield _weights(model, network, notes)
-        listed, notes = (
-            [c for c in listed if c.name in network.constants or c.t_against_1 is not None],
-            [],
+        of_kernel = (
+            c for c in listed if c.se or c.fixed or c.at_bound or c.t_against_1 is not None
         )
+        shown = {*network.constants, *(c.name for c in of_kernel)}
+        listed, notes = [c for c in listed if c.name in shown], []
     variables = {re.split(r"[\[=(]", c.name)[0] for c in listed}
     zeros = result.header.left_at_zero.items()
     notes += [f"{name} is 0 for {listing(others)}." for name, others in zeros if name in variables]

@@ -89,11 +89,6 @@ class ModelSettings(Settings):
         unset = {"kernel", "cross_nested", "ordered"} - self.model_fields_set
         return self.model_dump(mode="json", exclude=idle | unset)
 
-    def __getattr__(self, name: str) -> Any:  # TRANSITION
-        if name in ("inputs", "specific", "nodes"):
-            return {} if name != "nodes" else None
-        return super().__getattr__(name)  # type: ignore[misc]
-
 
 # Keys that have no effect without another.
 NEEDS = {"draws": "random", "correlated": "random", "shared_lambda": "nests"}
@@ -160,6 +155,3 @@ class MonotoneSettings(NetworkSettings):
 
 def utilities_with(key: str) -> list[str]:
     return [utility for utility, settings in SETTINGS.items() if key in settings.model_fields]
-
-
-KEYS_OF_UTILITY = {name: set(kind.model_fields) for name, kind in SETTINGS.items()}  # TRANSITION

@@ -133,7 +133,7 @@ def test_faulty_nests_are_refused(settings, message):
     [
         ({"nests": {"outer": ["inner"], "inner": ["c", "d"]}}, r"lambda\[outer\] is not ident"),
         (CROSSED | {"fixed": {"alpha[b,one]": 0}}, r"lambda\[one\] is not identified"),
-        (CROSSED | {"fixed": {"lambda[one]": 1, "lambda[two]": 1}}, r"alpha\[b,one\] is not ident"),
+        (CROSSED | {"fixed": {"lambda[one]": 1, "lambda[two]": 1}}, r"b,two\] are not ident"),
     ],
 )
 def test_what_is_not_identified_is_named(settings, message):

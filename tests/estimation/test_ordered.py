@@ -109,7 +109,11 @@ def test_a_scenario_keeps_the_scale_whole(keys, message):
         ({"attributes": {"t": "x"}}, {}, "Move t to characteristics"),
         ({}, {"nests": {"n": ["none", "some"]}}, "no alternatives to nest"),
         ({}, {"constants": False}, "cuts take the place of constants"),
-        ({}, {"utility": "formula", "parameters": ["k"], "utilities": "k * x_{alt}"}, "one formula"),
+        (
+            {},
+            {"utility": "formula", "parameters": ["k"], "utilities": "k * x_{alt}"},
+            "one formula",
+        ),
     ],
 )
 def test_what_has_no_meaning_is_refused(keys, settings, message):

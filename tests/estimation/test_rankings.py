@@ -137,7 +137,9 @@ def test_a_constant_needs_a_win_but_no_first_place():
 )
 def test_a_faulty_case_is_named(spec, cells, message):
     frame = ranked(trips(30)).astype(object)
-    sound = {"has_d": 1, "mode": "a", "worst": "d"} | {f"rank_{m}": MODES.index(m) + 1 for m in MODES}
+    sound = {"has_d": 1, "mode": "a", "worst": "d"} | {
+        f"rank_{m}": MODES.index(m) + 1 for m in MODES
+    }
     for name, value in (sound | cells).items():
         frame.loc[4, name] = value
     with pytest.raises(InputError, match=message) as raised:

@@ -20,6 +20,7 @@ from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Choices, Kernel, Places
 from nnlogit_cli.spec.nests import alpha_names
 from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.text import listing
 
 _START_LAMBDA = 0.6  # at 1 the alphas have no effect, and the likelihood is flat in them
 _LEAN, _MOST_LEANS = 0.7, 4  # a further start moves this share of the alphas into one nest
@@ -110,7 +111,14 @@ class CrossNested(Kernel):
         is_empty = self.shares @ (self.allocation.alphas(np.array([r.start for r in rows])) == 0)
         available = data.available[list(self.owners)] & (is_empty == 0)[:, None]
         others = {name: value for name, value in fixed.items() if name not in self.fixed_alphas}
-        return self.nested.faults_among(available, others)
+        yield from self.nested.faults_among(available, others)
+        idle = [self.alphas[k] for k in self.nested.outside_nests(fixed)]
+        for group in self.groups:
+            if len(free := [name for name in group if name in idle and name not in fixed]) > 1:
+                yield (
+                    f"{listing(free)} are not identified: with a lambda of 1, or one member, their "
+                    "nests have no effect. Free a lambda, or fix the alphas."
+                )
 
     def inconsistency(self, theta: Floats, shared_effects: list[Bools]) -> str | None:
         return self.nested.inconsistency(theta[: self.nested.size], [])

@@ -55,7 +55,6 @@ class Logit(Kernel):
     complexity: ClassVar[float] = 0
     has_hessian: ClassVar[bool] = True
     parameters: ClassVar[tuple[Parameter, ...]] = ()
-    names: ClassVar[tuple[str, ...]] = ()  # TRANSITION
 
     @classmethod
     def build(cls, request: Request, data: ChoiceData) -> "Logit":
@@ -66,6 +65,3 @@ class Logit(Kernel):
 
     def places(self) -> Places:
         return {}
-
-
-closure = availability_mask  # TRANSITION

@@ -111,6 +111,12 @@ class Nested(Kernel):
         nests = {n: (*m, *(k for k, j in new.items() if j in m)) for n, m in self.nests.items()}
         return replace(self, alternatives=self.alternatives + len(copied), nests=nests)
 
+    def outside_nests(self, fixed: Mapping[str, float]) -> set[int]:
+        """The alternatives that every nest of a scaled tree leaves as in the logit."""
+        real = [n for n, own in self._branches.items() if len(own) > 1]
+        held = (self._under(nest) for nest in real if fixed.get(self._name(nest)) != 1)
+        return set(range(self.alternatives)).difference(*held)
+
     def faults(self, data: ChoiceData, fixed: Mapping[str, float]) -> Iterator[str]:
         return self.faults_among(data.available, fixed)
 
