@@ -18,6 +18,7 @@ from nnlogit_cli.spec.selection import Request
 from nnlogit_cli.study.runner import Attempt
 
 _FEW_RESPONDENTS = 30
+_RANKINGS = "L and log-loss are of whole rankings; hits and shares are of first choices."
 
 
 def describe_model(request: Request, fit: Attempt, survey: Survey, likeliest: bool) -> ModelResult:
@@ -26,6 +27,8 @@ def describe_model(request: Request, fit: Attempt, survey: Survey, likeliest: bo
     if not isinstance(fit, Fit):
         return replace(result, problem=str(fit))
     result = _with_method(result, request, fit)
+    if survey.data.ranks is not None:
+        result = replace(result, kernel_notes=[*(result.kernel_notes or ()), _RANKINGS])
     result = replace(result, references=reference_levels(request, fit.model, survey.data) or None)
     result = _with_statistics(result, fit, survey.data, likeliest)
     if not fit.problem:

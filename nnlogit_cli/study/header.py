@@ -44,22 +44,9 @@ def header_of(study: Study, command: str, problems: Sequence[str] = ()) -> Heade
         split=study.split.description,
         fitted_on="other data" if study.is_new_data else rows,
         by=study.options.by,
-        notes=[*study.notes, *_outcome_notes(study.survey, command)],
+        notes=list(study.notes),
         problems=list(problems),
     )
-
-
-def _outcome_notes(survey: Survey, command: str) -> list[str]:
-    settings = survey.spec.data
-    if not (settings.ranks or settings.worst):
-        return []
-    if command in ("elasticities", "scenario", "predict"):
-        return ["Probabilities and shares are those of being the first choice."]
-    case = "ranking" if settings.ranks else "pair of best and worst"
-    return [
-        f"A case is a whole {case}, in likelihoods and log-losses too. Counts, hit ratios and "
-        "success tables are of first choices."
-    ]
 
 
 def _left_at_zero(survey: Survey) -> dict[str, list[str]]:
