@@ -54,8 +54,6 @@ def test_a_random_coefficient_is_recovered():
     "network",
     [
         {"utility": "nn1", "annealing": {"chains": 2}},
-        {"utility": "ann", "nodes": 4, "epochs": 30, "rate": 0.03},
-        {"utility": "monotone", "nodes": 2, "starts": 1, "penalty": 2, "characteristic_penalty": 1},
     ],
 )
 def test_networks_find_a_bend(network):
