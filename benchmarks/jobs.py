@@ -42,6 +42,23 @@ def swissmetro_nested() -> Contest:
     return Contest(*sides, [Target("fit", 10)], SAME_MAXIMUM)
 
 
+def swissmetro_boxcox() -> Contest:
+    """A formula that is not linear in its parameters. Biogeme climbs from one start."""
+    sides = _fit(specs.swissmetro(), "boxcox", [BIOGEME], QUICK_RUNS)
+    return Contest(*sides, [Target("fit", 20)], SAME_MAXIMUM)
+
+
+def million_formula() -> Contest:
+    """The model of `million_linear` written as a formula, against `linear`."""
+    spec = specs.simulated(Simulation(1_000_000))
+    formula, linear = (
+        measure(f"nnlogit {model}", [partial(run_nnlogit, spec, model)] * QUICK_RUNS)
+        for model in ("formula", "linear")
+    )
+    targets = [Target(figure, 1.2, at_most=True) for figure in ("fit", "process")]
+    return Contest(formula, [linear], targets, SAME_MAXIMUM)
+
+
 def million_linear() -> Contest:
     """1,000,000 cases, 6 alternatives and 10 coefficients, from CSV."""
     sides = _fit_large(Simulation(1_000_000), "linear", [XLOGIT, LARCH, BIOGEME])
@@ -112,7 +129,9 @@ JOBS: dict[str, Callable[[], Contest]] = {
     for job in (
         swissmetro_linear,
         swissmetro_nested,
+        swissmetro_boxcox,
         million_linear,
+        million_formula,
         million_nested,
         electricity_mixed,
         swissmetro_nn1,

@@ -12,10 +12,11 @@ Settings = dict[str, Any]
 LINEAR: Settings = {"utility": "linear"}
 NN1: Settings = {"utility": "nn1", "nodes": 3, "penalty": 1}
 ANN: Settings = {"utility": "ann", "nodes": 30, "epochs": 1000, "batch": 64}
+POWER: Settings = {"start": 1, "lower": -3, "upper": 3}
 
 
 def swissmetro() -> Path:
-    """Commuting and business trips: the models linear, nested and nn1."""
+    """Commuting and business trips: the models linear, nested, boxcox and nn1."""
     spec = {
         "data": {
             "path": str(public_data("swissmetro.dat")),
@@ -40,6 +41,12 @@ def swissmetro() -> Path:
         "models": {
             "linear": LINEAR,
             "nested": {**LINEAR, "nests": {"existing": ["train", "car"]}},
+            "boxcox": {
+                "utility": "formula",
+                "parameters": {"asc_{alt}": 0, "b_time": 0, "b_cost": 0, "power": POWER},
+                "fixed": {"asc_sm": 0},
+                "utilities": "asc_{alt} + b_time * boxcox(time, power) + b_cost * cost",
+            },
             "nn1": NN1,
             "nn1_quick": {**NN1, "annealing": {"chains": 2}},
         },
@@ -152,10 +159,10 @@ def modecanada() -> Path:
 
 
 def simulated(simulation: Simulation, layout: Layout = "wide", file_type: FileType = "csv") -> Path:
-    """Write a simulated table and its spec: linear, nn1, ann and, if it has nests, nested."""
+    """Write a simulated table and its spec: linear, formula, nn1, ann and perhaps nested."""
     path = write(simulation, layout, file_type)
     names = simulation.alternative_names
-    models = {"linear": LINEAR, "nn1": NN1, "ann": ANN}
+    models = {"linear": LINEAR, "formula": _written_out(simulation), "nn1": NN1, "ann": ANN}
     if simulation.nests:
         nests = [[names[position] for position in nest] for nest in simulation.nest_members]
         models["nested"] = {**LINEAR, "nests": {f"n{i}": nest for i, nest in enumerate(nests, 1)}}
@@ -172,6 +179,17 @@ def simulated(simulation: Simulation, layout: Layout = "wide", file_type: FileTy
     else:
         _name_wide_columns(spec, simulation)
     return _save(path.name, {key: value for key, value in spec.items() if value})
+
+
+def _written_out(simulation: Simulation) -> Settings:
+    """The linear model of its attributes, as a formula."""
+    names = simulation.attribute_names
+    return {
+        "utility": "formula",
+        "parameters": ["asc_{alt}", *(f"b_{name}" for name in names)],
+        "fixed": {f"asc_{simulation.alternative_names[0]}": 0},
+        "utilities": " + ".join(["asc_{alt}", *(f"b_{name} * {name}" for name in names)]),
+    }
 
 
 def _name_wide_columns(spec: Settings, simulation: Simulation) -> None:

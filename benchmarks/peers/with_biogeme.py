@@ -1,4 +1,4 @@
-"""Biogeme with its default algorithm: linear and nested logits."""
+"""Biogeme with its default algorithm: linear, Box-Cox and nested logits."""
 
 import time
 
@@ -27,10 +27,15 @@ def build_database(task: Task) -> Database:
 def build_utilities(task: Task) -> dict[int, Expression]:
     """Each alternative's utility, by code."""
     tastes = {name: Beta(f"b_{name}", 0, None, None, 0) for name in task.spec["attributes"]}
-    utilities = {}
+    utilities, power = {}, None
+    if given := task.model.get("parameters", {}).get("power"):
+        power = Beta("power", given["start"], given["lower"], given["upper"], 0)
+        time_taste = tastes.pop("time")
     for name, code in task.codes.items():
         terms = [LinearTermTuple(beta, Variable(f"{x}_{code}")) for x, beta in tastes.items()]
         utilities[code] = LinearUtility(terms)
+        if power is not None:
+            utilities[code] += time_taste * models.boxcox(Variable(f"time_{code}"), power)
         if name != task.spec["base"]:
             utilities[code] += Beta(f"asc_{name}", 0, None, None, 0)
     return utilities

@@ -18,13 +18,27 @@ class Range:
 
 
 def ranges(data: ChoiceData) -> list[Range]:
-    found = []
-    for a, j in np.argwhere(data.defined & data.available.any(axis=1)).tolist():
-        offered = data.available[j]
-        values = data.x[a, j] if offered.all() else data.x[a, j, offered]
-        found.append(_range(data.attributes[a].name, data.alternatives[j], values))
-    own = zip(data.characteristics, data.z, strict=True)
-    return found + [_range(feature.name, None, values) for feature, values in own]
+    found, is_offered = [], data.available.any(axis=1)
+    for (name, j), values in _by_alternative(data).items():
+        if is_offered[j]:
+            offered = data.available[j]
+            own = values if offered.all() else values[offered]
+            found.append(_range(name, data.alternatives[j], own))
+    listed = zip(data.characteristics, data.z, strict=True)
+    return found + [_range(feature.name, None, values) for feature, values in listed]
+
+
+def _by_alternative(data: ChoiceData) -> dict[tuple[str, int], Floats]:
+    """The values of each attribute, and of each expression that only a formula reads."""
+    found = {
+        (data.attributes[a].name, j): data.x[a, j] for a, j in np.argwhere(data.defined).tolist()
+    }
+    return found | {
+        (words, j): data.inputs[model][row, j]
+        for model, written in data.written.items()
+        for j, listed in enumerate(written.inputs)
+        for row, words in enumerate(listed)
+    }
 
 
 def _range(variable: str, alternative: str | None, values: Floats) -> Range:
@@ -35,7 +49,9 @@ def _range(variable: str, alternative: str | None, values: Floats) -> Range:
 def outside(world: World, trained: list[Range]) -> Bools:
     """The cases with a value beyond what the training rows had, for the same alternative."""
     data, found = world.data, np.zeros(len(world), dtype=bool)
-    attributes = [feature.name for feature in data.attributes]
+    parts = [(None, data), *((like, copy) for _, like, copy in world.added)]
+    tables = [(like, part.available, _by_alternative(part)) for like, part in parts]
+    places = {name: j for j, name in enumerate(data.alternatives)}
     characteristics = [feature.name for feature in data.characteristics]
     for seen in trained:
         slack = 1e-9 * max(abs(seen.low), abs(seen.high))
@@ -44,7 +60,8 @@ def outside(world: World, trained: list[Range]) -> Bools:
             values = data.z[characteristics.index(seen.variable)]
             found |= (values < low) | (values > high)
             continue
-        a, j = attributes.index(seen.variable), data.alternatives.index(seen.alternative)
-        for part in (data, *(copy for _, like, copy in world.added if like == j)):
-            found |= ((part.x[a, j] < low) | (part.x[a, j] > high)) & part.available[j]
+        key = (seen.variable, j := places[seen.alternative])
+        for like, available, table in tables:
+            if like in (None, j) and key in table:  # a saved formula may not be in use
+                found |= ((table[key] < low) | (table[key] > high)) & available[j]
     return found

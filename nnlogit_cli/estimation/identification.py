@@ -116,21 +116,26 @@ def require_finite_maximum(
         return
     inside = table.inside(point.theta) & (table.penalty == 0)
     _refuse_flat(request, model, flat_sets(_information(likelihood, point), inside))
+    if converged and (names := runaways(likelihood, point)):
+        raise EstimationError(
+            f"{request.where}: no finite estimate exists for {listing(names)}: the likelihood "
+            "levels off, and has no maximum. Give a bound (`lower`, `upper`), hold a value with "
+            "`fixed`, or simplify the formula."
+        )
+
+
+def runaways(likelihood: Likelihood, point: Point) -> list[str]:
+    """The parameters that can move by a standard error to one side, and lose nothing."""
+    table = likelihood.model.parameters
+    if not (inside := table.inside(point.theta) & (table.penalty == 0)).any():
+        return []
     covariance = inverse_among(point.hessian, inside)[inside]
-    steps = covariance / np.sqrt(covariance[:, inside].diagonal())[:, None]  # of one error each
-    if not (converged and len(steps)):
-        return
+    steps = covariance / np.sqrt(covariance[:, inside].diagonal())[:, None]
     ends = point.theta + np.vstack([steps, -steps])
     with np.errstate(all="ignore"):
         losses = point.value - likelihood(ends)[0]
     is_level = (np.abs(losses) < _NO_LOSS) & (table.clip(ends) == ends).all(axis=1)
-    if (runaways := np.flatnonzero(inside)[is_level.reshape(2, -1).any(axis=0)]).size:
-        names = listing(map(table.name_at, runaways))
-        raise EstimationError(
-            f"{request.where}: no finite estimate exists for {names}: the likelihood levels off, "
-            "and has no maximum. Give a bound (`lower`, `upper`), hold a value with `fixed`, or "
-            "simplify the formula."
-        )
+    return [table.name_at(p) for p in np.flatnonzero(inside)[is_level.reshape(2, -1).any(axis=0)]]
 
 
 def _information(likelihood: Likelihood, point: Point) -> Floats:

@@ -109,3 +109,4 @@ class Written:
     parameters: tuple[Declared, ...]
     programs: tuple[Program, ...]
     texts: tuple[str, ...]  # of each alternative, with {alt} and {code} filled in
+    inputs: tuple[tuple[str, ...], ...] = ()  # of each alternative: what its rows hold, in words

@@ -73,7 +73,7 @@ class _Translation:
     attributes: Mapping[str, object]
     steps: dict[Step, int] = field(default_factory=dict)
     parameters: list[str] = field(default_factory=list)  # by slot
-    inputs: dict[str, Expression] = field(default_factory=dict)  # by row
+    inputs: dict[str, Expression] = field(default_factory=dict)  # by row, under their words
 
     def step(self, operation: str, *arguments: int, leaf: float | str = 0) -> int:
         return self.steps.setdefault(Step(operation, arguments, leaf), len(self.steps))
@@ -149,12 +149,12 @@ class _Translation:
             return self.step("characteristic", leaf=node.id) if tree else self.step("number")
         if tree is None:
             return self.step("number")
+        text, one = _shown(node), ast.Constant(1.0)
         for guard in reversed(guards):  # its value does not matter where it is not used
-            tree = ast.IfExp(
-                self._on_columns(guard) or self._lacking(guard), tree, ast.Constant(1.0)
-            )
-        self.inputs.setdefault(key := ast.dump(tree), Expression(_shown(node), tree))
-        return self.step("input", leaf=list(self.inputs).index(key))
+            tree = ast.IfExp(self._on_columns(guard) or self._lacking(guard), tree, one)
+            node = ast.IfExp(guard, node, one)
+        self.inputs.setdefault(words := _shown(node), Expression(text, tree))
+        return self.step("input", leaf=list(self.inputs).index(words))
 
     @staticmethod
     def _lacking(guard: ast.expr) -> ast.expr:
@@ -183,32 +183,37 @@ def compile_utilities(
     assert isinstance(settings, FormulaSettings)
     declared, problems = _declared(spec, settings), list(_misfits(spec, key, settings))
     is_shared, texts = isinstance(settings.utilities, str), list[str]()
-    translations, inputs = list[_Translation](), list[Input]()
+    translations, inputs, done = list[_Translation](), list[Input](), dict[str, _Translation]()
     for name, alternative in spec.alternatives.items():
         text = settings.utility_of(name)
         where = spec.where("models", key, "utilities", *([] if is_shared else [name]))
         own = {v: by.get(name if v in spec.attributes else "") for v, by in trees.items()}
         try:
             fill = placeholders(text, name)
-            tree = single(read_tree(text, fill))
+            texts.append(text.replace("{alt}", fill["alt"]).replace("{code}", fill["code"]))
             if alternative.opt_out and is_shared:  # it has no columns of its own
-                filled = set(_names(tree)) - set(_names(read_tree(text, {})))
+                filled = {*_names(read_tree(text, fill))} - {*_names(read_tree(text, {}))}
                 own = dict.fromkeys(filled - declared.keys()) | own
-            translation = _Translation(declared, own, spec.attributes)
-            translation.translate(tree)
+            # Thousands of zones may have one formula, on the same columns.
+            if (alike := repr([texts[-1], [t and ast.dump(t) for t in own.values()]])) not in done:
+                translation = _Translation(declared, own, spec.attributes)
+                translation.translate(single(read_tree(text, fill)))
+                done[alike] = translation
         except ValueError as error:
             problems.append(f"{where}: {error}")
             continue
-        translations.append(translation)
-        inputs += [Input(k, name, e, where) for k, e in enumerate(translation.inputs.values())]
-        texts.append(reduce(lambda t, word: t.replace(f"{{{word}}}", fill[word]), fill, text))
+        translations.append(done[alike])
+        inputs += [Input(k, name, e, where) for k, e in enumerate(done[alike].inputs.values())]
     used = {name for translation in translations for name in translation.parameters}
-    if not problems:
-        problems += _unused(spec, key, settings, used, inputs)
+    problems = problems or list(_unused(spec, key, settings, used, inputs))
     names = [name for name in declared if name in used]
-    written = Written(tuple(declared[n] for n in names), _programs(translations, names), (*texts,))
-    inputs.sort(key=lambda entry: entry.row)
-    return written, inputs, list(dict.fromkeys(problems))
+    written = Written(
+        parameters=tuple(declared[name] for name in names),
+        programs=_programs(translations, names),
+        texts=tuple(texts),
+        inputs=tuple(tuple(translation.inputs) for translation in translations),
+    )
+    return written, sorted(inputs, key=lambda entry: entry.row), list(dict.fromkeys(problems))
 
 
 def _misfits(spec: Spec, key: str, settings: FormulaSettings) -> Iterator[str]:

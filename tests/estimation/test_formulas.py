@@ -82,6 +82,23 @@ def test_other_starts_find_the_higher_of_two_maxima():
     assert estimates(record)["peak"] == pytest.approx(2.6, abs=0.1)
 
 
+def test_a_parameter_far_from_1_needs_no_start():
+    frame = trips(1500, utility=lambda time, *_: 6 * np.exp(-time / 1.5))
+    record = formula("b * exp(-3600 * time / seconds)", ["b", "seconds"], frame)
+    assert_recovers(record, {"b": 6, "seconds": 5400})
+
+
+def test_a_break_is_estimated_where_the_likelihood_has_a_kink():
+    frame = trips(300, utility=lambda time, *_: -4 * np.maximum(time - 1.5, 0))
+    frame[list(frame.filter(like="time"))] = frame.filter(like="time").round(1)
+    text, names = "b * max(time - knot, 0)", ["b", "knot"]
+    record = formula(text, names, frame)
+    assert_recovers(record, {"b": -4, "knot": 1.5})
+    for step in (-0.01, 0.01):
+        near = formula(text, names, frame, fixed={"knot": estimates(record)["knot"] + step})
+        assert near["log_likelihood"] < record["log_likelihood"]
+
+
 @pytest.mark.parametrize(
     ("model", "name", "bounds"),
     [(PLAIN, "b_time", {"lower": -0.2}), (BOX_COX, "power", {"upper": -1})],
@@ -137,7 +154,7 @@ def test_columns_that_only_a_formula_reads_are_like_any_other(tmp_path):
     for command in (api.predict, api.elasticities, api.scenario):
         found, expected = command(path), command(named)
         assert found.tables == expected.tables != []
-        for table in expected.tables[:1]:
+        for table in expected.tables:
             left, right = (r.frame(table).select_dtypes("number") for r in (found, expected))
             np.testing.assert_allclose(left, right, rtol=1e-4, atol=1e-7)
     frame.loc[3, "cost_b"] = np.nan

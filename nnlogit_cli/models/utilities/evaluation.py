@@ -6,7 +6,6 @@ only as large as what it depends on.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -138,7 +137,11 @@ class Evaluation:
                 left, right = step.arguments[one], step.arguments[other]
                 if self._slots[left] and self._slots[right]:
                     weight = _times(adjoint, self._derivative(rule, index))
-                    pairs = product(self._gradient(left).items(), self._gradient(right).items())
-                    for (k, first), (m, last) in pairs:
-                        total = _times(_times(weight, first), last).sum(axis=-1)
+                    for k, m, total in self._products(weight, left, right):
                         yield k, m, total / 2 if one == other else total
+
+    def _products(self, weight: Floats, left: int, right: int) -> Iterator[tuple[int, int, Floats]]:
+        for k, first in self._gradient(left).items():
+            part = _times(weight, first)
+            for m, last in self._gradient(right).items():
+                yield k, m, np.vecdot(part, np.broadcast_to(last, part.shape))
