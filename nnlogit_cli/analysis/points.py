@@ -7,6 +7,7 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.kernels.logit import availability_mask
 from nnlogit_cli.models.protocols import Choices, Kernel
+from nnlogit_cli.models.undefined import defined_utilities
 
 
 class Points:
@@ -30,8 +31,7 @@ class Points:
         return values.reshape(len(self), -1, *values.shape[1:])
 
     def utilities(self, data: ChoiceData) -> Floats:
-        utility = self.model.utility
-        return self.parted(utility.forward(self.coefficients, utility.inputs(data))[0])
+        return self.parted(defined_utilities(self.model.utility, self.coefficients, data))
 
     def choices(self, v: Floats, available: Bools, kernel: Kernel | None = None) -> Choices:
         own = self.thetas[:, None, self.model.kernel_part]

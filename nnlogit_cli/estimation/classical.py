@@ -15,7 +15,7 @@ from nnlogit_cli.estimation.ordered import ordered_maximum
 from nnlogit_cli.estimation.plans import Plan, single
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.estimation.separation import identified_maximum
-from nnlogit_cli.estimation.starts import best_maximum
+from nnlogit_cli.estimation.starts import at_kink, best_maximum
 from nnlogit_cli.models.kernels.logit import Logit
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.protocols import LinearForm
@@ -39,8 +39,10 @@ def _fit(data: ChoiceData, request: Request) -> Fit:
     model = Model.build(request, data, mixed=False)
     identification.require_parts(request, model, data)
     model, point, converged = maximise(model, data, request)
-    if not (model.utility.is_linear_in_parameters or request.in_fold):
-        identification.require_finite_maximum(request, Likelihood(model, data), point, converged)
+    if not model.utility.is_linear_in_parameters:
+        point, converged = at_kink(likelihood := Likelihood(model, data), point, converged)
+        if not request.in_fold:
+            identification.require_finite_maximum(request, likelihood, point, converged)
     return fit_at(model, point, converged, request)
 
 

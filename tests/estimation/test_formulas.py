@@ -162,6 +162,12 @@ def test_columns_that_only_a_formula_reads_are_like_any_other(tmp_path):
         api.fit(bare, frame)
 
 
+def test_a_scenario_that_a_formula_has_no_value_for_is_refused():
+    scenarios = {"odd": {"set": {"time_b": "time_b - 1"}}}
+    with pytest.raises(InputError, match="gives b no finite utility"):
+        api.scenario(trips_spec(models={"m": BOX_COX}, scenarios=scenarios), trips(), jobs=1)
+
+
 def test_a_formula_s_columns_change_no_other_model():
     frame = trips().assign(extra=np.random.default_rng(1).normal(size=400))
     other = {"utility": "formula", "parameters": ["b"], "utilities": "b * time * extra"}
