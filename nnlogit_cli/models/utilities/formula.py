@@ -18,7 +18,12 @@ from nnlogit_cli.models.parameters import Parameter, ParameterTable
 from nnlogit_cli.models.personal import PersonalUtility
 from nnlogit_cli.models.protocols import Forward, Inputs, Places, Utility
 from nnlogit_cli.models.utilities.evaluation import Evaluation, summed_to
-from nnlogit_cli.models.utilities.formula_groups import Group, PersonalFormula, where_offered
+from nnlogit_cli.models.utilities.formula_groups import (
+    Group,
+    PersonalFormula,
+    Slopes,
+    where_offered,
+)
 from nnlogit_cli.models.utilities.formula_places import formula_places
 from nnlogit_cli.spec.selection import Request
 from nnlogit_cli.text import plural
@@ -166,19 +171,18 @@ class Formula(Utility):
 
         return where_offered(v, inputs[0]), pullback
 
-    @np.errstate(all="ignore")
-    def _design(
-        self, evaluations: list[tuple[Group, Evaluation]], cases: int, dtype: Any
-    ) -> Design:
+    def _design(self, slopes: list[tuple[Group, Slopes]], cases: int, dtype: Any) -> Design:
         columns = np.zeros((*self._slots.shape, cases), dtype)
-        for group, evaluation in evaluations:
-            for k, slope in evaluation.slopes().items():
+        for group, by_slot in slopes:
+            for k, slope in by_slot.items():
                 own = self._columns[group.positions[k]]
                 columns[(group.rows, own[0]) if len(own) == 1 else (group.indices, own)] = slope
         return Design(columns, self._slots, self._shared, self.size)
 
+    @np.errstate(all="ignore")
     def jacobian(self, theta: Floats, inputs: Inputs) -> Design:
-        return self._design(self._evaluations(theta, inputs), inputs[0].shape[-1], theta.dtype)
+        slopes = [(group, own.slopes()) for group, own in self._evaluations(theta, inputs)]
+        return self._design(slopes, inputs[0].shape[-1], theta.dtype)
 
     @np.errstate(all="ignore")
     def hessian(self, theta: Floats, inputs: Inputs, dv: Floats) -> Floats | float:
@@ -233,14 +237,13 @@ class LinearFormula(Formula):
         return not self._has_offset and all(p.degree < 2 for p in self.written.programs)
 
     def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
-        zero = np.zeros(self.size)
-        evaluations = [(group, group.at(zero, self._leaves(group, data))) for group in self.groups]
-        columns = self._design(evaluations, len(data), dtype).columns
+        leaves = [(group, self._leaves(group, data)) for group in self.groups]
+        columns = self._design([(g, g.columns(own)) for g, own in leaves], len(data), dtype).columns
         if not self._has_offset:
             return (columns,)
         offset = np.empty(data.available.shape, dtype)
-        for group, evaluation in evaluations:
-            offset[group.rows] = evaluation.value()
+        for group, own in leaves:
+            offset[group.rows] = group.at(np.zeros(self.size), own).value()
         return columns, offset
 
     def jacobian(self, theta: Floats, inputs: Inputs) -> Design:

@@ -1,6 +1,8 @@
 """The alternatives that share a program, worked out together: for cases, and for respondents."""
 
 from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +10,8 @@ from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.expressions.programs import Program
 from nnlogit_cli.models.personal import Pullback
 from nnlogit_cli.models.utilities.evaluation import Evaluation, summed_to
+
+Slopes = dict[int, Any]  # of V, in each slot
 
 
 class Group:
@@ -24,6 +28,24 @@ class Group:
     def at(self, theta: Floats, data: Mapping[int, Floats]) -> Evaluation:
         """`theta` is (..., P), and the data are (J, n)."""
         return Evaluation(self.program, data, [theta[..., own, None] for own in self.positions])
+
+    def columns(self, data: Mapping[int, Floats]) -> Slopes:
+        """The slopes of a program that is linear in its parameters."""
+        if (sources := self._sources) is None:
+            return self._slopes_at_zero(data)
+        return {k: data[own] if isinstance(own, int) else own for k, own in sources.items()}
+
+    def _slopes_at_zero(self, data: Mapping[int, Floats]) -> Slopes:
+        return Evaluation(self.program, data, [np.zeros((1, 1))] * len(self.positions)).slopes()
+
+    @cached_property
+    def _sources(self) -> dict[int, int | float] | None:
+        """Each slot's data step or number, if no slope takes any arithmetic, as in a plain sum."""
+        marks = {i: np.ones((1, 1)) for i in self.program.data_steps}
+        steps, slopes = {id(mark): i for i, mark in marks.items()}, self._slopes_at_zero(marks)
+        if not all(id(slope) in steps or np.ndim(slope) == 0 for slope in slopes.values()):
+            return None
+        return {k: steps[id(s)] if id(s) in steps else float(s) for k, s in slopes.items()}
 
 
 def where_offered(v: Floats, available: Bools) -> Floats:
