@@ -8,7 +8,7 @@ from nnlogit_cli.estimation.likelihood import Likelihood, Point
 from nnlogit_cli.models.parameters import ParameterTable
 
 GAIN = 1e-9  # converged: the next step would add less than this to the log-likelihood
-_NEAR = 0.05
+_NEAR, _ROUGH = 0.05, 0.2
 _STEPS = 100
 
 
@@ -34,10 +34,26 @@ def newton(likelihood: Likelihood, start: Point | Floats) -> tuple[Point, bool]:
             break
         if not (trial := _line_search(likelihood, point, step, gain < _NEAR)):
             break
+        is_stuck = trial.value - point.value < min(1e-7, 1e-4 * gain)  # as at a kink
+        point = trial
+        if is_stuck or table.runaway_scales(point.theta):
+            break
+    return (point if point.meats else likelihood.point(point.theta, True)), gain < 1e3 * GAIN
+
+
+def rough_maximum(likelihood: Likelihood, point: Point) -> tuple[Floats, float]:
+    """Near enough to compare models, and its value. The last step is taken on trust."""
+    table = likelihood.model.parameters
+    for _ in range(_STEPS):
+        step = newton_step(point, table)
+        if (gain := float(step @ point.gradient)) < _ROUGH:
+            return table.clip(point.theta + step), point.value + gain / 2
+        if not (trial := _line_search(likelihood, point, step, final=False)):
+            break
         point = trial
         if table.runaway_scales(point.theta):
             break
-    return (point if point.meats else likelihood.point(point.theta, True)), gain < 1e3 * GAIN
+    return point.theta, point.value
 
 
 def _line_search(likelihood: Likelihood, point: Point, step: Floats, final: bool) -> Point | None:

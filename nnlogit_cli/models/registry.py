@@ -19,6 +19,7 @@ PARTS: dict[str, dict[str, type | str]] = {
         "formula": "utilities.formula.Formula",
         "linear formula": "utilities.formula.LinearFormula",
         "varying means": "utilities.varying_means.VaryingMeans",
+        "improved": "utilities.improved.Improved",
         "nn1": "utilities.nn_logit.NnLogit",
         "nn2": "utilities.nn_logit.NnLogit",
         "ann": "utilities.ann.Ann",

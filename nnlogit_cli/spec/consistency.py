@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
+from nnlogit_cli.spec.improved_settings import ImprovedSettings
 from nnlogit_cli.spec.model_settings import NEEDS, ModelSettings
 from nnlogit_cli.spec.nests import nest_faults
 from nnlogit_cli.spec.outcomes import model_outcome_faults, outcome_faults
@@ -100,6 +101,9 @@ def _model(spec: Spec, name: str, model: ModelSettings) -> Iterator[str]:
     for key, needed in NEEDS.items():
         if key in model.model_fields_set and not getattr(model, needed):
             yield f"{where(key)}: it has no effect without `{needed}`. Add that, or remove it."
+    if isinstance(model, ImprovedSettings):
+        yield from unknown(where("start"), filter(None, [model.start]), "model", spec.models)
+        yield from (f"{where(key)}: {fault}" for key, fault in model.faults(spec.models))
     if isinstance(sizes, tuple) and _repeated(map(str, sizes)):
         yield f"{where('nodes')}: a size is listed twice. List each once."
 

@@ -14,7 +14,7 @@ from pydantic import (
     create_model,
 )
 
-from nnlogit_cli.spec import formula_settings  # noqa: F401  (it enters itself in SETTINGS)
+from nnlogit_cli.spec import formula_settings, improved_settings  # noqa: F401  (for SETTINGS)
 from nnlogit_cli.spec.fields import Settings, Text
 from nnlogit_cli.spec.model_settings import SETTINGS, ModelSettings, utilities_with
 from nnlogit_cli.text import listing, suggest

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.spec.consistency import unknown
+from nnlogit_cli.spec.improved_settings import ImprovedSettings
 from nnlogit_cli.spec.model_settings import SETTINGS, LinearSettings, ModelSettings
 from nnlogit_cli.spec.settings import Spec
 
@@ -29,6 +30,7 @@ class Request:
     left_out: tuple[str, ...] = ()  # variables that no sign can bind, on a signed column
     in_fold: bool = False  # on part of the rows: hold finite what they cannot estimate, and go on
     tuned: dict[str, Any] | None = None  # settings that an earlier fit chose, to use again
+    start: LinearSettings | None = None  # the model that an improved one starts from
 
     def settings_as(self, kind: type[S]) -> S:
         """The settings, for the utility that knows their class."""
@@ -41,6 +43,11 @@ class Request:
     def without_left_out(self) -> "Request":
         """For a utility that obeys the signs by construction."""
         return self.with_settings(drop=(*self.settings.drop, *self.left_out))
+
+    def starting_model(self) -> "Request":
+        """With what this request holds fixed, which in a fold may be more than the spec does."""
+        assert self.start
+        return replace(self, settings=self.start).with_settings(fixed=self.settings.fixed)
 
     def as_linear(self, **changes: Any) -> "Request":
         """A linear utility with this model's variables, kernel and tastes."""
@@ -82,4 +89,7 @@ def _rows(spec: Spec, key: str, model: ModelSettings) -> list[Request]:
     traded += [spec.money] if spec.money else []
     where = spec.where("models", key)
     shared = where, base, signs, spec.seed, tuple(dict.fromkeys(traded)), spec.cost()
+    if isinstance(model, ImprovedSettings):
+        start = model.starting_settings(spec.models)
+        return [Request(key, key, model.with_kernel_of(start), None, *shared, start=start)]
     return [Request(name, key, model, size, *shared) for name, size in named.items()]

@@ -1,0 +1,1 @@
+"""The search for plain terms that improve a linear or nested logit."""

@@ -1,0 +1,85 @@
+"""Changes to a list of terms. No two terms with one product share an alternative."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from nnlogit_cli.arrays import Floats
+from nnlogit_cli.estimation.improvement.expansion import Expansion
+from nnlogit_cli.estimation.improvement.problem import Problem
+from nnlogit_cli.models.utilities.factors import Product, Term, Terms, Variable
+
+_ALL_GROUPS = 4  # of no more alternatives, every group is tried
+
+
+def groups(expansion: Expansion) -> Iterator[Term]:
+    """Each product, for single alternatives and for groups of them."""
+    for product, listed in expansion.by_product.items():
+        parts = [expansion.columns[k].alternatives for k in listed] if product else []
+        sizes = range(1, len(parts) + 1) if len(parts) <= _ALL_GROUPS else (1, len(parts))
+        for group in (group for size in sizes for group in combinations(parts, size)):
+            yield Term(product, tuple(sorted(sum(group, ()))))
+
+
+def added(terms: Terms, new: Term) -> Terms | None:
+    """With a coefficient of their own for alternatives that shared one with others, or had none."""
+    found, own = [], set(new.alternatives)
+    for term in terms:
+        if term.product != new.product or own.isdisjoint(term.alternatives):
+            found.append(term)
+        elif own < set(term.alternatives):
+            found.append(Term(term.product, tuple(j for j in term.alternatives if j not in own)))
+        else:
+            return None
+    return (*found, new)
+
+
+def simplified(terms: Terms, term: Term | None, other: Term | None = None) -> Terms:
+    """Without the term, or with one coefficient for it and the other."""
+    rest = tuple(t for t in terms if t not in (term, other))
+    if term is None or other is None:
+        return rest
+    return (*rest, Term(term.product, tuple(sorted(term.alternatives + other.alternatives))))
+
+
+def recast(terms: Terms, old: Product, new: Product) -> Terms:
+    return tuple(Term(new, term.alternatives) if term.product == old else term for term in terms)
+
+
+def keeps_signed_attributes(problem: Problem, old: Terms, new: Terms) -> bool:
+    """None loses its last main effect."""
+    lost = set().union(*map(problem.signs.places, set(old).difference(new)))
+    mains = (problem.signs.places(term) for term in new if len(term.product) == 1)
+    return not (lost and lost.difference(*mains))
+
+
+def has_main_effects(problem: Problem, terms: Terms) -> bool:
+    """Of each interaction's attributes or, where it has none, of its characteristics."""
+    entries, needed, present = problem.entries, set[Variable](), set[Variable]()
+    for term in terms:
+        if len(term.product) == 1:
+            present.add(term.product[0].variable)
+        elif term.product:
+            needed.update([v for v in term.variables if v.is_attribute] or term.variables)
+    return {entries[v].family for v in needed} <= {entries[v].family for v in present}
+
+
+def rebased(
+    terms: Terms, beta: Floats, alternatives: int, base: int, products: set[Product]
+) -> tuple[Terms, Floats]:
+    """The same model, with as few alternatives as can be in the terms of these products, which
+    have no attributes. Where that leaves a choice, the base has none."""
+    values, by_product = dict(zip(terms, beta, strict=True)), defaultdict(list)
+    for term in terms:
+        by_product[term.product].append(term)
+    for product in products & by_product.keys():
+        own = by_product[product]
+        rest = set(range(alternatives)).difference(*(term.alternatives for term in own))
+        zero = Term(product, tuple(sorted(rest)))
+        new = max([zero, *own], key=lambda t: (len(t.alternatives), base in t.alternatives))
+        if rest and new != zero:
+            shift = values.pop(new)
+            values |= {term: values.get(term, 0) - shift for term in (*own, zero) if term != new}
+    return tuple(values), np.array([*values.values()])

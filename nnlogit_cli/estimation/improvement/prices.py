@@ -1,0 +1,89 @@
+"""The statistic that a term must reach, given how many like it were tried and how many were found.
+
+The first term must pass a Bonferroni test, so that a right model is left alone. Once the model is
+known to be wrong the bar falls, as in Benjamini and Hochberg's control of false discoveries.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from functools import cache
+from statistics import NormalDist
+
+from nnlogit_cli.models.utilities.factors import Product, Term, Terms
+
+FIRST_LEVEL = 0.007  # of the first test, for each kind of term
+_GROWTH, _LAST_LEVEL = 3, 8  # the level grows as this power of the number found, up to this
+_LOWEST = 4.0  # no new term is taken for less
+_KEPT, _KEPT_IF_RARE = 1.0, 10.0  # what a term of the starting model must keep
+_RETURN = 3.0  # one that was dropped comes back for this much more
+_HYSTERESIS = 0.85  # a new term stays while it keeps this share of its price
+
+# What a reader has more trouble with must gain more. Small parts choose among equivalent terms.
+_ODDNESS = {"hump": 3.0, "between": 3.0, "square": 3.0, "sqrt": 1.5, "below": 0.05, "over": 0.02}
+_GROUP, _MEMBER = 1.5, 0.01
+
+
+@cache
+def kind(product: Product) -> str:
+    if len(product) > 1:
+        return "interaction" if all(f.form == "linear" for f in product) else "curved interaction"
+    if not product or product[0].form == "linear":
+        return "slope"
+    form, at = product[0].form, product[0].at
+    return "curve" if form in ("log", "sqrt") or (form, at) == ("over", 0) else "knot"
+
+
+@cache
+def critical_value(level: float) -> float:
+    """Of chi-squared with one degree of freedom."""
+    return NormalDist().inv_cdf(min(level, 0.5) / 2) ** 2
+
+
+def surcharge(term: Term, possible: int) -> float:
+    """`possible` is the number of alternatives that could have the term."""
+    size = len(term.alternatives)
+    odd = sum(_ODDNESS.get(factor.form, 0) for factor in term.product)
+    return odd + (_GROUP * (size > 1) + _MEMBER * size) * (size < possible)
+
+
+class Prices:
+    """For one model. A product's first coefficient is priced by its kind, and others as slopes."""
+
+    def __init__(
+        self,
+        terms: Terms,
+        start: Counter[Product],
+        tried: Mapping[str, float],
+        rare: Collection[Product],
+    ) -> None:
+        self.start, self.tried, self.rare = start, tried, rare
+        self.coefficients = Counter(term.product for term in terms)
+        self.found = Counter(
+            "slope" if earlier else kind(product)
+            for product, count in self.coefficients.items()
+            for earlier in range(start[product], count)
+        )
+        self._bars: dict[tuple[str, bool], float] = {}
+
+    def to_add(self, product: Product) -> float:
+        earlier = self.coefficients.get(product, 0)
+        if earlier < self.start.get(product, 0):
+            return self._kept(product) + _RETURN
+        return self._bar("slope" if earlier else kind(product), is_counted=False)
+
+    def to_keep(self, product: Product) -> float:
+        earlier = self.coefficients[product] - 1
+        if earlier < self.start.get(product, 0):
+            return self._kept(product)
+        return _HYSTERESIS * self._bar("slope" if earlier else kind(product), is_counted=True)
+
+    def _kept(self, product: Product) -> float:
+        return _KEPT_IF_RARE if product in self.rare else _KEPT
+
+    def _bar(self, kind: str, is_counted: bool) -> float:
+        if (kind, is_counted) not in self._bars:
+            rank, own_rank = self.found.total() + 1 - is_counted, self.found[kind] + 1 - is_counted
+            level = min(FIRST_LEVEL * rank**_GROWTH, _LAST_LEVEL) * own_rank
+            bar = critical_value(level / max(self.tried.get(kind, 1), 1))
+            self._bars[kind, is_counted] = max(bar, _LOWEST)
+        return self._bars[kind, is_counted]

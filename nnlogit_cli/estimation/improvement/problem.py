@@ -1,0 +1,118 @@
+"""What holds for a whole search: the variables, the rules, and how a list of terms is fitted."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nnlogit_cli.arrays import Bools, Floats
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.estimation.improvement.catalogue import Catalogue
+from nnlogit_cli.estimation.improvement.prices import kind
+from nnlogit_cli.estimation.improvement.signs import Signs
+from nnlogit_cli.estimation.likelihood import Likelihood
+from nnlogit_cli.estimation.newton import rough_maximum
+from nnlogit_cli.models.model import Model
+from nnlogit_cli.models.protocols import Kernel
+from nnlogit_cli.models.utilities.factors import Product, Term, Terms
+from nnlogit_cli.models.utilities.improved import Improved
+
+_FEWEST_CHOICES = 25
+_FAR = 10  # deviations from 0, beyond which single precision would lose a variable's differences
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A model on the way."""
+
+    terms: Terms
+    beta: Floats
+    kernel: Kernel
+    lambdas: Floats
+    value: float = -np.inf  # its log-likelihood
+
+
+@dataclass(frozen=True)
+class Problem:
+    data: ChoiceData
+    entries: Catalogue
+    start: Terms  # those that are estimated
+    fixed: Mapping[Term, float]  # by the spec
+    floors: Mapping[Term, float]  # the signed attributes' least slopes, which their terms add to
+    fixed_lambdas: Mapping[str, float]
+    by_alternative: bool  # single alternatives may have terms of their own
+    most: int  # coefficients
+
+    @cached_property
+    def offsets(self) -> dict[Term, float]:
+        return {**self.fixed, **self.floors}
+
+    @cached_property
+    def open_alternatives(self) -> Bools:
+        """Those that are chosen often enough to get terms of their own."""
+        chosen = self.data.chosen() @ self.data.count
+        return (chosen >= _FEWEST_CHOICES) & self.by_alternative
+
+    @cached_property
+    def signs(self) -> Signs:
+        return Signs(self.entries)
+
+    @cached_property
+    def start_counts(self) -> Counter[Product]:
+        return Counter(term.product for term in self.start)
+
+    @cached_property
+    def rare(self) -> set[Product]:
+        return {e.factors[:1] for e in self.entries.values() if e.is_rare}
+
+    @cached_property
+    def main_effects_tried(self) -> dict[str, float]:
+        """Of each kind. A knot's two sides are one test."""
+        tried: dict[str, float] = Counter()  # type: ignore[assignment]
+        for entry in self.entries.values():
+            for factor in entry.factors:
+                sides = 2 if factor.form in ("above", "below") else 1
+                tried[kind((factor,))] += len(entry.alternatives) ** self.by_alternative / sides
+        return tried
+
+    @cached_property
+    def dtype(self) -> Any:
+        """Single precision ranks terms well enough, unless a variable is far from 0 or from 1."""
+        varied = [e for e in self.entries.values() if e.deviation]
+        is_far = any(max(e.low, -e.high) > _FAR * e.deviation for e in varied)
+        is_extreme = any(not 1e-4 < e.high - e.low < 1e4 for e in varied)
+        return np.float64 if is_far or is_extreme else np.float32
+
+    @cached_property
+    def weights_effect(self) -> float:
+        """The design effect of the sampling weights alone (Kish)."""
+        return float((self.data.weight**2 / self.data.count).sum() / self.data.weight.sum())
+
+    def possible(self, product: Product) -> tuple[int, ...]:
+        """The alternatives that could have this product."""
+        first, *others = (self.entries[factor.variable].alternatives for factor in product)
+        return tuple(j for j in first if all(j in other for other in others))
+
+    def model(self, trial: Trial) -> tuple[Model, Floats]:
+        """With its parameters: the terms', the offsets', then the lambdas."""
+        terms = (*trial.terms, *self.offsets)
+        names = tuple(map(str, range(len(terms))))
+        fixed = dict(zip(names[len(trial.terms) :], self.offsets.values(), strict=True))
+        utility = Improved(len(self.data.alternatives), terms, names)
+        model = Model(utility, trial.kernel, fixed=fixed | dict(self.fixed_lambdas))
+        return model, np.concatenate([trial.beta, [*self.offsets.values()], trial.lambdas])
+
+    def fitted(self, trial: Trial) -> Trial:
+        """Near its maximum. It starts afresh if its own values are much worse than `value`."""
+        model, theta = self.model(trial)
+        likelihood = Likelihood(model, self.data)
+        with np.errstate(all="ignore"):
+            point = likelihood.point(model.parameters.clip(theta))
+        if not (point.value > 1.2 * trial.value and np.isfinite(point.hessian).all()):
+            point = likelihood.point(model.parameters.start)
+        theta, value = rough_maximum(likelihood, point)
+        beta, lambdas = theta[: len(trial.terms)], theta[model.kernel_part]
+        return replace(trial, beta=beta, lambdas=lambdas, value=value)

@@ -1,0 +1,70 @@
+"""Rounds of screening, exact tests and refitting, until no move pays."""
+
+from collections import Counter, deque
+
+from nnlogit_cli.estimation.improvement import nests
+from nnlogit_cli.estimation.improvement.expansion import Expansion
+from nnlogit_cli.estimation.improvement.problem import Problem, Trial
+from nnlogit_cli.estimation.improvement.screening import Screening, best
+from nnlogit_cli.estimation.improvement.stepwise import Stepwise
+from nnlogit_cli.models.utilities.factors import Term
+
+_ROUNDS = 12  # that may add terms
+_MAIN_EFFECTS, _INTERACTIONS = 100, 150  # that get exact tests in a round
+_REST = 2  # rounds for which a useless term makes way for others
+_QUIET = 2  # rounds without a move that end the search
+
+
+class Search:
+    def __init__(self, problem: Problem, rounds: int = _ROUNDS) -> None:
+        self.problem, self.rounds = problem, rounds
+        self.tried = dict(problem.main_effects_tried)
+        self.drops = Counter[Term]()
+        self.useless = deque[set[Term]](maxlen=_REST)
+
+    def with_nests(self, start: Trial) -> Trial:
+        """A nest is tried first if it is the best move of all, and else after the terms."""
+        problem, screening = self.problem, Screening(self.problem, start)
+        statistic, nest = nests.best_nest(screening)
+        first = nests.nested(problem, start, statistic, nest)
+        if first and statistic > max((own for own, _ in screening.main_effects()), default=0):
+            found = Search(problem).settled(first)
+            if nests.holds(problem, found):
+                return found
+        logit = self.settled(start)
+        if last := nests.nested(problem, logit, *nests.best_nest(Screening(problem, logit))):
+            self.rounds = 1
+            found = self.settled(last)
+            return found if nests.holds(problem, found) else logit
+        return logit
+
+    def settled(self, trial: Trial) -> Trial:
+        """The last round makes no move, so the signs hold at the fit itself."""
+        quiet = 0
+        while quiet < _QUIET:
+            may_grow, self.rounds = self.rounds > 0, self.rounds - 1
+            expansion = Expansion(self.problem, trial, self._pool(trial) if may_grow else ())
+            banned = {term for term, times in self.drops.items() if times > 1}
+            stepwise = Stepwise(self.problem, expansion, self.tried, banned)
+            stepwise.run(may_grow)
+            self.useless.append(stepwise.useless())
+            if set(stepwise.now.terms) != set(trial.terms):
+                self.drops.update(set(trial.terms).difference(stepwise.now.terms))
+                trial, quiet = self.problem.fitted(expansion.trial_of(stepwise.now)), 0
+            else:
+                quiet += 1 if may_grow else _QUIET
+        return trial
+
+    def _pool(self, trial: Trial) -> list[Term]:
+        """The terms to test exactly. Each attribute's line and log are always among them."""
+        screening, resting = Screening(self.problem, trial), set[Term]().union(*self.useless)
+        interactions, counts = screening.interactions()
+        self.tried |= counts
+        usual = [
+            Term((factor,), entry.alternatives)
+            for variable, entry in self.problem.entries.items()
+            for factor in entry.factors
+            if variable.is_attribute and factor.form in ("linear", "log")
+        ]
+        mains = best(screening.main_effects(), _MAIN_EFFECTS, resting)
+        return usual + mains + best(interactions, _INTERACTIONS, resting)

@@ -1,0 +1,101 @@
+"""Wald tests of a model's terms, and score tests of further ones, clustered by respondent.
+
+Each statistic is a likelihood ratio in the expansion, over its design effect: the clustered
+variance over the classical one. That estimate is rough where few people bear on a term, so it is
+kept within bounds.
+"""
+
+from collections import defaultdict
+from functools import cache
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from nnlogit_cli.arrays import Floats, Ints
+from nnlogit_cli.estimation.improvement.expansion import Expansion, Solution
+from nnlogit_cli.estimation.improvement.problem import Problem
+from nnlogit_cli.models.utilities.factors import Term
+
+_COLLINEAR = 3e-5  # a term with less of its variance left adds nothing
+_LEAST_CAP = 2.0
+
+
+class Simplification(NamedTuple):
+    statistic: float
+    term: Term
+    other: Term | None  # which it would share a coefficient with; None drops it
+
+
+class Scores(NamedTuple):
+    """Of each candidate, were it added."""
+
+    gain: Floats  # twice the log-likelihood; 0 for one that the model's terms span
+    effect: Floats
+    beta: Floats
+    variance: Floats
+    pull: Floats  # (P, C): the fall in each coefficient of the model, for one unit of its own
+
+    def loss(self, solution: Solution, terms: Ints, candidates: Ints) -> Floats:
+        """Twice the log-likelihood that each of these terms would add, beside its candidate."""
+        pull = self.pull[terms, candidates]
+        after = solution.beta[terms] - pull * self.beta[candidates]
+        return after**2 / (solution.covariance[terms, terms] + pull**2 * self.variance[candidates])
+
+
+class Tests:
+    def __init__(self, problem: Problem, expansion: Expansion, candidates: list[Term]) -> None:
+        self.problem, self.expansion = problem, expansion
+        self.personal = max(expansion.personal_effect(), problem.weights_effect)
+        columns, *moments = expansion.stacked(candidates)
+        self._own, self._target = np.vecdot(moments, columns), columns @ expansion.target
+        self._cross = cache(lambda term: expansion.rows(term)[1:] @ columns.T)
+        self._of_people = np.array([*map(_is_of_people, candidates)], dtype=bool)
+
+    def _least_effect(self, of_people: Floats) -> Floats:
+        """A term in characteristics is at least as clustered as the constants."""
+        return np.where(of_people, self.personal, self.problem.weights_effect)
+
+    def simplifications(self, solution: Solution) -> list[Simplification]:
+        """Every drop, and every merger of two coefficients of one product."""
+        terms, size, by_product = solution.terms, len(solution.beta), defaultdict(list)
+        for p, term in enumerate(terms):
+            by_product[term.product].append(p)
+        by_product.pop((), None)
+        pairs = [pair for own in by_product.values() for pair in combinations([*own, size], 2)]
+        first, second = np.array(pairs, dtype=int).reshape(-1, 2).T
+        bread, both = solution.covariance, np.zeros((2, size + 1, size + 1))
+        both[:, :-1, :-1] = bread, bread @ solution.meat @ bread
+        classic, robust = (
+            both[:, first, first] + both[:, second, second] - 2 * both[:, first, second]
+        )
+        least = self._least_effect(np.array([*map(_is_of_people, terms)], dtype=bool)[first])
+        beta = np.append(solution.beta, 0)
+        found = (beta[first] - beta[second]) ** 2 / np.maximum(robust, least * np.abs(classic))
+        others = (*terms, *[None] * (size + 1 - len(terms)))
+        return [
+            Simplification(statistic, terms[p], others[q])
+            for statistic, (p, q) in zip(found.tolist(), pairs, strict=True)
+        ]
+
+    def scores(self, solution: Solution, is_known_wrong: bool) -> Scores:
+        """A wrong model's misfit swells the variance of the very scores that would mend it. So
+        once a model is known to be wrong, an attribute's design effect is capped."""
+        rows = [*map(self._cross, (*solution.terms, *self.expansion.lambdas))]
+        information, meat = np.array(rows).reshape(-1, 2, len(self._target)).swapaxes(0, 1)
+        pull = solution.covariance @ information
+        left = self._own[0] - np.einsum("pc,pc->c", pull, information)
+        variance = 1 / np.where(left > _COLLINEAR * np.abs(self._own[0]), left, np.inf)
+        spread = self._own[1] + np.einsum("pc,pc->c", pull, solution.meat @ pull - 2 * meat)
+        most = max(self.personal, _LEAST_CAP) if is_known_wrong else np.inf
+        effect = np.clip(
+            spread * variance,
+            self._least_effect(self._of_people),
+            np.where(self._of_people, np.inf, most),
+        )
+        score = self._target - solution.beta @ information
+        return Scores(score**2 * variance, effect, score * variance, variance, pull)
+
+
+def _is_of_people(term: Term) -> bool:
+    return bool(term.product) and not term.product[-1].variable.is_attribute

@@ -1,0 +1,104 @@
+"""A weighted sum of plain terms: logs, knots, steps and products of the spec's variables."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from nnlogit_cli.arrays import Bools, Floats, Ints
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.models.design import Design
+from nnlogit_cli.models.parameters import Parameter
+from nnlogit_cli.models.protocols import Forward, Inputs, Utility
+from nnlogit_cli.models.utilities.factors import Factor, FactorValues, Term, Terms, Variable
+from nnlogit_cli.models.utilities.linear import Linear
+from nnlogit_cli.spec.selection import Request
+
+
+@dataclass(frozen=True)
+class Improved(Utility):
+    alternatives: int
+    terms: Terms
+    names: tuple[str, ...]
+    kind: ClassVar[str] = "improved"
+    family: ClassVar[str] = "improved"
+    complexity: ClassVar[float] = 10
+    method: ClassVar[str] = "improvement.fitting"
+    is_linear_in_parameters: ClassVar[bool] = True
+
+    @classmethod
+    def build(cls, request: Request, data: ChoiceData) -> "Improved":
+        """The model that the search starts from."""
+        linear = Linear.build(request.starting_model(), data)
+        terms = [
+            Term(
+                () if term.source == "constant" else (Factor(Variable(term.source, term.row)),),
+                tuple(term.alternatives(data)),
+            )
+            for term in linear.terms
+        ]
+        return cls(linear.alternatives, tuple(terms), tuple(term.name for term in linear.terms))
+
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return tuple(map(Parameter, self.names))
+
+    @cached_property
+    def _variables(self) -> list[Variable]:
+        return sorted({variable for term in self.terms for variable in term.variables})
+
+    @cached_property
+    def attributes(self) -> tuple[int, ...]:
+        return tuple(variable.row for variable in self._variables if variable.is_attribute)
+
+    @cached_property
+    def characteristics(self) -> tuple[int, ...]:
+        return tuple(variable.row for variable in self._variables if not variable.is_attribute)
+
+    @cached_property
+    def is_linear(self) -> bool:
+        return all([f.form for f in term.product] in ([], ["linear"]) for term in self.terms)
+
+    @property
+    def width(self) -> int:
+        return max(self._slots.size, self.alternatives)
+
+    @cached_property
+    def _shared(self) -> list[int]:
+        return [p for p, term in enumerate(self.terms) if len(term.alternatives) > 1]
+
+    @cached_property
+    def _slots(self) -> Ints:
+        rows = [list(self._shared) for _ in range(self.alternatives)]
+        for p, term in enumerate(self.terms):
+            if len(term.alternatives) == 1:
+                rows[term.alternatives[0]].append(p)
+        width = max(map(len, rows))
+        return np.array([row + [self.size] * (width - len(row)) for row in rows], dtype=int)
+
+    def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
+        values = FactorValues(data, dtype)
+        columns = np.zeros((*self._slots.shape, len(data)), dtype)
+        for j, row in enumerate(self._slots.tolist()):
+            for d, p in enumerate(row):
+                if p < self.size and j in self.terms[p].alternatives:
+                    columns[j, d] = values.product(self.terms[p].product, j)
+        return (columns,)
+
+    def jacobian(self, theta: Floats, inputs: Inputs) -> Design:
+        return Design(inputs[0], self._slots, len(self._shared), self.size)
+
+    def forward(self, theta: Floats, inputs: Inputs) -> Forward:
+        return self.jacobian(theta, inputs).forward(theta)
+
+    def centred(self, inputs: Inputs, choice: Ints) -> Inputs:
+        self.jacobian(np.zeros(self.size), inputs).centre(choice)
+        return inputs
+
+    def shared_effects(self, data: ChoiceData) -> list[Bools]:
+        everyone = range(self.alternatives)
+        return [np.isin(everyone, self.terms[p].alternatives) for p in self._shared]
+
+    def written_out(self, data: ChoiceData) -> dict[str, str]:
+        return {"": f"a search for plain terms, from a logit on {self.variables_in_words(data)}"}
