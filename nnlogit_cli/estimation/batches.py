@@ -68,9 +68,11 @@ class CaseTerms:
     def _design(self) -> Design:
         return self.utility.jacobian(self.beta[0], self.inputs)
 
-    def gradient(self) -> Floats:
-        """(S, P)"""
+    def gradient(self, weights: Floats | None = None) -> Floats:
+        """(S, P): of the sum of the values, or of the values times `weights` (S, n), with S > 1."""
         dv, d_kernel = self._slopes
+        if weights is not None:
+            dv, d_kernel = dv * weights[:, None], d_kernel * weights[:, None]
         gradient = self._pullback(dv[None] if self._is_single else dv)
         if not d_kernel.size:
             return gradient

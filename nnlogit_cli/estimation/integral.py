@@ -1,15 +1,29 @@
 """The sum over a mixture's parameter sets, for each respondent."""
 
 from collections.abc import Iterator
+from typing import Any, Protocol
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats, Ints
+from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.estimation.batches import Conditional, Respondents, RespondentTerms
 from nnlogit_cli.estimation.panel import Panel
 from nnlogit_cli.models.protocols import Sets, SetSource
 
 _KEPT_VALUES = 20_000_000
+
+
+class SumOverSets(Protocol):
+    """What the likelihood of a model with a mixture asks for."""
+
+    panel: Panel
+    moving: Bools  # the parameters whose change takes another pass through the choices
+
+    @property
+    def has_exact_hessian(self) -> bool: ...
+
+    def terms(self, thetas: Floats) -> Iterator[tuple[slice, Ints, Any]]:
+        """Some rows of `thetas`, a group of respondents, and their terms."""
 
 
 class Integral:
@@ -21,15 +35,18 @@ class Integral:
         self.moving[sets.reweighting] = False
         self._kept: dict[int, Floats] = {}
 
-    def terms(self, thetas: Floats) -> Iterator[tuple[int, Ints, RespondentTerms]]:
-        """For each group of respondents and each theta: its row, the people, and their terms."""
+    @property
+    def has_exact_hessian(self) -> bool:
+        return not self.moving.any()
+
+    def terms(self, thetas: Floats) -> Iterator[tuple[slice, Ints, RespondentTerms]]:
         for index, group in enumerate(self.panel.groups(self.sets.count)):
             given: Conditional | Floats | None = self._kept.get(index)
             for row, theta in enumerate(thetas):
                 sets = self.sets(theta, group.people)
                 if given is None or np.any((theta != thetas[max(row - 1, 0)]) & self.moving):
                     given = self._given(index, group, theta, sets)
-                yield row, group.people, RespondentTerms(group.weight, sets, given)
+                yield slice(row, row + 1), group.people, RespondentTerms(group.weight, sets, given)
 
     def _given(
         self, index: int, group: Respondents, theta: Floats, sets: Sets

@@ -11,7 +11,7 @@ from nnlogit_cli.arrays import Floats, Ints, blocks
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.batches import Cases, CaseTerms, RespondentTerms, prepared_inputs
 from nnlogit_cli.estimation.covariance import Meats
-from nnlogit_cli.estimation.integral import Integral
+from nnlogit_cli.estimation.integral import SumOverSets
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.outcomes import Outcome, outcome_of
 
@@ -34,7 +34,7 @@ class Likelihood:
 
     model: Model
     data: ChoiceData
-    integral: Integral | None = None  # a model with a mixture needs one
+    integral: SumOverSets | None = None  # a model with a mixture needs one
     dtype: Any = float
     penalty: Floats | None = None  # (P,) or (S, P), in place of the model's own
     outcome: Callable[[ChoiceData, Any], Outcome] = outcome_of
@@ -59,8 +59,7 @@ class Likelihood:
     def terms(self, theta: Floats) -> Iterator[tuple[slice, slice | Ints, Any]]:
         """Some rows of theta (S, P), a run of cases or a group of respondents, and their terms."""
         if self.integral:
-            for row, people, terms in self.integral.terms(theta):
-                yield slice(row, row + 1), people, terms
+            yield from self.integral.terms(theta)
             return
         utility, cast = self.model.utility, theta.astype(self.dtype)
         kept = not utility.is_linear or len(self.data) * utility.width < _KEPT_VALUES
@@ -99,7 +98,7 @@ class Likelihood:
     @property
     def has_exact_hessian(self) -> bool:
         if self.integral:
-            return not self.integral.moving.any()
+            return self.integral.has_exact_hessian
         return self.model.utility.has_hessian and self.model.kernel.has_hessian
 
     def point(self, theta: Floats, with_meats: bool = False) -> Point:

@@ -34,9 +34,23 @@ class Panel:
     def __len__(self) -> int:
         return len(self.weight)
 
+    @property
+    def is_small(self) -> bool:
+        """Its inputs may be kept between passes."""
+        return len(self.data) * self.model.utility.width <= _KEPT_VALUES
+
+    def runs(self, cases: int) -> Iterator[tuple[Ints, ChoiceData]]:
+        """Whole respondents in order, about so many cases at a time, and those cases with weights
+        relative to their respondent's."""
+        cuts = np.flatnonzero(np.diff(self._firsts // cases)) + 1
+        for people in np.split(np.arange(len(self)), cuts):
+            first, lengths = self._firsts[people[0]], self.lengths[people]
+            data = self.data[self._order[first : first + lengths.sum()]]
+            yield people, replace(data, weight=data.weight / self.weight[people].repeat(lengths))
+
     def groups(self, sets: int) -> Iterator[Respondents]:
         """Sized for so many sets a respondent."""
-        if len(self.data) * self.model.utility.width > _KEPT_VALUES:
+        if not self.is_small:
             return self._groups(sets)
         if sets not in self._kept:  # a search for modes and a sum over draws take turns
             self._kept = dict([*self._kept.items()][:1]) | {sets: list(self._groups(sets))}

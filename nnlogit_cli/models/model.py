@@ -48,8 +48,16 @@ class Model:
 
     @cached_property
     def parameters(self) -> ParameterTable:
-        rows = (row for part in self.parts for row in part.parameters)
+        rows = [row for part in self.parts for row in part.parameters]
+        if self.mixture:
+            rows = [replace(row, name=self.mixture.renamed(row.name)) for row in rows]
         return ParameterTable(rows).with_settings(self.fixed, self.held)
+
+    @property
+    def characteristics(self) -> tuple[int, ...]:
+        """The rows of `data.z` that it reads."""
+        further = self.mixture.characteristics if self.mixture else ()
+        return tuple(dict.fromkeys([*self.utility.characteristics, *further]))
 
     @property
     def size(self) -> int:
@@ -93,7 +101,8 @@ class Model:
         """The coefficients to report, by name."""
         shares = self.utility_part, self.kernel_part, self.mixture_part
         named = (part.describe(theta[own]) for part, own in zip(self.parts, shares, strict=False))
-        return {name: value for own in named for name, value in own.items()}
+        renamed: Callable[[str], str] = self.mixture.renamed if self.mixture else str
+        return {renamed(name): value for own in named for name, value in own.items()}
 
     def inconsistency(self, theta: Floats, data: ChoiceData) -> str | None:
         """Why the model does not describe people who maximise utility, if it does not."""

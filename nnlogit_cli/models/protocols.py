@@ -334,6 +334,7 @@ class Mixture(Part, Protocol):
     family: ClassVar[str] = "mixed"
     complexity: ClassVar[float] = 30
     method: ClassVar[str]
+    has_classes: ClassVar[bool] = False  # its sets are few, and their shares are estimated
 
     @classmethod
     @abstractmethod
@@ -352,6 +353,15 @@ class Mixture(Part, Protocol):
     @abstractmethod
     def population(self, beta: Floats, theta: Floats) -> Floats:
         """(S, P): the utility's parameter sets that predictions average over."""
+
+    @property
+    def characteristics(self) -> tuple[int, ...]:
+        """The rows of `data.z` that `set_weights` reads."""
+        return ()
+
+    def renamed(self, name: str) -> str:
+        """What one of the utility's parameters is called under this mixture."""
+        return name
 
     def set_weights(self, theta: Floats, data: ChoiceData) -> Floats | float:
         """(S, 1, n): the share of each set among people like those of each case."""

@@ -10,6 +10,7 @@ import numpy as np
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.references import Rows, columns_in_use
+from nnlogit_cli.errors import InputError
 from nnlogit_cli.spec.model_settings import ModelSettings
 
 Shapes = Sequence[tuple[int, ...]]
@@ -24,6 +25,18 @@ def rows_in_use(
     variables = {feature.variable for feature in (*data.attributes, *data.characteristics)}
     constants = None if settings.ordered else constants  # the cuts stand in for them
     return columns_in_use(data, set(filter(settings.uses, variables)), every_level, constants)
+
+
+def require_one_a_person(data: ChoiceData, row: int, where: str, reason: str) -> None:
+    """Refuses a characteristic that varies within a respondent."""
+    if data.respondent is not None:
+        own = np.zeros(data.respondent.max() + 1)
+        own[data.respondent] = data.z[row]
+        if (own[data.respondent] != data.z[row]).any():
+            raise InputError(
+                f"{where}: {data.characteristics[row].variable} differs between one respondent's "
+                f"cases, and {reason}"
+            )
 
 
 def with_constants(

@@ -19,8 +19,11 @@ from nnlogit_cli.models.mixtures.tastes import Taste
 from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.personal import PersonalUtility, Pullback
 from nnlogit_cli.models.protocols import Forward, Inputs, Utility
+from nnlogit_cli.models.utilities.parts import require_one_a_person
 from nnlogit_cli.spec.consistency import unknown
 from nnlogit_cli.spec.selection import Request
+
+_INSTEAD = "a taste does not. Multiply the attribute by it instead."
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ class VaryingMeans(Utility):
             for c in columns_in_use(data, [v for name in own for v in means.get(name, ())])[1]
         ]
         for row in {shift.row for shift in shifts}:
-            _require_one_a_person(data, row, where)
+            require_one_a_person(data, row, where, _INSTEAD)
         for group in _affine_groups(inner, [shift.position for shift in shifts], data, where):
             inner = cls(inner, tuple(shift for shift in shifts if shift.position in group))
         return inner
@@ -183,17 +186,6 @@ class VaryingMeans(Utility):
 
     def written_out(self, data: ChoiceData) -> dict[str, str]:
         return self.inner.written_out(data)
-
-
-def _require_one_a_person(data: ChoiceData, row: int, where: str) -> None:
-    if data.respondent is not None:
-        own = np.zeros(data.respondent.max() + 1)
-        own[data.respondent] = data.z[row]
-        if (own[data.respondent] != data.z[row]).any():
-            raise InputError(
-                f"{where}: {data.characteristics[row].variable} differs between one respondent's "
-                "cases, and a taste does not. Multiply the attribute by it instead."
-            )
 
 
 def _affine_groups(
