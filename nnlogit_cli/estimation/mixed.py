@@ -11,7 +11,7 @@ from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation import identification
 from nnlogit_cli.estimation.centring import fit_centred
 from nnlogit_cli.estimation.classical import fit_classical
-from nnlogit_cli.estimation.integral import Integral
+from nnlogit_cli.estimation.integral import SumOverSets
 from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.newton import newton_step
 from nnlogit_cli.estimation.plans import Plan, single
@@ -29,7 +29,7 @@ def plan(request: Request, cases: int) -> Plan[Fit]:
     return single(fit_centred, request, _fit)
 
 
-def integral(fit: Fit, data: ChoiceData) -> Integral | None:
+def integral(fit: Fit, data: ChoiceData) -> SumOverSets | None:
     simulation = Simulation(fit.model, data)
     draws = max(simulation.tastes.draws or 0, 2 * ROUGH_DRAWS)
     simulation.pilot = simulation.placed(fit.theta, simulation.rules(draws // 2))

@@ -16,6 +16,7 @@ from nnlogit_cli.models.kernels.logit import availability_mask
 from nnlogit_cli.models.outcomes import outcome_of
 from nnlogit_cli.models.parameters import SCALE_BOUNDS, ParameterTable
 from nnlogit_cli.models.protocols import Choices, Kernel, Mixture, Part, Utility
+from nnlogit_cli.models.undefined import defined_utilities
 from nnlogit_cli.spec.consistency import unknown
 from nnlogit_cli.spec.selection import Request
 
@@ -144,7 +145,7 @@ class Model:
 
     def utilities(self, theta: Floats, data: ChoiceData) -> Floats:
         """(S, J, n)"""
-        return self.utility.forward(self.coefficients(theta), self.utility.inputs(data))[0]
+        return defined_utilities(self.utility, self.coefficients(theta), data)
 
     def choices(self, theta: Floats, data: ChoiceData) -> Choices:
         mask = availability_mask(data.available)
