@@ -6,6 +6,7 @@ the branches' utilities W, over lambda if `rum`, its own utility is W = lambda l
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ class Nest:
     position: int | None  # of its lambda; the root has none
     is_scaled: bool  # its branches' utilities are divided by its lambda
 
-    @property
+    @cached_property
     def rows(self) -> Any:
         """The members as an index: a slice where they are evenly spaced, which spares a copy."""
         members = self.members
