@@ -59,6 +59,18 @@ def million_formula() -> Contest:
     return Contest(formula, [linear], targets, SAME_MAXIMUM)
 
 
+def swissmetro_crossed() -> Contest:
+    """A cross-nested logit. nnlogit climbs from three starts, and Biogeme from one."""
+    sides = _fit(specs.swissmetro(), "crossed", [BIOGEME], runs=3)
+    return Contest(*sides, [Target("fit", 20)], SAME_MAXIMUM)
+
+
+def three_levels() -> Contest:
+    """200,000 cases and 6 alternatives, in two nests that each hold another."""
+    sides = _fit_large(Simulation(200_000, nests=2, inner_nests=True), "nested", [LARCH])
+    return Contest(*sides, [Target("fit", 20)], SAME_LARGE_MAXIMUM)
+
+
 def million_linear() -> Contest:
     """1,000,000 cases, 6 alternatives and 10 coefficients, from CSV."""
     sides = _fit_large(Simulation(1_000_000), "linear", [XLOGIT, LARCH, BIOGEME])
@@ -129,6 +141,8 @@ JOBS: dict[str, Callable[[], Contest]] = {
     for job in (
         swissmetro_linear,
         swissmetro_nested,
+        swissmetro_crossed,
+        three_levels,
         swissmetro_boxcox,
         million_linear,
         million_formula,

@@ -15,7 +15,7 @@ Array = NDArray[np.float64]
 Layout = Literal["wide", "long"]
 FileType = Literal["csv", "parquet"]
 
-NEST_LAMBDA = 0.6
+NEST_LAMBDA, INNER_LAMBDA = 0.6, 0.35
 DECIMALS = 4
 
 
@@ -31,6 +31,7 @@ class Simulation:
     nonlinear: bool = False
     availability: float = 1.0  # the chance that an alternative is on offer; one always is
     seed: int = 1
+    inner_nests: bool = False  # all but the first of a nest's alternatives are in one inside it
 
     @property
     def alternative_names(self) -> list[str]:
@@ -78,7 +79,7 @@ def wide_table(simulation: Simulation) -> pd.DataFrame:
     available = rng.random(shape) < simulation.availability
     available[rng.integers(shape[0], size=shape[1]), np.arange(shape[1])] = True
     utility = np.where(available, _utility(x, z, simulation.nonlinear, rng), -np.inf)
-    odds = _log_odds(utility, simulation.nest_members)
+    odds = _log_odds(utility, simulation)
     columns = {"choice": 1 + (odds + rng.gumbel(size=shape)).argmax(axis=0)}
     columns.update(zip(simulation.characteristic_names, z, strict=True))
     blocks = dict(zip(simulation.attribute_names, x, strict=True))
@@ -100,14 +101,21 @@ def _utility(x: Array, z: Array, nonlinear: bool, rng: np.random.Generator) -> A
     return utility + rng.normal(scale=0.5, size=(alternatives, len(z))) @ z
 
 
-def _log_odds(utility: Array, nests: list[list[int]]) -> Array:
+def _log_odds(utility: Array, simulation: Simulation) -> Array:
     """Log-probabilities up to a constant for each case."""
     odds = utility.copy()
-    for members in nests:
+    for members in simulation.nest_members:
         scaled = utility[members] / NEST_LAMBDA
-        inclusive = np.nan_to_num(logsumexp(scaled, axis=0), neginf=0)  # an empty nest
-        odds[members] = scaled + (NEST_LAMBDA - 1) * inclusive
+        if simulation.inner_nests:
+            ratio = INNER_LAMBDA / NEST_LAMBDA
+            scaled[1:] = _in_nest(scaled[1:] / ratio, ratio)
+        odds[members] = _in_nest(scaled, NEST_LAMBDA)
     return odds
+
+
+def _in_nest(scaled: Array, scale: float) -> Array:
+    inclusive = np.nan_to_num(logsumexp(scaled, axis=0), neginf=0)  # an empty nest
+    return scaled + (scale - 1) * inclusive
 
 
 def _lengthen(wide: pd.DataFrame, simulation: Simulation) -> pd.DataFrame:

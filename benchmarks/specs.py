@@ -16,7 +16,7 @@ POWER: Settings = {"start": 1, "lower": -3, "upper": 3}
 
 
 def swissmetro() -> Path:
-    """Commuting and business trips: the models linear, nested, boxcox and nn1."""
+    """Commuting and business trips: the models linear, nested, crossed, boxcox and nn1."""
     spec = {
         "data": {
             "path": str(public_data("swissmetro.dat")),
@@ -41,6 +41,11 @@ def swissmetro() -> Path:
         "models": {
             "linear": LINEAR,
             "nested": {**LINEAR, "nests": {"existing": ["train", "car"]}},
+            "crossed": {
+                **LINEAR,
+                "cross_nested": True,
+                "nests": {"existing": ["train", "car"], "public": ["train", "sm"]},
+            },
             "boxcox": {
                 "utility": "formula",
                 "parameters": {"asc_{alt}": 0, "b_time": 0, "b_cost": 0, "power": POWER},
@@ -164,8 +169,7 @@ def simulated(simulation: Simulation, layout: Layout = "wide", file_type: FileTy
     names = simulation.alternative_names
     models = {"linear": LINEAR, "formula": _written_out(simulation), "nn1": NN1, "ann": ANN}
     if simulation.nests:
-        nests = [[names[position] for position in nest] for nest in simulation.nest_members]
-        models["nested"] = {**LINEAR, "nests": {f"n{i}": nest for i, nest in enumerate(nests, 1)}}
+        models["nested"] = {**LINEAR, "nests": _nests(simulation)}
     spec: Settings = {
         "data": {"path": str(path), "choice": "choice"},
         "alternatives": {name: {"code": code} for code, name in enumerate(names, 1)},
@@ -190,6 +194,17 @@ def _written_out(simulation: Simulation) -> Settings:
         "fixed": {f"asc_{simulation.alternative_names[0]}": 0},
         "utilities": " + ".join(["asc_{alt}", *(f"b_{name} * {name}" for name in names)]),
     }
+
+
+def _nests(simulation: Simulation) -> Settings:
+    """An inner nest comes before its parent."""
+    nests = {}
+    for number, members in enumerate(simulation.nest_members, 1):
+        first, *others = (simulation.alternative_names[position] for position in members)
+        if simulation.inner_nests:
+            nests[f"inner{number}"], others = others, [f"inner{number}"]
+        nests[f"n{number}"] = [first, *others]
+    return nests
 
 
 def _name_wide_columns(spec: Settings, simulation: Simulation) -> None:

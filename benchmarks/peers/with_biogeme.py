@@ -1,4 +1,4 @@
-"""Biogeme with its default algorithm: linear, Box-Cox and nested logits."""
+"""Biogeme with its default algorithm: linear, Box-Cox, nested and cross-nested logits."""
 
 import time
 
@@ -7,7 +7,12 @@ from biogeme import models
 from biogeme.biogeme import BIOGEME
 from biogeme.database import Database
 from biogeme.expressions import Beta, Expression, LinearTermTuple, LinearUtility, Variable
-from biogeme.nests import NestsForNestedLogit, OneNestForNestedLogit
+from biogeme.nests import (
+    NestsForCrossNestedLogit,
+    NestsForNestedLogit,
+    OneNestForCrossNestedLogit,
+    OneNestForNestedLogit,
+)
 
 from benchmarks.peers.task import Task, read_task, report
 
@@ -41,12 +46,30 @@ def build_utilities(task: Task) -> dict[int, Expression]:
     return utilities
 
 
+def build_cross_nests(task: Task) -> NestsForCrossNestedLogit:
+    """Two nests. An alternative that is in both has an alpha in the first, and the rest in the
+    second."""
+    first, second = task.model["nests"].values()
+    shares = {name: Beta(f"alpha_{name}", 0.5, 0, 1, 0) for name in first if name in second}
+    alphas = (
+        {task.codes[name]: shares.get(name, 1) for name in first},
+        {task.codes[name]: 1 - shares.get(name, 0) for name in second},
+    )
+    nests = tuple(
+        OneNestForCrossNestedLogit(Beta(f"mu_{name}", 1, 1, 10, 0), own, name)
+        for name, own in zip(task.model["nests"], alphas, strict=True)
+    )
+    return NestsForCrossNestedLogit(list(task.codes.values()), nests)
+
+
 def build_log_probability(task: Task) -> Expression:
     """The log of the chosen alternative's probability."""
     utilities, choice = build_utilities(task), Variable("choice")
     available = {code: Variable(f"av_{code}") for code in utilities}
     if "nests" not in task.model:
         return models.loglogit(utilities, available, choice)
+    if task.model.get("cross_nested"):
+        return models.logcnl(utilities, available, build_cross_nests(task), choice)
     nests = tuple(
         OneNestForNestedLogit(Beta(f"mu_{name}", 1, 1, 10, 0), [task.codes[m] for m in members])
         for name, members in task.model["nests"].items()

@@ -29,9 +29,10 @@ def build_model(task: Task) -> larch.Model:
     for name, code in task.codes.items():
         if name != task.spec["base"]:
             model.utility_co[code] = larch.P(f"asc_{name}")
+    codes = task.codes
     for name, members in task.model.get("nests", {}).items():
-        children = [task.codes[member] for member in members]
-        model.graph.new_node(parameter=f"lambda_{name}", children=children, name=name)
+        children = [codes[member] for member in members]
+        codes[name] = model.graph.new_node(parameter=f"lambda_{name}", children=children, name=name)
     return model
 
 
