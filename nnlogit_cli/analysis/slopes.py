@@ -13,6 +13,7 @@ from nnlogit_cli.estimation.result import Fit
 
 _MOST_CASES = 100_000  # that give the spread of a slope that differs between cases
 _DRAWN_VALUES, _FEWEST_CASES = 2_000_000, 500  # for slopes that differ by both case and draw
+_CONFIRMING_CASES = 2000  # that are audited where the signs hold by construction
 _SHARE_CASES = 20_000  # that give the weight of each alternative, where cases do not differ
 
 
@@ -150,6 +151,11 @@ class Slopes:
 
 def sign_violations(slopes: Slopes) -> tuple[float, dict[str, float]]:
     """The share of cases (and of tastes) with any wrong sign, and the share for each attribute."""
+    if (
+        getattr(slopes.fit.model.utility, "keeps_signs", False)
+        and len(slopes.survey) > _CONFIRMING_CASES
+    ):
+        slopes = Slopes(slopes.fit, some_cases(slopes.survey, _CONFIRMING_CASES))
     spec = slopes.survey.spec
     effects = {name: slopes.effect(name) for name in spec.signs}
     wrong = {n: slopes[e] * spec.sign(n) < 0 for n, e in effects.items() if e.followers}

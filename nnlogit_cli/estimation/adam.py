@@ -17,19 +17,17 @@ def train(
     size: int,
     rate: float,
     random: np.random.Generator,
-    lower: Floats | None = None,
+    bounds: tuple[Floats, Floats] | None = None,
     steps: int | None = None,
 ) -> Iterator[Floats]:
     """Move theta (S, P), in float32 and in place. Yield its mean log-likelihood after each epoch.
 
-    `lower` bounds the utility's parameters. With `steps`, the rate falls to 0 along a cosine over
-    that many steps, and training ends.
+    `bounds` replace the parameters' usual ones. With `steps`, the rate falls to 0 along a cosine
+    over that many steps, and training ends.
     """
     table, cases = likelihood.model.parameters, len(likelihood.data)
     size = math.ceil(cases / math.ceil(cases / size))  # batches of nearly one size
-    floor, ceiling = (bound.astype(np.float32) for bound in table.usual)
-    if lower is not None:
-        floor[: len(lower)] = lower
+    floor, ceiling = (bound.astype(np.float32) for bound in bounds or table.usual)
     mean, square, step = np.zeros_like(theta), np.zeros_like(theta), 0
     while step != steps:
         shuffled, scored = likelihood.cases[random.permutation(cases)], np.zeros(len(theta))
@@ -47,8 +45,6 @@ def train(
             length = rate * math.sqrt(1 - _SQUARE_DECAY**step) / (1 - _MEAN_DECAY**step)
             length *= 0.5 + 0.5 * math.cos(math.pi * step / steps) if steps else 1
             theta += length * mean / np.sqrt(square + 1e-12)
-            if lower is not None:
-                np.maximum(theta, floor, out=theta)
-            if table.is_bounded:
+            if bounds or table.is_bounded:
                 np.clip(theta, floor, ceiling, out=theta)
         yield scored / likelihood.total_weight

@@ -31,7 +31,7 @@ def plan(request: Request, cases: int) -> Plan[Fit]:
 
 
 def fit_ann(data: ChoiceData, request: Request) -> Fit:
-    return as_given(_fit(in_name_order(data), request), data, request)
+    return as_given(_fit(in_name_order(data, request), request), data, request)
 
 
 def _fit(data: ChoiceData, request: Request) -> Fit:

@@ -9,19 +9,21 @@ from nnlogit_cli.models import registry
 from nnlogit_cli.spec.selection import Request
 
 
-def _name_order(data: ChoiceData) -> list[int]:
+def _name_order(data: ChoiceData, request: Request) -> list[int]:
+    if request.settings.ordered:  # their order is part of the model
+        return list(range(len(data.alternatives)))
     return sorted(range(len(data.alternatives)), key=data.alternatives.__getitem__)
 
 
-def in_name_order(data: ChoiceData) -> ChoiceData:
+def in_name_order(data: ChoiceData, request: Request) -> ChoiceData:
     """The alternatives by name, and the cases by their values."""
-    data = data.in_order(_name_order(data))
+    data = data.in_order(_name_order(data, request))
     return data[data.content_order()]
 
 
 def as_given(fit: Fit, data: ChoiceData, request: Request) -> Fit:
     """A network that was fitted `in_name_order`, for the alternatives as these data have them."""
-    if (order := _name_order(data)) == sorted(order):
+    if (order := _name_order(data, request)) == sorted(order):
         return fit
     utility: Any = fit.model.utility
     utility = replace(utility, preparation=replace(utility.preparation, order=tuple(order)))

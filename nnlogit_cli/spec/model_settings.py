@@ -150,7 +150,10 @@ class MonotoneSettings(NetworkSettings):
     characteristic_penalty: float | None = Field(
         None, ge=0, le=1e9, description="The penalty on the weights of characteristics."
     )
-    starts: int | None = Field(None, ge=1, le=100, description="Networks to average. Default: 8.")
+    starts: int | None = Field(None, ge=1, le=100, description="Networks to average. Default: 4.")
+    rivals: bool = Field(
+        False, description="An alternative also reads its rivals. This is no model of utility."
+    )
 
 
 def utilities_with(key: str) -> list[str]:

@@ -1,16 +1,17 @@
 """A network for each alternative that obeys the spec's signs by construction.
 
-    V_j = b.x_j + c_j.z + constant_j + v_j . bend(W_j steps(x_j, z) + t_j)
+    V_j = b.x_j + c_j.z + constant_j + v_j . bend(W_j (steps(x_j, z), x_j) + t_j)
 
-`steps` turns each variable into a few smooth steps between its quantiles, and `bend` is a smooth
-min(p, 0) or max(p, 0); both increase. Signed attributes are flipped so that more is better. Their
-weights in W, and all of v, are at least 0, and their b has a floor above 0. So each signed slope
-has its sign at every input and never vanishes. The utility is the mean of several such members.
+x are the attributes after their curves. `steps` turns each variable into a few smooth steps between
+its quantiles, and `bend` is a smooth min(p, 0) or max(p, 0); all three increase. Signed attributes
+are flipped so that more is better. Their weights in W, and all of v, are at least 0, and their b
+has a floor above 0. So each signed slope has its sign at every input and never vanishes. A step
+that reads a rival's attribute falls instead. The utility is the mean of several such members.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
@@ -23,18 +24,22 @@ from nnlogit_cli.models.utilities import parts
 from nnlogit_cli.models.utilities.linear import Linear
 from nnlogit_cli.models.utilities.parts import Shapes
 from nnlogit_cli.models.utilities.preparation import Preparation
+from nnlogit_cli.models.utilities.rivals import Rivals
+from nnlogit_cli.models.utilities.steps import FLAT, Step, steps_of
+from nnlogit_cli.spec.model_settings import MonotoneSettings
 from nnlogit_cli.spec.selection import Request
 
-NODES = 8
-_QUANTILES = (1 - np.cos(np.linspace(0, np.pi, 9))) / 2  # closer together in the tails
-_THRESHOLD_PENALTY, _OUTPUT_PENALTY = 0.1, 3.0
-
-Step = tuple[int, float, float, float]  # its input, middle, steepness and mean
+NODES = 16
+_RIVALS_COMPLEXITY = 150
+_THRESHOLD_PENALTY, _OUTPUT_PENALTY, _CURVE_PENALTY = 0.1, 3.0, 2.0
 
 
 @dataclass(frozen=True)
 class Monotone(Utility):
-    """The inputs are each alternative's attributes, then the characteristics: J * A + C rows."""
+    """The inputs are each alternative's attributes, then the characteristics: J * A + C rows.
+
+    Those of `rivals` follow.
+    """
 
     nodes: int
     members: int
@@ -47,20 +52,27 @@ class Monotone(Utility):
     preparation: Preparation = field(default_factory=Preparation)
     step_height: float = 0.6
     rounding: float = 0.5  # of the corner of a bend
+    reads_curves: bool = False  # the nodes read the attributes themselves, beside their steps
+    rivals: Rivals | None = None
     kind: ClassVar[str] = "monotone"
     family: ClassVar[str] = "monotone"
     complexity: ClassVar[float] = 100
     method: ClassVar[str] = "monotone"
     has_errors: ClassVar[bool] = False
     counts_parameters: ClassVar[bool] = False
+    keeps_signs: ClassVar[bool] = True
 
     @classmethod
     def build(cls, request: Request, data: ChoiceData) -> "Monotone":
         preparation = Preparation.of(data)
-        data = preparation.applied(data)
-        settings = request.without_left_out().settings
+        return replace(cls.on(request, preparation.applied(data)), preparation=preparation)
+
+    @classmethod
+    def on(cls, request: Request, data: ChoiceData) -> "Monotone":
+        """For data that are prepared already."""
+        settings = request.without_left_out().settings_as(MonotoneSettings)
         attributes, characteristics = parts.rows_in_use(data, settings, every_level=True)
-        signs = [request.signs.get(data.attributes[a].name, 0) for a in attributes]
+        signs = tuple(request.signs.get(data.attributes[a].name, 0) for a in attributes)
         count, size = len(data.alternatives), len(attributes)
         seen = [data.x[a, j][data.available[j]] for j in range(count) for a in attributes]
         seen = [v if len(v) else np.zeros(1) for v in (*seen, *data.z[list(characteristics)])]
@@ -68,18 +80,29 @@ class Monotone(Utility):
         scales = [(sign or 1) / spread for sign, spread in zip(signs, spreads, strict=True)] * count
         scales += [1 / (2 * _spread(values) or 1.0) for values in seen[count * size :]]
         centres = [float(values.mean()) for values in seen]
-        made = [_steps(i, (v - centres[i]) * scales[i]) for i, v in enumerate(seen)]
+        made = [steps_of(i, (v - centres[i]) * scales[i]) for i, v in enumerate(seen)]
         own = [made[j * size : (j + 1) * size] + made[count * size :] for j in range(count)]
         flat = [[step for steps in listed for step in steps] for listed in own]
+        rivals = Rivals.of(request, data, attributes) if settings.rivals else None
+        if rivals:
+            flat = [a + b for a, b in zip(flat, rivals.steps(data, attributes, made), strict=True)]
         longest = max(map(len, flat))
-        padded = tuple((*steps, *[(0, 0.0, 0.0, 0.0)] * (longest - len(steps))) for steps in flat)
-        used = (attributes, characteristics, tuple(signs), tuple(centres), tuple(scales))
-        return cls(request.nodes or NODES, 1, *used, padded, preparation)
+        padded = tuple((*steps, *[FLAT] * (longest - len(steps))) for steps in flat)
+        used = (attributes, characteristics, signs, tuple(centres), tuple(scales))
+        return cls(request.nodes or NODES, 1, *used, padded, reads_curves=True, rivals=rivals)
+
+    @property
+    def reads_rivals(self) -> bool:
+        return self.rivals is not None
+
+    def __post_init__(self) -> None:
+        if self.rivals:  # the registry reads the class's own, before there is an instance
+            object.__setattr__(self, "complexity", _RIVALS_COMPLEXITY)
 
     @cached_property
     def shapes(self) -> Shapes:
         """b, c, the constants, W, t and v of one member."""
-        count, nodes, steps = len(self.steps), self.nodes, len(self.steps[0])
+        count, nodes, steps = len(self.steps), self.nodes, self._rows.shape[1]
         linear = [
             (1, 1, len(self.attributes)),
             (count, 1, len(self.characteristics)),
@@ -96,22 +119,36 @@ class Monotone(Utility):
         return len(self.steps) * (self.members * self.nodes + len(self.steps[0]) // 8 + 1)
 
     @cached_property
-    def _table(self) -> tuple[Ints, Floats]:
-        """Each step's input (J, D), and its middle, steepness and mean (3, J, D, 1)."""
-        table = np.array(self.steps).reshape(len(self.steps), -1, 4).transpose(2, 0, 1)
-        return table[0].astype(int), np.ascontiguousarray(table[1:, ..., None])
+    def _table(self) -> tuple[Ints, Floats, Ints]:
+        """Each distinct step's input (E,), and its middle, steepness and mean (3, E, 1). Then which
+        of them each alternative reads (J, D)."""
+        distinct = {step: e for e, step in enumerate(dict.fromkeys(chain(*self.steps)))}
+        table = np.array(list(distinct)).reshape(-1, 4).T
+        read = np.array([[distinct[step] for step in own] for own in self.steps], dtype=int)
+        return table[0].astype(int), np.ascontiguousarray(table[1:, :, None]), read
+
+    @cached_property
+    def _rows(self) -> Ints:
+        """(J, D): the input behind each column of W."""
+        inputs, _, read = self._table
+        own = np.arange(len(self.steps) * len(self.attributes)).reshape(
+            len(read), len(self.attributes)
+        )
+        return np.hstack([inputs[read], own]) if self.reads_curves else inputs[read]
 
     def penalty(self, attributes: float, characteristics: float) -> Floats:
-        reads_attribute = self._table[0] < len(self.steps) * len(self.attributes)
-        weights = np.where(reads_attribute, attributes, characteristics)[:, None]
-        return parts.spread(
-            self.shapes, 0, characteristics, 0, weights, _THRESHOLD_PENALTY, _OUTPUT_PENALTY
-        )
+        first = len(self.steps) * len(self.attributes)
+        is_characteristic = (first <= self._rows) & (self._rows < len(self.scales))
+        weights = np.where(is_characteristic, characteristics, attributes)
+        weights[:, len(self.steps[0]) :] = _CURVE_PENALTY
+        hidden = weights[:, None], _THRESHOLD_PENALTY, _OUTPUT_PENALTY
+        return parts.spread(self.shapes, 0, characteristics, 0, *hidden)
 
     def lower(self, floors: Floats) -> Floats:
         """The bounds that make the signs hold, given the least b of each attribute."""
-        signed = np.array([*self.signs * len(self.steps), *[0] * len(self.characteristics)]) != 0
-        weights = np.where(signed[self._table[0]], 0, -np.inf)[:, None]
+        signs = [*self.signs * len(self.steps), *[0] * len(self.characteristics)]
+        signed = np.array(signs + (self.rivals.signs if self.rivals else [])) != 0
+        weights = np.where(signed[self._rows], 0, -np.inf)[:, None]
         slopes = np.where(np.array(self.signs) != 0, floors, -np.inf)
         return parts.spread(self.shapes, slopes, -np.inf, -np.inf, weights, -np.inf, 0)
 
@@ -143,51 +180,59 @@ class Monotone(Utility):
         u -= np.array(self.centres)[:, None]
         u *= np.array(self.scales)[:, None]
         u[: count * size] *= np.repeat(data.available, size, axis=0)
+        if self.rivals:
+            u = np.vstack([u, self.rivals.inputs(data)])
         return (np.ascontiguousarray(u, dtype),)
 
-    def forward(self, theta: Floats, inputs: Inputs) -> Forward:
-        [u], count, size = inputs, len(self.steps), len(self.attributes)
-        sets, cases = len(theta), u.shape[-1]
-        b, c, constants, w, t, v = parts.unpack(theta.reshape(sets * self.members, -1), self.shapes)
-        x, z = u[: count * size].reshape(count, size, cases), u[count * size :]
-        middle, steepness, mean = self._table[1].astype(u.dtype)
-        e = u[self._table[0]]
+    def _features(self, u: Floats, x: Floats) -> Floats:
+        """(J, D + 1, n): what each alternative's nodes read, and a 1 for their thresholds."""
+        inputs, shapes, read = self._table
+        middle, steepness, mean = shapes.astype(u.dtype)
+        e = u[inputs]
         e -= middle
         e *= steepness
         np.tanh(e, out=e)
         e -= mean
-        h = (self.step_height * w) @ e
-        h += t
+        e *= self.step_height
+        own = [x] if self.reads_curves else []
+        return np.concatenate([e[read], *own, np.ones((len(x), 1, u.shape[-1]), u.dtype)], axis=1)
+
+    def forward(self, theta: Floats, inputs: Inputs) -> Forward:
+        """Alternatives are on the first axis, so that one product serves all members and sets."""
+        [u], count, size = inputs, len(self.steps), len(self.attributes)
+        sets, cases, each = len(theta), u.shape[-1], len(theta) * self.members
+        unpacked = parts.unpack(theta.reshape(each, -1), self.shapes)
+        b, c, constants, w, t, v = (part.swapaxes(0, 1) for part in unpacked)
+        x, z = u[: count * size].reshape(count, size, cases), u[count * size : len(self.scales)]
+        e = self._features(u, x)
+        h = np.concatenate([w, t], axis=-1).reshape(count, -1, e.shape[1]) @ e
+        h = h.reshape(count, each, self.nodes, cases)
         root = np.square(h)
         root += self.rounding
         np.sqrt(root, out=root)
         np.negative(root[:, :, ::2], out=root[:, :, ::2])  # concave and convex nodes by turns
         h += root  # twice the node's value; the node's slope is h / (2 root)
-        members = b @ x + c @ z + constants + (0.5 * v) @ h
+        members = b[:, :, 0] @ x + c[:, :, 0] @ z + constants[:, :, 0] + ((0.5 * v) @ h)[:, :, 0]
 
         def pullback(dv: Floats) -> Floats:
-            r = np.repeat(dv / self.members, self.members, axis=0)[:, :, None]
-            q, half = np.divide(h, root, out=root), 0.5 * v.mT
-            q *= r
-            linear = (r @ x.mT).sum(axis=1), r @ z.T, r.sum(axis=-1)
-            hidden = (q @ e.mT) * (self.step_height * half), q.sum(axis=-1, keepdims=True) * half
-            return parts.pack(*linear, *hidden, 0.5 * (r @ h.mT)).reshape(sets, -1)
+            r = np.repeat(dv.swapaxes(0, 1) / self.members, self.members, axis=1)
+            q = np.divide(h, root, out=root)
+            q *= r[:, :, None]
+            hidden = (q.reshape(count, -1, cases) @ e.mT).reshape(*q.shape[:3], e.shape[1])
+            hidden *= 0.5 * v.mT
+            linear = (r @ x.mT).sum(axis=0, keepdims=True), r @ z.T, r.sum(axis=-1)
+            slopes = *linear, hidden[..., :-1], hidden[..., -1], 0.5 * (h @ r[..., None])
+            return parts.pack(*(part.swapaxes(0, 1) for part in slopes)).reshape(sets, -1)
 
-        utilities = members.reshape(sets, self.members, count, cases).mean(axis=1)
+        utilities = members.reshape(count, sets, self.members, cases).mean(axis=2).swapaxes(0, 1)
         return self.preparation.restored((utilities, pullback))
 
     def written_out(self, data: ChoiceData) -> dict[str, str]:
-        return {"": f"a monotone network for each alternative, on {self.variables_in_words(data)}"}
+        read = self.variables_in_words(data) + (", and on its rivals'" if self.rivals else "")
+        return {"": f"a monotone network for each alternative, on {read}"}
 
 
 def _spread(values: Floats) -> float:
     """The standard deviation; for two values, half their distance, however rare one is."""
     low, high = values.min(), values.max()
     return float((high - low) / 2 if ((values == low) | (values == high)).all() else values.std())
-
-
-def _steps(row: int, values: Floats) -> list[Step]:
-    values = np.sort(values)[:: len(values) // 100_000 + 1]
-    knots = np.unique(np.quantile(values, _QUANTILES, method="nearest").round(6)).tolist()
-    shapes = [((low + high) / 2, 2 / (high - low)) for low, high in pairwise(knots)]
-    return [(row, m, k, float(np.tanh((values - m) * k).mean())) for m, k in shapes]

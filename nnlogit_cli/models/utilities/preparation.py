@@ -3,6 +3,7 @@
 Alternatives are put in the order that it was trained in.
 Where a few training values lie far from the rest, such values are drawn in on a log scale, which
 keeps their order. Otherwise one of them would set the scale, and flatten all the others.
+An attribute that has a fitted curve is then replaced by that.
 """
 
 from collections.abc import Iterable
@@ -15,6 +16,7 @@ from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.far_values import usual_range
 from nnlogit_cli.models.protocols import Forward
+from nnlogit_cli.models.utilities.splines import Spline
 
 Ranges = tuple[tuple[int, float, float], ...]  # a row, and the range of its ordinary values
 
@@ -27,6 +29,7 @@ class Preparation:
     inputs: Ranges = ()
     listed: str | None = None  # the model that has those inputs
     reach: float = 0.1  # of the ordinary range: values much further out than this are drawn in
+    curves: tuple[Spline, ...] = ()
 
     @classmethod
     def of(cls, data: ChoiceData, listed: str | None = None) -> "Preparation":
@@ -44,9 +47,13 @@ class Preparation:
         return np.argsort(self.order).tolist()
 
     def applied(self, data: ChoiceData) -> ChoiceData:
-        if self.attributes:
-            known = data.available & data.defined[..., None]
-            data = replace(data, x=self._drawn_in(data.x, self.attributes) * known)
+        if self.attributes or self.curves:
+            x = self._drawn_in(data.x, self.attributes)
+            for curve in self.curves:
+                having = data.defined[curve.row]
+                x[curve.row, having] = curve(x[curve.row, having])
+            x *= data.available & data.defined[..., None]
+            data = replace(data, x=x)
         if self.characteristics:
             data = replace(data, z=self._drawn_in(data.z, self.characteristics))
         if self.inputs and self.listed:

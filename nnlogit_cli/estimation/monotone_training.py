@@ -1,0 +1,173 @@
+"""Trains members of the monotone network, each from the sign-bounded logit on the curves."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nnlogit_cli.arrays import Floats
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.estimation.adam import train
+from nnlogit_cli.estimation.classical import fit_at, fit_classical
+from nnlogit_cli.estimation.information import require_information
+from nnlogit_cli.estimation.likelihood import Likelihood
+from nnlogit_cli.estimation.newton import newton
+from nnlogit_cli.estimation.ordering import in_name_order
+from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.estimation.smoothing import fit_curves
+from nnlogit_cli.models.model import Model
+from nnlogit_cli.models.utilities import parts
+from nnlogit_cli.models.utilities.linear import Linear
+from nnlogit_cli.models.utilities.monotone import Monotone
+from nnlogit_cli.models.utilities.preparation import Preparation
+from nnlogit_cli.spec.selection import Request
+
+_FLOOR, _LEAST_SLOPE = 0.1, 0.01  # of a signed b: a share of the logit's, and per deviation
+_SAMPLE, MANY_CASES = 5000, 20_000
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    fewest_steps: int
+    most_steps: int
+    rate: float = 0.03
+
+    def of(self, cases: int) -> tuple[int, int]:
+        """The size of a batch, and the number of steps."""
+        batch = 256 if cases < MANY_CASES else 512
+        steps = self.epochs * math.ceil(cases / batch)
+        return batch, min(max(steps, self.fewest_steps), self.most_steps)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    nodes: int = 0
+    penalty: float = 0.0
+    characteristic_penalty: float = 0.0
+    blend: float = 0.0  # 0 is the logit
+
+
+@dataclass(frozen=True)
+class Start:
+    """A network's inputs on some prepared rows, and the logit that its training starts from."""
+
+    utility: Monotone
+    logit: Fit
+    held: tuple[str, ...]  # the lambdas that ran away
+
+    @classmethod
+    def on(cls, data: ChoiceData, request: Request, near: "Start | None" = None) -> "Start":
+        """A signed coefficient below the least slope is held there, and so is a runaway lambda."""
+        utility, fixed, held = Monotone.on(request, data), dict(request.settings.fixed), list[str]()
+        names = [data.attributes[a].name for a in utility.attributes]
+        plain = replace(request.without_left_out(), base=0, in_fold=True)
+        fit = near and near.logit
+        while True:
+            fit = _logit(data, plain.as_linear(fixed=fixed), fit)
+            slopes = _as_network(utility, fit)
+            low = [a for a, s in enumerate(utility.signs) if s and slopes[a] < 0.999 * _LEAST_SLOPE]
+            worst = sorted(low, key=lambda a: slopes[a])[:1]
+            runaway = fit.model.parameters.runaway_scales(fit.theta)
+            if not worst and not runaway:
+                return cls(utility, fit, tuple(held))
+            held += runaway
+            fixed = fixed | runaway | {names[a]: _LEAST_SLOPE * utility.scales[a] for a in worst}
+
+
+def _logit(data: ChoiceData, request: Request, near: Fit | None) -> Fit:
+    """On many cases, a sample shows which rare levels to hold finite, which is the slow part."""
+    if len(data) < 3 * _SAMPLE:
+        return fit_classical(data, request)
+    near = near or fit_classical(
+        data.sample(np.arange(0, len(data), len(data) // _SAMPLE)), request
+    )
+    model = replace(near.model, fixed=request.settings.fixed)
+    point, converged = newton(
+        Likelihood(model, data), model.parameters.with_fixed_values(near.theta)
+    )
+    return fit_at(model, point, True, request) if converged else fit_classical(data, request)
+
+
+def _as_network(utility: Monotone, logit: Fit) -> Floats:
+    assert isinstance(logit.model.utility, Linear)
+    return utility.from_linear(logit.model.utility, logit.theta[logit.model.utility_part])
+
+
+@dataclass(frozen=True)
+class Groundwork:
+    """What all the jobs of one fit share."""
+
+    preparation: Preparation
+    start: Start
+    curved: tuple[str, ...]  # the attributes that have curves
+    cases_a_respondent: float
+
+    def rows(self, data: ChoiceData, request: Request) -> ChoiceData:
+        return self.preparation.applied(in_name_order(data, request))
+
+
+def lay_groundwork(data: ChoiceData, request: Request) -> Groundwork:
+    require_information(request, Model.build(request, data), data)
+    data = in_name_order(data, request)
+    preparation = Preparation.of(data)
+    straight = preparation.applied(data)
+    start = Start.on(straight, request)
+    if curves := fit_curves(start.logit, straight):
+        preparation = replace(preparation, curves=curves)
+        start = Start.on(preparation.applied(data), request, start)
+    curved = tuple(data.attributes[curve.row].name for curve in curves)
+    return Groundwork(preparation, start, curved, data.weight.sum() / (data.units().max() + 1))
+
+
+class Trainer:
+    """Of members with so many nodes."""
+
+    def __init__(self, start: Start, request: Request, nodes: int) -> None:
+        self.utility, logit = replace(start.utility, nodes=nodes), start.logit
+        self.model = Model(self.utility, logit.model.kernel, fixed=request.settings.fixed)
+        theta = _as_network(self.utility, logit)
+        if self.model.kernel.shift_invariant:  # so that the penalty favours no alternative
+            for part in parts.unpack(theta, self.utility.shapes)[1:3]:
+                part -= part.mean(axis=0)
+        self.logit = np.append(theta, logit.theta[logit.model.kernel_part])
+        slopes = theta[: len(self.utility.attributes)]
+        self.lower = self.utility.lower(np.maximum(_FLOOR * slopes, _LEAST_SLOPE))
+
+    @property
+    def bounds(self) -> tuple[Floats, Floats]:
+        """With a lambda above 1, a fall in a rival's V could lower an alternative's probability."""
+        table = self.model.parameters
+        lower, upper = (bound.copy() for bound in table.usual)
+        lower[self.model.utility_part] = self.lower
+        if self.utility.reads_rivals:
+            upper[table.scales] = 1
+        return lower, upper
+
+    def train(
+        self,
+        data: ChoiceData,
+        candidates: list[Candidate],
+        schedule: Schedule,
+        random: np.random.Generator,
+    ) -> Floats:
+        size, bent = self.utility.size, parts.count(self.utility.shapes[:3])
+        penalty = np.zeros((len(candidates), self.model.size))
+        penalty[:, :size] = [
+            self.utility.penalty(c.penalty, c.characteristic_penalty) for c in candidates
+        ]
+        theta = np.tile(self.logit, (len(candidates), 1)).astype(np.float32)
+        drawn = random.normal(0, 0.1, (len(candidates), size - bent))
+        theta[:, bent:size] = np.where(self.lower[bent:] == 0, np.abs(drawn), drawn)
+        likelihood = Likelihood(self.model, data, dtype=np.float32, penalty=penalty)
+        batch, steps = schedule.of(len(data))
+        for _ in train(likelihood, theta, batch, schedule.rate, random, self.bounds, steps):
+            pass
+        return theta.astype(float)
+
+    def blended(self, theta: Floats, share: float) -> Floats:
+        """Parameters whose utility is `share` of this one's and the rest of the logit's."""
+        mixed = share * theta + (1 - share) * self.logit
+        hidden = slice(parts.count(self.utility.shapes[:3]), parts.count(self.utility.shapes[:5]))
+        mixed[hidden] = theta[hidden]
+        return np.minimum(mixed, self.bounds[1]) if self.utility.reads_rivals else mixed
