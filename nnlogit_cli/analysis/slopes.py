@@ -151,10 +151,7 @@ class Slopes:
 
 def sign_violations(slopes: Slopes) -> tuple[float, dict[str, float]]:
     """The share of cases (and of tastes) with any wrong sign, and the share for each attribute."""
-    if (
-        getattr(slopes.fit.model.utility, "keeps_signs", False)
-        and len(slopes.survey) > _CONFIRMING_CASES
-    ):
+    if slopes.fit.model.utility.keeps_signs and len(slopes.survey) > _CONFIRMING_CASES:
         slopes = Slopes(slopes.fit, some_cases(slopes.survey, _CONFIRMING_CASES))
     spec = slopes.survey.spec
     effects = {name: slopes.effect(name) for name in spec.signs}

@@ -93,6 +93,7 @@ class Utility(Part, Protocol):
     method: ClassVar[str] = "classical"  # the module of `estimation` that fits it
     has_errors: ClassVar[bool] = True  # its fits have a covariance of all parameters
     counts_parameters: ClassVar[bool] = True  # their number measures its freedom, as AIC needs
+    keeps_signs: ClassVar[bool] = False  # it obeys the spec's signs by construction
 
     if TYPE_CHECKING:  # a field or a property will do
 
