@@ -38,7 +38,7 @@ class SimulationError:
         excess = float(np.max(np.nan_to_num(self._sizes, nan=1e3) * _MARGINS / _LIMITS))
         if excess <= 1:
             return draws
-        return 2 ** math.ceil(math.log2(draws * np.clip(excess ** (1 / RATE), 2, 16)))
+        return 2 ** math.ceil(math.log2(draws * np.clip(excess ** (1 / RATE), 2, 8)))
 
     def check(self) -> FreshDraws:
         return FreshDraws(

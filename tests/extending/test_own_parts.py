@@ -114,7 +114,8 @@ def test_they_give_elasticities_and_scenarios_and_are_saved(tmp_path):
 def test_they_are_compared_in_other_processes():
     code = (
         "from tests.extending import own_parts, test_own_parts as t; from nnlogit_cli import api;"
-        "spec = t.SPEC | {'models': {'linear': {'utility': 'linear'}, 'm': t.OWN, 'ann': {'utility': 'ann', 'epochs': 1}}};"
+        "slow = {'utility': 'ann', 'epochs': 1};"
+        "spec = t.SPEC | {'models': {'linear': {'utility': 'linear'}, 'm': t.OWN, 'ann': slow}};"
         "print(api.compare(spec, t.sample(1500), jobs=2, folds=2).record['verdict']['best'])"
     )
     run = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
