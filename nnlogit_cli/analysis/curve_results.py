@@ -1,6 +1,6 @@
 """What the figures draw."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from nnlogit_cli.arrays import Floats
 
@@ -17,12 +17,21 @@ class Observed:
 
 
 @dataclass(frozen=True)
+class Band:
+    """The 95% interval at each point of a curve."""
+
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True)
 class Curve:
     variable: str
     values: Grid
     models: dict[str, Floats]  # each model's height at these values
     cases: int
     observed: Observed | None = None
+    bands: dict[str, Band] = field(default_factory=dict)  # of the models that have errors
 
 
 @dataclass(frozen=True)

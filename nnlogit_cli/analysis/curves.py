@@ -11,7 +11,9 @@ import numpy as np
 from numpy.random import Generator
 
 from nnlogit_cli.analysis import Z95
+from nnlogit_cli.analysis.bands import band, share_gradient
 from nnlogit_cli.analysis.curve_results import Calibration, Curve, Observed, Surface
+from nnlogit_cli.analysis.slopes import Slopes, has_errors
 from nnlogit_cli.arrays import Bools, Floats, Ints, dense_ranks, quantiles
 from nnlogit_cli.data import variables
 from nnlogit_cli.data.cases import Cases
@@ -138,18 +140,24 @@ def response(
     most: int,
     random: Generator,
     points: int = POINTS,
+    with_bands: bool = True,
 ) -> Curve:
     """The mean probability of j when every case takes each value, and all else is as observed."""
     every = relevant(survey, j, axis)
     values = grid(survey, axis, every, points)
     cases, weight = _some(every, survey.data.weight, most, random)
     survey, means = survey[cases], np.empty((len(fits), len(values)))
+    banded = {n: Slopes(fit, survey) for n, fit in fits.items() if with_bands and has_errors(fit)}
+    gradients = {name: np.empty((len(values), fits[name].model.size)) for name in banded}
     for k, value in enumerate(values):
         new = Column.of_text(value, ()) if isinstance(value, str) else Column(np.array(value))
         data = _moved(survey, {axis: new})
         means[:, k] = [f.model.probabilities(f.theta, data)[j] @ weight for f in fits.values()]
+        for name, slopes in banded.items():
+            gradients[name][k] = share_gradient(slopes, data, j, weight / weight.sum())
     models = dict(zip(fits, means / weight.sum(), strict=True))
-    return Curve(axis.label, values, models, len(cases))
+    bands = {name: band(fits[name], models[name], own) for name, own in gradients.items()}
+    return Curve(axis.label, values, models, len(cases), bands=bands)
 
 
 def _bins(values: Floats, weight: Floats, cases: int) -> Ints:

@@ -52,6 +52,9 @@ def coefficient_errors(fit: Fit, covariance: Floats) -> dict[str, float]:
 
         errors |= zip(derived, delta_errors(values, fit.theta, covariance), strict=True)
     without = {*model.fixed, *fit.not_estimable}
+    own = fit.theta[model.utility_part]
     if not model.utility.has_errors:
-        without.update(model.utility.describe(fit.theta[model.utility_part]))
+        without.update(model.utility.describe(own))
+    elif network := model.utility.diagram(own):  # its nodes can trade places
+        without.update(model.utility.describe(own).keys() - network.constants.keys())
     return {name: float(error) for name, error in errors.items() if error and name not in without}

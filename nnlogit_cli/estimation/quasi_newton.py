@@ -1,6 +1,6 @@
 """BFGS on many starting points at once, so that they share each pass through the data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +23,21 @@ class Climbers:
         return Climbers(
             self.theta[rows], self.value[rows], self.inverse[rows], self.converged[rows]
         )
+
+    @classmethod
+    def joined(cls, groups: Sequence["Climbers"]) -> "Climbers":
+        fields = zip(*(vars(group).values() for group in groups), strict=True)
+        return cls(*map(np.concatenate, fields))
+
+
+def highest(
+    found: Climbers, followers: Floats | None = None, most: int = 6, same: float = 0.02
+) -> tuple[Climbers, Floats]:
+    """One climber for each of the highest distinct maxima, and how many each stands for."""
+    order = np.argsort(-found.value, kind="stable")
+    starts = np.flatnonzero(np.diff(found.value[order], prepend=np.inf) < -same)
+    counts = np.add.reduceat(np.ones(len(order)) if followers is None else followers[order], starts)
+    return found[order[starts[:most]]], counts[:most]
 
 
 def bfgs(

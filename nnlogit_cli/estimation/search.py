@@ -18,8 +18,9 @@ from nnlogit_cli.estimation.annealing import anneal
 from nnlogit_cli.estimation.covariance import covariances
 from nnlogit_cli.estimation.information import require_information
 from nnlogit_cli.estimation.likelihood import Likelihood
+from nnlogit_cli.estimation.ordering import as_given, in_name_order
 from nnlogit_cli.estimation.plans import Job, Plan, single
-from nnlogit_cli.estimation.quasi_newton import Climbers, bfgs
+from nnlogit_cli.estimation.quasi_newton import Climbers, bfgs, highest
 from nnlogit_cli.estimation.result import AnnealingTrace, Fit, Search
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.utilities.nn_logit import NnLogit
@@ -36,6 +37,10 @@ _FLAT = 1e-4  # with less curvature than this, a weight on z-scores has an error
 _ALONE = (
     "Only one chain reached the best maximum, so a higher one may exist. Raise annealing.chains."
 )
+_ONE_SIDED = (
+    "In the binary form NN logit II can never predict both outcomes: {} is the likelier in every "
+    "case."
+)
 
 Chains = tuple[Climbers, dict[int, Floats]]
 
@@ -46,7 +51,7 @@ def plan(request: Request, cases: int) -> Plan[Fit]:
     groups = [range(first, min(first + size, chains)) for first in range(0, chains, size)]
     searches = yield [Job(search, (request, group)) for group in groups]
     for renewal in range(1, _RENEWALS + 1) if chains >= _AGREED else ():
-        leaders, followers = _leaders(_ends(searches), most=4)
+        leaders, followers = highest(_ends(searches), most=4)
         if followers[0] >= _AGREED:
             break
         searches += yield [
@@ -56,8 +61,13 @@ def plan(request: Request, cases: int) -> Plan[Fit]:
 
 
 def prepare(data: ChoiceData, request: Request) -> tuple[Model, ChoiceData]:
-    """The model, and the cases in a random order free of the file's."""
-    data = data[data.content_order()[stream(request.seed, "order").permutation(len(data))]]
+    """The model, and the cases in a random order free of the file's and the spec's."""
+    if not request.settings.ordered:
+        base, data = data.alternatives[request.base], in_name_order(data)
+        request = replace(request, base=data.alternatives.index(base))
+    else:
+        data = data[data.content_order()]
+    data = data[stream(request.seed, "order").permutation(len(data))]
     model = Model.build(request, data)
     if identification.constant_faults(request, data):
         names = [name for name in model.parameters.slices if name.startswith(("asc[", "constants"))]
@@ -89,10 +99,10 @@ def search(
     leaders: Floats | None = None,
 ) -> Chains:
     """From random weights or, in a renewal, from the leaders with one node drawn afresh."""
+    if not renewal and not chains.start:
+        require_information(request, Model.build(request, data), data)
     model, data = prepare(data, request)
     assert isinstance(model.utility, NnLogit)
-    if not renewal:
-        require_information(request, model, data)
     schedule, random = (
         request.settings_as(NnLogitSettings).annealing,
         stream(request.seed, "chains", chains.start, renewal),
@@ -124,37 +134,35 @@ def _polished(model: Model) -> int:
     return max(_POLISHED_CASES, 100 * model.size)
 
 
-def finish(data: ChoiceData, request: Request, searches: list[Chains]) -> Fit:
-    model, data = prepare(data, request)
+def finish(given: ChoiceData, request: Request, searches: list[Chains]) -> Fit:
+    model, data = prepare(given, request)
     assert isinstance(model.utility, NnLogit)
     found = _ends(searches)
-    leaders, followers = _leaders(found)
+    leaders, followers = highest(found)
     cases = min(_polished(model), len(data))
     while cases < len(data):  # each round has more cases and half the chains
         grown = min(5 * cases, len(data))
         rough = _on_first(grown, model, data)
         leaders = polish(rough, leaders.theta, leaders.inverse * cases / grown)
-        leaders, followers = _leaders(leaders, followers, most=max(len(followers) // 2, 2))
+        leaders, followers = highest(leaders, followers, most=max(len(followers) // 2, 2))
         cases = grown
     close = leaders.value > leaders.value.max() - 1
     likelihood = Likelihood(model, data)
     leaders = polish(likelihood, leaders.theta[close], leaders.inverse[close])
     best = leaders[leaders.value.argmax()]
     problem = identification.scale_problem(model, best.theta) or _problem(likelihood, best)
-    errors = {}
-    if model.free()[model.kernel_part].any() and not problem and not request.in_fold:
-        point = likelihood.point(best.theta, with_meats=True)
-        errors = covariances(point.hessian, point.meats, model.parameters.inside(best.theta))
+    errors = {} if problem or request.in_fold else _covariances(likelihood, best.theta)
     at_best = int(followers[close][leaders.value > best.value - 5 * _SAME].sum())
     chains, penalty = len(found.value), model.utility.penalty
-    return Fit(
+    likelier = model.utility.always_likelier(best.theta[model.utility_part])
+    fit = Fit(
         model,
         best.theta,
         problem,
         errors,
         settings={"nodes": model.utility.nodes, "penalty": penalty},
         method=f"{at_best} of {chains} chains reached the best maximum, with penalty {penalty:g}.",
-        warnings=(_ALONE,) if at_best == 1 else (),
+        warnings=(_ALONE,) * (at_best == 1) + (_ONE_SIDED.format(likelier),) * bool(likelier),
         search=Search(
             penalised_log_likelihood=float(best.value),
             chains=chains,
@@ -162,6 +170,15 @@ def finish(data: ChoiceData, request: Request, searches: list[Chains]) -> Fit:
             annealing_trace=_trace(searches),
         ),
     )
+    return fit if request.settings.ordered else as_given(fit, given, request)
+
+
+def _covariances(likelihood: Likelihood, theta: Floats) -> dict[str, Floats]:
+    """The penalty counts in the meat too. It holds weights that the data leave open, and without
+    it there they would seem to be known."""
+    point, table = likelihood.point(theta, with_meats=True), likelihood.model.parameters
+    meats = {kind: meat + np.diag(table.penalty) for kind, meat in point.meats.items()}
+    return covariances(point.hessian, meats, table.inside(theta))
 
 
 def _trace(searches: list[Chains]) -> AnnealingTrace:
@@ -172,16 +189,7 @@ def _trace(searches: list[Chains]) -> AnnealingTrace:
 
 
 def _ends(searches: list[Chains]) -> Climbers:
-    ends = [vars(climbers) for climbers, _ in searches]
-    return Climbers(*(np.concatenate([end[name] for end in ends]) for name in ends[0]))
-
-
-def _leaders(found: Climbers, followers: Any = None, most: int = 6) -> tuple[Climbers, Floats]:
-    """One chain for each of the highest distinct maxima, and how many chains each stands for."""
-    order = np.argsort(-found.value, kind="stable")
-    starts = np.flatnonzero(np.diff(found.value[order], prepend=np.inf) < -_SAME)
-    counts = np.add.reduceat(np.ones(len(order)) if followers is None else followers[order], starts)
-    return found[order[starts[:most]]], counts[:most]
+    return Climbers.joined([climbers for climbers, _ in searches])
 
 
 def _problem(likelihood: Likelihood, best: Climbers) -> str | None:

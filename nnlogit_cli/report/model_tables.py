@@ -77,7 +77,10 @@ def _statistics(result: FitResult, title: str, models: list[ModelResult]) -> Tab
             f"!: No estimate, or not converged: {listing(failed)}. Any figures are where the "
             "search stopped."
         )
-    notes += [f"{model.label}: {note}" for model in models for note in model.notes]
+    for note in dict.fromkeys(note for model in models for note in model.notes):
+        notes.append(
+            f"{listing([m.label for m in models if note in m.notes], len(models))}: {note}"
+        )
     marked = next((r for r, model in enumerate(models) if model.name == best), None)
     return tabulate("models", title, models, columns, notes=notes, marked=marked)
 

@@ -126,9 +126,9 @@ def _responses(fits: Fits, view: View, axes: Sequence[Axis], rough: bool = False
     cases, points = int(np.clip(_CURVE_VALUES // max(width, 1), *_CURVE_CASES)), curves.POINTS
     if rough:
         cases, points = _CURVE_CASES[0], 5
-    survey, j = view.survey, view.alternative
+    survey, j, seed = view.survey, view.alternative, view.survey.spec.seed
     return [
-        curves.response(fits, survey, j, axis, cases, stream(survey.spec.seed, "curves"), points)
+        curves.response(fits, survey, j, axis, cases, stream(seed, "curves"), points, not rough)
         for axis in axes
     ]
 
@@ -154,11 +154,13 @@ def response_curves(fitted: Fitted, view: View) -> list[CurvePoint]:
             variable=found.variable,
             value=None if isinstance(value, str) else value,
             level=value if isinstance(value, str) else None,
-            probability=p,
+            probability=curve[k],
+            low=found.bands[model].low[k] if model in found.bands else None,
+            high=found.bands[model].high[k] if model in found.bands else None,
         )
         for found in _responses(fitted.fits, view, _strongest(fitted.fits, view))
         for model, curve in found.models.items()
-        for value, p in zip(found.values, curve, strict=True)
+        for k, value in enumerate(found.values)
     ]
 
 

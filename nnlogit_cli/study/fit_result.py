@@ -17,6 +17,8 @@ class CurvePoint:
     value: Omitted[float] = None
     level: Omitted[str] = None  # in place of a value, for a category
     probability: float
+    low: Omitted[float] = None  # its 95% interval, by the delta method
+    high: Omitted[float] = None
 
 
 @record

@@ -152,10 +152,12 @@ def test_no_model_beats_chance_when_each_person_repeats_one_random_choice():
 
 
 @pytest.mark.parametrize("nests", [{}, {"nests": {"n": ["a", "d"]}}])
-@pytest.mark.parametrize("utility", ["monotone", "ann"])
+@pytest.mark.parametrize("utility", ["nn1", "nn2", "monotone", "ann"])
 def test_the_order_of_the_alternatives_changes_no_fit(utility, nests):
     spec, frame = trips_spec(signs=SIGNS), trips(300, utility=bent)
-    quick = {"nodes": 2, "penalty": 2} | ({"epochs": 20} if utility == "ann" else {"starts": 1})
+    quick = {"nodes": 2, "penalty": 2} | {"ann": {"epochs": 20}, "monotone": {"starts": 1}}.get(
+        utility, {}
+    )
     turned = spec | {"alternatives": {name: spec["alternatives"][name] for name in "cdab"}}
     first, second = (fit(own, frame, utility=utility, **quick, **nests) for own in (spec, turned))
     assert first["log_likelihood"] == approx(second["log_likelihood"], abs=1e-8)

@@ -115,10 +115,19 @@ def test_gradient_of_the_binary_utility_difference(utility, size):
     model, data = build(spec, sample(), {"utility": utility, "nodes": 2})
     assert model.size == size
     assert_gradient(Likelihood(model, data), somewhere(model, sets=2))
+    assert_hessian(model, data)
+
+
+def test_derivatives_of_a_network_that_has_the_alternatives_in_another_order():
+    model, data = build(trips_spec(), sample(), UTILITIES["nn2"])
+    preparation = replace(model.utility.preparation, order=(2, 0, 3, 1))
+    model = replace(model, utility=replace(model.utility, preparation=preparation))
+    assert_gradient(Likelihood(model, data), somewhere(model, sets=2))
+    assert_hessian(model, data)
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
-@pytest.mark.parametrize("utility", ["linear", "wtp", "linear formula", "formula"])
+@pytest.mark.parametrize("utility", ["linear", "wtp", "linear formula", "formula", "nn1", "nn2"])
 def test_exact_hessian(utility, kernel):
     model, data = build(trips_spec({"weight": "w"}), sample(), UTILITIES[utility] | KERNELS[kernel])
     assert_hessian(model, data)

@@ -9,7 +9,7 @@ Unless the spec names a constant, V is anchored inside on the first alternative 
 so that the base cannot change the fit. `describe` moves the anchor.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal
 
@@ -17,10 +17,12 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.models.design import Design
 from nnlogit_cli.models.diagram import Diagram
 from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Forward, Inputs, Utility
 from nnlogit_cli.models.utilities import parts
+from nnlogit_cli.models.utilities.nn_derivatives import Derivatives, sigmoid
 from nnlogit_cli.models.utilities.parts import Scaling, Shapes
 from nnlogit_cli.models.utilities.preparation import Preparation
 from nnlogit_cli.spec.model_settings import NnLogitSettings
@@ -49,7 +51,7 @@ class NnLogit(Utility):
     family: ClassVar[str] = "nn_logit"
     complexity: ClassVar[float] = 200
     method: ClassVar[str] = "search"
-    has_errors: ClassVar[bool] = False
+    has_hessian: ClassVar[bool] = True
 
     @classmethod
     def build(cls, request: Request, data: ChoiceData) -> "NnLogit":
@@ -160,7 +162,7 @@ class NnLogit(Utility):
         s = np.einsum("sk,jskn->jsn", 0.5 * output, t, out=v[-rows:])
         s += 0.5 * output.sum(axis=1, keepdims=True) + threshold.sum(axis=1, keepdims=True)
         if self.kind == "nn2":
-            y = 0.5 + 0.5 * np.tanh(0.5 * s)
+            y = sigmoid(s)
             np.multiply(y, gamma, out=s)
         if constants.size:
             v[self._constants] += constants.T[..., None]
@@ -184,18 +186,43 @@ class NnLogit(Utility):
             d_threshold = total[:, : threshold.shape[1]]
             return parts.pack(d_shared, d_own, d_output, d_threshold, d_gamma, d_constants)
 
-        return v.transpose(1, 0, 2), pullback
+        return self.preparation.restored((v.transpose(1, 0, 2), pullback))
+
+    @cached_property
+    def _listed(self) -> list[int]:
+        """Where the network has each of the data's alternatives."""
+        return np.argsort(self.preparation.order or range(len(self.alternatives))).tolist()
+
+    def jacobian(self, theta: Floats, inputs: Inputs) -> Design:
+        design = Derivatives(theta, inputs, self.shapes, self._constants).jacobian()
+        if not self.preparation.order:
+            return design
+        return replace(
+            design, columns=design.columns[self._listed], slots=design.slots[self._listed]
+        )
+
+    def hessian(self, theta: Floats, inputs: Inputs, dv: Floats) -> Floats:
+        derivatives = Derivatives(theta, inputs, self.shapes, self._constants)
+        return derivatives.hessian(dv[np.argsort(self._listed)])
 
     def written_out(self, data: ChoiceData) -> dict[str, str]:
         what = f"NN logit {'II' if self.kind == 'nn2' else 'I'}: one network"
         what += "" if self.is_ordered else " for all alternatives"
         return {"": f"{what}, on {self.variables_in_words(data)}"}
 
+    def always_likelier(self, theta: Floats) -> str | None:
+        """In the binary form, NN logit II's V has the sign of gamma in every case."""
+        if self.kind == "nn1" or self.is_ordered or not self.is_difference:
+            return None
+        return self.alternatives[int(parts.unpack(theta, self.shapes)[4].item() > 0)]
+
     def diagram(self, theta: Floats) -> Diagram:
         shared, own, output, threshold, gamma, constants = parts.unpack(theta, self.shapes)
         count, names = shared.shape[1] - 1, self.alternatives
-        inputs = [*self.names[:count], *(f"{c}[{j}]" for c in self.names[count:] for j in names)]
-        hidden = np.hstack([shared[:, :-1], own.transpose(1, 2, 0).reshape(self.nodes, -1)])
+        inputs = list(self.names[:count])
+        inputs += [f"{c}[{names[j]}]" for c in self.names[count:] for j in self._listed]
+        own = own[self._listed].transpose(1, 2, 0).reshape(self.nodes, -1)
+        hidden = np.hstack([shared[:, :-1], own])
         levels, shown = np.zeros(len(names)), self._constants
         levels[shown] = constants
         if self.is_anchored and shown:
@@ -212,7 +239,7 @@ class NnLogit(Utility):
             output=output.tolist(),
             output_threshold=threshold.item() if threshold.size else None,
             gamma=sign * gamma.item() if gamma.size else None,
-            constants={f"asc[{names[j]}]": float(levels[j]) for j in shown},
+            constants={f"asc[{names[j]}]": float(levels[j]) for j in self._listed if j in shown},
             gives=f"V({names[1 - self.base]}) - V({names[self.base]})"
             if self.is_difference and not self.is_ordered
             else "V",

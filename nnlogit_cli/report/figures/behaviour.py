@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from nnlogit_cli.analysis.curve_results import Curve, Grid, Observed, Surface
+from nnlogit_cli.analysis.curve_results import Band, Curve, Grid, Observed, Surface
 from nnlogit_cli.analysis.curves import FEW_VALUES
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.report.figures.canvas import (
@@ -48,6 +48,8 @@ def charts(result: FitResult, numbers: FigureData) -> Iterator[Chart]:
             f"The mean probability over up to {cases:,} cases when all take the one value of a "
             "column and keep their own values of the rest."
         )
+        if numbers.responses[0].bands:
+            caption += " Bands: 95% intervals at each value, for the models that have errors."
         draw = partial(_curves, numbers.responses, styles, f"probability of {name}")
         yield Chart("responses", "behaviour", f"Response of {name} to each column", caption, draw)
     if numbers.surface:
@@ -95,12 +97,22 @@ def _lines(found: list[Curve], styles: Styles, label: str, figure: Figure) -> No
             style = styles[model] | {"marker": "_" if is_level else "." if dotted else ""}
             marks = {"linestyle": "", "markersize": 14, "markeredgewidth": style["linewidth"]}
             panel.plot(x, y, **style | (marks if is_level else {}))
+            if model in curve.bands:
+                _band(panel, x, curve.bands[model], style["color"], is_level)
             entries.append((panel.plot([], [], **styles[model])[0], model))
         panel.set_xlabel(text(curve.variable, room(len(found))))
         panel.grid(axis="y", alpha=0.25)
         if panel.get_subplotspec().is_first_col():
             panel.set_ylabel(text(label, 28))
     legend(figure, entries)
+
+
+def _band(panel: Any, x: Any, band: Band, colour: str, is_level: bool) -> None:
+    look = {"color": colour, "alpha": 0.15, "linewidth": 0}
+    if is_level:
+        panel.bar(x, band.high - band.low, 0.4, band.low, **look)
+    else:
+        panel.fill_between(x, band.low, band.high, **look)
 
 
 def observed_points(panel: Any, x: Any, found: Observed) -> Any:

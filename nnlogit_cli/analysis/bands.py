@@ -1,0 +1,43 @@
+"""Delta-method intervals for an alternative's mean probability, at each point of a curve."""
+
+import numpy as np
+
+from nnlogit_cli.analysis import student
+from nnlogit_cli.analysis.curve_results import Band
+from nnlogit_cli.analysis.slopes import Slopes
+from nnlogit_cli.arrays import Floats
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.estimation import delta_method
+from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.models.kernels.logit import availability_mask
+
+
+def share_gradient(slopes: Slopes, data: ChoiceData, j: int, weight: Floats) -> Floats:
+    """(P,): of the sum of j's probabilities times `weight`, in theta. It takes one pass."""
+    model, theta = slopes.fit.model, slopes.fit.theta
+    v, pullback = model.utility.forward(slopes.coefficients, model.utility.inputs(data))
+    choices = model.kernel.forward(v, availability_mask(data.available), theta[model.kernel_part])
+    counted, set_weights = (
+        np.outer(np.arange(v.shape[1]) == j, weight),
+        model.set_weights(theta, data),
+    )
+    dv, d_kernel = choices.pullback(choices.p * counted * set_weights)
+    [gradient] = slopes.in_theta(pullback(dv)[None])
+    gradient[model.kernel_part] += d_kernel.sum(axis=(0, 2))
+    if np.ndim(set_weights):  # they have parameters too
+
+        def reweighted(thetas: Floats) -> Floats:
+            return np.array([model.average(choices.p, one, data)[j] @ weight for one in thetas])
+
+        gradient += delta_method.jacobian(reweighted, theta, 1e-7 * (1 + np.abs(theta)))
+    return gradient
+
+
+def band(fit: Fit, shares: Floats, gradients: Floats) -> Band:
+    """It is even on the scale of log-odds, and so stays between 0 and 1."""
+    assert fit.covariance is not None
+    errors = delta_method.standard_errors(gradients, fit.covariance)
+    reach = student.critical_value(fit.respondents) * errors
+    factor = np.exp(np.minimum(reach / np.maximum(shares * (1 - shares), 1e-300), 100))
+    low, high = (shares / (shares + (1 - shares) * own) for own in (factor, 1 / factor))
+    return Band(low, high)
