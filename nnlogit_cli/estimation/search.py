@@ -62,11 +62,8 @@ def plan(request: Request, cases: int) -> Plan[Fit]:
 
 def prepare(data: ChoiceData, request: Request) -> tuple[Model, ChoiceData]:
     """The model, and the cases in a random order free of the file's and the spec's."""
-    if not request.settings.ordered:
-        base, data = data.alternatives[request.base], in_name_order(data)
-        request = replace(request, base=data.alternatives.index(base))
-    else:
-        data = data[data.content_order()]
+    base, data = data.alternatives[request.base], in_name_order(data, request)
+    request = replace(request, base=data.alternatives.index(base))
     data = data[stream(request.seed, "order").permutation(len(data))]
     model = Model.build(request, data)
     if identification.constant_faults(request, data):
@@ -170,7 +167,7 @@ def finish(given: ChoiceData, request: Request, searches: list[Chains]) -> Fit:
             annealing_trace=_trace(searches),
         ),
     )
-    return fit if request.settings.ordered else as_given(fit, given, request)
+    return as_given(fit, given, request)
 
 
 def _covariances(likelihood: Likelihood, theta: Floats) -> dict[str, Floats]:
