@@ -43,18 +43,27 @@ def bends(fit: Fit, data: ChoiceData, seed: int) -> list[Bend]:
             for j in np.flatnonzero(data.defined[a])
         ]
         records.append(_record(feature.name, parts, weights[data.defined[a]].sum()))
-    before = fit.model.mean_utilities(fit.theta, data)
+    before = _utilities(fit, data)
     for variable in dict.fromkeys(feature.variable for feature in data.characteristics):
         rows = [c for c, f in enumerate(data.characteristics) if f.variable == variable]
         z = data.z.copy()
         z[rows] = np.roll(z[rows], 1, axis=1)
-        change = fit.model.mean_utilities(fit.theta, replace(data, z=z)) - before
+        change = _utilities(fit, replace(data, z=z)) - before
         parts = [
             _unexplained(y, data.z[rows], z[rows], w)
             for y, w in _against_rivals(change, data, weights)
         ]
         records.append(_record(variable, parts, weights.sum()))
     return sorted((r for r in records if r.total > 1e-6), key=lambda bend: -bend.total)
+
+
+def _utilities(fit: Fit, data: ChoiceData) -> Floats:
+    """(J, N). The one V of an ordered model stands for each level but the lowest."""
+    model = fit.model
+    if not model.kernel.is_ordered:
+        return model.mean_utilities(fit.theta, data)
+    v = model.average(model.utilities(fit.theta, data), fit.theta, data)[-1]
+    return np.outer(np.arange(len(data.alternatives)) > 0, v)
 
 
 def _own_response(fit: Fit, data: ChoiceData, a: int, values: Floats) -> Floats:
@@ -67,7 +76,7 @@ def _own_response(fit: Fit, data: ChoiceData, a: int, values: Floats) -> Floats:
         return replace(data, x=x)
 
     if not model.utility.reads_rivals:
-        after, before = (model.mean_utilities(fit.theta, d) for d in (moved(slice(None)), data))
+        after, before = (_utilities(fit, d) for d in (moved(slice(None)), data))
         return after - before
     response, coefficients = np.zeros(values.shape), model.coefficients(fit.theta)
     for j in np.flatnonzero(data.defined[a]).tolist():

@@ -97,6 +97,8 @@ def rival_weights(fit: Fit, data: ChoiceData, j: int) -> Floats:
     In a logit, j's gain less its rivals' so weighted is the change in its log-odds.
     """
     choices = fit.model.choices(fit.theta, data)
+    if fit.model.kernel.is_ordered:  # it has one V
+        return np.zeros(choices.p.shape)
     own = (np.arange(len(data.alternatives)) == j)[:, None]
     pull = choices.pullback(np.broadcast_to(own, choices.p.shape).astype(float))[0] * ~own
     total = pull.sum(axis=1, keepdims=True)

@@ -101,8 +101,8 @@ class _Smoother:
     ) -> "_Smoother":
         kept = [p for p in range(line.model.utility.size) if p not in terms]
         rows, known = [_terms(line)[p].row for p in terms], data.available & data.defined[..., None]
-        columns = [
-            line.theta[p] * basis(own, data.x[row]) * known[row]
+        columns = [  # they add up to the line, whose level counts where rivals lack the attribute
+            line.theta[p] * (basis(own, data.x[row]) + own[0] / _KNOTS) * known[row]
             for p, row, own in zip(terms, rows, knots, strict=True)
         ]
         names = [f"knot {k}" for k in range(_KNOTS * len(terms))]

@@ -156,7 +156,10 @@ class Model:
         return np.concatenate([work(cases[b]) for b in blocks(len(cases), self.width)], axis=-1)
 
     def mean_utilities(self, theta: Floats, data: ChoiceData) -> Floats:
-        """(J, N), averaged over tastes."""
+        """(J, N), averaged over tastes. The levels of an ordered model have none, so it gives those
+        of a logit with the same probabilities."""
+        if self.kernel.is_ordered:
+            return self.log_probabilities(theta, data)
         return self.by_block(lambda b: self.average(self.utilities(theta, b), theta, b), data)
 
     def probabilities(self, theta: Floats, data: ChoiceData) -> Floats:

@@ -81,8 +81,6 @@ def _index_faults(spec: Spec, model: ModelSettings) -> Iterator[str]:
             f"{_ONE_V}, so its variables cannot differ by level. Move {listing(misfits)} to "
             "characteristics, or leave out what differs."
         )
-    if model.utility in ("ann", "monotone"):
-        yield f"{model.utility} cannot be ordered. Use nn1."
     unbound = [name for name in spec.signs if name not in spec.attributes]
     if model.utility == "monotone" and unbound:
         yield (

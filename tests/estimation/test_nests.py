@@ -60,6 +60,23 @@ def test_cross_nests_are_recovered(fixed):
         assert one["se"] == pytest.approx(two["se"])
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"utility": "nn1", "annealing": {"chains": 2}},
+        {"utility": "monotone", "nodes": 2, "starts": 1, "penalty": 2},
+        {"utility": "ann", "nodes": 2, "epochs": 5},
+    ],
+)
+def test_a_network_keeps_its_alphas_whatever_the_order_of_alternatives(settings):
+    backwards = SPEC | {"alternatives": dict(reversed(SPEC["alternatives"].items()))}
+    fixed = {"lambda[one]": 0.4, "lambda[two]": 0.5}
+    record = fit(backwards, simulated(crossed_odds, 600), **CROSSED, **settings, fixed=fixed)
+    one, two = (record["coefficients"][f"alpha[b,{nest}]"]["estimate"] for nest in ("one", "two"))
+    assert 0 <= one == pytest.approx(1 - two) and two >= 0
+    assert record["rho2"] > (0 if settings["utility"] == "ann" else 0.2)
+
+
 def test_an_alpha_of_0_gives_the_nested_logit():
     frame = simulated(crossed_odds, 1000)
     crossed = fit(SPEC, frame, **CROSSED, fixed={"alpha[b,one]": 0, "lambda[one]": 0.5})

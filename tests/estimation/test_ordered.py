@@ -54,6 +54,8 @@ def test_a_random_coefficient_is_recovered():
     "network",
     [
         {"utility": "nn1", "annealing": {"chains": 2}},
+        {"utility": "ann", "nodes": 4, "epochs": 30, "rate": 0.03},
+        {"utility": "monotone", "nodes": 2, "starts": 1, "penalty": 2, "characteristic_penalty": 1},
     ],
 )
 def test_networks_find_a_bend(network):
@@ -62,6 +64,28 @@ def test_networks_find_a_bend(network):
     assert bent["log_likelihood"] > linear["log_likelihood"] + 50
     cuts = [bent["coefficients"][name]["estimate"] for name in TRUTH]
     np.testing.assert_allclose(np.diff(cuts), np.diff(CUTS), atol=0.4)
+
+
+@pytest.mark.parametrize(
+    ("settings", "keys"),
+    [
+        ({"utility": "ann", "nodes": 2, "epochs": 30, "rate": 0.03}, {}),
+        ({"utility": "formula", "parameters": ["b"], "utilities": "b * x"}, {}),
+        ({"utility": "linear"}, {"characteristics": {}, "attributes": {"x": {"all": "x"}}}),
+    ],
+)
+def test_a_sign_is_that_of_the_one_utility(settings, keys):
+    record = fit(SPEC | keys | {"signs": {"x": "negative"}}, levels(400), ordered=True, **settings)
+    assert record["sign_violations"] == 1
+
+
+def test_a_monotone_network_obeys_the_sign_of_the_highest_levels_attribute():
+    keys = {"attributes": {"v": {"all": "x"}}, "characteristics": {}, "signs": {"v": "positive"}}
+    settings = {"utility": "monotone", "nodes": 2, "starts": 1, "penalty": 2, "ordered": True}
+    frame = levels(600, lambda x, w, _: 3 * np.abs(x + 0.5) - 2)
+    record, linear = fit(SPEC | keys, frame, **settings), fit(SPEC | keys, frame, ordered=True)
+    assert record["sign_violations"] == 0
+    assert record["log_likelihood"] > linear["log_likelihood"] + 10
 
 
 def test_signs_ratios_elasticities_and_scenarios_follow_the_formula(tmp_path):
