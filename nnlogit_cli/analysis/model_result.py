@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import field
 
+from nnlogit_cli.analysis.class_results import ClassProbabilities, LatentClass
 from nnlogit_cli.analysis.coefficients import Coefficient
 from nnlogit_cli.analysis.part_worths import Importance
 from nnlogit_cli.analysis.ratios import RatioResult
@@ -84,6 +85,8 @@ class ModelResult:
     fresh_draws: Omitted[FreshDraws] = None
     tastes: Omitted[list[Taste]] = None
     conditional_means: Omitted[Sequence[ConditionalMeans]] = None  # never saved
+    classes: Omitted[list[LatentClass]] = None
+    class_probabilities: Omitted[Sequence[ClassProbabilities]] = None  # never saved
     segment: Omitted[str] = None
 
     @property

@@ -60,6 +60,10 @@ def ratios(slopes: Slopes) -> list[RatioResult]:
         for name, effect in priced_effects(slopes, cost):
             sign = spec.sign(name) * spec.sign(cost.lever.name)
             found += _Ratio(slopes, effect, cost, -1, sign, lends=True).rows("wtp", name)
+    if slopes.fit.model.has_classes and (spec.ratios or spec.wtp):
+        from nnlogit_cli.analysis.over_classes import ratios_by_class
+
+        found += ratios_by_class(slopes, list(found))
     return found
 
 
@@ -213,10 +217,32 @@ class _Ratio:
             found = self._over_people(found, counted)
         if not np.isfinite(median) or not (has_errors(fit) or fit.not_estimable):
             return found
-        near = is_close(self._values, median)
-        if weights[near].sum() < _ATOM * mass.sum():
-            near = (self._values >= p40) & (self._values <= p60) & np.isfinite(self._values)
-        return self._with_errors(found, weights * near)
+        bounded = self._with_errors(found, self._near(weights, p40, median, p60))
+        if bounded and fit.model.has_classes and has_errors(fit) and "people" in over:
+            return self._over_classes(bounded, weights, is_alike)
+        return bounded
+
+    def _near(self, weights: Floats, low: float, percentile: float, high: float) -> Floats:
+        """The weights of the values that a percentile moves with."""
+        near = is_close(self._values, percentile)
+        if weights[near].sum() < _ATOM * weights.sum():
+            near = (self._values >= low) & (self._values <= high) & np.isfinite(self._values)
+        return weights * near
+
+    def _over_classes(self, found: RatioResult, weights: Floats, is_alike: bool) -> RatioResult:
+        from nnlogit_cli.analysis.over_classes import OverClasses
+
+        def percentile(level: float) -> RatioResult | None:
+            levels, used = np.clip([level - 0.1, level, level + 0.1], 0, 1).tolist(), weights > 0
+            low, value, high = quantiles(self._values[used], weights[used], levels).tolist()
+            if not np.isfinite(value):
+                return None
+            own = RatioResult(name=found.name, estimate=value)
+            return self._with_errors(own, self._near(weights, low, value, high))
+
+        classes = OverClasses(self.slopes, self._values, weights)
+        found = classes.widened(found, percentile)
+        return classes.with_mean(found, self._jacobian) if is_alike else found
 
     def _over_people(self, found: RatioResult, counted: Bools) -> RatioResult:
         """It is the same in all these cases, so one of them can be worked out for many people."""
@@ -237,8 +263,9 @@ class _Ratio:
         found = replace(found, estimate=median, p05=p05, p25=p25, median=median, p75=p75, p95=p95)
         return replace(found, wrong_sign_share=wrong, mean=exact.mean, mean_se=exact.mean_se)
 
-    def _with_errors(self, found: RatioResult, near: Floats) -> RatioResult | None:
-        """A median moves as the values `near` it do on average. None if it is not estimable."""
+    def _jacobian(self, estimate: float, near: Floats) -> Floats | None:
+        """(2, P): of top - estimate * bottom and of bottom, which move as the values `near` the
+        estimate do on average. None if it is not estimable."""
         fit, cases = self.slopes.fit, np.flatnonzero(near.any(axis=(0, 1)))
         if len(cases) > _GRADIENT_CASES:
             near[..., np.setdiff1d(cases, evenly(cases, _GRADIENT_CASES))] = 0
@@ -248,9 +275,15 @@ class _Ratio:
             having = self.bottom.alternatives[:, None]
             scaled = scaled * having + (scaled * ~having).sum(1, keepdims=True) * self._lenders
         bottom = self.slopes.gradient(self.bottom, scaled)
-        jacobian = self.slopes.in_theta(np.stack([top - found.estimate * bottom, bottom]))
+        jacobian = self.slopes.in_theta(np.stack([top - estimate * bottom, bottom]))
         positions = fit.model.positions
         if jacobian[:, [positions[name] for name in fit.not_estimable if name in positions]].any():
+            return None
+        return jacobian
+
+    def _with_errors(self, found: RatioResult, near: Floats) -> RatioResult | None:
+        fit = self.slopes.fit
+        if (jacobian := self._jacobian(found.estimate, near)) is None:
             return None
         if not has_errors(fit) or not (covariance := jacobian @ fit.covariance @ jacobian.T).any():
             return found

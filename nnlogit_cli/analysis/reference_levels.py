@@ -2,6 +2,7 @@
 
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
 from nnlogit_cli.data.references import Reference, references
+from nnlogit_cli.models.mixtures.class_names import class_of
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.records import record
 from nnlogit_cli.spec.selection import Request
@@ -21,11 +22,11 @@ class ReferenceLevel:
 
 def reference_levels(request: Request, model: Model, data: ChoiceData) -> list[ReferenceLevel]:
     """`data` are the rows that the model was built on."""
-    free = model.positions.keys() - model.fixed.keys()
+    free = {class_of(name)[0] for name in model.positions.keys() - model.fixed.keys()}
     constants = [j for j, name in enumerate(data.alternatives) if f"asc[{name}]" in free]
     if model.kernel.is_ordered:  # the cuts stand in for a constant
         constants = [len(data.alternatives) - 1]
-    used = model.utility.attributes, model.utility.characteristics
+    used = model.utility.attributes, model.characteristics
     return [
         ReferenceLevel(
             variable=found.variable,
@@ -41,7 +42,8 @@ def _matters(reference: Reference, request: Request, model: Model, data: ChoiceD
     """Whether another reference level would give other predictions."""
     own = [f for f in data.attributes + data.characteristics if f.variable == reference.variable]
     names = {reference.variable, *(feature.name for feature in own)}
-    singled_out = [*getattr(request.settings, "random", ()), *model.fixed]
+    singled_out = [*getattr(request.settings, "random", ()), *request.settings.shared]
+    singled_out += [class_of(name)[0] for name in model.fixed]
     return (
         not (model.utility.is_linear and reference.is_absorbed)
         or any(name in names or name.rpartition("[")[0] in names for name in singled_out)

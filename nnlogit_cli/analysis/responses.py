@@ -9,6 +9,7 @@ every alternative.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,8 @@ class _Move:
     utilities: tuple[Floats, ...]
     values: Floats  # (n,): of the column; 0 for a discrete change
     asked: Floats | None  # (n,): which way `signs` would have the owner's probability go
+    # Like `utilities`, in the weights of the sets (Q, S, 1, n), where the column moves those.
+    set_weights: tuple[Floats, ...] = ()
 
 
 def responses(points: Points, survey: Survey, wanted: Sequence[Change]) -> Responses:
@@ -109,11 +112,15 @@ class _Block:
         for together in passes:
             for move in self._moves(together):
                 if move.change.levels:
-                    low, high = (self._probabilities(v, move.reach) for v in move.utilities)
+                    ends = zip_longest(move.utilities, move.set_weights)
+                    low, high = (self._probabilities(v, move.reach, weights=w) for v, w in ends)
                     yield move, high - low
                 elif move.reach is None:
                     response = self.choices.response(move.utilities[0])
-                    yield move, self.points.average(response, self.data)
+                    slope = self.points.average(response, self.data)
+                    for rise in move.set_weights:
+                        slope = slope + (self.choices.p * rise).sum(axis=1)
+                    yield move, slope
                 else:
                     own.setdefault(move.reach, []).append(move)
         for j, moves in own.items():
@@ -133,18 +140,28 @@ class _Block:
             shift = Shift(self.data, changes.nudged(self.survey, spreads, row))
             before = self.v.reshape(-1, *self.v.shape[2:])
             utilities = [points.parted(shift.gain(points.model, points.coefficients, before))]
-        asked = self._asked(shift)
+        asked, ends = self._asked(shift), self._set_weights(shift)
         for change in together:
             for j in change.owners:
                 reach = j if separable else None
                 parts = tuple(v if reach is None else v[:, :, reach, None] for v in utilities)
                 values = np.zeros(len(self.data)) if change.levels else self._values(change, j)
+                weights = ends
                 if not change.levels:
-                    parts = (parts[0] / changes.rise(values, change.spread),)
+                    rise = changes.rise(values, change.spread)
+                    parts, weights = (parts[0] / rise,), ends and ((ends[1] - ends[0]) / rise,)
                 sign = None if j is None or asked is None else asked[j]
                 if change.sign and j is not None:
                     sign = change.sign * self.data.available[j]
-                yield _Move(change, j, reach, parts, values, sign)
+                yield _Move(change, j, reach, parts, values, sign, weights)
+
+    def _set_weights(self, shift: Shift) -> tuple[Floats, ...]:
+        """At its two ends, if it moves a characteristic that they read."""
+        mixture = self.points.model.mixture
+        rows = list(mixture.characteristics if mixture else ())
+        if np.array_equal(shift.low.z[rows], shift.high.z[rows]):
+            return ()
+        return self.points.set_weights(shift.low), self.points.set_weights(shift.high)
 
     def _at_level(self, together: list[Change], end: int, row: int | None) -> ChoiceData:
         new = {
@@ -169,13 +186,20 @@ class _Block:
             sum(self.signs[a] * np.sign(shift.high.x[a] - shift.low.x[a]) for a in signed)
         )
 
-    def _probabilities(self, own: Floats, reach: int | None, cases: Any = slice(None)) -> Floats:
+    def _probabilities(
+        self,
+        own: Floats,
+        reach: int | None,
+        cases: Any = slice(None),
+        weights: Floats | None = None,
+    ) -> Floats:
         """With these utilities for the alternative that a move reaches, or for all."""
         v, data = own, self.data[cases]
         if reach is not None:
             v = self.v[..., cases].copy()
             v[:, :, [reach]] = own
-        return self.points.average(self.points.choices(v, data.available).p, data)
+        p = self.points.choices(v, data.available).p
+        return self.points.average(p, data) if weights is None else (p * weights).sum(axis=1)
 
     def sums(self, values: Floats, slope: Floats, cases: Any = slice(None)) -> Floats:
         weight = self.data.weight[cases]
@@ -193,6 +217,8 @@ class _Block:
         v = self.v if move.reach is None else self.v[:, :, move.reach, None]
         after = self._probabilities(v[..., cases] + dv[..., cases] * rise[cases], move.reach, cases)
         real = (after - self.p[..., cases]) / rise[cases]
+        for own in move.set_weights:
+            real += (self.choices.p[..., cases] * own[..., cases]).sum(axis=1)
         return self.sums(move.values[cases], real - slope[..., cases], cases)
 
     def sign_sums(self, move: _Move, slope: Floats) -> Floats | float:

@@ -81,8 +81,10 @@ class Money:
         own = slopes[self.effect]
         counted = (own != 0) & (self.effect.is_uniform or slopes.cases.data.available)
         relative = np.divide(1 / counted.sum(), own, np.zeros(own.shape), where=counted)
-        gradient = slopes.in_theta(slopes.gradient(self.effect, relative)[None])
-        [error] = standard_errors(gradient, fit.covariance)
+        gradients = slopes.gradient(self.effect, relative)[None]
+        if fit.model.has_classes:  # each one's surplus is divided by its own slope
+            gradients = gradients * len(own) * np.eye(len(own))[..., None]
+        error = standard_errors(slopes.in_theta(gradients), fit.covariance).max()
         return bool(student.critical_value(fit.respondents) * error >= 1)
 
     @cached_property

@@ -73,9 +73,14 @@ def respondent_tastes(fit: Fit, survey: Survey) -> list[ConditionalMeans]:
     assert model.mixture
     names = [model.parameters.name_at(position) for position in model.mixture.positions]
     means = [dict(zip(names, row, strict=True)) for row in conditional_means(fit, data).tolist()]
+    people = zip(respondent_ids(survey), means, strict=True)
+    return [ConditionalMeans(**who, means=own) for who, own in people]
+
+
+def respondent_ids(survey: Survey) -> list[dict[str, str]]:
+    """In the order of `ChoiceData.units`, under `respondent` or, where none is named, `case`."""
+    data = survey.data
     first = np.unique(data.units(), return_index=True)[1]
     if survey.respondents and data.respondent is not None:
-        ids = [survey.respondents[rank] for rank in data.respondent[first]]
-        return [ConditionalMeans(respondent=i, means=m) for i, m in zip(ids, means, strict=True)]
-    ids = survey.cases[first].labels().to_pylist()
-    return [ConditionalMeans(case=i, means=m) for i, m in zip(ids, means, strict=True)]
+        return [{"respondent": survey.respondents[rank]} for rank in data.respondent[first]]
+    return [{"case": label} for label in survey.cases[first].labels().to_pylist()]

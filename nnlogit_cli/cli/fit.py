@@ -57,7 +57,7 @@ def command(
     if curves and given["by"]:
         raise click.UsageError("--curves draws one fit, and --by makes several. Use one of them.")
     with session(spec, given, save, output) as (source, chosen):
-        needs_data = save or curves or table == "conditional_means"
+        needs_data = save or curves or table in ("conditional_means", "class_probabilities")
         result = None if needs_data else stored_result(source, chosen)
         if not result:
             study = open_study(source, chosen, FIT)

@@ -61,6 +61,10 @@ class Model:
         return tuple(dict.fromkeys([*self.utility.characteristics, *further]))
 
     @property
+    def has_classes(self) -> bool:
+        return bool(self.mixture and self.mixture.has_classes)
+
+    @property
     def size(self) -> int:
         return self.parameters.size
 

@@ -33,6 +33,7 @@ PARTS: dict[str, dict[str, type | str]] = {
     },
     "mixture": {
         "tastes": "mixtures.tastes.RandomTastes",
+        "classes": "mixtures.classes.LatentClasses",
     },
 }
 
@@ -71,6 +72,8 @@ def kernel_class(request: Request) -> type[Kernel]:
 
 
 def mixture_class(request: Request) -> type[Mixture] | None:
+    if request.settings.classes not in (None, 1):
+        return part_class("mixture", "classes")
     return part_class("mixture", "tastes") if request.settings.random else None
 
 

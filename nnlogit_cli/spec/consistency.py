@@ -22,6 +22,7 @@ def inconsistencies(spec: Spec) -> Iterator[str]:
         yield from _variables(spec)
         for name, model in spec.models.items():
             yield from _model(spec, name, model)
+            yield from _classes(spec, name, model)
             yield from nest_faults(spec, name, model)
             yield from model_outcome_faults(spec, name, model)
     for name, scenario in spec.scenarios.items():
@@ -106,6 +107,24 @@ def _model(spec: Spec, name: str, model: ModelSettings) -> Iterator[str]:
         yield from (f"{where(key)}: {fault}" for key, fault in model.faults(spec.models))
     if isinstance(sizes, tuple) and _repeated(map(str, sizes)):
         yield f"{where('nodes')}: a size is listed twice. List each once."
+
+
+def _classes(spec: Spec, name: str, model: ModelSettings) -> Iterator[str]:
+    where, counts = spec.where("models", name, "classes"), model.classes
+    place = spec.where("models", name, "membership")
+    yield from unknown(place, model.membership, "characteristic", spec.characteristics)
+    if isinstance(counts, tuple) and _repeated(map(str, counts)):
+        yield f"{where}: a number is listed twice. List each once."
+    if counts and model.random:
+        yield (
+            f"{where}: with `random` too, each start of the search would be a whole mixed logit. "
+            "Give each its own model, and compare them."
+        )
+    if counts and not model.takes_classes:
+        yield (
+            f"{where}: {model.utility} searches for its own shape, which would trade places with "
+            "the classes. Use linear, or write the bend in a formula."
+        )
 
 
 def _scenario(spec: Spec, name: str, scenario: Scenario) -> Iterator[str]:

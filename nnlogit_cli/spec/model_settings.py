@@ -1,6 +1,6 @@
 """The keys of a model. Each kind of utility has its own settings, which add to those of all."""
 
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 
@@ -18,6 +18,13 @@ NodeCount = Annotated[int, Field(ge=1, le=1000)]
 Sizes = Annotated[
     Annotated[NodeCount, Tag("<one>")]
     | Annotated[tuple[NodeCount, ...], Field(min_length=1, max_length=50), Tag("<many>")],
+    Discriminator(shape_of),
+    BeforeValidator(split_at_commas),
+]
+ClassCount = Annotated[int, Field(ge=1, le=20)]
+ClassCounts = Annotated[
+    Annotated[ClassCount, Tag("<one>")]
+    | Annotated[tuple[ClassCount, ...], Field(min_length=1), Tag("<many>")],
     Discriminator(shape_of),
     BeforeValidator(split_at_commas),
 ]
@@ -62,6 +69,13 @@ class ModelSettings(Settings):
     draws: int | None = Field(
         None, ge=2, le=100_000, description="Draws for each respondent. Default: as many as needed."
     )
+    classes: ClassCounts | None = Field(
+        None, description="The number of latent classes. A list gives a row for each."
+    )
+    membership: Names = Field((), description="Characteristics that the chance of a class reads.")
+    shared: Names = Field((), description="Variables or coefficients that all classes share.")
+
+    takes_classes: ClassVar[bool] = True
 
     @classmethod
     def __pydantic_init_subclass__(cls, **keywords: Any) -> None:
@@ -86,12 +100,13 @@ class ModelSettings(Settings):
     def in_effect(self) -> dict[str, Any]:
         """As JSON values, without the keys that wait on one that is not given."""
         idle = {key for key, needed in NEEDS.items() if not getattr(self, needed)}
-        unset = {"kernel", "cross_nested", "ordered"} - self.model_fields_set
+        unset = {"classes", "kernel", "cross_nested", "ordered"} - self.model_fields_set
         return self.model_dump(mode="json", exclude=idle | unset)
 
 
 # Keys that have no effect without another.
 NEEDS = {"draws": "random", "correlated": "random", "shared_lambda": "nests"}
+NEEDS |= {"membership": "classes", "shared": "classes"}
 NEEDS |= {"means": "random", "normalisation": "nests", "cross_nested": "nests"}
 
 _CONSTANTS = "A constant for each alternative but the base, or a list of those that have one."
@@ -107,6 +122,7 @@ class LinearSettings(ModelSettings):
 
 
 class NetworkSettings(ModelSettings):
+    takes_classes: ClassVar[bool] = False
     nodes: Sizes | None = Field(None, description="Hidden nodes. A list gives a row for each.")
     penalty: float | None = Field(None, ge=0, le=1e9, description="The penalty on the weights.")
 

@@ -30,6 +30,7 @@ class Request:
     left_out: tuple[str, ...] = ()  # variables that no sign can bind, on a signed column
     in_fold: bool = False  # on part of the rows: hold finite what they cannot estimate, and go on
     tuned: dict[str, Any] | None = None  # settings that an earlier fit chose, to use again
+    estimates: dict[str, float] | None = None  # of that fit, whose classes keep their numbers
     start: LinearSettings | None = None  # the model that an improved one starts from
 
     def settings_as(self, kind: type[S]) -> S:
@@ -79,6 +80,12 @@ def _has_defaults(kind: type[ModelSettings]) -> bool:
 
 
 def _rows(spec: Spec, key: str, model: ModelSettings) -> list[Request]:
+    if isinstance(model.classes, tuple):
+        return [
+            replace(row, name=f"{row.name}-{count}")
+            for count in model.classes
+            for row in _rows(spec, key, model.model_copy(update={"classes": count}))
+        ]
     sizes = model.sizes()
     named: dict[str, int | None] = (
         {f"{key}-{size}": size for size in sizes} if isinstance(sizes, tuple) else {key: sizes}

@@ -118,6 +118,14 @@ def with_effects(result: ModelResult, fit: Fit, survey: Survey) -> ModelResult:
 def _with_tastes(result: ModelResult, fit: Fit, survey: Survey) -> ModelResult:
     if not fit.model.mixture:
         return result
+    if fit.model.has_classes:
+        from nnlogit_cli.analysis.classes import class_probabilities, latent_classes
+
+        return replace(
+            result,
+            classes=latent_classes(fit, survey.data),
+            class_probabilities=Deferred(partial(class_probabilities, fit, survey)),
+        )
     return replace(
         result,
         tastes=tastes.tastes(fit, survey),

@@ -59,7 +59,7 @@ def _variables_read(fit: Fit, key: str, survey: Survey) -> list[str]:
     utility, data = fit.model.utility, survey.data
     own = [formula.variable for formula in survey.formulas.inputs.get(key, ())]
     features = [data.attributes[a] for a in utility.attributes]
-    features += [data.characteristics[c] for c in utility.characteristics]
+    features += [data.characteristics[c] for c in fit.model.characteristics]
     return own + [feature.variable for feature in features]
 
 

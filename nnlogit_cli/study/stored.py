@@ -44,7 +44,9 @@ def as_saved(study: Study, fits: dict[str, Fit], results: Json) -> Saved:
 
 def storable(result: FitResult) -> Json:
     """The result of `fit` alone, with nothing about any one respondent."""
-    models = [replace(model, conditional_means=None) for model in result.models]
+    models = [
+        replace(model, conditional_means=None, class_probabilities=None) for model in result.models
+    ]
     return to_json(FitResult(header=result.header, models=models))
 
 

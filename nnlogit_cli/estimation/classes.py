@@ -1,0 +1,197 @@
+"""Fits latent classes: a search among many maxima, then the classes' numbers and their faults."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations, count
+
+import numpy as np
+
+from nnlogit_cli import limits
+from nnlogit_cli.arrays import Bools, Floats
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.errors import EstimationError
+from nnlogit_cli.estimation import identification
+from nnlogit_cli.estimation.class_search import STARTS, Origin, climb, search
+from nnlogit_cli.estimation.class_sum import ClassSum, classes_of
+from nnlogit_cli.estimation.classical import fit_classical
+from nnlogit_cli.estimation.covariance import covariances, inverse_among
+from nnlogit_cli.estimation.likelihood import Likelihood, Point
+from nnlogit_cli.estimation.newton import newton
+from nnlogit_cli.estimation.plans import Job, Plan, single
+from nnlogit_cli.estimation.quasi_newton import Climbers, highest
+from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.models.mixtures.class_names import MEMBERSHIP, class_name, class_of
+from nnlogit_cli.models.model import Model
+from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.text import listing, plural
+
+_JOBS, _MOST_ROUNDS = 2, 10  # a round has so many jobs
+_AGREED = 3  # starts that must end at the best maximum
+_SAME = 0.1  # ends whose values differ by less are at one maximum
+_SLOW = 15_000  # cases times classes, from which a job is worth a process
+_LOOSE = 1e3  # a variance of so many times what one case would leave is that of no estimate
+_EMPTY = 0.5  # respondents
+
+
+def plan(request: Request, cases: int) -> Plan[Fit]:
+    """Rounds of starts follow until they have stopped finding higher maxima."""
+    origin = yield from single(_origin, request, slow=False)
+    classes = classes_of(origin.model).count
+    slow = cases * classes > _SLOW
+    if request.estimates:
+        return (yield from single(_refit, request, origin, slow=slow))
+    ends, leaders, jobs = list[Climbers](), None, count()
+    best, idle = -np.inf, 0
+    for _ in range(_MOST_ROUNDS):
+        ends += yield [
+            Job(search, (origin, request.seed, next(jobs), leaders), slow) for _ in range(_JOBS)
+        ]
+        found, followers = highest(Climbers.joined(ends), most=4, same=_SAME)
+        idle = 0 if found.value[0] > best + _SAME else idle + 1
+        best, leaders = found.value[0], found.theta
+        is_unanimous = followers[0] == STARTS * len(ends)
+        if is_unanimous or (followers[0] >= _AGREED and idle >= classes // 2):
+            break
+    return (yield from single(_finish, request, origin, found, followers, len(ends), slow=slow))
+
+
+def integral(fit: Fit, data: ChoiceData) -> ClassSum:
+    return ClassSum(fit.model, data)
+
+
+def _origin(data: ChoiceData, request: Request) -> Origin:
+    model, where = Model.build(request, data), request.where
+    classes, people = classes_of(model), data.n
+    if data.respondent is not None:
+        people = int(data.units().max() + 1)
+    if people < classes.count:
+        raise EstimationError(
+            f"{where}: {plural(people, 'respondent')} cannot fill {classes.count} classes. Use "
+            "fewer."
+        )
+    limits.require_memory(
+        8 * STARTS * _JOBS * _MOST_ROUNDS * model.size**2, where, "Use fewer classes or variables."
+    )
+    regressors, names = classes.regressors(data), ["", *(name for name, _ in classes.membership)]
+    flat = identification.flat_sets(regressors @ regressors.T, np.ones(len(names), dtype=bool))
+    if flat and not request.in_fold:
+        named = [names[k] for k in flat[0] if k]
+        fault = "are collinear. Drop one" if named[1:] else "is the same for everyone. Drop it"
+        raise EstimationError(f"{where}.membership: {listing(named)} {fault}.")
+    return Origin.of(model, fit_classical(data, request), data)
+
+
+def _refit(data: ChoiceData, request: Request, origin: Origin) -> Fit:
+    """From an earlier fit's estimates, so that each class keeps its number."""
+    assert request.estimates
+    theta = origin.theta.copy()
+    for name, position in origin.model.positions.items():
+        theta[position] = request.estimates.get(name, theta[position])
+    return _fit(data, origin, climb(origin.model, data, theta[None], origin.inverse[None]).theta[0])
+
+
+def _finish(
+    data: ChoiceData,
+    request: Request,
+    origin: Origin,
+    leaders: Climbers,
+    followers: Floats,
+    jobs: int,
+) -> Fit:
+    if origin.every > 1:
+        leaders = climb(origin.model, data, leaders.theta, leaders.inverse / origin.every)
+        leaders, followers = highest(leaders, followers, same=_SAME)
+    fit = _fit(data, origin, _numbered(origin.model, data, leaders.theta[0]))
+    alone = (
+        "Only one start reached the best maximum, so a higher one may exist. Try another --seed."
+    )
+    return replace(
+        fit,
+        method=f"{followers[0]:.0f} of {STARTS * jobs} starts reached the best maximum.",
+        warnings=(*fit.warnings, *[alone] * int(followers[0] == 1)),
+    )
+
+
+def class_shares(model: Model, theta: Floats, data: ChoiceData, weight: Floats) -> Floats:
+    """(C,): the mean chance of each class, over cases with these weights."""
+    chances = classes_of(model).set_weights(theta, data)[:, 0]
+    return chances @ weight / weight.sum() if chances.shape[1] > 1 else chances[:, 0]
+
+
+def respondent_weights(data: ChoiceData) -> Floats:
+    """(N,): weights of the cases, by which each respondent counts once."""
+    if data.respondent is None:
+        return data.weight
+    return data.weight / np.bincount(data.respondent, data.count)[data.respondent]
+
+
+def _numbered(model: Model, data: ChoiceData, theta: Floats) -> Floats:
+    """By falling share, but for the classes that `fixed` names. Membership is against the first."""
+    classes, named = classes_of(model), [class_of(name) for name in model.fixed]
+    pinned = {c for _, c in named} | {0 for stem, _ in named if stem.startswith(MEMBERSHIP)}
+    shares = class_shares(model, theta, data, respondent_weights(data))
+    order, others = np.arange(classes.count), [c for c in range(classes.count) if c not in pinned]
+    order[others] = sorted(others, key=lambda c: -shares[c])
+    return classes.reordered(theta, order)
+
+
+def _fit(data: ChoiceData, origin: Origin, theta: Floats) -> Fit:
+    model, one_case = origin.model, data.n * np.diag(origin.inverse)
+    point, converged = newton(Likelihood(model, data, ClassSum(model, data)), theta)
+    loose = _loose(model, point, one_case)
+    problem = identification.scale_problem(model, point.theta) or _class_fault(
+        origin, data, point.theta, loose
+    )
+    names = [model.parameters.name_at(p) for p in np.flatnonzero(loose).tolist()]
+    if names and not problem:
+        penalties = dict(zip(names, (1 / (_LOOSE * one_case[loose])).tolist(), strict=True))
+        model = replace(model, held={**model.held, **penalties})
+        point, converged = newton(Likelihood(model, data, ClassSum(model, data)), point.theta)
+    table = model.parameters
+    if not (converged or problem):
+        problem = "no maximum was reached. Use fewer classes, or share some coefficients."
+    return Fit(
+        model,
+        point.theta,
+        problem,
+        {} if problem else covariances(point.hessian, point.meats, table.inside(point.theta)),
+        tuple(model.held),
+        warnings=() if problem else tuple(_runaways(names)),
+        panel_log_likelihood=point.value + float(table.penalty @ point.theta**2) / 2,
+    )
+
+
+def _loose(model: Model, point: Point, one_case: Floats) -> Bools:
+    """The parameters that run away, or that the likelihood is flat in."""
+    inside = model.parameters.inside(point.theta)
+    return inside & (np.diag(inverse_among(point.hessian, inside)) > _LOOSE * one_case)
+
+
+def _class_fault(origin: Origin, data: ChoiceData, theta: Floats, loose: Bools) -> str | None:
+    model, classes, weight = origin.model, classes_of(origin.model), respondent_weights(data)
+    members = class_shares(model, theta, data, weight) * weight.sum()
+    if members.min() < _EMPTY:
+        return f"{class_name(int(members.argmin()))} is empty. Use fewer classes."
+    slots, errors = classes.slots(model.size), np.sqrt(np.diag(origin.inverse))
+    for one, other in combinations(range(classes.count), 2):
+        gaps = np.abs(theta[slots[one]] - theta[slots[other]])
+        if (gaps <= 0.05 * np.maximum(errors[slots[one]], errors[slots[other]])).all():
+            return f"{class_name(one)} and {class_name(other)} are the same. Use fewer classes."
+    if not classes.membership and loose[classes.membership_slots(model.size)].any():
+        return (
+            "the data do not determine the classes' shares. Use fewer classes, or name the person "
+            "in data.respondent."
+        )
+    return None
+
+
+def _runaways(names: list[str]) -> Iterator[str]:
+    stems: dict[int | None, list[str]] = {}
+    for stem, index in map(class_of, names):
+        stems.setdefault(index, []).append(stem)
+    for index, own in stems.items():
+        who = "The model" if index is None else class_name(index).capitalize()
+        yield (
+            f"{who} runs away: no finite estimate exists for {listing(own)}, as when a class "
+            "never chooses an alternative. Use fewer classes, `shared` or `fixed`."
+        )
