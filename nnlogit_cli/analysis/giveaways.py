@@ -6,14 +6,14 @@ is round, and whether it equals another column.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 
 import numpy as np
 
 from nnlogit_cli.analysis.source_columns import SourceColumn, source_columns
 from nnlogit_cli.arrays import Bools, Floats, Ints, stream
-from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.choice_data import WORST, ChoiceData
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.records import record
 from nnlogit_cli.text import listing
@@ -52,13 +52,26 @@ def giveaways(survey: Survey) -> list[Giveaway]:
     sources = source_columns(survey)
     numeric = [source for source in sources if not source.is_text]
     found: dict[str, Giveaway] = {}
-    for columns, how in (*_copies(numeric, survey.data), *_recorded(numeric, survey.data)):
+    for columns, what, how in _patterns(numeric, survey.data):
         for column in (column for column in columns if column not in found):
             formulas = survey.formulas.variables()
             readers = dict.fromkeys(f.variable for f in formulas if column in f.expression.columns)
-            reason = f"{column} gives the choice away: {how}."
+            reason = f"{column} gives {what} away: {how}."
             found[column] = Giveaway(column=column, variables=list(readers), reason=reason)
     return list(found.values())
+
+
+def _patterns(
+    sources: list[SourceColumn], data: ChoiceData
+) -> Iterator[tuple[tuple[str, ...], str, str]]:
+    """At the choice, and where a ranking ends: its worst, or the last that it ranks."""
+    views = {"the choice": data}
+    if data.ranks is not None:
+        last = np.where(data.ranks == WORST, len(data.ranks), data.ranks).argmax(axis=0)
+        views["the last in the ranking"] = replace(data, choice=last, ranks=None)
+    for what, view in views.items():
+        for columns, how in (*_copies(sources, view), *_recorded(sources, view)):
+            yield columns, what, how
 
 
 def _recorded(

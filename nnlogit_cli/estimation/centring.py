@@ -1,7 +1,7 @@
 """Fits a linear utility on centred variables, and gives the estimates for the variables as stated.
 
 A variable far from 0, such as a year, is nearly collinear with the constants, and the Hessian
-loses digits. Taking a number from it only moves the constants, so the model stays the same.
+loses digits. Taking a number from it only moves the constants or cuts, so the model stays the same.
 """
 
 from collections.abc import Callable
@@ -40,7 +40,10 @@ def fit_centred(
         if term.source != "constant":
             taken = x[term.row] if term.source == "attribute" else np.full(x.shape[1], z[term.row])
             taken = taken * [term.alternative in (None, j) for j in range(len(taken))]
-            back[list(constants.values()), p] = taken[request.base] - taken[list(constants)]
+            if request.settings.ordered:  # the first cut moves, and the others with it
+                back[len(terms), p] = taken[-1]
+            else:
+                back[list(constants.values()), p] = taken[request.base] - taken[list(constants)]
     covariances = {kind: back @ matrix @ back.T for kind, matrix in fit.covariances.items()}
     return replace(fit, theta=back @ fit.theta, covariances=covariances)
 
@@ -52,9 +55,9 @@ def _offsets(data: ChoiceData, request: Request) -> tuple[Floats, Floats]:
     named = {name.partition("[")[0] for name in settings.random}
     if (
         settings.constants is not True
-        or not (settings.nests or kernel_class(request) is Logit)
+        or not (settings.nests or settings.ordered or kernel_class(request) is Logit)
         or "asc" in named
-        or any(n.startswith("asc[") for n in settings.fixed)
+        or any(n.startswith(("asc[", "cut[")) for n in settings.fixed)
     ):
         return 0 * x, 0 * z
     x[[a.variable in named or a.name in named for a in data.attributes]] = 0

@@ -8,6 +8,7 @@ from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.text import listing
 
 _ONE_V = "an ordered model has one V a case"
+_NO_PRICE = f"{_ONE_V}, which is no utility to price"
 _NOT_ORDERED = {
     "nests": f"{_ONE_V}, and so no alternatives to nest",
     "kernel": "the ordered logit is a kernel itself",
@@ -29,6 +30,8 @@ def rank_columns(spec: Spec) -> list[str]:
 
 def outcome_faults(spec: Spec) -> Iterator[str]:
     data, where = spec.data, spec.where("data", "ranks")
+    if spec.wtp and all(model.ordered for model in spec.models.values()):
+        yield f"{spec.where('wtp')}: {_NO_PRICE}. Remove `wtp`, and give `ratios`."
     if not data.ranks and not data.choice:
         yield f"{spec.where('data', 'choice')}: this key is missing. Add it, or data.ranks."
     if not data.ranks:
@@ -70,7 +73,7 @@ def _index_faults(spec: Spec, model: ModelSettings) -> Iterator[str]:
     """An attribute may enter V only as the highest level's, which lets it have a sign."""
     formula, highest = getattr(model, "utilities", None), list(spec.alternatives)[-1]
     if getattr(model, "space", None) == "wtp":
-        yield f"{_ONE_V}, which is no utility to price. Remove `space`, and give `ratios`."
+        yield f"{_NO_PRICE}. Remove `space`, and give `ratios`."
     if isinstance(formula, dict) or re.search(r"\{(alt|code)\}", formula or ""):
         yield f"{_ONE_V}. Give one formula for all levels, with no {{alt}}."
         return

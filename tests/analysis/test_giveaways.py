@@ -6,6 +6,7 @@ from nnlogit_cli.analysis.giveaways import giveaways
 from nnlogit_cli.data.survey import Reading, read_survey
 from nnlogit_cli.spec.load import build_spec, load_spec
 from tests.helpers import TRAVELMODE, public, swissmetro, trips, trips_spec
+from tests.models.building import ranked
 
 
 def found(frame, data=None, **keys):
@@ -42,6 +43,13 @@ def test_a_column_recorded_differently_when_chosen(how, cases):
     frame = trips(cases)
     frame["time_b"] = np.where(frame["mode"] == "b", *RECORDINGS[how](frame.time_b, frame))
     assert found(frame) == ["time_b"]
+
+
+def test_a_column_recorded_differently_for_the_worst():
+    frame = ranked(trips(600))
+    assert found(frame, {"worst": "worst"}) == []
+    frame["time_b"] = frame.time_b.where(frame.worst == "b", 1.75)
+    assert found(frame, {"worst": "worst"}) == ["time_b"]
 
 
 def test_a_characteristic_that_is_blank_unless_one_alternative_is_chosen():

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from nnlogit_cli import api
 from nnlogit_cli.errors import EstimationError, InputError
-from tests.estimation.fitting import assert_recovers, fit
+from tests.estimation.fitting import assert_recovers, column, fit
 from tests.helpers import by_name
 
 LEVELS, CUTS = ["none", "some", "much", "all"], [-1, 0.5, 1.5]  # not in the order of their names
@@ -34,6 +34,15 @@ def test_two_levels_give_the_binary_logit():
     for key in ("estimate", "se"):
         assert ordered["x"][key] == pytest.approx(logit["x[high]"][key])
     assert ordered["cut[low|high]"]["estimate"] == pytest.approx(-logit["asc[high]"]["estimate"])
+
+
+def test_a_variable_far_from_0_moves_only_the_cuts():
+    frame, date = levels(400), 20240101
+    near, far = (fit(SPEC, frame.assign(w=frame.w + d), ordered=True) for d in (0, date))
+    slope = near["coefficients"]["w"]["estimate"]
+    np.testing.assert_allclose(
+        column(far), column(near) + slope * date * np.r_[0, 0, 1, 1, 1], 1e-6
+    )
 
 
 def test_a_formula_is_recovered():
@@ -130,6 +139,7 @@ def test_a_scenario_keeps_the_scale_whole(keys, message):
     [
         ({"attributes": {"t": "x"}}, {}, "Move t to characteristics"),
         ({}, {"nests": {"n": ["none", "some"]}}, "no alternatives to nest"),
+        ({"wtp": True, "money": "w"}, {}, "no utility to price"),
         ({}, {"constants": False}, "cuts take the place of constants"),
         (
             {},
