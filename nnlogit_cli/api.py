@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from nnlogit_cli.errors import EstimationError, InputError, NnlogitError, refuse
-from nnlogit_cli.files import check_target
+from nnlogit_cli.files import check_target, write_atomically
 from nnlogit_cli.paths import expanded
 from nnlogit_cli.records import Json, entries, to_json
 from nnlogit_cli.report import output
@@ -52,6 +52,7 @@ __all__ = [
     "compare",
     "elasticities",
     "fit",
+    "improve",
     "predict",
     "report",
     "scenario",
@@ -170,6 +171,28 @@ def fit(spec: Source | Result, data: Any = None, **options: Unpack[Keywords]) ->
 def compare(spec: Source | Result, data: Any = None, **options: Unpack[Keywords]) -> Result:
     fitted = compare_models(open_study(*_source(spec, data, options), COMPARE))
     return _result(fitted.result, fitted)
+
+
+def improve(
+    spec: Source,
+    data: Any = None,
+    *,
+    path: str | Path | None = None,
+    terms: int | None = None,
+    network: bool = True,
+    **options: Unpack[Keywords],
+) -> Result:
+    """Writes the spec with the new model to `path`. `record["written"]` holds that model."""
+    from nnlogit_cli.study.improving import improve_model
+
+    source, chosen = _source(spec, data, options)
+    source, target = open_source(source), expanded(path) if path else None
+    if target:
+        check_target(target, input_files(source, chosen.data))
+    found = improve_model(source, chosen, terms, network)
+    if target:
+        write_atomically(target, found.spec_text(target).encode())
+    return _result(found.result, found.fitted)
 
 
 def transfer(spec: Source, data: Any = None, **options: Unpack[Keywords]) -> Result:

@@ -29,6 +29,7 @@ class Coefficient:
     low: float | None = None  # the 95% interval
     high: float | None = None
     interval: str | None = None  # its method
+    found_in_folds: Omitted[float] = None  # the share whose own search found such a term
 
 
 def coefficients(fit: Fit, weighted: bool) -> list[Coefficient]:

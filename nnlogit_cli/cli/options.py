@@ -95,7 +95,7 @@ def by(purpose: str, required: bool = False) -> Decorator:
     return click.option("--by", metavar="COLUMN", required=required, help=purpose)
 
 
-def output(default: str = "table") -> Decorator:
+def printing(default: str = "table") -> Decorator:
     styles = click.Choice(["table", "json", "csv", "markdown", "latex"], case_sensitive=False)
     return together(
         click.option(
@@ -107,6 +107,12 @@ def output(default: str = "table") -> Decorator:
             help="How to print the result.",
         ),
         click.option("--table", metavar="NAME", help="Print only this table."),
+    )
+
+
+def output(default: str = "table") -> Decorator:
+    return together(
+        printing(default),
         click.option(
             "--output",
             "-o",

@@ -51,6 +51,10 @@ def coefficients(model: ModelResult, listed: list[Coefficient], notes: list[str]
         if resampled
         else column("classical error", lambda c: c.se_classic, figure, 3),
     ]
+    if any(c.found_in_folds is not None for c in listed):  # the search flatters errors and p
+        columns[3:] = [columns[3], *columns[5 : 6 + bool(resampled)]]
+        columns.append(column("folds", lambda c: c.found_in_folds, percent, 0))
+        notes = [*notes, "Folds: those whose own search found such a term."]
     first = [f"Errors are {_ERRORS[model.errors]}."] if model.errors else []
     first += [f"Intervals: {listing(resampled)}."] if resampled else []
     if any(c.at_bound for c in listed):

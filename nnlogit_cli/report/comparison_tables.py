@@ -36,8 +36,12 @@ def tables(result: FitResult) -> Iterator[Table]:
     yield _likelihood_ratios(result.likelihood_ratios or [])
     yield coefficient_tables.bootstrap_intervals(models)
     yield from ratio_tables.tables(models)
-    if result.bends:
-        yield _bends(result)
+    if result.improvement:
+        from nnlogit_cli.report.improvement_tables import advice
+
+        yield advice(result, result.improvement)
+    if result.bends and not (result.improvement and result.improvement.steps):
+        yield bends(result)
     if result.verdict:
         yield Table("verdict", "Verdict", notes=[result.verdict.reason])
 
@@ -124,7 +128,7 @@ def _likelihood_ratios(tests: list[LikelihoodRatio]) -> Table:
     )
 
 
-def _bends(result: FitResult) -> Table:
+def bends(result: FitResult) -> Table:
     columns: list[Column[Bend]] = [
         column("variable", lambda row: row.name),
         column("bend", lambda row: row.bend, fixed, 2),

@@ -18,6 +18,7 @@ FORMATS = ("table", "json", "csv", "markdown", "latex")
 _COMMANDS = {
     "fit": ("fit_tables", "coefficients"),
     "compare": ("comparison_tables", "models"),
+    "improve": ("improvement_tables", "steps"),
     "transfer": ("transfer_tables", "transfers"),
     "elasticities": ("elasticity_tables", "elasticities"),
     "scenario": ("scenario_tables", "scenarios"),
@@ -37,6 +38,10 @@ def tables(result: CommandResult, only: str | None = None) -> list[Table]:
         from nnlogit_cli.report.coefficient_tables import conditional_means
 
         made += conditional_means(result.models)
+    if only == "bends" and isinstance(result, FitResult) and result.bends:  # the steps replace it
+        from nnlogit_cli.report.comparison_tables import bends
+
+        return [bends(result)]
     if only:
         refuse(
             list(unknown("--table", [only], "table", dict.fromkeys(table.name for table in made)))

@@ -15,6 +15,7 @@ from nnlogit_cli.analysis.verdict import Contender, Prediction, Yardstick, by_ai
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import InputError
+from nnlogit_cli.study.advice import with_advice
 from nnlogit_cli.study.doubts import giveaway_doubt, runs_doubt
 from nnlogit_cli.study.fitting import Fitted, fit_models
 from nnlogit_cli.study.study import Study
@@ -23,7 +24,11 @@ from nnlogit_cli.study.study import Study
 def compare_models(study: Study) -> Fitted:
     if study.options.by:
         raise InputError("compare takes no segments. Use fit or transfer with them.")
-    fitted = fit_models(study, "compare")
+    return with_advice(compare_fits(fit_models(study, "compare")))
+
+
+def compare_fits(fitted: Fitted) -> Fitted:
+    study = fitted.study
     models, data = fitted.result.models, study.survey.data.sample(study.training)
     leaks, runs = giveaways(study.as_read), answer_runs(study.as_read)
     doubts = [giveaway_doubt(fitted, leaks)] if leaks else []

@@ -8,12 +8,14 @@ import numpy as np
 from nnlogit_cli.analysis import curves
 from nnlogit_cli.analysis.curve_results import Calibration, Curve, Surface
 from nnlogit_cli.analysis.curves import Axis, Fits
+from nnlogit_cli.analysis.utility_curves import UtilityCurve
 from nnlogit_cli.arrays import Bools, Ints, stream
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.reading.table import header_key
 from nnlogit_cli.spec.consistency import unknown
+from nnlogit_cli.study.advice import compared_utilities
 from nnlogit_cli.study.fit_result import CurvePoint
 from nnlogit_cli.study.fitting import Fitted
 from nnlogit_cli.study.study import Study
@@ -55,6 +57,7 @@ class FigureData:
     surface: Surface | None
     calibration: Calibrations
     linear_weights: dict[str, dict[str, float]]  # of each utility that is one weighted sum
+    utilities: dict[str, list[UtilityCurve]]  # by alternative, where a model was improved
 
 
 def _some(study: Study, rows: Bools) -> Ints:
@@ -181,6 +184,7 @@ def figure_numbers(fitted: Fitted, view: View) -> FigureData | None:
         surface=_surface(fits, view, axes, fitted.study.requests[0].base),
         calibration=_calibration(fitted, fits, j),
         linear_weights={n: found for n, fit in fits.items() if (found := _linear_weights(fit))},
+        utilities=compared_utilities(fitted),
     )
 
 

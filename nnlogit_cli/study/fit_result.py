@@ -4,6 +4,7 @@ from nnlogit_cli.analysis.bends import Bend
 from nnlogit_cli.analysis.comparison import LikelihoodRatio
 from nnlogit_cli.analysis.giveaways import Giveaway
 from nnlogit_cli.analysis.model_result import ModelResult
+from nnlogit_cli.analysis.step_results import Improvement
 from nnlogit_cli.analysis.verdict import Verdict
 from nnlogit_cli.records import Inlined, Omitted, record
 from nnlogit_cli.study.header import Header
@@ -29,6 +30,7 @@ class FitResult:
     likelihood_ratios: Omitted[list[LikelihoodRatio]] = None
     bends: Omitted[list[Bend]] = None
     giveaways: Omitted[list[Giveaway]] = None
+    improvement: Inlined[Improvement | None] = None
     verdict: Omitted[Verdict] = None
     curves: Omitted[list[CurvePoint]] = None
 

@@ -1,6 +1,6 @@
 """`fit`: estimates, their statistics, and prediction on held-out cases."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 import numpy as np
@@ -34,6 +34,11 @@ class Fitted:
     held_out: dict[str, list[tuple[Bools, Fit]]]  # the rows held out, and a fit that saw none
     losses: dict[str, Floats]  # of each held-out case
     person_losses: dict[str, Floats]  # the same, where a respondent's choices are scored together
+    suggested: dict[str, Fit] = field(default_factory=dict)  # an improvement that nobody asked for
+
+    def fold_fits(self, name: str) -> list[Fit]:
+        """None with a test split."""
+        return [] if self.study.split.is_test else [fit for _, fit in self.held_out.get(name, ())]
 
     def saved(self) -> Saved:
         if self.study.options.by:
@@ -65,6 +70,8 @@ def fit_models(study: Study, command: str = "fit") -> Fitted:
             problems.append(_untested(key, tests[key]))
         elif usable:
             models[key], own, together = _with_held_out(models[key], usable, study)
+            if requests[name].start and not study.split.is_test:
+                models[key] = with_fold_shares(models[key], fits[key], [fit for _, fit in usable])
             if segment in (None, POOL):
                 held_out[name], losses[name], person_losses[name] = usable, own, together
     result = FitResult(header=header_of(study, command, problems), models=list(models.values()))
@@ -124,6 +131,15 @@ def _with_bootstrap(
             ratios=ratios.with_bootstrap(model.ratios, refits, survey),
         )
     return found
+
+
+def with_fold_shares(model: ModelResult, fit: Fit, folds: list[Fit]) -> ModelResult:
+    """For an improved model: how many of the folds' own searches found each term."""
+    from nnlogit_cli.analysis.steps import shares_of_folds
+
+    shares = shares_of_folds(fit, folds)
+    listed = [replace(c, found_in_folds=shares.get(c.name)) for c in model.coefficients]
+    return replace(model, coefficients=listed)
 
 
 def _untested(key: Key, tests: list[Test]) -> str:

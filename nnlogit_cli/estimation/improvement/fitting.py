@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnlogit_cli.arrays import stream
+from nnlogit_cli.arrays import Floats, stream
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.classical import fit_at, fit_classical
-from nnlogit_cli.estimation.improvement.posing import posed, starting_trial, with_base
+from nnlogit_cli.estimation.improvement.posing import free_terms, posed, starting_trial, with_base
 from nnlogit_cli.estimation.improvement.prices import Prices
 from nnlogit_cli.estimation.improvement.problem import Problem, Trial
 from nnlogit_cli.estimation.improvement.search import Search
@@ -21,11 +21,16 @@ from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.utilities.factors import Term
 from nnlogit_cli.models.utilities.improved import Improved
 from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.text import listing
 
 _CELLS, _FEWEST_CASES = 400_000, 4_000  # the search reads a sample of larger data
 _PRUNED_SHARE, _PRUNED = 0.3, 4  # a right model is pruned only if that sheds so many coefficients
 _FOUND = "The search chose these terms on the same data, so their t-ratios are flattered."
 _LEFT_ALONE = "The search found nothing to add to the starting model."
+_LEAST_SLOPES = (
+    "Where the data would leave an effect flat or of the wrong sign, a small slope is assumed, so "
+    "ratios there are finite but not measured"
+)
 
 
 def plan(request: Request, cases: int) -> Plan[Fit]:
@@ -60,7 +65,10 @@ def fit_improved(data: ChoiceData, request: Request) -> Fit:
             f"the attributes with `signs` need {size}."
         )
     trial = with_base(problem, trial, request.base)
-    return replace(_exact_fit(problem, trial, start, request), method=_FOUND)
+    fit = _exact_fit(problem, trial, start, request)
+    least = [name for name in fit.model.fixed if name not in start.model.fixed]
+    warnings = [f"{_LEAST_SLOPES}: {listing(least)}."] if least else []
+    return replace(fit, method=_FOUND, warnings=(*fit.warnings, *warnings))
 
 
 def _in_order(data: ChoiceData) -> ChoiceData:
@@ -83,18 +91,19 @@ def _sample(data: ChoiceData, seed: int) -> ChoiceData:
 
 def _is_left_alone(problem: Problem, start: Fit, first: Trial, last: Trial) -> bool:
     """The start obeys the rules, and the search has only tidied it a little."""
-    utility = start.model.utility
-    assert isinstance(utility, Improved)
-    free = start.model.free()[: utility.size]
-    terms = [term for term, is_free in zip(utility.terms, free, strict=True) if is_free]
     return (
         last.kernel == first.kernel
         and not Prices(last.terms, problem.start_counts, {}, ()).found
         and len(first.terms) - len(last.terms) < max(_PRUNED_SHARE * len(first.terms), _PRUNED)
         and start.model.free().sum() <= problem.most
-        and all(variable in problem.entries for term in terms for variable in term.variables)
-        and not any(problem.signs.broken(terms, start.theta[: utility.size][free]))
+        and problem.start == free_terms(start)
+        and _obeys_signs(problem, start)
     )
+
+
+def _obeys_signs(problem: Problem, fit: Fit) -> bool:
+    beta = fit.theta[fit.model.free()]
+    return not any(problem.signs.broken(free_terms(fit), beta))
 
 
 def _exact_fit(problem: Problem, trial: Trial, start: Fit, request: Request) -> Fit:
@@ -102,17 +111,14 @@ def _exact_fit(problem: Problem, trial: Trial, start: Fit, request: Request) -> 
     for forms in (("linear", "log", "sqrt"), ("linear",)):
         model, theta = _named_model(problem, trial, start, forms)
         fit = fit_at(model, *newton(Likelihood(model, problem.data), theta), request)
-        assert isinstance(model.utility, Improved)
-        free = model.free()[model.utility_part]
-        terms = [term for term, is_free in zip(model.utility.terms, free, strict=True) if is_free]
-        if not any(problem.signs.broken(terms, fit.theta[model.utility_part][free])):
+        if _obeys_signs(problem, fit):
             break
     return fit
 
 
 def _named_model(
     problem: Problem, trial: Trial, start: Fit, sloping: tuple[str, ...]
-) -> tuple[Model, np.ndarray]:
+) -> tuple[Model, Floats]:
     """The least slopes go into the lines, and are dropped beside terms of the `sloping` forms."""
     data, utility, places = problem.data, start.model.utility, problem.signs.places
     assert isinstance(utility, Improved)

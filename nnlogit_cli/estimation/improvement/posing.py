@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from nnlogit_cli.estimation.improvement.catalogue import Catalogue, entry_of, ro
 from nnlogit_cli.estimation.improvement.moves import rebased
 from nnlogit_cli.estimation.improvement.problem import Problem, Trial
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.models.utilities.factors import Factor, Term, Variable
+from nnlogit_cli.models.utilities.factors import Factor, Term, Terms, Variable
 from nnlogit_cli.models.utilities.improved import Improved
 from nnlogit_cli.models.utilities.parts import rows_in_use
 from nnlogit_cli.spec.improved_settings import ImprovedSettings
@@ -27,9 +28,22 @@ def estimates(fit: Fit) -> dict[Term, float]:
     return dict(zip(utility.terms, fit.theta.tolist(), strict=False))
 
 
+def fixed_terms(fit: Fit) -> dict[Term, float]:
+    pairs = zip(estimates(fit).items(), fit.model.free(), strict=False)
+    return dict(pair for pair, is_free in pairs if not is_free)
+
+
+def free_terms(fit: Fit) -> Terms:
+    return tuple(compress(estimates(fit), fit.model.free()))
+
+
+def fixed_lambdas(fit: Fit) -> dict[str, float]:
+    lambdas = {row.name for row in fit.model.kernel.parameters}
+    return {name: value for name, value in fit.model.fixed.items() if name in lambdas}
+
+
 def posed(data: ChoiceData, request: Request, start: Fit) -> Problem:
-    model, values = start.model, estimates(start)
-    fixed = {t: values[t] for t, free in zip(values, model.free(), strict=False) if not free}
+    model, values, fixed = start.model, estimates(start), fixed_terms(start)
     constants = sum(not term.product for term in values)
     by_alternative = constants + 1 >= len(data.alternatives) <= _FEW_ALTERNATIVES
     entries = _catalogue(data, request, by_alternative)
@@ -39,14 +53,13 @@ def posed(data: ChoiceData, request: Request, start: Fit) -> Problem:
     for variable in {v for term in fixed for v in term.variables} & entries.keys():
         entries[variable] = replace(entries[variable], factors=(), partners=())
     terms = tuple(t for t in values if t not in fixed and entries.keys() >= set(t.variables))
-    lambdas = {row.name for row in model.kernel.parameters}
     return Problem(
         data,
         entries,
         terms,
         fixed,
         dict(_floors(entries, values)),
-        {name: value for name, value in model.fixed.items() if name in lambdas},
+        fixed_lambdas(start),
         by_alternative,
         request.settings_as(ImprovedSettings).terms or max(_MOST_TERMS, model.size),
     )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -38,13 +38,14 @@ class Trial:
 @dataclass(frozen=True)
 class Problem:
     data: ChoiceData
-    entries: Catalogue
-    start: Terms  # those that are estimated
-    fixed: Mapping[Term, float]  # by the spec
-    floors: Mapping[Term, float]  # the signed attributes' least slopes, which their terms add to
-    fixed_lambdas: Mapping[str, float]
-    by_alternative: bool  # single alternatives may have terms of their own
-    most: int  # coefficients
+    entries: Catalogue = field(default_factory=dict)
+    start: Terms = ()  # those that are estimated
+    fixed: Mapping[Term, float] = field(default_factory=dict)  # by the spec
+    # The signed attributes' least slopes, which their terms add to.
+    floors: Mapping[Term, float] = field(default_factory=dict)
+    fixed_lambdas: Mapping[str, float] = field(default_factory=dict)
+    by_alternative: bool = True  # single alternatives may have terms of their own
+    most: int = 0  # coefficients
 
     @cached_property
     def offsets(self) -> dict[Term, float]:
@@ -84,7 +85,7 @@ class Problem:
         varied = [e for e in self.entries.values() if e.deviation]
         is_far = any(max(e.low, -e.high) > _FAR * e.deviation for e in varied)
         is_extreme = any(not 1e-4 < e.high - e.low < 1e4 for e in varied)
-        return np.float64 if is_far or is_extreme else np.float32
+        return np.float64 if is_far or is_extreme or not varied else np.float32
 
     @cached_property
     def weights_effect(self) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from nnlogit_cli.report.figures import behaviour, checks, networks, part_worths
+from nnlogit_cli.report.figures import behaviour, checks, networks, part_worths, utilities
 from nnlogit_cli.report.figures.canvas import Chart, with_file_names
 from nnlogit_cli.study.figure_data import FigureData
 from nnlogit_cli.study.fit_result import FitResult
@@ -13,5 +13,5 @@ def charts(result: FitResult, numbers: FigureData | None) -> list[Chart]:
 
 
 def _charts(result: FitResult, numbers: FigureData) -> Iterator[Chart]:
-    for module in (behaviour, part_worths, networks, checks):
+    for module in (utilities, behaviour, part_worths, networks, checks):
         yield from module.charts(result, numbers)

@@ -1,0 +1,95 @@
+"""A sentence for each kind of term that the search can add."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.models.utilities.factors import Factor, Term, Variable, number
+from nnlogit_cli.text import listing
+
+# Where a factor changes an attribute's slope, and whether it rises there.
+_STRETCHES = {
+    "linear": ("", 1),
+    "log": (" as it grows", -1),
+    "sqrt": (" as it grows", -1),
+    "square": (" as it grows", 1),
+    "above": (" above {at}", 1),
+    "below": (" above {at}", -1),
+    "under": (" below {at}", -1),
+    "between": (" between {at} and {reach}", 1),
+}
+# The cases in which a factor is large.
+_CONDITIONS = {
+    "above": "as {name} grows past {at}",
+    "below": "as {name} grows up to {at}",
+    "under": "as {name} falls below {at}",
+    "between": "as {name} grows from {at} to {reach}",
+    "hump": "where {name} is near {at}",
+    "over": "where {name} is above {at}",
+    "equals": "where {name} is {at}",
+}
+
+
+class Words:
+    """`directions` are the ways in which attributes move their own alternatives."""
+
+    def __init__(self, data: ChoiceData, directions: Mapping[Variable, float]) -> None:
+        self.data, self.directions = data, directions
+
+    def name(self, variable: Variable) -> str:
+        return variable.feature(self.data).name
+
+    def alternatives(self, terms: Sequence[Term]) -> str:
+        own = sorted(j for term in terms for j in term.alternatives)
+        return listing([self.data.alternatives[j] for j in own])
+
+    def sentence(self, values: Mapping[Term, float], is_ordered: bool) -> str:
+        """Of the terms of one product."""
+        terms, product = list(values), next(iter(values)).product
+        way = float(np.sign([*values.values()]).mean())
+        first, *others = sorted(product, key=lambda factor: factor.is_step)
+        direction = self.directions.get(first.variable, 0)
+        who = "the higher levels" if is_ordered else self.alternatives(terms)
+        if abs(way) < 1:
+            said = " and ".join(self.name(factor.variable) for factor in product)
+            return f"the effect of {said} differs between {who}"
+        if direction and first.form in _STRETCHES and (others or first.form != "linear"):
+            everyone = Term(product, tuple(j for term in terms for j in term.alternatives))
+            where = (
+                "" if everyone.name(self.data) == everyone.formula(self.data) else f", for {who}"
+            )
+            return self._slope(first, others, way * direction) + where
+        conditions = " and ".join(map(self._condition, product))
+        is_one = not is_ordered and sum(len(term.alternatives) for term in terms) == 1
+        return f"{conditions}, {who} {'gain' if way > 0 else 'lose'}{'s' * is_one}"
+
+    def own_slopes(self, terms: Sequence[Term]) -> str:
+        *parted, _ = sorted(terms, key=lambda term: len(term.alternatives))
+        own = "a slope of its own" if len(parted) == 1 else "slopes of its own"
+        return f"{self.name(terms[0].variables[0])} has {own} for {self.alternatives(parted)}"
+
+    def _slope(self, factor: Factor, others: list[Factor], way: float) -> str:
+        stretch, rise = _STRETCHES[factor.form]
+        name = self.name(factor.variable)
+        if not others:
+            return f"{name} matters {_more(way * rise)}{self._filled(stretch, factor)}"
+        stretch = {"log": "", "sqrt": "", "square": "", "below": " below {at}"}.get(
+            factor.form, stretch
+        )
+        more = _more(-way if factor.form == "under" else way)
+        return f"{name}{self._filled(stretch, factor)} matters {more} {self._condition(others[0])}"
+
+    def _condition(self, factor: Factor) -> str:
+        feature, values = factor.variable.feature(self.data), factor.variable.values(self.data)
+        if factor.form == "linear" and np.isin(values, (0, 1)).all():
+            return f"where {feature.variable} is {feature.level or 1}"
+        return self._filled(_CONDITIONS.get(factor.form, "as {name} grows"), factor)
+
+    def _filled(self, template: str, factor: Factor) -> str:
+        name = self.name(factor.variable)
+        return template.format(name=name, at=number(factor.at), reach=number(factor.reach))
+
+
+def _more(way: float) -> str:
+    return "more" if way > 0 else "less"

@@ -1,0 +1,215 @@
+"""The way from a starting model to its improvement, as steps that a reader can follow.
+
+The search itself wanders: it adds terms that it later exchanges or drops. These steps lead straight
+to its end, the greatest gain first.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nnlogit_cli.analysis.step_results import Step
+from nnlogit_cli.analysis.step_words import Words
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.estimation.improvement.expansion import Expansion
+from nnlogit_cli.estimation.improvement.posing import (
+    estimates,
+    fixed_lambdas,
+    fixed_terms,
+    free_terms,
+)
+from nnlogit_cli.estimation.improvement.problem import Problem, Trial
+from nnlogit_cli.estimation.likelihood import Likelihood
+from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.models.utilities.factors import Factor, Product, Term, Terms, Variable
+from nnlogit_cli.text import listing, plural
+
+_MOST_STEPS = 20  # each takes a fit; the terms that are left make one more
+
+
+@dataclass(frozen=True)
+class _Change:
+    sentence: str
+    terms: Terms  # the model once it is made
+    product: Product | None = None
+
+
+def steps(
+    start: Fit, end: Fit, data: ChoiceData, signs: Mapping[str, int], folds: Sequence[Fit]
+) -> list[Step]:
+    """Both utilities are made of plain terms."""
+    path, found = _Path(start, end, data, signs), list[Step]()
+    trial, before = path.first, _log_likelihood(start, data)
+    changes, has_nest = list(path.changes()), end.model.kernel != start.model.kernel
+    for change in changes:
+        is_last = change is changes[-1]
+        trial = path.fitted(trial, change.terms, is_last)
+        value = _log_likelihood(end, data) if is_last and not has_nest else trial.value
+        own = [term for term in change.terms if term.product == change.product]
+        step = Step(
+            step=len(found) + 1,
+            sentence=change.sentence,
+            term=own[0].formula(data) if own else None,
+            gain=value - before,
+            parameters=len(change.terms) + int(start.model.free()[start.model.kernel_part].sum()),
+            found_in_folds=found_in_folds(own, folds) if own else None,
+        )
+        found, before = [*found, step], value
+    if has_nest:
+        nest = listing(data.alternatives[j] for j in nested_alternatives(end))
+        step = Step(
+            step=len(found) + 1,
+            sentence=f"{nest} are closer substitutes than the rest: a nest",
+            term=None,
+            gain=_log_likelihood(end, data) - before,
+            parameters=int(end.model.free().sum()),
+            found_in_folds=_share([fit.model.kernel == end.model.kernel for fit in folds]),
+        )
+        found.append(step)
+    return found
+
+
+def nested_alternatives(fit: Fit) -> tuple[int, ...]:
+    """Of the one nest that the search adds."""
+    [members] = fit.model.kernel.state()["nests"].values()
+    return tuple(members)
+
+
+def shares_of_folds(fit: Fit, folds: Sequence[Fit]) -> dict[str, float | None]:
+    """For each term that is estimated, but the constants."""
+    names, free = dict(zip(estimates(fit), fit.model.positions, strict=False)), free_terms(fit)
+    return {names[term]: found_in_folds([term], folds) for term in free if term.product}
+
+
+def found_in_folds(terms: Sequence[Term], folds: Sequence[Fit]) -> float | None:
+    """The share of these fits that have a term like one of these."""
+    return _share([any(_is_like(a, b) for a in terms for b in free_terms(f)) for f in folds])
+
+
+def _share(flags: list[bool]) -> float | None:
+    return float(np.mean(flags)) if flags else None
+
+
+def _is_like(term: Term, other: Term) -> bool:
+    """An attribute's line must be for the same alternatives. Any other term needs the same
+    variables and one of its alternatives, and a curve may have another form or other knots."""
+    if term.variables != other.variables or _is_line(term.product) != _is_line(other.product):
+        return False
+    if _is_line(term.product) and term.variables[0].is_attribute:
+        return term.alternatives == other.alternatives
+    return not set(term.alternatives).isdisjoint(other.alternatives)
+
+
+def _is_line(product: Product) -> bool:
+    return [factor.form for factor in product] == ["linear"]
+
+
+def _log_likelihood(fit: Fit, data: ChoiceData) -> float:
+    return float(Likelihood(fit.model, data).values(fit.theta[None]).sum())
+
+
+def _of(terms: Terms, product: Product) -> Terms:
+    return tuple(term for term in terms if term.product == product)
+
+
+class _Path:
+    def __init__(self, start: Fit, end: Fit, data: ChoiceData, signs: Mapping[str, int]) -> None:
+        self.start, self.end = free_terms(start), free_terms(end)
+        self.old, self.new = estimates(start), estimates(end)
+        self.problem = Problem(data, fixed=fixed_terms(start), fixed_lambdas=fixed_lambdas(start))
+        self.last = replace(self.problem, fixed=fixed_terms(end))  # with the least slopes
+        self.is_ordered = start.model.kernel.is_ordered
+        beta = np.array([self.old[term] for term in self.start])
+        self.first = Trial(
+            self.start, beta, start.model.kernel, start.theta[start.model.kernel_part]
+        )
+        variables = [Variable("attribute", a) for a in range(len(data.attributes))]
+        self.signs = {v: signs.get(v.feature(data).name, 0) for v in variables}
+        slopes = {v: sum(b for t, b in self.old.items() if t.variables == (v,)) for v in variables}
+        self.words = Words(data, {v: self.signs[v] or np.sign(slopes[v]) for v in variables})
+
+    def fitted(self, trial: Trial, terms: Terms, is_last: bool) -> Trial:
+        """From the values of the terms that stay or, for the last model, from its own."""
+        known = {
+            t.product: b
+            for t, b in zip(trial.terms, trial.beta, strict=True)
+            if _is_line(t.product)
+        }
+        values = self.new if is_last else dict(zip(trial.terms, trial.beta, strict=True))
+        beta = np.array([values.get(term, known.get(term.product, 0.0)) for term in terms])
+        return (self.last if is_last else self.problem).fitted(
+            replace(trial, terms=terms, beta=beta)
+        )
+
+    def changes(self) -> Iterator[_Change]:
+        terms, waiting = self.start, self._additions()
+        for change in self._mends():
+            terms = change.terms
+            yield change
+        expansion = Expansion(self.problem, self.first, self.end) if waiting else None
+        for _ in range(min(len(waiting), _MOST_STEPS)):
+            options = {product: self._with(terms, product) for product in waiting}
+            product = max(
+                options, key=lambda p: expansion.solve(options[p]).value if expansion else 0
+            )
+            waiting.remove(product)
+            terms = options[product]
+            yield _Change(self._sentence(product), terms, product)
+        if waiting:
+            size = sum(len(_of(self.end, product)) for product in waiting)
+            for product in waiting:
+                terms = self._with(terms, product)
+            yield _Change(f"{plural(size, 'smaller term')}, among the coefficients", terms)
+        if set(terms) != set(self.end):
+            yield _Change(self._tidying(terms), self.end)
+
+    def _additions(self) -> list[Product]:
+        products = dict.fromkeys(term.product for term in self.end)
+        return [p for p in products if len(_of(self.end, p)) > len(_of(self.start, p))]
+
+    def _with(self, terms: Terms, product: Product) -> Terms:
+        """With this product's terms. A curve takes the place of a line that the end lacks."""
+        own, line = _of(self.end, product), (Factor(product[0].variable),)
+        kept = {j for term in _of(self.end, line) for j in term.alternatives}
+        gone = {j for term in own for j in term.alternatives if len(product) == 1} - kept
+        rest = [
+            Term(line, tuple(j for j in t.alternatives if j not in gone))
+            if t.product == line
+            else t
+            for t in terms
+            if t.product != product
+        ]
+        return (*(term for term in rest if term.alternatives), *own)
+
+    def _mends(self) -> Iterator[_Change]:
+        terms = self.start
+        for variable, sign in self.signs.items():
+            line = (Factor(variable),)
+            if wrong := [term for term in _of(terms, line) if self.old[term] * sign < 0]:
+                said = f"{self.words.name(variable)} had the wrong sign"
+                said += f" for {self.words.alternatives(wrong)}"
+                covered = {j for term in _of(self.end, line) for j in term.alternatives}
+                if all(covered.issuperset(term.alternatives) for term in _of(terms, line)):
+                    terms = self._with(terms, line)
+                else:
+                    terms = tuple(term for term in terms if term not in wrong)
+                yield _Change(f"{said}, and is kept to the right one", terms)
+
+    def _sentence(self, product: Product) -> str:
+        own = _of(self.end, product)
+        if _is_line(product) and len(own) > 1 and product[0].variable.is_attribute:
+            return self.words.own_slopes(own)
+        if _is_line(product) and product[0].variable.is_attribute:
+            return f"{self.words.name(product[0].variable)} matters too"
+        return self.words.sentence({term: self.new[term] for term in own}, self.is_ordered)
+
+    def _tidying(self, terms: Terms) -> str:
+        changed = dict.fromkeys(t.product for t in terms if t not in self.end and t.product)
+        present = {variable for term in self.end for variable in term.variables}
+        names = {True: list[str](), False: list[str]()}
+        for product in changed:
+            names[product[0].variable in present].append(self.words.name(product[0].variable))
+        said = [f"fewer coefficients serve for {listing(names[True])}"] if names[True] else []
+        said += [f"leave out {listing(names[False])}"] if names[False] else []
+        return "; ".join(said) or "the same terms, for other alternatives"

@@ -1,0 +1,149 @@
+"""An improved fit as an ordinary entry of a spec's `models`, which gives the same fit."""
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from nnlogit_cli.analysis.steps import nested_alternatives
+from nnlogit_cli.data.survey import Survey
+from nnlogit_cli.drafting.quoting import literal
+from nnlogit_cli.errors import InputError
+from nnlogit_cli.estimation.improvement.posing import estimates, fixed_lambdas, fixed_terms
+from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.expressions.formulas import Formula
+from nnlogit_cli.expressions.syntax import quoted
+from nnlogit_cli.expressions.trees import function_of, substituted, text_of
+from nnlogit_cli.models.utilities.factors import Factor, Term, Variable, number
+from nnlogit_cli.spec.selection import Request
+
+_KERNEL_KEYS = {"nests", "cross_nested", "normalisation", "shared_lambda", "ordered", "kernel"}
+_LONGEST_NAME = 44
+_NAMES = {
+    "linear": "{name}",
+    "log": "log_{name}",
+    "sqrt": "sqrt_{name}",
+    "square": "{name}_squared",
+    "above": "{name}_above_{at}",
+    "below": "{name}_up_to_{at}",
+    "under": "{name}_below_{at}",
+    "between": "{name}_{at}_to_{reach}",
+    "hump": "{name}_near_{at}",
+    "over": "{name}_over_{at}",
+    "equals": "{name}_is_{at}",
+}
+
+
+def model_entry(request: Request, start: Fit, fit: Fit, survey: Survey) -> dict[str, Any]:
+    """A utility's text has a line for each term."""
+    assert request.start
+    stated = request.start.model_dump(mode="json", exclude_unset=True)
+    if fit.model == start.model:
+        return stated
+    writer, alternatives = _Writer(survey), survey.data.alternatives
+    names = dict(writer.names(list(estimates(fit)), fit.model.kernel.is_ordered))
+    utilities: Any = {
+        name: "\n+ ".join(writer.term(t, own, j) for t, own in names.items() if j in t.alternatives)
+        or "0"
+        for j, name in enumerate(alternatives)
+    }
+    if fit.model.kernel.is_ordered:
+        utilities = utilities[alternatives[-1]]
+    entry = {"utility": "formula", "parameters": list(names.values()), "utilities": utilities}
+    entry |= {key: value for key, value in stated.items() if key in _KERNEL_KEYS}
+    if fit.model.kernel != start.model.kernel:
+        members = [alternatives[j] for j in nested_alternatives(fit)]
+        entry["nests"] = {"_".join(members): members}
+    fixed = {names[term]: value for term, value in fixed_terms(fit).items()} | fixed_lambdas(fit)
+    return entry | ({"fixed": fixed} if fixed else {})
+
+
+class _Writer:
+    def __init__(self, survey: Survey) -> None:
+        self.survey, self.data = survey, survey.data
+        self.variables = {*survey.spec.attributes, *survey.spec.characteristics}
+
+    def names(self, terms: list[Term], is_ordered: bool) -> Iterator[tuple[Term, str]]:
+        """Of the parameters. None hides a variable or a column."""
+        taken = self.variables | {
+            c for f in self.survey.formulas.all() for c in f.expression.columns
+        }
+        for term in terms:
+            words = ["b", "_x_".join(map(self._words, term.product))] if term.product else ["asc"]
+            if term.name(self.data) != term.formula(self.data) and not is_ordered:
+                words += [self.data.alternatives[j] for j in term.alternatives]
+            name = stem = re.sub(r"[\W_]+", "_", "_".join(words))[:_LONGEST_NAME].rstrip("_")
+            count = 1
+            while name in taken:
+                name = f"{stem}_{(count := count + 1)}"
+            taken.add(name)
+            yield term, name
+
+    def _words(self, factor: Factor) -> str:
+        at, reach = (number(n).replace("-", "minus").replace(".", "p") for n in factor[2:])
+        name = factor.variable.feature(self.data).name
+        return _NAMES[factor.form].format(name=name, at=at, reach=reach)
+
+    def term(self, term: Term, parameter: str, j: int) -> str:
+        return " * ".join([parameter, *(self._factor(factor, j) for factor in term.product)])
+
+    def _factor(self, factor: Factor, j: int) -> str:
+        """A log or a root gets a floor where rows that were held out need one."""
+        text, values = self._variable(factor.variable, j), factor.variable.values(self.data)
+        offered = (values[j] if factor.variable.is_attribute else values)[self.data.available[j]]
+        if factor.form in ("log", "sqrt") and (offered + factor.at <= 0).any():
+            text = f"max({text}, {number(factor.reach - factor.at)})"
+        return factor.formula(text)
+
+    def _variable(self, variable: Variable, j: int) -> str:
+        feature = variable.feature(self.data)
+        name = quoted(feature.variable)
+        if feature.stretch is not None or feature.is_product:
+            return self._on_columns(self._formula(variable, j))
+        if feature.level is None:
+            return name
+        is_level = f"({name} == {literal(feature.level)})"
+        if feature.is_effects_coded and not feature.is_base:
+            return f"({is_level} - ({name} == {literal(str(feature.base))}))"
+        return is_level
+
+    def _formula(self, variable: Variable, j: int) -> Formula:
+        feature, formulas = variable.feature(self.data), self.survey.formulas
+        return next(
+            f
+            for f in (*formulas.attributes, *formulas.characteristics)
+            if (f.variable, f.level, f.stretch)
+            == (feature.variable, feature.level, feature.stretch)
+            and f.alternative in (j, None)
+        )
+
+    def _on_columns(self, formula: Formula) -> str:
+        """A stretch, or a product with a level, has no name that a formula could use."""
+
+        def written(node: ast.expr) -> ast.expr | None:
+            if isinstance(node, ast.Call) and function_of(node) == "is_level":
+                value, level = substituted(node.args[0], written), str(text_of(node.args[1]))
+                return ast.Compare(value, [ast.Eq()], [ast.Name(literal(level))])
+            if isinstance(node, ast.Constant) and isinstance(node.value, float):
+                return ast.Name(f"({number(node.value)})" if node.value < 0 else number(node.value))
+            if isinstance(node, ast.Name):
+                self._require_visible(node.id, formula)
+                return ast.Name(quoted(node.id))
+            return None
+
+        return f"({ast.unparse(substituted(formula.expression.tree, written))})"
+
+    def _require_visible(self, column: str, reader: Formula) -> None:
+        formulas = (*self.survey.formulas.attributes, *self.survey.formulas.characteristics)
+        own = [
+            f
+            for f in formulas
+            if f.variable == column and f.alternative in (reader.alternative, None)
+        ]
+        if column in self.variables and [ast.dump(f.expression.tree) for f in own] != [
+            ast.dump(ast.Name(column, ast.Load()))
+        ]:
+            raise InputError(
+                f"{reader.where}: it reads the column {column}, which in a formula the variable "
+                f"{column} would hide. Rename that variable, and the model can be written."
+            )
