@@ -28,6 +28,7 @@ class Cases:
     lines: Ints  # 0 where the file has no row
     ids: tuple[pa.Array, Ints] | None  # the distinct ids, and each case's place among them
     header_line: int = 0
+    is_sorted: bool = False  # each case's rows stand in the order of their values
 
     def __len__(self) -> int:
         return self.lines.shape[-1]
@@ -93,9 +94,17 @@ class Cases:
         same = column.same_as(first) | (column.missing & first.missing)
         return (~same & self.present).any(axis=0)
 
+    @property
+    def filed(self) -> Any:
+        """The index that puts sorted rows back in the file's order."""
+        if not self.is_sorted:
+            return ...
+        lines = np.where(self.present, self.lines, self.lines.max() + 1)
+        return lines.argsort(axis=0), np.arange(len(self))
+
     def digest(self, name: str) -> bytes:
         """Of a column's cells: the same however the file spelt or stored them."""
-        column = self.columns[name][self.present]
+        column = self.columns[name][self.filed][self.present]
         is_number = ~np.isnan(column.numbers)
         digest = hashlib.sha256(is_number.tobytes())
         digest.update((column.numbers[is_number] + 0.0).astype("<f8").tobytes())

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats, Ints, dense_ranks
+from nnlogit_cli.data.grouping import ALL, Grouping
 from nnlogit_cli.expressions.programs import Written
+from nnlogit_cli.spec.places import is_place
 
 WORST = -1  # among `ranks`
 
@@ -48,7 +50,7 @@ class Stage:
 
 @dataclass(frozen=True)
 class ChoiceData:
-    alternatives: tuple[str, ...]
+    alternatives: tuple[str, ...]  # some may be places: see `spec.places`
     attributes: tuple[Feature, ...]
     characteristics: tuple[Feature, ...]
     defined: Bools  # (A, J): the spec gives this attribute for this alternative
@@ -63,9 +65,34 @@ class ChoiceData:
     respondent: Ints | None  # (N,): likewise
     written: dict[str, Written] = field(default_factory=dict)  # the utilities of formula models
     ranks: Ints | None = None  # (J, N): 1 at the choice, then 2, 3... or WORST; 0 if unranked
+    labels: Grouping | None = None  # the alternative in each cell, where some stand in places
+    groups: Grouping | None = None  # by data.group
 
     def __len__(self) -> int:
         return len(self.choice)
+
+    @property
+    def is_place(self) -> Bools:
+        """(J,): the rows that no one alternative owns. A model must treat them all alike."""
+        return np.array([is_place(name) for name in self.alternatives])
+
+    @property
+    def named(self) -> Grouping:
+        """The alternative in each cell."""
+        if self.labels is not None:
+            return self.labels
+        if is_place(self.alternatives[0]):
+            return Grouping((ALL,), np.broadcast_to(0, self.available.shape), is_pooled=True)
+        return Grouping(self.alternatives)
+
+    @property
+    def reported(self) -> Grouping:
+        """What shares, elasticities and success tables are given for."""
+        return self.named if self.groups is None else self.groups
+
+    def _groupings(self, pick: Any) -> dict[str, Any]:
+        own = {"labels": self.labels, "groups": self.groups}
+        return {key: value.of_cases(pick) for key, value in own.items() if value is not None}
 
     @property
     def n(self) -> int:
@@ -83,7 +110,7 @@ class ChoiceData:
         names = ("x", "z", "available", "choice", "weight", "count", "case", "respondent")
         inputs = {model: pick(array) for model, array in self.inputs.items()}
         picked = {name: pick(getattr(self, name)) for name in (*names, "ranks")}
-        return replace(self, inputs=inputs, **picked)
+        return replace(self, inputs=inputs, **picked, **self._groupings(pick))
 
     def sample(self, rows: Bools | Ints) -> "ChoiceData":
         """Some cases as a sample of their own, its sampling weights scaled to mean 1 again."""
@@ -106,6 +133,7 @@ class ChoiceData:
             available=self.available[order],
             choice=np.append(np.argsort(order), -1)[self.choice],
             ranks=None if self.ranks is None else self.ranks[order],
+            **self._groupings(lambda index: index[order]),
         )
 
     def chosen(self) -> Bools:

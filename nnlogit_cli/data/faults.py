@@ -9,6 +9,7 @@ from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.expressions.formulas import Formula
 from nnlogit_cli.expressions.syntax import quoted
 from nnlogit_cli.reading.column import Column
+from nnlogit_cli.spec.places import is_place
 from nnlogit_cli.text import listing
 
 _LARGEST = 1e100  # squares must stay finite too
@@ -17,8 +18,10 @@ _MESSAGES = {
     "missing": "column {name} is missing in {place}. Fill it in, or leave those out with "
     "data.keep: not missing({name}).",
     "no attribute": "column {name} has no value for {owner} in any case: {place}. If {owner} has "
-    "no attributes, write it under alternatives with opt_out: true. If it lacks only this one, "
-    "give an expression for each of the other alternatives.",
+    "no attributes, list all under alternatives, and it with opt_out: true. If it lacks only this "
+    "one, give an expression for each of the other alternatives.",
+    "blank row": "column {name} is missing in {place}. Fill it in. If those rows are an opt-out, "
+    "write 0 if missing({name}) else {text}, and add the attribute opt_out: missing({name}).",
     "blank flag": "column {name} is missing in {place}. Fill it in or, if a blank means "
     "unavailable, write: not missing({name}) and {text}",
     "undecided": "column {name} is missing in {place}, so the rule cannot decide. Fill it in, or "
@@ -82,7 +85,7 @@ def _alone_lacks(
         cells = cases.lookup(reader.alternative)(column)[needed]
         return bool(np.isnan(cells.numbers).all()) and len(cells.levels()) < 2  # blank, or all -
 
-    if formula.alternative is None or formula.variable == "available":
+    if formula.alternative is None or formula.variable == "available" or is_place(formula.owner):
         return False
     needed = next(needed for reader, needed in needs if reader is formula)
     return (
@@ -98,6 +101,8 @@ def _alone_lacks(
 
 
 def _narrowed(kind: str, formula: Formula, cell: str) -> str:
+    if kind == "missing" and is_place(formula.owner):
+        return "blank row"
     if kind == "missing":
         return {"available": "blank flag", "keep": "undecided"}.get(formula.variable, kind)
     if kind == "text" and cell.lower().lstrip("+-") in ("inf", "infinity"):

@@ -1,6 +1,6 @@
 """From a file's rows to cases: the rows kept, the alternative of each, and the choice made."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,17 +8,21 @@ import pyarrow as pa
 
 from nnlogit_cli import limits
 from nnlogit_cli.arrays import Bools, Ints, dense_ranks
+from nnlogit_cli.data import case_ids
 from nnlogit_cli.data.cases import Cases
+from nnlogit_cli.data.choice_sets import Axis, arranged_rows, content_key
+from nnlogit_cli.data.codes import SEVERAL, found_in, matched
 from nnlogit_cli.data.faults import formula_faults
+from nnlogit_cli.data.grouping import Grouping
 from nnlogit_cli.errors import InputError, refuse
-from nnlogit_cli.expressions.formulas import Formula
+from nnlogit_cli.expressions.formulas import Formula, Formulas
 from nnlogit_cli.expressions.syntax import quoted
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.reading.table import Ids, Table
-from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.text import listing
 
 _PLACE = "\0rows\0"
+_SEVERAL = "If case ids start again for each person, name both columns, as in case: [person, task]."
 
 
 @dataclass(frozen=True)
@@ -29,13 +33,18 @@ class Arrangement:
     respondent: Ints | None
     respondent_ids: Ids | None
     left_out: dict[str, int]  # rows, by the rule that left them out
+    case_columns: tuple[str, ...]
+    axis: Sequence[str]  # the alternatives with a row of their own, and any places
+    labels: Grouping | None  # where alternatives stand in places
 
 
 class Layout:
     """Arranges one table. Faults in some cases go to `problems`, and the rest is still checked."""
 
-    def __init__(self, spec: Spec, table: Table, columns: list[str], with_choice: bool) -> None:
-        self.spec, self.table, self.with_choice = spec, table, with_choice
+    def __init__(self, axis: Axis, table: Table, columns: list[str], with_choice: bool) -> None:
+        self.spec, self.axis, self.table, self.with_choice = axis.spec, axis, table, with_choice
+        self.case_columns = self.spec.data.case_columns
+        self.sorted_by: list[str] = []
         self.problems: list[str] = []
         self.left_out: dict[str, int] = {}
         self.kept = np.ones(len(table.lines), dtype=bool)
@@ -43,7 +52,10 @@ class Layout:
         named = {name: table.column(name) for name in columns}
         self.rows = Cases(table.name, table.unit, named, table.lines, None)
 
-    def arrange(self, keep: Formula | None, weights: Iterable[Formula]) -> Arrangement:
+    def arrange(self, formulas: Formulas) -> Arrangement:
+        keep, variables = formulas.rules.get("keep"), formulas.attributes
+        weights = [formulas.rules[key] for key in ("weight", "count") if key in formulas.rules]
+        self.sorted_by = sorted({name for f in variables for name in f.expression.columns})
         data, table = self.spec.data, self.table
         self._leave_out("empty", table.blank_rows())
         filled = self.kept.copy()
@@ -51,9 +63,10 @@ class Layout:
             self._apply(keep, f"data.keep ({keep.expression.text})")
         for formula in weights if data.layout == "wide" else ():
             self._leave_out(f"a {formula.variable} of 0", self.rows.evaluate(formula).numbers == 0)
-        case, person = (self._ids(key) for key in ("case", "respondent"))
+        case, person = self._case_and_person()
+        axis, labels = list(self.spec.alternatives), None
         if data.layout == "long" and case:
-            rows, choice = self._long(case, filled, weights)
+            rows, choice, axis, labels = self._long(case, filled, weights)
         else:
             rows, choice = self._wide(case)
         first = rows.max(axis=0) if rows.ndim == 2 else rows
@@ -66,6 +79,7 @@ class Layout:
             lines,
             (case.texts, case.codes[first]) if case else None,
             int(table.lines[0]) - 1,
+            self.spec.is_unlabelled,
         )
         if person and (mixed := cases.varies(Column(person.codes[rows].astype(float)))).any():
             self.problems.append(
@@ -73,7 +87,17 @@ class Layout:
                 "A case belongs to one respondent: give each case its own id."
             )
         ranks = [ids.ranks[ids.codes[first]] if ids else None for ids in (case, person)]
-        return Arrangement(cases, choice, ranks[0], ranks[1], person, self.left_out)
+        return Arrangement(
+            cases,
+            choice,
+            ranks[0],
+            ranks[1],
+            person,
+            self.left_out,
+            self.case_columns,
+            axis,
+            labels,
+        )
 
     def _gather(self, rows: Ints) -> dict[str, Column]:
         """The columns by case. Each is let go as it is done, to keep the peak of memory low."""
@@ -111,9 +135,21 @@ class Layout:
             why = f"all rows were left out: {rules}" if self.left_out else "it has only a header"
             raise InputError(f"{self.table.name}: no cases, since {why}. Check the file and rules.")
 
-    def _ids(self, key: str) -> Ids | None:
-        name = getattr(self.spec.data, key)
-        if name not in self.table.cells:
+    def _case_and_person(self) -> tuple[Ids | None, Ids | None]:
+        """Task numbers that start again for each respondent name a case together with them."""
+        data = self.spec.data
+        parts = [ids for name in self.case_columns if (ids := self._ids("case", name))]
+        person = self._ids("respondent", data.respondent)
+        if not parts or len(parts) < len(self.case_columns):
+            return None, person
+        case = case_ids.together(parts)
+        if person and case_ids.starts_again(case, person, self.kept, data.layout == "long"):
+            self.case_columns = (str(data.respondent), *self.case_columns)
+            case = case_ids.together([person, case])
+        return case, person
+
+    def _ids(self, key: str, name: str | None) -> Ids | None:
+        if name is None or name not in self.table.cells:
             return None
         ids = self.table.ids(name)
         self._reject(
@@ -123,25 +159,23 @@ class Layout:
         )
         return ids
 
+    def _reject_blanks(self, name: str, blank: Bools) -> None:
+        self._reject(
+            blank,
+            f"column {name} is missing in {_PLACE}. Fill it in, or leave those out with "
+            f"data.keep: not missing({quoted(name)}).",
+        )
+
     def _alternatives(self, name: str) -> Ints:
         """The alternative that each row's code stands for."""
         column = self.table.column(name)
-        distinct, rows = column.distinct()
-        codes = map(self.spec.codes_of, self.spec.alternatives)
-        holds = np.array([np.any([distinct.holds(code) for code in own], axis=0) for own in codes])
-        matches = holds.sum(axis=0)
-        if matches.max(initial=0) > 1:
-            self._reject((matches > 1)[rows], f"two alternatives' codes match {name} in {_PLACE}.")
-        found = np.where(matches, holds.argmax(axis=0), -1)[rows]
+        found = matched(column, [*map(self.spec.codes_of, self.spec.alternatives)])
+        self._reject(found == SEVERAL, f"two alternatives' codes match {name} in {_PLACE}.")
         if (unknown := (found < 0) & self.kept).any():
-            self._reject(
-                unknown & column.missing,
-                f"column {name} is missing in {_PLACE}. Fill it in, or leave those out with "
-                f"data.keep: not missing({quoted(name)}).",
-            )
+            self._reject_blanks(name, unknown & column.missing)
             values = [value[:40] for value in column[unknown].levels()]
             advice = "Correct the codes, or use data.keep."
-            if self.spec.data.layout == "wide" and set(distinct.numbers) == {0, 1}:
+            if self.spec.data.layout == "wide" and set(column.distinct()[0].numbers) == {0, 1}:
                 advice += " If each row is one alternative of a case, set layout: long."
             self._reject(
                 unknown,
@@ -156,42 +190,73 @@ class Layout:
             choice = self._alternatives(str(self.spec.data.choice))
         self._require_rows()
         if case:
-            self._report_repeats(
-                case, case.codes, "If each row is one alternative of a case, set layout: long."
-            )
+            advice = "If each row is one alternative of a case, set layout: long."
+            self._report_repeats(case, case.codes, advice)
         rows = np.flatnonzero(self.kept)
         return rows, choice[rows]
 
-    def _long(self, case: Ids, filled: Bools, weights: Iterable[Formula]) -> tuple[Ints, Ints]:
-        alternative = self._alternatives(str(self.spec.data.alternative))
-        count = len(self.spec.alternatives)
+    def _long(
+        self, case: Ids, filled: Bools, weights: Iterable[Formula]
+    ) -> tuple[Ints, Ints, list[str], Grouping | None]:
+        name, names = self.spec.data.alternative, list(self.spec.alternatives)
+        label = self._alternatives(str(name)) if names else np.zeros(len(self.kept), dtype=int)
+        column = self.table.column(name) if name and not names else None
+        if name and column:
+            self._reject_blanks(name, column.missing)
         chosen = self._chosen_rows(case)
-        for formula in weights:
-            weighed = self.kept & (self.rows.evaluate(formula).numbers != 0)
-            self._leave_out(f"a {formula.variable} of 0", ~_cases_with(case, weighed))
+        self._leave_out_weightless(case, weights)
         self._require_rows()
-        kept = np.flatnonzero(self.kept)
-        number = dense_ranks(case.codes[kept])
-        cells = 8 * count * (number.max() + 1) * (2 * len(self.rows.columns) + 2)
-        limits.require_memory(cells, self.table.name, "Use fewer cases or alternatives.")
-        rows = np.full((count, number.max() + 1), -1)
-        rows[alternative[kept], number] = kept
+        if column:
+            names, label = found_in(column, self.kept, self.axis.known, self.table.name)
         repeated = np.zeros_like(self.kept)
-        if np.count_nonzero(rows >= 0) < len(kept):
-            advice = "If case ids start again for each person, make a column of unique ids."
-            repeated = self._report_repeats(case, case.codes * count + alternative, advice)
+        if names:
+            repeated = self._report_repeats(
+                case, case.codes * np.int64(len(names)) + label, _SEVERAL
+            )
+        axis, rows = self._rows(case, names, label, [label] if names else self._contents(chosen))
+        labels = None
+        if names and axis != names:
+            labels = Grouping(tuple(names), np.where(rows < 0, 0, label[rows]).astype(np.int32))
         choice = np.full(rows.shape[1], -1)
         if self.with_choice:
-            picked = chosen[kept]
-            choice[number[picked]] = alternative[kept][picked]
-            choices = np.bincount(number[picked], minlength=len(choice))
+            picked = chosen[rows] & (rows >= 0)
+            choices = picked.sum(axis=0)
+            choice = np.where(choices, picked.argmax(axis=0), -1)
             # A case with a rejected row has been reported already.
             rejected = repeated | (filled & chosen & ~self.kept)
             sound = ~_cases_with(case, rejected)[rows.max(axis=0)]
             if (filled & chosen & (case.codes < 0)).any():
                 sound &= choices > 0  # its chosen row may be one of those with no id
             self._report_choices(case, rows, np.where(sound, choices, 1))
-        return rows, choice
+        return rows, choice, axis, labels
+
+    def _contents(self, chosen: Bools) -> list[Ints]:
+        """Keys to sort unlabelled rows by. What only some commands read just breaks ties."""
+        columns = self.rows.columns
+        parts = [name for name in columns if name not in self.sorted_by], self.sorted_by
+        return [chosen, *(content_key([columns[n] for n in p], len(chosen)) for p in parts if p)]
+
+    def _leave_out_weightless(self, case: Ids, weights: Iterable[Formula]) -> None:
+        for formula in weights:
+            weighed = self.kept & (self.rows.evaluate(formula).numbers != 0)
+            self._leave_out(f"a {formula.variable} of 0", ~_cases_with(case, weighed))
+        if (counts := self.spec.data.counts) in self.rows.columns:
+            taken = self.kept & (self.rows.columns[counts].numbers != 0)
+            self._leave_out("nobody took any row of the case", ~_cases_with(case, taken))
+
+    def _rows(
+        self, case: Ids, names: list[str], label: Ints, keys: list[Ints]
+    ) -> tuple[list[str], Ints]:
+        """The axis, and the file's row in each of its cells (J, N), or -1."""
+        kept = np.flatnonzero(self.kept)
+        number = dense_ranks(case.codes[kept])
+        axis = self.axis.rows(names, label[kept], number)
+        cells = 8 * len(axis) * (number.max() + 1) * (2 * len(self.rows.columns) + 2)
+        limits.require_memory(cells, self.table.name, self.axis.remedy(axis, number))
+        row_of = {name: j for j, name in enumerate(axis)}
+        own = np.array([row_of.get(name, -1) for name in names] or [-1])[label[kept]]
+        rows = arranged_rows(axis, own, number, [key[kept] for key in keys])
+        return axis, rows if len(kept) == len(self.kept) else np.append(kept, -1)[rows]
 
     def _chosen_rows(self, case: Ids) -> Bools:
         if not self.with_choice:
@@ -203,16 +268,17 @@ class Layout:
         if (odd := self.kept & (flags != 0) & (flags != 1)).any():
             self.problems.append(
                 f"{self.table.name}: column {name} is not 1 or 0 (true or false, yes or no) in "
-                f"{self.rows.name(odd)}. In long data it marks each case's chosen row."
+                f"{self.rows.name(odd)}. In long data it marks each case's chosen row. If it "
+                "tells how many took the row, name it as data.counts, in place of data.choice."
             )
             self.kept &= ~_cases_with(case, odd)
         return flags == 1
 
     def _report_repeats(self, case: Ids, keys: Ints, advice: str) -> Bools:
         repeated = np.zeros_like(self.kept)
-        kept = keys[self.kept]
-        if (times := np.bincount(kept)).max() > 1:
-            repeated[self.kept] = times[kept] > 1
+        ordered = np.sort(keys[self.kept])
+        if len(twice := ordered[1:][ordered[1:] == ordered[:-1]]):
+            repeated = self.kept & np.isin(keys, twice)
             ids = listing(case.texts.take(np.unique(case.codes[repeated])).to_pylist(), 6)
             self.problems.append(
                 f"{self.table.name}: {self.rows.name(repeated)} are duplicates, in case {ids}. "
@@ -221,9 +287,9 @@ class Layout:
         return repeated
 
     def _report_choices(self, case: Ids, rows: Ints, choices: Ints) -> None:
-        for fault, faulty in (
-            ("no chosen row", choices == 0),
-            ("two or more chosen rows", choices > 1),
+        for fault, faulty, advice in (
+            ("no chosen row", choices == 0, ""),
+            ("two or more chosen rows", choices > 1, f" {_SEVERAL}" * self.spec.is_unlabelled),
         ):
             if faulty.any():
                 lines = np.where(rows < 0, 0, self.table.lines[rows])
@@ -231,7 +297,7 @@ class Layout:
                 named = Cases(self.table.name, self.table.unit, {}, lines, ids).name(faulty)
                 self.problems.append(
                     f"{self.table.name}: {fault} in {named}. Mark one row of each case in column "
-                    f"{self.spec.data.choice}."
+                    f"{self.spec.data.choice}.{advice}"
                 )
 
 

@@ -1,9 +1,10 @@
 """A spec and its data, read and checked together."""
 
 import hashlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,9 @@ from nnlogit_cli.arrays import Bools, Floats, Ints, dense_ranks
 from nnlogit_cli.data import variables
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.choice_sets import Axis
+from nnlogit_cli.data.codes import groups_of
+from nnlogit_cli.data.counts import by_choice, count_faults, read_counts
 from nnlogit_cli.data.far_values import FarCells, far_cells
 from nnlogit_cli.data.faults import formula_faults
 from nnlogit_cli.data.layout import Arrangement, Layout
@@ -27,17 +31,23 @@ from nnlogit_cli.expressions.formulas import Formula, Formulas, compile_formulas
 from nnlogit_cli.paths import STDIN
 from nnlogit_cli.reading.sources import Source, read_table
 from nnlogit_cli.reading.table import Table, header_key, locate
+from nnlogit_cli.spec.consistency import naming_faults
+from nnlogit_cli.spec.places import fills_in_names, unlabelled_faults
+from nnlogit_cli.spec.selection import Request
 from nnlogit_cli.spec.settings import Spec
+
+_OF_FORECASTS = ("weight", "count", "group")  # the rules that apply to new data, beside `keep`
 
 
 @dataclass(frozen=True)
 class Survey:
-    spec: Spec
+    spec: Spec  # its alternatives are those of `data`
     formulas: Formulas
     levels: Levels
     cases: Cases  # the file's columns
     data: ChoiceData  # the variables made of them
     ledger: Ledger
+    stated: Spec  # as it was written, with any columns that turned out to name a case
     respondent_ids: tuple[pa.Array, Ints] | None = None  # and each one's place in sorted order
 
     def __len__(self) -> int:
@@ -50,6 +60,12 @@ class Survey:
         if rows.all():
             return self
         return replace(self, cases=self.cases[rows], data=self.data.sample(rows))
+
+    def one_of_each(self) -> "Survey":
+        """Each of the file's cases once, where data.counts has made several of it."""
+        if not (self.spec.data.counts and self.cases.ids):
+            return self
+        return self[np.flatnonzero(np.diff(self.cases.ids[1], prepend=-1))]
 
     @cached_property
     def respondents(self) -> list[str] | None:
@@ -71,8 +87,16 @@ class Survey:
         """
         data, digest = self.data, hashlib.sha256()
         ids = [dense_ranks(ids) for ids in (data.case, data.respondent) if ids is not None]
-        ranks = [] if data.ranks is None else [data.ranks]
-        for array in (self.cases.present, data.choice, *ids, *ranks):
+        choice, filed = data.choice, self.cases.filed
+        if self.cases.is_sorted:
+            choice = data.chosen()[filed].argmax(axis=0)
+        others = [] if data.ranks is None else [data.ranks[filed]]
+        if data.labels is not None and data.labels.index is not None:
+            others.append(data.labels.index)
+            digest.update(repr(sorted(data.labels.names)).encode())
+        if self.spec.data.counts:
+            others.append(data.count)
+        for array in (self.cases.present, choice, *ids, *others):
             digest.update(array.astype("<i8").tobytes())
         formulas = replace(self.formulas, inputs={}).all()
         for name in sorted({name for formula in formulas for name in formula.expression.columns}):
@@ -91,6 +115,8 @@ class Reading:
     by_name: Collection[str] = ()  # and the names that it read as variables, not as columns
     forecast: bool = False  # the choice is not read, and rules apply only where they can
     all_rows: bool = False  # data.keep is not applied
+    requests: Sequence[Request] = ()  # the models that will be used, which may not be the spec's
+    axis: Sequence[str] | None = None  # a saved fit's alternatives and places
 
     @property
     def for_saved_fit(self) -> bool:
@@ -105,47 +131,88 @@ def data_source(spec: Spec, source: Source = None) -> Source:
     return spec.data_file or STDIN
 
 
-def read_survey(spec: Spec, reading: Reading) -> Survey:
+def read_survey(stated: Spec, reading: Reading) -> Survey:
     """Raises an `InputError` that lists every problem found."""
+    refuse([f for r in reading.requests for f in unlabelled_faults(stated, r.key, r.settings)])
+    models = [*stated.models.values(), *(request.settings for request in reading.requests)]
+    axis = Axis(stated, models, reading.axis)
+    spec = _sketch(axis, reading.source)
     formulas = compile_formulas(spec, reading.models, reading.by_name)
-    roles = {
-        key: getattr(spec.data, key) for key in ("choice", "case", "alternative", "respondent")
-    }
-    roles = {key: column for key, column in roles.items() if column}
-    ranked = ranking_columns(spec)
-    table = _read(spec, reading.source, _columns(formulas, reading), [*roles.values(), *ranked])
+    roles, ranked = _roles(spec), ranking_columns(spec)
+    ranked |= {spec.data.counts: spec.where("data", "counts")} if spec.data.counts else {}
+    table = _read(spec, reading.source, _columns(formulas, reading), [*roles, *ranked])
     if not reading.for_saved_fit and (by_name := _variables_named(spec, formulas, table)):
         formulas = compile_formulas(spec, reading.models, by_name)
     if reading.forecast:
         formulas = _for_forecast(spec, formulas, table, reading.all_rows)
-        roles = {key: roles[key] for key in ("case", "alternative") if spec.data.layout == "long"}
-        ranked = {}
+        needed = ("case", "alternative") if spec.data.layout == "long" else ()
+        roles = {column: key for column, key in roles.items() if key in needed}
+        ranked = {
+            c: at for c, at in ranked.items() if c == spec.data.counts and _has_counts(table, c)
+        }
     columns = ranked | _columns(formulas, reading)
-    asked = {column: spec.where("data", key) for key, column in roles.items()} | columns
+    asked = {column: spec.where("data", key) for column, key in roles.items()} | columns
     problems = list(absent_columns(asked, table, formulas))
     # The other variables can still be checked, unless it is unknown which rows they are needed in.
     absent = asked.keys() - table.cells.keys()
     formulas = formulas.without(absent)
     if absent & {
-        *roles.values(),
+        *roles,
         *ranked,
         *(c for f in formulas.all() for c in f.expression.columns),
     }:
         refuse(problems)
-    layout = Layout(spec, table, [c for c in columns if c not in absent], "choice" in roles)
+    with_choice = bool(spec.data.choice) and not reading.forecast
+    layout = Layout(axis, table, [c for c in columns if c not in absent], with_choice)
     problems += _leaks(spec, formulas, table)
     if not reading.forecast:
         problems += unmatched_texts(formulas, layout.rows)
     if not reading.for_saved_fit:
         problems += unknown_genuine(spec, table)
     layout.problems += problems
-    weights = [formulas.rules[key] for key in ("weight", "count") if key in formulas.rules]
-    arranged = layout.arrange(formulas.rules.get("keep"), weights)
+    arranged = layout.arrange(formulas)
     problems = layout.problems
     ledger = Ledger.of(table.name, len(table.lines), arranged.left_out, len(arranged.cases))
     del table, layout  # the file's text is not needed again, and it is large
     pa.default_memory_pool().release_unused()
-    return _build(spec, formulas, arranged, reading, ledger, problems)
+    if not stated.alternatives and not stated.is_unlabelled:
+        names = arranged.axis if arranged.labels is None else arranged.labels.names
+        refuse(
+            (faults := list(naming_faults(stated.with_alternatives(names)))) and problems + faults
+        )
+    if list(spec.alternatives) != arranged.axis:
+        spec = stated.with_alternatives(arranged.axis)
+        settled = compile_formulas(spec, reading.models, formulas.by_name)
+        formulas = replace(settled, rules=formulas.rules).without(absent)
+    if arranged.case_columns != stated.data.case_columns:
+        data = stated.data.model_copy(update={"case": arranged.case_columns})
+        stated = stated.model_copy(update={"data": data})
+    return _build(spec, stated, formulas, arranged, reading, ledger, problems)
+
+
+def _sketch(axis: Axis, source: Source) -> Spec:
+    """Where {alt} stands for alternatives that only the file knows, their column is read first."""
+    spec, name = axis.spec, axis.spec.data.alternative
+    if spec.alternatives or axis.fitted or not name or not fills_in_names(spec):
+        return axis.sketch()
+    if isinstance(source := data_source(spec, source), str | Path) and str(source) == STDIN:
+        raise InputError(
+            f"{spec.where('alternatives')}: list them, since the spec has {{alt}} or {{code}}, and "
+            "standard input can be read only once."
+        )
+    table = _read(spec, source, (), [name])
+    return spec.with_alternatives(table.column(name).levels()) if table.cells else axis.sketch()
+
+
+def _roles(spec: Spec) -> dict[str, str]:
+    """The columns of ids and codes, each with its key."""
+    roles = {getattr(spec.data, key): key for key in ("choice", "respondent", "alternative")}
+    roles |= dict.fromkeys(spec.data.case_columns, "case")
+    return {column: key for column, key in roles.items() if column}
+
+
+def _has_counts(table: Table, name: str) -> bool:
+    return name in table.cells and bool((table.column(name).numbers > 0).any())
 
 
 def _read(spec: Spec, source: Source, columns: Collection[str], roles: Collection[str]) -> Table:
@@ -179,7 +246,7 @@ def _for_forecast(spec: Spec, formulas: Formulas, table: Table, all_rows: bool) 
     def answerable(formula: Formula) -> bool:
         return known.issuperset(formula.expression.columns)
 
-    rules = {k: f for k, f in formulas.rules.items() if k in ("weight", "count") and answerable(f)}
+    rules = {k: f for k, f in formulas.rules.items() if k in _OF_FORECASTS and answerable(f)}
     if (keep := formulas.rules.get("keep")) and not all_rows:
         clauses = [c for c in keep.expression.clauses() if known.issuperset(c.columns)]
         if clauses:
@@ -190,7 +257,8 @@ def _for_forecast(spec: Spec, formulas: Formulas, table: Table, all_rows: bool) 
 def _choice_columns(spec: Spec, table: Table) -> set[str]:
     """The columns of the outcome, under every spelling that the spec uses."""
     positions = locate(table.name, table.header, table.cells)
-    own = {positions.get(name or "") for name in (spec.data.choice, *ranking_columns(spec))}
+    names = (spec.data.choice, spec.data.counts, *ranking_columns(spec))
+    own = {positions.get(name or "") for name in names}
     return {name for name, at in positions.items() if at in own}
 
 
@@ -206,6 +274,7 @@ def _leaks(spec: Spec, formulas: Formulas, table: Table) -> Iterator[str]:
 
 def _build(
     spec: Spec,
+    stated: Spec,
     formulas: Formulas,
     arranged: Arrangement,
     reading: Reading,
@@ -222,6 +291,9 @@ def _build(
     levels = reading.levels or variables.find_levels(formulas, cases, available)
     problems += variables.faults(formulas, cases, available, levels)
     weight, count = (_weights(formulas.rules.get(k), cases, problems) for k in ("weight", "count"))
+    if counts := spec.data.counts if spec.data.counts in cases.columns else None:
+        problems += count_faults(counts, cases, available, reading.forecast)
+        count = read_counts(counts, cases).sum(axis=0) if reading.forecast else count
     if not reading.for_saved_fit:
         problems += (far.refusal() for far in _far_cells(spec, formulas, cases, available))
     refuse(problems)
@@ -247,13 +319,21 @@ def _build(
         respondent=arranged.respondent,
         ranks=ranks,
         written=formulas.written,
+        labels=arranged.labels,
+        groups=groups_of(cases, formulas.rules.get("group")),
     )
     data = variables.fill(blank.rescaled(), formulas, cases)
     if not reading.for_saved_fit:
         remove_rounding(data, formulas, cases)
     ids = arranged.respondent_ids
     people = (ids.texts, ids.ranks) if ids else None
-    return Survey(spec, formulas, levels, cases, data, ledger, people)
+    if counts and not reading.forecast:
+        taken = read_counts(counts, cases)
+        size = 2 * size * int(np.count_nonzero(taken)) // len(cases)
+        limits.require_memory(size, cases.source, "Use fewer cases, or smaller choice sets.")
+        sources, data = by_choice(data, taken)
+        cases = cases[sources]
+    return Survey(spec, formulas, levels, cases, data, ledger, stated, people)
 
 
 def _far_cells(spec: Spec, formulas: Formulas, cases: Cases, available: Bools) -> list[FarCells]:

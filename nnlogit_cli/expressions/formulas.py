@@ -228,7 +228,7 @@ def compile_formulas(
     """`models` are the spec's entries that will be used; `by_name`, as for `Compiler`."""
     compiler = Compiler(spec, by_name)
     one, each = compiler.one, compiler.each
-    rules = {("data", key): getattr(spec.data, key) for key in ("keep", "weight", "count")}
+    rules = {("data", key): getattr(spec.data, key) for key in ("keep", "weight", "count", "group")}
     rules |= {("split", key): getattr(spec.split, key) for key in ("test", "folds")}
     formulas = Formulas(
         availability=tuple(

@@ -56,6 +56,11 @@ class Part(Protocol):
         pairs = zip(self.parameters, starts, strict=False)
         return {row.name: float(theta[start]) for row, start in pairs if not row.shape}
 
+    def widened(self, data: ChoiceData) -> Self | None:
+        """For data with further places after its alternatives. None where it has nothing for a row
+        that it was not fitted to."""
+        return None
+
     def state(self) -> dict[str, Any]:
         """What a saved fit holds of it, with every constant that prediction needs: its fields.
 

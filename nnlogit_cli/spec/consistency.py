@@ -8,8 +8,9 @@ from nnlogit_cli.spec.improved_settings import ImprovedSettings
 from nnlogit_cli.spec.model_settings import NEEDS, ModelSettings
 from nnlogit_cli.spec.nests import nest_faults
 from nnlogit_cli.spec.outcomes import model_outcome_faults, outcome_faults
+from nnlogit_cli.spec.places import fills_in_names, singled_out, unlabelled_faults
 from nnlogit_cli.spec.settings import Scenario, Spec
-from nnlogit_cli.text import fold, suggest
+from nnlogit_cli.text import fold, listing, suggest
 
 RESERVED_NAMES = frozenset({"asc", "lambda", "sd", "corr"})  # they name other coefficients
 
@@ -19,6 +20,35 @@ def inconsistencies(spec: Spec) -> Iterator[str]:
     if not spec.origin.is_saved_fit:
         yield from _data(spec)
         yield from outcome_faults(spec)
+        for name, model in spec.models.items():
+            yield from unlabelled_faults(spec, name, model)
+    if spec.alternatives:
+        yield from naming_faults(spec)
+    elif not spec.origin.is_saved_fit and not any(m.ordered for m in spec.models.values()):
+        unchecked = spec.model_copy(update={"scenarios": {}})  # until the file gives the names
+        yield from naming_faults(unchecked.with_alternatives(singled_out(spec)))
+    if spec.is_unlabelled and not spec.alternatives:
+        yield from _names_without_labels(spec)
+
+
+def _names_without_labels(spec: Spec) -> Iterator[str]:
+    remedy = "Use a column, as in price * (brand == 1), or name theirs in data.alternative."
+    if names := singled_out(spec) or ["{alt}"] * fills_in_names(spec):
+        where = spec.where("data")
+        yield f"{where}: the rows name no alternatives, so none is {listing(names)}. {remedy}"
+    for name, scenario in spec.scenarios.items():
+        if scenario.remove or scenario.add or dict in map(type, scenario.set.values()):
+            yield (
+                f"{spec.where('scenarios', name)}: the rows name no alternatives. Set a column "
+                "with a condition, as in 2 * price if brand == 1 else price; or give other sets of "
+                "products to `predict`."
+            )
+
+
+def naming_faults(spec: Spec) -> Iterator[str]:
+    """The checks that need the alternatives' names."""
+    if not spec.origin.is_saved_fit:
+        yield from _alternatives(spec, (spec.base,) if spec.base else (), "base")
         yield from _variables(spec)
         for name, model in spec.models.items():
             yield from _model(spec, name, model)
@@ -51,18 +81,23 @@ def _alternatives(spec: Spec, names: object, *key: str) -> Iterator[str]:
 
 def _data(spec: Spec) -> Iterator[str]:
     data = spec.data
-    for key in ("case", "alternative"):
-        if data.layout == "long" and not getattr(data, key):
-            yield f"{spec.where('data', key)}: the long layout needs this column. Name it."
-    if data.layout == "wide" and data.alternative:
-        yield f"{spec.where('data', 'alternative')}: only long data have it. Add `layout: long`."
+    if data.layout == "long" and not data.case:
+        yield f"{spec.where('data', 'case')}: the long layout needs this column. Name it."
+    if spec.is_unlabelled and spec.alternatives:
+        yield (
+            f"{spec.where('data', 'alternative')}: the long layout needs this column. Name it or, "
+            "for unlabelled rows, remove `alternatives`."
+        )
+    for key in ("alternative", "group"):
+        if data.layout == "wide" and getattr(data, key):
+            yield f"{spec.where('data', key)}: only long data have it. Add `layout: long`."
+    if len(spec.alternatives) == 1 or (data.layout == "wide" and not spec.alternatives):
+        yield f"{spec.where('alternatives')}: give at least 2. Only long data can do without."
     codes = ({*map(_code_key, spec.codes_of(name))} for name in spec.alternatives)
     for code in _repeated(code for own in codes for code in sorted(own)):
         yield f"{spec.where('alternatives')}: two have the code {code}. Give each its own."
-    if all(alternative.opt_out for alternative in spec.alternatives.values()):
+    if {alternative.opt_out for alternative in spec.alternatives.values()} == {True}:
         yield f"{spec.where('alternatives')}: all are opt-outs. Mark only those with no attributes."
-    if spec.base:
-        yield from _alternatives(spec, (spec.base,), "base")
     if spec.split.test and spec.split.folds:
         yield f"{spec.where('split')}: give test or folds, not both."
 

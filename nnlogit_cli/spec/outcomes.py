@@ -32,7 +32,9 @@ def outcome_faults(spec: Spec) -> Iterator[str]:
     data, where = spec.data, spec.where("data", "ranks")
     if spec.wtp and all(model.ordered for model in spec.models.values()):
         yield f"{spec.where('wtp')}: {_NO_PRICE}. Remove `wtp`, and give `ratios`."
-    if not data.ranks and not data.choice:
+    if data.counts:
+        yield from _count_faults(spec)
+    elif not data.ranks and not data.choice:
         yield f"{spec.where('data', 'choice')}: this key is missing. Add it, or data.ranks."
     if not data.ranks:
         return
@@ -46,6 +48,15 @@ def outcome_faults(spec: Spec) -> Iterator[str]:
         yield f"{where}: give a column for each of {listing(spec.alternatives)}, and no other."
     elif data.layout == "wide" and len(set(rank_columns(spec))) < len(spec.alternatives):
         yield f'{where}: in wide data each alternative has a column, as in "rank_{{alt}}".'
+
+
+def _count_faults(spec: Spec) -> Iterator[str]:
+    where = spec.where("data", "counts")
+    if spec.data.layout == "wide":
+        yield f"{where}: it needs a row for each case and alternative, and layout: long."
+    for key in ("choice", "ranks", "worst", "count"):
+        if getattr(spec.data, key):
+            yield f"{where}: it tells who chose what, so data.{key} has no place. Remove one."
 
 
 def model_outcome_faults(spec: Spec, name: str, model: ModelSettings) -> Iterator[str]:

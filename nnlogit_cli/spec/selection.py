@@ -90,12 +90,11 @@ def _rows(spec: Spec, key: str, model: ModelSettings) -> list[Request]:
     named: dict[str, int | None] = (
         {f"{key}-{size}": size for size in sizes} if isinstance(sizes, tuple) else {key: sizes}
     )
-    base = list(spec.alternatives).index(spec.base) if spec.base else 0
     signs = {name: spec.sign(name) for name in spec.signs}
     traded = [*signs, *(name for ratio in spec.ratios.values() for name in (ratio.of, ratio.per))]
     traded += [spec.money] if spec.money else []
     where = spec.where("models", key)
-    shared = where, base, signs, spec.seed, tuple(dict.fromkeys(traded)), spec.cost()
+    shared = where, spec.base_row, signs, spec.seed, tuple(dict.fromkeys(traded)), spec.cost()
     if isinstance(model, ImprovedSettings):
         start = model.starting_settings(spec.models)
         return [Request(key, key, model.with_kernel_of(start), None, *shared, start=start)]

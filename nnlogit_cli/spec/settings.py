@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -41,6 +42,12 @@ def _by_name(value: Any) -> Any:
     return dict.fromkeys(value, {})  # noqa: RUF024
 
 
+_OneOrMore = Annotated[
+    Annotated[Text, Tag("<one>")] | Annotated[tuple[Text, ...], Field(min_length=1), Tag("<many>")],
+    Discriminator(shape_of),
+]
+
+
 class DataSettings(Settings):
     path: Text | None = Field(None, description="The data file, relative to the spec; - for stdin.")
     layout: Word[Literal["wide", "long"]] = Field(
@@ -53,8 +60,18 @@ class DataSettings(Settings):
         None, description="In place of choice: the columns of ranks. 1 is best; blank, unranked."
     )
     worst: Text | None = Field(None, description="Beside choice, and like it: the least liked.")
-    case: Text | None = Field(None, description="The column of case ids. Long data need it.")
-    alternative: Text | None = Field(None, description="Long: the column of alternatives' codes.")
+    counts: Text | None = Field(
+        None, description="Long, in place of choice: the column of how many took each row."
+    )
+    case: _OneOrMore | None = Field(
+        None, description="The column of case ids, or a list of columns. Long data need it."
+    )
+    alternative: Text | None = Field(
+        None, description="Long: the column of alternatives' codes. Default: unlabelled rows."
+    )
+    group: Text | None = Field(
+        None, description="Long: an expression, such as a brand, by which rows are reported."
+    )
     respondent: Text | None = Field(
         None, description="The column of person ids, for splits, errors and random tastes."
     )
@@ -71,6 +88,10 @@ class DataSettings(Settings):
         None, description="The text encoding, if not UTF-8, UTF-16 or Windows-1252."
     )
 
+    @property
+    def case_columns(self) -> tuple[str, ...]:
+        return (self.case,) if isinstance(self.case, str) else self.case or ()
+
 
 def _numbers_listed(code: Any) -> Any:
     """`1, 2` is two codes. A label such as `Car, driver` is one."""
@@ -78,11 +99,7 @@ def _numbers_listed(code: Any) -> Any:
     return split_at_commas(code) if is_list else code
 
 
-_Codes = Annotated[
-    Annotated[Text, Tag("<one>")] | Annotated[tuple[Text, ...], Field(min_length=1), Tag("<many>")],
-    Discriminator(shape_of),
-    BeforeValidator(_numbers_listed),
-]
+_Codes = Annotated[_OneOrMore, BeforeValidator(_numbers_listed)]
 
 
 class Alternative(Settings):
@@ -132,11 +149,13 @@ class Spec(Settings):
     data: DataSettings = Field(description="The file and what its columns mean.")
     alternatives: Annotated[
         dict[Text, Alternative],
-        Field(min_length=2, max_length=limits.ALTERNATIVES),
+        Field(max_length=limits.ALTERNATIVES),
         BeforeValidator(
             _by_name, json_schema_input_type=list[Text] | dict[Text, Alternative | None]
         ),
-    ] = Field(description="A list of names, or each one's code and availability.")
+    ] = Field(
+        {}, description="A list of names, or each one's code and availability. Long: the file's."
+    )
     base: Text | None = Field(None, description="The one with no constant. Default: the first.")
     attributes: dict[Text, ByAlternative] = Field(
         {}, description="Variables that differ by alternative: one expression, or one for each."
@@ -182,6 +201,20 @@ class Spec(Settings):
 
     def where(self, *key: str | int) -> str:
         return self._origin.where(*key)
+
+    @property
+    def is_unlabelled(self) -> bool:
+        return self.data.layout == "long" and not self.data.alternative
+
+    @property
+    def base_row(self) -> int:
+        return list(self.alternatives).index(self.base) if self.base in self.alternatives else 0
+
+    def with_alternatives(self, names: Iterable[str]) -> "Spec":
+        """With these alone. One that it does not list has its name for its code."""
+        plain = Alternative()
+        own = {name: self.alternatives.get(name, plain) for name in names}
+        return self.model_copy(update={"alternatives": own})
 
     @property
     def codes(self) -> list[str]:

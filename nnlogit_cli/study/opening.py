@@ -1,7 +1,7 @@
 """Opens a spec or a saved fit with its data, ready for a command."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 
 from nnlogit_cli.data.changes import scenario_columns
@@ -14,7 +14,7 @@ from nnlogit_cli.expressions.expression import parse
 from nnlogit_cli.spec.selection import select
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.study.options import Options
-from nnlogit_cli.study.recognising import is_own_data, require_variables
+from nnlogit_cli.study.recognising import is_own_data, require_variables, widened
 from nnlogit_cli.study.saved import Saved
 from nnlogit_cli.study.sources import Source, open_source, saved_requests
 from nnlogit_cli.study.splits import is_random, one_by_one
@@ -56,13 +56,17 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
         and options.data is not None
         and not (purpose.needs_own_data or options.same_data),
         all_rows=options.all_rows,
+        requests=requests,
+        axis=saved.alternatives or list(spec.alternatives) if saved else None,
     )
     if saved and options.data is None:
         _require_data(spec)
     survey = read_survey(spec, reading)
-    refuse(list(unknown_levers(spec, survey.formulas)))
+    requests = [replace(request, base=survey.spec.base_row) for request in requests]
+    refuse(list(unknown_levers(survey.spec, survey.formulas)))
     if saved:
         require_variables(saved, survey.data)
+        saved = widened(saved, [request.name for request in requests], survey.data)
     is_new = reading.forecast or bool(saved and not is_own_data(saved, survey))
     is_parted = not is_new and is_random(survey, options.folds, purpose.cross_validates)
     study = Study(

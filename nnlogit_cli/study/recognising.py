@@ -4,6 +4,7 @@ import hashlib
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -41,6 +42,23 @@ def require_variables(saved: Saved, data: ChoiceData) -> None:
             f"{saved.spec.origin.name}: its spec does not give the variables that it was fitted "
             "to. Make it again with `nnlogit fit SPEC --save`."
         )
+
+
+def widened(saved: Saved, names: list[str], data: ChoiceData) -> Saved:
+    """These models, for data with larger sets than it was fitted to, or with new alternatives."""
+    if len(data.alternatives) == len(saved.alternatives or saved.spec.alternatives):
+        return saved
+    fits = {}
+    for name in names:
+        fit = saved.fits[name]
+        utility, kernel = fit.model.utility.widened(data), fit.model.kernel.widened(data)
+        if utility is None or kernel is None:
+            raise InputError(
+                f"{saved.spec.origin.name}: {name} has a part for each alternative that it was "
+                "fitted to, and these data have others. Choose other models with --models."
+            )
+        fits[name] = replace(fit, model=replace(fit.model, utility=utility, kernel=kernel))
+    return replace(saved, fits=fits, alternatives=data.alternatives)
 
 
 def is_own_data(saved: Saved, survey: Survey) -> bool:

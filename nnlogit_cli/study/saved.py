@@ -27,7 +27,7 @@ VERSION = 2
 
 _OF_THE_DATA = (
     *("source_hash", "input_hashes", "training_hash", "version_1_hash", "all_rows"),
-    *("attributes", "characteristics", "levels", "by_name", "ranges"),
+    *("attributes", "characteristics", "levels", "by_name", "ranges", "alternatives"),
 )
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
 
@@ -47,6 +47,7 @@ class Saved:
     levels: dict[str, list[str]]
     by_name: Sequence[str] = ()  # names in expressions that mean a variable, not a column
     ranges: list[Json]  # of the training rows
+    alternatives: Sequence[str] | None = None  # and places, where they are not the spec's list
 
 
 def save(saved: Saved, path: Path) -> None:

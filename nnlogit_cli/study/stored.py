@@ -21,11 +21,11 @@ _OF_OTHER_COMMANDS = ("verdict", "likelihood_ratios", "bends", "curves")
 
 
 def as_saved(study: Study, fits: dict[str, Fit], results: Json) -> Saved:
-    spec, source = study.survey.spec, study.options.data
+    spec, source = study.survey.stated, study.options.data
     if source is not None:
         path = str(source) if isinstance(source, Path) else None
         spec = spec.model_copy(update={"data": spec.data.model_copy(update={"path": path})})
-    survey = study.as_read
+    survey, axis = study.as_read, study.as_read.data.alternatives
     return Saved(
         spec=spec,
         fits=fits,
@@ -39,6 +39,7 @@ def as_saved(study: Study, fits: dict[str, Fit], results: Json) -> Saved:
         levels={name: list(known) for name, known in survey.levels.items()},
         by_name=survey.formulas.by_name,
         ranges=to_json(study.trained_ranges),
+        alternatives=None if axis == tuple(spec.alternatives) else axis,
     )
 
 

@@ -1,6 +1,6 @@
 """The linear utility: constants, attributes, and characteristics by alternative."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal
 
@@ -65,7 +65,7 @@ class Linear(Utility):
                 terms += [Term(f"{name}[{names[j]}]", "attribute", a, j, is_level) for j in defined]
             else:
                 terms.append(Term(name, "attribute", a, None, is_level))
-        others = [j for j in range(len(names)) if j != request.base]
+        others = with_constants(True, names, request.base)
         for c in characteristics:
             name, is_level = data.characteristics[c].name, data.characteristics[c].level is not None
             own = {f"{name}[{names[j]}]": j for j in others}
@@ -123,6 +123,9 @@ class Linear(Utility):
 
     def jacobian(self, theta: Floats, inputs: Inputs) -> Design:
         return Design(inputs[0], self._slots, self._shared, self.size)
+
+    def widened(self, data: ChoiceData) -> "Linear":
+        return replace(self, alternatives=len(data.alternatives))
 
     def names_of(self, position: int, data: ChoiceData) -> tuple[str, ...]:
         return (self.terms[position].feature(data).variable,)

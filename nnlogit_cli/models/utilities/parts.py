@@ -12,6 +12,7 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.references import Rows, columns_in_use
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.spec.model_settings import ModelSettings
+from nnlogit_cli.spec.places import is_place
 
 Shapes = Sequence[tuple[int, ...]]
 
@@ -44,7 +45,11 @@ def with_constants(
 ) -> tuple[int, ...]:
     """The alternatives that have a constant."""
     if isinstance(constants, bool):
-        return tuple(j for j in range(len(alternatives)) if constants and j != base)
+        return tuple(
+            j
+            for j in range(len(alternatives))
+            if constants and j != base and not is_place(alternatives[j])
+        )
     return tuple(j for j, name in enumerate(alternatives) if name in constants)
 
 

@@ -1,0 +1,63 @@
+"""From a column of codes to alternatives or groups, in time that follows the rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nnlogit_cli import limits
+from nnlogit_cli.arrays import Bools, Ints
+from nnlogit_cli.data.cases import Cases
+from nnlogit_cli.data.grouping import Grouping
+from nnlogit_cli.errors import InputError
+from nnlogit_cli.expressions.formulas import Formula
+from nnlogit_cli.reading.column import Column
+from nnlogit_cli.reading.numerals import literal_number
+from nnlogit_cli.text import fold
+
+NONE, SEVERAL = -1, -2
+_BLANK = "(blank)"
+
+
+def matched(column: Column, codes: Sequence[Sequence[str]]) -> Ints:
+    """Which of these lists has each cell's code, as `Column.holds` judges it; NONE or SEVERAL."""
+    distinct, rows = column.distinct()
+    numbers = distinct.numbers.tolist()
+    spelt: dict[str, list[int]] = {}
+    valued: dict[float, list[int]] = {}
+    for cell, key in enumerate(distinct.labels.keys if distinct.labels else ()):
+        spelt.setdefault(key, []).append(cell)
+    for cell in np.flatnonzero(~np.isnan(distinct.numbers)).tolist():
+        valued.setdefault(numbers[cell], []).append(cell)
+    found = [NONE] * len(numbers)
+    for owner, own in enumerate(codes):
+        for code in own:
+            cells = spelt.get(fold(code), []) if spelt else []
+            meant = [numbers[cell] for cell in cells] or [literal_number(code)]
+            for cell in (*cells, *(cell for number in meant for cell in valued.get(number, ()))):
+                found[cell] = owner if found[cell] in (NONE, owner) else SEVERAL
+    return np.array(found, dtype=int)[rows]
+
+
+def found_in(column: Column, kept: Bools, known: list[str], source: str) -> tuple[list[str], Ints]:
+    """The `known` alternatives and then the others in these rows, sorted; and each row's."""
+    is_new = kept & (matched(column, [[name] for name in known]) == NONE) if known else kept
+    names = known + column[is_new].levels()
+    if len(names) > limits.ALTERNATIVES:
+        raise InputError(
+            f"{source}: {len(names):,} alternatives are past the limit of {limits.ALTERNATIVES:,}. "
+            "If their ids only number the rows, remove data.alternative: rows need no labels."
+        )
+    return names, matched(column, [[name] for name in names])
+
+
+def groups_of(cases: Cases, formula: Formula | None) -> Grouping | None:
+    """By each row's value of the formula. Rows with none are a group too, as an opt-out may be."""
+    if formula is None:
+        return None
+    column = cases.by_row(formula)
+    names = column[cases.present].levels()
+    index = matched(column, [[name] for name in names])
+    if (blank := cases.present & (index < 0)).any():
+        index[blank] = len(names)
+        names.append(_BLANK)
+    return Grouping(tuple(names), index.clip(0).astype(np.int32), is_pooled=True)

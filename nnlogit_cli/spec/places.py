@@ -1,0 +1,75 @@
+"""Places: rows of the alternatives' axis that no one alternative owns.
+
+Unlabelled rows stand in places, and so do a few of very many alternatives. An alternative that the
+spec singles out by name keeps a row of its own, so its constant, nest or attributes need no more.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from nnlogit_cli.spec.model_settings import ModelSettings
+from nnlogit_cli.spec.settings import Spec
+
+_PLACE = "<row "
+_SYMMETRIC = ("linear", "formula", "nn1", "nn2", "monotone", "improved")
+
+
+def place_names(start: int, stop: int) -> list[str]:
+    return [f"{_PLACE}{k + 1}>" for k in range(start, stop)]
+
+
+def is_place(name: str) -> bool:
+    return name.startswith(_PLACE)
+
+
+def singled_out(spec: Spec) -> list[str]:
+    """The names that the variables and the models treat in a way of their own."""
+    names = [name for name, own in spec.alternatives.items() if own.available or own.opt_out]
+    names += [spec.base] if spec.base else []
+    entries: list[object] = [*spec.attributes.values()]
+    for model in spec.models.values():
+        entries += [getattr(model, "constants", None), getattr(model, "utilities", None)]
+        entries += model.listed_inputs().values()
+        names += [m for members in model.nests.values() for m in members if m not in model.nests]
+        names += [nest for nest, members in model.nests.items() if nest in members]
+    names += [name for entry in entries if isinstance(entry, dict | tuple) for name in entry]
+    return list(dict.fromkeys(names))
+
+
+def fills_in_names(spec: Spec) -> bool:
+    """Whether an expression has {alt} or {code}."""
+    entries = [
+        *spec.attributes.values(),
+        *(getattr(m, "utilities", "") for m in spec.models.values()),
+    ]
+    return any("{alt}" in text or "{code}" in text for text in entries if isinstance(text, str))
+
+
+def needs_of_names(model: ModelSettings) -> Iterator[tuple[str, str]]:
+    """The keys for which a model must know every row's alternative, each with the way round it."""
+    if model.utility not in _SYMMETRIC:
+        yield "utility", f"{model.utility} has an output for each. Use monotone or nn1"
+    for key in ("specific", "ordered", "rivals", "kernel"):
+        if getattr(model, key, None):
+            yield key, f"`{key}` needs them. Remove it"
+    if isinstance(getattr(model, "utilities", None), dict):
+        yield "utilities", "none can have a formula of its own. Give one formula for all"
+
+
+def has_term_for_each(spec: Spec, models: Iterable[ModelSettings]) -> bool:
+    """Whether a model gives every alternative a constant, or a coefficient of a characteristic."""
+    return any(
+        model.has_constants is True
+        or (model.utility == "linear" and any(map(model.uses, spec.characteristics)))
+        for model in models
+    )
+
+
+def unlabelled_faults(spec: Spec, name: str, model: ModelSettings) -> Iterator[str]:
+    if spec.is_unlabelled:
+        for key, remedy in needs_of_names(model):
+            yield (
+                f"{spec.where('models', name, key)}: the rows name no alternatives, and {remedy}, "
+                "or name their column in data.alternative."
+            )
+    elif model.ordered and not spec.alternatives:
+        yield f"{spec.where('models', name, 'ordered')}: list `alternatives`, lowest level first."
