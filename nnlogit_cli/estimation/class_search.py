@@ -1,5 +1,6 @@
 """Starts for a latent class model, and their climb by BFGS in single precision."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -33,14 +34,15 @@ class Origin:
     def of(cls, model: Model, plain: Fit, data: ChoiceData) -> "Origin":
         held = {n: w for n in model.positions if (w := plain.model.held.get(class_of(n)[0]))}
         model, classes = replace(model, held=held), classes_of(model)
-        beta = np.clip(plain.theta, *plain.model.parameters.usual)
-        point, slots = Likelihood(plain.model, data).scored(beta), classes.slots(model.size)
+        one = Model(model.utility, model.kernel, held=plain.model.held)
+        beta = np.clip(starting_at(one, plain.estimates), *one.parameters.usual)
+        point, slots = Likelihood(one, data).scored(beta), classes.slots(model.size)
         theta, hessian = np.zeros(model.size), np.zeros((model.size,) * 2)
         for own in slots:
             theta[own] = beta
             hessian[np.ix_(own, own)] += point.hessian / classes.count
         places, regressors = classes.membership_slots(model.size).ravel(), classes.regressors(data)
-        people = int(data.units().max() + 1) if data.respondent is not None else data.n
+        people = people_in(data)
         gram = (regressors * data.weight) @ regressors.T * people / data.weight.sum()
         gram += 1e-9 * np.diag(np.diag(gram) + (np.diag(gram) == 0))  # a fold may make it singular
         shares = (np.eye(classes.count - 1) - 1 / classes.count) / classes.count
@@ -69,9 +71,17 @@ class Origin:
         step = scale * self.spread @ random.standard_normal(len(self.spread))
         theta[slots[lost]] += step
         theta[slots[parted]] -= step
-        constants = classes.membership_slots(self.model.size)
-        theta[constants] = 0
+        theta[classes.membership_slots(self.model.size)] = 0
         return theta
+
+
+def people_in(data: ChoiceData) -> int:
+    return data.n if data.respondent is None else int(data.units().max() + 1)
+
+
+def starting_at(model: Model, estimates: Mapping[str, float]) -> Floats:
+    """These values, and its own start for any other parameter."""
+    return np.array([estimates.get(row.name, row.start) for row in model.parameters.rows], float)
 
 
 def _root(matrix: Floats) -> Floats:

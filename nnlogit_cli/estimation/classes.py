@@ -11,7 +11,7 @@ from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation import identification
-from nnlogit_cli.estimation.class_search import STARTS, Origin, climb, search
+from nnlogit_cli.estimation.class_search import STARTS, Origin, climb, people_in, search, starting_at
 from nnlogit_cli.estimation.class_sum import ClassSum, classes_of
 from nnlogit_cli.estimation.classical import fit_classical
 from nnlogit_cli.estimation.covariance import covariances, inverse_among
@@ -61,9 +61,7 @@ def integral(fit: Fit, data: ChoiceData) -> ClassSum:
 
 def _origin(data: ChoiceData, request: Request) -> Origin:
     model, where = Model.build(request, data), request.where
-    classes, people = classes_of(model), data.n
-    if data.respondent is not None:
-        people = int(data.units().max() + 1)
+    classes, people = classes_of(model), people_in(data)
     if people < classes.count:
         raise EstimationError(
             f"{where}: {plural(people, 'respondent')} cannot fill {classes.count} classes. Use "
@@ -84,9 +82,7 @@ def _origin(data: ChoiceData, request: Request) -> Origin:
 def _refit(data: ChoiceData, request: Request, origin: Origin) -> Fit:
     """From an earlier fit's estimates, so that each class keeps its number."""
     assert request.estimates
-    theta = origin.theta.copy()
-    for name, position in origin.model.positions.items():
-        theta[position] = request.estimates.get(name, theta[position])
+    theta = starting_at(origin.model, request.estimates)
     return _fit(data, origin, climb(origin.model, data, theta[None], origin.inverse[None]).theta[0])
 
 
@@ -126,9 +122,12 @@ def respondent_weights(data: ChoiceData) -> Floats:
 
 
 def _numbered(model: Model, data: ChoiceData, theta: Floats) -> Floats:
-    """By falling share, but for the classes that `fixed` names. Membership is against the first."""
-    classes, named = classes_of(model), [class_of(name) for name in model.fixed]
-    pinned = {c for _, c in named} | {0 for stem, _ in named if stem.startswith(MEMBERSHIP)}
+    """By falling share, but for the classes that `fixed` names. The first keeps its place, too,
+    where a fixed value is measured against it."""
+    classes = classes_of(model)
+    named = [class_of(name) for name in model.fixed if name not in classes.fixed]
+    relative = (MEMBERSHIP, "constant", "cut[") if classes.has_constant else MEMBERSHIP
+    pinned = {c for _, c in named} | {0 for stem, _ in named if stem.startswith(relative)}
     shares = class_shares(model, theta, data, respondent_weights(data))
     order, others = np.arange(classes.count), [c for c in range(classes.count) if c not in pinned]
     order[others] = sorted(others, key=lambda c: -shares[c])

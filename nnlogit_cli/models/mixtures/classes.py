@@ -1,6 +1,6 @@
 """Latent classes: each person belongs to one of C classes, which have their own coefficients."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -14,9 +14,12 @@ from nnlogit_cli.models.kernels.logit import LogitChoices
 from nnlogit_cli.models.mixtures.class_names import MEMBERSHIP, in_class
 from nnlogit_cli.models.parameters import Parameter, ParameterTable
 from nnlogit_cli.models.protocols import Mixture, Utility
+from nnlogit_cli.models.utilities.linear import Linear, Term
 from nnlogit_cli.models.utilities.parts import require_one_a_person, with_ones
 from nnlogit_cli.spec.consistency import unknown
 from nnlogit_cli.spec.selection import Request
+
+_CONSTANT = "constant"
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,9 @@ class LatentClasses(Mixture):
     count: int
     differing: tuple[ClassCoefficient, ...]
     membership: tuple[tuple[str, int], ...]  # each characteristic's name and row
+    # In an ordered model the cuts are shared, and a constant moves a class along them. It is the
+    # utility's last parameter, and so stands just before the first cut.
+    has_constant: bool = False
     kind: ClassVar[str] = "classes"
     family: ClassVar[str] = "classes"
     complexity: ClassVar[float] = 20
@@ -51,7 +57,16 @@ class LatentClasses(Mixture):
                 data, row, f"{where}.membership", "a class does not. Use it in the utility instead."
             )
         membership = tuple((data.characteristics[row].name, row) for row in rows)
-        return cls(settings.classes, _differing(request, utility, data), membership)
+        extended = _with_constant(utility, request)
+        differing = _differing(request, extended, data)
+        return cls(settings.classes, differing, membership, extended is not utility)
+
+    def around(self, utility: Utility, request: Request, data: ChoiceData) -> Utility:
+        return _with_constant(utility, request)
+
+    @property
+    def fixed(self) -> dict[str, float]:
+        return {in_class(_CONSTANT, 0): 0.0} if self.has_constant else {}
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -113,7 +128,18 @@ class LatentClasses(Mixture):
         logits = np.pad(theta[of_membership], ((1, 0), (0, 0)))[order]
         moved = theta.copy()
         moved[slots], moved[of_membership] = theta[slots[order]], logits[1:] - logits[0]
+        if self.has_constant:
+            constants = slots[:, self.positions[-1]]
+            moved[[*constants, constants[0] + 1]] -= moved[constants[0]]
         return moved
+
+
+def _with_constant(utility: Utility, request: Request) -> Utility:
+    settings = request.settings
+    if not (settings.ordered and isinstance(utility, Linear)) or _CONSTANT in settings.shared:
+        return utility
+    constant = Term(_CONSTANT, "constant", 0, utility.alternatives - 1)
+    return replace(utility, terms=(*utility.terms, constant))
 
 
 def _differing(
@@ -123,6 +149,7 @@ def _differing(
     settings, table = request.settings, ParameterTable(utility.parameters)
     aliases = {p: (name, *utility.names_of(p, data)) for name, p in table.positions.items()}
     known = list(dict.fromkeys(name for names in aliases.values() for name in names))
+    known += [_CONSTANT] * settings.ordered
     refuse(
         list(unknown(f"{request.where}.shared", settings.shared, "variable or coefficient", known))
     )
