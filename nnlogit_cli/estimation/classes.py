@@ -11,7 +11,14 @@ from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation import identification
-from nnlogit_cli.estimation.class_search import STARTS, Origin, climb, people_in, search, starting_at
+from nnlogit_cli.estimation.class_search import (
+    STARTS,
+    Origin,
+    climb,
+    people_in,
+    search,
+    starting_at,
+)
 from nnlogit_cli.estimation.class_sum import ClassSum, classes_of
 from nnlogit_cli.estimation.classical import fit_classical
 from nnlogit_cli.estimation.covariance import covariances, inverse_among

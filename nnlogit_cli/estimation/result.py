@@ -53,6 +53,11 @@ class Fit:
     fresh_draws: FreshDraws | None = None
 
     @property
+    def estimates(self) -> dict[str, float]:
+        """The parameters that have names of their own."""
+        return {name: float(self.theta[p]) for name, p in self.model.positions.items()}
+
+    @property
     def error_kind(self) -> str | None:
         return next((kind for kind in ("clustered", "robust") if kind in self.covariances), None)
 

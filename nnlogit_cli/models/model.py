@@ -13,6 +13,7 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.models import registry
 from nnlogit_cli.models.kernels.logit import availability_mask
+from nnlogit_cli.models.mixtures.class_names import class_of
 from nnlogit_cli.models.outcomes import outcome_of
 from nnlogit_cli.models.parameters import SCALE_BOUNDS, ParameterTable
 from nnlogit_cli.models.protocols import Choices, Kernel, Mixture, Part, Utility
@@ -39,9 +40,12 @@ class Model:
         if kind := registry.mixture_class(request):
             mixture = kind.build(request, utility, data)
             utility = mixture.around(utility, request, data)
-        model = cls(utility, kernel, mixture, request.settings.fixed)
+        fixed = request.settings.fixed
+        model = cls(utility, kernel, mixture, {**getattr(mixture, "fixed", {}), **fixed})
         _check(model, request)
-        return model if mixed else cls(plain, kernel, None, request.settings.fixed)
+        if model.has_classes:  # what one class fixes may be what identifies the others
+            fixed = {class_of(name)[0]: value for name, value in fixed.items()}
+        return model if mixed else cls(plain, kernel, None, fixed)
 
     @property
     def parts(self) -> list[Part]:

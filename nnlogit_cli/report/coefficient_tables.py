@@ -22,7 +22,7 @@ from nnlogit_cli.report.table import (
 )
 from nnlogit_cli.text import listing
 
-_ERRORS = {"clustered": "clustered by respondent", "robust": "robust"}
+ERRORS = {"clustered": "clustered by respondent", "robust": "robust"}
 
 
 def _estimate(coefficient: Coefficient) -> str:
@@ -55,7 +55,7 @@ def coefficients(model: ModelResult, listed: list[Coefficient], notes: list[str]
         columns[3:] = [columns[3], *columns[5 : 6 + bool(resampled)]]
         columns.append(column("folds", lambda c: c.found_in_folds, percent, 0))
         notes = [*notes, "Folds: those whose own search found such a term."]
-    first = [f"Errors are {_ERRORS[model.errors]}."] if model.errors else []
+    first = [f"Errors are {ERRORS[model.errors]}."] if model.errors else []
     first += [f"Intervals: {listing(resampled)}."] if resampled else []
     if any(c.at_bound for c in listed):
         first.append("One at a bound has no error, and the others' errors take it as fixed there.")
@@ -124,6 +124,11 @@ def _bracketed(coefficient: Coefficient) -> str:
     if held := _held(coefficient):
         return f"({held})"
     return f"({figure(coefficient.se, 3)})" if coefficient.se else ""
+
+
+def with_error(coefficient: Coefficient) -> tuple[str, str]:
+    """Two cells, one above the other."""
+    return _estimate(coefficient), _bracketed(coefficient)
 
 
 def _references(models: list[ModelResult]) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from nnlogit_cli.analysis.bends import Bend
 from nnlogit_cli.analysis.comparison import CLUSTERED, PLAIN, WEIGHTED, LikelihoodRatio
 from nnlogit_cli.analysis.model_result import HeldOut, HeldOutDifference, ModelResult
-from nnlogit_cli.report import coefficient_tables, model_tables, ratio_tables
+from nnlogit_cli.report import class_tables, coefficient_tables, model_tables, ratio_tables
 from nnlogit_cli.report.table import (
     BLANK,
     Column,
@@ -33,6 +33,7 @@ def tables(result: FitResult) -> Iterator[Table]:
     yield from model_tables.statistics(result)
     yield _behaviour(result, [model for model in models if model.converged])
     yield _respondents(models)
+    yield from class_tables.counts(models)
     yield _likelihood_ratios(result.likelihood_ratios or [])
     yield coefficient_tables.bootstrap_intervals(models)
     yield from ratio_tables.tables(models)

@@ -5,7 +5,13 @@ from collections.abc import Iterator
 
 from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.models.diagram import Diagram
-from nnlogit_cli.report import coefficient_tables, curve_tables, model_tables, ratio_tables
+from nnlogit_cli.report import (
+    class_tables,
+    coefficient_tables,
+    curve_tables,
+    model_tables,
+    ratio_tables,
+)
 from nnlogit_cli.report.table import Table, fixed, percent
 from nnlogit_cli.study.fit_result import FitResult
 from nnlogit_cli.text import listing
@@ -14,6 +20,7 @@ from nnlogit_cli.text import listing
 def tables(result: FitResult) -> Iterator[Table]:
     models = [model for model in result.models if model.converged]
     yield from model_tables.statistics(result)
+    yield from class_tables.counts(models)
     for model in () if result.header.by else models:
         yield from _parameters(model, result)
         yield from _success(model)
@@ -25,8 +32,8 @@ def tables(result: FitResult) -> Iterator[Table]:
                 [m for m in comparable if m.name == name],
             )
         yield coefficient_tables.bootstrap_intervals(models)
-    elif len(comparable) > 1:
-        yield coefficient_tables.side_by_side("Coefficients side by side", comparable)
+    elif len(plain := [model for model in comparable if not model.classes]) > 1:
+        yield coefficient_tables.side_by_side("Coefficients side by side", plain)
     yield from ratio_tables.tables(models)
     yield from curve_tables.tables(result.curves or [])
 
@@ -53,7 +60,10 @@ def _parameters(model: ModelResult, result: FitResult) -> Iterator[Table]:
     variables = {re.split(r"[\[=(]", c.name)[0] for c in listed}
     zeros = result.header.left_at_zero.items()
     notes += [f"{name} is 0 for {listing(others)}." for name, others in zeros if name in variables]
-    if listed:
+    if model.classes:
+        yield class_tables.classes(model, notes)
+        yield coefficient_tables.bootstrap_intervals([model])
+    elif listed:
         yield coefficient_tables.coefficients(model, listed, notes)
     elif notes:
         yield Table("coefficients", model.name, notes=notes)

@@ -38,6 +38,10 @@ def tables(result: CommandResult, only: str | None = None) -> list[Table]:
         from nnlogit_cli.report.coefficient_tables import conditional_means
 
         made += conditional_means(result.models)
+    if only == "class_probabilities" and isinstance(result, FitResult):
+        from nnlogit_cli.report.class_tables import probabilities
+
+        made += probabilities(result.models)
     if only == "bends" and isinstance(result, FitResult) and result.bends:  # the steps replace it
         from nnlogit_cli.report.comparison_tables import bends
 

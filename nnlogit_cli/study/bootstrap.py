@@ -33,8 +33,8 @@ def bootstrap_fits(study: Study, fits: Mapping[Key, Fit]) -> dict[Key, list[Fit]
     rows = study.segment_rows() | {None: study.training}
     for key, (name, segment) in fitted.items():
         request = replace(requests[name], in_fold=True, tuned=fits[key].settings)
-        if (model := fits[key].model).has_classes:
-            request = replace(request, estimates=model.describe(fits[key].theta))
+        if fits[key].model.has_classes:
+            request = replace(request, estimates=fits[key].estimates)
         training = rows[segment] & study.training
         tasks |= {(name, segment, d): Task(request, training, d) for d in draws}
     done = converged_fits(study.run(tasks))
