@@ -4,6 +4,7 @@ A new figure is one more `Row`: what to run on a sample, and whether its answer 
 """
 
 import argparse
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -13,13 +14,23 @@ import numpy as np
 from scipy.stats import binomtest
 
 from benchmarks import markdown
-from benchmarks.samples import DESIGNS, TRUTH, Sample, share_at_most_comfort
+from benchmarks.samples import (
+    CLASS_SHARE,
+    CLASS_TIMES,
+    DESIGNS,
+    SPREAD,
+    TRUTH,
+    Sample,
+    share_at_most_comfort,
+)
 from nnlogit_cli import api
+from nnlogit_cli.analysis.student import critical_value
 from nnlogit_cli.study.figure_data import choose_view, figure_numbers
 
 SIZE, COVERAGE = 0.05, 0.95
 BOOTSTRAP_DRAWS = 80
 FEWER = {"bootstrap": 10}  # a slow run takes one sample in so many
+OF_TASTES = ("mixed", "classes")  # runs that take samples of people who differ
 
 TRUE = {"utility": "linear", "use": ["time", "cost", "comfort"]}
 MODELS = {
@@ -28,6 +39,8 @@ MODELS = {
     "five_more": {"utility": "linear", "specific": ["cost"]},
     "nested": TRUE | {"nests": {"pair": ["a", "b"]}},
     "curved": TRUE | {"use": [*TRUE["use"], "time_squared"]},
+    "mixed": TRUE | {"random": {"time": "normal"}, "draws": 32},
+    "classes": TRUE | {"classes": 2, "shared": ["asc", "cost", "comfort"]},
     "no_time": TRUE | {"use": ["cost", "comfort"]},  # these two predict equally well
     "no_comfort": TRUE | {"use": ["time", "cost"]},
 }
@@ -45,6 +58,8 @@ RUNS = {
     "verdict": run(api.compare, "true", "one_more", folds=3),
     "scenario": run(api.scenario, "true"),
     "elasticities": run(api.elasticities, "true", columns=["cost_a"]),
+    "mixed": run(api.fit, "mixed"),
+    "classes": run(api.fit, "classes"),
     "bootstrap": run(api.elasticities, "true", columns=["cost_a"], bootstrap=BOOTSTRAP_DRAWS),
 }
 
@@ -112,6 +127,40 @@ def rejects_no_nest(result: api.Result, sample: Sample) -> bool:
     return not covers(coefficient(result, "nested", "lambda[pair]"), 1)
 
 
+def covers_mean_ratio(result: api.Result, name: str, time: float) -> bool:
+    """The mean value of time, within so many of its errors."""
+    record = model(result, name)
+    ratio = find(record["ratios"], name="value_of_time")
+    reach = critical_value(record["respondents"]) * ratio["mean_se"]
+    return abs(ratio["mean"] - time / TRUTH["cost"]) <= reach
+
+
+def hurried(result: api.Result) -> str:
+    """The class that minds time more."""
+    names = ["class 1", "class 2"]
+    return min(names, key=lambda name: coefficient(result, "classes", f"time[{name}]")["estimate"])
+
+
+def class_figure(result: api.Result, table: str, name: str) -> dict:
+    """Of that class, whose name goes in the braces."""
+    return find(model(result, "classes")[table], name=name.format(hurried(result)))
+
+
+MEAN_OF_CLASSES = float(np.dot(CLASS_TIMES, [CLASS_SHARE, 1 - CLASS_SHARE]))
+TASTE_EVENTS = {
+    "mixed logit: mean": lambda r, s: covers(coefficient(r, "mixed", "time"), TRUTH["time"]),
+    "mixed logit: spread": lambda r, s: covers(coefficient(r, "mixed", "sd[time]"), SPREAD),
+    "mixed logit: mean ratio": lambda r, s: covers_mean_ratio(r, "mixed", TRUTH["time"]),
+    "classes: coefficient": lambda r, s: covers(
+        class_figure(r, "coefficients", "time[{}]"), CLASS_TIMES[0]
+    ),
+    "classes: share": lambda r, s: covers(class_figure(r, "classes", "{}"), CLASS_SHARE),
+    "classes: median ratio": lambda r, s: covers(
+        class_figure(r, "ratios", "value_of_time"), CLASS_TIMES[0] / TRUTH["cost"]
+    ),
+    "classes: mean ratio": lambda r, s: covers_mean_ratio(r, "classes", MEAN_OF_CLASSES),
+}
+
 ROWS = [
     Row(
         "t test of a coefficient",
@@ -172,6 +221,7 @@ ROWS = [
     Row("observed share", COVERAGE, "verdict", observed_share),
     Row("elasticity", COVERAGE, "elasticities", covers_elasticity),
     Row("elasticity, by bootstrap", COVERAGE, "bootstrap", covers_elasticity),
+    *(Row(label, COVERAGE, re.split("[ :]", label)[0], e) for label, e in TASTE_EVENTS.items()),
 ]
 
 
@@ -180,7 +230,8 @@ def events(design: str, samples: int, rows: list[Row]) -> Iterator[tuple[Row, bo
     for seed in range(samples):
         sample = DESIGNS[design].sample(seed)
         names = {row.run for row in rows if seed % FEWER.get(row.run, 1) == 0}
-        results = {name: RUNS[name](sample) for name in names}
+        own = {name: DESIGNS[design].with_tastes(seed, name) for name in names & {*OF_TASTES}}
+        results = {name: RUNS[name](own.get(name, sample)) for name in names}
         for row in (row for row in rows if row.run in names):
             try:
                 yield row, bool(row.event(results[row.run], sample))

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import specs
-from benchmarks.environments import BIOGEME, JAX, LARCH, MLOGIT, SKLEARN, TORCH, XLOGIT, Peer
+from benchmarks.environments import BIOGEME, JAX, LARCH, LCL, MLOGIT, SKLEARN, TORCH, XLOGIT, Peer
 from benchmarks.measure import (
     NNLOGIT,
     Side,
@@ -90,6 +90,14 @@ def electricity_mixed() -> Contest:
     return Contest(*sides, [Target("fit", 5), Target("memory", 2)], OTHER_DRAWS)
 
 
+def electricity_classes() -> Contest:
+    """Three latent classes. nnlogit's log-likelihood is the lowest of 20 seeds."""
+    spec = specs.electricity()
+    trials = [partial(run_nnlogit, spec, "classes", f"--seed={seed}") for seed in range(20)]
+    peer = measure(LCL.name, [partial(run_peer, LCL, spec, "classes")])
+    return Contest(measure("nnlogit", trials), [peer], [Target("fit", 10)], SAME_MAXIMUM)
+
+
 def swissmetro_nn1() -> Contest:
     """NN logit I where many starts end at a poor maximum."""
     return _race(specs.swissmetro(), QUICK_RUNS)
@@ -148,6 +156,7 @@ JOBS: dict[str, Callable[[], Contest]] = {
         million_formula,
         million_nested,
         electricity_mixed,
+        electricity_classes,
         swissmetro_nn1,
         swissmetro_nn1_restarts,
         simulated_nn1,

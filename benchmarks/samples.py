@@ -1,6 +1,6 @@
 """Simulated samples from one logit, under several designs, with their true figures."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -11,6 +11,8 @@ MODES = "abc"
 CONSTANTS = np.array([[0.0], [0.3], [-0.3]])
 TRUTH = {"time": -1.2, "cost": -0.8, "comfort": -1.2}  # time and comfort are alike in all ways
 FARE_RISE = 1.3
+# Where tastes differ, it is in time's coefficient: normally, or between two classes.
+SPREAD, CLASS_TIMES, CLASS_SHARE = 0.8, (-2.4, -0.4), 0.65
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,19 @@ class Design:
         frame = pd.DataFrame(columns)
         chosen = (Sample(frame, data).utilities() + draw(random.gumbel)).argmax(axis=0)
         return Sample(frame.assign(mode=np.array(list(MODES))[chosen]), data)
+
+    def with_tastes(self, seed: int, kind: str) -> Sample:
+        """People who differ by `kind`, mixed or classes, and whose answers are otherwise
+        independent. Single answers say little of tastes, so 250 people give eight instead."""
+        design = self if self.answers > 1 else replace(self, people=250, answers=8)
+        sample, random = design.sample(seed), np.random.default_rng([seed, *kind.encode()])
+        tastes = random.normal(TRUTH["time"], SPREAD, design.people)
+        if kind == "classes":
+            tastes = np.where(random.random(design.people) < CLASS_SHARE, *CLASS_TIMES)
+        times = sample.frame[[f"time_{mode}" for mode in MODES]].to_numpy().T
+        v = sample.utilities() + (tastes[sample.frame.person] - TRUTH["time"]) * times
+        chosen = (v + random.gumbel(size=v.shape)).argmax(axis=0)
+        return replace(sample, frame=sample.frame.assign(mode=np.array(list(MODES))[chosen]))
 
 
 DESIGNS = {

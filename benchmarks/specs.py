@@ -60,7 +60,7 @@ def swissmetro() -> Path:
 
 
 def electricity() -> Path:
-    """The model mixed: six normal coefficients, drawn for each respondent."""
+    """The models mixed, with six normal coefficients for each respondent, and classes."""
     attributes = ["pf", "cl", "loc", "wk", "tod", "seas"]
     random = dict.fromkeys(attributes, "normal")
     spec = {
@@ -74,7 +74,10 @@ def electricity() -> Path:
         },
         "alternatives": [1, 2, 3, 4],
         "attributes": {name: name for name in attributes},
-        "models": {"mixed": {**LINEAR, "constants": False, "random": random, "draws": 600}},
+        "models": {
+            "mixed": {**LINEAR, "constants": False, "random": random, "draws": 600},
+            "classes": {**LINEAR, "constants": False, "classes": 3},
+        },
     }
     return _save("electricity", spec)
 
