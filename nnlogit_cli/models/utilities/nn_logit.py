@@ -154,9 +154,11 @@ class NnLogit(Utility):
         x, z = inputs
         shared, own, output, threshold, gamma, constants = parts.unpack(theta, self.shapes)
         sets, rows, cases = len(theta), len(x), x.shape[-1]
-        t = (0.5 * shared).reshape(sets * self.nodes, -1) @ x
-        if len(z):
-            t += (0.5 * own).transpose(1, 0, 2, 3).reshape(rows, sets * self.nodes, -1) @ z
+        weights = shared[None]
+        if len(z):  # one product is quicker than two and their sum
+            x = np.concatenate([x, np.broadcast_to(z, (rows, *z.shape))], axis=1)
+            weights = np.concatenate([weights.repeat(rows, axis=0), own.swapaxes(0, 1)], axis=-1)
+        t = (0.5 * weights).reshape(len(weights), sets * self.nodes, -1) @ x
         t = np.tanh(t, out=t).reshape(rows, sets, self.nodes, cases)
         v = np.zeros((len(self.alternatives), sets, cases), theta.dtype)
         s = np.einsum("sk,jskn->jsn", 0.5 * output, t, out=v[-rows:])
@@ -164,26 +166,28 @@ class NnLogit(Utility):
         if self.kind == "nn2":
             y = sigmoid(s)
             np.multiply(y, gamma, out=s)
-        if constants.size:
-            v[self._constants] += constants.T[..., None]
+        for j, constant in zip(self._constants, constants.T, strict=True):
+            v[j] += constant[:, None]
 
         def pullback(dv: Floats) -> Floats:
-            d_constants = dv.sum(axis=2)[:, self._constants]
-            ds, d_gamma = dv.transpose(1, 0, 2)[-rows:], gamma
+            sums = dv.sum(axis=2)
+            ds, d_gamma, total = dv.transpose(1, 0, 2)[-rows:], gamma, sums[:, -rows:].sum(axis=1)
             if self.kind == "nn2":
                 ds = ds * y
                 d_gamma = ds.sum(axis=(0, 2))
                 ds *= gamma * (1 - y)
-            total = ds.sum(axis=(0, 2))[:, None]
-            d_output = 0.5 * (np.vecdot(t, ds[:, :, None]).sum(axis=0) + total)
+                total = ds.sum(axis=(0, 2))
+            d_output = 0.5 * (np.vecdot(t, ds[:, :, None]).sum(axis=0) + total[:, None])
             dh = np.subtract(1, np.square(t, out=t), out=t)
             dh *= ds[:, :, None]
             dh, quarter = dh.reshape(rows, -1, cases), 0.25 * output[..., None]
-            d_shared = (dh @ x.transpose(0, 2, 1)).sum(axis=0).reshape(shared.shape) * quarter
-            d_own = own
-            if len(z):
-                d_own = ((dh @ z.T).reshape(rows, sets, self.nodes, -1) * quarter).swapaxes(0, 1)
-            d_threshold = total[:, : threshold.shape[1]]
+            d_weights = (dh @ x.mT).reshape(rows, sets, self.nodes, -1) * quarter
+            d_shared = d_weights[..., : shared.shape[-1]].sum(axis=0)
+            d_own = d_weights[..., shared.shape[-1] :].swapaxes(0, 1)
+            d_threshold, d_constants = (
+                total[:, None][:, : threshold.shape[1]],
+                sums[:, self._constants],
+            )
             return parts.pack(d_shared, d_own, d_output, d_threshold, d_gamma, d_constants)
 
         return self.preparation.restored((v.transpose(1, 0, 2), pullback))
