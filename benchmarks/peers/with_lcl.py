@@ -1,4 +1,4 @@
-"""lcl-choice with five starts, and otherwise its default settings: latent classes, from long data."""
+"""lcl-choice with five starts, and otherwise its default settings, from long data."""
 
 import time
 

@@ -183,12 +183,26 @@ def _class_fault(origin: Origin, data: ChoiceData, theta: Floats, loose: Bools) 
         gaps = np.abs(theta[slots[one]] - theta[slots[other]])
         if (gaps <= 0.05 * np.maximum(errors[slots[one]], errors[slots[other]])).all():
             return f"{class_name(one)} and {class_name(other)} are the same. Use fewer classes."
+    for c, own in enumerate(slots[:, classes.positions]):
+        estimated = own[model.free()[own]]
+        if len(estimated) and loose[estimated].all() and _switches(model, data, theta, c):
+            return (
+                f"{class_name(c)} runs away: it predicts its members' choices perfectly, so none "
+                "of its coefficients has a finite estimate. Use fewer classes, or `shared`."
+            )
     if not classes.membership and loose[classes.membership_slots(model.size)].any():
         return (
             "the data do not determine the classes' shares. Use fewer classes, or name the person "
             "in data.respondent."
         )
     return None
+
+
+def _switches(model: Model, data: ChoiceData, theta: Floats, index: int) -> bool:
+    """Whether a class chooses several alternatives. One that keeps to one needs no trade-offs."""
+    chances = ClassSum(model, data).posteriors(theta)[index, data.units()]
+    chosen = np.bincount(data.choice, chances * data.weight)
+    return bool(chosen.max() < 0.99 * chosen.sum())
 
 
 def _runaways(names: list[str]) -> Iterator[str]:
