@@ -13,7 +13,7 @@ from tests.helpers import ROOT, by_name
 PAGE = (ROOT / "docs" / "from-other-tools.md").read_text(encoding="utf-8")
 BLOCKS = [yaml.safe_load(body) for body in re.findall(r"(?ms)^```yaml\n(.*?)^```", PAGE)]
 CASES = 400
-# The conditional logit of Greene # Greene's Econometric Analysis gives these for the logit with and without income. Hensher, with and without income.
+# The conditional logit of Greene and Hensher, with and without income.
 PUBLISHED = {"logit": -199.977, "money": -199.977, "written": -199.128}
 
 
