@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
 from nnlogit_cli.spec.improved_settings import ImprovedSettings
-from nnlogit_cli.spec.model_settings import NEEDS, ModelSettings
+from nnlogit_cli.spec.model_settings import NEEDS, ModelSettings, NetworkSettings
 from nnlogit_cli.spec.nests import nest_faults
 from nnlogit_cli.spec.outcomes import model_outcome_faults, outcome_faults
 from nnlogit_cli.spec.places import fills_in_names, singled_out, unlabelled_faults
@@ -155,7 +155,7 @@ def _classes(spec: Spec, name: str, model: ModelSettings) -> Iterator[str]:
             f"{where}: with `random` too, each start of the search would be a whole mixed logit. "
             "Give each its own model, and compare them."
         )
-    if counts and not model.takes_classes:
+    if counts and isinstance(model, NetworkSettings):
         yield (
             f"{where}: {model.utility} searches for its own shape, which would trade places with "
             "the classes. Use linear, or write the bend in a formula."

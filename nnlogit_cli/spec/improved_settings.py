@@ -1,7 +1,7 @@
 """The keys of a model whose terms a search finds, and the model that it starts from."""
 
 from collections.abc import Iterator, Mapping
-from typing import ClassVar, Literal
+from typing import Literal
 
 from pydantic import Field
 
@@ -14,7 +14,6 @@ _OWN_KEYS = {"utility", "use", "drop"}
 
 
 class ImprovedSettings(ModelSettings):
-    takes_classes: ClassVar[bool] = False
     utility: Literal["improved"]
     start: Text | None = Field(
         None, description="The model to improve. Default: the first linear one, else a plain logit."

@@ -1,6 +1,6 @@
 """The keys of a model. Each kind of utility has its own settings, which add to those of all."""
 
-from typing import Annotated, Any, ClassVar, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 
@@ -75,8 +75,6 @@ class ModelSettings(Settings):
     membership: Names = Field((), description="Characteristics that the chance of a class reads.")
     shared: Names = Field((), description="Variables or coefficients that all classes share.")
 
-    takes_classes: ClassVar[bool] = True
-
     @classmethod
     def __pydantic_init_subclass__(cls, **keywords: Any) -> None:
         SETTINGS.update(dict.fromkeys(get_args(cls.model_fields["utility"].annotation), cls))
@@ -122,7 +120,6 @@ class LinearSettings(ModelSettings):
 
 
 class NetworkSettings(ModelSettings):
-    takes_classes: ClassVar[bool] = False
     nodes: Sizes | None = Field(None, description="Hidden nodes. A list gives a row for each.")
     penalty: float | None = Field(None, ge=0, le=1e9, description="The penalty on the weights.")
 

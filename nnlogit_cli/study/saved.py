@@ -72,6 +72,7 @@ def save(saved: Saved, path: Path) -> None:
 def _resolved(spec: Spec, fitted: list[str]) -> Json:
     """With every default written out, so that a change of default cannot change its meaning."""
     models = spec.models | {request.key: request.settings for request in select(spec, fitted)}
+    models |= {key: own for key, own in spec.models.items() if own.classes}  # a row has one number
     return spec.model_dump(mode="json", exclude_none=True) | {
         "models": {key: settings.in_effect() for key, settings in models.items()}
     }
