@@ -43,9 +43,12 @@ def coefficients(fit: Fit, weighted: bool) -> list[Coefficient]:
     )
     is_stopped = any(row.name in at_bounds for row in fit.model.kernel.parameters)
     for name, estimate in fit.model.describe(fit.theta).items():
-        own = {kind: named.get(name) for kind, named in errors.items()}
+        test = (fit.scale_tests or {}).get(name)
+        own = {} if test else {kind: named.get(name) for kind, named in errors.items()}
         se, estimable = own.get(fit.error_kind or ""), name not in fit.not_estimable
         against_1 = (estimate - 1) / se if se else math.nan
+        if test and test.estimate and test.se:
+            against_1 = (test.estimate - 1) / test.se
         is_pinned = name in implied and bool(errors) and not se  # as 1 less a fixed alpha is
         coefficient = Coefficient(
             name=name,

@@ -2,13 +2,28 @@
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats
+from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.estimation.likelihood import Likelihood
 
 _MEAN_DECAY, _SQUARE_DECAY = 0.9, 0.99
+
+
+def batches(
+    cases: int, size: int, random: np.random.Generator, people: Ints | None = None
+) -> tuple[Ints, list[slice]]:
+    """A random order of the cases, and runs of about `size` in it that split none of `people`."""
+    starts = np.arange(0, cases, size)
+    if people is None:
+        order = random.permutation(cases)
+    else:
+        places = random.permutation(people.max() + 1)[people]
+        order = np.argsort(places, kind="stable")
+        starts = np.unique(np.searchsorted(places[order], places[order[starts]]))
+    return order, [slice(*ends) for ends in pairwise([*starts.tolist(), cases])]
 
 
 def train(
@@ -19,22 +34,24 @@ def train(
     random: np.random.Generator,
     bounds: tuple[Floats, Floats] | None = None,
     steps: int | None = None,
+    people: Ints | None = None,
 ) -> Iterator[Floats]:
     """Move theta (S, P), in float32 and in place. Yield its mean log-likelihood after each epoch.
 
     `bounds` replace the parameters' usual ones. With `steps`, the rate falls to 0 along a cosine
-    over that many steps, and training ends.
+    over that many steps, and training ends. With `people`, a batch has whole respondents.
     """
     table, cases = likelihood.model.parameters, len(likelihood.data)
     size = math.ceil(cases / math.ceil(cases / size))  # batches of nearly one size
     floor, ceiling = (bound.astype(np.float32) for bound in bounds or table.usual)
     mean, square, step = np.zeros_like(theta), np.zeros_like(theta), 0
     while step != steps:
-        shuffled, scored = likelihood.cases[random.permutation(cases)], np.zeros(len(theta))
-        for start in range(0, cases, size):
+        order, runs = batches(cases, size, random, people)
+        shuffled, scored = likelihood.cases[order], np.zeros(len(theta))
+        for run in runs:
             if step == steps:
                 break
-            terms = shuffled[start : start + size].at(theta)
+            terms = shuffled[run].at(theta)
             value = terms.values().sum(axis=1)
             scored += value
             gradient = likelihood.penalised(theta, value, terms.gradient(), size / cases)[1]

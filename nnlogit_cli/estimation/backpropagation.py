@@ -14,6 +14,7 @@ from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.ordering import as_given, in_name_order
 from nnlogit_cli.estimation.plans import Plan, single
 from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.estimation.scale_tests import with_scale_tests
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.outcomes import SquaredChoice, outcome_of
 from nnlogit_cli.models.utilities.ann import Ann
@@ -31,7 +32,9 @@ def plan(request: Request, cases: int) -> Plan[Fit]:
 
 
 def fit_ann(data: ChoiceData, request: Request) -> Fit:
-    return as_given(_fit(in_name_order(data, request), request), data, request)
+    fit = as_given(_fit(in_name_order(data, request), request), data, request)
+    assert isinstance(fit.model.utility, Ann)
+    return with_scale_tests(data, request, fit, fit.model.utility.preparation)
 
 
 def _fit(data: ChoiceData, request: Request) -> Fit:

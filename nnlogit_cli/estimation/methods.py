@@ -20,7 +20,8 @@ def method(name: str) -> ModuleType:
 
 def plan_fit(request: Request, cases: int) -> Plan[Fit]:
     """`cases` is the number of training rows. In a fold, a lambda that runs away is held."""
-    part = registry.mixture_class(request) or registry.utility_class(request)
+    utility = registry.utility_class(request)
+    part = utility if utility.fits_mixture else registry.mixture_class(request) or utility
     plan, fixed = method(part.method).plan, request.settings.fixed
     fit, held = (yield from plan(request, cases)), dict[str, float]()
     while request.in_fold and (more := fit.model.parameters.runaway_scales(fit.theta)):

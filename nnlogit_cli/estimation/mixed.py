@@ -26,7 +26,7 @@ _WIDEST_LOG = 12  # past this, nearly everyone either ignores a variable or heed
 
 
 def plan(request: Request, cases: int) -> Plan[Fit]:
-    return single(fit_centred, request, _fit)
+    return single(fit_centred, request, fit_mixed)
 
 
 def integral(fit: Fit, data: ChoiceData) -> SumOverSets | None:
@@ -36,13 +36,17 @@ def integral(fit: Fit, data: ChoiceData) -> SumOverSets | None:
     return simulation.placed(fit.theta, simulation.rules(draws)).integral
 
 
-def _fit(data: ChoiceData, request: Request) -> Fit:
+def fit_mixed(data: ChoiceData, request: Request) -> Fit:
     model = Model.build(request, data)
+    return fit_from(model, _plain(data, request, model), data, request)
+
+
+def fit_from(model: Model, plain: Fit, data: ChoiceData, request: Request) -> Fit:
+    """`plain` is a fit of the model without its mixture."""
     if not data.units().any() and not request.in_fold:
         raise EstimationError(
             f"{request.where}: tastes cannot differ among one respondent. Remove `random`."
         )
-    plain = _plain(data, request, model)
     model, units = replace(model, held=plain.model.held), _units(plain, data)
     simulation, runaway = Simulation(model, data), partial(_runaway, model, units)
     theta = _start(model, plain, units)

@@ -24,18 +24,23 @@ from nnlogit_cli.estimation.monotone_tuning import gain_from_rivals, gain_in_wor
 from nnlogit_cli.estimation.ordering import as_given
 from nnlogit_cli.estimation.plans import Job, Plan, single
 from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.estimation.scale_tests import with_scale_tests
+from nnlogit_cli.models.mixtures.tastes import RandomTastes
 from nnlogit_cli.models.model import Model
+from nnlogit_cli.models.utilities.monotone import Monotone
+from nnlogit_cli.models.utilities.trained import TrainedNetwork
 from nnlogit_cli.records import Json
 from nnlogit_cli.spec.model_settings import MonotoneSettings
 from nnlogit_cli.spec.selection import Request
 from nnlogit_cli.text import listing, plural
 
-_STARTS = 4
+_STARTS, _SPREAD = 4, (1.7, 0.6, 5.0, 0.2)
 _SCHEDULE = Schedule(30, 600, 5000)
 
 
 def plan(request: Request, cases: int) -> Plan[Fit]:
     ground = yield from single(lay_groundwork, request)
+    stated, request = request, replace(request, base=ground.base)
     if request.tuned:
         chosen = Candidate(**{name: request.tuned[name] for name in asdict(Candidate())})
         told: Json = {}
@@ -48,7 +53,11 @@ def plan(request: Request, cases: int) -> Plan[Fit]:
     members = yield [
         Job(train_members, (request, ground, chosen, size, i)) for i, size in enumerate(sizes)
     ]
-    fit = yield from single(assemble, request, ground, chosen, members, slow=False)
+    fit = yield from single(assemble, stated, ground, chosen, members, slow=False)
+    if request.settings.random:
+        fit = yield from single(with_random_constants, stated, fit)
+    if len(fit.model.parameters.scales) and not request.in_fold:
+        fit = yield from single(with_scale_tests, stated, fit, ground.preparation, bool(members))
     return replace(
         fit, settings=fit.settings | told, warnings=(*fit.warnings, *gain_in_words(told))
     )
@@ -57,11 +66,14 @@ def plan(request: Request, cases: int) -> Plan[Fit]:
 def train_members(
     data: ChoiceData, request: Request, ground: Groundwork, chosen: Candidate, count: int, job: int
 ) -> Floats:
-    trainer, random = (
-        Trainer(ground.start, request, chosen.nodes),
-        stream(request.seed, "members", job),
-    )
-    trained = trainer.train(ground.rows(data, request), [chosen] * count, _SCHEDULE, random)
+    """A penalty that was tuned is uncertain, so the members spread round it."""
+    is_stated = request.settings_as(MonotoneSettings).characteristic_penalty is not None
+    factors = np.resize(np.roll(1.0 if is_stated else _SPREAD, -job * count), count)
+    penalties = (factors * chosen.characteristic_penalty).tolist()
+    members = [replace(chosen, characteristic_penalty=penalty) for penalty in penalties]
+    trainer = Trainer(ground.start, request, chosen.nodes)
+    random = stream(request.seed, "members", job)
+    trained = trainer.train(ground.rows(data, request), members, _SCHEDULE, random)
     return np.array([trainer.blended(theta, chosen.blend) for theta in trained])
 
 
@@ -82,6 +94,24 @@ def assemble(
         method=_method(chosen, len(stack), ground.curved, request),
     )
     return as_given(fit, data, request)
+
+
+def with_random_constants(data: ChoiceData, request: Request, trained: Fit) -> Fit:
+    """The constants, their spreads and the kernel are estimated again, with the network held."""
+    from nnlogit_cli.estimation.mixed import fit_from
+
+    network, own = trained.model.utility, trained.model.utility_part
+    assert isinstance(network, Monotone)
+    utility = TrainedNetwork.of(network, trained.theta[own], request, data)
+    plain = replace(trained.model, utility=utility)
+    constants = utility.levels[[term.alternative for term in utility.constants.terms]]
+    start = Fit(plain, np.append(constants, trained.theta[trained.model.kernel_part]))
+    mixture = RandomTastes.build(request, utility, data)
+    fit = fit_from(replace(plain, mixture=mixture), start, data, request)
+    if network.rivals and not fit.problem:
+        fit = replace(fit, theta=_among_substitutes(fit.model, fit.theta, request))
+    method = " ".join(filter(None, [trained.method, fit.method]))
+    return replace(fit, settings=trained.settings | fit.settings, method=method)
 
 
 def _among_substitutes(model: Model, theta: Floats, request: Request) -> Floats:

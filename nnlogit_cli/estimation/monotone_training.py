@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats
+from nnlogit_cli.arrays import Floats, stream
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.estimation.adam import train
+from nnlogit_cli.estimation.adam import batches, train
 from nnlogit_cli.estimation.classical import fit_at, fit_classical
 from nnlogit_cli.estimation.information import require_information
 from nnlogit_cli.estimation.likelihood import Likelihood
@@ -55,16 +56,17 @@ class Start:
     utility: Monotone
     logit: Fit
     held: tuple[str, ...]  # the lambdas that ran away
+    mixed: Fit | None = None  # that logit with random constants, which then takes its place
 
     @classmethod
     def on(cls, data: ChoiceData, request: Request, near: "Start | None" = None) -> "Start":
         """A signed coefficient below the least slope is held there, and so is a runaway lambda."""
         utility, fixed, held = Monotone.on(request, data), dict(request.settings.fixed), list[str]()
         names = [data.attributes[a].name for a in utility.attributes]
-        plain = replace(request.without_left_out(), base=0, in_fold=True)
+        plain = replace(request.without_left_out(), in_fold=True)
         fit = near and near.logit
         while True:
-            fit = _logit(data, plain.as_linear(fixed=fixed), fit)
+            fit = _logit(data, plain.as_linear(fixed=fixed, random={}), fit)
             slopes = _as_network(utility, fit)
             low = [a for a, s in enumerate(utility.signs) if s and slopes[a] < 0.999 * _LEAST_SLOPE]
             worst = sorted(low, key=lambda a: slopes[a])[:1]
@@ -73,6 +75,18 @@ class Start:
                 return cls(utility, fit, tuple(held))
             held += runaway
             fixed = fixed | runaway | {names[a]: _LEAST_SLOPE * utility.scales[a] for a in worst}
+
+    def with_tastes(self, data: ChoiceData, request: Request) -> "Start":
+        """With the logit's constants random, where the request's are."""
+        if not request.settings.random:
+            return self
+        from nnlogit_cli.estimation.mixed import fit_from
+        from nnlogit_cli.estimation.simulated import ROUGH_DRAWS
+
+        rough = replace(request.without_left_out(), in_fold=True)
+        rough = rough.as_linear(fixed=dict(self.logit.model.fixed), draws=ROUGH_DRAWS)
+        model = replace(Model.build(rough, data), utility=self.logit.model.utility)
+        return replace(self, mixed=fit_from(model, self.logit, data, rough))
 
 
 def _logit(data: ChoiceData, request: Request, near: Fit | None) -> Fit:
@@ -102,37 +116,45 @@ class Groundwork:
     start: Start
     curved: tuple[str, ...]  # the attributes that have curves
     cases_a_respondent: float
+    base: int  # among the alternatives in the order of their names
 
     def rows(self, data: ChoiceData, request: Request) -> ChoiceData:
         return self.preparation.applied(in_name_order(data, request))
 
 
 def lay_groundwork(data: ChoiceData, request: Request) -> Groundwork:
-    require_information(request, Model.build(request, data), data)
-    data = in_name_order(data, request)
+    require_information(request, Model.build(request, data, mixed=False), data)
+    base, data = data.alternatives[request.base], in_name_order(data, request)
+    # Only random constants make a fit depend on the base.
+    request = replace(request, base=data.alternatives.index(base) if request.settings.random else 0)
     preparation = Preparation.of(data)
     straight = preparation.applied(data)
     start = Start.on(straight, request)
     if curves := fit_curves(start.logit, straight):
         preparation = replace(preparation, curves=curves)
         start = Start.on(preparation.applied(data), request, start)
+    start = start.with_tastes(preparation.applied(data), request)
     curved = tuple(data.attributes[curve.row].name for curve in curves)
-    return Groundwork(preparation, start, curved, data.weight.sum() / (data.units().max() + 1))
+    length = data.weight.sum() / (data.units().max() + 1)
+    return Groundwork(preparation, start, curved, length, request.base)
 
 
 class Trainer:
     """Of members with so many nodes."""
 
     def __init__(self, start: Start, request: Request, nodes: int) -> None:
-        self.utility, logit = replace(start.utility, nodes=nodes), start.logit
+        self.utility, logit = replace(start.utility, nodes=nodes), start.mixed or start.logit
+        self.mixed = start.mixed
         self.model = Model(self.utility, logit.model.kernel, fixed=request.settings.fixed)
         theta = _as_network(self.utility, logit)
         if self.model.kernel.shift_invariant:  # so that the penalty favours no alternative
             for part in parts.unpack(theta, self.utility.shapes)[1:3]:
                 part -= part.mean(axis=0)
-        self.logit = np.append(theta, logit.theta[logit.model.kernel_part])
         slopes = theta[: len(self.utility.attributes)]
         self.lower = self.utility.lower(np.maximum(_FLOOR * slopes, _LEAST_SLOPE))
+        if self.mixed:  # whose slopes no loop has held to their signs
+            theta = np.maximum(theta, self.lower)
+        self.logit = np.append(theta, logit.theta[logit.model.kernel_part])
 
     @property
     def bounds(self) -> tuple[Floats, Floats]:
@@ -159,11 +181,26 @@ class Trainer:
         theta = np.tile(self.logit, (len(candidates), 1)).astype(np.float32)
         drawn = random.normal(0, 0.1, (len(candidates), size - bent))
         theta[:, bent:size] = np.where(self.lower[bent:] == 0, np.abs(drawn), drawn)
-        likelihood = Likelihood(self.model, data, dtype=np.float32, penalty=penalty)
+        likelihood, people = self._likelihood(data, penalty), data.units() if self.mixed else None
         batch, steps = schedule.of(len(data))
-        for _ in train(likelihood, theta, batch, schedule.rate, random, self.bounds, steps):
+        for _ in train(likelihood, theta, batch, schedule.rate, random, self.bounds, steps, people):
             pass
         return theta.astype(float)
+
+    def _likelihood(self, data: ChoiceData, penalty: Floats | None = None) -> Likelihood:
+        likelihood = Likelihood(self.model, data, dtype=np.float32, penalty=penalty)
+        if not self.mixed:
+            return likelihood
+        from nnlogit_cli.estimation.random_constants import OverDraws
+
+        return replace(likelihood, outcome=partial(OverDraws.under, self.mixed))
+
+    def losses(self, theta: Floats, data: ChoiceData) -> Floats:
+        """(S, respondents)"""
+        cases, people, theta = self._likelihood(data).cases, data.units(), theta.astype(np.float32)
+        order, runs = batches(len(data), 256, stream(0, "any order"), people)
+        values = np.hstack([cases[order[run]].at(theta).values() for run in runs])
+        return np.array([np.bincount(people[order], -row) for row in values])
 
     def blended(self, theta: Floats, share: float) -> Floats:
         """Parameters whose utility is `share` of this one's and the rest of the logit's."""

@@ -8,7 +8,6 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats, stream
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.monotone_training import (
     Candidate,
     Groundwork,
@@ -17,7 +16,6 @@ from nnlogit_cli.estimation.monotone_training import (
     Trainer,
 )
 from nnlogit_cli.estimation.plans import Job, Plan
-from nnlogit_cli.models.model import Model
 from nnlogit_cli.records import Json
 from nnlogit_cli.spec.model_settings import MonotoneSettings
 from nnlogit_cli.spec.selection import Request
@@ -120,16 +118,11 @@ def try_on_fold(
     if not inside.any() or not outside.any():
         return {}
     training = data.sample(inside)
-    trainer = Trainer(Start.on(training, request, ground.start), request, candidates[0].nodes)
+    start = Start.on(training, request, ground.start).with_tastes(training, request)
+    trainer = Trainer(start, request, candidates[0].nodes)
     trained = trainer.train(training, candidates, _TRIAL, stream(request.seed, "tuning", fold))
     tried = {Candidate(): trainer.logit}
     for (candidate, theta), share in product(zip(candidates, trained, strict=True), _BLENDS):
         tried[replace(candidate, blend=share)] = trainer.blended(theta, share)
-    losses = _losses(trainer.model, np.array(list(tried.values())), data[np.flatnonzero(outside)])
+    losses = trainer.losses(np.array(list(tried.values())), data[np.flatnonzero(outside)])
     return dict(zip(tried, losses, strict=True))
-
-
-def _losses(model: Model, theta: Floats, data: ChoiceData) -> Floats:
-    """(S, respondents)"""
-    values, units = Likelihood(model, data, dtype=np.float32).values(theta), data.units()
-    return np.array([np.bincount(units, -row) for row in values])

@@ -35,6 +35,14 @@ class FreshDraws:
     error_of_errors: float | None = None  # the largest, as a share of the standard error
 
 
+@record
+class ScaleTest:
+    """A network's lambda in the refit that tests it."""
+
+    estimate: float | None
+    se: float | None
+
+
 @dataclass(frozen=True)
 class Fit:
     model: Model
@@ -51,6 +59,7 @@ class Fit:
     search: Search | None = None
     error_by_epoch: dict[str, Any] | None = None  # on the `training` rows, and those `set_aside`
     fresh_draws: FreshDraws | None = None
+    scale_tests: dict[str, ScaleTest] | None = None
 
     @property
     def estimates(self) -> dict[str, float]:

@@ -99,6 +99,7 @@ class Utility(Part, Protocol):
     has_errors: ClassVar[bool] = True  # its fits have a covariance of all parameters
     counts_parameters: ClassVar[bool] = True  # their number measures its freedom, as AIC needs
     keeps_signs: ClassVar[bool] = False  # it obeys the spec's signs by construction
+    fits_mixture: ClassVar[bool] = False  # its `method` serves with a mixture too
 
     if TYPE_CHECKING:  # a field or a property will do
 
@@ -126,6 +127,11 @@ class Utility(Part, Protocol):
     def width(self) -> int:
         """The values that it holds for one case, which sets the size of blocks."""
         return 4 * (self.size + 1)
+
+    @property
+    def held_weights(self) -> int:
+        """The estimates that it holds as state, beside its parameters."""
+        return 0
 
     @property
     def reads_rivals(self) -> bool:

@@ -24,6 +24,7 @@ PARTS: dict[str, dict[str, type | str]] = {
         "nn2": "utilities.nn_logit.NnLogit",
         "ann": "utilities.ann.Ann",
         "monotone": "utilities.monotone.Monotone",
+        "trained network": "utilities.trained.TrainedNetwork",
     },
     "kernel": {
         "logit": "kernels.logit.Logit",
@@ -57,6 +58,8 @@ def part_class(role: str, kind: str, where: str = "") -> Any:
 
 
 def utility_class(request: Request) -> type[Utility]:
+    if request.settings.utility == "monotone" and request.settings.random:
+        return part_class("utility", "trained network")
     in_money = getattr(request.settings, "space", None) == "wtp"
     return part_class(
         "utility", "wtp space" if in_money else request.settings.utility, request.where

@@ -79,6 +79,7 @@ def _with_statistics(
 ) -> ModelResult:
     predicted = scores.prediction(scores.score(fit, data), data, likeliest)
     by_choice, size = -predicted.log_loss * data.weight.sum(), int(fit.model.free().sum())
+    size += fit.model.utility.held_weights
     reached = by_choice if result.panel_log_likelihood is None else result.panel_log_likelihood
     counted = size if fit.model.utility.counts_parameters else None
     null = scores.null_log_likelihood(data)

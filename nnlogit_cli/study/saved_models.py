@@ -29,6 +29,7 @@ ESTIMATION = (
     "search",
     "error_by_epoch",
     "fresh_draws",
+    "scale_tests",
 )
 _OTHER_KEYS = ("fixed", "held", "estimates", "covariances", "estimation")
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.errors import InputError
 from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Forward, Inputs, Utility
 from nnlogit_cli.models.utilities import parts
@@ -40,6 +41,11 @@ class Ann(Utility):
     @classmethod
     def build(cls, request: Request, data: ChoiceData) -> "Ann":
         settings = request.settings_as(AnnSettings)
+        if settings.random:
+            raise InputError(
+                f"{request.where}.random: the ANN is trained on single choices and has no "
+                "coefficient that could differ between people. Use monotone, with random constants."
+            )
         listed = request.key if settings.inputs else None
         preparation = Preparation.of(data, listed)
         data = preparation.applied(data)
