@@ -206,12 +206,14 @@ def _switches(model: Model, data: ChoiceData, theta: Floats, index: int) -> bool
 
 
 def _runaways(names: list[str]) -> Iterator[str]:
-    stems: dict[int | None, list[str]] = {}
+    groups: dict[tuple[int | None, bool], list[str]] = {}
     for stem, index in map(class_of, names):
-        stems.setdefault(index, []).append(stem)
-    for index, own in stems.items():
+        groups.setdefault((index, stem.startswith(MEMBERSHIP)), []).append(stem)
+    for (index, of_membership), stems in groups.items():
         who = "The model" if index is None else class_name(index).capitalize()
-        yield (
-            f"{who} runs away: no finite estimate exists for {listing(own)}, as when a class "
-            "never chooses an alternative. Use fewer classes, `shared` or `fixed`."
+        cause = (
+            "a class has all or none of a group. Regroup or drop that characteristic"
+            if of_membership
+            else "a class never chooses an alternative. Use fewer classes, `shared` or `fixed`"
         )
+        yield f"{who} runs away: no finite estimate exists for {listing(stems)}, as when {cause}."
