@@ -41,7 +41,7 @@ class Model:
             mixture = kind.build(request, utility, data)
             utility = mixture.around(utility, request, data)
         fixed = request.settings.fixed
-        model = cls(utility, kernel, mixture, {**getattr(mixture, "fixed", {}), **fixed})
+        model = cls(utility, kernel, mixture, {**mixture.fixed, **fixed} if mixture else fixed)
         _check(model, request)
         if model.has_classes:  # what one class fixes may be what identifies the others
             fixed = {class_of(name)[0]: value for name, value in fixed.items()}

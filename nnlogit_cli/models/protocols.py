@@ -371,6 +371,11 @@ class Mixture(Part, Protocol):
         """The rows of `data.z` that `set_weights` reads."""
         return ()
 
+    @property
+    def fixed(self) -> dict[str, float]:
+        """What it holds at a value, so that the rest is identified."""
+        return {}
+
     def renamed(self, name: str) -> str:
         """What one of the utility's parameters is called under this mixture."""
         return name
