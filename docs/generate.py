@@ -24,8 +24,8 @@ TABLES = {
     "check": ("counts ranges utilities giveaways problems", "ranges counts models giveaways"),
     "fit": (
         "models coefficients tastes weights success side_by_side ratios curves "
-        "conditional_means intervals",
-        "coefficients models ratios tastes conditional_means success",
+        "conditional_means classes class_counts class_probabilities intervals",
+        "coefficients models ratios tastes conditional_means classes class_probabilities success",
     ),
     "compare": (
         "models prediction respondents likelihood_ratios ratios intervals bends verdict",
