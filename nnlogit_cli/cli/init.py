@@ -17,7 +17,9 @@ EXAMPLES = ("giveway", "travelmode", "commuter")
 
 @click.command("init")
 @click.argument("file", required=False, type=options.UserPath(exists=True, dir_okay=False))
-@click.option("--choice", metavar="COLUMN", help="The choice column, in place of the guess.")
+@click.option(
+    "--choice", metavar="COLUMN", help="The column of choices or counts, if the guess is wrong."
+)
 @click.option("--sheet", metavar="NAME", help="The sheet of a workbook, by name or number.")
 @click.option(
     "--example",
@@ -79,15 +81,16 @@ def _draft(file: Path, target: Path, choice: str | None, sheet: str | None) -> N
         path = str(file)
     write_atomically(target, as_yaml(draft, file.name, path, sheet).encode())
     used = [variable for variable in draft.variables if not variable.objection]
+    most = "" if draft.is_listed else "up to "
     attributes = sum(variable.is_attribute for variable in used)
     say(
         f"Wrote {target}: {draft.data['layout'].value} data, {plural(len(draft.choice), 'case')}, "
-        f"{plural(len(draft.options), 'alternative')}, {plural(attributes, 'attribute')} and "
+        f"{most}{plural(len(draft.options), 'alternative')}, {plural(attributes, 'attribute')} and "
         f"{plural(len(used) - attributes, 'characteristic')}. Read its guesses."
     )
     if left := [variable.name for variable in draft.variables if variable.objection]:
         say(f"Left out, each with its reason: {listing(left)}.")
-    say(*(f"Check: {doubt}." for doubt in draft.doubts))
+    say(*(f"Check: {doubt}." for doubt in dict.fromkeys(draft.doubts)))
 
 
 def _copy_example(name: str, target: Path) -> None:

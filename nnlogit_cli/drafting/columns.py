@@ -12,7 +12,9 @@ from nnlogit_cli.errors import InputError
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.reading.table import Table, header_key
 
-MOST_LEVELS = 200
+MOST_LEVELS = 2000
+MOST_CONSTANTS = 50  # with more alternatives, a first model has none
+RARE = 0.05  # the share of rows below which an odd code or a contradiction is a slip
 _GLIMPSE = 5000  # rows that show what kind of column it is
 
 

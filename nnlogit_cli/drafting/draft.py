@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from nnlogit_cli.arrays import Bools, Ints
-from nnlogit_cli.drafting.columns import Profile
+from nnlogit_cli.drafting.columns import MOST_CONSTANTS, Profile
 from nnlogit_cli.drafting.vocabulary import Words
 
 
 @dataclass(frozen=True)
 class Guess:
-    value: str
+    value: str | tuple[str, ...] | dict[str, str]
     reason: str
 
 
@@ -30,6 +32,11 @@ class Variable:
     is_attribute: bool
     objection: str = ""  # why it is left out
     name: str = ""
+    is_coded: bool = False  # its numbers seem to stand for levels
+
+    @property
+    def shared(self) -> dict[int, Profile]:
+        return self.columns if len(self.columns) > 1 else {}
 
     @property
     def profiles(self) -> list[Profile]:
@@ -37,20 +44,32 @@ class Variable:
 
     @property
     def is_category(self) -> bool:
-        return any(profile.text_share > 0.5 for profile in self.profiles)
+        return self.is_coded or any(profile.text_share > 0.5 for profile in self.profiles)
 
 
 @dataclass
 class Draft:
-    data: dict[str, Guess]  # keys of the spec's `data`
     options: list[Option]
     rows: Ints  # (J, N): the row that holds each alternative's values
-    available: Bools  # (J, N)
     choice: Ints  # (N,)
-    variables: list[Variable]
+    is_long: bool = False
+    is_listed: bool = True  # if not, the options are only places within a case
+    data: dict[str, Guess] = field(default_factory=dict)  # keys of the spec's `data`
+    variables: list[Variable] = field(default_factory=list)
     keep: list[Guess] = field(default_factory=list)  # clauses
     doubts: list[str] = field(default_factory=list)  # what the data cannot settle
     weight: Profile | None = None
+
+    def __post_init__(self) -> None:
+        self.available = self.rows >= 0
+        self.has_constants = self.is_listed and len(self.options) <= MOST_CONSTANTS
+
+    @property
+    def chosen_rows(self) -> Ints:
+        return self.rows[self.choice, np.arange(len(self.choice))]
+
+    def offered_rows(self, j: int) -> Ints:
+        return self.rows[j][self.available[j]]
 
     def restrict(self, cases: Bools) -> None:
         if not cases.all():

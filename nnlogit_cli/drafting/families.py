@@ -4,21 +4,46 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
+import numpy as np
+
 from nnlogit_cli.drafting import vocabulary
 from nnlogit_cli.drafting.columns import Profile
 from nnlogit_cli.drafting.vocabulary import Words
 
 Families = dict[Words, dict[int, Profile]]  # by the rest of the name, then by alternative
+Spellings = list[tuple[Words, int, bool]]
 _NOT_ALTERNATIVES = vocabulary.AMOUNT | vocabulary.AVAILABLE | vocabulary.ID | vocabulary.DATE
 
 
 def group(columns: Sequence[Profile], labels: Sequence[str]) -> Families:
-    """The columns whose names hold an alternative's label. None, unless two share an attribute."""
+    """The columns whose names hold an alternative's label. None, unless two share an attribute.
+
+    Of two numbers in a name, as in a2_x1, the label is the one that groups more columns, or else
+    the one that groups columns of like values.
+    """
     spellings = _spellings(labels)
+    first, last = (_group(columns, spellings, end) for end in (0, -1))
+    return first if first == last else min(first, last, key=_misfit)
+
+
+def are_named_after(columns: Sequence[Profile], choice: Profile) -> bool:
+    """Other columns' names hold its values, but for one that may be an opt-out."""
+    found = group(columns, choice.levels).values() if len(choice.levels) < 10 else ()
+    is_member = any(choice in members.values() for members in found)
+    return not is_member and any(len(members) >= len(choice.levels) - 1 for members in found)
+
+
+def _misfit(found: Families) -> tuple[int, float]:
+    shared = [members.values() for members in found.values() if len(members) > 1]
+    sizes = [[np.nansum(np.abs(c.column.numbers)) + c.distinct for c in cs] for cs in shared]
+    return -sum(map(len, shared)), sum(np.log(size).var() * len(size) for size in sizes)
+
+
+def _group(columns: Sequence[Profile], spellings: Spellings, end: int) -> Families:
     found: Families = defaultdict(dict)
     loose = set()
     for column in columns:
-        for stem, j, is_exact in _readings(column.words, spellings):
+        for stem, j, is_exact in _readings(column.words, spellings, end):
             if j not in found[stem]:
                 found[stem][j] = column
                 loose |= set() if is_exact else {column}
@@ -33,7 +58,7 @@ def group(columns: Sequence[Profile], labels: Sequence[str]) -> Families:
     }
 
 
-def _spellings(labels: Sequence[str]) -> list[tuple[Words, int, bool]]:
+def _spellings(labels: Sequence[str]) -> Spellings:
     """Each way to write each label, and whether it is the label itself; the surest first."""
     split = [vocabulary.words(label) for label in labels]
     # The labels choice1 and choice2 go with the columns price1 and price2.
@@ -50,14 +75,15 @@ def _spellings(labels: Sequence[str]) -> list[tuple[Words, int, bool]]:
     return [(w, j, True) for w, j in exact if w] + [(w, j, False) for w, j in sorted(related)]
 
 
-def _readings(
-    name: Words, spellings: list[tuple[Words, int, bool]]
-) -> Iterator[tuple[Words, int, bool]]:
+def _readings(name: Words, spellings: Spellings, end: int) -> Iterator[tuple[Words, int, bool]]:
     """The rest of the name and the alternative, for each label that the name may hold."""
+    numbers = [place for place, word in enumerate(name) if word.isdecimal()]
+    announced = [place for place in numbers if place and name[place - 1] in vocabulary.ALTERNATIVE]
     for label, j, is_exact in spellings:
-        for start in reversed(range(len(name))):
+        is_number = len(label) == 1 and label[0].isdecimal() and numbers
+        for start in [(announced or numbers)[end]] if is_number else reversed(range(len(name))):
             if name[start : start + len(label)] == label and name != label:
-                yield name[:start] + name[start + len(label) :], j, is_exact
+                yield name[: start - (start in announced)] + name[start + len(label) :], j, is_exact
     for label, j, is_exact in spellings:
         if is_exact and len(name) == len(label) == 1 and name != label:  # timecar
             for rest in (name[0].removeprefix(label[0]), name[0].removesuffix(label[0])):
@@ -89,11 +115,15 @@ def label_sets(columns: Sequence[Profile]) -> list[list[str]]:
         if not known and len(shared) < 2:
             continue
         fullest = max(known or shared, key=lambda stem: len(shared[stem]))
-        linked = [labels for labels in shared.values() if set(labels) & set(shared[fullest])]
+        linked = [
+            labels
+            for stem, labels in shared.items()
+            if len(set(labels) & set(shared[fullest])) > _NOT_ALTERNATIVES.isdisjoint(stem)
+        ]
         labels = list(dict.fromkeys(shared[fullest] + [word for part in linked for word in part]))
-        in_order = all(label.isdecimal() or len(label) == 1 for label in labels)
-        ordered = sorted(labels, key=lambda label: (len(label), label)) if in_order else labels
-        sets.append((not known, ordered))
+        if all(label.isdecimal() or len(label) == 1 for label in labels):
+            labels.sort(key=lambda label: (len(label), label))
+        sets.append((not known, labels))
     return [labels for _, labels in sorted(sets)]
 
 

@@ -1,6 +1,7 @@
 """Decides which variables go into the first model, and says why the others stay out."""
 
-from dataclasses import replace
+from copy import copy
+from itertools import compress
 
 import numpy as np
 
@@ -24,6 +25,7 @@ def screen(draft: Draft) -> None:
     """Sets each variable's objection. Attributes come first, and then the file's order."""
     design = _Design(draft)
     for variable in sorted(draft.variables, key=lambda variable: not variable.is_attribute):
+        _read_as_levels(variable, draft)
         variable.objection = (
             variable.objection
             or _by_name(variable)
@@ -33,10 +35,24 @@ def screen(draft: Draft) -> None:
         )
 
 
+def _read_as_levels(variable: Variable, draft: Draft) -> None:
+    """A design's attribute runs 1, 2, 3, evenly. As a category it is right even if an amount."""
+    if not (variable.shared and all(0 < len(c.levels) < 20 for c in variable.profiles)):
+        return
+    own = {j: c.column.numbers[draft.offered_rows(j)] for j, c in variable.columns.items()}
+    own = {j: values for j, values in own.items() if values.any()}  # not an opt-out's zeros
+    levels, counts = np.unique(np.concatenate([[], *own.values()]), return_counts=True)
+    if 2 < len(levels) <= _MOST_CATEGORIES and levels[0] in (0, 1) and (np.diff(levels) == 1).all():
+        is_even = bool(counts.max() < 2 * counts.min())
+        variable.is_coded = is_even or not vocabulary.is_amount(variable.words)
+        if variable.is_coded and draft.is_listed:
+            variable.columns = {j: variable.columns[j] for j in own}
+
+
 def _by_name(variable: Variable) -> str:
-    is_id = any(column.is_counter for column in variable.profiles) or vocabulary.is_id(
-        tuple("number" if word == "n" else word for word in variable.words)
-    )
+    if not variable.is_attribute and variable.words in (("n",), ("count",)):
+        return "if it says how many cases a row stands for, give it as data.count"
+    is_id = any(c.is_counter for c in variable.profiles) or vocabulary.is_id(variable.words)
     if is_id and not (variable.is_attribute and len(variable.profiles) > 1):
         return "it looks like an id"
     if vocabulary.CHOICE.intersection(variable.words):
@@ -65,7 +81,7 @@ def _by_values(variable: Variable, draft: Draft) -> str:
             return "it is text with many values"
         if column.is_ambiguous:
             return "its decimal mark is unclear: set data.decimal"
-        rows = draft.rows[j][draft.available[j]] if variable.is_attribute else _chosen_rows(draft)
+        rows = draft.offered_rows(j) if variable.is_attribute else draft.chosen_rows
         if fault := _fault(column, rows, variable.is_category):
             return fault
         if not variable.is_category:
@@ -78,10 +94,6 @@ def _by_values(variable: Variable, draft: Draft) -> str:
     return MAY_BE_CODES if _may_be_codes(variable) else ""
 
 
-def _chosen_rows(draft: Draft) -> np.ndarray:
-    return draft.rows[draft.choice, np.arange(len(draft.choice))]
-
-
 def _fault(column: Profile, rows: np.ndarray, is_category: bool) -> str:
     if blank := column.missing[rows].sum():
         rule = f"not missing({reference(column.name)})"
@@ -91,12 +103,11 @@ def _fault(column: Profile, rows: np.ndarray, is_category: bool) -> str:
     numbers = column.column.numbers[rows]
     if (odd := ~(np.abs(numbers) < 1e100)).any():
         return f"{column.name} holds {column.column.text(rows[odd.argmax()])[:20]} among numbers"
-    top = numbers.max()
-    if (
-        top in (99, 999, 9999, 99999, 999999)
-        and 0 < numbers[numbers < top].max(initial=0) < top / 4
-    ):
+    top, rest = numbers.max(), numbers[numbers != -1]
+    if top in (99, 999, 9999, 99999, 999999) and 0 < rest[rest < top].max(initial=0) < top / 4:
         return f"{top:.0f} in {column.name} may mean no value"
+    if 0 < len(rest) < len(numbers) and rest.min() >= 0 and top > 1:
+        return f"-1 in {column.name} may mean no value"
     return ""
 
 
@@ -107,7 +118,8 @@ def _may_be_codes(variable: Variable) -> bool:
     if vocabulary.is_amount(variable.words) or not column.is_discrete:
         return False
     labelled = column.title in column.table.value_labels or column.says(vocabulary.PLACE)
-    return len(column.levels) != 2 and (labelled or 2 < len(column.levels) <= _MOST_CATEGORIES)
+    repeats = column.distinct <= max(len(column.missing) / 5, _MOST_CATEGORIES)
+    return len(column.levels) not in (1, 2) and (labelled or repeats)
 
 
 class _Design:
@@ -115,8 +127,9 @@ class _Design:
 
     def __init__(self, draft: Draft) -> None:
         count, cases = draft.rows.shape
-        self.room = min(max(cases // _CASES_A_COEFFICIENT - count, 2), _MOST_COEFFICIENTS)
-        self.draft = draft = replace(draft)
+        constants = count if draft.has_constants else 0
+        self.room = min(max(cases // _CASES_A_COEFFICIENT - constants, 2), _MOST_COEFFICIENTS)
+        self.draft = draft = copy(draft)
         draft.restrict(draft.available.sum(axis=0) > 1)
         share = _SAMPLE / max(draft.rows.size, 1)
         self.nearly = ", or nearly" if share < 1 else ""
@@ -125,11 +138,13 @@ class _Design:
         self.basis = np.empty((0, draft.rows.size))
         self.owners: list[str] = []
         self.experienced: dict[str, Floats] = {}  # each attribute's value for the chosen
-        for j in range(1, count):
+        for j in range(1, constants):
             self._add(np.arange(count)[:, None] == j, "the constants")
 
     def admit(self, variable: Variable) -> str:
         """Adds the variable, or says why not."""
+        if not (variable.is_attribute or self.draft.has_constants):
+            return "with no constants it must enter through an attribute, as in price / income"
         values = self._values(variable)
         count = len(self.chosen)
         terms = len(values[variable.is_category :]) * (1 if variable.is_attribute else count - 1)
@@ -159,9 +174,7 @@ class _Design:
         for level in dict.fromkeys(levels) if variable.is_category else [None]:
             value = np.zeros(draft.rows.shape)
             for j, column in variable.columns.items():
-                cells = column.column[
-                    draft.rows[j] if variable.is_attribute else _chosen_rows(draft)
-                ]
+                cells = column.column[draft.rows[j] if variable.is_attribute else draft.chosen_rows]
                 value[j] = cells.numbers if level is None else cells.holds(level)
             values.append(
                 np.where(draft.available, value, 0) if variable.is_attribute else value[0]
@@ -182,7 +195,7 @@ class _Design:
         for value in values:
             if value.ndim == 2 and ((gap := self._shortfall(value)).min() >= 0 or gap.max() <= 0):
                 return "it gives the choice away: the chosen always has the most, or the least"
-            for j, option in enumerate(self.draft.options):
+            for j, option in enumerate(self.draft.options if self.draft.has_constants else ()):
                 own = value[j] if value.ndim == 2 else value
                 if _separates(own[available[j]], self.chosen[j][available[j]]):
                     return f"some of its values settle whether {option.name} is chosen{self.nearly}"
@@ -204,12 +217,12 @@ class _Design:
         fixed = np.array([name == "the constants" for name in self.owners], dtype=bool)
         own, explained = rest @ rest, loads[~fixed] ** 2
         if own <= 1e-14 * (centred @ centred) + _LEAST_OWN_VARIANCE * (own + explained.sum()):
-            parts = np.array(self.owners)[~fixed][explained > 1e-14 + 0.02 * explained.sum()]
-            return listing(dict.fromkeys(parts), 4) if len(parts) else "the constants"
-        self.basis, self.owners = (
-            np.vstack([self.basis, rest / np.sqrt(own)]),
-            [*self.owners, owner],
-        )
+            causes = compress(
+                self.owners[fixed.sum() :], explained > 1e-14 + 0.02 * explained.sum()
+            )
+            return listing([n for n in dict.fromkeys(causes) if n != owner] or ["the constants"], 4)
+        self.basis = np.vstack([self.basis, rest / np.sqrt(own)])
+        self.owners = [*self.owners, owner]
         return ""
 
 

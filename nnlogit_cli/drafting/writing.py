@@ -9,7 +9,7 @@ from nnlogit_cli.drafting.screening import MAY_BE_CODES
 
 _COMMENT_COLUMN = 34
 _WIDEST_FLOW = 70
-_DATA_KEYS = ("layout", "choice", "case", "alternative", "respondent", "missing")
+_DATA_KEYS = "layout choice ranks counts count case alternative respondent missing"
 _HEAD = """\
 # Drafted by `nnlogit init` from the file's names and values. Check each line marked "guess".
 # To use a suggestion, take away its "# ". `nnlogit check` shows what the spec then means.
@@ -18,14 +18,11 @@ _HEAD = """\
 
 def as_yaml(draft: Draft, title: str, path: str, sheet: str | None = None) -> str:
     used = [v for v in draft.variables if v.is_attribute and not v.objection and not v.is_category]
-    first = draft.options[0].name
-    naming = f". Name one as in `car: {{code: {first}}}`" if first.isdecimal() else ""
     lines = [
         *_HEAD.splitlines(),
         f"title: {scalar(title)}",
         *_data(draft, path, sheet),
-        _line("alternatives:", f"guess: the first is the base{naming}"),
-        *map(_alternative, draft.options),
+        *_alternatives(draft),
         *_variables(draft, "attributes", "guess: these differ by alternative"),
         *_variables(draft, "characteristics", "guess: these have one value a case"),
         *_signs(used),
@@ -44,29 +41,33 @@ def _data(draft: Draft, path: str, sheet: str | None) -> Iterator[str]:
     yield f"  path: {scalar(path)}"
     if sheet:
         yield f"  sheet: {scalar(sheet)}"
-    for key in _DATA_KEYS:
+    for key in _DATA_KEYS.split():
         if guess := draft.data.get(key):
-            value = (
-                f"[{', '.join(guess.value.split())}]" if key == "missing" else scalar(guess.value)
-            )
-            yield _line(f"  {key}: {value}", guess.reason and f"guess: {guess.reason}")
-    if draft.keep:
-        rule = scalar(" and ".join(clause.value for clause in draft.keep))
-        yield _line(f"  keep: {rule}", f"guess: {'; '.join(c.reason for c in draft.keep)}")
+            yield _line(f"  {key}: {_flow(guess.value)}", guess.reason and f"guess: {guess.reason}")
+    if keep := {str(clause.value): clause.reason for clause in draft.keep}:
+        yield _line(f"  keep: {scalar(' and '.join(keep))}", f"guess: {'; '.join(keep.values())}")
     if draft.weight:
         weight = scalar(reference(draft.weight.name))
         yield _line(f"  # weight: {weight}", "if it is a sampling weight")
 
 
-def _flow(entries: dict[str, str]) -> str:
-    return f"{{{', '.join(f'{scalar(key)}: {scalar(value)}' for key, value in entries.items())}}}"
+def _flow(value: str | tuple[str, ...] | dict[str, str]) -> str:
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{scalar(key)}: {scalar(text)}' for key, text in value.items())}}}"
+    return scalar(value) if isinstance(value, str) else f"[{', '.join(map(scalar, value))}]"
 
 
-def _alternative(option: Option) -> str:
-    entries = {"code": option.code} if option.code != option.name else {}
-    entries |= {"available": option.available} if option.available else {}
-    note = option.note or ("availability" if option.available else "")
-    return _line(f"  {scalar(option.name)}: {_flow(entries)}", note and f"guess: {note}")
+def _alternatives(draft: Draft) -> Iterator[str]:
+    if not draft.is_listed:
+        return
+    first = draft.options[0].name
+    naming = f". Name one as in `car: {{code: {first}}}`" if first.isdecimal() else ""
+    yield _line("alternatives:", f"guess: the first is the base{naming}")
+    for option in draft.options:
+        entries = {"code": option.code} if option.code != option.name else {}
+        entries |= {"available": option.available} if option.available else {}
+        note = option.note or ("availability" if option.available else "")
+        yield _line(f"  {scalar(option.name)}: {_flow(entries)}", note and f"guess: {note}")
 
 
 def _variables(draft: Draft, section: str, comment: str) -> Iterator[str]:
@@ -78,8 +79,11 @@ def _variables(draft: Draft, section: str, comment: str) -> Iterator[str]:
     yield f"# {section}:" if is_empty else _line(f"{section}:", comment)
     for variable in sorted(listed, key=lambda variable: bool(variable.objection)):
         first, *rest = _entry(variable, draft.options)
+        note = "guess: level codes. For amounts, drop category() or use map()" * variable.is_coded
         indent = "#   " if is_empty else "  # " if variable.objection else "  "
-        yield _line(indent + first, variable.objection and f"left out: {variable.objection}")
+        yield _line(
+            indent + first, f"left out: {variable.objection}" if variable.objection else note
+        )
         yield from (indent + line for line in rest)
 
 
@@ -136,6 +140,9 @@ def _ratios(attributes: list[Variable]) -> Iterator[str]:
 
 def _models(draft: Draft, attributes: list[Variable]) -> Iterator[str]:
     yield _line("models:", "`nnlogit compare` tests them on unseen cases")
+    if not draft.has_constants:
+        yield _line("  linear: {utility: linear, constants: false}", "the rows' attributes alone")
+        return
     yield "  linear: {utility: linear}"
     yield _line("  # nn1: {utility: nn1, nodes: [1, 2]}", "a small network as the utility")
     yield _line("  # monotone: {utility: monotone}", "a network that keeps to the signs")

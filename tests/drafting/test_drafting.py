@@ -168,10 +168,8 @@ def test_an_alternative_that_nobody_chose_is_left_out():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda f: f.assign(obs=f["obs"] % 5), "both obs and person"),
         (lambda f: f.assign(chosen=2 - f["chosen"]), "holds 1 and 2"),
         (lambda f: f.assign(chosen=f["alt"][f["chosen"] == 1].repeat(4).values), "repeats"),
-        (lambda f: f.drop(columns="alt"), "which alternative"),
     ],
 )
 def test_long_data_that_no_spec_describes_are_not_taken_for_wide(change, cause):
