@@ -13,6 +13,7 @@ import numpy as np
 from nnlogit_cli.analysis.shifts import Shift, rival_weights
 from nnlogit_cli.arrays import Floats, stream
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.shuffling import shuffled
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.records import record
 
@@ -30,7 +31,7 @@ class Bend:
 
 def bends(fit: Fit, data: ChoiceData, seed: int) -> list[Bend]:
     random = stream(seed, "bends")
-    data = data[data.content_order()[random.permutation(len(data))[:_CASES]]]
+    data = shuffled(data[data.content_order()[random.permutation(len(data))[:_CASES]]], random)
     weights = fit.model.probabilities(fit.theta, data) * data.weight
     records = []
     for a, feature in enumerate(data.attributes):

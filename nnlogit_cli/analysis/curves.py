@@ -23,6 +23,7 @@ from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.expressions.formulas import Formula
 from nnlogit_cli.reading.column import Column
+from nnlogit_cli.spec.places import is_place
 
 POINTS = 25
 FEW_VALUES = 12  # up to this many, each value is a bin of its own
@@ -82,7 +83,8 @@ def find_axes(survey: Survey) -> Iterator[Axis]:
 
 
 def _axis(survey: Survey, names: tuple[str, ...], row: int | None, own: list[Formula]) -> Axis:
-    label = names[0] if row is None else f"{names[0]}[{survey.data.alternatives[row]}]"
+    owner = "" if row is None else survey.data.alternatives[row]
+    label = f"{names[0]}[{owner}]" if owner and not is_place(owner) else names[0]
     axis = Axis(names, row, label, tuple(own))
     numbers = axis.column(survey).numbers[axis.counts(survey)]
     coded = any(f.expression.is_category and len(f.expression.columns) == 1 for f in own)
@@ -267,7 +269,7 @@ def surface(fits: Fits, survey: Survey, j: int, rival: int, axes: Sequence[Axis]
         values=grids,
         seen=[axis.column(survey).numbers[cases[:: len(cases) // 400 + 1]] for axis in axes],
         case=survey.cases[case : case + 1].labels()[0].as_py() if others else None,
-        rival=data.alternatives[rival],
+        rival="another row" if data.is_place[rival] else data.alternatives[rival],
         utility=utility,
         probability=probability,
     )

@@ -16,6 +16,7 @@ from nnlogit_cli.arrays import Bools, Floats, Ints, stream
 from nnlogit_cli.data.choice_data import WORST, ChoiceData
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.records import record
+from nnlogit_cli.spec.places import spoken
 from nnlogit_cli.text import listing
 
 _MOST_CASES = 10_000
@@ -79,14 +80,17 @@ def _recorded(
 ) -> Iterator[tuple[tuple[str, ...], str]]:
     """Columns that are recorded in one way for the chosen alternative, and another for the rest."""
     chosen = data.chosen()
-    popular = np.sort(np.argsort(-chosen.sum(axis=1), kind="stable")[:_MOST_ALTERNATIVES])
+    popular = np.argsort(-chosen.sum(axis=1), kind="stable")
+    popular = np.sort(popular[~data.is_place[popular]][:_MOST_ALTERNATIVES])
+    sets = [[j] for j in popular.tolist()] + [np.flatnonzero(data.is_place).tolist()]
     for source in sources:
         found: dict[tuple[str, str], list[str]] = {}
-        for j in (j for j in popular if source.names[j]):
-            rows = data.available[j]
-            people = None if data.respondent is None else data.respondent[rows]
-            if how := _how_recorded(_tally(source.values[j, rows], chosen[j, rows], people)):
-                found.setdefault((str(source.names[j]), how), []).append(data.alternatives[j])
+        for own in (own for own in sets if own and source.names[own[0]]):
+            j, rows = own[0], data.available[own]
+            people = None if data.respondent is None else data.respondent[np.nonzero(rows)[1]]
+            if how := _how_recorded(_tally(source.values[own][rows], chosen[own][rows], people)):
+                owners = found.setdefault((str(source.names[j]), how), [])
+                owners.append(spoken(data.alternatives[j]))
         for (column, how), alternatives in found.items():
             yield (column,), f"for {listing(alternatives)}, {how}"
 

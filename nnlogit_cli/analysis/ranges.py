@@ -5,7 +5,9 @@ import numpy as np
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.changes import World
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.grouping import MANY
 from nnlogit_cli.records import record
+from nnlogit_cli.spec.places import ANY_ROW, spoken
 
 
 @record
@@ -17,15 +19,23 @@ class Range:
     high: float
 
 
-def ranges(data: ChoiceData) -> list[Range]:
-    found, is_offered = [], data.available.any(axis=1)
+def ranges(data: ChoiceData, apart: bool = False) -> list[Range]:
+    """Places have one range together and so, unless `apart`, have very many alternatives."""
+    is_offered, has_many = data.available.any(axis=1), len(data.alternatives) > MANY and not apart
+    parts: dict[tuple[str, str], list[Floats]] = {}
     for (name, j), values in _by_alternative(data).items():
         if is_offered[j]:
-            offered = data.available[j]
+            offered, owner = (
+                data.available[j],
+                ANY_ROW if has_many else spoken(data.alternatives[j]),
+            )
             own = values if offered.all() else values[offered]
-            found.append(_range(name, data.alternatives[j], own))
-    listed = zip(data.characteristics, data.z, strict=True)
-    return found + [_range(feature.name, None, values) for feature, values in listed]
+            figures = own.min(), own.max(), own.sum(), len(own)
+            parts.setdefault((name, owner), []).append(np.array(figures))
+    found = [_range(*key, np.array(figures)) for key, figures in parts.items()]
+    for feature, z in zip(data.characteristics, data.z, strict=True):
+        found.append(_range(feature.name, None, np.array([[z.min(), z.max(), z.sum(), len(z)]])))
+    return found
 
 
 def _by_alternative(data: ChoiceData) -> dict[tuple[str, int], Floats]:
@@ -41,27 +51,30 @@ def _by_alternative(data: ChoiceData) -> dict[tuple[str, int], Floats]:
     }
 
 
-def _range(variable: str, alternative: str | None, values: Floats) -> Range:
-    low, mean, high = float(values.min()), float(values.mean()), float(values.max())
+def _range(variable: str, alternative: str | None, figures: Floats) -> Range:
+    """From the least value, the greatest, the sum and the count of each part."""
+    lows, highs, sums, counts = figures.T
+    low, mean, high = float(lows.min()), float(sums.sum() / counts.sum()), float(highs.max())
     return Range(variable=variable, alternative=alternative, low=low, mean=mean, high=high)
 
 
 def outside(world: World, trained: list[Range]) -> Bools:
     """The cases with a value beyond what the training rows had, for the same alternative."""
     data, found = world.data, np.zeros(len(world), dtype=bool)
-    parts = [(None, data), *((like, copy) for _, like, copy in world.added)]
-    tables = [(like, part.available, _by_alternative(part)) for like, part in parts]
-    places = {name: j for j, name in enumerate(data.alternatives)}
-    characteristics = [feature.name for feature in data.characteristics]
-    for seen in trained:
-        slack = 1e-9 * max(abs(seen.low), abs(seen.high))
-        low, high = seen.low - slack, seen.high + slack
-        if seen.alternative is None:
-            values = data.z[characteristics.index(seen.variable)]
-            found |= (values < low) | (values > high)
-            continue
-        key = (seen.variable, j := places[seen.alternative])
-        for like, available, table in tables:
-            if like in (None, j) and key in table:  # a saved formula may not be in use
-                found |= ((table[key] < low) | (table[key] > high)) & available[j]
+    bounds = {(seen.variable, seen.alternative): (seen.low, seen.high) for seen in trained}
+    for seen in (s for s in trained if s.alternative and (s.variable, ANY_ROW) not in bounds):
+        own = [s for s in trained if s.variable == seen.variable]  # for a new alternative
+        bounds[seen.variable, ANY_ROW] = min(s.low for s in own), max(s.high for s in own)
+
+    def beyond(values: Floats, low: float, high: float) -> Bools:
+        slack = 1e-9 * max(abs(low), abs(high))
+        return (values < low - slack) | (values > high + slack)
+
+    for feature, values in zip(data.characteristics, data.z, strict=True):
+        found |= beyond(values, *bounds[feature.name, None])
+    for like, part in [(None, data), *((like, copy) for _, like, copy in world.added)]:
+        for (name, j), values in _by_alternative(part).items():
+            ends = bounds.get((name, data.alternatives[j])) or bounds.get((name, ANY_ROW))
+            if like in (None, j) and ends:
+                found |= beyond(values, *ends) & part.available[j]
     return found

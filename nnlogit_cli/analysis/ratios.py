@@ -13,9 +13,11 @@ from nnlogit_cli.analysis.segments import find_segments, is_close, is_explained
 from nnlogit_cli.analysis.shifts import Effect, WholeEffect
 from nnlogit_cli.analysis.slopes import Slopes, evenly, has_errors, is_network, slopes_of
 from nnlogit_cli.arrays import Bools, Floats, quantiles
+from nnlogit_cli.data.grouping import MANY
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.records import Omitted, record
+from nnlogit_cli.spec.places import ANY_ROW, spoken
 
 UNBOUNDED = "unbounded"  # the denominator may be 0, so no finite interval holds the ratio
 
@@ -174,10 +176,10 @@ class _Ratio:
         if self._is_alike(counted):
             return {}
         names = self.slopes.survey.data.alternatives
-        return {
-            (names[j],): counted & (np.arange(len(names)) == j)[:, None]
-            for j in np.flatnonzero(counted.any(axis=1))
-        }
+        own = dict.fromkeys(spoken(names[j]) for j in np.flatnonzero(counted.any(axis=1)))
+        if list(own) == [ANY_ROW] or len(own) > MANY:
+            return {}
+        return {(name,): counted & np.array([[spoken(n) == name] for n in names]) for name in own}
 
     def _is_alike(self, counted: Bools) -> bool:
         values = self._values[:, counted]

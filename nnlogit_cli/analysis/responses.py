@@ -23,9 +23,9 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.reading.column import Column
 
-_RISE = 0.01
-_LARGE = 0.25  # a change in utility, from that rise, over which a probability is far from straight
-_NO_SIGN = 1e-12  # a change in probability, over a column's spread, too small to have a sign
+RISE = 0.01
+LARGE = 0.25  # a change in utility, from that rise, over which a probability is far from straight
+NO_SIGN = 1e-12  # a change in probability, over a column's spread, too small to have a sign
 
 
 @dataclass(frozen=True)
@@ -60,9 +60,9 @@ def responses(points: Points, survey: Survey, wanted: Sequence[Change]) -> Respo
     places, count = {pair: m for m, pair in enumerate(pairs)}, len(survey.data.alternatives)
     slopes, bends = np.zeros((2, len(points), len(pairs), 4, count))
     shares, signs = np.zeros((len(points), count)), np.zeros((len(pairs), 3, count))
-    passes = _passes(wanted, _is_separable(points))
+    passes = passes_of(wanted, _is_separable(points))
     for cases in blocks(len(survey), points.width // 4):  # longer runs spread each pass's set-up
-        block = _Block(points, survey[cases])
+        block = Block(points, survey[cases])
         shares += block.p @ block.data.weight
         for move, slope in block.slopes(passes):
             m = places[move.change.names, move.change.levels, move.owner]
@@ -76,7 +76,7 @@ def _is_separable(points: Points) -> bool:
     return not points.model.utility.reads_rivals
 
 
-def _passes(wanted: Sequence[Change], separable: bool) -> list[list[Change]]:
+def passes_of(wanted: Sequence[Change], separable: bool) -> list[list[Change]]:
     """Changes of one kind that can be made together, since no two move the same utility."""
     if not separable:
         return [[replace(change, owners=(j,))] for change in wanted for j in change.owners]
@@ -95,7 +95,7 @@ def _apart(first: Change, second: Change) -> bool:
     return first.owners != second.owners and None not in (*first.owners, *second.owners)
 
 
-class _Block:
+class Block:
     """Some cases, with the model's choices as the data stand."""
 
     def __init__(self, points: Points, survey: Survey) -> None:
@@ -113,7 +113,7 @@ class _Block:
             for move in self._moves(together):
                 if move.change.levels:
                     ends = zip_longest(move.utilities, move.set_weights)
-                    low, high = (self._probabilities(v, move.reach, weights=w) for v, w in ends)
+                    low, high = (self.probabilities(v, move.reach, weights=w) for v, w in ends)
                     yield move, high - low
                 elif move.reach is None:
                     response = self.choices.response(move.utilities[0])
@@ -129,23 +129,27 @@ class _Block:
             for move in moves:
                 yield move, np.einsum("qsjn,qsn->qjn", unit, move.utilities[0][:, :, 0])
 
-    def _moves(self, together: list[Change]) -> Iterator[_Move]:
-        points, first, separable = self.points, together[0], _is_separable(self.points)
-        row = first.owners[0] if first.by_row and not separable else None
-        if first.levels:
+    def shifted(self, together: list[Change], row: int | None) -> tuple[Shift, list[Floats]]:
+        """The data under these changes; and V at both ends of a step, or its gain by a nudge."""
+        points = self.points
+        if together[0].levels:
             shift = Shift(self._at_level(together, 0, row), self._at_level(together, 1, row))
-            utilities = [points.utilities(shift.low), points.utilities(shift.high)]
-        else:
-            spreads = {name: change.spread for change in together for name in change.names}
-            shift = Shift(self.data, changes.nudged(self.survey, spreads, row))
-            before = self.v.reshape(-1, *self.v.shape[2:])
-            utilities = [points.parted(shift.gain(points.model, points.coefficients, before))]
-        asked, ends = self._asked(shift), self._set_weights(shift)
+            return shift, [points.utilities(shift.low), points.utilities(shift.high)]
+        spreads = {name: change.spread for change in together for name in change.names}
+        shift = Shift(self.data, changes.nudged(self.survey, spreads, row))
+        before = self.v.reshape(-1, *self.v.shape[2:])
+        return shift, [points.parted(shift.gain(points.model, points.coefficients, before))]
+
+    def _moves(self, together: list[Change]) -> Iterator[_Move]:
+        first, separable = together[0], _is_separable(self.points)
+        row = first.owners[0] if first.by_row and not separable else None
+        shift, utilities = self.shifted(together, row)
+        asked, ends = self.asked(shift), self._set_weights(shift)
         for change in together:
             for j in change.owners:
                 reach = j if separable else None
                 parts = tuple(v if reach is None else v[:, :, reach, None] for v in utilities)
-                values = np.zeros(len(self.data)) if change.levels else self._values(change, j)
+                values = np.zeros(len(self.data)) if change.levels else self.values(change, j)
                 weights = ends
                 if not change.levels:
                     rise = changes.rise(values, change.spread)
@@ -172,13 +176,13 @@ class _Block:
         }
         return changes.with_columns(self.survey, new, row)
 
-    def _values(self, change: Change, j: int | None) -> Floats:
+    def values(self, change: Change, j: int | None) -> Floats:
         cases, column = self.survey.cases, self.survey.cases.columns[change.names[0]]
         return changes.finite(
             (column[j] if change.by_row and j is not None else cases.by_case(column)).numbers
         )
 
-    def _asked(self, shift: Shift) -> Floats | None:
+    def asked(self, shift: Shift) -> Floats | None:
         signed = np.flatnonzero(self.signs)
         if not len(signed) or len(self.points) > 1:
             return None
@@ -186,7 +190,7 @@ class _Block:
             sum(self.signs[a] * np.sign(shift.high.x[a] - shift.low.x[a]) for a in signed)
         )
 
-    def _probabilities(
+    def probabilities(
         self,
         own: Floats,
         reach: int | None,
@@ -208,14 +212,14 @@ class _Block:
 
     def bends(self, move: _Move, slope: Floats) -> Floats | float:
         """From the cases in which a 1% rise is a large change in utility, for some tastes."""
-        dv, rise = move.utilities[0], _RISE * move.values
-        if max(dv.max(), -dv.min()) * np.abs(rise).max() < _LARGE:
+        dv, rise = move.utilities[0], RISE * move.values
+        if max(dv.max(), -dv.min()) * np.abs(rise).max() < LARGE:
             return 0.0
-        cases = np.flatnonzero(np.abs(dv).max(axis=(0, 1, 2)) * np.abs(rise) >= _LARGE)
+        cases = np.flatnonzero(np.abs(dv).max(axis=(0, 1, 2)) * np.abs(rise) >= LARGE)
         if not len(cases):
             return 0.0
         v = self.v if move.reach is None else self.v[:, :, move.reach, None]
-        after = self._probabilities(v[..., cases] + dv[..., cases] * rise[cases], move.reach, cases)
+        after = self.probabilities(v[..., cases] + dv[..., cases] * rise[cases], move.reach, cases)
         real = (after - self.p[..., cases]) / rise[cases]
         for own in move.set_weights:
             real += (self.choices.p[..., cases] * own[..., cases]).sum(axis=1)
@@ -228,5 +232,5 @@ class _Block:
         judged, asked = np.stack([weight * np.abs(move.asked), weight * move.asked]) @ self.offered
         against = slope * (move.asked * move.change.spread)  # a rival should move the other way
         against[move.owner] *= -1
-        wrong = np.greater(against, _NO_SIGN, out=against)
+        wrong = np.greater(against, NO_SIGN, out=against)
         return np.array([judged, wrong @ weight, asked * way])

@@ -1,22 +1,25 @@
 """How well a model fits or predicts: likelihood statistics and the prediction-success table."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats, blocks
+from nnlogit_cli.arrays import Floats, Ints, blocks
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.grouping import MANY
 from nnlogit_cli.estimation.respondents import respondent_log_likelihoods
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.records import record
+from nnlogit_cli.records import Omitted, record
 
 
 @dataclass(frozen=True)
 class Scores:
     losses: Floats  # (N,): minus the log-probability of each case's choice, or whole ranking
-    cells: Floats  # (J, J): observed by predicted, as sums of probabilities
-    likeliest: Floats  # (J, J): the same as counts of the likeliest choice; ties are shared
+    # (2, 3 or 3 + G, G): as sums of probabilities, and as counts of the likeliest choice with ties
+    # shared. The rows are observed, predicted and correct; then any cells, observed by predicted.
+    tallies: Floats
+    hits: float  # the weight of the cases whose likeliest row was chosen
 
 
 @record
@@ -40,7 +43,7 @@ class Success:
     proportion: float
     index: float
     alternatives: list[SuccessRow]
-    cells: list[list[float]]  # observed by predicted
+    cells: Omitted[list[list[float]]] = None  # observed by predicted, unless they are very many
     cells_are: str
 
 
@@ -64,19 +67,35 @@ class FitStatistics:
 
 
 def score(fit: Fit, data: ChoiceData) -> Scores:
-    count = len(data.alternatives)
-    losses, cells = np.empty(len(data)), np.zeros((2, count, count))
+    losses, tallies, hits = np.empty(len(data)), np.zeros(1), 0.0
     for cases in blocks(len(data), fit.model.width):
         block = data[cases]
-        log_p, chosen = fit.model.log_probabilities(fit.theta, block), block.chosen()
+        log_p, chosen = fit.model.log_probabilities(fit.theta, block), _chosen_cells(block)
         if block.ranks is None:
-            losses[cases] = -np.einsum("jn,jn->n", log_p, chosen)
+            losses[cases] = -log_p[chosen]
         else:
             losses[cases] = -fit.model.log_probabilities_of_outcomes(fit.theta, block)
-        top, weights = log_p >= log_p.max(axis=0) - 1e-9, chosen * block.weight
-        cells[0] += weights @ np.exp(log_p).T
-        cells[1] += weights @ (top / top.sum(axis=0)).T
-    return Scores(losses, *cells)
+        top = log_p >= log_p.max(axis=0) - 1e-9
+        likeliest = top / top.sum(axis=0)
+        tallies = tallies + [_tally(p, block) for p in (np.exp(log_p), likeliest)]
+        hits += likeliest[chosen] @ block.weight
+    return Scores(losses, tallies, hits)
+
+
+def _chosen_cells(data: ChoiceData) -> tuple[Ints, Ints]:
+    return data.choice, np.arange(len(data))
+
+
+def _tally(p: Floats, data: ChoiceData) -> Floats:
+    names, weight = data.reported, data.weight
+    taken = names.at(data.choice)
+    if data.groups is not None or 1 < len(names) <= MANY:
+        cells = ((taken == np.arange(len(names))[:, None]) * weight) @ names.by_case(p).T
+        return np.vstack([cells.sum(axis=1), cells.sum(axis=0), cells.diagonal(), cells])
+    observed, correct = (
+        np.bincount(taken, w, len(names)) for w in (weight, weight * p[_chosen_cells(data)])
+    )
+    return np.array([observed, names.sums(p, weight), correct])
 
 
 def person_losses(fit: Fit, data: ChoiceData, losses: Floats) -> Floats:
@@ -120,13 +139,14 @@ def fit_statistics(
     )
 
 
-def success_table(cells: Floats, alternatives: tuple[str, ...], likeliest: bool = False) -> Success:
-    total, observed, predicted = cells.sum(), cells.sum(axis=1), cells.sum(axis=0)
+def success_table(tally: Floats, alternatives: tuple[str, ...], likeliest: bool = False) -> Success:
+    (observed, predicted, correct), cells = tally[:3], tally[3:]
+    total = observed.sum()
     with np.errstate(invalid="ignore"):
-        proportions = np.diag(cells) / predicted
+        proportions = correct / predicted
     return Success(
-        proportion=np.trace(cells) / total,
-        index=np.trace(cells) / total - ((predicted / total) ** 2).sum(),
+        proportion=correct.sum() / total,
+        index=correct.sum() / total - ((predicted / total) ** 2).sum(),
         alternatives=[
             SuccessRow(
                 name=name,
@@ -140,19 +160,24 @@ def success_table(cells: Floats, alternatives: tuple[str, ...], likeliest: bool 
             )
             for j, name in enumerate(alternatives)
         ],
-        cells=cells.tolist(),
+        cells=cells.tolist() or None,
         cells_are="counts of the likeliest choice" if likeliest else "sums of probabilities",
     )
 
 
 def prediction(scores: Scores, data: ChoiceData, likeliest: bool) -> Prediction:
     """`likeliest` fills the success table with counts."""
-    total, cells = data.weight.sum(), scores.cells
-    shown = scores.likeliest if likeliest else cells
+    total, (observed, predicted) = data.weight.sum(), scores.tallies[0, :2]
+    success = success_table(scores.tallies[int(likeliest)], data.reported.names, likeliest)
+    share_error = np.abs(predicted - observed).max() / total
+    if len(data.reported) == 1:  # unlabelled rows have no shares, and chance is equal odds
+        chance = data.weight @ (1 / data.available.sum(axis=0)) / total
+        success = replace(success, index=success.proportion - chance, alternatives=[])
+        share_error = np.nan
     return Prediction(
         n=data.n,
         log_loss=float(data.weight @ scores.losses / total),
-        hit_ratio=np.trace(scores.likeliest) / total,
-        share_error=np.abs(cells.sum(axis=0) - cells.sum(axis=1)).max() / total,
-        success=success_table(shown, data.alternatives, likeliest),
+        hit_ratio=scores.hits / total,
+        share_error=share_error,
+        success=success,
     )

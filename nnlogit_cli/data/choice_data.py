@@ -90,7 +90,8 @@ class ChoiceData:
         """What shares, elasticities and success tables are given for."""
         return self.named if self.groups is None else self.groups
 
-    def _groupings(self, pick: Any) -> dict[str, Any]:
+    def groupings(self, pick: Any) -> dict[str, Any]:
+        """Those fields, with this done to their arrays."""
         own = {"labels": self.labels, "groups": self.groups}
         return {key: value.of_cases(pick) for key, value in own.items() if value is not None}
 
@@ -110,7 +111,7 @@ class ChoiceData:
         names = ("x", "z", "available", "choice", "weight", "count", "case", "respondent")
         inputs = {model: pick(array) for model, array in self.inputs.items()}
         picked = {name: pick(getattr(self, name)) for name in (*names, "ranks")}
-        return replace(self, inputs=inputs, **picked, **self._groupings(pick))
+        return replace(self, inputs=inputs, **picked, **self.groupings(pick))
 
     def sample(self, rows: Bools | Ints) -> "ChoiceData":
         """Some cases as a sample of their own, its sampling weights scaled to mean 1 again."""
@@ -133,7 +134,7 @@ class ChoiceData:
             available=self.available[order],
             choice=np.append(np.argsort(order), -1)[self.choice],
             ranks=None if self.ranks is None else self.ranks[order],
-            **self._groupings(lambda index: index[order]),
+            **self.groupings(lambda index: index[order]),
         )
 
     def chosen(self) -> Bools:

@@ -55,6 +55,7 @@ def _offsets(data: ChoiceData, request: Request) -> tuple[Floats, Floats]:
     named = {name.partition("[")[0] for name in settings.random}
     if (
         settings.constants is not True
+        or data.is_place.any()
         or not (settings.nests or settings.ordered or kernel_class(request) is Logit)
         or "asc" in named
         or any(n.startswith(("asc[", "cut[")) for n in settings.fixed)

@@ -11,6 +11,7 @@ from nnlogit_cli.models.model import Model
 from nnlogit_cli.spec.selection import Request
 from nnlogit_cli.text import listing
 
+_LISTED = 8  # faults of one kind
 WEAK_PENALTY = 0.1  # on a coefficient times its variable's range
 _NO_LOSS = 1e-4  # in log-likelihood, one standard error from a maximum, where 0.5 is usual
 _GLIMPSE = 1000  # cases that show the size of a derivative
@@ -40,9 +41,9 @@ def one_sided_alternatives(data: ChoiceData) -> dict[int, str]:
     verb = "chosen" if data.ranks is None else "put above another"
     never = {
         j: f"is never {verb}" if offered[j] else "is never available beside another"
-        for j in np.flatnonzero(preferred == 0).tolist()
+        for j in np.flatnonzero((preferred == 0) & ~data.is_place).tolist()
     }
-    always = np.flatnonzero(chosen == offered).tolist()
+    always = np.flatnonzero((chosen == offered) & ~data.is_place).tolist()
     return never or dict.fromkeys(always, "is chosen whenever it is available")
 
 
@@ -51,7 +52,7 @@ def constant_faults(request: Request, data: ChoiceData) -> list[str]:
     constants, fixed = request.settings.has_constants or (), request.settings.fixed
     faults, names = one_sided_alternatives(data) if constants else {}, data.alternatives
     pinned = any(name.startswith("asc[") for name in fixed)
-    return [
+    found = [
         f"{names[j]} {reason}, so the constants have no finite estimate (asc[{names[j]}]). Remove "
         "the alternative, or set constants: false."
         for j, reason in faults.items()
@@ -59,6 +60,8 @@ def constant_faults(request: Request, data: ChoiceData) -> list[str]:
         and f"asc[{names[j]}]" not in fixed
         and not (j == request.base and pinned)
     ]
+    more = f"Nor have those of {len(found) - 1:,} more alternatives. Set constants: false."
+    return found if len(found) <= _LISTED else [found[0], more]
 
 
 def require_parts(request: Request, model: Model, data: ChoiceData) -> None:

@@ -10,7 +10,7 @@ from nnlogit_cli.spec.selection import Request
 
 
 def _name_order(data: ChoiceData, request: Request) -> list[int]:
-    if request.settings.ordered:  # their order is part of the model
+    if request.settings.ordered or data.is_place.any():  # the model or the values set their order
         return list(range(len(data.alternatives)))
     return sorted(range(len(data.alternatives)), key=data.alternatives.__getitem__)
 

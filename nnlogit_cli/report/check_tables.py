@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 
 from nnlogit_cli.analysis.ranges import Range
+from nnlogit_cli.data.grouping import MANY
+from nnlogit_cli.report.largest import largest
 from nnlogit_cli.report.model_tables import reference_notes
 from nnlogit_cli.report.table import Column, Table, column, figure, percent, tabulate, whole
 from nnlogit_cli.study.checking import CheckResult, Count
@@ -17,7 +19,11 @@ def tables(result: CheckResult) -> Iterator[Table]:
         column("chosen", lambda row: row.chosen, whole),
         ("share", lambda row: percent(row.chosen / result.n)),
     ]
-    yield tabulate("counts", f"Choices in {result.n:,} cases", result.counts, counts, keys=2)
+    shown, notes = largest(result.counts, lambda row: row.name, lambda row: row.chosen)
+    keys = 1 + any(row.code is not None for row in shown)
+    yield tabulate(
+        "counts", f"Choices in {result.n:,} cases", shown, counts, keys=keys, notes=notes
+    )
     ranges: list[Column[Range]] = [
         column("variable", lambda row: row.variable),
         column("of", lambda row: row.alternative),
@@ -38,6 +44,8 @@ def tables(result: CheckResult) -> Iterator[Table]:
     )
     for model in result.models:
         notes = [f"V({name}) = {text}" if name else text for name, text in model.utilities.items()]
+        if len(notes) > MANY:
+            notes[2:] = [f"JSON has those of the other {len(notes) - 2:,} alternatives."]
         notes += reference_notes(model.references)
         if model.not_estimable:
             notes.append(f"Rare levels that are not estimable: {listing(model.not_estimable)}.")

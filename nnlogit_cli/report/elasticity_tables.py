@@ -4,15 +4,19 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from nnlogit_cli.analysis.elasticities import Elasticity
+from nnlogit_cli.analysis.elasticities import FEW, Elasticity
+from nnlogit_cli.report.largest import largest
 from nnlogit_cli.report.table import Table, figure, fixed, interval, is_finite, pivot
 from nnlogit_cli.study.elasticities import ElasticityResult
 from nnlogit_cli.text import listing
 
-_CROSS_ALTERNATIVES = 4  # with more, cross effects are shown on request
 _MARK = "!: against `signs`. (n%): the share of cases in which it is."
 _REAL = "~: from a real 1% rise, since the derivative is far from that."
 _ELASTIC = "The % change in a share for a 1% rise in the column, weighted by probability."
+_OF_ROWS = (
+    "The % change in a row's probability for a 1% rise in its own column, weighted by probability. "
+    "For those of brands or other groups: data.group."
+)
 _MARGINAL = (
     "The change in probability for one unit more of the column, in points, weighted by "
     "the answering alternative's own probability, so the effects need not add up to 0."
@@ -39,13 +43,19 @@ class _Kind:
 
 
 def tables(result: ElasticityResult) -> Iterator[Table]:
-    rows = result.elasticities
-    every = result.cross or len(result.header.alternatives) <= _CROSS_ALTERNATIVES
+    every = result.cross or len({row.share for row in result.elasticities}) <= FEW
+    rows, cut = largest(result.elasticities, lambda row: row.share, lambda row: row.size)
+    if cut:
+        shown = {row.share for row in rows}
+        rows = [row for row in rows if row.kind == "shared" or row.changed in shown]
     smooth = [row for row in rows if row.to is None]
     direct = [row for row in smooth if row.kind == "direct"]
     others = [row for row in smooth if row.kind == "shared" or (every and row.kind == "cross")]
     steps = [row for row in rows if row.to is not None and (every or row.kind != "cross")]
     elastic = _ELASTIC + ("" if every else " For cross effects: --cross.")
+    elastic = " ".join([elastic, *cut])
+    if not result.header.alternatives and len({row.share for row in rows}) == 1:
+        elastic = _OF_ROWS
     again, full = not direct, bool(result.bootstrap) or not direct
     cross, marginal = _title("elasticities", others), _title("marginal effects", others)
     for kind in (

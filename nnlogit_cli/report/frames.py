@@ -67,8 +67,10 @@ def _success(models: list[ModelResult]) -> Iterator[Json]:
         for rows, success in (("training", model.success), ("held out", held_out)):
             if success:
                 heads = [f"predicted_as[{row.name}]" for row in success.alternatives]
-                for row, cells in zip(success.alternatives, success.cells, strict=True):
-                    counts = dict(zip(heads, cells, strict=True))
+                for k, row in enumerate(success.alternatives):
+                    counts = (
+                        dict(zip(heads, success.cells[k], strict=True)) if success.cells else {}
+                    )
                     yield _owner(model) | {"rows": rows} | entries(row) | counts
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.analysis.reference_levels import ReferenceLevel
 from nnlogit_cli.analysis.scores import Success, SuccessRow
+from nnlogit_cli.report.largest import largest
 from nnlogit_cli.report.table import (
     BLANK,
     Column,
@@ -102,8 +103,16 @@ def success(title: str, table: Success) -> Table:
         column("observed count", lambda row: row.observed_count, fixed, 1),
         column("observed share", lambda row: row.observed_share, percent),
     ]
-    if len(names) > _MATRIX_ALTERNATIVES:
-        notes = [f"Overall: {overall[2]} correct, index {overall[3]}. JSON and CSV have the cells."]
+    if len(names) > _MATRIX_ALTERNATIVES or not table.cells:
+        each, notes = largest(each, lambda row: row.name, lambda row: row.observed_count)
+        rest = (
+            " JSON and CSV have the cells."
+            if table.cells
+            else " For a table by brand or region: data.group."
+        )
+        notes.append(f"Overall: {overall[2]} correct, index {overall[3]}.{rest}")
+        if not each:
+            return Table("success", title, notes=notes)
         return tabulate(
             "success",
             title,

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from nnlogit_cli.analysis.scores import SuccessRow
+from nnlogit_cli.data.grouping import MANY
 from nnlogit_cli.report import model_tables
 from nnlogit_cli.report.table import Table, fixed, percent, points
 from nnlogit_cli.study.transferring import Transfer, TransferResult
@@ -22,7 +24,8 @@ def tables(result: TransferResult) -> Iterator[Table]:
             )
             yield model_tables.success(title, record.prediction.success)
         return
-    header = ["tested on", "model", *result.header.alternatives, "correct", "index", "loss"]
+    names = [row.name for record in result.transfers[:1] for row in _shown(record)]
+    header = ["tested on", "model", *names, "correct", "index", "loss"]
     for segment in result.segments:
         order = ["self", *result.segments]
         records = [record for record in result.transfers if record.trained_on == segment]
@@ -33,9 +36,14 @@ def tables(result: TransferResult) -> Iterator[Table]:
         )
 
 
+def _shown(record: Transfer) -> list[SuccessRow]:
+    rows = record.prediction.success.alternatives
+    return rows if len(rows) <= MANY else []
+
+
 def _row(record: Transfer) -> list[str]:
     success = record.prediction.success
-    shares = [points(row.share_error) for row in success.alternatives]
+    shares = [points(row.share_error) for row in _shown(record)]
     overall = [
         percent(success.proportion),
         fixed(success.index, 3),

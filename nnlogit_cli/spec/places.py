@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from nnlogit_cli.spec.model_settings import ModelSettings
 from nnlogit_cli.spec.settings import Spec
 
+ANY_ROW = "any row"
 _PLACE = "<row "
 _SYMMETRIC = ("linear", "formula", "nn1", "nn2", "monotone", "improved")
 
@@ -19,6 +20,11 @@ def place_names(start: int, stop: int) -> list[str]:
 
 def is_place(name: str) -> bool:
     return name.startswith(_PLACE)
+
+
+def spoken(name: str) -> str:
+    """What a result calls an alternative, or any one of the places."""
+    return ANY_ROW if is_place(name) else name
 
 
 def singled_out(spec: Spec) -> list[str]:

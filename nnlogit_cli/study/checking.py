@@ -15,6 +15,7 @@ from nnlogit_cli.errors import EstimationError, InputError, refuse
 from nnlogit_cli.estimation.checks import trial_fit
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.records import Inlined, record
+from nnlogit_cli.spec.places import spoken
 from nnlogit_cli.spec.selection import Request
 from nnlogit_cli.study.header import Header, header_of
 from nnlogit_cli.study.study import Study
@@ -74,13 +75,15 @@ def check_study(study: Study) -> CheckResult:
 
 
 def _counts(survey: Survey) -> list[Count]:
-    data, known = survey.data, survey.data.choice >= 0
-    chosen = np.bincount(data.choice[known], data.count[known], len(data.alternatives))
+    """By alternative or by group. A case counts once for each row that it has there."""
+    data, spec, names = survey.data, survey.stated, survey.data.reported
+    known, is_listed = data.choice >= 0, data.groups is None and bool(spec.alternatives)
+    chosen = np.bincount(names.at(data.choice)[known], data.count[known], len(names))
+    codes = spec.codes if is_listed else [None] * len(names)
+    offered = names.sums(data.available, data.count)
     return [
-        Count(name=name, code=code, available=round(offered @ data.count), chosen=round(times))
-        for name, code, offered, times in zip(
-            data.alternatives, survey.spec.codes, data.available, chosen, strict=True
-        )
+        Count(name=name, code=code, available=round(rows), chosen=round(times))
+        for name, code, rows, times in zip(names.names, codes, offered, chosen, strict=True)
     ]
 
 
@@ -89,6 +92,7 @@ def _check_model(request: Request, data: ChoiceData) -> ModelCheck:
     utilities = model.utility.written_out(data)
     if model.kernel.is_ordered and "" not in utilities:
         utilities = {"": f"V = {utilities[data.alternatives[-1]]}"}
+    utilities = {spoken(name): text for name, text in utilities.items()}
     found = ModelCheck(
         name=request.name,
         utilities=utilities,

@@ -10,6 +10,7 @@ from nnlogit_cli.analysis import scores
 from nnlogit_cli.analysis.giveaways import Giveaway
 from nnlogit_cli.analysis.verdict import Doubt
 from nnlogit_cli.arrays import Bools, Floats, Ints, stream
+from nnlogit_cli.data import shuffling
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.result import Fit
@@ -65,7 +66,7 @@ def _variables_read(fit: Fit, key: str, survey: Survey) -> list[str]:
 
 def _shuffled(survey: Survey, variables: Collection[str]) -> ChoiceData:
     """Each case takes its values of these variables from another."""
-    data = survey.data
+    data = shuffling.shuffled(survey.data, stream(survey.spec.seed, "places"))
     order = data.content_order()[stream(survey.spec.seed, "shuffle").permutation(len(data))]
 
     def shuffled(rows: Floats, names: Sequence[str], cases: Ints) -> Floats:

@@ -1,7 +1,7 @@
 """What the figures look at, and their numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,11 +10,13 @@ from nnlogit_cli.analysis.curve_results import Calibration, Curve, Surface
 from nnlogit_cli.analysis.curves import Axis, Fits
 from nnlogit_cli.analysis.utility_curves import UtilityCurve
 from nnlogit_cli.arrays import Bools, Ints, stream
+from nnlogit_cli.data.shuffling import place_order, reordered, reordered_cases
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.reading.table import header_key
 from nnlogit_cli.spec.consistency import unknown
+from nnlogit_cli.spec.places import spoken
 from nnlogit_cli.study.advice import compared_utilities
 from nnlogit_cli.study.fit_result import CurvePoint
 from nnlogit_cli.study.fitting import Fitted
@@ -32,6 +34,7 @@ class View:
 
     survey: Survey  # the training cases, or a sample of them
     alternative: int
+    name: str
     axes: list[Axis]
     is_chosen: bool  # the user named the axes, and their order stands
 
@@ -69,23 +72,42 @@ def _some(study: Study, rows: Bools) -> Ints:
 
 def choose_view(study: Study, variables: Sequence[str], alternative: str | None) -> View:
     """By default: of two alternatives, the one that is not the base; of more, the most chosen."""
-    data = study.survey.data
-    names, base = data.alternatives, study.requests[0].base
-    refuse(list(unknown("--alternative", filter(None, [alternative]), "alternative", names)))
-    j = 1 - base if len(names) == 2 else int(np.bincount(data.choice, data.weight).argmax())
-    j = names.index(alternative) if alternative else j
-    offered = study.training & data.available[j] & (data.weight > 0)
-    if not offered.any():
-        raise InputError(f"--alternative: {names[j]} is available in no training case.")
-    survey = study.survey[_some(study, offered)]
-    every = list(curves.find_axes(survey))
+    survey, j, name = _looked_at(study, alternative)
+    others = np.flatnonzero(survey.data.is_place)[1:].tolist()  # one place stands for all
+    every = [axis for axis in curves.find_axes(survey) if axis.row not in others]
     if len(variables) > _MOST_AXES:
         raise InputError(f"--variables: the figures have room for {_MOST_AXES}. Name fewer.")
     if variables:
         axes = [_named_axis(name, every, survey, j) for name in variables]
-        return View(survey, j, list(dict.fromkeys(axes)), True)
+        return View(survey, j, name, list(dict.fromkeys(axes)), True)
     own = [axis for axis in every if _is_own(axis, j) and _varies(axis, survey, j)]
-    return View(survey, j, own or [a for a in every if _varies(a, survey, j)], False)
+    return View(survey, j, name, own or [a for a in every if _varies(a, survey, j)], False)
+
+
+def _looked_at(study: Study, alternative: str | None) -> tuple[Survey, int, str]:
+    """Some cases, the row in them, and its name. Among places, it is moved to the first."""
+    data = study.survey.data
+    names, known = data.alternatives, () if study.survey.spec.is_unlabelled else data.named.names
+    refuse(list(unknown("--alternative", filter(None, [alternative]), "alternative", known)))
+    j = 1 - study.requests[0].base
+    j = j if len(names) == 2 else int(np.bincount(data.choice, data.weight).argmax())
+    if alternative in names:
+        j = names.index(alternative)
+    elif data.is_place.any():
+        j = int(data.is_place.argmax())
+    rows = data.named.rows(known.index(alternative)) if alternative else data.is_place[:, None]
+    is_placed, name = data.is_place[j], alternative or spoken(names[j])
+    has_it = (rows & data.available).any(axis=0) if is_placed else data.available[j]
+    if not (offered := study.training & has_it & (data.weight > 0)).any():
+        raise InputError(f"--alternative: {name} is available in no training case.")
+    survey = study.survey[cases := _some(study, offered)]
+    if is_placed:
+        priority = stream(survey.spec.seed, "places").random(survey.data.available.shape)
+        order = place_order(survey.data, priority - (rows[:, cases] if alternative else 0))
+        survey = replace(
+            survey, data=reordered(survey.data, order), cases=reordered_cases(survey.cases, order)
+        )
+    return survey, j, name
 
 
 def _is_own(axis: Axis, j: int) -> bool:
@@ -112,8 +134,8 @@ def _named_axis(name: str, axes: list[Axis], survey: Survey, j: int) -> Axis:
     if usable := [axis for axis in found if _varies(axis, survey, j)]:
         return usable[0]
     raise InputError(
-        f"--variables: {found[0].label} has one value where {survey.data.alternatives[j]} is "
-        "available, so it has no curve. Name another, or another --alternative."
+        f"--variables: {found[0].label} has one value where {spoken(survey.data.alternatives[j])} "
+        "is available, so it has no curve. Name another, or another --alternative."
     )
 
 
@@ -153,7 +175,7 @@ def response_curves(fitted: Fitted, view: View) -> list[CurvePoint]:
     return [
         CurvePoint(
             model=model,
-            alternative=view.survey.data.alternatives[view.alternative],
+            alternative=view.name,
             variable=found.variable,
             value=None if isinstance(value, str) else value,
             level=value if isinstance(value, str) else None,
@@ -176,7 +198,7 @@ def figure_numbers(fitted: Fitted, view: View) -> FigureData | None:
     return FigureData(
         models=list(fits),
         left_out=[name for name in fitted.fits if name not in fits],
-        alternative=survey.data.alternatives[j],
+        alternative=view.name,
         cases=survey.data.n,
         is_sample=len(survey) == _CASES,
         shares=[curves.shares(predicted, survey, j, axis) for axis in axes],

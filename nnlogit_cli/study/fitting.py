@@ -171,13 +171,13 @@ def _held_out_scores(
 ) -> tuple[Scores, Floats, ChoiceData]:
     """Of all the held-out cases together, each under the fit that did not see it."""
     losses, together = np.zeros((2, len(data)))
-    cells = np.zeros((2, *[len(data.alternatives)] * 2))
+    tallies, hits = np.zeros(1), 0.0
     for rows, fit in tests:
         cases = data[np.flatnonzero(rows)]
         part = scores.score(fit, cases)
         losses[rows], together[rows] = part.losses, scores.person_losses(fit, cases, part.losses)
-        cells += part.cells, part.likeliest
+        tallies, hits = tallies + part.tallies, hits + part.hits
     held = np.any([rows for rows, _ in tests], axis=0)
     sample = data.sample(held)
-    cells *= sample.weight.sum() / data.weight[held].sum()
-    return Scores(losses[held], *cells), together[held], sample
+    scale = sample.weight.sum() / data.weight[held].sum()
+    return Scores(losses[held], scale * tallies, scale * hits), together[held], sample

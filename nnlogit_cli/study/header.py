@@ -6,7 +6,10 @@ from typing import Protocol
 from nnlogit_cli.data.ledger import Ledger
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.records import record
+from nnlogit_cli.spec.places import is_place
 from nnlogit_cli.study.study import Study
+
+_OTHERS = "the others"
 
 
 @record
@@ -38,7 +41,7 @@ def header_of(study: Study, command: str, problems: Sequence[str] = ()) -> Heade
         title=spec.title,
         seed=spec.seed,
         data=study.survey.ledger,
-        alternatives=list(spec.alternatives),
+        alternatives=[] if spec.is_unlabelled else list(study.survey.data.named.names),
         signs=dict(spec.signs),
         left_at_zero=_left_at_zero(study.survey),
         split=study.split.description,
@@ -53,5 +56,8 @@ def _left_at_zero(survey: Survey) -> dict[str, list[str]]:
     """An opt-out goes without saying."""
     given = {(formula.variable, formula.owner) for formula in survey.formulas.attributes}
     names = [name for name, entry in survey.spec.alternatives.items() if not entry.opt_out]
-    lacking = {a: [n for n in names if (a, n) not in given] for a in survey.spec.attributes}
+    lacking = {
+        a: list(dict.fromkeys(_OTHERS if is_place(n) else n for n in names if (a, n) not in given))
+        for a in survey.spec.attributes
+    }
     return {attribute: others for attribute, others in lacking.items() if others}

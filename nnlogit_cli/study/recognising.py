@@ -107,7 +107,7 @@ def _agreements(saved: Saved, survey: Survey) -> Iterator[bool]:
     if not saved.all_rows:
         data, rows = _split(survey)
         training, test = data.sample(rows), data.sample(~rows)
-    found = to_json(ranges(training))
+    found = to_json(ranges(training, apart=True))
     yield len(found) == len(saved.ranges)
     for now, then in zip(found, saved.ranges, strict=True):
         slack = _ROUNDING * max(abs(then["low"]), abs(then["high"]))

@@ -26,7 +26,9 @@ def test_the_papers_table_follows_from_its_log_likelihoods(size, value, rho2, ai
 
 
 def test_success_table_by_hand():
-    table = success_table(np.array([[30.0, 10], [20, 40]]), ("car", "bus"))
+    table = success_table(
+        np.array([[40, 60], [50, 50], [30, 40], [30.0, 10], [20, 40]]), ("car", "bus")
+    )
     car, bus = table.alternatives
     assert (car.observed_share, car.predicted_share) == (0.4, 0.5)
     assert (car.share_error, car.proportion, car.index) == approx((0.1, 0.6, 0.1))

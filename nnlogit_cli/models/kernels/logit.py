@@ -63,5 +63,8 @@ class Logit(Kernel):
     def forward(self, v: Floats, mask: Floats | None, theta: Floats) -> LogitChoices:
         return LogitChoices(v, mask)
 
+    def widened(self, data: ChoiceData) -> "Logit":
+        return self
+
     def places(self) -> Places:
         return {}

@@ -214,6 +214,9 @@ class Formula(Utility):
         everyone = range(len(data.alternatives))
         return [np.isin(everyone, users) for users in self._users if len(users) > 1]
 
+    def widened(self, data: ChoiceData) -> "Formula":
+        return replace(self, written=data.written[self.model])
+
     def places(self, data: ChoiceData) -> Places | None:
         return formula_places(self, data)
 

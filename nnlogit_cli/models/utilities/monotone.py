@@ -54,6 +54,7 @@ class Monotone(Utility):
     rounding: float = 0.5  # of the corner of a bend
     reads_curves: bool = False  # the nodes read the attributes themselves, beside their steps
     rivals: Rivals | None = None
+    networks: tuple[int, ...] = ()  # of each row, where places share the first; () if none do
     kind: ClassVar[str] = "monotone"
     family: ClassVar[str] = "monotone"
     complexity: ClassVar[float] = 100
@@ -73,8 +74,10 @@ class Monotone(Utility):
         settings = request.without_left_out().settings_as(MonotoneSettings)
         attributes, characteristics = parts.rows_in_use(data, settings, every_level=True)
         signs = tuple(request.signs.get(data.attributes[a].name, 0) for a in attributes)
-        count, size = len(data.alternatives), len(attributes)
-        seen = [data.x[a, j][data.available[j]] for j in range(count) for a in attributes]
+        places = np.flatnonzero(data.is_place).tolist()
+        owners = [places] * bool(places) + [[j] for j in np.flatnonzero(~data.is_place)]
+        count, size = len(owners), len(attributes)
+        seen = [data.x[a, own][data.available[own]] for own in owners for a in attributes]
         seen = [v if len(v) else np.zeros(1) for v in (*seen, *data.z[list(characteristics)])]
         spreads = [max(map(_spread, seen[a : count * size : size])) or 1.0 for a in range(size)]
         scales = [(sign or 1) / spread for sign, spread in zip(signs, spreads, strict=True)] * count
@@ -89,7 +92,46 @@ class Monotone(Utility):
         longest = max(map(len, flat))
         padded = tuple((*steps, *[FLAT] * (longest - len(steps))) for steps in flat)
         used = (attributes, characteristics, signs, tuple(centres), tuple(scales))
-        return cls(request.nodes or NODES, 1, *used, padded, reads_curves=True, rivals=rivals)
+        plain = cls(request.nodes or NODES, 1, *used, padded, reads_curves=True, rivals=rivals)
+        return plain._on_rows(np.cumsum(~data.is_place) * ~data.is_place) if places else plain
+
+    def _on_rows(self, rows: Ints) -> "Monotone":
+        """With these rows in place of its own. Repeats of a row share its network."""
+        size, first = len(self.attributes), len(self.steps) * len(self.attributes)
+        inputs = [j * size + a for j in rows for a in range(size)] + [
+            *range(first, len(self.scales))
+        ]
+
+        def moved(step: Step, j: int) -> Step:
+            at = (
+                j * size + step[0] % size if step[0] < first else step[0] - first + len(rows) * size
+            )
+            return step if step == FLAT else (at, *step[1:])
+
+        return replace(
+            self,
+            centres=tuple(self.centres[i] for i in inputs),
+            scales=tuple(self.scales[i] for i in inputs),
+            steps=tuple(tuple(moved(s, j) for s in self.steps[k]) for j, k in enumerate(rows)),
+            networks=tuple(self._networks[rows].tolist()),
+        )
+
+    def widened(self, data: ChoiceData) -> "Monotone | None":
+        count = len(self.networks)
+        return (
+            self._on_rows(np.pad(range(count), (0, len(data.alternatives) - count)))
+            if count
+            else None
+        )
+
+    @cached_property
+    def _networks(self) -> Ints:
+        return np.array(self.networks or range(len(self.steps)))
+
+    @cached_property
+    def _leaders(self) -> Ints:
+        """A row of each network."""
+        return np.unique(self._networks, return_index=True)[1]
 
     @property
     def reads_rivals(self) -> bool:
@@ -102,7 +144,7 @@ class Monotone(Utility):
     @cached_property
     def shapes(self) -> Shapes:
         """b, c, the constants, W, t and v of one member."""
-        count, nodes, steps = len(self.steps), self.nodes, self._rows.shape[1]
+        count, nodes, steps = len(self._leaders), self.nodes, self._rows.shape[1]
         linear = [
             (1, 1, len(self.attributes)),
             (count, 1, len(self.characteristics)),
@@ -129,12 +171,14 @@ class Monotone(Utility):
 
     @cached_property
     def _rows(self) -> Ints:
-        """(J, D): the input behind each column of W."""
+        """(networks, D): the input behind each column of W."""
         inputs, _, read = self._table
         own = np.arange(len(self.steps) * len(self.attributes)).reshape(
             len(read), len(self.attributes)
         )
-        return np.hstack([inputs[read], own]) if self.reads_curves else inputs[read]
+        return (np.hstack([inputs[read], own]) if self.reads_curves else inputs[read])[
+            self._leaders
+        ]
 
     def penalty(self, attributes: float, characteristics: float) -> Floats:
         first = len(self.steps) * len(self.attributes)
@@ -161,16 +205,19 @@ class Monotone(Utility):
         )
         b, c, constants = (part[:, 0] for part in parts.unpack(theta, self.shapes)[:3])
         for term, value in zip(linear.terms, beta, strict=True):
+            own = self._networks[term.alternative or 0]
             if term.source == "attribute":
                 a = self.attributes.index(term.row)
                 b[0, a] = value / self.scales[a]
-                constants[:, 0] += value * np.array(self.centres[a : count * size : size])
+                constants[:, 0] += (
+                    value * np.array(self.centres[a : count * size : size])[self._leaders]
+                )
             elif term.source == "characteristic":
                 k = self.characteristics.index(term.row)
-                c[term.alternative, k] = value / self.scales[count * size + k]
-                constants[term.alternative] += value * self.centres[count * size + k]
+                c[own, k] = value / self.scales[count * size + k]
+                constants[own] += value * self.centres[count * size + k]
             else:
-                constants[term.alternative] += value
+                constants[own] += value
         return theta
 
     def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
@@ -202,7 +249,8 @@ class Monotone(Utility):
         [u], count, size = inputs, len(self.steps), len(self.attributes)
         sets, cases, each = len(theta), u.shape[-1], len(theta) * self.members
         unpacked = parts.unpack(theta.reshape(each, -1), self.shapes)
-        b, c, constants, w, t, v = (part.swapaxes(0, 1) for part in unpacked)
+        b, *others = (part.swapaxes(0, 1) for part in unpacked)
+        c, constants, w, t, v = (p[self._networks] for p in others) if self.networks else others
         x, z = u[: count * size].reshape(count, size, cases), u[count * size : len(self.scales)]
         e = self._features(u, x)
         h = np.concatenate([w, t], axis=-1).reshape(count, -1, e.shape[1]) @ e
@@ -221,7 +269,10 @@ class Monotone(Utility):
             hidden = (q.reshape(count, -1, cases) @ e.mT).reshape(*q.shape[:3], e.shape[1])
             hidden *= 0.5 * v.mT
             linear = (r @ x.mT).sum(axis=0, keepdims=True), r @ z.T, r.sum(axis=-1)
-            slopes = *linear, hidden[..., :-1], hidden[..., -1], 0.5 * (h @ r[..., None])
+            slopes = [*linear, hidden[..., :-1], hidden[..., -1], 0.5 * (h @ r[..., None])]
+            if self.networks:
+                sums = np.equal.outer(range(len(self._leaders)), self.networks).astype(r.dtype)
+                slopes = slopes[:1] + [np.tensordot(sums, part, 1) for part in slopes[1:]]
             return parts.pack(*(part.swapaxes(0, 1) for part in slopes)).reshape(sets, -1)
 
         utilities = members.reshape(count, sets, self.members, cases).mean(axis=2).swapaxes(0, 1)
@@ -229,7 +280,8 @@ class Monotone(Utility):
 
     def written_out(self, data: ChoiceData) -> dict[str, str]:
         read = self.variables_in_words(data) + (", and on its rivals'" if self.rivals else "")
-        return {"": f"a monotone network for each alternative, on {read}"}
+        whose = "that the rows share" if self.networks else "for each alternative"
+        return {"": f"a monotone network {whose}, on {read}"}
 
 
 def _spread(values: Floats) -> float:

@@ -26,6 +26,7 @@ from nnlogit_cli.models.utilities.nn_derivatives import Derivatives, sigmoid
 from nnlogit_cli.models.utilities.parts import Scaling, Shapes
 from nnlogit_cli.models.utilities.preparation import Preparation
 from nnlogit_cli.spec.model_settings import NnLogitSettings
+from nnlogit_cli.spec.places import is_place
 from nnlogit_cli.spec.selection import Request
 
 NODES = 2
@@ -59,7 +60,7 @@ class NnLogit(Utility):
         preparation = Preparation.of(data)
         data = preparation.applied(data)
         named = any(name.startswith("asc") for name in (*settings.fixed, *settings.random))
-        is_anchored = settings.has_constants is True and not named
+        is_anchored = settings.has_constants is True and not named and not data.is_place.any()
         anchor = 0 if is_anchored else request.base
         constants = parts.with_constants(settings.has_constants, data.alternatives, anchor)
         attributes, characteristics = parts.rows_in_use(data, settings, constants=constants)
@@ -91,7 +92,24 @@ class NnLogit(Utility):
 
     @property
     def is_difference(self) -> bool:
-        return self.is_ordered or (len(self.alternatives) == 2 and not self.attributes)
+        is_pair = len(self.alternatives) == 2 and not self._has_places
+        return self.is_ordered or (is_pair and not self.attributes)
+
+    @cached_property
+    def _has_places(self) -> bool:
+        """A characteristic then has the same weights for all, as an attribute has."""
+        return any(map(is_place, self.alternatives))
+
+    def widened(self, data: ChoiceData) -> "NnLogit | None":
+        if not self._has_places and (self.characteristics or self.is_difference):
+            return None
+        count, order = len(self.alternatives), self.preparation.order
+        order = order and (*order, *range(count, len(data.alternatives)))
+        return replace(
+            self,
+            alternatives=(*self.alternatives, *data.alternatives[count:]),
+            preparation=replace(self.preparation, order=order),
+        )
 
     @cached_property
     def _constants(self) -> list[int]:
@@ -103,7 +121,7 @@ class NnLogit(Utility):
         """Shared weights with the threshold, weights by alternative, output weights, NN logit II's
         output threshold and gamma, and constants."""
         count, second = len(self.alternatives), self.kind == "nn2"
-        shared = len(self.names) if self.is_difference else len(self.attributes)
+        shared = len(self.names) if self.is_difference or self._has_places else len(self.attributes)
         own = len(self.names) - shared
         constants = len(self._constants)
         nodes, extra = self.nodes, (int(second),)
@@ -147,6 +165,8 @@ class NnLogit(Utility):
         x = self.attribute_scaling.apply(data.x[list(self.attributes)].transpose(1, 0, 2), dtype)
         if self.is_difference:
             return parts.with_ones(np.vstack([x[-1], z])[None]), z[:0]
+        if self._has_places:
+            x, z = np.concatenate([x, np.broadcast_to(z, (len(x), *z.shape))], axis=1), z[:0]
         return np.ascontiguousarray(parts.with_ones(x) * data.available[:, None]), z
 
     def forward(self, theta: Floats, inputs: Inputs) -> Forward:
@@ -251,7 +271,7 @@ class NnLogit(Utility):
         )
 
     def _scales(self) -> list[tuple[float, float]]:
-        copies = 1 if self.is_difference else len(self.alternatives)
+        copies = 1 if self.is_difference or self._has_places else len(self.alternatives)
         return [
             pair
             for scaling, count in (

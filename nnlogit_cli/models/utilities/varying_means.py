@@ -65,6 +65,10 @@ class VaryingMeans(Utility):
             inner = cls(inner, tuple(shift for shift in shifts if shift.position in group))
         return inner
 
+    def widened(self, data: ChoiceData) -> Self | None:
+        inner = self.inner.widened(data)
+        return type(self)(inner, self.shifts) if inner else None
+
     def state(self) -> dict[str, Any]:
         return {"inner": {self.inner.kind: self.inner.state()}, "shifts": self.shifts}
 

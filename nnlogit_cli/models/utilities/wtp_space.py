@@ -127,6 +127,9 @@ class WtpSpace(Utility):
         places = self.linear.places(data).items()
         return {(self.kind, place): (names[str(name)], idle) for place, (name, idle) in places}
 
+    def widened(self, data: ChoiceData) -> "WtpSpace":
+        return replace(self, linear=self.linear.widened(data))
+
     def written_out(self, data: ChoiceData) -> dict[str, str]:
         cost = self.linear.terms[self.money]
         parts = [[cost.name if has else "0"] for has in data.defined[cost.row]]
