@@ -30,12 +30,22 @@ from nnlogit_cli.study.comparing import compare_models
 from nnlogit_cli.study.elasticities import model_elasticities
 from nnlogit_cli.study.figure_data import choose_view, figure_numbers
 from nnlogit_cli.study.fitting import Fitted, fit_models
-from nnlogit_cli.study.forecasting import run_scenarios, with_scenarios
+from nnlogit_cli.study.forecast_results import ScenarioResult
+from nnlogit_cli.study.forecasting import run_scenarios
 from nnlogit_cli.study.header import CommandResult
-from nnlogit_cli.study.opening import CHECK, COMPARE, FIT, REPORT, SCENARIO, open_study
+from nnlogit_cli.study.opening import (
+    CHECK,
+    COMPARE,
+    ELASTICITIES,
+    FIT,
+    REPORT,
+    SCENARIO,
+    open_study,
+)
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.predicting import predict_cases
 from nnlogit_cli.study.reporting import report_study
+from nnlogit_cli.study.scenario_files import Borrowed, borrow, with_scenarios
 from nnlogit_cli.study.sources import Source, input_files, open_source
 from nnlogit_cli.study.transferring import transfer_models
 
@@ -113,9 +123,12 @@ class Result:
     def figures(
         self, variables: Sequence[str] = (), alternative: str | None = None
     ) -> dict[str, "Figure"]:
-        """The report's figures by name, from the fits of `fit`, `compare` or `report`."""
-        from nnlogit_cli.report.figures import charts
+        """The report's figures by name, from the fits of `fit`, `compare` or `report`; or the
+        sweeps of `scenario`."""
+        from nnlogit_cli.report.figures import charts, sweep_charts
 
+        if isinstance(self.typed, ScenarioResult):
+            return {c.name: c.figure(self.typed.header.title) for c in sweep_charts(self.typed)}
         if not self.fitted or self.fitted.study.options.by:
             raise InputError("Figures need the result of fit, compare or report, without `by`.")
         view = choose_view(self.fitted.study, _names(variables), alternative)
@@ -206,23 +219,32 @@ def elasticities(
     columns: Sequence[str] = (),
     **options: Unpack[Keywords],
 ) -> Result:
-    return _result(model_elasticities(open_study(*_source(spec, data, options)), columns))
+    study = open_study(*_source(spec, data, options), ELASTICITIES)
+    return _result(model_elasticities(study, columns))
 
 
 def scenario(
     spec: Source | Result,
     data: Any = None,
-    scenarios: Mapping[str, Any] | None = None,
+    scenarios: Mapping[str, Any] | str | Path | None = None,
     calibrate: Mapping[str, float] | None = None,
+    *,
+    totals: Mapping[str, Any] | None = None,
+    forecast_weight: str | None = None,
     **options: Unpack[Keywords],
 ) -> Result:
-    """`scenarios` is written as in a spec, and replaces the spec's own."""
+    """`scenarios`, `totals` and `forecast_weight` are written as in a spec, and replace its own.
+    `scenarios` may also be the path of a file, as for `--from`."""
     source, chosen = _source(spec, data, options)
-    return _result(
-        run_scenarios(
-            open_study(with_scenarios(source, [], scenarios), chosen, SCENARIO), calibrate
-        )
+    lent = borrow(expanded(scenarios)) if isinstance(scenarios, str | Path) else Borrowed(scenarios)
+    weight = {"forecast_weight": forecast_weight} if forecast_weight else {}
+    lent = replace(
+        lent, totals=lent.totals if totals is None else totals, data={**lent.data, **weight}
     )
+    source = with_scenarios(source, [], lent)
+    study = open_study(source, chosen, SCENARIO)
+    study.notes.extend(lent.notes(source))
+    return _result(run_scenarios(study, calibrate))
 
 
 def predict(spec: Source | Result, data: Any = None, **options: Unpack[Keywords]) -> Result:

@@ -1,4 +1,4 @@
-"""Shares and consumer surplus under a scenario, by sample enumeration."""
+"""Shares, totals and consumer surplus under a scenario, by sample enumeration."""
 
 from dataclasses import dataclass, replace
 
@@ -10,7 +10,6 @@ from nnlogit_cli.arrays import Bools, Floats, Ints, blocks, stream
 from nnlogit_cli.data.changes import World
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import InputError
-from nnlogit_cli.estimation import delta_method
 from nnlogit_cli.estimation.result import Fit
 
 # The figures of a forecast, along its last axis. The last two are the same for all alternatives.
@@ -32,7 +31,7 @@ def _state(points: Points, offsets: Floats, world: World) -> State:
     return State(v, available, kernel, points.choices(v, available, kernel))
 
 
-def _moving_constants(survey: Survey) -> Bools:
+def moving_constants(survey: Survey) -> Bools:
     """Each alternative but the base."""
     names = survey.data.alternatives
     return np.array([name != (survey.spec.base or names[0]) for name in names])
@@ -50,7 +49,7 @@ def calibrate(fit: Fit, survey: Survey, targets: Floats | None) -> Floats:
         )
     from scipy.optimize import root
 
-    moving, point = _moving_constants(survey), Points(fit)
+    moving, point = moving_constants(survey), Points(fit)
 
     def probabilities(block: World) -> Floats:
         return point.average(_state(point, offsets[None], block).choices.p, block.data)[0]
@@ -71,65 +70,116 @@ def calibrate(fit: Fit, survey: Survey, targets: Floats | None) -> Floats:
 
 
 @dataclass(frozen=True)
+class Forecaster:
+    """A fit with the offsets to its constants, and what money is worth in it."""
+
+    fit: Fit
+    offsets: Floats
+    money: Money | None
+    is_calibrated: bool
+
+    @property
+    def point(self) -> Floats:
+        return np.append(self.fit.theta, self.offsets)
+
+    def total(self, world: World, amounts: Floats) -> float:
+        """Of one total's amounts (J, N), and nothing else."""
+        point, found = Points(self.fit), 0.0
+        for cases in blocks(len(world), point.width):
+            block = world[cases]
+            [p] = point.average(_state(point, self.offsets[None], block).choices.p, block.data)
+            found += float((p * amounts[:, cases]).sum(axis=0) @ block.data.weight)
+        return found
+
+
+@dataclass(frozen=True)
 class Forecast:
-    """The cases before and after a scenario, and how to sum them up."""
+    """The cases before and after a scenario, and how to sum them up.
+
+    Its figures are (the pool then the segments, the shares then the totals, 5).
+    """
 
     survey: Survey
     world: World
     segments: Ints  # (N,)
     segment_count: int
+    amounts: tuple[Floats, Floats]  # (T, J, N) of the totals, before and after
 
-    def means(self, fit: Fit, offsets: Floats, money: Money | None) -> Floats:
-        """(the pool then the segments, the world's alternatives, 5)"""
-        return self._means(Points(fit), offsets[None], money)[0]
+    @property
+    def share_count(self) -> int:
+        return len(self.world.alternatives)
 
-    def errors(self, fit: Fit, offsets: Floats, money: Money | None, calibrated: bool) -> Floats:
-        """Of `means`, by the delta method. Calibrated constants move to hold the base shares."""
-        assert fit.covariance is not None
-        size, moving = len(fit.theta), _moving_constants(self.survey) & calibrated
-        sample = self._sample()
-        slopes = delta_method.jacobian(
-            lambda at: sample._means(Points(fit, at[:, :size]), at[:, size:], money),
-            np.append(fit.theta, offsets),
-            np.append(delta_method.steps(fit.covariance, 1e-4), 1e-5 * moving),
-        )
-        slopes, by_offset = slopes[..., :size], slopes[..., size:][..., moving]
-        if calibrated:
-            shares = 0, np.flatnonzero(moving), BEFORE
-            slopes -= by_offset @ np.linalg.lstsq(by_offset[shares], slopes[shares])[0]
-        return delta_method.standard_errors(slopes, fit.covariance)
+    def means(self, own: Forecaster) -> Floats:
+        return self.means_at(Points(own.fit), own.offsets[None], own.money)[0]
 
-    def _means(self, points: Points, offsets: Floats, money: Money | None) -> Floats:
-        mass = np.zeros(self.segment_count + 1)
-        totals = np.zeros((len(points), len(mass), len(self.world.alternatives), 5))
-        groups = np.arange(self.segment_count)[:, None]
+    def means_at(self, points: Points, offsets: Floats, money: Money | None) -> Floats:
+        """(Q, ...)"""
+        mass, sums = np.zeros(self.segment_count + 1), self._blank(len(points))
+        shares, totals = sums[:, :, : self.share_count], sums[:, :, self.share_count :]
         for cases in blocks(len(self.survey), points.width):
-            data, world = self.survey.data[cases], self.world[cases]
+            data, world, weights = self.survey.data[cases], self.world[cases], self._weights(cases)
             before, after = (_state(points, offsets, w) for w in (World("base", data), world))
-            weights = np.vstack([data.weight, (self.segments[cases] == groups) * data.weight])
             mass += weights.sum(axis=1)
-            figures = {BEFORE: before.choices.p, AFTER: after.choices.p}
+            for key, state, own in ((BEFORE, before, data), (AFTER, after, world.data)):
+                p = points.average(state.choices.p, own)
+                shares[:, :, : p.shape[1], key] += (p @ weights.T).mT
+                counted = np.einsum("qjn,tjn->qtn", p, self.amounts[key][..., cases])
+                totals[..., key] += (counted @ weights.T).mT
+            welfare = {}
             if before.choices.logsum is not None and after.choices.logsum is not None:
-                figures[LOGSUM] = after.choices.logsum - before.choices.logsum
+                welfare[LOGSUM] = after.choices.logsum - before.choices.logsum
             if money:
-                figures[SURPLUS] = money.surplus(points, self.survey[cases], world, before, after)
-            for key, values in figures.items():
-                own = slice(len(data.alternatives) if key == BEFORE else None)
-                summed = points.average(values, data if key == BEFORE else world.data) @ weights.T
-                totals[:, :, own, key] += summed.mT
-        totals[..., CHANGE] = totals[..., AFTER] - totals[..., BEFORE]
-        totals[..., [key for key in (LOGSUM, SURPLUS) if key not in figures]] = np.nan
-        return totals / mass[:, None, None]
+                welfare[SURPLUS] = money.surplus(points, self.survey[cases], world, before, after)
+            for key, values in welfare.items():
+                shares[..., key] += (points.average(values, world.data) @ weights.T).mT
+        shares /= mass[:, None, None]
+        sums[..., CHANGE] = sums[..., AFTER] - sums[..., BEFORE]
+        sums[..., [key for key in (LOGSUM, SURPLUS) if key not in welfare]] = np.nan
+        return sums
 
-    def _sample(self) -> "Forecast":
+    def limits(self, calibrated: Floats | None) -> tuple[Floats, Floats]:
+        """The least and the most that each figure could be, whatever people chose among what they
+        have. The pool's base shares are given, where they are `calibrated` to these figures."""
+        mass, ends = np.zeros(self.segment_count + 1), self._blank(2)
+        for cases in blocks(len(self.survey), self.share_count):
+            weights = self._weights(cases)
+            mass += weights.sum(axis=1)
+            sides = self.survey.data.available[:, cases], self.world[cases].available
+            for key, offered in zip((BEFORE, AFTER), sides, strict=True):
+                shares = np.array([offered & (offered.sum(axis=0) == 1), offered], dtype=float)
+                ends[:, :, : len(offered), key] += (shares @ weights.T).mT
+                amounts = self.amounts[key][..., cases]
+                least = amounts.min(axis=1, where=offered, initial=np.inf)
+                most = amounts.max(axis=1, where=offered, initial=-np.inf)
+                ends[:, :, self.share_count :, key] += (np.array([least, most]) @ weights.T).mT
+        ends[:, :, : self.share_count] /= mass[:, None, None]
+        if calibrated is not None:
+            ends[:, 0, : self.share_count, BEFORE] = calibrated[0, : self.share_count, BEFORE]
+        ends[..., CHANGE] = ends[..., AFTER] - ends[::-1, ..., BEFORE]
+        ends[0, ..., LOGSUM:], ends[1, ..., LOGSUM:] = -np.inf, np.inf
+        return ends[0], ends[1]
+
+    def sample(self) -> "Forecast":
         """A random sample, with enough of each segment, weighted back to the whole."""
         if len(self.survey) <= _INTERVAL_CASES:
             return self
         sizes = np.bincount(self.segments)[self.segments]
         chance = np.clip(_SEGMENT_CASES / sizes, _INTERVAL_CASES / len(sizes), 1)
+        weight = self.survey.data.weight
+        chance = np.clip(_INTERVAL_CASES * weight / weight.sum(), chance, 1)
         rows = np.flatnonzero(
             stream(self.survey.spec.seed, "intervals").random(len(sizes)) < chance
         )
         part = self.survey[rows]
         part = replace(part, data=replace(part.data, weight=part.data.weight / chance[rows]))
-        return replace(self, survey=part, world=self.world[rows], segments=self.segments[rows])
+        amounts = self.amounts[BEFORE][..., rows], self.amounts[AFTER][..., rows]
+        return Forecast(part, self.world[rows], self.segments[rows], self.segment_count, amounts)
+
+    def _blank(self, count: int) -> Floats:
+        rows = self.share_count + len(self.amounts[AFTER])
+        return np.zeros((count, self.segment_count + 1, rows, 5))
+
+    def _weights(self, cases: slice) -> Floats:
+        """(the pool then the segments, n)"""
+        weight, groups = self.survey.data.weight[cases], np.arange(self.segment_count)[:, None]
+        return np.vstack([weight, (self.segments[cases] == groups) * weight])

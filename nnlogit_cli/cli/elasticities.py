@@ -41,8 +41,8 @@ def command(
     saved fit.
     """
     from nnlogit_cli.study.elasticities import model_elasticities
-    from nnlogit_cli.study.opening import open_study
+    from nnlogit_cli.study.opening import ELASTICITIES, open_study
 
     with session(spec, given, output) as (source, chosen):
-        result = model_elasticities(open_study(source, chosen), columns, cross)
+        result = model_elasticities(open_study(source, chosen, ELASTICITIES), columns, cross)
     show(result, style, table, output)

@@ -56,8 +56,9 @@ def _changes(
     "--from",
     "other",
     type=options.UserPath(dir_okay=False),
-    metavar="SPEC",
-    help="Take the scenarios from this spec, as for a saved fit.",
+    metavar="FILE",
+    help="Take the scenarios, totals and forecast weight from this spec, or from a file that "
+    "holds only those.",
 )
 @click.option(
     "--set",
@@ -99,29 +100,28 @@ def command(
     output: str | None,
     **given: Any,
 ) -> None:
-    """Forecast shares and consumer surplus after a change.
+    """Forecast shares, totals and consumer surplus after a change.
 
     SPEC is a spec or a saved fit.
     """
     from pathlib import Path
 
     from nnlogit_cli.files import check_target
-    from nnlogit_cli.spec.load import load_spec
-    from nnlogit_cli.study.forecasting import run_scenarios, with_scenarios
+    from nnlogit_cli.study.forecasting import run_scenarios
     from nnlogit_cli.study.opening import SCENARIO, open_study
-    from nnlogit_cli.study.sources import input_files
+    from nnlogit_cli.study.scenario_files import Borrowed, borrow, with_scenarios
 
     if (changes or remove) and (other or scenarios):
         raise click.UsageError(
             "--set and --remove make a scenario of their own. Drop --scenarios and --from."
         )
-    listed = {"given": {"set": changes, "remove": remove}} if changes or remove else None
-    if other:
-        lender = load_spec(Path(other))
-        listed = lender.plain().get("scenarios", {})
-        if output:
-            check_target(Path(output), input_files(lender, None))
+    borrowed = borrow(Path(other)) if other else Borrowed()
+    if changes or remove:
+        borrowed = Borrowed({"given": {"set": changes, "remove": remove}})
+    if output:
+        check_target(Path(output), borrowed.files)
     with session(spec, given, output) as (source, chosen):
-        study = open_study(with_scenarios(source, scenarios, listed), chosen, SCENARIO)
+        study = open_study(with_scenarios(source, scenarios, borrowed), chosen, SCENARIO)
+        study.notes.extend(borrowed.notes(source))
         result = run_scenarios(study, calibrate or None)
     show(result, style, table, output)

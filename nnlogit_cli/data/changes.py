@@ -1,7 +1,7 @@
 """A survey with some columns changed, and everything derived from them changed to match."""
 
 import ast
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from nnlogit_cli.data import variables
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.survey import Survey
+from nnlogit_cli.data.totals import amounts, doubtful_amounts, total_columns
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.formulas import Compiler, Formula
 from nnlogit_cli.reading.column import Column
@@ -20,9 +21,10 @@ from nnlogit_cli.spec.settings import Scenario, Spec
 from nnlogit_cli.text import listing, suggest
 
 
-def spellings(survey: Survey, name: str, where: str) -> list[str]:
-    """The names by which the spec's variables and availabilities read this column."""
+def spellings(survey: Survey, name: str, where: str, further: Collection[str] = ()) -> list[str]:
+    """The names by which the variables and availabilities read this column, and any of these."""
     used = dict.fromkeys(c for f in survey.formulas.model_inputs() for c in f.expression.columns)
+    used |= dict.fromkeys(further)
     found = [column for column in used if header_key(column) == header_key(name)]
     if not found:
         raise InputError(f"{where}: no variable reads a column {name}. {suggest(name, used)}")
@@ -108,6 +110,12 @@ class World:
     def available(self) -> Floats:
         return np.vstack([self.data.available, *(data.available[j] for _, j, data in self.added)])
 
+    def amounts(self, spec: Spec) -> Floats:
+        """(T, J, N): what each of the spec's totals counts for each alternative."""
+        parts = [(self.data, None), *((data, (name, j)) for name, j, data in self.added)]
+        pairs = zip(self.columns, parts, strict=True)
+        return np.concatenate([amounts(spec, cases, *part) for cases, part in pairs], axis=1)
+
 
 def _formulas(spec: Spec, changes: Mapping[str, Any], *key: str) -> list[Formula]:
     compiler = Compiler(spec)
@@ -122,8 +130,8 @@ def _sets(scenario: Scenario) -> list[Mapping[str, Any]]:
 
 
 def scenario_columns(spec: Spec) -> dict[str, str]:
-    """The columns that the scenarios' expressions read, each with who asks for it."""
-    return {
+    """The columns that the scenarios and the totals read, each with who asks for it."""
+    return total_columns(spec) | {
         column: formula.where
         for name, scenario in spec.scenarios.items()
         for changes in _sets(scenario)
@@ -131,6 +139,23 @@ def scenario_columns(spec: Spec) -> dict[str, str]:
         for column in formula.expression.columns
         if column not in scenario.sweep
     }
+
+
+def all_worlds(survey: Survey) -> Iterator[World]:
+    for name, scenario in survey.spec.scenarios.items():
+        yield from worlds(survey, name, scenario)
+
+
+def checked_worlds(survey: Survey) -> Iterator[World]:
+    """Each scenario's, once the totals are known to have a value in it."""
+    amounts(survey.spec, survey.cases, survey.data)
+    refuse(doubtful_amounts(survey))
+    for world in all_worlds(survey):
+        try:
+            world.amounts(survey.spec)
+        except InputError as error:
+            raise InputError(*(f"Under {world.name}: {line}" for line in error.args)) from None
+        yield world
 
 
 def worlds(survey: Survey, name: str, scenario: Scenario) -> Iterator[World]:
@@ -144,8 +169,14 @@ def worlds(survey: Survey, name: str, scenario: Scenario) -> Iterator[World]:
     if not any(knob in formula.expression.columns for formula in formulas):
         raise InputError(f"{survey.spec.where(*key, 'sweep')}: no `set` uses {knob}. Use it.")
     for value in np.linspace(sweep.start, sweep.to, sweep.steps).tolist():
-        world = _world(survey, name, scenario, {knob: value})
-        yield replace(world, name=f"{name} ({knob} {value:.10g})", sweep=(name, value))
+        yield world_at(survey, name, value)
+
+
+def world_at(survey: Survey, name: str, value: float) -> World:
+    """The scenario of this name, at any value of its sweep."""
+    [knob] = (scenario := survey.spec.scenarios[name]).sweep
+    world = _world(survey, name, scenario, {knob: value})
+    return replace(world, name=f"{name} ({knob} {value:.10g})", sweep=(name, value))
 
 
 def _world(survey: Survey, name: str, scenario: Scenario, knobs: dict[str, float]) -> World:
@@ -172,8 +203,12 @@ def _unread(survey: Survey, formulas: list[Formula], j: int) -> Iterator[str]:
     """A copy of alternative `j` would silently ignore a column that `j` does not read."""
     inputs = [f for f in survey.formulas.model_inputs() if f.alternative in (None, j)]
     read = dict.fromkeys(column for f in inputs for column in f.expression.columns)
+    of_models = {c for f in survey.formulas.model_inputs() for c in f.expression.columns}
+    counted = [column for column in total_columns(survey.spec) if column not in of_models]
     for formula in formulas:
-        if read.keys().isdisjoint(spellings(survey, formula.variable, formula.where)):
+        if {*read, *counted}.isdisjoint(
+            spellings(survey, formula.variable, formula.where, counted)
+        ):
             yield (
                 f"{formula.where}: {survey.data.alternatives[j]}, which it copies, does not read "
                 f"{formula.variable}. Set one of {listing(read, 16)}."
@@ -186,9 +221,10 @@ def _changed(
     """Every expression reads the values from before the change."""
     shape, changed = cases.lines.shape, dict[str, Column]()
     before = cases.with_columns({k: Column(np.broadcast_to(v, shape)) for k, v in knobs.items()})
+    counted = total_columns(survey.spec)
     for formula in formulas:
         rows = cases.rows_of(formula.alternative)
-        for name in spellings(survey, formula.variable, formula.where):
+        for name in spellings(survey, formula.variable, formula.where, counted):
             old = changed.get(name, cases.columns[name])
             changed[name] = old.replaced(rows, before.by_row(formula))
     return cases.with_columns(changed)

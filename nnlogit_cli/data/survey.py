@@ -290,7 +290,9 @@ def _build(
     problems += _availability_faults(spec, formulas, arranged, available)
     levels = reading.levels or variables.find_levels(formulas, cases, available)
     problems += variables.faults(formulas, cases, available, levels)
-    weight, count = (_weights(formulas.rules.get(k), cases, problems) for k in ("weight", "count"))
+    weight, count = (
+        read_weights(formulas.rules.get(k), cases, problems) for k in ("weight", "count")
+    )
     if counts := spec.data.counts if spec.data.counts in cases.columns else None:
         problems += count_faults(counts, cases, available, reading.forecast)
         count = read_counts(counts, cases).sum(axis=0) if reading.forecast else count
@@ -338,9 +340,15 @@ def _build(
 
 def _far_cells(spec: Spec, formulas: Formulas, cases: Cases, available: Bools) -> list[FarCells]:
     weights = [(f, True) for key, f in formulas.rules.items() if key in ("weight", "count")]
+    return unlisted_far_cells(spec, cases, [*variables.needs(formulas, available), *weights])
+
+
+def unlisted_far_cells(
+    spec: Spec, cases: Cases, needs: list[tuple[Formula, Any]]
+) -> list[FarCells]:
+    """Of the cells that these formulas read, in columns that `data.genuine` does not list."""
     genuine = set(map(header_key, spec.data.genuine))
-    found = far_cells(cases, [*variables.needs(formulas, available), *weights])
-    return [far for far in found if header_key(far.column) not in genuine]
+    return [far for far in far_cells(cases, needs) if header_key(far.column) not in genuine]
 
 
 def _availability_faults(
@@ -364,7 +372,7 @@ def _availability_faults(
         )
 
 
-def _weights(formula: Formula | None, cases: Cases, problems: list[str]) -> Floats:
+def read_weights(formula: Formula | None, cases: Cases, problems: list[str]) -> Floats:
     if formula is None:
         return np.ones(len(cases))
     problems += formula_faults(cases, formula)

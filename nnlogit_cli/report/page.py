@@ -16,6 +16,7 @@ from nnlogit_cli.files import bundled, check_target, write_atomically
 from nnlogit_cli.report import figures, output
 from nnlogit_cli.report.figures.canvas import Chart, image
 from nnlogit_cli.report.table import Table
+from nnlogit_cli.study.forecast_results import ScenarioResult
 from nnlogit_cli.study.reporting import Findings
 from nnlogit_cli.text import printable
 
@@ -48,7 +49,12 @@ class Page:
 
     @cached_property
     def charts(self) -> list[Chart]:
-        return figures.charts(self.findings.fitted.result, self.findings.figures)
+        result = self.findings.fitted.result
+        made = figures.charts(result, self.findings.figures)
+        for analysis in self.findings.analyses:
+            if isinstance(analysis, ScenarioResult):
+                made += figures.sweep_charts(analysis, result)
+        return made
 
     @cached_property
     def _drawn(self) -> dict[str, Figure]:

@@ -1,5 +1,6 @@
 """The tables of `scenario`."""
 
+import math
 from collections.abc import Iterator
 from typing import TypeVar
 
@@ -10,25 +11,39 @@ from nnlogit_cli.report.table import (
     Table,
     column,
     figure,
+    fixed,
     interval,
     is_finite,
     percent,
     pivot,
     points,
+    signed,
     tabulate,
 )
-from nnlogit_cli.study.forecasting import Extrapolation, ScenarioResult, Share, Welfare
+from nnlogit_cli.study.forecast_results import (
+    Calibration,
+    Extrapolation,
+    Optimum,
+    ScenarioResult,
+    Share,
+    Total,
+    Welfare,
+)
 from nnlogit_cli.text import listing
 
-Row = TypeVar("Row", Share, Welfare)
+Row = TypeVar("Row", Share, Total, Welfare)
 
 
 def tables(result: ScenarioResult) -> Iterator[Table]:
     single = [row for row in result.scenarios if not row.place.sweep]
+    yield _constants(result)
     for extent in result.extrapolation:
         yield _shares(result, extent, [r for r in single if r.place.scenario == extent.scenario])
+        yield _totals(result, extent.scenario)
     for name in dict.fromkeys(row.place.sweep for row in result.scenarios if row.place.sweep):
         yield _sweep(result, name, [row for row in result.scenarios if row.place.sweep == name])
+        yield from _swept_totals(result, name)
+        yield _optima(result, name)
     yield _welfare(result)
 
 
@@ -39,8 +54,96 @@ def _keys(result: ScenarioResult, first: Column[Row]) -> list[Column[Row]]:
     return [*keys, ("model", lambda row: row.place.model)]
 
 
-def _calibration(result: ScenarioResult) -> list[str]:
-    return ["Constants are calibrated to the target shares."] * bool(result.calibrated_to)
+def _basis(result: ScenarioResult) -> list[str]:
+    notes = [f"Cases are weighted by {result.forecast_weight}."] * bool(result.forecast_weight)
+    return notes + ["Constants are calibrated to the target shares."] * bool(result.calibrated_to)
+
+
+def _constants(result: ScenarioResult) -> Table:
+    columns: list[Column[Calibration]] = [
+        column("model", lambda row: row.model),
+        column("alternative", lambda row: row.alternative),
+        column("target", lambda row: row.target, percent),
+        column("estimated", lambda row: row.estimate, fixed, 4),
+        column("shift", lambda row: row.shift, signed, 4),
+        column("calibrated", lambda row: row.constant, fixed, 4),
+    ]
+    notes = ["The shift is added to the alternative's utility."]
+    return tabulate("constants", "Constants", result.constants, columns, keys=2, notes=notes)
+
+
+def _amount(value: float, size: float, sign: str = "") -> str:
+    """To four digits of `size`, or to whole units."""
+    if not is_finite(value):
+        return BLANK
+    decimals = 3 - math.floor(math.log10(size)) if size else 0
+    return f"{value:{sign}z,.{min(max(decimals, 0), 12)}f}"
+
+
+def _size(row: Total | Optimum) -> float:
+    return abs(row.base_total) or abs(row.total)
+
+
+def _totals(result: ScenarioResult, scenario: str) -> Table:
+    rows = [row for row in result.totals if row.place.scenario == scenario and not row.place.sweep]
+    order = list(dict.fromkeys((row.name, row.place.segment) for row in rows))
+    names = list(dict.fromkeys(name for name, _ in order))
+    rows.sort(key=lambda row: (names.index(row.name), order.index((row.name, row.place.segment))))
+    first: Column[Total] = column("total", lambda row: row.name)
+    keys = _keys(result, first)
+    columns: list[Column[Total]] = [
+        ("before", lambda row: _amount(row.base_total, _size(row))),
+        ("after", lambda row: _amount(row.total, _size(row))),
+        ("change", lambda row: _amount(row.change, _size(row), "+")),
+        ("95% interval", lambda row: _span(row.change_low, row.change_high, row, "+")),
+    ]
+    return tabulate("totals", f"Scenario {scenario}: totals", rows, keys + columns, keys=len(keys))
+
+
+def _span(low: float, high: float, row: Total | Optimum, sign: str = "") -> str:
+    return interval(low, high, lambda value: _amount(value, _size(row), sign))
+
+
+def _swept_totals(result: ScenarioResult, sweep: str) -> Iterator[Table]:
+    rows = [row for row in result.totals if row.place.sweep == sweep]
+    order = list(dict.fromkeys((row.place.segment, row.place.model) for row in rows))
+    rows.sort(key=lambda row: order.index((row.place.segment, row.place.model)))
+    first: Column[Total] = column("total", lambda row: row.name)
+    keys = _keys(result, first)[1:]
+    columns: list[Column[Total]] = [
+        (result.knobs[sweep], lambda row: f"{row.place.value:g}"),
+        ("total", lambda row: _amount(row.total, _size(row))),
+        ("95% interval", lambda row: _span(row.total_low, row.total_high, row)),
+        ("change", lambda row: _amount(row.change, _size(row), "+")),
+    ]
+    for name in dict.fromkeys(row.name for row in rows):
+        own = [row for row in rows if row.name == name]
+        yield tabulate("totals", f"Scenario {sweep}: {name}", own, keys + columns, keys=len(keys))
+
+
+def _optima(result: ScenarioResult, sweep: str) -> Table:
+    rows, knob = [row for row in result.optima if row.scenario == sweep], result.knobs[sweep]
+    name = rows[0].name if rows else ""
+    columns: list[Column[Optimum]] = [
+        column("model", lambda row: row.model),
+        column(knob, lambda row: row.value, figure),
+        (name, lambda row: _amount(row.total, _size(row))),
+        ("95% interval", lambda row: _span(row.total_low, row.total_high, row)),
+        ("change", lambda row: _amount(row.total - row.base_total, _size(row), "+")),
+    ]
+    notes = []
+    if ends := [row.model for row in rows if row.at_end]:
+        notes.append(
+            f"For {listing(ends)} it lies at the end of the range, so a better value may lie "
+            "beyond. Widen the sweep."
+        )
+    if beyond := [f"{row.outside_range:,} for {row.model}" for row in rows if row.outside_range]:
+        notes.append(
+            f"At the best value some of the {rows[0].cases:,} cases lie beyond the range of the "
+            f"training rows: {listing(beyond)}."
+        )
+    title = f"Scenario {sweep}: the {knob} with the greatest {name}"
+    return tabulate("optima", title, rows, columns, notes=notes)
 
 
 def _shares(result: ScenarioResult, extent: Extrapolation, rows: list[Share]) -> Table:
@@ -61,7 +164,7 @@ def _shares(result: ScenarioResult, extent: Extrapolation, rows: list[Share]) ->
         notes.append(f"Intervals: {listing(methods)}.")
     if without := dict.fromkeys(row.place.model for row in rows if not row.interval):
         notes.append(f"For {listing(without)}, intervals need --bootstrap.")
-    title, said = f"Scenario {extent.scenario}", " ".join(notes + _calibration(result))
+    title, said = f"Scenario {extent.scenario}", " ".join(notes + _basis(result))
     return tabulate("scenarios", title, rows, keys + columns, keys=len(keys), notes=[said])
 
 
@@ -78,8 +181,8 @@ def _sweep(result: ScenarioResult, name: str, rows: list[Share]) -> Table:
     heads, found = pivot(rows, names, lambda row: row.alternative, lambda row: percent(row.share))
     at = len(keys) + 1
     cells = [[*row[:at], *row[at + 1 :], f"{outside[row[at]]:,}"] for row in found]
-    notes = [" ".join(["JSON and CSV have the intervals.", *_calibration(result)])]
-    header = [*keys, "value", *heads, "cases out of range"]
+    notes = [" ".join(["JSON and CSV have the intervals.", *_basis(result)])]
+    header = [*keys, result.knobs[name], *heads, "cases out of range"]
     return Table("sweeps", f"Scenario {name}: shares", header, cells, notes, len(keys))
 
 

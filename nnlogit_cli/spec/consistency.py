@@ -22,6 +22,7 @@ def inconsistencies(spec: Spec) -> Iterator[str]:
         yield from outcome_faults(spec)
         for name, model in spec.models.items():
             yield from unlabelled_faults(spec, name, model)
+    yield from _maximised(spec)
     if spec.alternatives:
         yield from naming_faults(spec)
     elif not spec.origin.is_saved_fit and not any(m.ordered for m in spec.models.values()):
@@ -160,6 +161,17 @@ def _classes(spec: Spec, name: str, model: ModelSettings) -> Iterator[str]:
             f"{where}: {model.utility} searches for its own shape, which would trade places with "
             "the classes. Use linear, or write the bend in a formula."
         )
+
+
+def _maximised(spec: Spec) -> Iterator[str]:
+    for name, scenario in spec.scenarios.items():
+        where = spec.where("scenarios", name, "maximise")
+        if scenario.maximise and not spec.totals:
+            yield f"{where}: the spec has no `totals`. Add {scenario.maximise} under that key."
+        elif scenario.maximise:
+            yield from unknown(where, [scenario.maximise], "total", spec.totals)
+        if scenario.maximise and not scenario.sweep:
+            yield f"{where}: it needs a `sweep` to search. Add one."
 
 
 def _scenario(spec: Spec, name: str, scenario: Scenario) -> Iterator[str]:

@@ -29,6 +29,7 @@ class Origin:
     lines: dict[Key, int] = field(default_factory=dict)
     repeats: list[str] = field(default_factory=list)
     is_saved_fit: bool = False
+    lenders: dict[Key, "Origin"] = field(default_factory=dict)  # of keys from another file
 
     @property
     def folder(self) -> Path:
@@ -36,6 +37,8 @@ class Origin:
 
     def where(self, *key: str | int) -> str:
         """`survey.yaml:14: attributes.cost.car`"""
+        if lender := self.lenders.get(key[:1]) or self.lenders.get(key[:2]):
+            return lender.where(*key)
         known = (self.lines.get(key[:size]) for size in range(len(key), 0, -1))
         line = next(filter(None, known), None)
         place = f"{self.name}:{line}" if line else self.name

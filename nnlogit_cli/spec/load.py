@@ -26,6 +26,10 @@ _WANTED = {
 
 
 def load_spec(path: Path) -> Spec:
+    return build_spec(*read_document(path))
+
+
+def read_document(path: Path) -> tuple[Any, Origin]:
     try:
         with path.open("rb") as file:
             raw = file.read(limits.SPEC_BYTES + 1)
@@ -36,7 +40,7 @@ def load_spec(path: Path) -> Spec:
             f"{path} is past the limit of {limits.SPEC_BYTES:,} bytes for a spec. If it is a data "
             f"file, `nnlogit init {path}` drafts a spec for it."
         )
-    return build_spec(*parse(decode(raw, str(path)), str(path), path))
+    return parse(decode(raw, str(path)), str(path), path)
 
 
 def build_spec(tree: Any, origin: Origin | None = None) -> Spec:

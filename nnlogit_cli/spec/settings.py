@@ -77,6 +77,9 @@ class DataSettings(Settings):
     )
     keep: Text | None = Field(None, description="An expression: the rows to use.")
     weight: Text | None = Field(None, description="An expression: the sampling weight.")
+    forecast_weight: Text | None = Field(
+        None, description="An expression: how many a case stands for in forecasts. Not for the fit."
+    )
     count: Text | None = Field(None, description="An expression: how many cases this stands for.")
     missing: Names = Field((), description="Codes that mean no value, such as -999.")
     genuine: Names = Field((), description="Columns whose far values are real, not codes or slips.")
@@ -139,6 +142,7 @@ class Scenario(Settings):
     sweep: dict[Text, Sweep] = Field(
         {}, max_length=1, description="A name for `set` to use, and the range that it runs over."
     )
+    maximise: Text | None = Field(None, description="The total whose peak in the sweep to find.")
 
 
 class Spec(Settings):
@@ -172,6 +176,9 @@ class Spec(Settings):
         False, description="Price every other coefficient, and give each attribute's importance."
     )
     split: Split = Field(default_factory=Split, description="The rows to hold out.")
+    totals: dict[Text, ByAlternative] = Field(
+        {}, description="Sums to forecast, such as revenue: what each alternative's users count."
+    )
     scenarios: dict[Text, Scenario] = Field({}, description="Changes to forecast, by name.")
     models: Models = Field(
         default_factory=lambda: read_models({"linear": {"utility": "linear"}}),

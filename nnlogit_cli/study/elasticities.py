@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from nnlogit_cli.analysis.columns import find_changes
 from nnlogit_cli.analysis.elasticities import Elasticity, elasticities
+from nnlogit_cli.data.totals import population
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.records import Hidden, Inlined, Omitted, record
 from nnlogit_cli.study.attempts import converged_fits, fit_problems
@@ -18,6 +19,7 @@ class ElasticityResult:
     elasticities: list[Elasticity]
     bootstrap: int
     refitted: Omitted[bool] = None  # with segments: each has a fit of its own
+    forecast_weight: Omitted[str] = None
     cross: Hidden[bool] = False  # show cross effects, however many the alternatives
 
 
@@ -36,12 +38,13 @@ def model_elasticities(
     fits = converged_fits(attempts)
     draws, found = bootstrap_fits(study, fits), []
     for key, fit in fits.items():
-        survey = study.survey.sample(groups[key[1]] & study.training)
+        survey, _ = population(study.survey, groups[key[1]] & study.summed_rows())
         found += elasticities(fit, survey, changes, draws[key], key)
     return ElasticityResult(
         header=header_of(study, "elasticities", fit_problems(attempts, study.requests)),
         elasticities=found,
         bootstrap=study.options.bootstrap,
         refitted=not study.saved if study.options.by else None,
+        forecast_weight=study.survey.spec.data.forecast_weight,
         cross=cross,
     )

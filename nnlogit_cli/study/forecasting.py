@@ -1,176 +1,121 @@
-"""`scenario`: shares before and after a change, with intervals and consumer surplus."""
+"""`scenario`: shares and totals before and after a change, with intervals and consumer surplus."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nnlogit_cli.analysis import student
+from nnlogit_cli.analysis.forecast_intervals import delta_bounds
 from nnlogit_cli.analysis.forecasts import (
-    AFTER,
-    BEFORE,
-    CHANGE,
     LOGSUM,
     SURPLUS,
     Forecast,
+    Forecaster,
     calibrate,
 )
+from nnlogit_cli.analysis.optima import best_values
 from nnlogit_cli.analysis.ranges import Range, outside
 from nnlogit_cli.analysis.slopes import has_errors
 from nnlogit_cli.analysis.surplus import Money
-from nnlogit_cli.arrays import Floats, Ints
-from nnlogit_cli.data.changes import World, worlds
+from nnlogit_cli.arrays import Bools, Floats, Ints
+from nnlogit_cli.data.changes import World, all_worlds, checked_worlds, world_at
 from nnlogit_cli.data.survey import Survey
+from nnlogit_cli.data.totals import amounts, population
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.records import Inlined, Omitted, record
 from nnlogit_cli.spec.consistency import unknown
-from nnlogit_cli.spec.load import build_spec
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.study.attempts import Key, converged_fits, fit_problems
 from nnlogit_cli.study.bootstrap import bootstrap_fits
-from nnlogit_cli.study.header import Header, header_of
-from nnlogit_cli.study.saved import Saved
-from nnlogit_cli.study.sources import Source, open_source
+from nnlogit_cli.study.forecast_results import (
+    Calibration,
+    Extrapolation,
+    Optimum,
+    Place,
+    ScenarioResult,
+    Share,
+    Total,
+    Welfare,
+    share_of,
+    total_of,
+)
+from nnlogit_cli.study.header import header_of
 from nnlogit_cli.study.splits import POOL
 from nnlogit_cli.study.study import Study
 from nnlogit_cli.text import listing
 
-
-@record
-class Place:
-    """Whose forecast it is, and of what."""
-
-    model: str
-    scenario: str
-    segment: Omitted[str] = None
-    sweep: Omitted[str] = None  # the scenario that it is a step of
-    value: Omitted[float] = None  # at that step
-
-
-@record
-class Share:
-    place: Inlined[Place]
-    alternative: str
-    base_share: float
-    share: float
-    share_low: float
-    share_high: float
-    change: float
-    change_low: float
-    change_high: float
-    interval: str | None
-
-
-@record
-class Welfare:
-    place: Inlined[Place]
-    logsum_change: float
-    logsum_change_low: float
-    logsum_change_high: float
-    surplus_change: float
-    surplus_change_low: float
-    surplus_change_high: float
-    no_surplus: str | None
-    surplus_units: str | None
-    surplus_method: str | None
-
-
-@record
-class Extrapolation:
-    scenario: str
-    cases: int
-    outside_range: int
-
-
-@record
-class ScenarioResult:
-    header: Inlined[Header]
-    scenarios: list[Share]
-    welfare: list[Welfare]
-    money: str | None
-    extrapolation: list[Extrapolation]
-    calibrated_to: dict[str, float] | None
-
-
-def with_scenarios(
-    source: Source, names: list[str], given: Mapping[str, object] | None = None
-) -> Spec | Saved:
-    """The source with only the named scenarios, chosen from its own or from those `given`."""
-    opened = open_source(source)
-    spec = opened.spec if isinstance(opened, Saved) else opened
-    scenarios = dict(spec.plain().get("scenarios", {}) if given is None else given)
-    refuse(list(unknown("--scenarios", names, "scenario", scenarios)))
-    if not scenarios:
-        raise InputError("The spec has no `scenarios`. Add some, or use --set or --remove.")
-    chosen = {name: scenarios[name] for name in names or scenarios}
-    spec = build_spec(spec.plain() | {"scenarios": chosen}, spec.origin)
-    return replace(opened, spec=spec) if isinstance(opened, Saved) else spec
+_Rows = tuple[list[Share], list[Total], Welfare]
 
 
 @dataclass(frozen=True)
-class _Ready:
-    """A fit with the offsets to its constants, and what money is worth in it."""
-
-    fit: Fit
-    offsets: Floats
-    money: Money | None
-
-    def means(self, forecast: Forecast) -> Floats:
-        return forecast.means(self.fit, self.offsets, self.money)
-
-
-@dataclass(frozen=True)
-class _Forecaster:
+class _Model:
     name: str
-    own: _Ready
-    draws: list[_Ready]
-    calibrated: bool
+    own: Forecaster
+    draws: list[Forecaster]
     no_surplus: str | None
+
+    @property
+    def takes_copies(self) -> bool:
+        return not self.own.fit.model.utility.reads_rivals
 
 
 def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> ScenarioResult:
     """`targets` are shares to calibrate the constants to. Segments share one fit."""
     study.note_absent_weights()
-    survey, (names, segments) = study.survey.sample(study.training), _segments(study)
+    spec = study.survey.spec
+    survey, rows = population(study.survey, study.summed_rows(bool(spec.totals)))
+    names, segments = _segments(study, rows)
     shares, trained = _targets(targets, survey.data.alternatives), study.trained_ranges
     # Before any fit, so that a faulty scenario costs none. A sweep's worlds are too large to keep.
-    extrapolation = [_extrapolation(world, trained) for world in _worlds(survey)]
+    extrapolation = [_extrapolation(world, trained) for world in checked_worlds(survey)]
     attempts = study.fits({None: study.training})
-    models = list(_forecasters(study, survey, converged_fits(attempts), shares))
-    found: dict[str, list[tuple[list[Share], Welfare]]] = {model.name: [] for model in models}
-    for world in _worlds(survey):
-        forecast = Forecast(survey, world, segments, len(names))
+    models = list(_models(study, survey, converged_fits(attempts), shares))
+    found: dict[str, list[_Rows]] = {model.name: [] for model in models}
+    before = amounts(spec, survey.cases, survey.data)
+    for world in all_worlds(survey):
+        forecast = Forecast(survey, world, segments, len(names), (before, world.amounts(spec)))
         for model in models:
-            if world.added and model.own.fit.model.utility.reads_rivals:
+            if world.added and not model.takes_copies:
                 study.note(f"{model.name} has no output for a new alternative, so it skips those.")
             else:
                 found[model.name] += _results(model, forecast, [POOL, *names] if names else [None])
+    for note in _uncounted_copies(spec):
+        study.note(note)
     parts = [part for own in found.values() for part in own]
     return ScenarioResult(
         header=header_of(study, "scenario", fit_problems(attempts, study.requests)),
-        scenarios=[share for listed, _ in parts for share in listed],
-        welfare=[welfare for _, welfare in parts],
-        money=survey.spec.cost(),
+        scenarios=[share for listed, _, _ in parts for share in listed],
+        welfare=[welfare for _, _, welfare in parts],
+        totals=[total for _, listed, _ in parts for total in listed],
+        optima=[o for name in spec.scenarios for o in _optima(survey, name, models, trained)],
+        money=spec.cost(),
         extrapolation=extrapolation,
         calibrated_to=dict(targets) if targets else None,
+        constants=[row for model in models for row in _constants(model, survey, shares)],
+        forecast_weight=spec.data.forecast_weight,
+        knobs={name: knob for name, own in spec.scenarios.items() for knob in own.sweep},
     )
 
 
-def _worlds(survey: Survey) -> Iterator[World]:
-    for name, scenario in survey.spec.scenarios.items():
-        yield from worlds(survey, name, scenario)
-
-
-def _segments(study: Study) -> tuple[list[str], Ints]:
-    names, groups = study.segments
-    segments = (np.zeros(len(study.survey), dtype=int) if groups is None else groups)[
-        study.training
+def _uncounted_copies(spec: Spec) -> Iterator[str]:
+    added = [
+        (new, a.like) for scenario in spec.scenarios.values() for new, a in scenario.add.items()
     ]
+    for total, entry in spec.totals.items():
+        for new, like in added if isinstance(entry, dict) else ():
+            if like in entry and new not in entry:
+                yield f"{total} counts {like}, but not its copy {new}. To count it, name it there."
+
+
+def _segments(study: Study, rows: Bools) -> tuple[list[str], Ints]:
+    names, groups = study.segments
+    segments = (np.zeros(len(study.survey), dtype=int) if groups is None else groups)[rows]
     if empty := [name for k, name in enumerate(names) if k not in segments]:
-        raise InputError(
-            f"--by: segment {empty[0]} has no training cases. Add --refit to use all rows."
-        )
+        cause = "no training cases. Add --refit to use all rows."
+        if study.survey.spec.data.forecast_weight:
+            cause = "a forecast weight of 0 throughout. Choose other segments."
+        raise InputError(f"--by: segment {empty[0]} has {cause}")
     return names, segments
 
 
@@ -179,15 +124,17 @@ def _extrapolation(world: World, trained: list[Range]) -> Extrapolation:
     return Extrapolation(scenario=world.name, cases=world.data.n, outside_range=beyond)
 
 
-def _forecasters(
+def _models(
     study: Study, survey: Survey, fits: Mapping[Key, Fit], targets: Floats | None
-) -> Iterator[_Forecaster]:
+) -> Iterator[_Model]:
+    def ready(fit: Fit, money: Money | None) -> Forecaster:
+        return Forecaster(fit, calibrate(fit, survey, targets), money, targets is not None)
+
     for key, draws in bootstrap_fits(study, fits).items():
-        fit, found = fits[key], Money.of(fits[key], survey)
+        found = Money.of(fits[key], survey)
         cash, reason = (None, found) if isinstance(found, str) else (found, None)
-        own = _Ready(fit, calibrate(fit, survey, targets), cash)
-        others = [_Ready(f, calibrate(f, survey, targets), cash and cash.under(f)) for f in draws]
-        yield _Forecaster(key[0], own, others, targets is not None, reason)
+        others = [ready(draw, cash and cash.under(draw)) for draw in draws]
+        yield _Model(key[0], ready(fits[key], cash), others, reason)
 
 
 def _targets(targets: Mapping[str, float] | None, alternatives: tuple[str, ...]) -> Floats | None:
@@ -204,11 +151,60 @@ def _targets(targets: Mapping[str, float] | None, alternatives: tuple[str, ...])
     return shares / shares.sum()
 
 
+def _constants(model: _Model, survey: Survey, targets: Floats | None) -> Iterator[Calibration]:
+    if targets is None:
+        return
+    fit = model.own.fit
+    is_plain = fit.model.utility.is_linear and not fit.model.mixture
+    named = fit.model.describe(fit.theta) if is_plain else {}
+    rows = zip(survey.data.alternatives, targets.tolist(), model.own.offsets.tolist(), strict=True)
+    for name, target, shift in rows:
+        estimate = named.get(f"asc[{name}]", 0.0) if is_plain else None
+        yield Calibration(
+            model=model.name,
+            alternative=name,
+            target=target,
+            shift=shift,
+            estimate=estimate,
+            constant=None if estimate is None else estimate + shift,
+        )
+
+
+def _optima(
+    survey: Survey, name: str, models: list[_Model], trained: list[Range]
+) -> Iterator[Optimum]:
+    spec, scenario = survey.spec, survey.spec.scenarios[name]
+    if not scenario.maximise:
+        return
+    models = [model for model in models if model.takes_copies or not scenario.add]
+    before, pool = amounts(spec, survey.cases, survey.data), np.zeros(len(survey), dtype=int)
+    for model, best in zip(models, best_values(survey, name, [m.own for m in models]), strict=True):
+        world = world_at(survey, name, best.value)
+        forecast = Forecast(survey, world, pool, 0, (before, world.amounts(spec)))
+        [(_, totals, _)] = _results(replace(model, own=replace(model.own, money=None)), forecast)
+        [total] = [total for total in totals if total.name == scenario.maximise]
+        extent = _extrapolation(world, trained)
+        yield Optimum(
+            model=model.name,
+            scenario=name,
+            name=total.name,
+            value=best.value,
+            base_total=total.base_total,
+            total=total.total,
+            total_low=total.total_low,
+            total_high=total.total_high,
+            at_end=best.at_end,
+            cases=extent.cases,
+            outside_range=extent.outside_range,
+            curve=best.curve,
+        )
+
+
 def _results(
-    model: _Forecaster, forecast: Forecast, segments: list[str | None]
-) -> Iterator[tuple[list[Share], Welfare]]:
-    """For the pool and each segment: the shares, and the change in welfare."""
-    world, fit, means = forecast.world, model.own.fit, model.own.means(forecast)
+    model: _Model, forecast: Forecast, segments: Sequence[str | None] = (None,)
+) -> Iterator[_Rows]:
+    """For the pool and each segment: the shares, the totals, and the change in welfare."""
+    world, fit, means = forecast.world, model.own.fit, forecast.means(model.own)
     low, high, method = _bounds(model, forecast, means)
     figures = np.stack([means, low, high], axis=-1)
     if fit.model.inconsistency(fit.theta, world.data):
@@ -218,28 +214,16 @@ def _results(
         place = Place(
             model=model.name, scenario=world.name, segment=segment, sweep=sweep, value=value
         )
-        rows = zip(world.alternatives, own.tolist(), strict=True)
-        yield [_share(place, *row, method) for row in rows], _welfare(place, own[0], model)
+        shares = zip(world.alternatives, own[: forecast.share_count].tolist(), strict=True)
+        totals = zip(forecast.survey.spec.totals, own[forecast.share_count :].tolist(), strict=True)
+        yield (
+            [share_of(place, *row, method) for row in shares],
+            [total_of(place, *row, method) for row in totals],
+            _welfare(place, own[0], model),
+        )
 
 
-def _share(place: Place, name: str, figures: list[list[float]], method: str | None) -> Share:
-    """Each of `figures` has its two bounds after it."""
-    share, change = figures[AFTER], figures[CHANGE]
-    return Share(
-        place=place,
-        alternative=name,
-        base_share=figures[BEFORE][0],
-        share=share[0],
-        share_low=share[1],
-        share_high=share[2],
-        change=change[0],
-        change_low=change[1],
-        change_high=change[2],
-        interval=method,
-    )
-
-
-def _welfare(place: Place, figures: Floats, model: _Forecaster) -> Welfare:
+def _welfare(place: Place, figures: Floats, model: _Model) -> Welfare:
     logsum, surplus = figures[[LOGSUM, SURPLUS]].tolist()
     cash, reason = model.own.money, model.no_surplus
     if cash and np.isnan(surplus[0]):
@@ -258,20 +242,15 @@ def _welfare(place: Place, figures: Floats, model: _Forecaster) -> Welfare:
     )
 
 
-def _bounds(
-    model: _Forecaster, forecast: Forecast, means: Floats
-) -> tuple[Floats, Floats, str | None]:
+def _bounds(model: _Model, forecast: Forecast, means: Floats) -> tuple[Floats, Floats, str | None]:
     """95% intervals for the error in the estimates. The cases are taken as given."""
     own = model.own
     if model.draws:
         levels = student.percentile_levels(own.fit.respondents)
-        low, high = np.quantile([draw.means(forecast) for draw in model.draws], levels, 0)
+        low, high = np.quantile([forecast.means(draw) for draw in model.draws], levels, 0)
         method = f"bootstrap, {len(model.draws)} draws"
     elif has_errors(own.fit):
-        errors = forecast.errors(own.fit, own.offsets, own.money, model.calibrated)
-        reach = student.critical_value(own.fit.respondents) * errors
-        low, high, method = means - reach, means + reach, "delta method"
-        low[..., AFTER], high[..., AFTER] = np.clip([low[..., AFTER], high[..., AFTER]], 0, 1)
+        (low, high), method = delta_bounds(forecast, own, means), "delta method"
     else:
         return means * np.nan, means * np.nan, None
     if own.money and own.money.may_be_worthless:

@@ -9,6 +9,7 @@ from nnlogit_cli.data.levers import unknown_levers
 from nnlogit_cli.data.mismatches import hidden_variables
 from nnlogit_cli.data.signs import with_whole_columns
 from nnlogit_cli.data.survey import Reading, read_survey
+from nnlogit_cli.data.totals import weight_columns
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.expression import parse
 from nnlogit_cli.spec.selection import select
@@ -28,11 +29,13 @@ class Purpose:
     needs_own_data: bool = False  # a saved fit cannot be given other data
     cross_validates: bool = False  # where the spec has no split
     reads_scenarios: bool = False  # the columns that they name are read too
+    reads_forecast_weight: bool = False  # as it does with the scenarios
 
 
 APPLY = Purpose()
 FIT = Purpose(needs_own_data=True)
 COMPARE = Purpose(needs_own_data=True, cross_validates=True)
+ELASTICITIES = Purpose(reads_forecast_weight=True)
 SCENARIO = Purpose(reads_scenarios=True)
 CHECK = Purpose(needs_own_data=True, reads_scenarios=True)
 REPORT = Purpose(needs_own_data=True, cross_validates=True, reads_scenarios=True)
@@ -46,6 +49,8 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
         spec = spec.model_copy(update={"seed": int(options.seed)})
     requests = saved_requests(saved, options.models) if saved else select(spec, options.models)
     columns = dict.fromkeys(parse(options.by, "--by").columns, "--by") if options.by else {}
+    if purpose.reads_scenarios or purpose.reads_forecast_weight:
+        columns |= weight_columns(spec)
     reading = Reading(
         source=options.data,
         models={request.key for request in requests},

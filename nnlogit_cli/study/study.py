@@ -41,9 +41,9 @@ class Study:
     def note_absent_weights(self) -> None:
         """For a command that sums over the cases of new data."""
         for key in ("weight", "count"):
-            if (
-                text := getattr(self.survey.spec.data, key)
-            ) and key not in self.survey.formulas.rules:
+            text, data = getattr(self.survey.spec.data, key), self.survey.spec.data
+            is_replaced = key == "weight" and data.forecast_weight
+            if text and key not in self.survey.formulas.rules and not is_replaced:
                 self.note(
                     f"{self.survey.cases.source} lacks data.{key} ({text}), so its cases count "
                     "equally."
@@ -79,6 +79,10 @@ class Study:
         """The rows of the fits that are reported."""
         everything = self.saved.all_rows if self.saved else self.options.refit
         return self.split.training | everything
+
+    def summed_rows(self, for_totals: bool = False) -> Bools:
+        """Those of forecasts. A population needs all its cases, held out or not."""
+        return self.training | for_totals | bool(self.survey.spec.data.forecast_weight)
 
     @property
     def trained_ranges(self) -> list[Range]:
