@@ -23,7 +23,8 @@ from tests.analysis.by_hand import KINDS, SIGNS
 from tests.helpers import trips, trips_spec
 
 FRAME = trips(240, repeats=4)
-SPEC = trips_spec({"respondent": "person"}, models=KINDS, signs=SIGNS, split={"folds": 2})
+MODELS = KINDS | {"classes": {"utility": "linear", "classes": 2, "use": ["time"]}}
+SPEC = trips_spec({"respondent": "person"}, models=MODELS, signs=SIGNS, split={"folds": 2})
 
 
 def figures(spec=SPEC, data=FRAME, **options):
