@@ -1,37 +1,11 @@
+# Short names for the tasks in tasks.py.
 PYTHON ?= python3
-BIN = .venv/bin
-REFERENCE = ../shared/reference
-CASES = $(shell cat .ci/cases)
+TASKS = demo test oldest lint cases docs
 
-.PHONY: demo test cases lint bench docs
+.PHONY: $(TASKS) bench
 
-demo: .venv/.installed
-	$(BIN)/nnlogit compare configs/giveway.yaml
+$(TASKS):
+	$(PYTHON) tasks.py $@
 
-test: .venv/.installed-dev
-	$(BIN)/pytest -n auto
-
-cases: .venv/.installed
-	NNLOGIT=$(abspath $(BIN))/nnlogit $(BIN)/python $(REFERENCE)/check.py \
-		$(patsubst %,$(REFERENCE)/cases/%.yaml,$(CASES))
-
-lint: .venv/.installed-dev
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/lint-imports
-
-bench: .venv/.installed-dev
-	$(BIN)/python -m benchmarks.speed $(JOBS)
-
-docs: .venv/.installed-dev
-	$(BIN)/python -m docs.generate
-
-.venv/.installed: pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable .
-	touch $@
-
-.venv/.installed-dev: .venv/.installed
-	$(BIN)/pip install --quiet --editable ".[dev]"
-	touch $@
+bench:
+	$(PYTHON) tasks.py bench $(JOBS)

@@ -1,4 +1,4 @@
-"""Writes the pages that come from the code: `python -m docs.generate`, or `make docs`."""
+"""Writes the pages that come from the code: `python tasks.py docs`."""
 
 import inspect
 import json
@@ -17,7 +17,7 @@ from nnlogit_cli.spec.model_settings import SETTINGS, utilities_with
 FOLDER = Path(__file__).parent
 Schema = dict[str, Any]
 
-_NOTICE = "<!-- Written by docs/generate.py. Change that or the code, then run `make docs`. -->"
+_NOTICE = "<!-- Written by docs/generate.py. Change that or the code: `python tasks.py docs`. -->"
 
 # What --table takes: in the formats for reading, and in CSV, whose default comes first.
 TABLES = {

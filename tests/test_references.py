@@ -16,7 +16,7 @@ from tests.helpers import ROOT, TRAVELMODE
 @pytest.mark.parametrize("name", ["cli.md", "spec.md", "nnlogit.schema.json"])
 def test_the_page_is_current(name):
     written = (generate.FOLDER / name).read_text(encoding="utf-8")
-    assert written == generate.pages()[name], "run `make docs`"
+    assert written == generate.pages()[name], "run `python tasks.py docs`"
 
 
 def test_every_key_and_option_is_listed():

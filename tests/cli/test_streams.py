@@ -1,7 +1,6 @@
 """Standard streams that are full, closed, or a terminal."""
 
 import os
-import pty
 import shlex
 import subprocess
 import sys
@@ -9,6 +8,9 @@ import sys
 import pytest
 
 from tests.helpers import TRAVELMODE
+
+if sys.platform != "linux":
+    pytest.skip("needs /dev/full and a POSIX shell", allow_module_level=True)
 
 NNLOGIT = [sys.executable, "-m", "nnlogit_cli"]
 FIT = f"fit {shlex.quote(str(TRAVELMODE))} -m linear --folds 0"
@@ -46,7 +48,7 @@ def test_a_terminal_gets_control_codes_as_text_and_a_pipe_as_they_are(nnlogit, f
         "data: {path: d.csv, layout: long, case: id, alternative: alt, choice: chosen}\n"
         "alternatives: [A, B]"
     )
-    screen, terminal = pty.openpty()
+    screen, terminal = os.openpty()
     subprocess.run([*NNLOGIT, "predict"], stdout=terminal, stderr=subprocess.DEVNULL, check=True)
     shown = os.read(screen, 10_000).decode()
     os.close(screen), os.close(terminal)
