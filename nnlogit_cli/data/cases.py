@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,20 @@ _SHOWN = 6
 
 
 @dataclass(frozen=True)
+class JoinedLines:
+    """Where a joined file has the cells of each of the data's lines."""
+
+    source: str
+    unit: str
+    lines: Ints  # (K, J or 1); 0 where it has no row
+    kinds: Ints  # which of the K goes with each line of the data
+
+    @property
+    def by_alternative(self) -> bool:
+        return self.lines.shape[1] > 1
+
+
+@dataclass(frozen=True)
 class Cases:
     """Arrays are (N,) for a row a case, and (J, N) for a row a case and alternative."""
 
@@ -29,6 +43,7 @@ class Cases:
     ids: tuple[pa.Array, Ints] | None  # the distinct ids, and each case's place among them
     header_line: int = 0
     is_sorted: bool = False  # each case's rows stand in the order of their values
+    joined: dict[str, JoinedLines] = field(default_factory=dict)  # by column
 
     def __len__(self) -> int:
         return self.lines.shape[-1]
@@ -119,9 +134,24 @@ class Cases:
 
     def labels(self) -> pa.Array:
         """Each case's id or, where the data have none, its number among the file's rows."""
-        return (
-            self.ids[0].take(self.ids[1]) if self.ids else pa.array(self.lines - self.header_line)
-        )
+        if self.ids:
+            return self.ids[0].take(self.ids[1])
+        return pa.array(np.atleast_2d(self.lines)[0] - self.header_line)
+
+    def source_of(self, column: str) -> str:
+        return self.joined[column].source if column in self.joined else self.source
+
+    def place(self, cells: Bools, *columns: str) -> str:
+        """`2 rows (lines 4 and 9) of zones.csv`: in the file that these columns come from."""
+        files = [self.joined.get(name) for name in columns]
+        if files and (file := files[0]) and all(other is file for other in files):
+            cells = np.atleast_2d(np.broadcast_to(cells, self.lines.shape))
+            j, case = np.nonzero(cells)
+            kinds = file.kinds[np.atleast_2d(self.lines)[j, case]]
+            if (lines := np.unique(file.lines[kinds, j * file.by_alternative])).all():
+                own = Cases(file.source, file.unit, {}, lines, None)
+                return own.place(own.present)
+        return f"{self.name(cells)} of {self.source}"
 
     def name(self, cases: Bools, alternative: int | None = None) -> str:
         """`3 cases (ids 4, 9 and 12; lines 88, 412 and 907)`

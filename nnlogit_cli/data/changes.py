@@ -119,8 +119,10 @@ class World:
 
 def _formulas(spec: Spec, changes: Mapping[str, Any], *key: str) -> list[Formula]:
     compiler = Compiler(spec)
-    parse = compiler.each if spec.data.layout == "long" else compiler.one
-    found = [f for column, entry in changes.items() for f in parse(entry, *key, "set", column)]
+    found = []
+    for column, entry in changes.items():
+        is_each = isinstance(entry, dict) or (spec.data.layout == "long" and spec.alternatives)
+        found += (compiler.each if is_each else compiler.one)(entry, *key, "set", column)
     refuse(compiler.problems)
     return found
 

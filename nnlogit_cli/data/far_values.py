@@ -49,7 +49,7 @@ def far_cells(cases: Cases, needs: Iterable[tuple[Formula, Bools]]) -> Iterator[
         read &= cases.present & np.isfinite(numbers)
         if usual := usual_range(numbers.ravel() if read.all() else numbers[read]):
             far = read & ((numbers < usual[0]) | (numbers > usual[1]))
-            yield from _those_felt(cases, name, far, usual, own)
+            yield from those_felt(cases, name, far, usual, own)
 
 
 def usual_range(values: Floats) -> tuple[float, float] | None:
@@ -85,7 +85,7 @@ def _are_few(far: Floats, cells: int) -> bool:
     return bool(far.all()) and len(np.unique(far)) <= _CODES  # many a 0 is "none", and no code
 
 
-def _those_felt(
+def those_felt(
     cases: Cases,
     name: str,
     far: Bools,
@@ -104,7 +104,7 @@ def _those_felt(
     if keys:
         values = tuple(map(format_number, np.unique(numbers[felt])))
         description = (
-            f"column {name} holds {listing(values, 5)} in {cases.name(felt)} of {cases.source}, "
+            f"column {name} holds {listing(values, 5)} in {cases.place(felt, name)}, "
             f"far from all its other values ({usual[0]:g} to {usual[1]:g})."
         )
         yield FarCells(name, keys[0], values, description)

@@ -66,13 +66,16 @@ def value_faults(cases: Cases, needs: Iterable[tuple[Formula, Bools]]) -> Iterat
         cell = column.text(np.unravel_index(rows.argmax(), rows.shape)) if column else ""
         if column and kind == "unmapped":
             cell = listing(column[rows].levels(), 4)
+        read = [subject] if column else formula.expression.columns
         message = _MESSAGES[_narrowed(kind, formula, cell)].format(
             name=quoted(subject),
             text=formula.expression.text,
             cell=cell[:40],
             owner=formula.owner,
-            place=f"{cases.name(rows)} of {cases.source}",
+            place=cases.place(rows, *read),
         )
+        if any(cases.joined[name].by_alternative for name in read if name in cases.joined):
+            message = message.replace("data.keep", "data.alternatives.available")
         yield f"{formula.where}: {message}"
 
 
@@ -86,6 +89,8 @@ def _alone_lacks(
         return bool(np.isnan(cells.numbers).all()) and len(cells.levels()) < 2  # blank, or all -
 
     if formula.alternative is None or formula.variable == "available" or is_place(formula.owner):
+        return False
+    if name in cases.joined and cases.joined[name].by_alternative:
         return False
     needed = next(needed for reader, needed in needs if reader is formula)
     return (
@@ -110,12 +115,15 @@ def _narrowed(kind: str, formula: Formula, cell: str) -> str:
     return "digits" if kind == "text" and cell.isdecimal() and len(cell) > 15 else kind
 
 
+def has_no_value(formula: Formula, value: Column) -> Bools:
+    return value.missing if formula.expression.is_category else ~(np.abs(value.numbers) < _LARGEST)
+
+
 def _causes(cases: Cases, formula: Formula, needed: Bools) -> Iterator[tuple[str, str, Bools]]:
     """The kind of each fault, the column or key that has it, and its rows."""
     expression, j = formula.expression, formula.alternative
     value = cases.by_row(formula)
-    bad = value.missing if expression.is_category else ~(np.abs(value.numbers) < _LARGEST)
-    bad = bad & (cases.present if j is None else needed)
+    bad = has_no_value(formula, value) & (cases.present if j is None else needed)
     if j is None:
         varies = cases.varies(value) & ~np.atleast_2d(bad).any(axis=0)
         yield "varies", formula.where, varies & cases.present

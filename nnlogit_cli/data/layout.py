@@ -14,11 +14,12 @@ from nnlogit_cli.data.choice_sets import Axis, arranged_rows, content_key
 from nnlogit_cli.data.codes import SEVERAL, found_in, matched
 from nnlogit_cli.data.faults import formula_faults
 from nnlogit_cli.data.grouping import Grouping
+from nnlogit_cli.data.joins import Joined
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.formulas import Formula, Formulas
 from nnlogit_cli.expressions.syntax import quoted
 from nnlogit_cli.reading.column import Column
-from nnlogit_cli.reading.table import Ids, Table
+from nnlogit_cli.reading.table import Ids
 from nnlogit_cli.text import listing
 
 _PLACE = "\0rows\0"
@@ -41,7 +42,7 @@ class Arrangement:
 class Layout:
     """Arranges one table. Faults in some cases go to `problems`, and the rest is still checked."""
 
-    def __init__(self, axis: Axis, table: Table, columns: list[str], with_choice: bool) -> None:
+    def __init__(self, axis: Axis, table: Joined, columns: list[str], with_choice: bool) -> None:
         self.spec, self.axis, self.table, self.with_choice = axis.spec, axis, table, with_choice
         self.case_columns = self.spec.data.case_columns
         self.sorted_by: list[str] = []
@@ -50,7 +51,9 @@ class Layout:
         self.kept = np.ones(len(table.lines), dtype=bool)
         self.excluded = np.zeros_like(self.kept)  # by data.keep
         named = {name: table.column(name) for name in columns}
-        self.rows = Cases(table.name, table.unit, named, table.lines, None)
+        self.rows = Cases(
+            table.name, table.unit, named, table.lines, None, joined=table.joined_lines()
+        )
 
     def arrange(self, formulas: Formulas) -> Arrangement:
         keep, variables = formulas.rules.get("keep"), formulas.attributes
@@ -59,8 +62,9 @@ class Layout:
         data, table = self.spec.data, self.table
         self._leave_out("empty", table.blank_rows())
         filled = self.kept.copy()
+        unmatched = self._reject_unmatched(keep)
         if keep:
-            self._apply(keep, f"data.keep ({keep.expression.text})")
+            self._apply(keep, f"data.keep ({keep.expression.text}){unmatched}")
         for formula in weights if data.layout == "wide" else ():
             self._leave_out(f"a {formula.variable} of 0", self.rows.evaluate(formula).numbers == 0)
         case, person = self._case_and_person()
@@ -80,6 +84,7 @@ class Layout:
             (case.texts, case.codes[first]) if case else None,
             int(table.lines[0]) - 1,
             self.spec.is_unlabelled,
+            self.rows.joined,
         )
         if person and (mixed := cases.varies(Column(person.codes[rows].astype(float)))).any():
             self.problems.append(
@@ -120,6 +125,27 @@ class Layout:
                 f"{self.table.name}: {problem.replace(_PLACE, self.rows.name(rows))}"
             )
             self.kept &= ~rows
+
+    def _reject_unmatched(self, keep: Formula | None) -> str:
+        """The rows that a joined file lacks, unless they are an opt-out's or `keep` leaves them
+        out. Of those last, it gives words for the ledger."""
+        words, data, names = "", self.spec.data, self.spec.alternatives
+        for link, rows in self.table.unmatched():
+            if not (rows := rows & self.kept).any():
+                continue
+            if data.alternative:
+                codes = [self.spec.codes_of(name) for name in names if names[name].opt_out]
+                rows &= matched(self.table.column(data.alternative), codes) < 0
+            if keep and (dropped := rows & (self.rows.evaluate(keep).numbers == 0)).any():
+                words += f", {dropped.sum():,} of them with no row in {link.table.name}"
+                rows &= ~dropped
+            found, own = np.flatnonzero(rows), self.table.column_from(link)
+            self._reject(
+                rows,
+                f"{link.lacks(found, 0 * found)}, in {_PLACE}. Correct the keys or add the rows, "
+                f"or leave those out with data.keep: not missing({own}).",
+            )
+        return words
 
     def _apply(self, keep: Formula, rule: str) -> None:
         truth = self.rows.evaluate(keep).numbers

@@ -39,7 +39,7 @@ def absent_columns(asked: Mapping[str, str], table: Table, formulas: Formulas) -
             advice += f' Put a text in quotes: "{first}".' if first in compared else ""
             yield (
                 f"{where}: {listing([first, *others])} {'are' if others else 'is'} not among the "
-                f"model's parameters, the variables, or the columns of {table.name}. {advice}"
+                f"model's parameters, the variables, or the columns of {table.title}. {advice}"
             )
             continue
         advice = suggest(
@@ -54,7 +54,7 @@ def absent_columns(asked: Mapping[str, str], table: Table, formulas: Formulas) -
         elif first in compared:
             advice += f' If it is a text, put it in quotes: "{first}".'
         noun = "columns" if others else "column"
-        yield f"{where}: {table.name} has no {noun} {listing([first, *others])}. {advice}"
+        yield f"{where}: {table.title} has no {noun} {listing([first, *others])}. {advice}"
 
 
 def _without_attributes(formulas: Formulas, table: Table, column: str) -> str:
@@ -90,7 +90,7 @@ def unknown_genuine(spec: Spec, table: Table) -> Iterator[str]:
     for name in spec.data.genuine:
         if header_key(name) not in known:
             where = spec.where("data", "genuine")
-            yield f"{where}: {table.name} has no column {name}. {suggest(name, table.header)}"
+            yield f"{where}: {table.title} has no column {name}. {suggest(name, table.header)}"
 
 
 def unmatched_texts(formulas: Formulas, rows: Cases) -> Iterator[str]:
@@ -108,6 +108,6 @@ def unmatched_texts(formulas: Formulas, rows: Cases) -> Iterator[str]:
     for (where, name, text), is_found in matched.items():
         if not is_found and (levels := rows.columns[name].levels()):
             yield (
-                f'{where}: column {name} of {rows.source} never holds "{text}". '
+                f'{where}: column {name} of {rows.source_of(name)} never holds "{text}". '
                 f"{suggest(text, (level[:60] for level in levels[:1000]))}"
             )

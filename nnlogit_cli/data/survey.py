@@ -12,24 +12,27 @@ import pyarrow as pa
 
 from nnlogit_cli import limits
 from nnlogit_cli.arrays import Bools, Floats, Ints, dense_ranks
-from nnlogit_cli.data import variables
+from nnlogit_cli.data import screening, variables
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.choice_sets import Axis
 from nnlogit_cli.data.codes import groups_of
 from nnlogit_cli.data.counts import by_choice, count_faults, read_counts
+from nnlogit_cli.data.crossing import Crossing, crossed_columns
 from nnlogit_cli.data.far_values import FarCells, far_cells
 from nnlogit_cli.data.faults import formula_faults
+from nnlogit_cli.data.joins import Joined, read_columns, read_joined, with_table_of_alternatives
 from nnlogit_cli.data.layout import Arrangement, Layout
 from nnlogit_cli.data.ledger import Ledger
 from nnlogit_cli.data.mismatches import absent_columns, unknown_genuine, unmatched_texts
+from nnlogit_cli.data.on_demand import require_room
 from nnlogit_cli.data.rankings import ranking_columns, read_ranks
 from nnlogit_cli.data.rounding import remove_rounding
 from nnlogit_cli.data.variables import Levels
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.formulas import Formula, Formulas, compile_formulas
 from nnlogit_cli.paths import STDIN
-from nnlogit_cli.reading.sources import Source, read_table
+from nnlogit_cli.reading.sources import Source
 from nnlogit_cli.reading.table import Table, header_key, locate
 from nnlogit_cli.spec.consistency import naming_faults
 from nnlogit_cli.spec.places import fills_in_names, unlabelled_faults
@@ -49,6 +52,7 @@ class Survey:
     ledger: Ledger
     stated: Spec  # as it was written, with any columns that turned out to name a case
     respondent_ids: tuple[pa.Array, Ints] | None = None  # and each one's place in sorted order
+    crossing: Crossing | None = None  # all the cases as read, beside a table of alternatives
 
     def __len__(self) -> int:
         return len(self.data)
@@ -77,7 +81,11 @@ class Survey:
 
     def far_cells(self) -> list[FarCells]:
         """The cells that stand far from the rest of a column that `data.genuine` does not list."""
-        return _far_cells(self.spec, self.formulas, self.cases, self.data.available)
+        cells = self.crossing or self.cases
+        return _far_cells(self.spec, self.formulas, cells, self.data.available)
+
+    def digest(self, column: str) -> bytes:
+        return (self.crossing or self.cases).digest(column)
 
     def source_hash(self) -> str:
         """A SHA-256 of the kept cases' cells, choices and order of ids.
@@ -96,11 +104,14 @@ class Survey:
             digest.update(repr(sorted(data.labels.names)).encode())
         if self.spec.data.counts:
             others.append(data.count)
-        for array in (self.cases.present, choice, *ids, *others):
+        if self.crossing:
+            digest.update(repr(data.alternatives).encode())
+        present = (self.crossing.cases if self.crossing else self.cases).present
+        for array in (present, choice, *ids, *others):
             digest.update(array.astype("<i8").tobytes())
         formulas = replace(self.formulas, inputs={}).all()
         for name in sorted({name for formula in formulas for name in formula.expression.columns}):
-            digest.update(self.cases.digest(name))
+            digest.update(self.digest(name))
         return digest.hexdigest()
 
 
@@ -135,12 +146,14 @@ def read_survey(stated: Spec, reading: Reading) -> Survey:
     """Raises an `InputError` that lists every problem found."""
     refuse([f for r in reading.requests for f in unlabelled_faults(stated, r.key, r.settings)])
     models = [*stated.models.values(), *(request.settings for request in reading.requests)]
-    axis = Axis(stated, models, reading.axis)
+    listed = with_table_of_alternatives(stated, reading.axis)
+    axis = Axis(listed, models, None if stated.data.alternatives else reading.axis)
     spec = _sketch(axis, reading.source)
     formulas = compile_formulas(spec, reading.models, reading.by_name)
     roles, ranked = _roles(spec), ranking_columns(spec)
     ranked |= {spec.data.counts: spec.where("data", "counts")} if spec.data.counts else {}
-    table = _read(spec, reading.source, _columns(formulas, reading), [*roles, *ranked])
+    source, wanted = data_source(spec, reading.source), _columns(formulas, reading)
+    table = read_joined(spec, source, wanted, [*roles, *ranked], reading.forecast)
     if not reading.for_saved_fit and (by_name := _variables_named(spec, formulas, table)):
         formulas = compile_formulas(spec, reading.models, by_name)
     if reading.forecast:
@@ -163,16 +176,20 @@ def read_survey(stated: Spec, reading: Reading) -> Survey:
     }:
         refuse(problems)
     with_choice = bool(spec.data.choice) and not reading.forecast
-    layout = Layout(axis, table, [c for c in columns if c not in absent], with_choice)
+    crossed = crossed_columns(table, formulas, columns)
+    layout = Layout(axis, table, [c for c in columns if c not in {*absent, *crossed}], with_choice)
     problems += _leaks(spec, formulas, table)
     if not reading.forecast:
-        problems += unmatched_texts(formulas, layout.rows)
+        problems += unmatched_texts(formulas, layout.rows.with_columns(crossed))
     if not reading.for_saved_fit:
         problems += unknown_genuine(spec, table)
     layout.problems += problems
     arranged = layout.arrange(formulas)
     problems = layout.problems
     ledger = Ledger.of(table.name, len(table.lines), arranged.left_out, len(arranged.cases))
+    crossing = Crossing(arranged.cases, crossed, arranged.axis) if spec.data.alternatives else None
+    if crossing and (gaps := [*screening.unmatched_pairs(table, crossing, formulas.availability)]):
+        refuse(problems + gaps)
     del table, layout  # the file's text is not needed again, and it is large
     pa.default_memory_pool().release_unused()
     if not stated.alternatives and not stated.is_unlabelled:
@@ -187,7 +204,7 @@ def read_survey(stated: Spec, reading: Reading) -> Survey:
     if arranged.case_columns != stated.data.case_columns:
         data = stated.data.model_copy(update={"case": arranged.case_columns})
         stated = stated.model_copy(update={"data": data})
-    return _build(spec, stated, formulas, arranged, reading, ledger, problems)
+    return _build(spec, stated, formulas, arranged, reading, ledger, problems, crossing)
 
 
 def _sketch(axis: Axis, source: Source) -> Spec:
@@ -200,7 +217,7 @@ def _sketch(axis: Axis, source: Source) -> Spec:
             f"{spec.where('alternatives')}: list them, since the spec has {{alt}} or {{code}}, and "
             "standard input can be read only once."
         )
-    table = _read(spec, source, (), [name])
+    table = read_columns(spec, source, (), [name], spec.data.sheet)
     return spec.with_alternatives(table.column(name).levels()) if table.cells else axis.sketch()
 
 
@@ -213,14 +230,6 @@ def _roles(spec: Spec) -> dict[str, str]:
 
 def _has_counts(table: Table, name: str) -> bool:
     return name in table.cells and bool((table.column(name).numbers > 0).any())
-
-
-def _read(spec: Spec, source: Source, columns: Collection[str], roles: Collection[str]) -> Table:
-    data, source = spec.data, data_source(spec, source)
-    numeric = set() if data.decimal else set(columns) - set(roles)
-    table = read_table(source, sorted({*columns, *roles}), data.sheet, data.encoding, numeric)
-    pa.default_memory_pool().release_unused()
-    return replace(table, decimal=data.decimal, missing=data.missing)
 
 
 def _columns(formulas: Formulas, reading: Reading) -> dict[str, str]:
@@ -239,7 +248,7 @@ def _variables_named(spec: Spec, formulas: Formulas, table: Table) -> list[str]:
     return [name for name in (*spec.characteristics, *spec.attributes) if name in absent]
 
 
-def _for_forecast(spec: Spec, formulas: Formulas, table: Table, all_rows: bool) -> Formulas:
+def _for_forecast(spec: Spec, formulas: Formulas, table: Joined, all_rows: bool) -> Formulas:
     """Only the rules that new data can answer: none on the choice, or on a column they lack."""
     known = table.cells.keys() - _choice_columns(spec, table)
 
@@ -254,20 +263,25 @@ def _for_forecast(spec: Spec, formulas: Formulas, table: Table, all_rows: bool) 
     return replace(formulas, rules=rules)
 
 
-def _choice_columns(spec: Spec, table: Table) -> set[str]:
+def _choice_columns(spec: Spec, table: Joined) -> set[str]:
     """The columns of the outcome, under every spelling that the spec uses."""
     positions = locate(table.name, table.header, table.cells)
     names = (spec.data.choice, spec.data.counts, *ranking_columns(spec))
     own = {positions.get(name or "") for name in names}
-    return {name for name, at in positions.items() if at in own}
+    found = {name for name, at in positions.items() if at in own}
+    return found - table.by_alternative.keys() | table.after_choice
 
 
-def _leaks(spec: Spec, formulas: Formulas, table: Table) -> Iterator[str]:
+def _leaks(spec: Spec, formulas: Formulas, table: Joined) -> Iterator[str]:
     choice = _choice_columns(spec, table)
     for formula in formulas.model_inputs():
         if read := choice.intersection(formula.expression.columns):
+            column = min(read)
+            source = f"the choice column {column}"
+            if column in table.after_choice:
+                source = f"{column}, which is joined by the choice"
             yield (
-                f"{formula.where}: it is computed from the choice column {min(read)}, so "
+                f"{formula.where}: it is computed from {source}, so "
                 "the model would be told the answer. Use only what was known before the choice."
             )
 
@@ -280,16 +294,21 @@ def _build(
     reading: Reading,
     ledger: Ledger,
     problems: list[str],
+    crossing: Crossing | None,
 ) -> Survey:
     cases, names = arranged.cases, tuple(spec.alternatives)
-    available = variables.availability(formulas, cases, len(names), problems)
+    if crossing:
+        available = crossing.availability(formulas.availability)
+    else:
+        available = variables.availability(formulas, cases, len(names), problems)
     ranks = None
     if ranking_columns(spec) and not reading.forecast:
         choice, ranks = read_ranks(spec, cases, arranged.choice, available, problems)
         arranged = replace(arranged, choice=choice)
-    problems += _availability_faults(spec, formulas, arranged, available)
-    levels = reading.levels or variables.find_levels(formulas, cases, available)
-    problems += variables.faults(formulas, cases, available, levels)
+    if crossing:
+        levels = _screened(spec, formulas, crossing, arranged, available, reading.levels, problems)
+    else:
+        levels = _checked(spec, formulas, arranged, available, reading.levels, problems)
     weight, count = (
         read_weights(formulas.rules.get(k), cases, problems) for k in ("weight", "count")
     )
@@ -297,13 +316,18 @@ def _build(
         problems += count_faults(counts, cases, available, reading.forecast)
         count = read_counts(counts, cases).sum(axis=0) if reading.forecast else count
     if not reading.for_saved_fit:
-        problems += (far.refusal() for far in _far_cells(spec, formulas, cases, available))
+        problems += (
+            far.refusal() for far in _far_cells(spec, formulas, crossing or cases, available)
+        )
     refuse(problems)
     formulas = formulas.with_levels(levels)
     attributes = variables.features(formulas.attributes, levels)
     characteristics = variables.features(formulas.characteristics, levels)
     own = {f.variable for key in formulas.written for f in formulas.inputs.get(key, ())}
     size = 8 * len(cases) * ((len(attributes) + len(own)) * len(names) + len(characteristics))
+    if crossing:
+        require_room((len(attributes) + len(own) + 1, *crossing.shape), cases.source)
+        cases = crossing.long()
     limits.require_memory(2 * size, cases.source, "Use fewer cases, variables or levels.")
     blank = ChoiceData(
         alternatives=names,
@@ -335,10 +359,48 @@ def _build(
         limits.require_memory(size, cases.source, "Use fewer cases, or smaller choice sets.")
         sources, data = by_choice(data, taken)
         cases = cases[sources]
-    return Survey(spec, formulas, levels, cases, data, ledger, stated, people)
+    return Survey(spec, formulas, levels, cases, data, ledger, stated, people, crossing)
 
 
-def _far_cells(spec: Spec, formulas: Formulas, cases: Cases, available: Bools) -> list[FarCells]:
+def _checked(
+    spec: Spec,
+    formulas: Formulas,
+    arranged: Arrangement,
+    available: Bools,
+    known: Levels | None,
+    problems: list[str],
+) -> Levels:
+    problems += _availability_faults(spec, formulas, arranged, available)
+    levels = known or variables.find_levels(formulas, arranged.cases, available)
+    problems += variables.faults(formulas, arranged.cases, available, levels)
+    return levels
+
+
+def _screened(
+    spec: Spec,
+    formulas: Formulas,
+    crossing: Crossing,
+    arranged: Arrangement,
+    available: Bools,
+    known: Levels | None,
+    problems: list[str],
+) -> Levels:
+    """As `_checked`, which sees only the cases that have something to show."""
+    rows, rest = screening.witnesses(crossing, formulas, available, arranged.choice)
+    if not len(rows):
+        return known or {}
+    few = replace(arranged, cases=crossing.long(rows), choice=arranged.choice[rows])
+    offered = variables.availability(formulas, few.cases, len(available), problems)
+    levels = _checked(spec, formulas, few, offered, known, problems)
+    problems += rest
+    return levels
+
+
+def _far_cells(
+    spec: Spec, formulas: Formulas, cases: Cases | Crossing, available: Bools
+) -> list[FarCells]:
+    if isinstance(cases, Crossing):
+        return _unlisted(spec, screening.far_cells(cases, formulas))
     weights = [(f, True) for key, f in formulas.rules.items() if key in ("weight", "count")]
     return unlisted_far_cells(spec, cases, [*variables.needs(formulas, available), *weights])
 
@@ -347,8 +409,12 @@ def unlisted_far_cells(
     spec: Spec, cases: Cases, needs: list[tuple[Formula, Any]]
 ) -> list[FarCells]:
     """Of the cells that these formulas read, in columns that `data.genuine` does not list."""
+    return _unlisted(spec, far_cells(cases, needs))
+
+
+def _unlisted(spec: Spec, found: Iterator[FarCells]) -> list[FarCells]:
     genuine = set(map(header_key, spec.data.genuine))
-    return [far for far in far_cells(cases, needs) if header_key(far.column) not in genuine]
+    return [far for far in found if header_key(far.column) not in genuine]
 
 
 def _availability_faults(

@@ -143,12 +143,12 @@ def fill(
     def refilled(old: Floats, listed: Sequence[Feature], sources: Sequence[Formula]) -> Floats:
         sources = [formula for formula in sources if stale(formula)]
         new = np.zeros(old.shape) if changed is None else old.copy() if sources else old
-        rows = _rows_by_formula(listed)
+        rows = rows_by_formula(listed)
         for formula in sources:
             column = cases.evaluate(formula, steps)
             for row in rows[formula.variable, formula.stretch, formula.level]:
                 place = row if formula.alternative is None else (row, formula.alternative)
-                new[place] = where_available(formula, _numbers(listed[row], column))
+                new[place] = where_available(formula, numbers_of(listed[row], column))
         return new
 
     def summed(listed: Sequence[Formula]) -> Floats:
@@ -176,7 +176,12 @@ def fill(
     )
 
 
-def _rows_by_formula(features: Sequence[Feature]) -> dict[tuple[str | None, ...], list[int]]:
+def fill_characteristics(data: ChoiceData, formulas: Formulas, cases: Cases) -> Floats:
+    alone = replace(formulas, attributes=(), inputs={})
+    return fill(replace(data, attributes=(), x=data.x[:0]), alone, cases).z
+
+
+def rows_by_formula(features: Sequence[Feature]) -> dict[tuple[str | None, ...], list[int]]:
     """A category's one formula fills all its levels. A product has a formula for each."""
     rows: dict[tuple[str | None, ...], list[int]] = {}
     for row, f in enumerate(features):
@@ -184,7 +189,7 @@ def _rows_by_formula(features: Sequence[Feature]) -> dict[tuple[str | None, ...]
     return rows
 
 
-def _numbers(feature: Feature, column: Column) -> Floats:
+def numbers_of(feature: Feature, column: Column) -> Floats:
     if feature.level is None or feature.is_product:
         return column.numbers
     if feature.is_effects_coded and not feature.is_base:

@@ -234,7 +234,10 @@ def compile_formulas(
         availability=tuple(
             formula
             for name, entry in spec.alternatives.items()
-            for formula in one(entry.available, "alternatives", name, "available", alternative=name)
+            for key in [
+                ("data", "alternatives") if spec.data.alternatives else ("alternatives", name)
+            ]
+            for formula in one(entry.available, *key, "available", alternative=name)
         ),
         characteristics=compiler.variables("characteristics"),  # first, for attributes to use
         attributes=compiler.variables("attributes"),

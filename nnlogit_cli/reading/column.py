@@ -1,6 +1,6 @@
 """A column's cells, as numbers and as text."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -50,6 +50,11 @@ class Column:
     def __getitem__(self, index: Any) -> "Column":
         codes = None if self.codes is None else self.codes[index]
         return replace(self, numbers=self.numbers[index], codes=codes)
+
+    def changed(self, rearrange: Callable[[np.ndarray], np.ndarray]) -> "Column":
+        """With its cells in another shape or order."""
+        codes = None if self.codes is None else rearrange(self.codes)
+        return replace(self, numbers=rearrange(self.numbers), codes=codes)
 
     @property
     def missing(self) -> Bools:

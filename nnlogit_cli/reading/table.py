@@ -47,6 +47,11 @@ class Table:
     decimal: str | None = None
     missing: tuple[str, ...] = ()
 
+    @property
+    def title(self) -> str:
+        """Where a column that it lacks was looked for."""
+        return self.name
+
     @cached_property
     def _missing_words(self) -> frozenset[str]:
         """`missing: no, never` may also have meant one code with a comma in it."""
@@ -205,10 +210,15 @@ def _encode(cells: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
     return rows, distinct.cast(pa.string())
 
 
+def id_keys(texts: pa.Array) -> pa.Array:
+    """What the texts of `Ids` are compared by."""
+    return pc.utf8_lower(pc.utf8_normalize(texts, "NFKC"))
+
+
 def _merge_spellings(texts: pa.Array) -> tuple[pa.Array, pa.Array, Ints]:
     """Ids that differ beyond letter case, spaces and `.0`; their keys; and each text's place."""
     texts = pc.replace_substring_regex(pc.utf8_trim_whitespace(texts), r"^(-?\d+)[.,]00?$", r"\1")
-    keys = pc.utf8_lower(pc.utf8_normalize(texts, "NFKC")).dictionary_encode()
+    keys = id_keys(texts).dictionary_encode()
     merged = to_numpy(keys.indices)
     if len(keys.dictionary) < len(texts):
         texts = texts.take(np.unique(merged, return_index=True)[1])

@@ -90,10 +90,15 @@ def _data(spec: Spec) -> Iterator[str]:
             "for unlabelled rows, remove `alternatives`."
         )
     for key in ("alternative", "group"):
-        if data.layout == "wide" and getattr(data, key):
+        if data.layout == "wide" and getattr(data, key) and not data.alternatives:
             yield f"{spec.where('data', key)}: only long data have it. Add `layout: long`."
-    if len(spec.alternatives) == 1 or (data.layout == "wide" and not spec.alternatives):
-        yield f"{spec.where('alternatives')}: give at least 2. Only long data can do without."
+    if data.alternatives:
+        yield from _table_of_alternatives(spec)
+    elif len(spec.alternatives) == 1 or (data.layout == "wide" and not spec.alternatives):
+        yield (
+            f"{spec.where('alternatives')}: give at least 2, or a table in data.alternatives. Only "
+            "long data can do without."
+        )
     codes = ({*map(_code_key, spec.codes_of(name))} for name in spec.alternatives)
     for code in _repeated(code for own in codes for code in sorted(own)):
         yield f"{spec.where('alternatives')}: two have the code {code}. Give each its own."
@@ -101,6 +106,17 @@ def _data(spec: Spec) -> Iterator[str]:
         yield f"{spec.where('alternatives')}: all are opt-outs. Mark only those with no attributes."
     if spec.split.test and spec.split.folds:
         yield f"{spec.where('split')}: give test or folds, not both."
+
+
+def _table_of_alternatives(spec: Spec) -> Iterator[str]:
+    where = spec.where("data", "alternatives")
+    if spec.data.layout == "long" or spec.data.alternative:
+        yield (
+            f"{where}: it goes with a row for each case, and long data list each case's "
+            "alternatives already. Put the table under data.join, by the alternative's column."
+        )
+    if spec.alternatives:
+        yield f"{where}: its rows are the alternatives. Remove the list under `alternatives`."
 
 
 def _variables(spec: Spec) -> Iterator[str]:
@@ -179,7 +195,7 @@ def _scenario(spec: Spec, name: str, scenario: Scenario) -> Iterator[str]:
     yield from _alternatives(spec, scenario.remove, *key, "remove")
     for column, change in scenario.set.items():
         yield from _alternatives(spec, change, *key, "set", column)
-        if isinstance(change, dict) and spec.data.layout == "wide":
+        if isinstance(change, dict) and spec.data.layout == "wide" and not spec.data.alternatives:
             yield (
                 f"{spec.where(*key, 'set', column)}: in wide data each alternative has its own "
                 "columns. Give one expression."

@@ -28,6 +28,7 @@ from nnlogit_cli.spec.fields import (
     split_at_commas,
 )
 from nnlogit_cli.spec.model_entries import Models, read_models
+from nnlogit_cli.spec.tables import AlternativesTable, Joins, OtherFile
 from nnlogit_cli.text import listing
 
 
@@ -72,6 +73,10 @@ class DataSettings(Settings):
     group: Text | None = Field(
         None, description="Long: an expression, such as a brand, by which rows are reported."
     )
+    alternatives: AlternativesTable | None = Field(
+        None, description="Wide: a file with a row for each alternative, such as zones."
+    )
+    join: Joins | None = Field(None, description="Files whose columns are looked up by a key.")
     respondent: Text | None = Field(
         None, description="The column of person ids, for splits, errors and random tastes."
     )
@@ -90,6 +95,10 @@ class DataSettings(Settings):
     encoding: Text | None = Field(
         None, description="The text encoding, if not UTF-8, UTF-16 or Windows-1252."
     )
+
+    @property
+    def other_files(self) -> list[OtherFile]:
+        return [entry for entry in (self.alternatives, *(self.join or ())) if entry]
 
     @property
     def case_columns(self) -> tuple[str, ...]:
@@ -201,10 +210,18 @@ class Spec(Settings):
         """None where `data.path` is absent or standard input."""
         if not self.data.path or self.data.path == STDIN:
             return None
+        return self.file_at(self.data.path, "data", "path")
+
+    @property
+    def other_files(self) -> list[Path]:
+        """The table of alternatives and the joined files."""
+        return [self.file_at(entry.path, "data") for entry in self.data.other_files]
+
+    def file_at(self, path: str, *key: str | int) -> Path:
         try:
-            return resolved(self.data.path, self._opened_in / self._origin.folder)
+            return resolved(path, self._opened_in / self._origin.folder)
         except InputError as error:
-            raise InputError(f"{self.where('data', 'path')}: {error}") from None
+            raise InputError(f"{self.where(*key)}: {error}") from None
 
     def where(self, *key: str | int) -> str:
         return self._origin.where(*key)
@@ -229,7 +246,8 @@ class Spec(Settings):
         return [" or ".join(self.codes_of(name)) for name in self.alternatives]
 
     def codes_of(self, alternative: str) -> tuple[str, ...]:
-        code = self.alternatives[alternative].code or alternative
+        entry = self.alternatives.get(alternative)  # one that only the data will bring has none
+        code = (entry and entry.code) or alternative
         return code if isinstance(code, tuple) else (code,)
 
     def sign(self, attribute: str) -> int:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 
 from nnlogit_cli.data.changes import scenario_columns
+from nnlogit_cli.data.joins import with_table_of_alternatives
 from nnlogit_cli.data.levers import unknown_levers
 from nnlogit_cli.data.mismatches import hidden_variables
 from nnlogit_cli.data.signs import with_whole_columns
@@ -20,6 +21,7 @@ from nnlogit_cli.study.saved import Saved
 from nnlogit_cli.study.sources import Source, open_source, saved_requests
 from nnlogit_cli.study.splits import is_random, one_by_one
 from nnlogit_cli.study.study import Study
+from nnlogit_cli.text import listing
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
     reading = Reading(
         source=options.data,
         models={request.key for request in requests},
-        columns=columns | (scenario_columns(spec) if purpose.reads_scenarios else {}),
+        columns=columns
+        | (scenario_columns(with_table_of_alternatives(spec)) if purpose.reads_scenarios else {}),
         levels=saved.levels if saved else None,
         by_name=saved.by_name if saved else (),
         forecast=bool(saved)
@@ -87,7 +90,9 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
     if not saved:
         study.notes.extend(hidden_variables(survey.formulas))
     if is_new and not reading.forecast:
-        changed = f"{survey.cases.source} is not the data that {spec.origin.name} was fitted to"
+        others = listing(path.name for path in spec.other_files)
+        source = survey.cases.source + f" (with {others})" * bool(spec.other_files)
+        changed = f"{source} is not the data that {spec.origin.name} was fitted to"
         if purpose.needs_own_data:
             raise InputError(f"{changed}. Give that file with --data, or use the spec.")
         study.notes.append(f"{changed}. The saved estimates are applied to all its rows.")

@@ -26,7 +26,7 @@ def input_hashes(survey: Survey) -> dict[str, str]:
     """Of each column that a model lists for itself, which `source_hash` leaves out."""
     listed = (formula for own in survey.formulas.inputs.values() for formula in own)
     columns = sorted({column for formula in listed for column in formula.expression.columns})
-    return {column: survey.cases.digest(column).hex() for column in columns}
+    return {column: survey.digest(column).hex() for column in columns}
 
 
 def training_hash(rows: Bools) -> str | None:

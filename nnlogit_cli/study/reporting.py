@@ -26,7 +26,7 @@ class Provenance:
     spec: Json
     seed: int
     versions: dict[str, str]
-    file_hash: str | None
+    file_hashes: list[tuple[str, str]]  # each file's name and SHA-256
     data_hash: str
 
 
@@ -93,24 +93,28 @@ def _elasticities(study: Study) -> list[CommandResult]:
         return []
 
 
+def _file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _provenance(study: Study) -> Provenance:
     from importlib.metadata import version
     from platform import python_version
 
-    spec = study.survey.spec
+    spec = study.survey.stated
     shown: Json = {"seed": spec.seed} | spec.plain()
     source = data_source(spec, study.options.data)
-    if study.saved and spec.data.path:  # a path that was worked out, and that nobody typed
-        shown["data"]["path"] = Path(spec.data.path).name
-    file_hash = None
-    if isinstance(source, str | Path) and Path(source).is_file():
-        with Path(source).open("rb") as file:
-            file_hash = hashlib.file_digest(file, "sha256").hexdigest()
+    stated = shown["data"]
+    for entry in (stated, stated.get("alternatives", {}), *stated.get("join", ())):
+        if study.saved and entry.get("path"):  # a path that was worked out, and that nobody typed
+            entry["path"] = Path(entry["path"]).name
+    paths = [Path(path) for path in (source, *spec.other_files) if isinstance(path, str | Path)]
     versions = {"nnlogit": __version__, "Python": python_version()}
     return Provenance(
         spec=shown,
         seed=spec.seed,
         versions=versions | {name: version(name) for name in ("numpy", "scipy", "matplotlib")},
-        file_hash=file_hash,
+        file_hashes=[(path.name, _file_hash(path)) for path in paths if path.is_file()],
         data_hash=study.as_read.source_hash(),
     )

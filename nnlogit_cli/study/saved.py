@@ -52,9 +52,12 @@ class Saved:
 
 def save(saved: Saved, path: Path) -> None:
     spec = _resolved(saved.spec, list(saved.fits))
-    if not (saved.spec.data.path or "").startswith("~"):
-        file = saved.spec.data_file
-        spec["data"]["path"] = file and seen_from(path.resolve().parent, file)
+    stated = spec["data"]
+    others = filter(None, [stated.get("alternatives"), *stated.get("join", ())])
+    files = [saved.spec.data_file, *saved.spec.other_files]
+    for entry, file in zip([stated, *others], files, strict=True):
+        if not entry.get("path", "").startswith("~"):
+            entry["path"] = file and seen_from(path.resolve().parent, file)
     data = {key: value for key in _OF_THE_DATA if (value := getattr(saved, key)) is not None}
     content = {
         "format": FORMAT,

@@ -28,7 +28,7 @@ def open_source(source: Source) -> Spec | Saved:
 def input_files(opened: Spec | Saved, data: Any) -> list[Path]:
     """The files that must not be written over."""
     spec = opened.spec if isinstance(opened, Saved) else opened
-    paths = [spec.file, spec.data_file or spec.data.path, data]
+    paths = [spec.file, spec.data_file or spec.data.path, *spec.other_files, data]
     return [Path(path) for path in paths if isinstance(path, str | Path)]
 
 
