@@ -44,6 +44,12 @@ class Words:
         own = sorted(j for term in terms for j in term.alternatives)
         return listing([self.data.alternatives[j] for j in own])
 
+    def restriction(self, terms: Sequence[Term]) -> str:
+        """Nothing, if they cover all the alternatives that have their attributes."""
+        joined = Term(terms[0].product, tuple(j for term in terms for j in term.alternatives))
+        is_general = joined.name(self.data) == joined.formula(self.data)
+        return "" if is_general else f", for {self.alternatives(terms)}"
+
     def sentence(self, values: Mapping[Term, float], is_ordered: bool) -> str:
         """Of the terms of one product."""
         terms, product = list(values), next(iter(values)).product
@@ -55,11 +61,7 @@ class Words:
             said = " and ".join(self.name(factor.variable) for factor in product)
             return f"the effect of {said} differs between {who}"
         if direction and first.form in _STRETCHES and (others or first.form != "linear"):
-            everyone = Term(product, tuple(j for term in terms for j in term.alternatives))
-            where = (
-                "" if everyone.name(self.data) == everyone.formula(self.data) else f", for {who}"
-            )
-            return self._slope(first, others, way * direction) + where
+            return self._slope(first, others, way * direction) + self.restriction(terms)
         conditions = " and ".join(map(self._condition, product))
         is_one = not is_ordered and sum(len(term.alternatives) for term in terms) == 1
         return f"{conditions}, {who} {'gain' if way > 0 else 'lose'}{'s' * is_one}"

@@ -1,7 +1,7 @@
 """The way from a starting model to its improvement, as steps that a reader can follow.
 
 The search itself wanders: it adds terms that it later exchanges or drops. These steps lead straight
-to its end, the greatest gain first.
+to its end, each time by the term that promises most.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -188,13 +188,13 @@ class _Path:
             line = (Factor(variable),)
             if wrong := [term for term in _of(terms, line) if self.old[term] * sign < 0]:
                 said = f"{self.words.name(variable)} had the wrong sign"
-                said += f" for {self.words.alternatives(wrong)}"
+                said += self.words.restriction(wrong)
                 covered = {j for term in _of(self.end, line) for j in term.alternatives}
                 if all(covered.issuperset(term.alternatives) for term in _of(terms, line)):
                     terms = self._with(terms, line)
                 else:
                     terms = tuple(term for term in terms if term not in wrong)
-                yield _Change(f"{said}, and is kept to the right one", terms)
+                yield _Change(f"{said}: mend it", terms)
 
     def _sentence(self, product: Product) -> str:
         own = _of(self.end, product)

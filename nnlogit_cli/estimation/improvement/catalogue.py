@@ -10,12 +10,13 @@ from nnlogit_cli.arrays import Floats, quantiles
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.models.utilities.factors import Factor, Form, Variable
 
-_LEVELS = [0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95]  # the quantiles that become knots
+_LEVELS = [0.05, 0.15, 0.3, 0.5, 0.7, 0.9, 0.97]  # the quantiles that become knots
 _FEW_VALUES = 8  # a variable with no more than these is tried level by level
 _FEW_PEOPLE = 30  # a smaller segment is rare
 _MARGIN = 1e-4  # of the range: more than any nudge that measures a slope
 _NARROWEST = 0.15  # of its ends: the shortest stretch that may have a slope of its own
-_HUMPS = (0.15, 0.3, 0.45)  # their half-widths, as shares of the span of the knots
+_PARTNERS=("under",)
+_HUMPS = (0.1, 0.2, 0.35)  # their widths, as shares of the span of the knots
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Entry:
     deviation: float
     is_binary: bool
     is_rare: bool
+    is_personal: bool  # a characteristic that stays the same in most of a person's answers
     factors: tuple[Factor, ...]
     partners: tuple[Factor, ...]  # the few that may multiply another variable
 
@@ -63,6 +65,7 @@ def entry_of(data: ChoiceData, variable: Variable, sign: int, by_alternative: bo
         float(shapes.x.std()),
         is_binary,
         is_rare,
+        not variable.is_attribute and _is_lasting(data, values),
         tuple(dict.fromkeys(factors)),
         tuple(partners),
     )
@@ -75,6 +78,14 @@ def _people(data: ChoiceData, variable: Variable, level: float) -> float:
     if data.respondent is None:
         return min(float(data.count @ side) for side in sides)
     return min(len(np.unique(data.respondent[side])) for side in sides)
+
+
+def _is_lasting(data: ChoiceData, values: Floats) -> bool:
+    if data.respondent is None:
+        return True
+    sums, counts = np.bincount(data.respondent, values), np.bincount(data.respondent)
+    within = values - (sums / np.maximum(counts, 1))[data.respondent]
+    return bool(within.var() <= values.var() / 2)
 
 
 def roundest(value: float, slack: float) -> float:
@@ -119,7 +130,7 @@ class _Shapes:
         if self.low >= 0 and not self.has_few:
             yield self._log()
         if self.sign:
-            yield from self._each(("under", "above"), some)
+            yield from self._each(_PARTNERS, some)
         else:
             cuts = self.levels[:-1].tolist() if self.has_few else some
             yield from (self._step("over", cut) for cut in cuts)

@@ -73,10 +73,12 @@ class Problem:
     def main_effects_tried(self) -> dict[str, float]:
         """Of each kind. A knot's two sides are one test."""
         tried: dict[str, float] = Counter()  # type: ignore[assignment]
-        for entry in self.entries.values():
+        for variable, entry in self.entries.items():
+            is_mirrored = len(entry.alternatives) == 2 and not variable.is_attribute
+            places = len(entry.alternatives) if self.by_alternative and not is_mirrored else 1
             for factor in entry.factors:
                 sides = 2 if factor.form in ("above", "below") else 1
-                tried[kind((factor,))] += len(entry.alternatives) ** self.by_alternative / sides
+                tried[kind((factor,))] += places / sides
         return tried
 
     @cached_property
@@ -91,6 +93,14 @@ class Problem:
     def weights_effect(self) -> float:
         """The design effect of the sampling weights alone (Kish)."""
         return float((self.data.weight**2 / self.data.count).sum() / self.data.weight.sum())
+
+    @cached_property
+    def effective_people(self) -> float:
+        """The number of equally heavy respondents that would tell as much."""
+        if self.data.respondent is None:
+            return self.data.n
+        sums = np.bincount(self.data.respondent, self.data.weight)
+        return float(sums.sum() ** 2 / (sums @ sums))
 
     def possible(self, product: Product) -> tuple[int, ...]:
         """The alternatives that could have this product."""

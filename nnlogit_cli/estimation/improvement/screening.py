@@ -23,6 +23,7 @@ Ranked = list[tuple[float, Term]]
 
 _CASES = 4096  # in a block
 _WEAKEST = 4.0  # a smaller statistic is not worth an exact test
+_UNB=0
 _ALIKE = 3  # the most terms to keep that have the same variables, alternatives and kind
 _SIMPLE = ("linear", "log", "under", "above")  # two of these may multiply each other
 
@@ -145,6 +146,7 @@ class Screening:
         mains = [term.product[0] for term in self.trial.terms if len(term.product) == 1]
         found = [f._replace(form="under") if f.form == "below" else f for f in mains]
         found += [f for entry in self.entries.values() if entry.sign for f in entry.partners]
+        found = [f for f in found if _UNB or not (self.entries[f.variable].sign and f.form in ("above","square"))]
         return [f for f in dict.fromkeys(found) if self.entries[f.variable].partners]
 
     def _pairs(self, factors: list[Factor]) -> Bools:

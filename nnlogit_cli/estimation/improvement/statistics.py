@@ -6,6 +6,7 @@ kept within bounds.
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache
 from itertools import combinations
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from nnlogit_cli.models.utilities.factors import Term
 
 _COLLINEAR = 3e-5  # a term with less of its variance left adds nothing
 _LEAST_CAP = 2.0
+_ENOUGH_PEOPLE = 30
 
 
 class Simplification(NamedTuple):
@@ -50,11 +52,20 @@ class Tests:
         columns, *moments = expansion.stacked(candidates)
         self._own, self._target = np.vecdot(moments, columns), columns @ expansion.target
         self._cross = cache(lambda term: expansion.rows(term)[1:] @ columns.T)
-        self._of_people = np.array([*map(_is_of_people, candidates)], dtype=bool)
+        self._least = self._least_effects(candidates)
+        self._is_capped = np.array([t.variables[-1].is_attribute for t in candidates], dtype=bool)
 
-    def _least_effect(self, of_people: Floats) -> Floats:
-        """A term in characteristics is at least as clustered as the constants."""
-        return np.where(of_people, self.personal, self.problem.weights_effect)
+    def _least_effects(self, terms: Sequence[Term]) -> Floats:
+        """A term in a person's characteristics is at least as clustered as the constants."""
+        entries = self.problem.entries
+        is_personal = [any(entries[f.variable].is_personal for f in t.product) for t in terms]
+        return np.where(is_personal, self.personal, self.problem.weights_effect)
+
+    def _eased(self, effect: Floats) -> Floats:
+        """A clustered score statistic cannot pass the number of respondents. With few of them it
+        could never reach its price, so half that number then does, if the plain one is high too."""
+        share = min(self.problem.effective_people / _ENOUGH_PEOPLE, 1)
+        return np.maximum(share * effect, np.minimum(effect, _LEAST_CAP))
 
     def simplifications(self, solution: Solution) -> list[Simplification]:
         """Every drop, and every merger of two coefficients of one product."""
@@ -69,9 +80,11 @@ class Tests:
         classic, robust = (
             both[:, first, first] + both[:, second, second] - 2 * both[:, first, second]
         )
-        least = self._least_effect(np.array([*map(_is_of_people, terms)], dtype=bool)[first])
+        least = self._least_effects(terms)[first]
         beta = np.append(solution.beta, 0)
-        found = (beta[first] - beta[second]) ** 2 / np.maximum(robust, least * np.abs(classic))
+        classic = np.maximum(np.abs(classic), 1e-300)
+        effect = self._eased(np.maximum(robust / classic, least))
+        found = (beta[first] - beta[second]) ** 2 / classic / effect
         others = (*terms, *[None] * (size + 1 - len(terms)))
         return [
             Simplification(statistic, terms[p], others[q])
@@ -88,14 +101,6 @@ class Tests:
         variance = 1 / np.where(left > _COLLINEAR * np.abs(self._own[0]), left, np.inf)
         spread = self._own[1] + np.einsum("pc,pc->c", pull, solution.meat @ pull - 2 * meat)
         most = max(self.personal, _LEAST_CAP) if is_known_wrong else np.inf
-        effect = np.clip(
-            spread * variance,
-            self._least_effect(self._of_people),
-            np.where(self._of_people, np.inf, most),
-        )
+        effect = np.clip(spread * variance, self._least, np.where(self._is_capped, most, np.inf))
         score = self._target - solution.beta @ information
-        return Scores(score**2 * variance, effect, score * variance, variance, pull)
-
-
-def _is_of_people(term: Term) -> bool:
-    return bool(term.product) and not term.product[-1].variable.is_attribute
+        return Scores(score**2 * variance, self._eased(effect), score * variance, variance, pull)

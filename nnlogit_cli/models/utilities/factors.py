@@ -43,7 +43,7 @@ class Variable(NamedTuple):
 class Factor(NamedTuple):
     """A function of one variable. `at` is a knot, a level or a shift.
 
-    `reach` is the upper knot of `between`, and the half-width of a hump. For a step it is a margin,
+    `reach` is the upper knot of `between`, and the width of a hump. For a step it is a margin,
     so that a nudge of the variable makes no jump. For a log or a root it is a floor under the
     data, below which the curve goes on straight and so stays finite.
     """
@@ -83,7 +83,7 @@ class Factor(NamedTuple):
             "below": f"min({name}, {at})",
             "under": f"max({at} - {name}, 0)",
             "between": f"min(max({name}, {at}), {reach})",
-            "hump": f"max({reach} - abs({less}), 0)",
+            "hump": f"exp(-({f'({less})' if self.at else name} / {reach})**2)",
             "over": f"({name} > {at})",
             "equals": f"({name} == {at})",
         }[self.form]
@@ -97,6 +97,7 @@ def _sqrt(x: Floats, _: float, floor: float) -> Floats:
     return np.sqrt(np.maximum(x, floor)) + np.minimum(x - floor, 0) / (2 * floor**0.5)
 
 
+_FLAT = 30  # a hump stops at exp(-30): smaller numbers slow the arithmetic down
 _VALUES: dict[Form, Callable[[Floats, float, float], Floats]] = {
     "linear": lambda x, at, reach: x,
     "log": _log,
@@ -106,7 +107,7 @@ _VALUES: dict[Form, Callable[[Floats, float, float], Floats]] = {
     "below": lambda x, at, reach: np.minimum(x, at),
     "under": lambda x, at, reach: np.maximum(at - x, 0),
     "between": lambda x, at, reach: np.minimum(np.maximum(x, at), reach),
-    "hump": lambda x, at, reach: np.maximum(reach - np.abs(x - at), 0),
+    "hump": lambda x, at, reach: np.exp(-np.minimum(((x - at) / reach) ** 2, _FLAT)),
     "over": lambda x, at, reach: (x > at + reach).astype(x.dtype),
     "equals": lambda x, at, reach: (np.abs(x - at) <= reach).astype(x.dtype),
 }
