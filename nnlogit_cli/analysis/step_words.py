@@ -41,14 +41,11 @@ class Words:
         return variable.feature(self.data).name
 
     def alternatives(self, terms: Sequence[Term]) -> str:
-        own = sorted(j for term in terms for j in term.alternatives)
-        return listing([self.data.alternatives[j] for j in own])
+        return listing(_joined(terms).owners(self.data))
 
     def restriction(self, terms: Sequence[Term]) -> str:
         """Nothing, if they cover all the alternatives that have their attributes."""
-        joined = Term(terms[0].product, tuple(j for term in terms for j in term.alternatives))
-        is_general = joined.name(self.data) == joined.formula(self.data)
-        return "" if is_general else f", for {self.alternatives(terms)}"
+        return "" if _joined(terms).is_general(self.data) else f", for {self.alternatives(terms)}"
 
     def sentence(self, values: Mapping[Term, float], is_ordered: bool) -> str:
         """Of the terms of one product."""
@@ -56,14 +53,17 @@ class Words:
         way = float(np.sign([*values.values()]).mean())
         first, *others = sorted(product, key=lambda factor: factor.is_step)
         direction = self.directions.get(first.variable, 0)
-        who = "the higher levels" if is_ordered else self.alternatives(terms)
         if abs(way) < 1:
             said = " and ".join(self.name(factor.variable) for factor in product)
-            return f"the effect of {said} differs between {who}"
+            return f"the effect of {said} differs between {self.alternatives(terms)}"
         if direction and first.form in _STRETCHES and (others or first.form != "linear"):
             return self._slope(first, others, way * direction) + self.restriction(terms)
+        who, is_one = self.alternatives(terms), len(_joined(terms).alternatives) == 1
+        if is_ordered:
+            who, is_one = "the higher levels", False
+        elif _joined(terms).is_general(self.data) and not is_one:
+            who, is_one = "an alternative", True
         conditions = " and ".join(map(self._condition, product))
-        is_one = not is_ordered and sum(len(term.alternatives) for term in terms) == 1
         return f"{conditions}, {who} {'gain' if way > 0 else 'lose'}{'s' * is_one}"
 
     def own_slopes(self, terms: Sequence[Term]) -> str:
@@ -91,6 +91,10 @@ class Words:
     def _filled(self, template: str, factor: Factor) -> str:
         name = self.name(factor.variable)
         return template.format(name=name, at=number(factor.at), reach=number(factor.reach))
+
+
+def _joined(terms: Sequence[Term]) -> Term:
+    return Term(terms[0].product, tuple(sorted(j for term in terms for j in term.alternatives)))
 
 
 def _more(way: float) -> str:

@@ -18,6 +18,7 @@ from nnlogit_cli.estimation.improvement.posing import (
     fixed_lambdas,
     fixed_terms,
     free_terms,
+    has_few_alternatives,
 )
 from nnlogit_cli.estimation.improvement.problem import Problem, Trial
 from nnlogit_cli.estimation.likelihood import Likelihood
@@ -33,6 +34,7 @@ class _Change:
     sentence: str
     terms: Terms  # the model once it is made
     product: Product | None = None
+    is_nest: bool = False
 
 
 def steps(
@@ -40,33 +42,25 @@ def steps(
 ) -> list[Step]:
     """Both utilities are made of plain terms."""
     path, found = _Path(start, end, data, signs), list[Step]()
-    trial, before = path.first, _log_likelihood(start, data)
-    changes, has_nest = list(path.changes()), end.model.kernel != start.model.kernel
+    changes, trial, before = list(path.changes()), path.first, _log_likelihood(start, data)
     for change in changes:
+        own = _of(change.terms, change.product) if change.product else ()
+        share = found_in_folds(own, folds) if own else None
+        if change.is_nest:
+            trial = replace(trial, kernel=end.model.kernel, lambdas=np.ones(1))
+            share = _share([fit.model.kernel == end.model.kernel for fit in folds])
         is_last = change is changes[-1]
-        trial = path.fitted(trial, change.terms, is_last)
-        value = _log_likelihood(end, data) if is_last and not has_nest else trial.value
-        own = [term for term in change.terms if term.product == change.product]
+        trial = trial if is_last else path.fitted(trial, change.terms)
+        value = _log_likelihood(end, data) if is_last else trial.value
         step = Step(
             step=len(found) + 1,
             sentence=change.sentence,
             term=own[0].formula(data) if own else None,
             gain=value - before,
-            parameters=len(change.terms) + int(start.model.free()[start.model.kernel_part].sum()),
-            found_in_folds=found_in_folds(own, folds) if own else None,
+            parameters=len(change.terms) + len(trial.lambdas) - len(path.problem.fixed_lambdas),
+            found_in_folds=share,
         )
         found, before = [*found, step], value
-    if has_nest:
-        nest = listing(data.alternatives[j] for j in nested_alternatives(end))
-        step = Step(
-            step=len(found) + 1,
-            sentence=f"{nest} are closer substitutes than the rest: a nest",
-            term=None,
-            gain=_log_likelihood(end, data) - before,
-            parameters=int(end.model.free().sum()),
-            found_in_folds=_share([fit.model.kernel == end.model.kernel for fit in folds]),
-        )
-        found.append(step)
     return found
 
 
@@ -117,8 +111,14 @@ class _Path:
     def __init__(self, start: Fit, end: Fit, data: ChoiceData, signs: Mapping[str, int]) -> None:
         self.start, self.end = free_terms(start), free_terms(end)
         self.old, self.new = estimates(start), estimates(end)
-        self.problem = Problem(data, fixed=fixed_terms(start), fixed_lambdas=fixed_lambdas(start))
-        self.last = replace(self.problem, fixed=fixed_terms(end))  # with the least slopes
+        self.problem = Problem(
+            data,
+            fixed=fixed_terms(start),
+            fixed_lambdas=fixed_lambdas(start),
+            by_alternative=has_few_alternatives(data),
+        )
+        has_nest = end.model.kernel != start.model.kernel
+        self.nest = [data.alternatives[j] for j in nested_alternatives(end)] if has_nest else []
         self.is_ordered = start.model.kernel.is_ordered
         beta = np.array([self.old[term] for term in self.start])
         self.first = Trial(
@@ -129,30 +129,22 @@ class _Path:
         slopes = {v: sum(b for t, b in self.old.items() if t.variables == (v,)) for v in variables}
         self.words = Words(data, {v: self.signs[v] or np.sign(slopes[v]) for v in variables})
 
-    def fitted(self, trial: Trial, terms: Terms, is_last: bool) -> Trial:
-        """From the values of the terms that stay or, for the last model, from its own."""
-        known = {
-            t.product: b
-            for t, b in zip(trial.terms, trial.beta, strict=True)
-            if _is_line(t.product)
-        }
-        values = self.new if is_last else dict(zip(trial.terms, trial.beta, strict=True))
-        beta = np.array([values.get(term, known.get(term.product, 0.0)) for term in terms])
-        return (self.last if is_last else self.problem).fitted(
-            replace(trial, terms=terms, beta=beta)
-        )
+    def fitted(self, trial: Trial, terms: Terms) -> Trial:
+        """From the values of the terms that stay, and of the lines that are parted."""
+        values = dict(zip(trial.terms, trial.beta, strict=True))
+        lines = {term.product: value for term, value in values.items() if _is_line(term.product)}
+        beta = np.array([values.get(term, lines.get(term.product, 0.0)) for term in terms])
+        return self.problem.fitted(replace(trial, terms=terms, beta=beta))
 
     def changes(self) -> Iterator[_Change]:
         terms, waiting = self.start, self._additions()
         for change in self._mends():
             terms = change.terms
             yield change
-        expansion = Expansion(self.problem, self.first, self.end) if waiting else None
+        expansion = Expansion(self.problem, self.first, self.end)
         for _ in range(min(len(waiting), _MOST_STEPS)):
             options = {product: self._with(terms, product) for product in waiting}
-            product = max(
-                options, key=lambda p: expansion.solve(options[p]).value if expansion else 0
-            )
+            product = max(options, key=lambda p: expansion.solve(options[p]).value)
             waiting.remove(product)
             terms = options[product]
             yield _Change(self._sentence(product), terms, product)
@@ -161,6 +153,9 @@ class _Path:
             for product in waiting:
                 terms = self._with(terms, product)
             yield _Change(f"{plural(size, 'smaller term')}, among the coefficients", terms)
+        if self.nest:
+            said = f"{listing(self.nest)} are closer substitutes than the rest: a nest"
+            yield _Change(said, terms, is_nest=True)
         if set(terms) != set(self.end):
             yield _Change(self._tidying(terms), self.end)
 

@@ -9,6 +9,7 @@ from nnlogit_cli.arrays import Floats, quantiles
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.utilities.factors import Variable
+from nnlogit_cli.spec.places import spoken
 
 _POINTS, _CASES = 25, 200
 _LEVELS = [0.01, 0.5, 0.99]  # a curve's ends, and where it is 0
@@ -31,17 +32,22 @@ def utility_curves(
 ) -> dict[str, list[UtilityCurve]]:
     """For the most chosen alternatives, the variables on which the models differ most."""
     chosen, found = np.bincount(data.choice, data.weight, len(data.alternatives)), {}
-    for j in sorted(np.argsort(-chosen)[:_MOST_ALTERNATIVES].tolist()):
+    repeats = np.flatnonzero(data.is_place)[1:]  # one place stands for all
+    for j in sorted([j for j in np.argsort(-chosen) if j not in repeats][:_MOST_ALTERNATIVES]):
         offered = data[np.flatnonzero(data.available[j])]
         curves = [c for c in _curves(fits, offered, j, base) if np.any([*c.models.values()])]
         if curves := sorted(curves, key=lambda curve: -curve.disagreement)[:_MOST_VARIABLES]:
-            found[data.alternatives[j]] = curves
+            found[spoken(data.alternatives[j])] = curves
     return found
 
 
 def _curves(fits: Mapping[str, Fit], data: ChoiceData, j: int, base: int) -> Iterator[UtilityCurve]:
     variables = [Variable("attribute", a) for a in np.flatnonzero(data.defined[:, j]).tolist()]
-    variables += [Variable("characteristic", c) for c in range(len(data.z)) if j != base]
+    variables += [
+        Variable("characteristic", c)
+        for c in range(len(data.z))
+        if j != base and not data.is_place[j]
+    ]
     sample = data[data.content_order()[:: len(data) // _CASES + 1]] if len(data) else data
     for variable in variables:
         values = variable.values(data)[j] if variable.is_attribute else variable.values(data)

@@ -102,6 +102,12 @@ def _addition(text: str, root: Any, models: Mapping[str, Any], remark: str) -> E
         return holder.start_mark.index, holder.end_mark.index, f" {dump(added, True).strip()}"
     if holder is None:
         holder, added = root, {"models": added}
+    start, end = holder.start_mark.index, holder.end_mark.index
+    if holder.flow_style and not root.flow_style and not {"#", "*", "&"} & {*text[start:end]}:
+        pairs = (text[key.start_mark.index : value.end_mark.index] for key, value in holder.value)
+        block = "\n".join([*pairs, f"# {remark}", dump(added).rstrip()])
+        indent = " " * (root.value[0][0].start_mark.column + 2)
+        return len(text[:start].rstrip(" ")), end, "\n" + textwrap.indent(block, indent)
     if holder.flow_style:
         end = holder.value[-1][1].end_mark.index
         return end, end, f", {dump(added, True).strip()[1:-1]}"

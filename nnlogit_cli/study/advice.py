@@ -5,6 +5,8 @@ from dataclasses import replace
 from nnlogit_cli.analysis.slopes import is_network
 from nnlogit_cli.analysis.step_results import Improvement
 from nnlogit_cli.analysis.utility_curves import UtilityCurve, utility_curves
+from nnlogit_cli.arrays import stream
+from nnlogit_cli.data.shuffling import shuffled
 from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.spec.improved_settings import ImprovedSettings, can_start
@@ -65,4 +67,7 @@ def compared_utilities(fitted: Fitted) -> dict[str, list[UtilityCurve]]:
     study, every = fitted.study, fitted.fits | fitted.suggested
     fits = {n: every[n] for n in (found.start, found.improved, found.network) if n and n in every}
     fits = {name: fit for name, fit in fits.items() if not fit.model.utility.own_inputs}
-    return utility_curves(fits, study.survey.data.sample(study.training), study.requests[0].base)
+    data = shuffled(
+        study.survey.data.sample(study.training), stream(study.survey.spec.seed, "curves")
+    )
+    return utility_curves(fits, data, study.requests[0].base)

@@ -18,6 +18,7 @@ from nnlogit_cli.models.utilities.factors import Factor, Term, Variable, number
 from nnlogit_cli.spec.selection import Request
 
 _KERNEL_KEYS = {"nests", "cross_nested", "normalisation", "shared_lambda", "ordered", "kernel"}
+_PLUS = "\n+ "
 _LONGEST_NAME = 44
 _NAMES = {
     "linear": "{name}",
@@ -42,13 +43,12 @@ def model_entry(request: Request, start: Fit, fit: Fit, survey: Survey) -> dict[
         return stated
     writer, alternatives = _Writer(survey), survey.data.alternatives
     names = dict(writer.names(list(estimates(fit)), fit.model.kernel.is_ordered))
-    utilities: Any = {
-        name: "\n+ ".join(writer.term(t, own, j) for t, own in names.items() if j in t.alternatives)
-        or "0"
-        for j, name in enumerate(alternatives)
-    }
-    if fit.model.kernel.is_ordered:
-        utilities = utilities[alternatives[-1]]
+    if survey.data.is_place.any():
+        utilities: Any = _PLUS.join(writer.term_of_any_row(*pair) for pair in names.items())
+    else:
+        utilities = {name: writer.utility(names, j) for j, name in enumerate(alternatives)}
+        if fit.model.kernel.is_ordered or len(set(utilities.values())) == 1:
+            utilities = utilities[alternatives[-1]]
     entry = {"utility": "formula", "parameters": list(names.values()), "utilities": utilities}
     entry |= {key: value for key, value in stated.items() if key in _KERNEL_KEYS}
     if fit.model.kernel != start.model.kernel:
@@ -70,8 +70,8 @@ class _Writer:
         }
         for term in terms:
             words = ["b", "_x_".join(map(self._words, term.product))] if term.product else ["asc"]
-            if term.name(self.data) != term.formula(self.data) and not is_ordered:
-                words += [self.data.alternatives[j] for j in term.alternatives]
+            if not term.is_general(self.data) and not is_ordered:
+                words += term.owners(self.data)
             name = stem = re.sub(r"[\W_]+", "_", "_".join(words))[:_LONGEST_NAME].rstrip("_")
             count = 1
             while name in taken:
@@ -84,8 +84,29 @@ class _Writer:
         name = factor.variable.feature(self.data).name
         return _NAMES[factor.form].format(name=name, at=at, reach=reach)
 
-    def term(self, term: Term, parameter: str, j: int) -> str:
-        return " * ".join([parameter, *(self._factor(factor, j) for factor in term.product)])
+    def utility(self, names: dict[Term, str], j: int) -> str:
+        own = ([name, *self._factors(t, j)] for t, name in names.items() if j in t.alternatives)
+        return _PLUS.join(map(" * ".join, own)) or "0"
+
+    def term_of_any_row(self, term: Term, parameter: str) -> str:
+        """Rows with no place of their own need one formula, which then asks a row's name."""
+        factors, spec = self._factors(term, term.alternatives[0]), self.survey.spec
+        if len(term.alternatives) == len(self.data.alternatives):
+            return " * ".join([parameter, *factors])
+        is_for_places = bool(self.data.is_place[list(term.alternatives)].any())
+        named = [
+            n
+            for j, n in enumerate(self.data.alternatives)
+            if (j in term.alternatives) != is_for_places
+        ]
+        codes = ", ".join(literal(code) for name in named for code in spec.codes_of(name))
+        test = (
+            f"{quoted(str(spec.data.alternative))} {'not in' if is_for_places else 'in'} [{codes}]"
+        )
+        return f"{parameter} * ({' * '.join(factors) or 1} if {test} else 0)"
+
+    def _factors(self, term: Term, j: int) -> list[str]:
+        return [self._factor(factor, j) for factor in term.product]
 
     def _factor(self, factor: Factor, j: int) -> str:
         """A log or a root gets a floor where rows that were held out need one."""

@@ -10,12 +10,11 @@ from nnlogit_cli.arrays import Floats, quantiles
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.models.utilities.factors import Factor, Form, Variable
 
-_LEVELS = [0.05, 0.15, 0.3, 0.5, 0.7, 0.9, 0.97]  # the quantiles that become knots
+_LEVELS = [0.1, 0.3, 0.5, 0.7, 0.9, 0.97]  # the quantiles that become knots
 _FEW_VALUES = 8  # a variable with no more than these is tried level by level
 _FEW_PEOPLE = 30  # a smaller segment is rare
 _MARGIN = 1e-4  # of the range: more than any nudge that measures a slope
 _NARROWEST = 0.15  # of its ends: the shortest stretch that may have a slope of its own
-_PARTNERS=("under",)
 _HUMPS = (0.1, 0.2, 0.35)  # their widths, as shares of the span of the knots
 
 
@@ -130,7 +129,7 @@ class _Shapes:
         if self.low >= 0 and not self.has_few:
             yield self._log()
         if self.sign:
-            yield from self._each(_PARTNERS, some)
+            yield from self._each(("under",), some)
         else:
             cuts = self.levels[:-1].tolist() if self.has_few else some
             yield from (self._step("over", cut) for cut in cuts)

@@ -16,7 +16,6 @@ from nnlogit_cli.estimation.improvement.search import Search
 from nnlogit_cli.estimation.plans import Plan, single
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.kernels.logit import Logit
-from nnlogit_cli.models.utilities.factors import Terms
 from nnlogit_cli.models.utilities.improved import Improved
 from nnlogit_cli.spec.selection import Request
 from nnlogit_cli.text import listing, plural
@@ -51,7 +50,8 @@ def fit_improved(data: ChoiceData, request: Request) -> Fit:
     trial = search.with_nests(first) if _may_nest(problem, first) else search.settled(first)
     if problem.data is not data:
         problem = replace(problem, data=data)
-        trial = _pruned(problem, trial, ())
+        search = Search(problem, rounds=0)
+        trial = search.again(trial, ())
     while not _is_left_alone(problem, start, first, trial):
         _require_room(problem, trial, request)
         trial = with_base(problem, trial, request.base)
@@ -60,20 +60,13 @@ def fit_improved(data: ChoiceData, request: Request) -> Fit:
             least = [name for name in fit.model.fixed if name not in start.model.fixed]
             warnings = [f"{_LEAST_SLOPES}: {listing(least)}."] if least else []
             return replace(fit, method=_FOUND, warnings=(*fit.warnings, *warnings))
-        trial = _pruned(problem, trial, separated)
+        trial = search.again(trial, separated)
     return replace(start, method=_LEFT_ALONE)
 
 
 def _may_nest(problem: Problem, first: Trial) -> bool:
     is_plain = first.kernel == Logit() and problem.data.ranks is None
     return is_plain and problem.by_alternative and len(problem.data.alternatives) > 2
-
-
-def _pruned(problem: Problem, trial: Trial, without: Terms) -> Trial:
-    """Fitted afresh, less these terms and any that no longer pay or that break a sign."""
-    terms = tuple(term for term in trial.terms if term not in without)
-    fresh = replace(trial, terms=terms, beta=np.zeros(len(terms)), value=-np.inf)
-    return Search(problem, rounds=0).settled(problem.fitted(fresh))
 
 
 def _require_room(problem: Problem, trial: Trial, request: Request) -> None:

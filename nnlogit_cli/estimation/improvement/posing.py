@@ -42,10 +42,14 @@ def fixed_lambdas(fit: Fit) -> dict[str, float]:
     return {name: value for name, value in fit.model.fixed.items() if name in lambdas}
 
 
+def has_few_alternatives(data: ChoiceData) -> bool:
+    return len(data.alternatives) <= _FEW_ALTERNATIVES and not data.is_place.any()
+
+
 def posed(data: ChoiceData, request: Request, start: Fit) -> Problem:
     model, values, fixed = start.model, estimates(start), fixed_terms(start)
     constants = sum(not term.product for term in values)
-    by_alternative = constants + 1 >= len(data.alternatives) <= _FEW_ALTERNATIVES
+    by_alternative = constants + 1 >= len(data.alternatives) and has_few_alternatives(data)
     entries = _catalogue(data, request, by_alternative)
     if model.kernel.is_ordered:  # its one utility stands in the last place
         by_alternative, last = True, (len(data.alternatives) - 1,)

@@ -12,9 +12,7 @@ from statistics import NormalDist
 from nnlogit_cli.models.utilities.factors import Product, Term, Terms
 
 FIRST_LEVEL = 0.007  # of the first test, for each kind of term
-_GROWTH, _LAST_LEVEL = 2.5, 8  # each term that is found multiplies the level, up to this
-_POW=0
-_CURVED = 0.25
+_GROWTH, _LAST_LEVEL = 4, 8  # each term that is found multiplies the level, up to this
 _LOWEST = 4.0  # no new term is taken for less
 _KEPT, _KEPT_IF_RARE = 1.0, 10.0  # what a term of the starting model must keep
 _RETURN = 3.0  # one that was dropped comes back for this much more
@@ -22,7 +20,7 @@ _HYSTERESIS = 0.85  # a new term stays while it keeps this share of its price
 
 # What a reader has more trouble with must gain more. Small parts choose among equivalent terms.
 _ODDNESS = {"hump": 2.0, "between": 3.0, "square": 3.0, "sqrt": 1.5, "below": 0.05, "over": 0.02}
-_JUMP, _GROUP, _MEMBER = 2.0, 1.5, 0.01
+_JUMP, _GROUP, _MEMBER = 5.0, 1.5, 0.01
 
 
 @cache
@@ -86,8 +84,7 @@ class Prices:
     def _bar(self, kind: str, is_counted: bool) -> float:
         if (kind, is_counted) not in self._bars:
             rank, own_rank = self.found.total() + 1 - is_counted, self.found[kind] + 1 - is_counted
-            level = min(FIRST_LEVEL * (rank**_POW if _POW else _GROWTH ** min(rank - 1, 50)), _LAST_LEVEL) * own_rank
-            level *= _CURVED if kind == "curved interaction" else 1
+            level = min(FIRST_LEVEL * _GROWTH ** min(rank - 1, 50), _LAST_LEVEL) * own_rank
             bar = critical_value(level / max(self.tried.get(kind, 1), 1))
             self._bars[kind, is_counted] = max(bar, _LOWEST)
         return self._bars[kind, is_counted]

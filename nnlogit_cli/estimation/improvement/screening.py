@@ -23,7 +23,6 @@ Ranked = list[tuple[float, Term]]
 
 _CASES = 4096  # in a block
 _WEAKEST = 4.0  # a smaller statistic is not worth an exact test
-_UNB=0
 _ALIKE = 3  # the most terms to keep that have the same variables, alternatives and kind
 _SIMPLE = ("linear", "log", "under", "above")  # two of these may multiply each other
 
@@ -141,12 +140,19 @@ class Screening:
         return self._ranked(statistics, factors), counts
 
     def _parents(self) -> list[Factor]:
-        """The model's main effects, and the signed attributes. A factor that is 0 over much of
-        its range stands for min(x, k), whose product would bring a large constant with it."""
+        """The model's main effects, and the signed attributes.
+
+        max(k - x, 0) stands for min(x, k), whose product would bring a large constant with it. A
+        signed attribute's upper tail is left out: few cases bear on it, and it has no bound.
+        """
         mains = [term.product[0] for term in self.trial.terms if len(term.product) == 1]
-        found = [f._replace(form="under") if f.form == "below" else f for f in mains]
+        tails = [
+            f for f in mains if f.form in ("above", "square") and self.entries[f.variable].sign
+        ]
+        found = [
+            f._replace(form="under") if f.form == "below" else f for f in mains if f not in tails
+        ]
         found += [f for entry in self.entries.values() if entry.sign for f in entry.partners]
-        found = [f for f in found if _UNB or not (self.entries[f.variable].sign and f.form in ("above","square"))]
         return [f for f in dict.fromkeys(found) if self.entries[f.variable].partners]
 
     def _pairs(self, factors: list[Factor]) -> Bools:

@@ -1,15 +1,19 @@
 """Rounds of screening, exact tests and refitting, until no move pays."""
 
 from collections import Counter, deque
+from dataclasses import replace
+
+import numpy as np
 
 from nnlogit_cli.estimation.improvement import nests
 from nnlogit_cli.estimation.improvement.expansion import Expansion
 from nnlogit_cli.estimation.improvement.problem import Problem, Trial
 from nnlogit_cli.estimation.improvement.screening import Screening, best
 from nnlogit_cli.estimation.improvement.stepwise import Stepwise
-from nnlogit_cli.models.utilities.factors import Term
+from nnlogit_cli.models.utilities.factors import Term, Terms, Variable
 
 _ROUNDS = 12  # that may add terms
+_LATER_ROUNDS = 2  # after a term with no finite estimate is taken out
 _MAIN_EFFECTS, _INTERACTIONS = 100, 150  # that get exact tests in a round
 _REST = 2  # rounds for which a useless term makes way for others
 _QUIET = 2  # rounds without a move that end the search
@@ -18,6 +22,8 @@ _QUIET = 2  # rounds without a move that end the search
 class Search:
     def __init__(self, problem: Problem, rounds: int = _ROUNDS) -> None:
         self.problem, self.rounds = problem, rounds
+        self.later_rounds = min(rounds, _LATER_ROUNDS)
+        self.barred: set[tuple[Variable, ...]] = set()
         self.tried = dict(problem.main_effects_tried)
         self.drops = Counter[Term]()
         self.useless = deque[set[Term]](maxlen=_REST)
@@ -44,8 +50,7 @@ class Search:
         while quiet < _QUIET:
             may_grow, self.rounds = self.rounds > 0, self.rounds - 1
             expansion = Expansion(self.problem, trial, self._pool(trial) if may_grow else ())
-            banned = {term for term, times in self.drops.items() if times > 1}
-            stepwise = Stepwise(self.problem, expansion, self.tried, banned)
+            stepwise = Stepwise(self.problem, expansion, self.tried, self._is_banned)
             stepwise.run(may_grow)
             self.useless.append(stepwise.useless())
             if set(stepwise.now.terms) != set(trial.terms):
@@ -54,6 +59,19 @@ class Search:
             else:
                 quiet += 1 if may_grow else _QUIET
         return trial
+
+    def again(self, trial: Trial, without: Terms) -> Trial:
+        """Fitted afresh and settled. These terms never come back, nor do knots in their place."""
+        self.drops.update(2 * without)
+        self.barred.update(term.variables for term in without)
+        self.rounds = max(self.rounds, self.later_rounds)
+        terms = tuple(term for term in trial.terms if term not in without)
+        fresh = replace(trial, terms=terms, beta=np.zeros(len(terms)), value=-np.inf)
+        return self.settled(self.problem.fitted(fresh))
+
+    def _is_banned(self, term: Term) -> bool:
+        is_plain = len(term.product) == 1 and term.product[0].is_never_flat
+        return self.drops.get(term, 0) > 1 or (not is_plain and term.variables in self.barred)
 
     def _pool(self, trial: Trial) -> list[Term]:
         """The terms to test exactly. Each attribute's line and log are always among them."""

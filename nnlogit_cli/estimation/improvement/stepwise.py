@@ -1,6 +1,6 @@
 """Adds, exchanges, merges and drops terms within one expansion of the log-likelihood."""
 
-from collections.abc import Collection, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -34,10 +34,10 @@ class Stepwise:
         problem: Problem,
         expansion: Expansion,
         tried: Mapping[str, float],
-        banned: Collection[Term],
+        is_banned: Callable[[Term], bool],
     ) -> None:
         self.problem, self.expansion, self.tried = problem, expansion, tried
-        self.candidates = [term for term in moves.groups(expansion) if term not in banned]
+        self.candidates = [term for term in moves.groups(expansion) if not is_banned(term)]
         self.tests = Tests(problem, expansion, self.candidates)
         self.now = expansion.solve(expansion.trial.terms)
         self._seen = {frozenset(self.now.terms)}

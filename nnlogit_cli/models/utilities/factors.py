@@ -7,6 +7,7 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
+from nnlogit_cli.spec.places import spoken
 
 Source = Literal["attribute", "characteristic"]
 Form = Literal[
@@ -81,7 +82,7 @@ class Factor(NamedTuple):
             "square": f"max({less}, 0)**2",
             "above": f"max({less}, 0)",
             "below": f"min({name}, {at})",
-            "under": f"max({at} - {name}, 0)",
+            "under": f"max({at} - {name}, 0)" if self.at else f"max(-{name}, 0)",
             "between": f"min(max({name}, {at}), {reach})",
             "hump": f"exp(-({f'({less})' if self.at else name} / {reach})**2)",
             "over": f"({name} > {at})",
@@ -129,13 +130,18 @@ class Term(NamedTuple):
         """Its product, in the names of the variables."""
         return " * ".join(f.formula(f.variable.feature(data).name) for f in self.product)
 
-    def name(self, data: ChoiceData) -> str:
-        """With its alternatives, unless they are all that have its attributes."""
+    def is_general(self, data: ChoiceData) -> bool:
+        """It has attributes, and is for all the alternatives that have them."""
         rows = [variable.row for variable in self.variables if variable.is_attribute]
-        if rows and len(self.alternatives) == data.defined[rows].all(axis=0).sum():
+        return bool(rows) and len(self.alternatives) == data.defined[rows].all(axis=0).sum()
+
+    def owners(self, data: ChoiceData) -> list[str]:
+        return list(dict.fromkeys(spoken(data.alternatives[j]) for j in self.alternatives))
+
+    def name(self, data: ChoiceData) -> str:
+        if self.is_general(data):
             return self.formula(data)
-        listed = ",".join(data.alternatives[j] for j in self.alternatives)
-        return f"{self.formula(data) or 'asc'}[{listed}]"
+        return f"{self.formula(data) or 'asc'}[{','.join(self.owners(data))}]"
 
 
 Terms = tuple[Term, ...]

@@ -96,6 +96,18 @@ class Improved(Utility):
         self.jacobian(np.zeros(self.size), inputs).centre(choice)
         return inputs
 
+    def widened(self, data: ChoiceData) -> "Improved | None":
+        """A new row takes the terms that all share. None where one has a slope of its own."""
+        terms = []
+        for term in self.terms:
+            if rows := [variable.row for variable in term.variables if variable.is_attribute]:
+                own = np.flatnonzero(data.defined[rows].all(axis=0)).tolist()
+                if term.alternatives != tuple(j for j in own if j < self.alternatives):
+                    return None
+                term = Term(term.product, tuple(own))
+            terms.append(term)
+        return Improved(len(data.alternatives), tuple(terms), self.names)
+
     def shared_effects(self, data: ChoiceData) -> list[Bools]:
         everyone = range(self.alternatives)
         return [np.isin(everyone, self.terms[p].alternatives) for p in self._shared]
