@@ -217,10 +217,11 @@ def elasticities(
     spec: Source | Result,
     data: Any = None,
     columns: Sequence[str] = (),
+    cross: bool = False,
     **options: Unpack[Keywords],
 ) -> Result:
     study = open_study(*_source(spec, data, options), ELASTICITIES)
-    return _result(model_elasticities(study, columns))
+    return _result(model_elasticities(study, columns, cross))
 
 
 def scenario(

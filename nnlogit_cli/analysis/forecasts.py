@@ -8,6 +8,7 @@ from nnlogit_cli.analysis.points import Points
 from nnlogit_cli.analysis.surplus import Money, State
 from nnlogit_cli.arrays import Bools, Floats, Ints, blocks, stream
 from nnlogit_cli.data.changes import World
+from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.result import Fit
@@ -17,6 +18,8 @@ BEFORE, AFTER, CHANGE, LOGSUM, SURPLUS = range(5)
 
 # An interval's width needs few digits, so about this many cases give it.
 _INTERVAL_CASES, _SEGMENT_CASES = 20_000, 1_000
+# With many alternatives, fewer do: those that have so many rows in all, and of each alternative.
+_INTERVAL_ROWS, _NAME_ROWS = 400_000, 400
 
 
 def _state(points: Points, offsets: Floats, world: World) -> State:
@@ -29,6 +32,15 @@ def _state(points: Points, offsets: Floats, world: World) -> State:
         v = np.concatenate([v, *copies], axis=2)
         kernel = kernel.with_copies([j for _, j, _ in world.added])
     return State(v, available, kernel, points.choices(v, available, kernel))
+
+
+def _by_name(values: Floats, data: ChoiceData, weights: Floats) -> Floats:
+    """From (Q, J and any added, n) and weights (K, n) to the sums (Q, K, names)."""
+    names, count = data.reported, len(data.alternatives)
+    if names.index is None:
+        return (values @ weights.T).mT
+    own = np.stack([names.sums(values[:, :count], weight) for weight in weights], axis=1)
+    return np.concatenate([own, (values[:, count:] @ weights.T).mT], axis=-1)
 
 
 def moving_constants(survey: Survey) -> Bools:
@@ -106,8 +118,13 @@ class Forecast:
     amounts: tuple[Floats, Floats]  # (T, J, N) of the totals, before and after
 
     @property
+    def names(self) -> list[str]:
+        """Whose shares it gives: the alternatives or their groups, then those that are added."""
+        return [*self.survey.data.reported.names, *(name for name, _, _ in self.world.added)]
+
+    @property
     def share_count(self) -> int:
-        return len(self.world.alternatives)
+        return len(self.survey.data.reported) + len(self.world.added)
 
     def means(self, own: Forecaster) -> Floats:
         return self.means_at(Points(own.fit), own.offsets[None], own.money)[0]
@@ -122,7 +139,8 @@ class Forecast:
             mass += weights.sum(axis=1)
             for key, state, own in ((BEFORE, before, data), (AFTER, after, world.data)):
                 p = points.average(state.choices.p, own)
-                shares[:, :, : p.shape[1], key] += (p @ weights.T).mT
+                summed = _by_name(p, data, weights)
+                shares[:, :, : summed.shape[-1], key] += summed
                 counted = np.einsum("qjn,tjn->qtn", p, self.amounts[key][..., cases])
                 totals[..., key] += (counted @ weights.T).mT
             welfare = {}
@@ -141,13 +159,14 @@ class Forecast:
         """The least and the most that each figure could be, whatever people chose among what they
         have. The pool's base shares are given, where they are `calibrated` to these figures."""
         mass, ends = np.zeros(self.segment_count + 1), self._blank(2)
-        for cases in blocks(len(self.survey), self.share_count):
-            weights = self._weights(cases)
+        for cases in blocks(len(self.survey), len(self.world.alternatives)):
+            data, weights = self.survey.data[cases], self._weights(cases)
             mass += weights.sum(axis=1)
-            sides = self.survey.data.available[:, cases], self.world[cases].available
+            sides = data.available, self.world[cases].available
             for key, offered in zip((BEFORE, AFTER), sides, strict=True):
                 shares = np.array([offered & (offered.sum(axis=0) == 1), offered], dtype=float)
-                ends[:, :, : len(offered), key] += (shares @ weights.T).mT
+                summed = np.minimum(_by_name(shares, data, weights), weights.sum(axis=1)[:, None])
+                ends[:, :, : summed.shape[-1], key] += summed
                 amounts = self.amounts[key][..., cases]
                 least = amounts.min(axis=1, where=offered, initial=np.inf)
                 most = amounts.max(axis=1, where=offered, initial=-np.inf)
@@ -161,12 +180,15 @@ class Forecast:
 
     def sample(self) -> "Forecast":
         """A random sample, with enough of each segment, weighted back to the whole."""
-        if len(self.survey) <= _INTERVAL_CASES:
+        width = len(self.survey.data.alternatives)
+        wanted = min(_INTERVAL_CASES, _INTERVAL_ROWS // width)
+        wanted = max(wanted, _NAME_ROWS * max(self.share_count // width, 1))
+        if len(self.survey) <= wanted:
             return self
         sizes = np.bincount(self.segments)[self.segments]
-        chance = np.clip(_SEGMENT_CASES / sizes, _INTERVAL_CASES / len(sizes), 1)
+        chance = np.clip(min(_SEGMENT_CASES, wanted) / sizes, wanted / len(sizes), 1)
         weight = self.survey.data.weight
-        chance = np.clip(_INTERVAL_CASES * weight / weight.sum(), chance, 1)
+        chance = np.clip(wanted * weight / weight.sum(), chance, 1)
         rows = np.flatnonzero(
             stream(self.survey.spec.seed, "intervals").random(len(sizes)) < chance
         )

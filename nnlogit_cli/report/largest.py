@@ -10,7 +10,7 @@ _SHOWN = 10
 
 
 def largest(
-    rows: Sequence[T], name: Callable[[T], str], size: Callable[[T], float]
+    rows: Sequence[T], name: Callable[[T], str], size: Callable[[T], float], what: str = "largest"
 ) -> tuple[list[T], list[str]]:
     """The rows to show, and a note if that is not all."""
     sizes: dict[str, float] = {}
@@ -20,4 +20,4 @@ def largest(
         return list(rows), []
     ranks = {own: k for k, own in enumerate(sorted(sizes, key=lambda own: -sizes[own])[:_SHOWN])}
     shown = sorted((row for row in rows if name(row) in ranks), key=lambda row: ranks[name(row)])
-    return shown, [f"The {_SHOWN} largest of {len(sizes):,}: JSON and CSV have all."]
+    return shown, [f"The {_SHOWN} {what} of {len(sizes):,}: JSON and CSV have all."]

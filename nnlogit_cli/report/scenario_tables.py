@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TypeVar
 
 from nnlogit_cli.analysis.surplus import BY_DEMAND
+from nnlogit_cli.report.largest import largest
 from nnlogit_cli.report.table import (
     BLANK,
     Column,
@@ -146,16 +147,21 @@ def _optima(result: ScenarioResult, sweep: str) -> Table:
     return tabulate("optima", title, rows, columns, notes=notes)
 
 
+def _most_changed(rows: list[Share]) -> tuple[list[Share], list[str]]:
+    return largest(rows, lambda row: row.alternative, lambda row: abs(row.change), "most changed")
+
+
 def _shares(result: ScenarioResult, extent: Extrapolation, rows: list[Share]) -> Table:
-    order = list(dict.fromkeys((row.place.segment, row.alternative) for row in rows))
+    rows, cut = _most_changed(rows)
+    order, digits = list(dict.fromkeys((r.place.segment, r.alternative) for r in rows)), 1 + len(cut)
     rows = sorted(rows, key=lambda row: order.index((row.place.segment, row.alternative)))
     first: Column[Share] = column("alternative", lambda row: row.alternative)
     keys = _keys(result, first)
     columns: list[Column[Share]] = [
-        column("before", lambda row: row.base_share, percent),
-        column("after", lambda row: row.share, percent),
-        column("change, points", lambda row: row.change, points, 2),
-        ("95% interval", lambda row: interval(row.change_low, row.change_high, points, 2)),
+        column("before", lambda row: row.base_share, percent, digits),
+        column("after", lambda row: row.share, percent, digits),
+        column("change, points", lambda row: row.change, points, digits + 1),
+        ("95% interval", lambda r: interval(r.change_low, r.change_high, points, digits + 1)),
     ]
     notes = [
         f"{extent.outside_range:,} of {extent.cases:,} cases leave the range of the training rows."
@@ -164,7 +170,7 @@ def _shares(result: ScenarioResult, extent: Extrapolation, rows: list[Share]) ->
         notes.append(f"Intervals: {listing(methods)}.")
     if without := dict.fromkeys(row.place.model for row in rows if not row.interval):
         notes.append(f"For {listing(without)}, intervals need --bootstrap.")
-    title, said = f"Scenario {extent.scenario}", " ".join(notes + _basis(result))
+    title, said = f"Scenario {extent.scenario}", " ".join(cut + notes + _basis(result))
     return tabulate("scenarios", title, rows, keys + columns, keys=len(keys), notes=[said])
 
 
@@ -177,11 +183,12 @@ def _sweep(result: ScenarioResult, name: str, rows: list[Share]) -> Table:
         place = row.place
         return [*filter(None, [place.segment]), place.model, f"{place.value:g}", place.scenario]
 
+    rows, cut = _most_changed(rows)
     rows = sorted(rows, key=lambda row: (row.place.model, row.place.segment or ""))
-    heads, found = pivot(rows, names, lambda row: row.alternative, lambda row: percent(row.share))
+    heads, found = pivot(rows, names, lambda r: r.alternative, lambda r: percent(r.share, 1 + len(cut)))
     at = len(keys) + 1
     cells = [[*row[:at], *row[at + 1 :], f"{outside[row[at]]:,}"] for row in found]
-    notes = [" ".join(["JSON and CSV have the intervals.", *_basis(result)])]
+    notes = [" ".join([*cut, "JSON and CSV have the intervals.", *_basis(result)])]
     header = [*keys, result.knobs[name], *heads, "cases out of range"]
     return Table("sweeps", f"Scenario {name}: shares", header, cells, notes, len(keys))
 
@@ -191,7 +198,7 @@ def _welfare(result: ScenarioResult) -> Table:
     rows = sorted(result.welfare, key=lambda row: order.index(row.place.scenario))
     first: Column[Welfare] = column("scenario", lambda row: row.place.scenario)
     keys = _keys(result, first)
-    bounded = {row.place.model for row in result.scenarios if row.interval}
+    bounded = {row.place.model for row in result.welfare if is_finite(row.logsum_change_low)}
 
     def bounds(row: Welfare) -> str:
         text = interval(row.surplus_change_low, row.surplus_change_high, figure, 3)

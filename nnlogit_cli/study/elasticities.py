@@ -39,7 +39,7 @@ def model_elasticities(
     draws, found = bootstrap_fits(study, fits), []
     for key, fit in fits.items():
         survey, _ = population(study.survey, groups[key[1]] & study.summed_rows())
-        found += elasticities(fit, survey, changes, draws[key], key)
+        found += elasticities(fit, survey, changes, draws[key], key, cross)
     return ElasticityResult(
         header=header_of(study, "elasticities", fit_problems(attempts, study.requests)),
         elasticities=found,

@@ -20,6 +20,7 @@ from nnlogit_cli.analysis.slopes import has_errors
 from nnlogit_cli.analysis.surplus import Money
 from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data.changes import World, all_worlds, checked_worlds, world_at
+from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.data.totals import amounts, population
 from nnlogit_cli.errors import InputError, refuse
@@ -66,7 +67,7 @@ def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> S
     spec = study.survey.spec
     survey, rows = population(study.survey, study.summed_rows(bool(spec.totals)))
     names, segments = _segments(study, rows)
-    shares, trained = _targets(targets, survey.data.alternatives), study.trained_ranges
+    shares, trained = _targets(targets, survey.data), study.trained_ranges
     # Before any fit, so that a faulty scenario costs none. A sweep's worlds are too large to keep.
     extrapolation = [_extrapolation(world, trained) for world in checked_worlds(survey)]
     attempts = study.fits({None: study.training})
@@ -80,6 +81,8 @@ def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> S
                 study.note(f"{model.name} has no output for a new alternative, so it skips those.")
             else:
                 found[model.name] += _results(model, forecast, [POOL, *names] if names else [None])
+    if len(survey.data.reported) == 1:
+        study.note("Unlabelled rows have no shares. For those of brands or kinds: data.group.")
     for note in _uncounted_copies(spec):
         study.note(note)
     parts = [part for own in found.values() for part in own]
@@ -137,9 +140,15 @@ def _models(
         yield _Model(key[0], ready(fits[key], cash), others, reason)
 
 
-def _targets(targets: Mapping[str, float] | None, alternatives: tuple[str, ...]) -> Floats | None:
+def _targets(targets: Mapping[str, float] | None, data: ChoiceData) -> Floats | None:
     if not targets:
         return None
+    if data.reported.index is not None:
+        raise InputError(
+            "--calibrate: it moves each alternative's constant. Fit a model that has constants, on "
+            "rows that name their alternatives, with no data.group."
+        )
+    alternatives = data.alternatives
     refuse(list(unknown("--calibrate", targets, "alternative", alternatives)))
     shares = np.array([targets.get(name, 0.0) for name in alternatives])
     whole = abs(shares.sum() - 1) < 0.011 or abs(shares.sum() - 100) < 1.1
@@ -214,10 +223,10 @@ def _results(
         place = Place(
             model=model.name, scenario=world.name, segment=segment, sweep=sweep, value=value
         )
-        shares = zip(world.alternatives, own[: forecast.share_count].tolist(), strict=True)
+        shares = zip(forecast.names, own[: forecast.share_count].tolist(), strict=True)
         totals = zip(forecast.survey.spec.totals, own[forecast.share_count :].tolist(), strict=True)
         yield (
-            [share_of(place, *row, method) for row in shares],
+            [share_of(place, *row, method) for row in shares if forecast.share_count > 1],
             [total_of(place, *row, method) for row in totals],
             _welfare(place, own[0], model),
         )
