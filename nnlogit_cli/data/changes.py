@@ -7,16 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats
+from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data import variables
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.shuffling import place_order, reordered, reordered_cases
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.data.totals import amounts, doubtful_amounts, total_columns
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.formulas import Compiler, Formula
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.reading.table import header_key
+from nnlogit_cli.spec.consistency import unknown
+from nnlogit_cli.spec.places import has_placeholder, is_place
 from nnlogit_cli.spec.settings import Scenario, Spec
 from nnlogit_cli.text import listing, suggest
 
@@ -118,10 +121,16 @@ class World:
 
 
 def _formulas(spec: Spec, changes: Mapping[str, Any], *key: str) -> list[Formula]:
-    compiler = Compiler(spec)
-    found = []
+    """One that stands for all rows, or for a name with no row of its own, has no `alternative`."""
+    compiler, found = Compiler(spec), list[Formula]()
+    has_rows = spec.alternatives and not any(map(is_place, spec.alternatives))
     for column, entry in changes.items():
-        is_each = isinstance(entry, dict) or (spec.data.layout == "long" and spec.alternatives)
+        is_each = isinstance(entry, dict) or (has_placeholder(entry) and spec.data.layout == "long")
+        if is_each and isinstance(entry, str) and not has_rows:
+            raise InputError(
+                f"{spec.where(*key, 'set', column)}: {{alt}} and {{code}} are not filled in here. "
+                "Use the column that names the alternatives."
+            )
         found += (compiler.each if is_each else compiler.one)(entry, *key, "set", column)
     refuse(compiler.problems)
     return found
@@ -182,17 +191,24 @@ def world_at(survey: Survey, name: str, value: float) -> World:
 
 
 def _world(survey: Survey, name: str, scenario: Scenario, knobs: dict[str, float]) -> World:
-    key, names = ("scenarios", name), survey.data.alternatives
+    key = ("scenarios", name)
     cases = _changed(survey, survey.cases, _formulas(survey.spec, scenario.set, *key), knobs)
     added, columns = [], [cases]
+    where = survey.spec.where(*key)
     for new, addition in scenario.add.items():
-        j = names.index(addition.like)
+        if new in survey.data.named.names:
+            raise InputError(f"{where}.add.{new}: this alternative exists. Choose another name.")
+        j, source = _in_one_row(
+            replace(survey, cases=cases), addition.like, f"{where}.add.{new}.like"
+        )
         own = _formulas(survey.spec, addition.set, *key, "add", new)
-        refuse(list(_unread(survey, own, j)))
-        copied = _changed(survey, cases, own, knobs)
+        refuse(list(_unread(survey, own, j, addition.like)))
+        copied = _changed(source, source.cases, own, knobs)
         columns.append(copied)
-        added.append((new, j, _derived(survey, copied, key, names[:j] + names[j + 1 :])))
-    world = World(name, _derived(survey, cases, key, scenario.remove), tuple(added), tuple(columns))
+        others = ~_rows_named(source.data, [addition.like], where)
+        added.append((new, j, _derived(source, copied, key, others)))
+    removed = _rows_named(survey.data, scenario.remove, f"{where}.remove")
+    world = World(name, _derived(survey, cases, key, removed), tuple(added), tuple(columns))
     if (stranded := ~world.available.any(axis=0)).any():
         raise InputError(
             f"{survey.spec.where(*key)}: it leaves {cases.name(stranded)} with no alternative. "
@@ -201,7 +217,30 @@ def _world(survey: Survey, name: str, scenario: Scenario, knobs: dict[str, float
     return world
 
 
-def _unread(survey: Survey, formulas: list[Formula], j: int) -> Iterator[str]:
+def _rows_named(data: ChoiceData, names: Sequence[str], where: str) -> Bools:
+    """(J, N or 1): those of these alternatives, or groups."""
+    rows, wanted = np.zeros((len(data.alternatives), 1), dtype=bool), set(names)
+    for grouping in (data.named, data.reported):
+        marked = np.array([name in wanted for name in grouping.names])
+        rows = rows | (marked[:, None] if grouping.index is None else marked[grouping.index])
+        wanted.difference_update(grouping.names)
+    known = [*data.named.names, *data.reported.names] if wanted else []
+    refuse(list(unknown(where, sorted(wanted), "alternative", known)))
+    return rows
+
+
+def _in_one_row(survey: Survey, name: str, where: str) -> tuple[int, Survey]:
+    """An alternative's row. One that stands in places is moved to the first of them."""
+    data = survey.data
+    refuse(list(unknown(where, [name], "alternative", data.named.names)))
+    if name in data.alternatives:
+        return data.alternatives.index(name), survey
+    order = place_order(data, ~_rows_named(data, [name], where))
+    moved = replace(survey, data=reordered(data, order), cases=reordered_cases(survey.cases, order))
+    return int(data.is_place.argmax()), moved
+
+
+def _unread(survey: Survey, formulas: list[Formula], j: int, like: str) -> Iterator[str]:
     """A copy of alternative `j` would silently ignore a column that `j` does not read."""
     inputs = [f for f in survey.formulas.model_inputs() if f.alternative in (None, j)]
     read = dict.fromkeys(column for f in inputs for column in f.expression.columns)
@@ -212,7 +251,7 @@ def _unread(survey: Survey, formulas: list[Formula], j: int) -> Iterator[str]:
             spellings(survey, formula.variable, formula.where, counted)
         ):
             yield (
-                f"{formula.where}: {survey.data.alternatives[j]}, which it copies, does not read "
+                f"{formula.where}: {like}, which it copies, does not read "
                 f"{formula.variable}. Set one of {listing(read, 16)}."
             )
 
@@ -226,18 +265,18 @@ def _changed(
     counted = total_columns(survey.spec)
     for formula in formulas:
         rows = cases.rows_of(formula.alternative)
+        if formula.owner and formula.alternative is None:
+            rows = _rows_named(survey.data, [formula.owner], formula.where)
         for name in spellings(survey, formula.variable, formula.where, counted):
             old = changed.get(name, cases.columns[name])
             changed[name] = old.replaced(rows, before.by_row(formula))
     return cases.with_columns(changed)
 
 
-def _derived(
-    survey: Survey, cases: Cases, key: tuple[str, str], removed: Sequence[str]
-) -> ChoiceData:
+def _derived(survey: Survey, cases: Cases, key: tuple[str, str], removed: Bools) -> ChoiceData:
     names, problems = survey.data.alternatives, list[str]()
     available = variables.availability(survey.formulas, cases, len(names), problems)
-    available[[names.index(name) for name in removed]] = False
+    available &= ~removed
     problems += variables.faults(survey.formulas, cases, available, survey.levels)
     refuse([f"{survey.spec.where(*key)}: after its changes, {problem}" for problem in problems])
     return variables.fill(replace(survey.data, available=available), survey.formulas, cases)

@@ -194,9 +194,8 @@ def read_survey(stated: Spec, reading: Reading) -> Survey:
     pa.default_memory_pool().release_unused()
     if not stated.alternatives and not stated.is_unlabelled:
         names = arranged.axis if arranged.labels is None else arranged.labels.names
-        refuse(
-            (faults := list(naming_faults(stated.with_alternatives(names)))) and problems + faults
-        )
+        named = stated.with_alternatives(names).model_copy(update={"scenarios": {}})
+        refuse((faults := list(naming_faults(named))) and problems + faults)
     if list(spec.alternatives) != arranged.axis:
         spec = stated.with_alternatives(arranged.axis)
         settled = compile_formulas(spec, reading.models, formulas.by_name)

@@ -153,7 +153,10 @@ def _most_changed(rows: list[Share]) -> tuple[list[Share], list[str]]:
 
 def _shares(result: ScenarioResult, extent: Extrapolation, rows: list[Share]) -> Table:
     rows, cut = _most_changed(rows)
-    order, digits = list(dict.fromkeys((r.place.segment, r.alternative) for r in rows)), 1 + len(cut)
+    order, digits = (
+        list(dict.fromkeys((r.place.segment, r.alternative) for r in rows)),
+        1 + len(cut),
+    )
     rows = sorted(rows, key=lambda row: order.index((row.place.segment, row.alternative)))
     first: Column[Share] = column("alternative", lambda row: row.alternative)
     keys = _keys(result, first)
@@ -185,7 +188,9 @@ def _sweep(result: ScenarioResult, name: str, rows: list[Share]) -> Table:
 
     rows, cut = _most_changed(rows)
     rows = sorted(rows, key=lambda row: (row.place.model, row.place.segment or ""))
-    heads, found = pivot(rows, names, lambda r: r.alternative, lambda r: percent(r.share, 1 + len(cut)))
+    heads, found = pivot(
+        rows, names, lambda r: r.alternative, lambda r: percent(r.share, 1 + len(cut))
+    )
     at = len(keys) + 1
     cells = [[*row[:at], *row[at + 1 :], f"{outside[row[at]]:,}"] for row in found]
     notes = [" ".join([*cut, "JSON and CSV have the intervals.", *_basis(result)])]

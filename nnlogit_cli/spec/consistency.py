@@ -38,11 +38,11 @@ def _names_without_labels(spec: Spec) -> Iterator[str]:
         where = spec.where("data")
         yield f"{where}: the rows name no alternatives, so none is {listing(names)}. {remedy}"
     for name, scenario in spec.scenarios.items():
-        if scenario.remove or scenario.add or dict in map(type, scenario.set.values()):
+        has_names = scenario.remove or dict in map(type, scenario.set.values())
+        if scenario.add or (has_names and not spec.data.group):
             yield (
-                f"{spec.where('scenarios', name)}: the rows name no alternatives. Set a column "
-                "with a condition, as in 2 * price if brand == 1 else price; or give other sets of "
-                "products to `predict`."
+                f"{spec.where('scenarios', name)}: the rows name no alternatives. Name a column "
+                "in data.group, and set or remove by its values. For new products, use `predict`."
             )
 
 
@@ -192,9 +192,11 @@ def _maximised(spec: Spec) -> Iterator[str]:
 
 def _scenario(spec: Spec, name: str, scenario: Scenario) -> Iterator[str]:
     key = ("scenarios", name)
-    yield from _alternatives(spec, scenario.remove, *key, "remove")
+    if not spec.data.group:  # whose values a scenario may name too
+        yield from _alternatives(spec, scenario.remove, *key, "remove")
     for column, change in scenario.set.items():
-        yield from _alternatives(spec, change, *key, "set", column)
+        if not spec.data.group:
+            yield from _alternatives(spec, change, *key, "set", column)
         if isinstance(change, dict) and spec.data.layout == "wide" and not spec.data.alternatives:
             yield (
                 f"{spec.where(*key, 'set', column)}: in wide data each alternative has its own "

@@ -47,7 +47,11 @@ def fills_in_names(spec: Spec) -> bool:
         *spec.attributes.values(),
         *(getattr(m, "utilities", "") for m in spec.models.values()),
     ]
-    return any("{alt}" in text or "{code}" in text for text in entries if isinstance(text, str))
+    return any(has_placeholder(text) for text in entries if isinstance(text, str))
+
+
+def has_placeholder(text: str) -> bool:
+    return "{alt}" in text or "{code}" in text
 
 
 def needs_of_names(model: ModelSettings) -> Iterator[tuple[str, str]]:

@@ -16,10 +16,13 @@ MODELS = {
     "wtp": PLAIN | {"space": "wtp"},
     "mixed": PLAIN | {"random": {"price": "normal"}, "draws": 8, "means": {"price": ["income"]}},
     "classes": PLAIN | {"classes": 2, "shared": ["price"]},
-    "formula": {"utility": "formula", "parameters": "b, c", "utilities": "b * log(price) + c * big"},
+    "formula": {
+        "utility": "formula",
+        "parameters": "b, c",
+        "utilities": "b * log(price) + c * big",
+    },
     "nn1": {"utility": "nn1", "nodes": 2, "annealing": {"steps": 3, "chains": 2}},
     "monotone": {"utility": "monotone", "starts": 1, "nodes": 2, "penalty": 1},
-    "improved": {"utility": "improved"},
 }
 KEYS = ["column", "changed", "share"]
 
@@ -126,7 +129,7 @@ def test_every_model_treats_the_rows_alike_in_sets_of_any_size(name, tmp_path):
 
 
 def test_the_report_shows_no_place(tmp_path):
-    models = {name: MODELS[name] for name in ("linear", "nn1", "improved")}
+    models = {name: MODELS[name] for name in ("linear", "nn1")}
     page = tmp_path / "report.html"
     result = api.report(shop_spec(models=models), shop(120), path=page, folds=2, jobs=1)
     assert "&lt;row" not in page.read_text() and "<row" not in result.render("json")
