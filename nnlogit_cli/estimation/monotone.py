@@ -28,7 +28,7 @@ from nnlogit_cli.estimation.scale_tests import with_scale_tests
 from nnlogit_cli.models.mixtures.tastes import RandomTastes
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.utilities.monotone import Monotone
-from nnlogit_cli.models.utilities.trained import TrainedNetwork
+from nnlogit_cli.models.utilities.trained import TrainedNetwork, owners
 from nnlogit_cli.records import Json
 from nnlogit_cli.spec.model_settings import MonotoneSettings
 from nnlogit_cli.spec.selection import Request
@@ -104,7 +104,7 @@ def with_random_constants(data: ChoiceData, request: Request, trained: Fit) -> F
     assert isinstance(network, Monotone)
     utility = TrainedNetwork.of(network, trained.theta[own], request, data)
     plain = replace(trained.model, utility=utility)
-    constants = utility.levels[[term.alternative for term in utility.constants.terms]]
+    constants = utility.levels[owners(utility.constants, data)]
     start = Fit(plain, np.append(constants, trained.theta[trained.model.kernel_part]))
     mixture = RandomTastes.build(request, utility, data)
     fit = fit_from(replace(plain, mixture=mixture), start, data, request)

@@ -64,7 +64,7 @@ class Start:
         utility, fixed, held = Monotone.on(request, data), dict(request.settings.fixed), list[str]()
         names = [data.attributes[a].name for a in utility.attributes]
         plain = replace(request.without_left_out(), in_fold=True)
-        fit = near and near.logit
+        fit = near.logit if near else None
         while True:
             fit = _logit(data, plain.as_linear(fixed=fixed, random={}), fit)
             slopes = _as_network(utility, fit)
@@ -93,13 +93,11 @@ def _logit(data: ChoiceData, request: Request, near: Fit | None) -> Fit:
     """On many cases, a sample shows which rare levels to hold finite, which is the slow part."""
     if len(data) < 3 * _SAMPLE:
         return fit_classical(data, request)
-    near = near or fit_classical(
-        data.sample(np.arange(0, len(data), len(data) // _SAMPLE)), request
-    )
+    some = np.arange(0, len(data), len(data) // _SAMPLE)
+    near = near or fit_classical(data.sample(some), request)
     model = replace(near.model, fixed=request.settings.fixed)
-    point, converged = newton(
-        Likelihood(model, data), model.parameters.with_fixed_values(near.theta)
-    )
+    start = model.parameters.with_fixed_values(near.theta)
+    point, converged = newton(Likelihood(model, data), start)
     return fit_at(model, point, True, request) if converged else fit_classical(data, request)
 
 

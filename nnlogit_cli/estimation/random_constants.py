@@ -12,12 +12,14 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.estimation.integral import Integral
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.estimation.simulated import ROUGH_DRAWS, Simulation
 from nnlogit_cli.models.design import Design
 from nnlogit_cli.models.outcomes import Explained, Outcome, outcome_of
 from nnlogit_cli.models.protocols import Kernel
 from nnlogit_cli.models.utilities.linear import Linear
+from nnlogit_cli.models.utilities.trained import owners
 
 
 @dataclass(frozen=True)
@@ -34,12 +36,13 @@ class OverDraws:
     def under(cls, logit: Fit, data: ChoiceData, dtype: Any) -> Self:
         simulation, utility = Simulation(logit.model, data), logit.model.utility
         integral = simulation.placed(logit.theta, simulation.rules(ROUGH_DRAWS)).integral
-        assert integral and isinstance(utility, Linear)
+        assert isinstance(integral, Integral) and isinstance(utility, Linear)
         panel, positions = simulation.panel, simulation.tastes.positions
         sets = integral.sets(logit.theta, np.arange(len(panel)))
         offsets = np.zeros((integral.sets.count, len(data.alternatives), len(panel)), dtype)
-        owners = [utility.terms[p].alternative for p in positions]
-        offsets[:, owners] = (sets.values - logit.theta[positions, None]).T
+        offsets[:, np.take(owners(utility, data), positions)] = (
+            sets.values - logit.theta[positions, None]
+        ).T
         given = outcome_of(replace(data, weight=data.weight / panel.weight[panel.units]), dtype)
         log_weights = sets.log_weights.T.astype(dtype)
         return cls(given, panel.units, offsets, log_weights, panel.weight.astype(dtype))

@@ -1,8 +1,8 @@
 """Tests the lambdas of a network that has no covariance.
 
-A network can make up for much of a wrong lambda, so neither its own estimate nor an error that takes
-its V as known will do. The lambdas are estimated again in a logit that gives each alternative its
-own coefficients of the network's V and of every variable, with the usual sandwich errors.
+A network can make up for much of a wrong lambda, so neither its own estimate nor an error that
+takes its V as known will do. The lambdas are estimated again in a logit that gives each alternative
+its own coefficients of the network's V and of every variable, with the usual sandwich errors.
 """
 
 from dataclasses import replace
@@ -25,7 +25,7 @@ _MOST_SPECIFIC = 400  # past so many coefficients, the alternatives share those 
 def with_scale_tests(
     data: ChoiceData, request: Request, fit: Fit, preparation: Preparation, is_bent: bool = True
 ) -> Fit:
-    """Unless `is_bent`, the network is a linear logit of the prepared data, and is tested as one."""
+    """Unless `is_bent`, the network is a linear logit of the prepared data, tested as such."""
     table = fit.model.parameters
     names = [name for p in table.scales if (name := table.name_at(p)) not in fit.not_estimable]
     if not names or request.in_fold or fit.problem:
@@ -39,8 +39,8 @@ def with_scale_tests(
         else f"{name} has no estimate, and so no test"
         for name, test in tests.items()
     ]
-    where = "with the logit's" if not is_bent else "with each alternative's scale and linear"
-    told = f"Lambdas are tested in a refit {where} terms free. There {'; '.join(words)}."
+    freed = "each alternative's scale and linear terms" if is_bent else "that logit's terms"
+    told = f"Lambdas are tested in a refit that frees {freed}. There {'; '.join(words)}."
     return replace(fit, scale_tests=tests, method=f"{fit.method} {told}")
 
 

@@ -26,7 +26,9 @@ RANDOM = {"random": {"asc[b]": "normal"}}
 
 
 def groundwork(spec, frame, **model):
-    study = open_study(spec | {"models": {"m": {"utility": "monotone"} | model}}, Options(data=frame))
+    study = open_study(
+        spec | {"models": {"m": {"utility": "monotone"} | model}}, Options(data=frame)
+    )
     [request], data = study.requests, study.survey.data
     return lay_groundwork(data, request), request, data
 
@@ -67,7 +69,11 @@ def test_values_of_time_follow_a_smooth_truth_and_stay_sensible_beyond_the_data(
     assert beyond < 4
 
 
-NESTS = [{}, {"nests": {"n": ["a", "b"]}}, {"nests": {"n": ["a", "b"]}, "normalisation": "unscaled"}]
+NESTS = [
+    {},
+    {"nests": {"n": ["a", "b"]}},
+    {"nests": {"n": ["a", "b"]}, "normalisation": "unscaled"},
+]
 
 
 @pytest.mark.parametrize("nests", NESTS)
@@ -137,7 +143,9 @@ def test_training_on_draws_scores_whole_respondents_as_a_fine_grid_does():
     trainer, rows = Trainer(ground.start, request, 2), ground.rows(data, request)
     z, v = np.linspace(-6, 6, 201), trainer.model.mean_utilities(trainer.logit, rows)
     v = v + np.outer(z * ground.start.mixed.theta[-1], [0, 1, 0, 0])[..., None]
-    chosen = np.log(softmax(np.where(rows.available, v, -np.inf), axis=1)[:, rows.choice, range(400)])
+    chosen = np.log(
+        softmax(np.where(rows.available, v, -np.inf), axis=1)[:, rows.choice, range(400)]
+    )
     together = np.array([np.bincount(rows.units(), own) for own in chosen])
     expected = -logsumexp(together, axis=0, b=softmax(-(z**2) / 2)[:, None])
     assert trainer.losses(trainer.logit[None], rows)[0] == approx(expected, abs=0.03)

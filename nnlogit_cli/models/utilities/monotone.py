@@ -83,7 +83,8 @@ class Monotone(Utility):
         scales = [(sign or 1) / spread for sign, spread in zip(signs, spreads, strict=True)] * count
         scales += [1 / (2 * _spread(values) or 1.0) for values in seen[count * size :]]
         centres = [float(values.mean()) for values in seen]
-        made = [steps_of(i, (v - centres[i]) * scales[i]) for i, v in enumerate(seen)]
+        scaled = [(v - centres[i]) * scales[i] for i, v in enumerate(seen)]
+        made = [steps_of(i, v, is_sharp=settings.rivals) for i, v in enumerate(scaled)]
         own = [made[j * size : (j + 1) * size] + made[count * size :] for j in range(count)]
         flat = [[step for steps in listed for step in steps] for listed in own]
         rivals = Rivals.of(request, data, attributes) if settings.rivals else None
@@ -98,14 +99,12 @@ class Monotone(Utility):
     def _on_rows(self, rows: Ints) -> "Monotone":
         """With these rows in place of its own. Repeats of a row share its network."""
         size, first = len(self.attributes), len(self.steps) * len(self.attributes)
-        inputs = [j * size + a for j in rows for a in range(size)] + [
-            *range(first, len(self.scales))
-        ]
+        inputs = [j * size + a for j in rows for a in range(size)]
+        inputs += range(first, len(self.scales))
 
         def moved(step: Step, j: int) -> Step:
-            at = (
-                j * size + step[0] % size if step[0] < first else step[0] - first + len(rows) * size
-            )
+            row = step[0]
+            at = j * size + row % size if row < first else row - first + len(rows) * size
             return step if step == FLAT else (at, *step[1:])
 
         return replace(
@@ -117,12 +116,9 @@ class Monotone(Utility):
         )
 
     def widened(self, data: ChoiceData) -> "Monotone | None":
-        count = len(self.networks)
-        return (
-            self._on_rows(np.pad(range(count), (0, len(data.alternatives) - count)))
-            if count
-            else None
-        )
+        if not (count := len(self.networks)):
+            return None
+        return self._on_rows(np.pad(range(count), (0, len(data.alternatives) - count)))
 
     @cached_property
     def _networks(self) -> Ints:
@@ -173,12 +169,9 @@ class Monotone(Utility):
     def _rows(self) -> Ints:
         """(networks, D): the input behind each column of W."""
         inputs, _, read = self._table
-        own = np.arange(len(self.steps) * len(self.attributes)).reshape(
-            len(read), len(self.attributes)
-        )
-        return (np.hstack([inputs[read], own]) if self.reads_curves else inputs[read])[
-            self._leaders
-        ]
+        size = len(self.attributes) if self.reads_curves else 0
+        own = np.arange(len(read) * size).reshape(len(read), size)
+        return np.hstack([inputs[read], own])[self._leaders]
 
     def penalty(self, attributes: float, characteristics: float) -> Floats:
         first = len(self.steps) * len(self.attributes)

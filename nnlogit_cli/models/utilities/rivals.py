@@ -66,7 +66,8 @@ class Rivals:
             for j in range(count):
                 found[j] += shown if j != k else []
         for row, (_, _, j, k, *_) in enumerate(self.comparisons, count):
-            steps = steps_of(len(own) + row, inputs[row][data.available[j] & data.available[k]])
+            both = data.available[j] & data.available[k]
+            steps = steps_of(len(own) + row, inputs[row][both], is_sharp=True)
             found[j] += steps
             found[k] += falling(steps)
         return found

@@ -51,7 +51,7 @@ def basis(knots: Floats, values: Floats) -> Floats:
     return -np.diff(hinges, axis=0, prepend=[values - knots[0]], append=0)
 
 
-def log_shift(values: Floats) -> float | None:
+def _log_shift(values: Floats) -> float | None:
     """What to add to an amount so that it has a logarithm. None if it is no amount."""
     low = np.quantile(values, _TAIL)
     if low < 0 or not values.any():
@@ -61,7 +61,7 @@ def log_shift(values: Floats) -> float | None:
 
 def even_knots(values: Floats, count: int) -> Floats:
     """Evenly spaced in the logarithm of an amount, and else in the values themselves."""
-    ends, shift = np.quantile(values, [_TAIL, 1 - _TAIL]), log_shift(values)
-    if shift is None:
-        return np.linspace(*ends, count)
-    return np.geomspace(*(ends + shift), count) - shift
+    low, high = np.quantile(values, [_TAIL, 1 - _TAIL]).tolist()
+    if (shift := _log_shift(values)) is None:
+        return np.linspace(low, high, count)
+    return np.geomspace(low + shift, high + shift, count) - shift

@@ -49,11 +49,17 @@ class TrainedNetwork(Utility):
         some = data[data.content_order()[:: len(data) // 5000 + 1]]
         v, offered = _utilities(network, weights, some), some.available * some.weight
         means = (v * offered).sum(axis=1) / np.maximum(offered.sum(axis=1), 1e-300)
-        has_one = np.isin(np.arange(len(v)), [term.alternative for term in constants.terms])
+        has_one = np.isin(np.arange(len(v)), owners(constants, data))
         return cls(network, weights, has_one * (means - means[request.base]), constants)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "complexity", self.network.complexity)
+
+    def widened(self, data: ChoiceData) -> Self | None:
+        if not (network := self.network.widened(data)):
+            return None
+        levels = np.pad(self.levels, (0, len(data.alternatives) - len(self.levels)))
+        return type(self)(network, self.weights, levels, self.constants.widened(data))
 
     def state(self) -> dict[str, Any]:
         parts = {"network": self.network.state(), "constants": self.constants.state()}
@@ -61,9 +67,9 @@ class TrainedNetwork(Utility):
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        arrays = (np.array(state[key], dtype=float) for key in ("weights", "levels"))
+        weights, levels = (np.array(state[key], dtype=float) for key in ("weights", "levels"))
         network = Monotone.from_state(state["network"])
-        return cls(network, next(arrays), next(arrays), Linear.from_state(state["constants"]))
+        return cls(network, weights, levels, Linear.from_state(state["constants"]))
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -108,6 +114,11 @@ class TrainedNetwork(Utility):
 
     def written_out(self, data: ChoiceData) -> dict[str, str]:
         return self.network.written_out(data)
+
+
+def owners(constants: Linear, data: ChoiceData) -> list[int]:
+    """The alternative of each term."""
+    return [term.alternatives(data)[0] for term in constants.terms]
 
 
 def _utilities(network: Monotone, weights: Floats, data: ChoiceData) -> Floats:
