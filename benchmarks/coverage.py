@@ -29,7 +29,7 @@ from nnlogit_cli.study.figure_data import choose_view, figure_numbers
 
 SIZE, COVERAGE = 0.05, 0.95
 BOOTSTRAP_DRAWS = 80
-FEWER = {"bootstrap": 10}  # a slow run takes one sample in so many
+FEWER = {"bootstrap": 10, "monotone": 2, "ann": 2}  # a slow run takes one sample in so many
 OF_TASTES = ("mixed", "classes")  # runs that take samples of people who differ
 
 TRUE = {"utility": "linear", "use": ["time", "cost", "comfort"]}
@@ -52,7 +52,21 @@ def run(command: Callable[..., api.Result], *models: str, **options: Any) -> Cal
     return lambda sample: command(sample.spec(chosen), sample.frame, jobs=1, **options)
 
 
+def nested_network(**settings: Any) -> Callable:
+    """Its time is scaled by a characteristic, so that the truth is no sum of curves."""
+
+    def fit(sample: Sample) -> api.Result:
+        spec = sample.spec({"network": {"nests": {"pair": ["a", "b"]}} | settings})
+        spec["attributes"] = {name: name + "_{alt}" for name in TRUTH}
+        spec["attributes"]["time"] += " * exp(0.7 * noise)"
+        return api.fit(spec | {"ratios": {}}, sample.frame, jobs=1)
+
+    return fit
+
+
 RUNS = {
+    "monotone": nested_network(utility="monotone", penalty=10, characteristic_penalty=2, starts=2),
+    "ann": nested_network(utility="ann"),
     "fit": run(api.compare, "true", "one_more", "five_more", "nested", "curved", folds=0),
     "rivals": run(api.compare, "no_time", "no_comfort", folds=3),
     "verdict": run(api.compare, "true", "one_more", folds=3),
@@ -127,6 +141,12 @@ def rejects_no_nest(result: api.Result, sample: Sample) -> bool:
     return not covers(coefficient(result, "nested", "lambda[pair]"), 1)
 
 
+def network_rejects_no_nest(result: api.Result, sample: Sample) -> bool:
+    """A lambda with no test is not rejected."""
+    t = coefficient(result, "network", "lambda[pair]").get("t_against_1") or 0
+    return abs(t) > critical_value(model(result, "network")["respondents"])
+
+
 def covers_mean_ratio(result: api.Result, name: str, time: float) -> bool:
     """The mean value of time, within so many of its errors."""
     record = model(result, name)
@@ -169,6 +189,8 @@ ROWS = [
         lambda r, s: coefficient(r, "one_more", "noise[b]")["p_value"] < SIZE,
     ),
     Row("t test of lambda against 1", SIZE, "fit", rejects_no_nest),
+    Row("lambda in a monotone network", SIZE, "monotone", network_rejects_no_nest),
+    Row("lambda in an ANN", SIZE, "ann", network_rejects_no_nest),
     Row("likelihood ratio, 2 d.f.", SIZE, "fit", lambda r, s: rejects(r, "one_more")),
     Row("likelihood ratio, 5 d.f.", SIZE, "fit", lambda r, s: rejects(r, "five_more")),
     Row("likelihood ratio of a nest", SIZE, "fit", lambda r, s: rejects(r, "nested")),

@@ -15,7 +15,8 @@ from nnlogit_cli.study.opening import open_study
 from nnlogit_cli.study.options import Options
 
 DATA = {"LPMC": specs.lpmc, "Swissmetro": specs.swissmetro_people, "ModeCanada": specs.modecanada}
-MODELS = ("linear", "nn1", "ann", "monotone")
+MODELS = ("linear", "nn1", "ann", "monotone", "rivals")
+RIVALS = {"utility": "monotone", "rivals": True}
 HEADER = ("data", "model", "held-out log-loss", "sign violations", "seconds", "MB")
 
 
@@ -35,6 +36,14 @@ def lightgbm(spec: Path) -> Run:
         sign=[study.survey.spec.sign(data.attributes[a].name) for a in attributes],
     )
     return succeeded(time_process([*peer_command(LIGHTGBM), path], 1800, {"PYTHONPATH": str(ROOT)}))
+
+
+def with_rivals(spec: Path) -> Path:
+    """The spec, with an entry for the one model that is no utility's default."""
+    content = json.loads(spec.read_text())
+    content["models"] = content.get("models", {}) | {"rivals": RIVALS}
+    spec.write_text(json.dumps(content))
+    return spec
 
 
 def rows(name: str, spec: Path) -> Iterator[tuple[str, ...]]:
@@ -61,9 +70,8 @@ def rows(name: str, spec: Path) -> Iterator[tuple[str, ...]]:
 
 def main() -> None:
     """Print one table."""
-    print(
-        markdown.table(HEADER, [row for name, spec in DATA.items() for row in rows(name, spec())])
-    )
+    found = [row for name, spec in DATA.items() for row in rows(name, with_rivals(spec()))]
+    print(markdown.table(HEADER, found))
 
 
 if __name__ == "__main__":

@@ -32,13 +32,12 @@ class Schedule:
     epochs: int
     fewest_steps: int
     most_steps: int
-    rate: float = 0.03
 
-    def of(self, cases: int) -> tuple[int, int]:
-        """The size of a batch, and the number of steps."""
-        batch = 256 if cases < MANY_CASES else 512
+    def of(self, cases: int) -> tuple[int, float, int]:
+        """The size of a batch, the first rate, and the number of steps."""
+        batch, rate = (256, 0.03) if cases < MANY_CASES else (512, 0.018)
         steps = self.epochs * math.ceil(cases / batch)
-        return batch, min(max(steps, self.fewest_steps), self.most_steps)
+        return batch, rate, min(max(steps, self.fewest_steps), self.most_steps)
 
 
 @dataclass(frozen=True)
@@ -180,8 +179,8 @@ class Trainer:
         drawn = random.normal(0, 0.1, (len(candidates), size - bent))
         theta[:, bent:size] = np.where(self.lower[bent:] == 0, np.abs(drawn), drawn)
         likelihood, people = self._likelihood(data, penalty), data.units() if self.mixed else None
-        batch, steps = schedule.of(len(data))
-        for _ in train(likelihood, theta, batch, schedule.rate, random, self.bounds, steps, people):
+        batch, rate, steps = schedule.of(len(data))
+        for _ in train(likelihood, theta, batch, rate, random, self.bounds, steps, people):
             pass
         return theta.astype(float)
 
