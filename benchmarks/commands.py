@@ -8,6 +8,9 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from benchmarks import markdown, specs
 from benchmarks.measure import NNLOGIT, succeeded
 from benchmarks.paths import work_file
@@ -37,7 +40,7 @@ def with_everything(simulation: Simulation, layout: Layout) -> tuple[Path, str]:
     spec["signs"] = {"x1": "negative", "x2": "positive"}
     spec["ratios"] = {"trade": {"of": "x2", "per": "x1"}}
     spec["scenarios"] = {"more": {"set": {column: f"{column} + 0.1"}}}
-    spec["models"]["mixed"] = {"utility": "linear", "random": {"x1": "normal"}, "draws": 100}
+    spec["models"]["mixed"] = {"utility": "linear", "random": {"x1": "normal"}}
     del spec["models"]["ann"]  # so that the name gives its defaults
     path.write_text(json.dumps(spec))
     return path, "case % 2" if layout == "long" else "x2_a1 > 0"
@@ -87,11 +90,27 @@ def growth() -> Iterator[list[str]]:
         Path(json.loads(spec.read_text())["data"]["path"]).unlink()
 
 
+def tastes() -> Iterator[list[str]]:
+    """The tomato survey: 3,147 people, with eight random tastes and with four classes."""
+    for model in ("mixed", "classes"):
+        yield [model, "28,323", *fit(specs.tomato(), model)]
+
+
+def seeds() -> Iterator[list[str]]:
+    """Electricity's mixed logit on ten seeds: the range of each estimate, in standard errors."""
+    tables = [api.fit(specs.electricity(), models=["mixed"], seed=seed) for seed in range(10)]
+    by_name = pd.concat(result.coefficients for result in tables).groupby("name", sort=False)
+    for name, rows in by_name:
+        yield [str(name), f"{np.ptp(rows['estimate']) / rows['se'].mean():.3f}"]
+
+
 FITS = ("model", "cases", "process, s", "fit, s", "peak MB")
 PARTS = {
     "shapes": (("input", *COMMANDS), shapes),
     "networks": (FITS, networks),
     "growth": (FITS, growth),
+    "tastes": (FITS, tastes),
+    "seeds": (("coefficient", "range"), seeds),
 }
 
 

@@ -25,7 +25,7 @@ from benchmarks.simulation import Simulation
 QUICK_RUNS = 5
 SAME_MAXIMUM = 0.01
 SAME_LARGE_MAXIMUM = 1.0  # about a millionth of the log-likelihood
-OTHER_DRAWS = 14.0  # Electricity's simulated log-likelihood moves this much with the draws
+OTHER_DRAWS = 25.0  # with 600 plain draws, Electricity's log-likelihood is below the integral
 RACE_TOLERANCE = 0.5
 RACE_SEEDS = range(8)
 
@@ -85,9 +85,9 @@ def million_nested() -> Contest:
 
 
 def electricity_mixed() -> Contest:
-    """Six normal coefficients and 600 draws."""
+    """Six normal coefficients: nnlogit at its defaults, and xlogit with 600 draws."""
     sides = _fit(specs.electricity(), "mixed", [XLOGIT], runs=1)
-    return Contest(*sides, [Target("fit", 5), Target("memory", 2)], OTHER_DRAWS)
+    return Contest(*sides, [Target("fit", 15), Target("memory", 2)], OTHER_DRAWS)
 
 
 def electricity_classes() -> Contest:

@@ -75,11 +75,37 @@ def electricity() -> Path:
         "alternatives": [1, 2, 3, 4],
         "attributes": {name: name for name in attributes},
         "models": {
-            "mixed": {**LINEAR, "constants": False, "random": random, "draws": 600},
+            "mixed": {**LINEAR, "constants": False, "random": random},
             "classes": {**LINEAR, "constants": False, "classes": 3},
         },
     }
     return _save("electricity", spec)
+
+
+def tomato() -> Path:
+    """The models mixed, with eight normal tastes, and classes, with four."""
+    prices = "1: 0.99, 2: 1.49, 3: 1.99, 4: 2.49, 5: 2.99, 6: 3.49, 7: 3.99, 8: 4.99"
+    attributes = {
+        "price": f"map({{alt}}_x1, {{{prices}}})",
+        **{f"label{level}": f"{{alt}}_x2 == {level}" for level in (2, 3)},
+        **{f"origin{level}": f"{{alt}}_x3 == {level}" for level in (1, 2, 3)},
+        "licence": "{alt}_x4 == 2",
+    }
+    model = {**LINEAR, "constants": ["none"]}
+    spec = {
+        "data": {"path": str(public_data("tomato.csv.gz")), "choice": "pref1", "respondent": "RID"},
+        "alternatives": {
+            "a1": {"code": 1},
+            "a2": {"code": 2},
+            "none": {"code": 3, "opt_out": True},
+        },
+        "attributes": attributes,
+        "models": {
+            "mixed": {**model, "random": dict.fromkeys([*attributes, "asc[none]"], "normal")},
+            "classes": {**model, "classes": 4},
+        },
+    }
+    return _save("tomato", spec)
 
 
 def lpmc() -> Path:

@@ -228,7 +228,7 @@ def _sections(settings: Schema, path: str, definitions: Schema) -> Iterator[str]
     yield f"## `{path}`" if path else "## Top level"
     yield _table(["key", "type", "default", "meaning"] + ["utilities"] * is_model, rows)
     for key, node in keys.items():
-        for inner, name in _references(node, f"{path}.{key}".lstrip(".")):
+        for inner, name in dict.fromkeys(_references(node, f"{path}.{key}".lstrip("."))):
             yield from _sections(definitions[name], inner, definitions)
 
 
@@ -244,6 +244,8 @@ def _references(node: Schema, path: str) -> Iterator[tuple[str, str]]:
             yield path, variant["$ref"].rpartition("/")[2]
         elif isinstance(values := variant.get("additionalProperties"), dict):
             yield from _references(values, f"{path}.NAME")
+        elif "items" in variant:
+            yield from _references(variant["items"], path)
 
 
 def _type(node: Schema) -> str:

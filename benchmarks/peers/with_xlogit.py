@@ -35,7 +35,7 @@ def mixed_arguments(task: Task) -> dict[str, Any]:
         "ids": task.frame[data["case"]],
         "panels": task.frame[data["respondent"]],
         "randvars": dict.fromkeys(task.model["random"], "n"),
-        "n_draws": task.model["draws"],
+        "n_draws": task.model.get("draws", 600),
     }
 
 
