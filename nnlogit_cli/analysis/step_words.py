@@ -27,6 +27,7 @@ _CONDITIONS = {
     "between": "as {name} grows from {at} to {reach}",
     "hump": "where {name} is near {at}",
     "over": "where {name} is above {at}",
+    "any": "where {name} is above 0",
     "equals": "where {name} is {at}",
 }
 

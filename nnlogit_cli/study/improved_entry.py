@@ -31,6 +31,7 @@ _NAMES = {
     "between": "{name}_{at}_to_{reach}",
     "hump": "{name}_near_{at}",
     "over": "{name}_over_{at}",
+    "any": "any_{name}",
     "equals": "{name}_is_{at}",
 }
 

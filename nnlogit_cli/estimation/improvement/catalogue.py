@@ -24,6 +24,7 @@ class Entry:
 
     sign: int
     alternatives: tuple[int, ...]  # those whose utility may read it
+    sometimes_zero: tuple[int, ...]  # those for which it is 0 in some cases and not in others
     family: Hashable  # the levels of a category, which exclude each other, share one
     low: float
     high: float
@@ -54,10 +55,12 @@ def entry_of(data: ChoiceData, variable: Variable, sign: int, by_alternative: bo
     if not is_binary and not is_part:
         factors += shapes.factors(by_alternative)
         partners += shapes.partners()
+    zeros = (values == 0) & data.available
     is_level = feature.level is not None and is_binary and low >= 0 and high == 1
     return Entry(
         sign,
         tuple(alternatives),
+        tuple(j for j in alternatives if 0 < zeros[j].sum() < data.available[j].sum()),
         (feature.variable, feature.stretch) if is_level else variable,
         low,
         high,
@@ -109,8 +112,8 @@ class _Shapes:
     def factors(self, by_alternative: bool) -> Iterator[Factor]:
         own = self.samples if by_alternative and len(self.samples) > 1 else []
         knots = sorted(set(self.knots).union(*(self._knots(*sample) for sample in own)))
-        yield from self._curves() if self.sign or not self.has_few else ()
-        yield from self._step_at_zero()
+        if self.sign or not self.has_few:
+            yield from (*self._curves(), *self._step_at_zero())
         yield from self._each(("above", "below"), knots)
         if self.sign:
             pairs = (pair for gap in (1, 2) for pair in zip(knots, knots[gap:], strict=False))
@@ -125,7 +128,7 @@ class _Shapes:
 
     def partners(self) -> Iterator[Factor]:
         some = self.knots[1:-1:2] or self.knots
-        yield from self._step_at_zero()
+        yield from self._step_at_zero() if self.sign or not self.has_few else ()
         if self.low >= 0 and not self.has_few:
             yield self._log()
         if self.sign:
@@ -164,7 +167,7 @@ class _Shapes:
 
     def _step_at_zero(self) -> Iterator[Factor]:
         if self.low == 0 and np.mean(self.x == 0) > 0.01:
-            yield self._step("over", 0.0)
+            yield self._step("any", 0.0)
 
     def _step(self, form: Form, at: float) -> Factor:
         distances = np.abs(self.levels - at)

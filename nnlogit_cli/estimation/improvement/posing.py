@@ -53,7 +53,10 @@ def posed(data: ChoiceData, request: Request, start: Fit) -> Problem:
     entries = _catalogue(data, request, by_alternative)
     if model.kernel.is_ordered:  # its one utility stands in the last place
         by_alternative, last = True, (len(data.alternatives) - 1,)
-        entries = {v: replace(entry, alternatives=last) for v, entry in entries.items()}
+        entries = {
+            v: replace(entry, alternatives=last, sometimes_zero=last)
+            for v, entry in entries.items()
+        }
     for variable in {v for term in fixed for v in term.variables} & entries.keys():
         entries[variable] = replace(entries[variable], factors=(), partners=())
     terms = tuple(t for t in values if t not in fixed and entries.keys() >= set(t.variables))

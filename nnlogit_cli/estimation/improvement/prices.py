@@ -29,8 +29,7 @@ def kind(product: Product) -> str:
         return "interaction" if all(f.form == "linear" for f in product) else "curved interaction"
     if not product or product[0].form == "linear":
         return "slope"
-    form, at = product[0].form, product[0].at
-    return "curve" if form in ("log", "sqrt") or (form, at) == ("over", 0) else "knot"
+    return "curve" if product[0].form in ("log", "sqrt", "any") else "knot"
 
 
 @cache

@@ -17,7 +17,7 @@ from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.newton import rough_maximum
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.protocols import Kernel
-from nnlogit_cli.models.utilities.factors import Product, Term, Terms
+from nnlogit_cli.models.utilities.factors import Factor, Product, Term, Terms
 from nnlogit_cli.models.utilities.improved import Improved
 
 _FEWEST_CHOICES = 25
@@ -104,8 +104,23 @@ class Problem:
 
     def possible(self, product: Product) -> tuple[int, ...]:
         """The alternatives that could have this product."""
-        first, *others = (self.entries[factor.variable].alternatives for factor in product)
-        return tuple(j for j in first if all(j in other for other in others))
+        if product not in self._possible:
+            first, *others = map(self._readers, product)
+            self._possible[product] = tuple(j for j in first if all(j in own for own in others))
+        return self._possible[product]
+
+    @cached_property
+    def _possible(self) -> dict[Product, tuple[int, ...]]:
+        return {}
+
+    def _readers(self, factor: Factor) -> tuple[int, ...]:
+        """A step at 0 means nothing to an alternative that is always on one side of it."""
+        entry = self.entries[factor.variable]
+        return (
+            entry.sometimes_zero
+            if factor.form == "any" and self.by_alternative
+            else entry.alternatives
+        )
 
     def model(self, trial: Trial) -> tuple[Model, Floats]:
         """With its parameters: the terms', the offsets', then the lambdas."""

@@ -86,8 +86,9 @@ class Screening:
         found = []
         for j, *positions in np.argwhere(statistics > _WEAKEST).tolist():
             product = tuple(sorted(factors[k] for k in positions))
-            own = (j,) if j < self.count else self.problem.possible(product)
-            found.append((float(statistics[j, *positions]), Term(product, own)))
+            possible = self.problem.possible(product)
+            if own := (possible if j == self.count else (j,) * (j in possible)):
+                found.append((float(statistics[j, *positions]), Term(product, own)))
         return found
 
     def main_effects(self) -> Ranked:

@@ -22,6 +22,7 @@ Form = Literal[
     "hump",
     "over",
     "equals",
+    "any",
 ]
 
 
@@ -56,7 +57,7 @@ class Factor(NamedTuple):
 
     @property
     def is_step(self) -> bool:
-        return self.form in ("over", "equals")
+        return self.form in ("over", "equals", "any")
 
     @property
     def is_never_flat(self) -> bool:
@@ -86,6 +87,7 @@ class Factor(NamedTuple):
             "between": f"min(max({name}, {at}), {reach})",
             "hump": f"exp(-({f'({less})' if self.at else name} / {reach})**2)",
             "over": f"({name} > {at})",
+            "any": f"({name} > 0)",
             "equals": f"({name} == {at})",
         }[self.form]
 
@@ -110,6 +112,7 @@ _VALUES: dict[Form, Callable[[Floats, float, float], Floats]] = {
     "between": lambda x, at, reach: np.minimum(np.maximum(x, at), reach),
     "hump": lambda x, at, reach: np.exp(-np.minimum(((x - at) / reach) ** 2, _FLAT)),
     "over": lambda x, at, reach: (x > at + reach).astype(x.dtype),
+    "any": lambda x, at, reach: (x > reach).astype(x.dtype),  # of a variable that is often 0
     "equals": lambda x, at, reach: (np.abs(x - at) <= reach).astype(x.dtype),
 }
 
