@@ -35,6 +35,10 @@ class Entry:
     factors: tuple[Factor, ...]
     partners: tuple[Factor, ...]  # the few that may multiply another variable
 
+    def needs_main(self, factor: Factor) -> bool:
+        """It may multiply another only while it is a main effect itself."""
+        return factor.form == "linear" and factor.variable.is_attribute and len(self.factors) > 1
+
 
 Catalogue = dict[Variable, Entry]
 
@@ -127,14 +131,13 @@ class _Shapes:
             yield from self._humps()
 
     def partners(self) -> Iterator[Factor]:
-        some = self.knots[1:-1:2] or self.knots
         yield from self._step_at_zero() if self.sign or not self.has_few else ()
         if self.low >= 0 and not self.has_few:
             yield self._log()
         if self.sign:
-            yield from self._each(("under",), some)
+            yield from self._each(("under",), self.knots[1::2] or self.knots)
         else:
-            cuts = self.levels[:-1].tolist() if self.has_few else some
+            cuts = self.levels[:-1].tolist() if self.has_few else self.knots[1:-1:2] or self.knots
             yield from (self._step("over", cut) for cut in cuts)
 
     @cached_property

@@ -56,14 +56,19 @@ def keeps_signed_attributes(problem: Problem, old: Terms, new: Terms) -> bool:
 
 
 def has_main_effects(problem: Problem, terms: Terms) -> bool:
-    """Of each interaction's attributes or, where it has none, of its characteristics."""
-    entries, needed, present = problem.entries, set[Variable](), set[Variable]()
-    for term in terms:
-        if len(term.product) == 1:
-            present.add(term.product[0].variable)
-        elif term.product:
-            needed.update([v for v in term.variables if v.is_attribute] or term.variables)
-    return {entries[v].family for v in needed} <= {entries[v].family for v in present}
+    """Of each interaction's attributes or, where it has none, of its characteristics.
+
+    An attribute's line needs that line itself: where the main effect levels off, an interaction
+    must not run on without bound.
+    """
+    mains = {term.product[0] for term in terms if len(term.product) == 1}
+    families = {problem.entries[factor.variable].family for factor in mains}
+    for product in {term.product for term in terms if len(term.product) > 1}:
+        for factor in [f for f in product if f.variable.is_attribute] or product:
+            entry = problem.entries[factor.variable]
+            if entry.family not in families or (entry.needs_main(factor) and factor not in mains):
+                return False
+    return True
 
 
 def rebased(

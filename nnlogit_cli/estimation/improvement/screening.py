@@ -117,7 +117,7 @@ class Screening:
         """Of each parent times each partner, both centred; and how many of each kind."""
         parents = self._parents()
         partners = (factor for entry in self.entries.values() for factor in entry.partners)
-        factors = list(dict.fromkeys([*parents, *partners]))
+        factors = list(dict.fromkeys([*parents, *filter(self._may_multiply, partners)]))
         readers = list(self._readers(factors))
         score, variance = np.zeros((2, self.count + 1, len(parents), len(factors)))
         for block in self.blocks:
@@ -154,7 +154,14 @@ class Screening:
             f._replace(form="under") if f.form == "below" else f for f in mains if f not in tails
         ]
         found += [f for entry in self.entries.values() if entry.sign for f in entry.partners]
-        return [f for f in dict.fromkeys(found) if self.entries[f.variable].partners]
+        return list(filter(self._may_multiply, dict.fromkeys(found)))
+
+    def _may_multiply(self, factor: Factor) -> bool:
+        entry, is_main = (
+            self.entries[factor.variable],
+            any(t.product == (factor,) for t in self.trial.terms),
+        )
+        return bool(entry.partners) and (is_main or not entry.needs_main(factor))
 
     def _pairs(self, factors: list[Factor]) -> Bools:
         """Those whose product a reader can follow, each once."""
