@@ -11,6 +11,7 @@ Ints = NDArray[Any]
 Bools = Any  # NumPy types a reduction as an array or a scalar, which no caller could use
 
 BLOCK_VALUES = 100_000  # the values in a block's working array: about what a core's cache holds
+_PIECE = 512  # cases
 
 
 # glibc gives freed memory back to the system until it has seen one large block freed. Without
@@ -19,18 +20,25 @@ np.empty(30_000_000, np.uint8)
 
 
 def inner(left: Floats, right: Floats) -> Floats:
-    """left @ right.T over the case axis. With few rows, dot products beat a matrix product."""
-    return (
-        np.vecdot(left[..., None, :], right[..., None, :, :])
-        if left.shape[-2] < 10
-        else left @ right.mT
-    )
+    """left @ right.T over the case axis. With few rows, dot products beat a matrix product.
+
+    NumPy lets other threads run during `dot`, and otherwise only where the result is large. So a
+    long block is multiplied in pieces.
+    """
+    if left.shape[-2] >= 10:
+        return np.dot(left, right.T) if left.ndim == right.ndim == 2 else left @ right.mT
+    left, right, cases = left[..., None, :], right[..., None, :, :], left.shape[-1]
+    if cases % _PIECE or cases < 8 * _PIECE:
+        return np.vecdot(left, right)
+    pieces = (side.reshape(*side.shape[:-1], -1, _PIECE) for side in (left, right))
+    return np.vecdot(*pieces).sum(axis=-1)
 
 
 def blocks(cases: int, width: int) -> Iterator[slice]:
     """Cache-sized runs of cases, for work that holds `width` values a case."""
     fitting = BLOCK_VALUES // max(width, 1)
-    size = max(fitting, min(20 * fitting, 512), 1)  # very short runs cost more than cache misses
+    size = max(fitting, min(20 * fitting, _PIECE), 1)  # very short runs cost more than cache misses
+    size -= size % _PIECE if size > 8 * _PIECE else 0
     return (slice(start, start + size) for start in range(0, cases, size))
 
 

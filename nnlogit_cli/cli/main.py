@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from nnlogit_cli import __version__
+from nnlogit_cli import ONE_BLAS_THREAD, __version__
 from nnlogit_cli.cli import (
     check,
     compare,
@@ -93,7 +93,7 @@ for _module in (
 
 
 def main() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # jobs use the cores, not BLAS
+    os.environ.update({**ONE_BLAS_THREAD, **os.environ})
     gc.set_threshold(50_000)  # loading libraries makes many objects, and no garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     _replace_closed_streams()

@@ -5,7 +5,6 @@ sum over a mixture's parameter sets.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.outcomes import Outcome
 from nnlogit_cli.models.personal import PersonalUtility, Pullback
 from nnlogit_cli.models.protocols import Inputs, Sets
+from nnlogit_cli.threads import cached_in_thread
 
 
 def prepared_inputs(model: Model, data: ChoiceData, dtype: Any) -> Inputs:
@@ -60,11 +60,11 @@ class CaseTerms:
         """(S, n)"""
         return np.atleast_2d(self._explained.values())
 
-    @cached_property
+    @cached_in_thread
     def _slopes(self) -> tuple[Floats, Floats]:
         return self._explained.slopes()
 
-    @cached_property
+    @cached_in_thread
     def _design(self) -> Design:
         return self.utility.jacobian(self.beta[0], self.inputs)
 
@@ -81,7 +81,8 @@ class CaseTerms:
     def scores(self) -> Floats:
         """(P, n)"""
         dv, d_kernel = self._slopes
-        return np.vstack([self._design.weighted(dv), d_kernel])
+        scores = self._design.weighted(dv)
+        return np.vstack([scores, d_kernel]) if d_kernel.size else scores
 
     def hessian(self) -> Floats:
         hessian, size = self._explained.hessian(self._design), self.utility.size
@@ -122,7 +123,7 @@ class Conditional:
         self._explained = group.outcome.explained(model.kernel, v, theta[model.kernel_part])
         self.values = self._explained.values().sum(axis=1)
 
-    @cached_property
+    @cached_in_thread
     def _slopes(self) -> tuple[Floats, Floats]:
         dv, d_kernel = self._explained.slopes()
         return dv, d_kernel.sum(axis=1)
@@ -165,7 +166,7 @@ class RespondentTerms:
         """(1, G)"""
         return (self.weight * self.log_likelihood)[None]
 
-    @cached_property
+    @cached_in_thread
     def _scores(self) -> Floats:
         if not isinstance(self._given, Conditional):
             return self.sets.scores(None, self.share).T * self.weight

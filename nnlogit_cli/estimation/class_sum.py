@@ -4,7 +4,7 @@ Classes are few and the same for everyone, so they go through the utility as fur
 with the cases on the last axis. Many starts then share one pass.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -19,6 +19,7 @@ from nnlogit_cli.models.kernels.logit import LogitChoices
 from nnlogit_cli.models.mixtures.classes import LatentClasses
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.outcomes import outcome_of
+from nnlogit_cli.threads import cached_in_thread
 
 _FEWEST_CASES = 256
 _NEGLIGIBLE = 1e-20  # a smaller share would give subnormal numbers, which are slow, in float32
@@ -81,13 +82,15 @@ class ClassSum:
             cases = Cases(self.model, inputs, outcome_of(data, self.dtype))
             yield Run(people, self.panel.weight[people], lengths, regressors, data, cases)
 
-    def terms(self, thetas: Floats) -> Iterator[tuple[slice, Ints, "ClassTerms"]]:
-        for run in self._kept or self._runs():
-            yield slice(None), run.people, ClassTerms(self, run, thetas)
+    def groups(self) -> Iterable[Run]:
+        return self._kept or self._runs()
+
+    def terms(self, run: Run, thetas: Floats) -> Iterator[tuple[slice, Ints, "ClassTerms"]]:
+        yield slice(None), run.people, ClassTerms(self, run, thetas)
 
     def posteriors(self, theta: Floats) -> Floats:
         """(C, G): each respondent's chance of each class, given their choices."""
-        return np.hstack([terms.share[0] for _, _, terms in self.terms(theta[None])])
+        return np.hstack([ClassTerms(self, run, theta[None]).share[0] for run in self.groups()])
 
 
 class ClassTerms:
@@ -106,7 +109,7 @@ class ClassTerms:
         """(S, G)"""
         return self.run.weight * self._log_likelihood
 
-    @cached_property
+    @cached_in_thread
     def _case_weights(self) -> Floats:
         """(S C, n)"""
         weights = np.where(self.share > _NEGLIGIBLE, self.share * self.run.weight, 0)
@@ -121,7 +124,7 @@ class ClassTerms:
         gradient[:, self.whole.membership_slots] = gaps @ run.regressors.T
         return gradient
 
-    @cached_property
+    @cached_in_thread
     def _class_scores(self) -> list[tuple[Ints, Floats]]:
         """Each respondent's, were they known to be in each class, with the places in theta. That
         part of the membership score which is the same for all classes is left out."""
@@ -134,14 +137,14 @@ class ClassTerms:
             found.append((slots, scores))
         return found
 
-    @cached_property
+    @cached_in_thread
     def _mean_scores(self) -> Floats:
         mean = np.zeros((self.size, len(self.run.people)))
         for (slots, scores), share in zip(self._class_scores, self.share[0], strict=True):
             mean[slots] += scores * share
         return mean
 
-    @cached_property
+    @cached_in_thread
     def _expected_regressors(self) -> Floats:
         """(C - 1, M, G)"""
         return self._prior.p[0, 1:, None] * self.run.regressors

@@ -10,7 +10,7 @@ from nnlogit_cli.estimation import identification
 from nnlogit_cli.estimation.centring import fit_centred
 from nnlogit_cli.estimation.covariance import covariances
 from nnlogit_cli.estimation.likelihood import Likelihood, Point
-from nnlogit_cli.estimation.newton import newton, newton_step
+from nnlogit_cli.estimation.newton import approach, newton, newton_step
 from nnlogit_cli.estimation.ordered import ordered_maximum
 from nnlogit_cli.estimation.plans import Plan, single
 from nnlogit_cli.estimation.result import Fit
@@ -22,6 +22,8 @@ from nnlogit_cli.models.protocols import LinearForm
 from nnlogit_cli.spec.selection import Request
 
 _SAMPLE = 16_000  # on data several times larger, a sample of this size gives the start
+_STRIDE = 7  # of a larger sample, for one step on the way to all the cases
+_COLLINEAR = 1e-4  # an eigenvalue of the Hessian, scaled to a unit diagonal
 
 Maximum = tuple[Model, Point, bool]  # the model with what it holds, and whether it was reached
 
@@ -68,7 +70,8 @@ def maximise(model: Model, data: ChoiceData, request: Request) -> Maximum:
         held, rough, converged = maximise(model, sample, replace(request, in_fold=True))
         start = rough.theta if converged else start
         if converged and not held.held:  # what a sample identifies, the whole does
-            return model, *newton(Likelihood(model, data), start)
+            whole = Likelihood(model, data)
+            return model, *newton(whole, _nearer(whole, rough))
     if model.kernel.is_ordered:
         return ordered_maximum(model, data, request, start)
     if not model.kernel.starts_from_logit:
@@ -80,6 +83,22 @@ def maximise(model: Model, data: ChoiceData, request: Request) -> Maximum:
     likelihood, table = Likelihood(model, data), model.parameters
     starts = (table.with_fixed_values(np.append(point.theta, own)) for own in model.kernel.starts())
     return model, *max((newton(likelihood, s) for s in starts), key=lambda end: end[0].value)
+
+
+def _nearer(whole: Likelihood, rough: Point) -> Floats | Point:
+    """From a sample's maximum to that of all cases in single precision, at half the cost of a pass.
+    Its digits do not serve where variables are nearly collinear."""
+    model, data, theta = whole.model, whole.data, rough.theta
+    if not (model.utility.is_linear_in_parameters and whole.has_exact_hessian):
+        return theta
+    if identification.flat_sets(rough.hessian, model.parameters.inside(theta), _COLLINEAR):
+        return theta
+    quick = replace(whole, dtype=np.float32)
+    if len(data) > 2 * _STRIDE * max(_SAMPLE, 50 * model.size):
+        step = approach(replace(quick, data=data[::_STRIDE]), theta, steps=1) - theta
+        if -step @ rough.hessian @ step < 5 * model.size + 20:  # within the first sample's error
+            theta = theta + step
+    return whole.point(approach(quick, theta, steps=4), with_meats=True)
 
 
 def _logit_maximum(model: Model, data: ChoiceData, request: Request, start: Floats) -> Maximum:

@@ -1,8 +1,10 @@
 """Classical, robust and clustered covariances, with no small-sample factor."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from nnlogit_cli.arrays import Bools, Floats, inner
+from nnlogit_cli.arrays import Bools, Floats, Ints, inner
 from nnlogit_cli.data.choice_data import ChoiceData
 
 
@@ -17,44 +19,53 @@ def regularised_inverse(hessian: Floats) -> Floats:
 
 def inverse_among(hessian: Floats, among: Bools) -> Floats:
     """The same for these parameters, with zeros for the others."""
+    if among.all():
+        return regularised_inverse(hessian)
     cells, inverse = np.ix_(among, among), np.zeros_like(hessian)
     inverse[cells] = regularised_inverse(hessian[cells])
     return inverse
 
 
+@dataclass(frozen=True)
+class Meat:
+    """What one block's scores add to the middle of a sandwich. Scores carry their weights."""
+
+    outer: Floats  # (P, P)
+    people: Ints | None = None
+    totals: Floats | None = None  # (people, P)
+
+    @classmethod
+    def of(cls, scores: Floats, copies: Floats, people: Ints | None = None) -> "Meat":
+        """`scores` (P, n), each of so many independent copies, and perhaps whose they are."""
+        each = scores if (copies == 1).all() else scores / np.sqrt(copies)
+        if people is None:
+            return cls(inner(each, each))
+        if (people[1:] < people[:-1]).any():
+            order = np.argsort(people)
+            people, scores = people[order], scores[:, order]
+        starts = np.flatnonzero(np.diff(people, prepend=-1))
+        return cls(inner(each, each), people[starts], np.add.reduceat(scores, starts, axis=1).T)
+
+
 class Meats:
-    """Gathers the outer products of the scores, block by block. Scores carry their weights."""
+    """Adds up the blocks' meats. In a mixture the scores are whole respondents' already."""
 
-    def __init__(self, size: int, data: ChoiceData) -> None:
-        self.size, self.people = size, data.respondent
-        self.sums: dict[str, Floats] = {}
+    def __init__(self, size: int, data: ChoiceData, of_respondents: bool) -> None:
+        people, self.outer = data.respondent, np.zeros((size, size))
+        self.kind = "clustered" if of_respondents and people is not None else "robust"
         self.totals: Floats | None = None  # of each respondent
+        if not of_respondents and people is not None and np.ptp(people):
+            self.totals = np.zeros((people.max() + 1, size))
 
-    def _add(self, kind: str, scores: Floats, copies: Floats) -> None:
-        each = scores / np.sqrt(copies)
-        self.sums[kind] = self.sums.get(kind, 0) + inner(each, each)
-
-    def add_respondents(self, scores: Floats, copies: Floats) -> None:
-        """`scores` (P, G), each of so many independent people."""
-        self._add("robust" if self.people is None else "clustered", scores, copies)
-
-    def add_cases(self, scores: Floats, block: ChoiceData) -> None:
-        """`scores` (P, n). A count stands for independent cases."""
-        if not self.sums and self.people is not None and np.ptp(self.people):
-            self.totals = np.zeros((self.people.max() + 1, self.size))
-        self._add("robust", scores, block.count)
-        if self.totals is not None and block.respondent is not None:
-            people = block.respondent
-            if (people[1:] < people[:-1]).any():
-                order = np.argsort(people)
-                people, scores = people[order], scores[:, order]
-            starts = np.flatnonzero(np.diff(people, prepend=-1))
-            self.totals[people[starts]] += np.add.reduceat(scores, starts, axis=1).T
+    def add(self, meat: Meat) -> None:
+        self.outer += meat.outer
+        if self.totals is not None:
+            self.totals[meat.people] += meat.totals
 
     def result(self) -> dict[str, Floats]:
         if self.totals is None:
-            return self.sums
-        return self.sums | {"clustered": self.totals.T @ self.totals}
+            return {self.kind: self.outer}
+        return {self.kind: self.outer, "clustered": self.totals.T @ self.totals}
 
 
 def covariances(hessian: Floats, meats: dict[str, Floats], estimated: Bools) -> dict[str, Floats]:

@@ -16,6 +16,7 @@ from nnlogit_cli.estimation.posteriors import Posteriors
 from nnlogit_cli.estimation.quadrature import Rules
 from nnlogit_cli.models.mixtures.tastes import Drawn, RandomTastes
 from nnlogit_cli.models.protocols import Sets
+from nnlogit_cli.threads import cached_in_thread
 
 _INFORMED = 0.75  # a posterior variance in z below this, in the mean, says much of a taste
 
@@ -71,7 +72,7 @@ class _Sets:
         self.log_weights += draws.rules.log_weights[rule]
         self.log_weights += (draws.log_volumes[people] + log_volume)[:, None]
 
-    @cached_property
+    @cached_in_thread
     def _drawn(self) -> Drawn:
         return self._draws.tastes.drawn(self._theta, self.z)
 

@@ -1,6 +1,6 @@
 """The sum over a mixture's parameter sets, for each respondent."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
 
 import numpy as np
@@ -22,8 +22,11 @@ class SumOverSets(Protocol):
     @property
     def has_exact_hessian(self) -> bool: ...
 
-    def terms(self, thetas: Floats) -> Iterator[tuple[slice, Ints, Any]]:
-        """Some rows of `thetas`, a group of respondents, and their terms."""
+    def groups(self) -> Iterable[Any]:
+        """Of respondents. Each may be worked on by another thread."""
+
+    def terms(self, group: Any, thetas: Floats) -> Iterator[tuple[slice, Ints, Any]]:
+        """Some rows of `thetas`, the group's respondents, and their terms."""
 
 
 class Integral:
@@ -39,14 +42,19 @@ class Integral:
     def has_exact_hessian(self) -> bool:
         return not self.moving.any()
 
-    def terms(self, thetas: Floats) -> Iterator[tuple[slice, Ints, RespondentTerms]]:
-        for index, group in enumerate(self.panel.groups(self.sets.count)):
-            given: Conditional | Floats | None = self._kept.get(index)
-            for row, theta in enumerate(thetas):
-                sets = self.sets(theta, group.people)
-                if given is None or np.any((theta != thetas[max(row - 1, 0)]) & self.moving):
-                    given = self._given(index, group, theta, sets)
-                yield slice(row, row + 1), group.people, RespondentTerms(group.weight, sets, given)
+    def groups(self) -> Iterable[tuple[int, Respondents]]:
+        return enumerate(self.panel.groups(self.sets.count))
+
+    def terms(
+        self, numbered: tuple[int, Respondents], thetas: Floats
+    ) -> Iterator[tuple[slice, Ints, RespondentTerms]]:
+        index, group = numbered
+        given: Conditional | Floats | None = self._kept.get(index)
+        for row, theta in enumerate(thetas):
+            sets = self.sets(theta, group.people)
+            if given is None or np.any((theta != thetas[max(row - 1, 0)]) & self.moving):
+                given = self._given(index, group, theta, sets)
+            yield slice(row, row + 1), group.people, RespondentTerms(group.weight, sets, given)
 
     def _given(
         self, index: int, group: Respondents, theta: Floats, sets: Sets

@@ -2,19 +2,25 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from itertools import chain
+from typing import Any, TypeVar
 
 import numpy as np
 
 from nnlogit_cli.arrays import Floats, Ints, blocks
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.batches import Cases, CaseTerms, RespondentTerms, prepared_inputs
-from nnlogit_cli.estimation.covariance import Meats
+from nnlogit_cli.estimation.covariance import Meat, Meats
 from nnlogit_cli.estimation.integral import SumOverSets
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.outcomes import Outcome, outcome_of
+from nnlogit_cli.threads import in_order
 
+R = TypeVar("R")
+Units = slice | Ints
+
+_LONGER = 4
 _KEPT_VALUES = 8_000_000  # a linear utility's inputs are quick to make, and kept only up to this
 _STEP = 1e-4  # of the distance over which a parameter changes the mean case's log-likelihood by 1
 
@@ -56,16 +62,34 @@ class Likelihood:
         penalty = self.model.parameters.penalty if self.penalty is None else self.penalty
         return penalty.astype(self.dtype) if penalty.any() else None
 
-    def terms(self, theta: Floats) -> Iterator[tuple[slice, slice | Ints, Any]]:
-        """Some rows of theta (S, P), a run of cases or a group of respondents, and their terms."""
-        if self.integral:
-            yield from self.integral.terms(theta)
-            return
-        utility, cast = self.model.utility, theta.astype(self.dtype)
-        kept = not utility.is_linear or len(self.data) * utility.width < _KEPT_VALUES
-        for run in blocks(len(self.data), len(theta) * utility.width * cast.itemsize // 8):
-            cases = self.cases[run] if kept else self._cases(self.data[run])
-            yield slice(None), run, cases.at(cast)
+    def terms(
+        self, theta: Floats, work: Callable[[Units, Any], R]
+    ) -> Iterator[tuple[slice, Units, R]]:
+        """Some rows of theta (S, P), a run of cases or a group of respondents, and the result of
+        `work` on those and their terms. It runs on threads, so it should change nothing."""
+        if not (integral := self.integral):
+            return self._case_terms(theta.astype(self.dtype), work)
+
+        def of_group(group: Any) -> list[tuple[slice, Units, R]]:
+            found = integral.terms(group, theta)
+            return [(rows, people, work(people, terms)) for rows, people, terms in found]
+
+        return chain.from_iterable(in_order(of_group, integral.groups()))
+
+    def _case_terms(
+        self, theta: Floats, work: Callable[[Units, Any], R]
+    ) -> Iterator[tuple[slice, Units, R]]:
+        utility, count = self.model.utility, len(self.data)
+        kept = self.cases if not utility.is_linear or count * utility.width < _KEPT_VALUES else None
+
+        def of_run(run: slice) -> tuple[slice, Units, R]:
+            cases = kept[run] if kept else self._cases(self.data[run])
+            return slice(None), run, work(run, cases.at(theta))
+
+        width = len(theta) * utility.width * theta.itemsize // 8
+        if utility.is_linear_in_parameters:  # most of its width is inputs, which are only read
+            width = max(width // _LONGER, len(theta) * len(self.data.alternatives))
+        return in_order(of_run, blocks(count, width))
 
     def penalised(
         self, theta: Floats, value: Floats, gradient: Floats, share: float = 1.0
@@ -83,16 +107,17 @@ class Likelihood:
     def __call__(self, theta: Floats) -> tuple[Floats, Floats]:
         """The value (S,) and the gradient (S, P)."""
         value, gradient = np.zeros(len(theta)), np.zeros(theta.shape)
-        for rows, _, terms in self.terms(theta):
-            value[rows] += terms.values().sum(axis=1)
-            gradient[rows] += terms.gradient()
+        sums = self.terms(theta, lambda _, terms: (terms.values().sum(axis=1), terms.gradient()))
+        for rows, _, (own_value, own_gradient) in sums:
+            value[rows] += own_value
+            gradient[rows] += own_gradient
         return self.penalised(theta, value, gradient)
 
     def values(self, theta: Floats) -> Floats:
         """(S, units): the weighted log-likelihood of each case or, in a mixture, respondent."""
         found = np.empty((len(theta), len(self.integral.panel if self.integral else self.data)))
-        for rows, units, terms in self.terms(theta):
-            found[rows, units] = terms.values()
+        for rows, units, values in self.terms(theta, lambda _, terms: terms.values()):
+            found[rows, units] = values
         return found
 
     @property
@@ -116,30 +141,29 @@ class Likelihood:
     def _point(self, theta: Floats, with_meats: bool, exact: bool) -> Point:
         size = len(theta)
         value, gradient, hessian = np.zeros(1), np.zeros((1, size)), np.zeros((size, size))
-        meats = Meats(size, self.data) if with_meats else None
-        for _, units, terms in self.terms(theta[None]):
-            value += terms.values().sum()
-            gradient += terms.gradient()
-            if exact:
-                hessian += terms.hessian()
-            if meats:
-                hessian -= self._add_scores(meats, units, terms, outer=not exact)
+        meats = Meats(size, self.data, bool(self.integral)) if with_meats else None
+        for _, _, (own, meat) in self.terms(theta[None], partial(self._part, with_meats, exact)):
+            for total, part in zip((value, gradient, hessian), own, strict=True):
+                total += part
+            if meats and meat:
+                meats.add(meat)
         self.penalised(theta[None], value, gradient)
         if self._ridge is not None:
             hessian -= np.diag(self._ridge)
         return Point(theta, float(value[0]), gradient[0], hessian, meats.result() if meats else {})
 
-    def _add_scores(
-        self, meats: Meats, units: Any, terms: CaseTerms | RespondentTerms, outer: bool
-    ) -> Floats | float:
-        scores = terms.scores()
-        if self.integral:
-            weight = self.integral.panel.weight[units]
-            meats.add_respondents(scores, self.integral.panel.copies[units])
-        else:
-            weight = self.data.weight[units]
-            meats.add_cases(scores, self.data[units])
-        return (scores / weight) @ scores.T if outer else 0.0
+    def _part(
+        self, with_meat: bool, exact: bool, units: Units, terms: CaseTerms | RespondentTerms
+    ) -> tuple[tuple[Floats, Floats, Floats], Meat | None]:
+        """What these units add to the value, the gradient and the Hessian, and to the meats."""
+        value = terms.values().sum()
+        if not with_meat:
+            return (value, terms.gradient(), terms.hessian()), None
+        scores, data, panel = terms.scores(), self.data, self.integral and self.integral.panel
+        weight, copies = (panel.weight, panel.copies) if panel else (data.weight, data.count)
+        people = None if panel or data.respondent is None else data.respondent[units]
+        hessian = terms.hessian() if exact else -(scores / weight[units]) @ scores.T
+        return (value, scores.sum(axis=1), hessian), Meat.of(scores, copies[units], people)
 
     def _differences(self, rough: Point) -> Floats:
         """On steps that suit any units. An integral's passes are dear, and it is known to fewer

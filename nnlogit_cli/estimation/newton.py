@@ -56,6 +56,23 @@ def rough_maximum(likelihood: Likelihood, point: Point) -> tuple[Floats, float]:
     return point.theta, point.value
 
 
+@np.errstate(all="ignore")
+def approach(likelihood: Likelihood, start: Floats, steps: int) -> Floats:
+    """Full steps from near the maximum, for a likelihood whose values are too rough for a line
+    search. They end where `newton` will have nothing to add, or where they stop converging."""
+    table, theta, gains = likelihood.model.parameters, start, [likelihood.total_weight]
+    for _ in range(steps):
+        point = likelihood.point(theta.astype(likelihood.dtype).astype(float))
+        step = newton_step(point, table) if np.isfinite(point.hessian).all() else np.nan * theta
+        if not 0 < (gain := float(step @ point.gradient)) < gains[-1] / 10:
+            return start
+        start, theta = theta, table.clip(point.theta + step * table.step_share(point.theta, step))
+        if len(gains) > 1 and gain**3 / gains[-1] ** 2 < GAIN / 10:  # each is a square of the last
+            break
+        gains.append(gain)
+    return theta
+
+
 def _line_search(likelihood: Likelihood, point: Point, step: Floats, final: bool) -> Point | None:
     table = likelihood.model.parameters
     step, least = step * table.step_share(point.theta, step), point.value - 1e-13 * abs(point.value)

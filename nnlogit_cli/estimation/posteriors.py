@@ -6,14 +6,16 @@ its own mean and covariance, which is better where it is skewed.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats
+from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.estimation.batches import Respondents
-from nnlogit_cli.estimation.likelihood import Likelihood
+from nnlogit_cli.estimation.likelihood import Likelihood, Units
 from nnlogit_cli.estimation.panel import Panel
 from nnlogit_cli.models.mixtures.tastes import RandomTastes
+from nnlogit_cli.threads import in_order
 
 _STEPS = 40
 _NEAR = 0.1  # in posterior deviations: a step this short ends the search
@@ -39,22 +41,29 @@ def find_posteriors(
     size = len(tastes.tastes)
     centres = near.centres.copy() if near else np.zeros((len(panel), size))
     roots = np.empty((len(panel), size, size))
-    for group in panel.groups(size + 1):
-        people = group.people
-        centres[people], roots[people] = _mode(group, tastes, theta, centres[people])
+
+    def of_group(group: Respondents) -> tuple[Ints, tuple[Floats, ...]]:
+        return group.people, _mode(group, tastes, theta, centres[group.people])
+
+    for people, found in in_order(of_group, panel.groups(size + 1)):
+        centres[people], roots[people] = found
     return Posteriors(centres, roots)
 
 
 def matched_posteriors(likelihood: Likelihood, theta: Floats, old: Posteriors) -> Posteriors:
     """From draws that were placed by the old ones, which count as a few draws more."""
-    centres, roots = np.empty_like(old.centres), np.empty_like(old.roots)
-    for _, people, terms in likelihood.terms(theta[None]):
-        z, share = terms.sets.z, terms.share
-        centres[people] = np.matvec(z, share)
-        z = z - centres[people, :, None]
+
+    def moments(people: Units, terms: Any) -> tuple[Floats, Floats]:
+        share = terms.share
+        centre = np.matvec(terms.sets.z, share)
+        z = terms.sets.z - centre[..., None]
         doubt = np.minimum(z.shape[1] * np.vecdot(share, share), 1)[:, None, None]
         before = old.roots[people] @ old.roots[people]
-        roots[people] = _power((z * share[:, None]) @ z.mT + doubt * before, 0.5, 1e-12)
+        return centre, _power((z * share[:, None]) @ z.mT + doubt * before, 0.5, 1e-12)
+
+    centres, roots = np.empty_like(old.centres), np.empty_like(old.roots)
+    for _, people, found in likelihood.terms(theta[None], moments):
+        centres[people], roots[people] = found
     return Posteriors(centres, roots)
 
 

@@ -27,8 +27,9 @@ def conditional_means(fit: Fit, data: ChoiceData) -> Floats:
     likelihood = _likelihood(fit, data)
     assert fit.model.mixture and likelihood.integral
     means = np.empty((len(likelihood.integral.panel), len(fit.model.mixture.positions)))
-    for _, people, terms in likelihood.terms(fit.theta[None]):
-        means[people] = np.matvec(terms.sets.values, terms.share)
+    found = likelihood.terms(fit.theta[None], lambda _, own: np.matvec(own.sets.values, own.share))
+    for _, people, own_means in found:
+        means[people] = own_means
     utility, first = fit.model.utility, data[np.unique(data.units(), return_index=True)[1]]
     theta, positions = fit.theta[fit.model.utility_part], fit.model.mixture.positions
     return utility.of_people(theta, utility.inputs(first), positions, means[..., None])[..., 0]

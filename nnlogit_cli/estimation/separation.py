@@ -66,6 +66,8 @@ def identified_maximum(
         logit = _hold(logit, data, request, flat, describe_flat)
         likelihood = Likelihood(logit, data)
     point, converged = newton(likelihood, start if flat or start.any() else equal)
+    if not flat and data.ranks is None and _keeps_curvature(logit, data, equal, point):
+        return logit, point, converged
     for _ in range(3):
         # Separated: what the alternatives that keep some probability leave undetermined.
         live = (logit.probabilities(point.theta, data) > _SATURATED) | data.chosen()
@@ -79,6 +81,17 @@ def identified_maximum(
         again = logit.parameters.clip(np.where(logit.parameters.penalty > 0, 0, start))
         point, converged = newton(Likelihood(logit, data), again)
     return logit, point, converged
+
+
+def _keeps_curvature(logit: Model, data: ChoiceData, equal: Point, point: Point) -> bool:
+    """This rules separation out with no pass. Along a direction that only saturated alternatives
+    determine, the curvature is at most _SATURATED J^2 times that at equal shares."""
+    share, free = 10 * _SATURATED * len(data.alternatives) ** 2, logit.free()
+    try:
+        np.linalg.cholesky((share * equal.hessian - point.hessian)[np.ix_(free, free)])
+    except np.linalg.LinAlgError:
+        return False
+    return share < 1 and not logit.parameters.penalty.any()
 
 
 def _hold(

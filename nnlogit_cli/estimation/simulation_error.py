@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnlogit_cli.arrays import Floats
-from nnlogit_cli.estimation.likelihood import Likelihood
+from nnlogit_cli.estimation.batches import RespondentTerms
+from nnlogit_cli.estimation.likelihood import Likelihood, Units
 from nnlogit_cli.estimation.result import FreshDraws
 
 # Negligible: in the log-likelihood, in standard errors of the estimates, and as a share of those.
@@ -56,6 +57,11 @@ class SimulationError:
         )
 
 
+def _halves(people: Units, terms: RespondentTerms) -> tuple[Floats, ...]:
+    """Each half's values over its scores, and the respondents' weights."""
+    return *(np.vstack([half.values(), half.scores()]) for half in terms.halves()), terms.weight
+
+
 def simulation_error(
     likelihood: Likelihood, theta: Floats, covariances: dict[str, Floats], rules: int, errors: float
 ) -> SimulationError:
@@ -63,10 +69,9 @@ def simulation_error(
     `rules` may err together, so their differences are added up first."""
     differences, on_half = np.zeros((rules, 1 + len(theta))), 0.0
     bias = 0.0  # of a logarithm
-    for _, people, terms in likelihood.terms(theta[None]):
-        first, second = (np.vstack([half.values(), half.scores()]) for half in terms.halves())
+    for _, people, (first, second, weight) in likelihood.terms(theta[None], _halves):
         np.add.at(differences, np.asarray(people) % rules, (first - second).T / 2)
-        bias += float(np.sum((first[0] - second[0]) ** 2 / terms.weight)) / 8
+        bias += float(np.sum((first[0] - second[0]) ** 2 / weight)) / 8
         on_half += float(second[0].sum())
     *_, sandwich = covariances.values()
     shifts = np.linalg.norm(differences[:, 1:] @ covariances["classic"], axis=0)

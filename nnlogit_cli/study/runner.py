@@ -132,10 +132,11 @@ class _Runner:
         options, data = self.options, self.data
         large = data.x.size + data.z.size * len(data.alternatives) > _LARGE or len(jobs) > 100
         slow = sum(job.slow or large for job in jobs.values())
-        shared = slow > 1 and (options.jobs or cores()) > 1
+        count = (options.jobs or cores()) if slow else 1
+        shared = slow > 1 and count > 1
         if not self.workers and jobs and (options.cluster or shared):
             self.workers = _start_workers(data, options)
             self.cleanup.callback(self.workers.close)
         if self.workers:
             return self.workers.run(dict(reversed(jobs.items())))  # larger models are listed later
-        return ((i, execute(data, job)) for i, job in jobs.items())
+        return ((i, execute(data, job, count)) for i, job in jobs.items())

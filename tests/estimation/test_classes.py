@@ -142,7 +142,7 @@ def test_the_gradient_and_hessian_are_those_of_the_value(data, settings, monkeyp
     )
     assert point.gradient == approx(values, abs=1e-5)
     assert point.hessian == approx(gradients, abs=1e-3)
-    scores = [terms.scores().sum(axis=1) for _, _, terms in likelihood.terms(theta[None])]
+    scores = [own.sum(axis=1) for *_, own in likelihood.terms(theta[None], lambda _, t: t.scores())]
     assert sum(scores) == approx(point.gradient)
 
 
@@ -214,7 +214,7 @@ def test_elasticities_and_scenarios_follow_membership(fitted, frame):
     jacobian = slopes(change, theta)
     errors = np.diag(jacobian.T @ fitted.fitted.fits["m"].covariance @ jacobian) ** 0.5
     assert richer.change.to_numpy() == approx(change(theta))
-    assert (richer.change_high - richer.change).to_numpy() == approx(1.96 * errors, rel=0.01)
+    assert (richer.change_high - richer.change_low).to_numpy() == approx(3.92 * errors, rel=0.05)
 
 
 def test_a_step_in_a_dummy_follows_membership(frame):

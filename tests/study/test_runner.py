@@ -66,7 +66,7 @@ def test_workers_start_from_a_script_without_a_main_guard(tmp_path):
 def executed(monkeypatch):
     """The jobs that this process runs."""
     jobs, execute = [], runner.execute
-    monkeypatch.setattr(runner, "execute", lambda data, job: jobs.append(job) or execute(data, job))
+    monkeypatch.setattr(runner, "execute", lambda *given: jobs.append(given[1]) or execute(*given))
     return jobs
 
 

@@ -60,6 +60,7 @@ class _Slopes:
 
 class NestedChoices(Choices):
     logsum: Floats
+    _last: tuple[Floats, tuple[Floats, dict[int, _Slopes]]] | None = None
 
     def __init__(self, tree: Sequence[Nest], v: Floats, mask: Floats | None, theta: Floats) -> None:
         self.tree, self.lambdas = tree, theta.shape[-1]
@@ -91,13 +92,18 @@ class NestedChoices(Choices):
         return self.pullback(self.p * dv * units)[0] / units
 
     def _slopes(self, slope: Floats) -> tuple[Floats, dict[int, _Slopes]]:
-        """In V, and at each nest."""
+        """In V, and at each nest. The gradient and the Hessian ask for the same."""
+        if self._last is None or self._last[0] is not slope:
+            self._last = slope, self._pulled_back(slope)
+        return self._last[1]
+
+    def _pulled_back(self, slope: Floats) -> tuple[Floats, dict[int, _Slopes]]:
         direct, totals = list[Floats](), list[Floats]()
         for nest in self.tree:
             direct.append(nest.branches(slope, totals))
             totals.append(direct[-1].sum(axis=-2, keepdims=True))
         dv, found = np.empty_like(self.log_p), {}
-        own = {len(self.tree) - 1: np.zeros(())}
+        own = {len(self.tree) - 1: np.zeros((), dv.dtype)}
         for m, nest in self._downwards:
             inclusive = -totals[m] if nest.position is None else self.scales[m] * own[m] - totals[m]
             branches = inclusive * self.within[m].p
@@ -124,21 +130,26 @@ class NestedChoices(Choices):
         first, slopes = design.size, self._slopes(chosen)[1]
         hessian = np.zeros((first + self.lambdas,) * 2)
         diagonal, gradients = np.empty_like(chosen), list[Floats]()  # of each nest's W, (P, n)
+        # A scaled nest's mean is its gradient, so its parent takes both products at once.
+        deferred: dict[int, Floats] = {}
         for m, nest in enumerate(self.tree):
             q, log_q, at = self.within[m].p, self.within[m].log_p, first + (nest.position or 0)
             scale, count, slope = np.ravel(self.scales[m])[0], len(nest.members), slopes[m]
             weight = slope.inclusive / scale**2 if nest.is_scaled else slope.inclusive
             spread, inside = weight * q, list(enumerate(nest.children, count))
             diagonal[nest.rows] = spread[:count]
-            mean = np.zeros((len(hessian), chosen.shape[-1]))
+            mean = np.zeros((len(hessian), chosen.shape[-1]), q.dtype)
             if count:
                 mean[:first] = design.weighted(q[:count], nest.rows)
             for branch, child in inside:
                 mean += q[branch] * gradients[child]
-                hessian += inner(gradients[child] * spread[branch], gradients[child])
+                own = spread[branch] - deferred.get(child, 0)
+                hessian += inner(gradients[child] * own, gradients[child])
             if nest.is_scaled:
                 mean[at] -= np.einsum("jn,jn->n", q, log_q)
-            hessian -= inner(mean * weight, mean)
+                deferred[m] = weight
+            else:
+                hessian -= inner(mean * weight, mean)
             if nest.position is None:
                 continue
             cross = mean @ slope.own[0]
