@@ -24,8 +24,9 @@ TABLES = {
     "check": ("counts ranges utilities giveaways problems", "ranges counts models giveaways"),
     "fit": (
         "models coefficients tastes weights success side_by_side ratios curves "
-        "conditional_means classes class_counts class_probabilities intervals",
-        "coefficients models ratios tastes conditional_means classes class_probabilities success",
+        "conditional_means classes class_counts class_probabilities intervals odds_ratios",
+        "coefficients models ratios tastes conditional_means classes class_probabilities success "
+        "odds_ratios",
     ),
     "compare": (
         "models prediction respondents likelihood_ratios ratios intervals bends verdict",
@@ -33,7 +34,10 @@ TABLES = {
     ),
     "transfer": ("transfers success", "transfers"),
     "elasticities": ("direct cross marginal cross_marginal discrete", "elasticities"),
-    "scenario": ("scenarios sweeps welfare", "scenarios welfare extrapolation"),
+    "scenario": (
+        "scenarios sweeps totals optima constants welfare",
+        "scenarios totals optima constants welfare extrapolation",
+    ),
     "predict": ("predictions", "predictions"),
 }
 

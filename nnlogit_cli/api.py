@@ -33,6 +33,7 @@ from nnlogit_cli.study.fitting import Fitted, fit_models
 from nnlogit_cli.study.forecast_results import ScenarioResult
 from nnlogit_cli.study.forecasting import run_scenarios
 from nnlogit_cli.study.header import CommandResult
+from nnlogit_cli.study.odds import with_odds_ratios
 from nnlogit_cli.study.opening import (
     CHECK,
     COMPARE,
@@ -43,7 +44,7 @@ from nnlogit_cli.study.opening import (
     open_study,
 )
 from nnlogit_cli.study.options import Options
-from nnlogit_cli.study.predicting import predict_cases
+from nnlogit_cli.study.predicting import Extras, predict_cases
 from nnlogit_cli.study.reporting import report_study
 from nnlogit_cli.study.scenario_files import Borrowed, borrow, with_scenarios
 from nnlogit_cli.study.sources import Source, input_files, open_source
@@ -61,6 +62,7 @@ __all__ = [
     "check",
     "compare",
     "elasticities",
+    "export",
     "fit",
     "improve",
     "predict",
@@ -166,7 +168,8 @@ def _result(result: CommandResult, fitted: Fitted | None = None) -> Result:
     """Where a command would exit with 3, this warns, or raises if no model is left."""
     header, parts = result.header, entries(result)
     lists = (
-        parts.get(name, ()) for name in ("elasticities", "transfers", "scenarios", "predictions")
+        parts.get(name, ())
+        for name in ("elasticities", "transfers", "scenarios", "predictions", "utilities")
     )
     anything = bool(fitted and fitted.fits) or any(map(len, lists)) or header.command == "check"
     if header.problems and not anything:
@@ -176,9 +179,16 @@ def _result(result: CommandResult, fitted: Fitted | None = None) -> Result:
     return Result(result, fitted)
 
 
-def fit(spec: Source | Result, data: Any = None, **options: Unpack[Keywords]) -> Result:
+def fit(
+    spec: Source | Result,
+    data: Any = None,
+    *,
+    odds_ratios: bool = False,
+    **options: Unpack[Keywords],
+) -> Result:
     fitted = fit_models(open_study(*_source(spec, data, options), FIT))
-    return _result(fitted.result, fitted)
+    result = with_odds_ratios(fitted.result, fitted.fits) if odds_ratios else fitted.result
+    return _result(result, fitted)
 
 
 def compare(spec: Source | Result, data: Any = None, **options: Unpack[Keywords]) -> Result:
@@ -248,9 +258,41 @@ def scenario(
     return _result(run_scenarios(study, calibrate))
 
 
-def predict(spec: Source | Result, data: Any = None, **options: Unpack[Keywords]) -> Result:
+def predict(
+    spec: Source | Result,
+    data: Any = None,
+    *,
+    utilities: bool = False,
+    logsums: bool = False,
+    columns: Sequence[str] = (),
+    **options: Unpack[Keywords],
+) -> Result:
     """For the cases of `data`, which need no choice. A spec is first fitted to its own file."""
-    return _result(predict_cases(*_source(spec, data, options)))
+    extras = Extras(utilities, logsums, tuple(_names(columns)))
+    return _result(predict_cases(*_source(spec, data, options), extras))
+
+
+def export(
+    spec: Source | Result,
+    data: Any = None,
+    *,
+    path: str | Path | None = "model.xlsx",
+    case: object = None,
+    **options: Unpack[Keywords],
+) -> Result:
+    """Writes a workbook, or a folder of CSV files, to `path`; and gives the same tables."""
+    from nnlogit_cli.report.workbook import check_export, write_export
+    from nnlogit_cli.study.exporting import export_models
+
+    source, chosen = _source(spec, data, options)
+    source, target = open_source(source), expanded(path) if path else None
+    inputs = input_files(source, chosen.data)
+    if target:
+        check_export(target, inputs)
+    result = export_models(open_study(source, chosen), None if case is None else str(case))
+    if target:
+        write_export(result, target, inputs)
+    return _result(result)
 
 
 def check(spec: Source, data: Any = None, **options: Unpack[Keywords]) -> Result:

@@ -43,6 +43,13 @@ def _is_same(path: Path, source: Path) -> bool:
         return False
 
 
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot make the folder ({error.strerror}).") from error
+
+
 def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{uuid.uuid4().hex}.part")

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     help="Write the fitted models to this JSON file.",
 )
 @click.option("--curves", is_flag=True, help="Draw how the probability answers to each column.")
+@click.option("--odds-ratios", is_flag=True, help="Add exp(coefficient), with its interval.")
 @view
 @options.output()
 @options.work
@@ -33,6 +34,7 @@ def command(
     spec: str | None,
     save: str | None,
     curves: bool,
+    odds_ratios: bool,
     variables: list[str],
     alternative: str | None,
     style: str,
@@ -48,6 +50,7 @@ def command(
 
     from nnlogit_cli.study import saved
     from nnlogit_cli.study.fitting import fit_models
+    from nnlogit_cli.study.odds import with_odds_ratios
     from nnlogit_cli.study.opening import FIT, open_study
     from nnlogit_cli.study.stored import stored_result
 
@@ -59,10 +62,13 @@ def command(
     with session(spec, given, save, output) as (source, chosen):
         needs_data = save or curves or table in ("conditional_means", "class_probabilities")
         result = None if needs_data else stored_result(source, chosen)
+        fits = source.fits if isinstance(source, saved.Saved) else {}
         if not result:
             study = open_study(source, chosen, FIT)
             fitted = _with_curves(study, variables, alternative) if curves else fit_models(study)
-            result = fitted.result
+            result, fits = fitted.result, fitted.fits
+    if odds_ratios or table == "odds_ratios":
+        result = with_odds_ratios(result, fits)
     if save and fitted.fits:
         saved.save(fitted.saved(), Path(save))
         say(f"Saved {', '.join(fitted.fits)} to {save}.")

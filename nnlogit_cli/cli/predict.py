@@ -11,6 +11,15 @@ from nnlogit_cli.cli.shared import session, show
 @click.command("predict")
 @options.source
 @click.argument("cases", required=False, type=options.UserPath(dir_okay=False, allow_dash=True))
+@click.option("--utilities", is_flag=True, help="Add each alternative's utility.")
+@click.option("--logsums", is_flag=True, help="Add each case's logsum.")
+@click.option(
+    "--columns",
+    multiple=True,
+    callback=options.names,
+    metavar="A,B",
+    help="Add these columns of the data.",
+)
 @options.refit
 @options.all_rows
 @options.output("csv")
@@ -18,6 +27,9 @@ from nnlogit_cli.cli.shared import session, show
 def command(
     spec: str | None,
     cases: str | None,
+    utilities: bool,
+    logsums: bool,
+    columns: list[str],
     style: str,
     table: str | None,
     output: str | None,
@@ -28,10 +40,10 @@ def command(
     SPEC is a saved fit, or a spec to fit first. CASES, like --data, is the file to predict, and
     needs no choice column; without it the spec's own cases are predicted.
     """
-    from nnlogit_cli.study.predicting import predict_cases
+    from nnlogit_cli.study.predicting import Extras, predict_cases
 
     if cases and given["data"]:
         raise click.UsageError("Name the cases once: after the fit, or with --data.")
     with session(spec, given | {"data": cases or given["data"]}, output) as (source, chosen):
-        result = predict_cases(source, chosen)
+        result = predict_cases(source, chosen, Extras(utilities, logsums, tuple(columns)))
     show(result, style, table, output)

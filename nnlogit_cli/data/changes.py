@@ -1,7 +1,7 @@
 """A survey with some columns changed, and everything derived from them changed to match."""
 
 import ast
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -152,16 +152,16 @@ def scenario_columns(spec: Spec) -> dict[str, str]:
     }
 
 
-def all_worlds(survey: Survey) -> Iterator[World]:
-    for name, scenario in survey.spec.scenarios.items():
-        yield from worlds(survey, name, scenario)
+def all_worlds(survey: Survey, names: Iterable[str]) -> Iterator[World]:
+    for name in names:
+        yield from worlds(survey, name, survey.spec.scenarios[name])
 
 
-def checked_worlds(survey: Survey) -> Iterator[World]:
-    """Each scenario's, once the totals are known to have a value in it."""
+def checked_worlds(survey: Survey, names: Iterable[str]) -> Iterator[World]:
+    """These scenarios', once the totals are known to have a value in it."""
     amounts(survey.spec, survey.cases, survey.data)
     refuse(doubtful_amounts(survey))
-    for world in all_worlds(survey):
+    for world in all_worlds(survey, names):
         try:
             world.amounts(survey.spec)
         except InputError as error:

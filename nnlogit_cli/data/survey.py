@@ -29,6 +29,7 @@ from nnlogit_cli.data.on_demand import require_room
 from nnlogit_cli.data.rankings import ranking_columns, read_ranks
 from nnlogit_cli.data.rounding import remove_rounding
 from nnlogit_cli.data.variables import Levels
+from nnlogit_cli.data.verbatim import with_spelling
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.formulas import Formula, Formulas, compile_formulas
 from nnlogit_cli.paths import STDIN
@@ -122,6 +123,7 @@ class Reading:
     source: Source = None  # in place of data.path
     models: Collection[str] = ()  # the spec's entries that will be used
     columns: Mapping[str, str] | None = None  # further columns, each with who asks for it
+    verbatim: Collection[str] = ()  # those of them whose codes must keep their spelling
     levels: Levels | None = None  # a saved fit's category levels
     by_name: Collection[str] = ()  # and the names that it read as variables, not as columns
     forecast: bool = False  # the choice is not read, and rules apply only where they can
@@ -153,7 +155,9 @@ def read_survey(stated: Spec, reading: Reading) -> Survey:
     roles, ranked = _roles(spec), ranking_columns(spec)
     ranked |= {spec.data.counts: spec.where("data", "counts")} if spec.data.counts else {}
     source, wanted = data_source(spec, reading.source), _columns(formulas, reading)
-    table = read_joined(spec, source, wanted, [*roles, *ranked], reading.forecast)
+    table = read_joined(
+        spec, source, wanted, [*roles, *ranked, *reading.verbatim], reading.forecast
+    )
     if not reading.for_saved_fit and (by_name := _variables_named(spec, formulas, table)):
         formulas = compile_formulas(spec, reading.models, by_name)
     if reading.forecast:
@@ -178,6 +182,8 @@ def read_survey(stated: Spec, reading: Reading) -> Survey:
     with_choice = bool(spec.data.choice) and not reading.forecast
     crossed = crossed_columns(table, formulas, columns)
     layout = Layout(axis, table, [c for c in columns if c not in {*absent, *crossed}], with_choice)
+    for name in layout.rows.columns.keys() & {*reading.verbatim}:
+        layout.rows.columns[name] = with_spelling(table, name, layout.rows.columns[name])
     problems += _leaks(spec, formulas, table)
     if not reading.forecast:
         problems += unmatched_texts(formulas, layout.rows.with_columns(crossed))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from nnlogit_cli.analysis.ranges import Range
 from nnlogit_cli.data.grouping import MANY
 from nnlogit_cli.report.largest import largest
-from nnlogit_cli.report.model_tables import reference_notes
+from nnlogit_cli.report.model_tables import reference_notes, zero_notes
 from nnlogit_cli.report.table import Column, Table, column, figure, percent, tabulate, whole
 from nnlogit_cli.study.checking import CheckResult, Count
 from nnlogit_cli.text import listing, plural
@@ -31,9 +31,7 @@ def tables(result: CheckResult) -> Iterator[Table]:
         column("mean", lambda row: row.mean, figure),
         column("high", lambda row: row.high, figure),
     ]
-    zeros = [
-        f"{name} is 0 for {listing(others)}." for name, others in result.header.left_at_zero.items()
-    ]
+    zeros = list(zero_notes(result.header.left_at_zero))
     yield tabulate(
         "ranges",
         "Variables, where available",

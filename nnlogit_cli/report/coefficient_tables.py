@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from nnlogit_cli.analysis.coefficients import Coefficient, is_identified
 from nnlogit_cli.analysis.model_result import ModelResult
+from nnlogit_cli.analysis.odds_ratios import OddsRatio
 from nnlogit_cli.analysis.tastes import Taste
 from nnlogit_cli.report import model_tables
 from nnlogit_cli.report.table import (
@@ -47,9 +48,7 @@ def coefficients(model: ModelResult, listed: list[Coefficient], notes: list[str]
         column("t", lambda c: c.t, fixed, 2),
         column("p", lambda c: c.p_value, p_value),
         column("t against 1", lambda c: c.t_against_1, fixed, 2),
-        ("95% interval", _interval)
-        if resampled
-        else column("classical error", lambda c: c.se_classic, figure, 3),
+        ("95% interval", _interval),
     ]
     if any(c.found_in_folds is not None for c in listed):  # the search flatters errors and p
         columns[3:] = [columns[3], *columns[5 : 6 + bool(resampled)]]
@@ -70,6 +69,21 @@ def coefficients(model: ModelResult, listed: list[Coefficient], notes: list[str]
         columns,
         notes=[*filter(None, notes)],
     )
+
+
+def odds_ratios(rows: list[OddsRatio]) -> Table:
+    columns: list[Column[OddsRatio]] = [
+        ("model", lambda row: f"{row.model} {row.segment}" if row.segment else row.model),
+        column("coefficient", lambda row: row.name),
+        column("odds ratio", lambda row: row.odds_ratio, figure),
+        ("95% interval", lambda row: interval(row.low, row.high, figure)),
+        column("p", lambda row: row.p_value, p_value),
+    ]
+    notes = [
+        "What one unit more of its term multiplies the odds by: of that alternative against one "
+        "that lacks the term or, in an ordered model, of the higher levels against the lower."
+    ]
+    return tabulate("odds_ratios", "Odds ratios", rows, columns, keys=2, notes=notes)
 
 
 def tastes(name: str, tastes: list[Taste]) -> Table:

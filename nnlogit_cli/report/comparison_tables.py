@@ -36,7 +36,7 @@ def tables(result: FitResult) -> Iterator[Table]:
     yield from class_tables.counts(models)
     yield _likelihood_ratios(result.likelihood_ratios or [])
     yield coefficient_tables.bootstrap_intervals(models)
-    yield from ratio_tables.tables(models)
+    yield from ratio_tables.tables(models, result.header.ratios)
     if result.improvement:
         from nnlogit_cli.report.improvement_tables import advice
 

@@ -56,6 +56,8 @@ def tables(result: ElasticityResult) -> Iterator[Table]:
     elastic = " ".join([elastic, *cut])
     if not result.header.alternatives and len({row.share for row in rows}) == 1:
         elastic = _OF_ROWS
+    if result.forecast_weight:
+        elastic += f" Cases are weighted by {result.forecast_weight}."
     again, full = not direct, bool(result.bootstrap) or not direct
     cross, marginal = _title("elasticities", others), _title("marginal effects", others)
     for kind in (

@@ -34,7 +34,8 @@ def tables(result: FitResult) -> Iterator[Table]:
         yield coefficient_tables.bootstrap_intervals(models)
     elif len(plain := [model for model in comparable if not model.classes]) > 1:
         yield coefficient_tables.side_by_side("Coefficients side by side", plain)
-    yield from ratio_tables.tables(models)
+    yield coefficient_tables.odds_ratios(result.odds_ratios or [])
+    yield from ratio_tables.tables(models, result.header.ratios)
     yield from curve_tables.tables(result.curves or [])
 
 
@@ -59,7 +60,7 @@ def _parameters(model: ModelResult, result: FitResult) -> Iterator[Table]:
         listed, notes = [c for c in listed if c.name in shown], []
     variables = {re.split(r"[\[=(]", c.name)[0] for c in listed}
     zeros = result.header.left_at_zero.items()
-    notes += [f"{name} is 0 for {listing(others)}." for name, others in zeros if name in variables]
+    notes += model_tables.zero_notes({name: own for name, own in zeros if name in variables})
     if model.classes:
         yield class_tables.classes(model, notes)
         yield coefficient_tables.bootstrap_intervals([model])

@@ -1,6 +1,6 @@
 """Tables about fitted models that several commands share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.analysis.reference_levels import ReferenceLevel
@@ -158,6 +158,15 @@ def reference_notes(references: list[ReferenceLevel] | None) -> Iterator[str]:
             f"For {listing(unsettled)} that is this sample's most frequent level, and another "
             "would change this model. State one, with category(..., base=)."
         )
+
+
+def zero_notes(left_at_zero: Mapping[str, list[str]]) -> Iterator[str]:
+    """Once for the attributes that the same alternatives lack."""
+    names: dict[tuple[str, ...], list[str]] = {}
+    for name, others in left_at_zero.items():
+        names.setdefault(tuple(others), []).append(name)
+    for lacking, own in names.items():
+        yield f"{listing(own, 40)} {'are' if own[1:] else 'is'} 0 for {listing(lacking)}."
 
 
 def not_estimable(models: list[ModelResult]) -> Iterator[str]:

@@ -23,6 +23,7 @@ _COMMANDS = {
     "elasticities": ("elasticity_tables", "elasticities"),
     "scenario": ("scenario_tables", "scenarios"),
     "predict": ("prediction_tables", "predictions"),
+    "export": ("export_tables", "utilities"),
     "check": ("check_tables", "ranges"),
 }
 
@@ -42,6 +43,12 @@ def tables(result: CommandResult, only: str | None = None) -> list[Table]:
         from nnlogit_cli.report.class_tables import probabilities
 
         made += probabilities(result.models)
+    if only == "side_by_side" and isinstance(result, FitResult):  # of one model, or of classes
+        from nnlogit_cli.report.coefficient_tables import side_by_side
+
+        models = [model for model in result.models if model.errors and not model.network]
+        if models and only not in (table.name for table in made):
+            return [side_by_side("Coefficients", models)]
     if only == "bends" and isinstance(result, FitResult) and result.bends:  # the steps replace it
         from nnlogit_cli.report.comparison_tables import bends
 

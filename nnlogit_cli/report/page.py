@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from nnlogit_cli.errors import InputError
-from nnlogit_cli.files import bundled, check_target, write_atomically
+from nnlogit_cli.files import bundled, check_target, make_folder, write_atomically
 from nnlogit_cli.report import figures, output
 from nnlogit_cli.report.figures.canvas import Chart, image
 from nnlogit_cli.report.table import Table
@@ -115,7 +115,7 @@ class Page:
                 if path and (folder / f"{name}.{kind}").resolve() == path.resolve():
                     raise InputError(f"{path} is also the name of a figure. Give the page another.")
                 files[folder / f"{name}.{kind}"] = image(figure, kind, self.notes)
-            _make_folder(folder)
+            make_folder(folder)
         _write_all(files, inputs)
 
 
@@ -127,13 +127,6 @@ def _messages(lines: list[str]) -> list[str]:
 def check_folder(folder: Path) -> None:
     if not (folder if folder.exists() else folder.parent).is_dir():
         raise InputError(f"{folder} is not a folder, or has none above it. Give another path.")
-
-
-def _make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot make the folder ({error.strerror}).") from error
 
 
 def _write_all(files: dict[Path, bytes], inputs: Iterable[Path]) -> None:

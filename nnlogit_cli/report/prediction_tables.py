@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from nnlogit_cli.data.grouping import MANY
-from nnlogit_cli.report.table import Table, fixed, pivot
+from nnlogit_cli.report.table import BLANK, Table, fixed, pivot
 from nnlogit_cli.study.predicting import PredictResult
 
 _SHOWN_CASES = 1000
@@ -14,19 +14,23 @@ _SHOWN_CASES = 1000
 def _row_by_row(table: pa.Table, size: int) -> Iterator[Table]:
     """Each model has `size` rows."""
     notes = [f"The first {_SHOWN_CASES:,} rows; CSV and JSON have all."] * (size > _SHOWN_CASES)
-    keys = table.column_names[1:-1]
+    heads = table.column_names[1:]
     for start in range(0, len(table), size):
         records = table.slice(start, min(size, _SHOWN_CASES)).to_pylist()
-        rows = [[*(str(r[key]) for key in keys), fixed(r["probability"], 4)] for r in records]
+        rows = [[_cell(record[head]) for head in heads] for record in records]
         title = f"{records[0]['model']}: probabilities"
-        yield Table("predictions", title, [*keys, "probability"], rows, notes, len(keys))
+        yield Table("predictions", title, heads, rows, notes, heads.index("probability"))
+
+
+def _cell(value: object) -> str:
+    return fixed(value, 4) if isinstance(value, float) else BLANK if value is None else str(value)
 
 
 def tables(result: PredictResult) -> Iterator[Table]:
     cases, count = result.header.data.cases, len(result.header.alternatives)
     table = result.predictions
     models = len(table["model"].chunk(0).dictionary)
-    if count > MANY or len(table) != models * cases * count or "group" in table.column_names:
+    if count > MANY or len(table) != models * cases * count or table.num_columns > 4:
         yield from _row_by_row(table, len(table) // models)
         return
     notes = [f"The first {_SHOWN_CASES:,} cases; CSV and JSON have all."] * (cases > _SHOWN_CASES)

@@ -1,6 +1,6 @@
 """The tables of ratios, such as the value of time, and of the importance of attributes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from nnlogit_cli.analysis.model_result import ModelResult
@@ -24,10 +24,11 @@ class _Row:
     ratio: RatioResult
 
 
-def tables(models: list[ModelResult]) -> Iterator[Table]:
-    """Ratios with one value, those that differ between cases or people, and importance."""
+def tables(models: list[ModelResult], order: Sequence[str] = ()) -> Iterator[Table]:
+    """Ratios with one value, those that differ between cases or people, and importance.
+    `order` is that of the spec's ratios."""
     rows = [_Row(model.label, ratio) for model in models for ratio in model.ratios]
-    stems = list(dict.fromkeys(map(_stem, rows)))
+    stems = list(dict.fromkeys([*(name.partition("[")[0] for name in order), *map(_stem, rows)]))
     rows.sort(key=lambda row: stems.index(_stem(row)))
     yield _ratios([row for row in rows if not row.ratio.over])
     yield _ratios([row for row in rows if row.ratio.over])

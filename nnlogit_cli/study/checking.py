@@ -8,9 +8,10 @@ import numpy as np
 from nnlogit_cli.analysis.giveaways import Giveaway, giveaways
 from nnlogit_cli.analysis.ranges import Range, ranges
 from nnlogit_cli.analysis.reference_levels import ReferenceLevel, reference_levels
-from nnlogit_cli.data.changes import worlds
+from nnlogit_cli.data.changes import checked_worlds
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.survey import Survey
+from nnlogit_cli.data.totals import population
 from nnlogit_cli.errors import EstimationError, InputError, refuse
 from nnlogit_cli.estimation.checks import trial_fit
 from nnlogit_cli.models.model import Model
@@ -51,9 +52,11 @@ class CheckResult:
 def check_study(study: Study) -> CheckResult:
     survey, data = study.survey, study.survey.data
     faults: list[str] = []
-    for name, scenario in survey.spec.scenarios.items():
+    # The first turn checks the weight and the totals alone.
+    for scenarios in [[], *([name] for name in survey.spec.scenarios)]:
         try:
-            deque(worlds(survey, name, scenario), maxlen=0)
+            counted, _ = population(survey, study.summed_rows(for_totals=True))
+            deque(checked_worlds(counted, scenarios), maxlen=0)
         except InputError as error:
             faults += error.args
     training, models = data.sample(study.training), []
@@ -63,7 +66,7 @@ def check_study(study: Study) -> CheckResult:
         except InputError as error:
             faults += error.args
     problems = list(dict.fromkeys(problem for model in models for problem in model.problems))
-    refuse(faults and faults + problems)
+    refuse(faults and [*dict.fromkeys(faults), *problems])
     return CheckResult(
         header=header_of(study, "check", problems),
         n=data.n,

@@ -4,6 +4,7 @@ from nnlogit_cli.analysis.bends import Bend
 from nnlogit_cli.analysis.comparison import LikelihoodRatio
 from nnlogit_cli.analysis.giveaways import Giveaway
 from nnlogit_cli.analysis.model_result import ModelResult
+from nnlogit_cli.analysis.odds_ratios import OddsRatio
 from nnlogit_cli.analysis.step_results import Improvement
 from nnlogit_cli.analysis.verdict import Verdict
 from nnlogit_cli.records import Inlined, Omitted, record
@@ -33,6 +34,7 @@ class FitResult:
     improvement: Inlined[Improvement | None] = None
     verdict: Omitted[Verdict] = None
     curves: Omitted[list[CurvePoint]] = None
+    odds_ratios: Omitted[list[OddsRatio]] = None
 
     @property
     def best(self) -> str | None:

@@ -69,12 +69,14 @@ def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> S
     names, segments = _segments(study, rows)
     shares, trained = _targets(targets, survey.data), study.trained_ranges
     # Before any fit, so that a faulty scenario costs none. A sweep's worlds are too large to keep.
-    extrapolation = [_extrapolation(world, trained) for world in checked_worlds(survey)]
+    extrapolation = [
+        _extrapolation(world, trained) for world in checked_worlds(survey, spec.scenarios)
+    ]
     attempts = study.fits({None: study.training})
     models = list(_models(study, survey, converged_fits(attempts), shares))
     found: dict[str, list[_Rows]] = {model.name: [] for model in models}
     before = amounts(spec, survey.cases, survey.data)
-    for world in all_worlds(survey):
+    for world in all_worlds(survey, spec.scenarios):
         forecast = Forecast(survey, world, segments, len(names), (before, world.amounts(spec)))
         for model in models:
             if world.added and not model.takes_copies:

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from nnlogit_cli.data.ledger import Ledger
 from nnlogit_cli.data.survey import Survey
-from nnlogit_cli.records import record
+from nnlogit_cli.records import Hidden, record
 from nnlogit_cli.spec.places import is_place
 from nnlogit_cli.study.study import Study
 
@@ -26,6 +26,7 @@ class Header:
     by: str | None
     notes: list[str]
     problems: list[str]  # why a model has no estimate
+    ratios: Hidden[tuple[str, ...]] = ()  # the spec's, in its order
 
 
 class CommandResult(Protocol):
@@ -49,6 +50,7 @@ def header_of(study: Study, command: str, problems: Sequence[str] = ()) -> Heade
         by=study.options.by,
         notes=list(study.notes),
         problems=list(problems),
+        ratios=tuple(spec.ratios),
     )
 
 

@@ -32,6 +32,7 @@ class Purpose:
     cross_validates: bool = False  # where the spec has no split
     reads_scenarios: bool = False  # the columns that they name are read too
     reads_forecast_weight: bool = False  # as it does with the scenarios
+    passed: tuple[str, ...] = ()  # columns to hand on as they are
 
 
 APPLY = Purpose()
@@ -53,11 +54,13 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
     columns = dict.fromkeys(parse(options.by, "--by").columns, "--by") if options.by else {}
     if purpose.reads_scenarios or purpose.reads_forecast_weight:
         columns |= weight_columns(spec)
+    columns |= dict.fromkeys(purpose.passed, "--columns")
     reading = Reading(
         source=options.data,
         models={request.key for request in requests},
         columns=columns
         | (scenario_columns(with_table_of_alternatives(spec)) if purpose.reads_scenarios else {}),
+        verbatim=purpose.passed,
         levels=saved.levels if saved else None,
         by_name=saved.by_name if saved else (),
         forecast=bool(saved)

@@ -1,23 +1,26 @@
 """`predict`: each case's probability of each alternative."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from nnlogit_cli.analysis.ranges import outside
-from nnlogit_cli.arrays import Ints
+from nnlogit_cli.arrays import Floats, Ints
+from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.changes import World
+from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.grouping import Grouping
 from nnlogit_cli.data.survey import Survey
+from nnlogit_cli.data.verbatim import as_array
 from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.records import Inlined, record
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.study.attempts import converged_fits, fit_problems
 from nnlogit_cli.study.header import Header, header_of
-from nnlogit_cli.study.opening import open_study
+from nnlogit_cli.study.opening import APPLY, Purpose, open_study
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.sources import Source, open_source
 from nnlogit_cli.study.stored import as_saved
@@ -30,10 +33,21 @@ class PredictResult:
     predictions: pa.Table  # not records, since it may have millions of rows
 
 
-def predict_cases(source: Source, options: Options) -> PredictResult:
+@dataclass(frozen=True)
+class Extras:
+    """What to give beside the probabilities."""
+
+    utilities: bool
+    logsums: bool
+    columns: tuple[str, ...]
+
+
+def predict_cases(source: Source, options: Options, extras: Extras) -> PredictResult:
     opened = open_source(source)
     elsewhere = isinstance(opened, Spec) and options.data is not None
-    study = open_study(opened, replace(options, data=None) if elsewhere else options)
+    purpose = Purpose(passed=extras.columns)
+    first = (replace(options, data=None), APPLY) if elsewhere else (options, purpose)
+    study = open_study(opened, *first)
     attempts = study.fits({None: study.training})
     fits = {name: fit for (name, _), fit in converged_fits(attempts).items()}
     problems = fit_problems(attempts, study.requests)
@@ -41,19 +55,48 @@ def predict_cases(source: Source, options: Options) -> PredictResult:
         raise EstimationError(*problems)
     if elsewhere:
         chosen = replace(options, models=(), seed=None, folds=None, refit=False)
-        study = open_study(as_saved(study, fits, {}), chosen)
+        study = open_study(as_saved(study, fits, {}), chosen, purpose)
     survey = study.as_read.one_of_each()
     data = survey.data
     if beyond := int(outside(World("", data), study.trained_ranges).sum()):
         study.note(
             f"Outside the range of the training rows: {plural(beyond, 'case')} of {len(data):,}."
         )
+    for name, fit in fits.items() if extras.logsums else ():
+        if reason := _no_logsum(fit, data):
+            study.note(f"{name} gives no logsum: {reason}.")
     return PredictResult(
-        header=header_of(study, "predict", problems), predictions=_table(survey, fits)
+        header=header_of(study, "predict", problems), predictions=_table(survey, fits, extras)
     )
 
 
-def _table(survey: Survey, fits: dict[str, Fit]) -> pa.Table:
+def _no_logsum(fit: Fit, data: ChoiceData) -> str | None:
+    if fit.model.choices(fit.theta, data[:1]).logsum is None:
+        return f"the {fit.model.kernel.kind} kernel has none"
+    reason = fit.model.inconsistency(fit.theta, data)
+    return reason and f"it is not consistent with utility maximisation ({reason})"
+
+
+def _logsums(fit: Fit, data: ChoiceData) -> Floats:
+    """(N,), averaged over tastes."""
+    model = fit.model
+
+    def of_block(block: ChoiceData) -> Floats:
+        logsum = model.choices(fit.theta, block).logsum
+        assert logsum is not None
+        return model.average(logsum, fit.theta, block)[0]
+
+    return np.full(len(data), np.nan) if _no_logsum(fit, data) else model.by_block(of_block, data)
+
+
+def _utilities(fit: Fit, data: ChoiceData) -> Floats:
+    """(J, N), averaged over tastes. The levels of an ordered model share its one V."""
+    model = fit.model
+    v = model.by_block(lambda b: model.average(model.utilities(fit.theta, b), fit.theta, b), data)
+    return np.where(data.available, v[-1] if model.kernel.is_ordered else v, np.nan)
+
+
+def _table(survey: Survey, fits: dict[str, Fit], extras: Extras) -> pa.Table:
     """A row for each case and alternative or, with places, for each of the file's rows."""
     data, cases = survey.data, survey.cases
     listed = cases.present if data.is_place.any() else np.ones_like(data.available)
@@ -78,5 +121,26 @@ def _table(survey: Survey, fits: dict[str, Fit]) -> pa.Table:
         columns["alternative"] = named(data.named)
     if data.groups is not None:
         columns["group"] = named(data.groups)
-    p = [fit.model.probabilities(fit.theta, data)[j, case] for fit in fits.values()]
-    return pa.table(columns | {"probability": np.concatenate(p)})
+    figures = {
+        "probability": [f.model.probabilities(f.theta, data)[j, case] for f in fits.values()]
+    }
+    if extras.utilities:
+        figures["utility"] = [_utilities(fit, data)[j, case] for fit in fits.values()]
+    if extras.logsums:
+        figures["logsum"] = [_logsums(fit, data)[case] for fit in fits.values()]
+    columns |= {
+        key: pa.array(np.concatenate(own), from_pandas=True) for key, own in figures.items()
+    }
+    for name in dict.fromkeys(extras.columns):
+        cells = pa.concat_arrays([_passed(cases, name, j, case)] * len(fits))
+        columns[f"data.{name}" if name in columns else name] = cells
+    return pa.table(columns)
+
+
+def _passed(cases: Cases, name: str, j: Ints, case: Ints) -> pa.Array:
+    """An alternative with no row in long data has only what is the same throughout its case."""
+    column = cases.columns[name]
+    if not cases.is_long or not cases.varies(column).any():
+        return as_array(cases.by_case(column)[case])
+    rows = pa.array(np.arange(len(case)), mask=~cases.present[j, case])
+    return as_array(column[j, case]).take(rows)

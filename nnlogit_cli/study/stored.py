@@ -67,7 +67,7 @@ def stored_result(source: Spec | Saved, options: Options) -> FitResult | None:
             "--data, and they are worked out again."
         ) from error
     result = FitResult(
-        header=replace(stored.header, command="fit", problems=[]),
+        header=replace(stored.header, command="fit", problems=[], ratios=tuple(source.spec.ratios)),
         models=[_as_today(model, source.spec) for model in stored.models if model.name in names],
     )
     return with_whole_effects(result, source, options) if source.version_1_hash else result

@@ -1,0 +1,39 @@
+"""Columns that go from the data to an output unchanged."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+
+from nnlogit_cli.reading.column import Column, Labels
+from nnlogit_cli.reading.table import Table
+
+_CODE = r"^\s*0\d|^\s*\d{16}"  # a number would lose its leading zero, or its last digits
+
+
+def with_spelling(table: Table, name: str, column: Column) -> Column:
+    """The same column, which remembers how the file spells its codes."""
+    import pyarrow.compute as pc
+
+    cells = table.cells[name]
+    is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+    if not (is_text and pc.any(pc.match_substring_regex(cells, _CODE)).as_py()):
+        return column
+    words = np.where(column.missing, "", cells.fill_null("").to_numpy(zero_copy_only=False))
+    texts, first, codes = np.unique(words, return_index=True, return_inverse=True)
+    spelt = (*(text.strip() for text in texts), "")
+    return Column(
+        column.numbers, codes, Labels(spelt, np.append(column.numbers[first], np.nan), {""})
+    )
+
+
+def as_array(column: Column) -> pa.Array:
+    """Whole numbers, numbers or texts; null where a cell is missing."""
+    labels, missing = column.labels, column.missing
+    if labels and column.codes is not None:
+        is_word = np.array([bool(re.search(rf"{_CODE}|[^-+.\de]", text)) for text in labels.texts])
+        if ((is_word | np.isnan(labels.numbers)) & ~labels.missing).any():
+            return pa.array(labels.texts, pa.string()).take(pa.array(column.codes, mask=missing))
+    numbers = np.where(missing, 0, column.numbers)
+    is_whole = (numbers == np.round(numbers)).all() and np.abs(numbers).max(initial=0) < 2**53
+    return pa.array(numbers.astype(int) if is_whole else numbers, mask=missing)

@@ -1,0 +1,1 @@
+"""A fitted model as plain arithmetic, for other programs to work out."""
