@@ -6,6 +6,7 @@ import warnings
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 from pytest import approx
 
@@ -13,7 +14,7 @@ from nnlogit_cli import api
 from nnlogit_cli.expressions.expression import parse
 from nnlogit_cli.reading.column import Column
 from tests.analysis.by_hand import ANNEALING, KINDS, NESTS, lengthen, long_spec
-from tests.helpers import trips, trips_spec
+from tests.helpers import TRAVELMODE, trips, trips_spec
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -186,6 +187,34 @@ def test_the_covariance_is_of_the_reported_coefficients(fits):
     matrix = found.covariance.set_index("coefficient").drop(columns="model")
     assert "cut[c|d]" in matrix
     assert np.diag(matrix) ** 0.5 == approx(found.coefficients.se.to_numpy(), rel=1e-4)
+
+
+def test_the_command_writes_a_workbook_or_the_same_tables_as_csv(nnlogit, tmp_path):
+    nnlogit("fit", TRAVELMODE, "--save", "fit.json")
+    nnlogit("export", "fit.json")
+    nnlogit("export", "fit.json", "-o", "tables")
+    sheets = pd.read_excel("model.xlsx", sheet_name=None)
+    for name in ("utilities", "nests", "availability", "coefficients", "covariance"):
+        table = pd.read_csv(tmp_path / "tables" / f"{name}.csv")
+        pd.testing.assert_frame_equal(sheets[name.title()], table, check_dtype=False)
+    printed = nnlogit("export", "fit.json", "--table", "nests").out
+    assert printed == (tmp_path / "tables" / "nests.csv").read_text()
+    stored = rows_of(openpyxl.load_workbook("model.xlsx", data_only=True)["Case, nested"])
+    predicted = api.predict("fit.json", models=["nested"]).predictions.probability[:4]
+    assert [cell.value for cell in stored["probability"][2:]] == approx(predicted.tolist())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["-o", "model.xls"], "ends in .xlsx"),
+        (["-o", "model.xlsx", "--table", "nests"], "holds every table"),
+        (["--case", "9999"], "has no case 9999"),
+        (["-o", "absent/model.xlsx"], "no folder"),
+    ],
+)
+def test_what_cannot_be_exported_is_refused(nnlogit, arguments, words):
+    assert words in nnlogit("export", TRAVELMODE, *arguments, status=2).err
 
 
 def test_a_model_that_no_sheet_can_hold_says_why():
