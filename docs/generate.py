@@ -39,7 +39,7 @@ TABLES = {
         "scenarios totals optima constants welfare extrapolation",
     ),
     "predict": ("predictions", "predictions"),
-    "export": ("", "utilities membership nests cuts availability coefficients covariance"),
+    "export": ("utilities", "utilities membership nests cuts availability coefficients covariance"),
 }
 
 _CLI = """\

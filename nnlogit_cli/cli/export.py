@@ -25,8 +25,8 @@ from nnlogit_cli.errors import EstimationError
 @click.option(
     "--format",
     "style",
-    type=click.Choice(["xlsx", "csv", "json"], case_sensitive=False),
-    help="Default: by the name of the output. With none, csv and json are printed.",
+    type=click.Choice(["xlsx", "csv", "json", "table", "markdown", "latex"], case_sensitive=False),
+    help="Default: by the name of the output. With none, all but xlsx are printed.",
 )
 @click.option("--table", metavar="NAME", help="The one table to give as CSV. Default: utilities.")
 @options.work

@@ -193,7 +193,7 @@ def test_the_command_writes_a_workbook_or_the_same_tables_as_csv(nnlogit, tmp_pa
     nnlogit("fit", TRAVELMODE, "--save", "fit.json")
     nnlogit("export", "fit.json")
     nnlogit("export", "fit.json", "-o", "tables")
-    sheets = pd.read_excel("model.xlsx", sheet_name=None)
+    sheets = pd.read_excel("model.xlsx", sheet_name=None, engine="openpyxl")
     for name in ("utilities", "nests", "availability", "coefficients", "covariance"):
         table = pd.read_csv(tmp_path / "tables" / f"{name}.csv")
         pd.testing.assert_frame_equal(sheets[name.title()], table, check_dtype=False)
