@@ -90,6 +90,11 @@ class ChoiceData:
         """What shares, elasticities and success tables are given for."""
         return self.named if self.groups is None else self.groups
 
+    def base(self, row: int) -> str:
+        """The alternative with no constant. One that the spec names has a row of its own."""
+        is_first = self.named.have_constants and is_place(self.alternatives[row])
+        return self.named.names[0] if is_first else self.alternatives[row]
+
     def groupings(self, pick: Any) -> dict[str, Any]:
         """Those fields, with this done to their arrays."""
         own = {"labels": self.labels, "groups": self.groups}

@@ -15,6 +15,8 @@ from nnlogit_cli.spec.model_settings import ModelSettings
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.text import listing
 
+FEW_CELLS = 2_000_000  # cases times alternatives; up to this, each constant can have its own row
+
 
 @dataclass(frozen=True)
 class Axis:
@@ -71,7 +73,7 @@ class Axis:
         if len(axis) > 2 * sizes.max():
             return (
                 f"Each of its {len(axis):,} alternatives has room in every case, since a model has "
-                "a term for each. Set constants: false, and see docs/shapes.md."
+                "a term for each. Give each model constants: false, and no characteristics."
             )
         if sizes.max() > 4 * sizes.mean():
             return (
@@ -84,19 +86,35 @@ class Axis:
     def _has_term_for_each(self) -> bool:
         return places.has_term_for_each(self.spec, self.models)
 
+    def has_placed_constants(self, names: Sequence[str], label: Ints, axis: Sequence[str]) -> bool:
+        """Whether the alternatives in places have constants, which the rows then look up."""
+        has_places = any(map(places.is_place, self.fitted or axis))
+        return has_places and self._can_look_up and not self._are_ids(names, label)
+
+    @property
+    def _can_look_up(self) -> bool:
+        return self._has_term_for_each and all(
+            places.can_look_up(self.spec, m) for m in self.models
+        )
+
+    def _are_ids(self, names: Sequence[str], label: Ints) -> bool:
+        """Most occur once, so they number items, and have no constants."""
+        return not self.spec.alternatives and 2 * int((np.bincount(label) == 1).sum()) > len(names)
+
     def _with_own_rows(self, names: Sequence[str], label: Ints, case: Ints) -> Sequence[str]:
         if self._needs_every_name:
             return names
-        times, wanted = np.bincount(label, minlength=len(names)), {*places.singled_out(self.spec)}
-        are_ids = not self.spec.alternatives and 2 * (times == 1).sum() > len(names)
-        if not are_ids and (len(names) <= max(MANY, 2 * np.bincount(case).max())):
+        wanted, sizes = {*places.singled_out(self.spec)}, np.bincount(case)
+        if self._are_ids(names, label):
+            if self._has_term_for_each:
+                wanted |= {names[k] for k in np.flatnonzero(np.bincount(label) > 1).tolist()}
+                self._require_few_terms(len(wanted))
+        elif len(names) <= max(MANY, 2 * sizes.max()):
             return names
-        if self._has_term_for_each:
-            if not are_ids:
-                self._require_few_terms(len(names))
+        elif self._has_term_for_each:
+            self._require_few_terms(len(names))
+            if len(names) * len(sizes) <= FEW_CELLS or not self._can_look_up:
                 return names
-            wanted |= {name for name, n in zip(names, times, strict=False) if n > 1}
-            self._require_few_terms(len(wanted))
         return [name for name in names if name in wanted]
 
     def _require_few_terms(self, count: int) -> None:

@@ -39,15 +39,23 @@ def matched(column: Column, codes: Sequence[Sequence[str]]) -> Ints:
 
 
 def found_in(column: Column, kept: Bools, known: list[str], source: str) -> tuple[list[str], Ints]:
-    """The `known` alternatives and then the others in these rows, sorted; and each row's."""
-    is_new = kept & (matched(column, [[name] for name in known]) == NONE) if known else kept
-    names = known + column[is_new].levels()
+    """The `known` alternatives with any others in these rows, sorted; and each row's."""
+    distinct, rows = column.distinct()
+    names = (
+        column[kept] if column.labels else distinct[np.bincount(rows[kept]).nonzero()]
+    ).levels()
+    if known:
+        is_new = kept & (matched(distinct, [[name] for name in known]) == NONE)[rows]
+        order = {name: k for k, name in enumerate(names)}
+        names = known + column[is_new].levels()
+        if is_new.any():
+            names.sort(key=lambda name: order.get(name, len(order)))
     if len(names) > limits.ALTERNATIVES:
         raise InputError(
             f"{source}: {len(names):,} alternatives are past the limit of {limits.ALTERNATIVES:,}. "
             "If their ids only number the rows, remove data.alternative: rows need no labels."
         )
-    return names, matched(column, [[name] for name in names])
+    return names, matched(distinct, [[name] for name in names])[rows]
 
 
 def groups_of(cases: Cases, formula: Formula | None) -> Grouping | None:

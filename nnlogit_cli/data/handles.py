@@ -1,7 +1,7 @@
 """Finds the column that an alternative's attribute is made of, by which a lever moves it."""
 
 import ast
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -52,16 +52,35 @@ class Handle:
         )
 
 
-def handle_of(survey: Survey, formula: Formula, siblings: Sequence[Formula]) -> Handle:
-    column, cases = _own_column(survey, formula), survey.cases
-    read = {column} if column else set(formula.expression.columns)
-    others = [f for f in siblings if f is not formula]
-    if cases.is_long:
-        is_local = bool(others) or any(cases.varies(cases.columns[name]).any() for name in read)
-    else:  # as for a distance, from which each alternative's time is worked out
-        is_local = any(
-            read <= set(f.expression.columns) and _own_column(survey, f) == column for f in others
+def handles_of(survey: Survey, formulas: Sequence[Formula]) -> tuple[Handle, ...]:
+    """In long data the column follows from the expression, which many alternatives may share."""
+    found: dict[object, str | None] = {}
+
+    def column_of(formula: Formula) -> str | None:
+        key = (
+            formula.expression.smooth_columns,
+            None if survey.cases.is_long else formula.alternative,
         )
+        if key not in found:
+            found[key] = _own_column(survey, formula)
+        return found[key]
+
+    return tuple(_handle(survey, formula, formulas, column_of) for formula in formulas)
+
+
+def _handle(
+    survey: Survey,
+    formula: Formula,
+    siblings: Sequence[Formula],
+    column_of: Callable[[Formula], str | None],
+) -> Handle:
+    column, cases = column_of(formula), survey.cases
+    read = {column} if column else set(formula.expression.columns)
+    others = (f for f in siblings if f is not formula)
+    if cases.is_long:
+        is_local = any(others) or any(cases.varies(cases.columns[name]).any() for name in read)
+    else:  # as for a distance, from which each alternative's time is worked out
+        is_local = any(read <= set(f.expression.columns) and column_of(f) == column for f in others)
     return Handle(formula, formula.alternative or 0, column, is_local)
 
 
@@ -69,6 +88,8 @@ def _own_column(survey: Survey, formula: Formula) -> str | None:
     """The column that an attribute is made of: in cost / income, the one that is not everyone's,
     and in (1 - pass) * fare, the one that is no dummy."""
     cases, j, columns = survey.cases, formula.alternative, formula.expression.smooth_columns
+    if len(columns) < 2:
+        return columns[0] if columns else None
     others = [f for f in survey.formulas.attributes if f.alternative != j]
     others += survey.formulas.characteristics
 
@@ -81,9 +102,7 @@ def _own_column(survey: Survey, formula: Formula) -> str | None:
         values = cases.columns[name].numbers
         return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
 
-    if len(columns) > 1:
-        return min(columns, key=lambda name: (is_dummy(name), not is_own(name)))
-    return columns[0] if columns else None
+    return min(columns, key=lambda name: (is_dummy(name), not is_own(name)))
 
 
 def column_formulas(spec: Spec, formulas: Formulas, name: str) -> Iterator[Formula]:

@@ -242,7 +242,9 @@ class Layout:
         axis, rows = self._rows(case, names, label, [label] if names else self._contents(chosen))
         labels = None
         if names and axis != names:
-            labels = Grouping(tuple(names), np.where(rows < 0, 0, label[rows]).astype(np.int32))
+            index = np.where(rows < 0, 0, label[rows]).astype(np.int32)
+            looked_up = self.axis.has_placed_constants(names, label[self.kept], axis)
+            labels = Grouping(tuple(names), index, have_constants=looked_up)
         choice = np.full(rows.shape[1], -1)
         if self.with_choice:
             picked = chosen[rows] & (rows >= 0)

@@ -15,7 +15,7 @@ import numpy as np
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data import changes
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.handles import Handle, bare, column_formulas, handle_of
+from nnlogit_cli.data.handles import Handle, bare, column_formulas, handles_of
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.expressions.formulas import Formula, Formulas
 from nnlogit_cli.reading.column import Column
@@ -42,7 +42,7 @@ class Lever:
         is_column = not own
         own = own or list(column_formulas(survey.spec, survey.formulas, name))
         own = list({formula.alternative: formula for formula in own}.values())
-        return cls(survey, name, tuple(handle_of(survey, f, own) for f in own), is_column)
+        return cls(survey, name, handles_of(survey, own), is_column)
 
     def by_column(self) -> "Lever":
         """In the units of the columns that it is made of."""
@@ -83,10 +83,21 @@ class Lever:
         for formula in self.survey.formulas.variables():
             for column in () if formula.variable in self.held else formula.expression.columns:
                 reading.setdefault(header_key(column), []).append(formula)
+        near: dict[tuple[str, int | None], list[Formula]] = {}
+        for key, listed in reading.items():
+            for formula in listed:
+                near.setdefault((key, formula.alternative), []).append(formula)
+
+        def of_column(key: str, handle: Handle) -> list[Formula]:
+            """A local handle need not look through the formulas of thousands of rivals."""
+            if not handle.is_local:
+                return reading.get(key, [])
+            return near.get((key, handle.alternative), []) + near.get((key, None), [])
+
         found = []
         for handle in self.handles:
             columns = handle.formula.expression.columns
-            own = [f for column in columns for f in reading.get(header_key(column), ())]
+            own = [f for column in columns for f in of_column(header_key(column), handle)]
             distinct = {id(f): f for f in (own if columns else [handle.formula])}.values()
             found += [(handle, f) for f in distinct if self._reaches(handle, f)]
         return found

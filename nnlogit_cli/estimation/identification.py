@@ -4,10 +4,12 @@ import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.grouping import Grouping
 from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation.covariance import inverse_among
 from nnlogit_cli.estimation.likelihood import Likelihood, Point
 from nnlogit_cli.models.model import Model
+from nnlogit_cli.spec.places import is_place
 from nnlogit_cli.spec.selection import Request
 from nnlogit_cli.text import listing
 
@@ -32,33 +34,37 @@ def flat_sets(hessian: Floats, among: Bools, tolerance: float = 1e-11) -> list[I
     ]
 
 
-def one_sided_alternatives(data: ChoiceData) -> dict[int, str]:
+def one_sided_alternatives(data: ChoiceData) -> dict[str, str]:
     """The alternatives for which no finite constant exists, each with the reason."""
+    names = data.named if data.named.have_constants else Grouping(data.alternatives)
     contested = data.available.sum(axis=0) > 1
-    offered = np.count_nonzero(data.available & contested, axis=1)
-    chosen = np.bincount(data.choice[contested], minlength=len(offered))
-    preferred = chosen if data.ranks is None else data.preferred().sum(axis=1)
+    rows = data.available & contested
+    offered = np.count_nonzero(rows, axis=1) if names.index is None else names.sums(rows, contested)
+    chosen = np.bincount(names.at(data.choice)[contested], minlength=len(offered))
+    preferred = chosen if data.ranks is None else names.sums(data.preferred(), np.ones(len(data)))
     verb = "chosen" if data.ranks is None else "put above another"
+    own = [(j, name) for j, name in enumerate(names.names) if not is_place(name)]
     never = {
-        j: f"is never {verb}" if offered[j] else "is never available beside another"
-        for j in np.flatnonzero((preferred == 0) & ~data.is_place).tolist()
+        name: f"is never {verb}" if offered[j] else "is never available beside another"
+        for j, name in own
+        if not preferred[j]
     }
-    always = np.flatnonzero((chosen == offered) & ~data.is_place).tolist()
+    always = [name for j, name in own if chosen[j] == offered[j]]
     return never or dict.fromkeys(always, "is chosen whenever it is available")
 
 
 def constant_faults(request: Request, data: ChoiceData) -> list[str]:
     """Why the constants that the settings ask for have no finite estimate."""
     constants, fixed = request.settings.has_constants or (), request.settings.fixed
-    faults, names = one_sided_alternatives(data) if constants else {}, data.alternatives
+    faults, base = one_sided_alternatives(data) if constants else {}, data.base(request.base)
     pinned = any(name.startswith("asc[") for name in fixed)
     found = [
-        f"{names[j]} {reason}, so the constants have no finite estimate (asc[{names[j]}]). Remove "
+        f"{name} {reason}, so the constants have no finite estimate (asc[{name}]). Remove "
         "the alternative, or set constants: false."
-        for j, reason in faults.items()
-        if (constants is True or names[j] in constants)
-        and f"asc[{names[j]}]" not in fixed
-        and not (j == request.base and pinned)
+        for name, reason in faults.items()
+        if (constants is True or name in constants)
+        and f"asc[{name}]" not in fixed
+        and not (name == base and pinned)
     ]
     more = f"Nor have those of {len(found) - 1:,} more alternatives. Set constants: false."
     return found if len(found) <= _LISTED else [found[0], more]

@@ -68,6 +68,11 @@ class Design:
         cells = self.slots[:, :, None] * side + self.slots[:, None, :]
         return np.bincount(cells.ravel(), parts.ravel(), side**2).reshape(side, side)[:-1, :-1]
 
+    def outer(self, weights: Floats) -> Floats:
+        """Sum over the cases of the outer product of `weighted` with itself: (P, P)."""
+        mean = self.weighted(weights)
+        return inner(mean, mean)
+
     def extended(self, columns: Floats) -> "Design":
         """With further shared columns (J, L, n), whose parameters come last."""
         count, size = columns.shape[1], self.size + columns.shape[1]

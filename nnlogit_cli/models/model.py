@@ -35,7 +35,7 @@ class Model:
     @classmethod
     def build(cls, request: Request, data: ChoiceData, mixed: bool = True) -> "Model":
         """`data` are the training rows. Unless `mixed`, any mixture is checked and left out."""
-        utility = plain = registry.utility_class(request).build(request, data)
+        utility = plain = registry.utility_on(request, data).build(request, data)
         kernel, mixture = registry.kernel_class(request).build(request, data), None
         if kind := registry.mixture_class(request):
             mixture = kind.build(request, utility, data)

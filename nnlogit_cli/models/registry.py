@@ -4,6 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, TypeVar
 
+from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import refuse
 from nnlogit_cli.models.protocols import Kernel, Mixture, Utility
 from nnlogit_cli.spec.consistency import unknown
@@ -15,6 +16,7 @@ T = TypeVar("T", bound=type)
 PARTS: dict[str, dict[str, type | str]] = {
     "utility": {
         "linear": "utilities.linear.Linear",
+        "labelled linear": "utilities.labelled.Labelled",
         "wtp space": "utilities.wtp_space.WtpSpace",
         "formula": "utilities.formula.Formula",
         "linear formula": "utilities.formula.LinearFormula",
@@ -64,6 +66,13 @@ def utility_class(request: Request) -> type[Utility]:
     return part_class(
         "utility", "wtp space" if in_money else request.settings.utility, request.where
     )
+
+
+def utility_on(request: Request, data: ChoiceData) -> type[Utility]:
+    """The same, unless the constants are those of alternatives that stand in places."""
+    if request.settings.has_constants is True and data.named.have_constants:
+        return part_class("utility", "labelled linear")
+    return utility_class(request)
 
 
 def kernel_class(request: Request) -> type[Kernel]:

@@ -74,6 +74,18 @@ def has_term_for_each(spec: Spec, models: Iterable[ModelSettings]) -> bool:
     )
 
 
+def can_look_up(spec: Spec, model: ModelSettings) -> bool:
+    """Whether it has no term for each alternative, or else is a plain logit with constants."""
+    if model.utility not in ("linear", "formula"):
+        return False
+    if not has_term_for_each(spec, [model]):
+        return True
+    is_plain = not (
+        model.nests or model.random or model.classes or getattr(model, "space", "") == "wtp"
+    )
+    return is_plain and not any(map(model.uses, spec.characteristics))
+
+
 def unlabelled_faults(spec: Spec, name: str, model: ModelSettings) -> Iterator[str]:
     if spec.is_unlabelled:
         for key, remedy in needs_of_names(model):

@@ -5,7 +5,7 @@ import pytest
 
 from nnlogit_cli import api
 from nnlogit_cli.data.survey import Reading, read_survey
-from nnlogit_cli.errors import InputError
+from nnlogit_cli.errors import EstimationError, InputError
 from nnlogit_cli.spec.load import build_spec
 from tests.data.shops import PLAIN, estimates, shop, shop_spec, softmax
 
@@ -23,6 +23,7 @@ MODELS = {
     },
     "nn1": {"utility": "nn1", "nodes": 2, "annealing": {"steps": 3, "chains": 2}},
     "monotone": {"utility": "monotone", "starts": 1, "nodes": 2, "penalty": 1},
+    "improved": {"utility": "improved"},
 }
 KEYS = ["column", "changed", "share"]
 
@@ -129,7 +130,7 @@ def test_every_model_treats_the_rows_alike_in_sets_of_any_size(name, tmp_path):
 
 
 def test_the_report_shows_no_place(tmp_path):
-    models = {name: MODELS[name] for name in ("linear", "nn1")}
+    models = {name: MODELS[name] for name in ("linear", "nn1", "improved")}
     page = tmp_path / "report.html"
     result = api.report(shop_spec(models=models), shop(120), path=page, folds=2, jobs=1)
     assert "&lt;row" not in page.read_text() and "<row" not in result.render("json")
@@ -173,3 +174,25 @@ def test_a_scenario_that_names_no_product_of_the_file_stops_only_scenarios():
     assert len(api.predict(api.fit(spec, ROWS), ROWS).predictions) == len(ROWS)
     with pytest.raises(InputError, match="no alternative i77"):
         api.check(spec, ROWS)
+
+
+def test_constants_that_rows_look_up_are_those_of_rows_of_their_own(monkeypatch, tmp_path):
+    monkeypatch.setattr("nnlogit_cli.data.choice_sets.FEW_CELLS", 0)
+    rows, model = shop(1200, 32, 6), {"utility": "linear"}
+    keys = {"base": "i3", "scenarios": SCENARIOS}
+    placed, dense = both(api.fit, model, rows, keys, folds=2)
+    assert "cells" not in placed.record["models"][0]["success"]
+    assert_same(placed.coefficients, dense.coefficients, ["name"])
+    assert_same(*(r.models.drop(columns="seconds") for r in (placed, dense)), ["name"])
+    shares = (result.scenarios for result in both(api.scenario, model, rows, keys))
+    assert_same(*shares, ["scenario", "alternative"], 1e-3)
+    placed.save(saved := tmp_path / "fit.json")
+    assert "labelled linear" in saved.read_text()
+    assert not api.check(saved, rows).record["problems"]
+    new = shop(2, 32, 20, narrowest=20)
+    p = [api.predict(fit, new).predictions.query("probability > 0") for fit in (saved, dense)]
+    assert_same(*(own.astype({"alternative": str}) for own in p), ["case", "alternative"])
+    with pytest.raises(InputError, match="none for j"):
+        api.predict(saved, new.assign(item=["j", *new.item[1:]]))
+    with pytest.raises(EstimationError, match="is never chosen"):
+        api.fit(shop_spec(IDS, models={"m": model}), shop(items=200))

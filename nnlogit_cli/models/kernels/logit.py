@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from nnlogit_cli.arrays import Bools, Floats, inner
+from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.models.design import Design
 from nnlogit_cli.models.parameters import Parameter
@@ -41,8 +41,7 @@ class LogitChoices(Choices):
 
     def hessian(self, design: Design, chosen: Floats) -> Floats:
         weight = chosen.sum(axis=0)
-        mean = design.weighted(self.p * np.sqrt(weight))
-        return inner(mean, mean) - design.gram(self.p * weight)
+        return design.outer(self.p * np.sqrt(weight)) - design.gram(self.p * weight)
 
     def response(self, dv: Floats) -> Floats:
         """p is the gradient of the logsum, so dp/dV is symmetric, and the pullback gives it."""

@@ -111,6 +111,11 @@ class Nested(Kernel):
         nests = {n: (*m, *(k for k, j in new.items() if j in m)) for n, m in self.nests.items()}
         return replace(self, alternatives=self.alternatives + len(copied), nests=nests)
 
+    def widened(self, data: ChoiceData) -> "Nested | None":
+        """New rows stand outside the nests, as those in places do."""
+        has_places = data.is_place[: self.alternatives].any()
+        return replace(self, alternatives=len(data.alternatives)) if has_places else None
+
     def outside_nests(self, fixed: Mapping[str, float]) -> set[int]:
         """The alternatives that every nest of a scaled tree leaves as in the logit."""
         real = [n for n, own in self._branches.items() if len(own) > 1]
