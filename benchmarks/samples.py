@@ -29,6 +29,7 @@ class Sample:
             "attributes": attributes | {"time_squared": "time_{alt} ** 2"},
             "characteristics": {"noise": "noise"},
             "ratios": {"value_of_time": {"of": "time", "per": "cost"}},
+            "totals": {"revenue": {"a": "cost_a"}},
             "scenarios": {"dearer": {"set": {"cost_a": f"cost_a * {FARE_RISE}"}}},
             "models": models,
         }
@@ -46,17 +47,22 @@ class Sample:
         odds = np.exp(self.utilities(factor))
         return np.average(odds[0] / odds.sum(axis=0), weights=self.frame.weight * cases)
 
-    def share_change(self) -> float:
-        """In the spec's scenario."""
-        return self.share(factor=FARE_RISE) - self.share()
+    def share_change(self, factor: float = FARE_RISE) -> float:
+        """In the spec's scenario, or with another factor."""
+        return self.share(factor=factor) - self.share()
 
     def elasticity(self) -> float:
         """Of a's share in its cost."""
         return np.log(self.share(factor=1 + 1e-6) / self.share()) / 1e-6
 
-    def surplus_change(self) -> float:
-        """In the spec's scenario."""
-        after, before = (np.logaddexp.reduce(self.utilities(f)) for f in (FARE_RISE, 1))
+    def revenue(self, factor: float) -> float:
+        """Of a, with its cost multiplied by `factor`."""
+        fares = self.frame.cost_a * factor
+        return self.share(fares, factor) * (fares @ self.frame.weight)
+
+    def surplus_change(self, factor: float = FARE_RISE) -> float:
+        """In the spec's scenario, or with another factor."""
+        after, before = (np.logaddexp.reduce(self.utilities(f)) for f in (factor, 1))
         return np.average(after - before, weights=self.frame.weight) / -TRUTH["cost"]
 
 

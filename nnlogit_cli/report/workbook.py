@@ -28,8 +28,8 @@ _ABOUT = {
     "utilities": "An alternative's utility is the sum of coefficient times expression over its "
     "rows, or 0 with none. Expressions are on the data's columns, and a comparison is 1 or 0.",
     "membership": "Likewise for each latent class. The classes' shares are a logit of these.",
-    "nests": "Each alternative or nest, with the nest that it is in. Under rum, the utilities in a "
-    "nest are divided by its lambda. An alpha multiplies exp(utility).",
+    "nests": "Each alternative or nest, with the nest that it is in, if any. Under rum, the "
+    "utilities in a nest are divided by its lambda. An alpha multiplies exp(utility).",
     "cuts": "The probability of at most a level is 1 / (1 + exp(utility - its upper cut)).",
     "availability": "An alternative is on offer where its expression is 1.",
     "coefficients": "The estimates, with 95% intervals. No formula reads this sheet.",
@@ -39,15 +39,18 @@ _LIVE = (
     "One case's probabilities. Change the shaded cells, or the numbers in the utilities, nests and "
     "cuts, and they follow."
 )
-_NUMBER = f'[<{ABSENT / 1000:.0f}]"none";0.0000'
 _STYLES: dict[str, dict[str, Any]] = {
     "title": {"bold": True, "font_size": 14},
-    "head": {"bold": True, "bottom": 1, "bg_color": "#E8ECF0"},
+    "head": {"bold": True, "bottom": 1, "bg_color": "#E8ECF0", "indent": 1},
     "number head": {"bold": True, "bottom": 1, "bg_color": "#E8ECF0", "align": "right"},
-    "text": {"num_format": "@", "valign": "top"},
+    "text": {"num_format": "@", "indent": 1},
     "prose": {"text_wrap": True, "valign": "top"},
     "plain": {},
-    "number": {"num_format": _NUMBER},
+    "number": {"num_format": "0.0000"},
+    "figure": {"num_format": "0.00000"},
+    "small figure": {"num_format": "0.000E+00"},
+    "truth": {"num_format": '"yes";"yes";"no"'},
+    "absent": {"num_format": '"none";"none"'},
     "share": {"num_format": "0.00%", "bold": True},
     "input": {"bg_color": "#FFF4CC", "align": "right"},
     "date": {"bg_color": "#FFF4CC", "num_format": "yyyy-mm-dd"},
@@ -84,6 +87,12 @@ def check_export(path: Path, inputs: Sequence[Path]) -> None:
 def _tables(result: ExportResult) -> Iterator[tuple[str, pa.Table]]:
     made = frames(result)
     return ((name, table) for name in _ABOUT if len(table := made[name]()))
+
+
+def _style_of(cell: float) -> str:
+    if isinstance(cell, bool):
+        return "truth"
+    return "small figure" if 0 < abs(cell) < 1e-3 else "figure"
 
 
 class _Book:
@@ -148,12 +157,12 @@ class _Book:
             cells, is_text = values.to_pylist(), pa.types.is_string(values.type)
             self._text(sheet, 0, column, head, "head" if is_text else "number head")
             lengths = [len(cell or "") for cell in cells] if is_text else [12]
-            sheet.set_column(column, column, min(max(len(head), *lengths), _WIDEST) + 2)
+            sheet.set_column(column, column, min(max(len(head), *lengths), _WIDEST) + 3)
             for row, cell in enumerate(cells, 1):
                 if isinstance(cell, str):
                     self._text(sheet, row, column, cell)
                 elif cell is not None:
-                    sheet.write(row, column, cell)
+                    sheet.write(row, column, cell, self.styles[_style_of(cell)])
         if name in ("utilities", "membership", "nests", "cuts"):
             for row, entry in enumerate(getattr(self.result, name), 1):
                 heads = ("coefficient", "cut", "lambda" if getattr(entry, "scale", 0) else "alpha")
@@ -210,6 +219,11 @@ class _Book:
         widest = min(max(map(len, steps.alternatives)), _WIDEST // 2)
         sheet.set_column(1, len(steps.alternatives) + 1, max(widest + 2, 13))
         sheet.freeze_panes(4, 1)
+        sheet.set_portrait()
+        rule = {"type": "cell", "criteria": "<", "value": ABSENT / 1000}
+        first = max((at for (s, _), at in rows.items() if s in (INPUTS, VARIABLES)), default=3) + 1
+        cells = first, 1, row, len(steps.alternatives) + 1
+        sheet.conditional_format(*cells, rule | {"format": self.styles["absent"]})
         return rows
 
     def _input(self, sheet: Any, cell: tuple[int, int], value: Column, is_date: bool) -> None:

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from nnlogit_cli import limits
+from nnlogit_cli.spec import formula_settings  # noqa: F401  (for one order in SETTINGS)
 from nnlogit_cli.spec.fields import Text
 from nnlogit_cli.spec.model_settings import LinearSettings, ModelSettings
 

@@ -19,6 +19,7 @@ from nnlogit_cli.report.figures.canvas import (
 )
 from nnlogit_cli.study.forecast_results import Optimum, Place, ScenarioResult
 from nnlogit_cli.study.splits import POOL
+from nnlogit_cli.text import listing
 
 _MOST_SHARES, _MOST_BARS = 6, 12
 
@@ -64,7 +65,8 @@ def _panels(result: ScenarioResult, sweep: str) -> Iterator[_Panel]:
         if is_drawn(row.place) and row.surplus_method
     ]
     if steps:
-        yield _Panel("change in surplus", steps, [])
+        units = listing(dict.fromkeys(r.surplus_units for r in result.welfare if r.surplus_units))
+        yield _Panel(f"change in surplus, in units of {units}", steps, [])
 
 
 def _draw(found: list[_Panel], knob: str, styles: dict[str, Any], figure: Figure) -> None:
