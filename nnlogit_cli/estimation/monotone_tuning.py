@@ -66,6 +66,8 @@ def gain_in_words(told: Json) -> list[str]:
     if not told:
         return []
     gain, error = told["rivals_gain"], told["rivals_gain_se"]
+    if gain <= 0:
+        return ["On inner folds, reading rivals gains nothing: a model of utility will do."]
     found = f"On inner folds, reading rivals gains {gain:.4f} in log-loss (se {error:.4f})"
     if gain <= _EVIDENCE * error:
         return [f"{found}, which is within chance: a model of utility will do."]
