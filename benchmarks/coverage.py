@@ -144,7 +144,7 @@ def rejects_no_nest(result: api.Result, sample: Sample) -> bool:
 def network_rejects_no_nest(result: api.Result, sample: Sample) -> bool:
     """A lambda with no test is not rejected."""
     t = coefficient(result, "network", "lambda[pair]").get("t_against_1") or 0
-    return abs(t) > critical_value(model(result, "network")["respondents"])
+    return abs(t) > critical_value(model(result, "network").get("respondents"))
 
 
 def covers_mean_ratio(result: api.Result, name: str, time: float) -> bool:
