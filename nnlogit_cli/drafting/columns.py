@@ -109,7 +109,10 @@ class Profile:
     @cached_property
     def ids(self) -> Ints:
         """Each row's value, numbered from 0; -1 where it is missing."""
-        return self.table.ids(self.title).codes[self.rows]
+        try:
+            return self.table.ids(self.title).codes[self.rows]
+        except InputError:  # `check` says why, if the column is used
+            return self.column.distinct()[1]
 
 
 def profiles(table: Table) -> list[Profile]:

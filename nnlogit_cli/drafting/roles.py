@@ -4,7 +4,7 @@ import numpy as np
 
 from nnlogit_cli.arrays import stream
 from nnlogit_cli.drafting import vocabulary
-from nnlogit_cli.drafting.columns import Profile
+from nnlogit_cli.drafting.columns import RARE, Profile
 from nnlogit_cli.drafting.draft import Draft, Guess
 from nnlogit_cli.text import plural
 
@@ -14,7 +14,7 @@ _FEWEST_RESPONDENTS = 10
 def take(draft: Draft) -> None:
     """Moves them out of the characteristics."""
     columns = [v.columns[0] for v in draft.variables if not v.is_attribute]
-    whole = [c for c in columns if c.is_discrete and not c.missing.any()]
+    whole = [c for c in columns if c.is_discrete and c.missing.mean() < RARE]  # `check` names gaps
     found: dict[str, tuple[Profile, str]] = {}
     if not draft.is_long:
         ids = (c for c in whole if vocabulary.is_id(c.words) and c.distinct == len(c.ids))

@@ -170,3 +170,9 @@ def test_five_hundred_zones_are_drafted():
     found = draft(rows.assign(chosen=zone == chosen[trip]))
     assert (found["data"]["alternative"], found["attributes"]) == ("zone", {"dist": "dist"})
     assert found["models"]["linear"]["constants"] is False
+
+
+def test_a_gap_does_not_hide_the_respondent_and_an_error_cell_does_not_stop_a_draft():
+    people = np.where(np.arange(600) == 7, np.nan, np.arange(600) // 6)
+    frame = wide().assign(RID=people, rooms=["#DIV/0!", *map(str, np.arange(599) % 4)])
+    assert draft(frame)["data"]["respondent"] == "RID"
