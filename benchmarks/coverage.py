@@ -18,6 +18,7 @@ from benchmarks.samples import (
     CLASS_SHARE,
     CLASS_TIMES,
     DESIGNS,
+    FARE_RISE,
     SPREAD,
     TRUTH,
     Sample,
@@ -64,6 +65,12 @@ def nested_network(**settings: Any) -> Callable:
     return fit
 
 
+def fivefold(sample: Sample) -> api.Result:
+    """Fitted to a fifth of the choices, so that the intervals are wide and near their limits."""
+    fit = api.fit(sample.spec({"true": TRUE}), sample.frame[::5], jobs=1)
+    return api.scenario(fit, sample.frame, {"dearer": {"set": {"cost_a": "cost_a * 5"}}})
+
+
 RUNS = {
     "monotone": nested_network(utility="monotone", penalty=10, characteristic_penalty=2, starts=2),
     "ann": nested_network(utility="ann"),
@@ -71,6 +78,7 @@ RUNS = {
     "rivals": run(api.compare, "no_time", "no_comfort", folds=3),
     "verdict": run(api.compare, "true", "one_more", folds=3),
     "scenario": run(api.scenario, "true"),
+    "fivefold": fivefold,
     "elasticities": run(api.elasticities, "true", columns=["cost_a"]),
     "mixed": run(api.fit, "mixed"),
     "classes": run(api.fit, "classes"),
@@ -181,6 +189,21 @@ TASTE_EVENTS = {
     "classes: mean ratio": lambda r, s: covers_mean_ratio(r, "classes", MEAN_OF_CLASSES),
 }
 
+
+def covers_fivefold_surplus(result: api.Result, sample: Sample) -> bool:
+    """Where cost may have no effect, it is unbounded."""
+    [row] = result.record["welfare"]
+    is_unbounded = row["surplus_change_low"] is None
+    return is_unbounded or covers(row, sample.surplus_change(5), "surplus_change_")
+
+
+FIVEFOLD = {
+    "share": lambda r, s: covers(r.record["scenarios"][0], s.share(factor=5), "share_"),
+    "change": lambda r, s: covers(r.record["scenarios"][0], s.share_change(5), "change_"),
+    "total": lambda r, s: covers(r.record["totals"][0], s.revenue(5), "total_"),
+    "surplus": covers_fivefold_surplus,
+}
+
 ROWS = [
     Row(
         "t test of a coefficient",
@@ -240,6 +263,13 @@ ROWS = [
         "scenario",
         lambda r, s: covers(r.record["welfare"][0], s.surplus_change(), "surplus_change_"),
     ),
+    Row(
+        "total",
+        COVERAGE,
+        "scenario",
+        lambda r, s: covers(r.record["totals"][0], s.revenue(FARE_RISE), "total_"),
+    ),
+    *(Row(f"fivefold fare: {label}", COVERAGE, "fivefold", e) for label, e in FIVEFOLD.items()),
     Row("observed share", COVERAGE, "verdict", observed_share),
     Row("elasticity", COVERAGE, "elasticities", covers_elasticity),
     Row("elasticity, by bootstrap", COVERAGE, "bootstrap", covers_elasticity),
