@@ -1,8 +1,11 @@
-"""Does the default search find the best maximum on fresh give-way samples?
+"""Does the NN logits' default search find the best maximum?
 
-The rival is 200 independent L-BFGS-B starts on a likelihood written out here.
+`giveway`: on fresh samples, against 200 independent L-BFGS-B starts on a likelihood written here.
+`seeds`: on public and simulated data, against the best that any search has found.
+`pytorch`: how long PyTorch takes to be as sure of it.
 """
 
+import argparse
 from multiprocessing import Pool
 
 import numpy as np
@@ -10,7 +13,7 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from benchmarks import markdown
+from benchmarks import markdown, maxima
 from benchmarks.paths import ROOT
 from benchmarks.simulation import Array
 from nnlogit_cli import api
@@ -55,7 +58,7 @@ def trial(seed: int) -> tuple[float, float, float, float]:
     )
 
 
-def main() -> None:
+def giveway_samples() -> None:
     """Print the counts beside the target."""
     with Pool() as pool:
         share, gain, aic, short = np.array(pool.map(trial, SEEDS)).T
@@ -70,6 +73,23 @@ def main() -> None:
         ("mean gain in log-likelihood", f"{gain.mean():.1f}", "about 38"),
     ]
     print(markdown.table(("two-node NN logit I", "measured", "target"), rows))
+
+
+def main() -> None:
+    """Run one part."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "part", choices=["giveway", "seeds", "pytorch"], nargs="?", default="giveway"
+    )
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--rows", default="", help="of seeds: a pattern that their labels match")
+    given = parser.parse_args()
+    if given.part == "seeds":
+        maxima.over_seeds(given.rows, given.seeds)
+    elif given.part == "pytorch":
+        maxima.against_pytorch(given.seeds)
+    else:
+        giveway_samples()
 
 
 if __name__ == "__main__":

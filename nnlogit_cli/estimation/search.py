@@ -38,7 +38,8 @@ _ANNEALED_CASES = 500
 _CHAINS_A_JOB = 16
 _STARTS_A_JOB = 32  # in a later round: a quarter each are fresh and small moves, and half large
 _FEWEST_CHAINS = 4  # with fewer there are no later rounds
-_AGREED = 6  # with so many independent starts at the best maximum, one short round confirms it
+_AGREED, _AGREED_FAR_AHEAD = 12, 3  # independent starts at the best maximum
+_FAR_AHEAD = 3  # in log-likelihood for each parameter
 _MOST_ROUNDS, _PATIENCE = 5, 2  # it stops after so many in a row that find no higher maximum
 _LONG_OPENING, _SHORT_OPENING = 40, 6  # the first round climbs until agreement can show
 _LEADERS = 6
@@ -62,16 +63,28 @@ def plan(request: Request, cases: int) -> Plan[Fit]:
     annealed = yield [Job(first_round, (request, group)) for group in groups]
     leaders, starts, idle = _leaders([field for field, _ in annealed]), chains, 0
     for turn in range(1, _MOST_ROUNDS + 1) if chains >= _FEWEST_CHAINS else ():
-        is_agreed = leaders.followers[0] >= _AGREED
+        is_agreed = _is_agreed(leaders)
         if idle >= (1 if is_agreed else _PATIENCE):
             break
         jobs = len(groups) * (1 if is_agreed or cases <= ROUGH_CASES else 2)
         count, known = _STARTS_A_JOB // (2 if is_agreed else 1), leaders.climbers
-        found = yield [Job(later_round, (request, known, count, (job, turn))) for job in range(jobs)]
+        found = yield [
+            Job(later_round, (request, known, count, (job, turn))) for job in range(jobs)
+        ]
         leaders = _leaders([leaders, *found])
         idle = 0 if leaders.climbers.value[0] > known.value[0] + _SAME else idle + 1
         starts += jobs * count
     return (yield from single(finish, request, leaders, starts, [trace for _, trace in annealed]))
+
+
+def _is_agreed(leaders: Field) -> bool:
+    """Then one short round may confirm the best. Where another maximum is near it in height, more
+    are likely, and a third of all chains can agree on a poor one."""
+    best, *others = leaders.climbers.value
+    is_far_ahead = (
+        best - max(others, default=-np.inf) > _FAR_AHEAD * leaders.climbers.theta.shape[1]
+    )
+    return bool(leaders.followers[0] >= (_AGREED_FAR_AHEAD if is_far_ahead else _AGREED))
 
 
 def _leaders(fields: list[Field]) -> Field:
@@ -101,7 +114,9 @@ def first_round(data: ChoiceData, request: Request, chains: range) -> tuple[Fiel
     random = stream(request.seed, "chains", chains.start, 0)
     course = Course(model, data, random)
     hot = course.sample(max(_ANNEALED_CASES, 10 * model.size))
-    theta, trace = anneal(hot, moves.fresh(model, moves.SCALES, len(chains), random), schedule, random)
+    theta, trace = anneal(
+        hot, moves.fresh(model, moves.SCALES, len(chains), random), schedule, random
+    )
     begun = course.begin(theta, course.rough, _rough_steps(model))
     return course.race(Field(begun, np.ones(len(chains))), _LONG_OPENING), trace
 
@@ -120,7 +135,9 @@ def later_round(
     else:
         begun = course.begin(np.vstack([fresh, large]), course.rough, steps)
         begun = Climbers.joined([begun, course.begin(small, course.first, steps // 3)])
-    return course.race(Field(begun, 1.0 * (np.arange(count) < quarter)), _SHORT_OPENING, leaders.value[0])
+    return course.race(
+        Field(begun, 1.0 * (np.arange(count) < quarter)), _SHORT_OPENING, leaders.value[0]
+    )
 
 
 def _rough_steps(model: Model) -> int:

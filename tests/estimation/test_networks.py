@@ -6,7 +6,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from nnlogit_cli import api
-from nnlogit_cli.estimation import search
+from nnlogit_cli.estimation import race, search
 from nnlogit_cli.simulation import giveway
 from tests.estimation.fitting import column, fit
 from tests.helpers import GIVEWAY, by_name, swissmetro, trips, trips_spec
@@ -74,7 +74,8 @@ def test_base_changes_no_fit(utility):
 def test_a_search_on_samples_ends_at_the_maximum_of_all_cases(monkeypatch):
     frame = pd.DataFrame(giveway(6000, seed=4))
     whole = fit(BINARY, frame, utility="nn1")
-    monkeypatch.setattr(search, "_POLISHED_CASES", 1000)
+    for module in (race, search):
+        monkeypatch.setattr(module, "JUDGING_CASES", 1000)
     assert fit(BINARY, frame, utility="nn1")["log_likelihood"] == approx(
         whole["log_likelihood"], abs=0.01
     )

@@ -154,11 +154,6 @@ class NnLogit(Utility):
         deviations = parts.spread(self.shapes, hidden, hidden, scale, 1, 2 * scale, 0)
         return deviations * random.standard_normal(self.size)
 
-    def outside_node(self, random: np.random.Generator) -> Floats:
-        """0 for the weights into and out of one random node, and 1 for the rest."""
-        others = np.arange(self.nodes) != random.integers(self.nodes)
-        return parts.spread(self.shapes, others[:, None], others[:, None], others, 1, 1, 1)
-
     def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
         data = self.preparation.applied(data)
         z = self.characteristic_scaling.apply(data.z[list(self.characteristics)], dtype)
