@@ -5,11 +5,13 @@ The work is in float32, on cases in a random order.
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.estimation.batches import CaseTerms
 from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.quasi_newton import Climbers, bfgs, highest
 from nnlogit_cli.models.model import Model
@@ -113,10 +115,11 @@ def _ahead(field: Field, one_in: int) -> Field:
 def _inverse_information(sample: Likelihood, theta: Floats) -> Floats:
     """From the scores' outer product (BHHH), which BFGS would take many steps to learn."""
     assert sample.penalty is not None
-    information = np.tile(np.diag(sample.penalty + _DAMPING), (len(theta), 1, 1))
-    free = sample.model.free()[:, None]
-    for own, one in zip(information, theta, strict=True):
-        for _, cases, terms in sample.terms(one[None]):
-            scores = terms.scores() * (free / np.sqrt(sample.data.weight[cases])).astype(np.float32)
-            own += scores @ scores.T
-    return np.linalg.inv(information)
+    free, ridge = sample.model.free()[:, None], np.diag(sample.penalty + _DAMPING)
+
+    def product(cases: Any, terms: CaseTerms) -> Floats:
+        scores = terms.scores() * (free / np.sqrt(sample.data.weight[cases])).astype(np.float32)
+        return scores @ scores.T
+
+    sums = [sum(part for *_, part in sample.terms(one[None], product)) for one in theta]
+    return np.linalg.inv(np.array(sums) + ridge)

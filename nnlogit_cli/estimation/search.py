@@ -36,11 +36,14 @@ from nnlogit_cli.spec.selection import Request
 
 _ANNEALED_CASES = 500
 _CHAINS_A_JOB = 16
-_STARTS_A_JOB = 32  # in a later round: a quarter each are fresh and small moves, and half large
+_STARTS_A_JOB = 32  # in a later round; a quarter of them are fresh
 _FEWEST_CHAINS = 4  # with fewer there are no later rounds
-_AGREED, _AGREED_FAR_AHEAD = 12, 3  # independent starts at the best maximum
+_AGREED = 3  # independent starts at the best maximum
 _FAR_AHEAD = 3  # in log-likelihood for each parameter
-_MOST_ROUNDS, _PATIENCE = 5, 2  # it stops after so many in a row that find no higher maximum
+# The most later rounds, and how many in a row may find no higher maximum. A fold or a bootstrap
+# draw is one fit of many that are averaged, and gets fewer.
+_ROUNDS, _ROUNDS_IN_FOLD = (6, 3), (2, 1)
+_FEW_WEIGHTS = 30  # with no more, small moves seldom find what large ones miss
 _LONG_OPENING, _SHORT_OPENING = 40, 6  # the first round climbs until agreement can show
 _LEADERS = 6
 _SAME = 0.1  # maxima that differ by less count as one
@@ -62,9 +65,10 @@ def plan(request: Request, cases: int) -> Plan[Fit]:
     groups = [range(chains)[k : k + _CHAINS_A_JOB] for k in range(0, chains, _CHAINS_A_JOB)]
     annealed = yield [Job(first_round, (request, group)) for group in groups]
     leaders, starts, idle = _leaders([field for field, _ in annealed]), chains, 0
-    for turn in range(1, _MOST_ROUNDS + 1) if chains >= _FEWEST_CHAINS else ():
+    most, patience = _ROUNDS_IN_FOLD if request.in_fold else _ROUNDS
+    for turn in range(1, most + 1) if chains >= _FEWEST_CHAINS else ():
         is_agreed = _is_agreed(leaders)
-        if idle >= (1 if is_agreed else _PATIENCE):
+        if idle >= (1 if is_agreed else patience):
             break
         jobs = len(groups) * (1 if is_agreed or cases <= ROUGH_CASES else 2)
         count, known = _STARTS_A_JOB // (2 if is_agreed else 1), leaders.climbers
@@ -79,12 +83,10 @@ def plan(request: Request, cases: int) -> Plan[Fit]:
 
 def _is_agreed(leaders: Field) -> bool:
     """Then one short round may confirm the best. Where another maximum is near it in height, more
-    are likely, and a third of all chains can agree on a poor one."""
-    best, *others = leaders.climbers.value
-    is_far_ahead = (
-        best - max(others, default=-np.inf) > _FAR_AHEAD * leaders.climbers.theta.shape[1]
-    )
-    return bool(leaders.followers[0] >= (_AGREED_FAR_AHEAD if is_far_ahead else _AGREED))
+    are likely, and most chains can agree on a poor one."""
+    (best, *others), size = leaders.climbers.value, leaders.climbers.theta.shape[1]
+    lead = best - max(others, default=-np.inf)
+    return bool(leaders.followers[0] >= _AGREED and lead > _FAR_AHEAD * size)
 
 
 def _leaders(fields: list[Field]) -> Field:
@@ -128,16 +130,14 @@ def later_round(
     random, quarter = stream(request.seed, "chains", *place), count // 4
     course, steps = Course(model, data, random), _rough_steps(model)
     fresh = moves.fresh(model, moves.SHARP_SCALES, quarter, random)
-    large = moves.moved(model, leaders.theta, moves.LARGE, 2 * quarter, random)
-    small = moves.moved(model, leaders.theta, moves.SMALL, quarter, random)
-    if course.rough is course.first:
-        begun = course.begin(np.vstack([fresh, large, small]), course.rough, steps)
-    else:
-        begun = course.begin(np.vstack([fresh, large]), course.rough, steps)
+    few = 0 if model.size <= _FEW_WEIGHTS else quarter
+    large = moves.moved(model, leaders.theta, moves.LARGE, count - quarter - few, random)
+    begun = course.begin(np.vstack([fresh, large]), course.rough, steps)
+    if few:
+        small = moves.moved(model, leaders.theta, moves.SMALL, few, random)
         begun = Climbers.joined([begun, course.begin(small, course.first, steps // 3)])
-    return course.race(
-        Field(begun, 1.0 * (np.arange(count) < quarter)), _SHORT_OPENING, leaders.value[0]
-    )
+    is_independent = np.arange(count) < quarter
+    return course.race(Field(begun, 1.0 * is_independent), _SHORT_OPENING, leaders.value[0])
 
 
 def _rough_steps(model: Model) -> int:
