@@ -13,15 +13,12 @@ import numpy as np
 import yaml
 
 from benchmarks import markdown, specs
-from benchmarks.environments import TORCH
-from benchmarks.measure import run_peer
 from benchmarks.paths import ROOT, public_data
 from benchmarks.simulation import Simulation
 from nnlogit_cli import api
 
 NEAR = 0.5
 FIRST_SEED = 101  # lower ones shaped the search
-PEER_STARTS = 60
 
 
 def reference(name: str) -> Callable[[], Path]:
@@ -48,7 +45,6 @@ class Problem:
         return record, time.process_time() - start
 
 
-SWISSMETRO = Problem("Swissmetro", specs.swissmetro, {"nodes": 3, "penalty": 1})
 FEW_TRAITS = ["purpose", "fuel", "weekday", "start", "female"]
 PROBLEMS = [
     Problem("give-way, simulated", lambda: ROOT / "configs" / "giveway.yaml", {"nodes": 3}),
@@ -57,11 +53,11 @@ PROBLEMS = [
         lambda: specs.simulated(Simulation(5000, 3, 3, nonlinear=True)),
         {"nodes": 3},
     ),
-    Problem("Utah", reference("utah"), {"nodes": 3}),
-    Problem("TravelMode", reference("travelmode"), best={"nn1": -134.99}),
+    Problem("Utah", reference("utah"), {"nodes": 3}, {"nn2": -1017.70}),
+    Problem("TravelMode", reference("travelmode"), best={"nn1": -134.99, "nn2": -124.16}),
     Problem("Game", reference("game"), best={"nn1": -498.94}),
-    SWISSMETRO,
-    Problem("ModeCanada", reference("modecanada"), best={"nn1": -2478.11}),
+    Problem("Swissmetro", specs.swissmetro, {"nodes": 3, "penalty": 1}),
+    Problem("ModeCanada", reference("modecanada"), best={"nn1": -2478.11, "nn2": -2481.76}),
     Problem("Electricity", reference("electricity"), best={"nn1": -4938.81}),
     Problem("Yogurt", reference("yogurt"), {"nodes": 3}, {"nn1": -2583.14}),
     Problem("Cars", reference("cars")),
@@ -104,11 +100,3 @@ def over_seeds(pattern: str, seeds: int) -> None:
     ]
     heads = "data", "form", "k", "best known", f"within {NEAR}", "worst gap", "CPU seconds"
     print(markdown.table(heads, rows))
-
-
-def against_pytorch(seeds: int) -> None:
-    """Neither side is told the goal. PyTorch takes the starts that miss it once in 20 times."""
-    fits = [SWISSMETRO.fit("nn1", seed) for seed in range(FIRST_SEED, FIRST_SEED + seeds)]
-    values = np.array([record["penalised_log_likelihood"] for record, _ in fits])
-    ours = np.mean([seconds for _, seconds in fits])
-    print(values, ours)

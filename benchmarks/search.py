@@ -2,7 +2,6 @@
 
 `giveway`: on fresh samples, against 200 independent L-BFGS-B starts on a likelihood written here.
 `seeds`: on public and simulated data, against the best that any search has found.
-`pytorch`: how long PyTorch takes to be as sure of it.
 """
 
 import argparse
@@ -78,16 +77,12 @@ def giveway_samples() -> None:
 def main() -> None:
     """Run one part."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "part", choices=["giveway", "seeds", "pytorch"], nargs="?", default="giveway"
-    )
+    parser.add_argument("part", choices=["giveway", "seeds"], nargs="?", default="giveway")
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--rows", default="", help="of seeds: a pattern that their labels match")
     given = parser.parse_args()
     if given.part == "seeds":
         maxima.over_seeds(given.rows, given.seeds)
-    elif given.part == "pytorch":
-        maxima.against_pytorch(given.seeds)
     else:
         giveway_samples()
 
