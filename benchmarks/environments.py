@@ -21,12 +21,14 @@ class Peer:
     packages: tuple[str, ...]
     python: str | None = None  # the version it needs, if ours may not do
     r: bool = False
+    compiles: bool = False  # on its first run, for later ones
 
 
 XLOGIT = Peer("xlogit", "xlogit", ("xlogit", "pandas"))
-LARCH = Peer("larch", "larch", ("larch",))
-BIOGEME = Peer("Biogeme", "biogeme", ("biogeme",), python="3.12")
+LARCH = Peer("larch", "larch", ("larch",), compiles=True)
+BIOGEME = Peer("Biogeme", "biogeme", ("biogeme",), python="3.12", compiles=True)
 MLOGIT = Peer("mlogit", "mlogit", ("r-mlogit", "r-jsonlite"), r=True)
+TORCHDCM = Peer("TorchDCM", "torchdcm", ("torchdcm", "torch==2.13.0"))
 LCL = Peer("lcl-choice", "lcl", ("lcl-choice", "pandas"))
 SKLEARN = Peer("scikit-learn", "sklearn", ("scikit-learn", "pandas"))
 LIGHTGBM = Peer("LightGBM", "lightgbm", ("lightgbm",))

@@ -8,7 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import specs
+from benchmarks.contests import SAME_LARGE_MAXIMUM, SAME_MAXIMUM, fit_large, fit_sides
 from benchmarks.environments import BIOGEME, JAX, LARCH, LCL, MLOGIT, SKLEARN, TORCH, XLOGIT, Peer
+from benchmarks.headline import HEADLINE, NEAR
 from benchmarks.measure import (
     NNLOGIT,
     Side,
@@ -23,28 +25,25 @@ from benchmarks.scoring import Contest, Target
 from benchmarks.simulation import Simulation
 
 QUICK_RUNS = 5
-SAME_MAXIMUM = 0.01
-SAME_LARGE_MAXIMUM = 1.0  # about a millionth of the log-likelihood
 OTHER_DRAWS = 25.0  # with 600 plain draws, Electricity's log-likelihood is below the integral
-RACE_TOLERANCE = 0.5
 RACE_SEEDS = range(8)
 
 
-def swissmetro_linear() -> Contest:
-    """A small linear logit, where start-up dominates."""
-    sides = _fit(specs.swissmetro(), "linear", [XLOGIT, MLOGIT, LARCH, BIOGEME], QUICK_RUNS)
-    return Contest(*sides, [Target("fit", 3), Target("process", 1.3, XLOGIT.name)], SAME_MAXIMUM)
+def swissmetro_linear_others() -> Contest:
+    """The small linear logit against the peers that the headline leaves out."""
+    sides = fit_sides(specs.swissmetro(), "linear", [MLOGIT, LARCH, BIOGEME], QUICK_RUNS)
+    return Contest(*sides, [Target("fit", 3), Target("process", 1)], SAME_MAXIMUM)
 
 
 def swissmetro_nested() -> Contest:
     """A small nested logit."""
-    sides = _fit(specs.swissmetro(), "nested", [MLOGIT, LARCH, BIOGEME], QUICK_RUNS)
+    sides = fit_sides(specs.swissmetro(), "nested", [MLOGIT, LARCH, BIOGEME], QUICK_RUNS)
     return Contest(*sides, [Target("fit", 10)], SAME_MAXIMUM)
 
 
 def swissmetro_boxcox() -> Contest:
     """A formula that is not linear in its parameters. Biogeme climbs from one start."""
-    sides = _fit(specs.swissmetro(), "boxcox", [BIOGEME], QUICK_RUNS)
+    sides = fit_sides(specs.swissmetro(), "boxcox", [BIOGEME], QUICK_RUNS)
     return Contest(*sides, [Target("fit", 20)], SAME_MAXIMUM)
 
 
@@ -61,32 +60,25 @@ def million_formula() -> Contest:
 
 def swissmetro_crossed() -> Contest:
     """A cross-nested logit. nnlogit climbs from three starts, and Biogeme from one."""
-    sides = _fit(specs.swissmetro(), "crossed", [BIOGEME], runs=3)
+    sides = fit_sides(specs.swissmetro(), "crossed", [BIOGEME], runs=3)
     return Contest(*sides, [Target("fit", 20)], SAME_MAXIMUM)
 
 
 def three_levels() -> Contest:
     """200,000 cases and 6 alternatives, in two nests that each hold another."""
-    sides = _fit_large(Simulation(200_000, nests=2, inner_nests=True), "nested", [LARCH])
+    sides = fit_large(Simulation(200_000, nests=2, inner_nests=True), "nested", [LARCH])
     return Contest(*sides, [Target("fit", 20)], SAME_LARGE_MAXIMUM)
 
 
-def million_linear() -> Contest:
-    """1,000,000 cases, 6 alternatives and 10 coefficients, from CSV."""
-    sides = _fit_large(Simulation(1_000_000), "linear", [XLOGIT, LARCH, BIOGEME])
-    targets = [Target("fit", 20), Target("process", 6), Target("memory", 2)]
-    return Contest(*sides, targets, SAME_LARGE_MAXIMUM)
-
-
-def million_nested() -> Contest:
-    """The same with two nests."""
-    sides = _fit_large(Simulation(1_000_000, nests=2), "nested", [LARCH])
-    return Contest(*sides, [Target("fit", 20)], SAME_LARGE_MAXIMUM)
+def million_linear_others() -> Contest:
+    """1,000,000 cases against the peers that the headline leaves out."""
+    sides = fit_large(Simulation(1_000_000), "linear", [LARCH, BIOGEME])
+    return Contest(*sides, [Target("fit", 20), Target("process", 8, goal=12)], SAME_LARGE_MAXIMUM)
 
 
 def electricity_mixed() -> Contest:
     """Six normal coefficients: nnlogit at its defaults, and xlogit with 600 draws."""
-    sides = _fit(specs.electricity(), "mixed", [XLOGIT], runs=1)
+    sides = fit_sides(specs.electricity(), "mixed", [XLOGIT], runs=1)
     return Contest(*sides, [Target("fit", 15), Target("memory", 2)], OTHER_DRAWS)
 
 
@@ -106,7 +98,7 @@ def swissmetro_nn1() -> Contest:
 def swissmetro_nn1_restarts() -> Contest:
     """The same race on the peers' terms: nnlogit too restarts only until it reaches the goal."""
     contest, spec = swissmetro_nn1(), specs.swissmetro()
-    goal = contest.ours.figures.log_likelihood - RACE_TOLERANCE
+    goal = contest.ours.figures.log_likelihood - NEAR
     trials = [partial(run_restarts, spec, goal, 1000 * seed) for seed in RACE_SEEDS]
     return replace(contest, ours=measure("nnlogit", trials, statistics.fmean))
 
@@ -119,7 +111,7 @@ def simulated_nn1() -> Contest:
 def ann() -> Contest:
     """The 12-30-6 network. Both sides train for the same epochs, not to a maximum."""
     spec = specs.simulated(Simulation(641, attributes=0, characteristics=6, availability=0.8))
-    return Contest(*_fit(spec, "ann", [SKLEARN], QUICK_RUNS), [Target("fit", 2)])
+    return Contest(*fit_sides(spec, "ann", [SKLEARN], QUICK_RUNS), [Target("fit", 2)])
 
 
 def example_cores() -> Contest:
@@ -147,14 +139,14 @@ def start_up() -> Contest:
 JOBS: dict[str, Callable[[], Contest]] = {
     job.__name__.replace("_", "-"): job
     for job in (
-        swissmetro_linear,
+        *HEADLINE,
+        swissmetro_linear_others,
         swissmetro_nested,
         swissmetro_crossed,
         three_levels,
         swissmetro_boxcox,
-        million_linear,
+        million_linear_others,
         million_formula,
-        million_nested,
         electricity_mixed,
         electricity_classes,
         swissmetro_nn1,
@@ -169,25 +161,12 @@ JOBS: dict[str, Callable[[], Contest]] = {
 }
 
 
-def _fit(spec: Path, model: str, peers: list[Peer], runs: int) -> tuple[Side, list[Side]]:
-    ours = measure("nnlogit", [partial(run_nnlogit, spec, model)] * runs)
-    return ours, [measure(p.name, [partial(run_peer, p, spec, model)] * runs) for p in peers]
-
-
-def _fit_large(simulation: Simulation, model: str, peers: list[Peer]) -> tuple[Side, list[Side]]:
-    """One run each, after a small one that fills each side's caches of compiled code."""
-    for cases in (1000, simulation.cases):
-        print(f" {cases:,} cases", file=sys.stderr)
-        sides = _fit(specs.simulated(replace(simulation, cases=cases)), model, peers, runs=1)
-    return sides
-
-
 def _race(spec: Path, runs: int) -> Contest:
     """The peers' mean time, over seeds, to reach the log-likelihood that nnlogit found."""
-    ours, _ = _fit(spec, "nn1", [], runs)
+    ours, _ = fit_sides(spec, "nn1", [], runs)
     if not ours.figures or ours.figures.log_likelihood is None:
         raise UnavailableError(f"nnlogit gave no log-likelihood to reach: {ours.reason}")
-    goal = ours.figures.log_likelihood - RACE_TOLERANCE
+    goal = ours.figures.log_likelihood - NEAR
     patience = max(30, 4 * ours.figures.fit)
     peers = [_racer(peer, spec, goal, patience) for peer in (JAX, TORCH)]
     return Contest(ours, peers, [Target("fit", 2)])

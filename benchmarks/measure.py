@@ -42,7 +42,7 @@ def measure(
 ) -> Side:
     """Run the trials in turn, average them and note the result on stderr."""
     try:
-        side = Side(name, _combine([trial() for trial in trials], average))
+        side = Side(name, summary([trial() for trial in trials], average))
     except (UnavailableError, OSError) as error:
         side = Side(name, None, str(error))
     print(f"  {name}: {_describe(side.figures) if side.figures else side.reason}", file=sys.stderr)
@@ -87,7 +87,8 @@ def succeeded(run: Run) -> Run:
     return run
 
 
-def _combine(runs: list[Figures], average: Callable[[list[float]], float]) -> Figures:
+def summary(runs: list[Figures], average: Callable[[list[float]], float]) -> Figures:
+    """The average costs, and the lowest log-likelihood."""
     reached = [run.log_likelihood for run in runs if run.log_likelihood is not None]
     return Figures(
         process=average([run.process for run in runs]),

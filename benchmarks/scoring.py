@@ -22,6 +22,7 @@ class Target:
     times: float
     peer: str | None = None  # this one, not the fastest
     at_most: bool = False  # instead, nnlogit's may be up to `times` the peer's
+    goal: float | None = None  # what is hoped for, beyond the target
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ def _fastest(peers: list[Side], target: Target) -> tuple[str, Figures] | None:
 def _judge(contest: Contest, target: Target, name: str, theirs: Figures) -> Row:
     ours = contest.ours.figures
     goal = f"{'at most ' if target.at_most else ''}{target.times:g}x"
+    goal += f", goal {target.goal:g}x" if target.goal else ""
     if not ours:
         return name, "", _show(theirs, target), "", goal, f"missed: {contest.ours.reason}"
     ratio = getattr(theirs, target.quantity) / getattr(ours, target.quantity)

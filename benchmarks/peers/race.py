@@ -2,6 +2,9 @@
 
 The arguments after SPEC MODEL are GOAL SEED SECONDS. The clock stops at the first evaluation that
 reaches the goal: the peer is told the answer, and need not converge or give standard errors.
+
+With STARTS as well, it is not told. It climbs from so many starts to their ends, and the seconds
+are those of as many as it needs to reach the goal 19 times in 20.
 """
 
 import itertools
@@ -55,6 +58,9 @@ def run_race(prepare: Callable[[Network], Climb]) -> None:
     """Restart the climb that `prepare` makes until the race is over, and report."""
     network = _build_network(read_task())
     goal, seed, limit = float(sys.argv[3]), int(sys.argv[4]), float(sys.argv[5])
+    if len(sys.argv) > 6:
+        _time_enough_starts(prepare(network), _starts(network, seed), goal, int(sys.argv[6]))
+        return
     best, start = -math.inf, time.perf_counter()
 
     def watch(log_likelihood: float) -> None:
@@ -69,6 +75,21 @@ def run_race(prepare: Callable[[Network], Climb]) -> None:
             climb(theta, watch)
     except RaceOverError:
         report(start, best, finished=best >= goal)
+
+
+def _time_enough_starts(
+    climb: Climb, starts: Iterator[np.ndarray], goal: float, count: int
+) -> None:
+    """If none reaches the goal, the next is taken to, and the seconds are a lower bound."""
+    ends, start = [], time.perf_counter()
+    for theta in itertools.islice(starts, count):
+        seen: list[float] = []
+        climb(theta, seen.append)
+        ends.append(seen[-1])
+    each, reached = (time.perf_counter() - start) / count, sum(end >= goal for end in ends)
+    misses = 1 - reached / count if reached else count / (count + 1)
+    needed = math.ceil(math.log(0.05, misses)) if misses else 1
+    report(time.perf_counter() - needed * each, max(ends), finished=bool(reached))
 
 
 def _starts(network: Network, seed: int) -> Iterator[np.ndarray]:
