@@ -123,7 +123,65 @@ def _commuter_city(name: str, ids: Ints, random: np.random.Generator) -> Columns
     return {key: np.broadcast_to(v, mode.shape).T.ravel() for key, v in (columns | shown).items()}
 
 
+def fares_utilities(trips: Columns) -> Floats:
+    """Of car, bus and bike. Times are in minutes and costs in euros."""
+    return np.array(
+        [
+            -0.05 * trips["time_car"] - 0.5 * trips["cost_car"],
+            0.6 - 0.05 * trips["time_bus"] - 0.5 * trips["cost_bus"],
+            -0.9 - 0.05 * trips["time_bike"],
+        ]
+    )
+
+
+def fares(cases: int, seed: int) -> Columns:
+    """A town's 60,000 trips a day. The centre has a quarter of them, and half of the sample."""
+    random = stream(seed, "fares")
+    central = np.arange(cases) % 2 == 0
+    km = 1 + random.gamma(3.0, np.where(central, 1.0, 2.2))
+    parking = random.choice([0, 1, 2, 4], cases) * np.where(central, 1, 0.5)
+    trips = {
+        "trip": np.arange(1, cases + 1),
+        "area": np.where(central, "centre", "suburbs"),
+        "expansion": np.round(np.where(central, 15e3 / central.sum(), 45e3 / (~central).sum()), 2),
+        "car_available": (random.random(cases) < np.where(central, 0.6, 0.9)).astype(int),
+        "time_car": np.round(4 + km * random.uniform(1.3, 2.6, cases)),
+        "time_bus": np.round(random.uniform(5, 25, cases) + km * random.uniform(2, 3.5, cases)),
+        "time_bike": np.round(km * random.uniform(3.5, 5.5, cases)),
+        "cost_car": np.round(0.2 * km + parking, 1),
+        "cost_bus": (1.5 + 0.5 * np.minimum(km // 3, 4)) * random.choice([0.5, 1, 1], cases),
+    }
+    utility = fares_utilities(trips) + random.gumbel(size=(3, cases))
+    utility[0, trips["car_available"] == 0] = -np.inf
+    return trips | {"mode": np.array(["car", "bus", "bike"])[utility.argmax(axis=0)]}
+
+
+ORIGINS = ("blend", "Colombia", "Ethiopia")
+# Each class's price coefficient, and then in euros the worth of each origin, organic, and no coffee.
+COFFEE_CLASSES = np.array([[-1.2, 0, 0.3, 0.2, 0.25, -5.5], [-0.5, 0, 1.5, 2.5, 2.0, -6.0]])
+_TASKS = 8
+
+
+def coffee(cases: int, seed: int) -> Columns:
+    """Each respondent has eight tasks: one of two bags of coffee, or neither."""
+    random = stream(seed, "coffee")
+    person, task = np.divmod(np.arange(cases), _TASKS)
+    age = random.integers(18, 76, person[-1] + 1)
+    is_keen = 1.4 - 0.04 * age + random.logistic(size=len(age)) > 0
+    per_euro, *by_origin, of_organic, of_none = COFFEE_CLASSES[is_keen.astype(int)[person]].T
+    columns, worth = {"respondent": person + 1, "task": task + 1, "age": age[person]}, []
+    for bag in "ab":
+        price, origin, organic = (random.integers(*ends, cases) for ends in ((3, 8), (0, 3), (0, 2)))
+        shown = {"price": price, "origin": np.array(ORIGINS)[origin], "organic": organic}
+        columns |= {f"{name}_{bag}": values for name, values in shown.items()}
+        worth.append(np.choose(origin, by_origin) + of_organic * organic - price)
+    utility = -per_euro * np.array([*worth, of_none]) + random.gumbel(size=(3, cases))
+    return columns | {"choice": np.array(["a", "b", "none"])[utility.argmax(axis=0)]}
+
+
 SIMULATIONS: dict[str, tuple[Callable[[int, int], Columns], int]] = {
     "giveway": (giveway, 537),
     "commuter": (commuter, 801),
+    "fares": (fares, 1500),
+    "coffee": (coffee, 2000),
 }

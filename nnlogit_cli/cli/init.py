@@ -12,7 +12,7 @@ from nnlogit_cli.cli.shared import DEFAULT_SPEC, say
 if TYPE_CHECKING:
     from pathlib import Path
 
-EXAMPLES = ("giveway", "travelmode", "commuter")
+EXAMPLES = ("giveway", "travelmode", "commuter", "fares", "coffee")
 
 
 @click.command("init")

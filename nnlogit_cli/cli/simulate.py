@@ -7,9 +7,14 @@ from nnlogit_cli.cli.shared import say, write
 
 
 @click.command("simulate")
-@click.argument("example", type=click.Choice(["giveway", "commuter"]), default="giveway")
+@click.argument(
+    "example", type=click.Choice(["giveway", "commuter", "fares", "coffee"]), default="giveway"
+)
 @click.option(
-    "--cases", type=click.IntRange(2, 20_000_000), metavar="N", help="Default: as in the paper."
+    "--cases",
+    type=click.IntRange(2, 20_000_000),
+    metavar="N",
+    help="Default: as in the bundled file.",
 )
 @click.option(
     "--seed",
