@@ -1,10 +1,10 @@
 """Which model to trust, and why, in plain sentences."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from nnlogit_cli.analysis.comparison import PairedDifference
-from nnlogit_cli.records import record
+from nnlogit_cli.records import Hidden, record
 from nnlogit_cli.text import listing
 
 TOLERATED_VIOLATIONS = 0.01
@@ -19,6 +19,7 @@ class Verdict:
     best: str | None  # judged on whole respondents
     best_by_choice: str | None = None  # judged on single choices; None where none were held out
     reason: str
+    for_shares: Hidden[str | None] = None  # one that is clearly better for single choices
 
 
 @dataclass(frozen=True)
@@ -89,15 +90,17 @@ def by_prediction(
             "fewer parameters, or other variables."
         )
         return _said(None, by_choice, reason, *warnings)
-    return _said(
+    other = _better_for_single_choices(best, by_choice, credited, held_out.choices)
+    verdict = _said(
         best,
         by_choice,
         f"Use {best.name}: {_why(tested, credited)}.",
         _losses(best, credited, held_out),
-        _better_for_single_choices(best, by_choice, credited, held_out.choices),
+        _for_shares(other, best, held_out.choices) if other else "",
         _better_but_breaking(best, tested, people),
         *warnings,
     )
+    return replace(verdict, for_shares=other.name if other else None)
 
 
 def by_aic(models: Sequence[Contender], aic: Yardstick, doubts: Sequence[Doubt] = ()) -> Verdict:
@@ -216,10 +219,12 @@ def _losses(best: Contender, models: list[Contender], held_out: Prediction) -> s
 
 def _better_for_single_choices(
     best: Contender, by_choice: Contender | None, models: list[Contender], choices: Yardstick
-) -> str:
-    if not (better := [model for model in models if choices.beats(model, best)]):
-        return ""
-    other = by_choice if by_choice and by_choice in better else min(better, key=choices.loss)
+) -> Contender | None:
+    better = [model for model in models if choices.beats(model, best)]
+    return by_choice if by_choice in better else min(better, key=choices.loss, default=None)
+
+
+def _for_shares(other: Contender, best: Contender, choices: Yardstick) -> str:
     return (
         f"For single choices, and so for forecasting shares, {other.name} is clearly better "
         f"({choices.loss(other):.4f} against {choices.loss(best):.4f})."

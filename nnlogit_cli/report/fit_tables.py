@@ -22,8 +22,8 @@ def tables(result: FitResult) -> Iterator[Table]:
     yield from model_tables.statistics(result)
     yield from class_tables.counts(models)
     for model in () if result.header.by else models:
-        yield from _parameters(model, result)
-        yield from _success(model)
+        yield from parameters(model, result)
+        yield from success(model)
     comparable = [model for model in models if model.errors and not model.network]
     if result.header.by:
         for name in dict.fromkeys(model.name for model in comparable):
@@ -39,7 +39,7 @@ def tables(result: FitResult) -> Iterator[Table]:
     yield from curve_tables.tables(result.curves or [])
 
 
-def _success(model: ModelResult) -> Iterator[Table]:
+def success(model: ModelResult) -> Iterator[Table]:
     title = f"{model.name}: prediction success on"
     if model.success:
         yield model_tables.success(f"{title} {model.n:,} training cases", model.success)
@@ -47,7 +47,7 @@ def _success(model: ModelResult) -> Iterator[Table]:
         yield model_tables.success(f"{title} {held.n:,} held-out cases", held.success)
 
 
-def _parameters(model: ModelResult, result: FitResult) -> Iterator[Table]:
+def parameters(model: ModelResult, result: FitResult) -> Iterator[Table]:
     notes = [*filter(None, [model.method]), *_signs(model)]
     notes += model_tables.reference_notes(model.references)
     listed = model.coefficients

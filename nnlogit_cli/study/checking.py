@@ -70,14 +70,14 @@ def check_study(study: Study) -> CheckResult:
     return CheckResult(
         header=header_of(study, "check", problems),
         n=data.n,
-        counts=_counts(survey),
+        counts=choice_counts(survey),
         ranges=ranges(data),
         models=models,
         giveaways=giveaways(study.as_read),
     )
 
 
-def _counts(survey: Survey) -> list[Count]:
+def choice_counts(survey: Survey) -> list[Count]:
     """By alternative or by group. A case counts once for each row that it has there."""
     data, spec, names = survey.data, survey.stated, survey.data.reported
     known, is_listed = data.choice >= 0, data.groups is None and bool(spec.alternatives)
@@ -90,15 +90,19 @@ def _counts(survey: Survey) -> list[Count]:
     ]
 
 
-def _check_model(request: Request, data: ChoiceData) -> ModelCheck:
-    model = Model.build(request, data)
+def written_utilities(model: Model, data: ChoiceData) -> dict[str, str]:
+    """By alternative; under "", a sentence for all."""
     utilities = model.utility.written_out(data)
     if model.kernel.is_ordered and "" not in utilities:
         utilities = {"": f"V = {utilities[data.alternatives[-1]]}"}
-    utilities = {spoken(name): text for name, text in utilities.items()}
+    return {spoken(name): text for name, text in utilities.items()}
+
+
+def _check_model(request: Request, data: ChoiceData) -> ModelCheck:
+    model = Model.build(request, data)
     found = ModelCheck(
         name=request.name,
-        utilities=utilities,
+        utilities=written_utilities(model, data),
         problems=[],
         not_estimable=[],
         references=reference_levels(request, model, data),
