@@ -7,7 +7,7 @@ import argparse
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,11 +26,17 @@ from benchmarks.samples import (
 )
 from nnlogit_cli import api
 from nnlogit_cli.analysis.student import critical_value
-from nnlogit_cli.study.figure_data import choose_view, figure_numbers
+from nnlogit_cli.study.figure_data import choose_view, figure_numbers, response_curves
 
 SIZE, COVERAGE = 0.05, 0.95
 BOOTSTRAP_DRAWS = 80
-FEWER = {"bootstrap": 10, "monotone": 2, "ann": 2}  # a slow run takes one sample in so many
+FEWER = {
+    "bootstrap": 10,
+    "monotone": 2,
+    "ann": 2,
+    "nn1": 4,
+    "nested nn1": 4,
+}  # a slow run takes one sample in so many
 OF_TASTES = ("mixed", "classes")  # runs that take samples of people who differ
 
 TRUE = {"utility": "linear", "use": ["time", "cost", "comfort"]}
@@ -42,6 +48,8 @@ MODELS = {
     "curved": TRUE | {"use": [*TRUE["use"], "time_squared"]},
     "mixed": TRUE | {"random": {"time": "normal"}, "draws": 32},
     "classes": TRUE | {"classes": 2, "shared": ["asc", "cost", "comfort"]},
+    "nn1": TRUE | {"utility": "nn1"},
+    "nested_nn1": TRUE | {"utility": "nn1", "nests": {"pair": ["a", "b"]}},
     "no_time": TRUE | {"use": ["cost", "comfort"]},  # these two predict equally well
     "no_comfort": TRUE | {"use": ["time", "cost"]},
 }
@@ -72,6 +80,8 @@ def fivefold(sample: Sample) -> api.Result:
 
 
 RUNS = {
+    "nn1": run(api.fit, "nn1"),
+    "nested nn1": run(api.fit, "nested_nn1"),
     "monotone": nested_network(utility="monotone", penalty=10, characteristic_penalty=2, starts=2),
     "ann": nested_network(utility="ann"),
     "fit": run(api.compare, "true", "one_more", "five_more", "nested", "curved", folds=0),
@@ -204,6 +214,28 @@ FIVEFOLD = {
     "surplus": covers_fivefold_surplus,
 }
 
+
+def covers_curve(result: api.Result, sample: Sample) -> bool:
+    """At the end of a's response to its cost, where the data hold a network least."""
+    last = response_curves(result.fitted, choose_view(result.fitted.study, ["cost_a"], "a"))[-1]
+    return (
+        last.low
+        <= replace(sample, frame=sample.frame.assign(cost_a=last.value)).share()
+        <= last.high
+    )
+
+
+NN_EVENTS = {
+    "ratio": lambda r, s: covers(model(r, "nn1")["ratios"][0], TRUTH["time"] / TRUTH["cost"]),
+    "elasticity": lambda r, s: covers_elasticity(api.elasticities(r, s.frame, ["cost_a"]), s),
+    "change in a share": lambda r, s: covers(
+        find(api.scenario(r, s.frame).record["scenarios"], alternative="a"),
+        s.share_change(),
+        "change_",
+    ),
+    "curve": covers_curve,
+}
+
 ROWS = [
     Row(
         "t test of a coefficient",
@@ -273,6 +305,13 @@ ROWS = [
     Row("observed share", COVERAGE, "verdict", observed_share),
     Row("elasticity", COVERAGE, "elasticities", covers_elasticity),
     Row("elasticity, by bootstrap", COVERAGE, "bootstrap", covers_elasticity),
+    *(Row(f"NN logit I: {label}", COVERAGE, "nn1", e) for label, e in NN_EVENTS.items()),
+    Row(
+        "NN logit I: t test of lambda against 1",
+        SIZE,
+        "nested nn1",
+        lambda r, s: not covers(coefficient(r, "nested_nn1", "lambda[pair]"), 1),
+    ),
     *(Row(label, COVERAGE, re.split("[ :]", label)[0], e) for label, e in TASTE_EVENTS.items()),
 ]
 

@@ -20,7 +20,7 @@ _QUIET = 0.3  # a new node enters with this share of its output weight
 
 
 class Start:
-    """A copy of a leader, which a move changes in place. The higher leaders are taken more often."""
+    """A copy of a leader, which a move changes in place. Higher leaders are taken more often."""
 
     def __init__(self, model: Model, leaders: Floats, random: np.random.Generator) -> None:
         assert isinstance(model.utility, NnLogit)
@@ -59,7 +59,8 @@ class Start:
 
     def redraw_alternative(self) -> None:
         if not self.own.size:
-            return self.redraw_input()
+            self.redraw_input()
+            return
         weights = self.own[self.random.integers(len(self.own))]
         weights[:] = self._noise(weights)
 

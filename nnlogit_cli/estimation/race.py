@@ -71,8 +71,8 @@ class Course:
         return replace(found, inverse=found.inverse * sample.total_weight / self.first.total_weight)
 
     def race(self, field: Field, opening: int, record: float = -math.inf) -> Field:
-        """Where the best climbers end. `opening` is the first heat's steps, and `record` the highest
-        maximum known. After each heat half go on, or a quarter if the next has far more cases."""
+        """Where the best ones end. After each heat half go on, or a quarter if the next has far
+        more cases. `opening` is the first heat's steps, and `record` the highest maximum known."""
         middle, judge = self.sample(5 * len(self.first.data)), self.sample(JUDGING_CASES)
         heats = [(self.first, opening), (middle, _STEPS), (judge, _STEPS), (judge, None)]
         before, finished = self.first, []

@@ -201,10 +201,10 @@ def _trace(traces: list[Trace]) -> AnnealingTrace:
 def _problem(model: Model, point: Point, converged: bool) -> str | None:
     """With a penalty a maximum exists. Without one, the slope also fades as weights run away."""
     free, remedy = model.free(), "Raise `penalty`, or use fewer nodes."
-    if not model.parameters.penalty.any():
-        if np.linalg.eigvalsh(-point.hessian[np.ix_(free, free)]).min() < _FLAT:
-            return (
-                f"its weights run away (to {np.abs(point.theta).max():,.0f}) or are not determined, "
-                f"so the likelihood has no maximum. {remedy}"
-            )
+    bends = np.linalg.eigvalsh(-point.hessian[np.ix_(free, free)])
+    if not model.parameters.penalty.any() and bends.min() < _FLAT:
+        return (
+            f"its weights run away (to {np.abs(point.theta).max():,.0f}) or are not determined, "
+            f"so the likelihood has no maximum. {remedy}"
+        )
     return None if converged else f"the search did not settle. {remedy}"
