@@ -4,10 +4,11 @@ Unlabelled rows stand in places, and so do a few of very many alternatives. An a
 spec singles out by name keeps a row of its own, so its constant, nest or attributes need no more.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from nnlogit_cli.spec.model_settings import ModelSettings
 from nnlogit_cli.spec.settings import Spec
+from nnlogit_cli.text import listing
 
 ANY_ROW = "any row"
 _PLACE = "<row "
@@ -84,6 +85,19 @@ def can_look_up(spec: Spec, model: ModelSettings) -> bool:
         model.nests or model.random or model.classes or getattr(model, "space", "") == "wtp"
     )
     return is_plain and not any(map(model.uses, spec.characteristics))
+
+
+def idle_characteristics(spec: Spec, model: ModelSettings, read: Collection[str]) -> Iterator[str]:
+    """A note of those that a linear model has no alternative to give a coefficient to. `read` are
+    the names that other variables are made from."""
+    if model.utility == "linear" and all(map(is_place, spec.alternatives)):
+        shifting = [name for names in (*model.means.values(), model.membership) for name in names]
+        idle = [n for n in spec.characteristics if model.uses(n) and n not in {*read, *shifting}]
+        if idle:
+            yield (
+                f"A linear model of these rows has no coefficient for {listing(idle)}. Make it "
+                f"part of an attribute, as in price * {idle[0]}."
+            )
 
 
 def unlabelled_faults(spec: Spec, name: str, model: ModelSettings) -> Iterator[str]:

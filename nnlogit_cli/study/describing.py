@@ -14,6 +14,7 @@ from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models import registry
 from nnlogit_cli.records import Deferred
+from nnlogit_cli.spec.places import idle_characteristics
 from nnlogit_cli.spec.selection import Request
 from nnlogit_cli.study.runner import Attempt
 
@@ -35,7 +36,9 @@ def describe_model(request: Request, fit: Attempt, survey: Survey, likeliest: bo
         listed = coefficients.coefficients(fit, bool(result.weighted))
         result = with_effects(replace(result, coefficients=listed), fit, survey)
         result = _with_tastes(result, fit, survey)
-    return replace(result, notes=list(_notes(result, fit)))
+    read = {name for f in survey.formulas.attributes for name in f.expression.columns}
+    idle = idle_characteristics(survey.spec, request.settings, {*read, *survey.formulas.by_name})
+    return replace(result, notes=[*_notes(result, fit), *idle])
 
 
 def _without_estimates(request: Request, data: ChoiceData) -> ModelResult:

@@ -147,8 +147,8 @@ def _targets(targets: Mapping[str, float] | None, data: ChoiceData) -> Floats | 
         return None
     if data.reported.index is not None:
         raise InputError(
-            "--calibrate: it moves each alternative's constant. Fit a model that has constants, on "
-            "rows that name their alternatives, with no data.group."
+            "--calibrate: it needs named alternatives with a constant each, and no data.group. For "
+            "a few of very many alternatives in each case, it is not available."
         )
     alternatives = data.alternatives
     refuse(list(unknown("--calibrate", targets, "alternative", alternatives)))

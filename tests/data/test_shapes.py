@@ -86,6 +86,38 @@ def test_a_saved_fit_knows_its_data_and_predicts_each_row_once(shape, tmp_path):
     np.testing.assert_allclose(p.groupby("case", observed=True).probability.sum(), 1)
 
 
+@pytest.mark.parametrize("has_table", [False, True])
+def test_joined_files_give_that_fit_too(has_table, tmp_path):
+    offers, items = tmp_path / "offers.csv", tmp_path / "items.csv"
+    MARKETS.rename(columns={"case": "market"})[["market", "item", "price", "big"]].to_csv(
+        offers, index=False
+    )
+    pd.DataFrame({"item": ITEMS}).to_csv(items, index=False)
+    data = {"join": [{"path": str(offers), "by": ["market", "item"]}]}
+    rows = LONG[["case", "market", "item", "took"]]
+    if has_table:
+        data |= {
+            "layout": "wide",
+            "choice": "pick",
+            "alternatives": {"path": str(items), "code": "item"},
+        }
+        rows = LONG[["case", "market", "pick"]].drop_duplicates()
+    assert estimates(api.fit(shop_spec(data), rows)) == pytest.approx(estimates(EXPECTED), rel=1e-7)
+
+
+def test_a_characteristic_with_no_coefficient_is_noted():
+    result = api.fit(shop_spec(characteristics={"income": "income"}), LONG)
+    assert "no coefficient for income" in result.render()
+
+
+def test_rankings_of_unlabelled_rows():
+    rows = shop(items=4, width=4, narrowest=4)
+    rows["rank"] = (rows.price - 2 * rows.took).groupby(rows.case).rank(method="first")
+    data = {"choice": None, "ranks": "rank"}
+    named, bare = (api.fit(shop_spec(data | more), rows) for more in ({"alternative": "item"}, {}))
+    assert estimates(bare) == pytest.approx(estimates(named))
+
+
 def test_counts_with_constants_and_folds_are_those_of_the_buyers():
     models = {"m": {"utility": "linear"}}
     counted = api.fit(shop_spec(COUNTED | {"alternative": "item"}, models=models), MARKETS, folds=3)
