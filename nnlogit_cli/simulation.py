@@ -171,7 +171,9 @@ def coffee(cases: int, seed: int) -> Columns:
     per_euro, *by_origin, of_organic, of_none = COFFEE_CLASSES[is_keen.astype(int)[person]].T
     columns, worth = {"respondent": person + 1, "task": task + 1, "age": age[person]}, []
     for bag in "ab":
-        price, origin, organic = (random.integers(*ends, cases) for ends in ((3, 8), (0, 3), (0, 2)))
+        price, origin, organic = (
+            random.integers(*ends, cases) for ends in ((3, 8), (0, 3), (0, 2))
+        )
         shown = {"price": price, "origin": np.array(ORIGINS)[origin], "organic": organic}
         columns |= {f"{name}_{bag}": values for name, values in shown.items()}
         worth.append(np.choose(origin, by_origin) + of_organic * organic - price)

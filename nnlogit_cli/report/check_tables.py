@@ -8,6 +8,7 @@ from nnlogit_cli.report.largest import largest
 from nnlogit_cli.report.model_tables import reference_notes, zero_notes
 from nnlogit_cli.report.table import Column, Table, column, figure, percent, tabulate, whole
 from nnlogit_cli.study.checking import CheckResult, Count
+from nnlogit_cli.study.header import Header
 from nnlogit_cli.text import listing, plural
 
 
@@ -24,26 +25,9 @@ def tables(result: CheckResult) -> Iterator[Table]:
     yield tabulate(
         "counts", f"Choices in {result.n:,} cases", shown, counts, keys=keys, notes=notes
     )
-    ranges: list[Column[Range]] = [
-        column("variable", lambda row: row.variable),
-        column("of", lambda row: row.alternative),
-        column("low", lambda row: row.low, figure),
-        column("mean", lambda row: row.mean, figure),
-        column("high", lambda row: row.high, figure),
-    ]
-    zeros = list(zero_notes(result.header.left_at_zero))
-    yield tabulate(
-        "ranges",
-        "Variables, where available",
-        result.ranges,
-        ranges,
-        keys=2,
-        notes=[" ".join(zeros)] * bool(zeros),
-    )
+    yield variables(result.ranges, result.header)
     for model in result.models:
-        notes = [f"V({name}) = {text}" if name else text for name, text in model.utilities.items()]
-        if len(notes) > MANY:
-            notes[2:] = [f"JSON has those of the other {len(notes) - 2:,} alternatives."]
+        notes = equations(model.utilities)
         notes += reference_notes(model.references)
         if model.not_estimable:
             notes.append(f"Rare levels that are not estimable: {listing(model.not_estimable)}.")
@@ -57,3 +41,23 @@ def tables(result: CheckResult) -> Iterator[Table]:
     count = len(result.header.problems)
     none = "No other problems found" if result.giveaways else "No problems found"
     yield Table("problems", f"{plural(count, 'problem')} found" if count else none)
+
+
+def variables(ranges: list[Range], header: Header) -> Table:
+    columns: list[Column[Range]] = [
+        column("variable", lambda row: row.variable),
+        column("of", lambda row: row.alternative),
+        column("low", lambda row: row.low, figure),
+        column("mean", lambda row: row.mean, figure),
+        column("high", lambda row: row.high, figure),
+    ]
+    zeros = list(zero_notes(header.left_at_zero))
+    notes = [" ".join(zeros)] * bool(zeros)
+    return tabulate("ranges", "Variables, where available", ranges, columns, keys=2, notes=notes)
+
+
+def equations(utilities: dict[str, str]) -> list[str]:
+    lines = [f"V({name}) = {text}" if name else text for name, text in utilities.items()]
+    if len(lines) > MANY:
+        lines[2:] = [f"The JSON of `check` has those of the other {len(lines) - 2:,} alternatives."]
+    return lines

@@ -1,5 +1,8 @@
 """The records of `scenario`."""
 
+from collections.abc import Container
+from dataclasses import replace
+
 from nnlogit_cli.analysis.forecasts import AFTER, BEFORE, CHANGE
 from nnlogit_cli.records import Hidden, Inlined, Omitted, record
 from nnlogit_cli.study.header import Header
@@ -108,6 +111,22 @@ class ScenarioResult:
     constants: list[Calibration]
     forecast_weight: str | None
     knobs: Hidden[dict[str, str]]  # the name that each sweep runs over
+
+    def narrowed(self, models: Container[str], scenarios: Container[str]) -> "ScenarioResult":
+        """The forecasts of these models alone, in these scenarios and sweeps."""
+
+        def is_kept(place: Place) -> bool:
+            return place.model in models and (place.sweep or place.scenario) in scenarios
+
+        return replace(
+            self,
+            scenarios=[row for row in self.scenarios if is_kept(row.place)],
+            welfare=[row for row in self.welfare if is_kept(row.place)],
+            totals=[row for row in self.totals if is_kept(row.place)],
+            optima=[
+                row for row in self.optima if row.model in models and row.scenario in scenarios
+            ],
+        )
 
 
 def share_of(place: Place, name: str, figures: list[list[float]], method: str | None) -> Share:
