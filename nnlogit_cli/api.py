@@ -12,25 +12,20 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from nnlogit_cli.errors import EstimationError, InputError, NnlogitError, refuse
 from nnlogit_cli.files import check_target, write_atomically
 from nnlogit_cli.paths import expanded
-from nnlogit_cli.records import Json, entries, to_json
-from nnlogit_cli.report import output
-from nnlogit_cli.report.frames import frames
+from nnlogit_cli.records import entries
+from nnlogit_cli.report.result import Result, names_of, saved_fit
 from nnlogit_cli.spec.consistency import unknown
-from nnlogit_cli.study import saved
 from nnlogit_cli.study.checking import check_study
 from nnlogit_cli.study.comparing import compare_models
 from nnlogit_cli.study.elasticities import model_elasticities
-from nnlogit_cli.study.figure_data import choose_view, figure_numbers
 from nnlogit_cli.study.fitting import Fitted, fit_models
-from nnlogit_cli.study.forecast_results import ScenarioResult
 from nnlogit_cli.study.forecasting import run_scenarios
 from nnlogit_cli.study.header import CommandResult
 from nnlogit_cli.study.odds import with_odds_ratios
@@ -49,10 +44,6 @@ from nnlogit_cli.study.reporting import report_study
 from nnlogit_cli.study.scenario_files import Borrowed, borrow, with_scenarios
 from nnlogit_cli.study.sources import Source, input_files, open_source
 from nnlogit_cli.study.transferring import transfer_models
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-    from pandas import DataFrame
 
 __all__ = [
     "EstimationError",
@@ -88,79 +79,13 @@ class Keywords(TypedDict, total=False):
     cache: str | Path
 
 
-@dataclass(frozen=True, repr=False)
-class Result:
-    """Each name in `tables` is also an attribute, such as `result.coefficients`."""
-
-    typed: CommandResult
-    fitted: Fitted | None = None
-
-    @cached_property
-    def record(self) -> Json:
-        """What the command prints as JSON."""
-        return to_json(self.typed)
-
-    @property
-    def tables(self) -> list[str]:
-        return list(frames(self.typed))
-
-    def frame(self, name: str) -> "DataFrame":
-        made = frames(self.typed)
-        refuse(list(unknown("frame", [name], "table", made)))
-        return made[name]().to_pandas()
-
-    def __getattr__(self, name: str) -> "DataFrame":
-        if name.startswith("_") or name in ("typed", "record") or name not in self.tables:
-            raise AttributeError(f"This result has no table {name}.")
-        return self.frame(name)
-
-    def render(self, format: str = "table", table: str | None = None) -> str:
-        """As the command prints it: table, json, csv, markdown or latex."""
-        refuse(list(unknown("render", [format], "format", output.FORMATS)))
-        return b"".join(output.render(self.typed, format, table)).decode()
-
-    def __repr__(self) -> str:
-        return self.render()
-
-    def figures(
-        self, variables: Sequence[str] = (), alternative: str | None = None
-    ) -> dict[str, "Figure"]:
-        """The report's figures by name, from the fits of `fit`, `compare` or `report`; or the
-        sweeps of `scenario`."""
-        from nnlogit_cli.report.figures import charts, sweep_charts
-
-        if isinstance(self.typed, ScenarioResult):
-            return {c.name: c.figure(self.typed.header.title) for c in sweep_charts(self.typed)}
-        if not self.fitted or self.fitted.study.options.by:
-            raise InputError("Figures need the result of fit, compare or report, without `by`.")
-        view = choose_view(self.fitted.study, _names(variables), alternative)
-        made = charts(self.fitted.result, figure_numbers(self.fitted, view))
-        return {chart.name: chart.figure(self.typed.header.title) for chart in made}
-
-    def save(self, path: str | Path) -> None:
-        fit = _saved(self)
-        read = input_files(self.fitted.study.survey.spec, None) if self.fitted else []
-        check_target(path := expanded(path), [*read, *input_files(fit, None)])
-        saved.save(fit, path)
-
-
-def _names(given: Sequence[str]) -> list[str]:
-    return given.split(",") if isinstance(given, str) else list(given)
-
-
-def _saved(result: Result) -> saved.Saved:
-    if not result.fitted:
-        raise InputError("Only the result of fit or compare holds fitted models.")
-    return result.fitted.saved()
-
-
 def _source(spec: "Source | Result", data: Any, keywords: Keywords) -> tuple[Source, Options]:
     given: dict[str, Any] = dict(keywords)
     refuse(list(unknown("nnlogit", given, "option", Keywords.__annotations__)))
-    given["models"] = _names(given.get("models") or ())
+    given["models"] = names_of(given.get("models") or ())
     if not isinstance(spec, Result):
         return spec, Options(data=data, **given)
-    fit, own = _saved(spec), spec.fitted and spec.fitted.study.options.data
+    fit, own = saved_fit(spec), spec.fitted and spec.fitted.study.options.data
     return fit, Options(data=own if data is None else data, same_data=data is None, **given)
 
 
@@ -268,7 +193,7 @@ def predict(
     **options: Unpack[Keywords],
 ) -> Result:
     """For the cases of `data`, which need no choice. A spec is first fitted to its own file."""
-    extras = Extras(utilities, logsums, tuple(_names(columns)))
+    extras = Extras(utilities, logsums, tuple(names_of(columns)))
     return _result(predict_cases(*_source(spec, data, options), extras))
 
 
@@ -320,7 +245,7 @@ def report(
     if folder:
         check_folder(folder)
     study = open_study(source, chosen, REPORT)
-    findings = report_study(study, _names(variables), alternative)
+    findings = report_study(study, names_of(variables), alternative)
     given = {"variables": variables, "alternative": alternative}
     page = Page(findings, _call(spec, data, {k: v for k, v in given.items() if v} | dict(options)))
     page.write(path, folder, image_format, inputs)

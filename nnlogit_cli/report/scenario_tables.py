@@ -173,6 +173,8 @@ def _shares(result: ScenarioResult, extent: Extrapolation, rows: list[Share]) ->
         notes.append(f"Intervals: {listing(methods)}.")
     if without := dict.fromkeys(row.place.model for row in rows if not row.interval):
         notes.append(f"For {listing(without)}, intervals need --bootstrap.")
+    if any(row.change_low < -row.base_share for row in rows):
+        notes.append("The share before is an estimate too, so an interval may go past it.")
     title, said = f"Scenario {extent.scenario}", " ".join(cut + notes + _basis(result))
     return tabulate("scenarios", title, rows, keys + columns, keys=len(keys), notes=[said])
 

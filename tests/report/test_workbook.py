@@ -34,7 +34,7 @@ MODELS = {
         "parameters": {"b": 0, "c": 0, "k": 0, "power": 1, "scale": 1},
         "fixed": {"power": 0.5, "scale": 1.5},
         "utilities": "scale * (b * boxcox(time, power) - c * cost / 2) "
-        "+ (k * log(cost) if income > 0 else 0)",
+        "+ (k * log(cost) if income > 0 else 0) + (scale if has_d else 1) * (k + c * time)",
     },
     "improved": {"utility": "improved", "start": "linear"},
     "nn1": KINDS["nn1"],

@@ -153,6 +153,9 @@ def _split(tree: ast.expr, scale: ast.expr) -> Iterator[tuple[ast.expr, ast.expr
     def is_number(node: ast.expr) -> bool:
         return all(source_of(name)[0] == "parameter" for name in Expression("", node).columns)
 
+    def is_sum(node: ast.expr) -> bool:
+        return isinstance(getattr(node, "op", None), ast.Add | ast.Sub)
+
     match tree:
         case ast.BinOp(left, ast.Add() | ast.Sub() as sign, right):
             yield from _split(left, scale)
@@ -164,6 +167,9 @@ def _split(tree: ast.expr, scale: ast.expr) -> Iterator[tuple[ast.expr, ast.expr
         case ast.BinOp(left, ast.Mult(), right) if is_number(left) or is_number(right):
             number, rest = (left, right) if is_number(left) else (right, left)
             yield from _split(rest, multiplied([scale, number]))
+        case ast.BinOp(left, ast.Mult(), right) if is_sum(left) != is_sum(right):
+            total, factor = (left, right) if is_sum(left) else (right, left)
+            yield from ((own, multiplied([factor, rest])) for own, rest in _split(total, scale))
         case ast.BinOp(left, ast.Div(), right) if is_number(right):
             yield from _split(left, formed("a / b", a=scale, b=right))
         case _:
