@@ -1,5 +1,7 @@
 """The range of each variable on the training rows, and the cases that leave it."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats
@@ -23,6 +25,10 @@ def ranges(data: ChoiceData, apart: bool = False) -> list[Range]:
     """Places have one range together and so, unless `apart`, have very many alternatives."""
     is_offered, has_many = data.available.any(axis=1), len(data.alternatives) > MANY and not apart
     parts: dict[tuple[str, str], list[Floats]] = {}
+    for name, _, offered, values in _in_blocks(data):
+        if offered.any():
+            own = values if offered.all() else values[offered]
+            parts.setdefault((name, ANY_ROW), []).append(_figures(own))
     for (name, j), values in _by_alternative(data).items():
         if is_offered[j]:
             offered, owner = (
@@ -30,16 +36,35 @@ def ranges(data: ChoiceData, apart: bool = False) -> list[Range]:
                 ANY_ROW if has_many else spoken(data.alternatives[j]),
             )
             own = values if offered.all() else values[offered]
-            figures = own.min(), own.max(), own.sum(), len(own)
-            parts.setdefault((name, owner), []).append(np.array(figures))
+            parts.setdefault((name, owner), []).append(_figures(own))
     found = [_range(*key, np.array(figures)) for key, figures in parts.items()]
     for feature, z in zip(data.characteristics, data.z, strict=True):
-        found.append(_range(feature.name, None, np.array([[z.min(), z.max(), z.sum(), len(z)]])))
+        found.append(_range(feature.name, None, _figures(z)[None]))
     return found
+
+
+def _figures(values: Floats) -> Floats:
+    return np.array([values.min(), values.max(), values.sum(), values.size])
+
+
+def _in_blocks(data: ChoiceData) -> Iterator[tuple[str, slice, Bools, Floats]]:
+    """Of data that are made on demand: a variable, some cases, where it applies, and its values."""
+    if data.is_whole:
+        return
+    sources = [(f.name, data.x, a, data.defined[a]) for a, f in enumerate(data.attributes)]
+    for model, written in data.written.items():
+        for row, words in dict.fromkeys(pair for own in written.inputs for pair in enumerate(own)):
+            has = np.array([own[row : row + 1] == (words,) for own in written.inputs])
+            sources.append((words, data.inputs[model], row, has))
+    for name, array, row, has in sources:
+        for run in data.blocks(len(has)):
+            yield name, run, data.available[:, run] & has[:, None], array[..., run][row]
 
 
 def _by_alternative(data: ChoiceData) -> dict[tuple[str, int], Floats]:
     """The values of each attribute, and of each expression that only a formula reads."""
+    if not data.is_whole:
+        return {}
     found = {
         (data.attributes[a].name, j): data.x[a, j] for a, j in np.argwhere(data.defined).tolist()
     }
@@ -72,6 +97,9 @@ def outside(world: World, trained: list[Range]) -> Bools:
 
     for feature, values in zip(data.characteristics, data.z, strict=True):
         found |= beyond(values, *bounds[feature.name, None])
+    for name, run, offered, values in _in_blocks(data):
+        if ends := bounds.get((name, ANY_ROW)):
+            found[run] |= (beyond(values, *ends) & offered).any(axis=0)
     for like, part in [(None, data), *((like, copy) for _, like, copy in world.added)]:
         for (name, j), values in _by_alternative(part).items():
             ends = bounds.get((name, data.alternatives[j])) or bounds.get((name, ANY_ROW))

@@ -25,7 +25,7 @@ def answer_runs(survey: Survey) -> Ints | None:
 
 def _starts(survey: Survey) -> Bools | None:
     """The first case of each run."""
-    sources = source_columns(survey)
+    sources = source_columns(survey.first_alternatives(_MOST_ALTERNATIVES))
     rows = [
         row
         for source in sources

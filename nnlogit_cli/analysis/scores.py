@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats, Ints, blocks
+from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.grouping import MANY
 from nnlogit_cli.estimation.respondents import respondent_log_likelihoods
@@ -68,7 +68,7 @@ class FitStatistics:
 
 def score(fit: Fit, data: ChoiceData) -> Scores:
     losses, tallies, hits = np.empty(len(data)), np.zeros(1), 0.0
-    for cases in blocks(len(data), fit.model.width):
+    for cases in data.blocks(fit.model.width):
         block = data[cases]
         log_p, chosen = fit.model.log_probabilities(fit.theta, block), _chosen_cells(block)
         if block.ranks is None:

@@ -51,7 +51,7 @@ def command(
     from nnlogit_cli.study import saved
     from nnlogit_cli.study.fitting import fit_models
     from nnlogit_cli.study.odds import with_odds_ratios
-    from nnlogit_cli.study.opening import FIT, open_study
+    from nnlogit_cli.study.opening import CURVES, FIT, open_study
     from nnlogit_cli.study.stored import stored_result
 
     if save and given["by"]:
@@ -64,7 +64,7 @@ def command(
         result = None if needs_data else stored_result(source, chosen)
         fits = source.fits if isinstance(source, saved.Saved) else {}
         if not result:
-            study = open_study(source, chosen, FIT)
+            study = open_study(source, chosen, CURVES if curves else FIT)
             fitted = _with_curves(study, variables, alternative) if curves else fit_models(study)
             result, fits = fitted.result, fitted.fits
     if odds_ratios or table == "odds_ratios":

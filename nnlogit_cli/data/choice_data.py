@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from nnlogit_cli.arrays import Bools, Floats, Ints, dense_ranks
+from nnlogit_cli.arrays import Bools, Floats, Ints, blocks, dense_ranks
 from nnlogit_cli.data.grouping import ALL, Grouping
 from nnlogit_cli.expressions.programs import Written
 from nnlogit_cli.spec.places import is_place
 
 WORST = -1  # among `ranks`
+_CROSSED_CELLS = 100_000
 
 
 @dataclass(frozen=True)
@@ -67,9 +68,23 @@ class ChoiceData:
     ranks: Ints | None = None  # (J, N): 1 at the choice, then 2, 3... or WORST; 0 if unranked
     labels: Grouping | None = None  # the alternative in each cell, where some stand in places
     groups: Grouping | None = None  # by data.group
+    order: Ints | None = None  # (N,): each case's place in `content_order`, if that is known
 
     def __len__(self) -> int:
         return len(self.choice)
+
+    @property
+    def is_whole(self) -> bool:
+        """If not, `x` and `inputs` are made on demand, and should be read a block at a time."""
+        return isinstance(self.x, np.ndarray)
+
+    def runs(self) -> Iterator["ChoiceData"]:
+        """All the cases, in as few pieces as memory allows."""
+        return (self[run] for run in ([slice(None)] if self.is_whole else self.blocks(0)))
+
+    def blocks(self, width: int) -> Iterator[slice]:
+        """Cache-sized runs of cases, for work that holds `width` values a case."""
+        return blocks(len(self), width) if self.is_whole else crossed_blocks(*self.available.shape)
 
     @property
     def is_place(self) -> Bools:
@@ -111,11 +126,15 @@ class ChoiceData:
         def pick(array: Any) -> Any:
             if array is None:
                 return None
-            return array[..., cases] if isinstance(cases, slice) else array.take(cases, axis=-1)
+            if isinstance(cases, slice):
+                return array[..., cases]
+            if not self.is_whole and array.ndim == 2 and not array.strides[-1]:
+                return np.broadcast_to(array[:, :1], (len(array), len(cases)))
+            return array.take(cases, axis=-1)
 
         names = ("x", "z", "available", "choice", "weight", "count", "case", "respondent")
         inputs = {model: pick(array) for model, array in self.inputs.items()}
-        picked = {name: pick(getattr(self, name)) for name in (*names, "ranks")}
+        picked = {name: pick(getattr(self, name)) for name in (*names, "ranks", "order")}
         return replace(self, inputs=inputs, **picked, **self.groupings(pick))
 
     def sample(self, rows: Bools | Ints) -> "ChoiceData":
@@ -184,11 +203,13 @@ class ChoiceData:
             self.count,
             *ids,
         ):
-            digest.update(np.ascontiguousarray(array).ravel().data)
+            feed(digest, array)
         return digest.hexdigest()
 
     def content_order(self) -> Ints:
         """An order of the cases that depends on their values, not on their rows or units."""
+        if self.order is not None:
+            return np.argsort(self.order, kind="stable")
         parts = [*self.x.reshape(-1, len(self)), *self.z, *self.available, self.weight, self.choice]
         parts += [row for listed in self.inputs.values() if listed.ndim == 2 for row in listed]
         parts += [] if self.ranks is None else [*self.ranks]
@@ -207,6 +228,19 @@ class ChoiceData:
         """Each case's fold. A respondent's cases share one."""
         units = self.units()
         return (random.permutation(units.max() + 1) % count)[units]
+
+
+def crossed_blocks(alternatives: int, cases: int) -> Iterator[slice]:
+    """Runs of cases for very many alternatives: short for the cache, yet long enough for NumPy."""
+    size = max(_CROSSED_CELLS // alternatives, min(8 * _CROSSED_CELLS // alternatives, 128), 1)
+    return (slice(start, start + size) for start in range(0, cases, size))
+
+
+def feed(digest: Any, array: Any) -> None:
+    """Adds an array to a hash. One that is made on demand goes in a block at a time."""
+    is_whole = isinstance(array, np.ndarray)
+    for run in [slice(None)] if is_whole else crossed_blocks(*array.shape[-2:]):
+        digest.update(np.ascontiguousarray(array[..., run]).ravel().data)
 
 
 def _mixed(parts: list[Floats]) -> Floats:

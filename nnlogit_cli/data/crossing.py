@@ -4,71 +4,46 @@ A column is held as its file has it: for N cases, for J alternatives, or for K o
 alternatives. For a block of n cases those are (1, n), (J, 1) and (J, n), which broadcast.
 """
 
-import ast
 import hashlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any
 
 import numpy as np
 
-from nnlogit_cli.arrays import Bools, Ints, blocks
+from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data.cases import Cases
+from nnlogit_cli.data.choice_data import crossed_blocks
 from nnlogit_cli.data.choice_sets import content_key
 from nnlogit_cli.data.joins import Joined
+from nnlogit_cli.data.shared import shared_formulas
 from nnlogit_cli.errors import refuse
 from nnlogit_cli.expressions.expression import Lookup
 from nnlogit_cli.expressions.formulas import Formula, Formulas
 from nnlogit_cli.reading.column import Column
 
 
-@dataclass(frozen=True)
-class Shared:
-    """One formula, for all the alternatives that have it."""
-
-    formula: Formula
-    rows: slice | Ints
-
-    def evaluate(self, lookup: Lookup) -> Column:
-        """Each axis of its values is 1 long where they do not differ along it."""
-
-        def own(name: str) -> Column:
-            column = lookup(name)
-            return column[self.rows] if len(column.numbers) > 1 else column
-
-        return self.formula.expression.evaluate(own).changed(np.atleast_2d)
-
-
-def shared_formulas(formulas: Iterable[Formula], count: int) -> list[Shared]:
-    """Those that differ only in their alternative, of which there are `count`, taken together."""
-    spelt, groups = cache(ast.dump), dict[tuple[Any, ...], list[Formula]]()
-    for f in formulas:
-        key = (f.variable, f.stretch, f.level, f.expression.is_category, spelt(f.expression.tree))
-        groups.setdefault(key, []).append(f)
-    found = []
-    for own in groups.values():
-        is_everyones = len(own) == count or own[0].alternative is None
-        rows = slice(None) if is_everyones else np.array([f.alternative for f in own])
-        found.append(Shared(own[0], rows))
-    return found
-
-
-def crossed_columns(table: Joined, formulas: Formulas, asked: Collection[str]) -> dict[str, Column]:
+def crossed_columns(
+    table: Joined, formulas: Formulas, asked: Collection[str], verbatim: Collection[str]
+) -> dict[str, Column]:
     """Those that differ by alternative. Nothing that has one value a case may read them."""
     homes = table.by_alternative
     ways = {"keep": "To withhold alternatives, use data.alternatives.available."}
     refuse(
         [
-            f"{f.where}: {name} of {homes[name][0].table.name} differs by alternative, and this has "
-            f"one value a case. {ways.get(f.variable, 'Use it in an attribute.')}"
+            f"{f.where}: {name} of {homes[name][0].table.name} differs by alternative, and this "
+            f"has one value a case. {ways.get(f.variable, 'Use it in an attribute.')}"
             for f in (formulas.all() if homes else ())
             if f.alternative is None and f is not formulas.rules.get("group")
             for name in f.expression.columns
             if name in homes
         ]
     )
-    return {name: link.column(own) for name, (link, own) in homes.items() if name in asked}
+    return {
+        name: link.column(own, name in verbatim)
+        for name, (link, own) in homes.items()
+        if name in asked
+    }
 
 
 @dataclass(frozen=True)
@@ -97,8 +72,17 @@ class Crossing:
 
         return column
 
+    def places_of(self, cases: Cases) -> Ints:
+        """Of some of its cases, by case or long."""
+        return np.searchsorted(self.cases.lines, np.atleast_2d(cases.lines)[0])
+
+    def first(self, count: int) -> "Crossing":
+        """With only so many alternatives."""
+        columns = {name: column[:, :count] for name, column in self.columns.items()}
+        return replace(self, columns=columns, alternatives=self.alternatives[:count])
+
     def blocks(self) -> Iterator[tuple[slice, Lookup]]:
-        return ((run, self.lookup(run)) for run in blocks(len(self.cases), self.shape[0]))
+        return ((run, self.lookup(run)) for run in crossed_blocks(*self.shape))
 
     def long(self, cases: slice | Ints = slice(None)) -> Cases:
         """As a file with a row for each case and alternative would give them."""
@@ -135,7 +119,14 @@ class Crossing:
         own = Cases("", "", {name: column}, np.broadcast_to(1, column.numbers.shape), None)
         return hashlib.sha256(own.digest(name) + places.astype("<i8").tobytes()).digest()
 
-    def content_key(self, names: Iterable[str]) -> np.ndarray:
+    def order(self, formulas: Formulas, choice: Ints) -> Ints:
+        """Each case's place in an order that follows from its cells. What only a formula model
+        reads just breaks ties."""
+        listed = formulas.all(), replace(formulas, inputs={}).all()
+        ties, main = ({c for f in own for c in f.expression.columns} for own in listed)
+        return np.argsort(np.lexsort([self._key(ties - main), choice, self._key(main)]))
+
+    def _key(self, names: Iterable[str]) -> Floats:
         """(N,): a number that follows from each case's cells in these columns."""
         mixer, parts = np.random.default_rng(0).random(self.shape[0]), []
         for name in sorted(names):

@@ -10,6 +10,7 @@ from nnlogit_cli import limits
 from nnlogit_cli.arrays import Bools
 from nnlogit_cli.data.cases import JoinedLines
 from nnlogit_cli.data.links import Key, Link, linked, rows_by_code
+from nnlogit_cli.data.verbatim import with_spelling
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.syntax import quoted
 from nnlogit_cli.reading.column import Column
@@ -46,11 +47,12 @@ class Joined(Table):
     def blank_rows(self) -> Bools:
         return self.main.blank_rows()
 
-    def column(self, name: str) -> Column:
+    def column(self, name: str, verbatim: bool = False) -> Column:
         if name in self.main.cells:
-            return self.main.column(name)
+            column = self.main.column(name)
+            return with_spelling(self.main, name, column) if verbatim else column
         link, own = self.homes[name]
-        return link.column(own)[link.kinds, 0]
+        return link.column(own, verbatim)[link.kinds, 0]
 
     def ids(self, name: str) -> Ids:
         if name in self.main.cells:

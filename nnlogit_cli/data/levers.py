@@ -8,7 +8,7 @@ one for the attribute, and one for its column.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -234,8 +234,8 @@ class Lever:
             if handle.column:
                 at_rest[handle.source] = cases.lookup(handle.alternative)(handle.column)
         if cases.is_long:
-            rows = np.broadcast_to(np.arange(len(cases)), cases.lines.shape)
-            at_rest = {name: column[rows] for name, column in at_rest.items()}
+            spread = partial(np.broadcast_to, shape=cases.lines.shape)
+            at_rest = {name: column.changed(spread) for name, column in at_rest.items()}
         wired = replace(survey, formulas=self._formulas(handles), cases=cases.with_columns(at_rest))
         return changes.with_columns(wired, new, None, smooth)
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from nnlogit_cli import limits
 from nnlogit_cli.arrays import Bools, Ints, dense_ranks
 from nnlogit_cli.data.cases import Cases, JoinedLines
+from nnlogit_cli.data.verbatim import with_spelling
 from nnlogit_cli.errors import refuse
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.reading.numerals import to_numpy
@@ -45,9 +46,10 @@ class Link:
     def by_alternative(self) -> bool:
         return self.rows.shape[1] > 1
 
-    def column(self, name: str) -> Column:
+    def column(self, name: str, verbatim: bool = False) -> Column:
         """(K, J or 1)"""
-        column = self.table.column(name)[self.rows]
+        column = self.table.column(name)
+        column = (with_spelling(self.table, name, column) if verbatim else column)[self.rows]
         if (absent := self.rows < 0).any():
             column.numbers[absent] = np.nan
             if column.labels and column.codes is not None:
@@ -127,7 +129,8 @@ def rows_by_code(table: Table, name: str) -> tuple[list[str], Ints]:
     """The codes in a table of alternatives, sorted, and the row of each."""
     [ids] = key_ids(table, [name])
     rows = _sorted_rows(table, np.append(ids.ranks, -1)[ids.codes], [ids], [name])
-    return ids.texts.take(ids.codes[rows]).to_pylist(), rows
+    texts = ids.texts.to_pylist()
+    return [texts[code] for code in ids.codes[rows]], rows
 
 
 def _numbered(pairs: list[tuple[Ids, Ids]], own_size: int, size: int) -> tuple[Ints, Ints]:

@@ -11,7 +11,10 @@ from nnlogit_cli import limits
 from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data import variables
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
-from nnlogit_cli.data.crossing import Crossing, Shared, shared_formulas
+from nnlogit_cli.data.codes import groups_of
+from nnlogit_cli.data.crossing import Crossing
+from nnlogit_cli.data.grouping import MANY, Grouping
+from nnlogit_cli.data.shared import Shared, shared_formulas
 from nnlogit_cli.expressions.formulas import Formula, Formulas
 
 HELD_CELLS = 1_000_000  # up to so many cases times alternatives, whole arrays are always made
@@ -82,6 +85,22 @@ class OnDemand:
         if self.available is not None:
             values = np.where(self.available.take(self.cases, axis=1), values, 0.0)
         return np.broadcast_to(values, self.shape[1:])
+
+
+def is_large(crossing: Crossing) -> bool:
+    return crossing.shape[0] > MANY and math.prod(crossing.shape) > HELD_CELLS
+
+
+def groups_by_alternative(crossing: Crossing, formula: Formula | None) -> Grouping | None:
+    """Those of data.group, which takes no memory if it reads only the alternatives' own columns."""
+    if formula is None:
+        return None
+    columns = [crossing.columns.get(name) for name in formula.expression.columns]
+    if not all(column and len(column.numbers) == 1 for column in columns):
+        require_room(crossing.shape, crossing.cases.source)
+        return groups_of(crossing.long(), formula)
+    groups = groups_of(crossing.long(slice(1)), formula)
+    return groups and groups.of_cases(lambda index: np.broadcast_to(index, crossing.shape))
 
 
 def on_demand(data: ChoiceData, formulas: Formulas, crossing: Crossing) -> ChoiceData:

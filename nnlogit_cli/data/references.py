@@ -7,6 +7,7 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
+from nnlogit_cli.data.on_demand import HELD_CELLS
 
 Rows = tuple[tuple[int, ...], tuple[int, ...]]  # of data.x, and of data.z
 _CELLS = 3_000  # of the sample on which a main effect is looked for
@@ -88,6 +89,10 @@ def _values(data: ChoiceData, row: int) -> Floats:
 
 
 def _frequency(data: ChoiceData, row: int) -> float:
+    return sum(_cases_with(run, row) for run in data.runs())
+
+
+def _cases_with(data: ChoiceData, row: int) -> float:
     values, feature = _values(data, row), (data.attributes + data.characteristics)[row]
     if feature.is_product or feature.is_effects_coded:
         values = values != 0 if feature.is_product else values > 0
@@ -98,6 +103,7 @@ def _is_absorbed(
     data: ChoiceData, group: list[int], others: list[int], constants: Collection[int] | None
 ) -> bool:
     """Whether the constants and the other features can stand in for the sum of a group's levels."""
+    data = data if data.is_whole else data[:: data.available.size // HELD_CELLS + 1]
     total = sum(_values(data, i) for i in group)
     size = max(_CELLS // len(data.alternatives), 50)
     nonzero = np.flatnonzero(np.atleast_2d(total).any(axis=0))

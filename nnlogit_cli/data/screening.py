@@ -8,16 +8,17 @@ import numpy as np
 from nnlogit_cli import limits
 from nnlogit_cli.arrays import Bools, Ints
 from nnlogit_cli.data import on_demand, variables
-from nnlogit_cli.data.crossing import Crossing, Shared, shared_formulas
+from nnlogit_cli.data.crossing import Crossing
 from nnlogit_cli.data.far_values import FarCells, those_felt, usual_range
 from nnlogit_cli.data.faults import has_no_value
 from nnlogit_cli.data.joins import Joined
+from nnlogit_cli.data.shared import Shared, shared_formulas
 from nnlogit_cli.expressions.formulas import Formula, Formulas
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.text import plural
 
 
-def _most_cases(crossing: Crossing) -> int:
+def most_cases(crossing: Crossing) -> int:
     return max(on_demand.HELD_CELLS // crossing.shape[0], 10)
 
 
@@ -64,7 +65,7 @@ def witnesses(
                 first[run][_with_new_levels(column, needed, seen)] = True
     if flags:
         faulty |= np.where(choice < 0, ~available.any(axis=0), ~available[choice, np.arange(size)])
-    found, most = np.flatnonzero(faulty), _most_cases(crossing)
+    found, most = np.flatnonzero(faulty), most_cases(crossing)
     first[found[:most]] = True
     rest = f"Those are the faults of the first {most:,} of {plural(len(found), 'faulty case')}."
     return np.flatnonzero(first), [rest] * (len(found) > most)
@@ -94,7 +95,7 @@ def far_cells(crossing: Crossing, formulas: Formulas) -> Iterator[FarCells]:
             continue
         has_far = ((column.numbers < usual[0]) | (column.numbers > usual[1])).any(axis=1)
         first = np.unique(places, return_index=True)[1]
-        cases = crossing.long(first[has_far][: _most_cases(crossing)])
+        cases = crossing.long(first[has_far][: most_cases(crossing)])
         available = variables.availability(formulas, cases, crossing.shape[0], [])
         needs = [*variables.needs(formulas, available), *((f, True) for f in weights)]
         numbers = cases.columns[name].numbers

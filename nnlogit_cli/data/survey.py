@@ -10,31 +10,25 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nnlogit_cli import limits
-from nnlogit_cli.arrays import Bools, Floats, Ints, dense_ranks
-from nnlogit_cli.data import screening, variables
+from nnlogit_cli.arrays import Bools, Ints, dense_ranks
+from nnlogit_cli.data import checks, screening
+from nnlogit_cli.data.assembly import assemble
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.choice_sets import Axis
-from nnlogit_cli.data.codes import groups_of
-from nnlogit_cli.data.counts import by_choice, count_faults, read_counts
 from nnlogit_cli.data.crossing import Crossing, crossed_columns
-from nnlogit_cli.data.far_values import FarCells, far_cells
-from nnlogit_cli.data.faults import formula_faults
+from nnlogit_cli.data.far_values import FarCells
 from nnlogit_cli.data.joins import Joined, read_columns, read_joined, with_table_of_alternatives
-from nnlogit_cli.data.layout import Arrangement, Layout
+from nnlogit_cli.data.layout import Layout
 from nnlogit_cli.data.ledger import Ledger
 from nnlogit_cli.data.mismatches import absent_columns, unknown_genuine, unmatched_texts
-from nnlogit_cli.data.on_demand import require_room
-from nnlogit_cli.data.rankings import ranking_columns, read_ranks
-from nnlogit_cli.data.rounding import remove_rounding
+from nnlogit_cli.data.rankings import ranking_columns
 from nnlogit_cli.data.variables import Levels
-from nnlogit_cli.data.verbatim import with_spelling
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.formulas import Formula, Formulas, compile_formulas
 from nnlogit_cli.paths import STDIN
 from nnlogit_cli.reading.sources import Source
-from nnlogit_cli.reading.table import Table, header_key, locate
+from nnlogit_cli.reading.table import Table, locate
 from nnlogit_cli.spec.consistency import naming_faults
 from nnlogit_cli.spec.places import fills_in_names, unlabelled_faults
 from nnlogit_cli.spec.selection import Request
@@ -66,6 +60,30 @@ class Survey:
             return self
         return replace(self, cases=self.cases[rows], data=self.data.sample(rows))
 
+    def whole_sample(self) -> "Survey":
+        """With whole arrays: all the cases, or a few where arrays are made on demand."""
+        if self.data.is_whole or not self.crossing:
+            return self
+        few = self.data.content_order()[:: len(self) // screening.most_cases(self.crossing) + 1]
+        part = self[np.sort(few)]
+        cases = self.crossing.long(self.crossing.places_of(part.cases))
+        inputs = {model: np.asarray(own) for model, own in part.data.inputs.items()}
+        data = replace(part.data, x=np.asarray(part.data.x), inputs=inputs)
+        return replace(self, cases=cases, data=data)
+
+    def first_alternatives(self, count: int) -> "Survey":
+        """For reading the columns of these alone, from a table of alternatives."""
+        if not self.crossing:
+            return self
+        cases, data = (
+            self.crossing.first(count).long(self.crossing.places_of(self.cases)),
+            self.data,
+        )
+        data = replace(
+            data, alternatives=data.alternatives[:count], available=data.available[:count]
+        )
+        return replace(self, cases=cases, data=data)
+
     def one_of_each(self) -> "Survey":
         """Each of the file's cases once, where data.counts has made several of it."""
         if not (self.spec.data.counts and self.cases.ids):
@@ -83,7 +101,7 @@ class Survey:
     def far_cells(self) -> list[FarCells]:
         """The cells that stand far from the rest of a column that `data.genuine` does not list."""
         cells = self.crossing or self.cases
-        return _far_cells(self.spec, self.formulas, cells, self.data.available)
+        return checks.far_cells(self.spec, self.formulas, cells, self.data.available)
 
     def digest(self, column: str) -> bytes:
         return (self.crossing or self.cases).digest(column)
@@ -130,6 +148,7 @@ class Reading:
     all_rows: bool = False  # data.keep is not applied
     requests: Sequence[Request] = ()  # the models that will be used, which may not be the spec's
     axis: Sequence[str] | None = None  # a saved fit's alternatives and places
+    in_blocks: bool = False  # a large cross product with a table of alternatives is not made
 
     @property
     def for_saved_fit(self) -> bool:
@@ -180,10 +199,10 @@ def read_survey(stated: Spec, reading: Reading) -> Survey:
     }:
         refuse(problems)
     with_choice = bool(spec.data.choice) and not reading.forecast
-    crossed = crossed_columns(table, formulas, columns)
+    crossed = crossed_columns(table, formulas, columns, reading.verbatim)
     layout = Layout(axis, table, [c for c in columns if c not in {*absent, *crossed}], with_choice)
     for name in layout.rows.columns.keys() & {*reading.verbatim}:
-        layout.rows.columns[name] = with_spelling(table, name, layout.rows.columns[name])
+        layout.rows.columns[name] = table.column(name, verbatim=True)
     problems += _leaks(spec, formulas, table)
     if not reading.forecast:
         problems += unmatched_texts(formulas, layout.rows.with_columns(crossed))
@@ -209,7 +228,9 @@ def read_survey(stated: Spec, reading: Reading) -> Survey:
     if arranged.case_columns != stated.data.case_columns:
         data = stated.data.model_copy(update={"case": arranged.case_columns})
         stated = stated.model_copy(update={"data": data})
-    return _build(spec, stated, formulas, arranged, reading, ledger, problems, crossing)
+    parts = assemble(spec, formulas, arranged, reading, problems, crossing)
+    ids = arranged.respondent_ids
+    return Survey(spec, *parts, ledger, stated, (ids.texts, ids.ranks) if ids else None, crossing)
 
 
 def _sketch(axis: Axis, source: Source) -> Spec:
@@ -289,170 +310,3 @@ def _leaks(spec: Spec, formulas: Formulas, table: Joined) -> Iterator[str]:
                 f"{formula.where}: it is computed from {source}, so "
                 "the model would be told the answer. Use only what was known before the choice."
             )
-
-
-def _build(
-    spec: Spec,
-    stated: Spec,
-    formulas: Formulas,
-    arranged: Arrangement,
-    reading: Reading,
-    ledger: Ledger,
-    problems: list[str],
-    crossing: Crossing | None,
-) -> Survey:
-    cases, names = arranged.cases, tuple(spec.alternatives)
-    if crossing:
-        available = crossing.availability(formulas.availability)
-    else:
-        available = variables.availability(formulas, cases, len(names), problems)
-    ranks = None
-    if ranking_columns(spec) and not reading.forecast:
-        choice, ranks = read_ranks(spec, cases, arranged.choice, available, problems)
-        arranged = replace(arranged, choice=choice)
-    if crossing:
-        levels = _screened(spec, formulas, crossing, arranged, available, reading.levels, problems)
-    else:
-        levels = _checked(spec, formulas, arranged, available, reading.levels, problems)
-    weight, count = (
-        read_weights(formulas.rules.get(k), cases, problems) for k in ("weight", "count")
-    )
-    if counts := spec.data.counts if spec.data.counts in cases.columns else None:
-        problems += count_faults(counts, cases, available, reading.forecast)
-        count = read_counts(counts, cases).sum(axis=0) if reading.forecast else count
-    if not reading.for_saved_fit:
-        problems += (
-            far.refusal() for far in _far_cells(spec, formulas, crossing or cases, available)
-        )
-    refuse(problems)
-    formulas = formulas.with_levels(levels)
-    attributes = variables.features(formulas.attributes, levels)
-    characteristics = variables.features(formulas.characteristics, levels)
-    own = {f.variable for key in formulas.written for f in formulas.inputs.get(key, ())}
-    size = 8 * len(cases) * ((len(attributes) + len(own)) * len(names) + len(characteristics))
-    if crossing:
-        require_room((len(attributes) + len(own) + 1, *crossing.shape), cases.source)
-        cases = crossing.long()
-    limits.require_memory(2 * size, cases.source, "Use fewer cases, variables or levels.")
-    blank = ChoiceData(
-        alternatives=names,
-        attributes=attributes,
-        characteristics=characteristics,
-        defined=variables.defined(attributes, formulas.attributes, len(names)),
-        x=np.broadcast_to(0.0, (len(attributes), *available.shape)),
-        z=np.broadcast_to(0.0, (len(characteristics), len(cases))),
-        inputs={},
-        available=available,
-        choice=arranged.choice,
-        weight=weight * count,
-        count=count,
-        case=arranged.case,
-        respondent=arranged.respondent,
-        ranks=ranks,
-        written=formulas.written,
-        labels=arranged.labels,
-        groups=groups_of(cases, formulas.rules.get("group")),
-    )
-    data = variables.fill(blank.rescaled(), formulas, cases)
-    if not reading.for_saved_fit:
-        remove_rounding(data, formulas, cases)
-    ids = arranged.respondent_ids
-    people = (ids.texts, ids.ranks) if ids else None
-    if counts and not reading.forecast:
-        taken = read_counts(counts, cases)
-        size = 2 * size * int(np.count_nonzero(taken)) // len(cases)
-        limits.require_memory(size, cases.source, "Use fewer cases, or smaller choice sets.")
-        sources, data = by_choice(data, taken)
-        cases = cases[sources]
-    return Survey(spec, formulas, levels, cases, data, ledger, stated, people, crossing)
-
-
-def _checked(
-    spec: Spec,
-    formulas: Formulas,
-    arranged: Arrangement,
-    available: Bools,
-    known: Levels | None,
-    problems: list[str],
-) -> Levels:
-    problems += _availability_faults(spec, formulas, arranged, available)
-    levels = known or variables.find_levels(formulas, arranged.cases, available)
-    problems += variables.faults(formulas, arranged.cases, available, levels)
-    return levels
-
-
-def _screened(
-    spec: Spec,
-    formulas: Formulas,
-    crossing: Crossing,
-    arranged: Arrangement,
-    available: Bools,
-    known: Levels | None,
-    problems: list[str],
-) -> Levels:
-    """As `_checked`, which sees only the cases that have something to show."""
-    rows, rest = screening.witnesses(crossing, formulas, available, arranged.choice)
-    if not len(rows):
-        return known or {}
-    few = replace(arranged, cases=crossing.long(rows), choice=arranged.choice[rows])
-    offered = variables.availability(formulas, few.cases, len(available), problems)
-    levels = _checked(spec, formulas, few, offered, known, problems)
-    problems += rest
-    return levels
-
-
-def _far_cells(
-    spec: Spec, formulas: Formulas, cases: Cases | Crossing, available: Bools
-) -> list[FarCells]:
-    if isinstance(cases, Crossing):
-        return _unlisted(spec, screening.far_cells(cases, formulas))
-    weights = [(f, True) for key, f in formulas.rules.items() if key in ("weight", "count")]
-    return unlisted_far_cells(spec, cases, [*variables.needs(formulas, available), *weights])
-
-
-def unlisted_far_cells(
-    spec: Spec, cases: Cases, needs: list[tuple[Formula, Any]]
-) -> list[FarCells]:
-    """Of the cells that these formulas read, in columns that `data.genuine` does not list."""
-    return _unlisted(spec, far_cells(cases, needs))
-
-
-def _unlisted(spec: Spec, found: Iterator[FarCells]) -> list[FarCells]:
-    genuine = set(map(header_key, spec.data.genuine))
-    return [far for far in found if header_key(far.column) not in genuine]
-
-
-def _availability_faults(
-    spec: Spec, formulas: Formulas, arranged: Arrangement, available: Bools
-) -> Iterator[str]:
-    cases, names = arranged.cases, list(spec.alternatives)
-    empty = ~available.any(axis=0) & (arranged.choice < 0)
-    for formula in formulas.availability:
-        j = formula.alternative or 0
-        withheld = cases.evaluate(formula).numbers == 0
-        empty &= withheld | ~np.broadcast_to(cases.present, available.shape)[j]
-        if (faulty := (arranged.choice == j) & withheld).any():
-            yield (
-                f"{cases.source}: {cases.name(faulty, j)} chose {names[j]} where it is "
-                f"unavailable. Correct {formula.expression.text}, or leave them out with data.keep."
-            )
-    if empty.any():
-        yield (
-            f"{cases.source}: no alternative is available in {cases.name(empty)}. Correct the "
-            "availability, or remove them."
-        )
-
-
-def read_weights(formula: Formula | None, cases: Cases, problems: list[str]) -> Floats:
-    if formula is None:
-        return np.ones(len(cases))
-    problems += formula_faults(cases, formula)
-    values = np.nan_to_num(cases.evaluate(formula).numbers, posinf=0, neginf=0)
-    whole = formula.variable == "count"
-    if (bad := (values < 0) | (whole & (np.abs(values - np.round(values)) > 1e-9))).any():
-        wanted = "a whole number, 0 or more (data.weight takes fractions)" if whole else "0 or more"
-        problems.append(
-            f"{formula.where}: {formula.expression.text} is {values[bad][0]:g} in "
-            f"{cases.name(bad)} of {cases.source}. A {formula.variable} must be {wanted}."
-        )
-    return values

@@ -7,9 +7,10 @@ import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.cases import Cases
+from nnlogit_cli.data.checks import read_weights, unlisted_far_cells
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.faults import value_faults
-from nnlogit_cli.data.survey import Survey, read_weights, unlisted_far_cells
+from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.formulas import Compiler, Formula
 from nnlogit_cli.spec.consistency import unknown

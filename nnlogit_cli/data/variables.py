@@ -10,6 +10,8 @@ from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
 from nnlogit_cli.data.faults import value_faults
+from nnlogit_cli.data.grouping import MANY
+from nnlogit_cli.data.shared import shared_formulas
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.expressions.arguments import level_key
 from nnlogit_cli.expressions.expansion import Coding
@@ -18,6 +20,8 @@ from nnlogit_cli.reading.column import Column
 from nnlogit_cli.text import listing, suggest
 
 Levels = Mapping[str, Sequence[str]]
+
+_LONG_ROWS = 10_000  # cases, from which a loop over the alternatives costs nothing and saves memory
 
 
 def availability(formulas: Formulas, cases: Cases, count: int, problems: list[str]) -> Bools:
@@ -144,6 +148,13 @@ def fill(
         sources = [formula for formula in sources if stale(formula)]
         new = np.zeros(old.shape) if changed is None else old.copy() if sources else old
         rows = rows_by_formula(listed)
+        if cases.is_long and old.ndim == 3 and old.shape[1] > MANY and len(cases) < _LONG_ROWS:
+            for shared in shared_formulas(sources, old.shape[1]):
+                column = shared.evaluate(cases.lookup(None), steps.lookup(None) if steps else None)
+                offered, f = data.available[shared.rows], shared.formula
+                for row in rows[f.variable, f.stretch, f.level]:
+                    new[row, shared.rows] = np.where(offered, numbers_of(listed[row], column), 0.0)
+            return new
         for formula in sources:
             column = cases.evaluate(formula, steps)
             for row in rows[formula.variable, formula.stretch, formula.level]:

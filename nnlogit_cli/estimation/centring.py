@@ -25,7 +25,7 @@ _SAMPLE = 500
 def fit_centred(
     data: ChoiceData, request: Request, estimate: Callable[[ChoiceData, Request], Fit]
 ) -> Fit:
-    if utility_class(request) is not Linear or request.settings.means:
+    if utility_class(request) is not Linear or request.settings.means or not data.is_whole:
         return estimate(data, request)
     x, z = _offsets(data, request)
     if not x.any() and not z.any():

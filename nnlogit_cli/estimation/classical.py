@@ -22,6 +22,7 @@ from nnlogit_cli.models.protocols import LinearForm
 from nnlogit_cli.spec.selection import Request
 
 _SAMPLE = 16_000  # on data several times larger, a sample of this size gives the start
+_FEWER = 1_000  # where a large table of alternatives makes each case dear
 _STRIDE = 7  # of a larger sample, for one step on the way to all the cases
 _COLLINEAR = 1e-4  # an eigenvalue of the Hessian, scaled to a unit diagonal
 
@@ -64,10 +65,13 @@ def fit_at(model: Model, point: Point, converged: bool, request: Request) -> Fit
 
 
 def maximise(model: Model, data: ChoiceData, request: Request) -> Maximum:
-    start, size = model.parameters.start, max(_SAMPLE, 50 * model.size)
+    start = model.parameters.start
+    size = max(_SAMPLE if data.is_whole else _FEWER, 50 * model.size)
     if len(data) > 4 * size:
         sample = data.sample(np.arange(0, len(data), len(data) // size))
         held, rough, converged = maximise(model, sample, replace(request, in_fold=True))
+        if converged and not (data.is_whole or model.utility.is_linear_in_parameters):
+            converged = not identification.runaways(Likelihood(held, sample), rough)
         start = rough.theta if converged else start
         if converged and not held.held:  # what a sample identifies, the whole does
             whole = Likelihood(model, data)

@@ -1,5 +1,7 @@
 """Finds the parameters that the data cannot determine, and words the cause and the remedy."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats, Ints
@@ -17,6 +19,7 @@ _LISTED = 8  # faults of one kind
 WEAK_PENALTY = 0.1  # on a coefficient times its variable's range
 _NO_LOSS = 1e-4  # in log-likelihood, one standard error from a maximum, where 0.5 is usual
 _GLIMPSE = 1000  # cases that show the size of a derivative
+_GLIMPSE_CELLS = 500_000  # cases times alternatives
 
 
 def flat_sets(hessian: Floats, among: Bools, tolerance: float = 1e-11) -> list[Ints]:
@@ -142,15 +145,28 @@ def runaways(likelihood: Likelihood, point: Point) -> list[str]:
     steps = covariance / np.sqrt(covariance[:, inside].diagonal())[:, None]
     ends = point.theta + np.vstack([steps, -steps])
     with np.errstate(all="ignore"):
-        losses = point.value - likelihood(ends)[0]
+        losses, doubtful = np.full(len(ends), np.inf), _may_be_level(likelihood, point.theta, ends)
+        if doubtful.any():
+            losses[doubtful] = point.value - likelihood(ends[doubtful])[0]
     is_level = (np.abs(losses) < _NO_LOSS) & (table.clip(ends) == ends).all(axis=1)
     return [table.name_at(p) for p in np.flatnonzero(inside)[is_level.reshape(2, -1).any(axis=0)]]
+
+
+def _may_be_level(likelihood: Likelihood, theta: Floats, ends: Floats) -> Bools:
+    """Large data are spared a pass for each end that a sample shows to matter. A standard error
+    from a maximum, the squared changes in the cases' log-likelihoods add up to about 1."""
+    data = likelihood.data
+    if likelihood.integral or (step := data.available.size // _GLIMPSE_CELLS) < 2:
+        return np.ones(len(ends), dtype=bool)
+    start, *others = replace(likelihood, data=data[::step]).values(np.vstack([theta, ends]))
+    return ~(step * (np.square(others - start) / data.weight[::step]).sum(axis=1) > 0.1)
 
 
 def _information(likelihood: Likelihood, point: Point) -> Floats:
     """The outer product of the scores, with 0 for those that are only rounding error."""
     outer, model = point.meats["robust"], likelihood.model
-    sample = likelihood.data[:: len(likelihood.data) // _GLIMPSE + 1]
+    data = likelihood.data
+    sample = data[:: max(len(data) // _GLIMPSE, data.available.size // _GLIMPSE_CELLS) + 1]
     design = model.utility.jacobian(point.theta[model.utility_part], model.utility.inputs(sample))
     sizes = np.pad(design.gram(sample.available * 1.0).diagonal(), (0, model.kernel.size))
     is_real = outer.diagonal() > 1e-22 * sizes

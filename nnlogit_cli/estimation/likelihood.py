@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats, Ints, blocks
+from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.batches import Cases, CaseTerms, RespondentTerms, prepared_inputs
 from nnlogit_cli.estimation.covariance import Meat, Meats
@@ -80,7 +80,8 @@ class Likelihood:
         self, theta: Floats, work: Callable[[Units, Any], R]
     ) -> Iterator[tuple[slice, Units, R]]:
         utility, count = self.model.utility, len(self.data)
-        kept = self.cases if not utility.is_linear or count * utility.width < _KEPT_VALUES else None
+        is_kept = not utility.is_linear or count * utility.width < _KEPT_VALUES
+        kept = self.cases if is_kept and self.data.is_whole else None
 
         def of_run(run: slice) -> tuple[slice, Units, R]:
             cases = kept[run] if kept else self._cases(self.data[run])
@@ -89,7 +90,7 @@ class Likelihood:
         width = len(theta) * utility.width * theta.itemsize // 8
         if utility.is_linear_in_parameters:  # most of its width is inputs, which are only read
             width = max(width // _LONGER, len(theta) * len(self.data.alternatives))
-        return in_order(of_run, blocks(count, width))
+        return in_order(of_run, self.data.blocks(width))
 
     def penalised(
         self, theta: Floats, value: Floats, gradient: Floats, share: float = 1.0

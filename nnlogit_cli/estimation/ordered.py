@@ -33,7 +33,7 @@ def _held(model: Model, data: ChoiceData, request: Request) -> dict[str, float]:
     """The penalties that keep finite what may be kept so. The rest is refused."""
     count, size = len(data.alternatives), model.utility.size
     regressors = [Regressor.of(model, data, p) for p in range(size)]
-    values = np.reshape([regressor.values[-1] for regressor in regressors], (size, 1, len(data)))
+    values = np.reshape([regressor.last for regressor in regressors], (size, 1, len(data)))
     steps = replace(
         data,
         attributes=tuple(Feature(regressor.name) for regressor in regressors),

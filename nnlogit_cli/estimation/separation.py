@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats, Ints
+from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation.identification import WEAK_PENALTY, flat_sets
@@ -22,33 +22,43 @@ _RARE_SHARE, _RARE_CASES = 0.05, 30
 
 @dataclass(frozen=True)
 class Regressor:
-    """What one coefficient multiplies."""
+    """What one coefficient multiplies, in each case."""
 
     name: str
     is_level: bool
-    values: Floats  # (J, N)
+    low: Floats  # (N,): the least among the available alternatives
+    high: Floats
+    chosen: Floats
+    last: Floats  # of the last alternative, which has an ordered model's V
 
     @classmethod
     def of(cls, model: Model, data: ChoiceData, position: int) -> "Regressor":
         utility, name = model.utility, model.parameters.name_at(position)
         sets = np.outer([0, 1], np.arange(utility.size) == position).astype(float)
-        values = model.by_block(
-            lambda block: np.diff(utility.forward(sets, utility.inputs(block))[0], axis=0)[0], data
-        )
-        return cls(
-            name, any(row.is_level for row in utility.parameters if row.name == name), values
-        )
+
+        def of_block(block: ChoiceData) -> Floats:
+            [values] = np.diff(utility.forward(sets, utility.inputs(block))[0], axis=0)
+            low = values.min(axis=0, where=block.available, initial=np.inf)
+            high = values.max(axis=0, where=block.available, initial=-np.inf)
+            return np.array([low, high, values[block.choice, np.arange(len(block))], values[-1]])
+
+        is_level = any(row.is_level for row in utility.parameters if row.name == name)
+        return cls(name, is_level, *model.by_block(of_block, data))
+
+    @property
+    def is_present(self) -> Bools:
+        return (self.low != 0) | (self.high != 0)
 
     def is_rare_level(self, data: ChoiceData) -> bool:
-        cases = self.values.any(axis=0) @ data.count
+        cases = self.is_present @ data.count
         return self.is_level and bool(cases <= max(_RARE_SHARE * data.n, _RARE_CASES))
 
     def weak_penalty(self, data: ChoiceData) -> float:
-        values = self.values[data.available]
-        return WEAK_PENALTY * float(np.ptp(values) or np.abs(values).max() or 1) ** 2
+        low, high = self.low.min(), self.high.max()
+        return WEAK_PENALTY * float(high - low or abs(high) or 1) ** 2
 
     def separates(self, data: ChoiceData) -> bool:
-        margins = (self.values[data.choice, np.arange(len(data))] - self.values)[data.available]
+        margins = self.chosen - [self.low, self.high]
         return bool(margins.any() and (margins.min() >= 0 or margins.max() <= 0))
 
 
@@ -70,7 +80,7 @@ def identified_maximum(
         return logit, point, converged
     for _ in range(3):
         # Separated: what the alternatives that keep some probability leave undetermined.
-        live = (logit.probabilities(point.theta, data) > _SATURATED) | data.chosen()
+        live = _live(logit, point.theta, data)
         if (live == data.available).all():
             break
         table = logit.parameters
@@ -92,6 +102,11 @@ def _keeps_curvature(logit: Model, data: ChoiceData, equal: Point, point: Point)
     except np.linalg.LinAlgError:
         return False
     return share < 1 and not logit.parameters.penalty.any()
+
+
+def _live(logit: Model, theta: Floats, data: ChoiceData) -> Bools:
+    """(J, N)"""
+    return logit.by_block(lambda b: (logit.probabilities(theta, b) > _SATURATED) | b.chosen(), data)
 
 
 def _hold(
@@ -122,7 +137,7 @@ def describe_flat(regressors: list[Regressor], data: ChoiceData) -> str:
             f"{names} are collinear: among each case's alternatives, one follows from the others. "
             "Drop one of them."
         )
-    if regressors[0].values[data.available & (data.available.sum(axis=0) > 1)].any():
+    if regressors[0].is_present[data.available.sum(axis=0) > 1].any():
         return (
             f"{names} never differs between a case's available alternatives, so it cannot affect "
             "the choice. Move it to characteristics, give it to some alternatives only, or drop it."

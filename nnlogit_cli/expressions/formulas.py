@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from nnlogit_cli.errors import refuse
 from nnlogit_cli.expressions.expansion import Coding, Parts, at_level, inlined, parts_of
@@ -68,6 +69,7 @@ class Formulas:
     def with_levels(self, levels: Mapping[str, Sequence[str]]) -> "Formulas":
         """With a formula for each level of each product."""
         categories = {(f.variable, f.alternative): f.expression for f in self.groupings}
+        product = cache(at_level)
 
         def by_level(formula: Formula) -> Iterator[Formula]:
             category = categories.get((formula.variable, formula.alternative))
@@ -77,7 +79,7 @@ class Formulas:
             known = levels[formula.variable]
             for level in known:
                 less = formula.coding.subtracted(level, known)
-                expression = at_level(formula.expression, category, level, less)
+                expression = product(formula.expression, category, level, less)
                 yield replace(formula, expression=expression, level=level)
 
         return replace(
@@ -103,6 +105,11 @@ class Compiler:
         self._places = {name: j for j, name in enumerate(spec.alternatives)}
         self._trees: dict[str, dict[str, ast.expr]] = {}  # of the variables so far, by alternative
         self._parts: dict[str, list[Parts]] = {}
+        # Thousands of alternatives may have one text, and then share its tree and expressions.
+        self._read = cache(lambda text, *fills: read_tree(text, dict(fills)))
+        self._inlined = cache(lambda tree, *earlier: inlined(tree, dict(earlier)))
+        self._single, self._parts_of = cache(single), cache(parts_of)
+        self._expression = cache(Expression)
 
     def one(
         self, text: str | None, *key: str, name: str = "", alternative: str = ""
@@ -112,17 +119,18 @@ class Compiler:
             return []
         name, where = name or key[-1], self.spec.where(*key)
         try:
-            tree: ast.expr | None = read_tree(text, self._placeholders(text, alternative))
+            fills = self._placeholders(text, alternative) if "{" in text else {}
+            tree: ast.expr | None = self._read(text, *fills.items())
             if tree and self.by_name and key[0] in (*_VARIABLES, "models"):
                 own = name if key[0] in _VARIABLES else ""
-                tree = inlined(tree, self._earlier(tree, own, alternative))
+                tree = self._inlined(tree, *self._earlier(tree, own, alternative).items())
             if tree is None:
                 return []
             index = self._places.get(alternative)
-            formula = Formula(name, Expression(text, tree), index, where, alternative)
+            formula = Formula(name, self._expression(text, tree), index, where, alternative)
             if key[0] in _VARIABLES:
                 return self._variable(formula)
-            single(tree)
+            self._single(tree)
             return [formula]
         except ValueError as error:
             self.problems.append(f"{where}: {error}")
@@ -190,7 +198,7 @@ class Compiler:
     def _earlier(self, tree: ast.expr, own: str, alternative: str) -> dict[str, ast.expr | None]:
         """The trees of the variables that this one names. Its own name can only be a column."""
         found = {}
-        for name in Expression("", tree).columns:
+        for name in self._expression("", tree).columns:
             if name not in self.by_name or name == own:
                 continue
             if name in self.spec.attributes and not alternative:
@@ -207,17 +215,17 @@ class Compiler:
 
     def _variable(self, formula: Formula) -> list[Formula]:
         text, tree = formula.expression.text, formula.expression.tree
-        parts = parts_of(tree)
+        parts = self._parts_of(tree)
         self._trees.setdefault(formula.variable, {})[formula.owner] = tree
         self._parts.setdefault(formula.variable, []).append(parts)
         formula = replace(formula, coding=parts.coding)
         if parts.category:
-            category = replace(formula, expression=Expression(text, parts.category, True))
+            category = replace(formula, expression=self._expression(text, parts.category, True))
             if not parts.numbers:
                 return [category]
             self.groupings.append(category)
         return [
-            replace(formula, expression=Expression(text, number), stretch=stretch)
+            replace(formula, expression=self._expression(text, number), stretch=stretch)
             for stretch, number in parts.numbers.items()
         ]
 

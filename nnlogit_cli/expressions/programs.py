@@ -46,6 +46,17 @@ class Program:
                 found.append(i)
         return found
 
+    @cached_property
+    def is_curved(self) -> list[bool]:
+        """Whether each step may have a second derivative in the parameters."""
+        found: list[bool] = []
+        for step, slots in zip(self.steps, self.slots, strict=True):
+            bends = bool(slots and step.arguments) and step.operation not in _SUMS
+            if step.operation == "multiply":
+                bends = all(self.slots[i] for i in step.arguments)
+            found.append(bends or any(found[i] for i in step.arguments))
+        return found
+
     def interactions(self) -> set[tuple[int, int]]:
         """The pairs of parameters in which V may have a second derivative, in both orders."""
         pairs: set[tuple[int, int]] = set()

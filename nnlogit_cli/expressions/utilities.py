@@ -8,7 +8,7 @@ import ast
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cache, reduce
 
 import numpy as np
 
@@ -184,6 +184,7 @@ def compile_utilities(
     declared, problems = _declared(spec, settings), list(_misfits(spec, key, settings))
     is_shared, texts = isinstance(settings.utilities, str), list[str]()
     translations, inputs, done = list[_Translation](), list[Input](), dict[str, _Translation]()
+    spelt = cache(ast.dump)
     for name, alternative in spec.alternatives.items():
         text = settings.utility_of(name)
         where = spec.where("models", key, "utilities", *([] if is_shared else [name]))
@@ -195,7 +196,7 @@ def compile_utilities(
                 filled = {*_names(read_tree(text, fill))} - {*_names(read_tree(text, {}))}
                 own = dict.fromkeys(filled - declared.keys()) | own
             # Thousands of zones may have one formula, on the same columns.
-            if (alike := repr([texts[-1], [t and ast.dump(t) for t in own.values()]])) not in done:
+            if (alike := repr([texts[-1], [t and spelt(t) for t in own.values()]])) not in done:
                 translation = _Translation(declared, own, spec.attributes)
                 translation.translate(single(read_tree(text, fill)))
                 done[alike] = translation

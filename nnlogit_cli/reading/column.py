@@ -114,6 +114,8 @@ class Column:
 
     def replaced(self, where: Bools, new: "Column") -> "Column":
         """This column with `new`'s cells wherever `where` is true."""
+        if where is np.True_ and not self.labels and not new.labels:
+            return Column(np.broadcast_to(new.numbers, self.numbers.shape))
         numbers = np.where(where, new.numbers, self.numbers)
         if not self.labels and not new.labels:
             return Column(numbers)

@@ -23,6 +23,7 @@ def inconsistencies(spec: Spec) -> Iterator[str]:
         for name, model in spec.models.items():
             yield from unlabelled_faults(spec, name, model)
     yield from _maximised(spec)
+    yield from _moved_keys(spec)
     if spec.alternatives:
         yield from naming_faults(spec)
     elif not spec.origin.is_saved_fit and not any(m.ordered for m in spec.models.values()):
@@ -30,6 +31,17 @@ def inconsistencies(spec: Spec) -> Iterator[str]:
         yield from naming_faults(unchecked.with_alternatives(singled_out(spec)))
     if spec.is_unlabelled and not spec.alternatives:
         yield from _names_without_labels(spec)
+
+
+def _moved_keys(spec: Spec) -> Iterator[str]:
+    joined_by = {fold(sought): join for join in spec.data.join or () for sought in join.by}
+    for name, scenario in spec.scenarios.items():
+        for column in (*scenario.set, *(c for new in scenario.add.values() for c in new.set)):
+            if join := joined_by.get(fold(column)):
+                yield (
+                    f"{spec.where('scenarios', name)}: {column} is a key of {join.path}, whose "
+                    "columns would not follow it. Set those, or give changed cases with --data."
+                )
 
 
 def _names_without_labels(spec: Spec) -> Iterator[str]:

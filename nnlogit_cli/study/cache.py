@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from nnlogit_cli import __version__, errors
-from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.choice_data import ChoiceData, feed
 from nnlogit_cli.estimation.plans import Job
 from nnlogit_cli.files import write_atomically
 from nnlogit_cli.models.registry import PARTS
@@ -60,7 +60,7 @@ class _PlainUnpickler(pickle.Unpickler):
 def _key(description: object, *arrays: np.ndarray) -> str:
     digest = hashlib.sha256(repr((description, [array.shape for array in arrays])).encode())
     for array in arrays:
-        digest.update(np.ascontiguousarray(array).ravel().data)
+        feed(digest, array)
     return digest.hexdigest()[:40]
 
 

@@ -56,7 +56,7 @@ def check_study(study: Study) -> CheckResult:
     for scenarios in [[], *([name] for name in survey.spec.scenarios)]:
         try:
             counted, _ = population(survey, study.summed_rows(for_totals=True))
-            deque(checked_worlds(counted, scenarios), maxlen=0)
+            deque(checked_worlds(counted.whole_sample(), scenarios), maxlen=0)
         except InputError as error:
             faults += error.args
     training, models = data.sample(study.training), []
@@ -73,7 +73,7 @@ def check_study(study: Study) -> CheckResult:
         counts=choice_counts(survey),
         ranges=ranges(data),
         models=models,
-        giveaways=giveaways(study.as_read),
+        giveaways=giveaways(study.as_read.whole_sample()),
     )
 
 
@@ -83,7 +83,7 @@ def choice_counts(survey: Survey) -> list[Count]:
     known, is_listed = data.choice >= 0, data.groups is None and bool(spec.alternatives)
     chosen = np.bincount(names.at(data.choice)[known], data.count[known], len(names))
     codes = spec.codes if is_listed else [None] * len(names)
-    offered = names.sums(data.available, data.count)
+    offered = np.sum([run.reported.sums(run.available, run.count) for run in data.runs()], axis=0)
     return [
         Count(name=name, code=code, available=round(rows), chosen=round(times))
         for name, code, rows, times in zip(names.names, codes, offered, chosen, strict=True)

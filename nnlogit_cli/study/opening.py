@@ -13,7 +13,8 @@ from nnlogit_cli.data.survey import Reading, read_survey
 from nnlogit_cli.data.totals import weight_columns
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.expression import parse
-from nnlogit_cli.spec.selection import select
+from nnlogit_cli.models.registry import mixture_class
+from nnlogit_cli.spec.selection import Request, select
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.recognising import is_own_data, require_variables, widened
@@ -32,15 +33,18 @@ class Purpose:
     cross_validates: bool = False  # where the spec has no split
     reads_scenarios: bool = False  # the columns that they name are read too
     reads_forecast_weight: bool = False  # as it does with the scenarios
+    in_blocks: bool = False  # it can do without whole arrays of cases by alternatives
     passed: tuple[str, ...] = ()  # columns to hand on as they are
 
 
 APPLY = Purpose()
-FIT = Purpose(needs_own_data=True)
+PREDICT = Purpose(in_blocks=True)
+FIT = Purpose(needs_own_data=True, in_blocks=True)
+CURVES = Purpose(needs_own_data=True)
 COMPARE = Purpose(needs_own_data=True, cross_validates=True)
 ELASTICITIES = Purpose(reads_forecast_weight=True)
 SCENARIO = Purpose(reads_scenarios=True)
-CHECK = Purpose(needs_own_data=True, reads_scenarios=True)
+CHECK = Purpose(needs_own_data=True, reads_scenarios=True, in_blocks=True)
 REPORT = Purpose(needs_own_data=True, cross_validates=True, reads_scenarios=True)
 
 
@@ -68,11 +72,14 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
         and not (purpose.needs_own_data or options.same_data),
         all_rows=options.all_rows,
         requests=requests,
+        in_blocks=purpose.in_blocks and _work_in_blocks(spec, requests),
         axis=saved.alternatives or list(spec.alternatives) if saved else None,
     )
     if saved and options.data is None:
         _require_data(spec)
     survey = read_survey(spec, reading)
+    for name in columns.keys() - survey.cases.columns.keys():  # it was left in its own table
+        raise InputError(f"{columns[name]}: {name} differs by alternative. Give one value a case.")
     requests = [replace(request, base=survey.spec.base_row) for request in requests]
     refuse(list(unknown_levers(survey.spec, survey.formulas)))
     if saved:
@@ -104,6 +111,15 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
             f"Check that this is real: {far.description}" for far in survey.far_cells()
         )
     return study
+
+
+def _work_in_blocks(spec: Spec, requests: list[Request]) -> bool:
+    """Whether these models are fitted and described with one block of cases at a time."""
+    return not (spec.signs or spec.ratios or spec.wtp) and all(
+        request.settings.utility in ("linear", "formula")
+        and not (mixture_class(request) or request.settings.ordered or request.settings.kernel)
+        for request in requests
+    )
 
 
 def _check_options(options: Options, saved: Saved | None) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from nnlogit_cli import limits
 from nnlogit_cli.analysis.ranges import outside
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.data.cases import Cases
@@ -20,11 +21,14 @@ from nnlogit_cli.records import Inlined, record
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.study.attempts import converged_fits, fit_problems
 from nnlogit_cli.study.header import Header, header_of
-from nnlogit_cli.study.opening import APPLY, Purpose, open_study
+from nnlogit_cli.study.opening import PREDICT, open_study
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.sources import Source, open_source
 from nnlogit_cli.study.stored import as_saved
+from nnlogit_cli.study.study import Study
 from nnlogit_cli.text import plural
+
+_ROW_BYTES = 50  # at the peak, for each row of the predictions
 
 
 @record
@@ -45,9 +49,11 @@ class Extras:
 def predict_cases(source: Source, options: Options, extras: Extras) -> PredictResult:
     opened = open_source(source)
     elsewhere = isinstance(opened, Spec) and options.data is not None
-    purpose = Purpose(passed=extras.columns)
-    first = (replace(options, data=None), APPLY) if elsewhere else (options, purpose)
+    purpose = replace(PREDICT, passed=extras.columns, in_blocks=not extras.columns)
+    first = (replace(options, data=None), PREDICT) if elsewhere else (options, purpose)
     study = open_study(opened, *first)
+    if not elsewhere:
+        _require_room(study)
     attempts = study.fits({None: study.training})
     fits = {name: fit for (name, _), fit in converged_fits(attempts).items()}
     problems = fit_problems(attempts, study.requests)
@@ -56,6 +62,8 @@ def predict_cases(source: Source, options: Options, extras: Extras) -> PredictRe
     if elsewhere:
         chosen = replace(options, models=(), seed=None, folds=None, refit=False)
         study = open_study(as_saved(study, fits, {}), chosen, purpose)
+        fits = study.saved.fits if study.saved else fits  # widened, for larger sets
+        _require_room(study)
     survey = study.as_read.one_of_each()
     data = survey.data
     if beyond := int(outside(World("", data), study.trained_ranges).sum()):
@@ -94,6 +102,13 @@ def _utilities(fit: Fit, data: ChoiceData) -> Floats:
     model = fit.model
     v = model.by_block(lambda b: model.average(model.utilities(fit.theta, b), fit.theta, b), data)
     return np.where(data.available, v[-1] if model.kernel.is_ordered else v, np.nan)
+
+
+def _require_room(study: Study) -> None:
+    if not (data := study.as_read.data).is_whole:
+        rows = data.available.size * len(study.requests)
+        remedy = "Give fewer cases at a time, with --data."
+        limits.require_memory(_ROW_BYTES * rows, f"A table of {rows:,} probabilities", remedy)
 
 
 def _table(survey: Survey, fits: dict[str, Fit], extras: Extras) -> pa.Table:

@@ -1,6 +1,7 @@
 """Joined files and a table of alternatives give what one file made by pandas gives."""
 
 import hashlib
+import re
 import shutil
 
 import pandas as pd
@@ -10,8 +11,8 @@ from hypothesis import strategies as st
 
 from nnlogit_cli.data.survey import Reading, read_survey
 from nnlogit_cli.spec.load import load_spec
-from tests.data.destinations import LINEAR, crossed, long_spec, simulate, spec, write
-from tests.helpers import by_name, public
+from tests.data.destinations import LINEAR, TRUTH, crossed, long_spec, simulate, spec, write
+from tests.helpers import ROOT, by_name, public
 
 VARIABLES = {
     "attributes": {"d": "distance", "far": "distance * log(income)", "kind": "category(kind)"},
@@ -273,3 +274,34 @@ def test_the_report_gives_the_hash_of_every_file(nnlogit, folder):
     page = (folder / "r.html").read_text()
     for path in folder.glob("*.csv"):
         assert hashlib.sha256(path.read_bytes()).hexdigest() in page
+
+
+def test_the_manuals_sampling_correction_agrees_with_the_unsampled_fit(nnlogit, folder):
+    def fitted(text):
+        (folder / "spec.yaml").write_text(text)
+        [model] = nnlogit("fit", "spec.yaml", "--format", "json").json["models"]
+        return by_name(model["coefficients"])
+
+    page = (ROOT / "docs" / "joins.md").read_text()
+    _, whole, script, sampled = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
+    write(folder, simulate(1500, 60), {})
+    exec(script, {})
+    wanted, found = fitted(whole), fitted(sampled)
+    for name, own in wanted.items():
+        assert abs(own["estimate"] - TRUTH[name]) < 3 * own["se"]
+        assert abs(found[name]["estimate"] - own["estimate"]) < own["se"]
+    biased = fitted(sampled.replace("+ log(times / chance)", ""))["b_distance"]
+    assert biased["estimate"] - wanted["b_distance"]["estimate"] > 10 * biased["se"]
+
+
+def test_predict_hands_on_joined_columns_as_they_are_spelt(run, frames):
+    frames["households"]["street"] = "00" + frames["households"].home.astype(str)
+    frames["zones"]["ward"] = "0" + frames["zones"].zone.astype(str)
+    rows = run(spec(), "predict", "--columns", "street,ward")["predictions"]
+    wanted = crossed(frames)[["street", "ward"]].to_numpy().tolist()
+    assert [[row["street"], row["ward"]] for row in rows] == wanted
+
+
+def test_a_scenario_cannot_move_a_key(run):
+    tree = spec(scenarios={"s": {"set": {"home": 10}}})
+    assert "home is a key of distances.csv" in run(tree, "scenario", status=2)

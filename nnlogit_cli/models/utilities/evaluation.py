@@ -23,6 +23,13 @@ def summed_to(slope: Floats, shape: tuple[int, ...]) -> Floats:
     return slope.sum(axis=axes, keepdims=True) if axes else slope
 
 
+def unbroadcast(values: Floats) -> Floats:
+    """A broadcast view without its repeats, so that a zone's size is worked on once a block."""
+    if all(values.strides):
+        return values
+    return values[tuple(slice(None if stride else 1) for stride in values.strides)]
+
+
 def _times(first: Any, second: Any) -> Any:
     if isinstance(first, float) and first == 1:
         return second
@@ -55,9 +62,10 @@ class Evaluation:
         self, program: Program, data: Mapping[int, Floats], parameters: Sequence[Floats]
     ) -> None:
         """`data` are the values of steps, and `parameters` those of the slots."""
-        self.steps, self._slots = program.steps, program.slots
+        self.steps, self._slots, self._is_curved = program.steps, program.slots, program.is_curved
         self._values: dict[int, Any] = dict(data)
         self._parameters = parameters
+        self._shapes: dict[int, tuple[int, ...]] = {}
         self._partials: dict[tuple[int, int], Any] = {}
         self._gradients: dict[int, dict[int, Any]] = {}
 
@@ -74,6 +82,14 @@ class Evaluation:
                     self.value(argument)
                 self._values[index] = OPERATIONS[step.operation].value(_View(self, index))
         return self._values[index]
+
+    def _shape(self, index: int) -> tuple[int, ...]:
+        """Of a step's value, which need not be worked out for it."""
+        if index in self._values or not (arguments := self.steps[index].arguments):
+            return self.value(index).shape
+        if index not in self._shapes:
+            self._shapes[index] = np.broadcast_shapes(*map(self._shape, arguments))
+        return self._shapes[index]
 
     def _derivative(self, rule: Rule | float, index: int) -> Any:
         """Where V is finite and a derivative is not, that part has no effect on V: it is in the
@@ -93,25 +109,28 @@ class Evaluation:
                     self._partials[index, place] = self._derivative(rule, index)
                 yield argument, self._partials[index, place]
 
-    def _adjoints(self, dv: Any, reduction: Reduction | None = None) -> dict[int, Any]:
-        """dv times the derivative of V in each step that depends on a parameter."""
+    def _adjoints(
+        self, dv: Any, reduction: Reduction | None, wanted: Sequence[Any]
+    ) -> dict[int, Any]:
+        """dv times the derivative of V in each step that is `wanted`."""
         found: dict[int, Any] = {}
 
         def add(index: int, slope: Any) -> None:
-            own = reduction(slope, self.value(index).shape) if reduction else slope
+            own = reduction(slope, self._shape(index)) if reduction else slope
             _accumulate(found, index, own)
 
-        if self._slots[-1]:
+        if wanted[-1]:
             add(len(self.steps) - 1, dv)
         for index in reversed(range(len(self.steps))):
             if index in found:
                 for argument, partial in self._links(index):
-                    add(argument, _times(found[index], partial))
+                    if wanted[argument]:
+                        add(argument, _times(found[index], partial))
         return found
 
     def slopes(self, dv: Any = 1.0, reduction: Reduction | None = None) -> dict[int, Any]:
         """dv times the derivative of V in each slot."""
-        steps, found = self.steps, self._adjoints(dv, reduction)
+        steps, found = self.steps, self._adjoints(dv, reduction, self._slots)
         return {
             int(steps[i].leaf): s for i, s in found.items() if steps[i].operation == "parameter"
         }
@@ -130,7 +149,7 @@ class Evaluation:
     def curvatures(self, dv: Floats) -> Iterator[tuple[int, int, Floats]]:
         """Two slots and a sum over the cases. These and their mirror images add up to dv times
         V's second derivatives."""
-        for index, adjoint in self._adjoints(dv).items():
+        for index, adjoint in self._adjoints(dv, summed_to, self._is_curved).items():
             step = self.steps[index]
             second = OPERATIONS[step.operation].second if step.arguments else {}
             for (one, other), rule in second.items():

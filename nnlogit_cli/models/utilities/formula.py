@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from nnlogit_cli.arrays import Bools, Floats, Ints, blocks
+from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.expressions.programs import DATA, VARIABLES, Declared, Program, Step, Written
@@ -17,7 +17,7 @@ from nnlogit_cli.models.design import Design
 from nnlogit_cli.models.parameters import Parameter, ParameterTable
 from nnlogit_cli.models.personal import PersonalUtility
 from nnlogit_cli.models.protocols import Forward, Inputs, Places, Utility
-from nnlogit_cli.models.utilities.evaluation import Evaluation, summed_to
+from nnlogit_cli.models.utilities.evaluation import Evaluation, summed_to, unbroadcast
 from nnlogit_cli.models.utilities.formula_groups import (
     Group,
     PersonalFormula,
@@ -152,7 +152,10 @@ class Formula(Utility):
         return ((g, {i: next(values) for i in g.program.data_steps}) for g in self.groups)
 
     def _evaluations(self, theta: Floats, inputs: Inputs) -> list[tuple[Group, Evaluation]]:
-        return [(group, group.at(theta, data)) for group, data in self.data_of_groups(inputs)]
+        return [
+            (group, group.at(theta, {i: unbroadcast(values) for i, values in data.items()}))
+            for group, data in self.data_of_groups(inputs)
+        ]
 
     @np.errstate(all="ignore")
     def forward(self, theta: Floats, inputs: Inputs) -> Forward:
@@ -307,6 +310,6 @@ def _defined(utility: Formula, request: Request, data: ChoiceData) -> Formula:
 def _undefined(utility: Formula, request: Request, data: ChoiceData) -> Ints:
     """(J,): the cases in which V is not a number at the start."""
     start = ParameterTable(utility.parameters).with_settings(request.settings.fixed, {}).start
-    runs = (data[run] for run in blocks(len(data), utility.width))
+    runs = (data[run] for run in data.blocks(utility.width))
     values = (utility.forward(start[None], utility.inputs(block))[0][0] for block in runs)
     return np.sum([np.count_nonzero(~np.isfinite(v), axis=1) for v in values], axis=0)

@@ -1,0 +1,107 @@
+"""From arranged cases to the checked arrays that models read."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nnlogit_cli import limits
+from nnlogit_cli.data import checks, variables
+from nnlogit_cli.data.cases import Cases
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.codes import groups_of
+from nnlogit_cli.data.counts import by_choice, count_faults, read_counts
+from nnlogit_cli.data.crossing import Crossing
+from nnlogit_cli.data.layout import Arrangement
+from nnlogit_cli.data.on_demand import groups_by_alternative, is_large, on_demand, require_room
+from nnlogit_cli.data.rankings import ranking_columns, read_ranks
+from nnlogit_cli.data.rounding import remove_rounding
+from nnlogit_cli.data.variables import Levels
+from nnlogit_cli.errors import refuse
+from nnlogit_cli.expressions.formulas import Formulas
+from nnlogit_cli.spec.settings import Spec
+
+if TYPE_CHECKING:
+    from nnlogit_cli.data.survey import Reading
+
+
+def assemble(
+    spec: Spec,
+    formulas: Formulas,
+    arranged: Arrangement,
+    reading: "Reading",
+    problems: list[str],
+    crossing: Crossing | None,
+) -> tuple[Formulas, Levels, Cases, ChoiceData]:
+    """Raises an `InputError` with these `problems` and any more that it finds."""
+    cases, names = arranged.cases, tuple(spec.alternatives)
+    if crossing:
+        available = crossing.availability(formulas.availability)
+    else:
+        available = variables.availability(formulas, cases, len(names), problems)
+    ranks = None
+    if ranking_columns(spec) and not reading.forecast:
+        choice, ranks = read_ranks(spec, cases, arranged.choice, available, problems)
+        arranged = replace(arranged, choice=choice)
+    if crossing:
+        levels = checks.screened(
+            spec, formulas, crossing, arranged, available, reading.levels, problems
+        )
+    else:
+        levels = checks.checked(spec, formulas, arranged, available, reading.levels, problems)
+    weight, count = (
+        checks.read_weights(formulas.rules.get(k), cases, problems) for k in ("weight", "count")
+    )
+    if counts := spec.data.counts if spec.data.counts in cases.columns else None:
+        problems += count_faults(counts, cases, available, reading.forecast)
+        count = read_counts(counts, cases).sum(axis=0) if reading.forecast else count
+    if not reading.for_saved_fit:
+        problems += (
+            far.refusal() for far in checks.far_cells(spec, formulas, crossing or cases, available)
+        )
+    refuse(problems)
+    formulas = formulas.with_levels(levels)
+    attributes = variables.features(formulas.attributes, levels)
+    characteristics = variables.features(formulas.characteristics, levels)
+    own = {f.variable for key in formulas.written for f in formulas.inputs.get(key, ())}
+    size = 8 * len(cases) * ((len(attributes) + len(own)) * len(names) + len(characteristics))
+    in_blocks = crossing and reading.in_blocks and ranks is None and is_large(crossing)
+    if crossing and not in_blocks:
+        require_room((len(attributes) + len(own) + 1, *crossing.shape), cases.source)
+        cases = crossing.long()
+    elif not crossing:
+        limits.require_memory(2 * size, cases.source, "Use fewer cases, variables or levels.")
+    group = formulas.rules.get("group")
+    blank = ChoiceData(
+        alternatives=names,
+        attributes=attributes,
+        characteristics=characteristics,
+        defined=variables.defined(attributes, formulas.attributes, len(names)),
+        x=np.broadcast_to(0.0, (len(attributes), *available.shape)),
+        z=np.broadcast_to(0.0, (len(characteristics), len(cases))),
+        inputs={},
+        available=available,
+        choice=arranged.choice,
+        weight=weight * count,
+        count=count,
+        case=arranged.case,
+        respondent=arranged.respondent,
+        ranks=ranks,
+        written=formulas.written,
+        labels=arranged.labels,
+        groups=groups_by_alternative(crossing, group) if crossing else groups_of(cases, group),
+        order=crossing.order(formulas, arranged.choice) if crossing else None,
+    ).rescaled()
+    if crossing and in_blocks:
+        data = on_demand(blank, formulas, crossing)
+    else:
+        data = variables.fill(blank, formulas, cases)
+    if data.is_whole and not reading.for_saved_fit:
+        remove_rounding(data, formulas, cases)
+    if counts and not reading.forecast:
+        taken = read_counts(counts, cases)
+        size = 2 * size * int(np.count_nonzero(taken)) // len(cases)
+        limits.require_memory(size, cases.source, "Use fewer cases, or smaller choice sets.")
+        sources, data = by_choice(data, taken)
+        cases = cases[sources]
+    return formulas, levels, cases, data
