@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 import psutil
@@ -24,8 +25,12 @@ MEMORY_SHARE = 0.8
 
 def memory() -> int:
     """The bytes that one job may use."""
-    caps = [psutil.virtual_memory().total, *_container_caps(Path("/")), *_process_caps()]
-    return int(MEMORY_SHARE * min(caps))
+    return int(MEMORY_SHARE * min([_machine_cap(), *_process_caps()]))
+
+
+@cache
+def _machine_cap() -> int:
+    return min([psutil.virtual_memory().total, *_container_caps(Path("/"))])
 
 
 def _container_caps(root: Path) -> Iterator[int]:

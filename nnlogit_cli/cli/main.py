@@ -1,5 +1,6 @@
 """The `nnlogit` command."""
 
+import atexit
 import errno
 import gc
 import os
@@ -97,6 +98,7 @@ for _module in (
 def main() -> None:
     os.environ.update({**ONE_BLAS_THREAD, **os.environ})
     gc.set_threshold(50_000)  # loading libraries makes many objects, and no garbage
+    atexit.register(gc.freeze)  # nor need they be searched for any on the way out
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     _replace_closed_streams()
     try:

@@ -1,5 +1,6 @@
 """Classical, robust and clustered covariances, with no small-sample factor."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,12 @@ def regularised_inverse(hessian: Floats) -> Floats:
     scale = np.sqrt(np.abs(np.diag(hessian)))
     scale[scale < 1e-100] = 1
     scales = np.outer(scale, scale)
-    values, vectors = np.linalg.eigh(-hessian / scales)
+    scaled = -hessian / scales
+    with suppress(np.linalg.LinAlgError):  # several times quicker, where no eigenvalue needs it
+        np.linalg.cholesky(scaled)
+        if np.abs(inverse := np.linalg.inv(scaled)).sum() < 1e9:
+            return (inverse + inverse.T) / (2 * scales)
+    values, vectors = np.linalg.eigh(scaled)
     return (vectors / np.maximum(np.abs(values), 1e-13)) @ vectors.T / scales
 
 

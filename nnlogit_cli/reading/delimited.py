@@ -104,7 +104,10 @@ def _best_top(name: str, text: str, wanted: Wanted) -> _Top:
     """The separator that reveals the header. benchmarks/plumbing.py compares `csv.Sniffer`."""
     csv.field_size_limit(2**30)
     lines = list(islice(_lines(text), HEADER_ROWS))
-    top = max((_top(lines, s, wanted or ()) for s in _SEPARATORS), key=lambda top: top.merit)
+    seen = "".join(lines)
+    absent = [s for s in _SEPARATORS if s not in seen and s != " "]  # all give the same one column
+    tried = (s for s in _SEPARATORS if s not in absent[1:])
+    top = max((_top(lines, s, wanted or ()) for s in tried), key=lambda top: top.merit)
     if not top.width:
         raise InputError(f"{name} is empty. Give a file with a header and rows of data.")
     if not top.found and any("\0" in line for line in lines):
@@ -155,9 +158,10 @@ def _decimal_columns(top: _Top, positions: set[int]) -> tuple[str, set[int]]:
     Arrow reads those straight into numbers; benchmarks/plumbing.py measures the gain.
     """
     rows = [row for row in top.sample if len(row) == len(top.header)]
+    columns = {at: {row[at] for row in rows} for at in positions}
     for mark in ".,":
         proof = re.compile(rf"-?(\d*[{mark}](\d\d?|\d{{4,}})|0[{mark}]\d+)")
-        if proved := {at for at in positions if any(proof.fullmatch(row[at]) for row in rows)}:
+        if proved := {at for at in positions if any(map(proof.fullmatch, columns[at]))}:
             return mark, proved
     return ".", set()
 

@@ -24,9 +24,11 @@ def find_header(rows: Rows, wanted: Collection[str]) -> tuple[int, int, int]:
     row about as wide as the table, which passes over a title.
     """
     keys = {header_key(name) for name in wanted}
-    titles = rows if any(map(_NUMBER.fullmatch, keys)) else map(_words, rows)
-    found = [len(keys.intersection(map(header_key, row))) for row in titles]
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    cells = {cell for row in rows for cell in row}
+    titles = cells if any(map(_NUMBER.fullmatch, keys)) else _words(cells)
+    named = {title: key for title in titles if (key := header_key(title)) in keys}
+    found = [len({named[title] for title in named.keys() & row}) for row in rows]
+    filled = [sum(map(bool, map(str.strip, row))) for row in rows]
     widths = Counter(width for width in filled if width)
     if not widths:
         return 0, 0, 0
@@ -37,9 +39,9 @@ def find_header(rows: Rows, wanted: Collection[str]) -> tuple[int, int, int]:
     return 0, width, next(row for row, size in enumerate(filled) if size > 0.7 * width)
 
 
-def _words(row: Sequence[str]) -> list[str]:
+def _words(cells: Collection[str]) -> list[str]:
     """Most cells are numbers, and folding them all would take a twentieth of a long read."""
-    return [cell for cell in row if not _NUMBER.fullmatch(cell)]
+    return [cell for cell in cells if not _NUMBER.fullmatch(cell)]
 
 
 def extra_header_rows(below: Rows) -> int:
