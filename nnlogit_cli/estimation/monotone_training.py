@@ -37,7 +37,8 @@ class Schedule:
         """The size of a batch, the first rate, and the number of steps."""
         batch, rate = (256, 0.03) if cases < MANY_CASES else (512, 0.018)
         steps = self.epochs * math.ceil(cases / batch)
-        return batch, rate, min(max(steps, self.fewest_steps), self.most_steps)
+        fewest = min(self.fewest_steps, max(5 * steps, self.fewest_steps // 2))  # for tiny data
+        return batch, rate, min(max(steps, fewest), self.most_steps)
 
 
 @dataclass(frozen=True)
