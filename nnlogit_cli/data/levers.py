@@ -110,7 +110,13 @@ class Lever:
     def _spellings(self, handle: Handle, formula: Formula) -> list[str]:
         if not handle.column or formula is handle.formula:
             return []
-        return changes.spellings(self.survey, handle.column, self.name)
+        return self._columns[handle.column]
+
+    @cached_property
+    def _columns(self) -> dict[str, list[str]]:
+        """The spellings of each handle's column."""
+        columns = {handle.column for handle in self.handles if handle.column}
+        return {name: changes.spellings(self.survey, name, self.name) for name in columns}
 
     def _reaches(self, handle: Handle, formula: Formula) -> bool:
         if formula.alternative == handle.alternative or not handle.is_local:
@@ -119,7 +125,11 @@ class Lever:
 
     def is_input(self, formula: Formula) -> bool:
         """One of a model's own inputs, and no variable of the spec."""
-        return any(formula is f for own in self.survey.formulas.inputs.values() for f in own)
+        return id(formula) in self._inputs
+
+    @cached_property
+    def _inputs(self) -> set[int]:
+        return {id(formula) for own in self.survey.formulas.inputs.values() for formula in own}
 
     def _formulas(self, handles: Sequence[Handle]) -> Formulas:
         """Where several handles move at once, each reaches only its own alternative."""

@@ -29,7 +29,7 @@ def require_room(shape: tuple[int, ...], source: str) -> None:
             8 * _COPIES * size,
             f"{source}: holding {shape[-1]:,} cases by {shape[-2]:,} alternatives at once",
             "`fit`, `check` and `predict` need not, for linear and formula models with no random "
-            "tastes, classes, signs or ratios. For the rest, take a sample of the cases with "
+            "tastes or classes. For the rest, take a sample of the cases with "
             "data.keep, or with --data for a saved fit.",
         )
 

@@ -38,7 +38,7 @@ def describe_model(request: Request, fit: Attempt, survey: Survey, likeliest: bo
         result = _with_tastes(result, fit, survey)
     read = {name for f in survey.formulas.attributes for name in f.expression.columns}
     idle = idle_characteristics(survey.spec, request.settings, {*read, *survey.formulas.by_name})
-    return replace(result, notes=[*_notes(result, fit), *idle])
+    return replace(result, notes=[*_notes(result, fit), *idle, *result.notes])
 
 
 def _without_estimates(request: Request, data: ChoiceData) -> ModelResult:
@@ -108,7 +108,10 @@ def _with_statistics(
 
 
 def with_effects(result: ModelResult, fit: Fit, survey: Survey) -> ModelResult:
-    own = slopes.Slopes(fit, survey)
+    spec, own = survey.spec, slopes.Slopes(fit, survey.whole_sample())
+    if len(own.survey) < len(survey) and (spec.signs or spec.ratios or spec.wtp):
+        note = f"Signs and ratios that differ between cases are of {len(own.survey):,} of them."
+        result = replace(result, notes=[*result.notes, note])
     overall, each = slopes.sign_violations(own)
     return replace(
         result,

@@ -128,7 +128,7 @@ def _with_bootstrap(
         found[key] = replace(
             model,
             coefficients=coefficients.with_bootstrap(model.coefficients, refits),
-            ratios=ratios.with_bootstrap(model.ratios, refits, survey),
+            ratios=ratios.with_bootstrap(model.ratios, refits, survey.whole_sample()),
         )
     return found
 

@@ -72,7 +72,7 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
         and not (purpose.needs_own_data or options.same_data),
         all_rows=options.all_rows,
         requests=requests,
-        in_blocks=purpose.in_blocks and _work_in_blocks(spec, requests),
+        in_blocks=purpose.in_blocks and _work_in_blocks(requests),
         axis=saved.alternatives or list(spec.alternatives) if saved else None,
     )
     if saved and options.data is None:
@@ -90,7 +90,7 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
     study = Study(
         survey=one_by_one(survey) if is_parted else survey,
         as_read=survey,
-        requests=with_whole_columns(requests, survey),
+        requests=with_whole_columns(requests, survey.whole_sample()),
         options=options,
         saved=saved,
         is_new_data=is_new,
@@ -113,9 +113,9 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
     return study
 
 
-def _work_in_blocks(spec: Spec, requests: list[Request]) -> bool:
+def _work_in_blocks(requests: list[Request]) -> bool:
     """Whether these models are fitted and described with one block of cases at a time."""
-    return not (spec.signs or spec.ratios or spec.wtp) and all(
+    return all(
         request.settings.utility in ("linear", "formula")
         and not (mixture_class(request) or request.settings.ordered or request.settings.kernel)
         for request in requests

@@ -119,3 +119,15 @@ def test_what_needs_whole_arrays_says_so(nnlogit, folder, frames, in_blocks, mon
     monkeypatch.setattr(limits, "memory", lambda: 700_000)
     said = nnlogit(command, write(folder, frames, SPECS["near"]), status=2).err
     assert "500 cases by 32 alternatives" in said or "16,000 probabilities" in said
+
+
+def test_signs_and_ratios_come_from_a_sample_that_is_named(nnlogit, folder, frames, in_blocks):
+    keys = {"attributes": {"d": "distance", "s": "shops / 100"}, "signs": {"d": "negative"}}
+    tree = spec(**keys, ratios={"km": {"of": "s", "per": "d"}}, models={"m": LINEAR})
+    in_blocks()
+    path = write(folder, frames, tree)
+    [model] = nnlogit("fit", path, "--bootstrap", 3, "--jobs", 1, "--format", "json").json["models"]
+    d, s = (c["estimate"] for c in model["coefficients"])
+    assert model["ratios"][0]["estimate"] == pytest.approx(s / d)
+    assert model["sign_violations"] == 0
+    assert "are of 100 of them" in model["notes"][0]
