@@ -133,6 +133,7 @@ class Forecast:
         """(Q, ...)"""
         mass, sums = np.zeros(self.segment_count + 1), self._blank(len(points))
         shares, totals = sums[:, :, : self.share_count], sums[:, :, self.share_count :]
+        worth = money.single_worth(points) if money else None
         for cases in blocks(len(self.survey), points.width):
             data, world, weights = self.survey.data[cases], self.world[cases], self._weights(cases)
             before, after = (_state(points, offsets, w) for w in (World("base", data), world))
@@ -146,7 +147,9 @@ class Forecast:
             welfare = {}
             if before.choices.logsum is not None and after.choices.logsum is not None:
                 welfare[LOGSUM] = after.choices.logsum - before.choices.logsum
-            if money:
+            if worth is not None:
+                welfare[SURPLUS] = welfare[LOGSUM] / worth
+            elif money:
                 welfare[SURPLUS] = money.surplus(points, self.survey[cases], world, before, after)
             for key, values in welfare.items():
                 shares[..., key] += (points.average(values, world.data) @ weights.T).mT

@@ -104,6 +104,14 @@ class Money:
     def method(self) -> str:
         return BY_LOGSUM if is_close(self._seen, self._seen[:, :1]).all() else BY_DEMAND
 
+    def single_worth(self, points: Points) -> Floats | None:
+        """(Q, S, 1, 1), where the model's form gives money one worth, whatever the data."""
+        if not self.effect.is_uniform:
+            return None
+        worths = self._slopes(points, self.slopes.survey)
+        top = worths.max(axis=2, keepdims=True)
+        return top if (top > 0).all() and ((worths == 0) | is_close(worths, top)).all() else None
+
     def surplus(
         self, points: Points, survey: Survey, world: World, before: State, after: State
     ) -> Floats:
