@@ -13,9 +13,9 @@ from nnlogit_cli.arrays import Floats, stream
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation import identification, moves
 from nnlogit_cli.estimation.annealing import anneal
-from nnlogit_cli.estimation.covariance import covariances
 from nnlogit_cli.estimation.information import require_information
 from nnlogit_cli.estimation.likelihood import Likelihood, Point
+from nnlogit_cli.estimation.network_errors import network_covariances
 from nnlogit_cli.estimation.newton import newton
 from nnlogit_cli.estimation.ordering import as_given, in_name_order
 from nnlogit_cli.estimation.plans import Job, Plan, single
@@ -158,7 +158,9 @@ def finish(
         model,
         point.theta,
         problem,
-        {} if problem or request.in_fold else _covariances(model, point),
+        {}
+        if problem or request.in_fold
+        else network_covariances(model, data, point, best.climbers),
         settings={"nodes": model.utility.nodes, "penalty": penalty},
         method=f"{at_best} of {starts} chains reached the best maximum independently, with penalty "
         f"{penalty:g}.",
@@ -183,14 +185,6 @@ def _on_all_cases(leaders: Field, model: Model, data: ChoiceData) -> Field:
         climbers = climb(sample, last.theta, last.inverse * cases / grown)
         leaders, cases = replace(leaders, climbers=climbers).distinct(_SAME), grown
     return leaders
-
-
-def _covariances(model: Model, point: Point) -> dict[str, Floats]:
-    """The penalty counts in the meat too. It holds weights that the data leave open, and without
-    it there they would seem to be known."""
-    table = model.parameters
-    meats = {kind: meat + np.diag(table.penalty) for kind, meat in point.meats.items()}
-    return covariances(point.hessian, meats, table.inside(point.theta))
 
 
 def _trace(traces: list[Trace]) -> AnnealingTrace:

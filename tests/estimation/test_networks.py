@@ -9,7 +9,7 @@ from nnlogit_cli import api
 from nnlogit_cli.estimation import race, search
 from nnlogit_cli.simulation import giveway
 from tests.estimation.fitting import column, fit
-from tests.helpers import GIVEWAY, by_name, swissmetro, trips, trips_spec
+from tests.helpers import GIVEWAY, by_name, public, swissmetro, trips, trips_spec
 
 SIGNS = {"time": "negative", "cost": "negative"}
 BINARY = {
@@ -174,3 +174,14 @@ def test_a_network_survives_a_genuine_far_value(utility, column):
     far = fit(spec, frame, utility=utility)
     assert far["log_likelihood"] == approx(plain["log_likelihood"], abs=15)
     assert far["ratios"][0]["estimate"] == approx(plain["ratios"][0]["estimate"], rel=0.3)
+
+
+def test_modecanada_reaches_a_maximum_that_few_starts_find():
+    spec = {
+        "data": {"path": str(public("modecanada.csv")), "layout": "long", "case": "case"},
+        "alternatives": ["train", "air", "bus", "car"],
+        "attributes": {name: name for name in ("cost", "ivt", "ovt", "freq")},
+        "characteristics": {"income": "income"},
+    }
+    spec["data"] |= {"alternative": "alt", "choice": "choice"}
+    assert fit(spec, utility="nn1")["penalised_log_likelihood"] == approx(-2478.11, abs=0.5)
