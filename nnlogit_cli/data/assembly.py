@@ -13,7 +13,7 @@ from nnlogit_cli.data.codes import groups_of
 from nnlogit_cli.data.counts import by_choice, count_faults, read_counts
 from nnlogit_cli.data.crossing import Crossing
 from nnlogit_cli.data.layout import Arrangement
-from nnlogit_cli.data.on_demand import groups_by_alternative, is_large, on_demand, require_room
+from nnlogit_cli.data.on_demand import groups_by_alternative, on_demand, require_room, suits_blocks
 from nnlogit_cli.data.rankings import ranking_columns, read_ranks
 from nnlogit_cli.data.rounding import remove_rounding
 from nnlogit_cli.data.variables import Levels
@@ -65,12 +65,6 @@ def assemble(
     characteristics = variables.features(formulas.characteristics, levels)
     own = {f.variable for key in formulas.written for f in formulas.inputs.get(key, ())}
     size = 8 * len(cases) * ((len(attributes) + len(own)) * len(names) + len(characteristics))
-    in_blocks = crossing and reading.in_blocks and ranks is None and is_large(crossing)
-    if crossing and not in_blocks:
-        require_room((len(attributes) + len(own) + 1, *crossing.shape), cases.source)
-        cases = crossing.long()
-    elif not crossing:
-        limits.require_memory(2 * size, cases.source, "Use fewer cases, variables or levels.")
     group = formulas.rules.get("group")
     blank = ChoiceData(
         alternatives=names,
@@ -92,11 +86,14 @@ def assemble(
         groups=groups_by_alternative(crossing, group) if crossing else groups_of(cases, group),
         order=crossing.order(formulas, arranged.choice) if crossing else None,
     ).rescaled()
-    if crossing and in_blocks:
-        data = on_demand(blank, formulas, crossing)
-    else:
-        data = variables.fill(blank, formulas, cases)
-    if data.is_whole and not reading.for_saved_fit:
+    if crossing and reading.in_blocks and suits_blocks(blank, formulas, crossing):
+        return formulas, levels, cases, on_demand(blank, formulas, crossing)
+    if crossing:
+        require_room((len(attributes) + len(own) + 1, *crossing.shape), cases.source)
+        cases = crossing.long()
+    limits.require_memory(2 * size, cases.source, "Use fewer cases, variables or levels.")
+    data = variables.fill(blank, formulas, cases)
+    if not reading.for_saved_fit:
         remove_rounding(data, formulas, cases)
     if counts and not reading.forecast:
         taken = read_counts(counts, cases)

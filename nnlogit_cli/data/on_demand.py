@@ -14,6 +14,7 @@ from nnlogit_cli.data.choice_data import ChoiceData, Feature
 from nnlogit_cli.data.codes import groups_of
 from nnlogit_cli.data.crossing import Crossing
 from nnlogit_cli.data.grouping import MANY, Grouping
+from nnlogit_cli.data.rounding import remove_rounding
 from nnlogit_cli.data.shared import Shared, shared_formulas
 from nnlogit_cli.expressions.formulas import Formula, Formulas
 
@@ -87,8 +88,21 @@ class OnDemand:
         return np.broadcast_to(values, self.shape[1:])
 
 
-def is_large(crossing: Crossing) -> bool:
-    return crossing.shape[0] > MANY and math.prod(crossing.shape) > HELD_CELLS
+def suits_blocks(data: ChoiceData, formulas: Formulas, crossing: Crossing) -> bool:
+    """The cross product is large, and needs no mending as a whole: in a sample of the cases, no
+    variable varies only by rounding."""
+    if (
+        len(data.alternatives) <= MANY
+        or data.available.size <= HELD_CELLS
+        or data.ranks is not None
+    ):
+        return False
+    some = slice(None, None, data.available.size // HELD_CELLS + 1)
+    cases, formulas = crossing.long(some), replace(formulas, inputs={})
+    sample = variables.fill(data[some], formulas, cases)
+    x, z = sample.x.copy(), sample.z.copy()
+    remove_rounding(sample, formulas, cases)
+    return np.array_equal(x, sample.x) and np.array_equal(z, sample.z)
 
 
 def groups_by_alternative(crossing: Crossing, formula: Formula | None) -> Grouping | None:

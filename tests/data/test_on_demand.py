@@ -131,3 +131,10 @@ def test_signs_and_ratios_come_from_a_sample_that_is_named(nnlogit, folder, fram
     assert model["ratios"][0]["estimate"] == pytest.approx(s / d)
     assert model["sign_violations"] == 0
     assert "are of 100 of them" in model["notes"][0]
+
+
+def test_a_variable_of_rounding_error_gets_no_coefficient(nnlogit, folder, frames, in_blocks):
+    in_blocks()
+    attributes = {"d": "distance", "nothing": "(distance + income) - distance"}
+    path = write(folder, frames, spec(attributes=attributes, models={"m": LINEAR}))
+    assert "nothing never differs" in nnlogit("fit", path, status=3).err
