@@ -28,8 +28,11 @@ class Borrowed:
         """Those that must not be written over."""
         if not (self.origin and self.origin.path):
             return []
-        path = self.data.get("path")
-        return [self.origin.path, *([self.origin.folder / path] if isinstance(path, str) else [])]
+        joins = self.data.get("join")
+        entries = [self.data, self.data.get("alternatives")]
+        entries += joins if isinstance(joins, list) else [joins]
+        paths = (entry.get("path") for entry in entries if isinstance(entry, Mapping))
+        return [self.origin.path, *(self.origin.folder / p for p in paths if isinstance(p, str))]
 
     def weight(self, spec: Spec) -> Any:
         """A weight that the fit was not estimated with can only be meant for its forecasts."""
