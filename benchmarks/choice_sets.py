@@ -70,7 +70,8 @@ def spec_of(rows: pd.DataFrame, alternative: str) -> Path:
 
 
 def _options(command: str) -> dict[str, Any]:
-    return {"jobs": 1} | ({"by": "person % 2"} if command == "transfer" else {})
+    jobs = {} if command == "check" else {"jobs": 1}
+    return jobs | ({"by": "person % 2"} if command == "transfer" else {})
 
 
 def seconds(command: str, spec: Path, model: str) -> float:

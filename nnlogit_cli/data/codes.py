@@ -1,20 +1,23 @@
 """From a column of codes to alternatives or groups, in time that follows the rows."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
 from nnlogit_cli import limits
 from nnlogit_cli.arrays import Bools, Ints
 from nnlogit_cli.data.cases import Cases
-from nnlogit_cli.data.grouping import Grouping
-from nnlogit_cli.errors import InputError
+from nnlogit_cli.data.grouping import MANY, Grouping
+from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.formulas import Formula
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.reading.numerals import literal_number
-from nnlogit_cli.text import fold
+from nnlogit_cli.text import closest, fold, plural
 
 NONE, SEVERAL = -1, -2
+_RARE = 8  # a name is rare beside one that has so many times its rows
 _BLANK = "(blank)"
 
 
@@ -55,7 +58,22 @@ def found_in(column: Column, kept: Bools, known: list[str], source: str) -> tupl
             f"{source}: {len(names):,} alternatives are past the limit of {limits.ALTERNATIVES:,}. "
             "If their ids only number the rows, remove data.alternative: rows need no labels."
         )
-    return names, matched(distinct, [[name] for name in names])[rows]
+    found = matched(distinct, [[name] for name in names])[rows]
+    if len(names) <= MANY and not known:
+        refuse(list(_slips(names, np.bincount(found[kept], minlength=len(names)), source)))
+    return names, found
+
+
+def _slips(names: list[str], times: Ints, source: str) -> Iterator[str]:
+    """A misspelt name would pass for one more alternative. Names with other digits are no slips."""
+    for name, count in zip(names, times.tolist(), strict=True):
+        digits = re.findall(r"\d", name)
+        common = compress(names, times >= _RARE * count)
+        if meant := closest(name, (own for own in common if re.findall(r"\d", own) == digits)):
+            yield (
+                f"{source}: {name} is in only {plural(count, 'row')}, and looks like a slip for "
+                f"{meant}. Correct it or, if both are real, list `alternatives`."
+            )
 
 
 def groups_of(cases: Cases, formula: Formula | None) -> Grouping | None:

@@ -85,6 +85,8 @@ def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> S
                 found[model.name] += _results(model, forecast, [POOL, *names] if names else [None])
     if len(survey.data.reported) == 1:
         study.note("Unlabelled rows have no shares. For those of brands or kinds: data.group.")
+        if beyond := [extent.scenario for extent in extrapolation if extent.outside_range]:
+            study.note(f"Under {listing(beyond)}, some cases leave the range of the training rows.")
     for note in _uncounted_copies(spec):
         study.note(note)
     parts = [part for own in found.values() for part in own]

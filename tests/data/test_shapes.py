@@ -202,6 +202,22 @@ def test_a_name_that_the_file_lacks_is_refused():
     assert "there is no alternative i3" in refusal(spec, LONG)
 
 
+def test_a_misspelt_name_is_not_one_more_alternative():
+    rows = LONG.replace({"i0": "ferry"})
+    rows.loc[rows.index[rows.item == "ferry"][0], "item"] = "ferry."
+    assert "a slip for ferry" in refusal(shop_spec({"alternative": "item"}), rows)
+    listed = shop_spec({"alternative": "item"}, alternatives=["ferry", "ferry.", "i1", "i2"])
+    assert estimates(api.fit(listed, rows)) == pytest.approx(estimates(EXPECTED))
+
+
+def test_a_spec_predicts_larger_sets_than_its_own_file_has(tmp_path):
+    LONG.to_csv(path := tmp_path / "own.csv", index=False)
+    new = shop(cases=3, items=20, width=9, narrowest=6)
+    p = api.predict(shop_spec({"path": str(path)}), new).predictions
+    assert p.row.tolist() == list(range(1, len(new) + 1))
+    np.testing.assert_allclose(p.probability, softmax(new, estimates(EXPECTED)), rtol=1e-6)
+
+
 def test_a_formula_can_fill_in_the_names_of_the_file():
     formula = {
         "utility": "formula",
