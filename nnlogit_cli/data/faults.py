@@ -1,6 +1,6 @@
 """Why formulas have no usable value in some cases: one message for each cause."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -66,7 +66,7 @@ def value_faults(cases: Cases, needs: Iterable[tuple[Formula, Bools]]) -> Iterat
         cell = column.text(np.unravel_index(rows.argmax(), rows.shape)) if column else ""
         if column and kind == "unmapped":
             cell = listing(column[rows].levels(), 4)
-        read = [subject] if column else formula.expression.columns
+        read = [subject] if column else _to_blame(cases, formula, rows)
         message = _MESSAGES[_narrowed(kind, formula, cell)].format(
             name=quoted(subject),
             text=formula.expression.text,
@@ -77,6 +77,12 @@ def value_faults(cases: Cases, needs: Iterable[tuple[Formula, Bools]]) -> Iterat
         if any(cases.joined[name].by_alternative for name in read if name in cases.joined):
             message = message.replace("data.keep", "data.alternatives.available")
         yield f"{formula.where}: {message}"
+
+
+def _to_blame(cases: Cases, formula: Formula, rows: Bools) -> Sequence[str]:
+    """The formula's columns or, if some are themselves infinite there, those."""
+    read = formula.expression.columns
+    return [name for name in read if np.isinf(cases.columns[name].numbers[rows]).any()] or read
 
 
 def _alone_lacks(

@@ -122,6 +122,7 @@ def with_column(name, column):
         (with_cell("households", 4, "household", None), "household is missing in 1 row (line 6)"),
         (with_cell("households", 4, "income", None), "missing in 1 row (line 6) of households.csv"),
         (with_cell("households", 4, "income", 9999), "9999 in 1 row (line 6) of households.csv"),
+        (with_cell("households", 4, "income", 1e999), "number in 1 row (line 6) of households.csv"),
         (with_cell("households", 4, "home", "010"), "no row for origin 010 with destination 10"),
         (without("distances", 10), "distances.csv has no row for origin 20 with destination 30"),
         (with_cell("distances", 1, "destination", 10), "destination 10 is in 2 rows (lines 2 and"),
