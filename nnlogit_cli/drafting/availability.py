@@ -50,7 +50,8 @@ def _use_blanks(draft: Draft, j: int, columns: list[Profile]) -> None:
     for column, blank in blanks.items():
         together = all(other[blank].all() for other in blanks.values())
         if together and not (blank & chosen).any() and blank.sum() * chosen.mean() > 3:
-            return _offer(draft, j, ~blank, f"not missing({reference(column.name)})")
+            _offer(draft, j, ~blank, f"not missing({reference(column.name)})")
+            break
 
 
 def _offer(draft: Draft, j: int, offered: Bools, rule: str) -> None:
