@@ -11,6 +11,7 @@ from nnlogit_cli.data.grouping import MANY
 from nnlogit_cli.estimation.respondents import respondent_log_likelihoods
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.records import Omitted, record
+from nnlogit_cli.threads import in_order
 
 
 @dataclass(frozen=True)
@@ -68,18 +69,22 @@ class FitStatistics:
 
 def score(fit: Fit, data: ChoiceData) -> Scores:
     losses, tallies, hits = np.empty(len(data)), np.zeros(1), 0.0
-    for cases in data.blocks(fit.model.width):
-        block = data[cases]
-        log_p, chosen = fit.model.log_probabilities(fit.theta, block), _chosen_cells(block)
-        if block.ranks is None:
-            losses[cases] = -log_p[chosen]
-        else:
-            losses[cases] = -fit.model.log_probabilities_of_outcomes(fit.theta, block)
-        top = log_p >= log_p.max(axis=0) - 1e-9
-        likeliest = top / top.sum(axis=0)
-        tallies = tallies + [_tally(p, block) for p in (np.exp(log_p), likeliest)]
-        hits += likeliest[chosen] @ block.weight
+    runs = list(data.blocks(fit.model.width // 4))  # longer runs spread the tallies' set-up
+    for cases, own in zip(runs, in_order(lambda run: _score(fit, data[run]), runs), strict=True):
+        losses[cases], tallies, hits = own.losses, tallies + own.tallies, hits + own.hits
     return Scores(losses, tallies, hits)
+
+
+def _score(fit: Fit, block: ChoiceData) -> Scores:
+    log_p, chosen = fit.model.log_probabilities(fit.theta, block), _chosen_cells(block)
+    if block.ranks is None:
+        losses = -log_p[chosen]
+    else:
+        losses = -fit.model.log_probabilities_of_outcomes(fit.theta, block)
+    top = log_p >= log_p.max(axis=0) - 1e-9
+    likeliest = top / top.sum(axis=0)
+    tallies = np.array([_tally(p, block) for p in (np.exp(log_p), likeliest)])
+    return Scores(losses, tallies, likeliest[chosen] @ block.weight)
 
 
 def _chosen_cells(data: ChoiceData) -> tuple[Ints, Ints]:

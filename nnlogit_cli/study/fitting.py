@@ -17,7 +17,7 @@ from nnlogit_cli.study.bootstrap import bootstrap_fits
 from nnlogit_cli.study.describing import describe_model
 from nnlogit_cli.study.fit_result import FitResult
 from nnlogit_cli.study.header import header_of
-from nnlogit_cli.study.runner import Attempt, Task
+from nnlogit_cli.study.runner import Attempt, Task, threads_for
 from nnlogit_cli.study.saved import Saved
 from nnlogit_cli.study.splits import POOL
 from nnlogit_cli.study.stored import as_saved, storable
@@ -59,7 +59,8 @@ def fit_models(study: Study, command: str = "fit") -> Fitted:
     fits, models = converged_fits(reported), {}
     for (name, segment), attempt in reported.items():
         survey = study.survey.sample(groups[segment] & study.training)
-        model = describe_model(requests[name], attempt, survey, study.options.likeliest)
+        with threads_for(survey.data, study.options):
+            model = describe_model(requests[name], attempt, survey, study.options.likeliest)
         models[name, segment] = replace(model, segment=segment)
     models |= _with_bootstrap(study, fits, models)
     held_out, losses, person_losses = {}, {}, {}

@@ -1,7 +1,7 @@
 """Drives plans to their end, spreading each wave of jobs over the workers."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 from typing import Protocol, TypeVar
 
@@ -17,6 +17,7 @@ from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.spec.selection import Request
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.workers import LocalWorkers, Outcome, execute
+from nnlogit_cli.threads import on_cores
 
 K = TypeVar("K")
 Attempt = Fit | EstimationError
@@ -80,6 +81,15 @@ def cores() -> int:
     return cpu_count()
 
 
+def _is_large(data: ChoiceData) -> bool:
+    return data.x.size + data.z.size * len(data.alternatives) > _LARGE
+
+
+def threads_for(data: ChoiceData, options: Options) -> AbstractContextManager[None]:
+    """For passes through the data that are no jobs."""
+    return on_cores((options.jobs or cores()) if _is_large(data) else 1)
+
+
 class _Workers(Protocol):
     def run(self, jobs: dict[int, Job]) -> Iterator[tuple[int, Outcome]]: ...
 
@@ -130,7 +140,7 @@ class _Runner:
 
     def _spread(self, jobs: dict[int, Job]) -> Iterator[tuple[int, Outcome]]:
         options, data = self.options, self.data
-        large = data.x.size + data.z.size * len(data.alternatives) > _LARGE or len(jobs) > 100
+        large = _is_large(data) or len(jobs) > 100
         slow = sum(job.slow or large for job in jobs.values())
         count = (options.jobs or cores()) if slow else 1
         shared = slow > 1 and count > 1
