@@ -25,8 +25,8 @@ from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation import delta_method
 
-# The line serves while it goes this share of the way to a limit, and is faded out by twice that.
-_STRAIGHT = 1 / 3
+# The line serves while it goes this share of the way to a limit, and is faded out by the second.
+_STRAIGHT, _CURVED = 1 / 3, 0.38
 _ALIKE = 0.998  # figures whose errors have this correlation share their two points
 _FEWEST_PAIRS, _PAIR_VALUES = 12, 5_000_000  # of points: so many, or what these values allow
 
@@ -58,7 +58,7 @@ def delta_bounds(forecast: Forecast, own: Forecaster, means: Floats) -> tuple[Fl
         pairs = max(_PAIR_VALUES // size, _FEWEST_PAIRS)
         curved = _curved(line, own, means.ravel(), order[first], pairs).reshape(ends.shape)
         is_lost = np.isnan(curved) & ((nearness < 1) | (np.arange(means.shape[-1]) != SURPLUS))
-        fading = np.clip(nearness / _STRAIGHT - 1, 0, 1)
+        fading = np.clip((nearness - _STRAIGHT) / (_CURVED - _STRAIGHT), 0, 1)
         ends = np.where(is_lost, ends, fading * curved + (1 - fading) * ends)
     low, high = np.clip(ends, np.minimum(floor, means), np.maximum(ceiling, means))
     return np.where(np.isnan(high), np.nan, low), np.where(np.isnan(low), np.nan, high)
