@@ -47,8 +47,8 @@ def coefficients(fit: Fit, weighted: bool) -> list[Coefficient]:
         own = {} if test else {kind: named.get(name) for kind, named in errors.items()}
         se, estimable = own.get(fit.error_kind or ""), name not in fit.not_estimable
         against_1 = (estimate - 1) / se if se else math.nan
-        if test and test.estimate and test.se:
-            against_1 = (test.estimate - 1) / test.se
+        if test and test.estimate and test.se:  # of its logarithm, which is less skewed
+            against_1 = math.log(test.estimate) * test.estimate / test.se
         is_pinned = name in implied and bool(errors) and not se  # as 1 less a fixed alpha is
         coefficient = Coefficient(
             name=name,
