@@ -38,7 +38,7 @@ def _search_from(start: Request) -> Request:
 
 def with_steps(fitted: Fitted, request: Request, fit: Fit, folds: list[Fit]) -> Fitted:
     from nnlogit_cli.analysis.steps import steps
-    from nnlogit_cli.estimation.improvement.fitting import fit_start
+    from nnlogit_cli.estimation.improvement.fitting import fit_start, in_order
 
     study = fitted.study
     data = study.survey.data.sample(study.training)
@@ -55,7 +55,7 @@ def with_steps(fitted: Fitted, request: Request, fit: Fit, folds: list[Fit]) -> 
         start=start,
         network=network,
         recovered=recovered,
-        steps=steps(fit_start(data, request), fit, data, request.signs, folds),
+        steps=steps(fit_start(data, request), fit, in_order(data), request.signs, folds),
     )
     return replace(fitted, result=replace(fitted.result, improvement=improvement))
 

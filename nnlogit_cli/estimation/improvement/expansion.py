@@ -4,16 +4,21 @@ Any model that is made of those terms is then fitted and tested with no pass thr
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
 from nnlogit_cli.arrays import Floats
+from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.improvement.problem import Problem, Trial
 from nnlogit_cli.estimation.likelihood import Likelihood
+from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.utilities.factors import Product, Term, Terms
+
+_CASES = 2048  # in a block
 
 
 @dataclass(frozen=True)
@@ -44,12 +49,9 @@ class Expansion:
         for term, value in zip(trial.terms, trial.beta, strict=True):
             beta[self._places(term)] = value
         model, theta = problem.model(replace(trial, terms=self.columns, beta=beta))
-        likelihood, free = Likelihood(model, problem.data, dtype=problem.dtype), model.free()
-        exact = likelihood.has_exact_hessian
-        point = likelihood.point(theta, with_meats=True) if exact else likelihood.scored(theta)
-        meat = point.meats.get("clustered", point.meats["robust"])
-        self.moments = np.array([-point.hessian, meat])[:, free][:, :, free]  # (2, K, K)
-        self.target = point.gradient[free] + self.moments[0] @ theta[free]
+        gradient, moments, free = *_moments(problem, model, theta), model.free()
+        self.moments = moments[:, free][:, :, free]  # (2, K, K)
+        self.target = gradient[free] + self.moments[0] @ theta[free]
         self.free_lambdas = free[model.kernel_part]
         self.lambdas = tuple(range(len(self.columns), len(self.target)))
         self.rows = cache(self._rows)
@@ -91,6 +93,37 @@ class Expansion:
             return self.solve(self.trial.terms).design_effect
         information, meat = self.moments[:, own, own].sum(axis=1)
         return float(meat / information) if information > 0 else 1.0
+
+
+def _moments(problem: Problem, model: Model, theta: Floats) -> tuple[Floats, Floats]:
+    """The gradient, and the information with the meat. Long blocks and one meat make this several
+    times quicker than `Likelihood.point`, for so many columns."""
+    gradient, moments = np.zeros(model.size), np.zeros((2, model.size, model.size))
+    for data in _whole_respondents(problem.data):
+        cases = Likelihood(model, data, dtype=problem.dtype).cases
+        terms = cases.at(theta[None].astype(problem.dtype))
+        scores = terms.scores()
+        if model.kernel.has_hessian:
+            moments[0] -= terms.hessian()
+        else:
+            moments[0] += (scores / data.weight) @ scores.T
+        if data.respondent is None:
+            gradient += scores.sum(axis=1)
+            scores /= np.sqrt(data.count)
+        else:
+            starts = np.flatnonzero(np.diff(data.respondent, prepend=-1))
+            scores = np.add.reduceat(scores, starts, axis=1)
+            gradient += scores.sum(axis=1)
+        moments[1] += scores @ scores.T
+    return gradient, moments
+
+
+def _whole_respondents(data: ChoiceData) -> Iterator[ChoiceData]:
+    """Runs of the cases, which are sorted by respondent."""
+    cuts = np.arange(0, len(data), _CASES)
+    if data.respondent is not None:
+        cuts = np.unique(np.searchsorted(data.respondent, data.respondent[cuts]))
+    return (data[start:stop] for start, stop in pairwise([*cuts, len(data)]))
 
 
 def _columns(problem: Problem, terms: Terms, others: Iterable[Term]) -> Terms:

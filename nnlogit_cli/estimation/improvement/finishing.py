@@ -5,22 +5,23 @@ from dataclasses import replace
 import numpy as np
 
 from nnlogit_cli.arrays import Floats
-from nnlogit_cli.estimation.classical import Maximum, fit_at
+from nnlogit_cli.estimation.classical import Maximum, fit_at, maximise
+from nnlogit_cli.estimation.covariance import inverse_among
 from nnlogit_cli.estimation.improvement.posing import estimates, free_terms
 from nnlogit_cli.estimation.improvement.problem import Problem, Trial
 from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.newton import newton
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.estimation.separation import identified_maximum
-from nnlogit_cli.models.kernels.logit import Logit
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.utilities.factors import Term, Terms
 from nnlogit_cli.models.utilities.improved import Improved
 from nnlogit_cli.spec.selection import Request
 
+_SWELLING = 10
+
 
 def exact_fit(problem: Problem, trial: Trial, start: Fit, request: Request) -> tuple[Fit, Terms]:
-    """The fit, and those of its terms that have no finite estimate.
+    """The fit, and those of its terms that must go: they have no finite estimate, or break a sign.
 
     It has a least slope only where no term has a slope everywhere, if the signs then hold.
     """
@@ -31,7 +32,16 @@ def exact_fit(problem: Problem, trial: Trial, start: Fit, request: Request) -> t
         if obeys_signs(problem, fit):
             break
     named = zip(estimates(fit), model.positions, strict=False)
-    return fit, tuple(term for term, name in named if term.product and name in fit.model.held)
+    separated = tuple(term for term, name in named if term.product and name in fit.model.held)
+    return fit, separated or _breakers(problem, fit)
+
+
+def _breakers(problem: Problem, fit: Fit) -> Terms:
+    """The terms of a sign that held at the search's rough fit, and just fails at the exact one."""
+    values, signs = estimates(fit), problem.signs
+    broken = set(signs.broken(free_terms(fit), fit.theta[fit.model.free()]))
+    alone = {term: set(signs.broken([term], np.array([values[term]]))) for term in free_terms(fit)}
+    return tuple(term for term, own in alone.items() if own & broken)[-1:]
 
 
 def obeys_signs(problem: Problem, fit: Fit) -> bool:
@@ -39,13 +49,14 @@ def obeys_signs(problem: Problem, fit: Fit) -> bool:
 
 
 def _maximum(problem: Problem, model: Model, theta: Floats, request: Request) -> Maximum:
-    if model.kernel.starts_from_logit:
-        logit, beta = replace(model, kernel=Logit()), theta[model.utility_part]
-        found = identified_maximum(logit, problem.data, request, beta)
-        if model.kernel == logit.kernel:
-            return found
-        model = replace(model, held=found[0].held)
-    return model, *newton(Likelihood(model, problem.data), theta)
+    """Separation is looked for only where a variance swelled on the last steps to the maximum."""
+    likelihood, free = Likelihood(model, problem.data), model.free()
+    near = likelihood.point(theta)
+    point, converged = newton(likelihood, near)
+    before, after = (np.diag(inverse_among(p.hessian, free)) for p in (near, point))
+    if converged and not (after > _SWELLING * before).any():
+        return model, point, converged
+    return maximise(model, problem.data, request)
 
 
 def _named_model(

@@ -44,7 +44,7 @@ def fit_improved(data: ChoiceData, request: Request) -> Fit:
     start = fit_start(data, request)
     if start.problem:
         return start
-    data = _in_order(data)
+    data = in_order(data)
     problem = posed(_sample(data, request.seed), request, start)
     first, search = starting_trial(problem, start), Search(problem)
     trial = search.with_nests(first) if _may_nest(problem, first) else search.settled(first)
@@ -78,7 +78,7 @@ def _require_room(problem: Problem, trial: Trial, request: Request) -> None:
         )
 
 
-def _in_order(data: ChoiceData) -> ChoiceData:
+def in_order(data: ChoiceData) -> ChoiceData:
     """So that rounding, and with it the search's path, does not depend on the order of rows."""
     order = data.content_order()
     if data.respondent is not None:

@@ -9,7 +9,7 @@ import numpy as np
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.estimation.improvement.expansion import Expansion
 from nnlogit_cli.estimation.improvement.problem import Problem
-from nnlogit_cli.models.utilities.factors import Product, Term, Terms, Variable
+from nnlogit_cli.models.utilities.factors import Factor, Product, Term, Terms
 
 _ALL_GROUPS = 4  # of no more alternatives, every group is tried
 
@@ -55,20 +55,22 @@ def keeps_signed_attributes(problem: Problem, old: Terms, new: Terms) -> bool:
     return not (lost and lost.difference(*mains))
 
 
-def has_main_effects(problem: Problem, terms: Terms) -> bool:
-    """Of each interaction's attributes or, where it has none, of its characteristics.
+def without_main_effect(problem: Problem, terms: Terms) -> set[Factor]:
+    """The factors of interactions that lack one: attributes or, beside none, characteristics.
 
     An attribute's line needs that line itself: where the main effect levels off, an interaction
     must not run on without bound.
     """
-    mains = {term.product[0] for term in terms if len(term.product) == 1}
-    families = {problem.entries[factor.variable].family for factor in mains}
-    for product in {term.product for term in terms if len(term.product) > 1}:
-        for factor in [f for f in product if f.variable.is_attribute] or product:
-            entry = problem.entries[factor.variable]
-            if entry.family not in families or (entry.needs_main(factor) and factor not in mains):
-                return False
-    return True
+    entries, mains = problem.entries, {term.product[0] for term in terms if len(term.product) == 1}
+    families = {entries[factor.variable].family for factor in mains}
+    pairs = (term.product for term in terms if len(term.product) > 1)
+    needed = {f for pair in pairs for f in [f for f in pair if f.variable.is_attribute] or pair}
+    return {
+        factor
+        for factor in needed - mains
+        if entries[factor.variable].family not in families
+        or entries[factor.variable].needs_main(factor)
+    }
 
 
 def rebased(

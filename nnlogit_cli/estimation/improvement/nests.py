@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from nnlogit_cli.estimation.improvement.expansion import Expansion
+from nnlogit_cli.estimation.improvement.expansion import Solution
 from nnlogit_cli.estimation.improvement.prices import FIRST_LEVEL, critical_value
 from nnlogit_cli.estimation.improvement.problem import Problem, Trial
 from nnlogit_cli.estimation.improvement.screening import Screening
@@ -32,34 +32,33 @@ def best_nest(screening: Screening) -> tuple[float, tuple[int, ...]]:
     """
     nests, size = _candidates(screening.count), screening.blocks[0].design.size
     (score, variance), cross = np.zeros((2, len(nests))), np.zeros((len(nests), size))
-    for block in screening.blocks:
+    for b, block in enumerate(screening.blocks):
         for k, nest in enumerate(nests):
             x, inside = np.zeros_like(block.p), block.p[nest,] + 1e-30
             x[nest,] = np.log(inside.sum(axis=0) / inside)
             x -= (x * block.p).sum(axis=0)
             score[k] += np.vdot(x, block.residual)
-            variance[k] += np.vdot(x * block.mass, x)
-            cross[k] += block.design.total(x * block.mass)
+            if b < len(screening.sample):
+                variance[k] += np.vdot(x * block.mass, x)
+                cross[k] += block.design.total(x * block.mass)
     statistics = screening.statistics(np.minimum(score, 0), variance, cross)
     return float(statistics.max()), nests[statistics.argmax()]
 
 
 def nested(problem: Problem, trial: Trial, statistic: float, nest: tuple[int, ...]) -> Trial | None:
-    """With this nest, if it holds."""
+    """With this nest, if its statistic is high enough and its lambda makes sense."""
     if statistic < _price(problem):
         return None
     names = problem.data.alternatives
     kernel = Nested(len(names), {"_".join(names[j] for j in nest): nest}, "rum", False)
     found = problem.fitted(replace(trial, kernel=kernel, lambdas=np.ones(1)))
-    return found if holds(problem, found) else None
+    return found if _LEAST_LAMBDA < found.lambdas[0] < 1 else None
 
 
-def holds(problem: Problem, trial: Trial) -> bool:
-    """Its lambda is clearly below 1, by a clustered Wald test, and has not run to 0."""
-    [scale] = trial.lambdas
-    if not _LEAST_LAMBDA < scale < 1:
-        return False
-    solution = Expansion(problem, trial, ()).solve(trial.terms)
-    row = solution.covariance[-1]
+def holds(problem: Problem, solution: Solution) -> bool:
+    """Its lambda is clearly below 1, by a clustered Wald test of the log, and has not run to 0."""
+    scale, row = solution.beta[-1], solution.covariance[-1]
     variance = max(row @ solution.meat @ row, row[-1])
-    return bool((scale * np.log(scale)) ** 2 > _price(problem) * variance)
+    return bool(
+        _LEAST_LAMBDA < scale < 1 and (scale * np.log(scale)) ** 2 > _price(problem) * variance
+    )

@@ -37,7 +37,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Problem:
-    data: ChoiceData
+    data: ChoiceData  # sorted by respondent
     entries: Catalogue = field(default_factory=dict)
     start: Terms = ()  # those that are estimated
     fixed: Mapping[Term, float] = field(default_factory=dict)  # by the spec
@@ -134,7 +134,7 @@ class Problem:
     def fitted(self, trial: Trial) -> Trial:
         """Near its maximum. It starts afresh if its own values are much worse than `value`."""
         model, theta = self.model(trial)
-        likelihood = Likelihood(model, self.data)
+        likelihood = Likelihood(model, self.data, dtype=self.dtype)
         with np.errstate(all="ignore"):
             point = likelihood.point(model.parameters.clip(theta))
         if not (point.value > 1.2 * trial.value and np.isfinite(point.hessian).all()):

@@ -11,9 +11,11 @@ from functools import cached_property
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats
+from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.covariance import regularised_inverse
 from nnlogit_cli.estimation.improvement.prices import kind
-from nnlogit_cli.estimation.improvement.problem import Problem, Trial
+from nnlogit_cli.estimation.improvement.problem import Trial
+from nnlogit_cli.estimation.improvement.tables import Tables, readers, stacked
 from nnlogit_cli.models.design import Design
 from nnlogit_cli.models.kernels.logit import availability_mask
 from nnlogit_cli.models.outcomes import outcome_of
@@ -21,7 +23,7 @@ from nnlogit_cli.models.utilities.factors import Factor, FactorValues, Term
 
 Ranked = list[tuple[float, Term]]
 
-_CASES = 4096  # in a block
+_SAMPLED_BLOCKS = 3
 _WEAKEST = 4.0  # a smaller statistic is not worth an exact test
 _ALIKE = 3  # the most terms to keep that have the same variables, alternatives and kind
 _SIMPLE = ("linear", "log", "under", "above")  # two of these may multiply each other
@@ -31,55 +33,52 @@ _SIMPLE = ("linear", "log", "under", "above")  # two of these may multiply each 
 class Block:
     """Some cases at the current fit."""
 
-    values: FactorValues
+    data: ChoiceData
     design: Design
     p: Floats
     mass: Floats  # p times the weight
     residual: Floats  # the slope of the log-likelihood in V
-    mean: Floats  # (P, n): the design, averaged by p
 
-    def factors(self, listed: list[Factor], j: int) -> Floats:
-        return np.array([self.values.factor(factor, j) for factor in listed])
+    @cached_property
+    def mean(self) -> Floats:
+        """(P, n): the design, averaged by p."""
+        return self.design.weighted(self.p)
 
 
 class Screening:
-    """Sums over the cases have a row for each alternative, and a last one for all together."""
+    """Sums over the cases have a row for each alternative, and a last one for all together.
 
-    def __init__(self, problem: Problem, trial: Trial) -> None:
-        self.problem, self.trial, self.entries = problem, trial, problem.entries
-        self.count = len(problem.data.alternatives)
+    Scores come from all the cases, and their covariances from a `sample` of the blocks.
+    """
+
+    def __init__(self, tables: Tables, trial: Trial) -> None:
+        self.tables, self.problem, self.trial = tables, tables.problem, trial
+        self.entries, self.count = self.problem.entries, len(self.problem.data.alternatives)
         self.blocks = list(self._blocks())
+        self.sample = self.blocks[:_SAMPLED_BLOCKS]
 
     def _blocks(self) -> Iterator[Block]:
         (model, theta), dtype = self.problem.model(self.trial), self.problem.dtype
         beta, lambdas = theta[model.utility_part].astype(dtype), self.trial.lambdas.astype(dtype)
-        for start in range(0, len(self.problem.data), _CASES):
-            data = self.problem.data[start : start + _CASES]
+        for data in self.tables.blocks:
             design = model.utility.jacobian(beta, model.utility.inputs(data, dtype))
             v = design.forward(beta[None])[0][0]
             p = model.kernel.forward(v, availability_mask(data.available, dtype), lambdas).p
             residual = outcome_of(data, dtype).explained(model.kernel, v, lambdas).slopes()[0]
-            mass = p * data.weight.astype(dtype)
-            yield Block(FactorValues(data, dtype), design, p, mass, residual, design.weighted(p))
+            yield Block(data, design, p, p * data.weight.astype(dtype), residual)
 
     @cached_property
     def _covariance(self) -> Floats:
-        """Of the terms' coefficients."""
+        """Of the terms' coefficients, in the sample."""
         size = len(self.trial.terms)
-        parts = (b.design.gram(b.mass) - (b.mean * b.mass.sum(0)) @ b.mean.T for b in self.blocks)
+        parts = (b.design.gram(b.mass) - (b.mean * b.mass.sum(0)) @ b.mean.T for b in self.sample)
         return regularised_inverse(-np.sum([*parts], axis=0)[:size, :size])
 
     def statistics(self, score: Floats, variance: Floats, cross: Floats) -> Floats:
         """Allowing for the model's terms, with which each score has the covariance `cross`."""
-        cross = cross[..., : len(self.trial.terms)]
+        cross, share = cross[..., : len(self.trial.terms)], len(self.sample) / len(self.blocks)
         left = variance - np.vecdot(cross @ self._covariance, cross)
-        return score**2 / np.where(left > 1e-5 * np.abs(variance), left, np.inf)
-
-    def _readers(self, factors: list[Factor]) -> Iterator[tuple[int, list[int]]]:
-        """Each alternative, and the positions of the factors that it may have."""
-        for j in range(self.count):
-            own = [k for k, f in enumerate(factors) if j in self.entries[f.variable].alternatives]
-            yield from [(j, own)] if own else []
+        return share * score**2 / np.where(left > 1e-5 * np.abs(variance), left, np.inf)
 
     def _ranked(self, statistics: Floats, factors: list[Factor]) -> Ranked:
         statistics[:-1] *= self.problem.open_alternatives.reshape(-1, *[1] * (statistics.ndim - 1))
@@ -91,38 +90,49 @@ class Screening:
                 found.append((float(statistics[j, *positions]), Term(product, own)))
         return found
 
+    @cached_property
     def main_effects(self) -> Ranked:
-        factors = [factor for entry in self.entries.values() for factor in entry.factors]
-        shared = sum(factor.variable.is_attribute for factor in factors)  # which come first
-        factors = factors if self.problem.by_alternative else factors[:shared]
-        readers, size = list(self._readers(factors)), self.blocks[0].design.size
-        score, variance = np.zeros((2, self.count + 1, len(factors)))
-        cross = np.zeros((self.count + 1, len(factors), size + 1))
-        for block in self.blocks:
-            means = np.zeros((shared, block.p.shape[1]), block.p.dtype)
-            for j, own in readers:
-                f, p, mass = block.factors([factors[k] for k in own], j), block.p[j], block.mass[j]
+        tables = self.tables
+        score = np.zeros((self.count + 1, len(tables.factors)))
+        for b, block in enumerate(self.blocks):
+            for j, own in tables.readers.items():
+                score[j, own] += np.concatenate(
+                    [f @ block.residual[j] for f in tables.values(b, j)]
+                )
+        score[-1, : tables.shared] = score.sum(axis=0)[: tables.shared]
+        return self._ranked(self.statistics(score, *self._moments()), tables.factors)
+
+    def _moments(self) -> tuple[Floats, Floats]:
+        """The variance of each factor's score, and its covariance with those of the model."""
+        tables, shared = self.tables, self.tables.shared
+        variance = np.zeros((self.count + 1, len(tables.factors)))
+        cross = np.zeros((*variance.shape, self.blocks[0].design.size + 1))
+        for b, block in enumerate(self.sample):
+            means = np.zeros((shared, len(block.data)), block.p.dtype)
+            for j, own in tables.readers.items():
+                parts, p, mass = tables.values(b, j), block.p[j], block.mass[j]
                 deviations = np.vstack([-block.mean, 0 * p])
                 deviations[block.design.slots[j]] += block.design.columns[j]
-                cross[j, own] += f @ (deviations * mass).T
-                score[j, own] += f @ block.residual[j]
-                attributes = [k for k in own if k < shared]
-                means[attributes] += f[: len(attributes)] * p
-                variance[np.ix_([j, -1], own)] += [mass * (1 - p), mass] @ np.square(f, out=f).T
+                deviations *= mass
+                cross[j, own] += np.vstack([f @ deviations.T for f in parts])
+                means[own[: len(parts[0])]] += parts[0] * p
+                squares = [[mass * (1 - p), mass] @ np.square(f).T for f in parts]
+                variance[np.ix_([j, -1], own)] += np.hstack(squares)
             variance[-1, :shared] -= means**2 @ block.mass.sum(axis=0)
-        score[-1, :shared], cross[-1] = score.sum(axis=0)[:shared], cross.sum(axis=0)
-        return self._ranked(self.statistics(score, variance, cross), factors)
+        cross[-1] = cross.sum(axis=0)
+        return variance, cross
 
     def interactions(self) -> tuple[Ranked, dict[str, int]]:
         """Of each parent times each partner, both centred; and how many of each kind."""
         parents = self._parents()
         partners = (factor for entry in self.entries.values() for factor in entry.partners)
         factors = list(dict.fromkeys([*parents, *filter(self._may_multiply, partners)]))
-        readers = list(self._readers(factors))
+        listed = list(readers(self.problem, factors))
         score, variance = np.zeros((2, self.count + 1, len(parents), len(factors)))
         for block in self.blocks:
-            for j, own in readers:
-                f, mass = block.factors([factors[k] for k in own], j), block.mass[j]
+            values = FactorValues(block.data, self.problem.dtype)
+            for j, own in listed:
+                f, mass = stacked(values, [factors[k] for k in own], j), block.mass[j]
                 mass, first = mass * (1 - block.p[j]), sum(k < len(parents) for k in own)
                 f -= (f @ mass / (mass.sum() or 1))[:, None]
                 cells = np.ix_(own[:first], own)

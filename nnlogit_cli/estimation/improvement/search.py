@@ -2,17 +2,19 @@
 
 from collections import Counter, deque
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from nnlogit_cli.estimation.improvement import nests
-from nnlogit_cli.estimation.improvement.expansion import Expansion
+from nnlogit_cli.estimation.improvement.expansion import Expansion, Solution
 from nnlogit_cli.estimation.improvement.problem import Problem, Trial
 from nnlogit_cli.estimation.improvement.screening import Screening, best
 from nnlogit_cli.estimation.improvement.stepwise import Stepwise
+from nnlogit_cli.estimation.improvement.tables import Tables
 from nnlogit_cli.models.utilities.factors import Term, Terms, Variable
 
-_ROUNDS = 12  # that may add terms
+_ROUNDS = 8  # that may add terms
 _LATER_ROUNDS = 2  # after a term with no finite estimate is taken out
 _MAIN_EFFECTS, _INTERACTIONS = 100, 150  # that get exact tests in a round
 _REST = 2  # rounds for which a useless term makes way for others
@@ -24,27 +26,40 @@ class Search:
         self.problem, self.rounds = problem, rounds
         self.later_rounds = min(rounds, _LATER_ROUNDS)
         self.barred: set[tuple[Variable, ...]] = set()
+        self._last: Screening | None = None
         self.tried = dict(problem.main_effects_tried)
         self.drops = Counter[Term]()
         self.useless = deque[set[Term]](maxlen=_REST)
 
+    @cached_property
+    def tables(self) -> Tables:
+        return Tables(self.problem)
+
+    def _screening(self, trial: Trial) -> Screening:
+        if not self._last or self._last.trial is not trial:
+            self._last = Screening(self.tables, trial)
+        return self._last
+
     def with_nests(self, start: Trial) -> Trial:
         """A nest is tried first if it is the best move of all, and else after the terms."""
-        problem, screening = self.problem, Screening(self.problem, start)
+        problem, screening = self.problem, self._screening(start)
         statistic, nest = nests.best_nest(screening)
-        first = nests.nested(problem, start, statistic, nest)
-        if first and statistic > max((own for own, _ in screening.main_effects()), default=0):
-            found = Search(problem).settled(first)
-            if nests.holds(problem, found):
+        is_best = statistic > max((own for own, _ in screening.main_effects), default=0)
+        if is_best and (first := nests.nested(problem, start, statistic, nest)):
+            found, solution = Search(problem)._settled(first)
+            if nests.holds(problem, solution):
                 return found
         logit = self.settled(start)
-        if last := nests.nested(problem, logit, *nests.best_nest(Screening(problem, logit))):
-            self.rounds = 1
-            found = self.settled(last)
-            return found if nests.holds(problem, found) else logit
+        if last := nests.nested(problem, logit, *nests.best_nest(self._screening(logit))):
+            self.rounds = 0
+            found, solution = self._settled(last)
+            return found if nests.holds(problem, solution) else logit
         return logit
 
     def settled(self, trial: Trial) -> Trial:
+        return self._settled(trial)[0]
+
+    def _settled(self, trial: Trial) -> tuple[Trial, Solution]:
         """The last round makes no move, so the signs hold at the fit itself."""
         quiet = 0
         while quiet < _QUIET:
@@ -58,7 +73,7 @@ class Search:
                 trial, quiet = self.problem.fitted(expansion.trial_of(stepwise.now)), 0
             else:
                 quiet += 1 if may_grow else _QUIET
-        return trial
+        return trial, stepwise.now
 
     def again(self, trial: Trial, without: Terms) -> Trial:
         """Fitted afresh and settled. These terms never come back, nor do knots in their place."""
@@ -75,7 +90,7 @@ class Search:
 
     def _pool(self, trial: Trial) -> list[Term]:
         """The terms to test exactly. Each attribute's line and log are always among them."""
-        screening, resting = Screening(self.problem, trial), set[Term]().union(*self.useless)
+        screening, resting = self._screening(trial), set[Term]().union(*self.useless)
         interactions, counts = screening.interactions()
         self.tried |= counts
         usual = [
@@ -84,5 +99,5 @@ class Search:
             for factor in entry.factors
             if variable.is_attribute and factor.form in ("linear", "log")
         ]
-        mains = best(screening.main_effects(), _MAIN_EFFECTS, resting)
+        mains = best(screening.main_effects, _MAIN_EFFECTS, resting)
         return usual + mains + best(interactions, _INTERACTIONS, resting)

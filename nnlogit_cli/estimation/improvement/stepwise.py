@@ -86,7 +86,10 @@ class Stepwise:
 
     def _is_allowed(self, terms: Terms) -> bool:
         keeps = moves.keeps_signed_attributes(self.problem, self.now.terms, terms)
-        return keeps and moves.has_main_effects(self.problem, terms)
+        lacking = moves.without_main_effect(self.problem, terms)
+        return keeps and not (
+            lacking and lacking - moves.without_main_effect(self.problem, self.now.terms)
+        )
 
     def _take(self, move: Move) -> bool:
         """Unless it breaks a rule, or leads back to an earlier model."""
