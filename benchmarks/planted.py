@@ -28,7 +28,7 @@ PLANTED: dict[str, Callable[[Array, Array, Array], Any]] = {
 
 
 def trips(
-    truth: str, seed: int, people: int = 2000, answers: int = 1, weighted: bool = False
+    truth: str, seed: int, people: int = 3000, answers: int = 1, weighted: bool = False
 ) -> tuple[dict[str, Any], pd.DataFrame]:
     """A spec and its data. With several answers, each person has lasting likings of their own."""
     random, count = np.random.default_rng(seed), people * answers

@@ -1,6 +1,6 @@
 """What is reported of an improvement."""
 
-from nnlogit_cli.records import record
+from nnlogit_cli.records import Hidden, Json, record
 
 
 @record
@@ -20,3 +20,4 @@ class Improvement:
     network: str | None  # the one that predicts best
     recovered: float | None  # the share of its held-out gain on the start, where it has one
     steps: list[Step]
+    entry: Hidden[Json | None] = None  # the model as a spec would hold it, if it can

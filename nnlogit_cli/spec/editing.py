@@ -107,7 +107,12 @@ def _addition(text: str, root: Any, models: Mapping[str, Any], remark: str) -> E
         pairs = (text[key.start_mark.index : value.end_mark.index] for key, value in holder.value)
         block = "\n".join([*pairs, f"# {remark}", dump(added).rstrip()])
         indent = " " * (root.value[0][0].start_mark.column + 2)
-        return len(text[:start].rstrip(" ")), end, "\n" + textwrap.indent(block, indent)
+        stop = text.index("\n", end)  # a comment may follow
+        return (
+            len(text[:start].rstrip(" ")),
+            stop,
+            f"{text[end:stop]}\n{textwrap.indent(block, indent)}",
+        )
     if holder.flow_style:
         end = holder.value[-1][1].end_mark.index
         return end, end, f", {dump(added, True).strip()[1:-1]}"

@@ -1,5 +1,6 @@
 """What to write in place of a linear logit: the steps of an improved model, and their worth."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from nnlogit_cli.analysis.slopes import is_network
@@ -7,7 +8,7 @@ from nnlogit_cli.analysis.step_results import Improvement
 from nnlogit_cli.analysis.utility_curves import UtilityCurve, utility_curves
 from nnlogit_cli.arrays import stream
 from nnlogit_cli.data.shuffling import shuffled
-from nnlogit_cli.errors import EstimationError
+from nnlogit_cli.errors import EstimationError, InputError
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.spec.improved_settings import ImprovedSettings, can_start
 from nnlogit_cli.spec.selection import Request
@@ -39,6 +40,7 @@ def _search_from(start: Request) -> Request:
 def with_steps(fitted: Fitted, request: Request, fit: Fit, folds: list[Fit]) -> Fitted:
     from nnlogit_cli.analysis.steps import steps
     from nnlogit_cli.estimation.improvement.fitting import fit_start, in_order
+    from nnlogit_cli.study.improved_entry import model_entry
 
     study = fitted.study
     data = study.survey.data.sample(study.training)
@@ -50,12 +52,16 @@ def with_steps(fitted: Fitted, request: Request, fit: Fit, folds: list[Fit]) -> 
     recovered = None
     if network and start in losses and request.name in losses and losses[network] < losses[start]:
         recovered = (losses[start] - losses[request.name]) / (losses[start] - losses[network])
+    first, entry = fit_start(data, request), None
+    with suppress(InputError):
+        entry = model_entry(request, first, fit, study.survey)
     improvement = Improvement(
         improved=request.name,
         start=start,
         network=network,
         recovered=recovered,
-        steps=steps(fit_start(data, request), fit, in_order(data), request.signs, folds),
+        entry=entry,
+        steps=steps(first, fit, in_order(data), request.signs, folds),
     )
     return replace(fitted, result=replace(fitted.result, improvement=improvement))
 

@@ -75,8 +75,10 @@ def improve_model(
         with_fold_shares(model, fit, folds) if model.name == request.name else model
         for model in fitted.result.models
     ]
-    start = fit_start(study.survey.data.sample(study.training), request)
-    entry = model_entry(request, start, fit, study.survey)
+    assert fitted.result.improvement
+    if not (entry := fitted.result.improvement.entry):  # this says why there is none
+        start = fit_start(study.survey.data.sample(study.training), request)
+        entry = model_entry(request, start, fit, study.survey)
     result = ImproveResult(
         **vars(replace(fitted.result, models=models)),
         elasticities=_own_elasticities(fitted),

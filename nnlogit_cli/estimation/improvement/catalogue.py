@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from nnlogit_cli.models.utilities.factors import Factor, Form, Variable
 
 _LEVELS = [0.1, 0.3, 0.5, 0.7, 0.9, 0.97]  # the quantiles that become knots
 _FEW_VALUES = 8  # a variable with no more than these is tried level by level
-_FEW_PEOPLE = 30  # a smaller segment is rare
+_FEW_PEOPLE = 15  # a smaller segment is rare
 _MARGIN = 1e-4  # of the range: more than any nudge that measures a slope
 _NARROWEST = 0.15  # of its ends: the shortest stretch that may have a slope of its own
 _HUMPS = (0.1, 0.2, 0.35)  # their widths, as shares of the span of the knots
@@ -34,6 +35,13 @@ class Entry:
     is_personal: bool  # a characteristic that stays the same in most of a person's answers
     factors: tuple[Factor, ...]
     partners: tuple[Factor, ...]  # the few that may multiply another variable
+    between_knots: tuple[Factor, ...]  # tried only in place of a knot nearby
+
+    def neighbours(self, factor: Factor) -> list[Factor]:
+        """The same form, at the next knots on each side."""
+        alike = sorted({f for f in self.factors + self.between_knots if f.form == factor.form})
+        place = alike.index(factor)
+        return alike[max(place - 2, 0) : place + 3]
 
     def needs_main(self, factor: Factor) -> bool:
         """It may multiply another only while it is a main effect itself."""
@@ -74,6 +82,7 @@ def entry_of(data: ChoiceData, variable: Variable, sign: int, by_alternative: bo
         not variable.is_attribute and _is_lasting(data, values),
         tuple(dict.fromkeys(factors)),
         tuple(partners),
+        tuple(shapes.between_knots()) if len(factors) > 1 else (),
     )
 
 
@@ -130,6 +139,12 @@ class _Shapes:
             yield from (self._step("over", knot) for knot in self.knots)
             yield from self._humps()
 
+    def between_knots(self) -> Iterator[Factor]:
+        pairs = [] if self.has_few else pairwise(self.knots)
+        knots = [roundest((low + high) / 2, (high - low) / 3) for low, high in pairs]
+        yield from self._each(("above", "below"), knots)
+        yield from (self._step("over", knot) for knot in knots if not self.sign)
+
     def partners(self) -> Iterator[Factor]:
         yield from self._step_at_zero() if self.sign or not self.has_few else ()
         if self.low >= 0 and not self.has_few:
@@ -137,7 +152,7 @@ class _Shapes:
         if self.sign:
             yield from self._each(("under",), self.knots[1::2] or self.knots)
         else:
-            cuts = self.levels[:-1].tolist() if self.has_few else self.knots[1:-1:2] or self.knots
+            cuts = self.levels[:-1].tolist() if self.has_few else self.knots[1:4] or self.knots
             yield from (self._step("over", cut) for cut in cuts)
 
     @cached_property

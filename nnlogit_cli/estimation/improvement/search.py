@@ -89,7 +89,7 @@ class Search:
         return self.drops.get(term, 0) > 1 or (not is_plain and term.variables in self.barred)
 
     def _pool(self, trial: Trial) -> list[Term]:
-        """The terms to test exactly. Each attribute's line and log are always among them."""
+        """The terms to test exactly. Lines, logs and the knots beside the model's are among them."""
         screening, resting = self._screening(trial), set[Term]().union(*self.useless)
         interactions, counts = screening.interactions()
         self.tried |= counts
@@ -100,4 +100,10 @@ class Search:
             if variable.is_attribute and factor.form in ("linear", "log")
         ]
         mains = best(screening.main_effects, _MAIN_EFFECTS, resting)
-        return usual + mains + best(interactions, _INTERACTIONS, resting)
+        moved = [
+            Term((factor,), term.alternatives)
+            for term in trial.terms
+            if len(term.product) == 1 and term.product[0].form in ("above", "below", "over")
+            for factor in self.problem.entries[term.variables[0]].neighbours(term.product[0])
+        ]
+        return usual + moved + mains + best(interactions, _INTERACTIONS, resting)

@@ -72,7 +72,11 @@ class Signs:
         low, span = entry.low, entry.high - entry.low or 1.0
         if entry.is_binary and (low, span) == (0, 1):
             return np.array([0.0, 1.0])
-        corners = [c for factor in entry.factors + entry.partners for c in factor.corners]
+        corners = [
+            c
+            for factor in entry.factors + entry.partners + entry.between_knots
+            for c in factor.corners
+        ]
         near = np.add.outer([0, low, *corners], np.array([-1e-5, 0, 1e-5]) * span)
         points = np.unique(np.r_[near.ravel(), low + span * _BEYOND, low - span * _BEYOND[::9]])
         return points[np.append(True, np.diff(points) > 1e-7 * span)]

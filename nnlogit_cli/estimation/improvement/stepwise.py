@@ -140,7 +140,8 @@ class Stepwise:
         gain = np.append(scores.gain, scores.gain[new] - scores.loss(self.now, old, new))
         price = np.append(np.maximum(price, floor), price[new] - refund[old])
         old, new = np.append(np.full(len(usable), -1), old), np.append(np.arange(len(usable)), new)
-        net = (gain / scores.effect[new] - price) * self._urgency[new]
+        effect = np.where(gain > 0, scores.effect[new], self.tests.least[new])
+        net = (gain / effect - price) * self._urgency[new]
         recasts, paying = self._recasts(prices), np.flatnonzero(net > 0)
         for k in paying[np.argsort(-net[paying].round(3), kind="stable")].tolist():
             while recasts and recasts[-1].net > net[k]:

@@ -1,0 +1,160 @@
+"""`improve`: its steps, the spec that it writes, and its place in `compare` and `report`."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+from nnlogit_cli import api
+from tests.helpers import GIVEWAY, by_name, trips, trips_spec
+
+SPEC = """\
+# Simulated trips.
+data:
+  path: trips.csv   # beside the spec
+  choice: mode
+alternatives: {a: {}, b: {}, c: {}, d: {available: has_d}}
+attributes:
+  time: time_{alt}
+  cost: cost_{alt}
+characteristics:
+  income: income
+signs: {time: negative, cost: negative}
+models:
+  mine:
+    utility: linear   # the one to beat
+
+# What a client asks for.
+ratios:
+  value_of_time: {of: time, per: cost}
+"""
+QUICK = ("--no-network", "--jobs", 1)
+
+
+def curved(time, cost, income, person):
+    return -3 * np.log(time) - cost * (0.4 + (person % 3 == 0)) + np.c_[[0, 1, 0, 0]] * income**2
+
+
+@pytest.fixture
+def spec(folder):
+    trips(2500, utility=curved).to_csv("trips.csv", index=False)
+    Path("spec.yaml").write_text(SPEC)
+    return "spec.yaml"
+
+
+def fitted(spec, name, data=None):
+    return by_name(api.fit(spec, data, models=[name], jobs=1).record["models"])[name]
+
+
+def test_the_steps_add_up_and_the_written_model_gives_the_same_fit(nnlogit, spec):
+    result = nnlogit("improve", spec, "-o", "better.yaml", "--format", "json", *QUICK).json
+    mine, found = result["models"]
+    steps = by_name(result["steps"], "term")
+    assert steps["log(time)"]["sentence"] == "time matters less as it grows"
+    assert steps["log(time)"]["found_in_folds"] == 1
+    gains = sum(step["gain"] for step in result["steps"])
+    assert gains == pytest.approx(found["log_likelihood"] - mine["log_likelihood"])
+    written = fitted("better.yaml", "improved")
+    assert written["utility"] == "formula"
+    assert written["log_likelihood"] == pytest.approx(found["log_likelihood"], abs=1e-6)
+    assert written["ratios"][0]["estimate"] == pytest.approx(found["ratios"][0]["estimate"], 1e-3)
+    lines = iter(Path("better.yaml").read_text().splitlines())
+    assert all(line in lines for line in SPEC.splitlines())  # each, and in order
+
+
+def test_a_steps_gain_is_that_of_the_model_written_by_hand(spec):
+    data = trips(2500, utility=lambda t, c, i, p: -4 * np.log(t) - c + 0.45 * c * (i > 0))
+    data.to_csv("trips.csv", index=False)
+    first, *others = api.improve(spec, network=False, folds=0, jobs=1).record["steps"]
+    assert first["term"] == "log(time)" and others
+    own = {"attributes": {"time": "log(time_{alt})", "cost": "cost_{alt}"}}
+    by_hand = fitted(trips_spec(**own), "linear", "trips.csv")["log_likelihood"]
+    assert first["gain"] == pytest.approx(by_hand - fitted(spec, "mine")["log_likelihood"], abs=0.1)
+
+
+def test_the_other_models_keep_their_fits_and_their_folds(nnlogit, spec):
+    nnlogit("improve", spec, "-o", "better.yaml", "--folds", 0, *QUICK)
+    before, after = (api.compare(s, jobs=1).record["models"][0] for s in (spec, "better.yaml"))
+    assert after["log_likelihood"] == pytest.approx(before["log_likelihood"], abs=1e-8)
+    assert after["held_out"]["log_loss"] == pytest.approx(before["held_out"]["log_loss"], abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SPEC.replace("\n", "\r\n"),
+        SPEC[: SPEC.index("models:")].rstrip(),
+        SPEC[: SPEC.index("models:")] + "models: {improved: {utility: improved}}  # mine\n",
+        yaml.safe_dump(yaml.safe_load(SPEC), default_flow_style=True, sort_keys=False),
+        "---\n" + SPEC[: SPEC.index("\n# What")].replace("\n  ", "\n    ") + "...\n",
+    ],
+    ids=["CRLF", "no models", "flow, with the name taken", "all flow", "document marks"],
+)
+def test_a_spec_in_any_layout_is_written_into_another_folder(spec, text):
+    Path(spec).write_bytes(text.encode())
+    Path("out").mkdir()
+    result = api.improve(spec, path="out/better.yaml", network=False, folds=0, jobs=1).record
+    [name] = result["written"]
+    wanted = result["models"][1]["log_likelihood"]
+    assert fitted("out/better.yaml", name)["log_likelihood"] == pytest.approx(wanted, abs=1e-6)
+
+
+def test_levels_stretches_and_odd_names_are_written_so_that_they_read_back(folder):
+    data = trips(3000, utility=curved)
+    data["job type"] = np.take(["shop & co", "farm", "mill"], data.person % 3)
+    data["band"] = np.digitize(data.income, [-1, 1])
+    attributes = {"time": "time_{alt}", "steps": "piecewise(cost_{alt}, [2])"}
+    attributes["by band"] = "time_{alt} * category(band, base=1)"
+    characteristics = {"job": "category(`job type`)", "net pay": "income"}
+    characteristics["coded"] = "category(band, coding=effects)"
+    spec = trips_spec(attributes=attributes, characteristics=characteristics)
+    result = api.improve(spec, data, path="better.yaml", network=False, folds=0, jobs=1).record
+    wanted = result["models"][1]["log_likelihood"]
+    assert "shop & co" in Path("better.yaml").read_text()
+    assert fitted("better.yaml", "improved", data)["log_likelihood"] == pytest.approx(wanted)
+
+
+def test_a_saved_fit_predicts_as_the_written_model_does(nnlogit, spec):
+    nnlogit("improve", spec, "-o", "better.yaml", "--folds", 0, *QUICK)
+    nnlogit("fit", spec, "-m", "improved", "--save", "fit.json", "--jobs", 1)
+    saved = api.predict("fit.json", "trips.csv").predictions.select_dtypes(float)
+    written = api.predict("better.yaml", "trips.csv", models=["improved"]).predictions
+    np.testing.assert_allclose(saved, written[saved.columns], atol=1e-6)
+
+
+def test_a_right_model_is_written_as_it_was(nnlogit, spec):
+    trips(600).to_csv("trips.csv", index=False)
+    assert "No plain term" in nnlogit("improve", spec, "-o", "better.yaml", *QUICK).out
+    models = yaml.safe_load(Path("better.yaml").read_text())["models"]
+    assert models["improved"] == models["mine"]
+
+
+def test_the_share_recovered_is_of_the_networks_held_out_gain(nnlogit):
+    result = nnlogit("improve", GIVEWAY, "-m", "linear,nn1-2", "--format", "json", "-j", 1).json
+    linear, found, network = (model["held_out"]["log_loss"] for model in result["models"])
+    assert result["recovered"] == pytest.approx((linear - found) / (linear - network))
+
+
+def test_when_a_network_wins_compare_says_what_to_write_and_draws_it():
+    result = api.compare(GIVEWAY, models=["linear", "nn1-2"], jobs=1)
+    assert "What to write in place of linear" in result.render()
+    assert "missed" not in result.render()
+    assert result.bends.name[0] == "acceleration"
+    panel = result.figures()["utility_of_give_way"].axes[0]
+    linear, found, network = (line.get_ydata() for line in panel.lines)
+    assert np.diff(linear, 2) == pytest.approx(0, abs=1e-6)
+    assert np.corrcoef(found, network)[0, 1] > 0.85
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["-o", "spec.yaml"], "is an input"),
+        (["-o", "-"], "name of a file"),
+        (["-m", "x"], "no model"),
+    ],
+)
+def test_bad_usage_is_refused_and_the_spec_is_kept(nnlogit, spec, arguments, words):
+    assert words in nnlogit("improve", spec, *arguments, status=2).err
+    assert Path(spec).read_text() == SPEC

@@ -1,0 +1,159 @@
+"""The search, on simulated truths."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nnlogit_cli import api
+from nnlogit_cli.errors import InputError
+from nnlogit_cli.estimation.improvement.catalogue import roundest
+from tests.helpers import GIVEWAY, TRAVELMODE, by_name, trips, trips_spec
+
+SIGNS = {"time": "negative", "cost": "negative"}
+BUS = np.array([[0], [1], [0], [0]])
+
+
+def improved(data, model=(), **keys):
+    """The model's record, and its fit."""
+    models = {"linear": keys.pop("start", {"utility": "linear"})}
+    models["improved"] = {"utility": "improved", **dict(model)}
+    spec = trips_spec(keys.pop("columns", None), **{"signs": SIGNS, "models": models} | keys)
+    result = api.fit(spec, data, models=["improved"], jobs=1)
+    return result.record["models"][0], result.fitted
+
+
+def estimates(model):
+    return {c["name"]: c["estimate"] for c in model["coefficients"]}
+
+
+@pytest.mark.parametrize(
+    ("truth", "wanted"),
+    [
+        (lambda t, c, i, p: -2 * np.log(t) - 0.5 * c, {"log(time)": -2}),
+        (lambda t, c, i, p: -t - 0.5 * c - 2 * np.maximum(c - 2, 0), {"max(cost - 2, 0)": -2}),
+        (lambda t, c, i, p: -t - (0.5 + BUS) * c + 1.5 * BUS, {"cost[b]": -1.5}),
+        (lambda t, c, i, p: -t * (0.5 + (i > 0)) - 0.5 * c, {"time * (income > 0)": -1}),
+    ],
+    ids=["log", "knot", "own slope", "interaction"],
+)
+def test_a_planted_term_is_recovered(truth, wanted):
+    model, _ = improved(trips(6000, utility=truth))
+    assert {name: estimates(model).get(name) for name in wanted} == pytest.approx(wanted, rel=0.2)
+    assert model["parameters"] <= 9
+
+
+def test_a_planted_nest_is_recovered():
+    data, random = trips(8000), np.random.default_rng(1)
+    v = np.array([-data[f"time_{m}"] - 0.5 * data[f"cost_{m}"] for m in "abcd"])
+    v[3, data.has_d == 0] = -np.inf
+    inclusive = np.logaddexp(*v[1:3] / 0.4)
+    v[1:3] = v[1:3] / 0.4 - 0.6 * inclusive
+    data["mode"] = np.take(list("abcd"), (v + random.gumbel(size=v.shape)).argmax(axis=0))
+    assert estimates(improved(data)[0])["lambda[b_c]"] == pytest.approx(0.4, abs=0.06)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_right_model_is_left_alone_however_often_its_cases_are_repeated(seed):
+    data = trips(500, seed)
+    data = data.loc[data.index.repeat(5)].reset_index(drop=True)
+    spec = trips_spec({"respondent": "person"}, signs=SIGNS)
+    linear, model = api.fit(spec, data, models=["linear", "improved"], jobs=1).record["models"]
+    assert estimates(model) == estimates(linear)
+
+
+def test_a_count_is_as_many_rows():
+    data = trips(700, utility=lambda t, c, i, p: -4 * np.log(t) - 0.5 * c).assign(n=3)
+    counted, _ = improved(data, columns={"count": "n"})
+    repeated, _ = improved(data.loc[data.index.repeat(3)])
+    assert "log(time)" in estimates(counted)
+    assert estimates(counted) == pytest.approx(estimates(repeated), rel=1e-5)
+
+
+def rising(time, cost, income, person):
+    """Cost acts the wrong way in some stretches, segments and alternatives."""
+    return -time - np.sin(2.5 * cost) + 0.8 * cost * (income > 0.5) + 1.2 * cost * BUS - 2 * BUS
+
+
+@settings(max_examples=4)
+@given(st.integers(0, 1000))
+def test_signs_hold_strictly_far_beyond_the_data(seed):
+    start = {"utility": "linear", "specific": ["cost"]}
+    model, fitted = improved(trips(2500, seed, utility=rising), start=start)
+    fit, data, random = fitted.fits["improved"], fitted.study.survey.data, np.random.default_rng(0)
+    wild = replace(
+        data,
+        x=random.lognormal(0, 3, data.x.shape),
+        z=random.standard_cauchy(data.z.shape),
+    )
+    before = fit.model.mean_utilities(fit.theta, wild)
+    for row in np.eye(2)[..., None, None]:
+        after = fit.model.mean_utilities(fit.theta, replace(wild, x=wild.x * (1 + 0.01 * row)))
+        assert (after < before).all()
+    assert model["sign_violations"] == 0
+
+
+def test_the_order_of_rows_and_the_base_change_no_fit():
+    data = trips(2500, utility=rising)
+    first, _ = improved(data)
+    second, _ = improved(data.sample(frac=1, random_state=0), base="c")
+    assert second["log_likelihood"] == pytest.approx(first["log_likelihood"], abs=1e-6)
+    assert "asc[c]" not in estimates(second)
+
+
+def test_what_the_start_fixes_or_nests_stays():
+    start = {"utility": "linear", "fixed": {"cost": -0.5}, "nests": {"n": ["a", "b"]}}
+    model, _ = improved(trips(3000, utility=lambda t, c, i, p: -3 * np.log(t) - c), start=start)
+    listed = by_name(model["coefficients"])
+    assert (listed["cost"]["estimate"], listed["cost"]["fixed"]) == (-0.5, True)
+    assert {"lambda[n]", "log(time)"} <= listed.keys()
+    assert [name for name in listed if "cost" in name] == ["cost"]
+
+
+def test_terms_caps_the_size():
+    data = trips(2500, utility=rising)
+    assert improved(data)[0]["parameters"] > 5 >= improved(data, {"terms": 5})[0]["parameters"]
+    with pytest.raises(InputError, match="a limit of 2 terms is too low"):
+        improved(data, {"terms": 2})
+
+
+def test_no_term_separates_the_choices():
+    """TravelMode's waiting times give the choice away."""
+    [model] = api.fit(TRAVELMODE, models=["improved"], jobs=1).record["models"]
+    assert max(abs(c["se"] or 0) for c in model["coefficients"]) < 100
+
+
+def test_the_hump_of_the_give_way_truth_is_found_in_every_fold():
+    result = api.compare(GIVEWAY, models=["linear", "improved"], jobs=1).record
+    [step] = result["steps"]
+    assert step["sentence"] == "where acceleration is near 0, give_way gains"
+    assert step["found_in_folds"] == 1
+    assert result["verdict"]["best"] == "improved"
+
+
+def test_held_out_choices_do_not_reach_the_search():
+    data = trips(3000, utility=rising)
+    other = data.assign(mode=data["mode"].where(data.person < 2000, "a"))
+    fits = [improved(d, split={"test": "person >= 2000"})[0] for d in (data, other)]
+    assert estimates(fits[0]) == estimates(fits[1])
+
+
+@pytest.mark.parametrize(
+    ("model", "words"),
+    [
+        ({"start": "lineal"}, "Did you mean linear"),
+        ({"start": "improved"}, "cannot start from improved"),
+        ({"random": {"time": "normal"}}, "fixed tastes"),
+    ],
+)
+def test_a_start_that_will_not_do_is_refused(model, words):
+    with pytest.raises(InputError, match=words):
+        improved(trips(), model)
+
+
+@given(st.floats(-1e6, 1e6), st.floats(1e-3, 1e3))
+def test_a_round_knot_stays_within_its_slack(value, slack):
+    assert abs(roundest(value, slack) - value) <= slack * (1 + 1e-6)
+    assert roundest(57.3, 4) == 60
