@@ -1,5 +1,6 @@
 """The search for plain terms: what it recovers, what it invents, and how long it takes."""
 
+import json
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import markdown, planted, specs
-from benchmarks.paths import ROOT
+from benchmarks.paths import ROOT, public_data, work_file
 from benchmarks.simulation import Simulation
 from nnlogit_cli import api
 from nnlogit_cli.simulation import giveway
@@ -19,16 +20,18 @@ from nnlogit_cli.study.options import Options
 Row = tuple[str, ...]
 
 SEEDS = range(3001, 3051)
+YOGURT = {"price": "price", "feature": "feat", "brand": "category(brand)"}
+ELECTRICITY = {name: name for name in ("pf", "cl", "loc", "wk", "tod", "seas")}
 TUNED = {
     "LPMC": (specs.lpmc, "0.666 / 0.657"),
     "Swissmetro": (specs.swissmetro_people, "0.738 / 0.725"),
     "ModeCanada": (specs.modecanada, "0.573 / 0.567"),
 }
 UNTUNED: dict[str, Callable[[], Path]] = {
-    "Swissmetro, commuting and business": specs.swissmetro_commuters,
-    "Yogurt": specs.yogurt,
-    "Electricity": specs.electricity_plain,
-    "Cars": specs.cars,
+    "Swissmetro, commuting and business": specs.swissmetro,
+    "Yogurt": lambda: _long("yogurt", "obsID", YOGURT, {"price": "negative"}),
+    "Electricity": lambda: _long("electricity", "chid", ELECTRICITY, {"pf": "negative"}),
+    "Tomatoes": specs.tomato,
     "simulated, 20,000 cases": lambda: specs.simulated(Simulation(20_000, 4, nonlinear=True)),
 }
 NULLS: dict[str, dict[str, Any]] = {
@@ -45,8 +48,38 @@ FOUND = {
 }
 
 
+def _long(name: str, case: str, attributes: dict[str, str], signs: dict[str, str]) -> Path:
+    columns = {"case": case, "alternative": "alt", "choice": "choice", "respondent": "id"}
+    spec = {
+        "data": {"path": str(public_data(f"{name}.csv")), "layout": "long", **columns},
+        "alternatives": [1, 2, 3, 4],
+        "attributes": attributes,
+        "signs": signs,
+        "models": {"linear": {"utility": "linear", "constants": False}},
+    }
+    (path := work_file(f"{name}-plain.yaml")).write_text(json.dumps(spec))
+    return path
+
+
+def _utah() -> dict[str, Any]:
+    reactions = {
+        "goes": ["No obvious reaction", "Driver sped up", "Driver swerved"],
+        "gives_way": ["Driver slowed down", "Driver fully stopped"],
+    }
+    data = {"choice": "Reaction.to.conflict", "respondent": "Signal"}
+    data |= {
+        "path": str(public_data("utah_right_turns.csv")),
+        "keep": "abs(Encroachment_Time) <= 10",
+    }
+    return {
+        "data": data,
+        "alternatives": {name: {"code": codes} for name, codes in reactions.items()},
+        "characteristics": {"gap": "Encroachment_Time"},
+    }
+
+
 def losses(spec: Any, models: list[str], data: Any = None) -> pd.DataFrame:
-    return api.compare(spec, data, models=models).models.set_index("name")
+    return api.compare(spec, data, models=models, jobs=1).models.set_index("name")
 
 
 def seconds(spec: Path, model: str) -> float:
@@ -96,14 +129,14 @@ def main() -> None:
     rows += [prediction(name, spec(), "75% / 90%") for name, spec in UNTUNED.items()]
     heads = ("linear", "improved", "monotone", "recovered", "k", "time", "floor / goal")
     print(markdown.table(("data", *heads), rows), end="\n\n", flush=True)
-    heads = (f"of {len(SEEDS)} samples", "floor / goal")  # type: ignore[assignment]
-    print(markdown.table(("simulated", *heads), simulations()), end="\n\n", flush=True)
+    counted = ("simulated", f"of {len(SEEDS)} samples", "floor / goal")
+    print(markdown.table(counted, simulations()), end="\n\n", flush=True)
     example = ROOT / "configs" / "giveway.yaml"
     fresh = [pd.DataFrame(giveway(537, seed)) for seed in SEEDS[:10]]
     humps = [
         hump("the simulated example", example, [None]),
         hump("10 fresh simulated samples", example, fresh),
-        hump("Utah right turns", specs.utah(), [None]),
+        hump("Utah right turns", _utah(), [None]),
     ]
     print(markdown.table(("giving way", "improved", "best NN logit", "target"), humps))
 

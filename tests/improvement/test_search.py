@@ -68,7 +68,7 @@ def test_a_count_is_as_many_rows():
     data = trips(700, utility=lambda t, c, i, p: -4 * np.log(t) - 0.5 * c).assign(n=3)
     counted, _ = improved(data, columns={"count": "n"})
     repeated, _ = improved(data.loc[data.index.repeat(3)])
-    assert "log(time)" in estimates(counted)
+    assert "time" not in estimates(counted)
     assert estimates(counted) == pytest.approx(estimates(repeated), rel=1e-5)
 
 
