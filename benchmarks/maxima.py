@@ -55,7 +55,7 @@ PROBLEMS = [
     ),
     Problem("Utah", reference("utah"), {"nodes": 3}, {"nn2": -1017.70}),
     Problem("TravelMode", reference("travelmode"), best={"nn1": -134.99, "nn2": -124.16}),
-    Problem("Game", reference("game"), best={"nn1": -498.94}),
+    Problem("Game", reference("game"), best={"nn1": -498.49}),
     Problem("Swissmetro", specs.swissmetro, {"nodes": 3, "penalty": 1}),
     Problem("ModeCanada", reference("modecanada"), best={"nn1": -2478.11, "nn2": -2481.76}),
     Problem("Electricity", reference("electricity"), best={"nn1": -4938.81}),

@@ -39,6 +39,7 @@ _CHAINS_A_JOB = 16
 _STARTS_A_JOB = 32  # in a later round; a quarter of them are fresh
 _FEWEST_CHAINS = 4  # with fewer there are no later rounds
 _AGREED = 3  # independent starts at the best maximum
+_OFTEN = 8  # where so many reach it, 64 starts that find none higher are enough
 _FAR_AHEAD = 3  # in log-likelihood for each parameter
 # The most later rounds, and how many in a row may find no higher maximum. A fold or a bootstrap
 # draw is one fit of many that are averaged, and gets fewer.
@@ -68,9 +69,11 @@ def plan(request: Request, cases: int) -> Plan[Fit]:
     most, patience = _ROUNDS_IN_FOLD if request.in_fold else _ROUNDS
     for turn in range(1, most + 1) if chains >= _FEWEST_CHAINS else ():
         is_agreed = _is_agreed(leaders)
-        if idle >= (1 if is_agreed else patience):
+        is_small = cases <= ROUGH_CASES
+        needed = min(1 + is_small, patience) if leaders.followers[0] >= _OFTEN else patience
+        if idle >= (1 if is_agreed else needed):
             break
-        jobs = len(groups) * (1 if is_agreed or cases <= ROUGH_CASES else 2)
+        jobs = len(groups) * (1 if is_agreed or is_small else 2)
         count, known = _STARTS_A_JOB // (2 if is_agreed else 1), leaders.climbers
         found = yield [
             Job(later_round, (request, known, count, (job, turn))) for job in range(jobs)
