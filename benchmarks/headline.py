@@ -1,6 +1,7 @@
 """The headline jobs: each against its fastest peers only, so that all run in a few minutes."""
 
 import statistics
+import sys
 from functools import partial
 
 from benchmarks import prediction, specs
@@ -51,9 +52,10 @@ def swissmetro_nn1_sure() -> Contest:
     goal = max(run.log_likelihood for run in runs) - NEAR
     reached = sum(run.log_likelihood >= goal for run in runs)
     ours = Side("nnlogit", summary(runs, statistics.fmean))
+    print(f"  nnlogit: the best maximum on {reached} of 20 seeds", file=sys.stderr)
     if reached < 19:
         ours = Side("nnlogit", None, f"the best maximum on {reached} of 20 seeds")
-    peer = measure(TORCH.name, [partial(run_peer, TORCH, spec, "nn1", goal, 0, 120, PEER_STARTS)])
+    peer = measure(TORCH.name, [partial(run_peer, TORCH, spec, "nn1", goal, 0, 25, PEER_STARTS)])
     return Contest(ours, [peer], [Target("fit", 2, goal=5)])
 
 

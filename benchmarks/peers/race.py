@@ -3,8 +3,8 @@
 The arguments after SPEC MODEL are GOAL SEED SECONDS. The clock stops at the first evaluation that
 reaches the goal: the peer is told the answer, and need not converge or give standard errors.
 
-With STARTS as well, it is not told. It climbs from so many starts to their ends, and the seconds
-are those of as many as it needs to reach the goal 19 times in 20.
+With STARTS as well, it is not told. It climbs from up to so many starts to their ends, and the
+seconds are those of as many as it needs to reach the goal 19 times in 20.
 """
 
 import itertools
@@ -59,7 +59,8 @@ def run_race(prepare: Callable[[Network], Climb]) -> None:
     network = _build_network(read_task())
     goal, seed, limit = float(sys.argv[3]), int(sys.argv[4]), float(sys.argv[5])
     if len(sys.argv) > 6:
-        _time_enough_starts(prepare(network), _starts(network, seed), goal, int(sys.argv[6]))
+        starts = itertools.islice(_starts(network, seed), int(sys.argv[6]))
+        _time_enough_starts(prepare(network), starts, goal, limit)
         return
     best, start = -math.inf, time.perf_counter()
 
@@ -78,17 +79,20 @@ def run_race(prepare: Callable[[Network], Climb]) -> None:
 
 
 def _time_enough_starts(
-    climb: Climb, starts: Iterator[np.ndarray], goal: float, count: int
+    climb: Climb, starts: Iterator[np.ndarray], goal: float, limit: float
 ) -> None:
     """If none reaches the goal, the next is taken to, and the seconds are a lower bound."""
     ends, start = [], time.perf_counter()
-    for theta in itertools.islice(starts, count):
+    for theta in starts:
         seen: list[float] = []
         climb(theta, seen.append)
         ends.append(seen[-1])
-    each, reached = (time.perf_counter() - start) / count, sum(end >= goal for end in ends)
-    misses = 1 - reached / count if reached else count / (count + 1)
+        if time.perf_counter() - start > limit:
+            break
+    each, reached = (time.perf_counter() - start) / len(ends), sum(end >= goal for end in ends)
+    misses = 1 - reached / len(ends) if reached else len(ends) / (len(ends) + 1)
     needed = math.ceil(math.log(0.05, misses)) if misses else 1
+    print(f"{reached} of {len(ends)} starts reached the goal: {needed} are needed", file=sys.stderr)
     report(time.perf_counter() - needed * each, max(ends), finished=bool(reached))
 
 

@@ -56,7 +56,7 @@ work = together(
         "-j",
         type=click.IntRange(1, 1024),
         metavar="N",
-        help="Worker processes. Default: all cores.",
+        help="Cores to use, for processes or threads. Default: all cores.",
     ),
     click.option("--cluster", metavar="ADDRESS", help="Run the jobs on this Dask scheduler."),
     click.option(
