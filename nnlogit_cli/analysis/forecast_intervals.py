@@ -2,7 +2,8 @@
 
 The delta method takes a figure to be a straight line in the estimates, and a line runs past any
 limit. So where a figure is near a limit, or near 0, the model itself is run at the two points where
-that line would end: those of the estimates' confidence region that move the figure most.
+that line would end: those of the estimates' confidence region that move the figure most. A
+network keeps the line, since its region bends, and those points lie far outside it.
 """
 
 from collections.abc import Callable
@@ -21,6 +22,7 @@ from nnlogit_cli.analysis.forecasts import (
     moving_constants,
 )
 from nnlogit_cli.analysis.points import Points
+from nnlogit_cli.analysis.slopes import is_network
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation import delta_method
@@ -52,7 +54,7 @@ def delta_bounds(forecast: Forecast, own: Forecaster, means: Floats) -> tuple[Fl
     nearness = _nearness(forecast, own, means, reach, np.minimum(means - floor, ceiling - means))
     ends = np.array([means - reach, means + reach])
     order = np.argsort(-nearness.ravel(), kind="stable")[: np.count_nonzero(nearness > _STRAIGHT)]
-    if len(order):
+    if len(order) and not is_network(fit):
         first = np.argsort(order % means.shape[-1] != SURPLUS, kind="stable")
         size = len(sample.survey) * means.shape[1] * len(fit.model.coefficients(fit.theta))
         pairs = max(_PAIR_VALUES // size, _FEWEST_PAIRS)
