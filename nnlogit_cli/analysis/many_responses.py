@@ -51,7 +51,8 @@ def many_responses(points: Points, survey: Survey, asked: Sequence[Query]) -> Re
     size, count = sum(len(query.movers) for query in asked), len(survey.data.reported)
     slopes, bends = np.zeros((2, len(points), size, 4, count))
     shares, signs = np.zeros((len(points), count)), np.zeros((size, 3, count))
-    for cases in blocks(len(survey), points.width // 2):
+    is_single = len(points.coefficients) == 1  # longer runs then spread the work on each formula
+    for cases in blocks(len(survey), max(points.width // (12 if is_single else 2), 20)):
         block = _Block(points, survey[cases])
         shares += block.names.sums(block.p, block.data.weight)
         for m, (own, bent, judged) in enumerate(a for query in asked for a in block.answers(query)):

@@ -1,7 +1,9 @@
 """How well a model fits or predicts: likelihood statistics and the prediction-success table."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.grouping import MANY
 from nnlogit_cli.estimation.respondents import respondent_log_likelihoods
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.records import Omitted, record
+from nnlogit_cli.records import Deferred, Omitted, record
 from nnlogit_cli.threads import in_order
 
 
@@ -43,7 +45,7 @@ class Success:
 
     proportion: float
     index: float
-    alternatives: list[SuccessRow]
+    alternatives: Sequence[SuccessRow]
     cells: Omitted[list[list[float]]] = None  # observed by predicted, unless they are very many
     cells_are: str
 
@@ -144,27 +146,32 @@ def fit_statistics(
     )
 
 
+def _margins(tally: Floats, alternatives: tuple[str, ...]) -> list[SuccessRow]:
+    total = float(tally[0].sum())
+    return [
+        SuccessRow(
+            name=name,
+            observed_count=observed,
+            observed_share=observed / total,
+            predicted_count=predicted,
+            predicted_share=predicted / total,
+            share_error=(predicted - observed) / total,
+            proportion=(proportion := correct / predicted if predicted else math.nan),
+            index=proportion - predicted / total,
+        )
+        for name, observed, predicted, correct in zip(
+            alternatives, *tally[:3].tolist(), strict=True
+        )
+    ]
+
+
 def success_table(tally: Floats, alternatives: tuple[str, ...], likeliest: bool = False) -> Success:
     (observed, predicted, correct), cells = tally[:3], tally[3:]
-    total = observed.sum()
-    with np.errstate(invalid="ignore"):
-        proportions = correct / predicted
+    total, margins = observed.sum(), partial(_margins, tally, alternatives)
     return Success(
         proportion=correct.sum() / total,
         index=correct.sum() / total - ((predicted / total) ** 2).sum(),
-        alternatives=[
-            SuccessRow(
-                name=name,
-                observed_count=observed[j],
-                observed_share=observed[j] / total,
-                predicted_count=predicted[j],
-                predicted_share=predicted[j] / total,
-                share_error=(predicted[j] - observed[j]) / total,
-                proportion=proportions[j],
-                index=proportions[j] - predicted[j] / total,
-            )
-            for j, name in enumerate(alternatives)
-        ],
+        alternatives=margins() if len(cells) else Deferred(margins),
         cells=cells.tolist() or None,
         cells_are="counts of the likeliest choice" if likeliest else "sums of probabilities",
     )

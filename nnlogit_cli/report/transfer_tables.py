@@ -37,8 +37,8 @@ def tables(result: TransferResult) -> Iterator[Table]:
 
 
 def _shown(record: Transfer) -> list[SuccessRow]:
-    rows = record.prediction.success.alternatives
-    return rows if len(rows) <= MANY else []
+    success = record.prediction.success
+    return list(success.alternatives) if success.cells and len(success.cells) <= MANY else []
 
 
 def _row(record: Transfer) -> list[str]:
