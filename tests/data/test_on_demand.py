@@ -9,7 +9,12 @@ from nnlogit_cli import limits
 from nnlogit_cli.data import choice_data, on_demand
 from nnlogit_cli.data.survey import Reading, read_survey
 from nnlogit_cli.estimation import classical, identification
+from nnlogit_cli.estimation.likelihood import Likelihood
+from nnlogit_cli.estimation.newton import newton
+from nnlogit_cli.models.model import Model
 from nnlogit_cli.spec.load import load_spec
+from nnlogit_cli.study.opening import FIT, open_study
+from nnlogit_cli.study.options import Options
 from tests.data.destinations import LINEAR, SIZE, TRUTH, simulate, spec, write
 from tests.helpers import by_name
 
@@ -87,12 +92,16 @@ def test_a_start_from_a_sample_recovers_the_truth(nnlogit, folder, in_blocks, mo
         assert abs(own["estimate"] - TRUTH[name]) < 3 * own["se"]
 
 
-def test_a_parameter_that_runs_away_is_still_found(nnlogit, folder, frames, in_blocks, monkeypatch):
+def test_a_sample_does_not_hide_a_parameter_that_runs_away(folder, frames, in_blocks, monkeypatch):
     in_blocks()
     monkeypatch.setattr(identification, "_GLIMPSE_CELLS", 2000)
     text = "b_distance * shops + theta * log(shops) + exp(office) * distance"
     path = write(folder, frames, spec(models={"m": SIZE | {"utilities": text}}))
-    assert "office" in nnlogit("fit", path, status=3).err
+    study = open_study(path, Options(), FIT)
+    data = study.survey.data
+    likelihood = Likelihood(Model.build(study.requests[0], data), data)
+    point, _ = newton(likelihood, np.array([0, 0.5, -20]))
+    assert identification.runaways(likelihood, point) == ["office"]
 
 
 def test_separation_is_named_a_block_at_a_time(nnlogit, folder, frames, in_blocks):
