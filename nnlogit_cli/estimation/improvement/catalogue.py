@@ -16,7 +16,7 @@ _FEW_VALUES = 8  # a variable with no more than these is tried level by level
 _FEW_PEOPLE = 15  # a smaller segment is rare
 _MARGIN = 1e-4  # of the range: more than any nudge that measures a slope
 _NARROWEST = 0.15  # of its ends: the shortest stretch that may have a slope of its own
-_HUMPS = (0.1, 0.2, 0.35)  # their widths, as shares of the span of the knots
+_HUMPS = (0.1, 0.14, 0.2, 0.27, 0.35)  # their widths, as shares of the span of the knots
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Entry:
     between_knots: tuple[Factor, ...]  # tried only in place of a knot nearby
 
     def neighbours(self, factor: Factor) -> list[Factor]:
-        """The same form, at the next knots on each side."""
+        """The same form, at the next knots or widths on each side."""
         alike = sorted({f for f in self.factors + self.between_knots if f.form == factor.form})
         place = alike.index(factor)
         return alike[max(place - 2, 0) : place + 3]
@@ -137,13 +137,14 @@ class _Shapes:
             yield from (self._step("over", level) for level in self.levels[1:-2].tolist())
         else:
             yield from (self._step("over", knot) for knot in self.knots)
-            yield from self._humps()
+            yield from self._humps(_HUMPS[::2])
 
     def between_knots(self) -> Iterator[Factor]:
         pairs = [] if self.has_few else pairwise(self.knots)
         knots = [roundest((low + high) / 2, (high - low) / 3) for low, high in pairs]
         yield from self._each(("above", "below"), knots)
         yield from (self._step("over", knot) for knot in knots if not self.sign)
+        yield from () if self.sign or self.has_few else self._humps(_HUMPS[1::2])
 
     def partners(self) -> Iterator[Factor]:
         yield from self._step_at_zero() if self.sign or not self.has_few else ()
@@ -192,7 +193,7 @@ class _Shapes:
         margin = min(distances[distances > 0].min() / 2, _MARGIN * np.ptp(self.levels))
         return Factor(self.variable, form, at, float(margin))
 
-    def _humps(self) -> Iterator[Factor]:
+    def _humps(self, widths: tuple[float, ...]) -> Iterator[Factor]:
         for knot in self.knots[1:-1]:
-            reaches = [share * (self.knots[-1] - self.knots[0]) for share in _HUMPS]
+            reaches = [share * (self.knots[-1] - self.knots[0]) for share in widths]
             yield from (Factor(self.variable, "hump", knot, roundest(r, r / 6)) for r in reaches)

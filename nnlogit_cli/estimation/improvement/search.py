@@ -103,7 +103,7 @@ class Search:
         moved = [
             Term((factor,), term.alternatives)
             for term in trial.terms
-            if len(term.product) == 1 and term.product[0].form in ("above", "below", "over")
+            if len(term.product) == 1 and term.product[0].form in ("above", "below", "over", "hump")
             for factor in self.problem.entries[term.variables[0]].neighbours(term.product[0])
         ]
         return usual + moved + mains + best(interactions, _INTERACTIONS, resting)
