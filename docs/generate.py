@@ -29,8 +29,12 @@ TABLES = {
         "odds_ratios",
     ),
     "compare": (
-        "models prediction respondents likelihood_ratios ratios intervals bends verdict",
-        "models coefficients ratios tastes success likelihood_ratios bends giveaways",
+        "models prediction respondents likelihood_ratios ratios intervals steps bends verdict",
+        "models coefficients ratios tastes success likelihood_ratios steps bends giveaways",
+    ),
+    "improve": (
+        "steps prediction coefficients ratios elasticities",
+        "steps models coefficients ratios elasticities",
     ),
     "transfer": ("transfers success", "transfers"),
     "elasticities": ("direct cross marginal cross_marginal discrete", "elasticities"),
