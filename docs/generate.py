@@ -34,7 +34,7 @@ TABLES = {
     ),
     "improve": (
         "steps prediction coefficients ratios elasticities",
-        "steps models coefficients ratios elasticities",
+        "steps models coefficients ratios elasticities success likelihood_ratios bends giveaways",
     ),
     "transfer": ("transfers success", "transfers"),
     "elasticities": ("direct cross marginal cross_marginal discrete", "elasticities"),
