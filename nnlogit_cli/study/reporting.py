@@ -11,14 +11,16 @@ from nnlogit_cli.data.survey import data_source
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.records import Json
 from nnlogit_cli.study.comparing import compare_models
-from nnlogit_cli.study.elasticities import model_elasticities
+from nnlogit_cli.study.elasticities import ElasticityResult, model_elasticities
 from nnlogit_cli.study.figure_data import FigureData, choose_view, figure_numbers
 from nnlogit_cli.study.fitting import Fitted
+from nnlogit_cli.study.forecast_results import ScenarioResult
 from nnlogit_cli.study.forecasting import run_scenarios
-from nnlogit_cli.study.header import CommandResult, Header
+from nnlogit_cli.study.header import Header
+from nnlogit_cli.study.overview import Overview, overview
 from nnlogit_cli.study.runner import Attempt, Task
 from nnlogit_cli.study.study import Study
-from nnlogit_cli.study.transferring import transfer_models
+from nnlogit_cli.study.transferring import TransferResult, transfer_models
 
 
 @dataclass(frozen=True)
@@ -33,13 +35,23 @@ class Provenance:
 @dataclass(frozen=True)
 class Findings:
     fitted: Fitted
-    analyses: list[CommandResult]  # elasticities, scenario and transfer, where they apply
+    overview: Overview
+    elasticities: ElasticityResult | None
+    scenarios: ScenarioResult | None
+    transfer: TransferResult | None
     figures: FigureData | None
     provenance: Provenance
 
     @property
     def _headers(self) -> list[Header]:
-        return [result.header for result in (self.fitted.result, *self.analyses)]
+        results = self.fitted.result, self.elasticities, self.scenarios, self.transfer
+        return [result.header for result in results if result]
+
+    @property
+    def forecasters(self) -> list[str]:
+        """The recommended model, and any that the verdict prefers for shares."""
+        verdict = self.fitted.result.verdict
+        return [*filter(None, [verdict.best, verdict.for_shares])] if verdict else []
 
     @property
     def notes(self) -> list[str]:
@@ -76,21 +88,26 @@ def report_study(
     segmented = _Remembering(**{f.name: getattr(given, f.name) for f in fields(given)})
     study = replace(segmented, options=replace(given.options, by=None))
     view = choose_view(study, variables, alternative)
-    transfers = (
-        [transfer_models(replace(segmented, fits_segments=True))] if given.options.by else []
-    )
-    scenarios = [run_scenarios(study)] if study.survey.spec.scenarios else []
+    transfer = transfer_models(replace(segmented, fits_segments=True)) if given.options.by else None
+    scenarios = run_scenarios(study) if study.survey.spec.scenarios else None
     fitted = compare_models(study)
-    analyses: list[CommandResult] = [*_elasticities(study), *scenarios, *transfers]
-    return Findings(fitted, analyses, figure_numbers(fitted, view), _provenance(study))
+    return Findings(
+        fitted=fitted,
+        overview=overview(fitted),
+        elasticities=_elasticities(study),
+        scenarios=scenarios,
+        transfer=transfer,
+        figures=figure_numbers(fitted, view),
+        provenance=_provenance(study),
+    )
 
 
-def _elasticities(study: Study) -> list[CommandResult]:
+def _elasticities(study: Study) -> ElasticityResult | None:
     try:
-        return [model_elasticities(study)]
+        return model_elasticities(study)
     except InputError as error:  # as for constants alone, which is no reason to lose the rest
         study.note(f"There are no elasticities. {error}")
-        return []
+        return None
 
 
 def _file_hash(path: Path) -> str:

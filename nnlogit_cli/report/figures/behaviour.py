@@ -42,7 +42,7 @@ def charts(result: FitResult, numbers: FigureData) -> Iterator[Chart]:
         if numbers.left_out:
             caption += f" The figures have no room for {listing(numbers.left_out)}."
         draw = partial(_curves, numbers.shares, styles, f"share of {name}")
-        yield Chart("shares", "behaviour", f"Observed and predicted share of {name}", caption, draw)
+        yield Chart("shares", "shares", f"Observed and predicted share of {name}", caption, draw)
         cases = max(found.cases for found in numbers.responses)
         caption = (
             f"The mean probability over up to {cases:,} cases when all take the one value of a "
@@ -51,7 +51,7 @@ def charts(result: FitResult, numbers: FigureData) -> Iterator[Chart]:
         if numbers.responses[0].bands:
             caption += " Bands: 95% intervals at each value, for the models that have errors."
         draw = partial(_curves, numbers.responses, styles, f"probability of {name}")
-        yield Chart("responses", "behaviour", f"Response of {name} to each column", caption, draw)
+        yield Chart("responses", "responses", f"Response of {name} to each column", caption, draw)
     if numbers.surface:
         yield from _surfaces(numbers.surface, name, styles)
 
@@ -69,14 +69,14 @@ def _surfaces(surface: Surface, name: str, styles: Styles) -> Iterator[Chart]:
     if len(surface.variables) == 1:
         curve = Curve(surface.variables[0], surface.values[0], surface.utility, cases=1)
         draw = partial(_lines, [curve], styles, difference)
-        yield Chart("utility", "behaviour", title, f"{held}A linear term is a straight line.", draw)
+        yield Chart("utility", "surfaces", title, f"{held}A linear term is a straight line.", draw)
         return
     dots = "Dots are observed cases: where there are none, a model is extrapolating."
     caption = f"{held}Linear terms give straight, evenly spaced bands. {dots}"
     draw = partial(_maps, surface, surface.utility, "viridis", None)
-    yield Chart("utility", "behaviour", title, caption, draw)
+    yield Chart("utility", "surfaces", title, caption, draw)
     draw = partial(_maps, surface, surface.probability, "cividis", FuncFormatter(as_percent))
-    yield Chart("probability", "behaviour", f"Probability of {name}", held + dots, draw)
+    yield Chart("probability", "surfaces", f"Probability of {name}", held + dots, draw)
 
 
 def _curves(found: list[Curve], styles: Styles, label: str, figure: Figure) -> None:

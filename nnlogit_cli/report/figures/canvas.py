@@ -33,6 +33,7 @@ _STYLE = {
     "text.parse_math": False,
     "font.size": 9,
     "axes.titlesize": 9.5,
+    "axes.titley": 1.0,  # else each drawing measures the axes to find it
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
@@ -56,20 +57,24 @@ class Chart:
     """A figure that is drawn when it is asked for."""
 
     name: str
-    section: str
+    section: str  # what the report finds it by
     title: str
     caption: str
     draw: Callable[[Figure], None]
 
+    def bare(self) -> Figure:
+        """With no title, for a page that gives it one."""
+        with _styled():
+            self.draw(figure := Figure(layout="constrained"))
+        return figure
+
     def figure(self, source: str | None) -> Figure:
         """`source` is the spec's title, which says what the data are."""
+        figure, lines = self.bare(), [text(line, 84, 2) for line in (self.title, source) if line]
         with _styled():
-            figure = Figure(layout="constrained")
-            self.draw(figure)
-            lines = [text(line, 84, 2) for line in (self.title, source) if line]
             figure.suptitle("\n".join(lines), fontsize=10.5, color=INK, linespacing=1.4)
-            added = "".join(lines).count("\n")
-            figure.set_figheight(figure.get_figheight() + 0.2 * added)
+        added = "".join(lines).count("\n")
+        figure.set_figheight(figure.get_figheight() + 0.2 * added)
         return figure
 
 
@@ -86,8 +91,10 @@ def image(figure: Figure, kind: str, notes: list[str]) -> bytes:
     """The file's content. What the user should know of it is added to `notes`."""
     with _styled(), warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("always", "Glyph")
+        if engine := figure.get_layout_engine():  # left to savefig, this costs a second drawing
+            engine.execute(figure)
+            figure.set_layout_engine(None)
         figure.savefig(file := io.BytesIO(), format=kind, dpi=150, metadata=_UNDATED[kind])
-    figure.set_layout_engine("none")  # another format keeps the layout, and saves its time
     if any(str(warning.message).startswith("Glyph") for warning in caught):
         notes.append(
             "No installed font has all the letters of the names, so figures show boxes for some. "

@@ -25,11 +25,13 @@ def charts(result: FitResult, numbers: FigureData) -> Iterator[Chart]:
     for model in result.models:
         if model.name in numbers.linear_weights:
             caption, draw = _linear(model, numbers.linear_weights[model.name])
+            section = ""  # a file alone: the page has its table, which says more
         elif model.network and model.name in numbers.models:
             caption, draw = _network(model.network)
+            section = f"of {model.name}"
         else:
             continue
-        yield Chart(f"network-{model.name}", "networks", f"Weights of {model.name}", caption, draw)
+        yield Chart(f"network-{model.name}", section, f"Weights of {model.name}", caption, draw)
 
 
 def _largest(sizes: Any, most: int) -> Ints:

@@ -31,7 +31,7 @@ def charts(result: FitResult, numbers: FigureData) -> Iterator[Chart]:
             caption += f" The {len(shares) - len(shown)} least important are left out."
         styles = {name: line_style(numbers.models, name, result.best) for name in found}
         draw = partial(_draw, found, shown, styles)
-        yield Chart("part_worths", "behaviour", "Part-worths", caption, draw)
+        yield Chart("part_worths", "part_worths", "Part-worths", caption, draw)
 
 
 def _draw(

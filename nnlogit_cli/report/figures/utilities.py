@@ -25,7 +25,7 @@ def charts(result: FitResult, numbers: FigureData) -> Iterator[Chart]:
         styles = {name: line_style(names, name, improved) for name in curves[0].models}
         title = f"Utility of {alternative} against each variable"
         draw = partial(_draw, curves, styles)
-        yield Chart(f"utility_of_{alternative}", "behaviour", title, _CAPTION, draw)
+        yield Chart(f"utility_of_{alternative}", "utilities", title, _CAPTION, draw)
 
 
 def _draw(curves: list[UtilityCurve], styles: dict[str, Any], figure: Figure) -> None:

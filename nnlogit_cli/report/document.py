@@ -1,0 +1,213 @@
+"""The order of the report: the answer, then the evidence, then the detail."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from nnlogit_cli.analysis.model_result import ModelResult
+from nnlogit_cli.files import bundled
+from nnlogit_cli.report import (
+    check_tables,
+    coefficient_tables,
+    figures,
+    fit_tables,
+    narrative,
+    output,
+    ratio_tables,
+)
+from nnlogit_cli.report.blocks import (
+    Block,
+    Code,
+    Heading,
+    Part,
+    folded_if_long,
+    has_content,
+    part,
+    under,
+    without_model,
+    without_zeros,
+)
+from nnlogit_cli.report.figures.canvas import Chart
+from nnlogit_cli.report.table import Table
+from nnlogit_cli.spec.editing import dump
+from nnlogit_cli.study.fit_result import FitResult
+from nnlogit_cli.study.header import CommandResult
+from nnlogit_cli.study.reporting import Findings
+from nnlogit_cli.text import listing
+
+_EVIDENCE = "models", "prediction", "respondents", "class_counts", "likelihood_ratios"
+_LEADING_EFFECTS = "direct", "discrete"
+
+
+@dataclass(frozen=True)
+class Document:
+    findings: Findings
+
+    def sections(self) -> list[Part]:
+        result, overview = self.result, self.findings.overview
+        data: list[Block] = [
+            narrative.sample(result, overview),
+            narrative.observed_shares(overview),
+        ]
+        title, reason = result.best or "none to trust", result.verdict and result.verdict.reason
+        sections = [
+            part("question", "The question", narrative.question(result, overview)),
+            part("data", "The data", data),
+            part("verdict", f"Verdict: {title}", [reason or ""], "box" + " bad" * (not self.best)),
+            part(
+                "problems",
+                "No estimate, or not converged",
+                _messages(self.findings.problems),
+                "box bad",
+            ),
+            part("notes", "Notes", _messages(self.findings.notes), "box plain"),
+            part("model", f"The recommended model: {title}", self._recommended()),
+            part("forecasts", "Forecasts", self._forecasts()),
+            part("advice", "A plain logit to write", self._steps() if self._is_advised else ()),
+            part("evidence", "The evidence", self._evidence()),
+            part("transfer", "Transfer between segments", self._transfer()),
+            part("detail", "The detail", self._detail()),
+        ]
+        return [section for section in sections if section.blocks]
+
+    @property
+    def result(self) -> FitResult:
+        return self.findings.fitted.result
+
+    @property
+    def best(self) -> ModelResult | None:
+        return next((m for m in self.result.models if m.name == self.result.best), None)
+
+    @property
+    def _is_network(self) -> bool:
+        return self.result.best in self.findings.overview.networks
+
+    @property
+    def _is_advised(self) -> bool:
+        """The verdict speaks for the terms that a search found."""
+        found = self.result.improvement
+        return bool(
+            found and found.steps and (found.improved == self.result.best or self._is_network)
+        )
+
+    @cached_property
+    def _compared(self) -> list[Table]:
+        return _tables(self.result)
+
+    def _figures(self, *sections: str, of: str | None = None) -> list[Chart]:
+        """Of all the models, unless `of` names one."""
+        models = [model for model in self.result.models if of in (None, model.name)]
+        charts = figures.charts(replace(self.result, models=models), self.findings.figures)
+        return [chart for section in sections for chart in charts if chart.section == section]
+
+    def _recommended(self) -> Iterator[Block]:
+        if not (model := self.best):
+            return
+        yield " ".join([narrative.model_summary(model), *model.notes])
+        if self._is_network:
+            yield "Its weights say little one by one, so it is described by what it does."
+            yield from self._figures("responses")
+            yield from map(without_zeros, _named(self._compared, "bends"))
+        else:
+            yield from folded_if_long(fit_tables.parameters(model, self.result))
+        ratios = ratio_tables.tables([model], self.result.header.ratios)
+        yield from folded_if_long(without_model(table, model.name) for table in ratios)
+        yield from self._figures("part_worths", of=model.name)
+        if found := self.findings.elasticities:
+            own = [row for row in found.elasticities if row.model == model.name]
+            effects = [*map(without_zeros, _tables(replace(found, elasticities=own)))]
+            has_direct = any(table.rows for table in _named(effects, "direct"))
+            leading = _LEADING_EFFECTS if has_direct else ("cross", *_LEADING_EFFECTS)
+            yield from folded_if_long(_named(effects, *leading))
+
+    def _forecasts(self) -> Iterator[Block]:
+        found, models = self.findings.scenarios, self.findings.forecasters
+        if not (found and self.best):
+            return
+        yield f"These are the forecasts of {listing(models)}."
+        for name, scenario in self.findings.overview.spec.scenarios.items():
+            heading, own = f"Scenario {name}", found.narrowed(models, [name])
+            tables = [under(heading, without_model(table, models[0])) for table in _tables(own)]
+            yield from (Heading(heading), narrative.changes(scenario))
+            if not any(map(has_content, tables)):
+                yield "This model has no forecast for it. The notes say why."
+            elif scenario.sweep:
+                yield from _named(tables, "optima")
+                yield from (
+                    replace(chart, title=f"By {own.knobs[name]}")
+                    for chart in figures.sweep_charts(own, self.result)
+                )
+                yield part("", "Each step", _named(tables, "sweeps", "totals", "welfare"))
+            else:
+                yield from folded_if_long(tables)
+
+    def _steps(self) -> Iterator[Block]:
+        yield from _named(self._compared, "steps")
+        found = self.result.improvement
+        if found and found.steps and (entry := getattr(found, "entry", None)):
+            yield "As an entry of the spec's models, to which the same data give the same fit:"
+            yield Code(dump({f"{found.improved}_written": entry}))
+
+    def _evidence(self) -> Iterator[Block]:
+        if self.findings.fitted.fits:
+            yield "How well each model fits, predicts and behaves, on which the verdict rests."
+        yield from _named(self._compared, *_EVIDENCE)
+        yield from self._figures("comparison", "shares")
+        if not self._is_network:
+            yield from map(without_zeros, _named(self._compared, "bends"))
+
+    def _transfer(self) -> Iterator[Block]:
+        if found := self.findings.transfer:
+            yield f"Held out: {found.header.split}."
+            yield from _tables(found)
+
+    def _detail(self) -> Iterator[Block]:
+        findings, result = self.findings, self.result
+        models = [model for model in result.models if model.converged]
+        others = [model for model in models if model is not self.best]
+        yield part("variables", "Variables and utilities", self._variables())
+        for model in [*others, *filter(None, [self._is_network and self.best])]:
+            estimates = [*fit_tables.parameters(model, result), *self._figures(f"of {model.name}")]
+            yield part("", f"Estimates of {model.name}", estimates)
+        if others:
+            yield part("side-by-side", "The models side by side", self._side_by_side(models))
+        if not self._is_advised:
+            yield part("steps", "The search for plain terms", self._steps())
+        if findings.elasticities:
+            effects = map(without_zeros, _tables(findings.elasticities))
+            yield part("elasticities", "All elasticities and marginal effects", effects)
+        if findings.scenarios and any(m.name not in findings.forecasters for m in models):
+            yield part("scenario", "The forecasts of every model", _tables(findings.scenarios))
+        curves = ["responses"] * (not self._is_network) + ["part_worths"] * (not self.best)
+        curves += ["utilities", "surfaces"] * findings.overview.is_curved
+        yield part("curves", "Response curves", self._figures(*curves))
+        tables = (table for model in models for table in fit_tables.success(model))
+        yield part("success", "Prediction success", tables)
+        yield part("search", "How the networks were trained", self._figures("search"))
+
+    def _variables(self) -> Iterator[Block]:
+        overview = self.findings.overview
+        yield check_tables.variables(overview.ranges, self.result.header)
+        for name, utilities in overview.utilities.items():
+            yield Table("utilities", f"Model {name}", notes=check_tables.equations(utilities))
+
+    def _side_by_side(self, models: list[ModelResult]) -> Iterator[Block]:
+        plain = [m for m in models if m.errors and not m.network and not m.classes]
+        if len(plain) > 1:
+            yield coefficient_tables.side_by_side("Coefficients side by side", plain)
+        yield from _named(self._compared, "ratios", "importance")
+
+
+def _messages(lines: list[str]) -> list[str]:
+    """Without the place where nnlogit is installed, which a bundled spec's messages hold."""
+    return [line.replace(f"{bundled('configs')}{os.sep}", "") for line in lines]
+
+
+def _tables(result: CommandResult) -> list[Table]:
+    """Less the heading."""
+    return output.tables(result)[1:]
+
+
+def _named(tables: Iterable[Table], *names: str) -> list[Table]:
+    return [table for table in tables if table.name in names]
