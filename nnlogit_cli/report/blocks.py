@@ -34,10 +34,10 @@ Block = str | Heading | Code | Table | Chart | Part  # a text is a paragraph
 
 
 def part(id: str, title: str, blocks: Iterable[Block], look: str = "") -> Part:
-    return Part(id, title, list(filter(has_content, blocks)), look)
+    return Part(id, title, list(filter(_has_content, blocks)), look)
 
 
-def has_content(block: Block) -> bool:
+def _has_content(block: Block) -> bool:
     if isinstance(block, Table):
         return bool(block.rows if block.header else block.notes)
     return bool(block.blocks if isinstance(block, Part) else block)

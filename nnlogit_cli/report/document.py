@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from nnlogit_cli.analysis.model_result import ModelResult
+from nnlogit_cli.data.grouping import MANY
 from nnlogit_cli.files import bundled
 from nnlogit_cli.report import (
     check_tables,
@@ -22,7 +23,6 @@ from nnlogit_cli.report.blocks import (
     Heading,
     Part,
     folded_if_long,
-    has_content,
     part,
     under,
     without_model,
@@ -37,7 +37,10 @@ from nnlogit_cli.study.reporting import Findings
 from nnlogit_cli.text import listing
 
 _EVIDENCE = "models", "prediction", "respondents", "class_counts", "likelihood_ratios"
-_LEADING_EFFECTS = "direct", "discrete"
+_OPTIONS = (
+    "Where a note names an option, JSON or CSV, it means those of the commands that print the "
+    "same table: check, fit, compare, elasticities, scenario and transfer."
+)
 
 
 @dataclass(frozen=True)
@@ -110,16 +113,23 @@ class Document:
             yield from self._figures("responses")
             yield from map(without_zeros, _named(self._compared, "bends"))
         else:
-            yield from folded_if_long(fit_tables.parameters(model, self.result))
+            if (brief := _less_many_constants(model)) is not model:
+                yield "Its many constants are in the detail."
+            yield from folded_if_long(fit_tables.parameters(brief, self.result))
         ratios = ratio_tables.tables([model], self.result.header.ratios)
         yield from folded_if_long(without_model(table, model.name) for table in ratios)
         yield from self._figures("part_worths", of=model.name)
-        if found := self.findings.elasticities:
-            own = [row for row in found.elasticities if row.model == model.name]
-            effects = [*map(without_zeros, _tables(replace(found, elasticities=own)))]
-            has_direct = any(table.rows for table in _named(effects, "direct"))
-            leading = _LEADING_EFFECTS if has_direct else ("cross", *_LEADING_EFFECTS)
-            yield from folded_if_long(_named(effects, *leading))
+        yield from folded_if_long(self._own_effects)
+
+    @cached_property
+    def _own_effects(self) -> list[Table]:
+        """The recommended model's direct effects; with none, those of the characteristics."""
+        if not (found := self.findings.elasticities):
+            return []
+        rows = [row for row in found.elasticities if row.model == self.result.best]
+        kind = "direct" if any(row.kind == "direct" for row in rows) else "shared"
+        own = replace(found, elasticities=[row for row in rows if row.kind == kind])
+        return [*map(without_zeros, _named(_tables(own), "direct", "cross", "discrete"))]
 
     def _forecasts(self) -> Iterator[Block]:
         found, models = self.findings.scenarios, self.findings.forecasters
@@ -128,10 +138,10 @@ class Document:
         yield f"These are the forecasts of {listing(models)}."
         for name, scenario in self.findings.overview.spec.scenarios.items():
             heading, own = f"Scenario {name}", found.narrowed(models, [name])
-            tables = [under(heading, without_model(table, models[0])) for table in _tables(own)]
+            tables = [under(heading, without_model(t, models[0])) for t in _tables(own) if t.rows]
             yield from (Heading(heading), narrative.changes(scenario))
-            if not any(map(has_content, tables)):
-                yield "This model has no forecast for it. The notes say why."
+            if not tables:
+                yield "There is no forecast for it."
             elif scenario.sweep:
                 yield from _named(tables, "optima")
                 yield from (
@@ -141,6 +151,8 @@ class Document:
                 yield part("", "Each step", _named(tables, "sweeps", "totals", "welfare"))
             else:
                 yield from folded_if_long(tables)
+        every = _tables(found.narrowed(models, self.findings.overview.spec.scenarios))
+        yield from (table for table in every if not table.header)  # why there is no surplus
 
     def _steps(self) -> Iterator[Block]:
         yield from _named(self._compared, "steps")
@@ -165,20 +177,26 @@ class Document:
     def _detail(self) -> Iterator[Block]:
         findings, result = self.findings, self.result
         models = [model for model in result.models if model.converged]
-        others = [model for model in models if model is not self.best]
+        yield _OPTIONS
         yield part("variables", "Variables and utilities", self._variables())
-        for model in [*others, *filter(None, [self._is_network and self.best])]:
+        for model in models:
+            if model is self.best and not self._is_network and _less_many_constants(model) is model:
+                continue
             estimates = [*fit_tables.parameters(model, result), *self._figures(f"of {model.name}")]
             yield part("", f"Estimates of {model.name}", estimates)
-        if others:
-            yield part("side-by-side", "The models side by side", self._side_by_side(models))
+        if any(model is not self.best for model in models):
+            title = "The models side by side" if models[1:] else "Ratios"
+            yield part("side-by-side", title, self._side_by_side(models))
         if not self._is_advised:
             yield part("steps", "The search for plain terms", self._steps())
         if findings.elasticities:
             effects = map(without_zeros, _tables(findings.elasticities))
-            yield part("elasticities", "All elasticities and marginal effects", effects)
+            rest = (table for table in effects if table not in self._own_effects)
+            yield part("elasticities", "Elasticities and marginal effects", rest)
         if findings.scenarios and any(m.name not in findings.forecasters for m in models):
-            yield part("scenario", "The forecasts of every model", _tables(findings.scenarios))
+            drawn = [] if self.best else figures.sweep_charts(findings.scenarios)
+            forecasts: list[Block] = [*_tables(findings.scenarios), *drawn]
+            yield part("scenario", "The forecasts of every model", forecasts)
         curves = ["responses"] * (not self._is_network) + ["part_worths"] * (not self.best)
         curves += ["utilities", "surfaces"] * findings.overview.is_curved
         yield part("curves", "Response curves", self._figures(*curves))
@@ -189,14 +207,24 @@ class Document:
     def _variables(self) -> Iterator[Block]:
         overview = self.findings.overview
         yield check_tables.variables(overview.ranges, self.result.header)
+        models: dict[tuple[str, ...], list[str]] = {}
         for name, utilities in overview.utilities.items():
-            yield Table("utilities", f"Model {name}", notes=check_tables.equations(utilities))
+            models.setdefault(tuple(check_tables.equations(utilities)), []).append(name)
+        for lines, names in models.items():
+            yield Table("utilities", f"Utilities of {listing(names)}", notes=lines)
 
     def _side_by_side(self, models: list[ModelResult]) -> Iterator[Block]:
         plain = [m for m in models if m.errors and not m.network and not m.classes]
         if len(plain) > 1:
             yield coefficient_tables.side_by_side("Coefficients side by side", plain)
         yield from _named(self._compared, "ratios", "importance")
+
+
+def _less_many_constants(model: ModelResult) -> ModelResult:
+    """The same model, unless they would bury its other coefficients."""
+    rest = [c for c in model.coefficients if not c.name.startswith("asc[")]
+    has_many = rest and len(model.coefficients) - len(rest) > MANY
+    return replace(model, coefficients=rest) if has_many else model
 
 
 def _messages(lines: list[str]) -> list[str]:

@@ -15,7 +15,6 @@ _FAMILIES = {
     "linear": "a linear logit",
     "formula": "a logit",
     "nested": "a nested logit",
-    "ordered": "an ordered logit",
     "mixed": "a mixed logit",
     "classes": "a latent class logit",
     "improved": "a logit with plain terms found by a search",
@@ -30,13 +29,16 @@ def kind_of(model: ModelResult) -> str:
     words = _FAMILIES.get(model.family, f"a model of the family {model.family}")
     if model.settings.get("cross_nested"):
         words = words.replace("nested", "cross-nested")
+    if model.settings.get("ordered"):
+        words = f"{words}, on an ordered scale" if model.family != "linear" else "an ordered logit"
     words += " in WTP space" * (model.settings.get("space") == "wtp")
     return words + " with its utilities written as formulas" * (model.utility == "formula")
 
 
 def question(result: FitResult, overview: Overview) -> Iterator[str]:
     spec = overview.spec
-    asked = [f"Which model should be trusted to explain {_outcome(result, overview)}?"]
+    is_one, outcome = len(result.models) == 1, _outcome(result, overview)
+    asked = [f"{'Can the model' if is_one else 'Which model should'} be trusted to explain {outcome}?"]
     if spec.ratios:
         asked.append(f"What does it give for {listing(spec.ratios)}?")
     if spec.wtp:
@@ -49,11 +51,8 @@ def question(result: FitResult, overview: Overview) -> Iterator[str]:
     kinds: dict[str, list[str]] = {}
     for model in result.models:
         kinds.setdefault(kind_of(model), []).append(model.name)
-    tried = [
-        f"{listing(names)}, {'each ' * (len(names) > 1)}{kind}" for kind, names in kinds.items()
-    ]
-    count = len(result.models)
-    yield f"{f'{count} models are compared' if count > 1 else 'One model is fitted'}: {'; '.join(tried)}."
+    tried = [f"{listing(own)} ({'each ' * (len(own) > 1)}{kind})" for kind, own in kinds.items()]
+    yield f"The model{'' if is_one else 's'}: {'; '.join(tried)}."
 
 
 def _outcome(result: FitResult, overview: Overview) -> str:
@@ -72,7 +71,7 @@ def _outcome(result: FitResult, overview: Overview) -> str:
 def sample(result: FitResult, overview: Overview) -> str:
     header, data = result.header, result.header.data
     people = f" of {plural(overview.respondents, 'respondent')}" if overview.respondents else ""
-    said = [f"{data.source} gives {plural(data.cases, 'case')}{people}."]
+    said = [f"There are {plural(data.cases, 'case')}{people}, from {data.source}."]
     if data.left_out:
         rules = "; ".join(f"{entry.rows:,}: {entry.rule}" for entry in data.left_out)
         said.append(

@@ -46,7 +46,7 @@ class Page:
         )
         return templates.get_template("page.html").render(
             vars(provenance),
-            title=self.findings.fitted.result.header.title or "nnlogit",
+            title=self.findings.fitted.result.header.title or "nnlogit report",
             sections=Document(self.findings).sections(),
             command=self.command,
             spec=spec,

@@ -28,9 +28,11 @@ from nnlogit_cli.study.fit_result import FitResult
 
 
 def charts(result: FitResult, numbers: FigureData) -> Iterator[Chart]:
-    tested = {
-        m.name: m.held_out.difference for m in result.models if m.held_out and m.held_out.difference
-    }
+    held = {model.name: model.held_out for model in result.models if model.held_out}
+    tested = {name: own.person_difference for name, own in held.items() if own.person_difference}
+    is_panel = any(
+        abs((own.person_log_loss or own.log_loss) - own.log_loss) > 1e-9 for own in held.values()
+    )
     if len(tested) > 1:
         lowest = next(iter(tested.values())).against
         caption = (
@@ -39,7 +41,8 @@ def charts(result: FitResult, numbers: FigureData) -> Iterator[Chart]:
             "for the right signs, and prefers the simpler model."
         )
         draw = partial(_differences, tested, result.best)
-        yield Chart("held-out", "comparison", f"Held-out log-loss above {lowest}", caption, draw)
+        title = f"Held-out log-loss{' of whole respondents' * is_panel} above {lowest}"
+        yield Chart("held-out", "comparison", title, caption, draw)
     yield _calibration_chart(result, numbers)
     drawn = [model for model in result.models if model.name in numbers.models]
     traces = {m.name: m.search.annealing_trace for m in drawn if m.search}
