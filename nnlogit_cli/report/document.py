@@ -157,9 +157,9 @@ class Document:
     def _steps(self) -> Iterator[Block]:
         yield from _named(self._compared, "steps")
         found = self.result.improvement
-        if found and found.steps and (entry := getattr(found, "entry", None)):
+        if found and found.steps and found.entry:
             yield "As an entry of the spec's models, to which the same data give the same fit:"
-            yield Code(dump({f"{found.improved}_written": entry}))
+            yield Code(dump({"written": found.entry}))
 
     def _evidence(self) -> Iterator[Block]:
         if self.findings.fitted.fits:

@@ -41,21 +41,77 @@ def spec(nnlogit):
     return write
 
 
-def test_the_page_has_the_verdict_first_and_the_commands_tables(nnlogit):
+def section(name):
+    """As text, with a bar after each cell."""
+    found = re.search(f'(?s)<section id="{name}".*?</section>', page())[0]
+    return html.unescape(re.sub("<.*?>", "", re.sub("</t[hd]>", "|", found)))
+
+
+def drawn():
+    return set(re.findall(r'<figure data-name="(.*?)"', page()))
+
+
+def test_the_page_gives_the_answer_then_the_evidence_then_the_commands_tables(nnlogit):
     nnlogit("report", TRAVELMODE, "-j", 1, "--figures", "figures")
     text = html.unescape(page())
-    assert text.index('id="verdict"') < text.index("<table")
+    order = ["question", "data", "verdict", "model", "forecasts", "evidence", "detail"]
+    assert re.findall('<section id="(.*?)"', text) == order
+    assert "air|210|58|27.6%|" in section("data")
+    assert "cost|-0.01550|" in section("model")  # Greene's
+    assert "gc of air becomes gc * 1.2" in section("forecasts")
+    assert "nested" not in section("model") + section("forecasts")
+    assert "ttme|car|" not in section("model")  # it is 0 in every case
+    assert "prediction success" not in re.sub("(?s)<details.*?</details>", "", text)
     for command in ("compare", "fit", "elasticities", "scenario"):
         for table in tables(getattr(api, command)(TRAVELMODE, jobs=1).typed)[1:]:
             for row in table.rows if table.name != "models" or command == "compare" else ():
-                assert "".join(f"<td>{cell}</td>" for cell in row[table.keys :]) in text
+                cells = "".join(f"<td>{cell}</td>" for cell in row[table.keys :])
+                is_nil = command == "elasticities" and not re.search("[1-9]", cells)
+                assert (cells in text) != is_nil
+    assert drawn() == {"held-out", "calibration", "shares", "responses"}
     files = {path.stem: path.read_bytes() for path in Path("figures").iterdir()}
-    assert set(files) == set(re.findall(r'id="figure-(.*?)"', text))
+    assert set(files) > drawn()
     assert len(files) == 8
     assert all(content.startswith(b"\x89PNG") for content in files.values())
     assert shlex.split(block("command"))[:3] == ["nnlogit", "report", str(TRAVELMODE)]
     assert "<script" not in page()
     assert all(link.startswith(("#", "data:")) for link in re.findall('(?:src|href)="(.*?)"', text))
+
+
+def test_observed_shares_are_given_under_each_weight(folder):
+    data = trips(200).assign(w=lambda d: 1 + d.has_d, many=lambda d: 10 * (d.income > 0))
+    api.report(trips_spec({"weight": "w", "forecast_weight": "many"}), data, folds=0)
+    b = data["mode"] == "b"
+    shares = (f"{weight[b].sum() / weight.sum():.1%}|" for weight in (b | True, data.w, data.many))
+    assert f"b|200|{b.sum()}|{''.join(shares)}" in section("data")
+
+
+def test_a_network_is_shown_by_what_it_does_with_a_plain_logit_that_runs(nnlogit):
+    nnlogit("init", "--example", "giveway")
+    nnlogit("report", "-m", "linear,nn1-2", "--folds", 2, "-j", 1)
+    assert "Response of give_way" in section("model")
+    assert "nn1-2: weights" in section("detail")
+    assert {name for name in drawn() if "network" in name} == {"network-nn1-2"}
+    [entry] = re.findall("(?s)<pre>(.*?)</pre>", page())
+    spec = yaml.safe_load(Path("nnlogit.yaml").read_text())
+    spec["models"] = {"linear": {"utility": "linear"}} | yaml.safe_load(html.unescape(entry))
+    linear, written = api.fit(spec, jobs=1).models.log_likelihood
+    assert f"|{written - linear:+.1f}|" in section("advice")
+
+
+def test_where_no_model_is_trusted_nothing_is_forecast_up_front(nnlogit, spec):
+    name = spec(signs={"time": "positive"}, scenarios={"no_c": {"remove": ["c"]}})
+    nnlogit("report", name, *QUICK)
+    assert "No model can be trusted" in section("verdict")
+    assert not re.search('id="(model|forecasts)"', page())
+    assert "Scenario no_c" in section("detail")
+
+
+def test_many_constants_do_not_bury_the_other_coefficients(folder):
+    api.report(*awkward.study([f"z{k}" for k in range(35)], ["time"], cases=200), folds=0)
+    assert "time|" in section("model")
+    assert "asc[z1]" not in section("model")
+    assert "asc[z1]|" in section("detail")
 
 
 def test_what_it_says_makes_the_same_page_again(nnlogit, spec, tmp_path):
@@ -164,26 +220,45 @@ _MEASURE = """<!DOCTYPE html><body>
   [...document.querySelectorAll("iframe")].map(({contentDocument: page}) => ({
     title: page.querySelector("h1").textContent,
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
-    images: [...page.images].map(image => image.naturalWidth > 0 && image.width > 300),
+    images: [...page.images].map(image => image.naturalWidth > 0),
     injected: page.querySelectorAll("script, b, i, u").length,
-    verdict: page.querySelector("#verdict").offsetTop < page.querySelector("table").offsetTop,
+    verdict: page.querySelector("#verdict").offsetTop < page.querySelector("#model").offsetTop,
+    folded: !page.querySelector("#success table").checkVisibility(),
   }))) }</script>"""
 
 
-def test_it_renders_in_a_browser_wide_and_narrow(tmp_path):
+def browse(page, flag):
     browser = shutil.which("chromium") or shutil.which("chromium-browser")
     if not browser:
         pytest.skip("needs chromium on PATH")
-    spec, data = awkward.named()
-    result = api.report(spec, data, path=tmp_path / "report.html", folds=2, jobs=1)
-    assert result.record["verdict"]["best"] in awkward.MODELS
-    (tmp_path / "measure.html").write_text(_MEASURE)
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    flags += " disable-component-update disable-sync allow-file-access-from-files dump-dom"
+    flags += " disable-component-update disable-sync allow-file-access-from-files"
     flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [browser, *(f"--{flag}" for flag in flags.split())]
-    command += [f"--user-data-dir={tmp_path / 'profile'}", (tmp_path / "measure.html").as_uri()]
-    shown = subprocess.run(command, capture_output=True, timeout=120, check=True).stdout.decode()
+    command = [browser, *(f"--{flag}" for flag in flags.split()), flag]
+    command += [f"--user-data-dir={page.parent / 'profile'}", page.as_uri()]
+    return subprocess.run(command, capture_output=True, timeout=120, check=True).stdout.decode()
+
+
+@pytest.fixture(scope="module")
+def awkward_page(tmp_path_factory):
+    path = tmp_path_factory.mktemp("page") / "report.html"
+    result = api.report(*awkward.named(), path=path, folds=2, jobs=1)
+    assert result.record["verdict"]["best"] in awkward.MODELS
+    return path
+
+
+def test_it_renders_in_a_browser_wide_and_narrow(awkward_page):
+    (measure := awkward_page.with_name("measure.html")).write_text(_MEASURE)
+    shown = browse(measure, "--dump-dom")
     found = json.loads(html.unescape(re.search("<body>(.*)</body>", shown, re.S)[1]))
-    sound = {"overflow": 0, "images": [True] * 8, "injected": 0, "verdict": True}
-    assert found == [{"title": spec["title"]} | sound] * 2
+    sound = {"overflow": 0, "images": [True] * 4, "injected": 0, "verdict": True, "folded": True}
+    assert found == [{"title": awkward.named()[0]["title"]} | sound] * 2
+
+
+def test_the_folds_are_open_in_print(awkward_page):
+    if not shutil.which("pdftotext"):
+        pytest.skip("needs pdftotext on PATH")
+    browse(awkward_page, f"--print-to-pdf={(pdf := awkward_page.with_suffix('.pdf'))}")
+    printed = subprocess.run(["pdftotext", pdf, "-"], capture_output=True, check=True).stdout
+    assert b"success index" in printed
+    assert b"Hash of the cases" in printed
