@@ -141,7 +141,7 @@ def test_each_model_is_fitted_once_to_any_rows_even_from_standard_input(nnlogit,
     options = "--data", "-", "--by", "city", "--bootstrap", 2, "--variables", "time", "-j", 1
     nnlogit("report", name, *options, stdin=Path("trips.csv").read_text())
     assert list(fitted.values()) == [1] * 5  # the pool, two draws and two cities
-    assert all(f'id="{part}"' in page() for part in ("elasticities", "scenario", "transfer"))
+    assert all(f'id="{part}"' in page() for part in ("elasticities", "forecasts", "transfer"))
 
 
 @pytest.mark.parametrize(("kind", "start"), [("svg", b"<?xml"), ("pdf", b"%PDF")])

@@ -36,7 +36,7 @@ def test_every_kind_of_model_has_its_figures():
         records[3]["error_by_epoch"]["training"]
     )
     spans = [tuple(line.get_xdata()) for line in figures["held-out"].axes[0].lines]
-    worst = max((m["held_out"]["difference"] for m in records), key=lambda d: d["estimate"])
+    worst = max((m["held_out"]["person_difference"] for m in records), key=lambda d: d["estimate"])
     assert (worst["low"], worst["high"]) in spans
 
 
