@@ -38,7 +38,9 @@ def kind_of(model: ModelResult) -> str:
 def question(result: FitResult, overview: Overview) -> Iterator[str]:
     spec = overview.spec
     is_one, outcome = len(result.models) == 1, _outcome(result, overview)
-    asked = [f"{'Can the model' if is_one else 'Which model should'} be trusted to explain {outcome}?"]
+    asked = [
+        f"{'Can the model' if is_one else 'Which model should'} be trusted to explain {outcome}?"
+    ]
     if spec.ratios:
         asked.append(f"What does it give for {listing(spec.ratios)}?")
     if spec.wtp:
