@@ -157,7 +157,7 @@ def fares(cases: int, seed: int) -> Columns:
 
 
 ORIGINS = ("blend", "Colombia", "Ethiopia")
-# Each class's price coefficient, and then in euros the worth of each origin, organic, and no coffee.
+# Each class's price coefficient; then in euros the worth of each origin, organic, and no coffee.
 COFFEE_CLASSES = np.array([[-1.2, 0, 0.3, 0.2, 0.25, -5.5], [-0.5, 0, 1.5, 2.5, 2.0, -6.0]])
 _TASKS = 8
 

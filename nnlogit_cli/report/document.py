@@ -159,7 +159,7 @@ class Document:
         found = self.result.improvement
         if found and found.steps and found.entry:
             yield "As an entry of the spec's models, to which the same data give the same fit:"
-            yield Code(dump({"written": found.entry}))
+            yield Code(dump({f"{found.improved}_written": found.entry}))
 
     def _evidence(self) -> Iterator[Block]:
         if self.findings.fitted.fits:
@@ -182,8 +182,8 @@ class Document:
         for model in models:
             if model is self.best and not self._is_network and _less_many_constants(model) is model:
                 continue
-            estimates = [*fit_tables.parameters(model, result), *self._figures(f"of {model.name}")]
-            yield part("", f"Estimates of {model.name}", estimates)
+            tables, drawn = fit_tables.parameters(model, result), self._figures(f"of {model.name}")
+            yield part("", f"Estimates of {model.name}", [*tables, *drawn])
         if any(model is not self.best for model in models):
             title = "The models side by side" if models[1:] else "Ratios"
             yield part("side-by-side", title, self._side_by_side(models))
@@ -195,13 +195,13 @@ class Document:
             yield part("elasticities", "Elasticities and marginal effects", rest)
         if findings.scenarios and any(m.name not in findings.forecasters for m in models):
             drawn = [] if self.best else figures.sweep_charts(findings.scenarios)
-            forecasts: list[Block] = [*_tables(findings.scenarios), *drawn]
-            yield part("scenario", "The forecasts of every model", forecasts)
+            title = "The forecasts of every model"
+            yield part("scenario", title, [*_tables(findings.scenarios), *drawn])
         curves = ["responses"] * (not self._is_network) + ["part_worths"] * (not self.best)
         curves += ["utilities", "surfaces"] * findings.overview.is_curved
         yield part("curves", "Response curves", self._figures(*curves))
-        tables = (table for model in models for table in fit_tables.success(model))
-        yield part("success", "Prediction success", tables)
+        successes = (table for model in models for table in fit_tables.success(model))
+        yield part("success", "Prediction success", successes)
         yield part("search", "How the networks were trained", self._figures("search"))
 
     def _variables(self) -> Iterator[Block]:
