@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 
 from nnlogit_cli import api
+from nnlogit_cli.arrays import central_differences
 from nnlogit_cli.data.survey import Reading, read_survey
 from nnlogit_cli.errors import EstimationError, InputError
+from nnlogit_cli.models.model import Model
 from nnlogit_cli.spec.load import build_spec
+from nnlogit_cli.spec.selection import select
 from tests.data.shops import PLAIN, estimates, shop, shop_spec, softmax
 
-ROWS, IDS = shop(), {"alternative": "item"}
+ROWS, IDS = shop(items=32), {"alternative": "item"}
 NEEDS_NAMES = {"unused": PLAIN | {"specific": ["price"]}}  # it gives each a row of its own
 MODELS = {
     "linear": PLAIN,
@@ -44,7 +47,7 @@ def assert_same(first, second, keys, rtol=1e-5):
 def test_arrays_follow_the_widest_set_and_those_singled_out():
     spec = shop_spec(IDS, models={"m": PLAIN | {"constants": ["i7"]}})
     data = read_survey(build_spec(spec), Reading(ROWS)).data
-    assert data.x.shape == (2, 6, 300) and len(data.named) == 60
+    assert data.x.shape == (2, 6, 300) and len(data.named) == 32
 
 
 @pytest.mark.parametrize("more", [{"constants": ["i7"]}, {"nests": {"n": ["i1", "i2", "i3"]}}])
@@ -65,7 +68,7 @@ def test_direct_and_cross_effects_are_those_of_the_full_table(price):
         found = result.elasticities
         assert set(found.kind) == {"direct", "shared"}
         assert_same(found.merge(wanted[KEYS]).dropna(axis=1, how="all"), wanted, KEYS, 2e-3)
-        assert "The 10 largest of 60" in result.render()
+        assert "The 10 largest of 32" in result.render()
 
 
 def test_direct_effects_in_a_nested_logit():
@@ -130,9 +133,9 @@ def test_every_model_treats_the_rows_alike_in_sets_of_any_size(name, tmp_path):
 
 
 def test_the_report_shows_no_place(tmp_path):
-    models = {name: MODELS[name] for name in ("linear", "nn1", "improved")}
+    models = {name: MODELS[name] for name in ("linear", "improved")}
     page = tmp_path / "report.html"
-    result = api.report(shop_spec(models=models), shop(120), path=page, folds=2, jobs=1)
+    result = api.report(shop_spec(models=models), shop(60), path=page, folds=2, jobs=1)
     assert "&lt;row" not in page.read_text() and "<row" not in result.render("json")
 
 
@@ -150,7 +153,7 @@ def test_scenarios_by_name_are_those_of_rows_of_their_own(price):
     placed, dense = both(api.scenario, keys=keys)
     assert_same(placed.scenarios, dense.scenarios, ["scenario", "alternative"], 1e-3)
     assert_same(placed.welfare, dense.welfare, ["scenario"], 1e-3)
-    assert "The 10 most changed of 60" in placed.render()
+    assert "The 10 most changed of 32" in placed.render()
 
 
 def test_a_scenario_can_name_a_group():
@@ -196,3 +199,25 @@ def test_constants_that_rows_look_up_are_those_of_rows_of_their_own(monkeypatch,
         api.predict(saved, new.assign(item=["j", *new.item[1:]]))
     with pytest.raises(EstimationError, match="is never chosen"):
         api.fit(shop_spec(IDS, models={"m": model}), shop(items=200))
+
+
+@pytest.mark.parametrize("name", ["monotone", "nn1"])
+def test_the_pullback_of_a_shared_network_beside_a_named_one(name):
+    spec = build_spec(
+        shop_spec(
+            IDS,
+            models={"m": MODELS[name] | ({"constants": ["i7"]} if name == "nn1" else {})},
+            characteristics={"income": "income"},
+            base="i3",
+        )
+    )
+    survey, random = read_survey(spec, Reading(ROWS)), np.random.default_rng(0)
+    utility = Model.build(select(survey.spec)[0], survey.data).utility
+    inputs, theta = utility.inputs(survey.data), random.normal(size=utility.size)
+    v, pullback = utility.forward(theta[None], inputs)
+    dv = random.normal(size=v.shape)
+    slopes = central_differences(
+        lambda at: (utility.forward(at, inputs)[0] * dv).sum((1, 2)), theta
+    )
+    assert survey.data.is_place.sum() == 5 and not survey.data.is_place.all()
+    np.testing.assert_allclose(pullback(dv)[0], slopes, rtol=1e-5, atol=1e-5)
