@@ -36,7 +36,8 @@ from nnlogit_cli.study.header import CommandResult
 from nnlogit_cli.study.reporting import Findings
 from nnlogit_cli.text import listing
 
-_EVIDENCE = "models", "prediction", "respondents", "class_counts", "likelihood_ratios"
+# The tables of `compare` that have a place outside the evidence.
+_PLACED = {"verdict", "ratios", "importance", "intervals", "steps", "bends"}
 _OPTIONS = (
     "Where a note names an option, JSON or CSV, it means those of the commands that print the "
     "same table: check, fit, compare, elasticities, scenario and transfer."
@@ -135,7 +136,8 @@ class Document:
         found, models = self.findings.scenarios, self.findings.forecasters
         if not (found and self.best):
             return
-        yield f"These are the forecasts of {listing(models)}."
+        others = "".join(f", and of {name}, which predicts shares better" for name in models[1:])
+        yield f"These are the forecasts of {models[0]}{others}."
         for name, scenario in self.findings.overview.spec.scenarios.items():
             heading, own = f"Scenario {name}", found.narrowed(models, [name])
             tables = [under(heading, without_model(t, models[0])) for t in _tables(own) if t.rows]
@@ -158,13 +160,16 @@ class Document:
         yield from _named(self._compared, "steps")
         found = self.result.improvement
         if found and found.steps and found.entry:
-            yield "As an entry of the spec's models, to which the same data give the same fit:"
+            yield (
+                "The logit with these terms, to paste among the spec's models. They were chosen on "
+                "these data, which flatters their t-ratios."
+            )
             yield Code(dump({f"{found.improved}_written": found.entry}))
 
     def _evidence(self) -> Iterator[Block]:
         if self.findings.fitted.fits:
             yield "How well each model fits, predicts and behaves, on which the verdict rests."
-        yield from _named(self._compared, *_EVIDENCE)
+        yield from (table for table in self._compared if table.name not in _PLACED)
         yield from self._figures("comparison", "shares")
         if not self._is_network:
             yield from map(without_zeros, _named(self._compared, "bends"))

@@ -9,6 +9,7 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 
@@ -105,6 +106,21 @@ def test_where_no_model_is_trusted_nothing_is_forecast_up_front(nnlogit, spec):
     assert "No model can be trusted" in section("verdict")
     assert not re.search('id="(model|forecasts)"', page())
     assert "Scenario no_c" in section("detail")
+
+
+def test_a_model_that_is_better_for_shares_forecasts_beside_the_best(folder):
+    def utility(time, cost, income, person):  # a lasting taste for c, and much to gain from cost
+        return -time - cost + np.array([[0], [0], [6], [0]]) * income
+
+    models = {
+        "mixed": {"utility": "linear", "use": ["time"], "random": {"asc[c]": "normal"}, "draws": 8},
+        "plain": {"utility": "linear", "use": ["time", "cost"]},
+    }
+    spec = trips_spec({"respondent": "person"}, models=models, scenarios={"s": {"remove": ["b"]}})
+    api.report(spec, trips(1200, repeats=12, utility=utility), folds=2, jobs=1, variables=["time"])
+    assert "forecasting shares, plain is clearly better" in section("verdict")
+    assert "a|mixed|" in section("forecasts")
+    assert "a|plain|" in section("forecasts")
 
 
 def test_many_constants_do_not_bury_the_other_coefficients(folder):
