@@ -110,7 +110,7 @@ def test_where_no_model_is_trusted_nothing_is_forecast_up_front(nnlogit, spec):
 
 def test_a_model_that_is_better_for_shares_forecasts_beside_the_best(folder):
     def utility(time, cost, income, person):  # a lasting taste for c, and much to gain from cost
-        return -time - cost + np.array([[0], [0], [6], [0]]) * income
+        return -time - 2 * cost + np.array([[0], [0], [8], [0]]) * income
 
     models = {
         "mixed": {"utility": "linear", "use": ["time"], "random": {"asc[c]": "normal"}, "draws": 8},
