@@ -28,7 +28,10 @@ class Change:
 
 def find_changes(survey: Survey, columns: Sequence[str]) -> list[Change]:
     """For these columns, or for all that have an effect to give."""
-    every = [c for f in survey.formulas.variables() for c in f.expression.columns]
+    variables, every = list(survey.formulas.variables()), dict[str, list[int]]()
+    for place, formula in enumerate(variables):
+        for column in formula.expression.columns:
+            every.setdefault(column, []).append(place)
     found, done = [], set[str]()
     levers = [Lever.named(survey, name) for name in survey.spec.signs]
     signed = {h.column: survey.spec.sign(x.name) for x in levers if x.is_column for h in x.handles}
@@ -36,7 +39,8 @@ def find_changes(survey: Survey, columns: Sequence[str]) -> list[Change]:
         if column in done:
             continue
         names = changes.spellings(survey, column, "--columns")
-        own = list(_changes(survey, names)) if done.isdisjoint(names) else None
+        readers = [variables[i] for i in sorted({i for n in names for i in every.get(n, ())})]
+        own = list(_changes(survey, names, readers)) if done.isdisjoint(names) else None
         if columns and own == []:
             raise InputError(
                 f"--columns: {column} has no elasticity: it has one value, or acts only through "
@@ -48,9 +52,8 @@ def find_changes(survey: Survey, columns: Sequence[str]) -> list[Change]:
     return found
 
 
-def _changes(survey: Survey, names: list[str]) -> Iterator[Change]:
+def _changes(survey: Survey, names: list[str], readers: list[Formula]) -> Iterator[Change]:
     cases, column = survey.cases, survey.cases.columns[names[0]]
-    readers = [f for f in survey.formulas.variables() if set(names) & set(f.expression.columns)]
     if not readers:
         return
     by_row = bool(cases.varies(column).any())

@@ -7,6 +7,7 @@ Where an alternative's own columns move only its own utility, one forward pass s
 every alternative.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -80,19 +81,13 @@ def passes_of(wanted: Sequence[Change], separable: bool) -> list[list[Change]]:
     """Changes of one kind that can be made together, since no two move the same utility."""
     if not separable:
         return [[replace(change, owners=(j,))] for change in wanted for j in change.owners]
-    passes: list[list[Change]] = []
-    for change in wanted:
-        if home := next((p for p in passes if all(_apart(change, other) for other in p)), None):
-            home.append(change)
-        else:
-            passes.append([change])
-    return passes
-
-
-def _apart(first: Change, second: Change) -> bool:
-    if first.by_row or second.by_row or bool(first.levels) != bool(second.levels):
-        return False
-    return first.owners != second.owners and None not in (*first.owners, *second.owners)
+    homes, turns = dict[object, list[Change]](), Counter[object]()
+    for place, change in enumerate(wanted):
+        kind, is_alone = bool(change.levels), change.by_row or None in change.owners
+        turns[kind, change.owners] += not is_alone
+        home = place if is_alone else (kind, turns[kind, change.owners])
+        homes.setdefault(home, []).append(change)
+    return list(homes.values())
 
 
 class Block:

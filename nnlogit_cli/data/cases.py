@@ -119,10 +119,12 @@ class Cases:
 
     def digest(self, name: str) -> bytes:
         """Of a column's cells: the same however the file spelt or stored them."""
-        column = self.columns[name][self.filed][self.present]
+        column = self.columns[name][self.filed]
+        column = column.changed(np.ravel) if self.present.all() else column[self.present]
         is_number = ~np.isnan(column.numbers)
-        digest = hashlib.sha256(is_number.tobytes())
-        digest.update((column.numbers[is_number] + 0.0).astype("<f8").tobytes())
+        numbers = column.numbers if is_number.all() else column.numbers[is_number]
+        digest = hashlib.sha256(is_number.data)
+        digest.update(np.asarray(numbers + 0.0, "<f8").data)
         others = column[~is_number]
         if others.labels and others.codes is not None and not others.missing.all():
             keys = np.where(others.labels.missing, "", others.labels.keys)

@@ -26,9 +26,8 @@ from nnlogit_cli.text import listing, suggest
 
 def spellings(survey: Survey, name: str, where: str, further: Collection[str] = ()) -> list[str]:
     """The names by which the variables and availabilities read this column, and any of these."""
-    used = dict.fromkeys(c for f in survey.formulas.model_inputs() for c in f.expression.columns)
-    used |= dict.fromkeys(further)
-    found = [column for column in used if header_key(column) == header_key(name)]
+    used, key = survey.formulas.input_columns | dict.fromkeys(further), header_key(name)
+    found = [column for column in used if header_key(column) == key]
     if not found:
         raise InputError(f"{where}: no variable reads a column {name}. {suggest(name, used)}")
     return [name] if name in found and _distinct(survey, found) else found
@@ -152,16 +151,11 @@ def scenario_columns(spec: Spec) -> dict[str, str]:
     }
 
 
-def all_worlds(survey: Survey, names: Iterable[str]) -> Iterator[World]:
-    for name in names:
-        yield from worlds(survey, name, survey.spec.scenarios[name])
-
-
 def checked_worlds(survey: Survey, names: Iterable[str]) -> Iterator[World]:
     """These scenarios', once the totals are known to have a value in it."""
     amounts(survey.spec, survey.cases, survey.data)
     refuse(doubtful_amounts(survey))
-    for world in all_worlds(survey, names):
+    for world in (w for name in names for w in worlds(survey, name, survey.spec.scenarios[name])):
         try:
             world.amounts(survey.spec)
         except InputError as error:

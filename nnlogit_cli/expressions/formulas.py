@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 
 from nnlogit_cli.errors import refuse
 from nnlogit_cli.expressions.expansion import Coding, Parts, at_level, inlined, parts_of
@@ -48,6 +48,11 @@ class Formulas:
 
     def model_inputs(self) -> list[Formula]:
         return [*self.availability, *self.variables()]
+
+    @cached_property
+    def input_columns(self) -> dict[str, None]:
+        """Those that the variables and availabilities read, in order."""
+        return dict.fromkeys(c for f in self.model_inputs() for c in f.expression.columns)
 
     def all(self) -> list[Formula]:
         return [*self.model_inputs(), *self.rules.values()]

@@ -49,7 +49,7 @@ class Column:
 
     def __getitem__(self, index: Any) -> "Column":
         codes = None if self.codes is None else self.codes[index]
-        return replace(self, numbers=self.numbers[index], codes=codes)
+        return Column(self.numbers[index], codes, self.labels)
 
     def changed(self, rearrange: Callable[[np.ndarray], np.ndarray]) -> "Column":
         """With its cells in another shape or order."""

@@ -1,6 +1,7 @@
 """`fit`: estimates, their statistics, and prediction on held-out cases."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -47,6 +48,11 @@ class Fitted:
             )
         if not self.fits:
             raise EstimationError(*self.result.header.problems)
+        return self._saved
+
+    @cached_property
+    def _saved(self) -> Saved:
+        """Made once, since it hashes the data."""
         return as_saved(self.study, self.fits, storable(self.result))
 
 

@@ -1,5 +1,6 @@
 """`scenario`: shares and totals before and after a change, with intervals and consumer surplus."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -19,7 +20,7 @@ from nnlogit_cli.analysis.ranges import Range, outside
 from nnlogit_cli.analysis.slopes import has_errors
 from nnlogit_cli.analysis.surplus import Money
 from nnlogit_cli.arrays import Bools, Floats, Ints
-from nnlogit_cli.data.changes import World, all_worlds, checked_worlds, world_at
+from nnlogit_cli.data.changes import World, checked_worlds, world_at
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.data.totals import amounts, population
@@ -68,15 +69,14 @@ def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> S
     survey, rows = population(study.survey, study.summed_rows(bool(spec.totals)))
     names, segments = _segments(study, rows)
     shares, trained = _targets(targets, survey.data), study.trained_ranges
-    # Before any fit, so that a faulty scenario costs none. A sweep's worlds are too large to keep.
-    extrapolation = [
-        _extrapolation(world, trained) for world in checked_worlds(survey, spec.scenarios)
-    ]
+    if not study.saved or study.options.bootstrap:  # so that a faulty scenario costs no fit
+        deque(checked_worlds(survey, spec.scenarios), maxlen=0)  # they are too large to keep
     attempts = study.fits({None: study.training})
     models = list(_models(study, survey, converged_fits(attempts), shares))
     found: dict[str, list[_Rows]] = {model.name: [] for model in models}
-    before = amounts(spec, survey.cases, survey.data)
-    for world in all_worlds(survey, spec.scenarios):
+    before, extrapolation = amounts(spec, survey.cases, survey.data), []
+    for world in checked_worlds(survey, spec.scenarios):
+        extrapolation.append(_extrapolation(world, trained))
         forecast = Forecast(survey, world, segments, len(names), (before, world.amounts(spec)))
         for model in models:
             if world.added and not model.takes_copies:
