@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats, Ints
+from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.grouping import MANY
 from nnlogit_cli.estimation.respondents import respondent_log_likelihoods
@@ -78,31 +78,35 @@ def score(fit: Fit, data: ChoiceData) -> Scores:
 
 
 def _score(fit: Fit, block: ChoiceData) -> Scores:
-    log_p, chosen = fit.model.log_probabilities(fit.theta, block), _chosen_cells(block)
+    log_p = fit.model.log_probabilities(fit.theta, block)
     if block.ranks is None:
-        losses = -log_p[chosen]
+        losses = -_at_choice(log_p, block)
     else:
         losses = -fit.model.log_probabilities_of_outcomes(fit.theta, block)
     top = log_p >= log_p.max(axis=0) - 1e-9
     likeliest = top / top.sum(axis=0)
-    tallies = np.array([_tally(p, block) for p in (np.exp(log_p), likeliest)])
-    return Scores(losses, tallies, likeliest[chosen] @ block.weight)
+    tallies = np.array(_tallies((np.exp(log_p), likeliest), block))
+    return Scores(losses, tallies, _at_choice(likeliest, block) @ block.weight)
 
 
-def _chosen_cells(data: ChoiceData) -> tuple[Ints, Ints]:
-    return data.choice, np.arange(len(data))
+def _at_choice(values: Floats, data: ChoiceData) -> Floats:
+    return values.take(data.choice * len(data) + np.arange(len(data)))
 
 
-def _tally(p: Floats, data: ChoiceData) -> Floats:
+def _tallies(sides: tuple[Floats, Floats], data: ChoiceData) -> list[Floats]:
+    """Of each of these probabilities (J, N)."""
     names, weight = data.reported, data.weight
     taken = names.at(data.choice)
     if data.groups is not None or 1 < len(names) <= MANY:
-        cells = ((taken == np.arange(len(names))[:, None]) * weight) @ names.by_case(p).T
-        return np.vstack([cells.sum(axis=1), cells.sum(axis=0), cells.diagonal(), cells])
-    observed, correct = (
-        np.bincount(taken, w, len(names)) for w in (weight, weight * p[_chosen_cells(data)])
-    )
-    return np.array([observed, names.sums(p, weight), correct])
+        weights = (taken == np.arange(len(names))[:, None]) * weight
+        tables = (weights @ names.by_case(p).T for p in sides)
+        return [np.vstack([t.sum(axis=1), t.sum(axis=0), t.diagonal(), t]) for t in tables]
+    observed = np.bincount(taken, weight, len(names))
+    correct = (np.bincount(taken, weight * _at_choice(p, data), len(names)) for p in sides)
+    return [
+        np.array([observed, names.sums(p, weight), own])
+        for p, own in zip(sides, correct, strict=True)
+    ]
 
 
 def person_losses(fit: Fit, data: ChoiceData, losses: Floats) -> Floats:

@@ -31,8 +31,10 @@ def starts_again(case: Ids, person: Ids, kept: Bools, is_long: bool) -> bool:
     cases, people = case.codes[kept], person.codes[kept]
     anyone = np.zeros(len(case.ranks), dtype=people.dtype)
     anyone[cases] = people
+    if not (differs := anyone[cases] != people).any():
+        return False
     is_shared = np.zeros(len(anyone), dtype=bool)
-    is_shared[cases[anyone[cases] != people]] = True
+    is_shared[cases[differs]] = True
     if 2 * is_shared[cases].sum() <= len(cases):
         return False
     pairs = np.unique(cases * np.int64(len(person.ranks)) + people, return_counts=True)[1]

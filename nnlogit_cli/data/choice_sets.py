@@ -55,7 +55,7 @@ class Axis:
         own = list(self.fitted or self._with_own_rows(names, label, case))
         kept = set(own)
         is_placed = np.array([name not in kept for name in names] or [True])
-        width = int(np.bincount(case[is_placed[label]]).max(initial=0))
+        width = int(np.bincount(case[is_placed[label]]).max(initial=0)) if is_placed.any() else 0
         if not self.fitted:
             return [*places.place_names(0, max(width, 2 - len(own))), *own]
         room = sum(map(places.is_place, own))
@@ -102,7 +102,7 @@ class Axis:
         return not self.spec.alternatives and 2 * int((np.bincount(label) == 1).sum()) > len(names)
 
     def _with_own_rows(self, names: Sequence[str], label: Ints, case: Ints) -> Sequence[str]:
-        if self._needs_every_name:
+        if self._needs_every_name or 0 < len(self.spec.alternatives) <= MANY:
             return names
         wanted, sizes = {*places.singled_out(self.spec)}, np.bincount(case)
         if self._are_ids(names, label):

@@ -139,12 +139,11 @@ class Layout(Sieve):
         self._require_rows()
         if column:
             names, label = found_in(column, self.kept, self.axis.known, self.table.name)
-        repeated = np.zeros_like(self.kept)
-        if names:
-            repeated = self._report_repeats(
-                case, case.codes * np.int64(len(names)) + label, _SEVERAL
-            )
         axis, rows = self._rows(case, names, label, [label] if names else self._contents(chosen))
+        repeated = np.zeros_like(self.kept)
+        if names and (axis != names or np.count_nonzero(rows >= 0) < self.kept.sum()):
+            keys = case.codes * np.int64(len(names)) + label
+            repeated = self._report_repeats(case, keys, _SEVERAL)
         labels = None
         if names and axis != names:
             index = np.where(rows < 0, 0, label[rows]).astype(np.int32)
@@ -183,12 +182,14 @@ class Layout(Sieve):
         """The axis, and the file's row in each of its cells (J, N), or -1."""
         kept = np.flatnonzero(self.kept)
         number = dense_ranks(case.codes[kept])
-        axis = self.axis.rows(names, label[kept], number)
+        some = kept if len(kept) < len(self.kept) else slice(None)
+        axis = self.axis.rows(names, label[some], number)
         cells = 8 * len(axis) * (number.max() + 1) * (2 * len(self.rows.columns) + 2)
-        limits.require_memory(cells, self.table.name, self.axis.remedy(axis, number))
+        if cells > limits.memory():
+            limits.require_memory(cells, self.table.name, self.axis.remedy(axis, number))
         row_of = {name: j for j, name in enumerate(axis)}
-        own = np.array([row_of.get(name, -1) for name in names] or [-1])[label[kept]]
-        rows = arranged_rows(axis, own, number, [key[kept] for key in keys])
+        own = np.array([row_of.get(name, -1) for name in names] or [-1])[label[some]]
+        rows = arranged_rows(axis, own, number, [key[some] for key in keys])
         return axis, rows if len(kept) == len(self.kept) else np.append(kept, -1)[rows]
 
     def _chosen_rows(self, case: Ids) -> Bools:
