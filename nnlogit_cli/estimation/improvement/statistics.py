@@ -16,7 +16,7 @@ import numpy as np
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.estimation.improvement.expansion import Expansion, Solution
 from nnlogit_cli.estimation.improvement.problem import Problem
-from nnlogit_cli.models.utilities.factors import Term, Variable
+from nnlogit_cli.models.utilities.factors import Term
 
 _COLLINEAR = 3e-5  # a term with less of its variance left adds nothing
 _LEAST_CAP = 2.0
@@ -52,30 +52,23 @@ class Tests:
         columns, *moments = expansion.stacked(candidates)
         self._own, self._target = np.vecdot(moments, columns), columns @ expansion.target
         self._cross = cache(lambda term: expansion.rows(term)[1:] @ columns.T)
-        self._of_variables = self._variables_effects()
+        self._lowest = self._lowest_effect()
+        self._typical = min(expansion.solve(expansion.trial.terms).design_effect, self.personal)
         self.least = self._least_effects(candidates)
         self._is_capped = np.array([t.variables[-1].is_attribute for t in candidates], dtype=bool)
 
-    def _variables_effects(self) -> dict[Variable, float]:
-        """A term that few cases bear on is at least as clustered as its variable's main effects,
-        or the model's least clustered one; and one in a lasting characteristic, as the constants."""
+    def _lowest_effect(self) -> float:
+        """That of the model's least clustered coefficient."""
         solution = self.expansion.solve(self.expansion.trial.terms)
-        bread, found = solution.covariance, dict[Variable, float]()
+        bread = solution.covariance
         effects = np.diag(bread @ solution.meat @ bread) / np.diag(bread)
-        for term, effect in zip(solution.terms, effects.tolist(), strict=False):
-            if len(term.product) == 1:
-                found[term.variables[0]] = min(effect, found.get(term.variables[0], effect))
-        lowest = min(found.values(), default=1.0)
-        return {
-            variable: self.personal
-            if entry.is_personal
-            else max(min(found.get(variable, lowest), self.personal), self.problem.weights_effect)
-            for variable, entry in self.problem.entries.items()
-        }
+        return max(float(effects.min(initial=self.personal)), self.problem.weights_effect)
 
     def _least_effects(self, terms: Sequence[Term]) -> Floats:
-        least = self._of_variables
-        return np.array([max([1.0, *(least[f.variable] for f in t.product)]) for t in terms])
+        """A term in a person's lasting characteristics is at least as clustered as the constants."""
+        entries = self.problem.entries
+        is_personal = [any(entries[f.variable].is_personal for f in t.product) for t in terms]
+        return np.where(is_personal, self.personal, self._lowest)
 
     def _eased(self, effect: Floats) -> Floats:
         """A clustered score statistic cannot pass the number of respondents. With few of them it
@@ -109,14 +102,16 @@ class Tests:
 
     def scores(self, solution: Solution, is_known_wrong: bool) -> Scores:
         """A wrong model's misfit swells the variance of the very scores that would mend it. So
-        once a model is known to be wrong, an attribute's design effect is capped."""
+        once a model is known to be wrong, an attribute's design effect is capped. Until then, no
+        term's is taken to be below the model's mean."""
         rows = [*map(self._cross, (*solution.terms, *self.expansion.lambdas))]
         information, meat = np.array(rows).reshape(-1, 2, len(self._target)).swapaxes(0, 1)
         pull = solution.covariance @ information
         left = self._own[0] - np.einsum("pc,pc->c", pull, information)
         variance = 1 / np.where(left > _COLLINEAR * np.abs(self._own[0]), left, np.inf)
         spread = self._own[1] + np.einsum("pc,pc->c", pull, solution.meat @ pull - 2 * meat)
+        least = self.least if is_known_wrong else np.maximum(self.least, self._typical)
         most = max(self.personal, _LEAST_CAP) if is_known_wrong else np.inf
-        effect = np.clip(spread * variance, self.least, np.where(self._is_capped, most, np.inf))
+        effect = np.clip(spread * variance, least, np.where(self._is_capped, most, np.inf))
         score = self._target - solution.beta @ information
         return Scores(score**2 * variance, self._eased(effect), score * variance, variance, pull)
