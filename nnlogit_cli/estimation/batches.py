@@ -5,7 +5,7 @@ sum over a mixture's parameter sets.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from nnlogit_cli.models.design import Design
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.outcomes import Outcome
 from nnlogit_cli.models.personal import PersonalUtility, Pullback
-from nnlogit_cli.models.protocols import Inputs, Sets
+from nnlogit_cli.models.protocols import Inputs
 from nnlogit_cli.threads import cached_in_thread
 
 
@@ -45,11 +45,8 @@ class CaseTerms:
 
     def __init__(self, cases: Cases, theta: Floats) -> None:
         model = cases.model
-        self.utility, self.inputs, self.beta = (
-            model.utility,
-            cases.inputs,
-            theta[:, model.utility_part],
-        )
+        self.utility, self.inputs = model.utility, cases.inputs
+        self.beta = theta[:, model.utility_part]
         v, self._pullback = model.utility.forward(self.beta, cases.inputs)
         self._is_single = len(theta) == 1
         own = theta[:, model.kernel_part]
@@ -137,6 +134,27 @@ class Conditional:
         dv, d_kernel = self._slopes
         slopes, scores = self._pullback(dv, share)
         return slopes, np.hstack([scores, np.matvec(d_kernel, share)])
+
+
+class Sets(Protocol):
+    """Some respondents' parameter sets at one theta."""
+
+    log_weights: Floats  # (G or 1, R)
+
+    @property
+    def values(self) -> Floats:
+        """(G or 1, K, R)"""
+
+    def scores(self, slopes: Floats | None, share: Floats) -> Floats:
+        """(G, P): those that the model's parameters have through the values and the weights.
+
+        From the slopes in the values (G, K, R), or None where only the weights can change, and from
+        each set's posterior share (G, R).
+        """
+
+    def hessian(self, share: Floats, weight: Floats) -> Floats:
+        """(P, P), of these respondents with their weights, where only the sets' weights change."""
+        raise NotImplementedError
 
 
 class RespondentTerms:

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from nnlogit_cli.arrays import Floats, Ints
+from nnlogit_cli.estimation.batches import Sets
 from nnlogit_cli.estimation.posteriors import Posteriors
 from nnlogit_cli.estimation.quadrature import Rules
 from nnlogit_cli.models.mixtures.tastes import Drawn, RandomTastes
-from nnlogit_cli.models.protocols import Sets
 from nnlogit_cli.threads import cached_in_thread
 
 _INFORMED = 0.75  # a posterior variance in z below this, in the mean, says much of a taste
@@ -112,9 +112,7 @@ class _Sets:
         found -= crossed * along.T + along * crossed.T
         found -= (moves.T @ moves) * moments[np.ix_(columns, columns)]
         whole = len(self._theta)
-        places, hessian = (
-            np.r_[tastes.positions, whole - tastes.size : whole],
-            np.zeros((whole,) * 2),
-        )
+        places = np.r_[tastes.positions, whole - tastes.size : whole]
+        hessian = np.zeros((whole, whole))
         hessian[np.ix_(places, places)] = found
         return hessian

@@ -6,11 +6,25 @@ from typing import Any, Protocol
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats, Ints
-from nnlogit_cli.estimation.batches import Conditional, Respondents, RespondentTerms
+from nnlogit_cli.estimation.batches import Conditional, Respondents, RespondentTerms, Sets
 from nnlogit_cli.estimation.panel import Panel
-from nnlogit_cli.models.protocols import Sets, SetSource
 
 _KEPT_VALUES = 20_000_000
+
+
+class SetSource(Protocol):
+    """Gives each respondent of one sample their parameter sets."""
+
+    @property
+    def count(self) -> int:
+        """R"""
+
+    @property
+    def reweighting(self) -> Ints:
+        """The parameters that change the sets' weights, and nothing else."""
+
+    def __call__(self, theta: Floats, people: Ints) -> Sets:
+        """`theta` (P,) is the whole model's: the utility's first, and the mixture's last."""
 
 
 class SumOverSets(Protocol):

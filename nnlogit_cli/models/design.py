@@ -1,6 +1,6 @@
 """The derivatives of V in the parameters, without the zeros."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -92,6 +92,26 @@ class Design:
         full = np.zeros((alternatives, self.size + 1, cases))
         full[np.arange(alternatives)[:, None], self.slots] = self.columns
         return full[:, :-1].transpose(2, 0, 1)
+
+
+class Layout:
+    """Where a `Design` has each parameter, given the alternatives that use it."""
+
+    def __init__(self, users: Sequence[Sequence[int]], alternatives: int) -> None:
+        self.size = len(users)
+        self.shared = [p for p, own in enumerate(users) if len(own) > 1]
+        rows = [list(self.shared) for _ in range(alternatives)]
+        for p, own in enumerate(users):
+            if len(own) == 1:
+                rows[own[0]].append(p)
+        width = max(map(len, rows))
+        self.slots = np.array([row + [self.size] * (width - len(row)) for row in rows], dtype=int)
+        columns = np.zeros(self.size + 1, dtype=int)
+        columns[self.slots] = np.arange(width)
+        self.columns = columns[:-1]  # of each parameter
+
+    def design(self, columns: Floats) -> Design:
+        return Design(columns, self.slots, len(self.shared), self.size)
 
 
 class _Repeated(Design):

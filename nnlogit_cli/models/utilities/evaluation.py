@@ -146,7 +146,7 @@ class Evaluation:
             self._gradients[index] = found
         return self._gradients[index]
 
-    def curvatures(self, dv: Floats) -> Iterator[tuple[int, int, Floats]]:
+    def hessian_parts(self, dv: Floats) -> Iterator[tuple[int, int, Floats]]:
         """Two slots and a sum over the cases. These and their mirror images add up to dv times
         V's second derivatives."""
         for index, adjoint in self._adjoints(dv, summed_to, self._is_curved).items():

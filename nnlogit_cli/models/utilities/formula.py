@@ -1,7 +1,6 @@
 """Utilities that are written out, with named parameters."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +12,7 @@ from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.expressions.programs import DATA, VARIABLES, Declared, Program, Step, Written
-from nnlogit_cli.models.design import Design
+from nnlogit_cli.models.design import Design, Layout
 from nnlogit_cli.models.parameters import Parameter, ParameterTable
 from nnlogit_cli.models.personal import PersonalUtility
 from nnlogit_cli.models.protocols import Forward, Inputs, Places, Utility
@@ -46,8 +45,7 @@ class Formula(Utility):
     @classmethod
     def build(cls, request: Request, data: ChoiceData) -> "Formula":
         written = data.written[request.key]
-        steps = [step for program in written.programs for step in program.steps]
-        read = {Feature(str(step.leaf)) for step in steps if step.operation in VARIABLES}
+        read = {Feature(str(step.leaf)) for step in _steps(written) if step.operation in VARIABLES}
         linear = _linear_positions(written)
         utility = (LinearFormula if len(linear) == len(written.parameters) else Formula)(
             request.key,
@@ -81,16 +79,12 @@ class Formula(Utility):
         return [Group(program) for program in self.written.programs]
 
     @cached_property
-    def _steps(self) -> list[Step]:
-        return [step for program in self.written.programs for step in program.steps]
-
-    @cached_property
     def own_inputs(self) -> bool:
-        return any(step.operation == "input" for step in self._steps)
+        return any(step.operation == "input" for step in _steps(self.written))
 
     @property
     def width(self) -> int:
-        return max(self._slots.size, len(self.written.texts))
+        return max(self._layout.slots.size, len(self.written.texts))
 
     @cached_property
     def _users(self) -> list[list[int]]:
@@ -103,25 +97,8 @@ class Formula(Utility):
         return found
 
     @cached_property
-    def _columns(self) -> Ints:
-        """Each parameter's column in the design: the shared ones first."""
-        found, taken = np.cumsum([len(users) > 1 for users in self._users]) - 1, Counter[int]()
-        for p, (j, *others) in enumerate(self._users):
-            if not others:
-                found[p] = self._shared + taken[j]
-                taken[j] += 1
-        return found
-
-    @cached_property
-    def _shared(self) -> int:
-        return sum(len(users) > 1 for users in self._users)
-
-    @cached_property
-    def _slots(self) -> Ints:
-        slots = np.full((len(self.written.texts), self._columns.max() + 1), self.size)
-        for p, users in enumerate(self._users):
-            slots[slice(None) if len(users) > 1 else users[0], self._columns[p]] = p
-        return slots
+    def _layout(self) -> Layout:
+        return Layout(self._users, len(self.written.texts))
 
     def _leaves(self, group: Group, data: ChoiceData) -> dict[int, Floats]:
         def values(step: Step) -> Floats:
@@ -175,12 +152,12 @@ class Formula(Utility):
         return where_offered(v, inputs[0]), pullback
 
     def _design(self, slopes: list[tuple[Group, Slopes]], cases: int, dtype: Any) -> Design:
-        columns = np.zeros((*self._slots.shape, cases), dtype)
+        columns = np.zeros((*self._layout.slots.shape, cases), dtype)
         for group, by_slot in slopes:
             for k, slope in by_slot.items():
-                own = self._columns[group.positions[k]]
+                own = self._layout.columns[group.positions[k]]
                 columns[(group.rows, own[0]) if len(own) == 1 else (group.indices, own)] = slope
-        return Design(columns, self._slots, self._shared, self.size)
+        return self._layout.design(columns)
 
     @np.errstate(all="ignore")
     def jacobian(self, theta: Floats, inputs: Inputs) -> Design:
@@ -191,14 +168,14 @@ class Formula(Utility):
     def hessian(self, theta: Floats, inputs: Inputs, dv: Floats) -> Floats | float:
         half = np.zeros((self.size, self.size))
         for group, evaluation in self._evaluations(theta, inputs):
-            for k, m, totals in evaluation.curvatures(dv[group.rows]):
+            for k, m, totals in evaluation.hessian_parts(dv[group.rows]):
                 cells = np.broadcast_arrays(group.positions[k], group.positions[m], totals)[:2]
                 np.add.at(half, tuple(cells), totals)
         return half + half.T
 
     def is_linear_in(self, positions: list[int]) -> bool:
-        bent = {p for program in self.written.programs for p, _ in program.interactions()}
-        return bent.isdisjoint(positions)
+        nonlinear = {p for program in self.written.programs for p, _ in program.interactions()}
+        return nonlinear.isdisjoint(positions)
 
     def personal(
         self, inputs: Inputs, people: int, positions: list[int], theta: Floats
@@ -215,7 +192,7 @@ class Formula(Utility):
 
     def shared_effects(self, data: ChoiceData) -> list[Bools]:
         everyone = range(len(data.alternatives))
-        return [np.isin(everyone, users) for users in self._users if len(users) > 1]
+        return [np.isin(everyone, self._users[p]) for p in self._layout.shared]
 
     def widened(self, data: ChoiceData) -> "Formula":
         return replace(self, written=data.written[self.model])
@@ -253,10 +230,10 @@ class LinearFormula(Formula):
         return columns, offset
 
     def jacobian(self, theta: Floats, inputs: Inputs) -> Design:
-        return Design(inputs[0], self._slots, self._shared, self.size)
+        return self._layout.design(inputs[0])
 
     def centred(self, inputs: Inputs, choice: Ints) -> Inputs:
-        Design(inputs[0], self._slots, self._shared, self.size).centre(choice)
+        self._layout.design(inputs[0]).centre(choice)
         return inputs
 
     def forward(self, theta: Floats, inputs: Inputs) -> Forward:
@@ -265,6 +242,10 @@ class LinearFormula(Formula):
 
     def hessian(self, theta: Floats, inputs: Inputs, dv: Floats) -> float:
         return 0.0
+
+
+def _steps(written: Written) -> Iterator[Step]:
+    return (step for program in written.programs for step in program.steps)
 
 
 def _factors(program: Program, position: int) -> Iterator[str]:

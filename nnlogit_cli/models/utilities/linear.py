@@ -143,10 +143,3 @@ class Linear(Utility):
             for j in term.alternatives(data):
                 parts[j].append(term.name if term.source == "constant" else product)
         return {name: " + ".join(parts[j]) or "0" for j, name in enumerate(data.alternatives)}
-
-    def slots_of(self, attribute: int) -> Ints:
-        """(J,): the position of this attribute's coefficient for each alternative, or `size`."""
-        found = [
-            d for d, t in enumerate(self._columns) if (t.source, t.row) == ("attribute", attribute)
-        ]
-        return self._slots[:, found[0]] if found else np.full(self.alternatives, self.size)

@@ -1,0 +1,22 @@
+"""What a utility, a kernel and a mixture must do, and what they may.
+
+Each is a frozen dataclass that subclasses its protocol, and so has the defaults. Code outside
+`models` asks what a part can do, never what class it is.
+"""
+
+from nnlogit_cli.models.protocols.kernel import Choices, Kernel
+from nnlogit_cli.models.protocols.mixture import Mixture
+from nnlogit_cli.models.protocols.part import Part, Places
+from nnlogit_cli.models.protocols.utility import Forward, Inputs, LinearForm, Utility
+
+__all__ = [
+    "Choices",
+    "Forward",
+    "Inputs",
+    "Kernel",
+    "LinearForm",
+    "Mixture",
+    "Part",
+    "Places",
+    "Utility",
+]
