@@ -86,7 +86,7 @@ def _score(fit: Fit, block: ChoiceData) -> Scores:
     top = log_p >= log_p.max(axis=0) - 1e-9
     likeliest = top / top.sum(axis=0)
     tallies = np.array(_tallies((np.exp(log_p), likeliest), block))
-    return Scores(losses, tallies, _at_choice(likeliest, block) @ block.weight)
+    return Scores(losses, tallies, float(_at_choice(likeliest, block) @ block.weight))
 
 
 def _at_choice(values: Floats, data: ChoiceData) -> Floats:
