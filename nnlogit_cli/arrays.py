@@ -47,6 +47,16 @@ def dense_ranks(ids: Ints) -> Ints:
     return (np.cumsum(np.bincount(ids) > 0) - 1)[ids]
 
 
+def run_starts(ids: Ints) -> Ints:
+    """Where each run of equal, non-negative ids begins."""
+    return np.flatnonzero(np.diff(ids, prepend=-1))
+
+
+def thinned(values: Any, most: int) -> Any:
+    """At most so many values or cases, evenly spaced."""
+    return values[:: len(values) // most + 1]
+
+
 def stream(seed: int, purpose: str, *index: int) -> np.random.Generator:
     """Random numbers that depend on what they are for, not on who draws them or when."""
     return np.random.default_rng([seed, *purpose.encode(), *index])

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats
+from nnlogit_cli.arrays import Floats, thinned
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.kernels.logit import Logit
@@ -50,7 +50,7 @@ def fit_centred(
 
 def _offsets(data: ChoiceData, request: Request) -> tuple[Floats, Floats]:
     """What to take from the attributes (A, J) and the characteristics (C,)."""
-    settings, sample = request.settings_as(LinearSettings), data[:: len(data) // _SAMPLE + 1]
+    settings, sample = request.settings_as(LinearSettings), thinned(data, _SAMPLE)
     x, z = _centres(sample.x, sample.available), _centres(sample.z, True)
     named = {name.partition("[")[0] for name in settings.random}
     if (

@@ -62,10 +62,8 @@ class Origin:
     def split(self, leader: Floats, random: np.random.Generator, scale: float) -> Floats:
         """One class gives up its place to half of another."""
         classes = classes_of(self.model)
-        (lost, parted), order = (
-            random.choice(classes.count, 2, replace=False),
-            np.arange(classes.count),
-        )
+        lost, parted = random.choice(classes.count, 2, replace=False)
+        order = np.arange(classes.count)
         order[lost] = parted
         theta, slots = classes.reordered(leader, order), classes.slots(self.model.size)
         step = scale * self.spread @ random.standard_normal(len(self.spread))

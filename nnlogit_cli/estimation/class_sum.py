@@ -70,14 +70,12 @@ class ClassSum:
 
     @property
     def has_exact_hessian(self) -> bool:
-        return self.model.utility.has_hessian and self.model.kernel.has_hessian
+        return self.model.has_hessian
 
     def _runs(self) -> Iterator[Run]:
         for people, data in self.panel.runs(self._run_cases):
-            lengths, inputs = (
-                self.panel.lengths[people],
-                prepared_inputs(self.model, data, self.dtype),
-            )
+            lengths = self.panel.lengths[people]
+            inputs = prepared_inputs(self.model, data, self.dtype)
             regressors = self.classes.regressors(data)[:, np.cumsum(lengths) - 1]
             cases = Cases(self.model, inputs, outcome_of(data, self.dtype))
             yield Run(people, self.panel.weight[people], lengths, regressors, data, cases)

@@ -36,7 +36,7 @@ _JOBS, _MOST_ROUNDS = 2, 10  # a round has so many jobs
 _AGREED = 3  # starts that must end at the best maximum
 _SAME = 0.1  # ends whose values differ by less are at one maximum
 _SLOW = 15_000  # cases times classes, from which a job is worth a process
-_LOOSE = 1e3  # a variance of so many times what one case would leave is that of no estimate
+_HUGE = 1e3  # a variance of so many times what one case would leave is that of no estimate
 _EMPTY = 0.5  # respondents
 
 
@@ -144,13 +144,13 @@ def _numbered(model: Model, data: ChoiceData, theta: Floats) -> Floats:
 def _fit(data: ChoiceData, origin: Origin, theta: Floats) -> Fit:
     model, one_case = origin.model, data.n * np.diag(origin.inverse)
     point, converged = newton(Likelihood(model, data, ClassSum(model, data)), theta)
-    loose = _loose(model, point, one_case)
+    undetermined = _undetermined(model, point, one_case)
     problem = identification.scale_problem(model, point.theta) or _class_fault(
-        origin, data, point.theta, loose
+        origin, data, point.theta, undetermined
     )
-    names = [model.parameters.name_at(p) for p in np.flatnonzero(loose).tolist()]
+    names = [model.parameters.name_at(p) for p in np.flatnonzero(undetermined).tolist()]
     if names and not problem:
-        penalties = dict(zip(names, (1 / (_LOOSE * one_case[loose])).tolist(), strict=True))
+        penalties = dict(zip(names, (1 / (_HUGE * one_case[undetermined])).tolist(), strict=True))
         model = replace(model, held={**model.held, **penalties})
         point, converged = newton(Likelihood(model, data, ClassSum(model, data)), point.theta)
     table = model.parameters
@@ -163,17 +163,19 @@ def _fit(data: ChoiceData, origin: Origin, theta: Floats) -> Fit:
         {} if problem else covariances(point.hessian, point.meats, table.inside(point.theta)),
         tuple(model.held),
         warnings=() if problem else tuple(_runaways(names)),
-        panel_log_likelihood=point.value + float(table.penalty @ point.theta**2) / 2,
+        panel_log_likelihood=point.value + table.penalty_at(point.theta),
     )
 
 
-def _loose(model: Model, point: Point, one_case: Floats) -> Bools:
+def _undetermined(model: Model, point: Point, one_case: Floats) -> Bools:
     """The parameters that run away, or that the likelihood is flat in."""
     inside = model.parameters.inside(point.theta)
-    return inside & (np.diag(inverse_among(point.hessian, inside)) > _LOOSE * one_case)
+    return inside & (np.diag(inverse_among(point.hessian, inside)) > _HUGE * one_case)
 
 
-def _class_fault(origin: Origin, data: ChoiceData, theta: Floats, loose: Bools) -> str | None:
+def _class_fault(
+    origin: Origin, data: ChoiceData, theta: Floats, undetermined: Bools
+) -> str | None:
     model, classes, weight = origin.model, classes_of(origin.model), respondent_weights(data)
     members = class_shares(model, theta, data, weight) * weight.sum()
     if members.min() < _EMPTY:
@@ -185,12 +187,12 @@ def _class_fault(origin: Origin, data: ChoiceData, theta: Floats, loose: Bools) 
             return f"{class_name(one)} and {class_name(other)} are the same. Use fewer classes."
     for c, own in enumerate(slots[:, classes.positions]):
         estimated = own[model.free()[own]]
-        if len(estimated) and loose[estimated].all() and _switches(model, data, theta, c):
+        if len(estimated) and undetermined[estimated].all() and _switches(model, data, theta, c):
             return (
                 f"{class_name(c)} runs away: it predicts its members' choices perfectly, so none "
                 "of its coefficients has a finite estimate. Use fewer classes, or `shared`."
             )
-    if not classes.membership and loose[classes.membership_slots(model.size)].any():
+    if not classes.membership and undetermined[classes.membership_slots(model.size)].any():
         return (
             "the data do not determine the classes' shares. Use fewer classes, or name the person "
             "in data.respondent."

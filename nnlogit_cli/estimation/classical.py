@@ -10,7 +10,7 @@ from nnlogit_cli.estimation import identification
 from nnlogit_cli.estimation.centring import fit_centred
 from nnlogit_cli.estimation.covariance import covariances
 from nnlogit_cli.estimation.likelihood import Likelihood, Point
-from nnlogit_cli.estimation.newton import approach, newton, newton_step
+from nnlogit_cli.estimation.newton import Maximum, approach, newton, newton_step
 from nnlogit_cli.estimation.ordered import ordered_maximum
 from nnlogit_cli.estimation.plans import Plan, single
 from nnlogit_cli.estimation.result import Fit
@@ -25,8 +25,6 @@ _SAMPLE = 16_000  # on data several times larger, a sample of this size gives th
 _FEWER = 1_000  # where a large table of alternatives makes each case dear
 _STRIDE = 7  # of a larger sample, for one step on the way to all the cases
 _COLLINEAR = 1e-4  # an eigenvalue of the Hessian, scaled to a unit diagonal
-
-Maximum = tuple[Model, Point, bool]  # the model with what it holds, and whether it was reached
 
 
 def plan(request: Request, cases: int) -> Plan[Fit]:
@@ -126,7 +124,6 @@ def _through_linear(logit: Model, form: LinearForm, data: ChoiceData, request: R
     start = table.with_fixed_values(form.from_linear(point.theta))
     units = np.diag(central_differences(form.to_linear, start))
     penalties = linear.parameters.penalty * units**2
-    logit = replace(
-        logit, held={table.name_at(p): w for p, w in enumerate(penalties.tolist()) if w}
-    )
+    held = {table.name_at(p): w for p, w in enumerate(penalties.tolist()) if w}
+    logit = replace(logit, held=held)
     return logit, *newton(Likelihood(logit, data), start)

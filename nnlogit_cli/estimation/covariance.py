@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnlogit_cli.arrays import Bools, Floats, Ints, inner
+from nnlogit_cli.arrays import Bools, Floats, Ints, inner, run_starts
 from nnlogit_cli.data.choice_data import ChoiceData
 
 
@@ -49,7 +49,7 @@ class Meat:
         if (people[1:] < people[:-1]).any():
             order = np.argsort(people)
             people, scores = people[order], scores[:, order]
-        starts = np.flatnonzero(np.diff(people, prepend=-1))
+        starts = run_starts(people)
         return cls(inner(each, each), people[starts], np.add.reduceat(scores, starts, axis=1).T)
 
 

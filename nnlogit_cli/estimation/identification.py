@@ -99,8 +99,7 @@ def require_curvature(request: Request, model: Model, point: Point) -> None:
     checked = utility.size * (utility.is_linear_in_parameters and model.kernel.starts_from_logit)
     if request.in_fold or checked == model.size:
         return
-    exact = utility.has_hessian and model.kernel.has_hessian
-    sets = flat_sets(point.hessian, table.inside(point.theta), 1e-9 if exact else 1e-7)
+    sets = flat_sets(point.hessian, table.inside(point.theta), 1e-9 if model.has_hessian else 1e-7)
     _refuse_flat(request, model, [flat for flat in sets if flat.max() >= checked])
 
 

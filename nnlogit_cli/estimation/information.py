@@ -5,6 +5,7 @@ A network has slopes whatever it is shown, so it would report a value of time fr
 
 import numpy as np
 
+from nnlogit_cli.arrays import thinned
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation.identification import flat_sets, require_parts
@@ -26,7 +27,7 @@ def require_information(request: Request, model: Model, data: ChoiceData) -> Non
             "nothing. Correct the availability or, in long data, data.case."
         )
     require_parts(request, model, data)
-    sample = data[:: len(data) // _SAMPLE + 1]
+    sample = thinned(data, _SAMPLE)
     if _faults(request, model, sample) and (faults := _faults(request, model, data)):
         raise EstimationError(*(f"{request.where}: {fault}" for fault in faults))
 

@@ -125,7 +125,7 @@ class Likelihood:
     def has_exact_hessian(self) -> bool:
         if self.integral:
             return self.integral.has_exact_hessian
-        return self.model.utility.has_hessian and self.model.kernel.has_hessian
+        return self.model.has_hessian
 
     def point(self, theta: Floats, with_meats: bool = False) -> Point:
         """The Hessian is exact where the parts offer one, and else differences of the gradient."""

@@ -16,7 +16,13 @@ from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.newton import newton_step
 from nnlogit_cli.estimation.plans import Plan, single
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.estimation.simulated import ROUGH_DRAWS, SETTLED, Maximum, Simulation, tastes_of
+from nnlogit_cli.estimation.simulated import (
+    ROUGH_DRAWS,
+    SETTLED,
+    SimulatedMaximum,
+    Simulation,
+    tastes_of,
+)
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.spec.selection import Request
 
@@ -111,7 +117,7 @@ def _runaway(model: Model, units: Floats, theta: Floats) -> str | None:
     return identification.scale_problem(model, theta)
 
 
-def _problem(model: Model, found: Maximum) -> str | None:
+def _problem(model: Model, found: SimulatedMaximum) -> str | None:
     point, inside = found.point, model.parameters.inside(found.point.theta)
     if found.error:
         hessian = point.hessian[np.ix_(inside, inside)]
@@ -122,7 +128,7 @@ def _problem(model: Model, found: Maximum) -> str | None:
     return "no maximum was reached. Use more draws, or fewer random coefficients."
 
 
-def _with_errors(fit: Fit, found: Maximum, request: Request) -> Fit:
+def _with_errors(fit: Fit, found: SimulatedMaximum, request: Request) -> Fit:
     assert found.error
     identification.require_curvature(request, fit.model, found.point)
     check, words = found.error.check(), found.error.in_words()

@@ -171,14 +171,14 @@ class Trainer:
         schedule: Schedule,
         random: np.random.Generator,
     ) -> Floats:
-        size, bent = self.utility.size, parts.count(self.utility.shapes[:3])
+        size, linear = self.utility.size, parts.count(self.utility.shapes[:3])
         penalty = np.zeros((len(candidates), self.model.size))
         penalty[:, :size] = [
             self.utility.penalty(c.penalty, c.characteristic_penalty) for c in candidates
         ]
         theta = np.tile(self.logit, (len(candidates), 1)).astype(np.float32)
-        drawn = random.normal(0, 0.1, (len(candidates), size - bent))
-        theta[:, bent:size] = np.where(self.lower[bent:] == 0, np.abs(drawn), drawn)
+        drawn = random.normal(0, 0.1, (len(candidates), size - linear))
+        theta[:, linear:size] = np.where(self.lower[linear:] == 0, np.abs(drawn), drawn)
         likelihood, people = self._likelihood(data, penalty), data.units() if self.mixed else None
         batch, rate, steps = schedule.of(len(data))
         for _ in train(likelihood, theta, batch, rate, random, self.bounds, steps, people):
@@ -202,7 +202,7 @@ class Trainer:
 
     def blended(self, theta: Floats, share: float) -> Floats:
         """Parameters whose utility is `share` of this one's and the rest of the logit's."""
-        mixed = share * theta + (1 - share) * self.logit
+        blend = share * theta + (1 - share) * self.logit
         hidden = slice(parts.count(self.utility.shapes[:3]), parts.count(self.utility.shapes[:5]))
-        mixed[hidden] = theta[hidden]
-        return np.minimum(mixed, self.bounds[1]) if self.utility.reads_rivals else mixed
+        blend[hidden] = theta[hidden]
+        return np.minimum(blend, self.bounds[1]) if self.utility.reads_rivals else blend

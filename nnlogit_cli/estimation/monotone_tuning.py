@@ -59,7 +59,7 @@ def gain_from_rivals(
         return {}
     _, without = yield from tune(request.with_settings(rivals=False), ground, cases)
     gains = (without - losses) / ground.cases_a_respondent
-    return {"rivals_gain": gains.mean(), "rivals_gain_se": gains.std() / math.sqrt(len(gains))}
+    return {"rivals_gain": gains.mean(), "rivals_gain_se": _standard_error(gains)}
 
 
 def gain_in_words(told: Json) -> list[str]:
@@ -103,9 +103,12 @@ def _validate(
 
 def _beats(losses: Floats, simpler: Floats) -> bool:
     gains = simpler - losses
-    return bool(
-        len(gains) >= 2 * _FOLDS and gains.mean() > _EVIDENCE * gains.std() / math.sqrt(len(gains))
-    )
+    return bool(len(gains) >= 2 * _FOLDS and gains.mean() > _EVIDENCE * _standard_error(gains))
+
+
+def _standard_error(values: Floats) -> float:
+    """Of their mean."""
+    return values.std() / math.sqrt(len(values))
 
 
 def try_on_fold(

@@ -5,11 +5,14 @@ import numpy as np
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.estimation.covariance import inverse_among
 from nnlogit_cli.estimation.likelihood import Likelihood, Point
+from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.parameters import ParameterTable
 
 GAIN = 1e-9  # converged: the next step would add less than this to the log-likelihood
 _NEAR, _ROUGH = 0.05, 0.2
 _STEPS = 100
+
+Maximum = tuple[Model, Point, bool]  # the model with what it holds, and whether it was reached
 
 
 def newton_step(point: Point, table: ParameterTable) -> Floats:

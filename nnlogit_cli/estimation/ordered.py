@@ -10,8 +10,8 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
-from nnlogit_cli.estimation.likelihood import Likelihood, Point
-from nnlogit_cli.estimation.newton import newton
+from nnlogit_cli.estimation.likelihood import Likelihood
+from nnlogit_cli.estimation.newton import Maximum, newton
 from nnlogit_cli.estimation.separation import Regressor, identified_maximum
 from nnlogit_cli.estimation.starts import best_maximum
 from nnlogit_cli.models.kernels.logit import Logit
@@ -20,9 +20,7 @@ from nnlogit_cli.models.utilities.linear import Linear, Term
 from nnlogit_cli.spec.selection import Request
 
 
-def ordered_maximum(
-    model: Model, data: ChoiceData, request: Request, start: Floats
-) -> tuple[Model, Point, bool]:
+def ordered_maximum(model: Model, data: ChoiceData, request: Request, start: Floats) -> Maximum:
     if not model.utility.is_linear_in_parameters:
         return model, *best_maximum(model, data)
     model = replace(model, held=_held(model, data, request))

@@ -20,10 +20,8 @@ class Panel:
 
     def __init__(self, model: Model, data: ChoiceData) -> None:
         self.model, self.data, self.units = model, data, data.units()
-        self.copies = np.ones(
-            self.units.max() + 1
-        )  # without respondents, a count is so many people
-        if data.respondent is None:
+        self.copies = np.ones(self.units.max() + 1)
+        if data.respondent is None:  # a count is then so many people
             self.copies = np.bincount(self.units, data.count)
         mean_weight = np.bincount(self.units, data.weight) / np.bincount(self.units, data.count)
         self.weight = mean_weight * self.copies

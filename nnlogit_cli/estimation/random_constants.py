@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats, Ints
+from nnlogit_cli.arrays import Floats, Ints, run_starts
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.integral import Integral
 from nnlogit_cli.estimation.result import Fit
@@ -57,7 +57,7 @@ class OverDraws:
 
 class _Averaged:
     def __init__(self, outcome: OverDraws, given: Explained) -> None:
-        starts = np.flatnonzero(np.diff(outcome.people, prepend=-1))
+        starts = run_starts(outcome.people)
         people, self.given = outcome.people[starts], given
         self.lengths = np.diff(starts, append=len(outcome.people))
         joint = np.add.reduceat(given.values(), starts, axis=-1) + outcome.log_weights[:, people]

@@ -23,15 +23,15 @@ _MOST_SPECIFIC = 400  # past so many coefficients, the alternatives share those 
 
 
 def with_scale_tests(
-    data: ChoiceData, request: Request, fit: Fit, preparation: Preparation, is_bent: bool = True
+    data: ChoiceData, request: Request, fit: Fit, preparation: Preparation, has_nodes: bool = True
 ) -> Fit:
-    """Unless `is_bent`, the network is a linear logit of the prepared data, tested as such."""
+    """Unless `has_nodes`, the network is a linear logit of the prepared data, tested as such."""
     table = fit.model.parameters
     names = [name for p in table.scales if (name := table.name_at(p)) not in fit.not_estimable]
     if not names or request.in_fold or fit.problem:
         return fit
     data = _sample(data)
-    refit = _refit(fit, data, request, replace(preparation, order=()), is_bent)
+    refit = _refit(fit, data, request, replace(preparation, order=()), has_nodes)
     tests = {name: _test(refit, name) for name in names}
     words = [
         f"{name} is {test.estimate:.3f} (error {test.se:.3f})"
@@ -39,7 +39,7 @@ def with_scale_tests(
         else f"{name} has no estimate, and so no test"
         for name, test in tests.items()
     ]
-    freed = "each alternative's scale and linear terms" if is_bent else "that logit's terms"
+    freed = "each alternative's scale and linear terms" if has_nodes else "that logit's terms"
     told = f"Lambdas are tested in a refit that frees {freed}. There {'; '.join(words)}."
     return replace(fit, scale_tests=tests, method=f"{fit.method} {told}")
 
@@ -51,7 +51,7 @@ def _sample(data: ChoiceData) -> ChoiceData:
 
 
 def _refit(
-    fit: Fit, data: ChoiceData, request: Request, preparation: Preparation, is_bent: bool
+    fit: Fit, data: ChoiceData, request: Request, preparation: Preparation, has_nodes: bool
 ) -> Fit | None:
     utility, prepared = fit.model.utility, preparation.applied(data)
     read = utility.attributes, utility.characteristics
@@ -59,7 +59,7 @@ def _refit(
     attributes = [data.attributes[a].variable for a in rows]
     use = [*attributes, *(data.characteristics[c].variable for c in others)]
     settings: dict[str, Any] = {"use": tuple(use), "drop": ()}
-    if is_bent:
+    if has_nodes:
         v = fit.model.mean_utilities(fit.theta, data) * data.available
         prepared = replace(
             prepared,

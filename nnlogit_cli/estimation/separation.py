@@ -11,7 +11,7 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation.identification import WEAK_PENALTY, flat_sets
 from nnlogit_cli.estimation.likelihood import Likelihood, Point
-from nnlogit_cli.estimation.newton import newton
+from nnlogit_cli.estimation.newton import Maximum, newton
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.spec.selection import Request
 from nnlogit_cli.text import listing
@@ -66,9 +66,7 @@ def at_equal_shares(logit: Model, data: ChoiceData) -> Point:
     return Likelihood(replace(logit, held={}), data).point(np.zeros(logit.size))
 
 
-def identified_maximum(
-    logit: Model, data: ChoiceData, request: Request, start: Floats
-) -> tuple[Model, Point, bool]:
+def identified_maximum(logit: Model, data: ChoiceData, request: Request, start: Floats) -> Maximum:
     """The maximum, once what the data cannot determine is refused or held."""
     likelihood = Likelihood(logit, data)
     equal = likelihood.point(np.zeros(logit.size))

@@ -35,7 +35,7 @@ def tastes_of(model: Model) -> RandomTastes:
 
 
 @dataclass(frozen=True)
-class Maximum:
+class SimulatedMaximum:
     point: Point
     log_likelihood: float
     draws: int
@@ -44,7 +44,7 @@ class Maximum:
 
 
 class Simulation:
-    """One model on one sample. It keeps the last posteriors and curvature, to start from."""
+    """One model on one sample. It keeps the last posteriors and inverse Hessian, to start from."""
 
     def __init__(self, model: Model, data: ChoiceData) -> None:
         self.model, self.data, self.tastes = model, data, tastes_of(model)
@@ -88,7 +88,7 @@ class Simulation:
                 break
         return theta, likelihood
 
-    def maximise(self, theta: Floats, runs_away: RunsAway, is_rough: bool) -> Maximum:
+    def maximise(self, theta: Floats, runs_away: RunsAway, is_rough: bool) -> SimulatedMaximum:
         """On the draws that the settings state, or else on enough of them. A rough fit, as in a
         fold, reports no errors and takes the fewest."""
         stated, few = self.tastes.draws, ROUGH_DRAWS * (1 if len(self.tastes.tastes) < 3 else 8)
@@ -105,21 +105,23 @@ class Simulation:
             found = self._on(draws, found.point.theta, found, runs_away)
         return found
 
-    def _on(self, draws: int, theta: Floats, last: Maximum | None, runs_away: RunsAway) -> Maximum:
+    def _on(
+        self, draws: int, theta: Floats, last: SimulatedMaximum | None, runs_away: RunsAway
+    ) -> SimulatedMaximum:
         table, rules = self.model.parameters, self.rules(draws)
         theta, likelihood = self.climb(theta, rules, SETTLED if last else 0.01, runs_away)
         point, self.pilot = likelihood.point(theta, with_meats=True), likelihood
-        value = point.value + table.penalty @ theta**2 / 2
+        value = point.value + table.penalty_at(theta)
         if runs_away(theta) or not np.isfinite(point.hessian).all():
-            return Maximum(point, value, draws, {}, None)
+            return SimulatedMaximum(point, value, draws, {}, None)
         self.inverse = inverse_among(point.hessian, table.free)
         found = covariances(point.hessian, point.meats, table.inside(theta))
         errors = _change_in_errors(last, found, draws) if last else 0.0
         error = simulation_error(likelihood, theta, found, len(rules.nodes), errors)
-        return Maximum(point, value, draws, found, error)
+        return SimulatedMaximum(point, value, draws, found, error)
 
 
-def _change_in_errors(last: Maximum, found: dict[str, Floats], draws: int) -> float:
+def _change_in_errors(last: SimulatedMaximum, found: dict[str, Floats], draws: int) -> float:
     """The part of it that the later, larger set of draws may be to blame for."""
     before, after = (np.diag([*own.values()][-1]) for own in (last.covariances, found))
     both = (before > 0) & (after > 0)

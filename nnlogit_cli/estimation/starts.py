@@ -28,33 +28,33 @@ Climb = tuple[Point, bool]
 @np.errstate(all="ignore")
 def best_maximum(model: Model, data: ChoiceData) -> Climb:
     table, whole = model.parameters, Likelihood(model, data)
-    bent = _bent(model)
+    nonlinear = _nonlinear(model)
     size = max(min(_SAMPLE, _SAMPLE_CELLS // len(data.alternatives)), 25 * model.size)
     step = len(data) // size
     sample = Likelihood(model, data.sample(data.content_order()[::step])) if step > 1 else whole
-    best = _climb(whole, table.start, bent)
-    if len(bent):
-        best = _best_of(whole, sample, best, list(_starts(whole, best[0], bent)))
-    if len(bent) and not _is_peak(whole, best):
-        best = _best_of(whole, sample, best, [_scanned(sample, bent)])
+    best = _climb(whole, table.start, nonlinear)
+    if len(nonlinear):
+        best = _best_of(whole, sample, best, list(_starts(whole, best[0], nonlinear)))
+    if len(nonlinear) and not _is_peak(whole, best):
+        best = _best_of(whole, sample, best, [_scanned(sample, nonlinear)])
     return best
 
 
-def _bent(model: Model) -> Ints:
+def _nonlinear(model: Model) -> Ints:
     free = np.flatnonzero(model.free()[model.utility_part])
     return np.setdiff1d(free, model.utility.linear_positions)
 
 
 def _best_of(whole: Likelihood, sample: Likelihood, best: Climb, starts: list[Floats]) -> Climb:
     """A start goes on to all the cases if it leads to a high maximum that is not yet known."""
-    bent = _bent(whole.model)
-    seen = [_climb(sample, best[0].theta, bent)[0].value if best[1] else -np.inf]
-    climbs = [_climb(sample, start, bent) for start in starts]
+    nonlinear = _nonlinear(whole.model)
+    seen = [_climb(sample, best[0].theta, nonlinear)[0].value if best[1] else -np.inf]
+    climbs = [_climb(sample, start, nonlinear) for start in starts]
     for point, converged in sorted(climbs, key=lambda climb: -climb[0].value):
         is_new = np.abs(np.subtract(seen, point.value)).min() > _SAME
         if is_new and point.value > max(seen) - _CLOSE:
             seen.append(point.value)
-            found = (point, converged) if sample is whole else _climb(whole, point.theta, bent)
+            found = (point, converged) if sample is whole else _climb(whole, point.theta, nonlinear)
             if _merit(found) > _merit(best) + _SAME:
                 best = found
     return best
@@ -79,28 +79,28 @@ def _holding(likelihood: Likelihood, theta: Floats, positions: Ints) -> Likeliho
     return replace(likelihood, model=replace(model, fixed={**model.fixed, **held}))
 
 
-def _profile(likelihood: Likelihood, start: Floats, bent: Ints) -> Point:
+def _profile(likelihood: Likelihood, start: Floats, nonlinear: Ints) -> Point:
     """The best values of the other parameters, with these at their starts."""
     theta = likelihood.model.parameters.start.copy()
-    theta[bent] = start[bent]
+    theta[nonlinear] = start[nonlinear]
     point = likelihood.point(theta)
     if not (np.isfinite(point.value) and np.isfinite(point.hessian).all()):
         return replace(point, value=-np.inf)
-    return newton(_holding(likelihood, theta, bent), point)[0]
+    return newton(_holding(likelihood, theta, nonlinear), point)[0]
 
 
-def _climb(likelihood: Likelihood, start: Floats, bent: Ints) -> Climb:
-    point = _profile(likelihood, start, bent)
+def _climb(likelihood: Likelihood, start: Floats, nonlinear: Ints) -> Climb:
+    point = _profile(likelihood, start, nonlinear)
     if point.value == -np.inf:
         return point, False
     return at_kink(likelihood, *newton(likelihood, point.theta))
 
 
-def _starts(likelihood: Likelihood, first: Point, bent: Ints) -> Iterator[Floats]:
+def _starts(likelihood: Likelihood, first: Point, nonlinear: Ints) -> Iterator[Floats]:
     """0 and 1, then a Latin hypercube: between the bounds, or on a scale that the data give."""
     table = likelihood.model.parameters
     for value in (0.0, 1.0):
-        if ((start := table.clip(np.full(table.size, value))) != table.start)[bent].any():
+        if ((start := table.clip(np.full(table.size, value))) != table.start)[nonlinear].any():
             yield start
     information = np.abs(np.diag(first.hessian)) / likelihood.total_weight
     size = 1 + np.maximum(np.abs(table.start), np.abs(first.theta))
@@ -112,14 +112,14 @@ def _starts(likelihood: Likelihood, first: Point, bent: Ints) -> Iterator[Floats
     yield from low + (high - low) * (slices + 0.5) / _RANDOM_STARTS
 
 
-def _scanned(likelihood: Likelihood, bent: Ints) -> Floats:
+def _scanned(likelihood: Likelihood, nonlinear: Ints) -> Floats:
     """A start with each parameter in turn at the order of magnitude that fits best."""
     table = likelihood.model.parameters
-    best = _profile(likelihood, table.start, bent)
-    for p in bent:
+    best = _profile(likelihood, table.start, nonlinear)
+    for p in nonlinear:
         for value in np.unique(np.clip(_SIZES, table.lower[p], table.upper[p])):
             start = np.where(np.arange(table.size) == p, value, best.theta)
-            if (point := _profile(likelihood, start, bent)).value > best.value + _SAME:
+            if (point := _profile(likelihood, start, nonlinear)).value > best.value + _SAME:
                 best = point
     return best.theta
 
@@ -143,10 +143,11 @@ def at_kink(likelihood: Likelihood, point: Point, converged: bool) -> Climb:
 
 
 def _kinked(likelihood: Likelihood, point: Point) -> Ints:
-    bent = _bent(likelihood.model)
+    nonlinear = _nonlinear(likelihood.model)
     errors = 1 / np.sqrt(np.abs(np.diag(point.hessian)))
-    shifts = np.diag(_ASIDE * errors)[bent]
+    shifts = np.diag(_ASIDE * errors)[nonlinear]
     slopes = likelihood(point.theta + np.vstack([-shifts, shifts]))[1]
-    before, after = (side[:, bent].diagonal() for side in np.split(slopes, 2))
-    jumps = (before - after) * errors[bent] > 6 * _ASIDE  # a smooth slope changes by a third of it
-    return bent[jumps & (before > 0) & (after < 0)]
+    before, after = (side[:, nonlinear].diagonal() for side in np.split(slopes, 2))
+    # A smooth slope changes by a third of this.
+    jumps = (before - after) * errors[nonlinear] > 6 * _ASIDE
+    return nonlinear[jumps & (before > 0) & (after < 0)]

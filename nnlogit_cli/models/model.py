@@ -69,6 +69,11 @@ class Model:
         return bool(self.mixture and self.mixture.has_classes)
 
     @property
+    def has_hessian(self) -> bool:
+        """An exact one, at one set of the utility's and the kernel's parameters."""
+        return self.utility.has_hessian and self.kernel.has_hessian
+
+    @property
     def size(self) -> int:
         return self.parameters.size
 

@@ -106,6 +106,10 @@ class ParameterTable:
 
         return ParameterTable(map(changed, self.rows))
 
+    def penalty_at(self, theta: Floats) -> float:
+        """What the penalties take from the log-likelihood."""
+        return float(self.penalty @ theta**2) / 2
+
     def name_at(self, position: int) -> str:
         return next(name for name, part in self.slices.items() if position < part.stop)
 

@@ -125,10 +125,8 @@ def _formula(
 def _tree(program: Program, j: int, data: ChoiceData) -> ast.expr:
     slots, found = program.parameters[program.alternatives.index(j)], list[ast.expr]()
     for step in program.steps:
-        name, own = (
-            step.operation,
-            dict(zip("abc", (found[i] for i in step.arguments), strict=False)),
-        )
+        name = step.operation
+        own = dict(zip("abc", (found[i] for i in step.arguments), strict=False))
         if name == "number":
             found.append(constant(float(step.leaf)))
         elif name in ("parameter", "input"):

@@ -84,8 +84,7 @@ def _branches(kernel: Nested | CrossNested, named: dict[str, float]) -> Iterator
         yield from (link(k, nest) for k in members)
         for child in (name for name in nested.nests if nested.parents.get(name) == nest):
             yield from inside(child)
-            scale = named["lambda" if nested.shared_lambda else f"lambda[{child}]"]
-            yield Branch(child, nest, scale)
+            yield Branch(child, nest, named[nested.lambda_name(child)])
 
     return inside(None)
 

@@ -49,12 +49,12 @@ class Nested(Kernel):
         parents = {m: n for n, own in listed for m in own if m not in places}
         return cls(len(places), nests, settings.normalisation, settings.shared_lambda, parents)
 
-    def _name(self, nest: str) -> str:
+    def lambda_name(self, nest: str) -> str:
         return "lambda" if self.shared_lambda else f"lambda[{nest}]"
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(map(self._name, self.nests)))
+        return tuple(dict.fromkeys(map(self.lambda_name, self.nests)))
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -88,7 +88,12 @@ class Nested(Kernel):
             return tuple(m for m, n in enumerate(self._branches) if self.parents.get(n) == parent)
 
         nests = [
-            Nest(self.nests[n], inside(n), self.names.index(self._name(n)), self.shift_invariant)
+            Nest(
+                self.nests[n],
+                inside(n),
+                self.names.index(self.lambda_name(n)),
+                self.shift_invariant,
+            )
             for n in self._branches
         ]
         alone = sorted(set(range(self.alternatives)).difference(*self.nests.values()))
@@ -102,7 +107,7 @@ class Nested(Kernel):
             return np.ones(1)
         each = np.ones(self.alternatives)
         for nest in self.nests:
-            each[self._under(nest)] *= lambdas[self.names.index(self._name(nest))]
+            each[self._under(nest)] *= lambdas[self.names.index(self.lambda_name(nest))]
         return each
 
     def with_copies(self, copied: list[int]) -> "Nested":
@@ -119,7 +124,7 @@ class Nested(Kernel):
     def outside_nests(self, fixed: Mapping[str, float]) -> set[int]:
         """The alternatives that every nest of a scaled tree leaves as in the logit."""
         real = [n for n, own in self._branches.items() if len(own) > 1]
-        held = (self._under(nest) for nest in real if fixed.get(self._name(nest)) != 1)
+        held = (self._under(nest) for nest in real if fixed.get(self.lambda_name(nest)) != 1)
         return set(range(self.alternatives)).difference(*held)
 
     def faults(self, data: ChoiceData, fixed: Mapping[str, float]) -> Iterator[str]:
@@ -129,7 +134,7 @@ class Nested(Kernel):
         offered = available.sum(axis=0)
         has_scale = any(value for name, value in fixed.items() if name not in self.names)
         for name in (name for name in self.names if name not in fixed):
-            nests = [nest for nest in self.nests if self._name(nest) == name]
+            nests = [nest for nest in self.nests if self.lambda_name(nest) == name]
             inside = np.array([available[self._under(nest)].sum(axis=0) for nest in nests])
             divided = ((inside > 0) & (inside < offered)).any()
             rivals = [sum(available[b].any(axis=0) for b in self._branches[n]) for n in nests]
@@ -151,10 +156,10 @@ class Nested(Kernel):
         # The lambda of a scaled nest with one branch cancels.
         real = [n for n in self.nests if len(self._branches[n]) > 1 or not self.shift_invariant]
         for nest in real:
-            name, above = self._name(nest), [n for n in self._lineage(nest) if n in real][1:]
+            name, above = self.lambda_name(nest), [n for n in self._lineage(nest) if n in real][1:]
             if values[name] > 1 + 1e-9:
                 return f"{name} is {values[name]:.3f}, outside (0, 1]"
-            parent = self._name(above[0]) if above and self.shift_invariant else name
+            parent = self.lambda_name(above[0]) if above and self.shift_invariant else name
             if values[name] > values[parent] + 1e-9:
                 return (
                     f"{name} is {values[name]:.3f}, above {parent} ({values[parent]:.3f}), whose "
@@ -168,9 +173,9 @@ class Nested(Kernel):
     def places(self) -> Places:
         """A scaled tree is the lambda at which each pair of alternatives parts."""
         if not self.shift_invariant:
-            return {("unscaled", *self._under(n)): (self._name(n), 1) for n in self.nests}
+            return {("unscaled", *self._under(n)): (self.lambda_name(n), 1) for n in self.nests}
         return {
-            ("rum", *sorted(pair)): (self._name(nest), 1)
+            ("rum", *sorted(pair)): (self.lambda_name(nest), 1)
             for nest, branches in self._branches.items()
             for first, second in combinations(branches, 2)
             for pair in product(first, second)

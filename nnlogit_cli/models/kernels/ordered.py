@@ -134,12 +134,12 @@ class OrderedChoices(Choices):
 
     def hessian(self, design: Design, chosen: Floats) -> Floats:
         widths, own = self.widths[:, 0], self._width_slopes[:, 0]
-        bends = (chosen[:-1] + chosen[1:]) * self.below * (self.below - 1)  # in each cut
+        second = (chosen[:-1] + chosen[1:]) * self.below * (self.below - 1)  # in each cut
         x = design.weighted(np.ones_like(chosen[:1]), slice(-1, None))
-        cuts = np.tril(np.ones((len(bends),) * 2)) * np.append(1, widths)  # d cut / d theta
-        of_kernel = (cuts.T * bends.sum(axis=1)) @ cuts
+        cuts = np.tril(np.ones((len(second),) * 2)) * np.append(1, widths)  # d cut / d theta
+        of_kernel = (cuts.T * second.sum(axis=1)) @ cuts
         slopes = self.pullback(chosen)[1][1:].sum(axis=1)
         of_widths = slopes - chosen[1:-1].sum(axis=1) * own * (widths + own)
         of_kernel[1:, 1:] += np.diag(of_widths)
-        cross = -(x @ bends.T) @ cuts
-        return np.block([[(x * bends.sum(axis=0)) @ x.T, cross], [cross.T, of_kernel]])
+        cross = -(x @ second.T) @ cuts
+        return np.block([[(x * second.sum(axis=0)) @ x.T, cross], [cross.T, of_kernel]])

@@ -147,7 +147,7 @@ def _differing(
 ) -> tuple[ClassCoefficient, ...]:
     """One that is fixed with no class named is fixed in all."""
     settings, table = request.settings, ParameterTable(utility.parameters)
-    aliases = {p: (name, *utility.names_of(p, data)) for name, p in table.positions.items()}
+    aliases = utility.aliases(data)
     known = list(dict.fromkeys(name for names in aliases.values() for name in names))
     known += [_CONSTANT] * settings.ordered
     refuse(

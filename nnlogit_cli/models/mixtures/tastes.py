@@ -17,14 +17,14 @@ from nnlogit_cli.models.mixtures.distributions import (
     bounded_variates,
 )
 from nnlogit_cli.models.mixtures.lattice import lattice
-from nnlogit_cli.models.parameters import Parameter, ParameterTable
+from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Mixture, Utility
 from nnlogit_cli.spec.consistency import unknown
 from nnlogit_cli.spec.model_settings import Distribution
 from nnlogit_cli.spec.selection import Request
 
 _EVEN_SETS, _QUADRATURE_SETS, _MOST_NODES = 16_381, 20_000, 48
-_LARGEST_LOG = 50
+LARGEST_LOG = 50
 _SLICES = 256, 512  # that predictions average over: for one taste, and for more
 
 
@@ -65,9 +65,8 @@ class RandomTastes(Mixture):
     @classmethod
     def build(cls, request: Request, utility: Utility, data: ChoiceData) -> "RandomTastes":
         settings, where = request.settings, request.where
-        positions = ParameterTable(utility.parameters).positions
-        aliases = {p: (name, *utility.names_of(p, data)) for name, p in positions.items()}
-        known = list(dict.fromkeys(name for pair in aliases.values() for name in pair))
+        aliases = utility.aliases(data)
+        known = list(dict.fromkeys(name for names in aliases.values() for name in names))
         refuse(list(unknown(f"{where}.random", settings.random, "variable or coefficient", known)))
         normal = [name for name, shape in settings.random.items() if shape not in HALF_WIDTHS]
         joint = normal if settings.correlated is True else settings.correlated or ()
@@ -75,9 +74,9 @@ class RandomTastes(Mixture):
             list(unknown(f"{where}.correlated", joint, "normal or lognormal coefficient", normal))
         )
         tastes = tuple(
-            Taste(pair[0], position, settings.random[key], key in joint)
-            for position, pair in aliases.items()
-            if (key := next((name for name in pair if name in settings.random), None))
+            Taste(names[0], position, settings.random[key], key in joint)
+            for position, names in aliases.items()
+            if (key := next((name for name in names if name in settings.random), None))
         )
         if settings.correlated and sum(taste.correlated for taste in tastes) < 2:
             raise InputError(f"{where}.correlated: it needs two normal or lognormal coefficients.")
@@ -209,7 +208,7 @@ class Drawn:
         self.values += theta[tastes.positions, None]
         self._logged = [k for k, taste in enumerate(tastes.tastes) if taste.log_sign]
         for k in self._logged:
-            logs = np.minimum(self.values[..., k, :], _LARGEST_LOG)
+            logs = np.minimum(self.values[..., k, :], LARGEST_LOG)
             self.values[..., k, :] = tastes.tastes[k].log_sign * np.exp(logs)
 
     def _before_logs(self, slopes: Floats) -> Floats:

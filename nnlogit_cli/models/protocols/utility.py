@@ -13,6 +13,7 @@ from nnlogit_cli.arrays import Bools, Floats, Ints, central_differences
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.models.design import Design
 from nnlogit_cli.models.diagram import Diagram
+from nnlogit_cli.models.parameters import ParameterTable
 from nnlogit_cli.models.personal import Additive, OneByOne, PersonalUtility
 from nnlogit_cli.models.protocols.part import Part, Places
 from nnlogit_cli.spec.selection import Request
@@ -141,6 +142,11 @@ class Utility(Part, Protocol):
     def names_of(self, position: int, data: ChoiceData) -> tuple[str, ...]:
         """Further names by which `random` may mean this parameter, such as its variable's."""
         return ()
+
+    def aliases(self, data: ChoiceData) -> dict[int, tuple[str, ...]]:
+        """By position, for each parameter that a spec can name: its own name, then `names_of`."""
+        positions = ParameterTable(self.parameters).positions
+        return {p: (name, *self.names_of(p, data)) for name, p in positions.items()}
 
     def shared_effects(self, data: ChoiceData) -> list[Bools]:
         """For each attribute whose effect is shared, the alternatives that share it."""

@@ -191,20 +191,16 @@ class Monotone(Utility):
 
     def from_linear(self, linear: Linear, beta: Floats) -> Floats:
         """One member's parameters that give this linear utility."""
-        theta, count, size = (
-            np.zeros(parts.count(self.shapes)),
-            len(self.steps),
-            len(self.attributes),
-        )
+        theta = np.zeros(parts.count(self.shapes))
+        count, size = len(self.steps), len(self.attributes)
         b, c, constants = (part[:, 0] for part in parts.unpack(theta, self.shapes)[:3])
         for term, value in zip(linear.terms, beta, strict=True):
             own = self._networks[term.alternative or 0]
             if term.source == "attribute":
                 a = self.attributes.index(term.row)
                 b[0, a] = value / self.scales[a]
-                constants[:, 0] += (
-                    value * np.array(self.centres[a : count * size : size])[self._leaders]
-                )
+                centres = np.array(self.centres[a : count * size : size])
+                constants[:, 0] += value * centres[self._leaders]
             elif term.source == "characteristic":
                 k = self.characteristics.index(term.row)
                 c[own, k] = value / self.scales[count * size + k]

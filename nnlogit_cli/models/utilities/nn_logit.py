@@ -199,10 +199,8 @@ class NnLogit(Utility):
             d_weights = (dh @ x.mT).reshape(rows, sets, self.nodes, -1) * quarter
             d_shared = d_weights[..., : shared.shape[-1]].sum(axis=0)
             d_own = d_weights[..., shared.shape[-1] :].swapaxes(0, 1)
-            d_threshold, d_constants = (
-                total[:, None][:, : threshold.shape[1]],
-                sums[:, self._constants],
-            )
+            d_threshold = total[:, None][:, : threshold.shape[1]]
+            d_constants = sums[:, self._constants]
             return parts.pack(d_shared, d_own, d_output, d_threshold, d_gamma, d_constants)
 
         return self.preparation.restored((v.transpose(1, 0, 2), pullback))
@@ -267,15 +265,9 @@ class NnLogit(Utility):
 
     def _scales(self) -> list[tuple[float, float]]:
         copies = 1 if self.is_difference or self._has_places else len(self.alternatives)
-        return [
-            pair
-            for scaling, count in (
-                (self.attribute_scaling, 1),
-                (self.characteristic_scaling, copies),
-            )
-            for pair in zip(scaling.means, scaling.deviations, strict=True)
-            for _ in range(count)
-        ]
+        shared, own = self.attribute_scaling, self.characteristic_scaling
+        repeated = (p for p in zip(own.means, own.deviations, strict=True) for _ in range(copies))
+        return [*zip(shared.means, shared.deviations, strict=True), *repeated]
 
     def describe(self, theta: Floats) -> dict[str, float]:
         drawn = self.diagram(theta)

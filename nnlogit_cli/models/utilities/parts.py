@@ -106,6 +106,5 @@ def pack(*parts: Floats) -> Floats:
 
 def spread(shapes: Shapes, *values: Any) -> Floats:
     """A vector (P,) with one value, or a row of values, for each shape."""
-    return pack(*(np.full((1, *shape), v, float) for shape, v in zip(shapes, values, strict=True)))[
-        0
-    ]
+    pairs = zip(shapes, values, strict=True)
+    return np.concatenate([np.full(shape, value, float).ravel() for shape, value in pairs])

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from nnlogit_cli.arrays import Bools, Floats, blocks
+from nnlogit_cli.arrays import Bools, Floats, blocks, thinned
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.models.design import Design
@@ -46,7 +46,7 @@ class TrainedNetwork(Utility):
     @classmethod
     def of(cls, network: Monotone, weights: Floats, request: Request, data: ChoiceData) -> Self:
         constants = Linear.build(request.as_linear(use=(), drop=()), data)
-        some = data[data.content_order()[:: len(data) // 5000 + 1]]
+        some = data[thinned(data.content_order(), 5000)]
         v, offered = _utilities(network, weights, some), some.available * some.weight
         means = (v * offered).sum(axis=1) / np.maximum(offered.sum(axis=1), 1e-300)
         has_one = np.isin(np.arange(len(v)), owners(constants, data))

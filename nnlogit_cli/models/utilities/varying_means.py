@@ -10,12 +10,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from nnlogit_cli.arrays import Bools, Floats, Ints
+from nnlogit_cli.arrays import Bools, Floats, Ints, thinned
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.references import columns_in_use
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.models import registry
-from nnlogit_cli.models.mixtures.tastes import Taste
+from nnlogit_cli.models.mixtures.tastes import LARGEST_LOG, Taste
 from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.personal import PersonalUtility, Pullback
 from nnlogit_cli.models.protocols import Forward, Inputs, Utility
@@ -121,7 +121,7 @@ class VaryingMeans(Utility):
     def _moves(self, theta: Floats, z: Floats) -> tuple[Floats, Floats]:
         """(..., K, n) each: what multiplies each coefficient, and what is then added to it."""
         sums = (self._owners * theta[..., None, self.inner.size :]) @ z
-        return np.exp(np.minimum(sums * self._is_log, 50)), sums * ~self._is_log
+        return np.exp(np.minimum(sums * self._is_log, LARGEST_LOG)), sums * ~self._is_log
 
     def forward(self, theta: Floats, inputs: Inputs) -> Forward:
         """V is affine in these coefficients, so its change is theirs times a unit step's."""
@@ -197,7 +197,7 @@ def _affine_groups(
 ) -> list[list[int]]:
     """Sets of these parameters in each of which V is affine, as it is in those of WTP space with
     the money coefficient held, and in that one alone."""
-    inputs = utility.inputs(data[:: len(data) // 200 + 1])
+    inputs = utility.inputs(thinned(data, 200))
 
     def is_affine(group: list[int]) -> bool:
         sets = np.full((3, utility.size), 0.7)
