@@ -156,7 +156,7 @@ def elasticities(
     **options: Unpack[Keywords],
 ) -> Result:
     study = open_study(*_source(spec, data, options), ELASTICITIES)
-    return _result(model_elasticities(study, columns, cross))
+    return _result(model_elasticities(study, names_of(columns), cross))
 
 
 def scenario(

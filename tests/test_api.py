@@ -79,3 +79,8 @@ def test_only_fits_can_be_used_again():
 def test_it_raises_when_no_model_has_an_estimate():
     with pytest.raises(api.EstimationError, match="c is never chosen"):
         api.fit(trips_spec(), trips().query("mode != 'c'"))
+
+
+def test_columns_may_be_named_in_one_text():
+    found = api.elasticities(trips_spec(), trips(), columns="cost_a,time_b").elasticities
+    assert set(found["column"]) == {"cost_a", "time_b"}
