@@ -17,10 +17,8 @@ def share_gradient(slopes: Slopes, data: ChoiceData, j: int, weight: Floats) -> 
     model, theta = slopes.fit.model, slopes.fit.theta
     v, pullback = model.utility.forward(slopes.coefficients, model.utility.inputs(data))
     choices = model.kernel.forward(v, availability_mask(data.available), theta[model.kernel_part])
-    counted, set_weights = (
-        np.outer(np.arange(v.shape[1]) == j, weight),
-        model.set_weights(theta, data),
-    )
+    counted = np.outer(np.arange(v.shape[1]) == j, weight)
+    set_weights = model.set_weights(theta, data)
     dv, d_kernel = choices.pullback(choices.p * counted * set_weights)
     [gradient] = slopes.in_theta(pullback(dv)[None])
     gradient[model.kernel_part] += d_kernel.sum(axis=(0, 2))
@@ -34,10 +32,6 @@ def share_gradient(slopes: Slopes, data: ChoiceData, j: int, weight: Floats) -> 
 
 
 def band(fit: Fit, shares: Floats, gradients: Floats) -> Band:
-    """It is even on the scale of log-odds, and so stays between 0 and 1."""
     assert fit.covariance is not None
     errors = delta_method.standard_errors(gradients, fit.covariance)
-    reach = student.critical_value(fit.respondents) * errors
-    factor = np.exp(np.minimum(reach / np.maximum(shares * (1 - shares), 1e-300), 100))
-    low, high = (shares / (shares + (1 - shares) * own) for own in (factor, 1 / factor))
-    return Band(low, high)
+    return Band(*student.share_bounds(shares, errors, fit.respondents))

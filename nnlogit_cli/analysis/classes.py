@@ -32,16 +32,14 @@ def share_slopes(fit: Fit, data: ChoiceData, weight: Floats) -> Floats:
 
 
 def latent_classes(fit: Fit, data: ChoiceData) -> list[LatentClass]:
-    """A share's interval is symmetric in its log-odds, and so stays between 0 and 1."""
     assert fit.covariance is not None
     weight, found = respondent_weights(data), []
-    shares = class_shares(fit.model, fit.theta, data, weight).tolist()
-    errors = delta_method.standard_errors(share_slopes(fit, data, weight), fit.covariance).tolist()
-    for c, (share, se) in enumerate(zip(shares, errors, strict=True)):
-        reach = min(student.critical_value(fit.respondents) * se / (share * (1 - share)), 100)
-        low, high = (share / (share + (1 - share) * np.exp([reach, -reach]))).tolist()
-        errors_of = {"se": se, "low": low, "high": high} if se else {}
-        found.append(LatentClass(name=class_name(c), share=share, **errors_of))
+    shares = class_shares(fit.model, fit.theta, data, weight)
+    errors = delta_method.standard_errors(share_slopes(fit, data, weight), fit.covariance)
+    figures = np.array([shares, errors, *student.share_bounds(shares, errors, fit.respondents)])
+    for c, (share, se, low, high) in enumerate(figures.T.tolist()):
+        interval = {"se": se, "low": low, "high": high} if se else {}
+        found.append(LatentClass(name=class_name(c), share=share, **interval))
     return found
 
 

@@ -7,6 +7,7 @@ from itertools import permutations
 import numpy as np
 
 from nnlogit_cli.analysis import student
+from nnlogit_cli.analysis.scores import is_weighted
 from nnlogit_cli.arrays import Floats, dense_ranks
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.result import Fit
@@ -81,7 +82,7 @@ def likelihood_ratios(
         statistic = max(2 * (log_likelihoods[large] - log_likelihoods[small]), 0)
         method = _method(general, data)
         effects = np.ones(freed) if method == PLAIN else _design_effects(general, settings)
-        people = len(np.unique(data.units())) if method == CLUSTERED else None
+        people = data.respondent_count() if method == CLUSTERED else None
         if people:
             effects *= people / (people - 1)
         if effects.sum() > 0:
@@ -111,7 +112,7 @@ def _settings(small: Places, large: Places) -> dict[str, str | float | None] | N
 def _method(fit: Fit, data: ChoiceData) -> str:
     if fit.error_kind == "clustered":
         return CLUSTERED
-    return PLAIN if np.allclose(data.weight, data.count) else WEIGHTED
+    return WEIGHTED if is_weighted(data) else PLAIN
 
 
 def _design_effects(general: Fit, settings: Mapping[str, str | float | None]) -> Floats:

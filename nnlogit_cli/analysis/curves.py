@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from nnlogit_cli.analysis import Z95
+from nnlogit_cli.analysis import student
 from nnlogit_cli.analysis.bands import band, share_gradient
 from nnlogit_cli.analysis.curve_results import Calibration, Curve, Observed, Surface
 from nnlogit_cli.analysis.slopes import Slopes, has_errors
@@ -188,7 +188,7 @@ def _observed(chosen: Bools, bins: Ints, data: ChoiceData, cases: Ints) -> Obser
         n = np.minimum(
             n, np.divide(share * (1 - share), variance, n.copy(), where=variance > 1e-20)
         )
-    z2 = Z95**2 / n
+    z2 = student.critical_value(data.respondent_count()) ** 2 / n
     reach = np.sqrt(z2 * np.maximum(share * (1 - share), 0) + z2**2 / 4)
     low, high = ((share + z2 / 2 + side * reach) / (1 + z2) for side in (-1, 1))
     return Observed(share, np.minimum(low, share), np.maximum(high, share))
@@ -248,10 +248,8 @@ def surface(fits: Fits, survey: Survey, j: int, rival: int, axes: Sequence[Axis]
     With two axes, a row of a surface has one value of the second. Random tastes are averaged.
     """
     cases = relevant(survey, j, *axes)
-    grids, offered = (
-        [grid(survey, a, cases) for a in axes],
-        cases[survey.data.available[rival, cases]],
-    )
+    grids = [grid(survey, axis, cases) for axis in axes]
+    offered = cases[survey.data.available[rival, cases]]
     case, mesh = offered[central_case(survey.data[offered])], np.meshgrid(*grids)
     data = _moved(
         survey[np.full(mesh[0].size, case)],

@@ -92,9 +92,9 @@ class _Question:
         for m, (change, j) in enumerate((c, j) for c in self.wanted for j in c.owners):
             yield from (_Entry(m, i, change, j) for i in offered if every or j in (None, i))
 
-    def figures(self, found: Responses, is_real: Bools | bool) -> Floats:
-        """(Q, M, 4, J). `is_real` (M, J) marks those that come from a real 1% rise."""
-        sums = found.slopes + found.bends * np.atleast_2d(is_real)[:, None]
+    def figures(self, found: Responses, is_arc: Bools | bool) -> Floats:
+        """(Q, M, 4, J). `is_arc` (M, J) marks those that come from a 1% rise, not a derivative."""
+        sums = found.slopes + found.arc_gaps * np.atleast_2d(is_arc)[:, None]
         by_value, by_size, _, by_probability = np.moveaxis(sums, 2, 0) / np.maximum(
             found.shares[:, None], 1e-300
         )
@@ -104,15 +104,15 @@ class _Question:
 
     def is_far(self, found: Responses) -> Bools:
         """(M, J): where the derivative says little of what a 1% rise would do."""
-        point, real = (self.figures(found, flag)[0, :, _ELASTICITY] for flag in (False, True))
-        return self._together(np.abs(point - real) > np.maximum(_FAR * np.abs(real), _SLIGHT))
+        point, arc = (self.figures(found, flag)[0, :, _ELASTICITY] for flag in (False, True))
+        return self._together(np.abs(point - arc) > np.maximum(_FAR * np.abs(arc), _SLIGHT))
 
     def _together(self, flags: Bools) -> Bools:
         """All the answers to one move are of one kind."""
         return np.broadcast_to(flags.any(axis=1, keepdims=True), flags.shape)
 
-    def at(self, points: Points, is_real: Bools) -> Floats:
-        return self.figures(self.responses(points), is_real)
+    def at(self, points: Points, is_arc: Bools) -> Floats:
+        return self.figures(self.responses(points), is_arc)
 
     def interval_cases(self, fit: Fit) -> int:
         each = len(fit.theta) * len(self.moves) * len(self.survey.data.alternatives)
@@ -188,9 +188,9 @@ def elasticities(
     for the cross effects of many alternatives too."""
     question = _question(fit, survey, wanted, cross)
     found, names = question.responses(Points(fit)), question.names
-    is_real, derivatives = question.is_far(found), question.figures(found, False)[0, :, _ELASTICITY]
-    [figures] = question.figures(found, is_real)
-    low, high, method = _bounds(question, fit, draws, figures, is_real)
+    is_arc, derivatives = question.is_far(found), question.figures(found, False)[0, :, _ELASTICITY]
+    [figures] = question.figures(found, is_arc)
+    low, high, method = _bounds(question, fit, draws, figures, is_arc)
 
     def row(m: int, i: int, change: Change, j: int | None) -> Elasticity:
         own, (judged, broken, asked) = figures[m, :, i].tolist(), found.signs[m, :, i].tolist()
@@ -214,7 +214,7 @@ def elasticities(
             elasticity_wrong_sign=wrong[0] if judged else None,
             marginal_effect_wrong_sign=wrong[1] if judged else None,
             wrong_sign_share=broken / judged if judged else None,
-            derivative=derivatives[m, i] if is_real[m, i] else None,
+            derivative=derivatives[m, i] if is_arc[m, i] else None,
             elasticity_low=_bound(low[m, _ELASTICITY, i], method, is_smooth),
             elasticity_high=_bound(high[m, _ELASTICITY, i], method, is_smooth),
             marginal_effect_low=_bound(low[m, _MARGINAL, i], method),
@@ -230,11 +230,11 @@ def _bound(value: float, method: str | None, applies: bool = True) -> float | No
 
 
 def _bounds(
-    question: _Question, fit: Fit, draws: Sequence[Fit], figures: Floats, is_real: Bools
+    question: _Question, fit: Fit, draws: Sequence[Fit], figures: Floats, is_arc: Bools
 ) -> tuple[Floats, Floats, str | None]:
     """95% intervals for the error in the estimates. The cases are taken as given."""
     if draws:
-        again = [question.at(Points(draw), is_real)[0] for draw in draws]
+        again = [question.at(Points(draw), is_arc)[0] for draw in draws]
         low, high = np.quantile(again, student.percentile_levels(fit.respondents), axis=0)
         return low, high, f"bootstrap, {len(draws)} draws"
     count = len(fit.theta) * figures[:, 0].size
@@ -242,7 +242,7 @@ def _bounds(
         return figures, figures, None
     sample = replace(question, survey=some_cases(question.survey, question.interval_cases(fit)))
     slopes = delta_method.jacobian(
-        lambda thetas: sample.at(Points(fit, thetas), is_real),
+        lambda thetas: sample.at(Points(fit, thetas), is_arc),
         fit.theta,
         delta_method.steps(fit.covariance, 1e-3),
     )

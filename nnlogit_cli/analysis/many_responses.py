@@ -49,20 +49,20 @@ def queries(survey: Survey, wanted: Sequence[Change], cross: bool) -> list[Query
 def many_responses(points: Points, survey: Survey, asked: Sequence[Query]) -> Responses:
     """M counts the movers of all the queries, and the last axis is that of `data.reported`."""
     size, count = sum(len(query.movers) for query in asked), len(survey.data.reported)
-    slopes, bends = np.zeros((2, len(points), size, 4, count))
+    slopes, arc_gaps = np.zeros((2, len(points), size, 4, count))
     shares, signs = np.zeros((len(points), count)), np.zeros((size, 3, count))
     is_single = len(points.coefficients) == 1  # longer runs then spread the work on each formula
     for cases in blocks(len(survey), max(points.width // (12 if is_single else 2), 20)):
         block = _Block(points, survey[cases])
         shares += block.names.sums(block.p, block.data.weight)
-        for m, (own, bent, judged) in enumerate(a for query in asked for a in block.answers(query)):
+        for m, (own, gap, judged) in enumerate(a for query in asked for a in block.answers(query)):
             slopes[:, m] += own
-            bends[:, m] += bent
+            arc_gaps[:, m] += gap
             signs[m] += judged
-    return Responses(shares, slopes, bends, signs)
+    return Responses(shares, slopes, arc_gaps, signs)
 
 
-Sums = tuple[Floats, Floats | float, Floats | float]  # for `slopes`, `bends` and `signs`
+Sums = tuple[Floats, Floats | float, Floats | float]  # for `slopes`, `arc_gaps` and `signs`
 
 
 class _Block(Block):
@@ -74,7 +74,7 @@ class _Block(Block):
     def answers(self, query: Query) -> Iterator[Sums]:
         if query.is_shared:
             for move, slope in self.slopes([query.changes]):
-                yield self.sums(move.values, slope), self.bends(move, slope), 0.0
+                yield self.sums(move.values, slope), self.arc_gaps(move, slope), 0.0
             return
         shift, utilities = self.shifted(query.changes, None)
         owned = query.owned(len(self.data.alternatives)) & self.data.available
@@ -82,17 +82,17 @@ class _Block(Block):
         values, spread = self._values_of_rows(query)
         for mover in query.movers:
             rows = None if mover is None else self.names.rows(mover)
-            bent: Floats | float = 0.0
+            gap: Floats | float = 0.0
             if query.changes[0].levels:
                 low, high = (self._change((v - self.v) * owned, rows) for v in utilities)
                 slope = high - low
                 sums = self.sums(np.zeros(len(self.data)), slope)
             else:
                 dv = utilities[0] * (owned / changes.rise(values, spread))
-                slope, sums, bent = self._smooth(dv, values * owned, rows)
+                slope, sums, gap = self._smooth(dv, values * owned, rows)
             yield (
                 sums,
-                bent,
+                gap,
                 0.0 if asked is None else self._signs(slope * spread, asked * owned, rows),
             )
 

@@ -31,10 +31,8 @@ def ranges(data: ChoiceData, apart: bool = False) -> list[Range]:
             parts.setdefault((name, ANY_ROW), []).append(_figures(own))
     for (name, j), values in _by_alternative(data).items():
         if is_offered[j]:
-            offered, owner = (
-                data.available[j],
-                ANY_ROW if has_many else spoken(data.alternatives[j]),
-            )
+            offered = data.available[j]
+            owner = ANY_ROW if has_many else spoken(data.alternatives[j])
             own = values if offered.all() else values[offered]
             parts.setdefault((name, owner), []).append(_figures(own))
     found = [_range(*key, np.array(figures)) for key, figures in parts.items()]

@@ -130,7 +130,7 @@ class _Ratio:
         return weights / np.maximum(weights.sum(axis=0), 1e-300)
 
     @cached_property
-    def _beneath(self) -> Floats:
+    def _denominators(self) -> Floats:
         own = self.slopes[self.bottom]
         if self._lenders is None:
             return own
@@ -140,13 +140,13 @@ class _Ratio:
     @cached_property
     def _values(self) -> Floats:
         with np.errstate(divide="ignore", invalid="ignore"):
-            return self.times * self.slopes[self.top] / self._beneath + 0.0
+            return self.times * self.slopes[self.top] / self._denominators + 0.0
 
     @cached_property
     def _counted(self) -> Bools:
         """(J, n or 1): where the ratio has a meaning. A column has none where it is not read."""
         counted = self._alternatives[:, None] & ~np.isnan(self._values).any(axis=0)
-        flat = ~self._beneath.any(axis=0)
+        flat = ~self._denominators.any(axis=0)
         if self._values.shape[-1] == 1:
             return counted & ~flat
         data = self.slopes.cases.data
@@ -156,7 +156,7 @@ class _Ratio:
     def rows(self, stem: str, *labels: str) -> Iterator[RatioResult]:
         """The summary, then one for each alternative or segment that has a value of its own."""
         counted, values = self._counted, self._values
-        if not (self._beneath.any(axis=0) & counted).any():
+        if not (self._denominators.any(axis=0) & counted).any():
             return
         if not (self.top.is_uniform or (self.slopes[self.top].any(axis=0) & counted).any()):
             return  # as where an ANN's inputs leave it out
@@ -271,7 +271,9 @@ class _Ratio:
         fit, cases = self.slopes.fit, np.flatnonzero(near.any(axis=(0, 1)))
         if len(cases) > _GRADIENT_CASES:
             near[..., np.setdiff1d(cases, evenly(cases, _GRADIENT_CASES))] = 0
-        scaled = np.divide(near / near.sum(), self._beneath, np.zeros(near.shape), where=near > 0)
+        scaled = np.divide(
+            near / near.sum(), self._denominators, np.zeros(near.shape), where=near > 0
+        )
         top = self.times * self.slopes.gradient(self.top, scaled)
         if self._lenders is not None:
             having = self.bottom.alternatives[:, None]

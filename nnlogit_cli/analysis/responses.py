@@ -35,7 +35,7 @@ class Responses:
 
     shares: Floats  # (Q, J): of P
     slopes: Floats  # (Q, M, 4, J): of dP x, dP |x|, dP and P dP
-    bends: Floats  # what those gain when dP is from a real 1% rise, and no derivative
+    arc_gaps: Floats  # what those gain when dP is the arc of a 1% rise, and no derivative
     # (M, 3, J): of the cases with a sign to obey, those that break it, and the way that it asks for
     signs: Floats
 
@@ -59,7 +59,7 @@ def responses(points: Points, survey: Survey, wanted: Sequence[Change]) -> Respo
     """The signs are judged only where there is one point."""
     pairs = [(change.names, change.levels, j) for change in wanted for j in change.owners]
     places, count = {pair: m for m, pair in enumerate(pairs)}, len(survey.data.alternatives)
-    slopes, bends = np.zeros((2, len(points), len(pairs), 4, count))
+    slopes, arc_gaps = np.zeros((2, len(points), len(pairs), 4, count))
     shares, signs = np.zeros((len(points), count)), np.zeros((len(pairs), 3, count))
     passes = passes_of(wanted, _is_separable(points))
     for cases in blocks(len(survey), points.width // 4):  # longer runs spread each pass's set-up
@@ -68,9 +68,9 @@ def responses(points: Points, survey: Survey, wanted: Sequence[Change]) -> Respo
         for move, slope in block.slopes(passes):
             m = places[move.change.names, move.change.levels, move.owner]
             slopes[:, m] += block.sums(move.values, slope)
-            bends[:, m] += block.bends(move, slope)
+            arc_gaps[:, m] += block.arc_gaps(move, slope)
             signs[m] += block.sign_sums(move, slope[0])
-    return Responses(shares, slopes, bends, signs)
+    return Responses(shares, slopes, arc_gaps, signs)
 
 
 def _is_separable(points: Points) -> bool:
@@ -205,7 +205,7 @@ class Block:
         plain = np.stack([weight * values, weight * np.abs(values), weight]) @ slope.mT
         return np.concatenate([plain, np.vecdot(slope, self.mass[..., cases])[:, None]], axis=1)
 
-    def bends(self, move: _Move, slope: Floats) -> Floats | float:
+    def arc_gaps(self, move: _Move, slope: Floats) -> Floats | float:
         """From the cases in which a 1% rise is a large change in utility, for some tastes."""
         dv, rise = move.utilities[0], RISE * move.values
         if max(dv.max(), -dv.min()) * np.abs(rise).max() < LARGE:
@@ -215,10 +215,10 @@ class Block:
             return 0.0
         v = self.v if move.reach is None else self.v[:, :, move.reach, None]
         after = self.probabilities(v[..., cases] + dv[..., cases] * rise[cases], move.reach, cases)
-        real = (after - self.p[..., cases]) / rise[cases]
+        arc = (after - self.p[..., cases]) / rise[cases]
         for own in move.set_weights:
-            real += (self.choices.p[..., cases] * own[..., cases]).sum(axis=1)
-        return self.sums(move.values[cases], real - slope[..., cases], cases)
+            arc += (self.choices.p[..., cases] * own[..., cases]).sum(axis=1)
+        return self.sums(move.values[cases], arc - slope[..., cases], cases)
 
     def sign_sums(self, move: _Move, slope: Floats) -> Floats | float:
         if move.asked is None or not move.asked.any():

@@ -7,6 +7,10 @@ a t statistic is therefore scaled by sqrt((G - 1) / G), and referred to Student'
 import math
 from statistics import NormalDist
 
+import numpy as np
+
+from nnlogit_cli.arrays import Floats
+
 _MANY = 50  # degrees of freedom from which the normal will do, and SciPy need not load
 
 
@@ -28,6 +32,13 @@ def critical_value(respondents: int | None) -> float:
     if not (count := few(respondents)):
         return quantile(0.975, math.inf)
     return quantile(0.975, count - 1) * math.sqrt(count / (count - 1))
+
+
+def share_bounds(shares: Floats, errors: Floats, respondents: int | None) -> tuple[Floats, Floats]:
+    """A 95% interval that is symmetric in the log-odds, and so stays between 0 and 1."""
+    reach = critical_value(respondents) * errors / np.maximum(shares * (1 - shares), 1e-300)
+    factor = np.exp(np.minimum(reach, 100))
+    return shares / (shares + (1 - shares) * factor), shares / (shares + (1 - shares) / factor)
 
 
 def two_sided_p(t: float, respondents: int | None) -> float:

@@ -205,10 +205,8 @@ def _nested(
         member, nest = branch.member, branch.nest
         place: tuple[str, int | None]
         if isinstance(member, str):
-            tree, place = (
-                multiplied([numbers[branch], close(member)]),
-                (f"utility of {member}", None),
-            )
+            tree = multiplied([numbers[branch], close(member)])
+            place = f"utility of {member}", None
         else:
             tree, place = utilities[member], ("utility", member)
             if branch in numbers:

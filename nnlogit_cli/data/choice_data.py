@@ -120,6 +120,11 @@ class ChoiceData:
         """The number of cases, counts included."""
         return round(self.count.sum())
 
+    def respondent_count(self, cases: Any = slice(None)) -> int | None:
+        if self.respondent is None:
+            return None
+        return int(np.count_nonzero(np.bincount(self.respondent[cases])))
+
     def __getitem__(self, cases: Any) -> "ChoiceData":
         """Some cases, with their weights as they are. A slice copies nothing."""
 

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from nnlogit_cli.analysis import coefficients, part_worths, ratios, scores, slopes, tastes
 from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.analysis.reference_levels import reference_levels
@@ -42,7 +40,7 @@ def describe_model(request: Request, fit: Attempt, survey: Survey, likeliest: bo
 
 
 def _without_estimates(request: Request, data: ChoiceData) -> ModelResult:
-    people, weighted = data.respondent, scores.is_weighted(data)
+    weighted = scores.is_weighted(data)
     return ModelResult(
         name=request.name,
         utility=request.settings.utility,
@@ -50,7 +48,7 @@ def _without_estimates(request: Request, data: ChoiceData) -> ModelResult:
         converged=False,
         nodes=request.nodes,
         n=data.n,
-        respondents=None if people is None else int(np.count_nonzero(np.bincount(people))),
+        respondents=data.respondent_count(),
         weighted=weighted,
         effective_n=scores.effective_sample(data) if weighted else None,
     )

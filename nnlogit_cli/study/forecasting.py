@@ -139,9 +139,9 @@ def _models(
 
     for key, draws in bootstrap_fits(study, fits).items():
         found = Money.of(fits[key], survey)
-        cash, reason = (None, found) if isinstance(found, str) else (found, None)
-        others = [ready(draw, cash and cash.under(draw)) for draw in draws]
-        yield _Model(key[0], ready(fits[key], cash), others, reason)
+        money, reason = (None, found) if isinstance(found, str) else (found, None)
+        others = [ready(draw, money and money.under(draw)) for draw in draws]
+        yield _Model(key[0], ready(fits[key], money), others, reason)
 
 
 def _targets(targets: Mapping[str, float] | None, data: ChoiceData) -> Floats | None:
@@ -238,9 +238,9 @@ def _results(
 
 def _welfare(place: Place, figures: Floats, model: _Model) -> Welfare:
     logsum, surplus = figures[[LOGSUM, SURPLUS]].tolist()
-    cash, reason = model.own.money, model.no_surplus
-    if cash and np.isnan(surplus[0]):
-        cash, reason = None, f"under {place.scenario}, cost does not lower utility for everyone"
+    money, reason = model.own.money, model.no_surplus
+    if money and np.isnan(surplus[0]):
+        money, reason = None, f"under {place.scenario}, cost does not lower utility for everyone"
     return Welfare(
         place=place,
         logsum_change=logsum[0],
@@ -250,8 +250,8 @@ def _welfare(place: Place, figures: Floats, model: _Model) -> Welfare:
         surplus_change_low=surplus[1],
         surplus_change_high=surplus[2],
         no_surplus=reason,
-        surplus_units=cash.units if cash else None,
-        surplus_method=cash.method if cash else None,
+        surplus_units=money.units if money else None,
+        surplus_method=money.method if money else None,
     )
 
 

@@ -38,7 +38,7 @@ def overview(fitted: Fitted) -> Overview:
         spec=survey.spec,
         counts=choice_counts(survey),
         weighted_shares=weighted,
-        respondents=None if data.respondent is None else len(np.unique(data.respondent)),
+        respondents=data.respondent_count(),
         ranges=ranges(data),
         is_ordered=any(fit.model.kernel.is_ordered for fit in fits.values()),
         utilities={name: written_utilities(fit.model, data) for name, fit in fits.items()},

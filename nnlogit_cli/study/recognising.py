@@ -114,9 +114,9 @@ def _agreements(saved: Saved, survey: Survey) -> Iterator[bool]:
         yield from (abs(now[key] - then[key]) <= slack for key in ("low", "mean", "high"))
     for result in saved.results["models"]:
         if fit := saved.fits.get(result["name"]):
-            people = training.respondent
+            people = training.respondent_count()
             yield result["n"] == training.n
-            yield people is None or result["respondents"] == len(np.unique(people))
+            yield people is None or result["respondents"] == people
             yield _has_log_loss(fit, training, result["log_loss"])
             if test and result["held_out"]:
                 yield _has_log_loss(fit, test, result["held_out"]["log_loss"])

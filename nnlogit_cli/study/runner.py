@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 from typing import Protocol, TypeVar
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from nnlogit_cli.arrays import Bools
@@ -45,12 +44,6 @@ def fit_all(data: ChoiceData, tasks: Mapping[K, Task], options: Options) -> dict
             return dict(zip(tasks, done.value, strict=True))
 
 
-def _respondents(data: ChoiceData, rows: Bools) -> int | None:
-    if data.respondent is None:
-        return None
-    return int(np.count_nonzero(np.bincount(data.respondent[rows])))
-
-
 def _attempt(task: Task, data: ChoiceData) -> Plan[Attempt]:
     """The model's own plan, on the task's rows, timed, with a failure to estimate as its result."""
     request = task.request
@@ -60,7 +53,8 @@ def _attempt(task: Task, data: ChoiceData) -> Plan[Attempt]:
         try:
             jobs = plan.send(values)  # type: ignore[arg-type]
         except StopIteration as done:
-            return replace(done.value, seconds=seconds, respondents=_respondents(data, task.rows))
+            respondents = data.respondent_count(task.rows)
+            return replace(done.value, seconds=seconds, respondents=respondents)
         wave += 1
         outcomes = yield [
             replace(

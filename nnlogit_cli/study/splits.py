@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nnlogit_cli.analysis.runs import answer_runs
-from nnlogit_cli.arrays import Bools, Ints, dense_ranks, stream
+from nnlogit_cli.arrays import Bools, Ints, stream
 from nnlogit_cli.data.faults import formula_faults
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import InputError, refuse
@@ -79,8 +79,7 @@ def one_by_one(survey: Survey) -> Survey:
 
 
 def _unit_count(survey: Survey) -> int:
-    people = survey.data.respondent
-    return len(survey) if people is None else int(dense_ranks(people).max()) + 1
+    return survey.data.respondent_count() or len(survey)
 
 
 def _number(survey: Survey, rule: Formula) -> float:

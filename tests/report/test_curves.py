@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit, softmax
-from scipy.stats import binomtest
+from scipy.stats import binomtest, norm, t
 
 from nnlogit_cli import api
 from nnlogit_cli.study import figure_data
@@ -102,6 +102,15 @@ def test_intervals_are_wilsons_and_repeated_answers_do_not_narrow_them():
     assert by_level(frame.assign(n=4), count="n").observed.low == pytest.approx(
         by_level(copies).observed.low
     )
+
+
+def test_with_few_respondents_observed_shares_use_students_t():
+    frame = trips(60, repeats=3).assign(area=["north", "south", "west"] * 20)
+    found = by_level(frame, respondent="person").observed
+    level = 2 * norm.cdf(t.ppf(0.975, 19) * np.sqrt(20 / 19)) - 1
+    for k, (_, group) in enumerate(frame.groupby("area")):
+        wilson = binomtest(int((group["mode"] == "b").sum()), 20).proportion_ci(level, "wilson")
+        assert (found.low[k], found.high[k]) == pytest.approx(tuple(wilson))
 
 
 def test_values_that_enter_no_variable_do_not_stretch_the_axis():
