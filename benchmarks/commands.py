@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks import markdown, specs
+from benchmarks import kinds, markdown, specs
 from benchmarks.measure import NNLOGIT, succeeded
 from benchmarks.paths import work_file
 from benchmarks.simulation import Layout, Simulation
@@ -106,6 +106,8 @@ def seeds() -> Iterator[list[str]]:
 
 FITS = ("model", "cases", "process, s", "fit, s", "peak MB")
 PARTS = {
+    "calls": (("model", *kinds.COMMANDS), kinds.calls),
+    "processes": (("model", *kinds.COMMANDS), kinds.processes),
     "shapes": (("input", *COMMANDS), shapes),
     "networks": (FITS, networks),
     "growth": (FITS, growth),
