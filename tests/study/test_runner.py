@@ -211,6 +211,23 @@ def test_a_cluster_gives_the_local_results_though_a_worker_dies(serial, cluster)
     assert not any("nnlogit" in name for name in plugins)  # the data are not left behind
 
 
+def test_class_starts_and_the_folds_of_improve_run_on_a_cluster(cluster, executed):
+    frame = trips(600, repeats=4, utility=lambda time, cost, *_: -3 * np.log(time) - cost)
+
+    def tables(**options):
+        improved = api.improve(SPEC, frame, models=["linear"], network=False, **options)
+        classes = api.fit(SPEC, frame, models=["classes"], folds=0, **options)
+        return improved.record["steps"], classes.record["models"][0]["coefficients"]
+
+    remote = tables(cluster=cluster[0].scheduler.address)
+    assert not executed
+    assert remote == tables(jobs=1)
+    assert len(remote[0]) > 1
+    kinds = [job.label[0].name for job in executed]
+    assert kinds.count("improved") == 3  # all the rows, and each of two folds
+    assert kinds.count("classes") > 2
+
+
 @pytest.mark.parametrize("listening", [False, True])
 def test_a_scheduler_that_does_not_answer(monkeypatch, listening):
     module = pytest.importorskip("nnlogit_cli.study.cluster")
