@@ -197,7 +197,7 @@ class Forecast:
         )
         part = self.survey[rows]
         part = replace(part, data=replace(part.data, weight=part.data.weight / chance[rows]))
-        amounts = self.amounts[BEFORE][..., rows], self.amounts[AFTER][..., rows]
+        amounts = self.amounts[BEFORE].take(rows, axis=-1), self.amounts[AFTER].take(rows, axis=-1)
         return Forecast(part, self.world[rows], self.segments[rows], self.segment_count, amounts)
 
     def _blank(self, count: int) -> Floats:

@@ -10,7 +10,7 @@ from nnlogit_cli.models.parameters import ParameterTable
 
 GAIN = 1e-9  # converged: the next step would add less than this to the log-likelihood
 _NEAR, _ROUGH = 0.05, 0.2
-_STEPS = 100
+_STEPS, _LONGEST = 100, 9
 
 Maximum = tuple[Model, Point, bool]  # the model with what it holds, and whether it was reached
 
@@ -26,22 +26,32 @@ def newton_step(point: Point, table: ParameterTable) -> Floats:
         moving = still
 
 
-def newton(likelihood: Likelihood, start: Point | Floats) -> tuple[Point, bool]:
+def newton(
+    likelihood: Likelihood, start: Point | Floats, may_separate: bool = False
+) -> tuple[Point, bool]:
     """The maximum, with its meats, and whether it was reached."""
     table = likelihood.model.parameters
     point = start if isinstance(start, Point) else likelihood.point(start)
+    gain, stride = 0.0, 1
     for _ in range(_STEPS):
         step = newton_step(point, table)
-        gain = float(step @ point.gradient)
+        last, gain = gain, float(step @ point.gradient)
         if gain < GAIN and point.meats:
             break
-        if not (trial := _line_search(likelihood, point, step, gain < _NEAR)):
+        stride = _stride(stride, last, gain) if may_separate else 1
+        if not (trial := _line_search(likelihood, point, stride * step, gain < _NEAR)):
             break
         is_stuck = trial.value - point.value < min(1e-7, 1e-4 * gain)  # as at a kink
         point = trial
-        if is_stuck or table.runaway_scales(point.theta):
+        if (is_stuck and stride == 1) or table.runaway_scales(point.theta):
             break
     return (point if point.meats else likelihood.point(point.theta, True)), gain < 1e3 * GAIN
+
+
+def _stride(stride: int, last: float, gain: float) -> int:
+    """How many steps to take at once. Under separation, each only divides the gain by e."""
+    is_tail = gain < _NEAR and 0.8 * last < gain * np.exp(stride) < 1.25 * last
+    return min(3 * stride, _LONGEST) if is_tail else 1
 
 
 def rough_maximum(likelihood: Likelihood, point: Point) -> tuple[Floats, float]:

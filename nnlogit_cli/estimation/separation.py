@@ -73,7 +73,8 @@ def identified_maximum(logit: Model, data: ChoiceData, request: Request, start: 
     if flat := flat_sets(equal.hessian, logit.free()):
         logit = _hold(logit, data, request, flat, describe_flat)
         likelihood = Likelihood(logit, data)
-    point, converged = newton(likelihood, start if flat or start.any() else equal)
+    first = start if flat or start.any() else equal
+    point, converged = newton(likelihood, first, may_separate=True)
     if not flat and data.ranks is None and _keeps_curvature(logit, data, equal, point):
         return logit, point, converged
     for _ in range(3):

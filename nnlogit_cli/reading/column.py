@@ -71,8 +71,9 @@ class Column:
             return self.numbers == literal_number(text)
         spelt, numbers = self.labels.keys == fold(text), self.labels.numbers
         # A value label gives its own number: with 1 "no" and 2 "yes", yes is not 1.
-        meant = numbers[spelt] if spelt.any() else literal_number(text)
-        return (spelt | np.isin(numbers, meant))[self.codes]
+        for meant in numbers[spelt].tolist() or [literal_number(text)]:
+            spelt |= numbers == meant
+        return spelt.take(self.codes)
 
     def distinct(self) -> tuple["Column", Ints]:
         """Each different cell once, and every row's place among them."""
