@@ -42,7 +42,7 @@ NULLS: dict[str, dict[str, Any]] = {
 # The term that counts as finding each planted one.
 FOUND = {
     "log": r"log\(time\)",
-    "knot": r"max\(cost - [3-7][.\d]*, 0\)|min\(cost, [3-7][.\d]*\)",
+    "knot": r"(max\(cost -|min\(cost,|min\(max\(cost,.*?) [3-7][.\d]*[,)].*",  # or a stretch's end
     "own slope": r"time\[bus\]",
     "interaction": r"time \* female",
 }

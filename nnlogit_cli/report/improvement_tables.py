@@ -1,6 +1,7 @@
 """The tables of `improve`, and the steps that `compare` shows too."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.analysis.step_results import Improvement, Step
@@ -46,7 +47,7 @@ def steps(found: Improvement, title: str, *notes: str) -> Table:
     if not found.steps:
         return Table("steps", title, notes=["No plain term is clearly worth adding."])
     columns: list[Column[Step]] = [
-        ("step", lambda step: f"{step.step}. {step.sentence}" + f": {step.term}" * bool(step.term)),
+        ("step", lambda step: f"{step.step}. {step.sentence}" + ":" * bool(step.term)),
         column("gain", lambda step: step.gain, signed, 1),
         column("k", lambda step: step.parameters),
         column("folds", lambda step: step.found_in_folds, percent, 0),
@@ -54,7 +55,11 @@ def steps(found: Improvement, title: str, *notes: str) -> Table:
     said = ["Gain: in log-likelihood, on the cases that chose the term."]
     if any(step.found_in_folds is not None for step in found.steps):
         said.append("Folds: those whose own search found such a term.")
-    return tabulate("steps", title, found.steps, columns, notes=[" ".join(said), *notes])
+    table = tabulate("steps", title, found.steps, columns, notes=[" ".join(said), *notes])
+    rows = []
+    for step, row in zip(found.steps, table.rows, strict=True):
+        rows += [row, [f"   {step.term}", *[""] * (len(row) - 1)]] if step.term else [row]
+    return replace(table, rows=rows)
 
 
 def advice(result: FitResult, found: Improvement) -> Table:

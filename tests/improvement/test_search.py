@@ -65,10 +65,11 @@ def test_a_right_model_is_left_alone_however_often_its_cases_are_repeated(seed):
 
 
 def test_a_count_is_as_many_rows():
-    data = trips(700, utility=lambda t, c, i, p: -4 * np.log(t) - 0.5 * c).assign(n=3)
+    data = trips(2000, utility=lambda t, c, i, p: -4 * np.log(t) - 0.5 * c)
+    data["n"] = 1 + (data.person % 10 == 0)
     counted, _ = improved(data, columns={"count": "n"})
-    repeated, _ = improved(data.loc[data.index.repeat(3)])
-    assert "time" not in estimates(counted)
+    repeated, _ = improved(data.loc[data.index.repeat(data.n)])
+    assert "log(time)" in estimates(counted)
     assert estimates(counted) == pytest.approx(estimates(repeated), rel=1e-5)
 
 

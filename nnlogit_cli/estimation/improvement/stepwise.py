@@ -19,6 +19,7 @@ T = TypeVar("T")
 _TRUST, _SLACK = 0.08, 10  # the expansion is stale once gains fall to this share of the first
 _INTERACTION = 0.6  # an interaction's gain counts this much, so that main effects come first
 _EXCHANGE = 3.0  # what a term must gain on the weakest, in a model that is full
+_FEW_FOUND = 3
 _USELESS = 3.0
 
 
@@ -151,6 +152,19 @@ class Stepwise:
                 grown = moves.added(moves.simplified(terms, key[1]), self.candidates[key[0]])
                 yield Move(net[k], key, grown)
         yield from reversed(recasts)
+        if prices.found.total() <= _FEW_FOUND:
+            yield from self._smoothings(prices)
+
+    def _smoothings(self, prices: Prices) -> Iterator[Move]:
+        """One log in place of a line and its knots, which may have come first by chance."""
+        for new in (t for t in self.candidates if [f.form for f in t.product] == ["log"]):
+            old = [t for t in self.now.terms if t.variables == new.variables]
+            if len(old) > 1 and all(t.alternatives == new.alternatives for t in old):
+                other = self.expansion.solve((*(t for t in self.now.terms if t not in old), new))
+                gain = (other.value - self.now.value) / max(other.design_effect, 1)
+                refund = sum(prices.to_keep(term.product) for term in old)
+                if (net := gain + refund - prices.to_add(new.product)) > 0:
+                    yield Move(net, new, other.terms)
 
     def _recasts(self, prices: Prices) -> list[Move]:
         """A log in place of a line, in all of a variable's coefficients at once; the best last."""
