@@ -33,6 +33,11 @@ class HeldOut(Prediction):
     difference: Omitted[HeldOutDifference] = None
     person_difference: Omitted[HeldOutDifference] = None
 
+    @property
+    def is_panel(self) -> bool:
+        """The model learns about a respondent from their other choices."""
+        return abs((self.person_log_loss or self.log_loss) - self.log_loss) > 1e-9
+
 
 @record
 class ModelResult:
@@ -92,3 +97,8 @@ class ModelResult:
     @property
     def label(self) -> str:
         return f"{self.name} {self.segment}" if self.segment else self.name
+
+    @property
+    def is_comparable(self) -> bool:
+        """Its coefficients can stand beside another model's."""
+        return bool(self.errors and not self.network)

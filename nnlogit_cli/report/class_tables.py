@@ -86,17 +86,3 @@ def counts(models: list[ModelResult]) -> Iterator[Table]:
     if len(listed) > 1:
         notes = [f"Lower BIC and loss are better. {note}"]
         yield tabulate("class_counts", "Number of classes", listed, columns, notes=notes)
-
-
-def probabilities(models: list[ModelResult]) -> Iterator[Table]:
-    for model in models:
-        if people := model.class_probabilities:
-            first = people[0]
-            header = ["case" if first.respondent is None else "respondent", *first.probability]
-            rows = [
-                [str(p.case if p.respondent is None else p.respondent)]
-                + [fixed(chance, 4) for chance in p.probability.values()]
-                for p in people
-            ]
-            title = f"{model.label}: the chance of each class, given the choices"
-            yield Table("class_probabilities", title, header, rows)

@@ -109,19 +109,6 @@ def tastes(name: str, tastes: list[Taste]) -> Table:
     )
 
 
-def conditional_means(models: list[ModelResult]) -> Iterator[Table]:
-    for model in models:
-        if people := model.conditional_means:
-            header = ["case" if people[0].respondent is None else "respondent", *people[0].means]
-            rows = [
-                [str(p.case if p.respondent is None else p.respondent)]
-                + [figure(mean) for mean in p.means.values()]
-                for p in people
-            ]
-            title = f"{model.label}: expected tastes, given the choices"
-            yield Table("conditional_means", title, header, rows)
-
-
 def bootstrap_intervals(models: list[ModelResult]) -> Table:
     """For a result that has no table of each model's coefficients."""
     listed = [(m, c) for m in models for c in m.coefficients if c.interval not in (None, "Wald")]
@@ -134,15 +121,10 @@ def bootstrap_intervals(models: list[ModelResult]) -> Table:
     return tabulate("intervals", "Coefficients with bootstrap intervals", listed, columns, keys=2)
 
 
-def _bracketed(coefficient: Coefficient) -> str:
-    if held := _held(coefficient):
-        return f"({held})"
-    return f"({figure(coefficient.se, 3)})" if coefficient.se else ""
-
-
 def with_error(coefficient: Coefficient) -> tuple[str, str]:
     """Two cells, one above the other."""
-    return _estimate(coefficient), _bracketed(coefficient)
+    error = _held(coefficient) or (coefficient.se and figure(coefficient.se, 3))
+    return _estimate(coefficient), f"({error})" if error else ""
 
 
 def _references(models: list[ModelResult]) -> Iterator[str]:
@@ -168,14 +150,20 @@ def _on_one_scale(model: ModelResult) -> dict[str, Coefficient]:
     return named
 
 
+def of_several_models(models: list[ModelResult]) -> Iterator[Table]:
+    plain = [model for model in models if model.is_comparable and not model.classes]
+    if len(plain) > 1:
+        yield side_by_side("Coefficients side by side", plain)
+
+
 def side_by_side(title: str, models: list[ModelResult]) -> Table:
     """Hensher & Ton's Table 6: each estimate with its error beneath."""
     models = [model for model in models if model.coefficients]
     each = list(map(_on_one_scale, models))
     rows: list[list[str]] = []
     for name in dict.fromkeys(name for own in each for name in own):
-        rows.append([name, *(_estimate(own[name]) if name in own else "" for own in each)])
-        rows.append(["", *(_bracketed(own[name]) if name in own else "" for own in each)])
+        cells = [with_error(own[name]) if name in own else ("", "") for own in each]
+        rows += [[name, *(estimate for estimate, _ in cells)], ["", *(error for _, error in cells)]]
     beneath: list[Column[ModelResult]] = [
         column("errors", lambda m: m.errors),
         column("N", lambda m: m.n, whole),

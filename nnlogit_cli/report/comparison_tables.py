@@ -61,9 +61,8 @@ def _behaviour(result: FitResult, models: list[ModelResult]) -> Table:
         ),
         ("wrong sign", model_tables.violations),
     ]
-    notes = ["Lower log-loss is better. Differences are paired, with errors by respondent."] * bool(
-        tested
-    )
+    paired = "Lower log-loss is better. Differences are paired, with errors by respondent."
+    notes = [paired] if tested else []
     notes.append("Share error: the largest gap between a predicted and an observed share.")
     if result.header.signs:
         notes.append("Wrong sign: the cases in which an attribute acts against `signs`.")
@@ -99,8 +98,7 @@ def _above_lowest(pick: Callable[[HeldOut], HeldOutDifference | None]) -> list[C
 
 def _respondents(models: list[ModelResult]) -> Table:
     """Empty unless some model learns about a respondent from their other choices."""
-    tested = [model.held_out for model in models if model.held_out]
-    differs = any(fixed(own.person_log_loss, 9) != fixed(own.log_loss, 9) for own in tested)
+    differs = any(model.held_out.is_panel for model in models if model.held_out)
     columns: list[Column[ModelResult]] = [
         column("model", lambda m: m.name),
         column("log-loss", lambda m: m.held_out and m.held_out.person_log_loss, fixed, 4),

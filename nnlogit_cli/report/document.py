@@ -219,9 +219,7 @@ class Document:
             yield Table("utilities", f"Utilities of {listing(names)}", notes=lines)
 
     def _side_by_side(self, models: list[ModelResult]) -> Iterator[Block]:
-        plain = [m for m in models if m.errors and not m.network and not m.classes]
-        if len(plain) > 1:
-            yield coefficient_tables.side_by_side("Coefficients side by side", plain)
+        yield from coefficient_tables.of_several_models(models)
         yield from _named(self._compared, "ratios", "importance")
 
 

@@ -24,7 +24,7 @@ def tables(result: FitResult) -> Iterator[Table]:
     for model in () if result.header.by else models:
         yield from parameters(model, result)
         yield from success(model)
-    comparable = [model for model in models if model.errors and not model.network]
+    comparable = [model for model in models if model.is_comparable]
     if result.header.by:
         for name in dict.fromkeys(model.name for model in comparable):
             yield coefficient_tables.side_by_side(
@@ -32,8 +32,8 @@ def tables(result: FitResult) -> Iterator[Table]:
                 [m for m in comparable if m.name == name],
             )
         yield coefficient_tables.bootstrap_intervals(models)
-    elif len(plain := [model for model in comparable if not model.classes]) > 1:
-        yield coefficient_tables.side_by_side("Coefficients side by side", plain)
+    else:
+        yield from coefficient_tables.of_several_models(models)
     yield coefficient_tables.odds_ratios(result.odds_ratios or [])
     yield from ratio_tables.tables(models, result.header.ratios)
     yield from curve_tables.tables(result.curves or [])

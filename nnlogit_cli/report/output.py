@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from importlib import import_module
 
 from nnlogit_cli.errors import refuse
@@ -35,42 +35,38 @@ def tables(result: CommandResult, only: str | None = None) -> list[Table]:
     module, _ = _COMMANDS[result.header.command]
     made = [*import_module(f"{__package__}.{module}").tables(result)]
     made = [table for table in made if table.rows or not table.header]
-    if only == "conditional_means" and isinstance(result, FitResult):  # too long to show unasked
-        from nnlogit_cli.report.coefficient_tables import conditional_means
+    if not only:
+        return [heading(result.header), *made]
+    found = [table for table in made if table.name == only]
+    if not found and isinstance(result, FitResult):
+        found = list(_on_request(result, only))
+    if not found:
+        refuse(list(unknown("--table", [only], "table", dict.fromkeys(t.name for t in made))))
+    return found
 
-        made += conditional_means(result.models)
-    if only == "class_probabilities" and isinstance(result, FitResult):
-        from nnlogit_cli.report.class_tables import probabilities
 
-        made += probabilities(result.models)
-    if only == "side_by_side" and isinstance(result, FitResult):  # of one model, or of classes
-        from nnlogit_cli.report.coefficient_tables import side_by_side
+def _on_request(result: FitResult, name: str) -> Iterator[Table]:
+    """Those that are shown only when they are named."""
+    from nnlogit_cli.report import coefficient_tables, comparison_tables, respondent_tables
 
-        models = [model for model in result.models if model.errors and not model.network]
-        if models and only not in (table.name for table in made):
-            return [side_by_side("Coefficients", models)]
-    if only == "bends" and isinstance(result, FitResult) and result.bends:  # the steps replace it
-        from nnlogit_cli.report.comparison_tables import bends
-
-        return [bends(result)]
-    if only:
-        refuse(
-            list(unknown("--table", [only], "table", dict.fromkeys(table.name for table in made)))
-        )
-    return (
-        [table for table in made if table.name == only] if only else [heading(result.header), *made]
-    )
+    comparable = [model for model in result.models if model.is_comparable]
+    match name:
+        case "conditional_means":
+            yield from respondent_tables.conditional_means(result.models)
+        case "class_probabilities":
+            yield from respondent_tables.class_probabilities(result.models)
+        case "side_by_side" if comparable:  # of one model, or of classes
+            yield coefficient_tables.side_by_side("Coefficients", comparable)
+        case "bends" if result.bends:  # the steps replace it
+            yield comparison_tables.bends(result)
 
 
 def render(result: CommandResult, style: str, only: str | None = None) -> Iterable[bytes]:
     """UTF-8, in pieces."""
     if style == "json":
-        text = (
-            json.dumps(
-                to_json(result), indent=2, allow_nan=False, default=lambda table: table.to_pylist()
-            )
-            + "\n"
-        )
+        content = to_json(result)
+        text = json.dumps(content, indent=2, allow_nan=False, default=lambda t: t.to_pylist())
+        text += "\n"
     elif style == "csv":
         from nnlogit_cli.report.frames import csv_chunks, frames
 

@@ -153,10 +153,8 @@ def _most_changed(rows: list[Share]) -> tuple[list[Share], list[str]]:
 
 def _shares(result: ScenarioResult, extent: Extrapolation, rows: list[Share]) -> Table:
     rows, cut = _most_changed(rows)
-    order, digits = (
-        list(dict.fromkeys((r.place.segment, r.alternative) for r in rows)),
-        1 + len(cut),
-    )
+    order = list(dict.fromkeys((row.place.segment, row.alternative) for row in rows))
+    digits = 1 + len(cut)
     rows = sorted(rows, key=lambda row: order.index((row.place.segment, row.alternative)))
     first: Column[Share] = column("alternative", lambda row: row.alternative)
     keys = _keys(result, first)

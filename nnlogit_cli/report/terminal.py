@@ -27,8 +27,7 @@ def print_tables(tables: Iterable[Table], file: IO[str]) -> None:
 
 
 def _lines(table: Table, width: int, plain: bool) -> Iterator[Line]:
-    gap = next((gap for gap in (3, 2) if table.fits(width, gap)), 1)
-    gap = gap if table.fits(width, gap) else 2
+    gap = next((gap for gap in (3, 2, 1) if table.fits(width, gap)), 2)
     for part, widths in [(table, [])] if table.drawing else table.within(width, gap):
         yield "", None
         yield from ((line, _TITLE) for line in wrapped(part.title, width))

@@ -14,9 +14,12 @@ from nnlogit_cli.arrays import Floats
 from nnlogit_cli.report.figures.canvas import (
     INK,
     Chart,
+    Styles,
     as_percent,
+    label_panel,
     legend,
-    line_style,
+    line_styles,
+    model_keys,
     panels,
     room,
     text,
@@ -25,11 +28,9 @@ from nnlogit_cli.study.figure_data import FigureData
 from nnlogit_cli.study.fit_result import FitResult
 from nnlogit_cli.text import listing
 
-Styles = dict[str, dict[str, Any]]  # matplotlib's keywords for each model's line
-
 
 def charts(result: FitResult, numbers: FigureData) -> Iterator[Chart]:
-    name, styles = numbers.alternative, _styles(result, numbers)
+    name, styles = numbers.alternative, line_styles(numbers.models, result.best)
     if numbers.shares:
         caption = (
             f"Points: the share that chose {name}, with its 95% interval, in bins of "
@@ -54,11 +55,6 @@ def charts(result: FitResult, numbers: FigureData) -> Iterator[Chart]:
         yield Chart("responses", "responses", f"Response of {name} to each column", caption, draw)
     if numbers.surface:
         yield from _surfaces(numbers.surface, name, styles)
-
-
-def _styles(result: FitResult, numbers: FigureData) -> Styles:
-    best = result.best
-    return {name: line_style(numbers.models, name, best) for name in numbers.models}
 
 
 def _surfaces(surface: Surface, name: str, styles: Styles) -> Iterator[Chart]:
@@ -99,12 +95,8 @@ def _lines(found: list[Curve], styles: Styles, label: str, figure: Figure) -> No
             panel.plot(x, y, **style | (marks if is_level else {}))
             if model in curve.bands:
                 _band(panel, x, curve.bands[model], style["color"], is_level)
-            entries.append((panel.plot([], [], **styles[model])[0], model))
-        panel.set_xlabel(text(curve.variable, room(len(found))))
-        panel.grid(axis="y", alpha=0.25)
-        if panel.get_subplotspec().is_first_col():
-            panel.set_ylabel(text(label, 28))
-    legend(figure, entries)
+        label_panel(panel, len(found), curve.variable, label)
+    legend(figure, entries + model_keys(figure, styles, found[0].models))
 
 
 def _band(panel: Any, x: Any, band: Band, colour: str, is_level: bool) -> None:

@@ -16,6 +16,8 @@ from matplotlib.figure import Figure
 from nnlogit_cli.report.table import shortened, wrapped
 from nnlogit_cli.text import printable
 
+Styles = dict[str, dict[str, Any]]  # matplotlib's keywords for each model's line
+
 WIDTH = 7.2  # inches
 INK, GREY, PALE = "#1c2530", "#66707c", "#d9dee4"
 BLUE, RED = "#0072b2", "#d55e00"
@@ -147,15 +149,30 @@ def room(count: int) -> int:
     return 70 if count == 1 else 38 if count in (2, 4) else 24
 
 
-def line_style(names: Sequence[str], name: str, best: str | None) -> dict[str, Any]:
+def label_panel(panel: Any, count: int, x: str, y: str = "") -> None:
+    """One of `count` panels. Only those on the left say what they all show."""
+    panel.set_xlabel(text(x, room(count)))
+    panel.grid(axis="y", alpha=0.25)
+    if y and panel.get_subplotspec().is_first_col():
+        panel.set_ylabel(text(y, 28))
+
+
+def line_styles(names: Iterable[str], best: str | None) -> Styles:
     """A model looks the same in every figure, and can be told without colour."""
-    index = names.index(name)
     return {
-        "color": _COLOURS[index % len(_COLOURS)],
-        "linestyle": "-" if name == best else _DASHES[index % len(_DASHES)],
-        "linewidth": 2.4 if name == best else 1.3,
-        "zorder": 4 if name == best else 3,
+        name: {
+            "color": _COLOURS[index % len(_COLOURS)],
+            "linestyle": "-" if name == best else _DASHES[index % len(_DASHES)],
+            "linewidth": 2.4 if name == best else 1.3,
+            "zorder": 4 if name == best else 3,
+        }
+        for index, name in enumerate(names)
     }
+
+
+def model_keys(figure: Figure, styles: Styles, names: Iterable[str]) -> list[tuple[Any, str]]:
+    """Their entries in a legend."""
+    return [(figure.axes[0].plot([], [], **styles[name])[0], name) for name in names]
 
 
 def legend(figure: Figure, entries: Sequence[tuple[Any, str]]) -> None:

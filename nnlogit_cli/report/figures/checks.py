@@ -30,9 +30,7 @@ from nnlogit_cli.study.fit_result import FitResult
 def charts(result: FitResult, numbers: FigureData) -> Iterator[Chart]:
     held = {model.name: model.held_out for model in result.models if model.held_out}
     tested = {name: own.person_difference for name, own in held.items() if own.person_difference}
-    is_panel = any(
-        abs((own.person_log_loss or own.log_loss) - own.log_loss) > 1e-9 for own in held.values()
-    )
+    is_panel = any(own.is_panel for own in held.values())
     if len(tested) > 1:
         lowest = next(iter(tested.values())).against
         caption = (

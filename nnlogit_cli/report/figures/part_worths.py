@@ -9,7 +9,17 @@ from matplotlib.figure import Figure
 
 from nnlogit_cli.analysis.part_worths import Importance
 from nnlogit_cli.report.figures.behaviour import positions
-from nnlogit_cli.report.figures.canvas import GREY, Chart, legend, line_style, panels, room, text
+from nnlogit_cli.report.figures.canvas import (
+    GREY,
+    Chart,
+    Styles,
+    label_panel,
+    legend,
+    line_styles,
+    model_keys,
+    panels,
+    room,
+)
 from nnlogit_cli.study.figure_data import FigureData
 from nnlogit_cli.study.fit_result import FitResult
 
@@ -29,13 +39,13 @@ def charts(result: FitResult, numbers: FigureData) -> Iterator[Chart]:
         )
         if len(shares) > len(shown):
             caption += f" The {len(shares) - len(shown)} least important are left out."
-        styles = {name: line_style(numbers.models, name, result.best) for name in found}
+        styles = line_styles(numbers.models, result.best)
         draw = partial(_draw, found, shown, styles)
         yield Chart("part_worths", "part_worths", "Part-worths", caption, draw)
 
 
 def _draw(
-    found: dict[str, list[Importance]], shown: list[str], styles: dict[str, Any], figure: Figure
+    found: dict[str, list[Importance]], shown: list[str], styles: Styles, figure: Figure
 ) -> None:
     axes, letters = panels(figure, len(shown), sharey=True), room(len(shown))
     for panel, name in zip(axes, shown, strict=True):
@@ -43,11 +53,8 @@ def _draw(
         for model, own in found.items():
             for row in filter(lambda row: row.name == name, own):
                 _plot(panel, row, styles[model], letters)
-        panel.set_xlabel(text(name, letters))
-        panel.grid(axis="y", alpha=0.25)
-        if panel.get_subplotspec().is_first_col():
-            panel.set_ylabel("utility")
-    legend(figure, [(axes[0].plot([], [], **styles[model])[0], model) for model in found])
+        label_panel(panel, len(shown), name, "utility")
+    legend(figure, model_keys(figure, styles, found))
 
 
 def _plot(panel: Any, row: Importance, style: dict[str, Any], letters: int) -> None:

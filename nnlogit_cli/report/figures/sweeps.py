@@ -10,9 +10,12 @@ from matplotlib.figure import Figure
 
 from nnlogit_cli.report.figures.canvas import (
     Chart,
+    Styles,
     as_percent,
+    label_panel,
     legend,
-    line_style,
+    line_styles,
+    model_keys,
     panels,
     room,
     text,
@@ -35,7 +38,7 @@ class _Panel:
 def charts(result: ScenarioResult, best: str | None = None) -> Iterator[Chart]:
     """`best` is a model to stress."""
     models = list(dict.fromkeys(row.place.model for row in result.scenarios))
-    styles = {name: line_style(models, name, best or models[0]) for name in models}
+    styles = line_styles(models, best or next(iter(models), None))
     for sweep, knob in result.knobs.items():
         if found := list(_panels(result, sweep)):
             caption = "Bars or bands are 95% intervals, for the models that have them."
@@ -69,16 +72,14 @@ def _panels(result: ScenarioResult, sweep: str) -> Iterator[_Panel]:
         yield _Panel(f"change in surplus, in units of {units}", steps, [])
 
 
-def _draw(found: list[_Panel], knob: str, styles: dict[str, Any], figure: Figure) -> None:
+def _draw(found: list[_Panel], knob: str, styles: Styles, figure: Figure) -> None:
     for axes, panel in zip(panels(figure, len(found), 2.0), found, strict=True):
         for model in dict.fromkeys(step[0].model for step in panel.steps):
             _line(axes, panel, model, styles[model])
         axes.set_title(text(panel.title, room(len(found))))
-        axes.set_xlabel(text(knob, room(len(found))))
-        axes.grid(axis="y", alpha=0.25)
+        label_panel(axes, len(found), knob)
         axes.yaxis.set_major_formatter(as_percent if panel.is_share else "{x:z,.10g}")
-    first = figure.axes[0]
-    legend(figure, [(first.plot([], [], **style)[0], name) for name, style in styles.items()])
+    legend(figure, model_keys(figure, styles, styles))
 
 
 def _line(axes: Any, panel: _Panel, model: str, style: dict[str, Any]) -> None:
