@@ -44,6 +44,11 @@ def fit_centred(
                 back[len(terms), p] = taken[-1]
             else:
                 back[list(constants.values()), p] = taken[request.base] - taken[list(constants)]
+    return transformed(fit, back)
+
+
+def transformed(fit: Fit, back: Floats) -> Fit:
+    """With the parameters `back @ theta`."""
     covariances = {kind: back @ matrix @ back.T for kind, matrix in fit.covariances.items()}
     return replace(fit, theta=back @ fit.theta, covariances=covariances)
 

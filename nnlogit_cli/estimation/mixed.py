@@ -9,6 +9,7 @@ from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation import identification
+from nnlogit_cli.estimation.centred_means import fit_centred_means
 from nnlogit_cli.estimation.centring import fit_centred
 from nnlogit_cli.estimation.classical import fit_classical
 from nnlogit_cli.estimation.integral import SumOverSets
@@ -44,7 +45,8 @@ def integral(fit: Fit, data: ChoiceData) -> SumOverSets | None:
 
 def fit_mixed(data: ChoiceData, request: Request) -> Fit:
     model = Model.build(request, data)
-    return fit_from(model, _plain(data, request, model), data, request)
+    estimate = partial(fit_from, plain=_plain(data, request, model), data=data, request=request)
+    return fit_centred_means(model, data, request.where, estimate)
 
 
 def fit_from(model: Model, plain: Fit, data: ChoiceData, request: Request) -> Fit:

@@ -283,6 +283,38 @@ def test_varying_means_have_one_utility_in_predictions_and_in_the_likelihood(spa
         assert likelihood(at[None])[1][0] == approx(expected, abs=1e-6)
 
 
+def on_shifted_income(offset, **settings):
+    def utility(time, cost, income, person):
+        on_cost = -np.exp(0.4 * NORMALS[1, person] - 0.5 * income)
+        return (-1 + 0.5 * NORMALS[0, person] + 0.4 * income) * time + on_cost * cost
+
+    frame = trips(900, repeats=6, utility=utility)
+    spec = trips_spec({"respondent": "person"}, money="cost")
+    return fit(spec, frame.assign(income=frame.income + offset), **MEANS | settings)
+
+
+@pytest.mark.parametrize(
+    ("offset", "settings"),
+    [(15, {"space": "wtp"}), (35, {}), (2015, {"means": {"time": "income"}})],
+)
+def test_the_origin_of_a_characteristic_moves_only_the_coefficients_that_it_shifts(
+    offset, settings
+):
+    near, far = (on_shifted_income(own, **settings) for own in (0, offset))
+    for key in ("log_likelihood", "choice_log_likelihood"):
+        assert far[key] == approx(near[key], abs=0.01)
+    for name, expected in near["coefficients"].items():
+        found, shift = far["coefficients"][name], near["coefficients"].get(f"mean[{name},income]")
+        moved = offset * shift["estimate"] if shift else 0
+        assert found["estimate"] == approx(expected["estimate"] - moved, rel=1e-3)
+        assert shift or found["se"] == approx(expected["se"], rel=1e-3)
+
+
+def test_a_lognormal_that_has_no_value_where_its_characteristic_is_0_is_refused():
+    with pytest.raises(api.EstimationError, match="such as 2015, from income"):
+        on_shifted_income(2015)
+
+
 def test_a_mean_needs_a_characteristic_with_one_value_a_person():
     spec = trips_spec({"respondent": "person"}, characteristics={"income": "time_a"})
     with pytest.raises(api.InputError, match="income differs between one respondent's cases"):

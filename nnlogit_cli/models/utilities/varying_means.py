@@ -40,6 +40,7 @@ class VaryingMeans(Utility):
 
     inner: Utility
     shifts: tuple[Shift, ...]
+    centres: tuple[float, ...] = ()  # taken from the shifts' data, during estimation only
     kind: ClassVar[str] = "varying means"
 
     @classmethod
@@ -113,7 +114,8 @@ class VaryingMeans(Utility):
         return (self._owners @ [shift.is_log for shift in self.shifts])[:, None] > 0
 
     def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
-        return (*self.inner.inputs(data, dtype), data.z[[s.row for s in self.shifts]].astype(dtype))
+        z = data.z[[shift.row for shift in self.shifts]] - np.array(self.centres or [0])[:, None]
+        return (*self.inner.inputs(data, dtype), z.astype(dtype))
 
     def centred(self, inputs: Inputs, choice: Ints) -> Inputs:
         return (*self.inner.centred(inputs[:-1], choice), inputs[-1])
@@ -124,26 +126,26 @@ class VaryingMeans(Utility):
         return np.exp(np.minimum(sums * self._is_log, LARGEST_LOG)), sums * ~self._is_log
 
     def forward(self, theta: Floats, inputs: Inputs) -> Forward:
-        """V is affine in these coefficients, so its change is theirs times a unit step's."""
+        """V is affine in these coefficients: its value at 0, plus each times a unit step's."""
         z, size, count = inputs[-1], self.inner.size, len(self._positions)
         sets = np.repeat(theta[:, None, :size], 1 + count, axis=1)
-        sets[:, 1 + np.arange(count), self._positions] += 1
+        sets[..., self._positions] = np.eye(1 + count, count, -1)
         each, inner_pullback = self.inner.forward(sets.reshape(-1, size), inputs[:-1])
         each = each.reshape(len(theta), 1 + count, *each.shape[1:])
         steps, (factor, added) = each[:, 1:] - each[:, :1], self._moves(theta, z)
         common = theta[:, self._positions, None]
-        change = common * (factor - 1) + added  # (S, K, n)
+        values = common * factor + added  # (S, K, n)
 
         def pullback(dv: Floats) -> Floats:
-            parts = np.concatenate([1 - change.sum(axis=1, keepdims=True), change], axis=1)
+            parts = np.concatenate([1 - values.sum(axis=1, keepdims=True), values], axis=1)
             spread = (dv[:, None] * parts[:, :, None]).reshape(-1, *dv.shape[1:])
             slope = inner_pullback(spread).reshape(sets.shape).sum(axis=1)
-            d_change = (steps * dv[:, None]).sum(axis=2)
-            slope[:, self._positions] += np.vecdot(d_change, factor - 1)
-            d_sums = d_change * np.where(self._is_log, common * factor, 1)
+            d_values = (steps * dv[:, None]).sum(axis=2)
+            slope[:, self._positions] = np.vecdot(d_values, factor)
+            d_sums = d_values * np.where(self._is_log, common * factor, 1)
             return np.hstack([slope, ((d_sums @ z.T) * self._owners).sum(axis=1)])
 
-        return each[:, 0] + (steps * change[:, :, None]).sum(axis=1), pullback
+        return each[:, 0] + (steps * values[:, :, None]).sum(axis=1), pullback
 
     def of_people(
         self, theta: Floats, inputs: Inputs, positions: list[int], values: Floats
