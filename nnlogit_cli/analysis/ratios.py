@@ -9,6 +9,7 @@ import numpy as np
 from nnlogit_cli.analysis import student
 from nnlogit_cli.analysis.over_people import over_people
 from nnlogit_cli.analysis.part_worths import priced_effects
+from nnlogit_cli.analysis.sampled_medians import median_error, widened
 from nnlogit_cli.analysis.segments import find_segments, is_close, is_explained
 from nnlogit_cli.analysis.shifts import Effect, WholeEffect
 from nnlogit_cli.analysis.slopes import Slopes, evenly, has_errors, is_network, slopes_of
@@ -45,6 +46,7 @@ class RatioResult:
     mean: Omitted[float] = None  # over people, where the bottom cannot be 0
     mean_se: Omitted[float] = None
     over: Omitted[str] = None  # what it differs between: cases, people, or both
+    sampling_error: Omitted[float] = None  # of a median of some of the cases; `se` includes it
 
 
 def ratios(slopes: Slopes) -> list[RatioResult]:
@@ -82,9 +84,20 @@ def with_bootstrap(
         levels = student.percentile_levels(draws[0].respondents)
         # With no interpolation, since a flat slope in cost makes a ratio infinite.
         low, high = np.quantile(values, levels, method="inverted_cdf").tolist()
+        if ratio.sampling_error:
+            low, high = widened(ratio.estimate, low, high, ratio.sampling_error)
         return replace(ratio, low=low, high=high, interval=f"bootstrap, {len(values)} draws")
 
     return [bounded(ratio) for ratio in found]
+
+
+def _with_sampling_error(ratio: RatioResult) -> RatioResult:
+    if not (error := ratio.sampling_error) or ratio.se is None:
+        return ratio
+    if ratio.low is not None and ratio.high is not None:
+        low, high = widened(ratio.estimate, ratio.low, ratio.high, error)
+        ratio = replace(ratio, low=low, high=high)
+    return replace(ratio, se=float(np.hypot(ratio.se or 0, error)))
 
 
 def fieller(estimate: float, covariance: Floats, critical: float) -> tuple[float, float] | None:
@@ -214,15 +227,18 @@ class _Ratio:
             found = replace(found, p05=p05, p25=p25, median=median, p75=p75, p95=p95)
             found = replace(found, over=" and ".join(over))
             found = replace(found, wrong_sign_share=float(wrong) if self.sign else None)
-        fit = self.slopes.fit
+        fit, taken = self.slopes.fit, weights.shape[-1] / self.slopes.case_count
+        if weights.shape[-1] > 1 and taken < 1 and not is_alike:
+            error = median_error(self._values, weights, median, taken)
+            found = replace(found, sampling_error=error or None)
         if is_alike and "people" in over:
             found = self._over_people(found, counted)
         if not np.isfinite(median) or not (has_errors(fit) or fit.not_estimable):
             return found
         bounded = self._with_errors(found, self._near(weights, p40, median, p60))
         if bounded and fit.model.has_classes and has_errors(fit) and "people" in over:
-            return self._over_classes(bounded, weights, is_alike)
-        return bounded
+            bounded = self._over_classes(bounded, weights, is_alike)
+        return bounded and _with_sampling_error(bounded)
 
     def _near(self, weights: Floats, low: float, percentile: float, high: float) -> Floats:
         """The weights of the values that a percentile moves with."""

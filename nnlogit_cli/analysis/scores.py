@@ -136,17 +136,23 @@ def effective_sample(data: ChoiceData) -> float:
 
 
 def fit_statistics(
-    log_likelihood: float, null: float, parameters: int | None, n: int
+    log_likelihood: float, null: float, parameters: int | None, n: int, effective_n: float | None
 ) -> FitStatistics:
-    """`parameters` is None for a model whose count of them says nothing of its freedom."""
+    """`parameters` is None for a model whose count of them says nothing of its freedom.
+
+    Under weights, a useless parameter gains n / `effective_n` times as much, so it costs that much
+    more. These are the criteria of the effective sample, on the scale of the log-likelihood.
+    """
     rho2 = 1 - log_likelihood / null if null else None
     if parameters is None:
         return FitStatistics(rho2)
+    size = effective_n or n
+    cost = parameters * n / size
     return FitStatistics(
         rho2,
-        adjusted_rho2=1 - (log_likelihood - parameters) / null if null else None,
-        aic=2 * parameters - 2 * log_likelihood,
-        bic=parameters * math.log(n) - 2 * log_likelihood,
+        adjusted_rho2=1 - (log_likelihood - cost) / null if null else None,
+        aic=2 * cost - 2 * log_likelihood,
+        bic=cost * math.log(size) - 2 * log_likelihood,
     )
 
 

@@ -62,7 +62,7 @@ class Slopes:
     """
 
     def __init__(self, fit: Fit, survey: Survey) -> None:
-        self.fit, self.survey = fit, survey
+        self.fit, self.survey, self.case_count = fit, survey.whole_sample(), len(survey)
         self.coefficients = fit.model.coefficients(fit.theta)
         self._effects: dict[str, WholeEffect] = {}
         self._found: dict[Effect, Floats] = {}

@@ -27,7 +27,7 @@ def tables(result: CheckResult) -> Iterator[Table]:
     )
     yield variables(result.ranges, result.header)
     for model in result.models:
-        notes = equations(model.utilities)
+        notes = equations(model.utilities) + model.structure
         notes += reference_notes(model.references)
         if model.not_estimable:
             notes.append(f"Rare levels that are not estimable: {listing(model.not_estimable)}.")

@@ -67,6 +67,7 @@ def _statistics(result: FitResult, title: str, models: list[ModelResult]) -> Tab
         notes.append(
             "The fit is weighted by data.weight"
             + (f", and its effective sample is {size:,.0f} cases." if size else ".")
+            + " AIC, BIC and adj. rho2 allow for that."
         )
     for model in (m for m in models if m.panel_log_likelihood and m.respondents and m.converged):
         notes.append(

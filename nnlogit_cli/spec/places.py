@@ -6,6 +6,7 @@ spec singles out by name keeps a row of its own, so its constant, nest or attrib
 
 from collections.abc import Collection, Iterable, Iterator
 
+from nnlogit_cli.spec.improved_settings import ImprovedSettings
 from nnlogit_cli.spec.model_settings import ModelSettings
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.text import listing
@@ -71,8 +72,15 @@ def has_term_for_each(spec: Spec, models: Iterable[ModelSettings]) -> bool:
     return any(
         model.has_constants is True
         or (model.utility == "linear" and any(map(model.uses, spec.characteristics)))
-        for model in models
+        for model in (_as_it_starts(spec, model) for model in models)
     )
+
+
+def _as_it_starts(spec: Spec, model: ModelSettings) -> ModelSettings:
+    """A search with no start among the models has the terms of a plain logit."""
+    if isinstance(model, ImprovedSettings) and not model.start_among(spec.models):
+        return model.starting_settings(spec.models)
+    return model
 
 
 def can_look_up(spec: Spec, model: ModelSettings) -> bool:

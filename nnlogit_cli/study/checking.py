@@ -1,6 +1,7 @@
 """`check`: what the spec makes of the data, and whether each model can be estimated."""
 
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -16,10 +17,12 @@ from nnlogit_cli.errors import EstimationError, InputError, refuse
 from nnlogit_cli.estimation.checks import trial_fit
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.records import Inlined, record
+from nnlogit_cli.spec.model_settings import ModelSettings
 from nnlogit_cli.spec.places import spoken
 from nnlogit_cli.spec.selection import Request
 from nnlogit_cli.study.header import Header, header_of
 from nnlogit_cli.study.study import Study
+from nnlogit_cli.text import listing
 
 
 @record
@@ -34,6 +37,7 @@ class Count:
 class ModelCheck:
     name: str
     utilities: dict[str, str]  # by alternative; under "", a sentence for all
+    structure: list[str]  # a sentence for each of its nests, its tastes and its classes
     problems: list[str]
     not_estimable: list[str]
     references: list[ReferenceLevel]
@@ -98,11 +102,26 @@ def written_utilities(model: Model, data: ChoiceData) -> dict[str, str]:
     return {spoken(name): text for name, text in utilities.items()}
 
 
+def _structure(settings: ModelSettings) -> Iterator[str]:
+    for nest, members in settings.nests.items():
+        yield f"Nest {nest} holds {listing(members)}."
+    for name, distribution in settings.random.items():
+        shifts = settings.means.get(name)
+        mean = f", and its mean depends on {listing(shifts)}" if shifts else ""
+        yield f"The taste for {name} is {distribution.replace('_', ' ')}{mean}."
+    if isinstance(settings.classes, int) and settings.classes > 1:
+        shared = f" but for {listing(settings.shared)}" if settings.shared else ""
+        yield f"Each of {settings.classes} latent classes has its own coefficients{shared}."
+        if settings.membership:
+            yield f"The chance of a class depends on {listing(settings.membership)}."
+
+
 def _check_model(request: Request, data: ChoiceData) -> ModelCheck:
     model = Model.build(request, data)
     found = ModelCheck(
         name=request.name,
         utilities=written_utilities(model, data),
+        structure=list(_structure(request.settings)),
         problems=[],
         not_estimable=[],
         references=reference_levels(request, model, data),

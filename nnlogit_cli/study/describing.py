@@ -84,7 +84,7 @@ def _with_statistics(
     reached = by_choice if result.panel_log_likelihood is None else result.panel_log_likelihood
     counted = size if fit.model.utility.counts_parameters else None
     null = scores.null_log_likelihood(data)
-    statistics = scores.fit_statistics(reached, null, counted, data.n)
+    statistics = scores.fit_statistics(reached, null, counted, data.n, result.effective_n)
     reason = fit.model.inconsistency(fit.theta, data)
     return replace(
         result,
@@ -106,7 +106,7 @@ def _with_statistics(
 
 
 def with_effects(result: ModelResult, fit: Fit, survey: Survey) -> ModelResult:
-    spec, own = survey.spec, slopes.Slopes(fit, survey.whole_sample())
+    spec, own = survey.spec, slopes.Slopes(fit, survey)
     if len(own.survey) < len(survey) and (spec.signs or spec.ratios or spec.wtp):
         note = f"Signs and ratios that differ between cases are of {len(own.survey):,} of them."
         result = replace(result, notes=[*result.notes, note])

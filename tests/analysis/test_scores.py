@@ -20,7 +20,7 @@ NAKAYAMA_TABLE_1 = [  # parameters, log-likelihood, rho2, AIC
 
 @pytest.mark.parametrize(("size", "value", "rho2", "aic"), NAKAYAMA_TABLE_1)
 def test_the_papers_table_follows_from_its_log_likelihoods(size, value, rho2, aic):
-    found = fit_statistics(value, -537 * np.log(2), size, 537)
+    found = fit_statistics(value, -537 * np.log(2), size, 537, None)
     assert found.rho2 == approx(rho2, abs=0.0005 + 0.05 / 372)
     assert found.aic == approx(aic, abs=0.15)
 
@@ -44,8 +44,8 @@ def test_weighted_scores_by_hand(likeliest):
     p, took = softmax(utilities(estimates(result), frame)), chosen(frame)
     value, null = w @ np.log(p[np.arange(300), took]), -w @ np.log(3 + frame.has_d)
     assert (model["log_likelihood"], model["null_log_likelihood"]) == approx((value, null))
-    assert model["adjusted_rho2"] == approx(1 - (value - 8) / null)
-    assert model["bic"] == approx(8 * np.log(300) - 2 * value)
+    assert model["adjusted_rho2"] == approx(1 - (value - 8 * 7 / 6) / null)
+    assert model["bic"] == approx(8 * 7 / 6 * np.log(300 * 6 / 7) - 2 * value)
     assert model["hit_ratio"] == approx(w @ (p.argmax(axis=1) == took) / 300)
     predicted = np.eye(4)[p.argmax(axis=1)] if likeliest else p
     assert np.array(model["success"]["cells"]) == approx((np.eye(4)[took].T * w) @ predicted)
