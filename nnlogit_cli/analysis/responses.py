@@ -28,6 +28,8 @@ RISE = 0.01
 LARGE = 0.25  # a change in utility, from that rise, over which a probability is far from straight
 NO_SIGN = 1e-12  # a change in probability, over a column's spread, too small to have a sign
 
+_End = tuple[ChoiceData, Floats]  # the data at one end of a step, and their utilities
+
 
 @dataclass(frozen=True)
 class Responses:
@@ -100,6 +102,7 @@ class Block:
         self.p = points.average(self.choices.p, self.data)
         self.mass, self.offered = self.p * self.data.weight, self.data.available.T.astype(float)
         self.signs = np.array([survey.spec.sign(feature.name) for feature in self.data.attributes])
+        self._start: dict[object, _End] = {}  # of the last step: a category's levels all share it
 
     def slopes(self, passes: list[list[Change]]) -> Iterator[tuple[_Move, Floats]]:
         """Each move, with the (Q, J, n) change in probability that it brings."""
@@ -128,8 +131,11 @@ class Block:
         """The data under these changes; and V at both ends of a step, or its gain by a nudge."""
         points = self.points
         if together[0].levels:
-            shift = Shift(self._at_level(together, 0, row), self._at_level(together, 1, row))
-            return shift, [points.utilities(shift.low), points.utilities(shift.high)]
+            start = row, *((c.names, c.levels and c.levels[0]) for c in together)
+            if start not in self._start:
+                self._start = {start: self._at_level(together, 0, row)}
+            (low, v_low), (high, v_high) = self._start[start], self._at_level(together, 1, row)
+            return Shift(low, high), [v_low, v_high]
         spreads = {name: change.spread for change in together for name in change.names}
         shift = Shift(self.data, changes.nudged(self.survey, spreads, row))
         before = self.v.reshape(-1, *self.v.shape[2:])
@@ -162,14 +168,15 @@ class Block:
             return ()
         return self.points.set_weights(shift.low), self.points.set_weights(shift.high)
 
-    def _at_level(self, together: list[Change], end: int, row: int | None) -> ChoiceData:
+    def _at_level(self, together: list[Change], end: int, row: int | None) -> _End:
         new = {
             name: Column.of_text(change.levels[end], ())
             for change in together
             for name in change.names
             if change.levels
         }
-        return changes.with_columns(self.survey, new, row)
+        data = changes.with_columns(self.survey, new, row)
+        return data, self.points.utilities(data)
 
     def values(self, change: Change, j: int | None) -> Floats:
         cases, column = self.survey.cases, self.survey.cases.columns[change.names[0]]
