@@ -8,6 +8,8 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats, Ints, inner
 
+_WIDE = 100  # columns, from which it pays to look for those that are all 0
+
 
 @dataclass(frozen=True)
 class Design:
@@ -63,10 +65,21 @@ class Design:
 
     def gram(self, weights: Floats) -> Floats:
         """Sum of weights[j, n] X[p, j, n] X[q, j, n]: (P, P)."""
+        if self.columns.shape[1] >= _WIDE:
+            return self._sparse_gram(weights)
         parts = inner(self.columns * weights[:, None], self.columns)
         side = self.size + 1
         cells = self.slots[:, :, None] * side + self.slots[:, None, :]
         return np.bincount(cells.ravel(), parts.ravel(), side**2).reshape(side, side)[:-1, :-1]
+
+    def _sparse_gram(self, weights: Floats) -> Floats:
+        """Leaves out each alternative's columns of zeros, as of levels that it never has."""
+        total = np.zeros((self.size + 1, self.size + 1))
+        for columns, slots, weight in zip(self.columns, self.slots, weights, strict=True):
+            used = columns.any(axis=1)
+            own = columns[used]
+            total[np.ix_(slots[used], slots[used])] += inner(own * weight, own)
+        return total[:-1, :-1]
 
     def outer(self, weights: Floats) -> Floats:
         """Sum over the cases of the outer product of `weighted` with itself: (P, P)."""
