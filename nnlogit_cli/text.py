@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from nnlogit_cli.errors import InputError
 
@@ -56,6 +56,14 @@ def listing(items: Iterable[object], most: int = 8) -> str:
 
 def plural(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def unused_name(stem: str, taken: Container[str]) -> str:
+    """The stem, or else the first of stem_2, stem_3... that is free."""
+    name, count = stem, 1
+    while name in taken:
+        name = f"{stem}_{(count := count + 1)}"
+    return name
 
 
 def closest(word: str, known: Iterable[str]) -> str | None:

@@ -3,14 +3,9 @@
 import numpy as np
 
 from nnlogit_cli.arrays import Bools
-from nnlogit_cli.drafting import vocabulary
 from nnlogit_cli.drafting.columns import RARE, Profile
-from nnlogit_cli.drafting.draft import Draft, Guess
-from nnlogit_cli.drafting.quoting import literal, reference
-
-
-def is_flag(column: Profile) -> bool:
-    return column.says(vocabulary.AVAILABLE) and column.is_flag
+from nnlogit_cli.drafting.draft import Draft
+from nnlogit_cli.expressions.syntax import literal, quoted
 
 
 def find(draft: Draft) -> None:
@@ -18,7 +13,7 @@ def find(draft: Draft) -> None:
     attributes, used = [v for v in draft.variables if v.is_attribute], set()
     for j in range(len(draft.options)):
         own = [v.columns[j] for v in attributes if j in v.columns]
-        if flag := next((c for c in own if is_flag(c) and _use_flag(draft, j, c)), None):
+        if flag := next((c for c in own if c.says_available and _use_flag(draft, j, c)), None):
             used.add(flag)
         else:
             _use_blanks(draft, j, [v.columns[j] for v in attributes if j in v.shared])
@@ -27,7 +22,7 @@ def find(draft: Draft) -> None:
 
 
 def _use_flag(draft: Draft, j: int, flag: Profile) -> bool:
-    offered, name = flag.column.numbers[draft.rows[j]] == 1, reference(flag.name)
+    offered, name = flag.column.numbers[draft.rows[j]] == 1, quoted(flag.name)
     clashes = ~offered[draft.choice == j]
     if clashes.sum() > RARE * len(clashes):
         if "has" not in flag.words:
@@ -37,8 +32,8 @@ def _use_flag(draft: Draft, j: int, flag: Profile) -> bool:
     _offer(draft, j, offered, rule)
     if clashes.any() and (choice := draft.data.get("choice")):
         other = "== 0" if draft.is_long else f"!= {literal(draft.options[j].code)}"
-        rule = f"({reference(str(choice.value))} {other} or {rule})"
-        draft.keep.append(Guess(rule, f"{flag.name} is 0 for a few choices"))
+        rule = f"({quoted(str(choice.value))} {other} or {rule})"
+        draft.keep[rule] = f"{flag.name} is 0 for a few choices"
     return True
 
 
@@ -50,7 +45,7 @@ def _use_blanks(draft: Draft, j: int, columns: list[Profile]) -> None:
     for column, blank in blanks.items():
         together = all(other[blank].all() for other in blanks.values())
         if together and not (blank & chosen).any() and blank.sum() * chosen.mean() > 3:
-            _offer(draft, j, ~blank, f"not missing({reference(column.name)})")
+            _offer(draft, j, ~blank, f"not missing({quoted(column.name)})")
             break
 
 
@@ -58,4 +53,4 @@ def _offer(draft: Draft, j: int, offered: Bools, rule: str) -> None:
     draft.available[j] &= offered
     draft.options[j].available = rule
     if not draft.is_listed:
-        draft.keep.append(Guess(rule, "the other rows are not on offer"))
+        draft.keep[rule] = "the other rows are not on offer"

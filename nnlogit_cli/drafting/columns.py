@@ -22,7 +22,6 @@ _GLIMPSE = 5000  # rows that show what kind of column it is
 class Profile:
     table: Table
     title: str
-    rows: Ints | slice  # those that are not blank
 
     @cached_property
     def name(self) -> str:
@@ -38,20 +37,16 @@ class Profile:
         return not meaning.isdisjoint(self.words)
 
     @cached_property
-    def _read(self) -> Column | None:
+    def readable(self) -> Column | None:
+        """None for numbers such as 1,234, where nothing shows which mark is the decimal."""
         try:
-            return self.table.column(self.title)[self.rows]
+            return self.table.column(self.title)
         except InputError:
             return None
 
-    @property
-    def is_ambiguous(self) -> bool:
-        """It holds numbers such as 1,234, and nothing shows which mark is the decimal."""
-        return self._read is None
-
     @cached_property
     def column(self) -> Column:
-        return self._read or Column(np.full(len(self.table.lines), np.nan)[self.rows])
+        return self.readable or Column(np.full(len(self.table.lines), np.nan))
 
     @cached_property
     def missing(self) -> Bools:
@@ -59,11 +54,8 @@ class Profile:
 
     @cached_property
     def _glimpse(self) -> Column:
-        cells = {self.title: self.table.cells[self.title][:_GLIMPSE]}
-        try:
-            return replace(self.table, cells=cells).column(self.title)
-        except InputError:
-            return self.column[:_GLIMPSE]
+        top = replace(self.table, cells={self.title: self.table.cells[self.title][:_GLIMPSE]})
+        return Profile(top, self.title).readable or self.column[:_GLIMPSE]
 
     @cached_property
     def is_varied(self) -> bool:
@@ -95,6 +87,10 @@ class Profile:
         numbers = self.column.numbers if 1 <= len(self.levels) <= 2 else None
         return numbers is not None and bool(((numbers == 0) | (numbers == 1) | self.missing).all())
 
+    @property
+    def says_available(self) -> bool:
+        return self.says(vocabulary.AVAILABLE) and self.is_flag
+
     @cached_property
     def is_counter(self) -> bool:
         """It numbers the rows."""
@@ -110,26 +106,22 @@ class Profile:
     def ids(self) -> Ints:
         """Each row's value, numbered from 0; -1 where it is missing."""
         try:
-            return self.table.ids(self.title).codes[self.rows]
+            return self.table.ids(self.title).codes
         except InputError:  # `check` says why, if the column is used
             return self.column.distinct()[1]
 
 
-def profiles(table: Table) -> list[Profile]:
-    blank = table.blank_rows()
-    rows = np.flatnonzero(~blank) if blank.any() else slice(None)
-    if blank.all():
+def prepared(table: Table) -> Table:
+    """Without blank rows. A code such as -999 is missing if its column has no other negative."""
+    if (blank := table.blank_rows()).all():
         raise InputError(f"{table.name} has no rows of data under a header. Give the data file.")
-    return [Profile(table, title, rows) for title in table.cells]
-
-
-def missing_codes(table: Table) -> tuple[str, ...]:
-    """The codes such as -999 that stand in a column with no other negative number."""
-    found = set()
-    for profile in profiles(table):
-        cells = table.cells[profile.title].cast("string")
-        if pc.any(pc.starts_with(cells, "-99")).as_py():
-            numbers = profile.column.numbers
+    if blank.any():
+        cells = {title: own.filter(~blank) for title, own in table.cells.items()}
+        table = replace(table, cells=cells, lines=table.lines[~blank])
+    codes = set()
+    for title, own in table.cells.items():
+        if pc.any(pc.starts_with(own.cast("string"), "-99")).as_py():
+            numbers = Profile(table, title).column.numbers
             negative = set(np.unique(numbers[numbers < 0]))
-            found |= negative if negative <= {-99, -999, -9999, -99999} else set()
-    return tuple(f"{code:.0f}" for code in sorted(found))
+            codes |= negative if negative <= {-99, -999, -9999, -99999} else set()
+    return replace(table, missing=tuple(f"{code:.0f}" for code in sorted(codes)))

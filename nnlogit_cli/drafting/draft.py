@@ -22,7 +22,6 @@ class Option:
     name: str
     code: str
     available: str | None = None
-    note: str = ""
 
 
 @dataclass
@@ -56,7 +55,7 @@ class Draft:
     is_listed: bool = True  # if not, the options are only places within a case
     data: dict[str, Guess] = field(default_factory=dict)  # keys of the spec's `data`
     variables: list[Variable] = field(default_factory=list)
-    keep: list[Guess] = field(default_factory=list)  # clauses
+    keep: dict[str, str] = field(default_factory=dict)  # each clause, with its reason
     doubts: list[str] = field(default_factory=list)  # what the data cannot settle
     weight: Profile | None = None
 
@@ -67,9 +66,6 @@ class Draft:
     @property
     def chosen_rows(self) -> Ints:
         return self.rows[self.choice, np.arange(len(self.choice))]
-
-    def offered_rows(self, j: int) -> Ints:
-        return self.rows[j][self.available[j]]
 
     def restrict(self, cases: Bools) -> None:
         if not cases.all():

@@ -41,21 +41,17 @@ def _misfit(found: Families) -> tuple[int, float]:
 
 def _group(columns: Sequence[Profile], spellings: Spellings, end: int) -> Families:
     found: Families = defaultdict(dict)
-    loose = set()
+    named = set()  # the columns that hold a label itself
     for column in columns:
         for stem, j, is_exact in _readings(column.words, spellings, end):
             if j not in found[stem]:
                 found[stem][j] = column
-                loose |= set() if is_exact else {column}
+                named |= {column} if is_exact else set()
                 break
     _merge_totals(found)
     if not any(len(members) > 1 for members in found.values()):
         return {}
-    return {
-        stem: members
-        for stem, members in found.items()
-        if len(members) > 1 or set(members.values()) - loose
-    }
+    return {stem: own for stem, own in found.items() if len(own) > 1 or named & {*own.values()}}
 
 
 def _spellings(labels: Sequence[str]) -> Spellings:

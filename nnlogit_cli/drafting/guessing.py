@@ -1,22 +1,22 @@
 """From a table to a `Draft`: the choice first, since the layout follows from it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from nnlogit_cli.drafting import availability, families, long, roles, vocabulary, wide
-from nnlogit_cli.drafting.columns import MOST_LEVELS, Profile, missing_codes, profiles
+from nnlogit_cli.drafting.columns import MOST_LEVELS, Profile, prepared
 from nnlogit_cli.drafting.draft import Draft, Guess
-from nnlogit_cli.drafting.quoting import can_refer_to
 from nnlogit_cli.drafting.screening import screen
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.reading.table import Table, locate
 from nnlogit_cli.spec.consistency import RESERVED_NAMES
-from nnlogit_cli.text import listing, suggest
+from nnlogit_cli.spec.places import has_placeholder
+from nnlogit_cli.text import listing, suggest, unused_name
 
 
 def guess(table: Table, named_choice: str | None = None) -> Draft:
-    table = replace(table, missing=missing_codes(table))
-    columns = [column for column in profiles(table) if can_refer_to(column.name)]
+    table = prepared(table)
+    titles = [t for t in table.cells if "`" not in t and not has_placeholder(t)]
+    columns = [Profile(table, title) for title in titles]
     if named_choice:
         draft = _draft(columns, _named(table, columns, named_choice), "")
     else:
@@ -25,7 +25,7 @@ def guess(table: Table, named_choice: str | None = None) -> Draft:
         draft = ranked or _draft(columns, *_choice(table, columns))
     if table.missing:
         draft.data["missing"] = Guess(table.missing, "no other value there is negative")
-    if lost := {title.strip() for title in table.header} - {c.title for c in columns} - {""}:
+    if lost := {title.strip() for title in table.header} - {*titles, ""}:
         draft.doubts.append(f"rename these columns to use them: {listing(sorted(lost))}")
     availability.find(draft)
     roles.take(draft)
@@ -44,9 +44,8 @@ def _draft(columns: Sequence[Profile], choice: Profile, reason: str) -> Draft:
             "the chosen alternative's code or, in long data, 1 and 0. Name another column."
         )
     else:
-        doubts = long.doubts_of_wide(choice, others)
         draft = wide.guess_wide(choice, others)
-        draft.doubts += doubts
+        draft.doubts += long.doubts_of_wide(choice, others)
     draft.data[cases.key if cases else "choice"] = Guess(choice.name, reason)
     if reason.startswith("CHECK"):
         draft.doubts.append(f"no name says which column is the choice: guessed {choice.name}")
@@ -96,9 +95,5 @@ def _name_variables(draft: Draft) -> None:
     used = set(RESERVED_NAMES)
     for variable in draft.variables:
         parts = (word if word.isdecimal() else f"_{word}" for word in variable.words)
-        stem = "".join(parts).lstrip("_")[:60] or "variable"
-        variable.name, number = stem, 1
-        while variable.name in used:
-            number += 1
-            variable.name = f"{stem}_{number}"
+        variable.name = unused_name("".join(parts).lstrip("_")[:60] or "variable", used)
         used.add(variable.name)

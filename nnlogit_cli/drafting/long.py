@@ -10,8 +10,8 @@ from nnlogit_cli.arrays import Bools, Ints
 from nnlogit_cli.drafting import vocabulary
 from nnlogit_cli.drafting.columns import MOST_CONSTANTS, Profile
 from nnlogit_cli.drafting.draft import Draft, Guess, Option, Variable
-from nnlogit_cli.drafting.quoting import literal, reference
 from nnlogit_cli.errors import InputError
+from nnlogit_cli.expressions.syntax import literal, quoted
 from nnlogit_cli.text import listing, plural
 
 _MOST = 0.9  # the share of cases that must be in order: `check` names the rest
@@ -131,8 +131,8 @@ def guess_long(outcome: Profile, cases: Cases, others: Sequence[Profile]) -> Dra
         draft.data["alternative"] = Guess(alternative.name, "no value repeats in a case")
         for level in sorted(set(alternative.levels) - set(codes)) if is_listed else ():
             if not alternative.column[chosen].holds(level).any():
-                rule = f"{reference(alternative.name)} != {literal(level)}"
-                draft.keep.append(Guess(rule, f"nobody chose {level}, so it can have no constant"))
+                rule = f"{quoted(alternative.name)} != {literal(level)}"
+                draft.keep[rule] = f"nobody chose {level}, so it can have no constant"
     if faulty := (~is_sound).sum():
         draft.doubts.append(f"no single chosen row in {plural(faulty, 'case')}: `check` lists them")
     rest = [column for column in others if column is not alternative and (column,) != cases.columns]

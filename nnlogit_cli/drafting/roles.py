@@ -59,7 +59,6 @@ def _person(draft: Draft, whole: list[Profile]) -> Profile | None:
         elif (in_runs or is_even) and (is_id or not vocabulary.is_amount(column.words)):
             alike[column] = (not is_id, -len(sizes))
     # A household holds its people; but a person's number within the household is no id.
-    large = [column for column in named if 20 * named[column] > max(named.values())]
-    return min(
-        large, key=named.__getitem__, default=min(alike, key=alike.__getitem__, default=None)
-    )
+    if large := [column for column in named if 20 * named[column] > max(named.values())]:
+        return min(large, key=named.__getitem__)
+    return min(alike, key=alike.__getitem__, default=None)

@@ -1,19 +1,18 @@
 """Decides which variables go into the first model, and says why the others stay out."""
 
 from copy import copy
-from itertools import compress
+from itertools import compress, product
 
 import numpy as np
 
-from nnlogit_cli.arrays import Bools, Floats, stream
+from nnlogit_cli.arrays import Bools, Floats, Ints, stream
 from nnlogit_cli.data.far_values import usual_range
 from nnlogit_cli.drafting import vocabulary
 from nnlogit_cli.drafting.columns import Profile
 from nnlogit_cli.drafting.draft import Draft, Variable
-from nnlogit_cli.drafting.quoting import reference
+from nnlogit_cli.expressions.syntax import quoted
 from nnlogit_cli.text import listing, plural
 
-MAY_BE_CODES = "codes or amounts? For amounts, drop category()"
 _SAMPLE = 100_000  # rows of the design; a variable that is identified on these is so on all
 _CASES_A_COEFFICIENT = 10
 _MOST_COEFFICIENTS = 80  # beside the constants
@@ -39,7 +38,8 @@ def _read_as_levels(variable: Variable, draft: Draft) -> None:
     """A design's attribute runs 1, 2, 3, evenly. As a category it is right even if an amount."""
     if not (variable.shared and all(0 < len(c.levels) < 20 for c in variable.profiles)):
         return
-    own = {j: c.column.numbers[draft.offered_rows(j)] for j, c in variable.columns.items()}
+    offered = {j: draft.rows[j, draft.available[j]] for j in variable.columns}
+    own = {j: variable.columns[j].column.numbers[rows] for j, rows in offered.items()}
     own = {j: values for j, values in own.items() if values.any()}  # not an opt-out's zeros
     levels, counts = np.unique(np.concatenate([[], *own.values()]), return_counts=True)
     if 2 < len(levels) <= _MOST_CATEGORIES and levels[0] in (0, 1) and (np.diff(levels) == 1).all():
@@ -75,29 +75,27 @@ def _overlap(variable: Variable, variables: list[Variable]) -> str:
 
 
 def _by_values(variable: Variable, draft: Draft) -> str:
-    amounts: dict[Profile, list[Floats]] = {}
-    for j, column in variable.columns.items():
+    may_be_codes = _may_be_codes(variable)
+    for column in variable.profiles:
         if column.text_share > 0.5 and not 0 < len(column.levels) <= _MOST_CATEGORIES:
             return "it is text with many values"
-        if column.is_ambiguous:
+        if not column.readable:
             return "its decimal mark is unclear: set data.decimal"
-        rows = draft.offered_rows(j) if variable.is_attribute else draft.chosen_rows
+        own = [j for j, other in variable.columns.items() if other is column]
+        read = draft.rows[own][draft.available[own]] if variable.is_attribute else draft.rows
+        rows = np.flatnonzero(np.bincount(read[read >= 0]))
         if fault := _fault(column, rows, variable.is_category):
             return fault
-        if not variable.is_category:
-            rows = rows if variable.is_attribute else draft.rows[draft.rows >= 0]
-            amounts.setdefault(column, []).append(column.column.numbers[rows])
-    for column, parts in amounts.items():
-        values = np.concatenate(parts)
-        if usual_range(values[np.isfinite(values)]) and not _may_be_codes(variable):
+        if not (variable.is_category or may_be_codes) and usual_range(column.column.numbers[rows]):
             return f"a few values of {column.name} are far from the rest; if real, see data.genuine"
-    return MAY_BE_CODES if _may_be_codes(variable) else ""
+    variable.is_coded |= may_be_codes
+    return "codes or amounts? For amounts, drop category()" if may_be_codes else ""
 
 
-def _fault(column: Profile, rows: np.ndarray, is_category: bool) -> str:
+def _fault(column: Profile, rows: Ints, is_category: bool) -> str:
     if blank := column.missing[rows].sum():
-        rule = f"not missing({reference(column.name)})"
-        return f"no value in {plural(blank, 'case')}; to use it, add to data.keep: {rule}"
+        rule = f"not missing({quoted(column.name)})"
+        return f"no value in {plural(blank, 'row')}; to use it, add to data.keep: {rule}"
     if is_category or not len(rows):
         return ""
     numbers = column.column.numbers[rows]
@@ -112,10 +110,8 @@ def _fault(column: Profile, rows: np.ndarray, is_category: bool) -> str:
 
 
 def _may_be_codes(variable: Variable) -> bool:
-    column = variable.columns.get(0)
-    if variable.is_attribute or variable.is_category or not column:
-        return False
-    if vocabulary.is_amount(variable.words) or not column.is_discrete:
+    column, is_amount = variable.profiles[0], vocabulary.is_amount(variable.words)
+    if variable.is_attribute or variable.is_category or is_amount or not column.is_discrete:
         return False
     labelled = column.title in column.table.value_labels or column.says(vocabulary.PLACE)
     repeats = column.distinct <= max(len(column.missing) / 5, _MOST_CATEGORIES)
@@ -135,19 +131,20 @@ class _Design:
         self.nearly = ", or nearly" if share < 1 else ""
         draft.restrict(stream(0, "draft").random(len(draft.choice)) < share)
         self.chosen = np.arange(count)[:, None] == draft.choice
+        self.flags = np.eye(count, dtype=bool)[..., None]  # (J, J, 1): each alternative's row
         self.basis = np.empty((0, draft.rows.size))
-        self.owners: list[str] = []
+        self.owners: list[str] = []  # of the last rows of the basis; the first are the constants'
         self.experienced: dict[str, Floats] = {}  # each attribute's value for the chosen
         for j in range(1, constants):
-            self._add(np.arange(count)[:, None] == j, "the constants")
+            self._add(self.flags[j])
 
     def admit(self, variable: Variable) -> str:
         """Adds the variable, or says why not."""
         if not (variable.is_attribute or self.draft.has_constants):
             return "with no constants it must enter through an attribute, as in price / income"
         values = self._values(variable)
-        count = len(self.chosen)
-        terms = len(values[variable.is_category :]) * (1 if variable.is_attribute else count - 1)
+        rows = [True] if variable.is_attribute else self.flags[1:]  # with a coefficient each
+        terms = len(values[variable.is_category :]) * len(rows)
         if not terms or not all(map(self._varies, values)):
             return f"it is constant{' within each case' * variable.is_attribute}{self.nearly}"
         if objection := self._leak(variable, values):
@@ -155,12 +152,10 @@ class _Design:
         if terms > self.room:
             return "a first model on these cases has enough coefficients without it"
         before = self.basis, self.owners
-        for value in values[variable.is_category :]:
-            own = [value * (np.arange(count)[:, None] == j) for j in range(1, count)]
-            for term in [value] if variable.is_attribute else own:
-                if causes := self._add(term, variable.name):
-                    self.basis, self.owners = before
-                    return f"it is collinear, or nearly, with {causes}"
+        for value, row in product(values[variable.is_category :], rows):
+            if causes := self._add(value * row, variable.name):
+                self.basis, self.owners = before
+                return f"it is collinear, or nearly, with {causes}"
         self.room -= terms
         if variable.is_attribute and not variable.is_category:
             self.experienced[variable.name] = (values[0] * self.chosen).sum(axis=0)
@@ -168,23 +163,19 @@ class _Design:
 
     def _values(self, variable: Variable) -> list[Floats]:
         """One array, or one for each level: (J, N) for an attribute, else (N,)."""
-        draft = self.draft
+        draft, is_attribute = self.draft, variable.is_attribute
         levels = [level for column in variable.profiles for level in column.levels]
         values = []
         for level in dict.fromkeys(levels) if variable.is_category else [None]:
             value = np.zeros(draft.rows.shape)
             for j, column in variable.columns.items():
-                cells = column.column[draft.rows[j] if variable.is_attribute else draft.chosen_rows]
+                cells = column.column[draft.rows[j] if is_attribute else draft.chosen_rows]
                 value[j] = cells.numbers if level is None else cells.holds(level)
-            values.append(
-                np.where(draft.available, value, 0) if variable.is_attribute else value[0]
-            )
+            values.append(np.where(draft.available, value, 0) if is_attribute else value[0])
         return [value for value in values if value.any()]
 
     def _varies(self, value: Floats) -> bool:
-        if value.ndim == 1:
-            return bool((value != value[0]).any())
-        return bool((self._shortfall(value) != 0).any())
+        return bool(np.ptp(value) if value.ndim == 1 else self._shortfall(value).any())
 
     def _shortfall(self, value: Floats) -> Floats:
         """Each available alternative's value less the chosen one's."""
@@ -207,22 +198,19 @@ class _Design:
                 return "it counts the available alternatives"
         return ""
 
-    def _add(self, term: Floats, owner: str) -> str:
+    def _add(self, term: Floats, *owner: str) -> str:
         """Extends the orthonormal basis, or names what already spans the term."""
         available = self.draft.available
         term = term * available / (np.abs(term).max(initial=0) or 1)
         centred = ((term - term.sum(axis=0) / available.sum(axis=0)) * available).ravel()
         loads = self.basis @ centred
         rest = centred - loads @ self.basis
-        fixed = np.array([name == "the constants" for name in self.owners], dtype=bool)
-        own, explained = rest @ rest, loads[~fixed] ** 2
+        own, explained = rest @ rest, loads[len(loads) - len(self.owners) :] ** 2
         if own <= 1e-14 * (centred @ centred) + _LEAST_OWN_VARIANCE * (own + explained.sum()):
-            causes = compress(
-                self.owners[fixed.sum() :], explained > 1e-14 + 0.02 * explained.sum()
-            )
-            return listing([n for n in dict.fromkeys(causes) if n != owner] or ["the constants"], 4)
+            causes = dict.fromkeys(compress(self.owners, explained > 1e-14 + 0.02 * sum(explained)))
+            return listing([name for name in causes if name not in owner] or ["the constants"], 4)
         self.basis = np.vstack([self.basis, rest / np.sqrt(own)])
-        self.owners = [*self.owners, owner]
+        self.owners = [*self.owners, *owner]
         return ""
 
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from nnlogit_cli.arrays import Ints
-from nnlogit_cli.drafting import availability, families, vocabulary
+from nnlogit_cli.drafting import families, vocabulary
 from nnlogit_cli.drafting.columns import MOST_CONSTANTS, RARE, Profile
 from nnlogit_cli.drafting.draft import Draft, Guess, Option, Variable
 from nnlogit_cli.drafting.families import Families
-from nnlogit_cli.drafting.quoting import literal, reference
+from nnlogit_cli.expressions.syntax import literal, quoted
 from nnlogit_cli.reading.numerals import literal_number
 from nnlogit_cli.text import listing, plural
 
@@ -27,20 +27,16 @@ def guess_wide(choice: Profile, others: Sequence[Profile]) -> Draft:
         pairs = listing(f"{option.code} is {option.name}" for option in options)
         doubt = f"the file does not say which code of {choice.name} is which: guessed {pairs}"
         draft.doubts.append(doubt)
-        for option in options:
-            option.note = "CHECK that this code goes with these columns"
     for column in next((v.profiles for v in draft.variables if v.shared), [])[:1]:
         if sum(map(str.isdecimal, column.words)) > 1 and not column.says(vocabulary.ALTERNATIVE):
             draft.doubts.append(f"guessed which number in {column.name} is the alternative's")
-    name = reference(choice.name)
+    name = quoted(choice.name)
     if blank := choice.missing.sum():
-        draft.keep.append(Guess(f"not missing({name})", f"no choice in {plural(blank, 'row')}"))
+        draft.keep[f"not missing({name})"] = f"no choice in {plural(blank, 'row')}"
     for level in choice.levels:
         if level not in codes:
             rows = plural(choice.column.holds(level).sum(), "row")
-            draft.keep.append(
-                Guess(f"{name} != {literal(level)}", f"{level} is no answer ({rows})")
-            )
+            draft.keep[f"{name} != {literal(level)}"] = f"{level} is no answer ({rows})"
     return draft
 
 
@@ -49,9 +45,8 @@ def guess_ranks(columns: Sequence[Profile]) -> Draft | None:
     groups: dict[tuple[int, str], dict[str, Profile]] = defaultdict(dict)
     for column in columns:
         if len(name := column.words) > 1 and 0 < len(column.levels) <= MOST_CONSTANTS:
-            groups[0, name[0]]["_".join(name[1:])] = groups[1, name[-1]]["_".join(name[:-1])] = (
-                column
-            )
+            for end, label in ((0, name[1:]), (-1, name[:-1])):
+                groups[end, name[end]]["_".join(label)] = column
     for members in (members for members in groups.values() if len(members) > 2):
         ranks = np.array([column.column.numbers for column in members.values()])
         ordered = np.sort(ranks, axis=0) - np.arange(len(members))[:, None]
@@ -77,11 +72,10 @@ def _draft(options: list[Option], chosen: Ints, found: Families, rest: Sequence[
             objection = f"it may be a part of {wholes[0].name}" if wholes else ""
             draft.variables.append(Variable(column.words, members, True, objection))
     used = {column for members in found.values() for column in members.values()}
-    for column in rest:
-        if column not in used:
-            label = families.stray_label(column.words, found)
-            objection = f"it may belong to {label}, which nobody chose" if label else ""
-            draft.variables.append(Variable(column.words, {0: column}, False, objection))
+    for column in (column for column in rest if column not in used):
+        label = families.stray_label(column.words, found)
+        objection = f"it may belong to {label}, which nobody chose" if label else ""
+        draft.variables.append(Variable(column.words, {0: column}, False, objection))
     return draft
 
 
@@ -131,7 +125,7 @@ def _pairing(chosen: Ints, count: int, labels: list[str], found: Families) -> li
     burden = np.zeros(absent.shape)
     for stem, members in found.items():
         values = np.array([column.column.numbers for column in members.values()])
-        is_flag = all(map(availability.is_flag, members.values()))
+        is_flag = all(column.says_available for column in members.values())
         absent[list(members)] |= values == 0 if is_flag else [c.missing for c in members.values()]
         if len(members) > 1 and (vocabulary.TIME | vocabulary.COST).intersection(stem):
             ranks = values.argsort(axis=1).argsort(axis=1) / len(chosen) - 0.5

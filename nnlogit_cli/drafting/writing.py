@@ -1,11 +1,14 @@
 """A `Draft` as commented YAML. Every suggestion is valid once its `# ` is taken away."""
 
+import math
+import re
 from collections.abc import Iterator
+
+import yaml
 
 from nnlogit_cli.drafting import vocabulary
 from nnlogit_cli.drafting.draft import Draft, Option, Variable
-from nnlogit_cli.drafting.quoting import reference, remark, scalar
-from nnlogit_cli.drafting.screening import MAY_BE_CODES
+from nnlogit_cli.expressions.syntax import quoted
 
 _COMMENT_COLUMN = 34
 _WIDEST_FLOW = 70
@@ -33,7 +36,20 @@ def as_yaml(draft: Draft, title: str, path: str, sheet: str | None = None) -> st
 
 
 def _line(text: str, comment: str = "") -> str:
-    return f"{text:<{_COMMENT_COLUMN - 2}}  # {remark(comment)}" if comment else text
+    inline = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in comment)
+    return f"{text:<{_COMMENT_COLUMN - 2}}  # {inline}" if comment else text
+
+
+def scalar(text: str) -> str:
+    """YAML that any reader takes for this text, also inside [ ] and { }."""
+    plain = re.fullmatch(r"-?\w[\w./-]*|\.{0,2}/[\w./-]+|[^\W\d][\w.()=!<> -]*[\w)]", text)
+    try:
+        if plain and str(yaml.safe_load(text)) == text and text not in ("True", "False"):
+            return text
+    except ValueError:  # it looks like a date, and is none
+        pass
+    style = "'" if '"' in text and text.isprintable() else '"'
+    return yaml.safe_dump(text, default_style=style, allow_unicode=True, width=math.inf).strip()
 
 
 def _data(draft: Draft, path: str, sheet: str | None) -> Iterator[str]:
@@ -44,11 +60,10 @@ def _data(draft: Draft, path: str, sheet: str | None) -> Iterator[str]:
     for key in _DATA_KEYS.split():
         if guess := draft.data.get(key):
             yield _line(f"  {key}: {_flow(guess.value)}", guess.reason and f"guess: {guess.reason}")
-    if keep := {str(clause.value): clause.reason for clause in draft.keep}:
+    if keep := draft.keep:
         yield _line(f"  keep: {scalar(' and '.join(keep))}", f"guess: {'; '.join(keep.values())}")
-    if draft.weight:
-        weight = scalar(reference(draft.weight.name))
-        yield _line(f"  # weight: {weight}", "if it is a sampling weight")
+    if weight := draft.weight:
+        yield _line(f"  # weight: {scalar(quoted(weight.name))}", "if it is a sampling weight")
 
 
 def _flow(value: str | tuple[str, ...] | dict[str, str]) -> str:
@@ -63,10 +78,12 @@ def _alternatives(draft: Draft) -> Iterator[str]:
     first = draft.options[0].name
     naming = f". Name one as in `car: {{code: {first}}}`" if first.isdecimal() else ""
     yield _line("alternatives:", f"guess: the first is the base{naming}")
+    is_paired = any(option.code != option.name for option in draft.options)
     for option in draft.options:
         entries = {"code": option.code} if option.code != option.name else {}
         entries |= {"available": option.available} if option.available else {}
-        note = option.note or ("availability" if option.available else "")
+        note = "availability" if option.available else ""
+        note = "CHECK that this code goes with these columns" if is_paired else note
         yield _line(f"  {scalar(option.name)}: {_flow(entries)}", note and f"guess: {note}")
 
 
@@ -81,21 +98,16 @@ def _variables(draft: Draft, section: str, comment: str) -> Iterator[str]:
         first, *rest = _entry(variable, draft.options)
         note = "guess: level codes. For amounts, drop category() or use map()" * variable.is_coded
         indent = "#   " if is_empty else "  # " if variable.objection else "  "
-        yield _line(
-            indent + first, f"left out: {variable.objection}" if variable.objection else note
-        )
+        note = f"left out: {variable.objection}" if variable.objection else note
+        yield _line(indent + first, note)
         yield from (indent + line for line in rest)
 
 
 def _entry(variable: Variable, options: list[Option]) -> list[str]:
-    def expression(column: str) -> str:
-        is_category = variable.is_category or variable.objection == MAY_BE_CODES
-        return f"category({reference(column)})" if is_category else reference(column)
-
-    key = scalar(variable.name)
+    key, form = scalar(variable.name), "category({})" if variable.is_category else "{}"
     if column := _one_pattern(variable, options):
-        return [f"{key}: {scalar(expression(column))}"]
-    each = {options[j].name: expression(column.name) for j, column in variable.columns.items()}
+        return [f"{key}: {scalar(form.format(quoted(column)))}"]
+    each = {options[j].name: form.format(quoted(c.name)) for j, c in variable.columns.items()}
     if len(flow := f"{key}: {_flow(each)}") <= _WIDEST_FLOW:
         return [flow]
     return [f"{key}:", *(f"  {scalar(name)}: {scalar(text)}" for name, text in each.items())]
@@ -108,10 +120,8 @@ def _one_pattern(variable: Variable, options: list[Option]) -> str | None:
         return None
     if len(set(names)) == 1:
         return names[0]
-    for start, _, end in (
-        names[0].partition(options[0].name),
-        names[0].rpartition(options[0].name),
-    ):
+    for split in (names[0].partition, names[0].rpartition):
+        start, _, end = split(options[0].name)
         if names == [start + option.name + end for option in options]:
             return f"{start}{{alt}}{end}"
     return None

@@ -1,6 +1,7 @@
 """The text of an expression to a tree that holds only what the allow-list has."""
 
 import ast
+import math
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -11,7 +12,7 @@ from nnlogit_cli import limits
 from nnlogit_cli.expressions.arguments import NORMALISERS
 from nnlogit_cli.expressions.trees import function_of, operands_of, pairs_of, text_of
 from nnlogit_cli.reading.dates import ISO_DATE, literal_day
-from nnlogit_cli.reading.numerals import EXACT
+from nnlogit_cli.reading.numerals import EXACT, literal_number
 from nnlogit_cli.text import suggest
 
 
@@ -50,7 +51,7 @@ SMOOTH: dict[str, Any] = {
 STEPS: dict[str, Any] = {"floor": np.floor, "ceil": np.ceil, "round": np.round}
 EXTREMES = {"min": np.minimum, "max": np.maximum}
 SEVERAL = ("category", "piecewise")  # each gives several variables
-# These read their first argument as a code, not an amount. Only `expansion` writes is_level.
+# These read their first argument as a code, not an amount. No spec can write is_level.
 ON_CODES = ("missing", "map", "is_level")
 FUNCTIONS = (*SMOOTH, *STEPS, *EXTREMES, "missing", "map", *SEVERAL)
 
@@ -87,6 +88,13 @@ def quoted(column: str) -> str:
     token = _TOKEN.fullmatch(column)
     is_bare = token and token["name"] == column and column.lower() not in _WORDS
     return column if is_bare and " " not in column else f"`{column}`"
+
+
+def literal(value: str) -> str:
+    """A cell's value as an expression would hold it. Words stay words: yes may label any number."""
+    if math.isfinite(literal_number(value)) and not value.isalpha():
+        return value
+    return f"'{value}'" if '"' in value else f'"{value}"'
 
 
 def _syntax_tree(text: str, placeholders: Mapping[str, str]) -> ast.expr:

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from nnlogit_cli.data.survey import Reading, read_survey
 from nnlogit_cli.drafting.guessing import guess
-from nnlogit_cli.drafting.quoting import scalar
-from nnlogit_cli.drafting.writing import as_yaml
+from nnlogit_cli.drafting.writing import as_yaml, scalar
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.reading.sources import read_table
 from nnlogit_cli.spec.document import parse

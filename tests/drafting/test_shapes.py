@@ -176,3 +176,16 @@ def test_a_gap_does_not_hide_the_respondent_and_an_error_cell_does_not_stop_a_dr
     people = np.where(np.arange(600) == 7, np.nan, np.arange(600) // 6)
     frame = wide().assign(RID=people, rooms=["#DIV/0!", *map(str, np.arange(599) % 4)])
     assert draft(frame)["data"]["respondent"] == "RID"
+
+
+def test_a_few_far_values_are_counted_by_row_as_check_counts_them():
+    frame = wide()
+    frame.loc[:4, "income"] = [1e6, 2e6, 3e6, 4e6, 5e6]
+    assert "far from the rest" in reasons(frame)["income"]
+    assert len(read(frame)[1]) == 600
+
+
+def test_blanks_are_counted_over_all_alternatives():
+    frame = long().drop(columns="avail")
+    frame.loc[:3, "time"] = np.nan
+    assert "no value in 4 rows" in reasons(frame)["time"]
