@@ -5,9 +5,9 @@ import math
 from collections.abc import Iterable, Mapping
 from functools import cache, reduce
 
-from nnlogit_cli.expressions.syntax import quoted, read_tree
+from nnlogit_cli.expressions.syntax import literal, quoted, read_tree
 from nnlogit_cli.expressions.trees import function_of, number_of, substituted, text_of
-from nnlogit_cli.reading.numerals import literal_number
+from nnlogit_cli.reading.numerals import format_number
 
 
 def constant(value: float) -> ast.expr:
@@ -41,30 +41,24 @@ def multiplied(parts: Iterable[ast.expr]) -> ast.expr:
     return reduce(lambda left, right: ast.BinOp(left, ast.Mult(), right), rest, first)
 
 
-def number_text(value: float) -> str:
-    """The shortest text that reads back as this value."""
-    return repr(float(value) + 0.0).removesuffix(".0")
-
-
 def written(tree: ast.expr, is_exact: bool = True) -> str:
     """As a spec would hold it. Unless `is_exact`, it is for reading only, with bare names."""
 
     def level(node: ast.expr) -> ast.expr:
-        text = str(text_of(node))
-        return node if math.isnan(number := literal_number(text)) else constant(number)
+        return ast.Name(literal(str(text_of(node))))
 
     def spelt(node: ast.expr) -> ast.expr | None:
         match node:
             case ast.Name(id=name):
                 return ast.Name(quoted(name) if is_exact else name)
             case ast.Constant(value=float() as number):
-                return ast.Name(number_text(number if is_exact else float(f"{number:.4g}")))
+                return ast.Name(format_number(number if is_exact else float(f"{number:.4g}")))
             case ast.Constant(value=str() as text):
                 return ast.Name(f"'{text}'" if '"' in text else f'"{text}"')
             case ast.Call(args=[value, code]) if function_of(node) == "is_level":
-                return ast.Compare(walked(value), [ast.Eq()], [walked(level(code))])
+                return ast.Compare(walked(value), [ast.Eq()], [level(code)])
             case ast.Call(args=[value, default, *table]) if function_of(node) == "map":
-                keys: list[ast.expr | None] = [walked(level(key)) for key in table[::2]]
+                keys: list[ast.expr | None] = [level(key) for key in table[::2]]
                 entries = ast.Dict(keys, [*map(walked, table[1::2])])
                 rest = [ast.keyword("default", walked(default))]
                 has_default = not math.isnan(number_of(default) or 0)

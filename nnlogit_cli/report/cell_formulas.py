@@ -17,10 +17,9 @@ from nnlogit_cli.expressions.trees import (
     pairs_of,
     text_of,
 )
-from nnlogit_cli.expressions.writing import number_text
 from nnlogit_cli.reading.column import MISSING_WORDS, Column
 from nnlogit_cli.reading.dates import literal_day
-from nnlogit_cli.reading.numerals import literal_number
+from nnlogit_cli.reading.numerals import format_number, literal_number
 from nnlogit_cli.text import fold
 
 EPOCH = -date(1899, 12, 30).toordinal()  # from our number for a day to a spreadsheet's
@@ -157,7 +156,7 @@ def _lazily(tests: list[str], needs_all: bool) -> str:
 def _number(value: float) -> str:
     if math.isnan(value):
         return "NA()"
-    return f"({number_text(value)})".upper() if value < 0 else number_text(value).upper()
+    return f"({format_number(value)})".upper() if value < 0 else format_number(value).upper()
 
 
 def _quoted(text: str) -> str:
