@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from nnlogit_cli.errors import EstimationError, InputError, NnlogitError, refuse
-from nnlogit_cli.files import check_target, write_atomically
+from nnlogit_cli.files import check_folder, check_target, write_atomically
 from nnlogit_cli.paths import expanded
 from nnlogit_cli.records import entries
 from nnlogit_cli.report.result import Result, names_of, saved_fit
@@ -236,7 +236,7 @@ def report(
     **options: Unpack[Keywords],
 ) -> Result:
     """Writes the page to `path` and the figures into a folder, and gives the comparison."""
-    from nnlogit_cli.report.page import Page, check_folder
+    from nnlogit_cli.report.page import Page
 
     refuse(list(unknown("report", [image_format], "image format", ("png", "svg", "pdf"))))
     source, chosen = _source(spec, data, options)

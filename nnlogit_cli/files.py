@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -43,6 +43,11 @@ def _is_same(path: Path, source: Path) -> bool:
         return False
 
 
+def check_folder(folder: Path) -> None:
+    if not (folder if folder.exists() else folder.parent).is_dir():
+        raise InputError(f"{folder} is not a folder, or has none above it. Give another path.")
+
+
 def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(exist_ok=True)
@@ -66,3 +71,11 @@ def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def write_all(files: Mapping[Path, bytes | Iterable[bytes]], inputs: Iterable[Path]) -> None:
+    """None is written if any may not be."""
+    for path in files:
+        check_target(path, inputs)
+    for path, content in files.items():
+        write_atomically(path, content)

@@ -23,7 +23,7 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Contender:
+class Candidate:
     """A model that has an estimate."""
 
     name: str
@@ -37,27 +37,25 @@ class Contender:
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class Criterion:
     """A loss by which models are ranked."""
 
     losses: Mapping[str, float]  # of the models that it can rank
     difference: Callable[[str, str], PairedDifference] | None = None  # None: any gap is clear
 
-    def loss(self, model: Contender) -> float:
+    def loss(self, model: Candidate) -> float:
         return self.losses[model.name]
 
-    def beats(self, rival: Contender, model: Contender) -> bool:
+    def beats(self, rival: Candidate, model: Candidate) -> bool:
         if self.loss(rival) > self.loss(model) - _ROUNDING:
             return False
         return not self.difference or self.difference(model.name, rival.name).is_positive
 
 
 @dataclass(frozen=True)
-class Prediction:
-    """Held-out log-losses."""
-
-    people: Yardstick  # of each respondent's choices together
-    choices: Yardstick  # of each choice alone
+class HeldOutLosses:
+    people: Criterion  # of each respondent's choices together
+    choices: Criterion  # of each choice alone
     equal_shares: float
 
 
@@ -72,7 +70,7 @@ class Doubt:
 
 
 def by_prediction(
-    models: Sequence[Contender], held_out: Prediction, doubts: Sequence[Doubt] = ()
+    models: Sequence[Candidate], held_out: HeldOutLosses, doubts: Sequence[Doubt] = ()
 ) -> Verdict:
     """Of the models that obey the signs, the simplest that none of them beats on unseen cases."""
     people = held_out.people
@@ -103,7 +101,7 @@ def by_prediction(
     return replace(verdict, for_shares=other.name if other else None)
 
 
-def by_aic(models: Sequence[Contender], aic: Yardstick, doubts: Sequence[Doubt] = ()) -> Verdict:
+def by_aic(models: Sequence[Candidate], aic: Criterion, doubts: Sequence[Doubt] = ()) -> Verdict:
     """Where no cases were held out."""
     models, statements = _simplest_first(models), [doubt.statement for doubt in doubts]
     if refusal := _none_to_trust(models, models):
@@ -123,7 +121,7 @@ def by_aic(models: Sequence[Contender], aic: Yardstick, doubts: Sequence[Doubt] 
     return _said(best, None, lowest, *breaking, _IN_SAMPLE, *warnings)
 
 
-def _said(best: Contender | None, by_choice: Contender | None, *sentences: str) -> Verdict:
+def _said(best: Candidate | None, by_choice: Candidate | None, *sentences: str) -> Verdict:
     return Verdict(
         best=best.name if best else None,
         best_by_choice=by_choice.name if by_choice else None,
@@ -131,11 +129,11 @@ def _said(best: Contender | None, by_choice: Contender | None, *sentences: str) 
     )
 
 
-def _simplest_first(models: Sequence[Contender]) -> list[Contender]:
+def _simplest_first(models: Sequence[Candidate]) -> list[Candidate]:
     return sorted(models, key=lambda model: model.complexity)
 
 
-def _none_to_trust(models: Sequence[Contender], tested: list[Contender]) -> str | None:
+def _none_to_trust(models: Sequence[Candidate], tested: list[Candidate]) -> str | None:
     if not tested:
         which = " that could be tested" if models else ""
         return (
@@ -152,12 +150,12 @@ def _none_to_trust(models: Sequence[Contender], tested: list[Contender]) -> str 
 
 
 def _credited(
-    models: list[Contender], yardstick: Yardstick, doubts: Sequence[Doubt]
-) -> tuple[list[Contender], list[str]]:
+    models: list[Candidate], criterion: Criterion, doubts: Sequence[Doubt]
+) -> tuple[list[Candidate], list[str]]:
     """The models whose gains stand up to the doubts, and what to say of the others."""
     sentences = []
     for doubt in doubts:
-        failed = [m.name for m in models if any(_unearned_gains(m, models, yardstick, doubt))]
+        failed = [m.name for m in models if any(_unearned_gains(m, models, criterion, doubt))]
         sentences.append(doubt.statement)
         if failed:
             subject = "it is" if len(failed) == 1 else "they are"
@@ -169,34 +167,34 @@ def _credited(
 
 
 def _unearned_gains(
-    model: Contender, models: list[Contender], yardstick: Yardstick, doubt: Doubt
-) -> Iterator[Contender]:
+    model: Candidate, models: list[Candidate], criterion: Criterion, doubt: Doubt
+) -> Iterator[Candidate]:
     """The simpler or unexposed models that it beats by a gap of which a retest keeps under half."""
     if model.name not in doubt.exposed:
         return
     for k, other in enumerate(models):
         is_exposed = other.name in doubt.exposed
-        if (k < models.index(model) or not is_exposed) and yardstick.beats(model, other):
+        if (k < models.index(model) or not is_exposed) and criterion.beats(model, other):
             own = doubt.retest(model.name)
-            theirs = doubt.retest(other.name) if is_exposed else yardstick.loss(other)
-            gain = yardstick.loss(other) - yardstick.loss(model)
+            theirs = doubt.retest(other.name) if is_exposed else criterion.loss(other)
+            gain = criterion.loss(other) - criterion.loss(model)
             if own is None or theirs is None or theirs - own < gain / 2:
                 yield other
 
 
 def _simplest_unbeaten(
-    models: list[Contender], yardstick: Yardstick, ceiling: float
-) -> Contender | None:
+    models: list[Candidate], criterion: Criterion, ceiling: float
+) -> Candidate | None:
     """A wide interval keeps a model unbeaten, so it must also be no worse than what is simpler."""
     for model in models:
-        if yardstick.loss(model) <= ceiling + _ROUNDING:
-            if not any(yardstick.beats(rival, model) for rival in models):
+        if criterion.loss(model) <= ceiling + _ROUNDING:
+            if not any(criterion.beats(rival, model) for rival in models):
                 return model
-            ceiling = yardstick.loss(model)
+            ceiling = criterion.loss(model)
     return None
 
 
-def _why(tested: list[Contender], credited: list[Contender]) -> str:
+def _why(tested: list[Candidate], credited: list[Candidate]) -> str:
     limits = ["obeys the signs"] * (not all(m.obeys for m in tested))
     limits += ["can be credited"] * (len(credited) < sum(m.obeys for m in tested))
     if len(credited) == 1:
@@ -205,7 +203,7 @@ def _why(tested: list[Contender], credited: list[Contender]) -> str:
     return f"{who} predicts unseen cases clearly better, and no simpler one predicts them as well"
 
 
-def _losses(best: Contender, models: list[Contender], held_out: Prediction) -> str:
+def _losses(best: Candidate, models: list[Candidate], held_out: HeldOutLosses) -> str:
     loss = held_out.people.loss
     simplest, lowest = models[0], min(models, key=loss)
     is_panel = any(abs(loss(m) - held_out.choices.loss(m)) > _ROUNDING for m in models)
@@ -218,24 +216,24 @@ def _losses(best: Contender, models: list[Contender], held_out: Prediction) -> s
 
 
 def _better_for_single_choices(
-    best: Contender, by_choice: Contender | None, models: list[Contender], choices: Yardstick
-) -> Contender | None:
+    best: Candidate, by_choice: Candidate | None, models: list[Candidate], choices: Criterion
+) -> Candidate | None:
     better = [model for model in models if choices.beats(model, best)]
     return by_choice if by_choice in better else min(better, key=choices.loss, default=None)
 
 
-def _for_shares(other: Contender, best: Contender, choices: Yardstick) -> str:
+def _for_shares(other: Candidate, best: Candidate, choices: Criterion) -> str:
     return (
         f"For single choices, and so for forecasting shares, {other.name} is clearly better "
         f"({choices.loss(other):.4f} against {choices.loss(best):.4f})."
     )
 
 
-def _better_but_breaking(best: Contender, models: list[Contender], yardstick: Yardstick) -> str:
+def _better_but_breaking(best: Candidate, models: list[Candidate], criterion: Criterion) -> str:
     """Of the models that would have been preferred but for their signs."""
-    loss, simpler = yardstick.loss, models[: models.index(best)]
+    loss, simpler = criterion.loss, models[: models.index(best)]
     better = sorted((m for m in models if not m.obeys and loss(m) < loss(best)), key=loss)
-    clearly = [m for m in better if yardstick.beats(m, best)]
+    clearly = [m for m in better if criterion.beats(m, best)]
     breaking = [*clearly, *(m for m in better if m not in clearly)]
     breaking += [m for m in simpler if not m.obeys and m not in better]
     if not breaking:
@@ -250,14 +248,14 @@ def _better_but_breaking(best: Contender, models: list[Contender], yardstick: Ya
     return f"{sentence}."
 
 
-def _broken(model: Contender) -> list[str]:
+def _broken(model: Candidate) -> list[str]:
     """The attributes to blame, worst first: those that would rule it out alone, or else all."""
     shares = model.violations_by_attribute
     worst_first = sorted((name for name in shares if shares[name]), key=lambda name: -shares[name])
     return [name for name in worst_first if shares[name] > TOLERATED_VIOLATIONS] or worst_first
 
 
-def _breaks(model: Contender) -> str:
+def _breaks(model: Candidate) -> str:
     names = _broken(model)
     which = f"sign{'s' * (len(names) > 1)} of {listing(names, 4)}" if names else "signs"
     return f"breaks the {which} in {model.violations:.1%} of cases"

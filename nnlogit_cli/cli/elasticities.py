@@ -10,13 +10,7 @@ from nnlogit_cli.cli.shared import session, show
 
 @click.command("elasticities")
 @options.source
-@click.option(
-    "--columns",
-    multiple=True,
-    callback=options.names,
-    metavar="A,B",
-    help="Data columns. Default: all that the variables read.",
-)
+@options.list_of_names("--columns", help="Data columns. Default: all that the variables read.")
 @click.option(
     "--cross", is_flag=True, help="Show cross effects even with more than 4 alternatives."
 )

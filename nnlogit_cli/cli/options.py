@@ -22,6 +22,10 @@ def names(_context: click.Context, _option: click.Parameter, given: tuple[str, .
     return [name.strip() for text in given for name in text.split(",") if name.strip()]
 
 
+def list_of_names(*flags: str, help: str) -> Decorator:
+    return click.option(*flags, multiple=True, callback=names, metavar="A,B", help=help)
+
+
 def together(*decorators: Decorator) -> Decorator:
     def decorate(function: Any) -> Any:
         for decorator in reversed(decorators):
@@ -33,13 +37,8 @@ def together(*decorators: Decorator) -> Decorator:
 
 source = together(
     click.argument("spec", required=False, type=UserPath(dir_okay=False)),
-    click.option(
-        "--models",
-        "-m",
-        multiple=True,
-        callback=names,
-        metavar="A,B",
-        help="Models of the spec, or utilities with their defaults. Default: all.",
+    list_of_names(
+        "--models", "-m", help="Models of the spec, or utilities with their defaults. Default: all."
     ),
     click.option(
         "--data",

@@ -13,13 +13,7 @@ from nnlogit_cli.cli.shared import session, show
 @click.argument("cases", required=False, type=options.UserPath(dir_okay=False, allow_dash=True))
 @click.option("--utilities", is_flag=True, help="Add each alternative's utility.")
 @click.option("--logsums", is_flag=True, help="Add each case's logsum.")
-@click.option(
-    "--columns",
-    multiple=True,
-    callback=options.names,
-    metavar="A,B",
-    help="Add these columns of the data.",
-)
+@options.list_of_names("--columns", help="Add these columns of the data.")
 @options.refit
 @options.all_rows
 @options.output("csv")

@@ -11,11 +11,8 @@ from nnlogit_cli.cli.shared import say, session
 from nnlogit_cli.errors import EstimationError
 
 view = options.together(
-    click.option(
+    options.list_of_names(
         "--variables",
-        multiple=True,
-        callback=options.names,
-        metavar="A,B",
         help="The data columns to draw; in long data, COLUMN[ALTERNATIVE] is another "
         "alternative's. Default: those that matter most.",
     ),
@@ -81,7 +78,8 @@ def command(
     """
     from pathlib import Path
 
-    from nnlogit_cli.report.page import Page, check_folder
+    from nnlogit_cli.files import check_folder
+    from nnlogit_cli.report.page import Page
     from nnlogit_cli.study.opening import REPORT, open_study
     from nnlogit_cli.study.reporting import report_study
     from nnlogit_cli.study.sources import input_files

@@ -45,13 +45,7 @@ def _changes(
 
 @click.command("scenario")
 @options.source
-@click.option(
-    "--scenarios",
-    multiple=True,
-    callback=options.names,
-    metavar="A,B",
-    help="The scenarios to run. Default: all.",
-)
+@options.list_of_names("--scenarios", help="The scenarios to run. Default: all.")
 @click.option(
     "--from",
     "other",
@@ -68,13 +62,7 @@ def _changes(
     metavar="COLUMN=EXPRESSION",
     help="A scenario of its own. In long data, COLUMN[ALTERNATIVE] changes one alternative.",
 )
-@click.option(
-    "--remove",
-    multiple=True,
-    callback=options.names,
-    metavar="A,B",
-    help="Alternatives to withdraw, in that scenario.",
-)
+@options.list_of_names("--remove", help="Alternatives to withdraw, in that scenario.")
 @click.option(
     "--calibrate",
     multiple=True,

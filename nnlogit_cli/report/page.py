@@ -1,7 +1,6 @@
 """The report: one HTML page that needs no other file, and its figures as files."""
 
 import base64
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +9,7 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nnlogit_cli.errors import InputError
-from nnlogit_cli.files import check_target, make_folder, write_atomically
+from nnlogit_cli.files import make_folder, write_all
 from nnlogit_cli.report import figures
 from nnlogit_cli.report.document import Document
 from nnlogit_cli.report.figures.canvas import Chart, image
@@ -56,30 +55,18 @@ class Page:
         content = image(chart.bare(), "svg", self.notes)
         return f"data:image/svg+xml;base64,{base64.b64encode(content).decode()}"
 
-    def write(self, path: Path | None, folder: Path | None, kind: str, inputs: list[Path]) -> None:
+    def write(self, path: Path, folder: Path | None, kind: str, inputs: list[Path]) -> None:
         """The page to `path` and each figure into `folder`. All are made before any is written."""
-        files = {path: self.html().encode()} if path else {}
+        files = {path: self.html().encode()}
         if folder:
             for chart in self.charts:
                 name, figure = chart.name, chart.figure(self.findings.fitted.result.header.title)
-                if path and (folder / f"{name}.{kind}").resolve() == path.resolve():
+                if (folder / f"{name}.{kind}").resolve() == path.resolve():
                     raise InputError(f"{path} is also the name of a figure. Give the page another.")
                 files[folder / f"{name}.{kind}"] = image(figure, kind, self.notes)
             make_folder(folder)
-        _write_all(files, inputs)
+        write_all(files, inputs)
 
 
 def _kind(block: object) -> str:
     return type(block).__name__
-
-
-def check_folder(folder: Path) -> None:
-    if not (folder if folder.exists() else folder.parent).is_dir():
-        raise InputError(f"{folder} is not a folder, or has none above it. Give another path.")
-
-
-def _write_all(files: dict[Path, bytes], inputs: Iterable[Path]) -> None:
-    for path in files:
-        check_target(path, inputs)
-    for path, content in files.items():
-        write_atomically(path, content)

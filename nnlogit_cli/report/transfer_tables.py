@@ -6,6 +6,7 @@ from nnlogit_cli.analysis.scores import SuccessRow
 from nnlogit_cli.data.grouping import MANY
 from nnlogit_cli.report import model_tables
 from nnlogit_cli.report.table import Table, fixed, percent, points
+from nnlogit_cli.study.splits import SELF
 from nnlogit_cli.study.transferring import Transfer, TransferResult
 
 _NOTE = (
@@ -27,7 +28,7 @@ def tables(result: TransferResult) -> Iterator[Table]:
     names = [row.name for record in result.transfers[:1] for row in _shown(record)]
     header = ["tested on", "model", *names, "correct", "index", "loss"]
     for segment in result.segments:
-        order = ["self", *result.segments]
+        order = [SELF, *result.segments]
         records = [record for record in result.transfers if record.trained_on == segment]
         records.sort(key=lambda record: order.index(record.tested_on))
         notes = [_NOTE] * (segment == result.segments[-1])

@@ -15,7 +15,7 @@ from nnlogit_cli import __version__
 from nnlogit_cli.analysis.handover import Source
 from nnlogit_cli.analysis.workings import ABSENT, INPUTS, PROBABILITY, RESULTS, VARIABLES, Workings
 from nnlogit_cli.errors import InputError
-from nnlogit_cli.files import check_target, make_folder, write_atomically
+from nnlogit_cli.files import check_target, make_folder, write_all, write_atomically
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.report.cell_formulas import EPOCH, Translator
 from nnlogit_cli.report.frames import csv_chunks, frames
@@ -62,12 +62,8 @@ def write_export(result: ExportResult, path: Path, inputs: Sequence[Path]) -> No
     if is_workbook(path):
         write_atomically(path, _Book(result).content())
         return
-    files = {path / f"{name}.csv": table for name, table in _tables(result)}
     make_folder(path)
-    for file in files:
-        check_target(file, inputs)
-    for file, table in files.items():
-        write_atomically(file, csv_chunks(table))
+    write_all({path / f"{name}.csv": csv_chunks(table) for name, table in _tables(result)}, inputs)
 
 
 def is_workbook(path: Path) -> bool:

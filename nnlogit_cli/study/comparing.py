@@ -11,7 +11,7 @@ from nnlogit_cli.analysis.giveaways import giveaways
 from nnlogit_cli.analysis.model_result import HeldOutDifference, ModelResult
 from nnlogit_cli.analysis.runs import answer_runs
 from nnlogit_cli.analysis.scores import null_log_likelihood
-from nnlogit_cli.analysis.verdict import Contender, Prediction, Yardstick, by_aic, by_prediction
+from nnlogit_cli.analysis.verdict import Candidate, Criterion, HeldOutLosses, by_aic, by_prediction
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import InputError
@@ -33,14 +33,14 @@ def compare_fits(fitted: Fitted) -> Fitted:
     leaks, runs = giveaways(study.as_read), answer_runs(study.as_read)
     doubts = [giveaway_doubt(fitted, leaks)] if leaks else []
     doubts += [] if runs is None else [runs_doubt(fitted, runs)]
-    contenders = [_contender(model, fitted) for model in models if model.name in fitted.fits]
+    candidates = [_candidate(model, fitted) for model in models if model.name in fitted.fits]
     if study.split.held_out:
-        held_out = _prediction(fitted, runs)
+        held_out = _held_out_losses(fitted, runs)
         models = [_with_differences(model, held_out) for model in models]
-        verdict = by_prediction(contenders, held_out, doubts)
+        verdict = by_prediction(candidates, held_out, doubts)
     else:
         aic = {model.name: model.aic for model in models if model.aic is not None}
-        verdict = by_aic(contenders, Yardstick(aic), doubts)
+        verdict = by_aic(candidates, Criterion(aic), doubts)
     values = {m.name: m.log_likelihood for m in models if m.log_likelihood is not None}
     best = fitted.fits.get(verdict.best or "")
     is_curved = best and not best.model.utility.is_linear
@@ -55,8 +55,8 @@ def compare_fits(fitted: Fitted) -> Fitted:
     return replace(fitted, result=result)
 
 
-def _contender(model: ModelResult, fitted: Fitted) -> Contender:
-    return Contender(
+def _candidate(model: ModelResult, fitted: Fitted) -> Candidate:
+    return Candidate(
         name=model.name,
         complexity=(fitted.fits[model.name].model.complexity, model.parameters or 0),
         violations=model.sign_violations or 0,
@@ -64,26 +64,26 @@ def _contender(model: ModelResult, fitted: Fitted) -> Contender:
     )
 
 
-def _prediction(fitted: Fitted, runs: Ints | None) -> Prediction:
+def _held_out_losses(fitted: Fitted, runs: Ints | None) -> HeldOutLosses:
     """In the errors, runs of answers stand for the respondents that the spec does not name."""
     data = fitted.study.survey.data
     data = data if runs is None else replace(data, respondent=runs)
     held = data.sample(np.any(fitted.study.split.held_out, axis=0))
-    return Prediction(
-        people=_yardstick(fitted.person_losses, held),
-        choices=_yardstick(fitted.losses, held),
+    return HeldOutLosses(
+        people=_criterion(fitted.person_losses, held),
+        choices=_criterion(fitted.losses, held),
         equal_shares=-null_log_likelihood(held) / held.weight.sum(),
     )
 
 
-def _yardstick(losses: Mapping[str, Floats], held: ChoiceData) -> Yardstick:
-    return Yardstick(
+def _criterion(losses: Mapping[str, Floats], held: ChoiceData) -> Criterion:
+    return Criterion(
         {name: float(np.average(own, weights=held.weight)) for name, own in losses.items()},
         lambda first, second: paired_difference(losses[first], losses[second], held),
     )
 
 
-def _with_differences(model: ModelResult, held_out: Prediction) -> ModelResult:
+def _with_differences(model: ModelResult, held_out: HeldOutLosses) -> ModelResult:
     if not model.held_out:
         return model
     paired = replace(
@@ -94,10 +94,10 @@ def _with_differences(model: ModelResult, held_out: Prediction) -> ModelResult:
     return replace(model, held_out=paired)
 
 
-def _above_lowest(name: str, yardstick: Yardstick) -> HeldOutDifference:
-    assert yardstick.difference
-    lowest = min(yardstick.losses, key=yardstick.losses.__getitem__)
-    found = yardstick.difference(name, lowest)
+def _above_lowest(name: str, criterion: Criterion) -> HeldOutDifference:
+    assert criterion.difference
+    lowest = min(criterion.losses, key=criterion.losses.__getitem__)
+    found = criterion.difference(name, lowest)
     margin = found.margin(0.975)
     return HeldOutDifference(
         against=lowest,

@@ -12,11 +12,10 @@ from nnlogit_cli.analysis.handover import Availability, Cut, NestMember, Utility
 from nnlogit_cli.analysis.workings import PROBABILITY, Workings, workings
 from nnlogit_cli.data.definitions import Definitions
 from nnlogit_cli.data.survey import Survey
-from nnlogit_cli.errors import EstimationError, InputError
+from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.algebra.outline import Outline, obstacle, outline
 from nnlogit_cli.records import Hidden, Inlined, record
-from nnlogit_cli.study.attempts import converged_fits, fit_problems
 from nnlogit_cli.study.header import Header, header_of
 from nnlogit_cli.study.study import Study
 
@@ -64,11 +63,7 @@ def export_models(study: Study, case: str | None = None) -> ExportResult:
     """`case` is named as `predict` names it. Default: the first."""
     survey = study.as_read
     at, label = _find_case(survey, case)
-    attempts = study.fits({None: study.training})
-    fits = {name: fit for (name, _), fit in converged_fits(attempts).items()}
-    problems = fit_problems(attempts, study.requests)
-    if not fits:
-        raise EstimationError(*problems)
+    fits, problems = study.pooled_fits()
     models = _written(study, fits)
     estimates = {m.name: _estimates(m, bool(survey.spec.data.weight)) for m in models}
     steps = _workings(study, models, at)

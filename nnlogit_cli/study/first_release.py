@@ -21,11 +21,10 @@ def with_whole_effects(result: FitResult, saved: Saved, options: Options) -> Fit
     try:
         study = open_study(saved, options, FIT)
     except InputError:
-        note = (
+        return result.with_notes(
             f"Several variables read {listing(twice)}, and these stored ratios and signs do not "
             "allow for that. Give the data with --data, and they are worked out again."
         )
-        return replace(result, header=replace(result.header, notes=[*result.header.notes, note]))
     survey = study.survey.sample(study.training)
     models = [with_effects(model, saved.fits[model.name], survey) for model in result.models]
     return replace(result, models=models)

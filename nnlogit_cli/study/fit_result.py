@@ -1,5 +1,7 @@
 """The result of `fit`, to which `compare` adds its own parts."""
 
+from dataclasses import replace
+
 from nnlogit_cli.analysis.bends import Bend
 from nnlogit_cli.analysis.comparison import LikelihoodRatio
 from nnlogit_cli.analysis.giveaways import Giveaway
@@ -39,3 +41,6 @@ class FitResult:
     @property
     def best(self) -> str | None:
         return self.verdict.best if self.verdict else None
+
+    def with_notes(self, *notes: str) -> "FitResult":
+        return replace(self, header=replace(self.header, notes=[*self.header.notes, *notes]))

@@ -19,5 +19,4 @@ def with_odds_ratios(result: FitResult, fits: Mapping[str, Fit]) -> FitResult:
         if not reasons[model.name]
         for row in odds_ratios(model, fits[model.name].model)
     ]
-    header = replace(result.header, notes=[*result.header.notes, *notes])
-    return replace(result, header=header, odds_ratios=rows)
+    return replace(result, odds_ratios=rows).with_notes(*notes)

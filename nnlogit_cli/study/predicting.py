@@ -15,11 +15,9 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.grouping import Grouping
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.data.verbatim import as_array
-from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.records import Inlined, record
 from nnlogit_cli.spec.settings import Spec
-from nnlogit_cli.study.attempts import converged_fits, fit_problems
 from nnlogit_cli.study.header import Header, header_of
 from nnlogit_cli.study.opening import PREDICT, open_study
 from nnlogit_cli.study.options import Options
@@ -54,11 +52,7 @@ def predict_cases(source: Source, options: Options, extras: Extras) -> PredictRe
     study = open_study(opened, *first)
     if not elsewhere:
         _require_room(study)
-    attempts = study.fits({None: study.training})
-    fits = {name: fit for (name, _), fit in converged_fits(attempts).items()}
-    problems = fit_problems(attempts, study.requests)
-    if not fits:
-        raise EstimationError(*problems)
+    fits, problems = study.pooled_fits()
     if elsewhere:
         chosen = replace(options, models=(), seed=None, folds=None, refit=False)
         study = open_study(as_saved(study, fits, {}), chosen, purpose)

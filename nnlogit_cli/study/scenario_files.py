@@ -11,7 +11,7 @@ from nnlogit_cli.spec.document import Key, Origin
 from nnlogit_cli.spec.load import build_spec, read_document
 from nnlogit_cli.spec.settings import DataSettings, Spec
 from nnlogit_cli.study.saved import Saved
-from nnlogit_cli.study.sources import Source, open_source
+from nnlogit_cli.study.sources import Source, open_source, spec_of
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Borrowed:
         return self.data.get("forecast_weight") or (other if other != spec.data.weight else None)
 
     def notes(self, source: Spec | Saved) -> Iterator[str]:
-        spec, name = _spec_of(source), self.origin and self.origin.name
+        spec, name = spec_of(source), self.origin and self.origin.name
         if self.weight(spec) and not self.data.get("forecast_weight"):
             yield f"The data.weight of {name} weights the forecasts. It does not change the fit."
         for key in ("keep", "count"):
@@ -69,7 +69,7 @@ def borrow(path: Path) -> Borrowed:
 def with_scenarios(source: Source, names: Sequence[str], borrowed: Borrowed) -> Spec | Saved:
     """The source with what is borrowed, and with only the named scenarios."""
     opened = open_source(source)
-    spec = _spec_of(opened)
+    spec = spec_of(opened)
     tree, keys = spec.plain(), list[Key]()
     for key, given in (("scenarios", borrowed.scenarios), ("totals", borrowed.totals)):
         if given is not None:
@@ -86,7 +86,7 @@ def with_scenarios(source: Source, names: Sequence[str], borrowed: Borrowed) -> 
     refuse(list(unknown("--scenarios", names, "scenario", spec.scenarios)))
     if not spec.scenarios:
         raise InputError("The spec has no `scenarios`. Add some, or use --set or --remove.")
-    spec = _only(spec, names or list(spec.scenarios), _spec_of(opened))
+    spec = _only(spec, names or list(spec.scenarios), spec_of(opened))
     return replace(opened, spec=spec) if isinstance(opened, Saved) else spec
 
 
@@ -103,7 +103,3 @@ def _only(spec: Spec, names: Sequence[str], original: Spec) -> Spec:
         for total, entry in spec.totals.items()
     }
     return spec.model_copy(update={"scenarios": scenarios, "totals": totals})
-
-
-def _spec_of(opened: Spec | Saved) -> Spec:
-    return opened.spec if isinstance(opened, Saved) else opened

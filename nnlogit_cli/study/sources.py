@@ -25,9 +25,13 @@ def open_source(source: Source) -> Spec | Saved:
     return saving.load(path) if saving.is_saved_fit(path) else load_spec(path)
 
 
+def spec_of(opened: Spec | Saved) -> Spec:
+    return opened.spec if isinstance(opened, Saved) else opened
+
+
 def input_files(opened: Spec | Saved, data: Any) -> list[Path]:
     """The files that must not be written over."""
-    spec = opened.spec if isinstance(opened, Saved) else opened
+    spec = spec_of(opened)
     paths = [spec.file, spec.data_file or spec.data.path, *spec.other_files, data]
     return [Path(path) for path in paths if isinstance(path, str | Path)]
 

@@ -12,7 +12,7 @@ from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.formulas import Formula
 from nnlogit_cli.text import plural
 
-POOL = "pooled"
+POOL, SELF = "pooled", "self"  # in place of a segment: all of them, and the training cases
 DEFAULT_FOLDS = 5
 DEFAULT_TEST_SHARE = 0.2
 _MOST_FOLDS = 1000

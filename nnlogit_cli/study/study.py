@@ -11,15 +11,16 @@ from nnlogit_cli import limits
 from nnlogit_cli.analysis.ranges import Range, ranges
 from nnlogit_cli.arrays import Bools, Ints
 from nnlogit_cli.data.survey import Survey
-from nnlogit_cli.errors import InputError
+from nnlogit_cli.errors import EstimationError, InputError
+from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.expressions.expression import parse
 from nnlogit_cli.expressions.formulas import Formula
 from nnlogit_cli.spec.selection import Request
-from nnlogit_cli.study.attempts import Key
+from nnlogit_cli.study.attempts import Key, converged_fits, fit_problems
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.runner import Attempt, Task, fit_all
 from nnlogit_cli.study.saved import Saved
-from nnlogit_cli.study.splits import POOL, Split, group_cases, make_split
+from nnlogit_cli.study.splits import POOL, SELF, Split, group_cases, make_split
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Study:
             return [], None
         formula = Formula("by", parse(self.options.by, "--by"), None, "--by")
         names, groups = group_cases(self.survey, formula, limits.SEGMENTS)
-        if {POOL, "self"} & set(names):
+        if {POOL, SELF} & set(names):
             raise InputError(f"--by: {POOL} and self are names in the tables. Rename that segment.")
         return names, groups
 
@@ -104,6 +105,14 @@ class Study:
         return self.run(
             {(r.name, s): self.task(r, mask) for r in self.requests for s, mask in rows.items()}
         )
+
+    def pooled_fits(self) -> tuple[dict[str, Fit], list[str]]:
+        """Those that converged, of which there must be one, and the problems of the others."""
+        attempts = self.fits({None: self.training})
+        problems = fit_problems(attempts, self.requests)
+        if not (fits := converged_fits(attempts)):
+            raise EstimationError(*problems)
+        return {name: fit for (name, _), fit in fits.items()}, problems
 
     def task(self, request: Request, rows: Bools) -> Task:
         if not (rows & self.training).any():

@@ -12,10 +12,8 @@ from nnlogit_cli.spec.consistency import unknown
 from nnlogit_cli.study.attempts import converged_fits, fit_problems
 from nnlogit_cli.study.header import Header, header_of
 from nnlogit_cli.study.runner import Task
-from nnlogit_cli.study.splits import DEFAULT_TEST_SHARE, POOL, Split, one_by_one, random_test
+from nnlogit_cli.study.splits import DEFAULT_TEST_SHARE, POOL, SELF, Split, one_by_one, random_test
 from nnlogit_cli.study.study import Study
-
-SELF = "self"
 
 
 @record

@@ -7,10 +7,10 @@ from pytest import approx
 
 from nnlogit_cli.analysis.comparison import PairedDifference
 from nnlogit_cli.analysis.verdict import (
-    Contender,
+    Candidate,
+    Criterion,
     Doubt,
-    Prediction,
-    Yardstick,
+    HeldOutLosses,
     by_aic,
     by_prediction,
 )
@@ -28,24 +28,24 @@ class Model:
     by_choice: float | None = None
 
     @property
-    def contender(self):
+    def candidate(self):
         kind = ORDER.index(self.name.rstrip("0123456789"))
         shares = {"time": 0.0, "cost": self.violations}
-        return Contender(self.name, (kind, self.parameters), self.violations, shares)
+        return Candidate(self.name, (kind, self.parameters), self.violations, shares)
 
 
 def judge(*models, equal_shares=2.0, doubts=()):
     errors = {m.name: m.error for m in models}
 
-    def yardstick(losses):
-        return Yardstick(
+    def criterion(losses):
+        return Criterion(
             losses, lambda a, b: PairedDifference(losses[a] - losses[b], max(errors[a], errors[b]))
         )
 
-    people = yardstick({m.name: m.loss for m in models if m.loss})
-    choices = yardstick({m.name: m.by_choice or m.loss for m in models if m.loss})
-    held_out = Prediction(people, choices, equal_shares)
-    return by_prediction([m.contender for m in models], held_out, doubts)
+    people = criterion({m.name: m.loss for m in models if m.loss})
+    choices = criterion({m.name: m.by_choice or m.loss for m in models if m.loss})
+    held_out = HeldOutLosses(people, choices, equal_shares)
+    return by_prediction([m.candidate for m in models], held_out, doubts)
 
 
 def test_the_simplest_wins_until_it_is_beaten_at_the_one_sided_level():
@@ -148,8 +148,8 @@ def test_even_the_simplest_model_gets_no_credit_for_a_leak():
 
 
 def test_in_sample_it_goes_by_aic():
-    models = [Model(name, violations=0.3 * (name == "nn_logit")).contender for name in ORDER]
-    aic = Yardstick({"linear": 100, "nested": 90, "mixed": 80, "nn_logit": 50})
+    models = [Model(name, violations=0.3 * (name == "nn_logit")).candidate for name in ORDER]
+    aic = Criterion({"linear": 100, "nested": 90, "mixed": 80, "nn_logit": 50})
     said = by_aic(models, aic)
     assert (said.best, said.best_by_choice) == ("mixed", None)
     assert "(80.0) of the models that AIC can rank and that obey the signs." in said.reason
