@@ -73,8 +73,8 @@ def _require_room(problem: Problem, trial: Trial, request: Request) -> None:
     size = len(trial.terms) + len(trial.lambdas) - len(problem.fixed_lambdas)
     if size > problem.most:
         raise InputError(
-            f"{request.where}: a limit of {plural(problem.most, 'term')} is too low. The constants, "
-            f"the lambdas and the attributes with `signs` need {size}."
+            f"{request.where}: a limit of {plural(problem.most, 'term')} is too low. The "
+            f"constants, the lambdas and the attributes with `signs` need {size}."
         )
 
 

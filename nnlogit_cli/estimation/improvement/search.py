@@ -89,7 +89,7 @@ class Search:
         return self.drops.get(term, 0) > 1 or (not is_plain and term.variables in self.barred)
 
     def _pool(self, trial: Trial) -> list[Term]:
-        """The terms to test exactly. Lines, logs and the knots beside the model's are among them."""
+        """The terms to test exactly. Lines, logs and neighbouring knots are among them."""
         screening, resting = self._screening(trial), set[Term]().union(*self.useless)
         interactions, counts = screening.interactions()
         self.tried |= counts

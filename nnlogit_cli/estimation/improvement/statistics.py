@@ -65,7 +65,7 @@ class Tests:
         return max(float(effects.min(initial=self.personal)), self.problem.weights_effect)
 
     def _least_effects(self, terms: Sequence[Term]) -> Floats:
-        """A term in a person's lasting characteristics is at least as clustered as the constants."""
+        """A term in a lasting characteristic is at least as clustered as the constants."""
         entries = self.problem.entries
         is_personal = [any(entries[f.variable].is_personal for f in t.product) for t in terms]
         return np.where(is_personal, self.personal, self._lowest)
