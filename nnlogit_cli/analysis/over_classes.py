@@ -8,7 +8,8 @@ import numpy as np
 
 from nnlogit_cli.analysis import student
 from nnlogit_cli.analysis.classes import each_class, share_slopes
-from nnlogit_cli.analysis.ratios import UNBOUNDED, RatioResult, fieller, ratios
+from nnlogit_cli.analysis.ratio_results import UNBOUNDED, RatioResult, fieller
+from nnlogit_cli.analysis.ratios import ratios
 from nnlogit_cli.analysis.slopes import Slopes
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.estimation.delta_method import standard_errors

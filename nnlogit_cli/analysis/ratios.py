@@ -9,6 +9,7 @@ import numpy as np
 from nnlogit_cli.analysis import student
 from nnlogit_cli.analysis.over_people import over_people
 from nnlogit_cli.analysis.part_worths import priced_effects
+from nnlogit_cli.analysis.ratio_results import UNBOUNDED, RatioResult, fieller
 from nnlogit_cli.analysis.sampled_medians import median_error, widened
 from nnlogit_cli.analysis.segments import find_segments, is_close, is_explained
 from nnlogit_cli.analysis.shifts import Effect, WholeEffect
@@ -17,36 +18,11 @@ from nnlogit_cli.arrays import Bools, Floats, quantiles
 from nnlogit_cli.data.grouping import MANY
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.records import Omitted, record
 from nnlogit_cli.spec.places import ANY_ROW, spoken
-
-UNBOUNDED = "unbounded"  # the denominator may be 0, so no finite interval holds the ratio
 
 _LEVELS = [0.05, 0.25, 0.4, 0.5, 0.6, 0.75, 0.95]
 _ATOM = 0.02  # a value with this share of the weight has a gradient of its own
 _GRADIENT_CASES = 2000
-
-
-@record
-class RatioResult:
-    """One that differs between cases or people has its median as `estimate`, and its spread."""
-
-    name: str
-    estimate: float
-    se: float | None = None  # by the delta method
-    low: Omitted[float] = None
-    high: Omitted[float] = None
-    interval: Omitted[str] = None  # how `low` and `high` were found, or why there are none
-    p05: Omitted[float] = None
-    p25: Omitted[float] = None
-    median: Omitted[float] = None
-    p75: Omitted[float] = None
-    p95: Omitted[float] = None
-    wrong_sign_share: Omitted[float] = None  # where `signs` has both of its parts
-    mean: Omitted[float] = None  # over people, where the bottom cannot be 0
-    mean_se: Omitted[float] = None
-    over: Omitted[str] = None  # what it differs between: cases, people, or both
-    sampling_error: Omitted[float] = None  # of a median of some of the cases; `se` includes it
 
 
 def ratios(slopes: Slopes) -> list[RatioResult]:
@@ -98,19 +74,6 @@ def _with_sampling_error(ratio: RatioResult) -> RatioResult:
         low, high = widened(ratio.estimate, ratio.low, ratio.high, error)
         ratio = replace(ratio, low=low, high=high)
     return replace(ratio, se=float(np.hypot(ratio.se or 0, error)))
-
-
-def fieller(estimate: float, covariance: Floats, critical: float) -> tuple[float, float] | None:
-    """The ratios r for which top - r bottom passes a 5% test of being 0; None if unbounded.
-
-    Both are scaled so that the bottom is 1. `covariance` is of top - estimate * bottom, and bottom.
-    """
-    (gap, both), (_, bottom) = critical**2 * covariance
-    if bottom >= 1:
-        return None
-    reach = np.sqrt(abs(both**2 + (1 - bottom) * gap))
-    low, high = estimate + (np.array([-reach, reach]) - both) / (1 - bottom)
-    return float(low), float(high)
 
 
 @dataclass(frozen=True)

@@ -135,6 +135,10 @@ def effective_sample(data: ChoiceData) -> float:
     return float(data.weight.sum() ** 2 / (data.weight @ (data.weight / data.count)))
 
 
+def parameter_count(fit: Fit) -> int:
+    return int(fit.model.free().sum()) + fit.model.utility.held_weights
+
+
 def fit_statistics(
     log_likelihood: float, null: float, parameters: int | None, n: int, effective_n: float | None
 ) -> FitStatistics:

@@ -168,25 +168,25 @@ def worlds(survey: Survey, name: str, scenario: Scenario) -> Iterator[World]:
     if not scenario.sweep:
         yield _world(survey, name, scenario, {})
         return
-    [(knob, sweep)] = scenario.sweep.items()
+    [(variable, sweep)] = scenario.sweep.items()
     key = ("scenarios", name)
     formulas = [f for changes in _sets(scenario) for f in _formulas(survey.spec, changes, *key)]
-    if not any(knob in formula.expression.columns for formula in formulas):
-        raise InputError(f"{survey.spec.where(*key, 'sweep')}: no `set` uses {knob}. Use it.")
+    if not any(variable in formula.expression.columns for formula in formulas):
+        raise InputError(f"{survey.spec.where(*key, 'sweep')}: no `set` uses {variable}. Use it.")
     for value in np.linspace(sweep.start, sweep.to, sweep.steps).tolist():
         yield world_at(survey, name, value)
 
 
 def world_at(survey: Survey, name: str, value: float) -> World:
     """The scenario of this name, at any value of its sweep."""
-    [knob] = (scenario := survey.spec.scenarios[name]).sweep
-    world = _world(survey, name, scenario, {knob: value})
-    return replace(world, name=f"{name} ({knob} {value:.10g})", sweep=(name, value))
+    [variable] = (scenario := survey.spec.scenarios[name]).sweep
+    world = _world(survey, name, scenario, {variable: value})
+    return replace(world, name=f"{name} ({variable} {value:.10g})", sweep=(name, value))
 
 
-def _world(survey: Survey, name: str, scenario: Scenario, knobs: dict[str, float]) -> World:
+def _world(survey: Survey, name: str, scenario: Scenario, swept: dict[str, float]) -> World:
     key = ("scenarios", name)
-    cases = _changed(survey, survey.cases, _formulas(survey.spec, scenario.set, *key), knobs)
+    cases = _changed(survey, survey.cases, _formulas(survey.spec, scenario.set, *key), swept)
     added, columns = [], [cases]
     where = survey.spec.where(*key)
     for new, addition in scenario.add.items():
@@ -197,7 +197,7 @@ def _world(survey: Survey, name: str, scenario: Scenario, knobs: dict[str, float
         )
         own = _formulas(survey.spec, addition.set, *key, "add", new)
         refuse(list(_unread(survey, own, j, addition.like)))
-        copied = _changed(source, source.cases, own, knobs)
+        copied = _changed(source, source.cases, own, swept)
         columns.append(copied)
         others = ~_rows_named(source.data, [addition.like], where)
         added.append((new, j, _derived(source, copied, key, others)))
@@ -251,11 +251,11 @@ def _unread(survey: Survey, formulas: list[Formula], j: int, like: str) -> Itera
 
 
 def _changed(
-    survey: Survey, cases: Cases, formulas: list[Formula], knobs: dict[str, float]
+    survey: Survey, cases: Cases, formulas: list[Formula], swept: dict[str, float]
 ) -> Cases:
     """Every expression reads the values from before the change."""
     shape, changed = cases.lines.shape, dict[str, Column]()
-    before = cases.with_columns({k: Column(np.broadcast_to(v, shape)) for k, v in knobs.items()})
+    before = cases.with_columns({k: Column(np.broadcast_to(v, shape)) for k, v in swept.items()})
     counted = total_columns(survey.spec)
     for formula in formulas:
         rows = cases.rows_of(formula.alternative)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from nnlogit_cli.analysis.model_result import ModelResult
-from nnlogit_cli.analysis.ratios import UNBOUNDED, RatioResult
+from nnlogit_cli.analysis.ratio_results import UNBOUNDED, RatioResult
 from nnlogit_cli.models.mixtures.class_names import MEMBERSHIP, class_of
 from nnlogit_cli.report import coefficient_tables, model_tables
 from nnlogit_cli.report.table import Column, Table, column, figure, fixed, percent, tabulate

@@ -147,7 +147,7 @@ class Document:
             elif scenario.sweep:
                 yield from _named(tables, "optima")
                 yield from (
-                    replace(chart, title=f"By {own.knobs[name]}")
+                    replace(chart, title=f"By {own.swept_variables[name]}")
                     for chart in figures.sweep_charts(own, self.result)
                 )
                 yield part("", "Each step", _named(tables, "sweeps", "totals", "welfare"))

@@ -117,8 +117,8 @@ def changes(scenario: Scenario) -> str:
     for name, new in scenario.add.items():
         but = f", except that {listing(_assignments(new.set))}" if new.set else ""
         said.append(f"{name} added, like {new.like}{but}")
-    for knob, sweep in scenario.sweep.items():
-        said.append(f"{knob} runs from {sweep.start:g} to {sweep.to:g}")
+    for variable, sweep in scenario.sweep.items():
+        said.append(f"{variable} runs from {sweep.start:g} to {sweep.to:g}")
     return f"The change: {'; '.join(said) or 'none'}."
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from nnlogit_cli.analysis.model_result import ModelResult
-from nnlogit_cli.analysis.ratios import UNBOUNDED, RatioResult
+from nnlogit_cli.analysis.ratio_results import UNBOUNDED, RatioResult
 from nnlogit_cli.report.table import (
     Column,
     Table,

@@ -112,7 +112,7 @@ def _swept_totals(result: ScenarioResult, sweep: str) -> Iterator[Table]:
     first: Column[Total] = column("total", lambda row: row.name)
     keys = _keys(result, first)[1:]
     columns: list[Column[Total]] = [
-        (result.knobs[sweep], lambda row: f"{row.place.value:g}"),
+        (result.swept_variables[sweep], lambda row: f"{row.place.value:g}"),
         ("total", lambda row: _amount(row.total, _size(row))),
         ("95% interval", lambda row: _span(row.total_low, row.total_high, row)),
         ("change", lambda row: _amount(row.change, _size(row), "+")),
@@ -123,11 +123,14 @@ def _swept_totals(result: ScenarioResult, sweep: str) -> Iterator[Table]:
 
 
 def _optima(result: ScenarioResult, sweep: str) -> Table:
-    rows, knob = [row for row in result.optima if row.scenario == sweep], result.knobs[sweep]
+    rows, variable = (
+        [row for row in result.optima if row.scenario == sweep],
+        result.swept_variables[sweep],
+    )
     name = rows[0].name if rows else ""
     columns: list[Column[Optimum]] = [
         column("model", lambda row: row.model),
-        column(knob, lambda row: row.value, figure),
+        column(variable, lambda row: row.value, figure),
         (name, lambda row: _amount(row.total, _size(row))),
         ("95% interval", lambda row: _span(row.total_low, row.total_high, row)),
         ("change", lambda row: _amount(row.total - row.base_total, _size(row), "+")),
@@ -143,7 +146,7 @@ def _optima(result: ScenarioResult, sweep: str) -> Table:
             f"At the best value some of the {rows[0].cases:,} cases lie beyond the range of the "
             f"training rows: {listing(beyond)}."
         )
-    title = f"Scenario {sweep}: the {knob} with the greatest {name}"
+    title = f"Scenario {sweep}: the {variable} with the greatest {name}"
     return tabulate("optima", title, rows, columns, notes=notes)
 
 
@@ -194,7 +197,7 @@ def _sweep(result: ScenarioResult, name: str, rows: list[Share]) -> Table:
     at = len(keys) + 1
     cells = [[*row[:at], *row[at + 1 :], f"{outside[row[at]]:,}"] for row in found]
     notes = [" ".join([*cut, "JSON and CSV have the intervals.", *_basis(result)])]
-    header = [*keys, result.knobs[name], *heads, "cases out of range"]
+    header = [*keys, result.swept_variables[name], *heads, "cases out of range"]
     return Table("sweeps", f"Scenario {name}: shares", header, cells, notes, len(keys))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from nnlogit_cli.analysis import coefficients, part_worths, ratios, scores, slopes, tastes
+from nnlogit_cli.analysis import coefficients, part_worths, ratios, scores, signs, slopes, tastes
 from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.analysis.reference_levels import reference_levels
 from nnlogit_cli.data.choice_data import ChoiceData
@@ -79,8 +79,7 @@ def _with_statistics(
     result: ModelResult, fit: Fit, data: ChoiceData, likeliest: bool
 ) -> ModelResult:
     predicted = scores.prediction(scores.score(fit, data), data, likeliest)
-    by_choice, size = -predicted.log_loss * data.weight.sum(), int(fit.model.free().sum())
-    size += fit.model.utility.held_weights
+    by_choice, size = -predicted.log_loss * data.weight.sum(), scores.parameter_count(fit)
     reached = by_choice if result.panel_log_likelihood is None else result.panel_log_likelihood
     counted = size if fit.model.utility.counts_parameters else None
     null = scores.null_log_likelihood(data)
@@ -110,7 +109,7 @@ def with_effects(result: ModelResult, fit: Fit, survey: Survey) -> ModelResult:
     if len(own.survey) < len(survey) and (spec.signs or spec.ratios or spec.wtp):
         note = f"Signs and ratios that differ between cases are of {len(own.survey):,} of them."
         result = replace(result, notes=[*result.notes, note])
-    overall, each = slopes.sign_violations(own)
+    overall, each = signs.sign_violations(own)
     return replace(
         result,
         sign_violations=overall,

@@ -108,7 +108,10 @@ def _retest(
             part = data[np.flatnonzero(sides[k][1])]
             total += part.weight @ scores.person_losses(fit, part, scores.score(fit, part).losses)
             weight += part.weight.sum()
-            parameters = fit.model.free().sum()
-        return total / weight if held_out else 2 * (total + parameters)
+            parameters = scores.parameter_count(fit)
+        if held_out:
+            return total / weight
+        effective_n = scores.effective_sample(data) if scores.is_weighted(data) else None
+        return scores.fit_statistics(-total, 0, parameters, data.n, effective_n).aic
 
     return loss

@@ -110,7 +110,7 @@ class ScenarioResult:
     calibrated_to: dict[str, float] | None
     constants: list[Calibration]
     forecast_weight: str | None
-    knobs: Hidden[dict[str, str]]  # the name that each sweep runs over
+    swept_variables: Hidden[dict[str, str]]  # the name that each sweep runs over
 
     def narrowed(self, models: Container[str], scenarios: Container[str]) -> "ScenarioResult":
         """The forecasts of these models alone, in these scenarios and sweeps."""

@@ -101,7 +101,9 @@ def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> S
         calibrated_to=dict(targets) if targets else None,
         constants=[row for model in models for row in _constants(model, survey, shares)],
         forecast_weight=spec.data.forecast_weight,
-        knobs={name: knob for name, own in spec.scenarios.items() for knob in own.sweep},
+        swept_variables={
+            name: variable for name, own in spec.scenarios.items() for variable in own.sweep
+        },
     )
 
 

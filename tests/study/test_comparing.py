@@ -6,6 +6,7 @@ from pytest import approx
 from nnlogit_cli import api
 from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation import classical
+from nnlogit_cli.study.doubts import giveaway_doubt
 from tests.analysis.by_hand import KINDS, SIGNS, chosen, estimates, softmax, utilities
 from tests.helpers import TRAVELMODE, by_name, trips, trips_spec
 
@@ -195,3 +196,12 @@ def test_whole_respondents_are_scored_by_the_integral_over_tastes():
     assert linear["person_log_loss"] == linear["log_loss"]
     assert linear["person_difference"]["against"] == result.record["verdict"]["best"] == "mixed"
     assert "Prediction of whole respondents" in result.render()
+
+
+def test_a_retest_by_aic_is_on_the_scale_of_the_weighted_fit():
+    frame = trips(200).assign(w=[1, 9] * 100)
+    fitted = api.fit(trips_spec({"weight": "w"}), frame).fitted
+    [model] = fitted.result.models
+    cost = model.parameters * 200 * (frame.w**2).sum() / frame.w.sum() ** 2
+    expected = 2 * cost - 2 * model.log_likelihood
+    assert giveaway_doubt(fitted, []).retest(model.name) == pytest.approx(expected)

@@ -39,12 +39,14 @@ def charts(result: ScenarioResult, best: str | None = None) -> Iterator[Chart]:
     """`best` is a model to stress."""
     models = list(dict.fromkeys(row.place.model for row in result.scenarios))
     styles = line_styles(models, best or next(iter(models), None))
-    for sweep, knob in result.knobs.items():
+    for sweep, variable in result.swept_variables.items():
         if found := list(_panels(result, sweep)):
             caption = "Bars or bands are 95% intervals, for the models that have them."
             caption += " A star marks the greatest total." * any(panel.optima for panel in found)
-            draw = partial(_draw, found, knob, styles)
-            yield Chart(f"sweep-{sweep}", "scenario", f"Scenario {sweep}, by {knob}", caption, draw)
+            draw = partial(_draw, found, variable, styles)
+            yield Chart(
+                f"sweep-{sweep}", "scenario", f"Scenario {sweep}, by {variable}", caption, draw
+            )
 
 
 def _panels(result: ScenarioResult, sweep: str) -> Iterator[_Panel]:
@@ -72,12 +74,12 @@ def _panels(result: ScenarioResult, sweep: str) -> Iterator[_Panel]:
         yield _Panel(f"change in surplus, in units of {units}", steps, [])
 
 
-def _draw(found: list[_Panel], knob: str, styles: Styles, figure: Figure) -> None:
+def _draw(found: list[_Panel], variable: str, styles: Styles, figure: Figure) -> None:
     for axes, panel in zip(panels(figure, len(found), 2.0), found, strict=True):
         for model in dict.fromkeys(step[0].model for step in panel.steps):
             _line(axes, panel, model, styles[model])
         axes.set_title(text(panel.title, room(len(found))))
-        label_panel(axes, len(found), knob)
+        label_panel(axes, len(found), variable)
         axes.yaxis.set_major_formatter(as_percent if panel.is_share else "{x:z,.10g}")
     legend(figure, model_keys(figure, styles, styles))
 
