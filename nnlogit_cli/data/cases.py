@@ -105,9 +105,7 @@ class Cases:
         """The cases whose rows disagree on this column."""
         if column.numbers.ndim == 1:
             return np.zeros(len(self), dtype=bool)
-        first = self.by_case(column)
-        same = column.same_as(first) | (column.missing & first.missing)
-        return (~same & self.present).any(axis=0)
+        return (~column.agrees_with(self.by_case(column)) & self.present).any(axis=0)
 
     @property
     def filed(self) -> Any:

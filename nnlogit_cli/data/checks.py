@@ -58,7 +58,7 @@ def far_cells(
 ) -> list[FarCells]:
     if isinstance(cases, Crossing):
         return _unlisted(spec, screening.far_cells(cases, formulas))
-    weights = [(f, True) for key, f in formulas.rules.items() if key in ("weight", "count")]
+    weights = [(formula, True) for formula in formulas.weights()]
     return unlisted_far_cells(spec, cases, [*variables.needs(formulas, available), *weights])
 
 

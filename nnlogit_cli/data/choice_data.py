@@ -97,7 +97,7 @@ class ChoiceData:
         if self.labels is not None:
             return self.labels
         if is_place(self.alternatives[0]):
-            return Grouping((ALL,), np.broadcast_to(0, self.available.shape), is_pooled=True)
+            return Grouping((ALL,), np.broadcast_to(0, self.available.shape))
         return Grouping(self.alternatives)
 
     @property

@@ -86,4 +86,4 @@ def groups_of(cases: Cases, formula: Formula | None) -> Grouping | None:
     if (blank := cases.present & (index < 0)).any():
         index[blank] = len(names)
         names.append(_BLANK)
-    return Grouping(tuple(names), index.clip(0).astype(np.int32), is_pooled=True)
+    return Grouping(tuple(names), index.clip(0).astype(np.int32))

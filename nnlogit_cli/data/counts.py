@@ -8,7 +8,6 @@ import numpy as np
 from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.text import listing
 
 
 def read_counts(name: str, cases: Cases) -> Floats:
@@ -31,7 +30,7 @@ def count_faults(name: str, cases: Cases, available: Bools, forecast: bool) -> I
             "nobody took the row, or remove the row if it was not on offer."
         )
     if (odd := cases.present & ~column.missing & ~_is_count(column.numbers)).any():
-        values = listing([value[:40] for value in column[odd].levels()], 3)
+        values = column[odd].examples(3)
         yield (
             f"{cases.source}: column {name} has {values} in {cases.name(odd)}. A count is a whole "
             "number, 0 or more. Turn shares into counts, since the errors depend on their size."

@@ -19,7 +19,7 @@ from nnlogit_cli.data.joins import Joined
 from nnlogit_cli.data.shared import shared_formulas
 from nnlogit_cli.errors import refuse
 from nnlogit_cli.expressions.expression import Lookup
-from nnlogit_cli.expressions.formulas import Formula, Formulas
+from nnlogit_cli.expressions.formulas import Formula, Formulas, columns_of
 from nnlogit_cli.reading.column import Column
 
 
@@ -122,9 +122,9 @@ class Crossing:
     def order(self, formulas: Formulas, choice: Ints) -> Ints:
         """Each case's place in an order that follows from its cells. What only a formula model
         reads just breaks ties."""
-        listed = formulas.all(), replace(formulas, inputs={}).all()
-        ties, main = ({c for f in own for c in f.expression.columns} for own in listed)
-        return np.argsort(np.lexsort([self._key(ties - main), choice, self._key(main)]))
+        main = columns_of(replace(formulas, inputs={}).all())
+        ties = columns_of(formulas.all()).keys() - main
+        return np.argsort(np.lexsort([self._key(ties), choice, self._key(main)]))
 
     def _key(self, names: Iterable[str]) -> Floats:
         """(N,): a number that follows from each case's cells in these columns."""

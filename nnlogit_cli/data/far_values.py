@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnlogit_cli.arrays import Bools, Floats
+from nnlogit_cli.arrays import Bools, Floats, thinned
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.expressions.formulas import Formula
 from nnlogit_cli.reading.column import Column
@@ -59,7 +59,7 @@ def usual_range(values: Floats) -> tuple[float, float] | None:
     """
     if len(values) <= _FEWEST_OTHERS:
         return None
-    sample = np.sort(values[:: len(values) // _SAMPLE + 1])
+    sample = np.sort(thinned(values, _SAMPLE))
     low, high = float(sample[len(sample) // 3]), float(sample[2 * len(sample) // 3])
     least, most = float(values.min()), float(values.max())
     while True:

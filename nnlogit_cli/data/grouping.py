@@ -15,7 +15,6 @@ ALL = "all"  # the one name of unlabelled rows
 class Grouping:
     names: tuple[str, ...]
     index: Ints | None = None  # (J, N), into the names. None: row j has name j in every case
-    is_pooled: bool = False  # several rows of a case may have one name
     have_constants: bool = False  # these alternatives do, though they stand in places
 
     def __len__(self) -> int:

@@ -116,8 +116,8 @@ def column_formulas(spec: Spec, formulas: Formulas, name: str) -> Iterator[Formu
     if is_ordered and len(named) == 1 and not named[0].coding:
         yield replace(named[0], alternative=highest)
         return
-    for j, (alternative, code) in enumerate(zip(spec.alternatives, spec.codes, strict=True)):
-        wanted = name.replace("{alt}", alternative).replace("{code}", code)
+    for j, alternative in enumerate(spec.alternatives):
+        wanted = spec.filled_in(name, alternative)
         owners = (j, None) if j == highest else (j,)
         own = (f.expression for f in formulas.variables() if f.alternative in owners)
         read = [c for e in own for c in e.smooth_columns if header_key(c) == header_key(wanted)]

@@ -238,7 +238,7 @@ def _differences(table: Joined, name: str, link: Link, own: str) -> Iterator[str
         return
     rows = link.rows[link.kinds, 0]
     mine, theirs = table.column(name), link.column(own)[link.kinds, 0]
-    differs = ~(mine.same_as(theirs) | (mine.missing & theirs.missing)) & (rows >= 0)
+    differs = ~mine.agrees_with(theirs) & (rows >= 0)
     if first:
         differs &= first.rows[first.kinds, 0] >= 0
     if differs.any():

@@ -15,7 +15,7 @@ from nnlogit_cli.data.codes import found_in
 from nnlogit_cli.data.grouping import Grouping
 from nnlogit_cli.data.joins import Joined
 from nnlogit_cli.data.sieve import Sieve
-from nnlogit_cli.expressions.formulas import Formula, Formulas
+from nnlogit_cli.expressions.formulas import Formula, Formulas, columns_of
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.reading.table import Ids
 
@@ -45,9 +45,8 @@ class Layout(Sieve):
         self.sorted_by: list[str] = []
 
     def arrange(self, formulas: Formulas) -> Arrangement:
-        keep, variables = formulas.rules.get("keep"), formulas.attributes
-        weights = [formulas.rules[key] for key in ("weight", "count") if key in formulas.rules]
-        self.sorted_by = sorted({name for f in variables for name in f.expression.columns})
+        keep, weights = formulas.rules.get("keep"), formulas.weights()
+        self.sorted_by = sorted(columns_of(formulas.attributes))
         data, table = self.spec.data, self.table
         self._leave_out("empty", table.blank_rows())
         filled = self.kept.copy()

@@ -8,6 +8,7 @@ from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.expressions.formulas import Formulas
 from nnlogit_cli.reading.column import MISSING_WORDS
 from nnlogit_cli.reading.table import Table, header_key
+from nnlogit_cli.spec.places import has_placeholder
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.text import fold, listing, suggest
 
@@ -45,7 +46,7 @@ def absent_columns(asked: Mapping[str, str], table: Table, formulas: Formulas) -
         advice = suggest(
             first, [*header, *sorted(variables - {first})] if where in keys else header
         )
-        if "{alt}" in first or "{code}" in first:
+        if has_placeholder(first):
             advice = "Only an attribute or an availability fills in {alt} and {code}."
         elif first in variables and where not in keys:
             advice += f" Only a later variable can use the variable {first}."

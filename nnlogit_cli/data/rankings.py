@@ -7,7 +7,6 @@ import numpy as np
 from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.choice_data import WORST
-from nnlogit_cli.reading.column import Column
 from nnlogit_cli.spec.outcomes import rank_columns
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.text import listing
@@ -52,8 +51,9 @@ def _ranks(spec: Spec, cases: Cases, count: int) -> tuple[Ints, list[Fault]]:
         columns.items(), np.split(given & ~is_rank, len(columns)), strict=True
     ):
         odd = odd.reshape(column.numbers.shape)
-        problem = f"column {name} has {_values(column, odd)} in {_PLACE}. A rank is 1 for the best"
-        faults.append((np.atleast_2d(odd).any(axis=0), f"{problem}, 2 for the next, or blank."))
+        problem = f"column {name} has {column[odd].examples(5)} in {_PLACE}. A rank is 1 for the"
+        problem += " best, 2 for the next, or blank."
+        faults.append((np.atleast_2d(odd).any(axis=0), problem))
     ordered, ranked = np.sort(ranks, axis=0), np.count_nonzero(ranks, axis=0)
     is_tied = ((ordered[1:] == ordered[:-1]) & (ordered[1:] > 0)).any(axis=0)
     return ranks, [
@@ -89,7 +89,7 @@ def _worst(spec: Spec, cases: Cases, choice: Ints) -> tuple[Bools, list[Fault]]:
     return worst, [
         (
             np.atleast_2d(odd).any(axis=0),
-            f"column {name} has {_values(column, odd)} in {_PLACE}. {wanted}",
+            f"column {name} has {column[odd].examples(5)} in {_PLACE}. {wanted}",
         ),
         (worst.sum(axis=0) > 1, f"column {name} marks two alternatives in {_PLACE}. Mark one."),
         (
@@ -98,10 +98,6 @@ def _worst(spec: Spec, cases: Cases, choice: Ints) -> tuple[Bools, list[Fault]]:
             "out with data.keep.",
         ),
     ]
-
-
-def _values(column: Column, cells: Bools) -> str:
-    return listing([value[:40] for value in column[cells].levels()], 5) if cells.any() else ""
 
 
 def _unavailable(spec: Spec, ranks: Ints, available: Bools) -> Iterator[Fault]:

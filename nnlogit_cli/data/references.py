@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats
+from nnlogit_cli.arrays import Floats, thinned
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
 from nnlogit_cli.data.on_demand import HELD_CELLS
 
@@ -107,7 +107,7 @@ def _is_absorbed(
     total = sum(_values(data, i) for i in group)
     size = max(_CELLS // len(data.alternatives), 50)
     nonzero = np.flatnonzero(np.atleast_2d(total).any(axis=0))
-    cases = np.r_[nonzero[:: len(nonzero) // size + 1], 0 : len(data) : len(data) // size + 1]
+    cases = np.r_[thinned(nonzero, size), 0 : len(data) : len(data) // size + 1]
     sample = data[cases]
     target = np.asarray(total)[..., cases]
     if target.ndim == 1:  # a characteristic, as it enters the last alternative

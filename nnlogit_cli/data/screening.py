@@ -87,7 +87,7 @@ def _with_new_levels(column: Column, needed: Bools, seen: list[float]) -> Ints:
 
 def far_cells(crossing: Crossing, formulas: Formulas) -> Iterator[FarCells]:
     """Each column is judged by the cells of its own file."""
-    weights = [f for key, f in formulas.rules.items() if key in ("weight", "count")]
+    weights = formulas.weights()
     groups = shared_formulas([*formulas.variables(), *weights], crossing.shape[0])
     for name in dict.fromkeys(c for shared in groups for c in shared.formula.expression.amounts):
         column, places = crossing.cells(name)

@@ -104,13 +104,13 @@ class Sieve:
         self._reject(found == SEVERAL, f"two alternatives' codes match {name} in {_PLACE}.")
         if (unknown := (found < 0) & self.kept).any():
             self._reject_blanks(name, unknown & column.missing)
-            values = [value[:40] for value in column[unknown].levels()]
+            values = column[unknown].examples(5)
             advice = "Correct the codes, or use data.keep."
             if self.spec.data.layout == "wide" and set(column.distinct()[0].numbers) == {0, 1}:
                 advice += " If each row is one alternative of a case, set layout: long."
             self._reject(
                 unknown,
-                f"column {name} has {listing(values, 5)} in {_PLACE}, and the alternatives' codes "
+                f"column {name} has {values} in {_PLACE}, and the alternatives' codes "
                 f"are {listing(self.spec.codes)}. {advice}",
             )
         return found

@@ -1,7 +1,7 @@
 """A spec and its data, read and checked together."""
 
 import hashlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nnlogit_cli.arrays import Bools, Ints, dense_ranks
+from nnlogit_cli.arrays import Bools, Ints, dense_ranks, run_starts, thinned
 from nnlogit_cli.data import checks, screening
 from nnlogit_cli.data.assembly import assemble
 from nnlogit_cli.data.cases import Cases
@@ -18,23 +18,22 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.choice_sets import Axis
 from nnlogit_cli.data.crossing import Crossing, crossed_columns
 from nnlogit_cli.data.far_values import FarCells
-from nnlogit_cli.data.joins import Joined, read_columns, read_joined, with_table_of_alternatives
+from nnlogit_cli.data.joins import read_columns, read_joined, with_table_of_alternatives
 from nnlogit_cli.data.layout import Layout
+from nnlogit_cli.data.leaks import for_forecast, leaks
 from nnlogit_cli.data.ledger import Ledger
 from nnlogit_cli.data.mismatches import absent_columns, unknown_genuine, unmatched_texts
 from nnlogit_cli.data.rankings import ranking_columns
 from nnlogit_cli.data.variables import Levels
 from nnlogit_cli.errors import InputError, refuse
-from nnlogit_cli.expressions.formulas import Formula, Formulas, compile_formulas
+from nnlogit_cli.expressions.formulas import Formulas, columns_of, compile_formulas
 from nnlogit_cli.paths import STDIN
 from nnlogit_cli.reading.sources import Source
-from nnlogit_cli.reading.table import Table, locate
+from nnlogit_cli.reading.table import Table
 from nnlogit_cli.spec.consistency import naming_faults
 from nnlogit_cli.spec.places import fills_in_names, unlabelled_faults
 from nnlogit_cli.spec.selection import Request
 from nnlogit_cli.spec.settings import Spec
-
-_OF_FORECASTS = ("weight", "count", "group")  # the rules that apply to new data, beside `keep`
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class Survey:
         """With whole arrays: all the cases, or a few where arrays are made on demand."""
         if self.data.is_whole or not self.crossing:
             return self
-        few = self.data.content_order()[:: len(self) // screening.most_cases(self.crossing) + 1]
+        few = thinned(self.data.content_order(), screening.most_cases(self.crossing))
         part = self[np.sort(few)]
         cases = self.crossing.long(self.crossing.places_of(part.cases))
         inputs = {model: np.asarray(own) for model, own in part.data.inputs.items()}
@@ -75,20 +74,16 @@ class Survey:
         """For reading the columns of these alone, from a table of alternatives."""
         if not self.crossing:
             return self
-        cases, data = (
-            self.crossing.first(count).long(self.crossing.places_of(self.cases)),
-            self.data,
-        )
-        data = replace(
-            data, alternatives=data.alternatives[:count], available=data.available[:count]
-        )
+        cases = self.crossing.first(count).long(self.crossing.places_of(self.cases))
+        names, available = self.data.alternatives[:count], self.data.available[:count]
+        data = replace(self.data, alternatives=names, available=available)
         return replace(self, cases=cases, data=data)
 
     def one_of_each(self) -> "Survey":
         """Each of the file's cases once, where data.counts has made several of it."""
         if not (self.spec.data.counts and self.cases.ids):
             return self
-        return self[np.flatnonzero(np.diff(self.cases.ids[1], prepend=-1))]
+        return self[run_starts(self.cases.ids[1])]
 
     @cached_property
     def respondents(self) -> list[str] | None:
@@ -129,7 +124,7 @@ class Survey:
         for array in (present, choice, *ids, *others):
             digest.update(array.astype("<i8").tobytes())
         formulas = replace(self.formulas, inputs={}).all()
-        for name in sorted({name for formula in formulas for name in formula.expression.columns}):
+        for name in sorted(columns_of(formulas)):
             digest.update(self.digest(name))
         return digest.hexdigest()
 
@@ -180,7 +175,7 @@ def read_survey(stated: Spec, reading: Reading) -> Survey:
     if not reading.for_saved_fit and (by_name := _variables_named(spec, formulas, table)):
         formulas = compile_formulas(spec, reading.models, by_name)
     if reading.forecast:
-        formulas = _for_forecast(spec, formulas, table, reading.all_rows)
+        formulas = for_forecast(spec, formulas, table, reading.all_rows)
         needed = ("case", "alternative") if spec.data.layout == "long" else ()
         roles = {column: key for column, key in roles.items() if key in needed}
         ranked = {
@@ -192,18 +187,14 @@ def read_survey(stated: Spec, reading: Reading) -> Survey:
     # The other variables can still be checked, unless it is unknown which rows they are needed in.
     absent = asked.keys() - table.cells.keys()
     formulas = formulas.without(absent)
-    if absent & {
-        *roles,
-        *ranked,
-        *(c for f in formulas.all() for c in f.expression.columns),
-    }:
+    if absent & {*roles, *ranked, *columns_of(formulas.all())}:
         refuse(problems)
     with_choice = bool(spec.data.choice) and not reading.forecast
     crossed = crossed_columns(table, formulas, columns, reading.verbatim)
     layout = Layout(axis, table, [c for c in columns if c not in {*absent, *crossed}], with_choice)
     for name in layout.rows.columns.keys() & {*reading.verbatim}:
         layout.rows.columns[name] = table.column(name, verbatim=True)
-    problems += _leaks(spec, formulas, table)
+    problems += leaks(spec, formulas, table)
     if not reading.forecast:
         problems += unmatched_texts(formulas, layout.rows.with_columns(crossed))
     if not reading.for_saved_fit:
@@ -260,53 +251,11 @@ def _has_counts(table: Table, name: str) -> bool:
 
 def _columns(formulas: Formulas, reading: Reading) -> dict[str, str]:
     """The columns whose values are used, each with the first place that asks for it."""
-    columns = dict(reading.columns or {})
-    for formula in formulas.all():
-        for column in formula.expression.columns:
-            columns.setdefault(column, formula.where)
-    return columns
+    further = dict(reading.columns or {})
+    return further | columns_of(formulas.all()) | further
 
 
 def _variables_named(spec: Spec, formulas: Formulas, table: Table) -> list[str]:
     """A name in a variable is a column, or else a variable."""
-    read = {name for formula in formulas.variables() for name in formula.expression.columns}
-    absent = read - table.cells.keys()
+    absent = columns_of(formulas.variables()).keys() - table.cells.keys()
     return [name for name in (*spec.characteristics, *spec.attributes) if name in absent]
-
-
-def _for_forecast(spec: Spec, formulas: Formulas, table: Joined, all_rows: bool) -> Formulas:
-    """Only the rules that new data can answer: none on the choice, or on a column they lack."""
-    known = table.cells.keys() - _choice_columns(spec, table)
-
-    def answerable(formula: Formula) -> bool:
-        return known.issuperset(formula.expression.columns)
-
-    rules = {k: f for k, f in formulas.rules.items() if k in _OF_FORECASTS and answerable(f)}
-    if (keep := formulas.rules.get("keep")) and not all_rows:
-        clauses = [c for c in keep.expression.clauses() if known.issuperset(c.columns)]
-        if clauses:
-            rules["keep"] = replace(keep, expression=clauses[0].joined(clauses[1:]))
-    return replace(formulas, rules=rules)
-
-
-def _choice_columns(spec: Spec, table: Joined) -> set[str]:
-    """The columns of the outcome, under every spelling that the spec uses."""
-    positions = locate(table.name, table.header, table.cells)
-    names = (spec.data.choice, spec.data.counts, *ranking_columns(spec))
-    own = {positions.get(name or "") for name in names}
-    found = {name for name, at in positions.items() if at in own}
-    return found - table.by_alternative.keys() | table.after_choice
-
-
-def _leaks(spec: Spec, formulas: Formulas, table: Joined) -> Iterator[str]:
-    choice = _choice_columns(spec, table)
-    for formula in formulas.model_inputs():
-        if read := choice.intersection(formula.expression.columns):
-            column = min(read)
-            source = f"the choice column {column}"
-            if column in table.after_choice:
-                source = f"{column}, which is joined by the choice"
-            yield (
-                f"{formula.where}: it is computed from {source}, so "
-                "the model would be told the answer. Use only what was known before the choice."
-            )

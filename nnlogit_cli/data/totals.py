@@ -12,7 +12,7 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.faults import value_faults
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import InputError, refuse
-from nnlogit_cli.expressions.formulas import Compiler, Formula
+from nnlogit_cli.expressions.formulas import Compiler, Formula, columns_of
 from nnlogit_cli.spec.consistency import unknown
 from nnlogit_cli.spec.settings import Spec
 
@@ -26,7 +26,7 @@ def _forecast_weight(spec: Spec) -> list[Formula]:
 
 def weight_columns(spec: Spec) -> dict[str, str]:
     """The columns of the forecast weight, each with who asks for it."""
-    return {c: f.where for f in _forecast_weight(spec) for c in f.expression.columns}
+    return columns_of(_forecast_weight(spec))
 
 
 def total_columns(spec: Spec) -> dict[str, str]:
@@ -43,7 +43,7 @@ def total_columns(spec: Spec) -> dict[str, str]:
                 known = owner if owner in spec.alternatives else ""
                 found += compiler.one(text, "totals", total, name, alternative=known)
     refuse(compiler.problems)
-    return {column: formula.where for formula in found for column in formula.expression.columns}
+    return columns_of(found)
 
 
 def population(survey: Survey, rows: Bools) -> tuple[Survey, Bools]:
@@ -82,7 +82,7 @@ def amounts(
 def doubtful_amounts(survey: Survey) -> list[str]:
     """A code such as 9999, in a column that only a total reads, would swamp it."""
     spec, data = survey.spec, survey.data
-    read = {column for formula in survey.formulas.all() for column in formula.expression.columns}
+    read = set(columns_of(survey.formulas.all()))
     needs = [
         (formula, needed)
         for total in spec.totals

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nnlogit_cli.reading.column import Column, Labels
 from nnlogit_cli.reading.table import Table
@@ -13,8 +14,6 @@ _CODE = r"^\s*0\d|^\s*\d{16}"  # a number would lose its leading zero, or its la
 
 def with_spelling(table: Table, name: str, column: Column) -> Column:
     """The same column, which remembers how the file spells its codes."""
-    import pyarrow.compute as pc
-
     cells = table.cells[name]
     is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
     if not (is_text and pc.any(pc.match_substring_regex(cells, _CODE)).as_py()):

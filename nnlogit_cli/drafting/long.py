@@ -147,7 +147,7 @@ def _variable(draft: Draft, column: Profile) -> Variable:
     if column.is_varied and column.text_share == 1:
         return Variable(column.words, {0: column}, False)
     cells, first = column.column[draft.rows], column.column[draft.chosen_rows]
-    if (cells.same_as(first) | (cells.missing & first.missing) | ~draft.available).all():
+    if (cells.agrees_with(first) | ~draft.available).all():
         return Variable(column.words, {0: column}, False)
     filled = np.flatnonzero((draft.available & ~cells.missing).any(axis=1) | (not draft.is_listed))
     return Variable(column.words, dict.fromkeys(filled.tolist() or [0], column), True)

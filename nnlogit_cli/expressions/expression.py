@@ -5,7 +5,6 @@ reported and never read as false.
 """
 
 import ast
-import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -32,6 +31,7 @@ from nnlogit_cli.expressions.trees import (
     number_of,
     operands_of,
     pairs_of,
+    shown,
     text_of,
 )
 from nnlogit_cli.reading.column import MISSING_WORDS, Column
@@ -123,7 +123,7 @@ class Expression:
     def joined(self, others: list["Expression"]) -> "Expression":
         """This expression `and` the others."""
         tree = ast.BoolOp(ast.And(), [self.tree, *(other.tree for other in others)])
-        return Expression(re.sub(r"\.0\b", "", ast.unparse(tree)), tree)
+        return Expression(shown(tree), tree)
 
 
 def parse(text: str, where: str, placeholders: Mapping[str, str] | None = None) -> Expression:

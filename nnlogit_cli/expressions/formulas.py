@@ -1,7 +1,7 @@
 """Every expression of a spec, parsed, with the key that it stands under."""
 
 import ast
-from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
@@ -30,13 +30,22 @@ class Formula:
         return replace(self, expression=replace(self.expression, is_category=True))
 
 
+def columns_of(formulas: Iterable[Formula]) -> dict[str, str]:
+    """The columns that they read, in order, each with the first place that asks for it."""
+    columns: dict[str, str] = {}
+    for formula in formulas:
+        for column in formula.expression.columns:
+            columns.setdefault(column, formula.where)
+    return columns
+
+
 @dataclass(frozen=True)
 class Formulas:
     availability: tuple[Formula, ...]
     attributes: tuple[Formula, ...]
     characteristics: tuple[Formula, ...]
     inputs: dict[str, tuple[Formula, ...]]  # of each ANN that lists its own, and of formulas
-    rules: dict[str, Formula]  # keep, weight, count, test, folds
+    rules: dict[str, Formula]  # keep, weight, count, group, test, folds
     groupings: tuple[Formula, ...] = ()  # the category of each product
     by_name: tuple[str, ...] = ()  # the names that were read as variables, not as columns
     written: dict[str, Written] = field(default_factory=dict)  # the utilities of formula models
@@ -50,9 +59,12 @@ class Formulas:
         return [*self.availability, *self.variables()]
 
     @cached_property
-    def input_columns(self) -> dict[str, None]:
+    def input_columns(self) -> dict[str, str]:
         """Those that the variables and availabilities read, in order."""
-        return dict.fromkeys(c for f in self.model_inputs() for c in f.expression.columns)
+        return columns_of(self.model_inputs())
+
+    def weights(self) -> list[Formula]:
+        return [self.rules[key] for key in ("weight", "count") if key in self.rules]
 
     def all(self) -> list[Formula]:
         return [*self.model_inputs(), *self.rules.values()]

@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import re
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
@@ -49,6 +50,11 @@ def factors_of(node: ast.expr) -> list[ast.expr]:
         case ast.BinOp(operand, ast.Div(), _) | ast.UnaryOp(ast.USub() | ast.UAdd(), operand):
             return factors_of(operand)
     return [node]
+
+
+def shown(node: ast.expr) -> str:
+    """For a message."""
+    return re.sub(r"\.0\b", "", ast.unparse(node))
 
 
 def call(function: str, *arguments: ast.expr | float | str) -> ast.Call:

@@ -5,7 +5,6 @@ variable as it stands, or else one of the model's inputs. A `ValueError` says wh
 """
 
 import ast
-import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, reduce
@@ -16,7 +15,7 @@ from nnlogit_cli.expressions.expansion import inlined
 from nnlogit_cli.expressions.expression import Expression, single
 from nnlogit_cli.expressions.programs import Declared, Program, Step, Written
 from nnlogit_cli.expressions.syntax import EXTREMES, SEVERAL, SMOOTH, read_tree
-from nnlogit_cli.expressions.trees import function_of, operands_of
+from nnlogit_cli.expressions.trees import function_of, operands_of, shown
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.spec.consistency import unknown
 from nnlogit_cli.spec.formula_settings import FormulaSettings
@@ -58,10 +57,6 @@ def _product(factors: list[tuple[ast.expr, bool]]) -> ast.expr:
     for factor, above in others:
         tree = ast.BinOp(tree, ast.Mult() if above else ast.Div(), factor)
     return tree
-
-
-def _shown(node: ast.expr) -> str:
-    return re.sub(r"\.0\b", "", ast.unparse(node))
 
 
 @dataclass
@@ -116,7 +111,7 @@ class _Translation:
         parameter = next(name for name in _names(part) if name in self.declared)
         raise ValueError(
             f"the parameter {parameter} stands in a comparison, a condition or a rounding "
-            f"({_shown(part)[:60]}), where the likelihood has no slope in it. Write a number there."
+            f"({shown(part)[:60]}), where the likelihood has no slope in it. Write a number there."
         )
 
     def _product(self, factors: list[tuple[ast.expr, bool]], guards: Guards) -> int:
@@ -140,7 +135,7 @@ class _Translation:
         if not _names(node):
             number = float(Expression("", node).evaluate(dict[str, Column]().__getitem__).numbers)
             if not np.isfinite(number):
-                raise ValueError(f"{_shown(node)[:60]} is not a finite number. Correct it.")
+                raise ValueError(f"{shown(node)[:60]} is not a finite number. Correct it.")
             return self.step("number", leaf=number)
         tree = self._on_columns(node)
         if isinstance(node, ast.Name) and node.id in self.variables:
@@ -149,11 +144,11 @@ class _Translation:
             return self.step("characteristic", leaf=node.id) if tree else self.step("number")
         if tree is None:
             return self.step("number")
-        text, one = _shown(node), ast.Constant(1.0)
+        text, one = shown(node), ast.Constant(1.0)
         for guard in reversed(guards):  # its value does not matter where it is not used
             tree = ast.IfExp(self._on_columns(guard) or self._lacking(guard), tree, one)
             node = ast.IfExp(guard, node, one)
-        self.inputs.setdefault(words := _shown(node), Expression(text, tree))
+        self.inputs.setdefault(words := shown(node), Expression(text, tree))
         return self.step("input", leaf=list(self.inputs).index(words))
 
     @staticmethod
@@ -191,7 +186,7 @@ def compile_utilities(
         own = {v: by.get(name if v in spec.attributes else "") for v, by in trees.items()}
         try:
             fill = placeholders(text, name)
-            texts.append(text.replace("{alt}", fill["alt"]).replace("{code}", fill["code"]))
+            texts.append(spec.filled_in(text, name))
             if alternative.opt_out and is_shared:  # it has no columns of its own
                 filled = {*_names(read_tree(text, fill))} - {*_names(read_tree(text, {}))}
                 own = dict.fromkeys(filled - declared.keys()) | own

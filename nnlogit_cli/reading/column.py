@@ -10,7 +10,7 @@ import numpy as np
 from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.reading import dates
 from nnlogit_cli.reading.numerals import format_number, literal_number
-from nnlogit_cli.text import fold
+from nnlogit_cli.text import fold, listing
 
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "."})
 
@@ -95,6 +95,14 @@ class Column:
         if self.labels and other.labels:
             same |= self.labels.keys[self.codes] == other.labels.keys[other.codes]
         return same
+
+    def agrees_with(self, other: "Column") -> Bools:
+        """The same, or missing in both."""
+        return self.same_as(other) | (self.missing & other.missing)
+
+    def examples(self, most: int) -> str:
+        """Some of its values, for a message."""
+        return listing([value[:40] for value in self.levels()], most)
 
     def text(self, index: Any) -> str:
         """One cell, for a message."""

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 
 from nnlogit_cli import limits
 from nnlogit_cli.errors import InputError
+from nnlogit_cli.paths import STDIN
 from nnlogit_cli.reading.delimited import read_delimited
 from nnlogit_cli.reading.statistical import read_statistical
 from nnlogit_cli.reading.table import Table, Wanted, damaged
@@ -37,7 +38,7 @@ def read_table(
     if not isinstance(source, str | Path):
         return from_frame("the DataFrame", source, wanted)
     _check_encoding(encoding)
-    if str(source) == "-":
+    if str(source) == STDIN:
         name = "standard input"
         return read_delimited(name, _unpacked(name, sys.stdin.buffer), wanted, numeric, encoding)
     path = Path(source)

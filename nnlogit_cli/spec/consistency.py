@@ -1,9 +1,9 @@
 """Checks that the parts of a spec agree with each other."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
+from nnlogit_cli.spec.fields import repeated
 from nnlogit_cli.spec.improved_settings import ImprovedSettings
 from nnlogit_cli.spec.model_settings import NEEDS, ModelSettings, NetworkSettings
 from nnlogit_cli.spec.nests import nest_faults
@@ -78,10 +78,6 @@ def unknown(where: str, names: Iterable[str], kind: str, known: Collection[str])
             yield f"{where}: there is no {kind} {name}. {suggest(name, known)}"
 
 
-def _repeated(names: Iterable[str]) -> list[str]:
-    return [name for name, times in Counter(names).items() if times > 1]
-
-
 def _code_key(code: str) -> str:
     """1, 01 and 1.0 are one code."""
     return re.sub(r"^0*(\d+)(\.0*)?$", r"\1", fold(code))
@@ -112,7 +108,7 @@ def _data(spec: Spec) -> Iterator[str]:
             "long data can do without."
         )
     codes = ({*map(_code_key, spec.codes_of(name))} for name in spec.alternatives)
-    for code in _repeated(code for own in codes for code in sorted(own)):
+    for code in repeated(code for own in codes for code in sorted(own)):
         yield f"{spec.where('alternatives')}: two have the code {code}. Give each its own."
     if {alternative.opt_out for alternative in spec.alternatives.values()} == {True}:
         yield f"{spec.where('alternatives')}: all are opt-outs. Mark only those with no attributes."
@@ -132,7 +128,7 @@ def _table_of_alternatives(spec: Spec) -> Iterator[str]:
 
 
 def _variables(spec: Spec) -> Iterator[str]:
-    for name in _repeated([*spec.attributes, *spec.characteristics]):
+    for name in repeated([*spec.attributes, *spec.characteristics]):
         yield f"{spec.where('characteristics', name)}: an attribute has this name too. Rename one."
     for section in ("attributes", "characteristics"):
         for name in sorted(RESERVED_NAMES & set(getattr(spec, section))):
@@ -145,11 +141,8 @@ def _model(spec: Spec, name: str, model: ModelSettings) -> Iterator[str]:
     def where(key: str) -> str:
         return spec.where("models", name, key)
 
-    variables, inputs, sizes = (
-        [*spec.attributes, *spec.characteristics],
-        model.listed_inputs(),
-        model.sizes(),
-    )
+    variables = [*spec.attributes, *spec.characteristics]
+    inputs, sizes = model.listed_inputs(), model.sizes()
     yield from unknown(where("use"), model.use or (), "variable", variables)
     yield from unknown(where("drop"), model.drop, "variable", variables)
     used = list(filter(model.uses, spec.attributes))
@@ -169,7 +162,7 @@ def _model(spec: Spec, name: str, model: ModelSettings) -> Iterator[str]:
     if isinstance(model, ImprovedSettings):
         yield from unknown(where("start"), filter(None, [model.start]), "model", spec.models)
         yield from (f"{where(key)}: {fault}" for key, fault in model.faults(spec.models))
-    if isinstance(sizes, tuple) and _repeated(map(str, sizes)):
+    if isinstance(sizes, tuple) and repeated(sizes):
         yield f"{where('nodes')}: a size is listed twice. List each once."
 
 
@@ -177,7 +170,7 @@ def _classes(spec: Spec, name: str, model: ModelSettings) -> Iterator[str]:
     where, counts = spec.where("models", name, "classes"), model.classes
     place = spec.where("models", name, "membership")
     yield from unknown(place, model.membership, "characteristic", spec.characteristics)
-    if isinstance(counts, tuple) and _repeated(map(str, counts)):
+    if isinstance(counts, tuple) and repeated(counts):
         yield f"{where}: a number is listed twice. List each once."
     if counts and model.random:
         yield (

@@ -1,6 +1,8 @@
 """The types of value that a spec's keys take, and the base of all settings."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -14,7 +16,10 @@ from pydantic import (
     model_validator,
 )
 
+from nnlogit_cli.text import listing
+
 T = TypeVar("T")
+M = TypeVar("M")
 
 _NUMBERS = re.compile(r"-?[\d.]+([;\s]+-?[\d.]+)+")
 _ONE_NUMBER_OR_TWO = re.compile(r"-?\d+,\d+|-?\d{1,3}([, ]\d{3})+")
@@ -31,17 +36,34 @@ def split_at_commas(value: Any) -> Any:
     return [item for part in value.split(",") if (item := part.strip())]
 
 
+def as_items(value: Any) -> Any:
+    """One name is a list of one."""
+    value = split_at_commas(value)
+    return value if shape_of(value) == "<many>" else [value]
+
+
+def repeated(names: Iterable[object]) -> list[str]:
+    return [name for name, times in Counter(map(str, names)).items() if times > 1]
+
+
+def as_keys(names: Any, entry: str) -> dict[Any, None]:
+    """A list of names, where `entry` shows the other way to write them."""
+    if any(shape_of(name) == "<many>" for name in names):
+        raise ValueError(f"give a list of names, or `{entry}` for each, without dashes")
+    if twice := repeated(names):
+        raise ValueError(f"{listing(twice)} is listed twice")
+    return dict.fromkeys(names)
+
+
 def _listed(value: Any) -> Any:
-    """One name is a list of one, and numbers need no commas between them."""
+    """Numbers need no commas between them."""
     if isinstance(value, str) and _ONE_NUMBER_OR_TWO.fullmatch(value):
         raise ValueError(
             f"{value} may be one number or several. Write several as [-99, -98], and one as -9999.5"
         )
-    value = split_at_commas(value)
     if isinstance(value, dict):
         return value
-    items = value if shape_of(value) == "<many>" else [value]
-    return [part for item in items for part in _numbers_apart(item)]
+    return [part for item in as_items(value) for part in _numbers_apart(item)]
 
 
 def _numbers_apart(item: Any) -> list[Any]:
@@ -64,10 +86,10 @@ Word = Annotated[T, BeforeValidator(lambda word: word.lower() if isinstance(word
 Names = Annotated[
     tuple[Text, ...], BeforeValidator(_listed, json_schema_input_type=list[Text] | Text)
 ]
-ByAlternative = Annotated[
-    Annotated[Text, Tag("<one>")] | Annotated[dict[Text, Text], Tag("<many>")],
-    Discriminator(shape_of),
+OneOrMany = Annotated[
+    Annotated[T, Tag("<one>")] | Annotated[M, Tag("<many>")], Discriminator(shape_of)
 ]
+ByAlternative = OneOrMany[Text, dict[Text, Text]]
 
 
 class Settings(BaseModel):

@@ -1,13 +1,11 @@
 """The keys of a model whose utilities are written out."""
 
-from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from nnlogit_cli.spec.fields import ByAlternative, Settings, Text, shape_of, split_at_commas
+from nnlogit_cli.spec.fields import ByAlternative, Settings, Text, as_items, as_keys
 from nnlogit_cli.spec.model_settings import ModelSettings
-from nnlogit_cli.text import listing
 
 
 class ParameterSettings(Settings):
@@ -23,15 +21,7 @@ class ParameterSettings(Settings):
 
 
 def _by_name(value: Any) -> Any:
-    if isinstance(value, dict):
-        return value
-    listed = split_at_commas(value)
-    names = listed if shape_of(listed) == "<many>" else [listed]
-    if any(shape_of(name) == "<many>" for name in names):
-        raise ValueError("give a list of names, or `name: start` for each, without dashes")
-    if twice := [name for name, times in Counter(map(str, names)).items() if times > 1]:
-        raise ValueError(f"{listing(twice)} is listed twice")
-    return dict.fromkeys(names)
+    return value if isinstance(value, dict) else as_keys(as_items(value), "name: start")
 
 
 def _as_start(value: Any) -> Any:

@@ -2,37 +2,26 @@
 
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag
+from pydantic import BeforeValidator, Field
 
 from nnlogit_cli.spec.fields import (
     ByAlternative,
     Names,
+    OneOrMany,
     Settings,
     Text,
     Word,
-    shape_of,
     split_at_commas,
 )
 
+_AT_COMMAS = BeforeValidator(split_at_commas)
 NodeCount = Annotated[int, Field(ge=1, le=1000)]
-Sizes = Annotated[
-    Annotated[NodeCount, Tag("<one>")]
-    | Annotated[tuple[NodeCount, ...], Field(min_length=1, max_length=50), Tag("<many>")],
-    Discriminator(shape_of),
-    BeforeValidator(split_at_commas),
-]
+_NodeCounts = Annotated[tuple[NodeCount, ...], Field(min_length=1, max_length=50)]
+Sizes = Annotated[OneOrMany[NodeCount, _NodeCounts], _AT_COMMAS]
 ClassCount = Annotated[int, Field(ge=1, le=20)]
-ClassCounts = Annotated[
-    Annotated[ClassCount, Tag("<one>")]
-    | Annotated[tuple[ClassCount, ...], Field(min_length=1), Tag("<many>")],
-    Discriminator(shape_of),
-    BeforeValidator(split_at_commas),
-]
-AllOrSome = Annotated[
-    Annotated[bool, Tag("<one>")] | Annotated[tuple[Text, ...], Tag("<many>")],
-    Discriminator(shape_of),
-    BeforeValidator(split_at_commas),
-]
+_ClassCounts = Annotated[tuple[ClassCount, ...], Field(min_length=1)]
+ClassCounts = Annotated[OneOrMany[ClassCount, _ClassCounts], _AT_COMMAS]
+AllOrSome = Annotated[OneOrMany[bool, tuple[Text, ...]], _AT_COMMAS]
 Distribution = Literal["normal", "lognormal", "negative_lognormal", "triangular", "uniform"]
 _DistributionWord = Annotated[
     Distribution,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from nnlogit_cli.spec.model_settings import ModelSettings
+from nnlogit_cli.spec.places import has_placeholder
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.text import listing
 
@@ -24,8 +25,7 @@ def rank_columns(spec: Spec) -> list[str]:
         return [ranks[name] for name in spec.alternatives]
     if ranks is None or spec.data.layout == "long":
         return [ranks] if ranks else []
-    names = spec.alternatives
-    return [ranks.replace("{alt}", n).replace("{code}", spec.codes_of(n)[0]) for n in names]
+    return [spec.filled_in(ranks, name) for name in spec.alternatives]
 
 
 def outcome_faults(spec: Spec) -> Iterator[str]:
@@ -85,7 +85,7 @@ def _index_faults(spec: Spec, model: ModelSettings) -> Iterator[str]:
     formula, highest = getattr(model, "utilities", None), list(spec.alternatives)[-1]
     if getattr(model, "space", None) == "wtp":
         yield f"{_NO_PRICE}. Remove `space`, and give `ratios`."
-    if isinstance(formula, dict) or re.search(r"\{(alt|code)\}", formula or ""):
+    if isinstance(formula, dict) or has_placeholder(formula or ""):
         yield f"{_ONE_V}. Give one formula for all levels, with no {{alt}}."
         return
     is_read = model.uses if formula is None else set(re.findall(r"\w+", formula)).__contains__

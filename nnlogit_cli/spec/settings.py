@@ -1,18 +1,11 @@
 """The keys of a spec, their types and their defaults."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import (
-    BeforeValidator,
-    Discriminator,
-    Field,
-    PrivateAttr,
-    Tag,
-)
+from pydantic import BeforeValidator, Field, PrivateAttr
 
 from nnlogit_cli import limits
 from nnlogit_cli.errors import InputError
@@ -21,32 +14,23 @@ from nnlogit_cli.spec.document import Origin
 from nnlogit_cli.spec.fields import (
     ByAlternative,
     Names,
+    OneOrMany,
     Settings,
     Text,
     Word,
-    shape_of,
+    as_keys,
     split_at_commas,
 )
 from nnlogit_cli.spec.model_entries import Models, read_models
 from nnlogit_cli.spec.tables import AlternativesTable, Joins, OtherFile
-from nnlogit_cli.text import listing
 
 
 def _by_name(value: Any) -> Any:
     value = split_at_commas(value)
-    if not isinstance(value, list | tuple):
-        return value
-    if any(shape_of(name) == "<many>" for name in value):
-        raise ValueError("give a list of names, or `name: {code: 1}` for each, without dashes")
-    if twice := [name for name, times in Counter(map(str, value)).items() if times > 1]:
-        raise ValueError(f"{listing(sorted(twice))} is listed twice")
-    return dict.fromkeys(value, {})  # noqa: RUF024
+    return as_keys(value, "name: {code: 1}") if isinstance(value, list | tuple) else value
 
 
-_OneOrMore = Annotated[
-    Annotated[Text, Tag("<one>")] | Annotated[tuple[Text, ...], Field(min_length=1), Tag("<many>")],
-    Discriminator(shape_of),
-]
+_OneOrMore = OneOrMany[Text, Annotated[tuple[Text, ...], Field(min_length=1)]]
 
 
 class DataSettings(Settings):
@@ -249,6 +233,10 @@ class Spec(Settings):
         entry = self.alternatives.get(alternative)  # one that only the data will bring has none
         code = (entry and entry.code) or alternative
         return code if isinstance(code, tuple) else (code,)
+
+    def filled_in(self, text: str, alternative: str) -> str:
+        """With its name for {alt}, and its first code for {code}."""
+        return text.replace("{alt}", alternative).replace("{code}", self.codes_of(alternative)[0])
 
     def sign(self, attribute: str) -> int:
         """-1, 1, or 0 where the spec states none."""

@@ -4,15 +4,12 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from nnlogit_cli.spec.fields import Settings, Text, split_at_commas
+from nnlogit_cli.spec.fields import Settings, Text, as_items
 
 
 def _paired(by: Any) -> Any:
     """A name stands for that column in both files."""
-    if isinstance(by, dict):
-        return by
-    names = split_at_commas(by)
-    return {str(name): name for name in (names if isinstance(names, list | tuple) else [names])}
+    return by if isinstance(by, dict) else {str(name): name for name in as_items(by)}
 
 
 class OtherFile(Settings):
