@@ -111,11 +111,11 @@ def test_stored_ratios_of_version_1_say_when_they_miss_part_of_a_column(nnlogit)
 
 
 def test_the_job_cache_keeps_every_kind_of_model(tmp_path):
-    fitted = api.fit(FOLDERS[-1] / "fit.json").fitted
+    fitted = api.fit(RELEASED / f"version-{saved.VERSION}" / "fit.json").fitted
     cache, job = Cache(tmp_path, fitted.study.survey.data), Job(print, ())
     for fit in fitted.fits.values():
         cache.put(job, Outcome(fit, 0.0))
-        assert cache.get(job).value.model == fit.model
+        assert repr(cache.get(job).value.model) == repr(fit.model)
 
 
 def test_another_processor_recognises_the_data():
