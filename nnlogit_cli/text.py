@@ -58,11 +58,11 @@ def plural(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 
-def unused_name(stem: str, taken: Container[str]) -> str:
+def unused_name(stem: str, taken: Container[str], joint: str = "_") -> str:
     """The stem, or else the first of stem_2, stem_3... that is free."""
     name, count = stem, 1
     while name in taken:
-        name = f"{stem}_{(count := count + 1)}"
+        name = f"{stem}{joint}{(count := count + 1)}"
     return name
 
 

@@ -4,8 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from nnlogit_cli.analysis import student
 from nnlogit_cli.estimation.delta_method import coefficient_errors
 from nnlogit_cli.estimation.result import Fit
@@ -102,8 +100,7 @@ def with_bootstrap(listed: Sequence[Coefficient], refits: Sequence[Fit]) -> list
         values = [draw[coefficient.name] for draw in draws if coefficient.name in draw]
         if not (values and is_identified(coefficient)):
             return coefficient
-        levels = student.percentile_levels(refits[0].respondents)
-        low, high = np.quantile(values, levels, method="inverted_cdf")
-        return replace(coefficient, low=low, high=high, interval=f"bootstrap, {len(values)} draws")
+        low, high, name = student.percentile_interval(values, refits[0].respondents, "inverted_cdf")
+        return replace(coefficient, low=low, high=high, interval=name)
 
     return [bounded(coefficient) for coefficient in listed]

@@ -235,8 +235,7 @@ def _bounds(
     """95% intervals for the error in the estimates. The cases are taken as given."""
     if draws:
         again = [question.at(Points(draw), is_arc)[0] for draw in draws]
-        low, high = np.quantile(again, student.percentile_levels(fit.respondents), axis=0)
-        return low, high, f"bootstrap, {len(draws)} draws"
+        return student.percentile_interval(again, fit.respondents)
     count = len(fit.theta) * figures[:, 0].size
     if fit.covariance is None or not has_errors(fit) or count > _MOST_SLOPES:
         return figures, figures, None

@@ -57,12 +57,11 @@ def with_bootstrap(
         values = [draw[ratio.name] for draw in again if ratio.name in draw]
         if not values or ratio.interval == UNBOUNDED:
             return ratio
-        levels = student.percentile_levels(draws[0].respondents)
         # With no interpolation, since a flat slope in cost makes a ratio infinite.
-        low, high = np.quantile(values, levels, method="inverted_cdf").tolist()
+        low, high, name = student.percentile_interval(values, draws[0].respondents, "inverted_cdf")
         if ratio.sampling_error:
             low, high = widened(ratio.estimate, low, high, ratio.sampling_error)
-        return replace(ratio, low=low, high=high, interval=f"bootstrap, {len(values)} draws")
+        return replace(ratio, low=low, high=high, interval=name)
 
     return [bounded(ratio) for ratio in found]
 

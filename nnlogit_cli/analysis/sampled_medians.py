@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from nnlogit_cli.analysis import student
 from nnlogit_cli.arrays import Floats, quantiles
 
-_CRITICAL = 1.96
+_CRITICAL = student.critical_value(None)  # the sample is of many cases, whoever gave them
 
 
 def median_error(values: Floats, weights: Floats, median: float, taken: float) -> float:

@@ -5,7 +5,9 @@ a t statistic is therefore scaled by sqrt((G - 1) / G), and referred to Student'
 """
 
 import math
+from collections.abc import Sequence
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +51,10 @@ def two_sided_p(t: float, respondents: int | None) -> float:
     return 2 * float(stdtr(count - 1, -abs(t) * math.sqrt((count - 1) / count)))
 
 
-def percentile_levels(respondents: int | None) -> list[float]:
-    """The quantiles of bootstrap draws that bound a 95% interval, widened in the same way."""
+def percentile_interval(
+    draws: Sequence[Any], respondents: int | None, method: Any = "linear"
+) -> tuple[Any, Any, str]:
+    """The bootstrap's 95% bounds, widened in the same way, and its name. `method` is NumPy's."""
     tail = NormalDist().cdf(-critical_value(respondents)) if few(respondents) else 0.025
-    return [tail, 1 - tail]
+    low, high = np.quantile(draws, [tail, 1 - tail], axis=0, method=method)
+    return low, high, f"bootstrap, {len(draws)} draws"

@@ -7,12 +7,17 @@ from nnlogit_cli.text import plural
 
 
 def rows_used(data: Ledger) -> str:
-    left_out = "; ".join(f"{entry.rows:,}: {entry.rule}" for entry in data.left_out)
     counts = (
         f"{plural(data.rows_read, 'row')} read, {data.rows_kept:,} kept, "
         f"{plural(data.cases, 'case')}"
     )
-    return f"Data: {data.source}, {counts}." + (f" Left out {left_out}." if left_out else "")
+    return f"Data: {data.source}, {counts}.{left_out(data)}"
+
+
+def left_out(data: Ledger) -> str:
+    """A sentence to follow another, if any rows were."""
+    rules = "; ".join(f"{entry.rows:,}: {entry.rule}" for entry in data.left_out)
+    return f" Left out {rules}." if rules else ""
 
 
 def heading(header: Header) -> Table:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from nnlogit_cli.analysis.model_result import ModelResult
+from nnlogit_cli.report.heading import left_out
 from nnlogit_cli.report.largest import largest
 from nnlogit_cli.report.table import Column, Table, column, percent, tabulate, whole
 from nnlogit_cli.spec.settings import Scenario
@@ -75,10 +76,7 @@ def sample(result: FitResult, overview: Overview) -> str:
     people = f" of {plural(overview.respondents, 'respondent')}" if overview.respondents else ""
     said = [f"There are {plural(data.cases, 'case')}{people}, from {data.source}."]
     if data.left_out:
-        rules = "; ".join(f"{entry.rows:,}: {entry.rule}" for entry in data.left_out)
-        said.append(
-            f"Of its {data.rows_read:,} rows, {data.rows_kept:,} are kept. Left out {rules}."
-        )
+        said.append(f"Of its {data.rows_read:,} rows, {data.rows_kept:,} are kept.{left_out(data)}")
     if header.split != "none":
         said.append(f"Held out to test the models: {header.split}.")
     return " ".join([*said, f"Estimates come from {header.fitted_on}."])

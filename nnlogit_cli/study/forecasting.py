@@ -261,9 +261,8 @@ def _bounds(model: _Model, forecast: Forecast, means: Floats) -> tuple[Floats, F
     """95% intervals for the error in the estimates. The cases are taken as given."""
     own = model.own
     if model.draws:
-        levels = student.percentile_levels(own.fit.respondents)
-        low, high = np.quantile([forecast.means(draw) for draw in model.draws], levels, 0)
-        method = f"bootstrap, {len(model.draws)} draws"
+        again = [forecast.means(draw) for draw in model.draws]
+        low, high, method = student.percentile_interval(again, own.fit.respondents)
     elif has_errors(own.fit):
         (low, high), method = delta_bounds(forecast, own, means), "delta method"
     else:

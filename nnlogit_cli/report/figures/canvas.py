@@ -14,7 +14,7 @@ from matplotlib import font_manager, style
 from matplotlib.figure import Figure
 
 from nnlogit_cli.report.table import shortened, wrapped
-from nnlogit_cli.text import printable
+from nnlogit_cli.text import printable, unused_name
 
 Styles = dict[str, dict[str, Any]]  # matplotlib's keywords for each model's line
 
@@ -110,10 +110,8 @@ def with_file_names(charts: Iterable[Chart]) -> list[Chart]:
     named: dict[str, Chart] = {}
     for chart in charts:
         letters = unicodedata.normalize("NFKD", chart.name).encode("ascii", "ignore").decode()
-        name = stem = re.sub(r"[^a-z0-9_]+", "-", letters.lower())[:60].strip("-")
-        count = 1
-        while name in named:
-            name = f"{stem}-{(count := count + 1)}"
+        stem = re.sub(r"[^a-z0-9_]+", "-", letters.lower())[:60].strip("-")
+        name = unused_name(stem, named, "-")
         named[name] = replace(chart, name=name)
     return list(named.values())
 
