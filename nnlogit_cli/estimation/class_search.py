@@ -99,6 +99,7 @@ def search(
     else:
         chosen = leaders[np.arange(STARTS) // len(_SCALES) % len(leaders)]
         starts = [origin.split(one, random, s) for one, s in zip(chosen, scales, strict=True)]
+    starts = [classes_of(origin.model).anchored(start) for start in starts]
     if origin.every > 1:
         data = data.sample(data.units() % origin.every == 0)
     inverse = np.tile(origin.inverse * origin.every, (STARTS, 1, 1))

@@ -25,6 +25,7 @@ _MOST_DRAWS = 16_384
 _MOST_VALUES = 400_000_000  # cases times alternatives times draws, unless `draws` asks for more
 _ROUNDS, _STEPS = 40, 8
 _NEAR = 0.5  # draws serve where a round gained less than this
+_NEAR_ZERO = 0.5  # classical errors
 
 RunsAway = Callable[[Floats], object]
 
@@ -116,9 +117,23 @@ class Simulation:
             return SimulatedMaximum(point, value, draws, {}, None)
         self.inverse = inverse_among(point.hessian, table.free)
         found = covariances(point.hessian, point.meats, table.inside(theta))
+        found = _floored_near_zero(found, theta, self.model)
         errors = _change_in_errors(last, found, draws) if last else 0.0
         error = simulation_error(likelihood, theta, found, len(rules.nodes), errors)
         return SimulatedMaximum(point, value, draws, found, error)
+
+
+def _floored_near_zero(found: dict[str, Floats], theta: Floats, model: Model) -> dict[str, Floats]:
+    """The likelihood is even in a spread, so at 0 everyone's score is 0, and with it the sandwich.
+    Near there, a spread's variance is at least the classical one."""
+    spreads = model.mixture_part.start + np.arange(len(tastes_of(model).tastes))
+    classic, floors = found["classic"].diagonal(), np.zeros(len(theta))
+    near = spreads[theta[spreads] ** 2 < _NEAR_ZERO**2 * classic[spreads]]
+    floors[near] = classic[near]
+    return {
+        kind: matrix + np.diag(np.maximum(floors - matrix.diagonal(), 0))
+        for kind, matrix in found.items()
+    }
 
 
 def _change_in_errors(last: SimulatedMaximum, found: dict[str, Floats], draws: int) -> float:

@@ -242,6 +242,16 @@ def test_a_lognormal_spread_that_runs_away_ends_in_a_message():
         api.compare(example(TRAVELMODE) | {"models": {"m": model}}, jobs=1)
 
 
+def test_a_spread_at_0_has_the_error_that_its_likelihood_shows_and_needs_few_draws():
+    spec, frame = trips_spec({"respondent": "person"}), trips(900, repeats=6)
+    record = fit(spec, frame, random={"time": "normal"})
+    spread = record["coefficients"]["sd[time]"]
+    aside = fit(spec, frame, random={"time": "normal"}, fixed={"sd[time]": spread["se"] / 4})
+    assert spread["estimate"] < 0.01
+    assert record["log_likelihood"] - aside["log_likelihood"] == approx(1 / 32, rel=0.1)
+    assert record["fresh_draws"]["enough"] and record["settings"]["draws"] <= 256
+
+
 MEANS = {"random": {"time": "normal", "cost": "negative_lognormal"}, "constants": False}
 MEANS |= {"means": {"time": "income", "cost": "income"}, "drop": ["income"], "draws": 32}
 

@@ -36,6 +36,18 @@ def test_two_levels_give_the_binary_logit():
     assert ordered["cut[low|high]"]["estimate"] == pytest.approx(-logit["asc[high]"]["estimate"])
 
 
+def test_classes_are_found_whatever_the_origin_of_a_variable():
+    frame = levels(1600, lambda x, w, taste: (1 + 1.2 * np.sign(taste)) * x - 0.5 * w + taste)
+    spec = SPEC | {"data": {"choice": "y", "respondent": "person"}}
+    near, far = (
+        fit(spec, frame.assign(w=frame.w + year), ordered=True, classes=2) for year in (0, 2015)
+    )
+    assert far["log_likelihood"] == pytest.approx(near["log_likelihood"])
+    for name in ("x[class 1]", "x[class 2]", "w[class 2]"):
+        found, expected = (own["coefficients"][name]["estimate"] for own in (far, near))
+        assert found == pytest.approx(expected, abs=1e-4)
+
+
 def test_a_variable_far_from_0_moves_only_the_cuts():
     frame, date = levels(400), 20240101
     near, far = (fit(SPEC, frame.assign(w=frame.w + d), ordered=True) for d in (0, date))

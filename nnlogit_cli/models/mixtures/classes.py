@@ -128,8 +128,13 @@ class LatentClasses(Mixture):
         logits = np.pad(theta[of_membership], ((1, 0), (0, 0)))[order]
         moved = theta.copy()
         moved[slots], moved[of_membership] = theta[slots[order]], logits[1:] - logits[0]
+        return self.anchored(moved)
+
+    def anchored(self, theta: Floats) -> Floats:
+        """The same model, with the first class's constant moved into the others and the cuts."""
+        moved = theta.copy()
         if self.has_constant:
-            constants = slots[:, self.positions[-1]]
+            constants = self.slots(len(theta))[:, self.positions[-1]]
             moved[[*constants, constants[0] + 1]] -= moved[constants[0]]
         return moved
 
