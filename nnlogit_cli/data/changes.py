@@ -15,7 +15,7 @@ from nnlogit_cli.data.shuffling import place_order, reordered, reordered_cases
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.data.totals import amounts, doubtful_amounts, total_columns
 from nnlogit_cli.errors import InputError, refuse
-from nnlogit_cli.expressions.formulas import Compiler, Formula
+from nnlogit_cli.expressions.formulas import Compiler, Formula, columns_of
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.reading.table import header_key
 from nnlogit_cli.spec.consistency import unknown
@@ -26,7 +26,7 @@ from nnlogit_cli.text import listing, suggest
 
 def spellings(survey: Survey, name: str, where: str, further: Collection[str] = ()) -> list[str]:
     """The names by which the variables and availabilities read this column, and any of these."""
-    used, key = survey.formulas.input_columns | dict.fromkeys(further), header_key(name)
+    used, key = dict.fromkeys([*survey.formulas.input_columns, *further]), header_key(name)
     found = [column for column in used if header_key(column) == key]
     if not found:
         raise InputError(f"{where}: no variable reads a column {name}. {suggest(name, used)}")
@@ -237,8 +237,7 @@ def _in_one_row(survey: Survey, name: str, where: str) -> tuple[int, Survey]:
 def _unread(survey: Survey, formulas: list[Formula], j: int, like: str) -> Iterator[str]:
     """A copy of alternative `j` would silently ignore a column that `j` does not read."""
     inputs = [f for f in survey.formulas.model_inputs() if f.alternative in (None, j)]
-    read = dict.fromkeys(column for f in inputs for column in f.expression.columns)
-    of_models = {c for f in survey.formulas.model_inputs() for c in f.expression.columns}
+    read, of_models = columns_of(inputs), survey.formulas.input_columns
     counted = [column for column in total_columns(survey.spec) if column not in of_models]
     for formula in formulas:
         if {*read, *counted}.isdisjoint(

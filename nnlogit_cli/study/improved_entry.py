@@ -7,15 +7,15 @@ from typing import Any
 
 from nnlogit_cli.analysis.steps import nested_alternatives
 from nnlogit_cli.data.survey import Survey
-from nnlogit_cli.drafting.quoting import literal
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.improvement.posing import estimates, fixed_lambdas, fixed_terms
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.expressions.formulas import Formula
-from nnlogit_cli.expressions.syntax import quoted
-from nnlogit_cli.expressions.trees import function_of, substituted, text_of
+from nnlogit_cli.expressions.formulas import Formula, columns_of
+from nnlogit_cli.expressions.syntax import literal, quoted
+from nnlogit_cli.expressions.writing import written
 from nnlogit_cli.models.utilities.factors import Factor, Term, Variable, number
 from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.text import unused_name
 
 _KERNEL_KEYS = {"nests", "cross_nested", "normalisation", "shared_lambda", "ordered", "kernel"}
 _PLUS = "\n+ "
@@ -66,18 +66,13 @@ class _Writer:
 
     def names(self, terms: list[Term], is_ordered: bool) -> Iterator[tuple[Term, str]]:
         """Of the parameters. None hides a variable or a column."""
-        taken = self.variables | {
-            c for f in self.survey.formulas.all() for c in f.expression.columns
-        }
+        taken = {*self.variables, *columns_of(self.survey.formulas.all())}
         for term in terms:
             words = ["b", "_x_".join(map(self._words, term.product))] if term.product else ["asc"]
             if not term.is_general(self.data) and not is_ordered:
                 words += term.owners(self.data)
-            name = stem = re.sub(r"[\W_]+", "_", "_".join(words))[:_LONGEST_NAME].rstrip("_")
-            count = 1
-            while name in taken:
-                name = f"{stem}_{(count := count + 1)}"
-            taken.add(name)
+            stem = re.sub(r"[\W_]+", "_", "_".join(words))[:_LONGEST_NAME].rstrip("_")
+            taken.add(name := unused_name(stem, taken))
             yield term, name
 
     def _words(self, factor: Factor) -> str:
@@ -141,19 +136,9 @@ class _Writer:
 
     def _on_columns(self, formula: Formula) -> str:
         """A stretch, or a product with a level, has no name that a formula could use."""
-
-        def written(node: ast.expr) -> ast.expr | None:
-            if isinstance(node, ast.Call) and function_of(node) == "is_level":
-                value, level = substituted(node.args[0], written), str(text_of(node.args[1]))
-                return ast.Compare(value, [ast.Eq()], [ast.Name(literal(level))])
-            if isinstance(node, ast.Constant) and isinstance(node.value, float):
-                return ast.Name(f"({number(node.value)})" if node.value < 0 else number(node.value))
-            if isinstance(node, ast.Name):
-                self._require_visible(node.id, formula)
-                return ast.Name(quoted(node.id))
-            return None
-
-        return f"({ast.unparse(substituted(formula.expression.tree, written))})"
+        for column in formula.expression.columns:
+            self._require_visible(column, formula)
+        return f"({written(formula.expression.tree)})"
 
     def _require_visible(self, column: str, reader: Formula) -> None:
         formulas = (*self.survey.formulas.attributes, *self.survey.formulas.characteristics)

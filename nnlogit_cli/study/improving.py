@@ -1,6 +1,6 @@
 """`improve`: the search beside its start and a network, and the spec with the new model."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
@@ -29,6 +29,7 @@ from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.runner import Task
 from nnlogit_cli.study.sources import Source, open_source
 from nnlogit_cli.study.study import Study
+from nnlogit_cli.text import unused_name
 
 _FOLDS = 5
 _USEFUL = ImprovedSettings | NetworkSettings  # in --models, beside a start
@@ -82,7 +83,7 @@ def improve_model(
     result = ImproveResult(
         **vars(replace(fitted.result, models=models)),
         elasticities=_own_elasticities(fitted),
-        written={_new_name("improved", spec.models): entry},
+        written={unused_name("improved", spec.models): entry},
     )
     return Improving(spec, replace(fitted, result=result), result)
 
@@ -104,23 +105,16 @@ def _lineup(
     searches = [
         name for name in (*named, *models) if isinstance(models.get(name), ImprovedSettings)
     ]
-    search = searches[0] if searches else _new_name("improved", models)
+    search = searches[0] if searches else unused_name("improved", models)
     settings = models.get(search, ImprovedSettings(utility="improved"))
     assert isinstance(settings, ImprovedSettings)
-    start = start or settings.start_among(models) or _new_name("linear", models)
+    start = start or settings.start_among(models) or unused_name("linear", models)
     models.setdefault(start, LinearSettings(utility="linear"))
     models[search] = settings.model_copy(update={"start": start, "terms": terms or settings.terms})
     networks = [n for n, request in named.items() if isinstance(request.settings, NetworkSettings)]
     monotone = next((n for n, model in models.items() if model.utility == "monotone"), "monotone")
     beside = (networks or [monotone]) if network else []
     return spec.model_copy(update={"models": models}), [start, search, *beside]
-
-
-def _new_name(stem: str, taken: Container[str]) -> str:
-    name, count = stem, 1
-    while name in taken:
-        name = f"{stem}_{(count := count + 1)}"
-    return name
 
 
 def _inner_folds(study: Study, request: Request) -> list[Fit]:
