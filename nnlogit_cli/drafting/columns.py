@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from nnlogit_cli.arrays import Bools, Ints
 from nnlogit_cli.drafting import vocabulary
 from nnlogit_cli.errors import InputError
+from nnlogit_cli.expressions.syntax import literal, quoted
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.reading.table import Table, header_key
 
@@ -35,6 +36,11 @@ class Profile:
 
     def says(self, meaning: frozenset[str]) -> bool:
         return not meaning.isdisjoint(self.words)
+
+    def other_than(self, level: str) -> str:
+        """A rule for `keep`. Among words, a number must be compared as text."""
+        is_bare = (value := literal(level)) == level and self.text_share > 0
+        return f"{quoted(self.name)} != {repr(value) if is_bare else value}"
 
     @cached_property
     def readable(self) -> Column | None:

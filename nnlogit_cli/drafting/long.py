@@ -11,7 +11,6 @@ from nnlogit_cli.drafting import vocabulary
 from nnlogit_cli.drafting.columns import MOST_CONSTANTS, Profile
 from nnlogit_cli.drafting.draft import Draft, Guess, Option, Variable
 from nnlogit_cli.errors import InputError
-from nnlogit_cli.expressions.syntax import literal, quoted
 from nnlogit_cli.text import listing, plural
 
 _MOST = 0.9  # the share of cases that must be in order: `check` names the rest
@@ -131,7 +130,7 @@ def guess_long(outcome: Profile, cases: Cases, others: Sequence[Profile]) -> Dra
         draft.data["alternative"] = Guess(alternative.name, "no value repeats in a case")
         for level in sorted(set(alternative.levels) - set(codes)) if is_listed else ():
             if not alternative.column[chosen].holds(level).any():
-                rule = f"{quoted(alternative.name)} != {literal(level)}"
+                rule = alternative.other_than(level)
                 draft.keep[rule] = f"nobody chose {level}, so it can have no constant"
     if faulty := (~is_sound).sum():
         draft.doubts.append(f"no single chosen row in {plural(faulty, 'case')}: `check` lists them")

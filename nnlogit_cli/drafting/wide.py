@@ -10,7 +10,7 @@ from nnlogit_cli.drafting import families, vocabulary
 from nnlogit_cli.drafting.columns import MOST_CONSTANTS, RARE, Profile
 from nnlogit_cli.drafting.draft import Draft, Guess, Option, Variable
 from nnlogit_cli.drafting.families import Families
-from nnlogit_cli.expressions.syntax import literal, quoted
+from nnlogit_cli.expressions.syntax import quoted
 from nnlogit_cli.reading.numerals import literal_number
 from nnlogit_cli.text import listing, plural
 
@@ -33,10 +33,9 @@ def guess_wide(choice: Profile, others: Sequence[Profile]) -> Draft:
     name = quoted(choice.name)
     if blank := choice.missing.sum():
         draft.keep[f"not missing({name})"] = f"no choice in {plural(blank, 'row')}"
-    for level in choice.levels:
-        if level not in codes:
-            rows = plural(choice.column.holds(level).sum(), "row")
-            draft.keep[f"{name} != {literal(level)}"] = f"{level} is no answer ({rows})"
+    for level in (level for level in choice.levels if level not in codes):
+        rows = plural(choice.column.holds(level).sum(), "row")
+        draft.keep[choice.other_than(level)] = f"{level} is no answer ({rows})"
     return draft
 
 
@@ -110,11 +109,12 @@ def _alternatives(choice: Profile, others: Sequence[Profile]) -> tuple[list[str]
 def _is_no_answer(choice: Profile, level: str) -> bool:
     """A code such as -1 or 99, or a rare 0 or 9, beside two or more others."""
     number, numbers = literal_number(level), {literal_number(code) for code in choice.levels}
-    is_scale = len(numbers) > 3 and numbers == {-code for code in numbers}
-    is_apart = number < 0 or (number in (9, 98, 99, 998, 999, 9999) and number > 2 * len(numbers))
+    count = len(choice.levels)
+    is_scale = count > 3 and numbers == {-code for code in numbers}
+    is_apart = number < 0 or (number in (9, 98, 99, 998, 999, 9999) and number > 2 * count)
     is_rare = number in (0, 9) and number - 1 not in numbers
     is_rare = is_rare and bool(choice.column.holds(level).mean() < RARE / 5)
-    return len(numbers) > 2 and not is_scale and (is_apart or is_rare)
+    return count > 2 and not is_scale and (is_apart or is_rare)
 
 
 def _pairing(chosen: Ints, count: int, labels: list[str], found: Families) -> list[str]:

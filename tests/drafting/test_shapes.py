@@ -189,3 +189,8 @@ def test_blanks_are_counted_over_all_alternatives():
     frame = long().drop(columns="avail")
     frame.loc[:3, "time"] = np.nan
     assert "no value in 4 rows" in reasons(frame)["time"]
+
+
+def test_a_code_for_no_answer_among_words_is_no_alternative():
+    frame = wide()
+    assert_is_trips(read(pd.concat([frame, frame[:20].assign(choice="-1")]))[1])
