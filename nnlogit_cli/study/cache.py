@@ -13,11 +13,17 @@ import numpy as np
 from nnlogit_cli import __version__, errors
 from nnlogit_cli.data.choice_data import ChoiceData, feed
 from nnlogit_cli.estimation.plans import Job
+from nnlogit_cli.expressions.programs import Written
 from nnlogit_cli.files import write_atomically
 from nnlogit_cli.models.registry import PARTS
 from nnlogit_cli.study.workers import Outcome
 
-_RESULTS = ("nnlogit_cli.models.", "nnlogit_cli.estimation.", Outcome.__module__)
+_RESULTS = (
+    "nnlogit_cli.models.",
+    "nnlogit_cli.estimation.",
+    Written.__module__,
+    Outcome.__module__,
+)
 
 
 class _Pickler(pickle.Pickler):
@@ -50,7 +56,7 @@ class _PlainUnpickler(pickle.Unpickler):
         registered = {part.__module__ for part in parts if isinstance(part, type)}
         if (module.startswith(_RESULTS) or module in registered) and "." not in name:
             found = super().find_class(module, name)
-            if dataclasses.is_dataclass(found):
+            if dataclasses.is_dataclass(found) or tuple in getattr(found, "__bases__", ()):
                 return found
         if (module, name) == ("builtins", "slice"):
             return slice
