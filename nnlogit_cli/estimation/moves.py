@@ -10,12 +10,8 @@ from nnlogit_cli.models.utilities import parts
 from nnlogit_cli.models.utilities.nn_logit import NnLogit
 
 SCALES = (0.5, 1.0, 2.0, 4.0)  # of random weights; small ones alone find poor maxima
-SHARP_SCALES = (
-    1.0,
-    2.0,
-    4.0,
-    8.0,
-)  # for later rounds: a sharp node is seldom found from a soft one
+# For later rounds: a sharp node is seldom found from a soft one.
+SHARP_SCALES = (1.0, 2.0, 4.0, 8.0)
 _QUIET = 0.3  # a new node enters with this share of its output weight
 
 
