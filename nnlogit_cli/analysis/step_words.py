@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.models.utilities.factors import Factor, Term, Variable, number
+from nnlogit_cli.models.utilities.factors import Factor, Term, Variable
+from nnlogit_cli.reading.numerals import format_number
 from nnlogit_cli.text import listing
 
 # Where a factor changes an attribute's slope, and whether it rises there.
@@ -91,7 +92,9 @@ class Words:
 
     def _filled(self, template: str, factor: Factor) -> str:
         name = self.name(factor.variable)
-        return template.format(name=name, at=number(factor.at), reach=number(factor.reach))
+        return template.format(
+            name=name, at=format_number(factor.at), reach=format_number(factor.reach)
+        )
 
 
 def _joined(terms: Sequence[Term]) -> Term:

@@ -37,7 +37,7 @@ class SumOverSets(Protocol):
     def has_exact_hessian(self) -> bool: ...
 
     def groups(self) -> Iterable[Any]:
-        """Of respondents. Each may be worked on by another thread."""
+        """Of respondents."""
 
     def terms(self, group: Any, thetas: Floats) -> Iterator[tuple[slice, Ints, Any]]:
         """Some rows of `thetas`, the group's respondents, and their terms."""

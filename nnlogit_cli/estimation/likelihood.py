@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -66,15 +65,12 @@ class Likelihood:
         self, theta: Floats, work: Callable[[Units, Any], R]
     ) -> Iterator[tuple[slice, Units, R]]:
         """Some rows of theta (S, P), a run of cases or a group of respondents, and the result of
-        `work` on those and their terms. It runs on threads, so it should change nothing."""
+        `work` on those and their terms. It may run on threads, so it should change nothing."""
         if not (integral := self.integral):
             return self._case_terms(theta.astype(self.dtype), work)
-
-        def of_group(group: Any) -> list[tuple[slice, Units, R]]:
-            found = integral.terms(group, theta)
-            return [(rows, people, work(people, terms)) for rows, people, terms in found]
-
-        return chain.from_iterable(in_order(of_group, integral.groups()))
+        # A mixture's steps are too short for threads, which would wait on each other.
+        found = (part for group in integral.groups() for part in integral.terms(group, theta))
+        return ((rows, people, work(people, terms)) for rows, people, terms in found)
 
     def _case_terms(
         self, theta: Floats, work: Callable[[Units, Any], R]

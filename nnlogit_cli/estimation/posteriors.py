@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats, Ints
+from nnlogit_cli.arrays import Floats
 from nnlogit_cli.estimation.batches import Respondents
 from nnlogit_cli.estimation.likelihood import Likelihood, Units
 from nnlogit_cli.estimation.panel import Panel
 from nnlogit_cli.models.mixtures.tastes import RandomTastes
-from nnlogit_cli.threads import in_order
 
 _STEPS = 40
 _NEAR = 0.1  # in posterior deviations: a step this short ends the search
@@ -41,12 +40,9 @@ def find_posteriors(
     size = len(tastes.tastes)
     centres = near.centres.copy() if near else np.zeros((len(panel), size))
     roots = np.empty((len(panel), size, size))
-
-    def of_group(group: Respondents) -> tuple[Ints, tuple[Floats, ...]]:
-        return group.people, _mode(group, tastes, theta, centres[group.people])
-
-    for people, found in in_order(of_group, panel.groups(size + 1)):
-        centres[people], roots[people] = found
+    for group in panel.groups(size + 1):
+        people = group.people
+        centres[people], roots[people] = _mode(group, tastes, theta, centres[people])
     return Posteriors(centres, roots)
 
 

@@ -13,7 +13,8 @@ from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.expressions.formulas import Formula, columns_of
 from nnlogit_cli.expressions.syntax import literal, quoted
 from nnlogit_cli.expressions.writing import written
-from nnlogit_cli.models.utilities.factors import Factor, Term, Variable, number
+from nnlogit_cli.models.utilities.factors import Factor, Term, Variable
+from nnlogit_cli.reading.numerals import format_number
 from nnlogit_cli.spec.selection import Request
 from nnlogit_cli.text import unused_name
 
@@ -76,7 +77,7 @@ class _Writer:
             yield term, name
 
     def _words(self, factor: Factor) -> str:
-        at, reach = (number(n).replace("-", "minus").replace(".", "p") for n in factor[2:])
+        at, reach = (format_number(n).replace("-", "minus").replace(".", "p") for n in factor[2:])
         name = factor.variable.feature(self.data).name
         return _NAMES[factor.form].format(name=name, at=at, reach=reach)
 
@@ -109,7 +110,7 @@ class _Writer:
         text, values = self._variable(factor.variable, j), factor.variable.values(self.data)
         offered = (values[j] if factor.variable.is_attribute else values)[self.data.available[j]]
         if factor.form in ("log", "sqrt") and (offered + factor.at <= 0).any():
-            text = f"max({text}, {number(factor.reach - factor.at)})"
+            text = f"max({text}, {format_number(factor.reach - factor.at)})"
         return factor.formula(text)
 
     def _variable(self, variable: Variable, j: int) -> str:

@@ -28,10 +28,10 @@ from nnlogit_cli.study.opening import COMPARE, open_study
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.runner import Task
 from nnlogit_cli.study.sources import Source, open_source
+from nnlogit_cli.study.splits import DEFAULT_FOLDS
 from nnlogit_cli.study.study import Study
 from nnlogit_cli.text import unused_name
 
-_FOLDS = 5
 _USEFUL = ImprovedSettings | NetworkSettings  # in --models, beside a start
 
 
@@ -119,8 +119,8 @@ def _lineup(
 
 def _inner_folds(study: Study, request: Request) -> list[Fit]:
     """A test split has no folds, so they are made of the training rows."""
-    folds = study.survey.data.folds(_FOLDS, stream(request.seed, "improve folds"))
-    rows = [study.training & (folds != k) for k in range(_FOLDS)]
+    folds = study.survey.data.folds(DEFAULT_FOLDS, stream(request.seed, "improve folds"))
+    rows = [study.training & (folds != k) for k in range(DEFAULT_FOLDS)]
     tasks = {
         k: Task(replace(request, in_fold=True), own) for k, own in enumerate(rows) if own.any()
     }

@@ -7,6 +7,7 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
+from nnlogit_cli.reading.numerals import format_number
 from nnlogit_cli.spec.places import spoken
 
 Source = Literal["attribute", "characteristic"]
@@ -75,7 +76,11 @@ class Factor(NamedTuple):
 
     def formula(self, name: str) -> str:
         """As an expression of a spec, safe to multiply."""
-        at, reach, less = number(self.at), number(self.reach), _shifted(name, -self.at)
+        at, reach, less = (
+            format_number(self.at),
+            format_number(self.reach),
+            _shifted(name, -self.at),
+        )
         return {
             "linear": name,
             "log": f"log({_shifted(name, self.at)})",
@@ -175,10 +180,5 @@ class FactorValues(dict[tuple[Factor, int | None], Floats]):
         return values
 
 
-def number(value: float) -> str:
-    """The shortest text that reads back as this value."""
-    return repr(float(value) + 0.0).removesuffix(".0")
-
-
 def _shifted(name: str, shift: float) -> str:
-    return f"{name} {'+' if shift > 0 else '-'} {number(abs(shift))}" if shift else name
+    return f"{name} {'+' if shift > 0 else '-'} {format_number(abs(shift))}" if shift else name
