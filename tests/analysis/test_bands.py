@@ -12,6 +12,8 @@ from nnlogit_cli.arrays import central_differences
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.simulation import giveway
 from nnlogit_cli.study.figure_data import choose_view, response_curves
+from nnlogit_cli.study.opening import open_study
+from nnlogit_cli.study.options import Options
 from tests.estimation.test_networks import BINARY
 from tests.helpers import by_name, trips, trips_spec
 from tests.models.building import build
@@ -32,7 +34,8 @@ def test_the_gradient_of_a_share_is_that_of_differences(settings):
     def shares(thetas):
         return np.array([model.probabilities(one, data)[1] @ weight for one in thetas])
 
-    found = share_gradient(Slopes(Fit(model, theta), None), data, 1, weight)
+    survey = open_study(trips_spec(), Options(data=trips(30))).survey
+    found = share_gradient(Slopes(Fit(model, theta), survey), data, 1, weight)
     assert found == approx(central_differences(shares, theta), abs=1e-6)
 
 

@@ -142,7 +142,7 @@ def test_when_a_network_wins_compare_says_what_to_write_and_draws_it():
     assert "missed" not in result.render()
     assert result.bends.name[0] == "acceleration"
     panel = result.figures()["utility_of_give_way"].axes[0]
-    linear, found, network = (line.get_ydata() for line in panel.lines)
+    linear, found, network = (line.get_ydata() for line in panel.lines[:3])
     assert np.diff(linear, 2) == pytest.approx(0, abs=1e-6)
     assert np.corrcoef(found, network)[0, 1] > 0.85
 
