@@ -70,7 +70,8 @@ def write(simulation: Simulation, layout: Layout = "wide", file_type: FileType =
     if file_type == "csv":
         with path.open("wb") as file:  # as pandas would, in a tenth of the time
             file.write(f"{','.join(frame)}\n".encode())
-            csv.write_csv(pa.table(frame), file, csv.WriteOptions(include_header=False))
+            table = pa.Table.from_pandas(frame, preserve_index=False)
+            csv.write_csv(table, file, csv.WriteOptions(include_header=False))
     else:
         frame.to_parquet(path, index=False)
     return path
