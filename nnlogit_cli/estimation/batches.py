@@ -5,6 +5,7 @@ sum over a mixture's parameter sets.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -120,7 +121,7 @@ class Conditional:
         self._explained = group.outcome.explained(model.kernel, v, theta[model.kernel_part])
         self.values = self._explained.values().sum(axis=1)
 
-    @cached_in_thread
+    @cached_property
     def _slopes(self) -> tuple[Floats, Floats]:
         dv, d_kernel = self._explained.slopes()
         return dv, d_kernel.sum(axis=1)
@@ -184,7 +185,7 @@ class RespondentTerms:
         """(1, G)"""
         return (self.weight * self.log_likelihood)[None]
 
-    @cached_in_thread
+    @cached_property
     def _scores(self) -> Floats:
         if not isinstance(self._given, Conditional):
             return self.sets.scores(None, self.share).T * self.weight

@@ -19,7 +19,6 @@ from nnlogit_cli.models.kernels.logit import LogitChoices
 from nnlogit_cli.models.mixtures.classes import LatentClasses
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.outcomes import outcome_of
-from nnlogit_cli.threads import cached_in_thread
 
 _FEWEST_CASES = 256
 _NEGLIGIBLE = 1e-20  # a smaller share would give subnormal numbers, which are slow, in float32
@@ -107,7 +106,7 @@ class ClassTerms:
         """(S, G)"""
         return self.run.weight * self._log_likelihood
 
-    @cached_in_thread
+    @cached_property
     def _case_weights(self) -> Floats:
         """(S C, n)"""
         weights = np.where(self.share > _NEGLIGIBLE, self.share * self.run.weight, 0)
@@ -122,7 +121,7 @@ class ClassTerms:
         gradient[:, self.whole.membership_slots] = gaps @ run.regressors.T
         return gradient
 
-    @cached_in_thread
+    @cached_property
     def _class_scores(self) -> list[tuple[Ints, Floats]]:
         """Each respondent's, were they known to be in each class, with the places in theta. That
         part of the membership score which is the same for all classes is left out."""
@@ -135,14 +134,14 @@ class ClassTerms:
             found.append((slots, scores))
         return found
 
-    @cached_in_thread
+    @cached_property
     def _mean_scores(self) -> Floats:
         mean = np.zeros((self.size, len(self.run.people)))
         for (slots, scores), share in zip(self._class_scores, self.share[0], strict=True):
             mean[slots] += scores * share
         return mean
 
-    @cached_in_thread
+    @cached_property
     def _expected_regressors(self) -> Floats:
         """(C - 1, M, G)"""
         return self._prior.p[0, 1:, None] * self.run.regressors

@@ -16,7 +16,6 @@ from nnlogit_cli.estimation.batches import Sets
 from nnlogit_cli.estimation.posteriors import Posteriors
 from nnlogit_cli.estimation.quadrature import Rules
 from nnlogit_cli.models.mixtures.tastes import Drawn, RandomTastes
-from nnlogit_cli.threads import cached_in_thread
 
 _INFORMED = 0.75  # a posterior variance in z below this, in the mean, says much of a taste
 
@@ -72,7 +71,7 @@ class _Sets:
         self.log_weights += draws.rules.log_weights[rule]
         self.log_weights += (draws.log_volumes[people] + log_volume)[:, None]
 
-    @cached_in_thread
+    @cached_property
     def _drawn(self) -> Drawn:
         return self._draws.tastes.drawn(self._theta, self.z)
 
