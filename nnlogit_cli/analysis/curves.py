@@ -21,7 +21,7 @@ from nnlogit_cli.data.changes import spellings
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.expressions.formulas import Formula
+from nnlogit_cli.expressions.formulas import Formula, columns_of
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.spec.places import is_place
 
@@ -260,7 +260,7 @@ def surface(fits: Fits, survey: Survey, j: int, rival: int, axes: Sequence[Axis]
         v = fit.model.mean_utilities(fit.theta, data)
         utility[name] = (v[j] - v[rival]).reshape(mesh[0].shape)
         probability[name] = fit.model.probabilities(fit.theta, data)[j].reshape(mesh[0].shape)
-    others = {c for f in survey.formulas.variables() for c in f.expression.columns}
+    others = set(columns_of(survey.formulas.variables()))
     others -= {name for axis in axes if axis.row is None for name in axis.names}
     return Surface(
         variables=[axis.label for axis in axes],

@@ -9,6 +9,7 @@ from nnlogit_cli.analysis.handover import listed_row, term_key, term_name
 from nnlogit_cli.data.definitions import Definitions
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.expressions.expression import Expression
+from nnlogit_cli.expressions.formulas import columns_of
 from nnlogit_cli.expressions.trees import call
 from nnlogit_cli.expressions.writing import added, constant, filled, formed, multiplied
 from nnlogit_cli.models.algebra.addends import Addend, source_of
@@ -64,7 +65,7 @@ class _Case:
         self.sheet = Workings(_names(survey, case))
         formulas, cases = survey.formulas, survey.cases
         self._dates = {name for f in formulas.model_inputs() for name in f.expression.date_columns}
-        of_cases = {name for f in formulas.characteristics for name in f.expression.columns}
+        of_cases = columns_of(formulas.characteristics)
         self._shared = {name for name in of_cases if not cases.varies(cases.columns[name]).any()}
         rules = {f.alternative: f.expression.tree for f in formulas.availability}
         self.offered = [self._offered(j, rules.get(j)) for j in range(len(self.data.alternatives))]

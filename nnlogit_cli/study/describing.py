@@ -10,6 +10,7 @@ from nnlogit_cli.analysis.reference_levels import reference_levels
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.expressions.formulas import columns_of
 from nnlogit_cli.models import registry
 from nnlogit_cli.records import Deferred
 from nnlogit_cli.spec.places import idle_characteristics
@@ -34,7 +35,7 @@ def describe_model(request: Request, fit: Attempt, survey: Survey, likeliest: bo
         listed = coefficients.coefficients(fit, bool(result.weighted))
         result = with_effects(replace(result, coefficients=listed), fit, survey)
         result = _with_tastes(result, fit, survey)
-    read = {name for f in survey.formulas.attributes for name in f.expression.columns}
+    read = set(columns_of(survey.formulas.attributes))
     idle = idle_characteristics(survey.spec, request.settings, {*read, *survey.formulas.by_name})
     return replace(result, notes=[*_notes(result, fit), *idle, *result.notes])
 

@@ -14,6 +14,7 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.expressions.formulas import columns_of
 from nnlogit_cli.records import to_json
 from nnlogit_cli.study.saved import Saved
 from nnlogit_cli.study.splits import is_random, make_split, one_by_one
@@ -25,7 +26,7 @@ _ROUNDING = 1e-11
 def input_hashes(survey: Survey) -> dict[str, str]:
     """Of each column that a model lists for itself, which `source_hash` leaves out."""
     listed = (formula for own in survey.formulas.inputs.values() for formula in own)
-    columns = sorted({column for formula in listed for column in formula.expression.columns})
+    columns = sorted(columns_of(listed))
     return {column: survey.digest(column).hex() for column in columns}
 
 
