@@ -14,14 +14,18 @@ _STRETCHES = {
     "linear": ("", 1),
     "log": (" as it grows", -1),
     "sqrt": (" as it grows", -1),
+    "decay": (" as it grows", 1),
     "square": (" as it grows", 1),
     "above": (" above {at}", 1),
     "below": (" above {at}", -1),
     "under": (" below {at}", -1),
     "between": (" between {at} and {reach}", 1),
 }
+_IN_PRODUCTS = {"log": "", "sqrt": "", "decay": "", "square": "", "below": " below {at}"}
+_FALLING = ("decay", "under")
 # The cases in which a factor is large.
 _CONDITIONS = {
+    "decay": "where {name} is low",
     "above": "as {name} grows past {at}",
     "below": "as {name} grows up to {at}",
     "under": "as {name} falls below {at}",
@@ -78,10 +82,8 @@ class Words:
         name = self.name(factor.variable)
         if not others:
             return f"{name} matters {_more(way * rise)}{self._filled(stretch, factor)}"
-        stretch = {"log": "", "sqrt": "", "square": "", "below": " below {at}"}.get(
-            factor.form, stretch
-        )
-        more = _more(-way if factor.form == "under" else way)
+        stretch = _IN_PRODUCTS.get(factor.form, stretch)
+        more = _more(-way if factor.form in _FALLING else way)
         return f"{name}{self._filled(stretch, factor)} matters {more} {self._condition(others[0])}"
 
     def _condition(self, factor: Factor) -> str:

@@ -25,6 +25,7 @@ _NAMES = {
     "linear": "{name}",
     "log": "log_{name}",
     "sqrt": "sqrt_{name}",
+    "decay": "{name}_decay_{at}",
     "square": "{name}_squared",
     "above": "{name}_above_{at}",
     "below": "{name}_up_to_{at}",

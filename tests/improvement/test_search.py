@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from nnlogit_cli import api
 from nnlogit_cli.errors import InputError
-from nnlogit_cli.estimation.improvement.catalogue import roundest
+from nnlogit_cli.estimation.improvement.shapes import roundest
 from tests.helpers import GIVEWAY, TRAVELMODE, by_name, trips, trips_spec
 
 SIGNS = {"time": "negative", "cost": "negative"}

@@ -44,6 +44,12 @@ def simplified(terms: Terms, term: Term | None, other: Term | None = None) -> Te
     return (*rest, Term(term.product, tuple(sorted(term.alternatives + other.alternatives))))
 
 
+def recasts(problem: Problem, old: Product) -> list[Product]:
+    """The curves that could take the place of a line, or of another curve."""
+    curves = problem.entries[old[0].variable].curves if len(old) == 1 else ()
+    return [(new,) for new in curves if old[0].form == "linear" or old[0] in curves]
+
+
 def recast(terms: Terms, old: Product, new: Product) -> Terms:
     return tuple(Term(new, term.alternatives) if term.product == old else term for term in terms)
 

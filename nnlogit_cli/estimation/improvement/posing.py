@@ -7,9 +7,10 @@ from itertools import compress
 import numpy as np
 
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.estimation.improvement.catalogue import Catalogue, entry_of, roundest
+from nnlogit_cli.estimation.improvement.catalogue import Catalogue, entry_of
 from nnlogit_cli.estimation.improvement.moves import rebased
 from nnlogit_cli.estimation.improvement.problem import Problem, Trial
+from nnlogit_cli.estimation.improvement.shapes import roundest
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.utilities.factors import Factor, Term, Terms, Variable
 from nnlogit_cli.models.utilities.improved import Improved

@@ -12,15 +12,18 @@ from statistics import NormalDist
 from nnlogit_cli.models.utilities.factors import Product, Term, Terms
 
 FIRST_LEVEL = 0.007  # of the first test, for each kind of term
-_GROWTH, _LAST_LEVEL = 4, 8  # each term that is found multiplies the level, up to this
-_LOWEST = 4.0  # no new term is taken for less
-_KEPT, _KEPT_IF_RARE = 1.0, 10.0  # what a term of the starting model must keep
+_GROWTH, _LAST_LEVEL = 4, 20  # each term that is found multiplies the level, up to this
+_LOWEST = 3.0  # no new term is taken for less
+_KEPT, _KEPT_IF_RARE = 2.0, 10.0  # what a term of the starting model must keep
 _RETURN = 3.0  # one that was dropped comes back for this much more
 _HYSTERESIS = 0.85  # a new term stays while it keeps this share of its price
 
 # What a reader has more trouble with must gain more. Small parts choose among equivalent terms.
 _ODDNESS = {"hump": 2.0, "between": 3.0, "square": 3.0, "sqrt": 1.5, "below": 0.05, "over": 0.02}
-_JUMP, _GROUP, _MEMBER = 5.0, 1.5, 0.01
+_JUMP, _GROUP, _MEMBER, _TWO_CHARACTERISTICS = 5.0, 1.5, 0.01, 3.0
+
+# These pass for a log or a knot, and beat it by chance. They cost more while few terms are found.
+_LOOKALIKES, _LOOKALIKE, _FEW_FOUND = ("decay", "between"), 6.0, 2
 
 
 @cache
@@ -29,7 +32,7 @@ def kind(product: Product) -> str:
         return "interaction" if all(f.form == "linear" for f in product) else "curved interaction"
     if not product or product[0].form == "linear":
         return "slope"
-    return "curve" if product[0].form in ("log", "sqrt", "any") else "knot"
+    return "curve" if product[0].form in ("log", "sqrt", "decay", "any") else "knot"
 
 
 @cache
@@ -43,6 +46,8 @@ def surcharge(term: Term, possible: int) -> float:
     size = len(term.alternatives)
     odd = sum(_ODDNESS.get(factor.form, 0) for factor in term.product)
     odd += _JUMP * (kind(term.product) == "knot" and term.product[0].is_step)
+    if len(term.product) > 1 and not any(v.is_attribute for v in term.variables):
+        odd += _TWO_CHARACTERISTICS
     return odd + (_GROUP * (size > 1) + _MEMBER * size) * (size < possible)
 
 
@@ -69,7 +74,11 @@ class Prices:
         earlier = self.coefficients.get(product, 0)
         if earlier < self.start.get(product, 0):
             return self._kept(product) + _RETURN
-        return self._bar("slope" if earlier else kind(product), is_counted=False)
+        if earlier:
+            return self._bar("slope", is_counted=False)
+        is_early = self.found.total() <= _FEW_FOUND
+        is_lookalike = is_early and any(factor.form in _LOOKALIKES for factor in product)
+        return self._bar(kind(product), is_counted=False) + _LOOKALIKE * is_lookalike
 
     def to_keep(self, product: Product) -> float:
         earlier = self.coefficients[product] - 1

@@ -26,7 +26,7 @@ Ranked = list[tuple[float, Term]]
 _SAMPLED_BLOCKS = 3
 _WEAKEST = 4.0  # a smaller statistic is not worth an exact test
 _ALIKE = 3  # the most terms to keep that have the same variables, alternatives and kind
-_SIMPLE = ("linear", "log", "under", "above")  # two of these may multiply each other
+_SIMPLE = ("linear", "log", "decay", "under", "above")  # two of these may multiply each other
 
 
 @dataclass(frozen=True)
@@ -153,15 +153,13 @@ class Screening:
     def _parents(self) -> list[Factor]:
         """The model's main effects, and the signed attributes.
 
-        max(k - x, 0) stands for min(x, k), whose product would bring a large constant with it. A
-        signed attribute's upper tail is left out: few cases bear on it, and it has no bound.
+        max(k - x, 0) stands for min(x, k), whose product would bring a large constant with it.
         """
         mains = [term.product[0] for term in self.trial.terms if len(term.product) == 1]
-        tails = [
-            f for f in mains if f.form in ("above", "square") and self.entries[f.variable].sign
-        ]
         found = [
-            f._replace(form="under") if f.form == "below" else f for f in mains if f not in tails
+            f._replace(form="under") if f.form == "below" else f
+            for f in mains
+            if self.entries[f.variable].may_be_parent(f)
         ]
         found += [f for entry in self.entries.values() if entry.sign for f in entry.partners]
         return list(filter(self._may_multiply, dict.fromkeys(found)))

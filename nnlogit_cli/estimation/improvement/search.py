@@ -15,7 +15,9 @@ from nnlogit_cli.estimation.improvement.tables import Tables
 from nnlogit_cli.models.utilities.factors import Term, Terms, Variable
 
 _ROUNDS = 8  # that may add terms
-_LATER_ROUNDS = 2  # after a term with no finite estimate is taken out
+# After a term with no finite estimate is taken out, so many times. An equivalent one may take its
+# place, so in the end the model may only shrink.
+_LATER_ROUNDS, _RETURNS = 2, 3
 _MAIN_EFFECTS, _INTERACTIONS = 100, 150  # that get exact tests in a round
 _REST = 2  # rounds for which a useless term makes way for others
 _QUIET = 2  # rounds without a move that end the search
@@ -24,7 +26,7 @@ _QUIET = 2  # rounds without a move that end the search
 class Search:
     def __init__(self, problem: Problem, rounds: int = _ROUNDS) -> None:
         self.problem, self.rounds = problem, rounds
-        self.later_rounds = min(rounds, _LATER_ROUNDS)
+        self.later_rounds = [_LATER_ROUNDS] * _RETURNS if rounds else []
         self.barred: set[tuple[Variable, ...]] = set()
         self._last: Screening | None = None
         self.tried = dict(problem.main_effects_tried)
@@ -79,7 +81,7 @@ class Search:
         """Fitted afresh and settled. These terms never come back, nor do knots in their place."""
         self.drops.update(2 * without)
         self.barred.update(term.variables for term in without)
-        self.rounds = max(self.rounds, self.later_rounds)
+        self.rounds = max(self.rounds, self.later_rounds.pop()) if self.later_rounds else 0
         terms = tuple(term for term in trial.terms if term not in without)
         fresh = replace(trial, terms=terms, beta=np.zeros(len(terms)), value=-np.inf)
         return self.settled(self.problem.fitted(fresh))
@@ -89,15 +91,15 @@ class Search:
         return self.drops.get(term, 0) > 1 or (not is_plain and term.variables in self.barred)
 
     def _pool(self, trial: Trial) -> list[Term]:
-        """The terms to test exactly. Lines, logs and neighbouring knots are among them."""
+        """The terms to test exactly. Lines, curves and neighbouring knots are among them."""
         screening, resting = self._screening(trial), set[Term]().union(*self.useless)
         interactions, counts = screening.interactions()
         self.tried |= counts
         usual = [
             Term((factor,), entry.alternatives)
             for variable, entry in self.problem.entries.items()
-            for factor in entry.factors
-            if variable.is_attribute and factor.form in ("linear", "log")
+            if variable.is_attribute
+            for factor in entry.factors[:1] + entry.curves
         ]
         mains = best(screening.main_effects, _MAIN_EFFECTS, resting)
         moved = [

@@ -16,11 +16,12 @@ from nnlogit_cli.models.utilities.factors import Term, Terms
 
 T = TypeVar("T")
 
-_TRUST, _SLACK = 0.08, 10  # the expansion is stale once gains fall to this share of the first
-_INTERACTION = 0.6  # an interaction's gain counts this much, so that main effects come first
+_TRUST, _SLACK = 0.2, 10  # the expansion is stale once gains fall to this share of the first
+_INTERACTION = 0.4  # an interaction's gain counts this much, so that main effects come first
 _EXCHANGE = 3.0  # what a term must gain on the weakest, in a model that is full
 _FEW_FOUND = 3
 _USELESS = 3.0
+_RESCALING = 1.0  # what one curve must gain on another
 
 
 class Move(NamedTuple):
@@ -160,28 +161,28 @@ class Stepwise:
         for new in (t for t in self.candidates if [f.form for f in t.product] == ["log"]):
             old = [t for t in self.now.terms if t.variables == new.variables]
             if len(old) > 1 and all(t.alternatives == new.alternatives for t in old):
-                other = self.expansion.solve((*(t for t in self.now.terms if t not in old), new))
-                gain = (other.value - self.now.value) / max(other.design_effect, 1)
+                terms = (*(t for t in self.now.terms if t not in old), new)
                 refund = sum(prices.to_keep(term.product) for term in old)
-                if (net := gain + refund - prices.to_add(new.product)) > 0:
-                    yield Move(net, new, other.terms)
+                if (net := self._gain(terms) + refund - prices.to_add(new.product)) > 0:
+                    yield Move(net, new, terms)
 
     def _recasts(self, prices: Prices) -> list[Move]:
-        """A log in place of a line, in all of a variable's coefficients at once; the best last."""
+        """A curve in place of a line or another curve, in all its coefficients; the best last."""
         found, listed = [], self.expansion.by_product
         for old, count in prices.coefficients.items():
-            if count > 1 and [factor.form for factor in old] == ["linear"]:
-                logs = [
-                    (f,) for f in self.problem.entries[old[0].variable].factors if f.form == "log"
-                ]
-                for new in logs:
-                    is_new = new not in self._refused and new not in prices.coefficients
-                    if is_new and len(listed.get(new, ())) >= len(listed[old]):
-                        other = self.expansion.solve(moves.recast(self.now.terms, old, new))
-                        gain = (other.value - self.now.value) / max(other.design_effect, 1)
-                        found.append(Move(gain - prices.to_add(new), new, other.terms))
+            for new in moves.recasts(self.problem, old) if count > 1 else ():
+                is_new = (old, new) not in self._refused and new not in prices.coefficients
+                if is_new and len(listed.get(new, ())) >= len(listed[old]):
+                    terms = moves.recast(self.now.terms, old, new)
+                    price = prices.to_add(new) if old[0].form == "linear" else _RESCALING
+                    found.append(Move(self._gain(terms) - price, (old, new), terms))
         self._refused.update(move.key for move in found if move.net <= 0)
         return sorted((move for move in found if move.net > 0), key=lambda move: move.net)
+
+    def _gain(self, terms: Terms) -> float:
+        """Of another model, as a statistic."""
+        other = self.expansion.solve(terms)
+        return (other.value - self.now.value) / max(other.design_effect, 1)
 
 
 def _numbered(keys: list[T]) -> tuple[dict[T, int], Ints]:

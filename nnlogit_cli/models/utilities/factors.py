@@ -15,6 +15,7 @@ Form = Literal[
     "linear",
     "log",
     "sqrt",
+    "decay",
     "square",
     "above",
     "below",
@@ -44,7 +45,7 @@ class Variable(NamedTuple):
 
 
 class Factor(NamedTuple):
-    """A function of one variable. `at` is a knot, a level or a shift.
+    """A function of one variable. `at` is a knot, a level, a shift or a decay's scale.
 
     `reach` is the upper knot of `between`, and the width of a hump. For a step it is a margin,
     so that a nudge of the variable makes no jump. For a log or a root it is a floor under the
@@ -85,6 +86,7 @@ class Factor(NamedTuple):
             "linear": name,
             "log": f"log({_shifted(name, self.at)})",
             "sqrt": f"sqrt({name})",
+            "decay": f"exp(-{name} / {at})",
             "square": f"max({less}, 0)**2",
             "above": f"max({less}, 0)",
             "below": f"min({name}, {at})",
@@ -105,11 +107,12 @@ def _sqrt(x: Floats, _: float, floor: float) -> Floats:
     return np.sqrt(np.maximum(x, floor)) + np.minimum(x - floor, 0) / (2 * floor**0.5)
 
 
-_FLAT = 30  # a hump stops at exp(-30): smaller numbers slow the arithmetic down
+_FLAT = 30  # a hump or a decay stops at exp(-30): smaller numbers slow the arithmetic down
 _VALUES: dict[Form, Callable[[Floats, float, float], Floats]] = {
     "linear": lambda x, at, reach: x,
     "log": _log,
     "sqrt": _sqrt,
+    "decay": lambda x, at, reach: np.exp(-np.clip(x / at, -_FLAT, _FLAT)),
     "square": lambda x, at, reach: np.maximum(x - at, 0) ** 2,
     "above": lambda x, at, reach: np.maximum(x - at, 0),
     "below": lambda x, at, reach: np.minimum(x, at),
