@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import yaml
 
 from benchmarks import markdown, planted, specs
 from benchmarks.paths import ROOT, public_data, work_file
@@ -25,10 +26,12 @@ ELECTRICITY = {name: name for name in ("pf", "cl", "loc", "wk", "tod", "seas")}
 TUNED = {
     "LPMC": (specs.lpmc, "0.666 / 0.657"),
     "Swissmetro": (specs.swissmetro_people, "0.738 / 0.725"),
+    "Swissmetro, commuting and business": (specs.swissmetro, ""),
     "ModeCanada": (specs.modecanada, "0.573 / 0.567"),
 }
 UNTUNED: dict[str, Callable[[], Path]] = {
-    "Swissmetro, commuting and business": specs.swissmetro,
+    "Cars": lambda: specs.reference("cars"),
+    "Exampville destinations, simulated": lambda: _destinations(),
     "Yogurt": lambda: _long("yogurt", "obsID", YOGURT, {"price": "negative"}),
     "Electricity": lambda: _long("electricity", "chid", ELECTRICITY, {"pf": "negative"}),
     "Tomatoes": specs.tomato,
@@ -42,7 +45,7 @@ NULLS: dict[str, dict[str, Any]] = {
 # The term that counts as finding each planted one.
 FOUND = {
     "log": r"log\(time\)",
-    "knot": r"(max\(cost -|min\(cost,|min\(max\(cost,.*?) [3-7][.\d]*[,)].*",  # or a stretch's end
+    "knot": r"(max\(cost -|min\(cost,) [3-7][.\d]*[,)].*",
     "own slope": r"time\[bus\]",
     "interaction": r"time \* female",
 }
@@ -58,6 +61,27 @@ def _long(name: str, case: str, attributes: dict[str, str], signs: dict[str, str
         "models": {"linear": {"utility": "linear", "constants": False}},
     }
     (path := work_file(f"{name}-plain.yaml")).write_text(json.dumps(spec))
+    return path
+
+
+def _destinations() -> Path:
+    folder = public_data("exampville")
+    zones = {"path": str(folder / "zones.csv"), "code": "TAZ"}
+    join = [
+        {"path": str(folder / "households.csv"), "by": "HHID"},
+        {"path": str(folder / "distances.csv"), "by": {"HOMETAZ": "origin", "TAZ": "destination"}},
+    ]
+    columns = {"choice": "DTAZ", "respondent": "HHID", "alternatives": zones, "join": join}
+    spec = {
+        "data": {"path": str(folder / "tours.csv"), **columns},
+        "attributes": {"distance": "distance", "shops": "RETAIL_EMP", "jobs": "NONRETAIL_EMP"},
+        "characteristics": {"income": "INCOME / 1000", "purpose": "category(TOURPURP)"},
+        "signs": {"distance": "negative", "shops": "positive", "jobs": "positive"},
+        "models": {
+            "linear": {"utility": "linear", "constants": False, "drop": ["income", "purpose"]}
+        },
+    }
+    (path := work_file("destinations-plain.yaml")).write_text(json.dumps(spec))
     return path
 
 
@@ -99,6 +123,15 @@ def prediction(name: str, spec: Path, target: str) -> Row:
     return name, *figures, share, str(found.parameters["improved"]), f"{ratio:.2f}x", target
 
 
+def other_splits() -> str:
+    """Swissmetro's figure depends on which fold a few people with extreme trips fall in."""
+    spec = yaml.safe_load(specs.swissmetro_people().read_text())
+    splits = (spec | {"split": {"folds": 5}, "seed": seed} for seed in SEEDS[:20])
+    found = pd.Series([losses(split, ["improved"]).held_out_log_loss.item() for split in splits])
+    mean, low, high = found.agg(["mean", "min", "max"])
+    return f"Swissmetro, 20 random splits: {mean:.4f} on average, from {low:.4f} to {high:.4f}"
+
+
 def new_terms(truth: str, seed: int, **design: Any) -> pd.Series:
     """The improved model's coefficients that the linear logit lacks, but for merged ones."""
     result = api.fit(*planted.trips(truth, seed, **design), models=["linear", "improved"], jobs=1)
@@ -129,6 +162,7 @@ def main() -> None:
     rows += [prediction(name, spec(), "75% / 90%") for name, spec in UNTUNED.items()]
     heads = ("linear", "improved", "monotone", "recovered", "k", "time", "floor / goal")
     print(markdown.table(("data", *heads), rows), end="\n\n", flush=True)
+    print(other_splits(), end="\n\n", flush=True)
     counted = ("simulated", f"of {len(SEEDS)} samples", "floor / goal")
     print(markdown.table(counted, simulations()), end="\n\n", flush=True)
     example = ROOT / "configs" / "giveway.yaml"

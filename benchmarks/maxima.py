@@ -13,7 +13,7 @@ import numpy as np
 import yaml
 
 from benchmarks import markdown, specs
-from benchmarks.paths import ROOT, public_data
+from benchmarks.paths import ROOT
 from benchmarks.simulation import Simulation
 from nnlogit_cli import api
 
@@ -22,8 +22,7 @@ FIRST_SEED = 101  # lower ones shaped the search
 
 
 def reference(name: str) -> Callable[[], Path]:
-    """A spec of the reference cases, which lie beside the public data."""
-    return lambda: public_data("README.md").parents[1] / "reference" / "specs" / f"{name}.yaml"
+    return lambda: specs.reference(name)
 
 
 @dataclass(frozen=True)

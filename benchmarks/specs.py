@@ -15,6 +15,11 @@ ANN: Settings = {"utility": "ann", "nodes": 30, "epochs": 1000, "batch": 64}
 POWER: Settings = {"start": 1, "lower": -3, "upper": 3}
 
 
+def reference(name: str) -> Path:
+    """A spec of the reference cases, which lie beside the public data."""
+    return public_data("README.md").parents[1] / "reference" / "specs" / f"{name}.yaml"
+
+
 def swissmetro() -> Path:
     """Commuting and business trips: the models linear, nested, crossed, boxcox and nn1."""
     spec = {

@@ -77,6 +77,13 @@ def trips(cases=400, seed=0, repeats=1, utility=None):
     return pd.DataFrame(columns | {"mode": np.array(list("abcd"))[v.argmax(axis=0)]})
 
 
+def long_trips(cases, time_utility):
+    """`trips` whose times are minutes with a long tail, and count as `time_utility` says."""
+    minutes = np.random.default_rng(1).lognormal(4.1, 0.7, (4, cases))
+    data = trips(cases, utility=lambda time, cost, *_: time_utility(minutes) - 0.5 * cost)
+    return data.assign(**{f"time_{mode}": row for mode, row in zip("abcd", minutes, strict=True)})
+
+
 def trips_spec(data=None, **keys):
     """The spec of `trips`, with these keys laid over it."""
     return {

@@ -69,7 +69,7 @@ class Words:
             who, is_one = "the higher levels", False
         elif _joined(terms).is_general(self.data) and not is_one:
             who, is_one = "an alternative", True
-        conditions = " and ".join(map(self._condition, product))
+        conditions = " and ".join(map(self._condition, product)).replace(" and where ", " and ")
         return f"{conditions}, {who} {'gain' if way > 0 else 'lose'}{'s' * is_one}"
 
     def own_slopes(self, terms: Sequence[Term]) -> str:

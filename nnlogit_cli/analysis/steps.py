@@ -1,7 +1,7 @@
 """The way from a starting model to its improvement, as steps that a reader can follow.
 
 The search itself wanders: it adds terms that it later exchanges or drops. These steps lead straight
-to its end, each time by the term that promises most.
+to its end, each time by the term that promises most, and by main effects before interactions.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nnlogit_cli.analysis.stability import found_in_folds, share_of
 from nnlogit_cli.analysis.step_results import Step
 from nnlogit_cli.analysis.step_words import Words
 from nnlogit_cli.data.choice_data import ChoiceData
@@ -23,7 +24,7 @@ from nnlogit_cli.estimation.improvement.posing import (
 from nnlogit_cli.estimation.improvement.problem import Problem, Trial
 from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.models.utilities.factors import Factor, Product, Term, Terms, Variable
+from nnlogit_cli.models.utilities.factors import Factor, Product, Term, Terms, Variable, is_line
 from nnlogit_cli.text import listing, plural
 
 _MOST_STEPS = 20  # each takes a fit; the terms that are left make one more
@@ -45,10 +46,10 @@ def steps(
     changes, trial, before = list(path.changes()), path.first, _log_likelihood(start, data)
     for change in changes:
         own = _of(change.terms, change.product) if change.product else ()
-        share = found_in_folds(own, folds) if own else None
+        share = found_in_folds(own, folds, data) if own else None
         if change.is_nest:
             trial = replace(trial, kernel=end.model.kernel, lambdas=np.ones(1))
-            share = _share([fit.model.kernel == end.model.kernel for fit in folds])
+            share = share_of([fit.model.kernel == end.model.kernel for fit in folds])
         is_last = change is changes[-1]
         trial = trial if is_last else path.fitted(trial, change.terms)
         value = _log_likelihood(end, data) if is_last else trial.value
@@ -68,35 +69,6 @@ def nested_alternatives(fit: Fit) -> tuple[int, ...]:
     """Of the one nest that the search adds."""
     [members] = fit.model.kernel.state()["nests"].values()
     return tuple(members)
-
-
-def shares_of_folds(fit: Fit, folds: Sequence[Fit]) -> dict[str, float | None]:
-    """For each term that is estimated, but the constants."""
-    names, free = dict(zip(estimates(fit), fit.model.positions, strict=False)), free_terms(fit)
-    return {names[term]: found_in_folds([term], folds) for term in free if term.product}
-
-
-def found_in_folds(terms: Sequence[Term], folds: Sequence[Fit]) -> float | None:
-    """The share of these fits that have a term like one of these."""
-    return _share([any(_is_like(a, b) for a in terms for b in free_terms(f)) for f in folds])
-
-
-def _share(flags: list[bool]) -> float | None:
-    return float(np.mean(flags)) if flags else None
-
-
-def _is_like(term: Term, other: Term) -> bool:
-    """An attribute's line must be for the same alternatives. Any other term needs the same
-    variables and one of its alternatives, and a curve may have another form or other knots."""
-    if term.variables != other.variables or _is_line(term.product) != _is_line(other.product):
-        return False
-    if _is_line(term.product) and term.variables[0].is_attribute:
-        return term.alternatives == other.alternatives
-    return not set(term.alternatives).isdisjoint(other.alternatives)
-
-
-def _is_line(product: Product) -> bool:
-    return [factor.form for factor in product] == ["linear"]
 
 
 def _log_likelihood(fit: Fit, data: ChoiceData) -> float:
@@ -132,7 +104,7 @@ class _Path:
     def fitted(self, trial: Trial, terms: Terms) -> Trial:
         """From the values of the terms that stay, and of the lines that are parted."""
         values = dict(zip(trial.terms, trial.beta, strict=True))
-        lines = {term.product: value for term, value in values.items() if _is_line(term.product)}
+        lines = {term.product: value for term, value in values.items() if is_line(term.product)}
         beta = np.array([values.get(term, lines.get(term.product, 0.0)) for term in terms])
         return self.problem.fitted(replace(trial, terms=terms, beta=beta))
 
@@ -143,7 +115,8 @@ class _Path:
             yield change
         expansion = Expansion(self.problem, self.first, self.end)
         for _ in range(min(len(waiting), _MOST_STEPS)):
-            options = {product: self._with(terms, product) for product in waiting}
+            next_ones = [product for product in waiting if len(product) == 1] or waiting
+            options = {product: self._with(terms, product) for product in next_ones}
             product = max(options, key=lambda p: expansion.solve(options[p]).value)
             waiting.remove(product)
             terms = options[product]
@@ -193,9 +166,9 @@ class _Path:
 
     def _sentence(self, product: Product) -> str:
         own = _of(self.end, product)
-        if _is_line(product) and len(own) > 1 and product[0].variable.is_attribute:
+        if is_line(product) and len(own) > 1 and product[0].variable.is_attribute:
             return self.words.own_slopes(own)
-        if _is_line(product) and product[0].variable.is_attribute:
+        if is_line(product) and product[0].variable.is_attribute:
             return f"{self.words.name(product[0].variable)} matters too"
         return self.words.sentence({term: self.new[term] for term in own}, self.is_ordered)
 

@@ -56,7 +56,7 @@ def columns_in_use(
 def references(
     data: ChoiceData, used: Rows, constants: Collection[int] | None = None
 ) -> list[Reference]:
-    """The reference levels of a model that reads these rows."""
+    """The reference levels of a model that reads these rows: all those that it has no term for."""
     features = data.attributes + data.characteristics
     rows = [*used[0], *(c + len(data.attributes) for c in used[1])]
     found = {}
@@ -65,12 +65,13 @@ def references(
             i for i in group if i not in rows and (features[i].is_base or _frequency(data, i))
         ]
         if 0 < len(unused) < len(group):
-            left = features[max(unused, key=lambda i: (features[i].is_base, _frequency(data, i)))]
-            is_default = left.base is None
+            commonest = max(group, key=lambda i: _frequency(data, i))
             is_absorbed = _is_absorbed(data, group, [i for i in rows if i not in group], constants)
-            found[left.variable, left.level] = Reference(
-                left.variable, str(left.level), is_default, left.is_effects_coded, is_absorbed
-            )
+            for left in (features[i] for i in unused):
+                is_default = left.base is None and unused == [commonest]
+                found[left.variable, left.level] = Reference(
+                    left.variable, str(left.level), is_default, left.is_effects_coded, is_absorbed
+                )
     return list(found.values())
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats, Ints, inner
 
+_MANY = 24  # columns, from which symmetry pays
 _WIDE = 100  # columns, from which it pays to look for those that are all 0
 
 
@@ -67,7 +68,7 @@ class Design:
         """Sum of weights[j, n] X[p, j, n] X[q, j, n]: (P, P)."""
         if self.columns.shape[1] >= _WIDE:
             return self._sparse_gram(weights)
-        parts = inner(self.columns * weights[:, None], self.columns)
+        parts = _weighted_gram(self.columns, weights[:, None])
         side = self.size + 1
         cells = self.slots[:, :, None] * side + self.slots[:, None, :]
         return np.bincount(cells.ravel(), parts.ravel(), side**2).reshape(side, side)[:-1, :-1]
@@ -77,8 +78,7 @@ class Design:
         total = np.zeros((self.size + 1, self.size + 1))
         for columns, slots, weight in zip(self.columns, self.slots, weights, strict=True):
             used = columns.any(axis=1)
-            own = columns[used]
-            total[np.ix_(slots[used], slots[used])] += inner(own * weight, own)
+            total[np.ix_(slots[used], slots[used])] += _weighted_gram(columns[used], weight)
         return total[:-1, :-1]
 
     def outer(self, weights: Floats) -> Floats:
@@ -105,6 +105,14 @@ class Design:
         full = np.zeros((alternatives, self.size + 1, cases))
         full[np.arange(alternatives)[:, None], self.slots] = self.columns
         return full[:, :-1].transpose(2, 0, 1)
+
+
+def _weighted_gram(columns: Floats, weights: Floats) -> Floats:
+    """The product of many columns with themselves takes half the work of any other."""
+    if columns.shape[-2] < _MANY or weights.min() < 0:
+        return inner(columns * weights, columns)
+    rooted = columns * np.sqrt(weights)
+    return inner(rooted, rooted)
 
 
 class Layout:

@@ -78,7 +78,8 @@ def fit_models(study: Study, command: str = "fit") -> Fitted:
         elif usable:
             models[key], own, together = _with_held_out(models[key], usable, study)
             if requests[name].start and not study.split.is_test:
-                models[key] = with_fold_shares(models[key], fits[key], [fit for _, fit in usable])
+                folds = [fit for _, fit in usable]
+                models[key] = with_fold_shares(models[key], fits[key], folds, study)
             if segment in (None, POOL):
                 held_out[name], losses[name], person_losses[name] = usable, own, together
     result = FitResult(header=header_of(study, command, problems), models=list(models.values()))
@@ -140,11 +141,11 @@ def _with_bootstrap(
     return found
 
 
-def with_fold_shares(model: ModelResult, fit: Fit, folds: list[Fit]) -> ModelResult:
+def with_fold_shares(model: ModelResult, fit: Fit, folds: list[Fit], study: Study) -> ModelResult:
     """For an improved model: how many of the folds' own searches found each term."""
-    from nnlogit_cli.analysis.steps import shares_of_folds
+    from nnlogit_cli.analysis.stability import shares_of_folds
 
-    shares = shares_of_folds(fit, folds)
+    shares = shares_of_folds(fit, folds, study.survey.data)
     listed = [replace(c, found_in_folds=shares.get(c.name)) for c in model.coefficients]
     return replace(model, coefficients=listed)
 

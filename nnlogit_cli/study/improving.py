@@ -73,7 +73,7 @@ def improve_model(
     folds = _inner_folds(study, request) if study.split.is_test else fitted.fold_fits(request.name)
     fitted = with_steps(fitted, request, fit, folds)
     models = [
-        with_fold_shares(model, fit, folds) if model.name == request.name else model
+        with_fold_shares(model, fit, folds, study) if model.name == request.name else model
         for model in fitted.result.models
     ]
     assert fitted.result.improvement

@@ -1,13 +1,19 @@
 """`improve`: its steps, the spec that it writes, and its place in `compare` and `report`."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import yaml
 
 from nnlogit_cli import api
-from tests.helpers import GIVEWAY, by_name, trips, trips_spec
+from nnlogit_cli.analysis.stability import shares_of_folds
+from nnlogit_cli.models.kernels.logit import Logit
+from nnlogit_cli.models.model import Model
+from nnlogit_cli.models.utilities.factors import Factor, Term, Variable
+from nnlogit_cli.models.utilities.improved import Improved
+from tests.helpers import GIVEWAY, by_name, long_trips, trips, trips_spec
 
 SPEC = """\
 # Simulated trips.
@@ -121,6 +127,37 @@ def test_a_saved_fit_predicts_as_the_written_model_does(nnlogit, spec):
     saved = api.predict("fit.json", "trips.csv").predictions.select_dtypes(float)
     written = api.predict("better.yaml", "trips.csv", models=["improved"]).predictions
     np.testing.assert_allclose(saved, written[saved.columns], atol=1e-6)
+
+
+def test_a_decay_is_said_written_and_saved(nnlogit, spec):
+    long_trips(12_000, lambda minutes: 8 * np.exp(-minutes / 50)).to_csv("trips.csv", index=False)
+    result = nnlogit("improve", spec, "-o", "better.yaml", "--format", "json", "--folds", 0, *QUICK)
+    step = result.json["steps"][0]
+    assert (step["sentence"], step["term"]) == ("time matters less as it grows", "exp(-time / 50)")
+    nnlogit("fit", spec, "-m", "improved", "--save", "fit.json", "--jobs", 1)
+    saved = api.predict("fit.json", "trips.csv").predictions.select_dtypes(float)
+    written = api.predict("better.yaml", "trips.csv", models=["improved"]).predictions
+    np.testing.assert_allclose(saved, written[saved.columns], atol=1e-6)
+
+
+def test_main_effects_are_listed_before_interactions_that_gain_more(spec):
+    data = trips(4000, utility=lambda t, c, i, p: -2 * np.log(t) - c * (0.3 + 2 * (i > 0)))
+    steps = api.improve(spec, data, network=False, folds=0, jobs=1).record["steps"]
+    assert [step["term"] for step in steps[:2]] == ["log(time)", "cost * (income > 0)"]
+    assert steps[0]["gain"] < steps[1]["gain"]
+
+
+def test_a_knot_counts_as_found_only_where_a_fold_has_one_near_it():
+    time = Variable("attribute", 0)
+    data = api.fit(trips_spec(), trips(), jobs=1).fitted.study.survey.data  # from 0.5 to 3
+
+    def fit_with(form, at):
+        utility = Improved(4, (Term((Factor(time, form, at),), (0, 1)),), ("b",))
+        return SimpleNamespace(model=Model(utility, Logit()), theta=np.zeros(1))
+
+    folds = [fit_with("above", 1), fit_with("below", 1.2), fit_with("above", 2), fit_with("log", 0)]
+    assert shares_of_folds(folds[0], folds, data) == {"b": 0.5}
+    assert shares_of_folds(folds[3], folds, data) == {"b": 1}
 
 
 def test_a_right_model_is_written_as_it_was(nnlogit, spec):

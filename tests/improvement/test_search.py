@@ -1,6 +1,8 @@
 """The search, on simulated truths."""
 
+from collections import defaultdict
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -9,8 +11,11 @@ from hypothesis import strategies as st
 
 from nnlogit_cli import api
 from nnlogit_cli.errors import InputError
-from nnlogit_cli.estimation.improvement.shapes import roundest
-from tests.helpers import GIVEWAY, TRAVELMODE, by_name, trips, trips_spec
+from nnlogit_cli.estimation.improvement import fitting
+from nnlogit_cli.estimation.improvement.problem import Problem
+from nnlogit_cli.estimation.improvement.shapes import Sample, Shapes, roundest
+from nnlogit_cli.models.utilities.factors import Variable
+from tests.helpers import GIVEWAY, TRAVELMODE, by_name, long_trips, trips, trips_spec
 
 SIGNS = {"time": "negative", "cost": "negative"}
 BUS = np.array([[0], [1], [0], [0]])
@@ -64,13 +69,89 @@ def test_a_right_model_is_left_alone_however_often_its_cases_are_repeated(seed):
     assert estimates(model) == estimates(linear)
 
 
-def test_a_count_is_as_many_rows():
-    data = trips(2000, utility=lambda t, c, i, p: -4 * np.log(t) - 0.5 * c)
-    data["n"] = 1 + (data.person % 10 == 0)
+@pytest.mark.parametrize(("cases", "share"), [(700, 1), (2000, 0.1)])
+def test_a_count_is_as_many_rows(cases, share, monkeypatch):
+    """In double precision, since single could order two moves that are within 0.001 either way."""
+    monkeypatch.setattr(Problem, "dtype", np.float64)
+    data = trips(cases, utility=lambda t, c, i, p: -4 * np.log(t) - 0.5 * c)
+    data["n"] = np.where(data.person < share * cases, 3, 1)
     counted, _ = improved(data, columns={"count": "n"})
     repeated, _ = improved(data.loc[data.index.repeat(data.n)])
-    assert "log(time)" in estimates(counted)
+    assert "time" not in estimates(counted)
     assert estimates(counted) == pytest.approx(estimates(repeated), rel=1e-5)
+
+
+def test_a_curve_that_levels_off_is_recovered_from_a_long_tail():
+    model, _ = improved(long_trips(12_000, lambda minutes: 8 * np.exp(-minutes / 50)))
+    assert estimates(model)["exp(-time / 50)"] == pytest.approx(8, rel=0.1)
+
+
+def test_time_that_matters_only_past_a_threshold_is_recovered_from_a_long_tail():
+    model, _ = improved(long_trips(6000, lambda minutes: -0.03 * np.maximum(minutes, 50)))
+    found = estimates(model)
+    early, late = (
+        sum(v for n, v in found.items() if n.startswith(("time", f"{side}(time")))
+        for side in ("min", "max")
+    )
+    assert (early, late) == pytest.approx((0, -0.03), abs=0.007)
+
+
+def test_no_slope_from_the_top_of_the_data_is_carried_along_a_long_tail():
+    minutes = np.random.default_rng(0).lognormal(4, 0.7, 5000)
+    sample = Sample(minutes, np.ones(5000))
+    factors = list(Shapes(Variable("attribute", 0), -1, [sample]).factors(by_alternative=False))
+    assert {"above", "below", "decay"} <= {factor.form for factor in factors}
+    rising = [factor.at for factor in factors if factor.form in ("above", "square")]
+    assert 0 < min(rising) <= max(rising) <= np.median(minutes)
+
+
+def test_it_says_how_many_choices_rest_on_the_least_slope():
+    data = trips(6000, utility=lambda t, c, i, p: -t - 2 * np.minimum(c, 2) + 0.1 * c)
+    model, _ = improved(data)
+    paid = np.select([data["mode"] == m for m in "abcd"], [data[f"cost_{m}"] for m in "abcd"])
+    assert "min(cost, 2)" in estimates(model)
+    assert f"cost in {np.mean(paid > 2):.0%} of choices." in " ".join(model["notes"])
+
+
+@settings(max_examples=3)
+@given(st.integers(0, 1000))
+def test_no_utility_bends_twice_at_nearly_one_value(seed):
+    fit = improved(trips(6000, seed, utility=rising))[1].fits["improved"]
+    bends = defaultdict(set)
+    for term in fit.model.utility.terms:
+        if [f.form for f in term.product] in (["above"], ["below"], ["between"]):
+            for j in term.alternatives:
+                bends[term.variables, j].update(term.product[0].knots)
+    assert bends
+    assert all(
+        b - a >= min(0.2 * (b - 0.5), 0.24) for k in bends.values() for a, b in pairwise(sorted(k))
+    )
+
+
+def test_the_search_ends_though_a_term_that_must_go_has_an_equivalent(monkeypatch):
+    """Once `club[b]` is taken out, the same for a, c and d together could come back for ever."""
+    exact_fit, refusals = fitting.exact_fit, []
+
+    def refusing_club(problem, trial, start, request):
+        own = tuple(t for t in trial.terms if t.name(problem.data) == "club[b]")
+        refusals.extend(own)
+        assert len(refusals) < 20
+        return exact_fit(problem, trial, start, request)[0], own
+
+    monkeypatch.setattr(fitting, "exact_fit", refusing_club)
+    data = trips(3000, utility=lambda t, c, i, p: -4 * np.log(t) - c + 2 * BUS * (i > 0))
+    model, _ = improved(data, characteristics={"club": "income > 0"})
+    assert len(refusals) > 1
+    assert "club[b]" not in estimates(model)
+
+
+def test_all_the_levels_that_have_no_term_are_named_as_the_reference():
+    data = trips(3000, utility=lambda t, c, i, p: -4 * np.log(t) - c + 2 * BUS * (p % 10 == 0))
+    data["job"] = np.take(["farm", *["shop"] * 3, *["mill"] * 6], data.person % 10)
+    model, _ = improved(data, characteristics={"job": "category(job)"})
+    levels = {name[4:8] for name in estimates(model) if name.startswith("job=")}
+    references = {r["level"]: r["depends_on_sample"] for r in model["references"]}
+    assert references == dict.fromkeys({"shop", "mill", "farm"} - levels, False)
 
 
 def rising(time, cost, income, person):

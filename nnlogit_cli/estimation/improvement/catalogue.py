@@ -12,6 +12,7 @@ from nnlogit_cli.estimation.improvement.shapes import Sample, Shapes
 from nnlogit_cli.models.utilities.factors import Factor, Variable
 
 _FEW_PEOPLE = 15  # a smaller segment is rare
+_PEOPLE_FOR_TASTES = 30  # a smaller one has no interactions
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,10 @@ class Entry:
         place = alike.index(factor)
         return alike[max(place - 2, 0) : place + 3]
 
+    def are_close(self, low: float, high: float) -> bool:
+        """Two knots that a reader would take for one."""
+        return high - low < min((high - self.low) / 5, self.deviation / 3)
+
     def may_be_parent(self, factor: Factor) -> bool:
         """Of an interaction. Few cases bear on a signed attribute's upper end, which has no bound.
         With a long tail, decays serve in place of its knots."""
@@ -73,8 +78,8 @@ def entry_of(data: ChoiceData, variable: Variable, sign: int, by_alternative: bo
     shapes = Shapes(variable, sign, samples or [Sample(np.zeros(1), np.ones(1))])
     low, high = shapes.levels[[0, -1]].tolist()
     is_binary, is_part = len(shapes.levels) <= 2, feature.name != feature.variable
-    is_rare = is_binary and _people(data, variable, high) < _FEW_PEOPLE
-    factors, partners = [Factor(variable)], [Factor(variable)] * (not is_rare)
+    people = _people(data, variable, high) if is_binary else np.inf
+    factors, partners = [Factor(variable)], [Factor(variable)] * (people >= _PEOPLE_FOR_TASTES)
     if not is_binary and not is_part:
         factors += shapes.factors(by_alternative)
         partners += shapes.partners()
@@ -89,7 +94,7 @@ def entry_of(data: ChoiceData, variable: Variable, sign: int, by_alternative: bo
         high,
         shapes.deviation,
         is_binary,
-        is_rare,
+        people < _FEW_PEOPLE,
         not variable.is_attribute and _is_lasting(data, values),
         tuple(dict.fromkeys(factors)),
         tuple(partners),
@@ -109,6 +114,7 @@ def _people(data: ChoiceData, variable: Variable, level: float) -> float:
 def _is_lasting(data: ChoiceData, values: Floats) -> bool:
     if data.respondent is None:
         return True
-    sums, counts = np.bincount(data.respondent, values), np.bincount(data.respondent)
-    within = values - (sums / np.maximum(counts, 1))[data.respondent]
-    return bool(within.var() <= values.var() / 2)
+    people, weight = data.respondent, data.weight
+    means = np.bincount(people, weight * values)[people] / np.bincount(people, weight)[people]
+    overall = np.average(values, weights=weight)
+    return bool(weight @ (values - means) ** 2 <= weight @ (values - overall) ** 2 / 2)

@@ -9,6 +9,7 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.classical import fit_classical
 from nnlogit_cli.estimation.improvement.finishing import exact_fit, obeys_signs
+from nnlogit_cli.estimation.improvement.least_slopes import least_slope_notes
 from nnlogit_cli.estimation.improvement.posing import free_terms, posed, starting_trial, with_base
 from nnlogit_cli.estimation.improvement.prices import Prices
 from nnlogit_cli.estimation.improvement.problem import Problem, Trial
@@ -18,16 +19,12 @@ from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.kernels.logit import Logit
 from nnlogit_cli.models.utilities.improved import Improved
 from nnlogit_cli.spec.selection import Request
-from nnlogit_cli.text import listing, plural
+from nnlogit_cli.text import plural
 
 _CELLS, _FEWEST_CASES = 400_000, 4_000  # the search reads a sample of larger data
 _PRUNED_SHARE, _PRUNED = 0.3, 4  # a right model is pruned only if that sheds so many coefficients
 _FOUND = "The search chose these terms on the same data, so their t-ratios are flattered."
 _LEFT_ALONE = "The search found nothing to add to the starting model."
-_LEAST_SLOPES = (
-    "Where the data would leave an effect flat or of the wrong sign, a small slope is assumed, so "
-    "ratios there are finite but not measured"
-)
 
 
 def plan(request: Request, cases: int) -> Plan[Fit]:
@@ -57,9 +54,8 @@ def fit_improved(data: ChoiceData, request: Request) -> Fit:
         trial = with_base(problem, trial, request.base)
         fit, separated = exact_fit(problem, trial, start, request)
         if not separated:
-            least = [name for name in fit.model.fixed if name not in start.model.fixed]
-            warnings = [f"{_LEAST_SLOPES}: {listing(least)}."] if least else []
-            return replace(fit, method=_FOUND, warnings=(*fit.warnings, *warnings))
+            warnings = (*fit.warnings, *least_slope_notes(problem, fit))
+            return replace(fit, method=_FOUND, warnings=warnings)
         trial = search.again(trial, separated)
     return replace(start, method=_LEFT_ALONE)
 

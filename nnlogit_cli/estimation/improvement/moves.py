@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from nnlogit_cli.estimation.improvement.problem import Problem
 from nnlogit_cli.models.utilities.factors import Factor, Product, Term, Terms
 
 _ALL_GROUPS = 4  # of no more alternatives, every group is tried
+_BENDS = ("above", "below", "between")
 
 
 def groups(expansion: Expansion) -> Iterator[Term]:
@@ -59,6 +60,19 @@ def keeps_signed_attributes(problem: Problem, old: Terms, new: Terms) -> bool:
     lost = set().union(*map(problem.signs.places, set(old).difference(new)))
     mains = (problem.signs.places(term) for term in new if len(term.product) == 1)
     return not (lost and lost.difference(*mains))
+
+
+def crowds_knots(problem: Problem, old: Terms, new: Terms) -> bool:
+    """A new term would bend one alternative's utility close to where another does."""
+    bends = [term for term in new if len(term.product) == 1 and term.product[0].form in _BENDS]
+    for term in set(bends).difference(old):
+        [factor], own = term.product, set(term.alternatives)
+        for [other], alternatives in bends:
+            if other.variable == factor.variable and other != factor and own & set(alternatives):
+                knots = pairwise(sorted({*factor.knots, *other.knots}))
+                if any(problem.entries[factor.variable].are_close(*pair) for pair in knots):
+                    return True
+    return False
 
 
 def without_main_effect(problem: Problem, terms: Terms) -> set[Factor]:

@@ -22,8 +22,8 @@ _HYSTERESIS = 0.85  # a new term stays while it keeps this share of its price
 _ODDNESS = {"hump": 2.0, "between": 3.0, "square": 3.0, "sqrt": 1.5, "below": 0.05, "over": 0.02}
 _JUMP, _GROUP, _MEMBER, _TWO_CHARACTERISTICS = 5.0, 1.5, 0.01, 3.0
 
-# These pass for a log or a knot, and beat it by chance. They cost more while few terms are found.
-_LOOKALIKES, _LOOKALIKE, _FEW_FOUND = ("decay", "between"), 6.0, 2
+# These pass for a line, a log or a knot, and beat it by chance. They cost more while few are found.
+_LOOKALIKES, _LOOKALIKE, _FEW_FOUND = ("decay", "between", "under"), 6.0, 2
 
 
 @cache

@@ -77,7 +77,7 @@ class Problem:
             is_mirrored = len(entry.alternatives) == 2 and not variable.is_attribute
             places = len(entry.alternatives) if self.by_alternative and not is_mirrored else 1
             for factor in entry.factors:
-                sides = 2 if factor.form in ("above", "below") and not entry.has_long_tail else 1
+                sides = 2 if factor.form in ("above", "below") else 1
                 tried[kind((factor,))] += places / sides
         return tried
 

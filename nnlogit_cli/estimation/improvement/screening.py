@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from math import log
 
 import numpy as np
 
@@ -184,8 +185,9 @@ class Screening:
 
 
 def best(ranked: Ranked, most: int, resting: Collection[Term]) -> list[Term]:
+    """Equivalent terms, such as a knot's two sides, tie. Rounding errors must not order them."""
     kept, seen = list[Term](), Counter[object]()
-    for _, term in sorted(ranked, key=lambda pair: -pair[0]):
+    for _, term in sorted((-round(log(statistic), 2), term) for statistic, term in ranked):
         key = term.variables, term.alternatives, kind(term.product)
         if term not in resting and seen[key] < _ALIKE and len(kept) < most:
             seen[key] += 1

@@ -60,7 +60,7 @@ class Shapes:
     @cached_property
     def has_long_tail(self) -> bool:
         """A few of its values lie far beyond the rest. A slope that is fitted to the top of the
-        others would be carried out to them, so it gets terms that level off instead."""
+        others would be carried out to them, so above its median it gets terms that level off."""
         if not self.sign or self.low < 0 or self.has_few:
             return False
         return bool(self.levels[-1] > _LONG_TAIL * self.pooled.quantiles([0.9], above=0)[0])
@@ -115,8 +115,10 @@ class Shapes:
         return sorted(knot for knot in knots if self.low < knot < self.levels[-1])
 
     def _hinges(self, knots: list[float]) -> Iterator[Factor]:
-        forms: tuple[Form, ...] = ("below",) if self.has_long_tail else ("above", "below")
-        return (Factor(self.variable, form, knot) for knot in knots for form in forms)
+        for knot in knots:
+            if not self.has_long_tail or knot <= self._typical:
+                yield Factor(self.variable, "above", knot)
+            yield Factor(self.variable, "below", knot)
 
     def _stretches(self, knots: list[float]) -> Iterator[Factor]:
         pairs = (pair for gap in (1, 2) for pair in zip(knots, knots[gap:], strict=False))

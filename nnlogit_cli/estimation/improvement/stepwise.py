@@ -87,11 +87,13 @@ class Stepwise:
         return set(self.problem.signs.broken(solution.terms, solution.beta))
 
     def _is_allowed(self, terms: Terms) -> bool:
-        keeps = moves.keeps_signed_attributes(self.problem, self.now.terms, terms)
-        lacking = moves.without_main_effect(self.problem, terms)
-        return keeps and not (
-            lacking and lacking - moves.without_main_effect(self.problem, self.now.terms)
-        )
+        problem, old = self.problem, self.now.terms
+        if not moves.keeps_signed_attributes(problem, old, terms):
+            return False
+        if moves.crowds_knots(problem, old, terms):
+            return False
+        lacking = moves.without_main_effect(problem, terms)
+        return not (lacking and lacking - moves.without_main_effect(problem, old))
 
     def _take(self, move: Move) -> bool:
         """Unless it breaks a rule, or leads back to an earlier model."""

@@ -66,6 +66,13 @@ class Factor(NamedTuple):
         return self.form in ("linear", "log", "sqrt")
 
     @property
+    def knots(self) -> tuple[float, ...]:
+        """The values that it singles out. A line or a curve has none."""
+        if self.form == "between":
+            return self.at, self.reach
+        return () if self.is_never_flat or self.form in ("decay", "square") else (self.at,)
+
+    @property
     def corners(self) -> tuple[float, ...]:
         """The values at which it changes from one expression to another."""
         if self.form in ("log", "sqrt"):
@@ -125,6 +132,10 @@ _VALUES: dict[Form, Callable[[Floats, float, float], Floats]] = {
 }
 
 Product = tuple[Factor, ...]  # sorted; empty for a constant
+
+
+def is_line(product: Product) -> bool:
+    return [factor.form for factor in product] == ["linear"]
 
 
 class Term(NamedTuple):

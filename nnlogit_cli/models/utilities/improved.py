@@ -8,10 +8,17 @@ import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.models.design import Design
+from nnlogit_cli.models.design import Design, Layout
 from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Forward, Inputs, Utility
-from nnlogit_cli.models.utilities.factors import Factor, FactorValues, Term, Terms, Variable
+from nnlogit_cli.models.utilities.factors import (
+    Factor,
+    FactorValues,
+    Term,
+    Terms,
+    Variable,
+    is_line,
+)
 from nnlogit_cli.models.utilities.linear import Linear
 from nnlogit_cli.spec.selection import Request
 
@@ -58,36 +65,26 @@ class Improved(Utility):
 
     @cached_property
     def is_linear(self) -> bool:
-        return all([f.form for f in term.product] in ([], ["linear"]) for term in self.terms)
+        return all(is_line(term.product) for term in self.terms if term.product)
 
     @property
     def width(self) -> int:
-        return max(self._slots.size, self.alternatives)
+        return max(self._layout.slots.size, self.alternatives)
 
     @cached_property
-    def _shared(self) -> list[int]:
-        return [p for p, term in enumerate(self.terms) if len(term.alternatives) > 1]
-
-    @cached_property
-    def _slots(self) -> Ints:
-        rows = [list(self._shared) for _ in range(self.alternatives)]
-        for p, term in enumerate(self.terms):
-            if len(term.alternatives) == 1:
-                rows[term.alternatives[0]].append(p)
-        width = max(map(len, rows))
-        return np.array([row + [self.size] * (width - len(row)) for row in rows], dtype=int)
+    def _layout(self) -> Layout:
+        return Layout([term.alternatives for term in self.terms], self.alternatives)
 
     def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
         values = FactorValues(data, dtype)
-        columns = np.zeros((*self._slots.shape, len(data)), dtype)
-        for j, row in enumerate(self._slots.tolist()):
-            for d, p in enumerate(row):
-                if p < self.size and j in self.terms[p].alternatives:
-                    columns[j, d] = values.product(self.terms[p].product, j)
+        columns = np.zeros((*self._layout.slots.shape, len(data)), dtype)
+        for term, column in zip(self.terms, self._layout.columns.tolist(), strict=True):
+            for j in term.alternatives:
+                columns[j, column] = values.product(term.product, j)
         return (columns,)
 
     def jacobian(self, theta: Floats, inputs: Inputs) -> Design:
-        return Design(inputs[0], self._slots, len(self._shared), self.size)
+        return self._layout.design(inputs[0])
 
     def forward(self, theta: Floats, inputs: Inputs) -> Forward:
         return self.jacobian(theta, inputs).forward(theta)
@@ -110,7 +107,7 @@ class Improved(Utility):
 
     def shared_effects(self, data: ChoiceData) -> list[Bools]:
         everyone = range(self.alternatives)
-        return [np.isin(everyone, self.terms[p].alternatives) for p in self._shared]
+        return [np.isin(everyone, self.terms[p].alternatives) for p in self._layout.shared]
 
     def written_out(self, data: ChoiceData) -> dict[str, str]:
         return {"": f"a search for plain terms, from a logit on {self.variables_in_words(data)}"}
