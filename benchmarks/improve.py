@@ -65,7 +65,7 @@ def _long(name: str, case: str, attributes: dict[str, str], signs: dict[str, str
 
 
 def _destinations() -> Path:
-    folder = public_data("exampville")
+    folder = public_data("exampville/tours.csv").parent
     zones = {"path": str(folder / "zones.csv"), "code": "TAZ"}
     join = [
         {"path": str(folder / "households.csv"), "by": "HHID"},

@@ -53,8 +53,9 @@ class Words:
         """Nothing, if they cover all the alternatives that have their attributes."""
         return "" if _joined(terms).is_general(self.data) else f", for {self.alternatives(terms)}"
 
-    def sentence(self, values: Mapping[Term, float], is_ordered: bool) -> str:
-        """Of the terms of one product."""
+    def sentence(self, values: Mapping[Term, float], is_ordered: bool, is_alone: bool) -> str:
+        """Of the terms of one product. Unless it `is_alone` in its variable, a bend says only how
+        the slope changes, and not which way the whole effect goes."""
         terms, product = list(values), next(iter(values)).product
         way = float(np.sign([*values.values()]).mean())
         first, *others = sorted(product, key=lambda factor: factor.is_step)
@@ -69,6 +70,10 @@ class Words:
             who, is_one = "the higher levels", False
         elif _joined(terms).is_general(self.data) and not is_one:
             who, is_one = "an alternative", True
+        if first.form in _STRETCHES and first.form != "linear" and not (others or is_alone):
+            stretch, rise = _STRETCHES[first.form]
+            name = self.name(first.variable)
+            return f"{name} favours {who} {_more(way * rise)}{self._filled(stretch, first)}"
         conditions = " and ".join(map(self._condition, product)).replace(" and where ", " and ")
         return f"{conditions}, {who} {'gain' if way > 0 else 'lose'}{'s' * is_one}"
 

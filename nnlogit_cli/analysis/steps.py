@@ -137,9 +137,10 @@ class _Path:
         return [p for p in products if len(_of(self.end, p)) > len(_of(self.start, p))]
 
     def _with(self, terms: Terms, product: Product) -> Terms:
-        """With this product's terms. A curve takes the place of a line that the end lacks."""
+        """With this product's terms. A line that the end lacks goes with the last of its heirs."""
         own, line = _of(self.end, product), (Factor(product[0].variable),)
-        kept = {j for term in _of(self.end, line) for j in term.alternatives}
+        awaited = (t for t in self._main_effects(line) if t not in terms and t not in own)
+        kept = {j for term in (*_of(self.end, line), *awaited) for j in term.alternatives}
         gone = {j for term in own for j in term.alternatives if len(product) == 1} - kept
         rest = [
             Term(line, tuple(j for j in t.alternatives if j not in gone))
@@ -149,6 +150,10 @@ class _Path:
             if t.product != product
         ]
         return (*(term for term in rest if term.alternatives), *own)
+
+    def _main_effects(self, product: Product) -> Terms:
+        """Those of the end that are in this product's first variable."""
+        return tuple(term for term in self.end if term.variables == (product[0].variable,))
 
     def _mends(self) -> Iterator[_Change]:
         terms = self.start
@@ -170,7 +175,9 @@ class _Path:
             return self.words.own_slopes(own)
         if is_line(product) and product[0].variable.is_attribute:
             return f"{self.words.name(product[0].variable)} matters too"
-        return self.words.sentence({term: self.new[term] for term in own}, self.is_ordered)
+        is_alone = all(term.product == product for term in self._main_effects(product))
+        values = {term: self.new[term] for term in own}
+        return self.words.sentence(values, self.is_ordered, is_alone)
 
     def _tidying(self, terms: Terms) -> str:
         changed = dict.fromkeys(t.product for t in terms if t not in self.end and t.product)

@@ -147,6 +147,21 @@ def test_main_effects_are_listed_before_interactions_that_gain_more(spec):
     assert steps[0]["gain"] < steps[1]["gain"]
 
 
+def test_a_bend_in_a_rising_effect_is_not_said_to_be_a_loss(spec):
+    def rises_less(time, cost, income, person):
+        return -time - cost + np.c_[[0, 1, 0, 0]] * np.minimum(3 * income, income)
+
+    steps = api.improve(spec, trips(6000, utility=rises_less), network=False, folds=0, jobs=1)
+    assert steps.record["steps"][0]["sentence"] == "income favours b less above 0"
+
+
+def test_a_line_stays_until_all_that_replace_it_are_in(spec):
+    data = trips(8000, utility=lambda t, c, i, p: -t - 4 * (np.minimum(c, 1) + np.maximum(c, 2.5)))
+    steps = api.improve(spec, data, network=False, folds=0, jobs=1).record["steps"]
+    first = next(step for step in steps if "cost" in step["term"])
+    assert first["gain"] > 0 and first["parameters"] == fitted(spec, "mine", data)["parameters"] + 1
+
+
 def test_a_knot_counts_as_found_only_where_a_fold_has_one_near_it():
     time = Variable("attribute", 0)
     data = api.fit(trips_spec(), trips(), jobs=1).fitted.study.survey.data  # from 0.5 to 3
