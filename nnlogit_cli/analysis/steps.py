@@ -1,7 +1,7 @@
 """The way from a starting model to its improvement, as steps that a reader can follow.
 
 The search itself wanders: it adds terms that it later exchanges or drops. These steps lead straight
-to its end, each time by the term that promises most, and by main effects before interactions.
+to its end, each time by the term that promises most.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -79,6 +79,14 @@ def _of(terms: Terms, product: Product) -> Terms:
     return tuple(term for term in terms if term.product == product)
 
 
+def _next(ranked: list[Product], explained: set[Variable]) -> Product:
+    """The best. Before an interaction come its own factors, and a main effect of each variable."""
+    best = ranked[0]
+    new = {factor.variable for factor in best} - explained
+    first = (p for p in ranked if len(p) == 1 and (p[0] in best or p[0].variable in new))
+    return next(first, best)
+
+
 class _Path:
     def __init__(self, start: Fit, end: Fit, data: ChoiceData, signs: Mapping[str, int]) -> None:
         self.start, self.end = free_terms(start), free_terms(end)
@@ -109,23 +117,23 @@ class _Path:
         return self.problem.fitted(replace(trial, terms=terms, beta=beta))
 
     def changes(self) -> Iterator[_Change]:
-        terms, waiting = self.start, self._additions()
+        terms, waiting, explained = self.start, self._additions(), set[Variable]()
         for change in self._mends():
             terms = change.terms
             yield change
         expansion = Expansion(self.problem, self.first, self.end)
         for _ in range(min(len(waiting), _MOST_STEPS)):
-            next_ones = [product for product in waiting if len(product) == 1] or waiting
-            options = {product: self._with(terms, product) for product in next_ones}
-            product = max(options, key=lambda p: expansion.solve(options[p]).value)
+            values = {p: expansion.solve(self._with(terms, p)).value for p in waiting}
+            product = _next(sorted(waiting, key=values.__getitem__, reverse=True), explained)
             waiting.remove(product)
-            terms = options[product]
+            explained.update(factor.variable for factor in product if len(product) == 1)
+            terms = self._with(terms, product)
             yield _Change(self._sentence(product), terms, product)
         if waiting:
             size = sum(len(_of(self.end, product)) for product in waiting)
             for product in waiting:
                 terms = self._with(terms, product)
-            yield _Change(f"{plural(size, 'smaller term')}, among the coefficients", terms)
+            yield _Change(f"{plural(size, 'further term')}, among the coefficients", terms)
         if self.nest:
             said = f"{listing(self.nest)} are closer substitutes than the rest: a nest"
             yield _Change(said, terms, is_nest=True)
@@ -137,10 +145,10 @@ class _Path:
         return [p for p in products if len(_of(self.end, p)) > len(_of(self.start, p))]
 
     def _with(self, terms: Terms, product: Product) -> Terms:
-        """With this product's terms. A line that the end lacks goes with the last of its heirs."""
+        """With this product's terms. A line goes too, where the end has this alone in its place."""
         own, line = _of(self.end, product), (Factor(product[0].variable),)
-        awaited = (t for t in self._main_effects(line) if t not in terms and t not in own)
-        kept = {j for term in (*_of(self.end, line), *awaited) for j in term.alternatives}
+        others = (t for t in self._main_effects(line) if t.product == line or t not in own)
+        kept = {j for term in others for j in term.alternatives}
         gone = {j for term in own for j in term.alternatives if len(product) == 1} - kept
         rest = [
             Term(line, tuple(j for j in t.alternatives if j not in gone))
