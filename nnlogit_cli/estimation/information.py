@@ -49,7 +49,7 @@ def _faults(request: Request, model: Model, data: ChoiceData) -> list[str]:
     traded = [f.variable for f, _ in attributes if f.variable in request.traded and not f.level]
     if faults or not traded:
         return faults
-    linear = request.as_linear(use=tuple(traded), drop=())
+    linear = utility.as_linear(request, data, use=tuple(traded), drop=())
     logit = Model(Linear.build(linear, data), Logit())
     flat = flat_sets(at_equal_shares(logit, data).hessian, logit.free())
     sets = ([Regressor.of(logit, data, p) for p in positions] for positions in flat)

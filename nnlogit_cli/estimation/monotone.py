@@ -36,6 +36,10 @@ from nnlogit_cli.text import listing, plural
 
 _STARTS, _SPREAD = 4, (1.7, 0.6, 5.0, 0.2)
 _SCHEDULE = Schedule(30, 600, 5000)
+_SHARED = (
+    "An attribute differs only between alternatives, so they share one network and have no "
+    "constants, which would hide its effect."
+)
 
 
 def plan(request: Request, cases: int) -> Plan[Fit]:
@@ -93,6 +97,8 @@ def assemble(
         settings=asdict(chosen) | {"starts": len(stack), "curves": list(ground.curved)},
         method=_method(chosen, len(stack), ground.curved, request),
     )
+    if utility.networks and not data.is_place.any():
+        fit = replace(fit, warnings=(_SHARED,))
     return as_given(fit, data, request)
 
 

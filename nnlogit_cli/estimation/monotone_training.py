@@ -66,7 +66,7 @@ class Start:
         plain = replace(request.without_left_out(), in_fold=True)
         fit = near.logit if near else None
         while True:
-            fit = _logit(data, plain.as_linear(fixed=fixed, random={}), fit)
+            fit = _logit(data, utility.as_linear(plain, data, fixed=fixed, random={}), fit)
             slopes = _as_network(utility, fit)
             low = [a for a, s in enumerate(utility.signs) if s and slopes[a] < 0.999 * _LEAST_SLOPE]
             worst = sorted(low, key=lambda a: slopes[a])[:1]

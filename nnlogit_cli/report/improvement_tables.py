@@ -6,6 +6,7 @@ from dataclasses import replace
 from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.analysis.step_results import Improvement, Step
 from nnlogit_cli.report import coefficient_tables, model_tables, ratio_tables
+from nnlogit_cli.report.largest import largest
 from nnlogit_cli.report.table import (
     Column,
     Table,
@@ -31,15 +32,16 @@ def tables(result: ImproveResult) -> Iterator[Table]:
             model, model.coefficients, [*filter(None, [model.method]), *notes]
         )
     yield from ratio_tables.tables(models)
+    shown, cut = largest(result.elasticities, lambda row: row.share, lambda row: row.size)
     heads, rows = pivot(
-        result.elasticities,
+        shown,
         lambda row: (row.column, row.share),
         lambda row: row.model,
         lambda row: fixed(row.elasticity, 2),
     )
     note = "The change in a share, in percent, when its own column rises by 1%."
     yield Table(
-        "elasticities", "Own elasticities", ["column", "share", *heads], rows, [note], keys=2
+        "elasticities", "Own elasticities", ["column", "share", *heads], rows, [note, *cut], keys=2
     )
 
 

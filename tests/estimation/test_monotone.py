@@ -193,3 +193,27 @@ def test_a_networks_lambda_is_told_from_1(model, scale):
     record = fit(trips_spec(signs=SIGNS), frame, nests={"n": ["a", "b"]}, **model)
     t = record["coefficients"]["lambda[n]"]["t_against_1"]
     assert abs(t) < 3 if scale == 1 else t < -3
+
+
+def test_an_attribute_of_the_alternative_alone_gets_its_effect_from_a_shared_network(tmp_path):
+    sizes = np.c_[[1.0, 3.0, 2.0, 1.5]]
+    frame = trips(3000, utility=lambda time, cost, *_: 0.8 * sizes - time - 0.5 * cost)
+    attributes = {"time": "time_{alt}", "cost": "cost_{alt}", "size": "size_{alt}"}
+    frame = frame.assign(
+        **{f"size_{mode}": size for mode, [size] in zip("abcd", sizes, strict=True)}
+    )
+    spec = trips_spec(
+        attributes=attributes,
+        signs={"time": "negative", "size": "positive"},
+        ratios={"worth": {"of": "size", "per": "time"}},
+    )
+    result = api.fit(spec, frame, models=["monotone"], jobs=1)
+    [model] = result.record["models"]
+    assert abs(model["ratios"][0]["estimate"]) == approx(0.8, rel=0.15)
+    assert "share one network" in " ".join(model["notes"])
+    result.save(tmp_path / "fit.json")
+    saved = api.predict(tmp_path / "fit.json", frame).predictions
+    chosen = saved.probability[saved.alternative == np.repeat(frame["mode"].to_numpy(), 4)]
+    assert np.log(chosen).sum() == approx(model["log_likelihood"])
+    unsigned = api.fit(trips_spec(attributes=attributes), frame, models=["monotone"], jobs=1)
+    assert not unsigned.fitted.fits["monotone"].model.utility.networks

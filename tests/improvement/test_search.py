@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from nnlogit_cli import api
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.improvement import fitting
-from nnlogit_cli.estimation.improvement.problem import Problem
 from nnlogit_cli.estimation.improvement.shapes import Sample, Shapes, roundest
 from nnlogit_cli.models.utilities.factors import Variable
 from tests.helpers import GIVEWAY, TRAVELMODE, by_name, long_trips, trips, trips_spec
@@ -70,9 +69,7 @@ def test_a_right_model_is_left_alone_however_often_its_cases_are_repeated(seed):
 
 
 @pytest.mark.parametrize(("cases", "share"), [(700, 1), (2000, 0.1)])
-def test_a_count_is_as_many_rows(cases, share, monkeypatch):
-    """In double precision, since single could order two moves that are within 0.001 either way."""
-    monkeypatch.setattr(Problem, "dtype", np.float64)
+def test_a_count_is_as_many_rows(cases, share):
     data = trips(cases, utility=lambda t, c, i, p: -4 * np.log(t) - 0.5 * c)
     data["n"] = np.where(data.person < share * cases, 3, 1)
     counted, _ = improved(data, columns={"count": "n"})

@@ -21,6 +21,7 @@ from nnlogit_cli.models.utilities.factors import Factor, Product, Term, Terms
 from nnlogit_cli.models.utilities.improved import Improved
 
 _FEWEST_CHOICES = 25
+_SMALL = 60_000  # cases times alternatives
 _FAR = 10  # deviations from 0, beyond which single precision would lose a variable's differences
 
 
@@ -83,10 +84,13 @@ class Problem:
 
     @cached_property
     def dtype(self) -> Any:
-        """Single precision ranks terms well enough, unless a variable is far from 0 or from 1."""
+        """Single precision ranks terms well enough, unless a variable is far from 0 or from 1. Its
+        errors may order near ties, so it is kept for data that are large enough to need it."""
+        if self.data.available.size <= _SMALL:
+            return np.float64
         varied = [e for e in self.entries.values() if e.deviation]
         is_far = any(max(e.low, -e.high) > _FAR * e.deviation for e in varied)
-        is_extreme = any(not 1e-4 < e.high - e.low < 1e4 for e in varied)
+        is_extreme = any(not 1e-4 < e.high - e.low < 1e6 for e in varied)
         return np.float64 if is_far or is_extreme or not varied else np.float32
 
     @cached_property

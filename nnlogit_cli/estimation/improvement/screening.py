@@ -135,6 +135,7 @@ class Screening:
             for j, own in listed:
                 f, mass = stacked(values, [factors[k] for k in own], j), block.mass[j]
                 mass, first = mass * (1 - block.p[j]), sum(k < len(parents) for k in own)
+                f -= f[:, [mass.argmax()]]  # so that a constant one is 0, and not rounding error
                 f -= (f @ mass / (mass.sum() or 1))[:, None]
                 cells = np.ix_(own[:first], own)
                 score[j][cells] += (f[:first] * block.residual[j]) @ f.T

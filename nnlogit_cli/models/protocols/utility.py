@@ -109,6 +109,10 @@ class Utility(Part, Protocol):
         """Where it is a linear utility in other parameters, whose maximum is found from that."""
         return None
 
+    def as_linear(self, request: Request, data: ChoiceData, **changes: Any) -> Request:
+        """The linear model that a network holds as a special case, with these changes."""
+        return request.as_linear(**changes)
+
     def is_linear_in(self, positions: list[int]) -> bool:
         """These parameters only multiply inputs that no parameter changes."""
         return self.is_linear_in_parameters

@@ -79,8 +79,11 @@ class Improved(Utility):
         values = FactorValues(data, dtype)
         columns = np.zeros((*self._layout.slots.shape, len(data)), dtype)
         for term, column in zip(self.terms, self._layout.columns.tolist(), strict=True):
-            for j in term.alternatives:
-                columns[j, column] = values.product(term.product, j)
+            if len(term.alternatives) == self.alternatives:
+                columns[:, column] = values.product(term.product, None)
+            else:
+                for j in term.alternatives:
+                    columns[j, column] = values.product(term.product, j)
         return (columns,)
 
     def jacobian(self, theta: Floats, inputs: Inputs) -> Design:

@@ -54,7 +54,7 @@ class Monotone(Utility):
     rounding: float = 0.5  # of the corner of a bend
     reads_curves: bool = False  # the nodes read the attributes themselves, beside their steps
     rivals: Rivals | None = None
-    networks: tuple[int, ...] = ()  # of each row, where places share the first; () if none do
+    networks: tuple[int, ...] = ()  # of each row, where some share the first; () if none do
     kind: ClassVar[str] = "monotone"
     family: ClassVar[str] = "monotone"
     complexity: ClassVar[float] = 100
@@ -74,8 +74,9 @@ class Monotone(Utility):
         settings = request.without_left_out().settings_as(MonotoneSettings)
         attributes, characteristics = parts.rows_in_use(data, settings, every_level=True)
         signs = tuple(request.signs.get(data.attributes[a].name, 0) for a in attributes)
-        places = np.flatnonzero(data.is_place).tolist()
-        owners = [places] * bool(places) + [[j] for j in np.flatnonzero(~data.is_place)]
+        shares = data.is_place | _must_share(request, data, attributes)
+        places = np.flatnonzero(shares).tolist()
+        owners = [places] * bool(places) + [[j] for j in np.flatnonzero(~shares)]
         count, size = len(owners), len(attributes)
         seen = [data.x[a, own][data.available[own]] for own in owners for a in attributes]
         seen = [v if len(v) else np.zeros(1) for v in (*seen, *data.z[list(characteristics)])]
@@ -94,7 +95,7 @@ class Monotone(Utility):
         padded = tuple((*steps, *[FLAT] * (longest - len(steps))) for steps in flat)
         used = (attributes, characteristics, signs, tuple(centres), tuple(scales))
         plain = cls(request.nodes or NODES, 1, *used, padded, reads_curves=True, rivals=rivals)
-        return plain._on_rows(np.cumsum(~data.is_place) * ~data.is_place) if places else plain
+        return plain._on_rows(np.cumsum(~shares) * ~shares) if places else plain
 
     def _on_rows(self, rows: Ints) -> "Monotone":
         """With these rows in place of its own. Repeats of a row share its network."""
@@ -114,6 +115,12 @@ class Monotone(Utility):
             steps=tuple(tuple(moved(s, j) for s in self.steps[k]) for j, k in enumerate(rows)),
             networks=tuple(self._networks[rows].tolist()),
         )
+
+    def as_linear(self, request: Request, data: ChoiceData, **changes: Any) -> Request:
+        if self.networks and not any(self.networks):
+            personal = (feature.variable for feature in data.characteristics)
+            changes |= {"constants": False, "drop": (*request.settings.drop, *personal)}
+        return request.as_linear(**changes)
 
     def widened(self, data: ChoiceData) -> "Monotone | None":
         if not (count := len(self.networks)):
@@ -269,8 +276,23 @@ class Monotone(Utility):
 
     def written_out(self, data: ChoiceData) -> dict[str, str]:
         read = self.variables_in_words(data) + (", and on its rivals'" if self.rivals else "")
-        whose = "that the rows share" if self.networks else "for each alternative"
+        sharers = "rows" if data.is_place.any() else "alternatives"
+        whose = f"that the {sharers} share" if self.networks else "for each alternative"
         return {"": f"a monotone network {whose}, on {read}"}
+
+
+def _must_share(request: Request, data: ChoiceData, attributes: tuple[int, ...]) -> bool:
+    """A slope is wanted of an attribute that differs only between alternatives, as a zone's size
+    does. A constant or a network for each would hide that slope, so they all share one."""
+    settings = request.settings_as(MonotoneSettings)
+    if settings.rivals or settings.random or settings.ordered or data.is_place.any():
+        return False
+    for a in attributes:
+        if data.attributes[a].variable in request.traded and data.attributes[a].level is None:
+            offers = [x[own] for x, own in zip(data.x[a], data.available, strict=True) if own.any()]
+            if not any(map(np.ptp, offers)) and np.ptp([x[0] for x in offers]):
+                return True
+    return False
 
 
 def _spread(values: Floats) -> float:
