@@ -14,5 +14,7 @@ def trial_fit(request: Request, model: Model, data: ChoiceData) -> Fit | None:
     """The fit with no mixture, where that is quick. It raises what a whole fit would raise."""
     if model.utility.method == "classical":
         return fit_classical(data, request)
+    if request.start:
+        return fit_classical(data, request.starting_model())
     require_information(request, replace(model, mixture=None), data)
     return None

@@ -175,6 +175,13 @@ def test_a_knot_counts_as_found_only_where_a_fold_has_one_near_it():
     assert shares_of_folds(folds[3], folds, data) == {"b": 1}
 
 
+def test_check_judges_the_search_by_the_model_that_it_starts_from():
+    attributes = {"time": "time_{alt}", "size": {"a": 1, "b": 3, "c": 2, "d": 5}}
+    models = {"linear": {"utility": "linear", "constants": False}, "new": {"utility": "improved"}}
+    spec = trips_spec(attributes=attributes, signs={"size": "positive"}, models=models)
+    assert api.check(spec, trips(), models=["new"]).record["problems"] == []
+
+
 def test_a_right_model_is_written_as_it_was(nnlogit, spec):
     trips(600).to_csv("trips.csv", index=False)
     assert "No plain term" in nnlogit("improve", spec, "-o", "better.yaml", *QUICK).out
