@@ -49,6 +49,18 @@ def test_a_planted_term_is_recovered(truth, wanted):
     assert model["parameters"] <= 9
 
 
+def test_a_taste_by_segment_is_found_for_an_attribute_of_the_alternative_alone():
+    sizes = np.c_[[1, 3, 2, 5]]
+    data = trips(4000, utility=lambda t, c, i, p: -t - 0.5 * c + sizes * (0.2 + 0.5 * (i > 0)))
+    size = dict(zip("abcd", sizes.ravel().tolist(), strict=True))
+    attributes = {"time": "time_{alt}", "cost": "cost_{alt}", "size": size}
+    start = {"utility": "linear", "constants": False, "drop": ["rich"]}
+    model, _ = improved(
+        data, start=start, attributes=attributes, characteristics={"rich": "income > 0"}
+    )
+    assert estimates(model)["size * rich"] == pytest.approx(0.5, abs=0.07)
+
+
 def test_a_planted_nest_is_recovered():
     data, random = trips(8000), np.random.default_rng(1)
     v = np.array([-data[f"time_{m}"] - 0.5 * data[f"cost_{m}"] for m in "abcd"])

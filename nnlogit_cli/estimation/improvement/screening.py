@@ -131,12 +131,8 @@ class Screening:
         listed = list(readers(self.problem, factors))
         score, variance = np.zeros((2, self.count + 1, len(parents), len(factors)))
         for block in self.blocks:
-            values = FactorValues(block.data, self.problem.dtype)
-            for j, own in listed:
-                f, mass = stacked(values, [factors[k] for k in own], j), block.mass[j]
-                mass, first = mass * (1 - block.p[j]), sum(k < len(parents) for k in own)
-                f -= f[:, [mass.argmax()]]  # so that a constant one is 0, and not rounding error
-                f -= (f @ mass / (mass.sum() or 1))[:, None]
+            for j, own, f, mass in self._centred(block, factors, listed):
+                first = sum(k < len(parents) for k in own)
                 cells = np.ix_(own[:first], own)
                 score[j][cells] += (f[:first] * block.residual[j]) @ f.T
                 np.square(f, out=f)
@@ -151,6 +147,28 @@ class Screening:
         plain = int((tried & is_line[: len(parents), None] & is_line).sum())
         counts = {"interaction": plain, "curved interaction": int(tried.sum()) - plain}
         return self._ranked(statistics, factors), counts
+
+    def _centred(
+        self, block: Block, factors: list[Factor], listed: list[tuple[int, list[int]]]
+    ) -> Iterator[tuple[int, list[int], Floats, Floats]]:
+        """Each alternative, its factors, their values less their means, and its cases' weights.
+
+        Where alternatives have no terms of their own, the means are of them all: a zone's size
+        differs only between zones.
+        """
+        values, masses = FactorValues(block.data, self.problem.dtype), block.mass * (1 - block.p)
+        sums, totals = np.zeros((2, len(factors)), self.problem.dtype)
+        for j, own in () if self.problem.by_alternative else listed:
+            sums[own] += stacked(values, [factors[k] for k in own], j) @ masses[j]
+            totals[own] += masses[j].sum()
+        for j, own in listed:
+            f, mass = stacked(values, [factors[k] for k in own], j), masses[j]
+            if self.problem.by_alternative:
+                f -= f[:, [mass.argmax()]]  # so that a constant one is 0, and not rounding error
+                f -= (f @ mass / (mass.sum() or 1))[:, None]
+            else:
+                f -= (sums / np.where(totals, totals, 1))[own, None]
+            yield j, own, f, mass
 
     def _parents(self) -> list[Factor]:
         """The model's main effects, and the signed attributes.
