@@ -74,17 +74,20 @@ class Prices:
         earlier = self.coefficients.get(product, 0)
         if earlier < self.start.get(product, 0):
             return self._kept(product) + _RETURN
-        if earlier:
-            return self._bar("slope", is_counted=False)
-        is_early = self.found.total() <= _FEW_FOUND
-        is_lookalike = is_early and any(factor.form in _LOOKALIKES for factor in product)
-        return self._bar(kind(product), is_counted=False) + _LOOKALIKE * is_lookalike
+        return self._price(product, earlier, is_counted=False)
 
     def to_keep(self, product: Product) -> float:
         earlier = self.coefficients[product] - 1
         if earlier < self.start.get(product, 0):
             return self._kept(product)
-        return _HYSTERESIS * self._bar("slope" if earlier else kind(product), is_counted=True)
+        return _HYSTERESIS * self._price(product, earlier, is_counted=True)
+
+    def _price(self, product: Product, earlier: int, is_counted: bool) -> float:
+        if earlier:
+            return self._bar("slope", is_counted)
+        is_early = self.found.total() - is_counted <= _FEW_FOUND
+        is_lookalike = is_early and any(factor.form in _LOOKALIKES for factor in product)
+        return self._bar(kind(product), is_counted) + _LOOKALIKE * is_lookalike
 
     def _kept(self, product: Product) -> float:
         return _KEPT_IF_RARE if product in self.rare else _KEPT
