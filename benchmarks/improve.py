@@ -157,7 +157,7 @@ def hump(name: str, spec: Any, samples: list[Any]) -> Row:
 
 
 def main() -> None:
-    """Print three tables."""
+    """Print the tables."""
     rows = [prediction(name, spec(), target) for name, (spec, target) in TUNED.items()]
     rows += [prediction(name, spec(), "75% / 90%") for name, spec in UNTUNED.items()]
     heads = ("linear", "improved", "monotone", "recovered", "k", "time", "floor / goal")

@@ -15,13 +15,11 @@ from nnlogit_cli.analysis.step_words import Words
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.improvement.expansion import Expansion
 from nnlogit_cli.estimation.improvement.posing import (
+    as_trial,
     estimates,
-    fixed_lambdas,
-    fixed_terms,
     free_terms,
-    has_few_alternatives,
 )
-from nnlogit_cli.estimation.improvement.problem import Problem, Trial
+from nnlogit_cli.estimation.improvement.problem import Trial
 from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.utilities.factors import Factor, Product, Term, Terms, Variable, is_line
@@ -91,19 +89,10 @@ class _Path:
     def __init__(self, start: Fit, end: Fit, data: ChoiceData, signs: Mapping[str, int]) -> None:
         self.start, self.end = free_terms(start), free_terms(end)
         self.old, self.new = estimates(start), estimates(end)
-        self.problem = Problem(
-            data,
-            fixed=fixed_terms(start),
-            fixed_lambdas=fixed_lambdas(start),
-            by_alternative=has_few_alternatives(data),
-        )
+        self.problem, self.first = as_trial(start, data)
         has_nest = end.model.kernel != start.model.kernel
         self.nest = [data.alternatives[j] for j in nested_alternatives(end)] if has_nest else []
         self.is_ordered = start.model.kernel.is_ordered
-        beta = np.array([self.old[term] for term in self.start])
-        self.first = Trial(
-            self.start, beta, start.model.kernel, start.theta[start.model.kernel_part]
-        )
         variables = [Variable("attribute", a) for a in range(len(data.attributes))]
         self.signs = {v: signs.get(v.feature(data).name, 0) for v in variables}
         slopes = {v: sum(b for t, b in self.old.items() if t.variables == (v,)) for v in variables}
@@ -121,6 +110,10 @@ class _Path:
         for change in self._mends():
             terms = change.terms
             yield change
+        if () in waiting:
+            waiting.remove(())
+            terms = (*_of(self.end, ()), *(term for term in terms if term.product))
+            yield _Change("some alternatives are liked for themselves: constants", terms)
         expansion = Expansion(self.problem, self.first, self.end)
         for _ in range(min(len(waiting), _MOST_STEPS)):
             values = {p: expansion.solve(self._with(terms, p)).value for p in waiting}

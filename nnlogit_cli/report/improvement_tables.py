@@ -32,7 +32,8 @@ def tables(result: ImproveResult) -> Iterator[Table]:
             model, model.coefficients, [*filter(None, [model.method]), *notes]
         )
     yield from ratio_tables.tables(models)
-    shown, cut = largest(result.elasticities, lambda row: row.share, lambda row: row.size)
+    smooth = [row for row in result.elasticities if row.elasticity is not None]
+    shown, cut = largest(smooth, lambda row: row.share, lambda row: row.size)
     heads, rows = pivot(
         shown,
         lambda row: (row.column, row.share),

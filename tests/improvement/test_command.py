@@ -182,6 +182,19 @@ def test_check_judges_the_search_by_the_model_that_it_starts_from():
     assert api.check(spec, trips(), models=["new"]).record["problems"] == []
 
 
+@pytest.mark.parametrize("constants", [False, ["b"], ["a"]])
+def test_constants_that_the_start_lacks_are_found_said_and_written(folder, constants):
+    data = trips(4000, utility=lambda t, c, i, p: np.c_[[0, 0.5, -0.5, 0.2]] - t - 0.5 * c)
+    spec = trips_spec(
+        characteristics={}, models={"mine": {"utility": "linear", "constants": constants}}
+    )
+    result = api.improve(spec, data, path="better.yaml", network=False, folds=0, jobs=1).record
+    assert [step["sentence"][-9:] for step in result["steps"]] == ["constants"]
+    by_hand = fitted(trips_spec(characteristics={}), "linear", data)["log_likelihood"]
+    assert result["models"][1]["log_likelihood"] == pytest.approx(by_hand)
+    assert fitted("better.yaml", "improved", data)["log_likelihood"] == pytest.approx(by_hand)
+
+
 def test_a_right_model_is_written_as_it_was(nnlogit, spec):
     trips(600).to_csv("trips.csv", index=False)
     assert "No plain term" in nnlogit("improve", spec, "-o", "better.yaml", *QUICK).out

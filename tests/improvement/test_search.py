@@ -61,6 +61,15 @@ def test_a_taste_by_segment_is_found_for_an_attribute_of_the_alternative_alone()
     assert estimates(model)["size * rich"] == pytest.approx(0.5, abs=0.07)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_likings_of_single_people_call_for_no_constants(seed):
+    likings = 1.5 * np.random.default_rng(seed).normal(size=(4, 200))
+    data = trips(4000, seed, repeats=20, utility=lambda t, c, i, p: likings[:, p] - t - c)
+    start = {"utility": "linear", "constants": False}
+    model, _ = improved(data, start=start, characteristics={}, columns={"respondent": "person"})
+    assert estimates(model).keys() == {"time", "cost"}
+
+
 def test_a_planted_nest_is_recovered():
     data, random = trips(8000), np.random.default_rng(1)
     v = np.array([-data[f"time_{m}"] - 0.5 * data[f"cost_{m}"] for m in "abcd"])

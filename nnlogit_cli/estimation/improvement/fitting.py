@@ -6,8 +6,9 @@ import numpy as np
 
 from nnlogit_cli.arrays import stream
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.errors import InputError
+from nnlogit_cli.errors import EstimationError, InputError
 from nnlogit_cli.estimation.classical import fit_classical
+from nnlogit_cli.estimation.improvement.constants import lacks_constants
 from nnlogit_cli.estimation.improvement.finishing import exact_fit, obeys_signs
 from nnlogit_cli.estimation.improvement.least_slopes import least_slope_notes
 from nnlogit_cli.estimation.improvement.posing import free_terms, posed, starting_trial, with_base
@@ -18,6 +19,7 @@ from nnlogit_cli.estimation.plans import Plan, single
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.kernels.logit import Logit
 from nnlogit_cli.models.utilities.improved import Improved
+from nnlogit_cli.spec.improved_settings import ImprovedSettings
 from nnlogit_cli.spec.selection import Request
 from nnlogit_cli.text import plural
 
@@ -38,11 +40,13 @@ def fit_start(data: ChoiceData, request: Request) -> Fit:
 
 
 def fit_improved(data: ChoiceData, request: Request) -> Fit:
-    start = fit_start(data, request)
-    if start.problem:
-        return start
+    stated = fit_start(data, request)
+    if stated.problem:
+        return stated
     data = in_order(data)
-    problem = posed(_sample(data, request.seed), request, start)
+    sample = _sample(data, request.seed)
+    start = _with_constants(stated, data, request) if lacks_constants(stated, sample) else stated
+    problem = posed(sample, request, start)
     first, search = starting_trial(problem, start), Search(problem)
     trial = search.with_nests(first) if _may_nest(problem, first) else search.settled(first)
     if problem.data is not data:
@@ -57,7 +61,19 @@ def fit_improved(data: ChoiceData, request: Request) -> Fit:
             warnings = (*fit.warnings, *least_slope_notes(problem, fit))
             return replace(fit, method=_FOUND, warnings=warnings)
         trial = search.again(trial, separated)
-    return replace(start, method=_LEFT_ALONE)
+    return replace(start, method=_LEFT_ALONE if start is stated else _FOUND)
+
+
+def _with_constants(stated: Fit, data: ChoiceData, request: Request) -> Fit:
+    """Unless there is no room for them, or they would hide an attribute such as a zone's size."""
+    assert request.start
+    settings = request.start.model_copy(update={"constants": True})
+    try:
+        fit = fit_start(data, replace(request, start=settings, in_fold=False))
+    except EstimationError:
+        return stated
+    is_too_large = fit.model.free().sum() > (request.settings_as(ImprovedSettings).terms or np.inf)
+    return stated if fit.problem or is_too_large else fit
 
 
 def _may_nest(problem: Problem, first: Trial) -> bool:

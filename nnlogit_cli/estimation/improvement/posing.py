@@ -47,6 +47,19 @@ def has_few_alternatives(data: ChoiceData) -> bool:
     return len(data.alternatives) <= _FEW_ALTERNATIVES and not data.is_place.any()
 
 
+def as_trial(fit: Fit, data: ChoiceData) -> tuple[Problem, Trial]:
+    """A fit just as it is, to expand or to fit again, with no variables to search."""
+    problem = Problem(
+        data,
+        fixed=fixed_terms(fit),
+        fixed_lambdas=fixed_lambdas(fit),
+        by_alternative=has_few_alternatives(data),
+    )
+    terms, values = free_terms(fit), estimates(fit)
+    beta = np.array([values[term] for term in terms])
+    return problem, Trial(terms, beta, fit.model.kernel, fit.theta[fit.model.kernel_part])
+
+
 def posed(data: ChoiceData, request: Request, start: Fit) -> Problem:
     model, values, fixed = start.model, estimates(start), fixed_terms(start)
     constants = sum(not term.product for term in values)
