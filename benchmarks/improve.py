@@ -1,6 +1,5 @@
 """The search for plain terms: what it recovers, what it invents, and how long it takes."""
 
-import json
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,7 +10,7 @@ import pandas as pd
 import yaml
 
 from benchmarks import markdown, planted, specs
-from benchmarks.paths import ROOT, public_data, work_file
+from benchmarks.paths import ROOT, public_data
 from benchmarks.simulation import Simulation
 from nnlogit_cli import api
 from nnlogit_cli.simulation import giveway
@@ -31,9 +30,11 @@ TUNED = {
 }
 UNTUNED: dict[str, Callable[[], Path]] = {
     "Cars": lambda: specs.reference("cars"),
-    "Exampville destinations, simulated": lambda: _destinations(),
-    "Yogurt": lambda: _long("yogurt", "obsID", YOGURT, {"price": "negative"}),
-    "Electricity": lambda: _long("electricity", "chid", ELECTRICITY, {"pf": "negative"}),
+    "Exampville destinations, simulated": specs.destinations,
+    "Yogurt": lambda: specs.four_offers("yogurt", "obsID", YOGURT, {"price": "negative"}),
+    "Electricity": lambda: specs.four_offers(
+        "electricity", "chid", ELECTRICITY, {"pf": "negative"}
+    ),
     "Tomatoes": specs.tomato,
     "simulated, 20,000 cases": lambda: specs.simulated(Simulation(20_000, 4, nonlinear=True)),
 }
@@ -49,40 +50,6 @@ FOUND = {
     "own slope": r"time\[bus\]",
     "interaction": r"time \* female",
 }
-
-
-def _long(name: str, case: str, attributes: dict[str, str], signs: dict[str, str]) -> Path:
-    columns = {"case": case, "alternative": "alt", "choice": "choice", "respondent": "id"}
-    spec = {
-        "data": {"path": str(public_data(f"{name}.csv")), "layout": "long", **columns},
-        "alternatives": [1, 2, 3, 4],
-        "attributes": attributes,
-        "signs": signs,
-        "models": {"linear": {"utility": "linear", "constants": False}},
-    }
-    (path := work_file(f"{name}-plain.yaml")).write_text(json.dumps(spec))
-    return path
-
-
-def _destinations() -> Path:
-    folder = public_data("exampville/tours.csv").parent
-    zones = {"path": str(folder / "zones.csv"), "code": "TAZ"}
-    join = [
-        {"path": str(folder / "households.csv"), "by": "HHID"},
-        {"path": str(folder / "distances.csv"), "by": {"HOMETAZ": "origin", "TAZ": "destination"}},
-    ]
-    columns = {"choice": "DTAZ", "respondent": "HHID", "alternatives": zones, "join": join}
-    spec = {
-        "data": {"path": str(folder / "tours.csv"), **columns},
-        "attributes": {"distance": "distance", "shops": "RETAIL_EMP", "jobs": "NONRETAIL_EMP"},
-        "characteristics": {"income": "INCOME / 1000", "purpose": "category(TOURPURP)"},
-        "signs": {"distance": "negative", "shops": "positive", "jobs": "positive"},
-        "models": {
-            "linear": {"utility": "linear", "constants": False, "drop": ["income", "purpose"]}
-        },
-    }
-    (path := work_file("destinations-plain.yaml")).write_text(json.dumps(spec))
-    return path
 
 
 def _utah() -> dict[str, Any]:

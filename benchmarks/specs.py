@@ -197,6 +197,40 @@ def modecanada() -> Path:
     return _save("modecanada", spec)
 
 
+def four_offers(name: str, case: str, attributes: dict[str, str], signs: dict[str, str]) -> Path:
+    """A linear logit with no constants, on long data by respondent."""
+    columns = {"case": case, "alternative": "alt", "choice": "choice", "respondent": "id"}
+    spec = {
+        "data": {"path": str(public_data(f"{name}.csv")), "layout": "long", **columns},
+        "alternatives": [1, 2, 3, 4],
+        "attributes": attributes,
+        "signs": signs,
+        "models": {"linear": {"utility": "linear", "constants": False}},
+    }
+    return _save(f"{name}-plain", spec)
+
+
+def destinations() -> Path:
+    """Exampville's simulated tours, with a linear logit that reads no characteristic."""
+    folder = public_data("exampville/tours.csv").parent
+    zones = {"path": str(folder / "zones.csv"), "code": "TAZ"}
+    join = [
+        {"path": str(folder / "households.csv"), "by": "HHID"},
+        {"path": str(folder / "distances.csv"), "by": {"HOMETAZ": "origin", "TAZ": "destination"}},
+    ]
+    columns = {"choice": "DTAZ", "respondent": "HHID", "alternatives": zones, "join": join}
+    spec = {
+        "data": {"path": str(folder / "tours.csv"), **columns},
+        "attributes": {"distance": "distance", "shops": "RETAIL_EMP", "jobs": "NONRETAIL_EMP"},
+        "characteristics": {"income": "INCOME / 1000", "purpose": "category(TOURPURP)"},
+        "signs": {"distance": "negative", "shops": "positive", "jobs": "positive"},
+        "models": {
+            "linear": {"utility": "linear", "constants": False, "drop": ["income", "purpose"]}
+        },
+    }
+    return _save("destinations-plain", spec)
+
+
 def simulated(simulation: Simulation, layout: Layout = "wide", file_type: FileType = "csv") -> Path:
     """Write a simulated table and its spec: linear, formula, nn1, ann and perhaps nested."""
     path = write(simulation, layout, file_type)
