@@ -13,6 +13,7 @@ from nnlogit_cli import api
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.improvement import fitting
 from nnlogit_cli.estimation.improvement.shapes import Sample, Shapes, roundest
+from nnlogit_cli.models.parameters import SCALE_BOUNDS
 from nnlogit_cli.models.utilities.factors import Variable
 from tests.helpers import GIVEWAY, TRAVELMODE, by_name, long_trips, trips, trips_spec
 
@@ -210,6 +211,26 @@ def test_what_the_start_fixes_or_nests_stays():
     assert (listed["cost"]["estimate"], listed["cost"]["fixed"]) == (-0.5, True)
     assert {"lambda[n]", "log(time)"} <= listed.keys()
     assert [name for name in listed if "cost" in name] == ["cost"]
+
+
+def test_a_lambda_that_runs_away_under_the_new_terms_keeps_its_value(monkeypatch):
+    """It happens in about 1 of 100 small samples, so here the first search is made to end so."""
+    exact_fit = fitting.exact_fit
+
+    def running_away(problem, *others):
+        fit, separated = exact_fit(problem, *others)
+        if not problem.fixed_lambdas:
+            fit = replace(fit, theta=np.append(fit.theta[:-1], SCALE_BOUNDS[1]), problem="ran away")
+        return fit, separated
+
+    monkeypatch.setattr(fitting, "exact_fit", running_away)
+    data = trips(2000, utility=lambda t, c, i, p: -4 * np.log(t) - c)
+    start = {"utility": "linear", "nests": {"n": ["a", "b"]}}
+    [before] = api.fit(trips_spec(models={"m": start}), data, jobs=1).record["models"]
+    model, _ = improved(data, start=start)
+    assert "log(time)" in estimates(model)
+    assert estimates(model)["lambda[n]"] == pytest.approx(estimates(before)["lambda[n]"])
+    assert "lambda[n] has no finite estimate" in " ".join(model["notes"])
 
 
 def test_terms_caps_the_size():

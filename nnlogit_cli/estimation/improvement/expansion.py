@@ -38,9 +38,15 @@ class Solution:
 
 
 class Expansion:
-    """A term is a sum of `columns`, which have the same product and fewer alternatives."""
+    """A term is a sum of `columns`, which have the same product and fewer alternatives.
 
-    def __init__(self, problem: Problem, trial: Trial, others: Iterable[Term]) -> None:
+    Lambdas divide the utilities, so the expansion in them holds only nearby. They stay as they are,
+    unless it is to test them. An ordered model's cuts are its constants, and always move.
+    """
+
+    def __init__(
+        self, problem: Problem, trial: Trial, others: Iterable[Term], tests_lambdas: bool = False
+    ) -> None:
         self.trial, self.columns = trial, _columns(problem, trial.terms, others)
         self.by_product: dict[Product, list[int]] = defaultdict(list)
         for k, column in enumerate(self.columns):
@@ -49,7 +55,8 @@ class Expansion:
         for term, value in zip(trial.terms, trial.beta, strict=True):
             beta[self._places(term)] = value
         model, theta = problem.model(replace(trial, terms=self.columns, beta=beta))
-        gradient, moments, free = *_moments(problem, model, theta), model.free()
+        gradient, moments, free = *_moments(problem, model, theta), model.free().copy()
+        free[model.kernel_part] &= tests_lambdas or trial.kernel.is_ordered
         self.moments = moments[:, free][:, :, free]  # (2, K, K)
         self.target = gradient[free] + self.moments[0] @ theta[free]
         self.free_lambdas = free[model.kernel_part]

@@ -21,12 +21,13 @@ from nnlogit_cli.models.kernels.logit import Logit
 from nnlogit_cli.models.utilities.improved import Improved
 from nnlogit_cli.spec.improved_settings import ImprovedSettings
 from nnlogit_cli.spec.selection import Request
-from nnlogit_cli.text import plural
+from nnlogit_cli.text import listing, plural
 
 _CELLS, _FEWEST_CASES = 400_000, 4_000  # the search reads a sample of larger data
 _PRUNED_SHARE, _PRUNED = 0.3, 4  # a right model is pruned only if that sheds so many coefficients
 _FOUND = "The search chose these terms on the same data, so their t-ratios are flattered."
 _LEFT_ALONE = "The search found nothing to add to the starting model."
+_HELD = "With the new terms {} has no finite estimate, so it keeps its value in the starting model."
 
 
 def plan(request: Request, cases: int) -> Plan[Fit]:
@@ -43,7 +44,16 @@ def fit_improved(data: ChoiceData, request: Request) -> Fit:
     stated = fit_start(data, request)
     if stated.problem:
         return stated
-    data = in_order(data)
+    fit = _searched(stated, in_order(data), request)
+    lost = fit.model.parameters.runaway_scales(fit.theta).keys() & stated.model.positions.keys()
+    if not lost:
+        return fit
+    held = {name: float(stated.theta[stated.model.positions[name]]) for name in sorted(lost)}
+    fit = fit_improved(data, request.with_settings(fixed={**request.settings.fixed, **held}))
+    return replace(fit, warnings=(*fit.warnings, _HELD.format(listing(list(held)))))
+
+
+def _searched(stated: Fit, data: ChoiceData, request: Request) -> Fit:
     sample = _sample(data, request.seed)
     start = _with_constants(stated, data, request) if lacks_constants(stated, sample) else stated
     problem = posed(sample, request, start)
@@ -53,7 +63,7 @@ def fit_improved(data: ChoiceData, request: Request) -> Fit:
         problem = replace(problem, data=data)
         search = Search(problem, rounds=0)
         trial = search.again(trial, ())
-    while not _is_left_alone(problem, start, first, trial):
+    while start is not stated or not _is_left_alone(problem, start, first, trial):
         _require_room(problem, trial, request)
         trial = with_base(problem, trial, request.base)
         fit, separated = exact_fit(problem, trial, start, request)
@@ -61,7 +71,7 @@ def fit_improved(data: ChoiceData, request: Request) -> Fit:
             warnings = (*fit.warnings, *least_slope_notes(problem, fit))
             return replace(fit, method=_FOUND, warnings=warnings)
         trial = search.again(trial, separated)
-    return replace(start, method=_LEFT_ALONE if start is stated else _FOUND)
+    return replace(start, method=_LEFT_ALONE)
 
 
 def _with_constants(stated: Fit, data: ChoiceData, request: Request) -> Fit:
@@ -82,11 +92,10 @@ def _may_nest(problem: Problem, first: Trial) -> bool:
 
 
 def _require_room(problem: Problem, trial: Trial, request: Request) -> None:
-    size = len(trial.terms) + len(trial.lambdas) - len(problem.fixed_lambdas)
-    if size > problem.most:
+    if (room := problem.room(trial.terms, trial)) < 0:
         raise InputError(
             f"{request.where}: a limit of {plural(problem.most, 'term')} is too low. The "
-            f"constants, the lambdas and the attributes with `signs` need {size}."
+            f"constants, the lambdas and the attributes with `signs` need {problem.most - room}."
         )
 
 

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from nnlogit_cli.estimation.improvement.expansion import Solution
+from nnlogit_cli.estimation.improvement.expansion import Expansion
 from nnlogit_cli.estimation.improvement.prices import FIRST_LEVEL, critical_value
 from nnlogit_cli.estimation.improvement.problem import Problem, Trial
 from nnlogit_cli.estimation.improvement.screening import Screening
@@ -55,9 +55,10 @@ def nested(problem: Problem, trial: Trial, statistic: float, nest: tuple[int, ..
     return found if _LEAST_LAMBDA < found.lambdas[0] < 1 else None
 
 
-def holds(problem: Problem, solution: Solution) -> bool:
+def holds(problem: Problem, trial: Trial) -> bool:
     """Its lambda is clearly below 1, by a clustered Wald test of the log, and has not run to 0."""
-    scale, row = solution.beta[-1], solution.covariance[-1]
+    solution = Expansion(problem, trial, (), tests_lambdas=True).solve(trial.terms)
+    scale, row = trial.lambdas[0], solution.covariance[-1]
     variance = max(row @ solution.meat @ row, row[-1])
     return bool(
         _LEAST_LAMBDA < scale < 1 and (scale * np.log(scale)) ** 2 > _price(problem) * variance

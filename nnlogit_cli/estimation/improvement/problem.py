@@ -106,6 +106,10 @@ class Problem:
         sums = np.bincount(self.data.respondent, self.data.weight)
         return float(sums.sum() ** 2 / (sums @ sums))
 
+    def room(self, terms: Terms, trial: Trial) -> int:
+        """For more coefficients, beside these terms and the trial's lambdas."""
+        return self.most - len(terms) - len(trial.lambdas) + len(self.fixed_lambdas)
+
     def possible(self, product: Product) -> tuple[int, ...]:
         """The alternatives that could have this product."""
         if product not in self._possible:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from nnlogit_cli.estimation.improvement import nests
-from nnlogit_cli.estimation.improvement.expansion import Expansion, Solution
+from nnlogit_cli.estimation.improvement.expansion import Expansion
 from nnlogit_cli.estimation.improvement.problem import Problem, Trial
 from nnlogit_cli.estimation.improvement.screening import Screening, best
 from nnlogit_cli.estimation.improvement.stepwise import Stepwise
@@ -48,20 +48,17 @@ class Search:
         statistic, nest = nests.best_nest(screening)
         is_best = statistic > max((own for own, _ in screening.main_effects), default=0)
         if is_best and (first := nests.nested(problem, start, statistic, nest)):
-            found, solution = Search(problem)._settled(first)
-            if nests.holds(problem, solution):
+            found = Search(problem).settled(first)
+            if nests.holds(problem, found):
                 return found
         logit = self.settled(start)
         if last := nests.nested(problem, logit, *nests.best_nest(self._screening(logit))):
             self.rounds = 0
-            found, solution = self._settled(last)
-            return found if nests.holds(problem, solution) else logit
+            found = self.settled(last)
+            return found if nests.holds(problem, found) else logit
         return logit
 
     def settled(self, trial: Trial) -> Trial:
-        return self._settled(trial)[0]
-
-    def _settled(self, trial: Trial) -> tuple[Trial, Solution]:
         """The last round makes no move, so the signs hold at the fit itself."""
         quiet = 0
         while quiet < _QUIET:
@@ -75,7 +72,7 @@ class Search:
                 trial, quiet = self.problem.fitted(expansion.trial_of(stepwise.now)), 0
             else:
                 quiet += 1 if may_grow else _QUIET
-        return trial, stepwise.now
+        return trial
 
     def again(self, trial: Trial, without: Terms) -> Trial:
         """Fitted afresh and settled. These terms never come back, nor do knots in their place."""

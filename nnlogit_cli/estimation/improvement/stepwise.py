@@ -60,7 +60,7 @@ class Stepwise:
             prices = Prices(self.now.terms, problem.start_counts, self.tried, problem.rare)
             options = self.tests.simplifications(self.now)
             options = [option for option in options if option[1:] not in self._refused]
-            room = problem.most - len(self.now.beta)
+            room = problem.room(self.now.terms, self.expansion.trial)
             if any(map(self._take, self._simplifications(options, prices, room < 0))):
                 continue
             if room < 0 or not (may_grow and self.candidates):
