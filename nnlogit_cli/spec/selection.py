@@ -27,6 +27,7 @@ class Request:
     seed: int
     traded: tuple[str, ...] = ()  # the variables whose slopes the spec's signs and ratios report
     money: str | None = None  # the cost attribute
+    without_constants: tuple[str, ...] = ()  # attributes that a model with `constants: false` reads
     left_out: tuple[str, ...] = ()  # variables that no sign can bind, on a signed column
     in_fold: bool = False  # on part of the rows: hold finite what they cannot estimate, and go on
     tuned: dict[str, Any] | None = None  # settings that an earlier fit chose, to use again
@@ -94,8 +95,14 @@ def _rows(spec: Spec, key: str, model: ModelSettings) -> list[Request]:
     traded = [*signs, *(name for ratio in spec.ratios.values() for name in (ratio.of, ratio.per))]
     traded += [spec.money] if spec.money else []
     where = spec.where("models", key)
-    shared = where, spec.base_row, signs, spec.seed, tuple(dict.fromkeys(traded)), spec.cost()
+    reported = tuple(dict.fromkeys(traded))
+    shared = where, spec.base_row, signs, spec.seed, reported, spec.cost(), _without_constants(spec)
     if isinstance(model, ImprovedSettings):
         start = model.starting_settings(spec.models)
         return [Request(key, key, model.with_kernel_of(start), None, *shared, start=start)]
     return [Request(name, key, model, size, *shared) for name, size in named.items()]
+
+
+def _without_constants(spec: Spec) -> tuple[str, ...]:
+    models = [model for model in spec.models.values() if getattr(model, "constants", None) is False]
+    return tuple(name for name in spec.attributes if any(model.uses(name) for model in models))

@@ -207,6 +207,11 @@ def test_an_attribute_of_the_alternative_alone_gets_its_effect_from_a_shared_net
         signs={"time": "negative", "size": "positive"},
         ratios={"worth": {"of": "size", "per": "time"}},
     )
+    for linear in ({}, {"constants": False, "drop": ["size"]}):
+        spec["models"] = {"linear": {"utility": "linear"} | linear}
+        with pytest.raises(api.EstimationError, match="size are collinear"):
+            api.fit(spec, frame, models=["monotone"], jobs=1)
+    spec["models"] = {"linear": {"utility": "linear", "constants": False}}
     result = api.fit(spec, frame, models=["monotone"], jobs=1)
     [model] = result.record["models"]
     assert abs(model["ratios"][0]["estimate"]) == approx(0.8, rel=0.15)

@@ -283,16 +283,21 @@ class Monotone(Utility):
 
 def _must_share(request: Request, data: ChoiceData, attributes: tuple[int, ...]) -> bool:
     """A slope is wanted of an attribute that differs only between alternatives, as a zone's size
-    does. A constant or a network for each would hide that slope, so they all share one."""
+    does. A constant or a network for each would hide that slope, so they all share one.
+
+    The slope then takes in whatever else sets the alternatives apart, so the spec must have chosen
+    to do without constants. Otherwise the attribute is refused, as collinear with them.
+    """
     settings = request.settings_as(MonotoneSettings)
     if settings.rivals or settings.random or settings.ordered or data.is_place.any():
         return False
+    hidden = set()
     for a in attributes:
         if data.attributes[a].variable in request.traded and data.attributes[a].level is None:
             offers = [x[own] for x, own in zip(data.x[a], data.available, strict=True) if own.any()]
             if not any(map(np.ptp, offers)) and np.ptp([x[0] for x in offers]):
-                return True
-    return False
+                hidden.add(data.attributes[a].variable)
+    return bool(hidden) and hidden <= set(request.without_constants)
 
 
 def _spread(values: Floats) -> float:
