@@ -77,6 +77,14 @@ def _of(terms: Terms, product: Product) -> Terms:
     return tuple(term for term in terms if term.product == product)
 
 
+def _reading(terms: Terms, variable: Variable) -> Terms:
+    return tuple(term for term in terms if variable in term.variables)
+
+
+def _owners(terms: Terms) -> set[int]:
+    return {j for term in terms for j in term.alternatives}
+
+
 def _next(ranked: list[Product], explained: set[Variable]) -> Product:
     """The best. Before an interaction come its own factors, and a main effect of each variable."""
     best = ranked[0]
@@ -163,7 +171,7 @@ class _Path:
             if wrong := [term for term in _of(terms, line) if self.old[term] * sign < 0]:
                 said = f"{self.words.name(variable)} had the wrong sign"
                 said += self.words.restriction(wrong)
-                covered = {j for term in _of(self.end, line) for j in term.alternatives}
+                covered = _owners(_of(self.end, line))
                 if all(covered.issuperset(term.alternatives) for term in _of(terms, line)):
                     terms = self._with(terms, line)
                 else:
@@ -181,11 +189,16 @@ class _Path:
         return self.words.sentence(values, self.is_ordered, is_alone)
 
     def _tidying(self, terms: Terms) -> str:
-        changed = dict.fromkeys(t.product for t in terms if t not in self.end and t.product)
-        present = {variable for term in self.end for variable in term.variables}
-        names = {True: list[str](), False: list[str]()}
-        for product in changed:
-            names[product[0].variable in present].append(self.words.name(product[0].variable))
-        said = [f"fewer coefficients serve for {listing(names[True])}"] if names[True] else []
-        said += [f"leave out {listing(names[False])}"] if names[False] else []
+        changed = (t.variables[0] for t in terms if t not in self.end and t.product)
+        narrowed, fewer, gone = list[str](), list[str](), list[str]()
+        for variable in dict.fromkeys(changed):
+            name, left = self.words.name(variable), _reading(self.end, variable)
+            if not left:
+                gone.append(name)
+            elif variable.is_attribute and _owners(left) < _owners(_reading(terms, variable)):
+                narrowed.append(f"{name} matters only for {self.words.alternatives(left)}")
+            else:
+                fewer.append(name)
+        said = narrowed + ([f"fewer coefficients serve for {listing(fewer)}"] if fewer else [])
+        said += [f"leave out {listing(gone)}"] if gone else []
         return "; ".join(said) or "the same terms, for other alternatives"

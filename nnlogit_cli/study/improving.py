@@ -1,6 +1,6 @@
 """`improve`: the search beside its start and a network, and the spec with the new model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
@@ -30,9 +30,10 @@ from nnlogit_cli.study.runner import Task
 from nnlogit_cli.study.sources import Source, open_source
 from nnlogit_cli.study.splits import DEFAULT_FOLDS
 from nnlogit_cli.study.study import Study
-from nnlogit_cli.text import unused_name
+from nnlogit_cli.text import listing, unused_name
 
 _USEFUL = ImprovedSettings | NetworkSettings  # in --models, beside a start
+_SLIGHT = 0.1  # the sign of a smaller elasticity means little
 
 
 @record
@@ -72,17 +73,18 @@ def improve_model(
     fit = fitted.fits[request.name]
     folds = _inner_folds(study, request) if study.split.is_test else fitted.fold_fits(request.name)
     fitted = with_steps(fitted, request, fit, folds)
-    models = [
-        with_fold_shares(model, fit, folds, study) if model.name == request.name else model
-        for model in fitted.result.models
-    ]
+    own, models = _own_elasticities(fitted), list(fitted.result.models)
+    for m, model in enumerate(models):
+        if model.name == request.name:
+            notes = [*model.notes, *_reversals(own, study.requests[0].name, request.name)]
+            models[m] = with_fold_shares(replace(model, notes=notes), fit, folds, study)
     assert fitted.result.improvement
     if not (entry := fitted.result.improvement.entry):  # this says why there is none
         start = fit_start(study.survey.data.sample(study.training), request)
         entry = model_entry(request, start, fit, study.survey)
     result = ImproveResult(
         **vars(replace(fitted.result, models=models)),
-        elasticities=_own_elasticities(fitted),
+        elasticities=own,
         written={unused_name("improved", spec.models): entry},
     )
     return Improving(spec, replace(fitted, result=result), result)
@@ -137,3 +139,18 @@ def _own_elasticities(fitted: Fitted) -> list[Elasticity]:
         for row in elasticities(fit, survey, changes, [], (name, None))
         if row.changed == row.share
     ]
+
+
+def _reversals(rows: list[Elasticity], start: str, improved: str) -> Iterator[str]:
+    """A note of the columns with no sign whose effect the new terms turn round."""
+    unsigned = [r for r in rows if r.wrong_sign is None and abs(r.elasticity or 0) >= _SLIGHT]
+    before, after = (
+        {(r.column, r.share): (r.elasticity or 0) > 0 for r in unsigned if r.model == model}
+        for model in (start, improved)
+    )
+    turned = (column for (column, j), way in after.items() if before.get((column, j), way) != way)
+    if columns := list(dict.fromkeys(turned)):
+        yield (
+            f"The new terms reverse an own elasticity of {listing(columns)}. If that cannot be "
+            "right, state `signs` in the spec, and search again."
+        )

@@ -230,3 +230,17 @@ def test_when_a_network_wins_compare_says_what_to_write_and_draws_it():
 def test_bad_usage_is_refused_and_the_spec_is_kept(nnlogit, spec, arguments, words):
     assert words in nnlogit("improve", spec, *arguments, status=2).err
     assert Path(spec).read_text() == SPEC
+
+
+@pytest.mark.parametrize("signs", [{}, {"cost": "negative"}])
+def test_an_elasticity_that_is_reversed_for_want_of_a_sign_is_named(signs):
+    data = trips(4000, utility=lambda t, c, i, p: -t - c + np.c_[[0, 1.6, 0, 0]] * (c - 2))
+    result = api.improve(trips_spec(signs=signs), data, network=False, folds=0, jobs=1)
+    notes = " ".join(result.record["models"][1]["notes"])
+    assert ("reverse an own elasticity of cost_b." in notes) == (not signs)
+
+
+def test_a_slope_that_is_left_to_one_alternative_is_said_so():
+    data = trips(4000, utility=lambda t, c, i, p: -t - np.c_[[0, 2, 0, 0]] * (c - 1.5))
+    result = api.improve(trips_spec(characteristics={}), data, network=False, folds=0, jobs=1)
+    assert [step["sentence"] for step in result.record["steps"]] == ["cost matters only for b"]

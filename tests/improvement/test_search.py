@@ -278,3 +278,25 @@ def test_a_start_that_will_not_do_is_refused(model, words):
 def test_a_round_knot_stays_within_its_slack(value, slack):
     assert abs(roundest(value, slack) - value) <= slack * (1 + 1e-6)
     assert roundest(57.3, 4) == 60
+
+
+def test_a_nest_whose_exact_lambda_is_near_0_is_not_kept():
+    """Rough fits put the lambda of the ground modes above 0.1, and the exact one at 0.06."""
+    [model] = api.fit(TRAVELMODE, models=["improved"], jobs=1).record["models"]
+    assert all(value > 0.1 for name, value in estimates(model).items() if "lambda" in name)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_hump_is_fitted_by_its_tail(seed):
+    """The costs of b, from 4 up, lie above the others', and its utility falls as a tail would."""
+
+    def truth(time, cost, *_):
+        return -time - 0.5 * cost * (1 - BUS) + BUS * (8 * np.exp(2.25 - (cost + 1) ** 2) - 3)
+
+    data = trips(5000, seed, utility=truth)
+    model, fitted = improved(data.assign(cost_b=data.cost_b + 3.5), signs={"time": "negative"})
+    terms = fitted.fits["improved"].model.utility.terms
+    of_b = [factor for term in terms if term.alternatives == (1,) for factor in term.product]
+    assert any(factor.knots for factor in of_b)
+    assert all(factor.at > 4 for factor in of_b if factor.form == "hump")
+    assert max(map(abs, estimates(model).values())) < 200

@@ -13,6 +13,7 @@ from nnlogit_cli.models.utilities.factors import Factor, Variable
 
 _FEW_PEOPLE = 15  # a smaller segment is rare
 _PEOPLE_FOR_TASTES = 30  # a smaller one has no interactions
+_DECAYED = 0.1  # what is left of a decay where it has all but ended
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Entry:
     factors: tuple[Factor, ...]
     partners: tuple[Factor, ...]  # the few that may multiply another variable
     between_knots: tuple[Factor, ...]  # tried only in place of a knot nearby
+    spans: dict[int, tuple[float, float]]  # of most of each alternative's values, where they differ
 
     @cached_property
     def curves(self) -> tuple[Factor, ...]:
@@ -52,6 +54,16 @@ class Entry:
         """Two knots that a reader would take for one."""
         return high - low < min((high - self.low) / 5, self.deviation / 3)
 
+    def bears_on(self, factor: Factor, j: int) -> bool:
+        """This alternative's values reach a hump's top, or the steep part of a decay. A coefficient
+        fitted to the tail alone would be vast, and so would its effect just outside the data."""
+        if j not in self.spans:
+            return True
+        low, high = self.spans[j]
+        if factor.form == "hump":
+            return low <= factor.at <= high
+        return factor.form != "decay" or np.exp(-low / factor.at) >= _DECAYED
+
     def may_be_parent(self, factor: Factor) -> bool:
         """Of an interaction. Few cases bear on a signed attribute's upper end, which has no bound.
         With a long tail, decays serve in place of its knots."""
@@ -71,10 +83,13 @@ def entry_of(data: ChoiceData, variable: Variable, sign: int, by_alternative: bo
     """`by_alternative` adds knots from each alternative's own values."""
     feature, values = variable.feature(data), variable.values(data)
     alternatives, samples = [*range(len(data.alternatives))], [Sample(values, data.weight)]
+    spans = {}
     if variable.is_attribute:
         alternatives = np.flatnonzero(data.defined[variable.row]).tolist()
-        offered = [(j, data.available[j]) for j in alternatives]
-        samples = [Sample(values[j, own], data.weight[own]) for j, own in offered if own.any()]
+        offered = {j: data.available[j] for j in alternatives if data.available[j].any()}
+        samples = [Sample(values[j, own], data.weight[own]) for j, own in offered.items()]
+        if by_alternative:
+            spans = {j: sample.span() for j, sample in zip(offered, samples, strict=True)}
     shapes = Shapes(variable, sign, samples or [Sample(np.zeros(1), np.ones(1))])
     low, high = shapes.levels[[0, -1]].tolist()
     is_binary, is_part = len(shapes.levels) <= 2, feature.name != feature.variable
@@ -99,6 +114,7 @@ def entry_of(data: ChoiceData, variable: Variable, sign: int, by_alternative: bo
         tuple(dict.fromkeys(factors)),
         tuple(partners),
         tuple(shapes.between_knots()) if len(factors) > 1 else (),
+        spans,
     )
 
 

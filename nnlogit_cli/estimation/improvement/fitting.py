@@ -8,11 +8,13 @@ from nnlogit_cli.arrays import stream
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import EstimationError, InputError
 from nnlogit_cli.estimation.classical import fit_classical
+from nnlogit_cli.estimation.improvement import nests
 from nnlogit_cli.estimation.improvement.constants import lacks_constants
+from nnlogit_cli.estimation.improvement.expansion import Expansion
 from nnlogit_cli.estimation.improvement.finishing import exact_fit, obeys_signs
 from nnlogit_cli.estimation.improvement.least_slopes import least_slope_notes
 from nnlogit_cli.estimation.improvement.posing import free_terms, posed, starting_trial, with_base
-from nnlogit_cli.estimation.improvement.prices import Prices
+from nnlogit_cli.estimation.improvement.prices import FIRST_LEVEL, Prices, critical_value
 from nnlogit_cli.estimation.improvement.problem import Problem, Trial
 from nnlogit_cli.estimation.improvement.search import Search
 from nnlogit_cli.estimation.plans import Plan, single
@@ -53,12 +55,14 @@ def fit_improved(data: ChoiceData, request: Request) -> Fit:
     return replace(fit, warnings=(*fit.warnings, _HELD.format(listing(list(held)))))
 
 
-def _searched(stated: Fit, data: ChoiceData, request: Request) -> Fit:
+def _searched(stated: Fit, data: ChoiceData, request: Request, tries_nests: bool = True) -> Fit:
+    """Rough fits judge a nest. If its exact lambda makes no sense, the search does without."""
     sample = _sample(data, request.seed)
     start = _with_constants(stated, data, request) if lacks_constants(stated, sample) else stated
     problem = posed(sample, request, start)
     first, search = starting_trial(problem, start), Search(problem)
-    trial = search.with_nests(first) if _may_nest(problem, first) else search.settled(first)
+    may_nest = tries_nests and _may_nest(problem, first)
+    trial = search.with_nests(first) if may_nest else search.settled(first)
     if problem.data is not data:
         problem = replace(problem, data=data)
         search = Search(problem, rounds=0)
@@ -68,6 +72,8 @@ def _searched(stated: Fit, data: ChoiceData, request: Request) -> Fit:
         trial = with_base(problem, trial, request.base)
         fit, separated = exact_fit(problem, trial, start, request)
         if not separated:
+            if trial.kernel != first.kernel and not nests.makes_sense(fit.theta[-1]):
+                return _searched(stated, data, request, tries_nests=False)
             warnings = (*fit.warnings, *least_slope_notes(problem, fit))
             return replace(fit, method=_FOUND, warnings=warnings)
         trial = search.again(trial, separated)
@@ -126,4 +132,15 @@ def _is_left_alone(problem: Problem, start: Fit, first: Trial, last: Trial) -> b
         and start.model.free().sum() <= problem.most
         and problem.start == free_terms(start)
         and obeys_signs(problem, start)
+        and not _fits_better(problem, first, last)
     )
+
+
+def _fits_better(problem: Problem, first: Trial, last: Trial) -> bool:
+    """By what a new slope must gain, as when a shared slope is left to one alternative."""
+    if set(last.terms) <= set(first.terms):
+        return False
+    expansion = Expansion(problem, first, last.terms)
+    before, after = expansion.solve(first.terms), expansion.solve(last.terms)
+    bar = critical_value(FIRST_LEVEL / max(problem.main_effects_tried.get("slope", 1), 1))
+    return after.value - before.value > bar * max(after.design_effect, 1)

@@ -64,15 +64,32 @@ def keeps_signed_attributes(problem: Problem, old: Terms, new: Terms) -> bool:
 
 def crowds_knots(problem: Problem, old: Terms, new: Terms) -> bool:
     """A new term would bend one alternative's utility close to where another does."""
-    bends = [term for term in new if len(term.product) == 1 and term.product[0].form in _BENDS]
-    for term in set(bends).difference(old):
+    mains = [term for term in new if len(term.product) == 1]
+    for term in set(mains).difference(old):
         [factor], own = term.product, set(term.alternatives)
-        for [other], alternatives in bends:
-            if other.variable == factor.variable and other != factor and own & set(alternatives):
-                knots = pairwise(sorted({*factor.knots, *other.knots}))
-                if any(problem.entries[factor.variable].are_close(*pair) for pair in knots):
-                    return True
+        for [other], alternatives in mains:
+            is_beside = other.variable == factor.variable and not own.isdisjoint(alternatives)
+            if is_beside and other != factor and _crowd(problem, factor, other):
+                return True
     return False
+
+
+def _crowd(problem: Problem, one: Factor, other: Factor) -> bool:
+    if one.form == other.form == "hump":
+        return abs(one.at - other.at) < min(one.reach, other.reach)
+    if one.form not in _BENDS or other.form not in _BENDS:
+        return False
+    knots = pairwise(sorted({*one.knots, *other.knots}))
+    return any(problem.entries[one.variable].are_close(*pair) for pair in knots)
+
+
+def rests_on_a_tail(problem: Problem, old: Terms, new: Terms) -> bool:
+    """A new term has a factor on which the values of none of its alternatives bear."""
+    return any(
+        not any(problem.entries[factor.variable].bears_on(factor, j) for j in term.alternatives)
+        for term in set(new).difference(old)
+        for factor in term.product
+    )
 
 
 def without_main_effect(problem: Problem, terms: Terms) -> set[Factor]:

@@ -52,7 +52,11 @@ def nested(problem: Problem, trial: Trial, statistic: float, nest: tuple[int, ..
     names = problem.data.alternatives
     kernel = Nested(len(names), {"_".join(names[j] for j in nest): nest}, "rum", False)
     found = problem.fitted(replace(trial, kernel=kernel, lambdas=np.ones(1)))
-    return found if _LEAST_LAMBDA < found.lambdas[0] < 1 else None
+    return found if makes_sense(found.lambdas[0]) else None
+
+
+def makes_sense(scale: float) -> bool:
+    return bool(_LEAST_LAMBDA < scale < 1)
 
 
 def holds(problem: Problem, trial: Trial) -> bool:
@@ -60,6 +64,4 @@ def holds(problem: Problem, trial: Trial) -> bool:
     solution = Expansion(problem, trial, (), tests_lambdas=True).solve(trial.terms)
     scale, row = trial.lambdas[0], solution.covariance[-1]
     variance = max(row @ solution.meat @ row, row[-1])
-    return bool(
-        _LEAST_LAMBDA < scale < 1 and (scale * np.log(scale)) ** 2 > _price(problem) * variance
-    )
+    return makes_sense(scale) and bool((scale * np.log(scale)) ** 2 > _price(problem) * variance)

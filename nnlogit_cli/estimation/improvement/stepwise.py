@@ -90,7 +90,7 @@ class Stepwise:
         problem, old = self.problem, self.now.terms
         if not moves.keeps_signed_attributes(problem, old, terms):
             return False
-        if moves.crowds_knots(problem, old, terms):
+        if moves.crowds_knots(problem, old, terms) or moves.rests_on_a_tail(problem, old, terms):
             return False
         lacking = moves.without_main_effect(problem, terms)
         return not (lacking and lacking - moves.without_main_effect(problem, old))
