@@ -4,7 +4,7 @@ The search itself wanders: it adds terms that it later exchanges or drops. These
 to its end, each time by the term that promises most.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -81,7 +81,7 @@ def _reading(terms: Terms, variable: Variable) -> Terms:
     return tuple(term for term in terms if variable in term.variables)
 
 
-def _owners(terms: Terms) -> set[int]:
+def _owners(terms: Iterable[Term]) -> set[int]:
     return {j for term in terms for j in term.alternatives}
 
 
@@ -149,8 +149,7 @@ class _Path:
         """With this product's terms. A line goes too, where the end has this alone in its place."""
         own, line = _of(self.end, product), (Factor(product[0].variable),)
         others = (t for t in self._main_effects(line) if t.product == line or t not in own)
-        kept = {j for term in others for j in term.alternatives}
-        gone = {j for term in own for j in term.alternatives if len(product) == 1} - kept
+        gone = _owners(own) - _owners(others) if len(product) == 1 else set()
         rest = [
             Term(line, tuple(j for j in t.alternatives if j not in gone))
             if t.product == line

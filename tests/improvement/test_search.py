@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from nnlogit_cli import api
 from nnlogit_cli.errors import InputError
-from nnlogit_cli.estimation.improvement import fitting
+from nnlogit_cli.estimation.improvement import fitting, moves
 from nnlogit_cli.estimation.improvement.shapes import Sample, Shapes, roundest
 from nnlogit_cli.models.parameters import SCALE_BOUNDS
-from nnlogit_cli.models.utilities.factors import Variable
+from nnlogit_cli.models.utilities.factors import Factor, Term, Variable
 from tests.helpers import GIVEWAY, TRAVELMODE, by_name, long_trips, trips, trips_spec
 
 SIGNS = {"time": "negative", "cost": "negative"}
@@ -300,3 +300,14 @@ def test_no_hump_is_fitted_by_its_tail(seed):
     assert any(factor.knots for factor in of_b)
     assert all(factor.at > 4 for factor in of_b if factor.form == "hump")
     assert max(map(abs, estimates(model).values())) < 200
+
+
+@pytest.mark.parametrize(
+    ("at", "alternative", "is_crowded"),
+    [(250, 1, True), (280, 1, True), (300, 1, False), (250, 2, False)],
+)
+def test_the_humps_of_one_utility_keep_a_width_apart(at, alternative, is_crowded):
+    time = Variable("attribute", 0)
+    old = Term((Factor(time, "hump", 250, 40),), (1,))
+    new = Term((Factor(time, "hump", at, 50),), (alternative,))
+    assert moves.crowds_knots(None, (old,), (old, new)) == is_crowded

@@ -33,7 +33,7 @@ class Entry:
     factors: tuple[Factor, ...]
     partners: tuple[Factor, ...]  # the few that may multiply another variable
     between_knots: tuple[Factor, ...]  # tried only in place of a knot nearby
-    spans: dict[int, tuple[float, float]]  # of most of each alternative's values, where they differ
+    spans: dict[int, tuple[float, float]]  # of each alternative that may have terms of its own
 
     @cached_property
     def curves(self) -> tuple[Factor, ...]:

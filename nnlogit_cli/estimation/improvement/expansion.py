@@ -36,6 +36,10 @@ class Solution:
         """The mean ratio of the clustered variances to the classical ones."""
         return float(np.vdot(self.covariance, self.meat)) / max(len(self.beta), 1)
 
+    def gain_on(self, other: "Solution") -> float:
+        """As a statistic."""
+        return (self.value - other.value) / max(self.design_effect, 1)
+
 
 class Expansion:
     """A term is a sum of `columns`, which have the same product and fewer alternatives.

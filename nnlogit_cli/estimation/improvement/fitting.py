@@ -14,7 +14,7 @@ from nnlogit_cli.estimation.improvement.expansion import Expansion
 from nnlogit_cli.estimation.improvement.finishing import exact_fit, obeys_signs
 from nnlogit_cli.estimation.improvement.least_slopes import least_slope_notes
 from nnlogit_cli.estimation.improvement.posing import free_terms, posed, starting_trial, with_base
-from nnlogit_cli.estimation.improvement.prices import FIRST_LEVEL, Prices, critical_value
+from nnlogit_cli.estimation.improvement.prices import Prices
 from nnlogit_cli.estimation.improvement.problem import Problem, Trial
 from nnlogit_cli.estimation.improvement.search import Search
 from nnlogit_cli.estimation.plans import Plan, single
@@ -141,6 +141,6 @@ def _fits_better(problem: Problem, first: Trial, last: Trial) -> bool:
     if set(last.terms) <= set(first.terms):
         return False
     expansion = Expansion(problem, first, last.terms)
-    before, after = expansion.solve(first.terms), expansion.solve(last.terms)
-    bar = critical_value(FIRST_LEVEL / max(problem.main_effects_tried.get("slope", 1), 1))
-    return after.value - before.value > bar * max(after.design_effect, 1)
+    gain = expansion.solve(last.terms).gain_on(expansion.solve(first.terms))
+    prices = Prices(last.terms, problem.start_counts, problem.main_effects_tried, ())
+    return gain > prices.bar("slope", is_counted=False)

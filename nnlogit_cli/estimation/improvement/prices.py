@@ -84,15 +84,15 @@ class Prices:
 
     def _price(self, product: Product, earlier: int, is_counted: bool) -> float:
         if earlier:
-            return self._bar("slope", is_counted)
+            return self.bar("slope", is_counted)
         is_early = self.found.total() - is_counted <= _FEW_FOUND
         is_lookalike = is_early and any(factor.form in _LOOKALIKES for factor in product)
-        return self._bar(kind(product), is_counted) + _LOOKALIKE * is_lookalike
+        return self.bar(kind(product), is_counted) + _LOOKALIKE * is_lookalike
 
     def _kept(self, product: Product) -> float:
         return _KEPT_IF_RARE if product in self.rare else _KEPT
 
-    def _bar(self, kind: str, is_counted: bool) -> float:
+    def bar(self, kind: str, is_counted: bool) -> float:
         if (kind, is_counted) not in self._bars:
             rank, own_rank = self.found.total() + 1 - is_counted, self.found[kind] + 1 - is_counted
             level = min(FIRST_LEVEL * _GROWTH ** min(rank - 1, 50), _LAST_LEVEL) * own_rank

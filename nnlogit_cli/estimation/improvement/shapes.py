@@ -11,7 +11,7 @@ from nnlogit_cli.arrays import Floats, quantiles
 from nnlogit_cli.models.utilities.factors import Factor, Form, Variable
 
 _LEVELS = [0.1, 0.3, 0.5, 0.7, 0.9, 0.97]  # the quantiles that become knots
-_STRAYS = 0.02
+_STRAYS = 0.02  # the share of the values, at each end, that a span leaves out
 _FEW_VALUES = 8  # a variable with no more than these is tried level by level
 _MARGIN = 1e-4  # of the range: more than any nudge that measures a slope
 _NARROWEST = 0.15  # of its ends: the shortest stretch that may have a slope of its own
@@ -34,11 +34,9 @@ class Sample(NamedTuple):
         return quantiles(self.x[inside], self.weights[inside], levels)
 
     def span(self) -> tuple[float, float]:
-        """Less a few strays at each end."""
-        [low], [high] = (
-            self.quantiles([_STRAYS], -np.inf),
-            self.quantiles([1 - _STRAYS], self.x.min()),
-        )
+        """Less a few strays at each end. Many zeros count for the low end, but not the high."""
+        [low] = self.quantiles([_STRAYS], above=-np.inf)
+        [high] = self.quantiles([1 - _STRAYS], above=self.x.min())
         return float(low), float(high)
 
 

@@ -182,9 +182,7 @@ class Stepwise:
         return sorted((move for move in found if move.net > 0), key=lambda move: move.net)
 
     def _gain(self, terms: Terms) -> float:
-        """Of another model, as a statistic."""
-        other = self.expansion.solve(terms)
-        return (other.value - self.now.value) / max(other.design_effect, 1)
+        return self.expansion.solve(terms).gain_on(self.now)
 
 
 def _numbered(keys: list[T]) -> tuple[dict[T, int], Ints]:
