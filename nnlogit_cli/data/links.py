@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from nnlogit_cli import limits
@@ -17,6 +18,7 @@ from nnlogit_cli.reading.table import Ids, Table, id_keys
 from nnlogit_cli.text import listing
 
 _SHOWN = 4
+_DECIMAL = r"^(-?\d+)[.,](\d*[1-9])0*$"  # its groups leave out the mark and any final zeros
 
 
 @dataclass(frozen=True)
@@ -138,13 +140,25 @@ def _numbered(pairs: list[tuple[Ids, Ids]], own_size: int, size: int) -> tuple[I
     numbers = np.zeros(own_size, dtype=np.int64), np.zeros(size, dtype=np.int64)
     for turn, (own, sought) in enumerate(pairs):
         unknown = len(own.texts)
-        places = to_numpy(pc.index_in(id_keys(sought.texts), id_keys(own.texts)), blank=unknown)
-        codes = own.codes.clip(0), np.append(places, unknown)[sought.codes]
+        places = to_numpy(pc.index_in(*_comparable(sought, own)), blank=unknown)
+        codes = own.codes.clip(0), np.append(places.astype(np.int64), unknown)[sought.codes]
         numbers = numbers[0] * (unknown + 1) + codes[0], numbers[1] * (unknown + 1) + codes[1]
         if turn:
             both = np.unique(np.concatenate(numbers), return_inverse=True)[1]
             numbers = both[:own_size], both[own_size:]
     return numbers
+
+
+def _comparable(sought: Ids, own: Ids) -> tuple[pa.Array, pa.Array]:
+    """The texts that two files' keys are compared by.
+
+    A workbook stores the key 101.10 as 101.1, and a file may spell it 101,10. So decimals are
+    compared by value, unless that would make two of one file's keys the same.
+    """
+    exact = id_keys(sought.texts), id_keys(own.texts)
+    first, second = (pc.replace_substring_regex(keys, _DECIMAL, r"\1.\2") for keys in exact)
+    are_distinct = all(len(keys.unique()) == len(keys) for keys in (first, second))
+    return (first, second) if are_distinct else exact
 
 
 def _sorted_rows(table: Table, numbers: Ints, ids: list[Ids], names: list[str]) -> Ints:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nnlogit_cli.reading.column import Column, Labels
+from nnlogit_cli.reading.numerals import all_as_shown
 from nnlogit_cli.reading.table import Table
 
 _CODE = r"^\s*0\d|^\s*\d{16}"  # a number would lose its leading zero, or its last digits
@@ -16,7 +17,10 @@ def with_spelling(table: Table, name: str, column: Column) -> Column:
     """The same column, which remembers how the file spells its codes."""
     cells = table.cells[name]
     is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
-    if not (is_text and pc.any(pc.match_substring_regex(cells, _CODE)).as_py()):
+    if not is_text:
+        return column
+    cells = all_as_shown(cells.combine_chunks())
+    if not pc.any(pc.match_substring_regex(cells, _CODE)).as_py():
         return column
     words = np.where(column.missing, "", cells.fill_null("").to_numpy(zero_copy_only=False))
     texts, first, codes = np.unique(words, return_index=True, return_inverse=True)

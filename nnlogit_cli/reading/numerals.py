@@ -1,5 +1,9 @@
 """Numbers as people write them: decimal commas, thousands marks, yes and no."""
 
+import math
+import re
+from decimal import Decimal
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,6 +17,7 @@ EXACT = 2.0**53  # a whole number from here up loses digits as a float, so it is
 _OPEN = r"^\s*[-+−]?[1-9]\d{0,2}[.,]\d{3}\s*$"
 _SHOWS = r"^\s*[-+−]?([\d'\pZ{g}]*{d}\d+([eE][-+]?\d+)?|[1-9]\d{{0,2}}({g}\d{{3}}){{2,}})\s*$"
 _SIGN = r"[A-Z]{0,2}\p{Sc}|%"
+_WITHOUT_MARK = r"^-?[1-9]\d*e-[1-9]\d*$"  # as `without_mark` writes a fraction
 _AMOUNT = r"[-+−]?[.,]?\d[\d.,'\pZ]*"
 
 
@@ -98,3 +103,23 @@ def literal_number(text: str) -> float:
 
 def format_number(value: float) -> str:
     return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def without_mark(value: float) -> str:
+    """A stored number as text with no decimal mark (2.5 is 25e-1), so that the typed cells of its
+    column may use either mark."""
+    if value.is_integer() or not math.isfinite(value):
+        return format_number(value)
+    sign, digits, exponent = Decimal(str(value)).as_tuple()
+    return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
+
+
+def as_shown(text: str) -> str:
+    """The inverse of `without_mark`, for a cell that is read as a name or an id."""
+    return format_number(float(text)) if re.match(_WITHOUT_MARK, text) else text
+
+
+def all_as_shown(texts: pa.Array) -> pa.Array:
+    if not pc.any(pc.match_substring_regex(texts, _WITHOUT_MARK)).as_py():
+        return texts
+    return pa.array([text and as_shown(text) for text in texts.to_pylist()], pa.string())

@@ -67,7 +67,8 @@ def _moments(counts: np.ndarray, form: str, start: Any, unit: Any) -> np.ndarray
         seconds = seconds % 86_400 if form.startswith("%") else seconds
         texts = [f"{s // 3600:02}:{s // 60 % 60:02}:{s % 60:02}" for s in seconds.tolist()]
     else:
-        moments = np.datetime_as_string(np.datetime64(start, "s") + seconds).tolist()
+        elapsed = seconds.astype("timedelta64[s]")
+        moments = np.datetime_as_string(np.datetime64(start, "s") + elapsed).tolist()
         texts = [moment.replace("T", " ").removesuffix(" 00:00:00") for moment in moments]
     cells = np.array(texts, dtype=object)
     cells[~sound] = [

@@ -111,7 +111,7 @@ class Table:
         if not pc.all(pc.ascii_is_decimal(texts)).as_py():
             self._refuse_rounded(name, rows, texts)
             self._refuse_errors(name, rows, texts)
-            texts, keys, merged = _merge_spellings(texts)
+            texts, keys, merged = _merge_spellings(numerals.all_as_shown(texts))
         absent = np.zeros(len(texts), dtype=bool)
         numbers = numerals.plain_numbers(keys)
         if numbers is None or self.missing or not np.isfinite(numbers).all():

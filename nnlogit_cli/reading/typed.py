@@ -1,9 +1,7 @@
 """Reads sources whose columns have types: Parquet files and DataFrames."""
 
-import math
 from collections.abc import Mapping
 from datetime import datetime
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +11,7 @@ import pyarrow.compute as pc
 
 from nnlogit_cli import limits
 from nnlogit_cli.errors import InputError
-from nnlogit_cli.reading.numerals import format_number
+from nnlogit_cli.reading.numerals import without_mark
 from nnlogit_cli.reading.table import Table, Wanted, damaged, locate
 
 _PANDAS_TYPES = ("period", "interval")  # stored as bare numbers, which only pandas can name
@@ -72,12 +70,8 @@ def from_frame(name: str, frame: Any, wanted: Wanted) -> Table:
 
 
 def cell_text(cell: Any) -> str:
-    """A stored number has no decimal mark here (2.5 is 25e-1), so text beside it may use either."""
-    if isinstance(cell, float) and math.isfinite(cell):
-        if cell.is_integer():
-            return format_number(cell)
-        sign, digits, exponent = Decimal(str(cell)).as_tuple()
-        return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
+    if isinstance(cell, float):
+        return without_mark(cell)
     return str(cell).removesuffix(" 00:00:00") if isinstance(cell, datetime) else str(cell)
 
 

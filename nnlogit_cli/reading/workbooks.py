@@ -8,6 +8,7 @@ from typing import Any
 
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.reading.header import HEADER_ROWS, extra_header_rows, find_header
+from nnlogit_cli.reading.numerals import as_shown
 from nnlogit_cli.reading.table import Table, Wanted, damaged, from_rows
 from nnlogit_cli.reading.typed import cell_text
 from nnlogit_cli.text import fold, listing, suggest
@@ -25,7 +26,8 @@ def read_workbook(path: Path, wanted: Wanted, sheet: str | None) -> Table:
         if corners[0][0] > top:
             _fill(rows, corners)
     first = top + 1 + extra_header_rows(rows[top + 1 : top + HEADER_ROWS])
-    table = from_rows(path.name, rows[top], enumerate(rows[first:], first + 1), wanted)
+    header = [as_shown(title) for title in rows[top]]
+    table = from_rows(path.name, header, enumerate(rows[first:], first + 1), wanted)
     if is_ods:
         _refuse_merged_blanks(path, table)
     return replace(table, unit="row", is_workbook=True)

@@ -232,6 +232,66 @@ def test_every_spelling_of_a_date_is_the_same_day(day):
     assert set(days([*map(day.strftime, forms), "13/01/2024"])[:-1]) == {day.toordinal()}
 
 
+@pytest.mark.parametrize("order", ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%Y-%m-%d", "%d %B %Y"])
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "%a {}",
+        "%A, {} 10:30",
+        "{} %a",
+        "{} at 10:30",
+        "{} 10h30",
+        "{} 9 pm",
+        "10:30 {}",
+        "%a 10:30 pm, {}",
+        "{} - 10:30",
+    ],
+)
+def test_one_order_of_day_and_month_holds_for_a_whole_column(order, frame):
+    real = [date(2024, 10, 24), date(2024, 2, 1), date(2024, 3, 6)]
+    texts = [day.strftime(frame.format(order)) for day in real]
+    assert days(texts).tolist() == [day.toordinal() for day in real]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["Thu 01/02/2024", "Wed 06/03/2024"],
+        ["Thu 01/02/2024", "Thu 24/10/2024", "Thu 10/24/2024"],
+        ["01/02/2024 at 10:30"],
+        ["Thu 01-02-03", "13/01/2024"],
+        ["45-Mar-05"],
+    ],
+)
+def test_an_order_that_a_column_leaves_open_is_not_guessed(texts):
+    assert np.isnan(days(texts)[0])
+
+
+@pytest.mark.parametrize("text", ["Thu Feb  1 10:30:00 2024", "20240201T103000Z"])
+def test_a_date_as_programs_print_it(text):
+    assert days([text]).tolist() == [date(2024, 2, 1).toordinal()]
+
+
+@pytest.mark.parametrize("keys", [["101.01", "101.1", "7"], ["101,01", "101,10", "7,0"]])
+def test_a_workbooks_keys_with_decimals_are_joined_as_they_are_shown(keys):
+    tracts = workbook(Data=[["tract", 0.5], [7, 30], [101.1, 20], [101.01, 10]])
+    text = "mode;t_bus;t_car;tract\n" + "".join(f"bus;1;2;{key}\n" for key in keys)
+    spec = wide({"join": {"path": str(tracts), "by": "tract"}}, characteristics={"z": "`0.5`"})
+    assert read(text, spec).data.z.tolist() == [[10, 20, 30]]
+
+
+def test_keys_that_differ_only_by_a_final_zero_stay_apart():
+    Path("legs.csv").write_text("leg,z\n1.1,10\n1.10,20\n")
+    spec = wide({"join": {"path": "legs.csv", "by": "leg"}}, characteristics={"z": "z"})
+    text = "mode,t_bus,t_car,leg\nbus,1,2,1.10\ncar,1,2,1.1\n"
+    assert read(text, spec).data.z.tolist() == [[20, 10]]
+
+
+def test_a_workbooks_ids_with_decimals_are_printed_as_they_are_shown():
+    book = workbook(Data=[["mode", "t_bus", "t_car", "id"], ["bus", 1, 2, 3.25], ["car", 2, 1, 4]])
+    assert read(book, wide({"case": "id"})).cases.labels().to_pylist() == ["3.25", "4"]
+
+
 ANSWERS = [["bus", n, 2] for n in range(6)]
 QUESTIONS = ["Which would you take?", "Time by bus,\nin minutes", "Time by car"]
 IMPORT_IDS = [f'{{"ImportId":"QID{n}"}}' for n in range(3)]
