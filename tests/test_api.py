@@ -84,3 +84,9 @@ def test_it_raises_when_no_model_has_an_estimate():
 def test_columns_may_be_named_in_one_text():
     found = api.elasticities(trips_spec(), trips(), columns="cost_a,time_b").elasticities
     assert set(found["column"]) == {"cost_a", "time_b"}
+
+
+def test_a_result_is_text_in_a_notebook_too(monkeypatch):
+    result = api.fit(TRAVELMODE, models=["linear"], folds=0)
+    monkeypatch.setattr("rich.console._is_jupyter", lambda: True)
+    assert "value_of_waiting" in str(result)

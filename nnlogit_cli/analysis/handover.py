@@ -76,6 +76,10 @@ def term_key(taste: int, j: int | None, place: int) -> str:
     return f"coefficient {taste} {j} {place}"
 
 
+def constant_key(taste: int, label: str) -> str:
+    return f"constant {taste} {label}"
+
+
 def term_name(addend: Addend, known: Definitions, j: int | None) -> str:
     if addend.term or number_of(addend.tree) == 1:
         return addend.term or "constant"
@@ -105,11 +109,22 @@ def terms(
                     latent_class=taste.name,
                     alternative=name,
                     term=term_name(addend, known, j),
-                    expression=written(filled(addend.tree, trees)),
+                    expression=written(filled(addend.tree, trees), True, known.text_columns),
                     coefficient=addend.coefficient,
                     parameter=addend.parameter,
                     source=(model, term_key(c, j, place)),
                 )
+        for label, addend in () if membership else taste.constants.items():
+            yield UtilityTerm(
+                model=model,
+                latent_class=taste.name,
+                alternative=label,
+                term="constant",
+                expression=written(addend.tree),
+                coefficient=addend.coefficient,
+                parameter=addend.parameter,
+                source=(model, constant_key(c, label)),
+            )
 
 
 def nests(model: str, outline: Outline, data: ChoiceData) -> Iterator[NestMember]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from nnlogit_cli.analysis.handover import listed_row, term_key, term_name
+from nnlogit_cli.analysis.handover import constant_key, listed_row, term_key, term_name
 from nnlogit_cli.data.definitions import Definitions
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.expressions.expression import Expression
@@ -160,6 +160,10 @@ def _choices(case: _Case, outline: Outline, c: int) -> tuple[list[ast.expr], ast
     of_class = f", {taste.name}" if taste.name else ""
     terms, section = f"Terms of utility{of_class}", f"From utility to probability{of_class}"
     sums = {j: case.total(terms, c, j, own) for j, own in taste.utilities.items()}
+    for j, label in enumerate(sheet.alternatives):
+        if label in taste.constants:
+            number = sheet.number(constant_key(c, label), taste.constants[label].coefficient)
+            sums[j] = added([sheet.step((terms, "constant", j), number), sums[j]])
     if outline.cuts:
         [v] = sums.values()
         return _ordered(sheet, section, sheet.step((section, "utility", None), v), outline), None

@@ -104,6 +104,8 @@ def main() -> None:
     try:
         cli(prog_name="nnlogit")
     except OSError as error:  # files report their own faults, and Click those of a closed pipe
+        if not error.filename and error.errno == errno.EINVAL and sys.platform == "win32":
+            os._exit(1)  # Windows reports a closed pipe so, and Click does not know that
         if error.filename or error.errno not in _UNWRITABLE:
             raise
         with suppress(OSError):

@@ -68,6 +68,15 @@ class Cases:
     def _first_rows(self) -> tuple[Ints, Ints]:
         return self.present.argmax(axis=0), np.arange(len(self))
 
+    @cached_property
+    def text_columns(self) -> set[str]:
+        """Those with a cell that is neither a number nor missing."""
+        return {
+            name
+            for name, column in self.columns.items()
+            if column.labels and (np.isnan(column.labels.numbers) & ~column.labels.missing).any()
+        }
+
     def with_columns(self, columns: dict[str, Column]) -> "Cases":
         return replace(self, columns=self.columns | columns)
 

@@ -13,6 +13,7 @@ class Definitions:
     def __init__(self, survey: Survey, model: str | None) -> None:
         """`model` is the formula model whose own inputs are wanted too."""
         self.data, self.model, formulas = survey.data, model, survey.formulas
+        self.text_columns = survey.cases.text_columns
         listed = (*formulas.attributes, *formulas.characteristics)
         self._variables = {(f.variable, f.stretch, f.level, f.alternative): f for f in listed}
         self._inputs: dict[int | None, list[Formula]] = {}

@@ -2,10 +2,10 @@
 
 import ast
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from nnlogit_cli.data.cases import Cases
-from nnlogit_cli.expressions.formulas import Formulas
+from nnlogit_cli.expressions.formulas import Formula, Formulas
 from nnlogit_cli.reading.column import MISSING_WORDS
 from nnlogit_cli.reading.table import Table, header_key
 from nnlogit_cli.spec.places import has_placeholder
@@ -95,20 +95,52 @@ def unknown_genuine(spec: Spec, table: Table) -> Iterator[str]:
 
 
 def unmatched_texts(formulas: Formulas, rows: Cases) -> Iterator[str]:
-    """A comparison with a text that no row holds is a slip, and would be false without a sign."""
-    matched: dict[tuple[str, str, str], bool] = {}
+    """A comparison with a text that no row holds is a slip, and would be false without a sign.
+
+    Where each alternative has a column of its own, it is enough that one of them holds the text.
+    """
+    for group in _by_variable(formulas):
+        compared = [(f, name, text) for f in group for name, text in _compared_texts(f)]
+        held = {
+            (name, text): bool(rows.columns[name].holds(text).any())
+            for name, text in {(name, text) for _, name, text in compared}
+        }
+        holders: dict[str, set[str]] = {}  # for each text as the spec has it, the columns with it
+        for formula, name, text in compared:
+            if held[name, text]:
+                holders.setdefault(_as_written(formula, text), set()).add(name)
+        slips = {}
+        for formula, name, text in compared:
+            found = holders.get(written := _as_written(formula, text), set())
+            is_excused = name in found or not found.issubset(formula.expression.columns)
+            if not is_excused:
+                slips[name, written] = formula.where
+        for (name, text), where in slips.items():
+            if levels := rows.columns[name].levels():
+                yield (
+                    f'{where}: column {name} of {rows.source_of(name)} never holds "{text}". '
+                    f"{suggest(text, (level[:60] for level in levels[:1000]))}"
+                )
+
+
+def _by_variable(formulas: Formulas) -> Iterable[list[Formula]]:
+    """The formulas of each variable or rule, and all the inputs of each model."""
+    models = {id(f): model for model, listed in formulas.inputs.items() for f in listed}
+    groups: dict[tuple[str | None, str], list[Formula]] = {}
     for formula in formulas.all():
-        expression = formula.expression
-        for name, text in expression.texts:
-            if name in expression.date_columns or fold(text) in MISSING_WORDS:
-                continue
-            # A text made from {alt} need only occur for some alternative.
-            is_filled_in = not re.search(rf"(?<![\w{{]){re.escape(text)}(?!\w)", expression.text)
-            key = (formula.where, name, "{alt}" if is_filled_in else text)
-            matched[key] = matched.get(key) or bool(rows.columns[name].holds(text).any())
-    for (where, name, text), is_found in matched.items():
-        if not is_found and (levels := rows.columns[name].levels()):
-            yield (
-                f'{where}: column {name} of {rows.source_of(name)} never holds "{text}". '
-                f"{suggest(text, (level[:60] for level in levels[:1000]))}"
-            )
+        model = models.get(id(formula))
+        groups.setdefault((model, "" if model else formula.variable), []).append(formula)
+    return groups.values()
+
+
+def _compared_texts(formula: Formula) -> Iterator[tuple[str, str]]:
+    """Each column with a text that it is compared to, but for dates and words for no value."""
+    for name, text in formula.expression.texts:
+        if name not in formula.expression.date_columns and fold(text) not in MISSING_WORDS:
+            yield name, text
+
+
+def _as_written(formula: Formula, text: str) -> str:
+    """The text, or {alt} if it was filled in for that."""
+    is_typed = re.search(rf"(?<![\w{{]){re.escape(text)}(?!\w)", formula.expression.text)
+    return text if is_typed else "{alt}"

@@ -15,6 +15,7 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.errors import InputError
+from nnlogit_cli.expressions.rounding import as_marked
 from nnlogit_cli.expressions.syntax import (
     ARITHMETIC,
     COMPARISONS,
@@ -229,7 +230,7 @@ def _value(node: ast.expr, lookup: Lookup, steps: Lookup) -> Any:
     values = [_value(operand, lookup, steps) for operand in operands_of(node)]
     match node:
         case ast.BinOp(op=operator):
-            return ARITHMETIC[type(operator)](*values)
+            return as_marked(ARITHMETIC[type(operator)], node)(*values)
         case ast.BoolOp(op=operator):
             return reduce(_and if isinstance(operator, ast.And) else _or, map(_truth, values))
         case ast.UnaryOp(op=ast.Not()):
@@ -237,7 +238,9 @@ def _value(node: ast.expr, lookup: Lookup, steps: Lookup) -> Any:
         case ast.UnaryOp(op=operator):
             return -values[0] if isinstance(operator, ast.USub) else values[0]
     name = str(function_of(node))
-    return reduce(EXTREMES[name], values) if name in EXTREMES else (SMOOTH | STEPS)[name](*values)
+    if name in EXTREMES:
+        return reduce(EXTREMES[name], values)
+    return as_marked((SMOOTH | STEPS)[name], node)(*values)
 
 
 def _truth(value: Floats) -> Floats:

@@ -123,7 +123,8 @@ class Compiler:
         self._trees: dict[str, dict[str, ast.expr]] = {}  # of the variables so far, by alternative
         self._parts: dict[str, list[Parts]] = {}
         # Thousands of alternatives may have one text, and then share its tree and expressions.
-        self._read = cache(lambda text, *fills: read_tree(text, dict(fills)))
+        in_binary = spec.origin.rounds_in_binary
+        self._read = cache(lambda text, *fills: read_tree(text, dict(fills), in_binary))
         self._inlined = cache(lambda tree, *earlier: inlined(tree, dict(earlier)))
         self._single, self._parts_of = cache(single), cache(parts_of)
         self._expression = cache(Expression)

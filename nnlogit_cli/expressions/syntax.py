@@ -3,12 +3,13 @@
 import ast
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from nnlogit_cli import limits
+from nnlogit_cli.expressions import rounding
 from nnlogit_cli.expressions.arguments import NORMALISERS
 from nnlogit_cli.expressions.trees import function_of, operands_of, pairs_of, text_of
 from nnlogit_cli.reading.dates import ISO_DATE, literal_day
@@ -28,8 +29,8 @@ ARITHMETIC: dict[type, Any] = {
     ast.Mult: np.multiply,
     ast.Div: np.divide,
     ast.Pow: np.power,
-    ast.Mod: np.mod,
-    ast.FloorDiv: np.floor_divide,
+    ast.Mod: rounding.remainder,
+    ast.FloorDiv: rounding.floor_divide,
 }
 COMPARISONS: dict[type, Any] = {
     ast.Eq: np.equal,
@@ -48,7 +49,11 @@ SMOOTH: dict[str, Any] = {
     "abs": np.abs,
     "boxcox": boxcox,
 }
-STEPS: dict[str, Any] = {"floor": np.floor, "ceil": np.ceil, "round": np.round}
+STEPS: dict[str, Any] = {
+    "floor": rounding.floor,
+    "ceil": rounding.ceil,
+    "round": rounding.round_half_to_even,
+}
 EXTREMES = {"min": np.minimum, "max": np.maximum}
 SEVERAL = ("category", "piecewise")  # each gives several variables
 # These read their first argument as a code, not an amount. No spec can write is_level.
@@ -72,14 +77,17 @@ _TOKEN = re.compile(
 _INSTEAD = {"^": "**", "&": "and", "|": "or", "~": "not", "−": "-", "×": "*"}
 
 
-def read_tree(text: str, placeholders: Mapping[str, str]) -> ast.expr:
-    """The checked tree. A `ValueError` says why there is none."""
+def read_tree(text: str, placeholders: Mapping[str, str], in_binary: bool = False) -> ast.expr:
+    """The checked tree. A `ValueError` says why there is none. `in_binary` is for the spec of a
+    saved fit that was estimated with binary rounding."""
     try:
         tree = _syntax_tree(text, placeholders)
         if text_of(tree) is None:
             _check(tree, depth=0)
     except (RecursionError, MemoryError):
         raise _too_deep() from None
+    if in_binary:
+        rounding.mark_as_binary(tree)
     return tree
 
 
@@ -90,11 +98,19 @@ def quoted(column: str) -> str:
     return column if is_bare and " " not in column else f"`{column}`"
 
 
-def literal(value: str) -> str:
-    """A cell's value as an expression would hold it. Words stay words: yes may label any number."""
-    if math.isfinite(literal_number(value)) and not value.isalpha():
+def literal(value: str, others: Iterable[str] = ()) -> str:
+    """A cell's value as an expression would hold it, given the `others` of its column.
+
+    In a column such as 0, 1 and 2+, every value must be compared as a text. So must a word such as
+    yes, which may label any number.
+    """
+    if all(math.isfinite(literal_number(v)) and not v.isalpha() for v in (value, *others)):
         return value
-    return f"'{value}'" if '"' in value else f'"{value}"'
+    return in_quotes(value)
+
+
+def in_quotes(text: str) -> str:
+    return f"'{text}'" if '"' in text else f'"{text}"'
 
 
 def _syntax_tree(text: str, placeholders: Mapping[str, str]) -> ast.expr:

@@ -193,7 +193,7 @@ def compile_utilities(
             # Thousands of zones may have one formula, on the same columns.
             if (alike := repr([texts[-1], [t and spelt(t) for t in own.values()]])) not in done:
                 translation = _Translation(declared, own, spec.attributes)
-                translation.translate(single(read_tree(text, fill)))
+                translation.translate(single(read_tree(text, fill, spec.origin.rounds_in_binary)))
                 done[alike] = translation
         except ValueError as error:
             problems.append(f"{where}: {error}")

@@ -2,10 +2,10 @@
 
 import ast
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache, reduce
 
-from nnlogit_cli.expressions.syntax import literal, quoted, read_tree
+from nnlogit_cli.expressions.syntax import in_quotes, literal, quoted, read_tree
 from nnlogit_cli.expressions.trees import function_of, number_of, substituted, text_of
 from nnlogit_cli.reading.numerals import format_number
 
@@ -41,8 +41,11 @@ def multiplied(parts: Iterable[ast.expr]) -> ast.expr:
     return reduce(lambda left, right: ast.BinOp(left, ast.Mult(), right), rest, first)
 
 
-def written(tree: ast.expr, is_exact: bool = True) -> str:
-    """As a spec would hold it. Unless `is_exact`, it is for reading only, with bare names."""
+def written(tree: ast.expr, is_exact: bool = True, text_columns: Collection[str] = ()) -> str:
+    """As a spec would hold it. Unless `is_exact`, it is for reading only, with bare names.
+
+    `text_columns` have some cells that are no numbers, so all their levels are written in quotes.
+    """
 
     def level(node: ast.expr) -> ast.expr:
         return ast.Name(literal(str(text_of(node))))
@@ -54,9 +57,12 @@ def written(tree: ast.expr, is_exact: bool = True) -> str:
             case ast.Constant(value=float() as number):
                 return ast.Name(format_number(number if is_exact else float(f"{number:.4g}")))
             case ast.Constant(value=str() as text):
-                return ast.Name(f"'{text}'" if '"' in text else f'"{text}"')
+                return ast.Name(in_quotes(text))
             case ast.Call(args=[value, code]) if function_of(node) == "is_level":
-                return ast.Compare(walked(value), [ast.Eq()], [level(code)])
+                is_text = isinstance(value, ast.Name) and value.id in text_columns
+                return ast.Compare(
+                    walked(value), [ast.Eq()], [(walked if is_text else level)(code)]
+                )
             case ast.Call(args=[value, default, *table]) if function_of(node) == "map":
                 keys: list[ast.expr | None] = [level(key) for key in table[::2]]
                 entries = ast.Dict(keys, [*map(walked, table[1::2])])

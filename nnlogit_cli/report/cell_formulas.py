@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import date
@@ -9,6 +10,7 @@ from datetime import date
 import numpy as np
 
 from nnlogit_cli.expressions.expression import Expression
+from nnlogit_cli.expressions.rounding import DECIMALS
 from nnlogit_cli.expressions.trees import (
     function_of,
     items_of,
@@ -24,6 +26,11 @@ from nnlogit_cli.text import fold
 
 EPOCH = -date(1899, 12, 30).toordinal()  # from our number for a day to a spreadsheet's
 
+# Excel's limits on a formula.
+_MOST_CHARACTERS, _MOST_NESTED_FUNCTIONS, _MOST_ARGUMENTS, _LONGEST_TEXT = 8192, 64, 255, 255
+
+_TOLERANCE = f"1E-{DECIMALS}"
+_FLOOR_DIVIDE = f"INT(({{0}})/({{1}})+{_TOLERANCE}/MAX(ABS({{1}}),1))"
 _SIGNS = {ast.Add: ("+", 1), ast.Sub: ("-", 1), ast.Mult: ("*", 2), ast.Div: ("/", 2)}
 _COMPARISONS = {
     ast.Eq: "=",
@@ -35,18 +42,18 @@ _COMPARISONS = {
 }
 _FORMS: dict[object, str] = {
     ast.Pow: "POWER({0},{1})",
-    ast.Mod: "MOD({0},{1})",
-    ast.FloorDiv: "INT(({0})/({1}))",
+    ast.Mod: f"ROUND(({{0}})-({{1}})*{_FLOOR_DIVIDE},{DECIMALS})",
+    ast.FloorDiv: _FLOOR_DIVIDE,
     "log": "LN({0})",
     "log10": "LOG10({0})",
     "log1p": "LN(1+({0}))",
-    "exp": "EXP({0})",
+    "exp": "EXP(MIN({0},700))",  # beyond that it is an error, even in 1 / (1 + exp(x))
     "sqrt": "SQRT({0})",
     "abs": "ABS({0})",
     "boxcox": "IF(({1})=0,LN({0}),(POWER({0},{1})-1)/({1}))",
-    "floor": "INT({0})",
-    "ceil": "(-INT(-({0})))",
-    "round": "IF(MOD({0},1)=0.5,2*ROUND(({0})/2,0),ROUND({0},0))",  # a half goes to the even
+    "floor": f"INT({{0}}+{_TOLERANCE})",
+    "ceil": f"(-INT({_TOLERANCE}-({{0}})))",
+    "round": f"IF(ABS(MOD({{0}},1)-0.5)<{_TOLERANCE},2*ROUND(({{0}})/2,0),ROUND({{0}},0))",
 }
 
 
@@ -77,7 +84,7 @@ class Translator:
                 return self._map(argument, default, table)
         kind = function_of(node) or type(getattr(node, "op", None))
         if kind in ("min", "max"):
-            return f"{kind.upper()}({','.join(map(self.value, operands_of(node)))})"
+            return _joined(kind.upper(), [*map(self.value, operands_of(node))])
         if kind in _FORMS:
             return _FORMS[kind].format(*map(self.value, operands_of(node)))
         return f"IF({self.test(node)},1,0)"
@@ -140,16 +147,36 @@ class Translator:
         return f"IF({_joined('OR', tests)},{'+'.join(terms)},{self.value(default)})"
 
 
-def _joined(function: str, tests: list[str]) -> str:
-    return tests[0] if len(tests) == 1 else f"{function}({','.join(tests)})"
+def past_a_limit(formula: str) -> str | None:
+    """Why a spreadsheet would not open this formula, if it would not."""
+    if len(formula) > _MOST_CHARACTERS:
+        return f"has more than {_MOST_CHARACTERS:,} characters"
+    is_function: list[bool] = []  # of each bracket that is open
+    for bracket in re.findall(r"\w?\(|\)", re.sub(r'"[^"]*"', "", formula)):
+        if bracket == ")":
+            is_function.pop()
+        else:
+            is_function.append(bracket != "(")
+        if sum(is_function) > _MOST_NESTED_FUNCTIONS:
+            return f"has more than {_MOST_NESTED_FUNCTIONS} functions inside one another"
+    return None
+
+
+def _joined(function: str, parts: list[str]) -> str:
+    """AND, OR, MIN or MAX of any number of parts."""
+    if len(parts) > _MOST_ARGUMENTS:
+        starts = range(0, len(parts), _MOST_ARGUMENTS)
+        parts = [_joined(function, parts[at : at + _MOST_ARGUMENTS]) for at in starts]
+    return parts[0] if len(parts) == 1 else f"{function}({','.join(parts)})"
 
 
 def _lazily(tests: list[str], needs_all: bool) -> str:
-    """AND and OR would fail on an error in a part that does not matter."""
-    first, *rest = tests
-    if not rest:
-        return first
-    later = _lazily(rest, needs_all)
+    """AND and OR would fail on an error in a part that does not matter, so IF stands for them.
+    The tests are split in halves, which keeps a long list from nesting deeply."""
+    if len(tests) == 1:
+        return tests[0]
+    middle = len(tests) // 2
+    first, later = _lazily(tests[:middle], needs_all), _lazily(tests[middle:], needs_all)
     return f"IF({first},{later},FALSE)" if needs_all else f"IF({first},TRUE,{later})"
 
 
@@ -160,4 +187,9 @@ def _number(value: float) -> str:
 
 
 def _quoted(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"'
+    """A control character cannot stand in a formula, nor a long text in one piece."""
+    pieces = re.findall(rf"[\x00-\x1f]|[^\x00-\x1f]{{1,{_LONGEST_TEXT // 2}}}", text) or [""]
+    return "&".join(
+        f"CHAR({ord(piece)})" if piece and piece < " " else '"' + piece.replace('"', '""') + '"'
+        for piece in pieces
+    )

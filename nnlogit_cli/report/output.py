@@ -76,7 +76,7 @@ def render(result: CommandResult, style: str, only: str | None = None) -> Iterab
     elif style == "table":
         from nnlogit_cli.report.terminal import print_tables
 
-        print_tables(tables(result, only), buffer := io.StringIO())
+        print_tables(tables(result, only), buffer := io.StringIO(), styled=False)
         text = buffer.getvalue()
     else:
         from nnlogit_cli.report import markup

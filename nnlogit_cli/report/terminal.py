@@ -16,8 +16,10 @@ _TITLE, _MARKED = Style(bold=True), Style(bold=True, color="green")
 Line = tuple[str, Style | None]
 
 
-def print_tables(tables: Iterable[Table], file: IO[str]) -> None:
-    console = Console(file=file)
+def print_tables(tables: Iterable[Table], file: IO[str], styled: bool = True) -> None:
+    """Unless `styled`, there are no escape codes, whatever the environment asks for. In a notebook
+    Rich would display the tables itself and write nothing, so it is told that there is none."""
+    console = Console(file=file, force_jupyter=False, color_system="auto" if styled else None)
     plain = console.options.ascii_only
     lines = [line for table in tables for line in _lines(table.printable(), console.width, plain)]
     segments = (

@@ -17,13 +17,13 @@ from nnlogit_cli.analysis.workings import ABSENT, INPUTS, PROBABILITY, RESULTS, 
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.files import check_target, make_folder, write_all, write_atomically
 from nnlogit_cli.reading.column import Column
-from nnlogit_cli.report.cell_formulas import EPOCH, Translator
+from nnlogit_cli.report.cell_formulas import EPOCH, Translator, past_a_limit
 from nnlogit_cli.report.frames import csv_chunks, frames
 from nnlogit_cli.report.heading import heading
 from nnlogit_cli.study.exporting import ExportResult
 from nnlogit_cli.text import printable
 
-_LONGEST_FORMULA, _LONGEST_TEXT, _WIDEST = 8192, 32_767, 48
+_LONGEST_TEXT, _WIDEST = 32_767, 48
 _ABOUT = {
     "utilities": "An alternative's utility is the sum of coefficient times expression over its "
     "rows, or 0 with none. Expressions are on the data's columns, and a comparison is 1 or 0.",
@@ -35,6 +35,12 @@ _ABOUT = {
     "coefficients": "The estimates, with 95% intervals. No formula reads this sheet.",
     "covariance": "Of the coefficients that have an error.",
 }
+_HEADERS = (  # how the tables that only some models have begin
+    b"model,latent_class,",
+    b"model,nest,member,",
+    b"model,name,cut",
+    b"model,coefficient,",
+)
 _LIVE = (
     "One case's probabilities. Change the shaded cells, or the numbers in the utilities, nests and "
     "cuts, and they follow."
@@ -63,7 +69,22 @@ def write_export(result: ExportResult, path: Path, inputs: Sequence[Path]) -> No
         write_atomically(path, _Book(result).content())
         return
     make_folder(path)
-    write_all({path / f"{name}.csv": csv_chunks(table) for name, table in _tables(result)}, inputs)
+    files = {path / f"{name}.csv": csv_chunks(table) for name, table in _tables(result)}
+    others = {path / f"{name}.csv" for name in _ABOUT} - files.keys()
+    stale = [file for file in others if _is_exported_table(file)]
+    for file in stale:
+        check_target(file, inputs)
+    write_all(files, inputs)
+    for file in stale:  # an earlier model's nests or cuts would pass for this one's
+        file.unlink()
+
+
+def _is_exported_table(path: Path) -> bool:
+    """Whether an earlier export wrote this file, as its header shows."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.readline().startswith(_HEADERS)
 
 
 def is_workbook(path: Path) -> bool:
@@ -184,10 +205,10 @@ class _Book:
                 self._input(sheet, cells[name], value, name in steps.dates)
                 continue
             formula = f"={translator.value(steps.trees[name])}"
-            if len(formula) > _LONGEST_FORMULA:
+            if fault := past_a_limit(formula):
                 raise InputError(
-                    f"{model}: the formula of {label} is too long for a spreadsheet. Export the "
-                    "tables as CSV, or choose other models with --models."
+                    f"{model}: the formula of {label} {fault}, which a spreadsheet cannot hold. "
+                    "Export the tables as CSV, or choose other models with --models."
                 )
             is_share = (section, label) == (RESULTS, PROBABILITY)
             style = "share" if is_share else "plain" if section == VARIABLES else "number"

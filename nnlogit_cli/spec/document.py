@@ -29,6 +29,7 @@ class Origin:
     lines: dict[Key, int] = field(default_factory=dict)
     repeats: list[str] = field(default_factory=list)
     is_saved_fit: bool = False
+    rounds_in_binary: bool = False  # a fit saved by 0.2.1 or earlier, in which 1.0 // 0.2 is 4
     lenders: dict[Key, "Origin"] = field(default_factory=dict)  # of keys from another file
 
     @property

@@ -1,6 +1,7 @@
 """From the entries of `models` to settings: `extends` is resolved, and `utility` picks a class."""
 
 from copy import copy
+from itertools import dropwhile
 from types import GenericAlias
 from typing import Annotated, Any, Literal
 
@@ -20,14 +21,31 @@ from nnlogit_cli.spec.model_settings import SETTINGS, ModelSettings, utilities_w
 from nnlogit_cli.text import listing, suggest
 
 
+class _Circle(Exception):
+    """Models that extend one another."""
+
+    def __init__(self, names: list[str]) -> None:
+        self.names = names
+
+    def __str__(self) -> str:
+        shown = self.names if len(self.names) <= 6 else [*self.names[:3], "...", self.names[-1]]
+        return f"{' extends '.join([*shown, self.names[0]])}. Let one of them stand on its own"
+
+
 def read_models(entries: Any) -> dict[str, ModelSettings]:
     if not isinstance(entries, dict) or not entries:
         raise ValueError("give at least 1 model, each as `name: {utility: linear}`")
     entries = {str(name): entry for name, entry in entries.items()}
-    models, errors = {}, list[Any]()
+    models, errors, in_circles = {}, list[Any](), set[str]()
     for name in entries:
         try:
             models[name] = _settings(_resolved(name, entries))
+        except _Circle as circle:
+            if in_circles.isdisjoint(circle.names):  # each circle is reported once
+                errors.append(
+                    _fault("extends", str(circle)) | {"loc": (circle.names[0], "extends")}
+                )
+            in_circles.update(circle.names)
         except ValidationError as failure:
             errors += [error | {"loc": (name, *error["loc"])} for error in failure.errors()]
     if errors:
@@ -45,18 +63,17 @@ def _failure(*faults: Any) -> ValidationError:
 
 def _resolved(name: str, entries: dict[str, Any]) -> Any:
     """The entry over the keys of all that it extends."""
-    entry, line = entries[name], [name]
+    entry, line = entries[name], {name: None}  # the models so far, in order
     while isinstance(entry, dict) and "extends" in entry:
         entry = dict(entry)
         if (parent := entry.pop("extends")) is None:
             break
         if (parent := str(parent)) in line:
-            circle = " extends ".join([*line, parent])
-            raise _failure(_fault("extends", f"{circle}. Let one of them stand on its own"))
+            raise _Circle(list(dropwhile(parent.__ne__, line)))
         if parent not in entries:
             advice = suggest(parent, (other for other in entries if other != name))
             raise _failure(_fault("extends", f"there is no model {parent}. {advice.rstrip('.')}"))
-        line.append(parent)
+        line[parent] = None
         entry = (entries[parent] if isinstance(entries[parent], dict) else {}) | entry
     return entry
 

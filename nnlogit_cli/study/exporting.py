@@ -1,7 +1,7 @@
 """`export`: fitted models as tables, and as the steps to one case's probabilities."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,8 @@ from nnlogit_cli.data.definitions import Definitions
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.expressions.expression import parse
+from nnlogit_cli.expressions.writing import written
 from nnlogit_cli.models.algebra.outline import Outline, obstacle, outline
 from nnlogit_cli.records import Hidden, Inlined, record
 from nnlogit_cli.study.header import Header, header_of
@@ -63,6 +65,7 @@ def export_models(study: Study, case: str | None = None) -> ExportResult:
     """`case` is named as `predict` names it. Default: the first."""
     survey = study.as_read
     at, label = _find_case(survey, case)
+    _require_decimal_rounding(survey)
     fits, problems = study.pooled_fits()
     models = _written(study, fits)
     estimates = {m.name: _estimates(m, bool(survey.spec.data.weight)) for m in models}
@@ -91,6 +94,23 @@ def _find_case(survey: Survey, case: str | None) -> tuple[int, str]:
             f"as `predict` does, such as {labels[0]}."
         )
     return at, str(labels[at])
+
+
+def _require_decimal_rounding(survey: Survey) -> None:
+    """A spreadsheet cannot round as an old saved fit does, which matters if its data show it."""
+    if not survey.spec.origin.rounds_in_binary:
+        return
+    for formula in survey.formulas.model_inputs():
+        if not formula.expression.columns:
+            continue
+        text = written(formula.expression.tree)
+        exported = replace(formula, expression=parse(text, formula.where))
+        before, after = (survey.cases.by_row(own).numbers for own in (formula, exported))
+        if not np.allclose(before, after, equal_nan=True):
+            raise InputError(
+                f"{formula.where}: this fit was saved by a release in which 1.0 // 0.2 was 4, so "
+                f"an exported {text} would differ from it in some cases. Fit the spec again."
+            )
 
 
 def _written(study: Study, fits: Mapping[str, Fit]) -> list[_Written]:

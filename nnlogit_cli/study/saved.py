@@ -59,6 +59,8 @@ def save(saved: Saved, path: Path) -> None:
         if not entry.get("path", "").startswith("~"):
             entry["path"] = file and seen_from(path.resolve().parent, file)
     data = {key: value for key in _OF_THE_DATA if (value := getattr(saved, key)) is not None}
+    if not saved.spec.origin.rounds_in_binary:
+        data["rounding"] = "decimal"
     content = {
         "format": FORMAT,
         "version": VERSION,
@@ -105,11 +107,13 @@ def is_saved_fit(path: Path) -> bool:
 def load(path: Path) -> Saved:
     try:
         content = _in_this_version(json.loads(path.read_bytes()), path)
+        in_binary = content["data"].pop("rounding", None) is None
+        origin = Origin(str(path), path.resolve(), is_saved_fit=True, rounds_in_binary=in_binary)
         if unknown := [key for key in content["data"] if key not in _OF_THE_DATA]:
             raise UnknownError(f"the key data.{unknown[0]}")
         return Saved(
             fits={name: fit_from_json(stored) for name, stored in content["models"].items()},
-            spec=_spec(content["spec"], Origin(str(path), path.resolve(), is_saved_fit=True)),
+            spec=_spec(content["spec"], origin),
             results=content["results"],
             **content["data"],
         )

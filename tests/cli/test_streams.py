@@ -36,7 +36,36 @@ def test_closed_streams_do_not_stop_a_result_that_goes_to_a_file(folder):
 
 
 def test_a_reader_that_leaves_early_gets_no_message():
-    assert shell("simulate --cases 20000 | head -1").stderr == b""
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([*NNLOGIT, "simulate"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (1, b"")
+
+
+def test_nor_does_it_where_windows_calls_a_closed_pipe_an_invalid_argument():
+    script = """
+import errno, sys
+from nnlogit_cli.cli import main
+
+def write_to_a_closed_pipe(**_):
+    sys.platform = "win32"
+    raise OSError(errno.EINVAL, "Invalid argument")
+
+main.cli = write_to_a_closed_pipe
+main.main()
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True)
+    assert (done.returncode, done.stderr) == (1, b"")
+
+
+def test_a_file_gets_no_colour_whatever_the_environment_asks(nnlogit, folder, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    assert "\x1b" in shell(FIT).stdout.decode()
+    nnlogit(*shlex.split(FIT), "-o", "out.txt")
+    assert "\x1b" not in (folder / "out.txt").read_text()
 
 
 def test_a_terminal_gets_control_codes_as_text_and_a_pipe_as_they_are(nnlogit, folder):

@@ -258,3 +258,28 @@ def test_a_column_that_hides_a_variable_is_noted():
         api.check(spec, trips())
     spec["characteristics"]["income"] = "income"
     assert not api.check(spec, trips()).record["notes"]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"attributes": {"x": 'brand_{alt} == "x"'}},
+        {"attributes": {"x": {"bus": 'brand_bus == "x"', "car": 'brand_car == "x"'}}},
+        {
+            "attributes": {"brand": "category(brand_{alt})"},
+            "models": {
+                "m": {"utility": "formula", "parameters": ["b"], "utilities": 'b * (brand == "x")'}
+            },
+        },
+    ],
+)
+def test_a_level_need_only_occur_for_one_alternative(keys, folder):
+    text = "mode,brand_bus,brand_car\nbus,x,y\ncar,z,y\nbus,z,z\n"
+    assert len(read(text, wide(**keys), models=["m"])) == 3
+    refusals = problems(text.replace("x", "w"), wide(**keys), models=["m"])
+    assert all('never holds "x"' in refusal for refusal in refusals)
+
+
+def test_a_text_that_only_another_column_of_the_expression_holds_is_a_slip(folder):
+    spec = wide(attributes={}, characteristics={"x": 'home == "x" and work == "x"'})
+    assert_says(problems("mode,home,work\nbus,x,y\ncar,y,y\n", spec), ["work", "never holds"])

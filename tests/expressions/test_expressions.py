@@ -1,7 +1,11 @@
+import math
+from fractions import Fraction
 from math import e, nan
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from nnlogit_cli import limits
 from nnlogit_cli.errors import InputError
@@ -142,3 +146,28 @@ def test_a_very_deep_expression_is_worked_out(form):
     for _ in range(limits.EXPRESSION_DEPTH - 20):
         text = form.format(text)
     assert value(text).tolist() == [1, 1]
+
+
+@given(
+    cents=st.integers(-100_000, 100_000),
+    width=st.sampled_from(["0.01", "0.05", "0.1", "0.2", "0.3", "2.5", "-0.2"]),
+    whole_steps=st.booleans(),
+)
+@settings(max_examples=300)
+def test_rounding_gives_what_decimal_arithmetic_does(cents, width, whole_steps):
+    step = Fraction(width)
+    amount = cents // 100 * step / 2 if whole_steps else Fraction(cents, 100)
+    expected = {
+        "{} // {}": amount // step,
+        "{} % {}": amount % step,
+        "floor({} / {})": math.floor(amount / step),
+        "ceil({} / {})": math.ceil(amount / step),
+        "round({} / {})": round(amount / step),
+    }
+    for form, exact in expected.items():
+        assert value(form.format(f"({float(amount)!r})", f"({width})"))[0] == float(exact), form
+
+
+def test_long_whole_numbers_divide_exactly():
+    assert value("199999999999999 // 100000000000")[0] == 1999
+    assert value("199999999999999 % 100000000000")[0] == 99999999999

@@ -8,12 +8,14 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from openpyxl.formula import Tokenizer
 from pytest import approx
 
 from nnlogit_cli import api
 from nnlogit_cli.expressions.expression import parse
 from nnlogit_cli.reading.column import Column
 from tests.analysis.by_hand import ANNEALING, KINDS, NESTS, lengthen, long_spec
+from tests.data.shops import shop, shop_spec
 from tests.helpers import TRAVELMODE, trips, trips_spec
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -40,7 +42,7 @@ MODELS = {
     "nn1": KINDS["nn1"],
     "nn2": KINDS["nn2"] | {"nodes": 2, "nests": NESTS, "fixed": {"lambda[ab]": 0.7}},
 }
-TEXTS = ["=1+1", 'say "hi"', "Work"]
+TEXTS = ["=1+1", 'say "hi"\x07' + "!" * 300, "Work"]
 
 
 def bent(time, cost, income, person):
@@ -55,6 +57,7 @@ def awkward():
         member=lambda f: np.array(["yes", "no"])[f.index // 5 % 2],
         gap=lambda f: f.income.where(f.index % 4 > 0),
         half=lambda f: f.index % 7 / 2,
+        fare=lambda f: np.array([0.2, 1.0, 0.35, 0.9, 0.6, 1.4])[f.index % 6],
     )
     spec = trips_spec(
         title="=2+2",
@@ -63,6 +66,11 @@ def awkward():
             "=cost": "-cost_{alt} ** 2 / (1 + level) * category(job)",
             "mapped": "cost_{alt} * map(level, {1: 0.5, 2: -1.5}, default=2)",
             "steps": "time_{alt} * (round(half) + half % 2 - floor(-half) + ceil(half) // 2)",
+            "bands": "time_{alt} * (fare // 0.2 + fare % 0.2 + floor(fare / 0.1) ** 2)",
+            "long": {
+                "c": f"(level in {list(range(2, 600, 2))}) + 1 / (1 + exp(900 * (level - 1)))",
+                "d": " or ".join(f"half == {k}" for k in range(1, 100)),
+            },
             "tests": {
                 "a": '(day > 2024-04-01) + (member == "yes" or level in [1, 3])',
                 "b": '(0 if missing(gap) else abs(gap)) + (job != "work" and 0 < income < 1)',
@@ -84,6 +92,8 @@ def studies():
     unlabelled = long_spec()
     del unlabelled["alternatives"], unlabelled["data"]["alternative"], unlabelled["characteristics"]
     yield "unlabelled", unlabelled, lengthen(trips())
+    labelled = shop_spec({"alternative": "item"}, models={"labelled": LINEAR})
+    yield "labelled", labelled, shop(1500, items=40, narrowest=5)
     ordered = {"m": LINEAR | {"ordered": True}}
     ordered["nn"] = {"utility": "nn1", "ordered": True, "annealing": ANNEALING}
     keys = {"alternatives": list("abcd"), "attributes": {}, "models": ordered}
@@ -118,7 +128,8 @@ def test_recalculated_for_another_case_it_gives_what_predict_does(fits, tmp_path
     for name, fit in fits.items():
         predicted = api.predict(fit, logsums=True).predictions
         cases = predicted.case.unique()
-        api.export(fit, path=tmp_path / "first.xlsx")
+        first = cases[3 if name == "labelled" else 0]  # its rows keep their constants
+        api.export(fit, path=tmp_path / "first.xlsx", case=first)
         for case in cases[[1, 4, 5] if name == "awkward" else [3]]:
             api.export(fit, path=tmp_path / "other.xlsx", case=case)
             books = (openpyxl.load_workbook(tmp_path / f"{n}.xlsx") for n in ("first", "other"))
@@ -133,13 +144,14 @@ def test_recalculated_for_another_case_it_gives_what_predict_does(fits, tmp_path
         for model, own in predicted.groupby("model", observed=True):
             rows = rows_of(book[f"Case, {model}"])
             found = [cell.value for cell in rows["probability"][2:]]
-            if "row" in own:  # rows stand in an order of their own
-                found, own = sorted(filter(None, found)), own.sort_values("probability")
+            if "row" in own or model == "labelled":  # rows stand in an order of their own
+                found, own = sorted(filter(None, found)), own.query("probability > 0")
+                own = own.sort_values("probability")
             assert found == approx(own.probability.tolist(), abs=1e-9), (file, model)
             if own.logsum.notna().all():
                 assert rows["logsum"][1].value == approx(own.logsum.iloc[0]), (file, model)
             seen.add(model)
-    assert seen >= {*MODELS, "c", "nested", "m", "nn"}
+    assert seen >= {*MODELS, "c", "nested", "m", "nn", "labelled"}
 
 
 def test_the_rows_of_the_utilities_add_up_to_predicts(fits):
@@ -180,6 +192,47 @@ def test_users_text_stays_text(fits, tmp_path):
     assert {"=2+2", "=1+1"} <= {c.value for _, c in cells if c.data_type == "s"}
     api.export(fits["awkward"], path=tmp_path / "tables")
     assert "'=cost" in (tmp_path / "tables" / "utilities.csv").read_text()
+
+
+def test_formulas_stay_within_what_excel_opens(fits, tmp_path):
+    api.export(fits["awkward"], path=tmp_path / "m.xlsx")
+    sheet = openpyxl.load_workbook(tmp_path / "m.xlsx")["Case, linear"]
+    for formula in (c.value for row in sheet.iter_rows() for c in row if c.data_type == "f"):
+        arguments = []  # of each open function
+        for token in Tokenizer(formula).items:
+            if token.type == "FUNC":
+                arguments.append(1) if token.subtype == "OPEN" else arguments.pop()
+            elif token.type == "SEP":
+                arguments[-1] += 1
+            elif token.subtype == "TEXT":
+                assert len(token.value) <= 255 and token.value.isprintable()
+            assert len(arguments) <= 64 and max(arguments, default=0) <= 255
+
+
+def test_a_formula_that_is_nested_too_deeply_is_refused(tmp_path):
+    chain = "".join(f"{k} if income < {k / 40 - 1} else " for k in range(80)) + "80"
+    fit = api.fit(trips_spec(characteristics={"band": chain}), trips())
+    with pytest.raises(api.InputError, match="more than 64 functions inside one another"):
+        api.export(fit, path=tmp_path / "m.xlsx")
+
+
+def test_constants_that_rows_look_up_have_a_row_each(fits):
+    found = api.export(fits["labelled"], path=None)
+    constants = found.utilities.query("term == 'constant'").set_index("alternative").coefficient
+    estimates = found.coefficients.set_index("name").estimate
+    assert len(constants) == 39
+    assert constants.tolist() == [estimates[f"asc[{name}]"] for name in constants.index]
+
+
+def test_a_folder_keeps_no_table_of_an_earlier_export(fits, tmp_path):
+    for name in ("classes", "ordered", "long"):
+        api.export(fits[name], path=tmp_path)
+        own = {"classes": "membership", "ordered": "cuts", "long": "nests"}[name]
+        tables = {own, "utilities", "availability", "coefficients", "covariance"}
+        assert {file.stem for file in tmp_path.iterdir()} == tables
+    (tmp_path / "cuts.csv").write_text("my own notes")
+    api.export(fits["long"], path=tmp_path)
+    assert (tmp_path / "cuts.csv").read_text() == "my own notes"
 
 
 def test_the_covariance_is_of_the_reported_coefficients(fits):

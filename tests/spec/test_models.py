@@ -38,6 +38,13 @@ def test_faults_are_named(entries, said):
         models(**entries)
 
 
+def test_a_long_circle_of_models_is_reported_once_and_briefly():
+    with pytest.raises(api.InputError) as refusal:
+        models(**{f"m{k}": {"extends": f"m{(k + 1) % 1000}"} for k in range(1000)})
+    [message] = refusal.value.args
+    assert "m0 extends m1 extends m2 extends ... extends m999 extends m0." in message
+
+
 def test_a_list_of_constants_is_the_others_fixed_at_0():
     listed = fit(trips_spec(), trips(), constants=["c"], drop=["income"])
     held = fit(trips_spec(), trips(), use=["time", "cost"], fixed={"asc[b]": 0, "asc[d]": 0})

@@ -168,3 +168,13 @@ def test_the_newest_is_what_is_written_today(tmp_path):
     assert now.keys() == then.keys()
     assert holds(now["models"], then["models"])
     assert holds(now["data"], then["data"])
+
+
+def test_a_fit_with_binary_rounding_is_not_exported_with_another(tmp_path):
+    folder = RELEASED / "version-2-rounding"
+    with pytest.raises(api.InputError, match=r"characteristics\.band.*Fit the spec again"):
+        api.export(folder / "fit.json", path=None, models=["linear"])
+    api.fit(folder / "spec.yaml", models=["linear"]).save(tmp_path / "fit.json")
+    ranges = api.check(tmp_path / "fit.json").ranges
+    assert ranges[ranges.variable == "rest"].high.item() == 0.15
+    assert len(api.export(tmp_path / "fit.json", path=None).utilities)

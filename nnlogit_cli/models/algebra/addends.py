@@ -18,6 +18,7 @@ from nnlogit_cli.models.utilities import parts
 from nnlogit_cli.models.utilities.factors import Factor
 from nnlogit_cli.models.utilities.formula import Formula, LinearFormula
 from nnlogit_cli.models.utilities.improved import Improved
+from nnlogit_cli.models.utilities.labelled import Labelled
 from nnlogit_cli.models.utilities.linear import Linear
 from nnlogit_cli.models.utilities.nn_logit import NnLogit
 from nnlogit_cli.models.utilities.preparation import Ranges
@@ -84,6 +85,20 @@ def _linear(
         if term.alternative == j or (term.alternative is None and data.defined[term.row, j]):
             is_constant = term.source == "constant"
             yield Addend(name, value, constant(1) if is_constant else leaf(term.source, term.row))
+
+
+def _labelled(
+    utility: Labelled, beta: Floats, names: Sequence[str], data: ChoiceData, j: int
+) -> Iterator[Addend]:
+    """The terms that all rows share. `label_constants` gives the rest."""
+    first = utility.size - utility.linear.size
+    return _linear(utility.linear, beta[first:], names[first:], data, j)
+
+
+def label_constants(utility: Utility, beta: Floats, names: Sequence[str]) -> dict[str, Addend]:
+    """By alternative, the constants that a row looks up by its label, in whatever place it is."""
+    labels = utility.labels[1:] if isinstance(utility, Labelled) else ()
+    return {label: Addend(names[p], float(beta[p]), constant(1)) for p, label in enumerate(labels)}
 
 
 def _wtp_space(
@@ -225,6 +240,7 @@ def _network_inputs(network: NnLogit, data: ChoiceData, j: int) -> list[ast.expr
 
 _KINDS: dict[Any, Callable[..., Iterator[Addend]]] = {
     Linear: _linear,
+    Labelled: _labelled,
     WtpSpace: _wtp_space,
     Improved: _improved,
     Formula: _formula,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.expressions.writing import constant
-from nnlogit_cli.models.algebra.addends import Addend, addends, has_addends, leaf
+from nnlogit_cli.models.algebra.addends import Addend, addends, has_addends, label_constants, leaf
 from nnlogit_cli.models.kernels.cross_nested import CrossNested
 from nnlogit_cli.models.kernels.logit import Logit
 from nnlogit_cli.models.kernels.nested import Nested
@@ -32,6 +32,7 @@ class Taste:
     name: str | None
     utilities: dict[int, list[Addend]]  # an ordered model has only the highest level's
     membership: list[Addend]
+    constants: dict[str, Addend]  # of the alternatives that have no row of their own
 
 
 @dataclass(frozen=True)
@@ -93,17 +94,18 @@ def _tastes(model: Model, theta: Floats, data: ChoiceData) -> Iterator[Taste]:
     table, classes, count = model.parameters, model.mixture, len(data.alternatives)
     names = [row.name for row in table.rows for _ in range(row.size)]
 
-    def utilities(slots: list[int]) -> dict[int, list[Addend]]:
+    def taste(name: str | None, slots: list[int], membership: list[Addend]) -> Taste:
         own = [names[p] for p in slots]
         rows = [count - 1] if model.kernel.is_ordered else range(count)
-        return {j: addends(model.utility, theta[slots], own, data, j) for j in rows}
+        utilities = {j: addends(model.utility, theta[slots], own, data, j) for j in rows}
+        return Taste(name, utilities, membership, label_constants(model.utility, theta[slots], own))
 
     if not isinstance(classes, LatentClasses):
-        yield Taste(None, utilities(list(range(model.utility.size))), [])
+        yield taste(None, list(range(model.utility.size)), [])
         return
     trees = [constant(1), *(leaf("characteristic", row) for row in classes.characteristics)]
     of_membership: list[list[int]] = [[], *classes.membership_slots(model.size).tolist()]
     for c, slots in enumerate(classes.slots(model.size)[:, : model.utility.size].tolist()):
         pairs = zip(of_membership[c], trees, strict=False)
         membership = [Addend(names[p], float(theta[p]), tree) for p, tree in pairs]
-        yield Taste(class_name(c), utilities(slots), membership)
+        yield taste(class_name(c), slots, membership)
