@@ -20,4 +20,4 @@ class Improvement:
     network: str | None  # the one that predicts best
     recovered: float | None  # the share of its held-out gain on the start, where it has one
     steps: list[Step]
-    entry: Hidden[Json | None] = None  # the model as a spec would hold it, if it can
+    entry: Hidden[Json | None] = None  # the model as a spec would hold it

@@ -46,7 +46,9 @@ def command(
         raise click.UsageError("The steps go to standard output. Give -o the name of a file.")
     with session(spec, given, output) as (source, chosen):
         found = improve_model(source, chosen, terms, not no_network)
-    if output:
-        write([found.spec_text(Path(output)).encode()], output)
-        say(f"Wrote {output}, with the model {next(iter(found.result.written))}.")
-    show(found.result, style, table, None)
+    try:
+        if output:
+            write([found.spec_text(Path(output)).encode()], output)
+            say(f"Wrote {output}, with the model {next(iter(found.result.written))}.")
+    finally:  # the search is not lost with a file that cannot be written
+        show(found.result, style, table, None)

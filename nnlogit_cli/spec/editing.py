@@ -2,22 +2,32 @@
 
 import math
 import os
+import re
 import textwrap
 from collections.abc import Iterator, Mapping
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from nnlogit_cli.spec.document import parse
+from nnlogit_cli.errors import InputError
+from nnlogit_cli.paths import STDIN, expanded
+from nnlogit_cli.spec.document import Key, parse
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.text import decode
 
 Edit = tuple[int, int, str]  # a span of the text, and what takes its place
 
+_ANCHOR = re.compile(r"&\S+\s+")
+
 
 class _Dumper(yaml.SafeDumper):
-    """A text of several lines stays so, and a list runs on."""
+    """A text of several lines stays so, a list runs on, and None is no value at all."""
+
+    def represent_none(self, data: None) -> yaml.ScalarNode:
+        return self.represent_scalar("tag:yaml.org,2002:null", "")
 
     def represent_str(self, text: str) -> yaml.ScalarNode:
         return self.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
@@ -27,6 +37,7 @@ class _Dumper(yaml.SafeDumper):
         return self.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=is_flat)
 
 
+_Dumper.add_representer(type(None), _Dumper.represent_none)
 _Dumper.add_representer(str, _Dumper.represent_str)
 _Dumper.add_representer(list, _Dumper.represent_list)
 
@@ -40,52 +51,81 @@ def with_models(
     spec: Spec, models: Mapping[str, Any], remark: str, target: Path, data: Path | None = None
 ) -> str:
     """The text of a spec at `target`, from where its paths lead to the same files. `data` takes
-    the place of its data file."""
+    the place of its data file.
+
+    The original text is edited, and read again. If it does not then say what it should, as when an
+    edit reaches another key through a YAML alias, the spec is written afresh, with no comments.
+    """
     text = decode(spec.file.read_bytes(), spec.origin.name) if spec.file else dump(spec.plain())
-    newline, text = "\r\n" if "\r\n" in text else "\n", text.replace("\r\n", "\n")
-    tree, text = parse(text, spec.origin.name)[0], text.removesuffix("\n") + "\n"
+    newline = "\r\n" if "\r\n" in text else "\n"
+    text = text.replace("\r\n", "\n").removesuffix("\n") + "\n"
+    tree = parse(text, spec.origin.name)[0]
     if not tree.get("models"):
         models = {"linear": {"utility": "linear"}, **models}
-    if not _is_editable(text, tree):
-        text = dump(spec.plain())
-    [root] = _documents(text)
-    edits = [
-        *_moved_paths(_child(root, "data"), spec, target, data),
-        _addition(text, root, models, remark),
-    ]
+    tree["models"] = {**(tree.get("models") or {}), **models}
+    paths = dict(_moved_paths(tree, spec, target, data))
+    for key, path in paths.items():
+        reduce(getitem, key[:-1], tree)["path"] = path
+    afresh, edited = f"# {remark}\n{dump(tree)}", _edited(text, paths, models, remark)
+    return (edited if _say_the_same(edited, afresh) else afresh).replace("\n", newline)
+
+
+def _edited(text: str, paths: Mapping[Key, str], models: Mapping[str, Any], remark: str) -> str:
+    nodes = yaml.compose_all(text.replace("\xa0", " "), yaml.BaseLoader)
+    [root] = [node for node in nodes if isinstance(node, yaml.MappingNode)]
+    edits = {_addition(text, root, models, remark)}
+    for key, path in paths.items():
+        if node := reduce(_child, key, root):
+            edits.add(_replacement(text, node, path))
     for start, stop, new in sorted(edits, reverse=True):
         text = text[:start] + new + text[stop:]
-    return text.replace("\n", newline)
+    return text
 
 
-def _documents(text: str) -> list[Any]:
-    nodes = yaml.compose_all(text.replace("\xa0", " "), yaml.BaseLoader)
-    return [node for node in nodes if isinstance(node, yaml.MappingNode)]
+def _say_the_same(text: str, other: str) -> bool:
+    try:
+        tree, origin = parse(text, "")
+    except InputError:
+        return False
+    return not origin.repeats and tree == parse(other, "")[0]
 
 
-def _child(node: Any, key: str) -> Any:
-    return next((value for name, value in node.value if name.value == key), None)
+def _child(node: Any, key: str | int) -> Any:
+    """None if the node lacks the key, or has it only through a merge key."""
+    if isinstance(node, yaml.MappingNode):
+        return next((value for name, value in node.value if name.value == key), None)
+    return node and node.value[key]
 
 
-def _is_editable(text: str, tree: dict[str, Any]) -> bool:
-    """Not where `data` or `models` come from a merge key."""
-    [root] = _documents(text)
-    return all(_child(root, key) for key in ("data", "models") if key in tree)
+def _replacement(text: str, node: yaml.Node, value: str) -> Edit:
+    """Its anchor stays, and so do the line ends that close a block scalar."""
+    start = node.start_mark.index
+    stop = len(text[: node.end_mark.index].rstrip())
+    anchor = _ANCHOR.match(text, start)
+    return anchor.end() if anchor else start, stop, dump([value], True).strip()[1:-1]
 
 
-def _moved_paths(node: Any, spec: Spec, target: Path, data: Path | None) -> Iterator[Edit]:
-    """`node` is `data`, or a part of it."""
+def _moved_paths(
+    tree: dict[str, Any], spec: Spec, target: Path, data: Path | None
+) -> Iterator[tuple[Key, str]]:
+    """The key of each path that must change, with its new value."""
     here, there = (spec.file.parent if spec.file else Path()).resolve(), target.resolve().parent
-    if isinstance(node, yaml.MappingNode) and (path := _child(node, "path")):
-        is_relative = not (os.path.isabs(os.path.expanduser(path.value)) or path.value == "-")
-        if data or (is_relative and here != there):
-            moved = _path_from(there, data or here / path.value)
-            yield path.start_mark.index, path.end_mark.index, dump([moved], True).strip()[1:-1]
-    if not isinstance(node, yaml.ScalarNode):
-        for item in node.value:
-            yield from _moved_paths(
-                item[1] if isinstance(item, tuple) else item, spec, target, None
-            )
+    joins = tree["data"].get("join")
+    files: dict[Key, Any] = {
+        ("data",): tree["data"],
+        ("data", "alternatives"): tree["data"].get("alternatives"),
+    }
+    if isinstance(joins, list):
+        files |= {("data", "join", k): entry for k, entry in enumerate(joins)}
+    else:
+        files["data", "join"] = joins
+    for key, entry in files.items():
+        if not (path := entry and entry.get("path")):
+            continue
+        if data and key == ("data",):
+            yield (*key, "path"), _path_from(there, data)
+        elif here != there and path != STDIN and not expanded(path).is_absolute():
+            yield (*key, "path"), _path_from(there, here / path)
 
 
 def _path_from(folder: Path, file: Path) -> str:

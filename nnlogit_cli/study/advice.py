@@ -1,6 +1,5 @@
 """What to write in place of a linear logit: the steps of an improved model, and their worth."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 from nnlogit_cli.analysis.slopes import is_network
@@ -8,7 +7,7 @@ from nnlogit_cli.analysis.step_results import Improvement
 from nnlogit_cli.analysis.utility_curves import UtilityCurve, utility_curves
 from nnlogit_cli.arrays import stream
 from nnlogit_cli.data.shuffling import shuffled
-from nnlogit_cli.errors import EstimationError, InputError
+from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.spec.improved_settings import ImprovedSettings, can_start
 from nnlogit_cli.spec.selection import Request
@@ -52,15 +51,13 @@ def with_steps(fitted: Fitted, request: Request, fit: Fit, folds: list[Fit]) -> 
     recovered = None
     if network and start in losses and request.name in losses and losses[network] < losses[start]:
         recovered = (losses[start] - losses[request.name]) / (losses[start] - losses[network])
-    first, entry = fit_start(data, request), None
-    with suppress(InputError):
-        entry = model_entry(request, first, fit, study.survey)
+    first = fit_start(data, request)
     improvement = Improvement(
         improved=request.name,
         start=start,
         network=network,
         recovered=recovered,
-        entry=entry,
+        entry=model_entry(request, first, fit, study.survey),
         steps=steps(first, fit, in_order(data), request.signs, folds),
     )
     return replace(fitted, result=replace(fitted.result, improvement=improvement))

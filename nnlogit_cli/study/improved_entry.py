@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from nnlogit_cli.analysis.steps import nested_alternatives
+from nnlogit_cli.data.changes import is_bare
 from nnlogit_cli.data.survey import Survey
-from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.improvement.posing import estimates, fixed_lambdas, fixed_terms
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.expressions.formulas import Formula, columns_of
 from nnlogit_cli.expressions.syntax import literal, quoted
-from nnlogit_cli.expressions.writing import written
+from nnlogit_cli.expressions.writing import filled, written
 from nnlogit_cli.models.utilities.factors import Factor, Term, Variable
 from nnlogit_cli.reading.numerals import format_number
 from nnlogit_cli.spec.selection import Request
@@ -97,7 +97,8 @@ class _Writer:
             for j, n in enumerate(self.data.alternatives)
             if (j in term.alternatives) != is_for_places
         ]
-        codes = ", ".join(literal(code) for name in named for code in spec.codes_of(name))
+        others = self.data.named.names
+        codes = ", ".join(literal(code, others) for name in named for code in spec.codes_of(name))
         test = (
             f"{quoted(str(spec.data.alternative))} {'not in' if is_for_places else 'in'} [{codes}]"
         )
@@ -121,9 +122,10 @@ class _Writer:
             return self._on_columns(self._formula(variable, j))
         if feature.level is None:
             return name
-        is_level = f"({name} == {literal(feature.level)})"
+        levels = self.survey.levels[feature.variable]
+        is_level = f"({name} == {literal(feature.level, levels)})"
         if feature.is_effects_coded and not feature.is_base:
-            return f"({is_level} - ({name} == {literal(str(feature.base))}))"
+            return f"({is_level} - ({name} == {literal(str(feature.base), levels)}))"
         return is_level
 
     def _formula(self, variable: Variable, j: int) -> Formula:
@@ -138,21 +140,25 @@ class _Writer:
 
     def _on_columns(self, formula: Formula) -> str:
         """A stretch, or a product with a level, has no name that a formula could use."""
-        for column in formula.expression.columns:
-            self._require_visible(column, formula)
-        return f"({written(formula.expression.tree)})"
+        names = {column: self._unhidden(column, formula) for column in formula.expression.columns}
+        tree = filled(formula.expression.tree, {old: ast.Name(new) for old, new in names.items()})
+        texts = [new for old, new in names.items() if old in self.survey.cases.text_columns]
+        return f"({written(tree, text_columns=texts)})"
 
-    def _require_visible(self, column: str, reader: Formula) -> None:
+    def _unhidden(self, column: str, reader: Formula) -> str:
+        """A name for the column that no variable hides. In a formula a variable's exact name means
+        that variable, while a column's name may have any letter case and final underscores."""
         formulas = (*self.survey.formulas.attributes, *self.survey.formulas.characteristics)
         own = [
             f
             for f in formulas
             if f.variable == column and f.alternative in (reader.alternative, None)
         ]
-        if column in self.variables and [ast.dump(f.expression.tree) for f in own] != [
-            ast.dump(ast.Name(column, ast.Load()))
-        ]:
-            raise InputError(
-                f"{reader.where}: it reads the column {column}, which in a formula the variable "
-                f"{column} would hide. Rename that variable, and the model can be written."
-            )
+        is_plain = len(own) == 1 and is_bare(own[0]) and not own[0].coding
+        if is_plain and own[0].expression.columns == (column,):
+            return column
+        taken = self.variables | (columns_of(self.survey.formulas.all()).keys() - {column})
+        name = column.swapcase() if column in taken else column
+        while name in taken:
+            name += "_"
+        return name

@@ -9,12 +9,14 @@ from nnlogit_cli.analysis.columns import find_changes
 from nnlogit_cli.analysis.elasticities import Elasticity, elasticities
 from nnlogit_cli.arrays import stream
 from nnlogit_cli.errors import EstimationError, InputError
-from nnlogit_cli.estimation.improvement.fitting import fit_start
 from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.models.model import Model
 from nnlogit_cli.paths import STDIN
 from nnlogit_cli.records import Json, record
+from nnlogit_cli.spec.document import parse
 from nnlogit_cli.spec.editing import with_models
 from nnlogit_cli.spec.improved_settings import ImprovedSettings, can_start
+from nnlogit_cli.spec.load import build_spec
 from nnlogit_cli.spec.model_settings import LinearSettings, NetworkSettings
 from nnlogit_cli.spec.selection import Request, select
 from nnlogit_cli.spec.settings import Spec
@@ -23,7 +25,6 @@ from nnlogit_cli.study.attempts import converged_fits
 from nnlogit_cli.study.comparing import compare_fits
 from nnlogit_cli.study.fit_result import FitResult
 from nnlogit_cli.study.fitting import Fitted, fit_models, with_fold_shares
-from nnlogit_cli.study.improved_entry import model_entry
 from nnlogit_cli.study.opening import COMPARE, open_study
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.runner import Task
@@ -49,10 +50,31 @@ class Improving:
     result: ImproveResult
 
     def spec_text(self, target: Path) -> str:
+        """The spec to write at `target`, once it is known to load and to build the new model."""
         source = self.fitted.study.options.data
         data = Path(source) if isinstance(source, str | Path) and source != STDIN else None
         remark = "Found by `nnlogit improve` on these data, so its t-ratios are flattered."
-        return with_models(self.spec, self.result.written, remark, target, data)
+        text = with_models(self.spec, self.result.written, remark, target, data)
+        try:
+            self._check(build_spec(*parse(text, str(target), target)))
+        except InputError as error:
+            raise InputError(
+                f"{target} was not written, since it would not load. The new model is under "
+                "`written` in --format json. Please report this.",
+                *error.args,
+            ) from error
+        return text
+
+    def _check(self, written: Spec) -> None:
+        """Data from standard input cannot be read again, so only their spec is checked."""
+        source = self.fitted.study.options.data
+        if source is None and not written.data_file:
+            return
+        if isinstance(source, str | Path) and str(source) == STDIN:
+            return
+        study = open_study(written, Options(data=source, models=list(self.result.written)))
+        for request in study.requests:
+            Model.build(request, study.survey.data)
 
 
 def improve_model(
@@ -79,13 +101,10 @@ def improve_model(
             notes = [*model.notes, *_reversals(own, study.requests[0].name, request.name)]
             models[m] = with_fold_shares(replace(model, notes=notes), fit, folds, study)
     assert fitted.result.improvement
-    if not (entry := fitted.result.improvement.entry):  # this says why there is none
-        start = fit_start(study.survey.data.sample(study.training), request)
-        entry = model_entry(request, start, fit, study.survey)
     result = ImproveResult(
         **vars(replace(fitted.result, models=models)),
         elasticities=own,
-        written={unused_name("improved", spec.models): entry},
+        written={unused_name("improved", spec.models): fitted.result.improvement.entry},
     )
     return Improving(spec, replace(fitted, result=result), result)
 

@@ -13,6 +13,7 @@ from nnlogit_cli.models.kernels.logit import Logit
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.utilities.factors import Factor, Term, Variable
 from nnlogit_cli.models.utilities.improved import Improved
+from tests.analysis.by_hand import lengthen, long_spec
 from tests.helpers import GIVEWAY, by_name, long_trips, trips, trips_spec
 
 SPEC = """\
@@ -94,8 +95,16 @@ def test_the_other_models_keep_their_fits_and_their_folds(nnlogit, spec):
         SPEC[: SPEC.index("models:")] + "models: {improved: {utility: improved}}  # mine\n",
         yaml.safe_dump(yaml.safe_load(SPEC), default_flow_style=True, sort_keys=False),
         "---\n" + SPEC[: SPEC.index("\n# What")].replace("\n  ", "\n    ") + "...\n",
+        SPEC.replace("path: trips.csv", "path: &file trips.csv"),
+        SPEC.replace("path: trips.csv", "path: &file trips.csv") + "title: *file\n",
+        SPEC.replace("path: trips.csv   # beside the spec", "path: >-\n    trips.csv\n"),
+        SPEC.replace("  path: trips.csv", "  <<: {path: trips.csv}"),
+        SPEC.replace("  mine:", "  mine: &mine").replace("beat\n", "beat\n  twin: *mine\n"),
     ],
-    ids=["CRLF", "no models", "flow, with the name taken", "all flow", "document marks"],
+    ids=[
+        *("CRLF", "no models", "flow, with the name taken", "all flow", "document marks"),
+        *("anchor", "alias", "block scalar", "merge key", "last model an alias"),
+    ],
 )
 def test_a_spec_in_any_layout_is_written_into_another_folder(spec, text):
     Path(spec).write_bytes(text.encode())
@@ -104,6 +113,42 @@ def test_a_spec_in_any_layout_is_written_into_another_folder(spec, text):
     [name] = result["written"]
     wanted = result["models"][1]["log_likelihood"]
     assert fitted("out/better.yaml", name)["log_likelihood"] == pytest.approx(wanted, abs=1e-6)
+    written = Path("out/better.yaml").read_text()
+    assert yaml.safe_load(written).get("title") == yaml.safe_load(text).get("title")
+    if not {"*file", "<<:"} & set(text.split()):
+        assert ("# Simulated trips." in written) == ("# Simulated trips." in text)
+
+
+def test_a_key_column_called_path_is_not_taken_for_a_file(spec):
+    data = trips(2500, utility=curved).assign(path=lambda f: f.index % 5)
+    data.to_csv("trips.csv", index=False)
+    Path("paths.csv").write_text("route,km\n" + "".join(f"{k},{k}\n" for k in range(5)))
+    join = "  choice: mode\n  join: {path: paths.csv, by: {path: route}}\n"
+    Path(spec).write_text(SPEC.replace("  choice: mode\n", join))
+    Path("out").mkdir()
+    api.improve(spec, path="out/better.yaml", network=False, folds=0, jobs=1)
+    written = yaml.safe_load(Path("out/better.yaml").read_text())
+    assert written["data"]["join"] == {"path": "../paths.csv", "by": {"path": "route"}}
+
+
+def test_hidden_columns_and_numbers_among_text_levels_read_back(folder):
+    data = lengthen(trips(3000, utility=curved))
+    data["cars"] = np.take(["0", "1", "2+"], data.person % 3)
+    attributes = {"time": "piecewise(time, [1])", "cost": "cost / 2"}
+    attributes["by_cars"] = "cost * category(cars, base=0)"
+    spec = long_spec(attributes=attributes, characteristics={"cars": "category(cars)"})
+    spec |= {"signs": {}, "ratios": {}}
+    result = api.improve(spec, data, path="better.yaml", network=False, folds=0, jobs=1).record
+    wanted = result["models"][1]["log_likelihood"]
+    assert fitted("better.yaml", "improved", data)["log_likelihood"] == pytest.approx(wanted)
+
+
+def test_a_spec_that_would_not_load_is_not_kept(nnlogit, spec, monkeypatch):
+    entry = {"utility": "formula", "parameters": ["b"], "utilities": "b * absent"}
+    monkeypatch.setattr("nnlogit_cli.study.improved_entry.model_entry", lambda *_: entry)
+    done = nnlogit("improve", spec, "-o", "better.yaml", "--folds", 0, *QUICK, status=2)
+    assert "was not written" in done.err and "absent" in done.err
+    assert "log(time)" in done.out and not Path("better.yaml").exists()
 
 
 def test_levels_stretches_and_odd_names_are_written_so_that_they_read_back(folder):
