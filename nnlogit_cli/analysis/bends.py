@@ -7,6 +7,7 @@ in units of utility.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -76,12 +77,12 @@ def _own_response(fit: Fit, data: ChoiceData, a: int, values: Floats) -> Floats:
         x[a, j] = values[j]
         return replace(data, x=x)
 
-    if not model.utility.reads_rivals:
+    if not model.reads_rivals(fit.theta, data):
         after, before = (_utilities(fit, d) for d in (moved(slice(None)), data))
         return after - before
     response, coefficients = np.zeros(values.shape), model.coefficients(fit.theta)
     for j in np.flatnonzero(data.defined[a]).tolist():
-        shift = Shift(data, moved(j), rivals=rival_weights(fit, data, j))
+        shift = Shift(data, moved(j), rivals=partial(rival_weights, fit, data, j))
         response[j] = model.average(shift.slopes(model, coefficients), fit.theta, data)[j]
     return response
 

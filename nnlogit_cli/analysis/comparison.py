@@ -8,8 +8,9 @@ import numpy as np
 
 from nnlogit_cli.analysis import student
 from nnlogit_cli.analysis.scores import is_weighted
-from nnlogit_cli.arrays import Floats, dense_ranks
+from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.estimation.covariance import clustered_mean
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.records import record
 
@@ -47,19 +48,8 @@ class PairedDifference:
 
 
 def paired_difference(first: Floats, second: Floats, data: ChoiceData) -> PairedDifference:
-    """The mean of first - second. Each respondent is one observation, or else each case, of which
-    a count stands for many."""
-    difference, total = first - second, data.weight.sum()
-    mean = float(data.weight @ difference / total)
-    parts = data.weight * (difference - mean)
-    if data.respondent is None:
-        units, squares = data.n, parts @ (parts / data.count)
-    else:
-        sums = np.bincount(dense_ranks(data.respondent), parts)
-        units, squares = len(sums), sums @ sums
-    if units < 2:
-        return PairedDifference(mean, np.inf)
-    return PairedDifference(mean, float(np.sqrt(squares * units / (units - 1)) / total), units - 1)
+    """The mean of first - second over the cases, with its error."""
+    return PairedDifference(*clustered_mean(first - second, data))
 
 
 def likelihood_ratios(

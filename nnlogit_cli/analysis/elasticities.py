@@ -172,7 +172,7 @@ class _ManyQuestion(_Question):
 def _question(fit: Fit, survey: Survey, wanted: Sequence[Change], cross: bool) -> _Question:
     data = survey.data
     is_plain = data.reported.index is None and (cross or len(data.alternatives) <= MANY)
-    kind = _Question if is_plain or fit.model.utility.reads_rivals else _ManyQuestion
+    kind = _Question if is_plain or fit.model.reads_rivals(fit.theta, data) else _ManyQuestion
     return kind(survey, wanted, cross)
 
 

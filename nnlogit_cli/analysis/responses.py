@@ -63,9 +63,10 @@ def responses(points: Points, survey: Survey, wanted: Sequence[Change]) -> Respo
     places, count = {pair: m for m, pair in enumerate(pairs)}, len(survey.data.alternatives)
     slopes, arc_gaps = np.zeros((2, len(points), len(pairs), 4, count))
     shares, signs = np.zeros((len(points), count)), np.zeros((len(pairs), 3, count))
-    passes = passes_of(wanted, _is_separable(points))
+    separable = not points.model.reads_rivals(points.fit.theta, survey.data)
+    passes = passes_of(wanted, separable)
     for cases in blocks(len(survey), points.width // 4):  # longer runs spread each pass's set-up
-        block = Block(points, survey[cases])
+        block = Block(points, survey[cases], separable)
         shares += block.p @ block.data.weight
         for move, slope in block.slopes(passes):
             m = places[move.change.names, move.change.levels, move.owner]
@@ -73,10 +74,6 @@ def responses(points: Points, survey: Survey, wanted: Sequence[Change]) -> Respo
             arc_gaps[:, m] += block.arc_gaps(move, slope)
             signs[m] += block.sign_sums(move, slope[0])
     return Responses(shares, slopes, arc_gaps, signs)
-
-
-def _is_separable(points: Points) -> bool:
-    return not points.model.utility.reads_rivals
 
 
 def passes_of(wanted: Sequence[Change], separable: bool) -> list[list[Change]]:
@@ -95,7 +92,8 @@ def passes_of(wanted: Sequence[Change], separable: bool) -> list[list[Change]]:
 class Block:
     """Some cases, with the model's choices as the data stand."""
 
-    def __init__(self, points: Points, survey: Survey) -> None:
+    def __init__(self, points: Points, survey: Survey, is_separable: bool = True) -> None:
+        self.is_separable = is_separable  # each alternative's columns move only its own utility
         self.points, self.survey, self.data = points, survey, survey.data
         self.v = points.utilities(self.data)
         self.choices = points.choices(self.v, self.data.available)
@@ -142,7 +140,7 @@ class Block:
         return shift, [points.parted(shift.gain(points.model, points.coefficients, before))]
 
     def _moves(self, together: list[Change]) -> Iterator[_Move]:
-        first, separable = together[0], _is_separable(self.points)
+        first, separable = together[0], self.is_separable
         row = first.owners[0] if first.by_row and not separable else None
         shift, utilities = self.shifted(together, row)
         asked, ends = self.asked(shift), self._set_weights(shift)

@@ -1,8 +1,8 @@
 """How utility answers to a change in the data, for any utility: by its forward pass."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol
 
 import numpy as np
@@ -14,7 +14,9 @@ from nnlogit_cli.data.levers import Lever
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.expressions.formulas import Formula
+from nnlogit_cli.models.kernels.logit import availability_mask
 from nnlogit_cli.models.model import Model
+from nnlogit_cli.models.undefined import defined_utilities
 
 _ROUNDING = 2e-14  # of a utility
 
@@ -27,7 +29,8 @@ class Shift:
     high: ChoiceData
     size: Floats | float = 1.0  # (J, n): of the change, for each alternative
     alternative: int | None = None  # the only one whose slope it gives
-    rivals: Floats | None = None  # (S, J, n): weights of the changes in V that count against them
+    # From coefficients (S, P) to the weights (S, J, n) of the changes in V that count against them.
+    rivals: Callable[[Floats], Floats] | None = None
 
     @property
     def rows(self) -> slice:
@@ -48,15 +51,26 @@ class Shift:
         """(S, J, n), of which only `rows` have a meaning."""
         gain = self.gain(model, coefficients)
         if self.rivals is not None:
-            gain = gain - (self.rivals * gain).sum(axis=1, keepdims=True)
+            gain = gain - (self.rivals(coefficients) * gain).sum(axis=1, keepdims=True)
         return gain / self.size
 
     def gradient(self, model: Model, coefficients: Floats, weights: Floats) -> Floats:
         """(S, P): of the sum of `weights` times the slopes of `rows`, in the coefficients."""
         utility, dv = model.utility, np.zeros(weights.shape)
         dv[:, self.rows] = (weights / self.size)[:, self.rows]
-        if self.rivals is not None:
-            dv -= self.rivals * dv.sum(axis=1, keepdims=True)
+        if self.rivals is None:
+            return self._pulled_back(model, coefficients, dv)
+        rivals, total = self.rivals(coefficients), dv.sum(axis=1, keepdims=True)
+        gradient = self._pulled_back(model, coefficients, dv - rivals * total)
+        # The rivals' weights move with V too, as their logit probabilities do.
+        gain = self.gain(model, coefficients)
+        spread = rivals * (gain - (rivals * gain).sum(axis=1, keepdims=True))
+        pullback = utility.forward(coefficients, utility.inputs(self.low))[1]
+        return gradient - pullback(spread * total)
+
+    def _pulled_back(self, model: Model, coefficients: Floats, dv: Floats) -> Floats:
+        """(S, P): the gradient of the sum of `dv` times the gain."""
+        utility = model.utility
         if utility.is_linear:
             return utility.forward(coefficients, self._difference(model))[1](dv)
         high, low = (
@@ -91,19 +105,21 @@ def blank(data: ChoiceData) -> ChoiceData:
     return replace(one, available=np.ones_like(one.available), **zeros)  # type: ignore[arg-type]
 
 
-def rival_weights(fit: Fit, data: ChoiceData, j: int) -> Floats:
+def rival_weights(fit: Fit, data: ChoiceData, j: int, coefficients: Floats) -> Floats:
     """(S, J, n): how much a gain of each rival takes from j's probability, against one of j's own.
 
     In a logit, j's gain less its rivals' so weighted is the change in its log-odds.
     """
-    choices = fit.model.choices(fit.theta, data)
-    if fit.model.kernel.is_ordered:  # it has one V
-        return np.zeros(choices.p.shape)
+    model = fit.model
+    v = defined_utilities(model.utility, coefficients, data)
+    choices = model.kernel.forward(
+        v, availability_mask(data.available), fit.theta[model.kernel_part]
+    )
     own = (np.arange(len(data.alternatives)) == j)[:, None]
     pull = choices.pullback(np.broadcast_to(own, choices.p.shape).astype(float))[0] * ~own
     total = pull.sum(axis=1, keepdims=True)
     weights = np.divide(pull, total, out=np.zeros(pull.shape), where=total != 0)
-    return weights + (own * (total == 0) if fit.model.utility.reads_rivals else 0)
+    return weights + (own * (total == 0) if model.utility.reads_rivals else 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,11 +147,11 @@ class WholeEffect:
             if (utility.own_inputs if lever.is_input(formula) else formula.variable in read)
         ]
 
-    @property
+    @cached_property
     def reaches_rivals(self) -> bool:
         """One alternative's attribute moves another's utility."""
         spills = any(handle.alternative != f.alternative for handle, f in self.followers)
-        return spills or bool(self.fit.model.utility.reads_rivals)
+        return spills or self.fit.model.reads_rivals(self.fit.theta, self.lever.survey.data)
 
     @cached_property
     def is_uniform(self) -> bool:
@@ -150,7 +166,8 @@ class WholeEffect:
             return
         for handle in self.lever.handles:
             j = handle.alternative
-            rivals = rival_weights(self.fit, survey.data, j)
+            is_ordered = self.fit.model.kernel.is_ordered  # it has one V, and so no rivals
+            rivals = None if is_ordered else partial(rival_weights, self.fit, survey.data, j)
             yield replace(self._shift(survey, [handle]), alternative=j, rivals=rivals)
 
     @cached_property

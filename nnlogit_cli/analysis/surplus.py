@@ -12,6 +12,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from nnlogit_cli.analysis import student
+from nnlogit_cli.analysis.consistency import inconsistency
 from nnlogit_cli.analysis.points import Points
 from nnlogit_cli.analysis.segments import is_close
 from nnlogit_cli.analysis.shifts import WholeEffect
@@ -51,7 +52,7 @@ class Money:
     def of(cls, fit: Fit, survey: Survey) -> "Money | str":
         """Or why the model gives no surplus."""
         slopes = Slopes(fit, survey)
-        if reason := fit.model.inconsistency(fit.theta, survey.data):
+        if reason := inconsistency(fit, survey):
             return f"it is not consistent with utility maximisation ({reason})"
         if fit.model.kernel.is_ordered:
             return "an ordered model's V places a case on a scale, and is no utility"

@@ -5,6 +5,8 @@ from dataclasses import replace
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.classical import fit_classical
 from nnlogit_cli.estimation.information import require_information
+from nnlogit_cli.estimation.level_order import require_plausible_order
+from nnlogit_cli.estimation.mixed_start import find_start
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.spec.selection import Request
@@ -12,6 +14,10 @@ from nnlogit_cli.spec.selection import Request
 
 def trial_fit(request: Request, model: Model, data: ChoiceData) -> Fit | None:
     """The fit with no mixture, where that is quick. It raises what a whole fit would raise."""
+    if request.checks_order_of_levels:
+        require_plausible_order(data, request)
+    if model.utility.method == "classical" and request.settings.random:
+        return find_start(data, request, model).plain
     if model.utility.method == "classical":
         return fit_classical(data, request)
     if request.start:

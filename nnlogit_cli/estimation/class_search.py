@@ -1,6 +1,5 @@
 """Starts for a latent class model, and their climb by BFGS in single precision."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,12 +10,15 @@ from nnlogit_cli.estimation.class_sum import ClassSum, classes_of
 from nnlogit_cli.estimation.covariance import inverse_among
 from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.quasi_newton import Climbers, bfgs
+from nnlogit_cli.estimation.restrictions import starting_at
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.mixtures.class_names import class_of
 from nnlogit_cli.models.model import Model
 
 STARTS = 8  # in one job
-_SCALES = (0.25, 0.5)  # of the spread of respondents' own estimates
+# Multiples of the spread of respondents' own estimates. The wide one reaches classes with strong
+# tastes, whose maximum can be the highest and still have a narrow basin.
+_SCALES = (0.5, 2.0)
 _SEARCHED_CASES, _CASES_A_PARAMETER, _SEARCHED_PEOPLE = 10_000, 200, 500
 
 
@@ -59,6 +61,14 @@ class Origin:
         theta[slots] += scale * random.standard_normal(slots.shape) @ self.spread.T
         return theta
 
+    def rescaled(self, leader: Floats, random: np.random.Generator) -> Floats:
+        """Each class's coefficients times a random factor. Maxima often lie side by side that
+        differ mainly in how decisively a class chooses."""
+        classes, theta = classes_of(self.model), leader.copy()
+        slots = classes.slots(self.model.size)[:, classes.positions]
+        theta[slots] *= random.lognormal(0, 0.5, (classes.count, 1))
+        return theta
+
     def split(self, leader: Floats, random: np.random.Generator, scale: float) -> Floats:
         """One class gives up its place to half of another."""
         classes = classes_of(self.model)
@@ -77,11 +87,6 @@ def people_in(data: ChoiceData) -> int:
     return data.n if data.respondent is None else int(data.units().max() + 1)
 
 
-def starting_at(model: Model, estimates: Mapping[str, float]) -> Floats:
-    """These values, and its own start for any other parameter."""
-    return np.array([estimates.get(row.name, row.start) for row in model.parameters.rows], float)
-
-
 def _root(matrix: Floats) -> Floats:
     """R, with R R' the matrix, which changes with the units only as the matrix does."""
     scale = np.sqrt(np.diag(matrix)) + 1e-100
@@ -92,13 +97,15 @@ def _root(matrix: Floats) -> Floats:
 def search(
     data: ChoiceData, origin: Origin, seed: int, job: int, leaders: Floats | None = None
 ) -> Climbers:
-    """From random starts or, given the best maxima so far, from those with a class moved."""
-    random, scales = stream(seed, "classes", job), np.resize(_SCALES, STARTS)
+    """From random starts and, given the best maxima so far, from changes to those."""
+    random = stream(seed, "classes", job)
     if leaders is None:
-        starts = [origin.fresh(random, scale) for scale in scales]
+        starts = [origin.fresh(random, scale) for scale in np.resize(_SCALES, STARTS)]
     else:
-        chosen = leaders[np.arange(STARTS) // len(_SCALES) % len(leaders)]
-        starts = [origin.split(one, random, s) for one, s in zip(chosen, scales, strict=True)]
+        starts = [origin.fresh(random, max(_SCALES)) for _ in range(2)]
+        starts += [origin.rescaled(leaders[0], random) for _ in range(2)]
+        for leader in (leaders[0], leaders[(1 + job % 3) % len(leaders)]):
+            starts += [origin.split(leader, random, scale) for scale in _SCALES]
     starts = [classes_of(origin.model).anchored(start) for start in starts]
     if origin.every > 1:
         data = data.sample(data.units() % origin.every == 0)

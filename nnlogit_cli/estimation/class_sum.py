@@ -18,7 +18,7 @@ from nnlogit_cli.estimation.panel import Panel
 from nnlogit_cli.models.kernels.logit import LogitChoices
 from nnlogit_cli.models.mixtures.classes import LatentClasses
 from nnlogit_cli.models.model import Model
-from nnlogit_cli.models.outcomes import outcome_of
+from nnlogit_cli.models.outcomes import OutcomeOf, outcome_of
 
 _FEWEST_CASES = 256
 _NEGLIGIBLE = 1e-20  # a smaller share would give subnormal numbers, which are slow, in float32
@@ -58,8 +58,16 @@ class Run:
 class ClassSum:
     """`rows` is the usual number of thetas in a pass."""
 
-    def __init__(self, model: Model, data: ChoiceData, dtype: Any = float, rows: int = 1) -> None:
-        self.model, self.panel, self.dtype = model, Panel(model, data), dtype
+    def __init__(
+        self,
+        model: Model,
+        data: ChoiceData,
+        dtype: Any = float,
+        rows: int = 1,
+        outcome: OutcomeOf = outcome_of,
+    ) -> None:
+        self.model, self.panel = model, Panel(model, data, outcome)
+        self.dtype, self.rows = dtype, rows
         self.classes, self.moving = classes_of(model), model.free()
         self.slots = self.classes.slots(model.size)
         self.membership_slots = self.classes.membership_slots(model.size)
@@ -71,12 +79,15 @@ class ClassSum:
     def has_exact_hessian(self) -> bool:
         return self.model.has_hessian
 
+    def with_outcome(self, outcome: OutcomeOf) -> "ClassSum":
+        return ClassSum(self.model, self.panel.data, self.dtype, self.rows, outcome)
+
     def _runs(self) -> Iterator[Run]:
         for people, data in self.panel.runs(self._run_cases):
             lengths = self.panel.lengths[people]
             inputs = prepared_inputs(self.model, data, self.dtype)
             regressors = self.classes.regressors(data)[:, np.cumsum(lengths) - 1]
-            cases = Cases(self.model, inputs, outcome_of(data, self.dtype))
+            cases = Cases(self.model, inputs, self.panel.outcome(data, self.dtype))
             yield Run(people, self.panel.weight[people], lengths, regressors, data, cases)
 
     def groups(self) -> Iterable[Run]:
@@ -159,7 +170,8 @@ class ClassTerms:
         for c, (slots, scores) in enumerate(self._class_scores):
             hessian[np.ix_(slots, slots)] += (scores * (weight * self.share[0, c])) @ scores.T
             data = replace(run.data, weight=run.data.weight * self._case_weights[c])
-            terms = replace(run.cases, outcome=outcome_of(data)).at(self._sets[c, None])
+            outcome = self.whole.panel.outcome(data, float)
+            terms = replace(run.cases, outcome=outcome).at(self._sets[c, None])
             hessian[np.ix_(self.whole.slots[c], self.whole.slots[c])] += terms.hessian()
         places, expected = self.whole.membership_slots, self._expected_regressors
         for slots, own in zip(places, expected, strict=True):

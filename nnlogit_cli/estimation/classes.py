@@ -7,7 +7,7 @@ from itertools import combinations, count
 import numpy as np
 
 from nnlogit_cli import limits
-from nnlogit_cli.arrays import Bools, Floats
+from nnlogit_cli.arrays import Bools, Floats, stream
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation import identification
@@ -17,7 +17,6 @@ from nnlogit_cli.estimation.class_search import (
     climb,
     people_in,
     search,
-    starting_at,
 )
 from nnlogit_cli.estimation.class_sum import ClassSum, classes_of
 from nnlogit_cli.estimation.classical import fit_classical
@@ -26,6 +25,7 @@ from nnlogit_cli.estimation.likelihood import Likelihood, Point
 from nnlogit_cli.estimation.newton import newton
 from nnlogit_cli.estimation.plans import Job, Plan, single
 from nnlogit_cli.estimation.quasi_newton import Climbers, highest
+from nnlogit_cli.estimation.restrictions import starting_at
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.mixtures.class_names import MEMBERSHIP, class_name, class_of
 from nnlogit_cli.models.model import Model
@@ -34,6 +34,7 @@ from nnlogit_cli.text import listing, plural
 
 _JOBS, _MOST_ROUNDS = 2, 10  # a round has so many jobs
 _AGREED = 3  # starts that must end at the best maximum
+_IDLE_ROUNDS = 2  # the fewest that must find no higher maximum
 _SAME = 0.1  # ends whose values differ by less are at one maximum
 _SLOW = 15_000  # cases times classes, from which a job is worth a process
 _HUGE = 1e3  # a variance of so many times what one case would leave is that of no estimate
@@ -47,6 +48,8 @@ def plan(request: Request, cases: int) -> Plan[Fit]:
     slow = cases * classes > _SLOW
     if request.estimates:
         return (yield from single(_refit, request, origin, slow=slow))
+    if request.restriction:
+        return (yield from single(_from_restriction, request, origin, slow=slow))
     ends, leaders, jobs = list[Climbers](), None, count()
     best, idle = -np.inf, 0
     for _ in range(_MOST_ROUNDS):
@@ -57,7 +60,7 @@ def plan(request: Request, cases: int) -> Plan[Fit]:
         idle = 0 if found.value[0] > best + _SAME else idle + 1
         best, leaders = found.value[0], found.theta
         is_unanimous = followers[0] == STARTS * len(ends)
-        if is_unanimous or (followers[0] >= _AGREED and idle >= classes // 2):
+        if is_unanimous or (followers[0] >= _AGREED and idle >= max(classes // 2, _IDLE_ROUNDS)):
             break
     return (yield from single(_finish, request, origin, found, followers, len(ends), slow=slow))
 
@@ -83,7 +86,7 @@ def _origin(data: ChoiceData, request: Request) -> Origin:
         named = [names[k] for k in flat[0] if k]
         fault = "are collinear. Drop one" if named[1:] else "is the same for everyone. Drop it"
         raise EstimationError(f"{where}.membership: {listing(named)} {fault}.")
-    return Origin.of(model, fit_classical(data, request), data)
+    return Origin.of(model, fit_classical(data, replace(request, restriction=None)), data)
 
 
 def _refit(data: ChoiceData, request: Request, origin: Origin) -> Fit:
@@ -91,6 +94,19 @@ def _refit(data: ChoiceData, request: Request, origin: Origin) -> Fit:
     assert request.estimates
     theta = starting_at(origin.model, request.estimates)
     return _fit(data, origin, climb(origin.model, data, theta[None], origin.inverse[None]).theta[0])
+
+
+def _from_restriction(data: ChoiceData, request: Request, origin: Origin) -> Fit:
+    """From a restricted model's estimates, and from points near them: classes that the restriction
+    makes alike must be parted before they can move."""
+    assert request.restriction
+    name, estimates = request.restriction
+    model, random = origin.model, stream(request.seed, "restriction")
+    steps = [origin.fresh(random, scale) - origin.theta for scale in np.linspace(0, 0.25, STARTS)]
+    starts = model.parameters.clip(starting_at(model, estimates) + np.array(steps))
+    found = climb(model, data, starts, np.tile(origin.inverse, (STARTS, 1, 1)))
+    fit = _fit(data, origin, _numbered(model, data, found.theta[found.value.argmax()]))
+    return replace(fit, method=f"The best maximum was reached from the estimates of {name}.")
 
 
 def _finish(
@@ -104,15 +120,36 @@ def _finish(
     if origin.every > 1:
         leaders = climb(origin.model, data, leaders.theta, leaders.inverse / origin.every)
         leaders, followers = highest(leaders, followers, same=_SAME)
-    fit = _fit(data, origin, _numbered(origin.model, data, leaders.theta[0]))
-    alone = (
-        "Only one start reached the best maximum, so a higher one may exist. Try another --seed."
-    )
-    return replace(
-        fit,
-        method=f"{followers[0]:.0f} of {STARTS * jobs} starts reached the best maximum.",
-        warnings=(*fit.warnings, *[alone] * int(followers[0] == 1)),
-    )
+    fit, rank = _best_regular(data, origin, leaders)
+    warnings = list(fit.warnings)
+    if rank:
+        warnings.append(
+            "A degenerate solution was set aside. Its log-likelihood is higher by "
+            f"{leaders.value[0] - leaders.value[rank]:.1f}, which chance explains."
+        )
+    if followers[rank] == 1:
+        warnings.append(
+            "Only one start reached the best maximum, so a higher one may exist. Try another "
+            "--seed."
+        )
+    method = f"{followers[rank]:.0f} of {STARTS * jobs} starts reached the best maximum."
+    return replace(fit, method=method, warnings=tuple(warnings))
+
+
+def _best_regular(data: ChoiceData, origin: Origin, leaders: Climbers) -> tuple[Fit, int]:
+    """The fit at the highest maximum that is not spurious, and that maximum's rank.
+
+    A class can always gain a little by predicting a few respondents perfectly. Such a solution
+    gives way to a regular one, unless it is higher by more than a class has coefficients.
+    """
+    model, allowance = origin.model, len(classes_of(origin.model).differing)
+    near = leaders.theta[leaders.value >= leaders.value[0] - allowance]
+    fits = []
+    for theta in near:
+        fits.append(_fit(data, origin, _numbered(model, data, theta)))
+        if not fits[-1].problem:
+            return fits[-1], len(fits) - 1
+    return fits[0], 0
 
 
 def class_shares(model: Model, theta: Floats, data: ChoiceData, weight: Floats) -> Floats:
@@ -152,7 +189,7 @@ def _fit(data: ChoiceData, origin: Origin, theta: Floats) -> Fit:
     if names and not problem:
         penalties = dict(zip(names, (1 / (_HUGE * one_case[undetermined])).tolist(), strict=True))
         model = replace(model, held={**model.held, **penalties})
-        point, converged = newton(Likelihood(model, data, ClassSum(model, data)), point.theta)
+        point, converged = _penalised_maximum(model, data, point.theta)
     table = model.parameters
     if not (converged or problem):
         problem = "no maximum was reached. Use fewer classes, or share some coefficients."
@@ -165,6 +202,19 @@ def _fit(data: ChoiceData, origin: Origin, theta: Floats) -> Fit:
         warnings=() if problem else tuple(_runaways(names)),
         panel_log_likelihood=point.value + table.penalty_at(point.theta),
     )
+
+
+def _penalised_maximum(model: Model, data: ChoiceData, theta: Floats) -> tuple[Point, bool]:
+    """The penalty is brought in by tenfold steps. At its full weight it would pull coefficients
+    that have run far away back so hard that they left the basin of this maximum."""
+    integral, table = ClassSum(model, data), model.parameters
+    steps = int(np.log10(max(100 * table.penalty_at(theta), 1)))
+    for share in np.logspace(-steps, 0, steps + 1):
+        point, converged = newton(
+            Likelihood(model, data, integral, penalty=share * table.penalty), theta
+        )
+        theta = point.theta
+    return point, converged
 
 
 def _undetermined(model: Model, point: Point, one_case: Floats) -> Bools:

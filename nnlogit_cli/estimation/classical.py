@@ -13,6 +13,7 @@ from nnlogit_cli.estimation.likelihood import Likelihood, Point
 from nnlogit_cli.estimation.newton import Maximum, approach, newton, newton_step
 from nnlogit_cli.estimation.ordered import ordered_maximum
 from nnlogit_cli.estimation.plans import Plan, single
+from nnlogit_cli.estimation.restrictions import starting_at
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.estimation.separation import identified_maximum
 from nnlogit_cli.estimation.starts import at_kink, best_maximum
@@ -33,13 +34,16 @@ def plan(request: Request, cases: int) -> Plan[Fit]:
 
 def fit_classical(data: ChoiceData, request: Request) -> Fit:
     """Without the model's mixture, if it has one."""
-    return fit_centred(data, request, _fit)
+    return _fit(data, request) if request.restriction else fit_centred(data, request, _fit)
 
 
 def _fit(data: ChoiceData, request: Request) -> Fit:
     model = Model.build(request, data, mixed=False)
     identification.require_parts(request, model, data)
     model, point, converged = maximise(model, data, request)
+    if request.restriction:
+        start = starting_at(model, request.restriction[1])
+        point, converged = newton(Likelihood(model, data), start)
     if not model.utility.is_linear_in_parameters:
         point, converged = at_kink(likelihood := Likelihood(model, data), point, converged)
         if not request.in_fold:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnlogit_cli.arrays import Bools, Floats, Ints, inner, run_starts
+from nnlogit_cli.arrays import Bools, Floats, Ints, dense_ranks, inner, run_starts
 from nnlogit_cli.data.choice_data import ChoiceData
 
 
@@ -78,3 +78,21 @@ def covariances(hessian: Floats, meats: dict[str, Floats], estimated: Bools) -> 
     """(P, P) each, with zeros for the parameters that are fixed or at a bound."""
     bread = inverse_among(hessian, estimated)
     return {"classic": bread} | {kind: bread @ meat @ bread for kind, meat in meats.items()}
+
+
+def clustered_mean(values: Floats, data: ChoiceData) -> tuple[float, float, float]:
+    """The weighted mean of the cases' values, its standard error and its degrees of freedom.
+
+    Each respondent is one observation, or else each case, of which a count stands for many.
+    """
+    total = data.weight.sum()
+    mean = float(data.weight @ values / total)
+    parts = data.weight * (values - mean)
+    if data.respondent is None:
+        units, squares = data.n, float(parts @ (parts / data.count))
+    else:
+        sums = np.bincount(dense_ranks(data.respondent), parts)
+        units, squares = len(sums), float(sums @ sums)
+    if units < 2:
+        return mean, np.inf, np.inf
+    return mean, float(np.sqrt(squares * units / (units - 1)) / total), units - 1

@@ -100,10 +100,10 @@ def require_curvature(request: Request, model: Model, point: Point) -> None:
     if request.in_fold or checked == model.size:
         return
     sets = flat_sets(point.hessian, table.inside(point.theta), 1e-9 if model.has_hessian else 1e-7)
-    _refuse_flat(request, model, [flat for flat in sets if flat.max() >= checked])
+    refuse_flat(request, model, [flat for flat in sets if flat.max() >= checked])
 
 
-def _refuse_flat(request: Request, model: Model, sets: list[Ints]) -> None:
+def refuse_flat(request: Request, model: Model, sets: list[Ints]) -> None:
     problems = [
         f"{request.where}: {listing(dict.fromkeys(map(model.parameters.name_at, flat)))} "
         f"{'are not identified apart' if len(flat) > 1 else 'is not identified'}: the likelihood "
@@ -126,7 +126,7 @@ def require_finite_maximum(
     if table.runaway_scales(point.theta):
         return
     inside = table.inside(point.theta) & (table.penalty == 0)
-    _refuse_flat(request, model, flat_sets(_information(likelihood, point), inside))
+    refuse_flat(request, model, flat_sets(information(likelihood, point), inside))
     if converged and (names := runaways(likelihood, point)):
         raise EstimationError(
             f"{request.where}: no finite estimate exists for {listing(names)}: the likelihood "
@@ -161,7 +161,7 @@ def _may_be_level(likelihood: Likelihood, theta: Floats, ends: Floats) -> Bools:
     return ~(step * (np.square(others - start) / data.weight[::step]).sum(axis=1) > 0.1)
 
 
-def _information(likelihood: Likelihood, point: Point) -> Floats:
+def information(likelihood: Likelihood, point: Point) -> Floats:
     """The outer product of the scores, with 0 for those that are only rounding error."""
     outer, model = point.meats["robust"], likelihood.model
     data = likelihood.data

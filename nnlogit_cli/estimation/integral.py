@@ -8,6 +8,7 @@ import numpy as np
 from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.estimation.batches import Conditional, Respondents, RespondentTerms, Sets
 from nnlogit_cli.estimation.panel import Panel
+from nnlogit_cli.models.outcomes import OutcomeOf
 
 _KEPT_VALUES = 20_000_000
 
@@ -36,6 +37,9 @@ class SumOverSets(Protocol):
     @property
     def has_exact_hessian(self) -> bool: ...
 
+    def with_outcome(self, outcome: OutcomeOf) -> "SumOverSets":
+        """The same sum, of another outcome's probabilities."""
+
     def groups(self) -> Iterable[Any]:
         """Of respondents."""
 
@@ -55,6 +59,9 @@ class Integral:
     @property
     def has_exact_hessian(self) -> bool:
         return not self.moving.any()
+
+    def with_outcome(self, outcome: OutcomeOf) -> "Integral":
+        return Integral(Panel(self.panel.model, self.panel.data, outcome), self.sets)
 
     def groups(self) -> Iterable[tuple[int, Respondents]]:
         return enumerate(self.panel.groups(self.sets.count))

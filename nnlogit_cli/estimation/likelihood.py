@@ -13,7 +13,7 @@ from nnlogit_cli.estimation.batches import Cases, CaseTerms, RespondentTerms, pr
 from nnlogit_cli.estimation.covariance import Meat, Meats
 from nnlogit_cli.estimation.integral import SumOverSets
 from nnlogit_cli.models.model import Model
-from nnlogit_cli.models.outcomes import Outcome, outcome_of
+from nnlogit_cli.models.outcomes import OutcomeOf, outcome_of
 from nnlogit_cli.threads import in_order
 
 R = TypeVar("R")
@@ -42,7 +42,14 @@ class Likelihood:
     integral: SumOverSets | None = None  # a model with a mixture needs one
     dtype: Any = float
     penalty: Floats | None = None  # (P,) or (S, P), in place of the model's own
-    outcome: Callable[[ChoiceData, Any], Outcome] = outcome_of
+    outcome: OutcomeOf = outcome_of
+
+    @cached_property
+    def _integral(self) -> SumOverSets | None:
+        """The integral, of this likelihood's outcome."""
+        if self.integral and self.outcome not in (outcome_of, self.integral.panel.outcome):
+            return self.integral.with_outcome(self.outcome)
+        return self.integral
 
     @cached_property
     def total_weight(self) -> float:
@@ -66,7 +73,7 @@ class Likelihood:
     ) -> Iterator[tuple[slice, Units, R]]:
         """Some rows of theta (S, P), a run of cases or a group of respondents, and the result of
         `work` on those and their terms. It may run on threads, so it should change nothing."""
-        if not (integral := self.integral):
+        if not (integral := self._integral):
             return self._case_terms(theta.astype(self.dtype), work)
         # A mixture's steps are too short for threads, which would wait on each other.
         found = (part for group in integral.groups() for part in integral.terms(group, theta))

@@ -8,7 +8,7 @@ from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
 
-from nnlogit_cli.estimation.plans import Plan
+from nnlogit_cli.estimation.plans import Plan, single
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models import registry
 from nnlogit_cli.spec.selection import Request
@@ -20,6 +20,10 @@ def method(name: str) -> ModuleType:
 
 def plan_fit(request: Request, cases: int) -> Plan[Fit]:
     """`cases` is the number of training rows. In a fold, a lambda that runs away is held."""
+    if request.checks_order_of_levels and not request.in_fold:
+        from nnlogit_cli.estimation.level_order import require_plausible_order
+
+        yield from single(require_plausible_order, request, slow=False)
     utility = registry.utility_class(request)
     part = utility if utility.fits_mixture else registry.mixture_class(request) or utility
     plan, fixed = method(part.method).plan, request.settings.fixed

@@ -11,9 +11,8 @@ from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation import identification
 from nnlogit_cli.estimation.centred_means import fit_centred_means
 from nnlogit_cli.estimation.centring import fit_centred
-from nnlogit_cli.estimation.classical import fit_classical
 from nnlogit_cli.estimation.integral import SumOverSets
-from nnlogit_cli.estimation.likelihood import Likelihood
+from nnlogit_cli.estimation.mixed_start import MixedStart, find_start
 from nnlogit_cli.estimation.newton import newton_step
 from nnlogit_cli.estimation.plans import Plan, single
 from nnlogit_cli.estimation.result import Fit
@@ -45,19 +44,17 @@ def integral(fit: Fit, data: ChoiceData) -> SumOverSets | None:
 
 def fit_mixed(data: ChoiceData, request: Request) -> Fit:
     model = Model.build(request, data)
-    estimate = partial(fit_from, plain=_plain(data, request, model), data=data, request=request)
+    estimate = partial(fit_from, start=find_start(data, request, model), data=data, request=request)
     return fit_centred_means(model, data, request.where, estimate)
 
 
-def fit_from(model: Model, plain: Fit, data: ChoiceData, request: Request) -> Fit:
-    """`plain` is a fit of the model without its mixture."""
+def fit_from(model: Model, start: MixedStart, data: ChoiceData, request: Request) -> Fit:
     if not data.units().any() and not request.in_fold:
         raise EstimationError(
             f"{request.where}: tastes cannot differ among one respondent. Remove `random`."
         )
-    model, units = replace(model, held=plain.model.held), _units(plain, data)
-    simulation, runaway = Simulation(model, data), partial(_runaway, model, units)
-    theta = _start(model, plain, units)
+    model, theta = replace(model, held=start.plain.model.held), start.theta
+    simulation, runaway = Simulation(model, data), partial(_runaway, model, start.units)
     if (every := len(simulation.panel) // _SAMPLE) >= 4:
         sample = Simulation(model, data.sample(simulation.panel.units % every == 0))
         rough = sample.climb(theta, sample.rules(ROUGH_DRAWS), 0.05, runaway)[0]
@@ -68,37 +65,11 @@ def fit_from(model: Model, plain: Fit, data: ChoiceData, request: Request) -> Fi
         model,
         found.point.theta,
         runaway(found.point.theta) or _problem(model, found),
-        not_estimable=plain.not_estimable,
+        not_estimable=start.plain.not_estimable,
         settings={"draws": found.draws},
         panel_log_likelihood=found.log_likelihood,
     )
     return fit if fit.problem else _with_errors(fit, found, request)
-
-
-def _plain(data: ChoiceData, request: Request, model: Model) -> Fit:
-    """The logit with no random tastes. A lognormal's fixed mean is a log, so it is left free."""
-    logs = {taste.name for taste in tastes_of(model).tastes if taste.log_sign}
-    fixed = {name: value for name, value in model.fixed.items() if name not in logs}
-    return fit_classical(data, request.with_settings(fixed=fixed))
-
-
-def _units(plain: Fit, data: ChoiceData) -> Floats:
-    """For each coefficient, the value that spreads a case's utilities by about 1."""
-    variance = -np.diag(Likelihood(plain.model, data).scored(plain.theta).hessian) / data.n
-    return 1 / np.sqrt(np.where(variance > 0, variance, 1))
-
-
-def _start(model: Model, fit: Fit, units: Floats) -> Floats:
-    theta, plain = model.parameters.start.copy(), fit.theta
-    theta[: fit.model.utility.size] = plain[fit.model.utility_part]
-    theta[model.kernel_part] = plain[fit.model.kernel_part]
-    theta = np.clip(theta, *model.parameters.usual)
-    for k, taste in enumerate(tastes_of(model).tastes, model.mixture_part.start):
-        p = taste.position
-        theta[k] = 0.5 if taste.log_sign else 0.5 * max(abs(plain[p]), units[p])
-        if taste.log_sign:
-            theta[p] = np.log(max(taste.log_sign * plain[p], 0.1 * units[p]))
-    return model.parameters.with_fixed_values(theta)
 
 
 def _runaway(model: Model, units: Floats, theta: Floats) -> str | None:

@@ -105,6 +105,7 @@ def assemble(
 def with_random_constants(data: ChoiceData, request: Request, trained: Fit) -> Fit:
     """The constants, their spreads and the kernel are estimated again, with the network held."""
     from nnlogit_cli.estimation.mixed import fit_from
+    from nnlogit_cli.estimation.mixed_start import MixedStart
 
     network, own = trained.model.utility, trained.model.utility_part
     assert isinstance(network, Monotone)
@@ -113,7 +114,8 @@ def with_random_constants(data: ChoiceData, request: Request, trained: Fit) -> F
     constants = utility.levels[owners(utility.constants, data)]
     start = Fit(plain, np.append(constants, trained.theta[trained.model.kernel_part]))
     mixture = RandomTastes.build(request, utility, data)
-    fit = fit_from(replace(plain, mixture=mixture), start, data, request)
+    model = replace(plain, mixture=mixture, fixed={**mixture.fixed, **plain.fixed})
+    fit = fit_from(model, MixedStart.from_plain(model, start, data), data, request)
     if network.rivals and not fit.problem:
         fit = replace(fit, theta=_among_substitutes(fit.model, fit.theta, request))
     method = " ".join(filter(None, [trained.method, fit.method]))

@@ -81,12 +81,20 @@ class Start:
         if not request.settings.random:
             return self
         from nnlogit_cli.estimation.mixed import fit_from
+        from nnlogit_cli.estimation.mixed_start import MixedStart
         from nnlogit_cli.estimation.simulated import ROUGH_DRAWS
 
         rough = replace(request.without_left_out(), in_fold=True)
         rough = rough.as_linear(fixed=dict(self.logit.model.fixed), draws=ROUGH_DRAWS)
-        model = replace(Model.build(rough, data), utility=self.logit.model.utility)
-        return replace(self, mixed=fit_from(model, self.logit, data, rough))
+        model, logit = Model.build(rough, data), self.logit
+        if model.utility.has_ordered_constant:  # which the logit has no need of
+            assert isinstance(logit.model.utility, Linear)
+            utility = logit.model.utility.with_ordered_constant()
+            theta = np.insert(logit.theta, utility.size - 1, 0)
+            logit = Fit(replace(logit.model, utility=utility), theta)
+        model = replace(model, utility=logit.model.utility)
+        start = MixedStart.from_plain(model, logit, data)
+        return replace(self, mixed=fit_from(model, start, data, rough))
 
 
 def _logit(data: ChoiceData, request: Request, near: Fit | None) -> Fit:

@@ -9,7 +9,7 @@ from nnlogit_cli.arrays import BLOCK_VALUES, Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.batches import Respondents, prepared_inputs
 from nnlogit_cli.models.model import Model
-from nnlogit_cli.models.outcomes import outcome_of
+from nnlogit_cli.models.outcomes import OutcomeOf, outcome_of
 
 _KEPT_VALUES = 16_000_000
 
@@ -18,7 +18,8 @@ class Panel:
     """A respondent's mean sampling weight multiplies their log-likelihood. Counts, and differences
     between their weights, multiply the log-probabilities of their choices."""
 
-    def __init__(self, model: Model, data: ChoiceData) -> None:
+    def __init__(self, model: Model, data: ChoiceData, outcome: OutcomeOf = outcome_of) -> None:
+        self.outcome = outcome
         self.model, self.data, self.units = model, data, data.units()
         self.copies = np.ones(self.units.max() + 1)
         if data.respondent is None:  # a count is then so many people
@@ -79,5 +80,5 @@ class Panel:
         utility = model.utility.personal(
             inputs, len(people), model.mixture.positions, start[model.utility_part]
         )
-        outcome = outcome_of(replace(data, weight=relative)).rearranged(by_respondent)
+        outcome = self.outcome(replace(data, weight=relative), float).rearranged(by_respondent)
         return Respondents(model, people, self.weight[people], utility, outcome)

@@ -193,7 +193,10 @@ def compile_utilities(
             # Thousands of zones may have one formula, on the same columns.
             if (alike := repr([texts[-1], [t and spelt(t) for t in own.values()]])) not in done:
                 translation = _Translation(declared, own, spec.attributes)
-                translation.translate(single(read_tree(text, fill, spec.origin.rounds_in_binary)))
+                tree = single(read_tree(text, fill, spec.origin.rounds_in_binary))
+                if settings.ordered and not spec.origin.is_saved_fit:
+                    _refuse_scale_on_v(tree, declared)
+                translation.translate(tree)
                 done[alike] = translation
         except ValueError as error:
             problems.append(f"{where}: {error}")
@@ -210,6 +213,20 @@ def compile_utilities(
         inputs=tuple(tuple(translation.inputs) for translation in translations),
     )
     return written, sorted(inputs, key=lambda entry: entry.row), list(dict.fromkeys(problems))
+
+
+def _refuse_scale_on_v(tree: ast.expr, declared: Mapping[str, Declared]) -> None:
+    """In a logit, a group's factor on all of V is the scale of its errors. In an ordered model
+    that scale would multiply the cuts too, which a formula does not reach."""
+    factors = [f for f, _ in _factors(tree) if not declared.keys().isdisjoint(_names(f))]
+    for factor in factors if len(factors) > 1 else ():
+        reads_data = not declared.keys() >= set(_names(factor))
+        if reads_data and (isinstance(factor, ast.IfExp) or function_of(factor) == "exp"):
+            raise ValueError(
+                f"{shown(factor)[:60]} would scale V but not the cuts, so in an ordered model it "
+                "is no scale of the errors. Fit the groups apart with --by. If only their slopes "
+                "should differ, multiply each term by it."
+            )
 
 
 def _misfits(spec: Spec, key: str, settings: FormulaSettings) -> Iterator[str]:

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from nnlogit_cli import limits
-from nnlogit_cli.arrays import Bools, Floats, blocks
+from nnlogit_cli.arrays import Bools, Floats, blocks, thinned
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.models import registry
@@ -20,6 +21,8 @@ from nnlogit_cli.models.protocols import Choices, Kernel, Mixture, Part, Utility
 from nnlogit_cli.models.undefined import defined_utilities
 from nnlogit_cli.spec.consistency import unknown
 from nnlogit_cli.spec.selection import Request
+
+_PROBED_CASES = 200
 
 
 @dataclass(frozen=True)
@@ -118,11 +121,26 @@ class Model:
         renamed: Callable[[str], str] = self.mixture.renamed if self.mixture else str
         return {renamed(name): value for own in named for name, value in own.items()}
 
-    def inconsistency(self, theta: Floats, data: ChoiceData) -> str | None:
-        """Why the model does not describe people who maximise utility, if it does not."""
-        if self.utility.reads_rivals:
-            return "each output reads the other alternatives' attributes"
-        return self.kernel.inconsistency(theta[self.kernel_part], self.utility.shared_effects(data))
+    def reads_rivals(self, theta: Floats, data: ChoiceData) -> bool:
+        """Whether an alternative's V depends on the others' attributes.
+
+        For a utility that does not say, the attributes of some alternatives are changed, and the
+        V of the rest is watched. The alternatives are split by each binary digit of their index,
+        which parts every pair of them at least once.
+        """
+        if self.utility.reads_rivals is not None:
+            return self.utility.reads_rivals
+        sample, beta = thinned(data, _PROBED_CASES), self.coefficients(theta)[:1]
+        before = defined_utilities(self.utility, beta, sample)
+        rows = np.arange(len(data.alternatives))
+        for digit, side in product(range(int(rows[-1]).bit_length()), (0, 1)):
+            changed = (rows >> digit) % 2 == side
+            moved = replace(sample, x=sample.x * np.where(changed, 1.01, 1)[:, None])
+            after = defined_utilities(self.utility, beta, moved)
+            watched = sample.available & ~changed[:, None]
+            if not np.allclose(after[:, watched], before[:, watched], rtol=1e-12, atol=1e-12):
+                return True
+        return False
 
     def places(self, data: ChoiceData) -> dict[Hashable, str | float] | None:
         """The model spelt out: the parameter or the fixed value in each place that has an effect.

@@ -35,6 +35,9 @@ class Outcome(Protocol):
     def explained(self, kernel: Kernel, v: Floats, theta: Floats) -> Explained: ...
 
 
+OutcomeOf = Callable[[ChoiceData, Any], Outcome]  # from cases and a dtype
+
+
 def outcome_of(data: ChoiceData, dtype: Any = float) -> Outcome:
     return Choice.of(data, dtype)
 

@@ -44,7 +44,9 @@ class ModelSettings(Settings):
         "rum", description="Whether utilities in a nest are divided by its lambda (rum) or not."
     )
     shared_lambda: bool = Field(False, description="One lambda for all nests.")
-    ordered: bool = Field(False, description="The alternatives are levels, from lowest to highest.")
+    ordered: AllOrSome = Field(
+        False, description="The alternatives are levels, lowest first. A list of them confirms it."
+    )
     kernel: Text | None = Field(None, description="A kernel of your own, registered from Python.")
     random: dict[Text, _DistributionWord] = Field(
         {}, description="The distribution of each coefficient that differs between people."

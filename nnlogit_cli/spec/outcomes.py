@@ -70,6 +70,11 @@ def model_outcome_faults(spec: Spec, name: str, model: ModelSettings) -> Iterato
         )
     if not model.ordered:
         return
+    if isinstance(model.ordered, tuple) and model.ordered != tuple(spec.alternatives):
+        yield (
+            f"{where}: it must list the levels as `alternatives` does, which has "
+            f"{listing(spec.alternatives, 20)}. Put both in order, from the lowest to the highest."
+        )
     if stages:
         yield f"{where}: an ordered model explains one level a case, not {key}. Remove one."
     for key, reason in _NOT_ORDERED.items():

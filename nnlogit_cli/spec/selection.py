@@ -33,6 +33,13 @@ class Request:
     tuned: dict[str, Any] | None = None  # settings that an earlier fit chose, to use again
     estimates: dict[str, float] | None = None  # of that fit, whose classes keep their numbers
     start: LinearSettings | None = None  # the model that an improved one starts from
+    restriction: tuple[str, dict[str, float]] | None = None  # a model's name and its estimates
+    has_worded_levels: bool = False  # the alternatives' codes do not show an order
+
+    @property
+    def checks_order_of_levels(self) -> bool:
+        """It is ordered, and neither the codes nor a list under `ordered` confirm the order."""
+        return self.settings.ordered is True and self.has_worded_levels
 
     def settings_as(self, kind: type[S]) -> S:
         """The settings, for the utility that knows their class."""
@@ -99,8 +106,21 @@ def _rows(spec: Spec, key: str, model: ModelSettings) -> list[Request]:
     shared = where, spec.base_row, signs, spec.seed, reported, spec.cost(), _without_constants(spec)
     if isinstance(model, ImprovedSettings):
         start = model.starting_settings(spec.models)
-        return [Request(key, key, model.with_kernel_of(start), None, *shared, start=start)]
-    return [Request(name, key, model, size, *shared) for name, size in named.items()]
+        rows = [Request(key, key, model.with_kernel_of(start), None, *shared, start=start)]
+    else:
+        rows = [Request(name, key, model, size, *shared) for name, size in named.items()]
+    return [replace(row, has_worded_levels=_has_worded_levels(spec, row.settings)) for row in rows]
+
+
+def _has_worded_levels(spec: Spec, model: ModelSettings) -> bool:
+    """Two levels have only one order, and numbers that rise or fall show theirs."""
+    if not model.ordered or len(spec.alternatives) < 3:
+        return False
+    try:
+        numbers = [float(spec.codes_of(name)[0]) for name in spec.alternatives]
+    except ValueError:
+        return True
+    return numbers not in (sorted(numbers), sorted(numbers, reverse=True))
 
 
 def _without_constants(spec: Spec) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from nnlogit_cli.analysis import coefficients, part_worths, ratios, scores, signs, slopes, tastes
+from nnlogit_cli.analysis.consistency import inconsistency
 from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.analysis.reference_levels import reference_levels
 from nnlogit_cli.data.choice_data import ChoiceData
@@ -30,7 +31,7 @@ def describe_model(request: Request, fit: Attempt, survey: Survey, likeliest: bo
     if survey.data.ranks is not None:
         result = replace(result, kernel_notes=[*(result.kernel_notes or ()), _RANKINGS])
     result = replace(result, references=reference_levels(request, fit.model, survey.data) or None)
-    result = _with_statistics(result, fit, survey.data, likeliest)
+    result = _with_statistics(result, fit, survey, likeliest)
     if not fit.problem:
         listed = coefficients.coefficients(fit, bool(result.weighted))
         result = with_effects(replace(result, coefficients=listed), fit, survey)
@@ -76,16 +77,15 @@ def _with_method(result: ModelResult, request: Request, fit: Fit) -> ModelResult
     )
 
 
-def _with_statistics(
-    result: ModelResult, fit: Fit, data: ChoiceData, likeliest: bool
-) -> ModelResult:
+def _with_statistics(result: ModelResult, fit: Fit, survey: Survey, likeliest: bool) -> ModelResult:
+    data = survey.data
     predicted = scores.prediction(scores.score(fit, data), data, likeliest)
     by_choice, size = -predicted.log_loss * data.weight.sum(), scores.parameter_count(fit)
     reached = by_choice if result.panel_log_likelihood is None else result.panel_log_likelihood
     counted = size if fit.model.utility.counts_parameters else None
     null = scores.null_log_likelihood(data)
     statistics = scores.fit_statistics(reached, null, counted, data.n, result.effective_n)
-    reason = fit.model.inconsistency(fit.theta, data)
+    reason = inconsistency(fit, survey)
     return replace(
         result,
         parameters=size,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nnlogit_cli.analysis import student
+from nnlogit_cli.analysis.consistency import inconsistency, reads_rivals
 from nnlogit_cli.analysis.forecast_intervals import delta_bounds
 from nnlogit_cli.analysis.forecasts import (
     LOGSUM,
@@ -56,10 +57,8 @@ class _Model:
     own: Forecaster
     draws: list[Forecaster]
     no_surplus: str | None
-
-    @property
-    def takes_copies(self) -> bool:
-        return not self.own.fit.model.utility.reads_rivals
+    has_logsum: bool  # it is consistent with utility maximisation
+    takes_copies: bool  # an added alternative would not change the others' utilities
 
 
 def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> ScenarioResult:
@@ -143,7 +142,9 @@ def _models(
         found = Money.of(fits[key], survey)
         money, reason = (None, found) if isinstance(found, str) else (found, None)
         others = [ready(draw, money and money.under(draw)) for draw in draws]
-        yield _Model(key[0], ready(fits[key], money), others, reason)
+        fit = fits[key]
+        has_logsum, takes_copies = not inconsistency(fit, survey), not reads_rivals(fit, survey)
+        yield _Model(key[0], ready(fit, money), others, reason, has_logsum, takes_copies)
 
 
 def _targets(targets: Mapping[str, float] | None, data: ChoiceData) -> Floats | None:
@@ -219,10 +220,10 @@ def _results(
     model: _Model, forecast: Forecast, segments: Sequence[str | None] = (None,)
 ) -> Iterator[_Rows]:
     """For the pool and each segment: the shares, the totals, and the change in welfare."""
-    world, fit, means = forecast.world, model.own.fit, forecast.means(model.own)
+    world, means = forecast.world, forecast.means(model.own)
     low, high, method = _bounds(model, forecast, means)
     figures = np.stack([means, low, high], axis=-1)
-    if fit.model.inconsistency(fit.theta, world.data):
+    if not model.has_logsum:
         figures[:, :, LOGSUM] = np.nan
     sweep, value = world.sweep or (None, None)
     for segment, own in zip(segments, figures, strict=True):

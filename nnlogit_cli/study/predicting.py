@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from nnlogit_cli import limits
+from nnlogit_cli.analysis.consistency import inconsistency
 from nnlogit_cli.analysis.ranges import outside
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.data.cases import Cases
@@ -65,30 +66,30 @@ def predict_cases(source: Source, options: Options, extras: Extras) -> PredictRe
             f"Outside the range of the training rows: {plural(beyond, 'case')} of {len(data):,}."
         )
     for name, fit in fits.items() if extras.logsums else ():
-        if reason := _no_logsum(fit, data):
+        if reason := _no_logsum(fit, survey):
             study.note(f"{name} gives no logsum: {reason}.")
     return PredictResult(
         header=header_of(study, "predict", problems), predictions=_table(survey, fits, extras)
     )
 
 
-def _no_logsum(fit: Fit, data: ChoiceData) -> str | None:
-    if fit.model.choices(fit.theta, data[:1]).logsum is None:
+def _no_logsum(fit: Fit, survey: Survey) -> str | None:
+    if fit.model.choices(fit.theta, survey.data[:1]).logsum is None:
         return f"the {fit.model.kernel.kind} kernel has none"
-    reason = fit.model.inconsistency(fit.theta, data)
+    reason = inconsistency(fit, survey)
     return reason and f"it is not consistent with utility maximisation ({reason})"
 
 
-def _logsums(fit: Fit, data: ChoiceData) -> Floats:
+def _logsums(fit: Fit, survey: Survey) -> Floats:
     """(N,), averaged over tastes."""
-    model = fit.model
+    model, data = fit.model, survey.data
 
     def of_block(block: ChoiceData) -> Floats:
         logsum = model.choices(fit.theta, block).logsum
         assert logsum is not None
         return model.average(logsum, fit.theta, block)[0]
 
-    return np.full(len(data), np.nan) if _no_logsum(fit, data) else model.by_block(of_block, data)
+    return np.full(len(data), np.nan) if _no_logsum(fit, survey) else model.by_block(of_block, data)
 
 
 def _utilities(fit: Fit, data: ChoiceData) -> Floats:
@@ -136,7 +137,7 @@ def _table(survey: Survey, fits: dict[str, Fit], extras: Extras) -> pa.Table:
     if extras.utilities:
         figures["utility"] = [_utilities(fit, data)[j, case] for fit in fits.values()]
     if extras.logsums:
-        figures["logsum"] = [_logsums(fit, data)[case] for fit in fits.values()]
+        figures["logsum"] = [_logsums(fit, survey)[case] for fit in fits.values()]
     columns |= {
         key: pa.array(np.concatenate(own), from_pandas=True) for key, own in figures.items()
     }

@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Protocol, TypeVar
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from nnlogit_cli.arrays import Bools
@@ -12,6 +14,12 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import EstimationError, InputError
 from nnlogit_cli.estimation.methods import plan_fit
 from nnlogit_cli.estimation.plans import Job, Plan, together
+from nnlogit_cli.estimation.restrictions import (
+    SAME_MAXIMUM,
+    log_likelihood,
+    may_have_other_maxima,
+    may_restrict,
+)
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.spec.selection import Request
 from nnlogit_cli.study.options import Options
@@ -34,7 +42,7 @@ class Task:
 
 
 def fit_all(data: ChoiceData, tasks: Mapping[K, Task], options: Options) -> dict[K, Attempt]:
-    plan = together([_attempt(task, data) for task in tasks.values()])
+    plan = _attempts(list(tasks.values()), data)
     with threadpool_limits(1), ExitStack() as cleanup:
         runner, outcomes = _Runner(data, options, cleanup), None
         try:
@@ -42,6 +50,51 @@ def fit_all(data: ChoiceData, tasks: Mapping[K, Task], options: Options) -> dict
                 outcomes = runner.run(plan.send(outcomes))  # type: ignore[arg-type]
         except StopIteration as done:
             return dict(zip(tasks, done.value, strict=True))
+
+
+def _attempts(tasks: list[Task], data: ChoiceData) -> Plan[list[Attempt]]:
+    """Each task's fit. One that a restriction of itself beats then climbs again from that."""
+    attempts = yield from together([_attempt(task, data) for task in tasks])
+    beaten = dict(_beaten_by_restrictions(tasks, attempts, data))
+    repeats = yield from together([_attempt(task, data) for task in beaten.values()])
+    for (index, task), repeat in zip(beaten.items(), repeats, strict=True):
+        first, rows = attempts[index], data.sample(task.rows)
+        if isinstance(first, Fit) and isinstance(repeat, Fit):
+            gain = log_likelihood(repeat, rows) - log_likelihood(first, rows)
+            if gain > SAME_MAXIMUM and (first.problem or not repeat.problem):
+                attempts[index] = replace(repeat, seconds=first.seconds + repeat.seconds)
+    return attempts
+
+
+def _beaten_by_restrictions(
+    tasks: list[Task], attempts: list[Attempt], data: ChoiceData
+) -> Iterator[tuple[int, Task]]:
+    """The index of each such fit, with the task of climbing from the best of its restrictions."""
+    fits = {
+        index: fit
+        for index, fit in enumerate(attempts)
+        if isinstance(fit, Fit) and tasks[index].resample is None
+    }
+
+    @cache
+    def height(index: int) -> float:
+        return log_likelihood(fits[index], data.sample(tasks[index].rows))
+
+    for index, fit in fits.items():
+        task = tasks[index]
+        if not may_have_other_maxima(fit.model):
+            continue
+        restrictions = [
+            other
+            for other, small in fits.items()
+            if not small.problem
+            and may_restrict(small.model, fit.model)
+            and np.array_equal(tasks[other].rows, task.rows)
+        ]
+        best = max(restrictions, key=height, default=None)
+        if best is not None and height(best) > height(index) + SAME_MAXIMUM:
+            start = tasks[best].request.name, fits[best].estimates
+            yield index, replace(task, request=replace(task.request, restriction=start))
 
 
 def _attempt(task: Task, data: ChoiceData) -> Plan[Attempt]:

@@ -7,7 +7,7 @@ from scipy.special import expit, logsumexp, softmax
 
 from nnlogit_cli import api
 from nnlogit_cli.arrays import central_differences
-from nnlogit_cli.estimation import class_sum, panel
+from nnlogit_cli.estimation import class_search, class_sum, panel
 from nnlogit_cli.estimation.class_sum import ClassSum
 from nnlogit_cli.estimation.likelihood import Likelihood
 from tests.estimation.fitting import assert_recovers, column, fit
@@ -324,3 +324,53 @@ def test_electricity_has_the_best_of_three_maxima():
     found = [own["share"] for own in record["classes"]]
     assert record["log_likelihood"] == approx(-4298.03, abs=0.01)
     assert found == sorted(found, reverse=True)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_highest_maximum_is_reached_though_its_basin_is_narrow(seed):
+    """Apollo's example. About half of all starts end at -1562.2, and another maximum is -1549.3."""
+    spec = {
+        "seed": seed,
+        "data": {"path": str(public("swiss_route.csv")), "choice": "choice", "respondent": "ID"},
+        "alternatives": [1, 2],
+        "attributes": {name: name + "{alt}" for name in ("tt", "tc", "hw", "ch")},
+        "characteristics": {"commute": "commute", "has_car": "car_availability"},
+    }
+    people = list(spec["characteristics"])
+    record = fit(spec, classes=2, shared=["asc"], drop=people, membership=people)
+    assert record["log_likelihood"] == approx(-1549.119, abs=0.01)
+
+
+def test_a_split_gives_one_classs_place_to_half_of_another(frame):
+    model, _ = build(SPEC, frame, {"utility": "linear"} | TWO | {"classes": 3})
+    origin = class_search.Origin(model, np.zeros(8), np.eye(2), np.eye(8), 1)
+    classes = np.array([[-1.0, -2], [-10, -20], [-100, -200]])
+    for seed in range(6):
+        theta = origin.split(np.append(classes, [1, 2]), np.random.default_rng(seed), 0.1)
+        found = theta[:6].reshape(3, 2)
+        [kept] = np.flatnonzero((found == classes).all(axis=1))
+        halves, others = np.delete(found, kept, axis=0), np.delete(classes, kept, axis=0)
+        assert any(halves.mean(axis=0) == approx(parted) for parted in others)
+        assert 0 < np.abs(halves[0] - halves[1]).max() < 1
+        assert theta[6:].tolist() == [0, 0]
+
+
+def test_a_model_that_its_restriction_beats_climbs_again_from_that(frame, fitted, monkeypatch):
+    search = class_search.search
+
+    def stuck_with_membership(data, origin, *others):
+        if not class_sum.classes_of(origin.model).membership:
+            return search(data, origin, *others)
+        return class_search.climb(origin.model, data, origin.theta[None], origin.inverse[None])
+
+    monkeypatch.setattr("nnlogit_cli.estimation.classes.search", stuck_with_membership)
+    models = {"small": {"utility": "linear"} | TWO, "large": {"utility": "linear"} | MEMBERS}
+    _, large = api.fit(SPEC | {"models": models}, frame, jobs=1).record["models"]
+    assert large["log_likelihood"] == approx(record_of(fitted)["log_likelihood"])
+    assert "from the estimates of small" in large["method"]
+
+
+def test_a_spurious_class_of_a_few_people_gives_way_to_a_regular_maximum():
+    frame = trips(600, repeats=4, utility=lambda time, cost, *_: -3 * np.log(time) - cost)
+    record = fit(trips_spec({"respondent": "person"}), frame, classes=2, use=["time"])
+    assert any("degenerate solution" in note for note in record["notes"])

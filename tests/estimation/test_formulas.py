@@ -234,3 +234,18 @@ def test_recovers_random_wtp_and_a_lognormal_money_coefficient():
     random = {"b": "negative_lognormal", "w": "normal"}
     written = formula("b * (cost - w * time)", ["w", "b"], frame, spec, random=random, draws=64)
     assert written["log_likelihood"] == pytest.approx(money["log_likelihood"], abs=0.05)
+
+
+def test_a_formula_that_its_restriction_beats_climbs_again_from_that():
+    def narrow_hump(time, cost, income, person):
+        return -cost + 4 * np.exp(-(((time - 2.63) / 0.02) ** 2))
+
+    free = {"utility": "formula", "parameters": ["b", "c", "centre"]}
+    free["utilities"] = "c * cost + b * exp(-((time - centre) / 0.02) ** 2)"
+    models = {"free": free, "held": {"extends": "free", "fixed": {"centre": 2.63}}}
+    frame, spec = trips(1500, utility=narrow_hump), trips_spec(models=models)
+    [alone] = api.fit(spec, frame, models=["free"], jobs=1).record["models"]
+    general, restricted = api.fit(spec, frame, jobs=1).record["models"]
+    assert alone["log_likelihood"] < restricted["log_likelihood"] - 10
+    assert restricted["log_likelihood"] <= general["log_likelihood"]
+    assert by_name(general["coefficients"])["centre"]["estimate"] == pytest.approx(2.63, abs=0.01)

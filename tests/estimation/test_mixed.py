@@ -8,10 +8,12 @@ from scipy.special import logsumexp, ndtr, softmax
 from nnlogit_cli import api
 from nnlogit_cli.arrays import central_differences
 from nnlogit_cli.estimation import mixed, panel
+from nnlogit_cli.estimation.class_sum import ClassSum
 from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.result import Fit
-from tests.estimation.fitting import assert_recovers, column, example, fit
-from tests.helpers import TRAVELMODE, by_name, public, swissmetro, trips, trips_spec
+from nnlogit_cli.models.outcomes import outcome_of
+from tests.estimation.fitting import assert_recovers, column, fit
+from tests.helpers import by_name, public, swissmetro, trips, trips_spec
 from tests.models.building import build
 
 PEOPLE = 500
@@ -236,10 +238,96 @@ def test_electricity_is_the_integral():
 
 
 def test_a_lognormal_spread_that_runs_away_ends_in_a_message():
-    random = {"wait": "normal", "cost": "negative_lognormal"}
-    model = {"utility": "linear", "random": random, "specific": ["cost"], "draws": 100}
+    """Half of the people ignore cost, and the others heed nothing else."""
+    frame = with_tastes(np.full(100, -1.0), np.where(np.arange(PEOPLE) % 2, -1e6, 0), repeats=12)
     with pytest.raises(api.EstimationError, match="did not converge"):
-        api.compare(example(TRAVELMODE) | {"models": {"m": model}}, jobs=1)
+        fit(SPEC, frame, random={"cost": "negative_lognormal"}, draws=100)
+
+
+BY_HAND = {
+    "utility": "formula",
+    "parameters": ["b", "spread", "z", "c"],
+    "utilities": "(b + spread * z) * time + c * cost",
+    "random": {"z": "normal"},
+    "fixed": {"z": 0, "sd[z]": 1},
+}
+SCALED = {
+    "utility": "formula",
+    "parameters": ["s", "b", "c"],
+    "utilities": "s * (b * time + c * cost)",
+    "random": {"s": "lognormal"},
+    "fixed": {"s": 0},
+}
+
+
+def test_a_taste_written_as_a_mean_and_a_spread_is_the_normal_taste():
+    frame = with_tastes(-1 + 0.8 * NORMALS[0, :150])
+    usual = fit(SPEC, frame, constants=False, random={"time": "normal"})
+    models = {"m": BY_HAND}
+    assert not api.check(SPEC | {"models": models}, frame).record["models"][0]["problems"]
+    [found] = api.compare(SPEC | {"models": models}, frame, folds=2, jobs=1).record["models"]
+    assert found["log_likelihood"] == approx(usual["log_likelihood"], abs=0.05)
+    spread, sd = by_name(found["coefficients"])["spread"], usual["coefficients"]["sd[time]"]
+    assert [spread["estimate"], spread["se"]] == approx([sd["estimate"], sd["se"]], rel=0.02)
+    [plain] = api.compare(SPEC, frame, folds=2).record["models"]
+    assert found["held_out"]["person_log_loss"] < plain["held_out"]["log_loss"] - 0.01
+
+
+def test_a_lognormal_scale_with_a_fixed_median_is_identified():
+    scales = np.exp(0.7 * NORMALS[0])
+    record = fit(SPEC, with_tastes(-scales, -0.5 * scales), **SCALED)
+    assert_recovers(record, {"b": -1, "c": -0.5, "sd[s]": 0.7})
+
+
+@pytest.mark.parametrize(
+    ("model", "names"),
+    [
+        (SCALED | {"fixed": {}}, "s, b and c"),
+        (BY_HAND | {"fixed": {"z": 0}}, r"spread and sd\[z\]"),
+        (BY_HAND | {"fixed": {"sd[z]": 1}}, "b and z"),
+    ],
+)
+def test_a_mixed_formula_that_is_not_identified_is_refused(model, names):
+    with pytest.raises(api.EstimationError, match=f"{names} are not identified apart"):
+        fit(SPEC, with_tastes(-1 + 0.8 * NORMALS[0, :100]), **model)
+
+
+def test_an_unbalanced_panel_has_the_likelihood_of_its_own_choices_alone():
+    """People with 5 to 8 choices share a group, whose short panels are padded."""
+    frame = with_tastes(-1 + 0.8 * NORMALS[0, :60])
+    frame = frame[frame.index % 8 >= frame.person % 4]
+    record = fit(SPEC, frame, constants=False, random={"time": "normal"})
+    on_time, on_cost, spread = column(record)
+    nodes, weights = np.polynomial.hermite_e.hermegauss(60)
+    time, cost = (frame.filter(like=f"{name}_").to_numpy() for name in ("time", "cost"))
+    v = (on_time + spread * nodes)[:, None, None] * time + on_cost * cost
+    v[:, frame.has_d == 0, 3] = -np.inf
+    chosen = frame["mode"].map("abcd".index).to_numpy()
+    logs = np.log(softmax(v, axis=2)[:, np.arange(len(frame)), chosen])
+    by_person = np.array([np.bincount(frame.person, row) for row in logs])
+    exact = logsumexp(by_person, axis=0, b=weights[:, None] / weights.sum()).sum()
+    assert record["log_likelihood"] == approx(exact, abs=0.05)
+
+
+@pytest.mark.parametrize("mixture", [{"random": {"time": "normal"}}, {"classes": 2}])
+def test_a_likelihood_with_a_mixture_explains_the_outcome_that_it_is_given(mixture):
+    model, data = build(SPEC, trips(80, repeats=4), {"utility": "linear"} | mixture)
+    theta = np.linspace(-1, 0.5, model.size)
+    others = replace(data, choice=(data.choice + 1) % 3)
+
+    def value(cases, **outcome):
+        integral = (
+            ClassSum(model, cases)
+            if model.has_classes
+            else mixed.integral(Fit(model, theta), cases)
+        )
+        return Likelihood(model, cases, integral, **outcome)(theta[None])[0].item()
+
+    def other_choices(cases, dtype):
+        return outcome_of(replace(cases, choice=(cases.choice + 1) % 3), dtype)
+
+    assert value(data, outcome=other_choices) == approx(value(others), rel=0.01)
+    assert value(data) != approx(value(others), rel=0.05)
 
 
 def test_a_spread_at_0_has_the_error_that_its_likelihood_shows_and_needs_few_draws():

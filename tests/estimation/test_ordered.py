@@ -184,3 +184,62 @@ def test_a_fold_may_lack_a_level(rare):
     frame = frame.drop(frame.index[frame.y == rare][1:])
     [record] = api.compare(SPEC | {"models": ORDERED}, frame, jobs=1).record["models"]
     assert record["log_loss"] < record["held_out"]["log_loss"] < record["log_loss"] + 0.1
+
+
+PANEL = SPEC | {"data": {"choice": "y", "respondent": "person"}}
+
+
+@pytest.mark.parametrize("mixture", [{"random": {"x": "normal"}}, {"classes": 2, "shared": ["w"]}])
+def test_a_ratio_over_people_is_that_of_their_coefficients(mixture):
+    frame = levels(1600, lambda x, w, taste: (1 + 0.9 * np.sign(taste + 0.5)) * x - 0.5 * w)
+    spec = PANEL | {"ratios": {"trade": {"of": "x", "per": "w"}}}
+    record = fit(spec, frame, ordered=True, **mixture)
+    named = {name: own["estimate"] for name, own in record["coefficients"].items()}
+    ratio = by_name(record["ratios"])["trade"]
+    typical = named.get("x", named.get("x[class 1]"))
+    assert ratio["estimate"] == pytest.approx(typical / named["w"], rel=1e-4)
+    assert ratio["low"] < ratio["estimate"] < ratio["high"]
+
+
+@pytest.mark.parametrize("utility", [{}, {"utility": "monotone", "nodes": 2, "starts": 1}])
+def test_a_random_constant_is_recovered_and_saved(utility, tmp_path):
+    frame = levels(2400, lambda x, w, taste: x - 0.5 * w + 1.2 * taste)
+    model = ORDERED["m"] | {"random": {"constant": "normal"}} | utility
+    result = api.fit(PANEL | {"models": {"m": model}}, frame, jobs=1)
+    coefficients = by_name(result.record["models"][0]["coefficients"])
+    truth = {"sd[constant]": 1.2} | ({} if utility else TRUTH | {"x": 1})
+    assert_recovers({"coefficients": coefficients}, truth)
+    assert coefficients["constant"]["fixed"] and coefficients["constant"]["estimate"] == 0
+    result.save(tmp_path / "fit.json")
+    fresh, saved = (api.predict(fit, frame).predictions for fit in (result, tmp_path / "fit.json"))
+    assert fresh.probability.tolist() == saved.probability.tolist()
+
+
+def test_levels_in_alphabetical_order_are_refused_and_the_right_order_is_named():
+    spec = SPEC | {"alternatives": sorted(LEVELS), "models": ORDERED}
+    with pytest.raises(EstimationError, match=r"order \[all, much, some, none\]") as refusal:
+        api.fit(spec, levels())
+    assert api.check(spec, levels()).record["models"][0]["problems"] == [*refusal.value.args]
+
+
+def test_a_list_of_the_levels_confirms_their_order():
+    spec = SPEC | {"alternatives": sorted(LEVELS)}
+    assert fit(spec, levels(), ordered=sorted(LEVELS))["converged"]
+    with pytest.raises(InputError, match="must list the levels as `alternatives` does"):
+        fit(spec, levels(), ordered=LEVELS)
+
+
+def test_a_right_order_is_not_refused_where_many_variables_have_no_effect():
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        frame = pd.DataFrame(random.normal(size=(300, 20)), columns=[f"v{k}" for k in range(20)])
+        spec = SPEC | {"characteristics": {name: name for name in frame}}
+        assert fit(spec, frame.assign(y=random.choice(LEVELS, 300)), ordered=True)["converged"]
+
+
+def test_a_groups_scale_that_would_miss_the_cuts_is_refused():
+    model = {"utility": "formula", "ordered": True, "parameters": ["b", "c", "mu"]}
+    with pytest.raises(InputError, match="would scale V but not the cuts"):
+        fit(SPEC, levels(), **model, utilities="(mu if w > 1 else 1) * (b * x + c * w)")
+    slopes = "(mu if w > 1 else 1) * b * x + (mu if w > 1 else 1) * c * w"
+    assert fit(SPEC, levels(), **model, utilities=slopes)["converged"]

@@ -72,3 +72,38 @@ class CarelessChoices(Choices):
         by_p = slope / self.p
         d_lapse = (by_p * (self.even - self.careful.p)).sum(axis=-2, keepdims=True)
         return self.careful.pullback(by_p * (1 - self.lapse) * self.careful.p)[0], d_lapse
+
+
+class RegretSettings(ModelSettings):
+    utility: Literal["regret"]
+
+
+@register("utility", "regret")
+@dataclass(frozen=True)
+class Regret(Utility):
+    """V = minus the sum, over rivals and attributes, of log(1 + exp(b (the rival's - its own))).
+
+    It does not say that it reads its rivals, so nnlogit must find that out."""
+
+    attributes: tuple[int, ...]
+    characteristics = ()
+    kind = "regret"
+    parameters = (Parameter("b_time"), Parameter("b_cost"))
+
+    @classmethod
+    def build(cls, request, data):
+        return cls((data.attribute("time"), data.attribute("cost")))
+
+    def inputs(self, data, dtype=float):
+        x = data.x[list(self.attributes)].astype(dtype)
+        is_rival = data.available & ~np.eye(len(data.alternatives), dtype=bool)[..., None]
+        return x[:, None] - x[:, :, None], is_rival
+
+    def forward(self, theta, inputs):
+        gaps, is_rival = inputs
+        scaled = theta[..., None, None, None] * gaps
+
+        def pullback(dv):
+            return -np.einsum("sjn,sajkn->sa", dv, gaps * is_rival / (1 + np.exp(-scaled)))
+
+        return -(np.logaddexp(0, scaled) * is_rival).sum(axis=(1, 3)), pullback

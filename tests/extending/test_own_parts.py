@@ -32,6 +32,8 @@ def own_parts():
     yield
     del (
         SETTINGS["damped"],
+        SETTINGS["regret"],
+        registry.PARTS["utility"]["regret"],
         registry.PARTS["utility"]["damped"],
         registry.PARTS["kernel"]["careless"],
     )
@@ -120,3 +122,35 @@ def test_they_are_compared_in_other_processes():
     )
     run = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
     assert run.stdout.strip() == "m", run.stderr
+
+
+def test_a_utility_that_reads_its_rivals_is_found_out():
+    """The same model of regret, as a part of one's own and as a formula, on three alternatives."""
+    frame = trips(900).query("mode != 'd'")
+    terms = [
+        f"log1p(exp(b_{name} * ({name}_{rival} - {name})))"
+        for name in ("time", "cost")
+        for rival in "abc"
+    ]
+    formula = {"parameters": ["b_time", "b_cost"], "utilities": "-" + " - ".join(terms)}
+    models = {"own": {"utility": "regret"}, "formula": {"utility": "formula"} | formula}
+    spec = SPEC | {"alternatives": list("abc"), "models": models | {"m": OWN | {"kernel": "logit"}}}
+    result = api.fit(spec, frame, jobs=1)
+    own, written, separable = result.record["models"]
+    assert [m["utility_maximising"] for m in (own, written, separable)] == [False, False, True]
+    assert "b reads time_a, an attribute of a" in written["inconsistency"]
+    for key in ("estimate", "se"):
+        assert own["ratios"][0][key] == approx(written["ratios"][0][key], rel=1e-3)
+    assert own["ratios"][0]["estimate"] == approx(2, rel=0.3)
+    rows = api.elasticities(result, columns=["cost_a"]).elasticities.query("model == 'own'")
+    before, after = (
+        api.predict(result, frame.assign(cost_a=frame.cost_a * factor), models=["own"])
+        .predictions.probability.to_numpy()
+        .reshape(-1, 3)
+        .mean(axis=0)
+        for factor in (1, 1 + 1e-6)
+    )
+    assert rows.elasticity.tolist() == approx((after / before - 1) / 1e-6, rel=1e-3)
+    welfare = api.scenario(result).welfare.set_index("model")
+    assert welfare.surplus_change.isna().tolist() == [True, True, False]
+    assert welfare.logsum_change.isna().tolist() == [True, True, False]

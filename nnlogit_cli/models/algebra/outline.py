@@ -68,7 +68,7 @@ def outline(model: Model, theta: Floats, data: ChoiceData) -> Outline:
         branches=branches,
         is_scaled=nested.shift_invariant,
         cuts=named if kernel.is_ordered else {},
-        inputs=getattr(model.utility, "model", None),
+        inputs=model.utility.input_key or None,
     )
 
 

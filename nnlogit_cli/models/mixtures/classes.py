@@ -1,6 +1,6 @@
 """Latent classes: each person belongs to one of C classes, which have their own coefficients."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
@@ -14,12 +14,10 @@ from nnlogit_cli.models.kernels.logit import LogitChoices
 from nnlogit_cli.models.mixtures.class_names import MEMBERSHIP, in_class
 from nnlogit_cli.models.parameters import Parameter, ParameterTable
 from nnlogit_cli.models.protocols import Mixture, Utility
-from nnlogit_cli.models.utilities.linear import Linear, Term
+from nnlogit_cli.models.utilities.linear import CONSTANT, Linear
 from nnlogit_cli.models.utilities.parts import require_one_a_person, with_ones
 from nnlogit_cli.spec.consistency import unknown
 from nnlogit_cli.spec.selection import Request
-
-_CONSTANT = "constant"
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ class LatentClasses(Mixture):
 
     @property
     def fixed(self) -> dict[str, float]:
-        return {in_class(_CONSTANT, 0): 0.0} if self.has_constant else {}
+        return {in_class(CONSTANT, 0): 0.0} if self.has_constant else {}
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -141,10 +139,9 @@ class LatentClasses(Mixture):
 
 def _with_constant(utility: Utility, request: Request) -> Utility:
     settings = request.settings
-    if not (settings.ordered and isinstance(utility, Linear)) or _CONSTANT in settings.shared:
+    if not (settings.ordered and isinstance(utility, Linear)) or CONSTANT in settings.shared:
         return utility
-    constant = Term(_CONSTANT, "constant", 0, utility.alternatives - 1)
-    return replace(utility, terms=(*utility.terms, constant))
+    return utility.with_ordered_constant()
 
 
 def _differing(
@@ -154,7 +151,8 @@ def _differing(
     settings, table = request.settings, ParameterTable(utility.parameters)
     aliases = utility.aliases(data)
     known = list(dict.fromkeys(name for names in aliases.values() for name in names))
-    known += [_CONSTANT] * settings.ordered
+    if settings.ordered:
+        known.append(CONSTANT)
     refuse(
         list(unknown(f"{request.where}.shared", settings.shared, "variable or coefficient", known))
     )

@@ -19,6 +19,7 @@ from nnlogit_cli.models.mixtures.distributions import (
 from nnlogit_cli.models.mixtures.lattice import lattice
 from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Mixture, Utility
+from nnlogit_cli.models.utilities.linear import CONSTANT
 from nnlogit_cli.spec.consistency import unknown
 from nnlogit_cli.spec.model_settings import Distribution
 from nnlogit_cli.spec.selection import Request
@@ -59,6 +60,7 @@ class RandomTastes(Mixture):
     seed: int
     slices: tuple[tuple[int, ...], ...]  # (K, S): each taste's slice in each set of the population
     middle: float = 0.5  # where in its slice a value lies
+    has_constant: bool = False  # of an ordered model, whose cuts take the place of its mean
     kind: ClassVar[str] = "tastes"
     method: ClassVar[str] = "mixed"
 
@@ -81,7 +83,12 @@ class RandomTastes(Mixture):
         if settings.correlated and sum(taste.correlated for taste in tastes) < 2:
             raise InputError(f"{where}.correlated: it needs two normal or lognormal coefficients.")
         slices = _even_slices(len(tastes), _SLICES[len(tastes) > 1])
-        return cls(tastes, settings.draws, request.seed, tuple(map(tuple, slices.tolist())))
+        listed, has_constant = tuple(map(tuple, slices.tolist())), utility.has_ordered_constant
+        return cls(tastes, settings.draws, request.seed, listed, has_constant=has_constant)
+
+    @property
+    def fixed(self) -> dict[str, float]:
+        return {CONSTANT: 0.0} if self.has_constant else {}
 
     def around(self, utility: Utility, request: Request, data: ChoiceData) -> Utility:
         from nnlogit_cli.models.utilities.varying_means import VaryingMeans

@@ -76,13 +76,24 @@ class Utility(Part, Protocol):
         return 0
 
     @property
-    def reads_rivals(self) -> bool:
-        """An alternative's V reads the others' attributes."""
-        return False
+    def reads_rivals(self) -> bool | None:
+        """Whether an alternative's V reads the others' attributes. None leaves it to
+        `Model.reads_rivals` to find out."""
+        return None
+
+    @property
+    def input_key(self) -> str:
+        """The entry of `data.inputs` that holds a formula's inputs, if it is a formula."""
+        return ""
 
     @property
     def own_inputs(self) -> bool:
         """It reads `data.inputs`."""
+        return False
+
+    @property
+    def has_ordered_constant(self) -> bool:
+        """It has a parameter `constant`, which an ordered model's cuts make needless on average."""
         return False
 
     @property

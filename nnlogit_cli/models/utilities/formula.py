@@ -40,6 +40,7 @@ class Formula(Utility):
     characteristics: tuple[int, ...]
     fallback: float | None = None  # the start, where V is not a number at the usual ones
     kind: ClassVar[str] = "formula"
+    reads_rivals: ClassVar[bool] = False
     has_hessian: ClassVar[bool] = True
 
     @classmethod
@@ -77,6 +78,10 @@ class Formula(Utility):
     @cached_property
     def groups(self) -> list[Group]:
         return [Group(program) for program in self.written.programs]
+
+    @property
+    def input_key(self) -> str:
+        return self.model
 
     @cached_property
     def own_inputs(self) -> bool:

@@ -29,6 +29,7 @@ class Improved(Utility):
     terms: Terms
     names: tuple[str, ...]
     kind: ClassVar[str] = "improved"
+    reads_rivals: ClassVar[bool] = False
     family: ClassVar[str] = "improved"
     complexity: ClassVar[float] = 10
     method: ClassVar[str] = "improvement.fitting"

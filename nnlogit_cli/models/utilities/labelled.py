@@ -29,6 +29,7 @@ class Labelled(Utility):
     linear: Linear  # all the rows share its terms
     labels: tuple[str, ...]  # the base, then those with a constant
     kind: ClassVar[str] = "labelled linear"
+    reads_rivals: ClassVar[bool] = False
     family: ClassVar[str] = "linear"
     complexity: ClassVar[float] = 0
     is_linear: ClassVar[bool] = True

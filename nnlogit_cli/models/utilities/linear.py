@@ -15,6 +15,8 @@ from nnlogit_cli.models.utilities.parts import rows_in_use, with_constants
 from nnlogit_cli.spec.model_settings import LinearSettings
 from nnlogit_cli.spec.selection import Request
 
+CONSTANT = "constant"  # of an ordered model
+
 
 @dataclass(frozen=True)
 class Term:
@@ -48,6 +50,7 @@ class Linear(Utility):
     alternatives: int
     terms: tuple[Term, ...]
     kind: ClassVar[str] = "linear"
+    reads_rivals: ClassVar[bool] = False
     family: ClassVar[str] = "linear"
     complexity: ClassVar[float] = 0
     is_linear: ClassVar[bool] = True
@@ -71,7 +74,21 @@ class Linear(Utility):
             own = {f"{name}[{names[j]}]": j for j in others}
             own = {name: len(names) - 1} if settings.ordered else own
             terms += [Term(label, "characteristic", c, j, is_level) for label, j in own.items()]
-        return cls(len(names), tuple(terms))
+        linear = cls(len(names), tuple(terms))
+        is_random = settings.ordered and CONSTANT in settings.random
+        return linear.with_ordered_constant() if is_random else linear
+
+    def with_ordered_constant(self) -> "Linear":
+        """For an ordered model in which people differ by a constant. The cuts take the place of its
+        mean, so the mixture holds that at 0. A variable of that name serves as it is."""
+        if any(term.name == CONSTANT for term in self.terms):
+            return self
+        constant = Term(CONSTANT, "constant", 0, self.alternatives - 1)
+        return replace(self, terms=(*self.terms, constant))
+
+    @property
+    def has_ordered_constant(self) -> bool:
+        return any(term.name == CONSTANT and term.source == "constant" for term in self.terms)
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:

@@ -51,6 +51,7 @@ class NnLogit(Utility):
     is_ordered: bool = False  # it gives the one V of an ordered model
     family: ClassVar[str] = "nn_logit"
     complexity: ClassVar[float] = 200
+    reads_rivals: ClassVar[bool] = False
     method: ClassVar[str] = "search"
     has_hessian: ClassVar[bool] = True
 
@@ -83,7 +84,7 @@ class NnLogit(Utility):
             preparation=preparation,
             penalty=PENALTY if settings.penalty is None else settings.penalty,
             is_anchored=is_anchored,
-            is_ordered=settings.ordered,
+            is_ordered=bool(settings.ordered),
         )
 
     @property

@@ -15,7 +15,7 @@ from nnlogit_cli.errors import InputError
 from nnlogit_cli.models.design import Design
 from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Forward, Inputs, Utility
-from nnlogit_cli.models.utilities.linear import Linear
+from nnlogit_cli.models.utilities.linear import CONSTANT, Linear
 from nnlogit_cli.models.utilities.monotone import Monotone
 from nnlogit_cli.spec.selection import Request
 
@@ -50,6 +50,7 @@ class TrainedNetwork(Utility):
         v, offered = _utilities(network, weights, some), some.available * some.weight
         means = (v * offered).sum(axis=1) / np.maximum(offered.sum(axis=1), 1e-300)
         has_one = np.isin(np.arange(len(v)), owners(constants, data))
+        has_one &= not constants.has_ordered_constant  # its mean stays at 0
         return cls(network, weights, has_one * (means - means[request.base]), constants)
 
     def __post_init__(self) -> None:
@@ -86,6 +87,10 @@ class TrainedNetwork(Utility):
     @property
     def characteristics(self) -> tuple[int, ...]:
         return self.network.characteristics
+
+    @property
+    def has_ordered_constant(self) -> bool:
+        return self.constants.has_ordered_constant
 
     @property
     def reads_rivals(self) -> bool:
@@ -129,10 +134,11 @@ def _utilities(network: Monotone, weights: Floats, data: ChoiceData) -> Floats:
 def _require_constants(request: Request) -> None:
     settings, where = request.settings, request.where
     for name, distribution in settings.random.items():
-        if name.partition("[")[0] != "asc":
+        if name.partition("[")[0] != (CONSTANT if settings.ordered else "asc"):
+            example = CONSTANT if settings.ordered else '"asc[car]"'
             raise InputError(
                 f"{where}.random: a monotone network has no one coefficient of {name}. Only its "
-                'constants can be random, as in "asc[car]": normal.'
+                f"constants can be random, as in {example}: normal."
             )
         if "lognormal" in distribution:
             raise InputError(f"{where}.random: {name} may have either sign. Make it normal.")

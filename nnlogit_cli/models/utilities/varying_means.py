@@ -92,6 +92,14 @@ class VaryingMeans(Utility):
         return tuple(dict.fromkeys([*self.inner.characteristics, *(s.row for s in self.shifts)]))
 
     @property
+    def reads_rivals(self) -> bool | None:
+        return self.inner.reads_rivals
+
+    @property
+    def input_key(self) -> str:
+        return self.inner.input_key
+
+    @property
     def own_inputs(self) -> bool:
         return self.inner.own_inputs
 

@@ -24,6 +24,7 @@ class WtpSpace(Utility):
     linear: Linear
     money: int  # the position of the cost's coefficient
     kind: ClassVar[str] = "wtp space"
+    reads_rivals: ClassVar[bool] = False
     family: ClassVar[str] = "linear"
     complexity: ClassVar[float] = 0
     has_hessian: ClassVar[bool] = True
