@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Container, Iterable
+from functools import lru_cache
 
 from nnlogit_cli.errors import InputError
 
@@ -39,6 +40,12 @@ def decode(raw: bytes, name: str, encoding: str | None = None) -> str:
 def fold(text: str) -> str:
     """The form in which texts are compared: no letter case, no stray spaces."""
     return " ".join(unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).casefold().split())
+
+
+@lru_cache(10_000)
+def header_key(name: str) -> str:
+    """The form in which columns' names are compared. An underscore counts as a space."""
+    return fold(name.replace("_", " ").replace("`", ""))
 
 
 def printable(text: str) -> str:

@@ -26,6 +26,14 @@ class Change:
     sign: int = 0  # where `signs` names the column itself
 
 
+def key_has_no_effect(column: str, file: str) -> str:
+    """Why a join's key has no elasticity or response curve, and what to do instead."""
+    return (
+        f"{column} is a key of {file}, whose columns would not follow a change in it. To see its "
+        "effect, change it in a copy of the data, and give that to `predict`."
+    )
+
+
 def find_changes(survey: Survey, columns: Sequence[str]) -> list[Change]:
     """For these columns, or for all that have an effect to give."""
     variables, every = list(survey.formulas.variables()), dict[str, list[int]]()
@@ -39,6 +47,10 @@ def find_changes(survey: Survey, columns: Sequence[str]) -> list[Change]:
         if column in done:
             continue
         names = changes.spellings(survey, column, "--columns")
+        if file := survey.looked_up_in(column):
+            if columns:
+                raise InputError(f"--columns: {key_has_no_effect(column, file)}")
+            continue
         readers = [variables[i] for i in sorted({i for n in names for i in every.get(n, ())})]
         own = list(_changes(survey, names, readers)) if done.isdisjoint(names) else None
         if columns and own == []:

@@ -68,11 +68,12 @@ class Axis:
 
 
 def find_axes(survey: Survey) -> Iterator[Axis]:
-    """For every column that a variable reads."""
+    """For every column that a variable reads, but for the keys of joins."""
     readers: dict[str, list[Formula]] = {}
     for formula in survey.formulas.variables():
         for column in formula.expression.columns:
-            readers.setdefault(column, []).append(formula)
+            if not survey.looked_up_in(column):
+                readers.setdefault(column, []).append(formula)
     for names in dict.fromkeys(tuple(spellings(survey, column, "")) for column in readers):
         own = [formula for name in names for formula in readers.get(name, ())]
         if survey.cases.varies(survey.cases.columns[names[0]]).any():

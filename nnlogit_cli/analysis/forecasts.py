@@ -120,11 +120,11 @@ class Forecast:
     @property
     def names(self) -> list[str]:
         """Whose shares it gives: the alternatives or their groups, then those that are added."""
-        return [*self.survey.data.reported.names, *(name for name, _, _ in self.world.added)]
+        return [*self.world.data.reported.names, *(name for name, _, _ in self.world.added)]
 
     @property
     def share_count(self) -> int:
-        return len(self.survey.data.reported) + len(self.world.added)
+        return len(self.world.data.reported) + len(self.world.added)
 
     def means(self, own: Forecaster) -> Floats:
         return self.means_at(Points(own.fit), own.offsets[None], own.money)[0]
@@ -140,7 +140,7 @@ class Forecast:
             mass += weights.sum(axis=1)
             for key, state, own in ((BEFORE, before, data), (AFTER, after, world.data)):
                 p = points.average(state.choices.p, own)
-                summed = _by_name(p, data, weights)
+                summed = _by_name(p, own, weights)
                 shares[:, :, : summed.shape[-1], key] += summed
                 counted = np.einsum("qjn,tjn->qtn", p, self.amounts[key][..., cases])
                 totals[..., key] += (counted @ weights.T).mT
@@ -165,10 +165,11 @@ class Forecast:
         for cases in blocks(len(self.survey), len(self.world.alternatives)):
             data, weights = self.survey.data[cases], self._weights(cases)
             mass += weights.sum(axis=1)
-            sides = data.available, self.world[cases].available
-            for key, offered in zip((BEFORE, AFTER), sides, strict=True):
+            world = self.world[cases]
+            sides = (BEFORE, data, data.available), (AFTER, world.data, world.available)
+            for key, own, offered in sides:
                 shares = np.array([offered & (offered.sum(axis=0) == 1), offered], dtype=float)
-                summed = np.minimum(_by_name(shares, data, weights), weights.sum(axis=1)[:, None])
+                summed = np.minimum(_by_name(shares, own, weights), weights.sum(axis=1)[:, None])
                 ends[:, :, : summed.shape[-1], key] += summed
                 amounts = self.amounts[key][..., cases]
                 least = amounts.min(axis=1, where=offered, initial=np.inf)

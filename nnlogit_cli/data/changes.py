@@ -11,17 +11,17 @@ from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data import variables
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.codes import groups_of
 from nnlogit_cli.data.shuffling import place_order, reordered, reordered_cases
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.data.totals import amounts, doubtful_amounts, total_columns
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.formulas import Compiler, Formula, columns_of
 from nnlogit_cli.reading.column import Column
-from nnlogit_cli.reading.table import header_key
 from nnlogit_cli.spec.consistency import unknown
 from nnlogit_cli.spec.places import has_placeholder, is_place
 from nnlogit_cli.spec.settings import Scenario, Spec
-from nnlogit_cli.text import listing, suggest
+from nnlogit_cli.text import header_key, listing, suggest
 
 
 def spellings(survey: Survey, name: str, where: str, further: Collection[str] = ()) -> list[str]:
@@ -189,20 +189,20 @@ def _world(survey: Survey, name: str, scenario: Scenario, swept: dict[str, float
     cases = _changed(survey, survey.cases, _formulas(survey.spec, scenario.set, *key), swept)
     added, columns = [], [cases]
     where = survey.spec.where(*key)
+    removed = _rows_named(survey.data, scenario.remove, f"{where}.remove")
+    data = _derived(survey, cases, key, removed)
     for new, addition in scenario.add.items():
         if new in survey.data.named.names:
             raise InputError(f"{where}.add.{new}: this alternative exists. Choose another name.")
-        j, source = _in_one_row(
-            replace(survey, cases=cases), addition.like, f"{where}.add.{new}.like"
-        )
+        changed = replace(survey, cases=cases, data=replace(survey.data, groups=data.groups))
+        j, source = _in_one_row(changed, addition.like, f"{where}.add.{new}.like")
         own = _formulas(survey.spec, addition.set, *key, "add", new)
         refuse(list(_unread(survey, own, j, addition.like)))
         copied = _changed(source, source.cases, own, swept)
         columns.append(copied)
         others = ~_rows_named(source.data, [addition.like], where)
         added.append((new, j, _derived(source, copied, key, others)))
-    removed = _rows_named(survey.data, scenario.remove, f"{where}.remove")
-    world = World(name, _derived(survey, cases, key, removed), tuple(added), tuple(columns))
+    world = World(name, data, tuple(added), tuple(columns))
     if (stranded := ~world.available.any(axis=0)).any():
         raise InputError(
             f"{survey.spec.where(*key)}: it leaves {cases.name(stranded)} with no alternative. "
@@ -238,7 +238,8 @@ def _unread(survey: Survey, formulas: list[Formula], j: int, like: str) -> Itera
     """A copy of alternative `j` would silently ignore a column that `j` does not read."""
     inputs = [f for f in survey.formulas.model_inputs() if f.alternative in (None, j)]
     read, of_models = columns_of(inputs), survey.formulas.input_columns
-    counted = [column for column in total_columns(survey.spec) if column not in of_models]
+    others = [*total_columns(survey.spec), *_group_columns(survey)]
+    counted = [column for column in others if column not in of_models]
     for formula in formulas:
         if {*read, *counted}.isdisjoint(
             spellings(survey, formula.variable, formula.where, counted)
@@ -255,7 +256,7 @@ def _changed(
     """Every expression reads the values from before the change."""
     shape, changed = cases.lines.shape, dict[str, Column]()
     before = cases.with_columns({k: Column(np.broadcast_to(v, shape)) for k, v in swept.items()})
-    counted = total_columns(survey.spec)
+    counted = [*total_columns(survey.spec), *_group_columns(survey)]
     for formula in formulas:
         rows = cases.rows_of(formula.alternative)
         if formula.owner and formula.alternative is None:
@@ -272,4 +273,15 @@ def _derived(survey: Survey, cases: Cases, key: tuple[str, str], removed: Bools)
     available &= ~removed
     problems += variables.faults(survey.formulas, cases, available, survey.levels)
     refuse([f"{survey.spec.where(*key)}: after its changes, {problem}" for problem in problems])
-    return variables.fill(replace(survey.data, available=available), survey.formulas, cases)
+    data, group = replace(survey.data, available=available), survey.formulas.rules.get("group")
+    is_moved = (cases.columns[c] is not survey.cases.columns[c] for c in _group_columns(survey))
+    if data.groups and any(is_moved):
+        data = replace(data, groups=groups_of(cases, group, data.groups.names))
+    return variables.fill(data, survey.formulas, cases)
+
+
+def _group_columns(survey: Survey) -> list[str]:
+    group = survey.formulas.rules.get("group")
+    return (
+        [name for name in group.expression.columns if name in survey.cases.columns] if group else []
+    )

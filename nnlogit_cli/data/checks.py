@@ -15,8 +15,8 @@ from nnlogit_cli.data.faults import formula_faults
 from nnlogit_cli.data.layout import Arrangement
 from nnlogit_cli.data.variables import Levels
 from nnlogit_cli.expressions.formulas import Formula, Formulas
-from nnlogit_cli.reading.table import header_key
 from nnlogit_cli.spec.settings import Spec
+from nnlogit_cli.text import header_key
 
 
 def checked(

@@ -76,14 +76,20 @@ def _slips(names: list[str], times: Ints, source: str) -> Iterator[str]:
             )
 
 
-def groups_of(cases: Cases, formula: Formula | None) -> Grouping | None:
-    """By each row's value of the formula. Rows with none are a group too, as an opt-out may be."""
+def groups_of(cases: Cases, formula: Formula | None, known: Sequence[str] = ()) -> Grouping | None:
+    """By each row's value of the formula. Rows with none are a group too, as an opt-out may be.
+
+    The `known` groups come first, whether or not any row is in them.
+    """
     if formula is None:
         return None
     column = cases.by_row(formula)
-    names = column[cases.present].levels()
+    is_new = cases.present
+    if known:
+        is_new = is_new & (matched(column, [[name] for name in known]) == NONE)
+    names = [*known, *column[is_new].levels()]
     index = matched(column, [[name] for name in names])
     if (blank := cases.present & (index < 0)).any():
-        index[blank] = len(names)
-        names.append(_BLANK)
+        names = list(dict.fromkeys([*names, _BLANK]))
+        index[blank] = names.index(_BLANK)
     return Grouping(tuple(names), index.clip(0).astype(np.int32))

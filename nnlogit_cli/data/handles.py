@@ -10,8 +10,8 @@ from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.expressions.expression import Expression
 from nnlogit_cli.expressions.formulas import Formula, Formulas
 from nnlogit_cli.expressions.trees import substituted
-from nnlogit_cli.reading.table import header_key
 from nnlogit_cli.spec.settings import Spec
+from nnlogit_cli.text import header_key
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,11 @@ from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.syntax import quoted
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.reading.sources import Source, read_table
-from nnlogit_cli.reading.table import Ids, Table, header_key
+from nnlogit_cli.reading.table import Ids, Table
 from nnlogit_cli.spec.places import has_term_for_each
 from nnlogit_cli.spec.settings import Alternative, Spec
 from nnlogit_cli.spec.tables import Join, OtherFile
-from nnlogit_cli.text import listing, suggest
+from nnlogit_cli.text import header_key, listing, suggest
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,8 @@ from nnlogit_cli.data.handles import Handle, bare, column_formulas, handles_of
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.expressions.formulas import Formula, Formulas
 from nnlogit_cli.reading.column import Column
-from nnlogit_cli.reading.table import header_key
 from nnlogit_cli.spec.settings import Spec
-from nnlogit_cli.text import suggest
+from nnlogit_cli.text import header_key, suggest
 
 _NEWTON_STEPS = 40
 

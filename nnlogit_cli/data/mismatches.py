@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.expressions.formulas import Formula, Formulas
 from nnlogit_cli.reading.column import MISSING_WORDS
-from nnlogit_cli.reading.table import Table, header_key
+from nnlogit_cli.reading.table import Table
 from nnlogit_cli.spec.places import has_placeholder
 from nnlogit_cli.spec.settings import Spec
-from nnlogit_cli.text import fold, listing, suggest
+from nnlogit_cli.text import fold, header_key, listing, suggest
 
 
 def absent_columns(asked: Mapping[str, str], table: Table, formulas: Formulas) -> Iterator[str]:

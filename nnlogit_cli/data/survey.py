@@ -98,6 +98,12 @@ class Survey:
         cells = self.crossing or self.cases
         return checks.far_cells(self.spec, self.formulas, cells, self.data.available)
 
+    def looked_up_in(self, column: str) -> str | None:
+        """The file in which this column is a key, if the models may read what it looks up. A change
+        to such a column would leave those columns behind, so its effect cannot be worked out."""
+        reads_joined = self.crossing or self.cases.joined.keys() & self.formulas.input_columns
+        return self.spec.data.file_keyed_by(column) if reads_joined else None
+
     def digest(self, column: str) -> bytes:
         return (self.crossing or self.cases).digest(column)
 

@@ -114,13 +114,18 @@ def _terms(
 def _cells(
     spec: Spec, total: str, entry: Mapping[str, str], data: ChoiceData, copy: tuple[str, int] | None
 ) -> Iterator[tuple[str, Bools]]:
-    """(J, N) for each name: where that alternative, or that group of rows, is on offer."""
+    """(J, N) for each name: where that alternative, or that group of rows, is on offer. A copy
+    counts under its own name if the total has that, and otherwise under its group's."""
     added = [new for scenario in spec.scenarios.values() for new in scenario.add]
     known = dict.fromkeys([*data.named.names, *data.reported.names, *added])
     refuse(list(unknown(spec.where("totals", total), entry, "alternative", known)))
     for name in entry:
         grouping = data.named if name in data.named.names else data.reported
+        offered = data.available
+        if copy:
+            offered = offered & (np.arange(len(offered)) == copy[1])[:, None]
+        is_copys_group = copy and grouping is data.groups and copy[0] not in entry
         if copy and name == copy[0]:
-            yield name, data.available & (np.arange(len(data.available)) == copy[1])[:, None]
-        elif not copy and name in grouping.names:
-            yield name, data.available & grouping.rows(grouping.names.index(name))
+            yield name, offered
+        elif name in grouping.names and (not copy or is_copys_group):
+            yield name, offered & grouping.rows(grouping.names.index(name))

@@ -11,7 +11,8 @@ from nnlogit_cli.drafting import vocabulary
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.expressions.syntax import literal, quoted
 from nnlogit_cli.reading.column import Column
-from nnlogit_cli.reading.table import Table, header_key
+from nnlogit_cli.reading.table import Table
+from nnlogit_cli.text import header_key
 
 MOST_LEVELS = 2000
 MOST_CONSTANTS = 50  # with more alternatives, a first model has none

@@ -6,8 +6,7 @@ from collections.abc import Collection, Sequence
 from itertools import zip_longest
 
 from nnlogit_cli.reading.column import MISSING_WORDS
-from nnlogit_cli.reading.table import header_key
-from nnlogit_cli.text import fold
+from nnlogit_cli.text import fold, header_key
 
 Rows = Sequence[Sequence[str]]
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from nnlogit_cli.errors import InputError
 from nnlogit_cli.reading import numerals
 from nnlogit_cli.reading.column import MISSING_WORDS, Column, Labels
 from nnlogit_cli.reading.numerals import format_number, literal_number, to_numpy
-from nnlogit_cli.text import fold
+from nnlogit_cli.text import fold, header_key
 
 Wanted = Collection[str] | None  # columns by name, or all
 
@@ -223,11 +223,6 @@ def _merge_spellings(texts: pa.Array) -> tuple[pa.Array, pa.Array, Ints]:
     if len(keys.dictionary) < len(texts):
         texts = texts.take(np.unique(merged, return_index=True)[1])
     return texts, keys.dictionary, merged
-
-
-@lru_cache(10_000)
-def header_key(name: str) -> str:
-    return fold(name.replace("_", " ").replace("`", ""))
 
 
 def locate(name: str, header: Sequence[str], wanted: Iterable[str] | None) -> dict[str, int]:

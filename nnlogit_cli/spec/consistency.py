@@ -34,12 +34,11 @@ def inconsistencies(spec: Spec) -> Iterator[str]:
 
 
 def _moved_keys(spec: Spec) -> Iterator[str]:
-    joined_by = {fold(sought): join for join in spec.data.join or () for sought in join.by}
     for name, scenario in spec.scenarios.items():
         for column in (*scenario.set, *(c for new in scenario.add.values() for c in new.set)):
-            if join := joined_by.get(fold(column)):
+            if path := spec.data.file_keyed_by(column):
                 yield (
-                    f"{spec.where('scenarios', name)}: {column} is a key of {join.path}, whose "
+                    f"{spec.where('scenarios', name)}: {column} is a key of {path}, whose "
                     "columns would not follow it. Set those, or give changed cases with --data."
                 )
 

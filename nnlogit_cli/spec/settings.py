@@ -23,6 +23,7 @@ from nnlogit_cli.spec.fields import (
 )
 from nnlogit_cli.spec.model_entries import Models, read_models
 from nnlogit_cli.spec.tables import AlternativesTable, Joins, OtherFile
+from nnlogit_cli.text import header_key
 
 
 def _by_name(value: Any) -> Any:
@@ -83,6 +84,13 @@ class DataSettings(Settings):
     @property
     def other_files(self) -> list[OtherFile]:
         return [entry for entry in (self.alternatives, *(self.join or ())) if entry]
+
+    def file_keyed_by(self, column: str) -> str | None:
+        """The path of a file whose columns are looked up by this column, if there is one."""
+        keys = {header_key(key): join.path for join in self.join or () for key in join.by}
+        if table := self.alternatives:
+            keys[header_key((table.prefix or "") + table.code)] = table.path
+        return keys.get(header_key(column))
 
     @property
     def case_columns(self) -> tuple[str, ...]:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from nnlogit_cli.analysis.columns import find_changes
+from nnlogit_cli.analysis.columns import find_changes, key_has_no_effect
 from nnlogit_cli.analysis.elasticities import Elasticity, elasticities
 from nnlogit_cli.data.totals import population
 from nnlogit_cli.errors import InputError
+from nnlogit_cli.expressions.formulas import columns_of
 from nnlogit_cli.records import Hidden, Inlined, Omitted, record
 from nnlogit_cli.study.attempts import converged_fits, fit_problems
 from nnlogit_cli.study.bootstrap import bootstrap_fits
@@ -27,12 +28,16 @@ def model_elasticities(
     study: Study, columns: Sequence[str] = (), cross: bool = False
 ) -> ElasticityResult:
     """With segments, a spec is fitted to each, and a saved fit is applied to each."""
-    study.note_absent_weights()
+    study.check_weights()
     changes, groups = find_changes(study.survey, columns), study.segment_rows()
+    for column in () if columns else columns_of(study.survey.formulas.variables()):
+        if file := study.survey.looked_up_in(column):
+            study.note(f"No elasticity is given for a key: {key_has_no_effect(column, file)}")
     if not changes:
         raise InputError(
             f"{study.survey.spec.where('attributes')}: no variable reads a column that could "
-            "change."
+            "change.",
+            *study.notes,
         )
     attempts = study.fits(groups)
     fits = converged_fits(attempts)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nnlogit_cli.analysis import curves
+from nnlogit_cli.analysis.columns import key_has_no_effect
 from nnlogit_cli.analysis.curve_results import Calibration, Curve, Surface
 from nnlogit_cli.analysis.curves import Axis, Fits
 from nnlogit_cli.analysis.utility_curves import UtilityCurve
@@ -14,14 +15,13 @@ from nnlogit_cli.data.shuffling import place_order, reordered, reordered_cases
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.reading.table import header_key
 from nnlogit_cli.spec.consistency import unknown
 from nnlogit_cli.spec.places import spoken
 from nnlogit_cli.study.advice import compared_utilities
 from nnlogit_cli.study.fit_result import CurvePoint
 from nnlogit_cli.study.fitting import Fitted
 from nnlogit_cli.study.study import Study
-from nnlogit_cli.text import suggest
+from nnlogit_cli.text import header_key, suggest
 
 _CASES = 20_000  # a figure shows two digits, so a sample gives it
 _CURVE_VALUES, _CURVE_CASES = 300_000, (200, 1000)
@@ -77,6 +77,9 @@ def choose_view(study: Study, variables: Sequence[str], alternative: str | None)
     every = [axis for axis in curves.find_axes(survey) if axis.row not in others]
     if len(variables) > _MOST_AXES:
         raise InputError(f"--variables: the figures have room for {_MOST_AXES}. Name fewer.")
+    for variable in variables:
+        if file := survey.looked_up_in(variable):
+            raise InputError(f"--variables: {key_has_no_effect(variable, file)}")
     if variables:
         axes = [_named_axis(name, every, survey, j) for name in variables]
         return View(survey, j, name, list(dict.fromkeys(axes)), True)

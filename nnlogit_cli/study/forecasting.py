@@ -63,8 +63,8 @@ class _Model:
 
 def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> ScenarioResult:
     """`targets` are shares to calibrate the constants to. Segments share one fit."""
-    study.note_absent_weights()
     spec = study.survey.spec
+    study.check_weights(for_totals=bool(spec.totals))
     survey, rows = population(study.survey, study.summed_rows(bool(spec.totals)))
     names, segments = _segments(study, rows)
     shares, trained = _targets(targets, survey.data), study.trained_ranges

@@ -39,16 +39,23 @@ class Study:
         if text not in self.notes:
             self.notes.append(text)
 
-    def note_absent_weights(self) -> None:
-        """For a command that sums over the cases of new data."""
-        for key in ("weight", "count"):
-            text, data = getattr(self.survey.spec.data, key), self.survey.spec.data
-            is_replaced = key == "weight" and data.forecast_weight
-            if text and key not in self.survey.formulas.rules and not is_replaced:
-                self.note(
-                    f"{self.survey.cases.source} lacks data.{key} ({text}), so its cases count "
-                    "equally."
+    def check_weights(self, for_totals: bool = False) -> None:
+        """For a command that sums over the cases of new data, which may lack their weights or
+        counts. A mean can do without the counts, but a total would be a fraction of the truth."""
+        survey, data = self.survey, self.survey.spec.data
+        is_absent = {
+            "weight": "weight" not in survey.formulas.rules and not data.forecast_weight,
+            "count": "count" not in survey.formulas.rules,
+            "counts": data.counts not in survey.cases.columns,
+        }
+        for key in (key for key in is_absent if is_absent[key] and getattr(data, key)):
+            fault = f"{survey.cases.source} lacks data.{key} ({getattr(data, key)})"
+            if for_totals and key != "weight":
+                raise InputError(
+                    f"{fault}, which the totals need. Add it, with the number of people that each "
+                    "case stands for."
                 )
+            self.note(f"{fault}, so its cases count equally.")
 
     @cached_property
     def segments(self) -> tuple[list[str], Ints | None]:

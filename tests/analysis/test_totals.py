@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 from hypothesis import given
@@ -9,6 +10,7 @@ from pytest import approx
 from nnlogit_cli import api
 from tests.analysis.by_hand import KINDS, estimates, lengthen, long_spec, softmax, utilities
 from tests.analysis.test_forecasts import DEARER, TARGETS, dearer, delta_error, logsum
+from tests.data.shops import shop, shop_spec
 from tests.helpers import TRAVELMODE, swissmetro, trips, trips_spec
 
 TOTALS = {"revenue": {"a": "cost_a"}, "hours": "time_{alt}", "riders": {"b": 1, "d": 1}}
@@ -214,3 +216,62 @@ def test_a_file_of_scenarios_brings_its_totals_and_its_weight(saved):
 )
 def test_a_faulty_file_of_scenarios_is_refused(saved, content, words):
     assert words in saved(content, status=2).err
+
+
+BY_BRAND = shop_spec(
+    {"alternative": "item", "group": "brand"},
+    attributes={"price": "price", "brand": "category(brand)"},
+    totals={"sales": {"A": "price"}},
+)
+
+
+def sales_of_brand_a(fit, rows):
+    found = api.predict(fit, rows, columns=["brand", "price"]).predictions.query("brand == 'A'")
+    return found.probability.sum() / rows.case.nunique(), found.probability @ found.price
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_row_whose_group_is_set_counts_under_the_new_one():
+    rows = shop(items=12)
+    fit = api.fit(BY_BRAND, rows)
+    found = api.scenario(fit, scenarios={"s": {"set": {"brand": {"B": '"A"'}}}})
+    share, sales = sales_of_brand_a(fit, rows.replace({"brand": {"B": "A"}}))
+    shares = found.scenarios.set_index("alternative")
+    assert [shares.share["A"], shares.share["B"]] == approx([share, 0])
+    assert shares.base_share["A"] == approx(sales_of_brand_a(fit, rows)[0])
+    assert found.totals.total.item() == approx(sales)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_scenario_may_make_a_new_group_that_no_variable_reads():
+    fit = api.fit(BY_BRAND | {"attributes": {"price": "price"}}, shop(items=12))
+    found = api.scenario(fit, scenarios={"s": {"set": {"brand": {"B": '"G"'}}}})
+    shares = found.scenarios.set_index("alternative")
+    assert shares.base_share["G"] == shares.share["B"] == 0
+    assert shares.share["G"] == approx(shares.base_share["B"])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("like", "changes"), [("i0", {}), ("i1", {"brand": '"A"'})])
+def test_a_copy_counts_in_the_totals_of_its_group(like, changes):
+    rows = shop(items=12)
+    fit = api.fit(BY_BRAND, rows)
+    addition = {"new": {"like": like, "set": changes | {"price": "price * 0.8"}}}
+    copies = rows[rows.item == like].assign(item="new", brand="A", price=lambda f: f.price * 0.8)
+    _, sales = sales_of_brand_a(fit, pd.concat([rows, copies]))
+    assert api.scenario(fit, scenarios={"s": {"add": addition}}).totals.total.item() == approx(
+        sales
+    )
+
+
+def test_new_data_without_their_counts_give_no_totals():
+    rows = shop().assign(sold=lambda f: 3 * f.took)
+    spec = shop_spec({"choice": None, "counts": "sold", "group": "brand"})
+    spec["scenarios"] = {"s": {"set": {"price": "price * 0.9"}}}
+    fit, new = api.fit(spec | {"totals": {"revenue": "price"}}, rows), rows.drop(columns="sold")
+    with pytest.raises(api.InputError, match=r"lacks data\.counts \(sold\), which the totals need"):
+        api.scenario(fit, new)
+    with pytest.warns(
+        UserWarning, match=r"lacks data\.counts \(sold\), so its cases count equally"
+    ):
+        api.scenario(api.fit(spec, rows), new)

@@ -3,16 +3,18 @@
 import hashlib
 import re
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nnlogit_cli import api
 from nnlogit_cli.data.survey import Reading, read_survey
 from nnlogit_cli.spec.load import load_spec
 from tests.data.destinations import LINEAR, TRUTH, crossed, long_spec, simulate, spec, write
-from tests.helpers import ROOT, by_name, public
+from tests.helpers import ROOT, by_name, public, trips, trips_spec
 
 VARIABLES = {
     "attributes": {"d": "distance", "far": "distance * log(income)", "kind": "category(kind)"},
@@ -301,6 +303,24 @@ def test_predict_hands_on_joined_columns_as_they_are_spelt(run, frames):
     rows = run(spec(), "predict", "--columns", "street,ward")["predictions"]
     wanted = crossed(frames)[["street", "ward"]].to_numpy().tolist()
     assert [[row["street"], row["ward"]] for row in rows] == wanted
+
+
+def test_a_key_has_no_elasticity_or_curve_however_it_is_spelt(folder):
+    frame = trips(300).assign(**{"trip km": lambda f: f.index % 9 + 1})
+    Path("fares.csv").write_text("km,fare\n" + "".join(f"{k},{k**2}\n" for k in range(1, 10)))
+    join = {"path": "fares.csv", "by": {"trip_km": "km"}}
+    tree = trips_spec({"join": join}, characteristics={"km": "Trip Km", "fare": "fare"})
+    fit = api.fit(tree, frame)
+    with pytest.warns(UserWarning, match="Trip Km is a key of fares.csv"):
+        columns = set(api.elasticities(fit).elasticities.column)
+    assert "fare" in columns and "Trip Km" not in columns
+    for ask in (
+        lambda: api.elasticities(fit, columns=["trip_km"]),
+        lambda: api.scenario(tree, frame, {"s": {"set": {"trip km": 3}}}),
+        lambda: fit.figures(variables=["Trip Km"]),
+    ):
+        with pytest.raises(api.InputError, match=r"is a key of .*fares\.csv"):
+            ask()
 
 
 def test_a_scenario_cannot_move_a_key(run):
