@@ -13,7 +13,7 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation import delta_method
 from nnlogit_cli.estimation.class_sum import ClassSum, classes_of
-from nnlogit_cli.estimation.classes import class_shares, respondent_weights
+from nnlogit_cli.estimation.classes import class_shares
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.mixtures.class_names import class_name, class_of
 from nnlogit_cli.models.model import Model
@@ -33,7 +33,7 @@ def share_slopes(fit: Fit, data: ChoiceData, weight: Floats) -> Floats:
 
 def latent_classes(fit: Fit, data: ChoiceData) -> list[LatentClass]:
     assert fit.covariance is not None
-    weight, found = respondent_weights(data), []
+    weight, found = data.respondent_weights(), []
     shares = class_shares(fit.model, fit.theta, data, weight)
     errors = delta_method.standard_errors(share_slopes(fit, data, weight), fit.covariance)
     figures = np.array([shares, errors, *student.share_bounds(shares, errors, fit.respondents)])

@@ -43,6 +43,7 @@ class _Line:
     offset_slopes: Floats  # (J, P): how calibrated constants move, to hold the base shares
 
 
+@np.errstate(invalid="ignore")  # a surplus may be infinite
 def delta_bounds(forecast: Forecast, own: Forecaster, means: Floats) -> tuple[Floats, Floats]:
     """Each like `means`."""
     fit, sample = own.fit, forecast.sample()
@@ -62,6 +63,7 @@ def delta_bounds(forecast: Forecast, own: Forecaster, means: Floats) -> tuple[Fl
         is_lost = np.isnan(curved) & ((nearness < 1) | (np.arange(means.shape[-1]) != SURPLUS))
         fading = np.clip((nearness - _STRAIGHT) / (_CURVED - _STRAIGHT), 0, 1)
         ends = np.where(is_lost, ends, fading * curved + (1 - fading) * ends)
+    ends[np.isinf(ends)] = np.nan
     low, high = np.clip(ends, np.minimum(floor, means), np.maximum(ceiling, means))
     return np.where(np.isnan(high), np.nan, low), np.where(np.isnan(low), np.nan, high)
 
@@ -95,6 +97,9 @@ def _nearness(
     nearness[:, : forecast.share_count, BEFORE] = nearness[:, 1:, LOGSUM:] = 0
     if own.money and own.money.may_be_worthless:
         nearness[..., SURPLUS] = 0
+    elif own.money and not own.money.is_linear and forecast.changes_choice_sets:
+        # The area under demand may be infinite at a point of the confidence region.
+        nearness[:, 0, SURPLUS] = np.where(reach[:, 0, SURPLUS] > 0, 1, 0)
     return nearness
 
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nnlogit_cli.analysis.money import Money
 from nnlogit_cli.analysis.points import Points
-from nnlogit_cli.analysis.surplus import Money, State
+from nnlogit_cli.analysis.surplus import State, Surplus
 from nnlogit_cli.arrays import Bools, Floats, Ints, blocks, stream
 from nnlogit_cli.data.changes import World
 from nnlogit_cli.data.choice_data import ChoiceData
@@ -126,6 +127,10 @@ class Forecast:
     def share_count(self) -> int:
         return len(self.world.data.reported) + len(self.world.added)
 
+    @property
+    def changes_choice_sets(self) -> bool:
+        return not np.array_equal(self.survey.data.available, self.world.available)
+
     def means(self, own: Forecaster) -> Floats:
         return self.means_at(Points(own.fit), own.offsets[None], own.money)[0]
 
@@ -133,30 +138,42 @@ class Forecast:
         """(Q, ...)"""
         mass, sums = np.zeros(self.segment_count + 1), self._blank(len(points))
         shares, totals = sums[:, :, : self.share_count], sums[:, :, self.share_count :]
-        worth = money.single_worth(points) if money else None
+        wider = points.fit.for_unbounded_means()
+        with_tails = points if wider is points.fit else Points(wider, points.thetas)
         for cases in blocks(len(self.survey), points.width):
             data, world, weights = self.survey.data[cases], self.world[cases], self._weights(cases)
-            before, after = (_state(points, offsets, w) for w in (World("base", data), world))
+            worlds = World("base", data), world
+            states = [_state(points, offsets, own) for own in worlds]
             mass += weights.sum(axis=1)
-            for key, state, own in ((BEFORE, before, data), (AFTER, after, world.data)):
-                p = points.average(state.choices.p, own)
-                summed = _by_name(p, own, weights)
+            for key, state, own in zip((BEFORE, AFTER), states, worlds, strict=True):
+                p = points.average(state.choices.p, own.data)
+                summed = _by_name(p, own.data, weights)
                 shares[:, :, : summed.shape[-1], key] += summed
                 counted = np.einsum("qjn,tjn->qtn", p, self.amounts[key][..., cases])
                 totals[..., key] += (counted @ weights.T).mT
-            welfare = {}
-            if before.choices.logsum is not None and after.choices.logsum is not None:
-                welfare[LOGSUM] = after.choices.logsum - before.choices.logsum
-            if worth is not None:
-                welfare[SURPLUS] = welfare[LOGSUM] / worth
-            elif money:
-                welfare[SURPLUS] = money.surplus(points, self.survey[cases], world, before, after)
-            for key, values in welfare.items():
-                shares[..., key] += (points.average(values, world.data) @ weights.T).mT
+            if with_tails is not points:
+                states = [_state(with_tails, offsets, own) for own in worlds]
+            with np.errstate(invalid="ignore"):  # infinite gains and losses make NaN
+                sums[..., LOGSUM:] += self._welfare(with_tails, money, cases, *states)[:, :, None]
         shares /= mass[:, None, None]
         sums[..., CHANGE] = sums[..., AFTER] - sums[..., BEFORE]
-        sums[..., [key for key in (LOGSUM, SURPLUS) if key not in welfare]] = np.nan
+        totals[..., LOGSUM:] = 0
         return sums
+
+    def _welfare(
+        self, points: Points, money: Money | None, cases: slice, before: State, after: State
+    ) -> Floats:
+        """(Q, the pool then the segments, 2): the sums of the changes in the logsum and in surplus
+        over these cases, or NaN for one that the model lacks."""
+        world, weights = self.world[cases], self._weights(cases)
+        found = np.full((len(points), len(weights), 2), np.nan)
+        if before.choices.logsum is not None:
+            changes = points.average(after.logsum - before.logsum, world.data)
+            found[..., 0] = changes[:, 0] @ weights.T
+        if money:
+            surplus = Surplus(money, points, self.survey[cases], world, before, after, weights)
+            found[..., 1] = surplus.sums()
+        return found
 
     def limits(self, calibrated: Floats | None) -> tuple[Floats, Floats]:
         """The least and the most that each figure could be, whatever people chose among what they

@@ -5,7 +5,7 @@ from dataclasses import field
 
 from nnlogit_cli.analysis.class_results import ClassProbabilities, LatentClass
 from nnlogit_cli.analysis.coefficients import Coefficient
-from nnlogit_cli.analysis.part_worths import Importance
+from nnlogit_cli.analysis.importance import Importance
 from nnlogit_cli.analysis.ratio_results import RatioResult
 from nnlogit_cli.analysis.reference_levels import ReferenceLevel
 from nnlogit_cli.analysis.scores import Prediction, Success

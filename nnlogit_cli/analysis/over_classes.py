@@ -16,11 +16,13 @@ from nnlogit_cli.estimation.delta_method import standard_errors
 from nnlogit_cli.models.mixtures.class_names import in_class
 
 
-def ratios_by_class(slopes: Slopes, overall: list[RatioResult]) -> Iterator[RatioResult]:
+def ratios_by_class(
+    slopes: Slopes, overall: list[RatioResult], priced: bool
+) -> Iterator[RatioResult]:
     """But for those that all classes share."""
     shared = {ratio.name for ratio in overall if "people" not in (ratio.over or "")}
     for c, (fit, survey) in enumerate(each_class(slopes.fit, slopes.survey)):
-        for ratio in ratios(Slopes(fit, survey)):
+        for ratio in ratios(Slopes(fit, survey), priced):
             if ratio.name not in shared:
                 yield replace(ratio, name=in_class(ratio.name, c))
 
@@ -65,12 +67,10 @@ class OverClasses:
             replace(median, se=se, low=min(ends), high=max(ends), interval=method) if se else median
         )
 
-    def with_mean(
-        self, found: RatioResult, jacobian: Callable[[float, Floats], Floats | None]
-    ) -> RatioResult:
+    def with_mean(self, found: RatioResult, jacobian: Callable[[Floats], Floats]) -> RatioResult:
         """Where each class has one value, and a bottom that cannot be 0.
 
-        `jacobian` gives the slopes of top - value * bottom and of bottom, under some weights.
+        `jacobian` gives the gradients of a value and of the log of its bottom, under some weights.
         """
         fit, count = self.slopes.fit, len(self.values)
         assert fit.covariance is not None
@@ -80,8 +80,8 @@ class OverClasses:
             return found
         slope, critical = values @ self._share_slopes(), student.critical_value(fit.respondents)
         for value, share, own in zip(values, shares, np.eye(count)[..., None, None], strict=True):
-            parts = jacobian(value, self.weights * own)
-            if parts is None or not fieller(value, parts @ fit.covariance @ parts.T, critical):
+            parts = jacobian(self.weights * own)
+            if not fieller(value, parts @ fit.covariance @ parts.T, critical):
                 return found
             slope += share * parts[0]
         se = float(standard_errors(slope, fit.covariance))

@@ -7,8 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from nnlogit_cli.analysis import student
+from nnlogit_cli.analysis.estimability import MATERIAL, depends_on_penalty
 from nnlogit_cli.analysis.over_people import over_people
 from nnlogit_cli.analysis.part_worths import priced_effects
+from nnlogit_cli.analysis.points import Points
 from nnlogit_cli.analysis.ratio_results import UNBOUNDED, RatioResult, fieller
 from nnlogit_cli.analysis.sampled_medians import median_error, widened
 from nnlogit_cli.analysis.segments import find_segments, is_close, is_explained
@@ -20,13 +22,16 @@ from nnlogit_cli.data.survey import Survey
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.spec.places import ANY_ROW, spoken
 
-_LEVELS = [0.05, 0.25, 0.4, 0.5, 0.6, 0.75, 0.95]
+_LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
+_WINDOW = 0.1  # a percentile moves with the values that lie within this share of the weight of it
 _ATOM = 0.02  # a value with this share of the weight has a gradient of its own
 _GRADIENT_CASES = 2000
 
 
-def ratios(slopes: Slopes) -> list[RatioResult]:
-    """Those that the spec names, then with `wtp` the worth in money of every other coefficient."""
+def ratios(slopes: Slopes, priced: bool = True) -> list[RatioResult]:
+    """Those that the spec names, then with `wtp` the worth in money of every other coefficient,
+    if they are to be `priced`. In a model with a mixture, each respondent counts once."""
+    slopes = slopes.by_person if slopes.fit.model.mixture else slopes
     spec, found = slopes.survey.spec, list[RatioResult]()
     for name, ratio in spec.ratios.items():
         top, bottom = slopes.effect(ratio.of), slopes.effect(ratio.per)
@@ -36,14 +41,15 @@ def ratios(slopes: Slopes) -> list[RatioResult]:
         if top.followers and bottom.followers:
             sign = spec.sign(ratio.of) * spec.sign(ratio.per)
             found += _Ratio(slopes, top, bottom, ratio.times, sign).rows(name)
-    if spec.wtp and (cost := slopes.money):
+    if spec.wtp and priced and (cost := slopes.money):
         for name, effect in priced_effects(slopes, cost):
-            sign = spec.sign(name) * spec.sign(cost.lever.name)
-            found += _Ratio(slopes, effect, cost, -1, sign, lends=True).rows("wtp", name)
+            sign = spec.sign(name) * slopes.money_sign * abs(spec.sign(cost.lever.name))
+            worth = _Ratio(slopes, effect, cost, slopes.money_sign, sign, lends=True)
+            found += worth.rows("wtp", name)
     if slopes.fit.model.has_classes and (spec.ratios or spec.wtp):
         from nnlogit_cli.analysis.over_classes import ratios_by_class
 
-        found += ratios_by_class(slopes, list(found))
+        found += ratios_by_class(slopes, list(found), priced)
     return found
 
 
@@ -73,6 +79,13 @@ def _with_sampling_error(ratio: RatioResult) -> RatioResult:
         low, high = widened(ratio.estimate, ratio.low, ratio.high, error)
         ratio = replace(ratio, low=low, high=high)
     return replace(ratio, se=float(np.hypot(ratio.se or 0, error)))
+
+
+def _bottom_cancels(jacobian: Floats, covariance: Floats) -> bool:
+    """Whether the ratio depends on none of the parameters that its bottom depends on."""
+    effects = np.abs(jacobian) * np.sqrt(np.abs(np.diag(covariance)))
+    in_ratio, in_bottom = effects > 1e-4 * effects.max(axis=1, keepdims=True)
+    return bool(in_bottom.any() and not (in_ratio & in_bottom).any())
 
 
 @dataclass(frozen=True)
@@ -106,7 +119,10 @@ class _Ratio:
 
     @cached_property
     def _denominators(self) -> Floats:
-        own = self.slopes[self.bottom]
+        return self._lent(self.slopes[self.bottom])
+
+    def _lent(self, own: Floats) -> Floats:
+        """These slopes of the bottom, with their rivals' for the alternatives that have none."""
         if self._lenders is None:
             return own
         lent = (own * self._lenders).sum(axis=1, keepdims=True)
@@ -116,6 +132,35 @@ class _Ratio:
     def _values(self) -> Floats:
         with np.errstate(divide="ignore", invalid="ignore"):
             return self.times * self.slopes[self.top] / self._denominators + 0.0
+
+    @cached_property
+    def _is_assumed(self) -> Bools:
+        """Like `_values`: those that depend on a coefficient that is not estimable."""
+        fit, cases = self.slopes.fit, self.slopes.cases
+
+        def values(thetas: Floats) -> Floats:
+            points = Points(fit, thetas)
+            top, bottom = (
+                slopes_of(fit, points.coefficients, side, cases) for side in (self.top, self.bottom)
+            )
+            with np.errstate(divide="ignore", invalid="ignore"):
+                return points.parted(self.times * top / self._lent(bottom))
+
+        return np.broadcast_to(depends_on_penalty(fit, values), self._values.shape)
+
+    def _percentiles(self, weights: Floats, levels: list[float]) -> Floats:
+        """NaN for one that the assumed values would move materially, if they were far lower or far
+        higher than they are."""
+        used = weights > 0
+        values, mass, is_assumed = self._values[used], weights[used], self._is_assumed[used]
+        if not is_assumed.any():
+            return quantiles(values, mass, levels)
+        low, found, high = (
+            quantiles(np.where(is_assumed, other, values), mass, levels)
+            for other in (-np.inf, values, np.inf)
+        )
+        with np.errstate(invalid="ignore"):
+            return np.where(high - low <= MATERIAL * np.abs(found), found, np.nan)
 
     @cached_property
     def _counted(self) -> Bools:
@@ -179,7 +224,10 @@ class _Ratio:
         if not (used := weights > 0).any():
             return None
         values, mass = self._values[used], weights[used]
-        p05, p25, p40, median, p60, p75, p95 = quantiles(values, mass, _LEVELS).tolist()
+        p05, p25, median, p75, p95 = self._percentiles(weights, _LEVELS).tolist()
+        if np.isnan(median):
+            return None
+        is_assumed = np.average(self._is_assumed[used], weights=mass) > 0.01
         found = RatioResult(name=name, estimate=median)
         drawn = self._values[:, counted][:, :: counted.sum() // _GRADIENT_CASES + 1]
         over = ["cases"] * (is_network(self.slopes.fit) or not is_alike)
@@ -188,41 +236,45 @@ class _Ratio:
             wrong = np.average(np.sign(values) * self.sign * self.times < 0, weights=mass)
             found = replace(found, p05=p05, p25=p25, median=median, p75=p75, p95=p95)
             found = replace(found, over=" and ".join(over))
-            found = replace(found, wrong_sign_share=float(wrong) if self.sign else None)
+            found = replace(
+                found, wrong_sign_share=float(wrong) if self.sign and not is_assumed else None
+            )
         fit, taken = self.slopes.fit, weights.shape[-1] / self.slopes.case_count
         if weights.shape[-1] > 1 and taken < 1 and not is_alike:
             error = median_error(self._values, weights, median, taken)
             found = replace(found, sampling_error=error or None)
         if is_alike and "people" in over:
             found = self._over_people(found, counted)
-        if not np.isfinite(median) or not (has_errors(fit) or fit.not_estimable):
+        if not np.isfinite(median) or not has_errors(fit):
             return found
-        bounded = self._with_errors(found, self._near(weights, p40, median, p60))
-        if bounded and fit.model.has_classes and has_errors(fit) and "people" in over:
-            bounded = self._over_classes(bounded, weights, is_alike)
-        return bounded and _with_sampling_error(bounded)
+        found = self._with_errors(found, self._near(weights, 0.5, median))
+        if fit.model.has_classes and "people" in over:
+            found = self._over_classes(found, weights, is_alike)
+        return _with_sampling_error(found)
 
-    def _near(self, weights: Floats, low: float, percentile: float, high: float) -> Floats:
-        """The weights of the values that a percentile moves with."""
-        near = is_close(self._values, percentile)
+    def _near(self, weights: Floats, level: float, percentile: float) -> Floats:
+        """The weights of the values that the percentile at this level moves with."""
+        near, used = is_close(self._values, percentile), weights > 0
         if weights[near].sum() < _ATOM * weights.sum():
+            levels = np.clip([level - _WINDOW, level + _WINDOW], 0, 1).tolist()
+            low, high = quantiles(self._values[used], weights[used], levels)
             near = (self._values >= low) & (self._values <= high) & np.isfinite(self._values)
-        return weights * near
+        return weights * (near & ~self._is_assumed)
 
     def _over_classes(self, found: RatioResult, weights: Floats, is_alike: bool) -> RatioResult:
         from nnlogit_cli.analysis.over_classes import OverClasses
 
         def percentile(level: float) -> RatioResult | None:
-            levels, used = np.clip([level - 0.1, level, level + 0.1], 0, 1).tolist(), weights > 0
-            low, value, high = quantiles(self._values[used], weights[used], levels).tolist()
+            [value] = self._percentiles(weights, [level]).tolist()
             if not np.isfinite(value):
                 return None
             own = RatioResult(name=found.name, estimate=value)
-            return self._with_errors(own, self._near(weights, low, value, high))
+            return self._with_errors(own, self._near(weights, level, value))
 
         classes = OverClasses(self.slopes, self._values, weights)
         found = classes.widened(found, percentile)
-        return classes.with_mean(found, self._jacobian) if is_alike else found
+        has_mean = is_alike and not self._is_assumed[weights > 0].any()
+        return classes.with_mean(found, self._jacobian) if has_mean else found
 
     def _over_people(self, found: RatioResult, counted: Bools) -> RatioResult:
         """It is the same in all these cases, so one of them can be worked out for many people."""
@@ -238,39 +290,49 @@ class _Ratio:
 
         if not (exact := over_people(fit, parts)):
             return found
-        p05, p25, _, median, _, p75, p95 = np.quantile(exact.values, _LEVELS).tolist()
+        p05, p25, median, p75, p95 = np.quantile(exact.values, _LEVELS).tolist()
         wrong = float(np.mean(exact.values * self.sign * self.times < 0)) if self.sign else None
         found = replace(found, estimate=median, p05=p05, p25=p25, median=median, p75=p75, p95=p95)
         return replace(found, wrong_sign_share=wrong, mean=exact.mean, mean_se=exact.mean_se)
 
-    def _jacobian(self, estimate: float, near: Floats) -> Floats | None:
-        """(2, P): of top - estimate * bottom and of bottom, which move as the values `near` the
-        estimate do on average. None if it is not estimable."""
-        fit, cases = self.slopes.fit, np.flatnonzero(near.any(axis=(0, 1)))
+    def _jacobian(self, near: Floats) -> Floats:
+        """(2, P): the mean gradients of the values with these weights, and of the log of their
+        bottom."""
+        cases = np.flatnonzero(near.any(axis=(0, 1)))
         if len(cases) > _GRADIENT_CASES:
             near[..., np.setdiff1d(cases, evenly(cases, _GRADIENT_CASES))] = 0
-        scaled = np.divide(
-            near / near.sum(), self._denominators, np.zeros(near.shape), where=near > 0
-        )
+        scaled = np.zeros(near.shape)
+        np.divide(near / near.sum(), self._denominators, scaled, where=near > 0)
         top = self.times * self.slopes.gradient(self.top, scaled)
+        by_value = self._bottom_gradient(scaled * np.where(near > 0, self._values, 0))
+        return self.slopes.in_theta(np.stack([top - by_value, self._bottom_gradient(scaled)]))
+
+    def _bottom_gradient(self, weights: Floats) -> Floats:
+        """(S, P): of the weighted sum of the denominators."""
         if self._lenders is not None:
             having = self.bottom.alternatives[:, None]
-            scaled = scaled * having + (scaled * ~having).sum(1, keepdims=True) * self._lenders
-        bottom = self.slopes.gradient(self.bottom, scaled)
-        jacobian = self.slopes.in_theta(np.stack([top - estimate * bottom, bottom]))
-        positions = fit.model.positions
-        if jacobian[:, [positions[name] for name in fit.not_estimable if name in positions]].any():
-            return None
-        return jacobian
+            weights = weights * having + (weights * ~having).sum(1, keepdims=True) * self._lenders
+        return self.slopes.gradient(self.bottom, weights)
 
-    def _with_errors(self, found: RatioResult, near: Floats) -> RatioResult | None:
-        fit = self.slopes.fit
-        if (jacobian := self._jacobian(found.estimate, near)) is None:
-            return None
-        if not has_errors(fit) or not (covariance := jacobian @ fit.covariance @ jacobian.T).any():
+    def _with_errors(self, found: RatioResult, near: Floats) -> RatioResult:
+        """With Fieller's interval or, where the bottom cancels as in WTP space, the Wald interval
+        of the parameter that is left."""
+        fit, jacobian = self.slopes.fit, self._jacobian(near)
+        assert fit.covariance is not None
+        if not (covariance := jacobian @ fit.covariance @ jacobian.T).any():
             return found
-        found = replace(found, se=float(np.sqrt(abs(covariance[0, 0]))))
-        critical = student.critical_value(self.slopes.fit.respondents)
-        if bounds := fieller(found.estimate, covariance, critical):
+        found = replace(found, se=(se := float(np.sqrt(abs(covariance[0, 0])))))
+        critical = student.critical_value(fit.respondents)
+        bounds = fieller(found.estimate, covariance, critical)
+        if _bottom_cancels(jacobian, fit.covariance) and (bounds or self._has_random_bottom):
+            low, high = found.estimate - critical * se, found.estimate + critical * se
+            return replace(found, low=low, high=high, interval="delta method")
+        if bounds:
             return replace(found, low=bounds[0], high=bounds[1], interval="Fieller")
         return replace(found, interval=UNBOUNDED)
+
+    @property
+    def _has_random_bottom(self) -> bool:
+        """It is continuously distributed, so that a test of its mean says nothing of the ratio."""
+        own = self._denominators
+        return not self.slopes.fit.model.has_classes and not is_close(own, own[:1]).all()

@@ -31,7 +31,7 @@ def reference_levels(request: Request, model: Model, data: ChoiceData) -> list[R
         ReferenceLevel(
             variable=found.variable,
             level=found.level,
-            coding="effects" if found.is_effects_coded else "dummy",
+            coding="effects" if found.is_effects_coded and not request.is_in_wtp_space else "dummy",
             depends_on_sample=found.is_default and _matters(found, request, model, data),
         )
         for found in references(data, used, constants)

@@ -9,6 +9,7 @@ from nnlogit_cli.analysis.shifts import Effect, WholeEffect
 from nnlogit_cli.arrays import Floats, Ints, blocks, central_differences, stream
 from nnlogit_cli.data.levers import Lever
 from nnlogit_cli.data.survey import Survey
+from nnlogit_cli.estimation.money_direction import unstated_direction
 from nnlogit_cli.estimation.result import Fit
 
 _MOST_CASES = 100_000  # that give the spread of a slope that differs between cases
@@ -77,9 +78,33 @@ class Slopes:
         name = self.survey.spec.cost()
         if name is None or not (effect := self.effect(name)).followers:
             return None
-        if all(handle.formula.expression.is_linear for handle in effect.lever.handles):
-            return effect
-        return replace(effect, lever=effect.lever.by_column())
+        if not all(handle.formula.expression.is_linear for handle in effect.lever.handles):
+            return replace(effect, lever=effect.lever.by_column())
+        # Where time and cost both come from a distance, money moves without the time.
+        traded = [ratio.of for ratio in self.survey.spec.ratios.values() if ratio.per == name]
+        levers = (self.effect(other).lever for other in traded if other != name)
+        held = [lever.name for lever in levers if effect.lever.shares_a_column(lever)]
+        return replace(effect, lever=effect.lever.alone(*held)) if held else effect
+
+    @cached_property
+    def money_sign(self) -> int:
+        """-1 where `money` is paid, and 1 where `signs` says that it is received, as a wage is."""
+        spec = self.survey.spec
+        name = str(spec.cost())
+        stated, lever = spec.sign(name), self.effect(name).lever
+        if stated and self.money and self.money.lever.is_column and not lever.is_column:
+            # It is measured in its column, and the attribute may fall with that.
+            return stated * int(np.sign(lever.direction(self.cases)[1].sum()) or 1)
+        return stated or -1
+
+    @cached_property
+    def doubt_about_money(self) -> str | None:
+        """Money that raises utility is either received or badly estimated. Only `signs` can say."""
+        if not self.money or self.survey.spec.sign(name := self.money.lever.name):
+            return None
+        if (self[self.money] * self.set_weights(self.cases)).sum() <= 0:
+            return None
+        return unstated_direction(name)
 
     @cached_property
     def _first(self) -> Survey:
@@ -111,6 +136,17 @@ class Slopes:
             return self
         rows = stream(0, "shares").choice(len(self.survey), _SHARE_CASES, replace=False)
         return Slopes(self.fit, self.survey[np.sort(rows)])
+
+    @cached_property
+    def by_person(self) -> "Slopes":
+        """The same, with weights by which each respondent counts once, however many their cases."""
+        data = self.survey.data
+        weights = data.respondent_weights()
+        if np.allclose(weights * (data.weight.sum() / weights.sum()), data.weight):
+            return self
+        found = Slopes(self.fit, replace(self.survey, data=replace(data, weight=weights)))
+        found.case_count = self.case_count
+        return found
 
     def set_weights(self, survey: Survey) -> Floats:
         """(S, 1, n or 1): of each set of coefficients."""

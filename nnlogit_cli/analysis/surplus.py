@@ -1,229 +1,244 @@
-"""The change in consumer surplus: the change in the logsum, turned into money.
+"""The change in consumer surplus under a scenario.
 
-Where a unit of money is worth the same on every alternative, before and after, the logsum is
-divided by that. Otherwise each alternative's change in utility is valued at what money is worth on
-that alternative, on the way from before to after. For a change in a cost, that is the area under
-the demand curve.
+Where a unit of money is worth the same on every alternative and at every price, it is the change in
+the logsum over that marginal utility (Small & Rosen, 1981). Otherwise it is the Marshallian
+measure, the integral of demand along a path from before to after:
+
+1. New alternatives come in, as their prices fall from infinity.
+2. Prices move in a straight line. Any other change in an alternative's utility keeps pace with that
+   of its price, and is valued at that alternative's marginal utility of money.
+3. Withdrawn alternatives go, as their prices rise without end.
+
+Arrays are (Q, S, J, n), with the added alternatives last. Sums are (Q, K), for K sets of weights.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
-from nnlogit_cli.analysis import student
-from nnlogit_cli.analysis.consistency import inconsistency
+from nnlogit_cli.analysis.integration import integral
+from nnlogit_cli.analysis.money import Money, Offer
 from nnlogit_cli.analysis.points import Points
 from nnlogit_cli.analysis.segments import is_close
-from nnlogit_cli.analysis.shifts import WholeEffect
-from nnlogit_cli.analysis.slopes import Slopes, has_errors, slopes_of
 from nnlogit_cli.arrays import Bools, Floats
-from nnlogit_cli.data.changes import World, finite, with_columns
+from nnlogit_cli.data.changes import World
 from nnlogit_cli.data.survey import Survey
-from nnlogit_cli.estimation.delta_method import standard_errors
-from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.protocols import Choices, Kernel
-from nnlogit_cli.reading.column import Column
-from nnlogit_cli.text import listing
 
-BY_LOGSUM, BY_DEMAND = "logsum", "area under demand"
-_NODES, _COST_NODES = 10, 5  # of the quadratures over utility and over cost
-_GONE = 12.0  # a fall in utility that stands for an alternative's removal, among the weights
+# Demand is integrated up to a rise of e to this power, about 1e9, times the price of a unit of
+# utility. Beyond that it is taken to fall as a power of the price, as it does under a log.
+_LOG_OF_LAST_RISE = 21.0
+_NO_DEMAND = 1e4  # a fall in utility that leaves an alternative none, and stands for any greater
+_ROUNDING = 1e-12  # in a change of utility
 
 
 @dataclass(frozen=True)
 class State:
-    """Some cases before or after a scenario. The added alternatives come last."""
+    """Some cases before or after a scenario."""
 
-    v: Floats  # (Q, S, J, n)
+    v: Floats
     available: Bools
     kernel: Kernel
     choices: Choices
 
+    @property
+    def logsum(self) -> Floats:
+        assert self.choices.logsum is not None
+        return self.choices.logsum
+
 
 @dataclass(frozen=True)
-class Money:
-    """What a unit of money is worth in one model."""
+class _Side:
+    """The alternatives on one side of a scenario. Each added one has an offer of its own, in which
+    it stands in the row that it copies."""
 
-    slopes: Slopes
-    effect: WholeEffect
+    offers: list[Offer]
+    copied: list[int]
+    state: State
 
-    @classmethod
-    def of(cls, fit: Fit, survey: Survey) -> "Money | str":
-        """Or why the model gives no surplus."""
-        slopes = Slopes(fit, survey)
-        if reason := inconsistency(fit, survey):
-            return f"it is not consistent with utility maximisation ({reason})"
-        if fit.model.kernel.is_ordered:
-            return "an ordered model's V places a case on a scale, and is no utility"
-        if fit.model.choices(fit.theta, survey.data[:1]).logsum is None:
-            return "it has no logsum"
-        if not (effect := slopes.money):
-            return "it has no cost attribute (name one with `money:`)"
-        name = effect.lever.name
-        if effect.reaches_rivals:
-            return f"one alternative's {name} enters the utility of others"
-        found = cls(slopes, effect)
-        if (found._seen > 0).any() or not found._seen.any(axis=1).all():
-            return f"{name} does not lower utility for everyone"
-        return found
+    def joined(self, of_offer: Callable[[Offer], Floats]) -> Floats:
+        """Something of every alternative. Before the scenario, a copy has its original's."""
+        parts = [of_offer(offer) for offer in self.offers]
+        copies = parts[1:] or parts * len(self.copied)
+        rows = [part[:, :, [j]] for part, j in zip(copies, self.copied, strict=True)]
+        return np.concatenate([parts[0], *rows], axis=2)
 
-    def under(self, fit: Fit) -> "Money":
-        """In another fit of the same model."""
-        return Money(Slopes(fit, self.slopes.survey), replace(self.effect, fit=fit))
 
-    @cached_property
-    def may_be_worthless(self) -> bool:
-        """Its mean slope passes a 5% test of being 0, so that surplus has no finite interval."""
-        slopes, fit = self.slopes, self.slopes.fit
-        if fit.covariance is None or not has_errors(fit):
-            return False
-        slopes = slopes if self.effect.is_uniform else slopes.few_cases
-        own = slopes[self.effect]
-        counted = (own != 0) & (self.effect.is_uniform or slopes.cases.data.available)
-        relative = np.divide(1 / counted.sum(), own, np.zeros(own.shape), where=counted)
-        gradients = slopes.gradient(self.effect, relative)[None]
-        if fit.model.has_classes:  # each one's surplus is divided by its own slope
-            gradients = gradients * len(own) * np.eye(len(own))[..., None]
-        error = standard_errors(slopes.in_theta(gradients), fit.covariance).max()
-        return bool(student.critical_value(fit.respondents) * error >= 1)
+@dataclass(frozen=True)
+class Surplus:
+    """For one block of cases."""
+
+    money: Money
+    points: Points
+    survey: Survey
+    world: World
+    before: State
+    after: State
+    weights: Floats  # (K, n)
+
+    def sums(self) -> Floats:
+        """Infinite where the area under demand is, and NaN where a higher price would be better."""
+        old, new = self._old_worths, self._new_worths
+        worth = old[:, :, :1]
+        if self.money.is_linear and is_close(old, worth).all() and is_close(new, worth).all():
+            return self._summed((self.after.logsum - self.before.logsum) / worth)
+        with np.errstate(invalid="ignore"):
+            gained = self._area(self._after, self._start, self._has & ~self._had, new)
+            lost = self._area(self._before, self._end, self._had & ~self._has, old)
+            return gained + self._of_changes() - lost
+
+    def _summed(self, values: Floats) -> Floats:
+        """From (Q, S, 1, n), over tastes and cases."""
+        return self.points.average(values, self.world.data)[:, 0] @ self.weights.T
 
     @cached_property
-    def _seen(self) -> Floats:
-        """(S, any): the slopes of the alternatives that have a cost and are on offer."""
-        own = self.slopes[self.effect]
-        offered = True if self.effect.is_uniform else self.slopes.cases.data.available
-        return own[:, self.effect.alternatives[:, None] & offered]
+    def _copied(self) -> list[int]:
+        return [j for _, j, _ in self.world.added]
 
-    @property
-    def units(self) -> str:
-        lever = self.effect.lever
-        columns = dict.fromkeys(handle.column or lever.name for handle in lever.handles)
-        return listing(columns) if lever.is_column else lever.name
+    @cached_property
+    def _before(self) -> _Side:
+        return _Side([Offer(self.money, self.points, self.survey)], self._copied, self.before)
 
-    @property
-    def method(self) -> str:
-        return BY_LOGSUM if is_close(self._seen, self._seen[:, :1]).all() else BY_DEMAND
-
-    def single_worth(self, points: Points) -> Floats | None:
-        """(Q, S, 1, 1), where the model's form gives money one worth, whatever the data."""
-        if not self.effect.is_uniform:
-            return None
-        worths = self._slopes(points, self.slopes.survey)
-        top = worths.max(axis=2, keepdims=True)
-        return top if (top > 0).all() and ((worths == 0) | is_close(worths, top)).all() else None
-
-    def surplus(
-        self, points: Points, survey: Survey, world: World, before: State, after: State
-    ) -> Floats:
-        """(Q, S, 1, n) for these cases. It is NaN where a dearer alternative would be better."""
-        copied = [j for _, j, _ in world.added]
-        rows = [*range(len(survey.data.alternatives)), *copied]
-        old = self._worths(points, survey, before)[:, :, rows]
-        changed = [world.data, *(data for _, _, data in world.added)]
-        parts = zip(
-            world.columns, changed, [slice(None), *(slice(j, j + 1) for j in copied)], strict=True
-        )
-        slopes = [
-            self._slopes(points, replace(survey, cases=c, data=d))[:, :, j] for c, d, j in parts
+    @cached_property
+    def _after(self) -> _Side:
+        data = [self.world.data, *(own for _, _, own in self.world.added)]
+        offers = [
+            Offer(self.money, self.points, replace(self.survey, cases=cases, data=own))
+            for cases, own in zip(self.world.columns, data, strict=True)
         ]
-        new = self._filled(np.concatenate(slopes, axis=2), after)
-        if is_close(old, old[:, :, :1]).all() and is_close(new, old[:, :, :1]).all():
-            return (_logsum(after.choices) - _logsum(before.choices)) / old[:, :, :1]
-        bow = self._bow(points, survey, world, old, new)
-        return _along_demand(
-            points, before, after, (old, new, bow), self._scale(points)[:, :, rows]
-        )
+        return _Side(offers, self._copied, self.after)
 
-    def _bow(
-        self, points: Points, survey: Survey, world: World, old: Floats, new: Floats
-    ) -> Floats:
-        """How far the log of money's worth strays from a straight line between its two ends, on
-        average. It is set so that a cost's own change in utility is worth that change in money."""
-        starts, ends, bow = survey.cases.columns, world.columns[0].columns, np.zeros(1)
-        read = (c for h in self.effect.lever.handles for c in h.formula.expression.smooth_columns)
-        rises = {c: finite(ends[c].numbers - starts[c].numbers) for c in read}
-        rises = {name: rise for name, rise in rises.items() if rise.any()}
-        if self.effect.is_uniform or not rises:
-            return bow
-        mean, count = np.zeros(1), len(survey.data.alternatives)
-        for t, weight in _quadrature(_COST_NODES):
-            between = {c: Column(starts[c].numbers + t * rise) for c, rise in rises.items()}
-            cases, data = survey.cases.with_columns(between), with_columns(survey, between, None)
-            mean = mean + weight * self._slopes(points, replace(survey, cases=cases, data=data))
-        is_dearer = np.zeros(survey.data.available.shape, dtype=bool)
-        for handle in filter(lambda h: h.column in rises, self.effect.lever.handles):
-            rise = np.broadcast_to(rises[str(handle.column)], is_dearer.shape)
-            is_dearer[handle.alternative] = rise[handle.alternative] != 0
-        start, end = old[:, :, :count], new[:, :, :count]
-        straight = sum(w / (start * (end / start) ** t) for t, w in _quadrature(_COST_NODES))
-        bow = np.log(np.where(is_dearer & (mean > 0), mean * straight, 1))
-        return np.pad(bow, ((0, 0), (0, 0), (0, len(world.added)), (0, 0)))
+    def _padded(self, values: Floats) -> Floats:
+        """With zeros for the added alternatives."""
+        return np.pad(values, [(0, 0)] * (values.ndim - 2) + [(0, len(self._copied)), (0, 0)])
 
-    def _worths(self, points: Points, survey: Survey, state: State) -> Floats:
-        return self._filled(self._slopes(points, survey), state)
+    @cached_property
+    def _had(self) -> Bools:
+        return self._padded(self.before.available)
 
-    def _scale(self, points: Points) -> Floats:
+    @property
+    def _has(self) -> Bools:
+        return self.after.available
+
+    @cached_property
+    def _start(self) -> Floats:
+        """V before, with the new alternatives beside."""
+        return np.where(self._had, self._padded(self.before.v), self.after.v)
+
+    @cached_property
+    def _end(self) -> Floats:
+        """V after, with the withdrawn alternatives still there."""
+        return np.where(self._has, self.after.v, self._start)
+
+    def _choices(self, v: Floats) -> Choices:
+        return self.points.choices(v, self._had | self._has, self.after.kernel)
+
+    @cached_property
+    def _scale(self) -> Floats:
         """(Q, 1, J, 1): the logsum's units in one unit of each V."""
-        model, ones = points.model, np.ones(len(self.effect.alternatives))
-        own = [model.kernel.branch_lambdas(t[model.kernel_part]) * ones for t in points.thetas]
-        return np.array(own)[:, None, :, None]
+        model, ones = self.points.model, np.ones(len(self.before.available))
+        thetas = self.points.thetas[:, model.kernel_part]
+        own = np.array([model.kernel.branch_lambdas(theta) * ones for theta in thetas])
+        return np.hstack([own, own[:, self._copied]])[:, None, :, None]
 
-    def _slopes(self, points: Points, survey: Survey) -> Floats:
-        """(Q, S, J, n or 1): of the logsum's units in money; 0 where it has no effect."""
-        own = points.parted(slopes_of(points.fit, points.coefficients, self.effect, survey))
-        offered = self.effect.is_uniform or survey.data.available
-        return np.where(offered, -own, 0) * self._scale(points)
+    @cached_property
+    def _old_worths(self) -> Floats:
+        return self._worths(self._before)
 
-    def _filled(self, worths: Floats, state: State) -> Floats:
-        """An alternative with no cost takes the mean of those that have one, by probability. A case
-        with no cost at all takes the mean of the other cases."""
+    @cached_property
+    def _new_worths(self) -> Floats:
+        return self._worths(self._after)
+
+    def _worths(self, side: _Side) -> Floats:
+        """The marginal utility of money on each alternative, in the logsum's units; NaN if below 0.
+
+        An alternative with no price takes the mean of those that have one, by probability. A case
+        with no price at all takes the mean of the other cases.
+        """
+        worths = side.joined(lambda offer: offer.marginal_utilities) * self._scale
         if (worths > 0).all():
             return worths
-        greatest = worths.max(axis=2, keepdims=True)
-        if not ((worths == 0) | (worths == greatest)).all():
-            weights = (state.choices.p + 1e-200) * (worths != 0)
-            total = weights.sum(axis=2, keepdims=True)
-            greatest = (weights * worths).sum(axis=2, keepdims=True) / np.maximum(total, 1e-300)
-        usual = -self._seen.sum(axis=1) / np.count_nonzero(self._seen, axis=1)
-        worths = np.where(worths, worths, np.where(greatest, greatest, usual[:, None, None]))
+        rivals = worths.max(axis=2, keepdims=True)
+        if not ((worths == 0) | (worths == rivals)).all():
+            p = side.state.choices.p
+            weights = (p + 1e-200) * (worths[:, :, : p.shape[2]] != 0)
+            total = (weights * worths[:, :, : p.shape[2]]).sum(axis=2, keepdims=True)
+            rivals = total / np.maximum(weights.sum(axis=2, keepdims=True), 1e-300)
+        usual = self.money.mean_marginal_utility[:, None, None]
+        worths = np.where(worths, worths, np.where(rivals, rivals, usual))
         return np.where(worths > 0, worths, np.nan)
 
+    def _of_changes(self) -> Floats:
+        """From the alternatives that are on offer both before and after."""
+        before, after = self._before.offers[0], self._after.offers[0]
+        stays = (self._had & self._has)[: len(self.before.available)]
+        start = before.position
+        end = np.where(stays, after.position, start)
+        rise = self._padded(stays * (after.prices - before.prices))
+        gain, old, new = self._end - self._start, self._old_worths, self._new_worths
+        if not (rise.any() or gain.any()):
+            return np.zeros((len(self.points), len(self.weights)))
+        is_bent = rise.any() and not self.money.is_linear
+        unfelt_rise = np.zeros(1)
+        if is_bent:
+            # Over a whole change in a price, money is worth the slope of the chord.
+            price_effect = self._padded(before.utility_change(end))
+            back = np.where(stays, start, after.position)
+            reverse_effect = self._padded(after.utility_change(back))
+            is_felt = (rise != 0) & (np.abs(price_effect) > _ROUNDING)
+            old = _chord(-price_effect * self._scale, rise, is_felt, old)
+            new = _chord(reverse_effect * self._scale, rise, is_felt, new)
+            if ((rise != 0) & ~is_felt).any():
+                unfelt_rise = rise * ~is_felt * self._padded(before.has_price)
 
-@cache
-def _quadrature(count: int) -> list[tuple[float, float]]:
-    """Gauss-Legendre nodes between 0 and 1, with their weights."""
-    nodes, weights = np.polynomial.legendre.leggauss(count)
-    return list(zip((nodes + 1) / 2, weights / 2, strict=True))
+        def rate(t: float) -> Floats:
+            progress = np.full(1, t)
+            if is_bent and 0 < t < 1:
+                so_far = self._padded(before.utility_change((1 - t) * start + t * end))
+                progress = np.where(is_felt, so_far / np.where(is_felt, price_effect, 1), t)
+            in_money = gain * self._scale / ((1 - t) * old + t * new) - unfelt_rise
+            p = self._choices(self._start + progress * gain).p
+            return self._summed((p * in_money).sum(axis=2, keepdims=True))
+
+        return integral(rate)
+
+    def _area(self, side: _Side, v: Floats, rows: Bools, worths: Floats) -> Floats:
+        """Under the demand for these rows (J, n), as their prices rise together without end."""
+        if not rows.any():
+            return np.zeros((len(self.points), len(self.weights)))
+        worth = np.where(rows, worths, 0).max(axis=2, keepdims=True)
+        if self.money.is_linear and (is_close(worths, worth) | ~rows).all():
+            with_them, without = (self._choices(v - fall * rows).logsum for fall in (0, _NO_DEMAND))
+            assert with_them is not None and without is not None
+            return self._summed((with_them - without) / np.where(worth, worth, 1))
+        has_price = side.joined(lambda offer: offer.has_price)
+        unit = 1 / float(np.median(self.money.mean_marginal_utility))
+
+        def density(log_rise: float) -> Floats:
+            """(Q, S, 1, n): demand times the growth of the rise, which is unit (e^log_rise - 1)."""
+            rise = unit * np.expm1(log_rise)
+            change = -worths / self._scale * rise
+            if not self.money.is_linear:
+                own = side.joined(lambda offer: offer.utility_change(offer.raised(rise)))
+                change = np.where(has_price, np.nan_to_num(own, nan=-np.inf), change)
+            p = self._choices(v + np.where(rows, change.clip(-_NO_DEMAND, _NO_DEMAND), 0)).p
+            return (p * rows).sum(axis=2, keepdims=True) * (rise + unit)
+
+        last = density(_LOG_OF_LAST_RISE)
+        is_left = last > 1e-9 * unit
+        decay = np.log(density(_LOG_OF_LAST_RISE - 1) + 1e-300) - np.log(last + 1e-300)
+        is_endless = is_left & (decay < 1e-6)
+        beyond = self._summed(np.where(is_left & ~is_endless, last / np.maximum(decay, 1e-6), 0))
+        if (infinite := self._summed(is_endless * 1.0) > 0).all():
+            return np.full(infinite.shape, np.inf)
+        area = integral(lambda log_rise: self._summed(density(log_rise)), _LOG_OF_LAST_RISE)
+        return np.where(infinite, np.inf, area + beyond)
 
 
-def _logsum(choices: Choices) -> Floats:
-    assert choices.logsum is not None
-    return choices.logsum
-
-
-def _along_demand(
-    points: Points, before: State, after: State, worths: tuple[Floats, ...], scale: Floats
-) -> Floats:
-    """First the gains are made and then the losses, so that each part's change in the logsum is
-    exact and only its price in money is integrated. The log of money's worth goes from `old` to
-    `new` in step with V, as it does for a cost or its log, plus a parabola whose mean is `bow`."""
-    old, new, bow = worths
-    extra = len(after.available) - len(before.available)
-    had, has = np.pad(before.available, ((0, extra), (0, 0))), after.available
-    start = np.concatenate([before.v, after.v[:, :, len(before.available) :]], axis=2)
-    start, end = np.where(had, start, after.v - _GONE), np.where(has, after.v, start - _GONE)
-    old, new = np.where(had, old, new), np.where(has, new, old)
-    top, either = np.maximum(start, end), had | has
-    peak = _logsum(points.choices(top, either, after.kernel))
-    surplus = np.zeros(peak.shape)
-    for side, low, state, far, near in ((1, start, before, old, new), (-1, end, after, new, old)):
-        rise, total, priced = (top - low) * either, 0.0, 0.0
-        for t, weight in _quadrature(_NODES) if rise.any() else ():
-            p = points.choices(low + t * rise, either, after.kernel).p
-            mass = weight * (p + 1e-200) * rise * scale
-            total += mass.sum(axis=2, keepdims=True)
-            worth = far * (near / far) ** t * np.exp(6 * t * (1 - t) * bow * (had & has))
-            priced += (mass / worth).sum(axis=2, keepdims=True)
-        surplus += side * (peak - _logsum(state.choices)) * priced / np.maximum(total, 1e-300)
-    return surplus
+def _chord(gain: Floats, rise: Floats, where: Bools, tangent: Floats) -> Floats:
+    """Gain over rise in these places, and elsewhere the tangent. It is NaN where either is not
+    above 0."""
+    chord = np.where(where & ~np.isnan(tangent), gain / np.where(rise, rise, 1), tangent)
+    return np.where(chord > 0, chord, np.nan)

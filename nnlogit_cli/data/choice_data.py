@@ -125,6 +125,12 @@ class ChoiceData:
             return None
         return int(np.count_nonzero(np.bincount(self.respondent[cases])))
 
+    def respondent_weights(self) -> Floats:
+        """(N,): weights of the cases, by which each respondent counts once."""
+        if self.respondent is None:
+            return self.weight
+        return self.weight / np.bincount(self.respondent, self.count)[self.respondent]
+
     def __getitem__(self, cases: Any) -> "ChoiceData":
         """Some cases, with their weights as they are. A slice copies nothing."""
 

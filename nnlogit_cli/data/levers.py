@@ -214,6 +214,31 @@ class Lever:
             new |= {h.source: Column(self._solved(survey, h, value)) for h in handles if h.column}
         return self._moved(survey, handles, new)
 
+    def position(self, survey: Survey) -> Floats:
+        """(2, J, n): the attribute and its column, with 0 where an alternative has none."""
+        found = np.zeros((2, *survey.data.available.shape))
+        for handle in self.handles:
+            found[0, handle.alternative] = self.values(survey, handle)
+            if handle.column:
+                found[1, handle.alternative] = self.sources(survey, handle)
+        return changes.finite(found)
+
+    def direction(self, survey: Survey) -> Floats:
+        """(2, J, n): how the `position` changes when the attribute rises by one unit."""
+        found = np.zeros((2, *survey.data.available.shape))
+        found[0] = 1
+        for handle in (handle for handle in self.handles if handle.column):
+            source = changes.finite(self.sources(survey, handle))
+            rise, gain = self.column_step(survey, handle, source)
+            np.divide(rise, gain, out=found[1, handle.alternative], where=gain != 0)
+        return found
+
+    def moved_to(self, survey: Survey, position: Floats) -> ChoiceData:
+        """The variables at another `position`."""
+        new = {h.own: Column(position[0, h.alternative]) for h in self.handles}
+        new |= {h.source: Column(position[1, h.alternative]) for h in self.handles if h.column}
+        return self._moved(survey, self.handles, new)
+
     def _solved(self, survey: Survey, handle: Handle, value: float) -> Floats:
         """(n,): the column that gives the attribute this value, by Newton's method."""
         if changes.is_bare(handle.formula):

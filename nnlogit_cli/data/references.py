@@ -105,7 +105,10 @@ def _is_absorbed(
 ) -> bool:
     """Whether the constants and the other features can stand in for the sum of a group's levels."""
     data = data if data.is_whole else data[:: data.available.size // HELD_CELLS + 1]
-    total = sum(_values(data, i) for i in group)
+    features = data.attributes + data.characteristics
+    # Under effects coding every other level is -1 at the base, which this makes up for.
+    bases = [i for i in group if features[i].is_effects_coded and features[i].is_base]
+    total = sum(_values(data, i) for i in group + bases * (len(group) - 1))
     size = max(_CELLS // len(data.alternatives), 50)
     nonzero = np.flatnonzero(np.atleast_2d(total).any(axis=0))
     cases = np.r_[thinned(nonzero, size), 0 : len(data) : len(data) // size + 1]

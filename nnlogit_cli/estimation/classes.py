@@ -158,13 +158,6 @@ def class_shares(model: Model, theta: Floats, data: ChoiceData, weight: Floats) 
     return chances @ weight / weight.sum() if chances.shape[1] > 1 else chances[:, 0]
 
 
-def respondent_weights(data: ChoiceData) -> Floats:
-    """(N,): weights of the cases, by which each respondent counts once."""
-    if data.respondent is None:
-        return data.weight
-    return data.weight / np.bincount(data.respondent, data.count)[data.respondent]
-
-
 def _numbered(model: Model, data: ChoiceData, theta: Floats) -> Floats:
     """By falling share, but for the classes that `fixed` names. The first keeps its place, too,
     where a fixed value is measured against it."""
@@ -172,7 +165,7 @@ def _numbered(model: Model, data: ChoiceData, theta: Floats) -> Floats:
     named = [class_of(name) for name in model.fixed if name not in classes.fixed]
     relative = (MEMBERSHIP, "constant", "cut[") if classes.has_constant else MEMBERSHIP
     pinned = {c for _, c in named} | {0 for stem, _ in named if stem.startswith(relative)}
-    shares = class_shares(model, theta, data, respondent_weights(data))
+    shares = class_shares(model, theta, data, data.respondent_weights())
     order, others = np.arange(classes.count), [c for c in range(classes.count) if c not in pinned]
     order[others] = sorted(others, key=lambda c: -shares[c])
     return classes.reordered(theta, order)
@@ -226,7 +219,7 @@ def _undetermined(model: Model, point: Point, one_case: Floats) -> Bools:
 def _class_fault(
     origin: Origin, data: ChoiceData, theta: Floats, undetermined: Bools
 ) -> str | None:
-    model, classes, weight = origin.model, classes_of(origin.model), respondent_weights(data)
+    model, classes, weight = origin.model, classes_of(origin.model), data.respondent_weights()
     members = class_shares(model, theta, data, weight) * weight.sum()
     if members.min() < _EMPTY:
         return f"{class_name(int(members.argmin()))} is empty. Use fewer classes."

@@ -8,6 +8,7 @@ from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
 
+from nnlogit_cli.estimation.money_direction import require_stated_direction
 from nnlogit_cli.estimation.plans import Plan, single
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models import registry
@@ -31,4 +32,7 @@ def plan_fit(request: Request, cases: int) -> Plan[Fit]:
     while request.in_fold and (more := fit.model.parameters.runaway_scales(fit.theta)):
         held |= more
         fit = yield from plan(request.with_settings(fixed=fixed | held), cases)
+    is_unsigned = request.is_in_wtp_space and not request.signs.get(str(request.money))
+    if is_unsigned and not (request.in_fold or fit.problem):
+        yield from single(require_stated_direction, request, fit, slow=False)
     return replace(fit, not_estimable=(*fit.not_estimable, *held))

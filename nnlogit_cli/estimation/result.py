@@ -1,6 +1,6 @@
 """A fitted model, as plain frozen data."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nnlogit_cli.arrays import Floats
@@ -65,6 +65,13 @@ class Fit:
     def estimates(self) -> dict[str, float]:
         """The parameters that have names of their own."""
         return {name: float(self.theta[p]) for name, p in self.model.positions.items()}
+
+    def for_unbounded_means(self) -> "Fit":
+        """The same fit, for the mean over people of something with no bound, such as a surplus."""
+        if not (mixture := self.model.mixture):
+            return self
+        wider = mixture.with_tails(self.theta)
+        return self if wider is mixture else replace(self, model=replace(self.model, mixture=wider))
 
     @property
     def error_kind(self) -> str | None:

@@ -62,9 +62,10 @@ def part_class(role: str, kind: str, where: str = "") -> Any:
 def utility_class(request: Request) -> type[Utility]:
     if request.settings.utility == "monotone" and request.settings.random:
         return part_class("utility", "trained network")
-    in_money = getattr(request.settings, "space", None) == "wtp"
     return part_class(
-        "utility", "wtp space" if in_money else request.settings.utility, request.where
+        "utility",
+        "wtp space" if request.is_in_wtp_space else request.settings.utility,
+        request.where,
     )
 
 

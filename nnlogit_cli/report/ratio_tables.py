@@ -80,5 +80,8 @@ def _importance(models: list[ModelResult]) -> Table:
     heads, cells = pivot(
         rows, lambda row: [row[1].name], lambda row: row[0], lambda row: percent(row[1].share)
     )
-    note = "The range of its part-worths, over the values in the data, as a share of all ranges."
+    note = (
+        "The range of its part-worths over the values in the data, as a share of all ranges, "
+        "taken for each person and then averaged."
+    )
     return Table("importance", "Importance of each attribute", ["attribute", *heads], cells, [note])

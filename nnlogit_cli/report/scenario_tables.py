@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import TypeVar
 
-from nnlogit_cli.analysis.surplus import BY_DEMAND
+from nnlogit_cli.analysis.money import BY_DEMAND
 from nnlogit_cli.report.largest import largest
 from nnlogit_cli.report.table import (
     BLANK,

@@ -41,6 +41,10 @@ class Request:
         """It is ordered, and neither the codes nor a list under `ordered` confirm the order."""
         return self.settings.ordered is True and self.has_worded_levels
 
+    @property
+    def is_in_wtp_space(self) -> bool:
+        return getattr(self.settings, "space", None) == "wtp"
+
     def settings_as(self, kind: type[S]) -> S:
         """The settings, for the utility that knows their class."""
         assert isinstance(self.settings, kind)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from nnlogit_cli.analysis import coefficients, part_worths, ratios, scores, signs, slopes, tastes
+from nnlogit_cli.analysis import coefficients, importance, ratios, scores, signs, slopes, tastes
 from nnlogit_cli.analysis.consistency import inconsistency
 from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.analysis.reference_levels import reference_levels
@@ -110,13 +110,15 @@ def with_effects(result: ModelResult, fit: Fit, survey: Survey) -> ModelResult:
     if len(own.survey) < len(survey) and (spec.signs or spec.ratios or spec.wtp):
         note = f"Signs and ratios that differ between cases are of {len(own.survey):,} of them."
         result = replace(result, notes=[*result.notes, note])
+    if doubt := spec.wtp and own.doubt_about_money:
+        result = replace(result, notes=[*result.notes, f"No willingness to pay is given: {doubt}."])
     overall, each = signs.sign_violations(own)
     return replace(
         result,
         sign_violations=overall,
         sign_violations_by_attribute=each,
-        ratios=ratios.ratios(own),
-        importance=part_worths.importance(own) or None,
+        ratios=ratios.ratios(own, priced=not doubt),
+        importance=importance.importance(own) or None,
     )
 
 

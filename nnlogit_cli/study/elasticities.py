@@ -1,9 +1,11 @@
 """`elasticities`: how each model's shares answer to the data's columns."""
 
 from collections.abc import Sequence
+from math import isnan
 
 from nnlogit_cli.analysis.columns import find_changes, key_has_no_effect
 from nnlogit_cli.analysis.elasticities import Elasticity, elasticities
+from nnlogit_cli.analysis.estimability import not_estimable_positions, note_on_omissions
 from nnlogit_cli.data.totals import population
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.expressions.formulas import columns_of
@@ -44,7 +46,10 @@ def model_elasticities(
     draws, found = bootstrap_fits(study, fits), []
     for key, fit in fits.items():
         survey, _ = population(study.survey, groups[key[1]] & study.summed_rows())
-        found += elasticities(fit, survey, changes, draws[key], key, cross)
+        rows = elasticities(fit, survey, changes, draws[key], key, cross)
+        if not_estimable_positions(fit) and any(isnan(row.marginal_effect) for row in rows):
+            study.note(note_on_omissions(key[0], fit, "effects"))
+        found += rows
     return ElasticityResult(
         header=header_of(study, "elasticities", fit_problems(attempts, study.requests)),
         elasticities=found,

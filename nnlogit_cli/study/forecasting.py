@@ -8,6 +8,11 @@ import numpy as np
 
 from nnlogit_cli.analysis import student
 from nnlogit_cli.analysis.consistency import inconsistency, reads_rivals
+from nnlogit_cli.analysis.estimability import (
+    depends_on_penalty,
+    not_estimable_positions,
+    note_on_omissions,
+)
 from nnlogit_cli.analysis.forecast_intervals import delta_bounds
 from nnlogit_cli.analysis.forecasts import (
     LOGSUM,
@@ -16,10 +21,11 @@ from nnlogit_cli.analysis.forecasts import (
     Forecaster,
     calibrate,
 )
+from nnlogit_cli.analysis.money import Money
 from nnlogit_cli.analysis.optima import best_values
+from nnlogit_cli.analysis.points import Points
 from nnlogit_cli.analysis.ranges import Range, outside
 from nnlogit_cli.analysis.slopes import has_errors
-from nnlogit_cli.analysis.surplus import Money
 from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data.changes import World, checked_worlds, world_at
 from nnlogit_cli.data.choice_data import ChoiceData
@@ -86,6 +92,9 @@ def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> S
         study.note("Unlabelled rows have no shares. For those of brands or kinds: data.group.")
         if beyond := [extent.scenario for extent in extrapolation if extent.outside_range]:
             study.note(f"Under {listing(beyond)}, some cases leave the range of the training rows.")
+    for model in models:
+        if not_estimable_positions(model.own.fit):
+            study.note(note_on_omissions(model.name, model.own.fit, "surplus and intervals"))
     for note in _uncounted_copies(spec):
         study.note(note)
     parts = [part for own in found.values() for part in own]
@@ -223,10 +232,13 @@ def _results(
     world, means = forecast.world, forecast.means(model.own)
     low, high, method = _bounds(model, forecast, means)
     figures = np.stack([means, low, high], axis=-1)
+    is_assumed = _rests_on_penalty(model.own, forecast, figures)
+    is_open = is_assumed | np.isinf(figures).any(axis=-1)
+    figures[is_open, 1:] = np.nan  # a probability still prints, but with no interval
     if not model.has_logsum:
         figures[:, :, LOGSUM] = np.nan
     sweep, value = world.sweep or (None, None)
-    for segment, own in zip(segments, figures, strict=True):
+    for segment, own, assumed in zip(segments, figures, is_assumed, strict=True):
         place = Place(
             model=model.name, scenario=world.name, segment=segment, sweep=sweep, value=value
         )
@@ -235,15 +247,38 @@ def _results(
         yield (
             [share_of(place, *row, method) for row in shares if forecast.share_count > 1],
             [total_of(place, *row, method) for row in totals],
-            _welfare(place, own[0], model),
+            _welfare(place, own[0], assumed[0], model),
         )
 
 
-def _welfare(place: Place, figures: Floats, model: _Model) -> Welfare:
-    logsum, surplus = figures[[LOGSUM, SURPLUS]].tolist()
-    money, reason = model.own.money, model.no_surplus
-    if money and np.isnan(surplus[0]):
-        money, reason = None, f"under {place.scenario}, cost does not lower utility for everyone"
+def _rests_on_penalty(own: Forecaster, forecast: Forecast, figures: Floats) -> Bools:
+    """For each figure, whether it depends materially on a coefficient that is not estimable."""
+
+    def means(thetas: Floats) -> Floats:
+        offsets = np.tile(own.offsets, (len(thetas), 1))
+        return forecast.sample().means_at(Points(own.fit, thetas), offsets, own.money)
+
+    with np.errstate(invalid="ignore"):
+        widths = np.nan_to_num(figures[..., 2] - figures[..., 1])
+    return np.broadcast_to(depends_on_penalty(own.fit, means, widths), widths.shape)
+
+
+def _welfare(place: Place, figures: Floats, is_assumed: Bools, model: _Model) -> Welfare:
+    """`figures` (5, 3) each have their bounds."""
+    money, reason, change = model.own.money, model.no_surplus, figures[SURPLUS, 0]
+    names = listing(model.own.fit.not_estimable, 3)
+    if money and is_assumed[SURPLUS]:
+        reason = f"it would depend on a coefficient that is not estimable ({names})"
+    elif money and np.isinf(change):
+        reason = (
+            f"under {place.scenario} the area under demand is not finite, since in this model "
+            "demand falls too slowly as the price rises"
+        )
+    elif money and np.isnan(change):
+        reason = f"under {place.scenario}, {money.wrong_way}"
+    money = None if reason else money
+    logsum = figures[LOGSUM].tolist() if not is_assumed[LOGSUM] else [np.nan] * 3
+    surplus = figures[SURPLUS].tolist() if money else [np.nan] * 3
     return Welfare(
         place=place,
         logsum_change=logsum[0],

@@ -82,7 +82,7 @@ def _no_logsum(fit: Fit, survey: Survey) -> str | None:
 
 def _logsums(fit: Fit, survey: Survey) -> Floats:
     """(N,), averaged over tastes."""
-    model, data = fit.model, survey.data
+    model, data = fit.for_unbounded_means().model, survey.data
 
     def of_block(block: ChoiceData) -> Floats:
         logsum = model.choices(fit.theta, block).logsum
@@ -94,7 +94,7 @@ def _logsums(fit: Fit, survey: Survey) -> Floats:
 
 def _utilities(fit: Fit, data: ChoiceData) -> Floats:
     """(J, N), averaged over tastes. The levels of an ordered model share its one V."""
-    model = fit.model
+    model = fit.for_unbounded_means().model
     v = model.by_block(lambda b: model.average(model.utilities(fit.theta, b), fit.theta, b), data)
     return np.where(data.available, v[-1] if model.kernel.is_ordered else v, np.nan)
 

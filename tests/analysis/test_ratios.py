@@ -9,8 +9,8 @@ from scipy.optimize import brentq
 
 from nnlogit_cli import api
 from nnlogit_cli.analysis.ratios import ratios
-from nnlogit_cli.analysis.slopes import Slopes
-from nnlogit_cli.arrays import quantiles
+from nnlogit_cli.analysis.slopes import Slopes, slopes_of
+from nnlogit_cli.arrays import central_differences, quantiles
 from tests.analysis.by_hand import (
     ANNEALING,
     KINDS,
@@ -257,3 +257,26 @@ def test_a_formula_and_wtp_space_give_the_linear_logits_ratios():
     spec = trips_spec(attributes=attributes, ratios=VALUE_OF_TIME, models=models)
     found = api.fit(spec, people()).ratios[["estimate", "se", "p05", "p95"]].to_numpy()
     assert found == approx(found[[0, 0, 0]], rel=1e-3)
+
+
+@pytest.mark.parametrize("spill", ["characteristic", "regret"])
+def test_the_gradient_of_a_slope_that_rivals_share_is_its_finite_difference(spill):
+    """Where time moves the rivals' utilities too, they count against it by their probabilities."""
+    model = {"utility": "linear"}
+    if spill == "regret":
+        model = {"utility": "formula", "parameters": ["b", "c"]}
+        model["utilities"] = "c * cost - log1p(exp(b * (time_a - time))) + c * time_a * cost / 9"
+    characteristics = {"slow": "time_a"} if spill == "characteristic" else {}
+    fitted = api.fit(
+        trips_spec(characteristics=characteristics, models={"m": model}), trips(60)
+    ).fitted
+    fit, survey = fitted.fits["m"], fitted.study.survey
+    slopes = Slopes(fit, survey)
+    effect, weights = slopes.effect("time"), np.random.default_rng(0).random((1, 4, 60))
+    weights *= survey.data.available
+
+    def totals(thetas):
+        return (slopes_of(fit, thetas, effect, survey) * weights).sum(axis=(1, 2))
+
+    expected = central_differences(totals, fit.theta, np.full(len(fit.theta), 1e-2))
+    assert slopes.gradient(effect, weights)[0] == approx(expected, rel=2e-3, abs=1e-3)

@@ -83,8 +83,12 @@ def _linear(
 ) -> Iterator[Addend]:
     for term, name, value in zip(utility.terms, names, beta.tolist(), strict=True):
         if term.alternative == j or (term.alternative is None and data.defined[term.row, j]):
-            is_constant = term.source == "constant"
-            yield Addend(name, value, constant(1) if is_constant else leaf(term.source, term.row))
+            if term.source == "constant":
+                yield Addend(name, value, constant(1))
+                continue
+            rows = [(term.row, 1.0), *term.added]
+            tree = added(multiplied([constant(w), leaf(term.source, row)]) for row, w in rows)
+            yield Addend(name, value, tree, term.feature(data).name if term.added else None)
 
 
 def _labelled(
@@ -105,7 +109,8 @@ def _wtp_space(
     utility: WtpSpace, beta: Floats, names: Sequence[str], data: ChoiceData, j: int
 ) -> Iterator[Addend]:
     money = names[utility.money]
-    products = [name if name == money else f"-({money} * {name})" for name in names]
+    form = "{} * {}" if utility.money_sign > 0 else "-({} * {})"
+    products = [name if name == money else form.format(money, name) for name in names]
     return _linear(utility.linear, utility.to_linear(beta), products, data, j)
 
 

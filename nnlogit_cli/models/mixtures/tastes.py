@@ -145,6 +145,14 @@ class RandomTastes(Mixture):
         sets[:, self.positions] = self.drawn(np.append(beta, theta), self._population_z).values.T
         return sets
 
+    def with_tails(self, theta: Floats) -> "RandomTastes":
+        logged = [k for k, taste in enumerate(self.tastes) if taste.log_sign]
+        if not logged:
+            return self
+        # The log of a lognormal, or of a ratio of two, changes by at most so much with each z.
+        loadings = np.ptp(np.vstack([self.factor(theta)[logged], np.zeros(len(self.tastes))]), 0)
+        return _Widened(**self.state(), widths=tuple(np.hypot(1, loadings).tolist()))
+
     def distributions(self, theta: Floats) -> list[Marginal]:
         spreads = np.linalg.norm(self.factor(theta), axis=1).tolist()
         return [
@@ -186,6 +194,29 @@ class RandomTastes(Mixture):
         for k, m in list(zip(*self.entries, strict=True))[len(names) :]:
             named[f"corr[{names[m]},{names[k]}]"] = float(covariance[k, m] / (sd[k] * sd[m] or 1))
         return named
+
+
+@dataclass(frozen=True)
+class _Widened(RandomTastes):
+    """Importance sampling: z is spread more widely than it is between people, and weighted back."""
+
+    widths: tuple[float, ...] = ()  # the standard deviation of each z
+
+    @cached_property
+    def _population_z(self) -> Floats:
+        z = _normal_slices(self.set_count, self.middle)[np.array(self.slices)]
+        return z * np.array(self.widths)[:, None]
+
+    @cached_property
+    def _weights(self) -> Floats:
+        weights = np.exp((1 / np.square(self.widths) - 1) @ self._population_z**2 / 2)
+        return (weights / weights.sum())[:, None, None]
+
+    def set_weights(self, theta: Floats, data: ChoiceData) -> Floats:
+        return self._weights
+
+    def with_tails(self, theta: Floats) -> RandomTastes:
+        return self
 
 
 def _even_slices(dimensions: int, count: int) -> Ints:

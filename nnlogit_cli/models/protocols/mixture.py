@@ -55,6 +55,11 @@ class Mixture(Part, Protocol):
         """(S, 1, n): the share of each set among people like those of each case."""
         return 1 / self.set_count
 
+    def with_tails(self, theta: Floats) -> "Mixture":
+        """The same mixture, with a `population` that reaches any long tails which it has at this
+        theta. Probabilities need none, but the mean of a lognormal coefficient lies far out."""
+        return self
+
     def around(self, utility: Utility, request: Request, data: ChoiceData) -> Utility:
         """The utility, with any terms that the mixture adds to it."""
         return utility

@@ -27,6 +27,7 @@ class Term:
     row: int  # in the data's attributes or characteristics
     alternative: int | None  # None: all alternatives share it
     is_level: bool = False
+    added: tuple[tuple[int, float], ...] = ()  # further rows, with weights, that recode a level
 
     def feature(self, data: ChoiceData) -> Feature:
         listed = data.attributes if self.source == "attribute" else data.characteristics
@@ -34,9 +35,13 @@ class Term:
 
     def values(self, data: ChoiceData) -> Floats:
         """(J, N), (N,) or one number."""
-        if self.source == "attribute":
-            return data.x[self.row]
-        return data.z[self.row] if self.source == "characteristic" else np.array(1.0)
+        if self.source == "constant":
+            return np.array(1.0)
+        rows = data.x if self.source == "attribute" else data.z
+        values = rows[self.row]
+        for row, weight in self.added:
+            values = values + weight * rows[row]
+        return values
 
     def alternatives(self, data: ChoiceData) -> list[int]:
         """Those whose utility it is part of."""

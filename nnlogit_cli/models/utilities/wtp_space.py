@@ -1,4 +1,7 @@
-"""A linear utility in units of money: V = b (cost - the sum of each other term times its WTP)."""
+"""A linear utility in units of money: V = b (cost - the sum of each other term times its WTP).
+
+Where money is received, V = b (wage + that sum). Either way a gain has a WTP above 0.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,12 +11,13 @@ import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.references import references
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.models.design import Design
 from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.personal import PersonalUtility, Pullback
 from nnlogit_cli.models.protocols import Forward, Inputs, LinearForm, Places, Utility
-from nnlogit_cli.models.utilities.linear import Linear
+from nnlogit_cli.models.utilities.linear import Linear, Term
 from nnlogit_cli.spec.selection import Request
 
 
@@ -23,6 +27,7 @@ class WtpSpace(Utility):
 
     linear: Linear
     money: int  # the position of the cost's coefficient
+    money_sign: int = -1  # 1 where money is received
     kind: ClassVar[str] = "wtp space"
     reads_rivals: ClassVar[bool] = False
     family: ClassVar[str] = "linear"
@@ -43,7 +48,8 @@ class WtpSpace(Utility):
         elif request.settings.fixed.get(money) == 0 and money not in request.settings.random:
             problem = f"with {money} fixed at 0, nothing has a price. Free it."
         else:
-            return cls(linear, names.index(money))
+            sign = request.signs.get(money) or -1
+            return cls(_against_references(linear, data), names.index(money), sign)
         raise InputError(f"{request.where}.space: {problem}")
 
     @cached_property
@@ -69,7 +75,7 @@ class WtpSpace(Utility):
 
     def _in_money(self, theta: Floats) -> Floats:
         """The coefficients of V / b."""
-        found = -theta
+        found = self.money_sign * theta
         found[..., self.money] = 1
         return found
 
@@ -77,13 +83,13 @@ class WtpSpace(Utility):
         return self._in_money(theta) * theta[..., self.money, None]
 
     def _from_linear(self, beta: Floats) -> Floats:
-        theta = -beta / (beta[self.money] or 1)
+        theta = self.money_sign * beta / (beta[self.money] or 1)
         theta[self.money] = beta[self.money]
         return theta
 
     def pulled_back(self, theta: Floats, slope: Floats) -> Floats:
         """From a slope in the linear coefficients to that in theta."""
-        found = slope * -theta[..., self.money, None]
+        found = slope * (self.money_sign * theta[..., self.money, None])
         found[..., self.money] = (slope * self._in_money(theta)).sum(axis=-1)
         return found
 
@@ -99,13 +105,13 @@ class WtpSpace(Utility):
 
     def jacobian(self, theta: Floats, inputs: Inputs) -> Design:
         design = self.linear.jacobian(theta, inputs)
-        columns = design.columns * -theta[self.money]
+        columns = design.columns * (self.money_sign * theta[self.money])
         columns[design.slots == self.money] = design.forward(self._in_money(theta)[None])[0][0]
         return replace(design, columns=columns)
 
     def hessian(self, theta: Floats, inputs: Inputs, dv: Floats) -> Floats:
         half = np.zeros((self.size, self.size))
-        half[self.money] = -self.linear.jacobian(theta, inputs).total(dv)
+        half[self.money] = self.money_sign * self.linear.jacobian(theta, inputs).total(dv)
         half[self.money, self.money] = 0
         return half + half.T
 
@@ -138,8 +144,41 @@ class WtpSpace(Utility):
             times = "" if term.source == "constant" else f" * {term.feature(data).name}"
             for j in [] if term is cost else term.alternatives(data):
                 parts[j].append(row.name + times)
-        sums = zip(data.alternatives, map(" - ".join, parts), strict=True)
+        sums = zip(
+            data.alternatives,
+            map((" + " if self.money_sign > 0 else " - ").join, parts),
+            strict=True,
+        )
         return {name: f"b[{cost.name}] * ({total})" for name, total in sums}
+
+
+def _against_references(linear: Linear, data: ChoiceData) -> Linear:
+    """The same model, in which each effects-coded level's coefficient is against the reference.
+
+    Where the constants or a main effect make up for it, that is dummy coding. Otherwise the dummies
+    are centred, which keeps the levels' mean at 0 as effects coding does.
+    """
+    constants = [term.alternative or 0 for term in linear.terms if term.source == "constant"]
+    used = linear.attributes, linear.characteristics
+    absorbed = {found.variable for found in references(data, used, constants) if found.is_absorbed}
+
+    def recoded(term: Term) -> Term:
+        own = term.feature(data)
+        if not own.is_effects_coded:
+            return term
+        features = data.attributes if term.source == "attribute" else data.characteristics
+        levels = {
+            row: feature
+            for row, feature in enumerate(features)
+            if (feature.variable, feature.stretch) == (own.variable, own.stretch)
+        }
+        if own.variable in absorbed:
+            added = [(row, 1.0) for row, feature in levels.items() if feature.is_base]
+        else:
+            added = [(row, -1 / len(levels)) for row, f in levels.items() if not f.is_base]
+        return replace(term, added=tuple(added))
+
+    return replace(linear, terms=tuple(map(recoded, linear.terms)))
 
 
 @dataclass(frozen=True)

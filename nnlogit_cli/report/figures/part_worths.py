@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from nnlogit_cli.analysis.part_worths import Importance
+from nnlogit_cli.analysis.importance import Importance
 from nnlogit_cli.report.figures.behaviour import positions
 from nnlogit_cli.report.figures.canvas import (
     GREY,
