@@ -1,6 +1,6 @@
 # Short names for the tasks in tasks.py.
 PYTHON ?= python3
-TASKS = demo test oldest lint cases docs
+TASKS = demo test oldest newest lint cases docs
 
 .PHONY: $(TASKS) bench
 

@@ -5,6 +5,7 @@ python tasks.py TASK [ARGUMENTS]
 demo     compare seven models on simulated data
 test     run the tests; any arguments go to pytest
 oldest   the same, with the oldest version of each dependency that pyproject.toml allows
+newest   the same, with the newest dependencies for the Python that runs this file
 lint     ruff, mypy and import-linter
 cases    the reference cases listed in .ci/cases, from ../shared/reference
 docs     write the generated pages again
@@ -63,6 +64,12 @@ def oldest(*arguments: str) -> None:
     run(install("dev", ".venv-oldest", pins) / "pytest", "-n", "auto", *arguments)
 
 
+def newest(*arguments: str) -> None:
+    folder = f".venv-{sys.version_info.major}.{sys.version_info.minor}"
+    programs = install("dev", folder, ("--upgrade", "--upgrade-strategy=eager"))
+    run(programs / "pytest", "-n", "auto", *arguments)
+
+
 def lint() -> None:
     programs = install("dev")
     run(programs / "ruff", "check", ".")
@@ -85,7 +92,7 @@ def bench(*jobs: str) -> None:
     run(install("dev") / "python", "-m", "benchmarks.speed", *jobs)
 
 
-TASKS = {task.__name__: task for task in (demo, test, oldest, lint, cases, docs, bench)}
+TASKS = {task.__name__: task for task in (demo, test, oldest, newest, lint, cases, docs, bench)}
 
 if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1] not in TASKS:

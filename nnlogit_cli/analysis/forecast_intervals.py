@@ -69,7 +69,8 @@ def delta_bounds(forecast: Forecast, own: Forecaster, means: Floats) -> tuple[Fl
 
 
 def _line(sample: Forecast, own: Forecaster, shape: tuple[int, ...]) -> _Line:
-    fit, size = own.fit, len(own.fit.theta)
+    # One set of draws serves for the shares and the surplus, since a width needs few digits.
+    fit, size = own.fit.for_unbounded_means(), len(own.fit.theta)
     assert fit.covariance is not None
 
     def figures(at: Floats) -> Floats:
