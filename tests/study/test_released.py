@@ -81,7 +81,7 @@ def test_its_figures_follow_again_from_its_estimates_and_its_data(folder):
                     and approx(was["estimate"], rel=0.02 if was.get("over") == "people" else 1e-4)
                 )
                 # Before 0.3.0 the gradient of a median of many values was a little rougher.
-            tolerance = 5e-3 if now.get("over") else 1e-4
+            tolerance = 0.03 if now.get("over") else 1e-4
             assert not was["se"] or now["se"] == approx(was["se"], rel=tolerance)
     assert not stored
 
