@@ -33,7 +33,7 @@ def reads_rivals(fit: Fit, survey: Survey) -> bool:
 def _rivals_columns(fit: Fit, survey: Survey) -> Iterator[str]:
     """A sentence for each column of wide data that belongs to one alternative and is read by
     another's utility. A column that a characteristic reads belongs to the case."""
-    if survey.cases.is_long:
+    if survey.cases.is_long or survey.crossing:
         return
     utility, formulas = fit.model.utility, survey.formulas
     used = {survey.data.attributes[a].variable for a in utility.attributes}

@@ -59,8 +59,10 @@ def plan(request: Request, cases: int) -> Plan[Fit]:
         found, followers = highest(Climbers.joined(ends), most=4, same=_SAME)
         idle = 0 if found.value[0] > best + _SAME else idle + 1
         best, leaders = found.value[0], found.theta
-        is_unanimous = followers[0] == STARTS * len(ends)
-        if is_unanimous or (followers[0] >= _AGREED and idle >= max(classes // 2, _IDLE_ROUNDS)):
+        nearly_all_agree = followers[0] >= (STARTS - 1) * len(ends)
+        if nearly_all_agree or (
+            followers[0] >= _AGREED and idle >= max(classes // 2, _IDLE_ROUNDS)
+        ):
             break
     return (yield from single(_finish, request, origin, found, followers, len(ends), slow=slow))
 

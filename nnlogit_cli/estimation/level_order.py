@@ -53,9 +53,10 @@ def require_plausible_order(data: ChoiceData, request: Request) -> None:
         found = ", ".join(data.alternatives[j] for j in best)
         raise EstimationError(
             f"{request.where}.ordered: the levels fit far better in the order [{found}], or its "
-            f"reverse: the log-likelihood is {gains.sum():,.1f} higher. List `alternatives` from "
-            "the lowest level to the highest. If they already are, confirm that by listing them "
-            "under `ordered` too."
+            f"reverse: the log-likelihood is {gains.sum():,.1f} higher. Close levels may have "
+            "changed places there by chance. List `alternatives` by their meaning, from the lowest "
+            "level to the highest. If they already are, confirm that by listing them under "
+            "`ordered` too."
         )
 
 

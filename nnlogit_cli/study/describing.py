@@ -6,6 +6,7 @@ from functools import partial
 
 from nnlogit_cli.analysis import coefficients, importance, ratios, scores, signs, slopes, tastes
 from nnlogit_cli.analysis.consistency import inconsistency
+from nnlogit_cli.analysis.estimability import not_estimable_positions
 from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.analysis.reference_levels import reference_levels
 from nnlogit_cli.data.choice_data import ChoiceData
@@ -112,6 +113,9 @@ def with_effects(result: ModelResult, fit: Fit, survey: Survey) -> ModelResult:
         result = replace(result, notes=[*result.notes, note])
     if doubt := spec.wtp and own.doubt_about_money:
         result = replace(result, notes=[*result.notes, f"No willingness to pay is given: {doubt}."])
+    if (spec.wtp or spec.ratios) and not_estimable_positions(fit):
+        note = "Ratios and importance are left out where they depend on what is not estimable."
+        result = replace(result, notes=[*result.notes, note])
     overall, each = signs.sign_violations(own)
     return replace(
         result,
