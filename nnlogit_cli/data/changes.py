@@ -282,6 +282,5 @@ def _derived(survey: Survey, cases: Cases, key: tuple[str, str], removed: Bools)
 
 def _group_columns(survey: Survey) -> list[str]:
     group = survey.formulas.rules.get("group")
-    return (
-        [name for name in group.expression.columns if name in survey.cases.columns] if group else []
-    )
+    columns = group.expression.columns if group else ()
+    return [name for name in columns if name in survey.cases.columns]

@@ -60,9 +60,8 @@ def plan(request: Request, cases: int) -> Plan[Fit]:
         idle = 0 if found.value[0] > best + _SAME else idle + 1
         best, leaders = found.value[0], found.theta
         nearly_all_agree = followers[0] >= (STARTS - 1) * len(ends)
-        if nearly_all_agree or (
-            followers[0] >= _AGREED and idle >= max(classes // 2, _IDLE_ROUNDS)
-        ):
+        is_settled = followers[0] >= _AGREED and idle >= max(classes // 2, _IDLE_ROUNDS)
+        if nearly_all_agree or is_settled:
             break
     return (yield from single(_finish, request, origin, found, followers, len(ends), slow=slow))
 

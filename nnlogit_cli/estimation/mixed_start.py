@@ -20,7 +20,7 @@ from nnlogit_cli.estimation.simulated import tastes_of
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.spec.selection import Request
 
-_SETS, _CASES = 16, 5000  # of coefficients, and of the data, at which identification is judged
+_SETS = 16  # of coefficients, at which identification is judged
 
 
 @dataclass(frozen=True)
@@ -94,13 +94,13 @@ def _identified_over_draws(
     refusal: EstimationError | None,
 ) -> MixedStart:
     """The start, moved off any saddle where a parameter at 0 switches a random term off."""
-    theta, sample = start.theta.copy(), thinned(data, _CASES)
-    information = _information_over_draws(model, theta, sample)
+    theta = start.theta.copy()
+    information = _information_over_draws(model, theta, data)
     for p in unidentified:
         if p < start.plain.model.utility.size and abs(theta[p]) ** 2 * information[p, p] < 1e-12:
-            theta[p] = 0.5 * np.sqrt(sample.n / information[p, p]) if information[p, p] else 0
+            theta[p] = 0.5 * np.sqrt(data.n / information[p, p]) if information[p, p] else 0
     theta = model.parameters.clip(theta)
-    information = _information_over_draws(model, theta, sample)
+    information = _information_over_draws(model, theta, data)
     if flat := identification.flat_sets(information, model.free()):
         if request.in_fold:
             return replace(start, theta=theta)

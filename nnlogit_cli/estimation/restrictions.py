@@ -29,9 +29,9 @@ def may_restrict(small: Model, large: Model) -> bool:
 
     Names alone cannot prove a restriction. They need not: a further start can do no harm.
     """
-    if small.utility.method != "classical" or (small.mixture and not large.has_classes):
+    if small.utility.method != "classical":
         return False
-    if small.mixture and not small.has_classes:
+    if small.mixture and not (small.has_classes and large.has_classes):
         return False
     small_names, large_names = ({class_of(n)[0] for n in m.positions} for m in (small, large))
     return small.free().sum() < large.free().sum() and small_names <= large_names
