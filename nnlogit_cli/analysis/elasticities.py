@@ -193,11 +193,13 @@ def elasticities(
     [figures] = question.figures(found, is_arc)
     low, high, method = _bounds(question, fit, draws, figures, is_arc)
     is_assumed = _rests_on_penalty(question, fit, is_arc, high - low)
-    figures, low, high = (np.where(is_assumed, np.nan, own) for own in (figures, low, high))
+    figures, low, high = (
+        np.where(is_assumed[:, None], np.nan, own) for own in (figures, low, high)
+    )
 
     def row(m: int, i: int, change: Change, j: int | None) -> Elasticity:
         own, (judged, broken, asked) = figures[m, :, i].tolist(), found.signs[m, :, i].tolist()
-        judged *= not is_assumed[m, _MARGINAL, i]
+        judged *= not is_assumed[m, i]
         # The two weight the cases differently, so one may have the wrong sign and not the other.
         wrong = [broken > 0 and asked * own[key] < 0 for key in (_UNSIGNED, _MARGINAL)]
         (start, to), is_smooth = change.levels or (None, None), not change.levels
@@ -218,7 +220,7 @@ def elasticities(
             elasticity_wrong_sign=wrong[0] if judged else None,
             marginal_effect_wrong_sign=wrong[1] if judged else None,
             wrong_sign_share=broken / judged if judged else None,
-            derivative=derivatives[m, i] if is_arc[m, i] and not is_assumed[m, 0, i] else None,
+            derivative=derivatives[m, i] if is_arc[m, i] and not is_assumed[m, i] else None,
             elasticity_low=_bound(low[m, _ELASTICITY, i], method, is_smooth),
             elasticity_high=_bound(high[m, _ELASTICITY, i], method, is_smooth),
             marginal_effect_low=_bound(low[m, _MARGINAL, i], method),
@@ -230,13 +232,12 @@ def elasticities(
 
 
 def _rests_on_penalty(question: _Question, fit: Fit, is_arc: Bools, widths: Floats) -> Bools:
-    """(M, 4, J): the effects that depend materially on a coefficient that is not estimable. An
+    """(M, J): the effects that depend materially on a coefficient that is not estimable. An
     effect's figures stand or fall together."""
     found = depends_on_penalty(
         fit, lambda thetas: question.at(Points(fit, thetas), is_arc), np.nan_to_num(widths)
     )
-    found = np.broadcast_to(found, widths.shape)
-    return np.broadcast_to(found.any(axis=1, keepdims=True), widths.shape)
+    return np.broadcast_to(found, widths.shape).any(axis=1)
 
 
 def _bound(value: float, method: str | None, applies: bool = True) -> float | None:

@@ -63,7 +63,6 @@ def delta_bounds(forecast: Forecast, own: Forecaster, means: Floats) -> tuple[Fl
         is_lost = np.isnan(curved) & ((nearness < 1) | (np.arange(means.shape[-1]) != SURPLUS))
         fading = np.clip((nearness - _STRAIGHT) / (_CURVED - _STRAIGHT), 0, 1)
         ends = np.where(is_lost, ends, fading * curved + (1 - fading) * ends)
-    ends[np.isinf(ends)] = np.nan
     low, high = np.clip(ends, np.minimum(floor, means), np.maximum(ceiling, means))
     return np.where(np.isnan(high), np.nan, low), np.where(np.isnan(low), np.nan, high)
 

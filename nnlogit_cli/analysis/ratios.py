@@ -25,6 +25,7 @@ from nnlogit_cli.spec.places import ANY_ROW, spoken
 _LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
 _WINDOW = 0.1  # a percentile moves with the values that lie within this share of the weight of it
 _ATOM = 0.02  # a value with this share of the weight has a gradient of its own
+_FEW_ASSUMED = 0.01  # with more of the weight on assumed values, no share of wrong signs is given
 _GRADIENT_CASES = 2000
 
 
@@ -136,10 +137,10 @@ class _Ratio:
     @cached_property
     def _is_assumed(self) -> Bools:
         """Like `_values`: those that depend on a coefficient that is not estimable."""
-        fit, cases = self.slopes.fit, self.slopes.cases
+        fit = self.slopes.fit
 
         def values(thetas: Floats) -> Floats:
-            points = Points(fit, thetas)
+            points, cases = Points(fit, thetas), self.slopes.cases
             top, bottom = (
                 slopes_of(fit, points.coefficients, side, cases) for side in (self.top, self.bottom)
             )
@@ -227,7 +228,7 @@ class _Ratio:
         p05, p25, median, p75, p95 = self._percentiles(weights, _LEVELS).tolist()
         if np.isnan(median):
             return None
-        is_assumed = np.average(self._is_assumed[used], weights=mass) > 0.01
+        knows_signs = np.average(self._is_assumed[used], weights=mass) <= _FEW_ASSUMED
         found = RatioResult(name=name, estimate=median)
         drawn = self._values[:, counted][:, :: counted.sum() // _GRADIENT_CASES + 1]
         over = ["cases"] * (is_network(self.slopes.fit) or not is_alike)
@@ -237,7 +238,7 @@ class _Ratio:
             found = replace(found, p05=p05, p25=p25, median=median, p75=p75, p95=p95)
             found = replace(found, over=" and ".join(over))
             found = replace(
-                found, wrong_sign_share=float(wrong) if self.sign and not is_assumed else None
+                found, wrong_sign_share=float(wrong) if self.sign and knows_signs else None
             )
         fit, taken = self.slopes.fit, weights.shape[-1] / self.slopes.case_count
         if weights.shape[-1] > 1 and taken < 1 and not is_alike:

@@ -102,7 +102,8 @@ class Slopes:
         """Money that raises utility is either received or badly estimated. Only `signs` can say."""
         if not self.money or self.survey.spec.sign(name := self.money.lever.name):
             return None
-        if (self[self.money] * self.set_weights(self.cases)).sum() <= 0:
+        weights = self.set_weights(self.cases) if self.fit.model.mixture else 1.0
+        if (self[self.money] * weights).sum() <= 0:
             return None
         return unstated_direction(name)
 

@@ -144,11 +144,8 @@ class WtpSpace(Utility):
             times = "" if term.source == "constant" else f" * {term.feature(data).name}"
             for j in [] if term is cost else term.alternatives(data):
                 parts[j].append(row.name + times)
-        sums = zip(
-            data.alternatives,
-            map((" + " if self.money_sign > 0 else " - ").join, parts),
-            strict=True,
-        )
+        sign = " + " if self.money_sign > 0 else " - "
+        sums = zip(data.alternatives, map(sign.join, parts), strict=True)
         return {name: f"b[{cost.name}] * ({total})" for name, total in sums}
 
 
