@@ -25,8 +25,8 @@ from benchmarks.samples import (
     share_at_most_comfort,
 )
 from nnlogit_cli import api
-from nnlogit_cli.analysis.student import critical_value
-from nnlogit_cli.study.figure_data import choose_view, figure_numbers, response_curves
+from nnlogit_cli.estimation.inference.critical_values import critical_value
+from nnlogit_cli.study.results.figure_data import choose_view, figure_numbers, response_curves
 
 SIZE, COVERAGE = 0.05, 0.95
 BOOTSTRAP_DRAWS = 80

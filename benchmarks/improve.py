@@ -13,7 +13,7 @@ from benchmarks import markdown, planted, specs
 from benchmarks.paths import ROOT, public_data
 from benchmarks.simulation import Simulation
 from nnlogit_cli import api
-from nnlogit_cli.simulation import giveway
+from nnlogit_cli.example_data import giveway
 from nnlogit_cli.study.opening import FIT, open_study
 from nnlogit_cli.study.options import Options
 

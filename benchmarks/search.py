@@ -16,7 +16,7 @@ from benchmarks import markdown, maxima
 from benchmarks.paths import ROOT
 from benchmarks.simulation import Array
 from nnlogit_cli import api
-from nnlogit_cli.simulation import giveway
+from nnlogit_cli.example_data import giveway
 
 SEEDS = range(1001, 1021)
 SCALES = (0.25, 0.5, 1, 2, 4, 8, 16, 32)

@@ -10,7 +10,7 @@ import yaml
 from benchmarks import markdown
 from benchmarks.paths import ROOT
 from nnlogit_cli import api
-from nnlogit_cli.simulation import giveway
+from nnlogit_cli.example_data import giveway
 
 SEEDS = range(2001, 2051)
 

@@ -10,7 +10,7 @@ import click
 from click.testing import CliRunner
 
 from nnlogit_cli.cli.main import cli
-from nnlogit_cli.models.utilities import ann, monotone, nn_logit
+from nnlogit_cli.models.networks import ann, monotone, nn_logit
 from nnlogit_cli.spec.load import json_schema
 from nnlogit_cli.spec.model_settings import SETTINGS, utilities_with
 

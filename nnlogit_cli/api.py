@@ -21,14 +21,15 @@ from nnlogit_cli.files import check_folder, check_target, write_atomically
 from nnlogit_cli.paths import expanded
 from nnlogit_cli.records import entries
 from nnlogit_cli.report.result import Result, names_of, saved_fit
-from nnlogit_cli.spec.consistency import unknown
-from nnlogit_cli.study.checking import check_study
-from nnlogit_cli.study.comparing import compare_models
-from nnlogit_cli.study.elasticities import model_elasticities
-from nnlogit_cli.study.fitting import Fitted, fit_models
-from nnlogit_cli.study.forecasting import run_scenarios
-from nnlogit_cli.study.header import CommandResult
-from nnlogit_cli.study.odds import with_odds_ratios
+from nnlogit_cli.spec.checks.consistency import unknown
+from nnlogit_cli.study.commands.check import check_study
+from nnlogit_cli.study.commands.compare import compare_models
+from nnlogit_cli.study.commands.elasticities import model_elasticities
+from nnlogit_cli.study.commands.fit import Fitted, fit_models
+from nnlogit_cli.study.commands.predict import Extras, predict_cases
+from nnlogit_cli.study.commands.report import report_study
+from nnlogit_cli.study.commands.scenario import run_scenarios
+from nnlogit_cli.study.commands.transfer import transfer_models
 from nnlogit_cli.study.opening import (
     CHECK,
     COMPARE,
@@ -39,11 +40,10 @@ from nnlogit_cli.study.opening import (
     open_study,
 )
 from nnlogit_cli.study.options import Options
-from nnlogit_cli.study.predicting import Extras, predict_cases
-from nnlogit_cli.study.reporting import report_study
+from nnlogit_cli.study.results.header import CommandResult
+from nnlogit_cli.study.results.odds_ratios import with_odds_ratios
 from nnlogit_cli.study.scenario_files import Borrowed, borrow, with_scenarios
 from nnlogit_cli.study.sources import Source, input_files, open_source
-from nnlogit_cli.study.transferring import transfer_models
 
 __all__ = [
     "EstimationError",
@@ -131,7 +131,7 @@ def improve(
     **options: Unpack[Keywords],
 ) -> Result:
     """Writes the spec with the new model to `path`. `record["written"]` holds that model."""
-    from nnlogit_cli.study.improving import improve_model
+    from nnlogit_cli.study.commands.improve import improve_model
 
     source, chosen = _source(spec, data, options)
     source, target = open_source(source), expanded(path) if path else None
@@ -207,7 +207,7 @@ def export(
 ) -> Result:
     """Writes a workbook, or a folder of CSV files, to `path`; and gives the same tables."""
     from nnlogit_cli.report.workbook import check_export, write_export
-    from nnlogit_cli.study.exporting import export_models
+    from nnlogit_cli.study.commands.export import export_models
 
     source, chosen = _source(spec, data, options)
     source, target = open_source(source), expanded(path) if path else None
@@ -236,7 +236,7 @@ def report(
     **options: Unpack[Keywords],
 ) -> Result:
     """Writes the page to `path` and the figures into a folder, and gives the comparison."""
-    from nnlogit_cli.report.page import Page
+    from nnlogit_cli.report.html.page import Page
 
     refuse(list(unknown("report", [image_format], "image format", ("png", "svg", "pdf"))))
     source, chosen = _source(spec, data, options)

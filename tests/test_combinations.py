@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from nnlogit_cli import api
-from nnlogit_cli.analysis.sampled_medians import median_error
-from nnlogit_cli.data import on_demand
+from nnlogit_cli.analysis.ratios.sampled_medians import median_error
+from nnlogit_cli.data.joins import lazy_arrays as on_demand
 from tests.data import destinations
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

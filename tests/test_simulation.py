@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from nnlogit_cli import api
-from nnlogit_cli.simulation import coffee, fares, giveway
+from nnlogit_cli.example_data import coffee, fares, giveway
 from tests.helpers import ROOT
 
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from nnlogit_cli.analysis import student
-from nnlogit_cli.estimation.delta_method import coefficient_errors
+from nnlogit_cli.estimation.inference import critical_values as student
+from nnlogit_cli.estimation.inference.delta_method import coefficient_errors
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.records import Omitted, record
 

@@ -5,13 +5,13 @@ from dataclasses import field
 
 from nnlogit_cli.analysis.class_results import ClassProbabilities, LatentClass
 from nnlogit_cli.analysis.coefficients import Coefficient
-from nnlogit_cli.analysis.importance import Importance
-from nnlogit_cli.analysis.ratio_results import RatioResult
+from nnlogit_cli.analysis.fit_statistics import Prediction, Success
+from nnlogit_cli.analysis.random_coefficients import ConditionalMeans, Taste
+from nnlogit_cli.analysis.ratios.importance import Importance
+from nnlogit_cli.analysis.ratios.results import RatioResult
 from nnlogit_cli.analysis.reference_levels import ReferenceLevel
-from nnlogit_cli.analysis.scores import Prediction, Success
-from nnlogit_cli.analysis.tastes import ConditionalMeans, Taste
 from nnlogit_cli.estimation.result import FreshDraws, Search
-from nnlogit_cli.models.diagram import Diagram
+from nnlogit_cli.models.networks.diagram import Diagram
 from nnlogit_cli.records import Inlined, Json, Omitted, record
 
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats
-from nnlogit_cli.data.changes import World
+from nnlogit_cli.data.changes.scenarios import World
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.grouping import MANY
+from nnlogit_cli.data.groups import MANY
 from nnlogit_cli.records import record
-from nnlogit_cli.spec.places import ANY_ROW, spoken
+from nnlogit_cli.spec.checks.unlabelled import ANY_ROW, spoken
 
 
 @record

@@ -1,7 +1,7 @@
 """The level of each category that a model's coefficients are measured against."""
 
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
-from nnlogit_cli.data.references import Reference, references
+from nnlogit_cli.data.reference_levels import Reference, references
 from nnlogit_cli.models.mixtures.class_names import class_of
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.records import record

@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from nnlogit_cli import ONE_BLAS_THREAD, __version__
-from nnlogit_cli.cli import (
+from nnlogit_cli.cli.commands import (
     check,
     compare,
     completion,
@@ -28,7 +28,7 @@ from nnlogit_cli.cli import (
     simulate,
     transfer,
 )
-from nnlogit_cli.cli.shared import say
+from nnlogit_cli.cli.common import say
 from nnlogit_cli.errors import InputError, NnlogitError
 
 _INTERRUPTED = 130

@@ -6,23 +6,29 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nnlogit_cli import limits
-from nnlogit_cli.data import checks, variables
+from nnlogit_cli.data import variables
 from nnlogit_cli.data.cases import Cases
+from nnlogit_cli.data.checks import values as checks
+from nnlogit_cli.data.checks.rounding import remove_rounding
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.codes import groups_of
-from nnlogit_cli.data.counts import by_choice, count_faults, read_counts
-from nnlogit_cli.data.crossing import Crossing
-from nnlogit_cli.data.layout import Arrangement
-from nnlogit_cli.data.on_demand import groups_by_alternative, on_demand, require_room, suits_blocks
-from nnlogit_cli.data.rankings import ranking_columns, read_ranks
-from nnlogit_cli.data.rounding import remove_rounding
+from nnlogit_cli.data.joins.cross_product import Crossing
+from nnlogit_cli.data.joins.lazy_arrays import (
+    groups_by_alternative,
+    on_demand,
+    require_room,
+    suits_blocks,
+)
+from nnlogit_cli.data.layout.arrangement import Arrangement
+from nnlogit_cli.data.layout.codes import groups_of
+from nnlogit_cli.data.layout.counts import by_choice, count_faults, read_counts
+from nnlogit_cli.data.layout.rankings import ranking_columns, read_ranks
 from nnlogit_cli.data.variables import Levels
 from nnlogit_cli.errors import refuse
-from nnlogit_cli.expressions.formulas import Formulas
+from nnlogit_cli.expressions.variables import Formulas
 from nnlogit_cli.spec.settings import Spec
 
 if TYPE_CHECKING:
-    from nnlogit_cli.data.survey import Reading
+    from nnlogit_cli.data.dataset import Reading
 
 
 def assemble(

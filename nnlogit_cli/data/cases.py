@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from nnlogit_cli.arrays import Bools, Ints
 from nnlogit_cli.expressions.expression import Lookup
-from nnlogit_cli.expressions.formulas import Formula
+from nnlogit_cli.expressions.variables import Formula
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.text import listing, plural
 

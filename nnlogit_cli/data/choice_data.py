@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats, Ints, blocks, dense_ranks
-from nnlogit_cli.data.grouping import ALL, Grouping
+from nnlogit_cli.data.groups import ALL, Grouping
 from nnlogit_cli.expressions.programs import Written
-from nnlogit_cli.spec.places import is_place
+from nnlogit_cli.spec.checks.unlabelled import is_place
 
 WORST = -1  # among `ranks`
 _CROSSED_CELLS = 100_000

@@ -3,9 +3,9 @@
 import ast
 
 from nnlogit_cli.data.choice_data import Feature
-from nnlogit_cli.data.survey import Survey
-from nnlogit_cli.expressions.formulas import Formula
+from nnlogit_cli.data.dataset import Survey
 from nnlogit_cli.expressions.trees import call
+from nnlogit_cli.expressions.variables import Formula
 from nnlogit_cli.expressions.writing import constant, formed
 
 

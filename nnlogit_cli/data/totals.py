@@ -7,13 +7,13 @@ import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.cases import Cases
-from nnlogit_cli.data.checks import read_weights, unlisted_far_cells
+from nnlogit_cli.data.checks.missing_values import value_faults
+from nnlogit_cli.data.checks.values import read_weights, unlisted_far_cells
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.faults import value_faults
-from nnlogit_cli.data.survey import Survey
+from nnlogit_cli.data.dataset import Survey
 from nnlogit_cli.errors import InputError, refuse
-from nnlogit_cli.expressions.formulas import Compiler, Formula, columns_of
-from nnlogit_cli.spec.consistency import unknown
+from nnlogit_cli.expressions.variables import Compiler, Formula, columns_of
+from nnlogit_cli.spec.checks.consistency import unknown
 from nnlogit_cli.spec.settings import Spec
 
 

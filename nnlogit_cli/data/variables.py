@@ -8,14 +8,14 @@ import numpy as np
 from nnlogit_cli import limits
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.cases import Cases
+from nnlogit_cli.data.checks.missing_values import value_faults
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
-from nnlogit_cli.data.faults import value_faults
-from nnlogit_cli.data.grouping import MANY
-from nnlogit_cli.data.shared import shared_formulas
+from nnlogit_cli.data.groups import MANY
+from nnlogit_cli.data.joins.shared_formulas import shared_formulas
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.expressions.arguments import level_key
-from nnlogit_cli.expressions.expansion import Coding
-from nnlogit_cli.expressions.formulas import Formula, Formulas
+from nnlogit_cli.expressions.categories import Coding
+from nnlogit_cli.expressions.variables import Formula, Formulas
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.text import listing, suggest
 

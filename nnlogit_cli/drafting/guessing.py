@@ -8,8 +8,8 @@ from nnlogit_cli.drafting.draft import Draft, Guess
 from nnlogit_cli.drafting.screening import screen
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.reading.table import Table, locate
-from nnlogit_cli.spec.consistency import RESERVED_NAMES
-from nnlogit_cli.spec.places import has_placeholder
+from nnlogit_cli.spec.checks.consistency import RESERVED_NAMES
+from nnlogit_cli.spec.checks.unlabelled import has_placeholder
 from nnlogit_cli.text import listing, suggest, unused_name
 
 

@@ -6,7 +6,7 @@ from itertools import compress, product
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats, Ints, stream
-from nnlogit_cli.data.far_values import usual_range
+from nnlogit_cli.data.checks.outliers import usual_range
 from nnlogit_cli.drafting import vocabulary
 from nnlogit_cli.drafting.columns import Profile
 from nnlogit_cli.drafting.draft import Draft, Variable

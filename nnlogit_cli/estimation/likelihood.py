@@ -9,9 +9,9 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.estimation.batches import Cases, CaseTerms, RespondentTerms, prepared_inputs
-from nnlogit_cli.estimation.covariance import Meat, Meats
-from nnlogit_cli.estimation.integral import SumOverSets
+from nnlogit_cli.estimation.contributions import Cases, CaseTerms, RespondentTerms, prepared_inputs
+from nnlogit_cli.estimation.inference.covariance import Meat, Meats
+from nnlogit_cli.estimation.mixed.integral import SumOverSets
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.outcomes import OutcomeOf, outcome_of
 from nnlogit_cli.threads import in_order

@@ -1,6 +1,6 @@
 """The method that estimates each kind of model.
 
-A method is a module of this package that a utility or a mixture names, imported on use. It has
+A utility or a mixture names its method. Each method is a module, imported on use, that has
 `plan(request, cases)`. A mixture's also has `integral(fit, data)`.
 """
 
@@ -8,21 +8,31 @@ from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
 
-from nnlogit_cli.estimation.money_direction import require_stated_direction
+from nnlogit_cli.estimation.identification.money_direction import require_stated_direction
 from nnlogit_cli.estimation.plans import Plan, single
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models import registry
 from nnlogit_cli.spec.selection import Request
 
+_MODULES = {
+    "classical": "fixed_coefficients.fit",
+    "mixed": "mixed.fit",
+    "classes": "latent_class.fit",
+    "search": "networks.nn_logit.fit",
+    "backpropagation": "networks.ann",
+    "monotone": "networks.monotone.fit",
+    "specification search": "specification_search.fit",
+}
+
 
 def method(name: str) -> ModuleType:
-    return import_module(f"{__package__}.{name}")
+    return import_module(f"{__package__}.{_MODULES[name]}")
 
 
 def plan_fit(request: Request, cases: int) -> Plan[Fit]:
     """`cases` is the number of training rows. In a fold, a lambda that runs away is held."""
     if request.checks_order_of_levels and not request.in_fold:
-        from nnlogit_cli.estimation.level_order import require_plausible_order
+        from nnlogit_cli.estimation.identification.level_order import require_plausible_order
 
         yield from single(require_plausible_order, request, slow=False)
     utility = registry.utility_class(request)

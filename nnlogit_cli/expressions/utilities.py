@@ -11,13 +11,13 @@ from functools import cache, reduce
 
 import numpy as np
 
-from nnlogit_cli.expressions.expansion import inlined
+from nnlogit_cli.expressions.categories import inlined
 from nnlogit_cli.expressions.expression import Expression, single
 from nnlogit_cli.expressions.programs import Declared, Program, Step, Written
 from nnlogit_cli.expressions.syntax import EXTREMES, SEVERAL, SMOOTH, read_tree
 from nnlogit_cli.expressions.trees import function_of, operands_of, shown
 from nnlogit_cli.reading.column import Column
-from nnlogit_cli.spec.consistency import unknown
+from nnlogit_cli.spec.checks.consistency import unknown
 from nnlogit_cli.spec.formula_settings import FormulaSettings
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.text import closest, listing

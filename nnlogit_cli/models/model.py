@@ -13,13 +13,13 @@ from nnlogit_cli.arrays import Bools, Floats, blocks, thinned
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.models import registry
+from nnlogit_cli.models.formula.undefined import defined_utilities
 from nnlogit_cli.models.kernels.logit import availability_mask
 from nnlogit_cli.models.mixtures.class_names import class_of
 from nnlogit_cli.models.outcomes import outcome_of
 from nnlogit_cli.models.parameters import SCALE_BOUNDS, ParameterTable
 from nnlogit_cli.models.protocols import Choices, Kernel, Mixture, Part, Utility
-from nnlogit_cli.models.undefined import defined_utilities
-from nnlogit_cli.spec.consistency import unknown
+from nnlogit_cli.spec.checks.consistency import unknown
 from nnlogit_cli.spec.selection import Request
 
 _PROBED_CASES = 200

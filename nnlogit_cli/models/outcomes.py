@@ -10,7 +10,7 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.models.design import Design
+from nnlogit_cli.models.design_matrix import Design
 from nnlogit_cli.models.kernels.logit import availability_mask
 from nnlogit_cli.models.protocols import Choices, Kernel
 

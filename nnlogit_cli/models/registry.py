@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import refuse
 from nnlogit_cli.models.protocols import Kernel, Mixture, Utility
-from nnlogit_cli.spec.consistency import unknown
+from nnlogit_cli.spec.checks.consistency import unknown
 from nnlogit_cli.spec.selection import Request
 
 T = TypeVar("T", bound=type)
@@ -15,18 +15,18 @@ T = TypeVar("T", bound=type)
 # A class, or for our own its path below `models`, so that only those in use are imported.
 PARTS: dict[str, dict[str, type | str]] = {
     "utility": {
-        "linear": "utilities.linear.Linear",
-        "labelled linear": "utilities.labelled.Labelled",
-        "wtp space": "utilities.wtp_space.WtpSpace",
-        "formula": "utilities.formula.Formula",
-        "linear formula": "utilities.formula.LinearFormula",
-        "varying means": "utilities.varying_means.VaryingMeans",
-        "improved": "utilities.improved.Improved",
-        "nn1": "utilities.nn_logit.NnLogit",
-        "nn2": "utilities.nn_logit.NnLogit",
-        "ann": "utilities.ann.Ann",
-        "monotone": "utilities.monotone.Monotone",
-        "trained network": "utilities.trained.TrainedNetwork",
+        "linear": "linear.linear.Linear",
+        "labelled linear": "linear.many_constants.Labelled",
+        "wtp space": "linear.wtp_space.WtpSpace",
+        "formula": "formula.formula.Formula",
+        "linear formula": "formula.formula.LinearFormula",
+        "varying means": "mixtures.varying_means.VaryingMeans",
+        "improved": "linear.improved.Improved",
+        "nn1": "networks.nn_logit.NnLogit",
+        "nn2": "networks.nn_logit.NnLogit",
+        "ann": "networks.ann.Ann",
+        "monotone": "networks.monotone.Monotone",
+        "trained network": "networks.frozen_monotone.TrainedNetwork",
     },
     "kernel": {
         "logit": "kernels.logit.Logit",
@@ -35,8 +35,8 @@ PARTS: dict[str, dict[str, type | str]] = {
         "ordered": "kernels.ordered.Ordered",
     },
     "mixture": {
-        "tastes": "mixtures.tastes.RandomTastes",
-        "classes": "mixtures.classes.LatentClasses",
+        "tastes": "mixtures.random_coefficients.RandomTastes",
+        "classes": "mixtures.latent_classes.LatentClasses",
     },
 }
 

@@ -10,11 +10,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from nnlogit_cli.analysis.fit_statistics import Success
 from nnlogit_cli.analysis.model_result import ModelResult
-from nnlogit_cli.analysis.scores import Success
 from nnlogit_cli.records import Json, entries, record_lists, to_json
-from nnlogit_cli.study.fit_result import FitResult
-from nnlogit_cli.study.header import CommandResult
+from nnlogit_cli.study.results.fit import FitResult
+from nnlogit_cli.study.results.header import CommandResult
 
 Frames = dict[str, Callable[[], pa.Table]]
 

@@ -1,8 +1,8 @@
 """What stands above every result: the title, and which rows of the data were used."""
 
-from nnlogit_cli.data.ledger import Ledger
+from nnlogit_cli.data.layout.row_filter import Ledger
 from nnlogit_cli.report.table import Table
-from nnlogit_cli.study.header import Header
+from nnlogit_cli.study.results.header import Header
 from nnlogit_cli.text import plural
 
 

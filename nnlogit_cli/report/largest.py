@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from nnlogit_cli.data.grouping import MANY
+from nnlogit_cli.data.groups import MANY
 
 T = TypeVar("T")
 _SHOWN = 10

@@ -8,23 +8,23 @@ from importlib import import_module
 from nnlogit_cli.errors import refuse
 from nnlogit_cli.records import to_json
 from nnlogit_cli.report.table import Table
-from nnlogit_cli.spec.consistency import unknown
-from nnlogit_cli.study.fit_result import FitResult
-from nnlogit_cli.study.header import CommandResult
+from nnlogit_cli.spec.checks.consistency import unknown
+from nnlogit_cli.study.results.fit import FitResult
+from nnlogit_cli.study.results.header import CommandResult
 
 FORMATS = ("table", "json", "csv", "markdown", "latex")
 
-# Each command's module of tables, and the table that it gives as CSV by default.
-_COMMANDS = {
-    "fit": ("fit_tables", "coefficients"),
-    "compare": ("comparison_tables", "models"),
-    "improve": ("improvement_tables", "steps"),
-    "transfer": ("transfer_tables", "transfers"),
-    "elasticities": ("elasticity_tables", "elasticities"),
-    "scenario": ("scenario_tables", "scenarios"),
-    "predict": ("prediction_tables", "predictions"),
-    "export": ("export_tables", "utilities"),
-    "check": ("check_tables", "ranges"),
+# The table that each command gives as CSV by default.
+_DEFAULT_CSV_TABLE = {
+    "fit": "coefficients",
+    "compare": "models",
+    "improve": "steps",
+    "transfer": "transfers",
+    "elasticities": "elasticities",
+    "scenario": "scenarios",
+    "predict": "predictions",
+    "export": "utilities",
+    "check": "ranges",
 }
 
 
@@ -32,8 +32,7 @@ def tables(result: CommandResult, only: str | None = None) -> list[Table]:
     """For reading. `only` picks those of one name."""
     from nnlogit_cli.report.heading import heading
 
-    module, _ = _COMMANDS[result.header.command]
-    made = [*import_module(f"{__package__}.{module}").tables(result)]
+    made = [*import_module(f"{__package__}.tables.{result.header.command}").tables(result)]
     made = [table for table in made if table.rows or not table.header]
     if not only:
         return [heading(result.header), *made]
@@ -47,7 +46,9 @@ def tables(result: CommandResult, only: str | None = None) -> list[Table]:
 
 def _on_request(result: FitResult, name: str) -> Iterator[Table]:
     """Those that are shown only when they are named."""
-    from nnlogit_cli.report import coefficient_tables, comparison_tables, respondent_tables
+    from nnlogit_cli.report.tables import coefficients as coefficient_tables
+    from nnlogit_cli.report.tables import compare as comparison_tables
+    from nnlogit_cli.report.tables import respondents as respondent_tables
 
     comparable = [model for model in result.models if model.is_comparable]
     match name:
@@ -70,7 +71,7 @@ def render(result: CommandResult, style: str, only: str | None = None) -> Iterab
     elif style == "csv":
         from nnlogit_cli.report.frames import csv_chunks, frames
 
-        made, name = frames(result), only or _COMMANDS[result.header.command][1]
+        made, name = frames(result), only or _DEFAULT_CSV_TABLE[result.header.command]
         refuse(list(unknown("--table", [name], "CSV table", made)))
         return csv_chunks(made[name]())
     elif style == "table":

@@ -12,12 +12,12 @@ from nnlogit_cli.paths import expanded
 from nnlogit_cli.records import Json, to_json
 from nnlogit_cli.report import output
 from nnlogit_cli.report.frames import frames
-from nnlogit_cli.spec.consistency import unknown
-from nnlogit_cli.study import saved
-from nnlogit_cli.study.figure_data import choose_view, figure_numbers
-from nnlogit_cli.study.fitting import Fitted
-from nnlogit_cli.study.forecast_results import ScenarioResult
-from nnlogit_cli.study.header import CommandResult
+from nnlogit_cli.spec.checks.consistency import unknown
+from nnlogit_cli.study.commands.fit import Fitted
+from nnlogit_cli.study.results.figure_data import choose_view, figure_numbers
+from nnlogit_cli.study.results.header import CommandResult
+from nnlogit_cli.study.results.scenario import ScenarioResult
+from nnlogit_cli.study.saved import file as saved
 from nnlogit_cli.study.sources import input_files
 
 if TYPE_CHECKING:

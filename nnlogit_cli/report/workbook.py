@@ -12,15 +12,22 @@ from xlsxwriter import Workbook
 from xlsxwriter.utility import xl_rowcol_to_cell
 
 from nnlogit_cli import __version__
-from nnlogit_cli.analysis.handover import Source
-from nnlogit_cli.analysis.workings import ABSENT, INPUTS, PROBABILITY, RESULTS, VARIABLES, Workings
+from nnlogit_cli.analysis.export.tables import Source
+from nnlogit_cli.analysis.export.worked_case import (
+    ABSENT,
+    INPUTS,
+    PROBABILITY,
+    RESULTS,
+    VARIABLES,
+    Workings,
+)
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.files import check_target, make_folder, write_all, write_atomically
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.report.cell_formulas import EPOCH, Translator, past_a_limit
 from nnlogit_cli.report.frames import csv_chunks, frames
 from nnlogit_cli.report.heading import heading
-from nnlogit_cli.study.exporting import ExportResult
+from nnlogit_cli.study.commands.export import ExportResult
 from nnlogit_cli.text import printable
 
 _LONGEST_TEXT, _WIDEST = 32_767, 48

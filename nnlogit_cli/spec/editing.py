@@ -14,8 +14,8 @@ import yaml
 
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.paths import STDIN, expanded
-from nnlogit_cli.spec.document import Key, parse
 from nnlogit_cli.spec.settings import Spec
+from nnlogit_cli.spec.yaml_lines import Key, parse
 from nnlogit_cli.text import decode
 
 Edit = tuple[int, int, str]  # a span of the text, and what takes its place

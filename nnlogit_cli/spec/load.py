@@ -9,9 +9,9 @@ from pydantic import ValidationError
 
 from nnlogit_cli import limits
 from nnlogit_cli.errors import InputError, refuse
-from nnlogit_cli.spec.consistency import inconsistencies
-from nnlogit_cli.spec.document import Origin, parse
+from nnlogit_cli.spec.checks.consistency import inconsistencies
 from nnlogit_cli.spec.settings import Spec
+from nnlogit_cli.spec.yaml_lines import Origin, parse
 from nnlogit_cli.text import closest, decode, listing, suggest
 
 _WANTED = {

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from nnlogit_cli.errors import InputError, refuse
-from nnlogit_cli.spec.consistency import unknown
+from nnlogit_cli.spec.checks.consistency import unknown
 from nnlogit_cli.spec.improved_settings import ImprovedSettings
 from nnlogit_cli.spec.model_settings import SETTINGS, LinearSettings, ModelSettings
 from nnlogit_cli.spec.settings import Spec

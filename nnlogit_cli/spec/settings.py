@@ -10,7 +10,6 @@ from pydantic import BeforeValidator, Field, PrivateAttr
 from nnlogit_cli import limits
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.paths import STDIN, resolved
-from nnlogit_cli.spec.document import Origin
 from nnlogit_cli.spec.fields import (
     ByAlternative,
     Names,
@@ -22,7 +21,8 @@ from nnlogit_cli.spec.fields import (
     split_at_commas,
 )
 from nnlogit_cli.spec.model_entries import Models, read_models
-from nnlogit_cli.spec.tables import AlternativesTable, Joins, OtherFile
+from nnlogit_cli.spec.other_files import AlternativesTable, Joins, OtherFile
+from nnlogit_cli.spec.yaml_lines import Origin
 from nnlogit_cli.text import header_key
 
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.spec.selection import Request
-from nnlogit_cli.study.runner import Attempt
+from nnlogit_cli.study.parallel.runner import Attempt
 
 K = TypeVar("K")
 Key = tuple[str, str | None]  # a model and a segment

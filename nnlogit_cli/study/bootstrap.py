@@ -7,7 +7,7 @@ from typing import Any
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.study.attempts import Key, converged_fits
-from nnlogit_cli.study.runner import Task
+from nnlogit_cli.study.parallel.runner import Task
 from nnlogit_cli.study.study import Study
 
 _FEWEST_DRAWS = 40  # for one to lie beyond each end of a 95% interval

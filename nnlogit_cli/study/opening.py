@@ -4,12 +4,12 @@ import os
 from dataclasses import dataclass, replace
 from numbers import Integral
 
-from nnlogit_cli.data.changes import scenario_columns
-from nnlogit_cli.data.joins import with_table_of_alternatives
-from nnlogit_cli.data.levers import unknown_levers
-from nnlogit_cli.data.mismatches import hidden_variables
-from nnlogit_cli.data.signs import with_whole_columns
-from nnlogit_cli.data.survey import Reading, read_survey
+from nnlogit_cli.data.changes.implied_signs import with_whole_columns
+from nnlogit_cli.data.changes.perturbation import unknown_levers
+from nnlogit_cli.data.changes.scenarios import scenario_columns
+from nnlogit_cli.data.checks.unknown_columns import hidden_variables
+from nnlogit_cli.data.dataset import Reading, read_survey
+from nnlogit_cli.data.joins.joined_files import with_table_of_alternatives
 from nnlogit_cli.data.totals import weight_columns
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.expression import parse
@@ -17,8 +17,8 @@ from nnlogit_cli.models.registry import mixture_class
 from nnlogit_cli.spec.selection import Request, select
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.study.options import Options
-from nnlogit_cli.study.recognising import is_own_data, require_variables, widened
-from nnlogit_cli.study.saved import Saved
+from nnlogit_cli.study.saved.data_match import is_own_data, require_variables, widened
+from nnlogit_cli.study.saved.file import Saved
 from nnlogit_cli.study.sources import Source, open_source, saved_requests
 from nnlogit_cli.study.splits import is_random, one_by_one
 from nnlogit_cli.study.study import Study

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from nnlogit_cli.errors import InputError, refuse
-from nnlogit_cli.spec.consistency import unknown
-from nnlogit_cli.spec.document import Key, Origin
+from nnlogit_cli.spec.checks.consistency import unknown
 from nnlogit_cli.spec.load import build_spec, read_document
 from nnlogit_cli.spec.settings import DataSettings, Spec
-from nnlogit_cli.study.saved import Saved
+from nnlogit_cli.spec.yaml_lines import Key, Origin
+from nnlogit_cli.study.saved.file import Saved
 from nnlogit_cli.study.sources import Source, open_source, spec_of
 
 

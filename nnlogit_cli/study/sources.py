@@ -6,12 +6,12 @@ from typing import Any
 
 from nnlogit_cli.errors import refuse
 from nnlogit_cli.paths import expanded
-from nnlogit_cli.spec.consistency import unknown
+from nnlogit_cli.spec.checks.consistency import unknown
 from nnlogit_cli.spec.load import build_spec, load_spec
 from nnlogit_cli.spec.selection import Request, select
 from nnlogit_cli.spec.settings import Spec
-from nnlogit_cli.study import saved as saving
-from nnlogit_cli.study.saved import Saved
+from nnlogit_cli.study.saved import file as saving
+from nnlogit_cli.study.saved.file import Saved
 
 Source = str | Path | Mapping[str, Any] | Spec | Saved
 

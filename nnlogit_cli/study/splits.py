@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnlogit_cli.analysis.runs import answer_runs
+from nnlogit_cli.analysis.comparison.hidden_panels import answer_runs
 from nnlogit_cli.arrays import Bools, Ints, stream
-from nnlogit_cli.data.faults import formula_faults
-from nnlogit_cli.data.survey import Survey
+from nnlogit_cli.data.checks.missing_values import formula_faults
+from nnlogit_cli.data.dataset import Survey
 from nnlogit_cli.errors import InputError, refuse
-from nnlogit_cli.expressions.formulas import Formula
+from nnlogit_cli.expressions.variables import Formula
 from nnlogit_cli.text import plural
 
 POOL, SELF = "pooled", "self"  # in place of a segment: all of them, and the training cases

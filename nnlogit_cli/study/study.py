@@ -10,16 +10,16 @@ import numpy as np
 from nnlogit_cli import limits
 from nnlogit_cli.analysis.ranges import Range, ranges
 from nnlogit_cli.arrays import Bools, Ints
-from nnlogit_cli.data.survey import Survey
+from nnlogit_cli.data.dataset import Survey
 from nnlogit_cli.errors import EstimationError, InputError
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.expressions.expression import parse
-from nnlogit_cli.expressions.formulas import Formula
+from nnlogit_cli.expressions.variables import Formula
 from nnlogit_cli.spec.selection import Request
 from nnlogit_cli.study.attempts import Key, converged_fits, fit_problems
 from nnlogit_cli.study.options import Options
-from nnlogit_cli.study.runner import Attempt, Task, fit_all
-from nnlogit_cli.study.saved import Saved
+from nnlogit_cli.study.parallel.runner import Attempt, Task, fit_all
+from nnlogit_cli.study.saved.file import Saved
 from nnlogit_cli.study.splits import POOL, SELF, Split, group_cases, make_split
 
 

@@ -6,14 +6,14 @@ import pytest
 from pytest import approx
 
 from nnlogit_cli import api
-from nnlogit_cli.analysis.bands import share_gradient
-from nnlogit_cli.analysis.slopes import Slopes
+from nnlogit_cli.analysis.curves.bands import share_gradient
+from nnlogit_cli.analysis.marginal_utility.marginal_utilities import Slopes
 from nnlogit_cli.arrays import central_differences
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.simulation import giveway
-from nnlogit_cli.study.figure_data import choose_view, response_curves
+from nnlogit_cli.example_data import giveway
 from nnlogit_cli.study.opening import open_study
 from nnlogit_cli.study.options import Options
+from nnlogit_cli.study.results.figure_data import choose_view, response_curves
 from tests.estimation.test_networks import BINARY
 from tests.helpers import by_name, trips, trips_spec
 from tests.models.building import build

@@ -8,8 +8,8 @@ from pytest import approx
 from scipy.optimize import brentq
 
 from nnlogit_cli import api
-from nnlogit_cli.analysis.ratios import ratios
-from nnlogit_cli.analysis.slopes import Slopes, slopes_of
+from nnlogit_cli.analysis.marginal_utility.marginal_utilities import Slopes, slopes_of
+from nnlogit_cli.analysis.ratios.ratios import ratios
 from nnlogit_cli.arrays import central_differences, quantiles
 from tests.analysis.by_hand import (
     ANNEALING,

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from nnlogit_cli.analysis.runs import answer_runs
-from nnlogit_cli.data.survey import Reading, read_survey
+from nnlogit_cli.analysis.comparison.hidden_panels import answer_runs
+from nnlogit_cli.data.dataset import Reading, read_survey
 from nnlogit_cli.spec.load import build_spec
 from tests.helpers import swissmetro, trips, trips_spec
 

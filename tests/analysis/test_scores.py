@@ -3,7 +3,7 @@ import pytest
 from pytest import approx
 
 from nnlogit_cli import api
-from nnlogit_cli.analysis.scores import fit_statistics, success_table
+from nnlogit_cli.analysis.fit_statistics import fit_statistics, success_table
 from tests.analysis.by_hand import chosen, estimates, softmax, utilities
 from tests.helpers import trips, trips_spec
 

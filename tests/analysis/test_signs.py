@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nnlogit_cli import api
-from nnlogit_cli.data.signs import implied_signs
-from nnlogit_cli.data.survey import Reading, read_survey
+from nnlogit_cli.data.changes.implied_signs import implied_signs
+from nnlogit_cli.data.dataset import Reading, read_survey
 from nnlogit_cli.expressions.expression import parse
-from nnlogit_cli.expressions.trends import Trend, trend
+from nnlogit_cli.expressions.monotonicity import Trend, trend
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.spec.load import build_spec
 from tests.analysis.by_hand import KINDS, SIGNS, probabilities

@@ -4,7 +4,7 @@ from pytest import approx
 from scipy import stats
 
 from nnlogit_cli import api
-from nnlogit_cli.analysis import student
+from nnlogit_cli.estimation.inference import critical_values as student
 from tests.helpers import by_name, trips, trips_spec
 
 

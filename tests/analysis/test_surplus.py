@@ -9,7 +9,7 @@ from scipy.integrate import quad
 from scipy.special import expit, logsumexp
 
 from nnlogit_cli import api
-from nnlogit_cli.analysis.integration import integral
+from nnlogit_cli.analysis.forecasts.integration import integral
 from tests.helpers import trips, trips_spec
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

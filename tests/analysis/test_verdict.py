@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from nnlogit_cli.analysis.comparison import PairedDifference
-from nnlogit_cli.analysis.verdict import (
+from nnlogit_cli.analysis.comparison.hypothesis_tests import PairedDifference
+from nnlogit_cli.analysis.comparison.verdict import (
     Candidate,
     Criterion,
     Doubt,

@@ -8,7 +8,7 @@ import yaml
 from click.testing import CliRunner
 
 from nnlogit_cli import files
-from nnlogit_cli.cli.init import EXAMPLES
+from nnlogit_cli.cli.commands.init import EXAMPLES
 from nnlogit_cli.cli.main import cli
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.spec.load import json_schema, load_spec

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from nnlogit_cli.data.survey import Reading, read_survey
+from nnlogit_cli.data.dataset import Reading, read_survey
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.spec.load import build_spec
 

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from nnlogit_cli import api
-from nnlogit_cli.data.far_values import usual_range
+from nnlogit_cli.data.checks.outliers import usual_range
 from nnlogit_cli.errors import EstimationError
 from tests.data.surveys import assert_says, long, problems, read, wide
 from tests.helpers import trips, trips_spec

@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 
 from nnlogit_cli import limits
-from nnlogit_cli.data import choice_data, on_demand
-from nnlogit_cli.data.survey import Reading, read_survey
-from nnlogit_cli.estimation import classical, identification
+from nnlogit_cli.data import choice_data
+from nnlogit_cli.data.dataset import Reading, read_survey
+from nnlogit_cli.data.joins import lazy_arrays as on_demand
+from nnlogit_cli.estimation.fixed_coefficients import fit as classical
+from nnlogit_cli.estimation.identification import parameters as identification
 from nnlogit_cli.estimation.likelihood import Likelihood
-from nnlogit_cli.estimation.newton import newton
+from nnlogit_cli.estimation.optimisers.newton import newton
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.spec.load import load_spec
 from nnlogit_cli.study.opening import FIT, open_study

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nnlogit_cli import api
-from nnlogit_cli.data.codes import NONE, SEVERAL, matched
+from nnlogit_cli.data.layout.codes import NONE, SEVERAL, matched
 from nnlogit_cli.errors import EstimationError, InputError
 from nnlogit_cli.reading.typed import from_frame
 from tests.data.shops import PLAIN, estimates, shop, shop_spec, softmax

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from nnlogit_cli import api
-from nnlogit_cli.data.references import columns_in_use, references
+from nnlogit_cli.data.reference_levels import columns_in_use, references
 from nnlogit_cli.errors import InputError
 from tests.data.surveys import assert_says, long, problems, read, wide
 from tests.helpers import by_name, public, trips, trips_spec

@@ -7,13 +7,13 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nnlogit_cli.data.survey import Reading, read_survey
+from nnlogit_cli.data.dataset import Reading, read_survey
 from nnlogit_cli.drafting.guessing import guess
 from nnlogit_cli.drafting.writing import as_yaml, scalar
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.reading.sources import read_table
-from nnlogit_cli.spec.document import parse
 from nnlogit_cli.spec.load import build_spec
+from nnlogit_cli.spec.yaml_lines import parse
 from tests.helpers import trips
 
 MODES = ["car", "bus", "rail", "tram"]

@@ -7,9 +7,11 @@ from scipy.special import expit, logsumexp, softmax
 
 from nnlogit_cli import api
 from nnlogit_cli.arrays import central_differences
-from nnlogit_cli.estimation import class_search, class_sum, panel
-from nnlogit_cli.estimation.class_sum import ClassSum
+from nnlogit_cli.estimation.latent_class import likelihood as class_sum
+from nnlogit_cli.estimation.latent_class import multistart as class_search
+from nnlogit_cli.estimation.latent_class.likelihood import ClassSum
 from nnlogit_cli.estimation.likelihood import Likelihood
+from nnlogit_cli.estimation.respondents import panel
 from tests.estimation.fitting import assert_recovers, column, fit
 from tests.helpers import by_name, public, trips, trips_spec
 from tests.models.building import build, ranked
@@ -363,7 +365,7 @@ def test_a_model_that_its_restriction_beats_climbs_again_from_that(frame, fitted
             return search(data, origin, *others)
         return class_search.climb(origin.model, data, origin.theta[None], origin.inverse[None])
 
-    monkeypatch.setattr("nnlogit_cli.estimation.classes.search", stuck_with_membership)
+    monkeypatch.setattr("nnlogit_cli.estimation.latent_class.fit.search", stuck_with_membership)
     models = {"small": {"utility": "linear"} | TWO, "large": {"utility": "linear"} | MEMBERS}
     _, large = api.fit(SPEC | {"models": models}, frame, jobs=1).record["models"]
     assert large["log_likelihood"] == approx(record_of(fitted)["log_likelihood"])

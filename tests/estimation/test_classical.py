@@ -6,8 +6,8 @@ import pytest
 from pytest import approx
 
 from nnlogit_cli import api
-from nnlogit_cli.estimation import classical
-from nnlogit_cli.simulation import CITIES, MODES, commuter
+from nnlogit_cli.estimation.fixed_coefficients import fit as classical
+from nnlogit_cli.example_data import CITIES, MODES, commuter
 from tests.estimation.fitting import assert_recovers, column, example, fit
 from tests.helpers import COMMUTER, TRAVELMODE, by_name, public, swissmetro, trips, trips_spec
 

@@ -7,9 +7,10 @@ from scipy.special import logsumexp, ndtr, softmax
 
 from nnlogit_cli import api
 from nnlogit_cli.arrays import central_differences
-from nnlogit_cli.estimation import mixed, panel
-from nnlogit_cli.estimation.class_sum import ClassSum
+from nnlogit_cli.estimation.latent_class.likelihood import ClassSum
 from nnlogit_cli.estimation.likelihood import Likelihood
+from nnlogit_cli.estimation.mixed import fit as mixed
+from nnlogit_cli.estimation.respondents import panel
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.outcomes import outcome_of
 from tests.estimation.fitting import assert_recovers, column, fit

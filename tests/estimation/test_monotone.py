@@ -12,9 +12,9 @@ from scipy.special import logsumexp, softmax
 
 from benchmarks import smoothness
 from nnlogit_cli import api
-from nnlogit_cli.estimation.adam import batches
-from nnlogit_cli.estimation.monotone_training import Trainer, lay_groundwork
-from nnlogit_cli.models.utilities.splines import Spline, basis
+from nnlogit_cli.estimation.networks.monotone.training import Trainer, lay_groundwork
+from nnlogit_cli.estimation.optimisers.adam import batches
+from nnlogit_cli.models.networks.splines import Spline, basis
 from nnlogit_cli.study.opening import open_study
 from nnlogit_cli.study.options import Options
 from tests.estimation.fitting import fit

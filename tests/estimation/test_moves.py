@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from nnlogit_cli.estimation import moves
 from nnlogit_cli.estimation.likelihood import Likelihood
-from nnlogit_cli.estimation.network_errors import network_covariances
-from nnlogit_cli.estimation.quasi_newton import Climbers
+from nnlogit_cli.estimation.networks.nn_logit import perturbations as moves
+from nnlogit_cli.estimation.networks.nn_logit.covariance import network_covariances
+from nnlogit_cli.estimation.optimisers.bfgs import Climbers
 from tests.helpers import trips, trips_spec
 from tests.models.building import build
 

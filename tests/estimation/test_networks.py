@@ -6,8 +6,9 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from nnlogit_cli import api
-from nnlogit_cli.estimation import race, search
-from nnlogit_cli.simulation import giveway
+from nnlogit_cli.estimation.networks.nn_logit import fit as search
+from nnlogit_cli.estimation.networks.nn_logit import successive_halving as race
+from nnlogit_cli.example_data import giveway
 from tests.estimation.fitting import column, fit
 from tests.helpers import GIVEWAY, by_name, public, swissmetro, trips, trips_spec
 

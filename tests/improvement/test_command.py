@@ -8,11 +8,11 @@ import pytest
 import yaml
 
 from nnlogit_cli import api
-from nnlogit_cli.analysis.stability import shares_of_folds
+from nnlogit_cli.analysis.improvement.stability import shares_of_folds
 from nnlogit_cli.models.kernels.logit import Logit
+from nnlogit_cli.models.linear.improved import Improved
+from nnlogit_cli.models.linear.terms import Factor, Term, Variable
 from nnlogit_cli.models.model import Model
-from nnlogit_cli.models.utilities.factors import Factor, Term, Variable
-from nnlogit_cli.models.utilities.improved import Improved
 from tests.analysis.by_hand import lengthen, long_spec
 from tests.helpers import GIVEWAY, by_name, long_trips, trips, trips_spec
 
@@ -145,7 +145,7 @@ def test_hidden_columns_and_numbers_among_text_levels_read_back(folder):
 
 def test_a_spec_that_would_not_load_is_not_kept(nnlogit, spec, monkeypatch):
     entry = {"utility": "formula", "parameters": ["b"], "utilities": "b * absent"}
-    monkeypatch.setattr("nnlogit_cli.study.improved_entry.model_entry", lambda *_: entry)
+    monkeypatch.setattr("nnlogit_cli.study.results.improved_spec.model_entry", lambda *_: entry)
     done = nnlogit("improve", spec, "-o", "better.yaml", "--folds", 0, *QUICK, status=2)
     assert "was not written" in done.err and "absent" in done.err
     assert "log(time)" in done.out and not Path("better.yaml").exists()

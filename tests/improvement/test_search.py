@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 
 from nnlogit_cli import api
 from nnlogit_cli.errors import InputError
-from nnlogit_cli.estimation.improvement import fitting, moves
-from nnlogit_cli.estimation.improvement.shapes import Sample, Shapes, roundest
+from nnlogit_cli.estimation.specification_search import fit as fitting
+from nnlogit_cli.estimation.specification_search import moves
+from nnlogit_cli.estimation.specification_search.candidates.shapes import Sample, Shapes, roundest
+from nnlogit_cli.models.linear.terms import Factor, Term, Variable
 from nnlogit_cli.models.parameters import SCALE_BOUNDS
-from nnlogit_cli.models.utilities.factors import Factor, Term, Variable
 from tests.helpers import GIVEWAY, TRAVELMODE, by_name, long_trips, trips, trips_spec
 
 SIGNS = {"time": "negative", "cost": "negative"}

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nnlogit_cli.models.design import Layout
+from nnlogit_cli.models.design_matrix import Layout
 
 
 @pytest.mark.parametrize("shared", [3, 120])

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nnlogit_cli.errors import InputError
-from nnlogit_cli.models.personal import OneByOne
+from nnlogit_cli.models.mixtures.per_respondent import OneByOne
 from tests.helpers import trips, trips_spec
 from tests.models.building import build
 from tests.models.test_gradients import UTILITIES, differences

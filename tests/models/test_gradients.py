@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from nnlogit_cli.estimation import mixed
 from nnlogit_cli.estimation.likelihood import Likelihood
+from nnlogit_cli.estimation.mixed import fit as mixed
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.outcomes import SquaredChoice, outcome_of
 from tests.helpers import trips, trips_spec

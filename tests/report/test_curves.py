@@ -7,7 +7,7 @@ from scipy.special import expit, softmax
 from scipy.stats import binomtest, norm, t
 
 from nnlogit_cli import api
-from nnlogit_cli.study import figure_data
+from nnlogit_cli.study.results import figure_data
 from tests.helpers import GIVEWAY, ROOT, TRAVELMODE, trips, trips_spec
 
 QUICK = {"chains": 3, "steps": 30}

@@ -5,8 +5,8 @@ from pytest import approx
 
 from nnlogit_cli import api
 from nnlogit_cli.errors import EstimationError
-from nnlogit_cli.estimation import classical
-from nnlogit_cli.study.doubts import giveaway_doubt
+from nnlogit_cli.estimation.fixed_coefficients import fit as classical
+from nnlogit_cli.study.results.leakage_checks import giveaway_doubt
 from tests.analysis.by_hand import KINDS, SIGNS, chosen, estimates, softmax, utilities
 from tests.helpers import TRAVELMODE, by_name, trips, trips_spec
 

@@ -5,7 +5,7 @@ import pytest
 
 from nnlogit_cli import api
 from nnlogit_cli.arrays import central_differences
-from nnlogit_cli.data.survey import Reading, read_survey
+from nnlogit_cli.data.dataset import Reading, read_survey
 from nnlogit_cli.errors import EstimationError, InputError
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.spec.load import build_spec
@@ -180,7 +180,7 @@ def test_a_scenario_that_names_no_product_of_the_file_stops_only_scenarios():
 
 
 def test_constants_that_rows_look_up_are_those_of_rows_of_their_own(monkeypatch, tmp_path):
-    monkeypatch.setattr("nnlogit_cli.data.choice_sets.FEW_CELLS", 0)
+    monkeypatch.setattr("nnlogit_cli.data.layout.choice_sets.FEW_CELLS", 0)
     rows, model = shop(1200, 32, 6), {"utility": "linear"}
     keys = {"base": "i3", "scenarios": SCENARIOS}
     placed, dense = both(api.fit, model, rows, keys, folds=2)

@@ -14,9 +14,9 @@ from pytest import approx
 
 from nnlogit_cli import api
 from nnlogit_cli.estimation.plans import Job
-from nnlogit_cli.study import saved
-from nnlogit_cli.study.cache import Cache
-from nnlogit_cli.study.workers import Outcome
+from nnlogit_cli.study.parallel.cache import Cache
+from nnlogit_cli.study.parallel.workers import Outcome
+from nnlogit_cli.study.saved import file as saved
 from tests.helpers import by_name
 
 pytestmark = pytest.mark.filterwarnings("ignore:Outside the range", "ignore:Check that this is")

@@ -14,11 +14,11 @@ import pytest
 
 from nnlogit_cli import api
 from nnlogit_cli.records import to_json
-from nnlogit_cli.study import runner
-from nnlogit_cli.study.comparing import compare_models
+from nnlogit_cli.study.commands.compare import compare_models
 from nnlogit_cli.study.opening import open_study
 from nnlogit_cli.study.options import Options
-from nnlogit_cli.study.workers import Outcome
+from nnlogit_cli.study.parallel import runner
+from nnlogit_cli.study.parallel.workers import Outcome
 from tests.analysis.by_hand import KINDS, SIGNS
 from tests.helpers import trips, trips_spec
 
@@ -230,7 +230,7 @@ def test_class_starts_and_the_folds_of_improve_run_on_a_cluster(cluster, execute
 
 @pytest.mark.parametrize("listening", [False, True])
 def test_a_scheduler_that_does_not_answer(monkeypatch, listening):
-    module = pytest.importorskip("nnlogit_cli.study.cluster")
+    module = pytest.importorskip("nnlogit_cli.study.parallel.cluster")
     monkeypatch.setattr(module, "_CONNECT_SECONDS", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

@@ -16,11 +16,12 @@ from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models import registry
 from nnlogit_cli.models.kernels.logit import Logit
 from nnlogit_cli.records import to_json
-from nnlogit_cli.spec import consistency
-from nnlogit_cli.study import saved, splits
-from nnlogit_cli.study.cache import Cache
-from nnlogit_cli.study.saved_models import ESTIMATION
-from nnlogit_cli.study.workers import Outcome
+from nnlogit_cli.spec.checks import consistency
+from nnlogit_cli.study import splits
+from nnlogit_cli.study.parallel.cache import Cache
+from nnlogit_cli.study.parallel.workers import Outcome
+from nnlogit_cli.study.saved import file as saved
+from nnlogit_cli.study.saved.models import ESTIMATION
 from tests.analysis.by_hand import KINDS, SIGNS, VALUE_OF_TIME, lengthen, long_spec
 from tests.helpers import trips, trips_spec
 

@@ -5,12 +5,14 @@ import numpy as np
 import pytest
 
 from nnlogit_cli import ONE_BLAS_THREAD, arrays, threads
-from nnlogit_cli.estimation import class_sum, classical, panel
+from nnlogit_cli.estimation.fixed_coefficients import fit as classical
+from nnlogit_cli.estimation.latent_class import likelihood as class_sum
 from nnlogit_cli.estimation.methods import plan_fit
 from nnlogit_cli.estimation.plans import Job
+from nnlogit_cli.estimation.respondents import panel
 from nnlogit_cli.study.opening import open_study
 from nnlogit_cli.study.options import Options
-from nnlogit_cli.study.workers import LocalWorkers, execute
+from nnlogit_cli.study.parallel.workers import LocalWorkers, execute
 from nnlogit_cli.threads import in_order, on_cores
 from tests.analysis.by_hand import KINDS, SIGNS
 from tests.helpers import trips, trips_spec

@@ -13,12 +13,12 @@ import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats, Ints, inner
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.models.design import Design
+from nnlogit_cli.models.design_matrix import Design
 from nnlogit_cli.models.kernels.allocation import Allocation
 from nnlogit_cli.models.kernels.nested import Nested
 from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Choices, Kernel, Places
-from nnlogit_cli.spec.nests import alpha_names
+from nnlogit_cli.spec.checks.nests import alpha_names
 from nnlogit_cli.spec.selection import Request
 from nnlogit_cli.text import listing
 

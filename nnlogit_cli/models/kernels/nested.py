@@ -14,7 +14,7 @@ import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.models.kernels.nest_choices import Nest, NestedChoices
+from nnlogit_cli.models.kernels.nested_probabilities import Nest, NestedChoices
 from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Kernel, Places
 from nnlogit_cli.spec.selection import Request

@@ -9,7 +9,7 @@ import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.models.design import Design
+from nnlogit_cli.models.design_matrix import Design
 from nnlogit_cli.models.protocols.part import Part, Places
 from nnlogit_cli.spec.selection import Request
 

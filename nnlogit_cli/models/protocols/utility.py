@@ -11,10 +11,10 @@ import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats, Ints, central_differences
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.models.design import Design
-from nnlogit_cli.models.diagram import Diagram
+from nnlogit_cli.models.design_matrix import Design
+from nnlogit_cli.models.mixtures.per_respondent import Additive, OneByOne, PersonalUtility
+from nnlogit_cli.models.networks.diagram import Diagram
 from nnlogit_cli.models.parameters import ParameterTable
-from nnlogit_cli.models.personal import Additive, OneByOne, PersonalUtility
 from nnlogit_cli.models.protocols.part import Part, Places
 from nnlogit_cli.spec.selection import Request
 from nnlogit_cli.text import listing

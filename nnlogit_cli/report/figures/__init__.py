@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from nnlogit_cli.report.figures import behaviour, checks, networks, part_worths, sweeps, utilities
 from nnlogit_cli.report.figures.canvas import Chart, with_file_names
-from nnlogit_cli.study.figure_data import FigureData
-from nnlogit_cli.study.fit_result import FitResult
-from nnlogit_cli.study.forecast_results import ScenarioResult
+from nnlogit_cli.study.results.figure_data import FigureData
+from nnlogit_cli.study.results.fit import FitResult
+from nnlogit_cli.study.results.scenario import ScenarioResult
 
 
 def charts(result: FitResult, numbers: FigureData | None) -> list[Chart]:

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from nnlogit_cli.analysis.curve_results import Band, Curve, Grid, Observed, Surface
-from nnlogit_cli.analysis.curves import FEW_VALUES
+from nnlogit_cli.analysis.curves.curves import FEW_VALUES
+from nnlogit_cli.analysis.curves.results import Band, Curve, Grid, Observed, Surface
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.report.figures.canvas import (
     INK,
@@ -24,8 +24,8 @@ from nnlogit_cli.report.figures.canvas import (
     room,
     text,
 )
-from nnlogit_cli.study.figure_data import FigureData
-from nnlogit_cli.study.fit_result import FitResult
+from nnlogit_cli.study.results.figure_data import FigureData
+from nnlogit_cli.study.results.fit import FitResult
 from nnlogit_cli.text import listing
 
 

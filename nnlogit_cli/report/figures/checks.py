@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from nnlogit_cli.analysis.curve_results import Calibration
+from nnlogit_cli.analysis.curves.results import Calibration
 from nnlogit_cli.analysis.model_result import HeldOutDifference, ModelResult
 from nnlogit_cli.estimation.result import AnnealingTrace
 from nnlogit_cli.report.figures.behaviour import observed_points
@@ -23,8 +23,8 @@ from nnlogit_cli.report.figures.canvas import (
     room,
     text,
 )
-from nnlogit_cli.study.figure_data import FigureData
-from nnlogit_cli.study.fit_result import FitResult
+from nnlogit_cli.study.results.figure_data import FigureData
+from nnlogit_cli.study.results.fit import FitResult
 
 
 def charts(result: FitResult, numbers: FigureData) -> Iterator[Chart]:

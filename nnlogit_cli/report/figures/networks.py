@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 
 from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.arrays import Floats, Ints
-from nnlogit_cli.models.diagram import Diagram
+from nnlogit_cli.models.networks.diagram import Diagram
 from nnlogit_cli.report import table
 from nnlogit_cli.report.figures.canvas import BLUE, INK, PALE, RED, WIDTH, Chart, text
-from nnlogit_cli.study.figure_data import FigureData
-from nnlogit_cli.study.fit_result import FitResult
+from nnlogit_cli.study.results.figure_data import FigureData
+from nnlogit_cli.study.results.fit import FitResult
 
 _MOST_INPUTS, _MOST_NODES, _MOST_LABELS = 16, 10, 48
 _INPUT, _LABELS, _HIDDEN, _OUTPUT = 0.26, (0.31, 0.43), 0.6, 0.85  # across the figure

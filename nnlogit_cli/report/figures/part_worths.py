@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from nnlogit_cli.analysis.importance import Importance
+from nnlogit_cli.analysis.ratios.importance import Importance
 from nnlogit_cli.report.figures.behaviour import positions
 from nnlogit_cli.report.figures.canvas import (
     GREY,
@@ -20,8 +20,8 @@ from nnlogit_cli.report.figures.canvas import (
     panels,
     room,
 )
-from nnlogit_cli.study.figure_data import FigureData
-from nnlogit_cli.study.fit_result import FitResult
+from nnlogit_cli.study.results.figure_data import FigureData
+from nnlogit_cli.study.results.fit import FitResult
 
 _MOST_PANELS = 12
 

@@ -20,7 +20,7 @@ from nnlogit_cli.report.figures.canvas import (
     room,
     text,
 )
-from nnlogit_cli.study.forecast_results import Optimum, Place, ScenarioResult
+from nnlogit_cli.study.results.scenario import Optimum, Place, ScenarioResult
 from nnlogit_cli.study.splits import POOL
 from nnlogit_cli.text import listing
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
-from nnlogit_cli.analysis.utility_curves import UtilityCurve
+from nnlogit_cli.analysis.curves.utility_curves import UtilityCurve
 from nnlogit_cli.report.figures.canvas import (
     Chart,
     Styles,
@@ -15,8 +15,8 @@ from nnlogit_cli.report.figures.canvas import (
     model_keys,
     panels,
 )
-from nnlogit_cli.study.figure_data import FigureData
-from nnlogit_cli.study.fit_result import FitResult
+from nnlogit_cli.study.results.figure_data import FigureData
+from nnlogit_cli.study.results.fit import FitResult
 
 _CAPTION = (
     "The mean utility when all the cases take the one value of a variable, less that at its "

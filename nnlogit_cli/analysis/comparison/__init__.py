@@ -1,0 +1,1 @@
+"""Comparisons between models: tests, checks for leakage, and the verdict."""

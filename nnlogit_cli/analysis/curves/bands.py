@@ -1,0 +1,37 @@
+"""Delta-method intervals for an alternative's mean probability, at each point of a curve."""
+
+import numpy as np
+
+from nnlogit_cli.analysis.curves.results import Band
+from nnlogit_cli.analysis.marginal_utility.marginal_utilities import Slopes
+from nnlogit_cli.arrays import Floats
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.estimation.inference import critical_values as student
+from nnlogit_cli.estimation.inference import delta_method
+from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.models.kernels.logit import availability_mask
+
+
+def share_gradient(slopes: Slopes, data: ChoiceData, j: int, weight: Floats) -> Floats:
+    """(P,): of the sum of j's probabilities times `weight`, in theta. It takes one pass."""
+    model, theta = slopes.fit.model, slopes.fit.theta
+    v, pullback = model.utility.forward(slopes.coefficients, model.utility.inputs(data))
+    choices = model.kernel.forward(v, availability_mask(data.available), theta[model.kernel_part])
+    counted = np.outer(np.arange(v.shape[1]) == j, weight)
+    set_weights = model.set_weights(theta, data)
+    dv, d_kernel = choices.pullback(choices.p * counted * set_weights)
+    [gradient] = slopes.in_theta(pullback(dv)[None])
+    gradient[model.kernel_part] += d_kernel.sum(axis=(0, 2))
+    if np.ndim(set_weights):  # they have parameters too
+
+        def reweighted(thetas: Floats) -> Floats:
+            return np.array([model.average(choices.p, one, data)[j] @ weight for one in thetas])
+
+        gradient += delta_method.jacobian(reweighted, theta, 1e-7 * (1 + np.abs(theta)))
+    return gradient
+
+
+def band(fit: Fit, shares: Floats, gradients: Floats) -> Band:
+    assert fit.covariance is not None
+    errors = delta_method.standard_errors(gradients, fit.covariance)
+    return Band(*student.share_bounds(shares, errors, fit.respondents))

@@ -1,0 +1,1 @@
+"""Elasticities and marginal effects: the derivatives of the probabilities."""

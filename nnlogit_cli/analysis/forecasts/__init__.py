@@ -1,0 +1,1 @@
+"""Shares, totals and consumer surplus under a scenario."""

@@ -1,0 +1,1 @@
+"""The steps from a starting model to the improved one, as they are reported."""

@@ -1,0 +1,1 @@
+"""Marginal utilities: the derivatives of V in the columns of the data."""

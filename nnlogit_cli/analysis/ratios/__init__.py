@@ -1,0 +1,1 @@
+"""Ratios of marginal utilities: values of time, willingness to pay and importance."""

@@ -1,0 +1,86 @@
+"""`nnlogit fit`"""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from nnlogit_cli.cli import options
+from nnlogit_cli.cli.commands.report import view
+from nnlogit_cli.cli.common import say, session, show
+
+if TYPE_CHECKING:
+    from nnlogit_cli.study.commands.fit import Fitted
+    from nnlogit_cli.study.study import Study
+
+
+@click.command("fit")
+@options.source
+@options.folds
+@options.refit
+@options.by("Fit each segment and the pool.")
+@options.bootstrap
+@options.likeliest
+@click.option(
+    "--save",
+    type=options.UserPath(dir_okay=False),
+    help="Write the fitted models to this JSON file.",
+)
+@click.option("--curves", is_flag=True, help="Draw how the probability answers to each column.")
+@click.option("--odds-ratios", is_flag=True, help="Add exp(coefficient), with its interval.")
+@view
+@options.output()
+@options.work
+def command(
+    spec: str | None,
+    save: str | None,
+    curves: bool,
+    odds_ratios: bool,
+    variables: list[str],
+    alternative: str | None,
+    style: str,
+    table: str | None,
+    output: str | None,
+    **given: Any,
+) -> None:
+    """Estimate models, with errors and success tables.
+
+    SPEC is a spec, or a saved fit to show again.
+    """
+    from pathlib import Path
+
+    from nnlogit_cli.study.commands.fit import fit_models
+    from nnlogit_cli.study.opening import CURVES, FIT, open_study
+    from nnlogit_cli.study.results.odds_ratios import with_odds_ratios
+    from nnlogit_cli.study.saved import file as saved
+    from nnlogit_cli.study.saved.results import stored_result
+
+    if save and given["by"]:
+        raise click.UsageError("--save takes one fit, and --by makes several. Use one of them.")
+    curves = curves or bool(variables or alternative)
+    if curves and given["by"]:
+        raise click.UsageError("--curves draws one fit, and --by makes several. Use one of them.")
+    with session(spec, given, save, output) as (source, chosen):
+        needs_data = save or curves or table in ("conditional_means", "class_probabilities")
+        result = None if needs_data else stored_result(source, chosen)
+        fits = source.fits if isinstance(source, saved.Saved) else {}
+        if not result:
+            study = open_study(source, chosen, CURVES if curves else FIT)
+            fitted = _with_curves(study, variables, alternative) if curves else fit_models(study)
+            result, fits = fitted.result, fitted.fits
+    if odds_ratios or table == "odds_ratios":
+        result = with_odds_ratios(result, fits)
+    if save and fitted.fits:
+        saved.save(fitted.saved(), Path(save))
+        say(f"Saved {', '.join(fitted.fits)} to {save}.")
+    show(result, style, table, output)
+
+
+def _with_curves(study: "Study", variables: list[str], alternative: str | None) -> "Fitted":
+    from dataclasses import replace
+
+    from nnlogit_cli.study.commands.fit import fit_models
+    from nnlogit_cli.study.results.figure_data import choose_view, response_curves
+
+    seen = choose_view(study, variables, alternative)  # first, so that a wrong name costs no fit
+    fitted = fit_models(study)
+    return replace(fitted, result=replace(fitted.result, curves=response_curves(fitted, seen)))

@@ -1,0 +1,43 @@
+"""`nnlogit predict`"""
+
+from typing import Any
+
+import click
+
+from nnlogit_cli.cli import options
+from nnlogit_cli.cli.common import session, show
+
+
+@click.command("predict")
+@options.source
+@click.argument("cases", required=False, type=options.UserPath(dir_okay=False, allow_dash=True))
+@click.option("--utilities", is_flag=True, help="Add each alternative's utility.")
+@click.option("--logsums", is_flag=True, help="Add each case's logsum.")
+@options.list_of_names("--columns", help="Add these columns of the data.")
+@options.refit
+@options.all_rows
+@options.output("csv")
+@options.work
+def command(
+    spec: str | None,
+    cases: str | None,
+    utilities: bool,
+    logsums: bool,
+    columns: list[str],
+    style: str,
+    table: str | None,
+    output: str | None,
+    **given: Any,
+) -> None:
+    """Give each case's probability of each alternative.
+
+    SPEC is a saved fit, or a spec to fit first. CASES, like --data, is the file to predict, and
+    needs no choice column; without it the spec's own cases are predicted.
+    """
+    from nnlogit_cli.study.commands.predict import Extras, predict_cases
+
+    if cases and given["data"]:
+        raise click.UsageError("Name the cases once: after the fit, or with --data.")
+    with session(spec, given | {"data": cases or given["data"]}, output) as (source, chosen):
+        result = predict_cases(source, chosen, Extras(utilities, logsums, tuple(columns)))
+    show(result, style, table, output)

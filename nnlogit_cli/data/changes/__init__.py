@@ -1,0 +1,1 @@
+"""Changes to columns of the data, and the changes in the variables that follow from them."""

@@ -1,0 +1,1 @@
+"""Maximum likelihood where everyone has the same coefficients: logit, nested, ordered, formula."""

@@ -1,0 +1,1 @@
+"""Finds what the data cannot determine, and says why."""

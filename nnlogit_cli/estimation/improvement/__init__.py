@@ -1,1 +1,0 @@
-"""The search for plain terms that improve a linear or nested logit."""

@@ -1,0 +1,1 @@
+"""Covariances of the estimates, the delta method and critical values."""

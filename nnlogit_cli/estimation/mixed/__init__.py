@@ -1,0 +1,1 @@
+"""Maximum simulated likelihood for mixed logits, by adaptive importance sampling."""

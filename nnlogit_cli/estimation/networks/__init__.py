@@ -1,0 +1,1 @@
+"""Training of the utilities that are neural networks."""

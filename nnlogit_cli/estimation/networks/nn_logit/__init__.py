@@ -1,0 +1,1 @@
+"""The global search for the maximum of NN logit I and II."""

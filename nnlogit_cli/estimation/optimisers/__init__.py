@@ -1,0 +1,1 @@
+"""Maximisers of a function. They know nothing of choice models."""

@@ -1,0 +1,1 @@
+"""The likelihood of whole respondents, which every mixture shares."""

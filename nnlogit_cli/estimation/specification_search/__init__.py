@@ -1,0 +1,1 @@
+"""The search of `improve` for plain terms that improve a linear or nested logit."""

@@ -1,0 +1,1 @@
+"""Utilities that are written out as formulas, with automatic derivatives."""

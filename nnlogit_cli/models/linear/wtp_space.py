@@ -1,0 +1,207 @@
+"""A linear utility in units of money: V = b (cost - the sum of each other term times its WTP).
+
+Where money is received, V = b (wage + that sum). Either way a gain has a WTP above 0.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from nnlogit_cli.arrays import Bools, Floats, Ints
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.reference_levels import references
+from nnlogit_cli.errors import InputError
+from nnlogit_cli.models.design_matrix import Design
+from nnlogit_cli.models.linear.linear import Linear, Term
+from nnlogit_cli.models.mixtures.per_respondent import PersonalUtility, Pullback
+from nnlogit_cli.models.parameters import Parameter
+from nnlogit_cli.models.protocols import Forward, Inputs, LinearForm, Places, Utility
+from nnlogit_cli.spec.selection import Request
+
+
+@dataclass(frozen=True)
+class WtpSpace(Utility):
+    """Its parameters stand in the places of the linear utility's, and on the last axis."""
+
+    linear: Linear
+    money: int  # the position of the cost's coefficient
+    money_sign: int = -1  # 1 where money is received
+    kind: ClassVar[str] = "wtp space"
+    reads_rivals: ClassVar[bool] = False
+    family: ClassVar[str] = "linear"
+    complexity: ClassVar[float] = 0
+    has_hessian: ClassVar[bool] = True
+
+    @classmethod
+    def build(cls, request: Request, data: ChoiceData) -> "WtpSpace":
+        linear, money = Linear.build(request, data), request.money
+        names = [term.name for term in linear.terms]
+        if money is None:
+            problem = "it needs the cost attribute. Name that with `money:`."
+        elif money not in names or linear.terms[names.index(money)].source != "attribute":
+            problem = (
+                f"it needs one coefficient of {money} for all alternatives. Make {money} an "
+                "attribute that the model uses, and leave it out of `specific`."
+            )
+        elif request.settings.fixed.get(money) == 0 and money not in request.settings.random:
+            problem = f"with {money} fixed at 0, nothing has a price. Free it."
+        else:
+            sign = request.signs.get(money) or -1
+            return cls(_against_references(linear, data), names.index(money), sign)
+        raise InputError(f"{request.where}.space: {problem}")
+
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:
+        rows = enumerate(self.linear.parameters)
+        return tuple(r if p == self.money else replace(r, name=f"wtp[{r.name}]") for p, r in rows)
+
+    @property
+    def attributes(self) -> tuple[int, ...]:
+        return self.linear.attributes
+
+    @property
+    def characteristics(self) -> tuple[int, ...]:
+        return self.linear.characteristics
+
+    @property
+    def width(self) -> int:
+        return self.linear.width
+
+    @property
+    def linear_form(self) -> LinearForm:
+        return LinearForm(self.linear, self.to_linear, self._from_linear)
+
+    def _in_money(self, theta: Floats) -> Floats:
+        """The coefficients of V / b."""
+        found = self.money_sign * theta
+        found[..., self.money] = 1
+        return found
+
+    def to_linear(self, theta: Floats) -> Floats:
+        return self._in_money(theta) * theta[..., self.money, None]
+
+    def _from_linear(self, beta: Floats) -> Floats:
+        theta = self.money_sign * beta / (beta[self.money] or 1)
+        theta[self.money] = beta[self.money]
+        return theta
+
+    def pulled_back(self, theta: Floats, slope: Floats) -> Floats:
+        """From a slope in the linear coefficients to that in theta."""
+        found = slope * (self.money_sign * theta[..., self.money, None])
+        found[..., self.money] = (slope * self._in_money(theta)).sum(axis=-1)
+        return found
+
+    def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
+        return self.linear.inputs(data, dtype)
+
+    def centred(self, inputs: Inputs, choice: Ints) -> Inputs:
+        return self.linear.centred(inputs, choice)
+
+    def forward(self, theta: Floats, inputs: Inputs) -> Forward:
+        v, pullback = self.linear.forward(self.to_linear(theta), inputs)
+        return v, lambda dv: self.pulled_back(theta, pullback(dv))
+
+    def jacobian(self, theta: Floats, inputs: Inputs) -> Design:
+        design = self.linear.jacobian(theta, inputs)
+        columns = design.columns * (self.money_sign * theta[self.money])
+        columns[design.slots == self.money] = design.forward(self._in_money(theta)[None])[0][0]
+        return replace(design, columns=columns)
+
+    def hessian(self, theta: Floats, inputs: Inputs, dv: Floats) -> Floats:
+        half = np.zeros((self.size, self.size))
+        half[self.money] = self.money_sign * self.linear.jacobian(theta, inputs).total(dv)
+        half[self.money, self.money] = 0
+        return half + half.T
+
+    def personal(
+        self, inputs: Inputs, people: int, positions: list[int], theta: Floats
+    ) -> PersonalUtility:
+        varying = list(range(self.size)) if self.money in positions else positions
+        linear = self.linear.personal(inputs, people, varying, theta)
+        return _PersonalWtp(self, linear, positions, varying)
+
+    def names_of(self, position: int, data: ChoiceData) -> tuple[str, ...]:
+        return (self.linear.terms[position].name, *self.linear.names_of(position, data))
+
+    def shared_effects(self, data: ChoiceData) -> list[Bools]:
+        return self.linear.shared_effects(data)
+
+    def places(self, data: ChoiceData) -> Places:
+        """Its own, since to fix a willingness to pay is not to fix a coefficient."""
+        names = {t.name: r.name for t, r in zip(self.linear.terms, self.parameters, strict=True)}
+        places = self.linear.places(data).items()
+        return {(self.kind, place): (names[str(name)], idle) for place, (name, idle) in places}
+
+    def widened(self, data: ChoiceData) -> "WtpSpace":
+        return replace(self, linear=self.linear.widened(data))
+
+    def written_out(self, data: ChoiceData) -> dict[str, str]:
+        cost = self.linear.terms[self.money]
+        parts = [[cost.name if has else "0"] for has in data.defined[cost.row]]
+        for term, row in zip(self.linear.terms, self.parameters, strict=True):
+            times = "" if term.source == "constant" else f" * {term.feature(data).name}"
+            for j in [] if term is cost else term.alternatives(data):
+                parts[j].append(row.name + times)
+        sign = " + " if self.money_sign > 0 else " - "
+        sums = zip(data.alternatives, map(sign.join, parts), strict=True)
+        return {name: f"b[{cost.name}] * ({total})" for name, total in sums}
+
+
+def _against_references(linear: Linear, data: ChoiceData) -> Linear:
+    """The same model, in which each effects-coded level's coefficient is against the reference.
+
+    Where the constants or a main effect make up for it, that is dummy coding. Otherwise the dummies
+    are centred, which keeps the levels' mean at 0 as effects coding does.
+    """
+    constants = [term.alternative or 0 for term in linear.terms if term.source == "constant"]
+    used = linear.attributes, linear.characteristics
+    absorbed = {found.variable for found in references(data, used, constants) if found.is_absorbed}
+
+    def recoded(term: Term) -> Term:
+        own = term.feature(data)
+        if not own.is_effects_coded:
+            return term
+        features = data.attributes if term.source == "attribute" else data.characteristics
+        levels = {
+            row: feature
+            for row, feature in enumerate(features)
+            if (feature.variable, feature.stretch) == (own.variable, own.stretch)
+        }
+        if own.variable in absorbed:
+            added = [(row, 1.0) for row, feature in levels.items() if feature.is_base]
+        else:
+            added = [(row, -1 / len(levels)) for row, f in levels.items() if not f.is_base]
+        return replace(term, added=tuple(added))
+
+    return replace(linear, terms=tuple(map(recoded, linear.terms)))
+
+
+@dataclass(frozen=True)
+class _PersonalWtp:
+    """Each set is turned into linear coefficients, which takes no pass through the cases."""
+
+    utility: WtpSpace
+    linear: PersonalUtility
+    positions: list[int]
+    varying: list[int]  # the linear coefficients that differ: all, if that of money does
+
+    def __call__(self, theta: Floats, values: Floats) -> tuple[Floats, Pullback]:
+        utility, (people, _, count) = self.utility, values.shape
+        sets = np.empty((people, len(theta), count), values.dtype).mT  # (G, R, P)
+        sets[:] = theta
+        sets[..., self.positions] = values.mT
+        own = utility.to_linear(sets).mT[:, self.varying]
+        v, linear_pullback = self.linear(utility.to_linear(theta), own)
+
+        def pullback(dv: Floats, share: Floats) -> tuple[Floats, Floats]:
+            varying, common = linear_pullback(dv, share)
+            slopes = np.zeros((len(v), len(theta), count), varying.dtype)
+            slopes[:, self.varying] = varying
+            slopes = utility.pulled_back(sets, slopes.mT).mT
+            scores = np.matvec(slopes, share) + utility.pulled_back(theta, common)
+            scores[:, self.positions] = 0
+            return slopes[:, self.positions], scores
+
+        return v, pullback

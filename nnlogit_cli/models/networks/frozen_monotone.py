@@ -1,0 +1,149 @@
+"""A monotone network whose weights are held, plus constants that may differ between people.
+
+Thousands of weights can have neither a Hessian nor a copy for each draw of tastes. Here they are
+state, and the network's V is an input like any other.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from nnlogit_cli.arrays import Bools, Floats, blocks, thinned
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.errors import InputError
+from nnlogit_cli.models.design_matrix import Design
+from nnlogit_cli.models.linear.linear import CONSTANT, Linear
+from nnlogit_cli.models.networks.monotone import Monotone
+from nnlogit_cli.models.parameters import Parameter
+from nnlogit_cli.models.protocols import Forward, Inputs, Utility
+from nnlogit_cli.spec.selection import Request
+
+
+@dataclass(frozen=True, eq=False)
+class TrainedNetwork(Utility):
+    network: Monotone
+    weights: Floats
+    levels: Floats  # (J,): taken from the network's V, so that the constants are mean utilities
+    constants: Linear
+    kind: ClassVar[str] = "trained network"
+    family: ClassVar[str] = Monotone.family
+    complexity: ClassVar[float] = Monotone.complexity
+    method: ClassVar[str] = Monotone.method
+    has_errors: ClassVar[bool] = False
+    counts_parameters: ClassVar[bool] = False
+    keeps_signs: ClassVar[bool] = True
+    fits_mixture: ClassVar[bool] = True
+    is_linear_in_parameters: ClassVar[bool] = True
+
+    @classmethod
+    def build(cls, request: Request, data: ChoiceData) -> Self:
+        """Before its training."""
+        _require_constants(request)
+        network = Monotone.build(request, data)
+        return cls.of(network, np.zeros(network.size), request, data)
+
+    @classmethod
+    def of(cls, network: Monotone, weights: Floats, request: Request, data: ChoiceData) -> Self:
+        constants = Linear.build(request.as_linear(use=(), drop=()), data)
+        some = data[thinned(data.content_order(), 5000)]
+        v, offered = _utilities(network, weights, some), some.available * some.weight
+        means = (v * offered).sum(axis=1) / np.maximum(offered.sum(axis=1), 1e-300)
+        has_one = np.isin(np.arange(len(v)), owners(constants, data))
+        has_one &= not constants.has_ordered_constant  # its mean stays at 0
+        return cls(network, weights, has_one * (means - means[request.base]), constants)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "complexity", self.network.complexity)
+
+    def widened(self, data: ChoiceData) -> Self | None:
+        if not (network := self.network.widened(data)):
+            return None
+        levels = np.pad(self.levels, (0, len(data.alternatives) - len(self.levels)))
+        return type(self)(network, self.weights, levels, self.constants.widened(data))
+
+    def state(self) -> dict[str, Any]:
+        parts = {"network": self.network.state(), "constants": self.constants.state()}
+        return parts | {"weights": self.weights, "levels": self.levels}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        weights, levels = (np.array(state[key], dtype=float) for key in ("weights", "levels"))
+        network = Monotone.from_state(state["network"])
+        return cls(network, weights, levels, Linear.from_state(state["constants"]))
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return self.constants.parameters
+
+    @property
+    def held_weights(self) -> int:
+        return self.network.size
+
+    @property
+    def attributes(self) -> tuple[int, ...]:
+        return self.network.attributes
+
+    @property
+    def characteristics(self) -> tuple[int, ...]:
+        return self.network.characteristics
+
+    @property
+    def has_ordered_constant(self) -> bool:
+        return self.constants.has_ordered_constant
+
+    @property
+    def reads_rivals(self) -> bool:
+        return self.network.reads_rivals
+
+    @property
+    def width(self) -> int:
+        return 2 * self.constants.width
+
+    def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
+        v = _utilities(self.network, self.weights, data) - self.levels[:, None]
+        return (v.astype(dtype), *self.constants.inputs(data, dtype))
+
+    def forward(self, theta: Floats, inputs: Inputs) -> Forward:
+        v, pullback = self.constants.forward(theta, inputs[1:])
+        return v + inputs[0], pullback
+
+    def jacobian(self, theta: Floats, inputs: Inputs) -> Design:
+        return self.constants.jacobian(theta, inputs[1:])
+
+    def names_of(self, position: int, data: ChoiceData) -> tuple[str, ...]:
+        return self.constants.names_of(position, data)
+
+    def shared_effects(self, data: ChoiceData) -> list[Bools]:
+        return self.network.shared_effects(data)
+
+    def written_out(self, data: ChoiceData) -> dict[str, str]:
+        return self.network.written_out(data)
+
+
+def owners(constants: Linear, data: ChoiceData) -> list[int]:
+    """The alternative of each term."""
+    return [term.alternatives(data)[0] for term in constants.terms]
+
+
+def _utilities(network: Monotone, weights: Floats, data: ChoiceData) -> Floats:
+    runs = blocks(len(data), network.width)
+    return np.hstack([network.forward(weights[None], network.inputs(data[r]))[0][0] for r in runs])
+
+
+def _require_constants(request: Request) -> None:
+    settings, where = request.settings, request.where
+    for name, distribution in settings.random.items():
+        if name.partition("[")[0] != (CONSTANT if settings.ordered else "asc"):
+            example = CONSTANT if settings.ordered else '"asc[car]"'
+            raise InputError(
+                f"{where}.random: a monotone network has no one coefficient of {name}. Only its "
+                f"constants can be random, as in {example}: normal."
+            )
+        if "lognormal" in distribution:
+            raise InputError(f"{where}.random: {name} may have either sign. Make it normal.")
+    if settings.means:
+        raise InputError(f"{where}.means: the network reads the characteristics. Remove this.")
+    for name in settings.fixed:
+        if name.startswith("asc["):
+            raise InputError(f"{where}.fixed: the network would undo a fixed {name}. Remove it.")

@@ -1,0 +1,20 @@
+"""The utilities of `export`, for reading. The workbook and CSV hold the rest."""
+
+from collections.abc import Iterator
+
+from nnlogit_cli.analysis.export.tables import UtilityTerm
+from nnlogit_cli.report.table import Column, Table, column, figure, tabulate
+from nnlogit_cli.study.commands.export import ExportResult
+
+
+def tables(result: ExportResult) -> Iterator[Table]:
+    for model in dict.fromkeys(row.model for row in result.utilities):
+        rows = [row for row in result.utilities if row.model == model]
+        columns: list[Column[UtilityTerm]] = [
+            column("class", lambda row: row.latent_class),
+            column("alternative", lambda row: row.alternative),
+            column("term", lambda row: row.term),
+            column("coefficient", lambda row: row.coefficient, figure),
+        ]
+        columns = columns if rows[0].latent_class else columns[1:]
+        yield tabulate("utilities", f"{model}: utilities", rows, columns, keys=len(columns) - 1)

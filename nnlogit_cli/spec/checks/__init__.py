@@ -1,0 +1,1 @@
+"""Checks that the keys of a spec agree with each other."""

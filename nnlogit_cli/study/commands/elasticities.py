@@ -1,0 +1,60 @@
+"""`elasticities`: how each model's shares answer to the data's columns."""
+
+from collections.abc import Sequence
+from math import isnan
+
+from nnlogit_cli.analysis.elasticities.columns import find_changes, key_has_no_effect
+from nnlogit_cli.analysis.elasticities.elasticities import Elasticity, elasticities
+from nnlogit_cli.analysis.estimability import not_estimable_positions, note_on_omissions
+from nnlogit_cli.data.totals import population
+from nnlogit_cli.errors import InputError
+from nnlogit_cli.expressions.variables import columns_of
+from nnlogit_cli.records import Hidden, Inlined, Omitted, record
+from nnlogit_cli.study.attempts import converged_fits, fit_problems
+from nnlogit_cli.study.bootstrap import bootstrap_fits
+from nnlogit_cli.study.results.header import Header, header_of
+from nnlogit_cli.study.study import Study
+
+
+@record
+class ElasticityResult:
+    header: Inlined[Header]
+    elasticities: list[Elasticity]
+    bootstrap: int
+    refitted: Omitted[bool] = None  # with segments: each has a fit of its own
+    forecast_weight: Omitted[str] = None
+    cross: Hidden[bool] = False  # show cross effects, however many the alternatives
+
+
+def model_elasticities(
+    study: Study, columns: Sequence[str] = (), cross: bool = False
+) -> ElasticityResult:
+    """With segments, a spec is fitted to each, and a saved fit is applied to each."""
+    study.check_weights()
+    changes, groups = find_changes(study.survey, columns), study.segment_rows()
+    for column in () if columns else columns_of(study.survey.formulas.variables()):
+        if file := study.survey.looked_up_in(column):
+            study.note(f"No elasticity is given for a key: {key_has_no_effect(column, file)}")
+    if not changes:
+        raise InputError(
+            f"{study.survey.spec.where('attributes')}: no variable reads a column that could "
+            "change.",
+            *study.notes,
+        )
+    attempts = study.fits(groups)
+    fits = converged_fits(attempts)
+    draws, found = bootstrap_fits(study, fits), []
+    for key, fit in fits.items():
+        survey, _ = population(study.survey, groups[key[1]] & study.summed_rows())
+        rows = elasticities(fit, survey, changes, draws[key], key, cross)
+        if not_estimable_positions(fit) and any(isnan(row.marginal_effect) for row in rows):
+            study.note(note_on_omissions(key[0], fit, "effects"))
+        found += rows
+    return ElasticityResult(
+        header=header_of(study, "elasticities", fit_problems(attempts, study.requests)),
+        elasticities=found,
+        bootstrap=study.options.bootstrap,
+        refitted=not study.saved if study.options.by else None,
+        forecast_weight=study.survey.spec.data.forecast_weight,
+        cross=cross,
+    )

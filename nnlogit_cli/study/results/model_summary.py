@@ -1,0 +1,157 @@
+"""What is said of one fitted model: its statistics, coefficients, audits and notes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from nnlogit_cli.analysis import coefficients
+from nnlogit_cli.analysis import fit_statistics as scores
+from nnlogit_cli.analysis import random_coefficients as tastes
+from nnlogit_cli.analysis.estimability import not_estimable_positions
+from nnlogit_cli.analysis.forecasts.consistency import inconsistency
+from nnlogit_cli.analysis.marginal_utility import marginal_utilities as slopes
+from nnlogit_cli.analysis.marginal_utility import sign_audit as signs
+from nnlogit_cli.analysis.model_result import ModelResult
+from nnlogit_cli.analysis.ratios import importance, ratios
+from nnlogit_cli.analysis.reference_levels import reference_levels
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.expressions.variables import columns_of
+from nnlogit_cli.models import registry
+from nnlogit_cli.records import Deferred
+from nnlogit_cli.spec.checks.unlabelled import idle_characteristics
+from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.study.parallel.runner import Attempt
+
+_FEW_RESPONDENTS = 30
+_RANKINGS = "L and log-loss are of whole rankings; hits and shares are of first choices."
+
+
+def describe_model(request: Request, fit: Attempt, survey: Survey, likeliest: bool) -> ModelResult:
+    """`survey` holds the rows that it was fitted to."""
+    result = _without_estimates(request, survey.data)
+    if not isinstance(fit, Fit):
+        return replace(result, problem=str(fit))
+    result = _with_method(result, request, fit)
+    if survey.data.ranks is not None:
+        result = replace(result, kernel_notes=[*(result.kernel_notes or ()), _RANKINGS])
+    result = replace(result, references=reference_levels(request, fit.model, survey.data) or None)
+    result = _with_statistics(result, fit, survey, likeliest)
+    if not fit.problem:
+        listed = coefficients.coefficients(fit, bool(result.weighted))
+        result = with_effects(replace(result, coefficients=listed), fit, survey)
+        result = _with_tastes(result, fit, survey)
+    read = set(columns_of(survey.formulas.attributes))
+    idle = idle_characteristics(survey.spec, request.settings, {*read, *survey.formulas.by_name})
+    return replace(result, notes=[*_notes(result, fit), *idle, *result.notes])
+
+
+def _without_estimates(request: Request, data: ChoiceData) -> ModelResult:
+    weighted = scores.is_weighted(data)
+    return ModelResult(
+        name=request.name,
+        utility=request.settings.utility,
+        family=registry.family(request),
+        converged=False,
+        nodes=request.nodes,
+        n=data.n,
+        respondents=data.respondent_count(),
+        weighted=weighted,
+        effective_n=scores.effective_sample(data) if weighted else None,
+    )
+
+
+def _with_method(result: ModelResult, request: Request, fit: Fit) -> ModelResult:
+    model, settings = fit.model, request.settings.in_effect() | fit.settings
+    return replace(
+        result,
+        converged=not fit.problem,
+        problem=fit.problem,
+        nodes=fit.settings.get("nodes"),
+        seconds=fit.seconds,
+        errors=fit.error_kind,
+        settings=settings,
+        normalisation=settings.get("normalisation"),
+        method=fit.method,
+        kernel_notes=model.kernel.notes() or None,
+        search=fit.search,
+        network=model.utility.diagram(fit.theta[model.utility_part]),
+        error_by_epoch=fit.error_by_epoch,
+        panel_log_likelihood=fit.panel_log_likelihood,
+        fresh_draws=fit.fresh_draws,
+    )
+
+
+def _with_statistics(result: ModelResult, fit: Fit, survey: Survey, likeliest: bool) -> ModelResult:
+    data = survey.data
+    predicted = scores.prediction(scores.score(fit, data), data, likeliest)
+    by_choice, size = -predicted.log_loss * data.weight.sum(), scores.parameter_count(fit)
+    reached = by_choice if result.panel_log_likelihood is None else result.panel_log_likelihood
+    counted = size if fit.model.utility.counts_parameters else None
+    null = scores.null_log_likelihood(data)
+    statistics = scores.fit_statistics(reached, null, counted, data.n, result.effective_n)
+    reason = inconsistency(fit, survey)
+    return replace(
+        result,
+        parameters=size,
+        null_log_likelihood=null,
+        log_likelihood=reached,
+        choice_log_likelihood=by_choice,
+        rho2=statistics.rho2,
+        adjusted_rho2=statistics.adjusted_rho2,
+        aic=statistics.aic,
+        bic=statistics.bic,
+        log_loss=predicted.log_loss,
+        hit_ratio=predicted.hit_ratio,
+        share_error=predicted.share_error,
+        success=predicted.success,
+        utility_maximising=None if fit.model.kernel.is_ordered else not reason,
+        inconsistency=reason,
+    )
+
+
+def with_effects(result: ModelResult, fit: Fit, survey: Survey) -> ModelResult:
+    spec, own = survey.spec, slopes.Slopes(fit, survey)
+    if len(own.survey) < len(survey) and (spec.signs or spec.ratios or spec.wtp):
+        note = f"Signs and ratios that differ between cases are of {len(own.survey):,} of them."
+        result = replace(result, notes=[*result.notes, note])
+    if doubt := spec.wtp and own.doubt_about_money:
+        result = replace(result, notes=[*result.notes, f"No willingness to pay is given: {doubt}."])
+    if (spec.wtp or spec.ratios) and not_estimable_positions(fit):
+        note = "Ratios and importance are left out where they depend on what is not estimable."
+        result = replace(result, notes=[*result.notes, note])
+    overall, each = signs.sign_violations(own)
+    return replace(
+        result,
+        sign_violations=overall,
+        sign_violations_by_attribute=each,
+        ratios=ratios.ratios(own, priced=not doubt),
+        importance=importance.importance(own) or None,
+    )
+
+
+def _with_tastes(result: ModelResult, fit: Fit, survey: Survey) -> ModelResult:
+    if not fit.model.mixture:
+        return result
+    if fit.model.has_classes:
+        from nnlogit_cli.analysis.latent_classes import class_probabilities, latent_classes
+
+        return replace(
+            result,
+            classes=latent_classes(fit, survey.data),
+            class_probabilities=Deferred(partial(class_probabilities, fit, survey)),
+        )
+    return replace(
+        result,
+        tastes=tastes.tastes(fit, survey),
+        conditional_means=Deferred(partial(tastes.respondent_tastes, fit, survey)),
+    )
+
+
+def _notes(result: ModelResult, fit: Fit) -> Iterator[str]:
+    if result.inconsistency and not fit.model.utility.reads_rivals:
+        yield f"It is not consistent with utility maximisation: {result.inconsistency}."
+    yield from fit.warnings
+    if result.errors == "clustered" and (result.respondents or 0) < _FEW_RESPONDENTS:
+        yield f"Errors clustered on {result.respondents} respondents tend to be too small."

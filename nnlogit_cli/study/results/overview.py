@@ -1,0 +1,53 @@
+"""What a report says of a study before any result: what was observed, and what is asked."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nnlogit_cli.analysis.fit_statistics import is_weighted
+from nnlogit_cli.analysis.marginal_utility.marginal_utilities import is_network
+from nnlogit_cli.analysis.ranges import Range, ranges
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.totals import population
+from nnlogit_cli.spec.settings import Spec
+from nnlogit_cli.study.commands.check import Count, choice_counts, written_utilities
+from nnlogit_cli.study.commands.fit import Fitted
+
+
+@dataclass(frozen=True)
+class Overview:
+    spec: Spec
+    counts: list[Count]
+    weighted_shares: dict[str, dict[str, float]]  # by the weight's expression, and by alternative
+    respondents: int | None
+    ranges: list[Range]
+    is_ordered: bool
+    utilities: dict[str, dict[str, str]]  # written out, by model and alternative
+    networks: list[str]  # the models whose parameters cannot be read one by one
+    is_curved: bool  # some model's utility is not linear
+
+
+def overview(fitted: Fitted) -> Overview:
+    survey, fits = fitted.study.survey, fitted.fits
+    data, stated = survey.data, survey.spec.data
+    weighted = {stated.weight: _shares(data)} if stated.weight and is_weighted(data) else {}
+    if stated.forecast_weight:
+        everyone, _ = population(survey, np.ones(len(survey), dtype=bool))
+        weighted[stated.forecast_weight] = _shares(everyone.data)
+    return Overview(
+        spec=survey.spec,
+        counts=choice_counts(survey),
+        weighted_shares=weighted,
+        respondents=data.respondent_count(),
+        ranges=ranges(data),
+        is_ordered=any(fit.model.kernel.is_ordered for fit in fits.values()),
+        utilities={name: written_utilities(fit.model, data) for name, fit in fits.items()},
+        networks=[name for name, fit in fits.items() if is_network(fit)],
+        is_curved=not all(fit.model.utility.is_linear for fit in fits.values()),
+    )
+
+
+def _shares(data: ChoiceData) -> dict[str, float]:
+    names = data.reported
+    chosen = np.bincount(names.at(data.choice), data.weight, len(names))
+    return dict(zip(names.names, chosen / chosen.sum(), strict=True))

@@ -1,0 +1,1 @@
+"""Saved fits: writing them, opening them, and migrating those of earlier releases."""
