@@ -1,7 +1,6 @@
 """From arranged cases to the checked arrays that models read."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,20 +21,18 @@ from nnlogit_cli.data.layout.arrangement import Arrangement
 from nnlogit_cli.data.layout.codes import groups_of
 from nnlogit_cli.data.layout.counts import by_choice, count_faults, read_counts
 from nnlogit_cli.data.layout.rankings import ranking_columns, read_ranks
+from nnlogit_cli.data.read_options import Reading
 from nnlogit_cli.data.variables import Levels
 from nnlogit_cli.errors import refuse
 from nnlogit_cli.expressions.variables import Formulas
 from nnlogit_cli.spec.settings import Spec
-
-if TYPE_CHECKING:
-    from nnlogit_cli.data.dataset import Reading
 
 
 def assemble(
     spec: Spec,
     formulas: Formulas,
     arranged: Arrangement,
-    reading: "Reading",
+    reading: Reading,
     problems: list[str],
     crossing: Crossing | None,
 ) -> tuple[Formulas, Levels, Cases, ChoiceData]:

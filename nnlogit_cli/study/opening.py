@@ -8,8 +8,9 @@ from nnlogit_cli.data.changes.implied_signs import with_whole_columns
 from nnlogit_cli.data.changes.perturbation import unknown_levers
 from nnlogit_cli.data.changes.scenarios import scenario_columns
 from nnlogit_cli.data.checks.unknown_columns import hidden_variables
-from nnlogit_cli.data.dataset import Reading, read_survey
 from nnlogit_cli.data.joins.joined_files import with_table_of_alternatives
+from nnlogit_cli.data.read import read_survey
+from nnlogit_cli.data.read_options import Reading
 from nnlogit_cli.data.totals import weight_columns
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.expression import parse

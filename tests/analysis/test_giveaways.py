@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from nnlogit_cli.analysis.comparison.leakage import giveaways
-from nnlogit_cli.data.dataset import Reading, read_survey
+from nnlogit_cli.data.read import read_survey
+from nnlogit_cli.data.read_options import Reading
 from nnlogit_cli.spec.load import build_spec, load_spec
 from tests.helpers import TRAVELMODE, public, swissmetro, trips, trips_spec
 from tests.models.building import ranked

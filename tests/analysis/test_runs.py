@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from nnlogit_cli.analysis.comparison.hidden_panels import answer_runs
-from nnlogit_cli.data.dataset import Reading, read_survey
+from nnlogit_cli.data.read import read_survey
+from nnlogit_cli.data.read_options import Reading
 from nnlogit_cli.spec.load import build_spec
 from tests.helpers import swissmetro, trips, trips_spec
 

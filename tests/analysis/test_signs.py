@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from nnlogit_cli import api
 from nnlogit_cli.data.changes.implied_signs import implied_signs
-from nnlogit_cli.data.dataset import Reading, read_survey
+from nnlogit_cli.data.read import read_survey
+from nnlogit_cli.data.read_options import Reading
 from nnlogit_cli.expressions.expression import parse
 from nnlogit_cli.expressions.monotonicity import Trend, trend
 from nnlogit_cli.reading.column import Column

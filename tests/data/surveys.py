@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from nnlogit_cli.data.dataset import Reading, read_survey
+from nnlogit_cli.data.read import read_survey
+from nnlogit_cli.data.read_options import Reading
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.spec.load import build_spec
 

@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nnlogit_cli import api
-from nnlogit_cli.data.dataset import Reading, read_survey
+from nnlogit_cli.data.read import read_survey
+from nnlogit_cli.data.read_options import Reading
 from nnlogit_cli.spec.load import load_spec
 from tests.data.destinations import LINEAR, TRUTH, crossed, long_spec, simulate, spec, write
 from tests.helpers import ROOT, by_name, public, trips, trips_spec

@@ -7,8 +7,9 @@ import pytest
 
 from nnlogit_cli import limits
 from nnlogit_cli.data import choice_data
-from nnlogit_cli.data.dataset import Reading, read_survey
 from nnlogit_cli.data.joins import lazy_arrays as on_demand
+from nnlogit_cli.data.read import read_survey
+from nnlogit_cli.data.read_options import Reading
 from nnlogit_cli.estimation.fixed_coefficients import fit as classical
 from nnlogit_cli.estimation.identification import parameters as identification
 from nnlogit_cli.estimation.likelihood import Likelihood

@@ -7,7 +7,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nnlogit_cli.data.dataset import Reading, read_survey
+from nnlogit_cli.data.read import read_survey
+from nnlogit_cli.data.read_options import Reading
 from nnlogit_cli.drafting.guessing import guess
 from nnlogit_cli.drafting.writing import as_yaml, scalar
 from nnlogit_cli.errors import InputError

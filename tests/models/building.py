@@ -1,6 +1,7 @@
 import numpy as np
 
-from nnlogit_cli.data.dataset import Reading, read_survey
+from nnlogit_cli.data.read import read_survey
+from nnlogit_cli.data.read_options import Reading
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.spec.load import build_spec
 from nnlogit_cli.spec.selection import select

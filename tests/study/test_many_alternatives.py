@@ -5,7 +5,8 @@ import pytest
 
 from nnlogit_cli import api
 from nnlogit_cli.arrays import central_differences
-from nnlogit_cli.data.dataset import Reading, read_survey
+from nnlogit_cli.data.read import read_survey
+from nnlogit_cli.data.read_options import Reading
 from nnlogit_cli.errors import EstimationError, InputError
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.spec.load import build_spec

@@ -1,30 +1,17 @@
-"""Ratios in a latent class model: each class's own, and what the error in the shares adds to their
-median and mean over people."""
+"""Ratios in a latent class model: what the error in the class shares adds to their median and mean
+over people."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnlogit_cli.analysis.latent_classes import each_class, share_slopes
+from nnlogit_cli.analysis.latent_classes import share_slopes
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import Slopes
-from nnlogit_cli.analysis.ratios.ratios import ratios
 from nnlogit_cli.analysis.ratios.results import UNBOUNDED, RatioResult, fieller
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.estimation.inference import critical_values as student
 from nnlogit_cli.estimation.inference.delta_method import standard_errors
-from nnlogit_cli.models.mixtures.class_names import in_class
-
-
-def ratios_by_class(
-    slopes: Slopes, overall: list[RatioResult], priced: bool
-) -> Iterator[RatioResult]:
-    """But for those that all classes share."""
-    shared = {ratio.name for ratio in overall if "people" not in (ratio.over or "")}
-    for c, (fit, survey) in enumerate(each_class(slopes.fit, slopes.survey)):
-        for ratio in ratios(Slopes(fit, survey), priced):
-            if ratio.name not in shared:
-                yield replace(ratio, name=in_class(ratio.name, c))
 
 
 @dataclass(frozen=True)

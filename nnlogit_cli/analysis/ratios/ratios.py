@@ -26,6 +26,7 @@ from nnlogit_cli.data.dataset import Survey
 from nnlogit_cli.data.groups import MANY
 from nnlogit_cli.estimation.inference import critical_values as student
 from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.models.mixtures.class_names import in_class
 from nnlogit_cli.spec.checks.unlabelled import ANY_ROW, spoken
 
 _LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
@@ -54,10 +55,21 @@ def ratios(slopes: Slopes, priced: bool = True) -> list[RatioResult]:
             worth = _Ratio(slopes, effect, cost, slopes.money_sign, sign, lends=True)
             found += worth.rows("wtp", name)
     if slopes.fit.model.has_classes and (spec.ratios or spec.wtp):
-        from nnlogit_cli.analysis.ratios.by_class import ratios_by_class
-
-        found += ratios_by_class(slopes, list(found), priced)
+        found += _ratios_by_class(slopes, list(found), priced)
     return found
+
+
+def _ratios_by_class(
+    slopes: Slopes, overall: list[RatioResult], priced: bool
+) -> Iterator[RatioResult]:
+    """But for those that all classes share."""
+    from nnlogit_cli.analysis.latent_classes import each_class
+
+    shared = {ratio.name for ratio in overall if "people" not in (ratio.over or "")}
+    for c, (fit, survey) in enumerate(each_class(slopes.fit, slopes.survey)):
+        for ratio in ratios(Slopes(fit, survey), priced):
+            if ratio.name not in shared:
+                yield replace(ratio, name=in_class(ratio.name, c))
 
 
 def with_bootstrap(

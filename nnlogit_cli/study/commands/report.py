@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from nnlogit_cli import __version__
-from nnlogit_cli.data.dataset import data_source
+from nnlogit_cli.data.read import data_source
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.records import Json
 from nnlogit_cli.study.commands.compare import compare_models
