@@ -23,7 +23,7 @@ HEADER = ("data", "model", "held-out log-loss", "sign violations", "seconds", "M
 def lightgbm(spec: Path) -> Run:
     """On nnlogit's own arrays and split, so that both see the same rows and inputs."""
     study = open_study(spec, Options())
-    data, path = study.survey.data, work_file(f"{spec.stem}.npz")
+    data, path = study.dataset.data, work_file(f"{spec.stem}.npz")
     attributes, alternatives = np.nonzero(data.defined)
     np.savez(
         path,
@@ -33,7 +33,7 @@ def lightgbm(spec: Path) -> Run:
         person=data.units(),
         held_out=study.split.held_out,
         owner=alternatives,
-        sign=[study.survey.spec.sign(data.attributes[a].name) for a in attributes],
+        sign=[study.dataset.spec.sign(data.attributes[a].name) for a in attributes],
     )
     return succeeded(time_process([*peer_command(LIGHTGBM), path], 1800, {"PYTHONPATH": str(ROOT)}))
 

@@ -15,13 +15,13 @@ HEADER = ("file", "cases", "file MB", "seconds", "CPU seconds", "peak MB", "CPU 
 
 def read(spec_path: Path) -> None:
     """Read one spec's data, and print the time that it took once the imports were done."""
-    from nnlogit_cli.data.read import read_survey
-    from nnlogit_cli.data.read_options import Reading
+    from nnlogit_cli.data.read import read_dataset
+    from nnlogit_cli.data.read_options import ReadOptions
     from nnlogit_cli.spec.load import load_spec
 
     spec = load_spec(spec_path)
     wall, cpu = time.perf_counter(), time.process_time()
-    read_survey(spec, Reading())
+    read_dataset(spec, ReadOptions())
     print(json.dumps([time.perf_counter() - wall, time.process_time() - cpu]))
 
 

@@ -58,7 +58,7 @@ def factors(truth: Truth, cases: int, seed: int) -> list[float]:
     """The median and the 90th percentile of the factor by which it is off; then its median where
     every time is half as long again as the longest seen."""
     fitted = api.fit(SPEC, sample(truth, cases, seed), jobs=1).fitted
-    fit, data = fitted.fits["monotone"], fitted.study.survey.data
+    fit, data = fitted.fits["monotone"], fitted.study.dataset.data
 
     def off(x: Floats) -> Floats:
         found = value_of_time(

@@ -9,7 +9,7 @@ from nnlogit_cli.analysis.class_results import ClassProbabilities, LatentClass
 from nnlogit_cli.analysis.random_coefficients import respondent_ids
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.estimation.inference import critical_values as student
 from nnlogit_cli.estimation.inference import delta_method
 from nnlogit_cli.estimation.latent_class.fit import class_shares
@@ -43,19 +43,19 @@ def latent_classes(fit: Fit, data: ChoiceData) -> list[LatentClass]:
     return found
 
 
-def class_probabilities(fit: Fit, survey: Survey) -> list[ClassProbabilities]:
-    """`survey` holds the rows that it was fitted to."""
-    chances = ClassSum(fit.model, survey.data).posteriors(fit.theta)
+def class_probabilities(fit: Fit, dataset: Dataset) -> list[ClassProbabilities]:
+    """`dataset` holds the rows that it was fitted to."""
+    chances = ClassSum(fit.model, dataset.data).posteriors(fit.theta)
     names = [*map(class_name, range(len(chances)))]
     return [
         ClassProbabilities(**who, probability=dict(zip(names, own, strict=True)))
-        for who, own in zip(respondent_ids(survey), chances.T.tolist(), strict=True)
+        for who, own in zip(respondent_ids(dataset), chances.T.tolist(), strict=True)
     ]
 
 
-def each_class(fit: Fit, survey: Survey) -> Iterator[tuple[Fit, Survey]]:
+def each_class(fit: Fit, dataset: Dataset) -> Iterator[tuple[Fit, Dataset]]:
     """As a fit with no mixture, with the cases weighted by their chance of that class."""
-    model, data, classes = fit.model, survey.data, classes_of(fit.model)
+    model, data, classes = fit.model, dataset.data, classes_of(fit.model)
     chances = classes.set_weights(fit.theta, data)[:, 0]
     for c, slots in enumerate(classes.slots(model.size)):
 
@@ -72,4 +72,4 @@ def each_class(fit: Fit, survey: Survey) -> Iterator[tuple[Fit, Survey]]:
             not_estimable=tuple(stems(fit.not_estimable).values()),
         )
         members = replace(data, weight=data.weight * chances[c])
-        yield own, replace(survey, data=members) if classes.membership else survey
+        yield own, replace(dataset, data=members) if classes.membership else dataset

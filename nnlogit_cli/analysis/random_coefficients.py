@@ -4,7 +4,7 @@ import numpy as np
 
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import has_errors
 from nnlogit_cli.arrays import Floats
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.estimation.inference.delta_method import delta_errors
 from nnlogit_cli.estimation.respondents.conditional import conditional_means
 from nnlogit_cli.estimation.result import Fit
@@ -33,7 +33,7 @@ class ConditionalMeans:
     means: dict[str, float]
 
 
-def tastes(fit: Fit, survey: Survey) -> list[Taste]:
+def tastes(fit: Fit, dataset: Dataset) -> list[Taste]:
     model, mixture = fit.model, fit.model.mixture
     if not mixture or not (spreads := mixture.distributions(fit.theta)):
         return []
@@ -47,10 +47,10 @@ def tastes(fit: Fit, survey: Survey) -> list[Taste]:
             errors = delta_errors(moments, fit.theta, fit.covariance)
     found = []
     for own, position, (mean_se, sd_se) in zip(spreads, mixture.positions, errors, strict=True):
-        names = model.parameters.name_at(position), *model.utility.names_of(position, survey.data)
-        sign = next(filter(None, map(survey.spec.sign, names)), 0)
+        names = model.parameters.name_at(position), *model.utility.names_of(position, dataset.data)
+        sign = next(filter(None, map(dataset.spec.sign, names)), 0)
         if names[0].startswith("wtp["):
-            sign *= -survey.spec.sign(survey.spec.cost() or "")
+            sign *= -dataset.spec.sign(dataset.spec.cost() or "")
         found.append(
             Taste(
                 name=names[0],
@@ -67,20 +67,20 @@ def tastes(fit: Fit, survey: Survey) -> list[Taste]:
     return found
 
 
-def respondent_tastes(fit: Fit, survey: Survey) -> list[ConditionalMeans]:
-    """`survey` holds the rows that it was fitted to."""
-    data, model = survey.data, fit.model
+def respondent_tastes(fit: Fit, dataset: Dataset) -> list[ConditionalMeans]:
+    """`dataset` holds the rows that it was fitted to."""
+    data, model = dataset.data, fit.model
     assert model.mixture
     names = [model.parameters.name_at(position) for position in model.mixture.positions]
     means = [dict(zip(names, row, strict=True)) for row in conditional_means(fit, data).tolist()]
-    people = zip(respondent_ids(survey), means, strict=True)
+    people = zip(respondent_ids(dataset), means, strict=True)
     return [ConditionalMeans(**who, means=own) for who, own in people]
 
 
-def respondent_ids(survey: Survey) -> list[dict[str, str]]:
+def respondent_ids(dataset: Dataset) -> list[dict[str, str]]:
     """In the order of `ChoiceData.units`, under `respondent` or, where none is named, `case`."""
-    data = survey.data
+    data = dataset.data
     first = np.unique(data.units(), return_index=True)[1]
-    if survey.respondents and data.respondent is not None:
-        return [{"respondent": survey.respondents[rank]} for rank in data.respondent[first]]
-    return [{"case": label} for label in survey.cases[first].labels().to_pylist()]
+    if dataset.respondents and data.respondent is not None:
+        return [{"respondent": dataset.respondents[rank]} for rank in data.respondent[first]]
+    return [{"case": label} for label in dataset.cases[first].labels().to_pylist()]

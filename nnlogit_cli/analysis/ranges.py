@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats
-from nnlogit_cli.data.changes.scenarios import World
+from nnlogit_cli.data.changes.scenarios import ScenarioData
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.groups import MANY
 from nnlogit_cli.records import record
@@ -81,7 +81,7 @@ def _range(variable: str, alternative: str | None, figures: Floats) -> Range:
     return Range(variable=variable, alternative=alternative, low=low, mean=mean, high=high)
 
 
-def outside(world: World, trained: list[Range]) -> Bools:
+def outside(world: ScenarioData, trained: list[Range]) -> Bools:
     """The cases with a value beyond what the training rows had, for the same alternative."""
     data, found = world.data, np.zeros(len(world), dtype=bool)
     bounds = {(seen.variable, seen.alternative): (seen.low, seen.high) for seen in trained}

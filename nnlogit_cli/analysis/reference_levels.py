@@ -5,7 +5,7 @@ from nnlogit_cli.data.reference_levels import Reference, references
 from nnlogit_cli.models.mixtures.class_names import class_of
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.records import record
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 
 @record
@@ -20,7 +20,7 @@ class ReferenceLevel:
         return Feature(self.variable, self.level).name
 
 
-def reference_levels(request: Request, model: Model, data: ChoiceData) -> list[ReferenceLevel]:
+def reference_levels(request: ModelRequest, model: Model, data: ChoiceData) -> list[ReferenceLevel]:
     """`data` are the rows that the model was built on."""
     free = {class_of(name)[0] for name in model.positions.keys() - model.fixed.keys()}
     constants = [j for j, name in enumerate(data.alternatives) if f"asc[{name}]" in free]
@@ -38,7 +38,7 @@ def reference_levels(request: Request, model: Model, data: ChoiceData) -> list[R
     ]
 
 
-def _matters(reference: Reference, request: Request, model: Model, data: ChoiceData) -> bool:
+def _matters(reference: Reference, request: ModelRequest, model: Model, data: ChoiceData) -> bool:
     """Whether another reference level would give other predictions."""
     own = [f for f in data.attributes + data.characteristics if f.variable == reference.variable]
     names = {reference.variable, *(feature.name for feature in own)}

@@ -10,7 +10,7 @@ from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.checks import values as checks
 from nnlogit_cli.data.checks.rounding import remove_rounding
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.joins.cross_product import Crossing
+from nnlogit_cli.data.joins.cross_product import CrossProduct
 from nnlogit_cli.data.joins.lazy_arrays import (
     groups_by_alternative,
     on_demand,
@@ -21,7 +21,7 @@ from nnlogit_cli.data.layout.arrangement import Arrangement
 from nnlogit_cli.data.layout.codes import groups_of
 from nnlogit_cli.data.layout.counts import by_choice, count_faults, read_counts
 from nnlogit_cli.data.layout.rankings import ranking_columns, read_ranks
-from nnlogit_cli.data.read_options import Reading
+from nnlogit_cli.data.read_options import ReadOptions
 from nnlogit_cli.data.variables import Levels
 from nnlogit_cli.errors import refuse
 from nnlogit_cli.expressions.variables import Formulas
@@ -32,23 +32,23 @@ def assemble(
     spec: Spec,
     formulas: Formulas,
     arranged: Arrangement,
-    reading: Reading,
+    reading: ReadOptions,
     problems: list[str],
-    crossing: Crossing | None,
+    cross_product: CrossProduct | None,
 ) -> tuple[Formulas, Levels, Cases, ChoiceData]:
     """Raises an `InputError` with these `problems` and any more that it finds."""
     cases, names = arranged.cases, tuple(spec.alternatives)
-    if crossing:
-        available = crossing.availability(formulas.availability)
+    if cross_product:
+        available = cross_product.availability(formulas.availability)
     else:
         available = variables.availability(formulas, cases, len(names), problems)
     ranks = None
     if ranking_columns(spec) and not reading.forecast:
         choice, ranks = read_ranks(spec, cases, arranged.choice, available, problems)
         arranged = replace(arranged, choice=choice)
-    if crossing:
+    if cross_product:
         levels = checks.screened(
-            spec, formulas, crossing, arranged, available, reading.levels, problems
+            spec, formulas, cross_product, arranged, available, reading.levels, problems
         )
     else:
         levels = checks.checked(spec, formulas, arranged, available, reading.levels, problems)
@@ -60,7 +60,8 @@ def assemble(
         count = read_counts(counts, cases).sum(axis=0) if reading.forecast else count
     if not reading.for_saved_fit:
         problems += (
-            far.refusal() for far in checks.far_cells(spec, formulas, crossing or cases, available)
+            far.refusal()
+            for far in checks.far_cells(spec, formulas, cross_product or cases, available)
         )
     refuse(problems)
     formulas = formulas.with_levels(levels)
@@ -86,14 +87,16 @@ def assemble(
         ranks=ranks,
         written=formulas.written,
         labels=arranged.labels,
-        groups=groups_by_alternative(crossing, group) if crossing else groups_of(cases, group),
-        order=crossing.order(formulas, arranged.choice) if crossing else None,
+        groups=groups_by_alternative(cross_product, group)
+        if cross_product
+        else groups_of(cases, group),
+        order=cross_product.order(formulas, arranged.choice) if cross_product else None,
     ).rescaled()
-    if crossing and reading.in_blocks and suits_blocks(blank, formulas, crossing):
-        return formulas, levels, cases, on_demand(blank, formulas, crossing)
-    if crossing:
-        require_room((len(attributes) + len(own) + 1, *crossing.shape), cases.source)
-        cases = crossing.long()
+    if cross_product and reading.in_blocks and suits_blocks(blank, formulas, cross_product):
+        return formulas, levels, cases, on_demand(blank, formulas, cross_product)
+    if cross_product:
+        require_room((len(attributes) + len(own) + 1, *cross_product.shape), cases.source)
+        cases = cross_product.long()
     limits.require_memory(2 * size, cases.source, "Use fewer cases, variables or levels.")
     data = variables.fill(blank, formulas, cases)
     if not reading.for_saved_fit:

@@ -9,8 +9,8 @@ import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats, Ints, blocks, dense_ranks
 from nnlogit_cli.data.groups import ALL, Grouping
-from nnlogit_cli.expressions.programs import Written
-from nnlogit_cli.spec.checks.unlabelled import is_place
+from nnlogit_cli.expressions.programs import CompiledUtilities
+from nnlogit_cli.spec.checks.unlabelled import is_slot
 
 WORST = -1  # among `ranks`
 _CROSSED_CELLS = 100_000
@@ -64,7 +64,9 @@ class ChoiceData:
     count: Floats  # (N,)
     case: Ints | None  # (N,): the place of the case's id in sorted order
     respondent: Ints | None  # (N,): likewise
-    written: dict[str, Written] = field(default_factory=dict)  # the utilities of formula models
+    written: dict[str, CompiledUtilities] = field(
+        default_factory=dict
+    )  # the utilities of formula models
     ranks: Ints | None = None  # (J, N): 1 at the choice, then 2, 3... or WORST; 0 if unranked
     labels: Grouping | None = None  # the alternative in each cell, where some stand in places
     groups: Grouping | None = None  # by data.group
@@ -87,16 +89,16 @@ class ChoiceData:
         return blocks(len(self), width) if self.is_whole else crossed_blocks(*self.available.shape)
 
     @property
-    def is_place(self) -> Bools:
+    def is_slot(self) -> Bools:
         """(J,): the rows that no one alternative owns. A model must treat them all alike."""
-        return np.array([is_place(name) for name in self.alternatives])
+        return np.array([is_slot(name) for name in self.alternatives])
 
     @property
     def named(self) -> Grouping:
         """The alternative in each cell."""
         if self.labels is not None:
             return self.labels
-        if is_place(self.alternatives[0]):
+        if is_slot(self.alternatives[0]):
             return Grouping((ALL,), np.broadcast_to(0, self.available.shape))
         return Grouping(self.alternatives)
 
@@ -107,7 +109,7 @@ class ChoiceData:
 
     def base(self, row: int) -> str:
         """The alternative with no constant. One that the spec names has a row of its own."""
-        is_first = self.named.have_constants and is_place(self.alternatives[row])
+        is_first = self.named.have_constants and is_slot(self.alternatives[row])
         return self.named.names[0] if is_first else self.alternatives[row]
 
     def groupings(self, pick: Any) -> dict[str, Any]:

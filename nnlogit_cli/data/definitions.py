@@ -3,17 +3,17 @@
 import ast
 
 from nnlogit_cli.data.choice_data import Feature
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.expressions.trees import call
 from nnlogit_cli.expressions.variables import Formula
 from nnlogit_cli.expressions.writing import constant, formed
 
 
 class Definitions:
-    def __init__(self, survey: Survey, model: str | None) -> None:
+    def __init__(self, dataset: Dataset, model: str | None) -> None:
         """`model` is the formula model whose own inputs are wanted too."""
-        self.data, self.model, formulas = survey.data, model, survey.formulas
-        self.text_columns = survey.cases.text_columns
+        self.data, self.model, formulas = dataset.data, model, dataset.formulas
+        self.text_columns = dataset.cases.text_columns
         listed = (*formulas.attributes, *formulas.characteristics)
         self._variables = {(f.variable, f.stretch, f.level, f.alternative): f for f in listed}
         self._inputs: dict[int | None, list[Formula]] = {}

@@ -8,9 +8,9 @@ import pyarrow as pa
 from nnlogit_cli.data.assembly import assemble
 from nnlogit_cli.data.checks.post_choice_columns import for_forecast, leaks
 from nnlogit_cli.data.checks.unknown_columns import absent_columns, unknown_genuine, unmatched_texts
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.joins import cases_to_check as screening
-from nnlogit_cli.data.joins.cross_product import Crossing, crossed_columns
+from nnlogit_cli.data.joins.cross_product import CrossProduct, crossed_columns
 from nnlogit_cli.data.joins.joined_files import (
     read_columns,
     read_joined,
@@ -19,8 +19,8 @@ from nnlogit_cli.data.joins.joined_files import (
 from nnlogit_cli.data.layout.arrangement import Layout
 from nnlogit_cli.data.layout.choice_sets import Axis
 from nnlogit_cli.data.layout.rankings import ranking_columns
-from nnlogit_cli.data.layout.row_filter import Ledger
-from nnlogit_cli.data.read_options import Reading
+from nnlogit_cli.data.layout.row_filter import RowCounts
+from nnlogit_cli.data.read_options import ReadOptions
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.variables import Formulas, columns_of, compile_formulas
 from nnlogit_cli.paths import STDIN
@@ -39,7 +39,7 @@ def data_source(spec: Spec, source: Source = None) -> Source:
     return spec.data_file or STDIN
 
 
-def read_survey(stated: Spec, reading: Reading) -> Survey:
+def read_dataset(stated: Spec, reading: ReadOptions) -> Dataset:
     """Raises an `InputError` that lists every problem found."""
     refuse([f for r in reading.requests for f in unlabelled_faults(stated, r.key, r.settings)])
     models = [*stated.models.values(), *(request.settings for request in reading.requests)]
@@ -83,9 +83,13 @@ def read_survey(stated: Spec, reading: Reading) -> Survey:
     layout.problems += problems
     arranged = layout.arrange(formulas)
     problems = layout.problems
-    ledger = Ledger.of(table.name, len(table.lines), arranged.left_out, len(arranged.cases))
-    crossing = Crossing(arranged.cases, crossed, arranged.axis) if spec.data.alternatives else None
-    if crossing and (gaps := [*screening.unmatched_pairs(table, crossing, formulas.availability)]):
+    row_counts = RowCounts.of(table.name, len(table.lines), arranged.left_out, len(arranged.cases))
+    cross_product = (
+        CrossProduct(arranged.cases, crossed, arranged.axis) if spec.data.alternatives else None
+    )
+    if cross_product and (
+        gaps := [*screening.unmatched_pairs(table, cross_product, formulas.availability)]
+    ):
         refuse(problems + gaps)
     del table, layout  # the file's text is not needed again, and it is large
     pa.default_memory_pool().release_unused()
@@ -100,9 +104,11 @@ def read_survey(stated: Spec, reading: Reading) -> Survey:
     if arranged.case_columns != stated.data.case_columns:
         data = stated.data.model_copy(update={"case": arranged.case_columns})
         stated = stated.model_copy(update={"data": data})
-    parts = assemble(spec, formulas, arranged, reading, problems, crossing)
+    parts = assemble(spec, formulas, arranged, reading, problems, cross_product)
     ids = arranged.respondent_ids
-    return Survey(spec, *parts, ledger, stated, (ids.texts, ids.ranks) if ids else None, crossing)
+    return Dataset(
+        spec, *parts, row_counts, stated, (ids.texts, ids.ranks) if ids else None, cross_product
+    )
 
 
 def _sketch(axis: Axis, source: Source) -> Spec:
@@ -130,7 +136,7 @@ def _has_counts(table: Table, name: str) -> bool:
     return name in table.cells and bool((table.column(name).numbers > 0).any())
 
 
-def _columns(formulas: Formulas, reading: Reading) -> dict[str, str]:
+def _columns(formulas: Formulas, reading: ReadOptions) -> dict[str, str]:
     """The columns whose values are used, each with the first place that asks for it."""
     further = dict(reading.columns or {})
     return further | columns_of(formulas.all()) | further

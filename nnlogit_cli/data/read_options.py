@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from nnlogit_cli.data.variables import Levels
 from nnlogit_cli.reading.sources import Source
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """What to read, beyond what the spec says."""
 
     source: Source = None  # in place of data.path
@@ -20,7 +20,9 @@ class Reading:
     by_name: Collection[str] = ()  # and the names that it read as variables, not as columns
     forecast: bool = False  # the choice is not read, and rules apply only where they can
     all_rows: bool = False  # data.keep is not applied
-    requests: Sequence[Request] = ()  # the models that will be used, which may not be the spec's
+    requests: Sequence[
+        ModelRequest
+    ] = ()  # the models that will be used, which may not be the spec's
     axis: Sequence[str] | None = None  # a saved fit's alternatives and places
     in_blocks: bool = False  # a large cross product with a table of alternatives is not made
 

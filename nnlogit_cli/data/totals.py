@@ -10,7 +10,7 @@ from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.checks.missing_values import value_faults
 from nnlogit_cli.data.checks.values import read_weights, unlisted_far_cells
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.variables import Compiler, Formula, columns_of
 from nnlogit_cli.spec.checks.consistency import unknown
@@ -46,22 +46,22 @@ def total_columns(spec: Spec) -> dict[str, str]:
     return columns_of(found)
 
 
-def population(survey: Survey, rows: Bools) -> tuple[Survey, Bools]:
+def population(dataset: Dataset, rows: Bools) -> tuple[Dataset, Bools]:
     """Those of these cases that stand for anyone, with their weights as the spec gives them."""
-    formula = next(iter(_forecast_weight(survey.spec)), survey.formulas.rules.get("weight"))
+    formula = next(iter(_forecast_weight(dataset.spec)), dataset.formulas.rules.get("weight"))
     problems: list[str] = []
-    weight = read_weights(formula, survey.cases, problems) * survey.data.count
-    if formula and survey.spec.data.forecast_weight and not problems:
-        far = unlisted_far_cells(survey.spec, survey.cases, [(formula, np.True_)])
+    weight = read_weights(formula, dataset.cases, problems) * dataset.data.count
+    if formula and dataset.spec.data.forecast_weight and not problems:
+        far = unlisted_far_cells(dataset.spec, dataset.cases, [(formula, np.True_)])
         problems += (cells.refusal() for cells in far)
     refuse(problems)
     if not (rows := rows & (weight > 0)).any():
         cases = "every case of a segment" if weight.any() else "every case"
         raise InputError(
-            f"{survey.spec.where('data', 'forecast_weight')}: it is 0 in {cases}. Correct it, or "
+            f"{dataset.spec.where('data', 'forecast_weight')}: it is 0 in {cases}. Correct it, or "
             "leave those out with data.keep."
         )
-    weighted = replace(survey, data=replace(survey.data, weight=weight))
+    weighted = replace(dataset, data=replace(dataset.data, weight=weight))
     return weighted if rows.all() else weighted[np.flatnonzero(rows)], rows
 
 
@@ -79,17 +79,17 @@ def amounts(
     return found if copy is None else found[:, [copy[1]]]
 
 
-def doubtful_amounts(survey: Survey) -> list[str]:
+def doubtful_amounts(dataset: Dataset) -> list[str]:
     """A code such as 9999, in a column that only a total reads, would swamp it."""
-    spec, data = survey.spec, survey.data
-    read = set(columns_of(survey.formulas.all()))
+    spec, data = dataset.spec, dataset.data
+    read = set(columns_of(dataset.formulas.all()))
     needs = [
         (formula, needed)
         for total in spec.totals
         for formula, needed in _terms(spec, total, data, None)
         if not read.issuperset(formula.expression.columns)
     ]
-    found = unlisted_far_cells(spec, survey.cases, needs)
+    found = unlisted_far_cells(spec, dataset.cases, needs)
     return [far.refusal() for far in found if far.column not in read]
 
 

@@ -12,7 +12,7 @@ from nnlogit_cli.estimation.identification.money_direction import require_stated
 from nnlogit_cli.estimation.plans import Plan, single
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models import registry
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 _MODULES = {
     "classical": "fixed_coefficients.fit",
@@ -29,9 +29,9 @@ def method(name: str) -> ModuleType:
     return import_module(f"{__package__}.{_MODULES[name]}")
 
 
-def plan_fit(request: Request, cases: int) -> Plan[Fit]:
+def plan_fit(request: ModelRequest, cases: int) -> Plan[Fit]:
     """`cases` is the number of training rows. In a fold, a lambda that runs away is held."""
-    if request.checks_order_of_levels and not request.in_fold:
+    if request.checks_order_of_levels and not request.is_lenient:
         from nnlogit_cli.estimation.identification.level_order import require_plausible_order
 
         yield from single(require_plausible_order, request, slow=False)
@@ -39,10 +39,10 @@ def plan_fit(request: Request, cases: int) -> Plan[Fit]:
     part = utility if utility.fits_mixture else registry.mixture_class(request) or utility
     plan, fixed = method(part.method).plan, request.settings.fixed
     fit, held = (yield from plan(request, cases)), dict[str, float]()
-    while request.in_fold and (more := fit.model.parameters.runaway_scales(fit.theta)):
+    while request.is_lenient and (more := fit.model.parameters.runaway_scales(fit.theta)):
         held |= more
         fit = yield from plan(request.with_settings(fixed=fixed | held), cases)
     is_unsigned = request.is_in_wtp_space and not request.signs.get(str(request.money))
-    if is_unsigned and not (request.in_fold or fit.problem):
+    if is_unsigned and not (request.is_lenient or fit.problem):
         yield from single(require_stated_direction, request, fit, slow=False)
     return replace(fit, not_estimable=(*fit.not_estimable, *held))

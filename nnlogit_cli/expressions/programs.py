@@ -114,7 +114,7 @@ class Declared:
 
 
 @dataclass(frozen=True)
-class Written:
+class CompiledUtilities:
     """The utilities of one model."""
 
     parameters: tuple[Declared, ...]

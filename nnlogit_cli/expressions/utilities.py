@@ -13,7 +13,7 @@ import numpy as np
 
 from nnlogit_cli.expressions.categories import inlined
 from nnlogit_cli.expressions.expression import Expression, single
-from nnlogit_cli.expressions.programs import Declared, Program, Step, Written
+from nnlogit_cli.expressions.programs import CompiledUtilities, Declared, Program, Step
 from nnlogit_cli.expressions.syntax import EXTREMES, SEVERAL, SMOOTH, read_tree
 from nnlogit_cli.expressions.trees import function_of, operands_of, shown
 from nnlogit_cli.reading.column import Column
@@ -172,7 +172,7 @@ class _Translation:
 
 def compile_utilities(
     spec: Spec, key: str, trees: Trees, placeholders: Callable[[str, str], dict[str, str]]
-) -> tuple[Written, list[Input], list[str]]:
+) -> tuple[CompiledUtilities, list[Input], list[str]]:
     """The model's utilities, its inputs, and its problems."""
     settings = spec.models[key]
     assert isinstance(settings, FormulaSettings)
@@ -206,7 +206,7 @@ def compile_utilities(
     used = {name for translation in translations for name in translation.parameters}
     problems = problems or list(_unused(spec, key, settings, used, inputs))
     names = [name for name in declared if name in used]
-    written = Written(
+    written = CompiledUtilities(
         parameters=tuple(declared[name] for name in names),
         programs=_programs(translations, names),
         texts=tuple(texts),

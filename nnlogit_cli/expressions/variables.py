@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from nnlogit_cli.errors import refuse
 from nnlogit_cli.expressions.categories import Coding, Parts, at_level, inlined, parts_of
 from nnlogit_cli.expressions.expression import Expression, single
-from nnlogit_cli.expressions.programs import Written
+from nnlogit_cli.expressions.programs import CompiledUtilities
 from nnlogit_cli.expressions.syntax import read_tree
 from nnlogit_cli.expressions.utilities import compile_utilities
 from nnlogit_cli.spec.formula_settings import FormulaSettings
@@ -48,7 +48,9 @@ class Formulas:
     rules: dict[str, Formula]  # keep, weight, count, group, test, folds
     groupings: tuple[Formula, ...] = ()  # the category of each product
     by_name: tuple[str, ...] = ()  # the names that were read as variables, not as columns
-    written: dict[str, Written] = field(default_factory=dict)  # the utilities of formula models
+    written: dict[str, CompiledUtilities] = field(
+        default_factory=dict
+    )  # the utilities of formula models
 
     def variables(self) -> Iterator[Formula]:
         yield from (*self.attributes, *self.characteristics, *self.groupings)
@@ -189,7 +191,7 @@ class Compiler:
             found += own
         return tuple(found)
 
-    def utilities(self, key: str) -> tuple[Written, tuple[Formula, ...]]:
+    def utilities(self, key: str) -> tuple[CompiledUtilities, tuple[Formula, ...]]:
         """A formula model's utilities and their inputs, once the variables have been compiled."""
         written, inputs, problems = compile_utilities(
             self.spec, key, self._trees, self._placeholders

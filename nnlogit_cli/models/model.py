@@ -20,7 +20,7 @@ from nnlogit_cli.models.outcomes import outcome_of
 from nnlogit_cli.models.parameters import SCALE_BOUNDS, ParameterTable
 from nnlogit_cli.models.protocols import Choices, Kernel, Mixture, Part, Utility
 from nnlogit_cli.spec.checks.consistency import unknown
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 _PROBED_CASES = 200
 
@@ -36,7 +36,7 @@ class Model:
     held: Mapping[str, float] = field(default_factory=dict)  # penalties that keep these finite
 
     @classmethod
-    def build(cls, request: Request, data: ChoiceData, mixed: bool = True) -> "Model":
+    def build(cls, request: ModelRequest, data: ChoiceData, mixed: bool = True) -> "Model":
         """`data` are the training rows. Unless `mixed`, any mixture is checked and left out."""
         utility = plain = registry.utility_on(request, data).build(request, data)
         kernel, mixture = registry.kernel_class(request).build(request, data), None
@@ -142,12 +142,12 @@ class Model:
                 return True
         return False
 
-    def places(self, data: ChoiceData) -> dict[Hashable, str | float] | None:
+    def restrictions(self, data: ChoiceData) -> dict[Hashable, str | float] | None:
         """The model spelt out: the parameter or the fixed value in each place that has an effect.
 
         None where the null of a likelihood-ratio test would lie where the test fails.
         """
-        of_utility, of_kernel = self.utility.places(data), self.kernel.places()
+        of_utility, of_kernel = self.utility.restrictions(data), self.kernel.restrictions()
         if of_utility is None or of_kernel is None or self.mixture:
             return None
         contents = (
@@ -219,7 +219,7 @@ class Model:
         return top + np.log(self.average(np.exp(logs - top), theta, data))
 
 
-def _check(model: Model, request: Request) -> None:
+def _check(model: Model, request: ModelRequest) -> None:
     where, table = request.where, model.parameters
     limit = limits.PARAMETERS if model.utility.counts_parameters else limits.WEIGHTS
     if model.size > limit:
@@ -231,7 +231,7 @@ def _check(model: Model, request: Request) -> None:
         names = [row.name for row in table.rows]
         twice = next(name for name in names if names.count(name) > 1)
         raise InputError(f"{where}: two parameters would have the name {twice}. Rename one.")
-    if not request.in_fold:
+    if not request.is_lenient:
         refuse(list(unknown(f"{where}.fixed", model.fixed, "coefficient to fix", model.positions)))
     for row in table.rows:
         if row.is_scale and row.start < SCALE_BOUNDS[0]:

@@ -15,7 +15,7 @@ from nnlogit_cli.models.kernels.logit import availability_mask
 from nnlogit_cli.models.protocols import Choices, Kernel
 
 
-class Explained(Protocol):
+class Contribution(Protocol):
     """An outcome at one V (..., J, n)."""
 
     def values(self) -> Floats:
@@ -32,7 +32,7 @@ class Outcome(Protocol):
     def rearranged(self, change: Callable[[Floats], Floats]) -> Self:
         """With this done to each of its (J, n) arrays."""
 
-    def explained(self, kernel: Kernel, v: Floats, theta: Floats) -> Explained: ...
+    def explained(self, kernel: Kernel, v: Floats, theta: Floats) -> Contribution: ...
 
 
 OutcomeOf = Callable[[ChoiceData, Any], Outcome]  # from cases and a dtype
@@ -62,7 +62,7 @@ class Choice:
     def rearranged(self, change: Callable[[Floats], Floats]) -> Self:
         return type(self)(None if self.mask is None else change(self.mask), change(self.chosen))
 
-    def explained(self, kernel: Kernel, v: Floats, theta: Floats) -> Explained:
+    def explained(self, kernel: Kernel, v: Floats, theta: Floats) -> Contribution:
         return _ByLikelihood(kernel.forward(v, self.mask, theta), self.chosen)
 
 
@@ -84,7 +84,7 @@ class _ByLikelihood:
 class SquaredChoice(Choice):
     """A choice, judged by minus the squared error of the probabilities, as Hensher & Ton do."""
 
-    def explained(self, kernel: Kernel, v: Floats, theta: Floats) -> Explained:
+    def explained(self, kernel: Kernel, v: Floats, theta: Floats) -> Contribution:
         return _BySquares(kernel.forward(v, self.mask, theta), self.chosen)
 
 
@@ -114,14 +114,14 @@ class Stages:
     def rearranged(self, change: Callable[[Floats], Floats]) -> Self:
         return type(self)(tuple(choice.rearranged(change) for choice in self.choices), self.signs)
 
-    def explained(self, kernel: Kernel, v: Floats, theta: Floats) -> Explained:
+    def explained(self, kernel: Kernel, v: Floats, theta: Floats) -> Contribution:
         pairs = zip(self.choices, self.signs, strict=True)
         return _ByStage([(c.explained(kernel, v if s > 0 else -v, theta), s) for c, s in pairs])
 
 
 @dataclass(slots=True)
 class _ByStage:
-    stages: list[tuple[Explained, int]]
+    stages: list[tuple[Contribution, int]]
 
     def values(self) -> Floats:
         return reduce(np.add, (stage.values() for stage, _ in self.stages))
@@ -134,7 +134,7 @@ class _ByStage:
         return dv, d_kernel
 
     def hessian(self, design: Design) -> Floats:
-        def of_stage(stage: Explained, sign: int) -> Floats:
+        def of_stage(stage: Contribution, sign: int) -> Floats:
             hessian = stage.hessian(design)
             signs = np.where(np.arange(len(hessian)) < design.size, sign, 1)
             return hessian * np.outer(signs, signs)

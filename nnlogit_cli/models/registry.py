@@ -8,7 +8,7 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import refuse
 from nnlogit_cli.models.protocols import Kernel, Mixture, Utility
 from nnlogit_cli.spec.checks.consistency import unknown
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 T = TypeVar("T", bound=type)
 
@@ -16,7 +16,7 @@ T = TypeVar("T", bound=type)
 PARTS: dict[str, dict[str, type | str]] = {
     "utility": {
         "linear": "linear.linear.Linear",
-        "labelled linear": "linear.many_constants.Labelled",
+        "labelled linear": "linear.many_constants.ManyConstants",
         "wtp space": "linear.wtp_space.WtpSpace",
         "formula": "formula.formula.Formula",
         "linear formula": "formula.formula.LinearFormula",
@@ -26,7 +26,7 @@ PARTS: dict[str, dict[str, type | str]] = {
         "nn2": "networks.nn_logit.NnLogit",
         "ann": "networks.ann.Ann",
         "monotone": "networks.monotone.Monotone",
-        "trained network": "networks.frozen_monotone.TrainedNetwork",
+        "trained network": "networks.frozen_monotone.FrozenNetwork",
     },
     "kernel": {
         "logit": "kernels.logit.Logit",
@@ -59,7 +59,7 @@ def part_class(role: str, kind: str, where: str = "") -> Any:
     return found
 
 
-def utility_class(request: Request) -> type[Utility]:
+def utility_class(request: ModelRequest) -> type[Utility]:
     if request.settings.utility == "monotone" and request.settings.random:
         return part_class("utility", "trained network")
     return part_class(
@@ -69,14 +69,14 @@ def utility_class(request: Request) -> type[Utility]:
     )
 
 
-def utility_on(request: Request, data: ChoiceData) -> type[Utility]:
+def utility_on(request: ModelRequest, data: ChoiceData) -> type[Utility]:
     """The same, unless the constants are those of alternatives that stand in places."""
     if request.settings.has_constants is True and data.named.have_constants:
         return part_class("utility", "labelled linear")
     return utility_class(request)
 
 
-def kernel_class(request: Request) -> type[Kernel]:
+def kernel_class(request: ModelRequest) -> type[Kernel]:
     settings = request.settings
     nested = "cross nested" if settings.cross_nested else "nested"
     plain = "ordered" if settings.ordered else "logit"
@@ -84,13 +84,13 @@ def kernel_class(request: Request) -> type[Kernel]:
     return part_class("kernel", kind, f"{request.where}.kernel")
 
 
-def mixture_class(request: Request) -> type[Mixture] | None:
+def mixture_class(request: ModelRequest) -> type[Mixture] | None:
     if request.settings.classes not in (None, 1):
         return part_class("mixture", "classes")
     return part_class("mixture", "tastes") if request.settings.random else None
 
 
-def family(request: Request) -> str:
+def family(request: ModelRequest) -> str:
     """That of its most complex part."""
     parts = filter(None, [utility_class(request), kernel_class(request), mixture_class(request)])
     return max(parts, key=lambda part: part.complexity).family

@@ -11,7 +11,7 @@ from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.reference_levels import Rows, columns_in_use
 from nnlogit_cli.errors import InputError
-from nnlogit_cli.spec.checks.unlabelled import is_place
+from nnlogit_cli.spec.checks.unlabelled import is_slot
 from nnlogit_cli.spec.model_settings import ModelSettings
 
 Shapes = Sequence[tuple[int, ...]]
@@ -48,7 +48,7 @@ def with_constants(
         return tuple(
             j
             for j in range(len(alternatives))
-            if constants and j != base and not is_place(alternatives[j])
+            if constants and j != base and not is_slot(alternatives[j])
         )
     return tuple(j for j, name in enumerate(alternatives) if name in constants)
 

@@ -1,12 +1,12 @@
 """What stands above every result: the title, and which rows of the data were used."""
 
-from nnlogit_cli.data.layout.row_filter import Ledger
+from nnlogit_cli.data.layout.row_filter import RowCounts
 from nnlogit_cli.report.table import Table
 from nnlogit_cli.study.results.header import Header
 from nnlogit_cli.text import plural
 
 
-def rows_used(data: Ledger) -> str:
+def rows_used(data: RowCounts) -> str:
     counts = (
         f"{plural(data.rows_read, 'row')} read, {data.rows_kept:,} kept, "
         f"{plural(data.cases, 'case')}"
@@ -14,7 +14,7 @@ def rows_used(data: Ledger) -> str:
     return f"Data: {data.source}, {counts}.{left_out(data)}"
 
 
-def left_out(data: Ledger) -> str:
+def left_out(data: RowCounts) -> str:
     """A sentence to follow another, if any rows were."""
     rules = "; ".join(f"{entry.rows:,}: {entry.rule}" for entry in data.left_out)
     return f" Left out {rules}." if rules else ""

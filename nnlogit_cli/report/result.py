@@ -76,7 +76,7 @@ class Result:
 
     def save(self, path: str | Path) -> None:
         fit = saved_fit(self)
-        read = input_files(self.fitted.study.survey.spec, None) if self.fitted else []
+        read = input_files(self.fitted.study.dataset.spec, None) if self.fitted else []
         check_target(path := expanded(path), [*read, *input_files(fit, None)])
         saved.save(fit, path)
 

@@ -19,7 +19,7 @@ from nnlogit_cli.analysis.export.worked_case import (
     PROBABILITY,
     RESULTS,
     VARIABLES,
-    Workings,
+    WorkedCase,
 )
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.files import check_target, make_folder, write_all, write_atomically
@@ -195,7 +195,7 @@ class _Book:
                     f"{sheet.name}!{xl_rowcol_to_cell(row, column, True, True)}"
                 )
 
-    def _live(self, sheet: Any, model: str, steps: Workings) -> None:
+    def _live(self, sheet: Any, model: str, steps: WorkedCase) -> None:
         """Labels, then what has one value a case, then a column for each alternative."""
         rows = self._labels(sheet, steps)
         cells = {
@@ -223,7 +223,7 @@ class _Book:
             known = number if math.isfinite(number) else "#N/A"
             sheet.write_formula(*cells[name], formula, self.styles[style], known)
 
-    def _labels(self, sheet: Any, steps: Workings) -> dict[tuple[str, str], int]:
+    def _labels(self, sheet: Any, steps: WorkedCase) -> dict[tuple[str, str], int]:
         """Writes the heads and labels, and gives each label's row."""
         sections: dict[str, dict[str, set[int | None]]] = {RESULTS: {}, INPUTS: {}, VARIABLES: {}}
         for section, label, j in steps.places:

@@ -14,7 +14,7 @@ S = TypeVar("S", bound=ModelSettings)
 
 
 @dataclass(frozen=True)
-class Request:
+class ModelRequest:
     """One model to fit."""
 
     name: str  # the row: nn1-2
@@ -29,7 +29,8 @@ class Request:
     money: str | None = None  # the cost attribute
     without_constants: tuple[str, ...] = ()  # attributes that a model with `constants: false` reads
     left_out: tuple[str, ...] = ()  # variables that no sign can bind, on a signed column
-    in_fold: bool = False  # on part of the rows: hold finite what they cannot estimate, and go on
+    # In a fold or a bootstrap draw, what the rows cannot estimate is held finite, not refused.
+    is_lenient: bool = False
     tuned: dict[str, Any] | None = None  # settings that an earlier fit chose, to use again
     estimates: dict[str, float] | None = None  # of that fit, whose classes keep their numbers
     start: LinearSettings | None = None  # the model that an improved one starts from
@@ -50,26 +51,26 @@ class Request:
         assert isinstance(self.settings, kind)
         return self.settings
 
-    def with_settings(self, **changes: Any) -> "Request":
+    def with_settings(self, **changes: Any) -> "ModelRequest":
         return replace(self, settings=self.settings.model_copy(update=changes))
 
-    def without_left_out(self) -> "Request":
+    def without_left_out(self) -> "ModelRequest":
         """For a utility that obeys the signs by construction."""
         return self.with_settings(drop=(*self.settings.drop, *self.left_out))
 
-    def starting_model(self) -> "Request":
+    def starting_model(self) -> "ModelRequest":
         """With what this request holds fixed, which in a fold may be more than the spec does."""
         assert self.start
         return replace(self, settings=self.start).with_settings(fixed=self.settings.fixed)
 
-    def as_linear(self, **changes: Any) -> "Request":
+    def as_linear(self, **changes: Any) -> "ModelRequest":
         """A linear utility with this model's variables, kernel and tastes."""
         keys = {key: value for key, value in self.settings if key in LinearSettings.model_fields}
         keys |= {"utility": "linear"} | changes
         return replace(self, settings=LinearSettings.model_construct(**keys))
 
 
-def select(spec: Spec, names: Sequence[str] = ()) -> list[Request]:
+def select(spec: Spec, names: Sequence[str] = ()) -> list[ModelRequest]:
     """The spec's models, or those named: by entry, by row, or by utility for its defaults."""
     rows = [row for key, model in spec.models.items() for row in _rows(spec, key, model)]
     if len({row.name for row in rows}) < len(rows):
@@ -79,7 +80,7 @@ def select(spec: Spec, names: Sequence[str] = ()) -> list[Request]:
     defaults = [utility for utility, kind in SETTINGS.items() if _has_defaults(kind)]
     known = [*spec.models, *(row.name for row in rows), *defaults]
     refuse(list(unknown("--models", names, "model", known)))
-    chosen: dict[str, Request] = {}
+    chosen: dict[str, ModelRequest] = {}
     for name in names:
         matches = [row for row in rows if name in (row.key, row.name)]
         for row in matches or _rows(spec, name, SETTINGS[name](utility=name)):
@@ -91,7 +92,7 @@ def _has_defaults(kind: type[ModelSettings]) -> bool:
     return sum(field.is_required() for field in kind.model_fields.values()) == 1
 
 
-def _rows(spec: Spec, key: str, model: ModelSettings) -> list[Request]:
+def _rows(spec: Spec, key: str, model: ModelSettings) -> list[ModelRequest]:
     if isinstance(model.classes, tuple):
         return [
             replace(row, name=f"{row.name}-{count}")
@@ -110,9 +111,9 @@ def _rows(spec: Spec, key: str, model: ModelSettings) -> list[Request]:
     shared = where, spec.base_row, signs, spec.seed, reported, spec.cost(), _without_constants(spec)
     if isinstance(model, ImprovedSettings):
         start = model.starting_settings(spec.models)
-        rows = [Request(key, key, model.with_kernel_of(start), None, *shared, start=start)]
+        rows = [ModelRequest(key, key, model.with_kernel_of(start), None, *shared, start=start)]
     else:
-        rows = [Request(name, key, model, size, *shared) for name, size in named.items()]
+        rows = [ModelRequest(name, key, model, size, *shared) for name, size in named.items()]
     return [replace(row, has_worded_levels=_has_worded_levels(spec, row.settings)) for row in rows]
 
 

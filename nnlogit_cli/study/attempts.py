@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.study.parallel.runner import Attempt
 
 K = TypeVar("K")
@@ -16,7 +16,7 @@ def converged_fits(attempts: Mapping[K, Attempt]) -> dict[K, Fit]:
     return {key: fit for key, fit in attempts.items() if isinstance(fit, Fit) and not fit.problem}
 
 
-def fit_problems(attempts: Mapping[Key, Attempt], requests: Sequence[Request]) -> list[str]:
+def fit_problems(attempts: Mapping[Key, Attempt], requests: Sequence[ModelRequest]) -> list[str]:
     """Why some models have no estimate, or did not converge."""
     where, found = {request.name: request.where for request in requests}, []
     for (name, segment), attempt in attempts.items():

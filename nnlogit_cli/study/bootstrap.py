@@ -32,7 +32,7 @@ def bootstrap_fits(study: Study, fits: Mapping[Key, Fit]) -> dict[Key, list[Fit]
     fitted = {(name, s): (name, None if study.saved else s) for name, s in fits}
     rows = study.segment_rows() | {None: study.training}
     for key, (name, segment) in fitted.items():
-        request = replace(requests[name], in_fold=True, tuned=fits[key].settings)
+        request = replace(requests[name], is_lenient=True, tuned=fits[key].settings)
         if fits[key].model.has_classes:
             request = replace(request, estimates=fits[key].estimates)
         training = rows[segment] & study.training

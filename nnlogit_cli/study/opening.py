@@ -9,13 +9,13 @@ from nnlogit_cli.data.changes.perturbation import unknown_levers
 from nnlogit_cli.data.changes.scenarios import scenario_columns
 from nnlogit_cli.data.checks.unknown_columns import hidden_variables
 from nnlogit_cli.data.joins.joined_files import with_table_of_alternatives
-from nnlogit_cli.data.read import read_survey
-from nnlogit_cli.data.read_options import Reading
+from nnlogit_cli.data.read import read_dataset
+from nnlogit_cli.data.read_options import ReadOptions
 from nnlogit_cli.data.totals import weight_columns
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.expression import parse
 from nnlogit_cli.models.registry import mixture_class
-from nnlogit_cli.spec.selection import Request, select
+from nnlogit_cli.spec.selection import ModelRequest, select
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.saved.data_match import is_own_data, require_variables, widened
@@ -60,7 +60,7 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
     if purpose.reads_scenarios or purpose.reads_forecast_weight:
         columns |= weight_columns(spec)
     columns |= dict.fromkeys(purpose.passed, "--columns")
-    reading = Reading(
+    reading = ReadOptions(
         source=options.data,
         models={request.key for request in requests},
         columns=columns
@@ -78,20 +78,20 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
     )
     if saved and options.data is None:
         _require_data(spec)
-    survey = read_survey(spec, reading)
-    for name in columns.keys() - survey.cases.columns.keys():  # it was left in its own table
+    dataset = read_dataset(spec, reading)
+    for name in columns.keys() - dataset.cases.columns.keys():  # it was left in its own table
         raise InputError(f"{columns[name]}: {name} differs by alternative. Give one value a case.")
-    requests = [replace(request, base=survey.spec.base_row) for request in requests]
-    refuse(list(unknown_levers(survey.spec, survey.formulas)))
+    requests = [replace(request, base=dataset.spec.base_row) for request in requests]
+    refuse(list(unknown_levers(dataset.spec, dataset.formulas)))
     if saved:
-        require_variables(saved, survey.data)
-        saved = widened(saved, [request.name for request in requests], survey.data)
-    is_new = reading.forecast or bool(saved and not is_own_data(saved, survey))
-    is_parted = not is_new and is_random(survey, options.folds, purpose.cross_validates)
+        require_variables(saved, dataset.data)
+        saved = widened(saved, [request.name for request in requests], dataset.data)
+    is_new = reading.forecast or bool(saved and not is_own_data(saved, dataset))
+    is_parted = not is_new and is_random(dataset, options.folds, purpose.cross_validates)
     study = Study(
-        survey=one_by_one(survey) if is_parted else survey,
-        as_read=survey,
-        requests=with_whole_columns(requests, survey.whole_sample()),
+        dataset=one_by_one(dataset) if is_parted else dataset,
+        as_read=dataset,
+        requests=with_whole_columns(requests, dataset.whole_sample()),
         options=options,
         saved=saved,
         is_new_data=is_new,
@@ -99,22 +99,22 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
         fits_segments=not (saved or purpose.reads_scenarios),
     )
     if not saved:
-        study.notes.extend(hidden_variables(survey.formulas))
+        study.notes.extend(hidden_variables(dataset.formulas))
     if is_new and not reading.forecast:
         others = listing(path.name for path in spec.other_files)
-        source = survey.cases.source + f" (with {others})" * bool(spec.other_files)
+        source = dataset.cases.source + f" (with {others})" * bool(spec.other_files)
         changed = f"{source} is not the data that {spec.origin.name} was fitted to"
         if purpose.needs_own_data:
             raise InputError(f"{changed}. Give that file with --data, or use the spec.")
         study.notes.append(f"{changed}. The saved estimates are applied to all its rows.")
     if is_new:
         study.notes.extend(
-            f"Check that this is real: {far.description}" for far in survey.far_cells()
+            f"Check that this is real: {far.description}" for far in dataset.far_cells()
         )
     return study
 
 
-def _work_in_blocks(requests: list[Request]) -> bool:
+def _work_in_blocks(requests: list[ModelRequest]) -> bool:
     """Whether these models are fitted and described with one block of cases at a time."""
     return all(
         request.settings.utility in ("linear", "formula")

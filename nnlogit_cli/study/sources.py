@@ -8,7 +8,7 @@ from nnlogit_cli.errors import refuse
 from nnlogit_cli.paths import expanded
 from nnlogit_cli.spec.checks.consistency import unknown
 from nnlogit_cli.spec.load import build_spec, load_spec
-from nnlogit_cli.spec.selection import Request, select
+from nnlogit_cli.spec.selection import ModelRequest, select
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.study.saved import file as saving
 from nnlogit_cli.study.saved.file import Saved
@@ -36,7 +36,7 @@ def input_files(opened: Spec | Saved, data: Any) -> list[Path]:
     return [Path(path) for path in paths if isinstance(path, str | Path)]
 
 
-def saved_requests(saved: Saved, names: Sequence[str]) -> list[Request]:
+def saved_requests(saved: Saved, names: Sequence[str]) -> list[ModelRequest]:
     requests = select(saved.spec, list(saved.fits))
     refuse(
         list(unknown("--models", names, "saved model", [*saved.fits, *(r.key for r in requests)]))

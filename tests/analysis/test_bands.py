@@ -7,7 +7,7 @@ from pytest import approx
 
 from nnlogit_cli import api
 from nnlogit_cli.analysis.curves.bands import share_gradient
-from nnlogit_cli.analysis.marginal_utility.marginal_utilities import Slopes
+from nnlogit_cli.analysis.marginal_utility.marginal_utilities import MarginalUtilities
 from nnlogit_cli.arrays import central_differences
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.example_data import giveway
@@ -34,8 +34,8 @@ def test_the_gradient_of_a_share_is_that_of_differences(settings):
     def shares(thetas):
         return np.array([model.probabilities(one, data)[1] @ weight for one in thetas])
 
-    survey = open_study(trips_spec(), Options(data=trips(30))).survey
-    found = share_gradient(Slopes(Fit(model, theta), survey), data, 1, weight)
+    dataset = open_study(trips_spec(), Options(data=trips(30))).dataset
+    found = share_gradient(MarginalUtilities(Fit(model, theta), dataset), data, 1, weight)
     assert found == approx(central_differences(shares, theta), abs=1e-6)
 
 

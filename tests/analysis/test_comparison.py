@@ -102,7 +102,7 @@ def test_bends_tell_a_curve_from_an_interaction_and_a_line():
 
     def found(utility, model):
         result = api.fit(trips_spec(models={"m": model}), trips(2000, utility=utility), jobs=1)
-        return to_json(bends(result.fitted.fits["m"], result.fitted.study.survey.data, seed=1))
+        return to_json(bends(result.fitted.fits["m"], result.fitted.study.dataset.data, seed=1))
 
     network = KINDS["nn1"] | {"nodes": 3, "annealing": {"steps": 50, "chains": 4}}
     curve = found(truth, network)

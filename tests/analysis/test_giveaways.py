@@ -2,17 +2,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nnlogit_cli.analysis.comparison.leakage import giveaways
-from nnlogit_cli.data.read import read_survey
-from nnlogit_cli.data.read_options import Reading
+from nnlogit_cli.analysis.comparison.leakage import leaked_columns
+from nnlogit_cli.data.read import read_dataset
+from nnlogit_cli.data.read_options import ReadOptions
 from nnlogit_cli.spec.load import build_spec, load_spec
 from tests.helpers import TRAVELMODE, public, swissmetro, trips, trips_spec
 from tests.models.building import ranked
 
 
 def found(frame, data=None, **keys):
-    survey = read_survey(build_spec(trips_spec(data, **keys)), Reading(frame))
-    return [giveaway.column for giveaway in giveaways(survey)]
+    dataset = read_dataset(build_spec(trips_spec(data, **keys)), ReadOptions(frame))
+    return [giveaway.column for giveaway in leaked_columns(dataset)]
 
 
 def of_chosen(frame, attribute):
@@ -22,7 +22,7 @@ def of_chosen(frame, attribute):
 
 
 def test_travelmode_has_the_travellers_own_wait_only_for_the_chosen_mode():
-    (only,) = giveaways(read_survey(load_spec(TRAVELMODE), Reading()))
+    (only,) = leaked_columns(read_dataset(load_spec(TRAVELMODE), ReadOptions()))
     assert (only.column, only.variables) == ("ttme", ["wait"])
     assert "for air, train and bus" in only.reason
 
@@ -130,4 +130,4 @@ def test_public_data_raise_no_alarm():
         "characteristics": {name: name for name in ("income", "dist")},
     }
     for spec in (canada, swissmetro(linear={"utility": "linear"})):
-        assert not giveaways(read_survey(build_spec(spec), Reading()))
+        assert not leaked_columns(read_dataset(build_spec(spec), ReadOptions()))

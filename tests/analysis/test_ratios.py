@@ -8,7 +8,7 @@ from pytest import approx
 from scipy.optimize import brentq
 
 from nnlogit_cli import api
-from nnlogit_cli.analysis.marginal_utility.marginal_utilities import Slopes, slopes_of
+from nnlogit_cli.analysis.marginal_utility.marginal_utilities import MarginalUtilities, slopes_of
 from nnlogit_cli.analysis.ratios.ratios import ratios
 from nnlogit_cli.arrays import central_differences, quantiles
 from tests.analysis.by_hand import (
@@ -144,10 +144,12 @@ def test_the_error_of_a_median_is_that_of_its_own_slopes_in_the_estimates(model)
     attributes = PLAIN | {"logged": "log(time_{alt})"}
     model = model and model | {"use": [*attributes], "constants": False}
     result, _, found = fitted(attributes, people(200 if model else 1500), KINDS["linear"] | model)
-    fit, survey = result.fitted.fits["linear"], result.fitted.study.survey
+    fit, dataset = result.fitted.fits["linear"], result.fitted.study.dataset
 
     def median(theta):
-        return ratios(Slopes(replace(fit, theta=theta, covariances={}), survey))[0].estimate
+        return ratios(MarginalUtilities(replace(fit, theta=theta, covariances={}), dataset))[
+            0
+        ].estimate
 
     steps = 0.3 * np.linalg.cholesky(fit.covariance).T
     slopes = [(median(fit.theta + step) - median(fit.theta - step)) / 0.6 for step in steps]
@@ -270,13 +272,13 @@ def test_the_gradient_of_a_slope_that_rivals_share_is_its_finite_difference(spil
     fitted = api.fit(
         trips_spec(characteristics=characteristics, models={"m": model}), trips(60)
     ).fitted
-    fit, survey = fitted.fits["m"], fitted.study.survey
-    slopes = Slopes(fit, survey)
+    fit, dataset = fitted.fits["m"], fitted.study.dataset
+    slopes = MarginalUtilities(fit, dataset)
     effect, weights = slopes.effect("time"), np.random.default_rng(0).random((1, 4, 60))
-    weights *= survey.data.available
+    weights *= dataset.data.available
 
     def totals(thetas):
-        return (slopes_of(fit, thetas, effect, survey) * weights).sum(axis=(1, 2))
+        return (slopes_of(fit, thetas, effect, dataset) * weights).sum(axis=(1, 2))
 
     expected = central_differences(totals, fit.theta, np.full(len(fit.theta), 1e-2))
     assert slopes.gradient(effect, weights)[0] == approx(expected, rel=2e-3, abs=1e-3)

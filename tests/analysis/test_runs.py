@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from nnlogit_cli.analysis.comparison.hidden_panels import answer_runs
-from nnlogit_cli.data.read import read_survey
-from nnlogit_cli.data.read_options import Reading
+from nnlogit_cli.data.read import read_dataset
+from nnlogit_cli.data.read_options import ReadOptions
 from nnlogit_cli.spec.load import build_spec
 from tests.helpers import swissmetro, trips, trips_spec
 
 
 def runs(frame, data=None, **keys):
-    return answer_runs(read_survey(build_spec(trips_spec(data, **keys)), Reading(frame)))
+    return answer_runs(read_dataset(build_spec(trips_spec(data, **keys)), ReadOptions(frame)))
 
 
 @pytest.mark.parametrize("cases", [300, 12_000])
@@ -31,9 +31,9 @@ def test_people_are_found_by_tasks_built_round_their_own_trip():
 
 def test_swissmetro_without_its_ids():
     spec = swissmetro(linear={"utility": "linear"})
-    people = read_survey(build_spec(spec), Reading()).data.units()
+    people = read_dataset(build_spec(spec), ReadOptions()).data.units()
     del spec["data"]["respondent"]
-    assert (answer_runs(read_survey(build_spec(spec), Reading())) == people).all()
+    assert (answer_runs(read_dataset(build_spec(spec), ReadOptions())) == people).all()
 
 
 @pytest.mark.parametrize("order", [[], ["age"], ["sex", "age"], ["mode"], ["time_a"]])

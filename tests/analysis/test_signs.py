@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from nnlogit_cli import api
 from nnlogit_cli.data.changes.implied_signs import implied_signs
-from nnlogit_cli.data.read import read_survey
-from nnlogit_cli.data.read_options import Reading
+from nnlogit_cli.data.read import read_dataset
+from nnlogit_cli.data.read_options import ReadOptions
 from nnlogit_cli.expressions.expression import parse
-from nnlogit_cli.expressions.monotonicity import Trend, trend
+from nnlogit_cli.expressions.monotonicity import Monotonicity, monotonicity
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.spec.load import build_spec
 from tests.analysis.by_hand import KINDS, SIGNS, probabilities
@@ -25,7 +25,7 @@ def commuters(**keys):
 
 def implied(attributes, **keys):
     spec = build_spec(trips_spec(attributes=PLAIN | attributes, **{"signs": SIGNS} | keys))
-    return implied_signs(read_survey(spec, Reading(source=commuters())))
+    return implied_signs(read_dataset(spec, ReadOptions(source=commuters())))
 
 
 @pytest.mark.parametrize(
@@ -89,10 +89,10 @@ TEXTS = st.recursive(
 @settings(max_examples=300, deadline=None, derandomize=True)
 @given(TEXTS)
 def test_a_trend_that_is_claimed_holds(text):
-    bounds = {"x": Trend(0, np.inf, 1), "y": Trend(0, 1), "z": Trend()}
+    bounds = {"x": Monotonicity(0, np.inf, 1), "y": Monotonicity(0, 1), "z": Monotonicity()}
     grid = np.meshgrid(np.geomspace(0.013, 9, 40), [0.0, 1], [-2.5, -1, 0.3, 3], indexing="ij")
     values, expression = dict(zip("xyz", grid, strict=True)), parse(text, "test")
-    way = trend(expression.tree, bounds.__getitem__).way
+    way = monotonicity(expression.tree, bounds.__getitem__).way
     found = expression.evaluate(lambda name: Column(values[name])).numbers + 0 * grid[0]
     steps = np.diff(np.where(np.isfinite(found), found, np.nan), axis=0)
     wrong = np.abs(steps) if way == 0 else -steps * (way or 0)

@@ -9,8 +9,8 @@ from nnlogit_cli.analysis.comparison.hypothesis_tests import PairedDifference
 from nnlogit_cli.analysis.comparison.verdict import (
     Candidate,
     Criterion,
-    Doubt,
     HeldOutLosses,
+    LeakageCheck,
     by_aic,
     by_prediction,
 )
@@ -135,7 +135,7 @@ def test_whole_respondents_decide_and_single_choices_get_a_word():
     ],
 )
 def test_a_gain_counts_only_if_most_of_it_survives_a_doubt(retest, best):
-    doubt = Doubt("It leaks.", "the leak", list(retest), retest.get)
+    doubt = LeakageCheck("It leaks.", "the leak", list(retest), retest.get)
     said = judge(Model("linear"), Model("monotone", 0.7), doubts=[doubt])
     assert said.best == best
     assert "It leaks." in said.reason
@@ -143,7 +143,7 @@ def test_a_gain_counts_only_if_most_of_it_survives_a_doubt(retest, best):
 
 
 def test_even_the_simplest_model_gets_no_credit_for_a_leak():
-    doubt = Doubt("It leaks.", "the leak", ["linear"], lambda name: 1.0)
+    doubt = LeakageCheck("It leaks.", "the leak", ["linear"], lambda name: 1.0)
     assert judge(Model("linear", 0.7), Model("monotone"), doubts=[doubt]).best == "monotone"
 
 
@@ -156,4 +156,4 @@ def test_in_sample_it_goes_by_aic():
     assert "nn_logit breaks the sign of cost" in said.reason
     assert "No cases were held out" in said.reason
     assert by_aic(models[-1:], aic).best is None
-    assert by_aic(models, aic, [Doubt("It leaks.", "the leak", ORDER)]).best == "linear"
+    assert by_aic(models, aic, [LeakageCheck("It leaks.", "the leak", ORDER)]).best == "linear"

@@ -21,7 +21,7 @@ scenarios: {dear: {set: {invc: invc * 2}}}
 
 
 @pytest.fixture
-def survey(folder, monkeypatch):
+def dataset(folder, monkeypatch):
     """In the home folder, and named by spec.yaml as ~/survey.csv."""
     (home := folder / "home").mkdir()
     monkeypatch.setenv("HOME", str(home))
@@ -34,21 +34,21 @@ def survey(folder, monkeypatch):
 
 @pytest.mark.parametrize("name", ["~/survey.csv", "home/survey.csv", "link.csv"])
 @pytest.mark.parametrize("command", ["fit -o", "fit --save", "report -o", "predict -o"])
-def test_no_spelling_of_the_data_is_written_over(nnlogit, survey, command, name):
-    os.symlink(survey, "link.csv")
+def test_no_spelling_of_the_data_is_written_over(nnlogit, dataset, command, name):
+    os.symlink(dataset, "link.csv")
     assert "is an input" in nnlogit(*command.split(), name, "spec.yaml", status=2).err
 
 
-def test_data_on_standard_input_are_not_written_over(survey):
-    words = [sys.executable, "-m", "nnlogit_cli", "fit", "spec.yaml", "--data", "-", "-o", survey]
-    with survey.open() as file:
+def test_data_on_standard_input_are_not_written_over(dataset):
+    words = [sys.executable, "-m", "nnlogit_cli", "fit", "spec.yaml", "--data", "-", "-o", dataset]
+    with dataset.open() as file:
         done = subprocess.run(words, stdin=file, capture_output=True, text=True)
     assert done.returncode == 2
     assert "is an input" in done.stderr
 
 
-def test_every_option_takes_the_home_folder(nnlogit, survey):
-    home = survey.parent
+def test_every_option_takes_the_home_folder(nnlogit, dataset):
+    home = dataset.parent
     shutil.copy("spec.yaml", home)
     nnlogit("fit", "~/spec.yaml", "--data=~/survey.csv", "--save=~/f.json", "--cache=~/jobs")
     nnlogit("scenario", "~/f.json", "--from=~/spec.yaml", "--output=~/out.txt")
@@ -57,7 +57,7 @@ def test_every_option_takes_the_home_folder(nnlogit, survey):
     assert all((home / name).exists() for name in ("f.json", "jobs", "out.txt"))
 
 
-def test_a_saved_fit_finds_its_data_when_moved_or_linked(nnlogit, survey, folder):
+def test_a_saved_fit_finds_its_data_when_moved_or_linked(nnlogit, dataset, folder):
     os.makedirs("a/b")
     nnlogit("fit", "spec.yaml", "--save", "moved.json")
     nnlogit("fit", "spec.yaml", "--data", "home/survey.csv", "--save", "linked.json")
@@ -68,10 +68,10 @@ def test_a_saved_fit_finds_its_data_when_moved_or_linked(nnlogit, survey, folder
 
 
 @pytest.mark.parametrize("data", [None, "home/survey.csv", "~/survey.csv"])
-def test_python_keeps_its_files_when_the_working_folder_changes(survey, folder, data):
+def test_python_keeps_its_files_when_the_working_folder_changes(dataset, folder, data):
     (folder / "spec.yaml").write_text(SPEC % "home/survey.csv")
     result = api.fit("spec.yaml", data)
-    os.chdir(survey.parent)
+    os.chdir(dataset.parent)
     for name in ("survey.csv", "~/survey.csv", "../spec.yaml"):
         with pytest.raises(InputError, match="is an input"):
             result.save(name)
@@ -79,7 +79,7 @@ def test_python_keeps_its_files_when_the_working_folder_changes(survey, folder, 
     assert api.predict("~/f.json").predictions.equals(api.predict(result).predictions)
 
 
-def test_data_on_another_drive_are_named_in_full(nnlogit, survey, monkeypatch):
+def test_data_on_another_drive_are_named_in_full(nnlogit, dataset, monkeypatch):
     monkeypatch.setattr(os.path, "relpath", lambda *_: ntpath.relpath("D:/a.csv", "C:/work"))
     nnlogit("init", "home/survey.csv")
     nnlogit("fit", "-m", "linear", "--save", "f.json")
@@ -87,7 +87,7 @@ def test_data_on_another_drive_are_named_in_full(nnlogit, survey, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["-", "~", "~root", "a.csv", "../b/c.csv"])
-def test_a_written_path_reads_back(survey, folder, name):
+def test_a_written_path_reads_back(dataset, folder, name):
     written = paths.seen_from(folder, folder / name)
     assert written != paths.STDIN
     assert paths.resolved(written, folder).resolve() == (folder / name).resolve()

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from nnlogit_cli.data.read import read_survey
-from nnlogit_cli.data.read_options import Reading
+from nnlogit_cli.data.read import read_dataset
+from nnlogit_cli.data.read_options import ReadOptions
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.spec.load import build_spec
 
@@ -28,7 +28,7 @@ def read(source, spec, **reading):
     if isinstance(source, str | bytes):
         Path("trips.csv").write_bytes(source.encode() if isinstance(source, str) else source)
         source = Path("trips.csv")
-    return read_survey(build_spec(spec), Reading(source, **reading))
+    return read_dataset(build_spec(spec), ReadOptions(source, **reading))
 
 
 def problems(source, spec, **reading):

@@ -79,21 +79,25 @@ def test_a_wide_spec_on_long_data_says_so():
 def test_rows_left_out_are_counted_by_rule():
     rows = ["", "2,bus,1,99,1", "2,car,0,2,1", "3,bus,1,1,0", "3,car,0,2,0"]
     rows += ["4,bus,1,1,1", "4,car,0,99,1"]
-    survey = read(trips(*rows), long({"keep": "t < 99", "count": "x"}))
-    assert (survey.ledger.rows_read, survey.ledger.rows_kept, survey.ledger.cases) == (9, 3, 2)
-    assert {entry.rule: entry.rows for entry in survey.ledger.left_out} == {
+    dataset = read(trips(*rows), long({"keep": "t < 99", "count": "x"}))
+    assert (
+        dataset.row_counts.rows_read,
+        dataset.row_counts.rows_kept,
+        dataset.row_counts.cases,
+    ) == (9, 3, 2)
+    assert {entry.rule: entry.rows for entry in dataset.row_counts.left_out} == {
         "empty": 1,
         "data.keep (t < 99)": 2,
         "data.keep removed the case's chosen row": 1,
         "a count of 0": 2,
     }
-    assert survey.data.available.tolist() == [[True, True], [True, False]]
+    assert dataset.data.available.tolist() == [[True, True], [True, False]]
 
 
 def test_an_absent_row_needs_no_flag_and_no_values():
-    survey = read(trips("2,bus,1,5,"), long(alternatives=FLAGGED))
-    assert survey.data.available.tolist() == [[True, True], [True, False]]
-    assert survey.data.x.tolist() == [[[1, 5], [2, 0]]]
+    dataset = read(trips("2,bus,1,5,"), long(alternatives=FLAGGED))
+    assert dataset.data.available.tolist() == [[True, True], [True, False]]
+    assert dataset.data.x.tolist() == [[[1, 5], [2, 0]]]
 
 
 def test_the_remedy_for_a_blank_flag_works():
@@ -119,9 +123,9 @@ def test_a_text_made_from_the_alternative_need_not_occur_for_each():
 def test_levels_ignore_letter_case_and_sort_numbers_as_numbers():
     text = "mode,why,size\nbus,Work,10\ncar, work,2\nbus,Work,2.0\ncar,gym,10\n"
     categories = {"why": "category(why)", "size": "category(size)"}
-    survey = read(text, wide(attributes={}, characteristics=categories))
-    assert survey.levels == {"why": ["gym", "Work"], "size": ["2", "10"]}
-    assert survey.data.z.tolist() == [[0, 0, 0, 1], [1, 1, 1, 0], [0, 1, 1, 0], [1, 0, 0, 1]]
+    dataset = read(text, wide(attributes={}, characteristics=categories))
+    assert dataset.levels == {"why": ["gym", "Work"], "size": ["2", "10"]}
+    assert dataset.data.z.tolist() == [[0, 0, 0, 1], [1, 1, 1, 0], [0, 1, 1, 0], [1, 0, 0, 1]]
 
 
 def test_a_level_that_a_saved_fit_never_saw_is_reported_once():

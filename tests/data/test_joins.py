@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nnlogit_cli import api
-from nnlogit_cli.data.read import read_survey
-from nnlogit_cli.data.read_options import Reading
+from nnlogit_cli.data.read import read_dataset
+from nnlogit_cli.data.read_options import ReadOptions
 from nnlogit_cli.spec.load import load_spec
 from tests.data.destinations import LINEAR, TRUTH, crossed, long_spec, simulate, spec, write
 from tests.helpers import ROOT, by_name, public, trips, trips_spec
@@ -89,7 +89,7 @@ def test_exampville_gives_larchs_estimates(nnlogit, folder):
 def test_order_and_spelling_of_keys_change_nothing(tmp_path_factory, seed, spelling):
     def read(frames):
         path = write(tmp_path_factory.mktemp("files"), frames, spec(**VARIABLES))
-        return read_survey(load_spec(path), Reading())
+        return read_dataset(load_spec(path), ReadOptions())
 
     frames = simulate(20, 4, seed)
     moved = {name: frame.sample(frac=1, random_state=seed) for name, frame in frames.items()}

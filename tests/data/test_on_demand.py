@@ -8,8 +8,8 @@ import pytest
 from nnlogit_cli import limits
 from nnlogit_cli.data import choice_data
 from nnlogit_cli.data.joins import lazy_arrays as on_demand
-from nnlogit_cli.data.read import read_survey
-from nnlogit_cli.data.read_options import Reading
+from nnlogit_cli.data.read import read_dataset
+from nnlogit_cli.data.read_options import ReadOptions
 from nnlogit_cli.estimation.fixed_coefficients import fit as classical
 from nnlogit_cli.estimation.identification import parameters as identification
 from nnlogit_cli.estimation.likelihood import Likelihood
@@ -78,7 +78,7 @@ def test_every_figure_is_that_of_whole_arrays(nnlogit, folder, frames, in_blocks
     path = write(folder, frames, SPECS[name])
     whole = figures()
     in_blocks()
-    assert not read_survey(load_spec(path), Reading(in_blocks=True)).data.is_whole
+    assert not read_dataset(load_spec(path), ReadOptions(in_blocks=True)).data.is_whole
     near = {k: pytest.approx(v, 1e-5, 1e-7) for k, v in whole.items() if isinstance(v, float)}
     assert figures() == whole | near
 
@@ -101,7 +101,7 @@ def test_a_sample_does_not_hide_a_parameter_that_runs_away(folder, frames, in_bl
     text = "b_distance * shops + theta * log(shops) + exp(office) * distance"
     path = write(folder, frames, spec(models={"m": SIZE | {"utilities": text}}))
     study = open_study(path, Options(), FIT)
-    data = study.survey.data
+    data = study.dataset.data
     likelihood = Likelihood(Model.build(study.requests[0], data), data)
     point, _ = newton(likelihood, np.array([0, 0.5, -20]))
     assert identification.runaways(likelihood, point) == ["office"]

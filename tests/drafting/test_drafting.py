@@ -7,8 +7,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nnlogit_cli.data.read import read_survey
-from nnlogit_cli.data.read_options import Reading
+from nnlogit_cli.data.read import read_dataset
+from nnlogit_cli.data.read_options import ReadOptions
 from nnlogit_cli.drafting.guessing import guess
 from nnlogit_cli.drafting.writing import as_yaml, scalar
 from nnlogit_cli.errors import InputError
@@ -27,7 +27,7 @@ def drafted(frame, choice=None):
 def read(frame, choice=None):
     """The draft as the product loads it, and the arrays that it then makes of the frame."""
     spec = build_spec(*parse(drafted(frame, choice), "draft"))
-    return spec, read_survey(spec, Reading(source=frame)).data
+    return spec, read_dataset(spec, ReadOptions(source=frame)).data
 
 
 def wide(pattern="{stem}_{mode}", codes=MODES, labels=MODES, choice="choice"):

@@ -345,7 +345,7 @@ def test_the_highest_maximum_is_reached_though_its_basin_is_narrow(seed):
 
 def test_a_split_gives_one_classs_place_to_half_of_another(frame):
     model, _ = build(SPEC, frame, {"utility": "linear"} | TWO | {"classes": 3})
-    origin = class_search.Origin(model, np.zeros(8), np.eye(2), np.eye(8), 1)
+    origin = class_search.OneClassFit(model, np.zeros(8), np.eye(2), np.eye(8), 1)
     classes = np.array([[-1.0, -2], [-10, -20], [-100, -200]])
     for seed in range(6):
         theta = origin.split(np.append(classes, [1, 2]), np.random.default_rng(seed), 0.1)

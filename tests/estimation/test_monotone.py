@@ -12,7 +12,7 @@ from scipy.special import logsumexp, softmax
 
 from benchmarks import smoothness
 from nnlogit_cli import api
-from nnlogit_cli.estimation.networks.monotone.training import Trainer, lay_groundwork
+from nnlogit_cli.estimation.networks.monotone.training import Trainer, monotone_setup
 from nnlogit_cli.estimation.optimisers.adam import batches
 from nnlogit_cli.models.networks.splines import Spline, basis
 from nnlogit_cli.study.opening import open_study
@@ -29,8 +29,8 @@ def groundwork(spec, frame, **model):
     study = open_study(
         spec | {"models": {"m": {"utility": "monotone"} | model}}, Options(data=frame)
     )
-    [request], data = study.requests, study.survey.data
-    return lay_groundwork(data, request), request, data
+    [request], data = study.requests, study.dataset.data
+    return monotone_setup(data, request), request, data
 
 
 def curves(truth):

@@ -7,7 +7,7 @@ from pytest import approx
 from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.networks.nn_logit import perturbations as moves
 from nnlogit_cli.estimation.networks.nn_logit.covariance import network_covariances
-from nnlogit_cli.estimation.optimisers.bfgs import Climbers
+from nnlogit_cli.estimation.optimisers.bfgs import Iterates
 from tests.helpers import trips, trips_spec
 from tests.models.building import build
 
@@ -32,6 +32,6 @@ def test_an_equally_high_maximum_adds_half_the_square_of_the_step_to_it():
     model, data = build(trips_spec(), trips(300), {"utility": "linear"})
     best = Likelihood(model, data).point(np.zeros(model.size), with_meats=True)
     step = np.random.default_rng(0).normal(0, 1e-5, model.size)
-    maxima = Climbers(np.array([0 * step, step]), *np.zeros((3, 2)))
+    maxima = Iterates(np.array([0 * step, step]), *np.zeros((3, 2)))
     alone, both = (network_covariances(model, data, best, maxima[:k])["robust"] for k in (1, 2))
     assert both - alone == approx(np.outer(step, step) / 2, rel=0.01, abs=1e-13)

@@ -209,7 +209,7 @@ def test_a_step_keeps_a_line_that_several_terms_replace(spec):
 
 def test_a_knot_counts_as_found_only_where_a_fold_has_one_near_it():
     time = Variable("attribute", 0)
-    data = api.fit(trips_spec(), trips(), jobs=1).fitted.study.survey.data  # from 0.5 to 3
+    data = api.fit(trips_spec(), trips(), jobs=1).fitted.study.dataset.data  # from 0.5 to 3
 
     def fit_with(form, at):
         utility = Improved(4, (Term((Factor(time, form, at),), (0, 1)),), ("b",))

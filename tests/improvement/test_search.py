@@ -184,7 +184,7 @@ def rising(time, cost, income, person):
 def test_signs_hold_strictly_far_beyond_the_data(seed):
     start = {"utility": "linear", "specific": ["cost"]}
     model, fitted = improved(trips(2500, seed, utility=rising), start=start)
-    fit, data, random = fitted.fits["improved"], fitted.study.survey.data, np.random.default_rng(0)
+    fit, data, random = fitted.fits["improved"], fitted.study.dataset.data, np.random.default_rng(0)
     wild = replace(
         data,
         x=random.lognormal(0, 3, data.x.shape),

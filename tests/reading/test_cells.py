@@ -94,8 +94,8 @@ def test_a_wrong_encoding_is_refused(encoding, words):
 
 def test_windows_text_is_known_by_one_late_letter():
     text = "mode,t_bus,t_car,town\n" + "bus,1,2,Bonn\n" * 30_000 + "car,1,2,Œ€\n"
-    survey = read(text.encode("cp1252"), wide(characteristics={"c": "category(town)"}))
-    assert survey.levels["c"] == ["Bonn", "Œ€"]
+    dataset = read(text.encode("cp1252"), wide(characteristics={"c": "category(town)"}))
+    assert dataset.levels["c"] == ["Bonn", "Œ€"]
 
 
 @pytest.mark.parametrize("name", ["trips.dta", "trips.sav"])
@@ -115,15 +115,15 @@ def test_durations_are_not_read_without_their_unit():
 
 def test_periods_in_parquet_keep_their_names():
     FRAME.assign(month=pd.period_range("2024-01", periods=3, freq="M")).to_parquet("trips.parquet")
-    survey = read(Path("trips.parquet"), wide(characteristics={"m": "category(month)"}))
-    assert survey.levels == {"m": ["2024-01", "2024-02", "2024-03"]}
+    dataset = read(Path("trips.parquet"), wide(characteristics={"m": "category(month)"}))
+    assert dataset.levels == {"m": ["2024-01", "2024-02", "2024-03"]}
 
 
 @pytest.mark.parametrize("index", [pd.RangeIndex(5, 11, 2), pd.Index([5, 7, 9])])
 def test_a_pandas_index_is_a_column(index):
     FRAME.set_axis(index.rename("id")).to_parquet("trips.parquet")
-    survey = read(Path("trips.parquet"), wide(characteristics={"id": "id"}))
-    assert survey.data.z.tolist() == [[5, 7, 9]]
+    dataset = read(Path("trips.parquet"), wide(characteristics={"id": "id"}))
+    assert dataset.data.z.tolist() == [[5, 7, 9]]
 
 
 def test_a_column_of_lists_matters_only_where_it_is_used():
@@ -196,9 +196,9 @@ def test_a_far_cell_matters_only_on_the_sheet_in_use():
 def test_the_unnamed_points_of_a_scale_are_numbers(filler):
     labels = {"sat": {1: "low", 2: filler, 3: filler}}
     pyreadstat.write_sav(FRAME.assign(sat=[1, 2, 3]), "trips.sav", variable_value_labels=labels)
-    survey = read(Path("trips.sav"), wide(characteristics={"n": "sat", "c": "category(sat)"}))
-    assert survey.data.z[0].tolist() == [1, 2, 3]
-    assert survey.levels == {"c": ["low", "2", "3"]}
+    dataset = read(Path("trips.sav"), wide(characteristics={"n": "sat", "c": "category(sat)"}))
+    assert dataset.data.z[0].tolist() == [1, 2, 3]
+    assert dataset.levels == {"c": ["low", "2", "3"]}
 
 
 @pytest.mark.parametrize(

@@ -30,10 +30,10 @@ SPEC = wide(characteristics={"swiss": 'town == "Zürich"'})
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
-def assert_clean(survey):
-    assert survey.data.x.tolist() == [[[1.5, -2, 30], [1200.25, 0.1, 4]]]
-    assert survey.data.z.tolist() == [[1, 0, 1]]
-    assert survey.data.choice.tolist() == [0, 1, 0]
+def assert_clean(dataset):
+    assert dataset.data.x.tolist() == [[[1.5, -2, 30], [1200.25, 0.1, 4]]]
+    assert dataset.data.z.tolist() == [[1, 0, 1]]
+    assert dataset.data.choice.tolist() == [0, 1, 0]
 
 
 def each_line(form):
@@ -91,8 +91,8 @@ def test_text_as_people_save_it(name):
 
 @pytest.mark.parametrize("town", ["惊贬差茨", "Łódź", "Αθήνα"])
 def test_utf8_is_never_taken_for_another_encoding(town):
-    survey = read(CLEAN.replace("Zürich", town), wide(characteristics={"c": "category(town)"}))
-    assert town in survey.levels["c"]
+    dataset = read(CLEAN.replace("Zürich", town), wide(characteristics={"c": "category(town)"}))
+    assert town in dataset.levels["c"]
 
 
 def test_another_encoding_can_be_named():
@@ -146,8 +146,8 @@ def test_dataframes(frame):
 
 def test_bands_made_by_pandas_are_levels():
     frame = FRAME.assign(band=pd.cut([1, 7, 2], [0, 5, 10]))
-    survey = read(frame, wide(characteristics={"band": "category(band)"}))
-    assert survey.levels == {"band": ["(0, 5]", "(5, 10]"]}
+    dataset = read(frame, wide(characteristics={"band": "category(band)"}))
+    assert dataset.levels == {"band": ["(0, 5]", "(5, 10]"]}
 
 
 def test_data_that_are_no_table():
@@ -189,10 +189,10 @@ def test_value_labels_and_their_codes(write):
     }
     for alternatives in (["bus", "car"], {"bus": {"code": 7}, "car": {"code": 8}}):
         spec = wide({"missing": "refused"}, alternatives=alternatives, characteristics=asked)
-        survey = read(path, spec)
-        assert survey.data.choice.tolist() == [0, 1, 0]
-        assert survey.levels == {"cars": ["0", "1", "2+"]}
-        assert survey.data.z.tolist() == [[0, 1, 0], [1, 0, 1], *np.eye(3).tolist(), [10, 0, 30]]
+        dataset = read(path, spec)
+        assert dataset.data.choice.tolist() == [0, 1, 0]
+        assert dataset.levels == {"cars": ["0", "1", "2+"]}
+        assert dataset.data.z.tolist() == [[0, 1, 0], [1, 0, 1], *np.eye(3).tolist(), [10, 0, 30]]
 
 
 def test_codes_match_as_numbers_and_na_can_be_one():
@@ -259,8 +259,8 @@ def test_stored_dates(kind, days):
     writers = {"xlsx": frame.to_excel, "parquet": frame.to_parquet, "frame": str}
     writers.get(kind, lambda path: pyreadstat.write_sav(frame, str(path)))(path)
     spec = wide({"keep": "day > 2024-01-31"}, characteristics={"day": "category(day)"})
-    survey = read(frame if kind == "frame" else path, spec)
-    assert survey.levels == {"day": ["2024-02-01", "2024-03-13"]}
+    dataset = read(frame if kind == "frame" else path, spec)
+    assert dataset.levels == {"day": ["2024-02-01", "2024-03-13"]}
 
 
 def test_dates_that_read_two_ways_are_refused():

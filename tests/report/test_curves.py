@@ -64,7 +64,7 @@ def test_a_sample_stands_for_the_weighted_cases(weighted, monkeypatch):
 def test_shares_are_weighted_and_leave_out_cases_without_the_alternative(weighted):
     result, frame = weighted
     frame = frame.assign(time_d=frame.time_d.round())
-    result = api.fit(result.fitted.study.survey.spec, frame)
+    result = api.fit(result.fitted.study.dataset.spec, frame)
     [found] = numbers(result, ["time_d"], "d").shares
     frame["p"] = softmax(utilities(result, frame), 0)[3]
     groups = [group for _, group in frame[frame.has_d == 1].groupby("time_d")]

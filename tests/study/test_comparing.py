@@ -114,7 +114,7 @@ def test_a_fold_that_fails_is_a_problem_and_not_an_in_sample_verdict(monkeypatch
     fit = classical.fit_classical
 
     def failing(data, request):
-        if request.in_fold:
+        if request.is_lenient:
             raise EstimationError("no luck")
         return fit(data, request)
 

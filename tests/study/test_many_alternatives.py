@@ -5,8 +5,8 @@ import pytest
 
 from nnlogit_cli import api
 from nnlogit_cli.arrays import central_differences
-from nnlogit_cli.data.read import read_survey
-from nnlogit_cli.data.read_options import Reading
+from nnlogit_cli.data.read import read_dataset
+from nnlogit_cli.data.read_options import ReadOptions
 from nnlogit_cli.errors import EstimationError, InputError
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.spec.load import build_spec
@@ -47,7 +47,7 @@ def assert_same(first, second, keys, rtol=1e-5):
 
 def test_arrays_follow_the_widest_set_and_those_singled_out():
     spec = shop_spec(IDS, models={"m": PLAIN | {"constants": ["i7"]}})
-    data = read_survey(build_spec(spec), Reading(ROWS)).data
+    data = read_dataset(build_spec(spec), ReadOptions(ROWS)).data
     assert data.x.shape == (2, 6, 300) and len(data.named) == 32
 
 
@@ -212,13 +212,13 @@ def test_the_pullback_of_a_shared_network_beside_a_named_one(name):
             base="i3",
         )
     )
-    survey, random = read_survey(spec, Reading(ROWS)), np.random.default_rng(0)
-    utility = Model.build(select(survey.spec)[0], survey.data).utility
-    inputs, theta = utility.inputs(survey.data), random.normal(size=utility.size)
+    dataset, random = read_dataset(spec, ReadOptions(ROWS)), np.random.default_rng(0)
+    utility = Model.build(select(dataset.spec)[0], dataset.data).utility
+    inputs, theta = utility.inputs(dataset.data), random.normal(size=utility.size)
     v, pullback = utility.forward(theta[None], inputs)
     dv = random.normal(size=v.shape)
     slopes = central_differences(
         lambda at: (utility.forward(at, inputs)[0] * dv).sum((1, 2)), theta
     )
-    assert survey.data.is_place.sum() == 5 and not survey.data.is_place.all()
+    assert dataset.data.is_slot.sum() == 5 and not dataset.data.is_slot.all()
     np.testing.assert_allclose(pullback(dv)[0], slopes, rtol=1e-5, atol=1e-5)

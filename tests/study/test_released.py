@@ -114,7 +114,7 @@ def test_stored_ratios_of_version_1_say_when_they_miss_part_of_a_column(nnlogit)
 
 def test_the_job_cache_keeps_every_kind_of_model(tmp_path):
     fitted = api.fit(RELEASED / f"version-{saved.VERSION}" / "fit.json").fitted
-    cache, job = Cache(tmp_path, fitted.study.survey.data), Job(print, ())
+    cache, job = Cache(tmp_path, fitted.study.dataset.data), Job(print, ())
     for fit in fitted.fits.values():
         cache.put(job, Outcome(fit, 0.0))
         assert repr(cache.get(job).value.model) == repr(fit.model)

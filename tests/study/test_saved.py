@@ -30,7 +30,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Outside the range")
 DEARER = {"dearer": {"set": {"cost_a": "cost_a * 1.5"}}}
 
 
-def survey():
+def dataset():
     frame = trips(240, repeats=4).assign(w=lambda f: 1 + f.person % 2)
     frame["area"] = np.where(frame.person % 3, "town", "city")
     frame.loc[frame.index[frame["mode"] == "a"][:2], "area"] = "wilds"  # separates two cases
@@ -51,7 +51,7 @@ def full_spec(**keys):
 @pytest.fixture(scope="module")
 def every_kind(tmp_path_factory):
     folder = tmp_path_factory.mktemp("saved")
-    survey().to_csv(folder / "trips.csv", index=False)
+    dataset().to_csv(folder / "trips.csv", index=False)
     (folder / "spec.yaml").write_text(json.dumps(full_spec(models=KINDS)))
     fresh = api.fit(folder / "spec.yaml", jobs=1)
     fresh.save(folder / "fit.json")
@@ -60,7 +60,7 @@ def every_kind(tmp_path_factory):
 
 @pytest.fixture
 def project(nnlogit):
-    survey().to_csv("trips.csv", index=False)
+    dataset().to_csv("trips.csv", index=False)
     Path("spec.yaml").write_text(json.dumps(full_spec(split={"test": 0.25})))
     nnlogit("fit", "spec.yaml", "--save", "fit.json")
 
@@ -68,14 +68,14 @@ def project(nnlogit):
 def test_save_then_predict_is_exact_for_every_kind_of_model(every_kind):
     fresh, path = every_kind
     assert fresh.fitted.fits["linear"].not_estimable
-    data, fits = fresh.fitted.study.survey.data, fresh.fitted.fits
+    data, fits = fresh.fitted.study.dataset.data, fresh.fitted.fits
     expected = np.array([fits[k].model.probabilities(fits[k].theta, data).T for k in KINDS])
     assert (api.predict(path).predictions.probability == expected.ravel()).all()
 
 
 def test_new_cases_need_no_choice_respondent_weight_or_full_set_of_levels(every_kind):
     _, path = every_kind
-    frame = survey()
+    frame = dataset()
     rows = frame.index[frame.area == "town"][:7]
     new = frame.loc[rows].drop(columns=["mode", "person", "w"])
     everyone = api.predict(path).predictions.probability.to_numpy().reshape(len(KINDS), -1, 4)
@@ -165,7 +165,7 @@ def test_the_folder_may_move_and_the_data_may_go(nnlogit):
 
 @pytest.mark.usefixtures("project")
 def test_changed_data_are_noticed(nnlogit):
-    survey().iloc[4:].to_csv("trips.csv", index=False)
+    dataset().iloc[4:].to_csv("trips.csv", index=False)
     assert "is not the data that" in nnlogit("compare", "fit.json", status=2).err
     assert "applied to all its rows" in nnlogit("elasticities", "fit.json").err
 
@@ -313,7 +313,7 @@ def test_a_users_own_part_is_saved_and_cached_with_no_more_code(every_kind, tmp_
         saved.load(tmp_path / "fit.json")
     monkeypatch.setitem(registry.PARTS["kernel"], "warm", Warm)
     assert saved.load(tmp_path / "fit.json").fits["linear"].model == fit.model
-    cache, job = Cache(tmp_path, every_kind[0].fitted.study.survey.data), Job(print, ())
+    cache, job = Cache(tmp_path, every_kind[0].fitted.study.dataset.data), Job(print, ())
     cache.put(job, Outcome(fit, 0.0))
     assert cache.get(job).value.model == fit.model
 
@@ -353,7 +353,7 @@ def test_a_counted_row_is_predicted_once_whatever_the_split():
 
 
 def test_sums_over_new_cases_without_their_weights_say_so(nnlogit, project):
-    survey().drop(columns="w").to_csv("new.csv", index=False)
+    dataset().drop(columns="w").to_csv("new.csv", index=False)
     for command in ("scenario", "elasticities"):
         assert "lacks data.weight" in nnlogit(command, "fit.json", "--data", "new.csv").err
     assert "weight" not in nnlogit("predict", "fit.json", "new.csv").err

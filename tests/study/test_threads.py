@@ -21,7 +21,7 @@ MODELS = KINDS | {"classes": {"utility": "linear", "classes": 2, "use": ["time"]
 
 
 def fit_here(study, cores):
-    data, results = study.survey.data, None
+    data, results = study.dataset.data, None
     plan = plan_fit(study.requests[0], len(data))
     try:
         while True:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nnlogit_cli.analysis.comparison.file_columns import source_columns
+from nnlogit_cli.analysis.comparison.file_columns import file_columns
 from nnlogit_cli.arrays import Bools, Floats, Ints
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 
 _FEWEST_RUNS = 15
 _LONGEST = 100  # for the usual case; longer runs are places or waves, not people
@@ -12,29 +12,29 @@ _EXAMINED = 5_000  # the first cases decide whether there are runs
 _MOST_ALTERNATIVES = 6
 
 
-def answer_runs(survey: Survey) -> Ints | None:
+def answer_runs(dataset: Dataset) -> Ints | None:
     """Each case's run, numbered from 0, or None where the cases look independent."""
-    data = survey.data
+    data = dataset.data
     if data.respondent is not None or len(data) < 2 * _FEWEST_RUNS or data.count.max() > 1:
         return None
-    if len(data) > _EXAMINED and _starts(survey[:_EXAMINED]) is None:
+    if len(data) > _EXAMINED and _starts(dataset[:_EXAMINED]) is None:
         return None
-    starts = _starts(survey)
+    starts = _starts(dataset)
     return None if starts is None else np.cumsum(starts) - 1
 
 
-def _starts(survey: Survey) -> Bools | None:
+def _starts(dataset: Dataset) -> Bools | None:
     """The first case of each run."""
-    sources = source_columns(survey.first_alternatives(_MOST_ALTERNATIVES))
+    sources = file_columns(dataset.first_alternatives(_MOST_ALTERNATIVES))
     rows = [
         row
         for source in sources
         for row in source.values[: 1 if source.is_characteristic else _MOST_ALTERNATIVES]
     ]
-    if _are_counts([row[:_EXAMINED] for row in rows], survey.data.choice[:_EXAMINED]):
+    if _are_counts([row[:_EXAMINED] for row in rows], dataset.data.choice[:_EXAMINED]):
         return None
     if length := _common_length([row[:_EXAMINED] for row in rows]):
-        return np.arange(len(survey)) % length == 0
+        return np.arange(len(dataset)) % length == 0
     own = [np.nan_to_num(source.values[0]) for source in sources if source.is_characteristic]
     return _where_characteristics_change(own)
 

@@ -61,7 +61,9 @@ def likelihood_ratios(
     does a coefficient with no finite estimate, or one that ended at a bound.
     """
     inside = {name: f for name, f in fits.items() if not f.model.parameters.at_bounds(f.theta)}
-    places = {name: p for name, f in inside.items() if (p := f.model.places(data)) is not None}
+    places = {
+        name: p for name, f in inside.items() if (p := f.model.restrictions(data)) is not None
+    }
     for small, large in permutations(places, 2):
         general = fits[large]
         freed = int(general.model.free().sum() - fits[small].model.free().sum())

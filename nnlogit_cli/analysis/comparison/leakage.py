@@ -11,10 +11,10 @@ from itertools import permutations
 
 import numpy as np
 
-from nnlogit_cli.analysis.comparison.file_columns import SourceColumn, source_columns
+from nnlogit_cli.analysis.comparison.file_columns import FileColumn, file_columns
 from nnlogit_cli.arrays import Bools, Floats, Ints, stream
 from nnlogit_cli.data.choice_data import WORST, ChoiceData
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.records import record
 from nnlogit_cli.spec.checks.unlabelled import spoken
 from nnlogit_cli.text import listing
@@ -29,7 +29,7 @@ _STEPS = (0.01, 0.1, 0.5, 1, 5, 10, 50, 100, 1000)  # what people round to
 
 
 @record
-class Giveaway:
+class LeakedColumn:
     column: str
     variables: list[str]  # that read it
     reason: str  # a sentence
@@ -47,23 +47,23 @@ class Tally:
         return float(self.chosen[which].sum() / self.offered[which].sum())
 
 
-def giveaways(survey: Survey) -> list[Giveaway]:
-    if len(survey) > _MOST_CASES:
-        survey = survey[np.sort(stream(0, "giveaways").choice(len(survey), _MOST_CASES, False))]
-    sources = source_columns(survey)
+def leaked_columns(dataset: Dataset) -> list[LeakedColumn]:
+    if len(dataset) > _MOST_CASES:
+        dataset = dataset[np.sort(stream(0, "giveaways").choice(len(dataset), _MOST_CASES, False))]
+    sources = file_columns(dataset)
     numeric = [source for source in sources if not source.is_text]
-    found: dict[str, Giveaway] = {}
-    for columns, what, how in _patterns(numeric, survey.data):
+    found: dict[str, LeakedColumn] = {}
+    for columns, what, how in _patterns(numeric, dataset.data):
         for column in (column for column in columns if column not in found):
-            formulas = survey.formulas.variables()
+            formulas = dataset.formulas.variables()
             readers = dict.fromkeys(f.variable for f in formulas if column in f.expression.columns)
             reason = f"{column} gives {what} away: {how}."
-            found[column] = Giveaway(column=column, variables=list(readers), reason=reason)
+            found[column] = LeakedColumn(column=column, variables=list(readers), reason=reason)
     return list(found.values())
 
 
 def _patterns(
-    sources: list[SourceColumn], data: ChoiceData
+    sources: list[FileColumn], data: ChoiceData
 ) -> Iterator[tuple[tuple[str, ...], str, str]]:
     """At the choice, and where a ranking ends: its worst, or the last that it ranks."""
     views = {"the choice": data}
@@ -75,14 +75,12 @@ def _patterns(
             yield columns, what, how
 
 
-def _recorded(
-    sources: list[SourceColumn], data: ChoiceData
-) -> Iterator[tuple[tuple[str, ...], str]]:
+def _recorded(sources: list[FileColumn], data: ChoiceData) -> Iterator[tuple[tuple[str, ...], str]]:
     """Columns that are recorded in one way for the chosen alternative, and another for the rest."""
     chosen = data.chosen()
     popular = np.argsort(-chosen.sum(axis=1), kind="stable")
-    popular = np.sort(popular[~data.is_place[popular]][:_MOST_ALTERNATIVES])
-    sets = [[j] for j in popular.tolist()] + [np.flatnonzero(data.is_place).tolist()]
+    popular = np.sort(popular[~data.is_slot[popular]][:_MOST_ALTERNATIVES])
+    sets = [[j] for j in popular.tolist()] + [np.flatnonzero(data.is_slot).tolist()]
     for source in sources:
         found: dict[tuple[str, str], list[str]] = {}
         for own in (own for own in sets if own and source.names[own[0]]):
@@ -195,7 +193,7 @@ def _lower_than_neighbours(tally: Tally, marked: Bools) -> bool:
     return bool(odds[0] > _ODDS_RATIO * odds[1] and deviance > _DEVIANCE)
 
 
-def _copies(sources: list[SourceColumn], data: ChoiceData) -> Iterator[tuple[tuple[str, ...], str]]:
+def _copies(sources: list[FileColumn], data: ChoiceData) -> Iterator[tuple[tuple[str, ...], str]]:
     """Columns that repeat an attribute of the chosen alternative, in any unit."""
     sources = [_for_all_alternatives(source) for source in sources]
     cases = np.arange(len(data))
@@ -214,16 +212,16 @@ def _copies(sources: list[SourceColumn], data: ChoiceData) -> Iterator[tuple[tup
             yield copy.distinct_names, f"it repeats a value of the chosen alternative ({copied})"
 
 
-def _for_all_alternatives(source: SourceColumn) -> SourceColumn:
+def _for_all_alternatives(source: FileColumn) -> FileColumn:
     """A column that one alternative reads can still be matched with every alternative's."""
     readers = [j for j, name in enumerate(source.names) if name]
     if len(readers) > 1:
         return source
     values = np.broadcast_to(source.values[readers[0]], source.values.shape)
-    return SourceColumn(source.names, values, source.is_text, source.is_characteristic)
+    return FileColumn(source.names, values, source.is_text, source.is_characteristic)
 
 
-def _is_copy(copy: SourceColumn, original: SourceColumn, data: ChoiceData) -> bool:
+def _is_copy(copy: FileColumn, original: FileColumn, data: ChoiceData) -> bool:
     chosen, values = data.chosen(), np.where(data.available, original.values, np.nan)
     highest, lowest = np.fmax.reduce(values), np.fmin.reduce(values)
     with np.errstate(all="ignore"):

@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from nnlogit_cli.analysis.marginal_utility.differences import Shift, rival_weights
+from nnlogit_cli.analysis.marginal_utility.differences import FiniteDifference, rival_weights
 from nnlogit_cli.arrays import Floats, stream
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.layout.shuffling import shuffled
@@ -82,7 +82,7 @@ def _own_response(fit: Fit, data: ChoiceData, a: int, values: Floats) -> Floats:
         return after - before
     response, coefficients = np.zeros(values.shape), model.coefficients(fit.theta)
     for j in np.flatnonzero(data.defined[a]).tolist():
-        shift = Shift(data, moved(j), rivals=partial(rival_weights, fit, data, j))
+        shift = FiniteDifference(data, moved(j), rivals=partial(rival_weights, fit, data, j))
         response[j] = model.average(shift.slopes(model, coefficients), fit.theta, data)[j]
     return response
 

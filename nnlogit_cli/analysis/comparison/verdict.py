@@ -60,7 +60,7 @@ class HeldOutLosses:
 
 
 @dataclass(frozen=True)
-class Doubt:
+class LeakageCheck:
     """Something in the data that lets a model look better than it is."""
 
     statement: str
@@ -70,7 +70,7 @@ class Doubt:
 
 
 def by_prediction(
-    models: Sequence[Candidate], held_out: HeldOutLosses, doubts: Sequence[Doubt] = ()
+    models: Sequence[Candidate], held_out: HeldOutLosses, doubts: Sequence[LeakageCheck] = ()
 ) -> Verdict:
     """Of the models that obey the signs, the simplest that none of them beats on unseen cases."""
     people = held_out.people
@@ -101,7 +101,9 @@ def by_prediction(
     return replace(verdict, for_shares=other.name if other else None)
 
 
-def by_aic(models: Sequence[Candidate], aic: Criterion, doubts: Sequence[Doubt] = ()) -> Verdict:
+def by_aic(
+    models: Sequence[Candidate], aic: Criterion, doubts: Sequence[LeakageCheck] = ()
+) -> Verdict:
     """Where no cases were held out."""
     models, statements = _simplest_first(models), [doubt.statement for doubt in doubts]
     if refusal := _none_to_trust(models, models):
@@ -150,7 +152,7 @@ def _none_to_trust(models: Sequence[Candidate], tested: list[Candidate]) -> str 
 
 
 def _credited(
-    models: list[Candidate], criterion: Criterion, doubts: Sequence[Doubt]
+    models: list[Candidate], criterion: Criterion, doubts: Sequence[LeakageCheck]
 ) -> tuple[list[Candidate], list[str]]:
     """The models whose gains stand up to the doubts, and what to say of the others."""
     sentences = []
@@ -167,7 +169,7 @@ def _credited(
 
 
 def _unearned_gains(
-    model: Candidate, models: list[Candidate], criterion: Criterion, doubt: Doubt
+    model: Candidate, models: list[Candidate], criterion: Criterion, doubt: LeakageCheck
 ) -> Iterator[Candidate]:
     """The simpler or unexposed models that it beats by a gap of which a retest keeps under half."""
     if model.name not in doubt.exposed:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nnlogit_cli.analysis.curves.results import Band
-from nnlogit_cli.analysis.marginal_utility.marginal_utilities import Slopes
+from nnlogit_cli.analysis.marginal_utility.marginal_utilities import MarginalUtilities
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.inference import critical_values as student
@@ -12,7 +12,7 @@ from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.kernels.logit import availability_mask
 
 
-def share_gradient(slopes: Slopes, data: ChoiceData, j: int, weight: Floats) -> Floats:
+def share_gradient(slopes: MarginalUtilities, data: ChoiceData, j: int, weight: Floats) -> Floats:
     """(P,): of the sum of j's probabilities times `weight`, in theta. It takes one pass."""
     model, theta = slopes.fit.model, slopes.fit.theta
     v, pullback = model.utility.forward(slopes.coefficients, model.utility.inputs(data))

@@ -12,18 +12,18 @@ from numpy.random import Generator
 
 from nnlogit_cli.analysis.curves.bands import band, share_gradient
 from nnlogit_cli.analysis.curves.results import Calibration, Curve, Observed, Surface
-from nnlogit_cli.analysis.marginal_utility.marginal_utilities import Slopes, has_errors
+from nnlogit_cli.analysis.marginal_utility.marginal_utilities import MarginalUtilities, has_errors
 from nnlogit_cli.arrays import Bools, Floats, Ints, dense_ranks, quantiles
 from nnlogit_cli.data import variables
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.changes.scenarios import spellings
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.estimation.inference import critical_values as student
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.expressions.variables import Formula, columns_of
 from nnlogit_cli.reading.column import Column
-from nnlogit_cli.spec.checks.unlabelled import is_place
+from nnlogit_cli.spec.checks.unlabelled import is_slot
 
 POINTS = 25
 FEW_VALUES = 12  # up to this many, each value is a bin of its own
@@ -47,47 +47,47 @@ class Axis:
     def is_category(self) -> bool:
         return not self.ends
 
-    def column(self, survey: Survey) -> Column:
-        column = survey.cases.columns[self.names[0]]
-        return survey.cases.by_case(column) if self.row is None else column[self.row]
+    def column(self, dataset: Dataset) -> Column:
+        column = dataset.cases.columns[self.names[0]]
+        return dataset.cases.by_case(column) if self.row is None else column[self.row]
 
     def moved(self, cases: Cases, new: Column) -> Cases:
         column = cases.columns[self.names[0]].replaced(cases.rows_of(self.row), new)
         return cases.with_columns(dict.fromkeys(self.names, column))
 
-    def counts(self, survey: Survey) -> Bools:
+    def counts(self, dataset: Dataset) -> Bools:
         """The cases in which its value reaches a variable. In `fare * (pass == 0)`, the fares of
         those with a pass do not, and may lie far from the others."""
-        cases, counts = survey.cases, np.zeros(len(survey), dtype=bool)
+        cases, counts = dataset.cases, np.zeros(len(dataset), dtype=bool)
         others = [self.moved(cases, Column(np.array(end))) for end in self.ends]
         for formula in self.readers:
             own, j = cases.evaluate(formula), formula.alternative
             inert = bool(others) and np.all([own.same_as(c.evaluate(formula)) for c in others], 0)
-            counts |= np.logical_not(inert) & (j is None or survey.data.available[j])
-        return counts & ~self.column(survey).missing
+            counts |= np.logical_not(inert) & (j is None or dataset.data.available[j])
+        return counts & ~self.column(dataset).missing
 
 
-def find_axes(survey: Survey) -> Iterator[Axis]:
+def find_axes(dataset: Dataset) -> Iterator[Axis]:
     """For every column that a variable reads, but for the keys of joins."""
     readers: dict[str, list[Formula]] = {}
-    for formula in survey.formulas.variables():
+    for formula in dataset.formulas.variables():
         for column in formula.expression.columns:
-            if not survey.looked_up_in(column):
+            if not dataset.looked_up_in(column):
                 readers.setdefault(column, []).append(formula)
-    for names in dict.fromkeys(tuple(spellings(survey, column, "")) for column in readers):
+    for names in dict.fromkeys(tuple(spellings(dataset, column, "")) for column in readers):
         own = [formula for name in names for formula in readers.get(name, ())]
-        if survey.cases.varies(survey.cases.columns[names[0]]).any():
+        if dataset.cases.varies(dataset.cases.columns[names[0]]).any():
             for j in sorted({f.alternative for f in own if f.alternative is not None}):
-                yield _axis(survey, names, j, [f for f in own if f.alternative == j])
+                yield _axis(dataset, names, j, [f for f in own if f.alternative == j])
         else:
-            yield _axis(survey, names, None, own)
+            yield _axis(dataset, names, None, own)
 
 
-def _axis(survey: Survey, names: tuple[str, ...], row: int | None, own: list[Formula]) -> Axis:
-    owner = "" if row is None else survey.data.alternatives[row]
-    label = f"{names[0]}[{owner}]" if owner and not is_place(owner) else names[0]
+def _axis(dataset: Dataset, names: tuple[str, ...], row: int | None, own: list[Formula]) -> Axis:
+    owner = "" if row is None else dataset.data.alternatives[row]
+    label = f"{names[0]}[{owner}]" if owner and not is_slot(owner) else names[0]
     axis = Axis(names, row, label, tuple(own))
-    numbers = axis.column(survey).numbers[axis.counts(survey)]
+    numbers = axis.column(dataset).numbers[axis.counts(dataset)]
     coded = any(f.expression.is_category and len(f.expression.columns) == 1 for f in own)
     if coded or not (numbers.size and np.isfinite(numbers).all()):
         return axis
@@ -95,15 +95,15 @@ def _axis(survey: Survey, names: tuple[str, ...], row: int | None, own: list[For
 
 
 @np.errstate(all="ignore")
-def relevant(survey: Survey, j: int, *axes: Axis) -> Ints:
+def relevant(dataset: Dataset, j: int, *axes: Axis) -> Ints:
     """The cases in which alternative j is on offer, and these axes count."""
-    needs = [survey.data.available[j], survey.data.weight > 0, *(a.counts(survey) for a in axes)]
+    needs = [dataset.data.available[j], dataset.data.weight > 0, *(a.counts(dataset) for a in axes)]
     return np.flatnonzero(np.all(needs, axis=0))
 
 
-def grid(survey: Survey, axis: Axis, cases: Ints, points: int = POINTS) -> list[str] | Floats:
+def grid(dataset: Dataset, axis: Axis, cases: Ints, points: int = POINTS) -> list[str] | Floats:
     """A category's commonest levels, a few values, or even steps over the middle 98% of cases."""
-    column, weight = axis.column(survey)[cases], survey.data.weight[cases]
+    column, weight = axis.column(dataset)[cases], dataset.data.weight[cases]
     if axis.is_category:
         sizes = {level: weight @ column.holds(level) for level in column.levels()}
         kept = sorted(sizes, key=lambda level: -sizes[level])[:FEW_VALUES]
@@ -116,13 +116,13 @@ def grid(survey: Survey, axis: Axis, cases: Ints, points: int = POINTS) -> list[
     return np.linspace(low, high, points)
 
 
-def _moved(survey: Survey, values: Mapping[Axis, Column]) -> ChoiceData:
-    cases = survey.cases
+def _moved(dataset: Dataset, values: Mapping[Axis, Column]) -> ChoiceData:
+    cases = dataset.cases
     for axis, new in values.items():
         cases = axis.moved(cases, new)
     names, rows = [name for axis in values for name in axis.names], {axis.row for axis in values}
     changed = names, rows.pop() if len(rows) == 1 else None
-    return variables.fill(survey.data, survey.formulas, cases, changed)
+    return variables.fill(dataset.data, dataset.formulas, cases, changed)
 
 
 def _some(cases: Ints, weight: Floats, most: int, random: Generator) -> tuple[Ints, Floats]:
@@ -137,7 +137,7 @@ def _some(cases: Ints, weight: Floats, most: int, random: Generator) -> tuple[In
 @np.errstate(all="ignore")  # a value may leave a log or a ratio undefined: that is a gap
 def response(
     fits: Fits,
-    survey: Survey,
+    dataset: Dataset,
     j: int,
     axis: Axis,
     most: int,
@@ -146,15 +146,19 @@ def response(
     with_bands: bool = True,
 ) -> Curve:
     """The mean probability of j when every case takes each value, and all else is as observed."""
-    every = relevant(survey, j, axis)
-    values = grid(survey, axis, every, points)
-    cases, weight = _some(every, survey.data.weight, most, random)
-    survey, means = survey[cases], np.empty((len(fits), len(values)))
-    banded = {n: Slopes(fit, survey) for n, fit in fits.items() if with_bands and has_errors(fit)}
+    every = relevant(dataset, j, axis)
+    values = grid(dataset, axis, every, points)
+    cases, weight = _some(every, dataset.data.weight, most, random)
+    dataset, means = dataset[cases], np.empty((len(fits), len(values)))
+    banded = {
+        n: MarginalUtilities(fit, dataset)
+        for n, fit in fits.items()
+        if with_bands and has_errors(fit)
+    }
     gradients = {name: np.empty((len(values), fits[name].model.size)) for name in banded}
     for k, value in enumerate(values):
         new = Column.of_text(value, ()) if isinstance(value, str) else Column(np.array(value))
-        data = _moved(survey, {axis: new})
+        data = _moved(dataset, {axis: new})
         means[:, k] = [f.model.probabilities(f.theta, data)[j] @ weight for f in fits.values()]
         for name, slopes in banded.items():
             gradients[name][k] = share_gradient(slopes, data, j, weight / weight.sum())
@@ -195,26 +199,26 @@ def _observed(chosen: Bools, bins: Ints, data: ChoiceData, cases: Ints) -> Obser
     return Observed(share, np.minimum(low, share), np.maximum(high, share))
 
 
-def shares(predicted: Mapping[str, Floats], survey: Survey, j: int, axis: Axis) -> Curve:
+def shares(predicted: Mapping[str, Floats], dataset: Dataset, j: int, axis: Axis) -> Curve:
     """The share that chose j in bins of the axis, and each model's mean for the same cases.
 
     `predicted` holds each model's probability of j in every case.
     """
-    cases = relevant(survey, j, axis)
-    column, weight = axis.column(survey)[cases], survey.data.weight[cases]
-    values = grid(survey, axis, cases)
+    cases = relevant(dataset, j, axis)
+    column, weight = axis.column(dataset)[cases], dataset.data.weight[cases]
+    values = grid(dataset, axis, cases)
     if axis.is_category:
         bins, kept = np.nonzero([column.holds(level) for level in values])
         cases, weight = cases[kept], weight[kept]
     elif len(values) <= FEW_VALUES:
         bins = np.searchsorted(values, column.numbers)
     else:
-        count = survey.data.count[cases]
-        choices = count @ (survey.data.choice[cases] == j)  # a rare choice needs wider bins
+        count = dataset.data.count[cases]
+        choices = count @ (dataset.data.choice[cases] == j)  # a rare choice needs wider bins
         bins = _bins(column.numbers, weight, round(min(count.sum(), 5 * choices)))
         values = _means(column.numbers, bins, weight)
     models = {name: _means(p[cases], bins, weight) for name, p in predicted.items()}
-    observed = _observed(survey.data.choice[cases] == j, bins, survey.data, cases)
+    observed = _observed(dataset.data.choice[cases] == j, bins, dataset.data, cases)
     return Curve(axis.label, values, models, len(cases), observed)
 
 
@@ -243,17 +247,17 @@ def central_case(data: ChoiceData) -> int:
 
 
 @np.errstate(all="ignore")
-def surface(fits: Fits, survey: Survey, j: int, rival: int, axes: Sequence[Axis]) -> Surface:
+def surface(fits: Fits, dataset: Dataset, j: int, rival: int, axes: Sequence[Axis]) -> Surface:
     """V(j) - V(rival) and P(j) over one or two axes, with all else as in the central case.
 
     With two axes, a row of a surface has one value of the second. Random tastes are averaged.
     """
-    cases = relevant(survey, j, *axes)
-    grids = [grid(survey, axis, cases) for axis in axes]
-    offered = cases[survey.data.available[rival, cases]]
-    case, mesh = offered[central_case(survey.data[offered])], np.meshgrid(*grids)
+    cases = relevant(dataset, j, *axes)
+    grids = [grid(dataset, axis, cases) for axis in axes]
+    offered = cases[dataset.data.available[rival, cases]]
+    case, mesh = offered[central_case(dataset.data[offered])], np.meshgrid(*grids)
     data = _moved(
-        survey[np.full(mesh[0].size, case)],
+        dataset[np.full(mesh[0].size, case)],
         {axis: Column(values.ravel()) for axis, values in zip(axes, mesh, strict=True)},
     )
     utility, probability = {}, {}
@@ -261,14 +265,14 @@ def surface(fits: Fits, survey: Survey, j: int, rival: int, axes: Sequence[Axis]
         v = fit.model.mean_utilities(fit.theta, data)
         utility[name] = (v[j] - v[rival]).reshape(mesh[0].shape)
         probability[name] = fit.model.probabilities(fit.theta, data)[j].reshape(mesh[0].shape)
-    others = set(columns_of(survey.formulas.variables()))
+    others = set(columns_of(dataset.formulas.variables()))
     others -= {name for axis in axes if axis.row is None for name in axis.names}
     return Surface(
         variables=[axis.label for axis in axes],
         values=grids,
-        seen=[axis.column(survey).numbers[cases[:: len(cases) // 400 + 1]] for axis in axes],
-        case=survey.cases[case : case + 1].labels()[0].as_py() if others else None,
-        rival="another row" if data.is_place[rival] else data.alternatives[rival],
+        seen=[axis.column(dataset).numbers[cases[:: len(cases) // 400 + 1]] for axis in axes],
+        case=dataset.cases[case : case + 1].labels()[0].as_py() if others else None,
+        rival="another row" if data.is_slot[rival] else data.alternatives[rival],
         utility=utility,
         probability=probability,
     )

@@ -32,7 +32,7 @@ def utility_curves(
 ) -> dict[str, list[UtilityCurve]]:
     """For the most chosen alternatives, the variables on which the models differ most."""
     chosen, found = np.bincount(data.choice, data.weight, len(data.alternatives)), {}
-    repeats = np.flatnonzero(data.is_place)[1:]  # one place stands for all
+    repeats = np.flatnonzero(data.is_slot)[1:]  # one place stands for all
     for j in sorted([j for j in np.argsort(-chosen) if j not in repeats][:_MOST_ALTERNATIVES]):
         offered = data[np.flatnonzero(data.available[j])]
         curves = [c for c in _curves(fits, offered, j, base) if np.any([*c.models.values()])]
@@ -46,7 +46,7 @@ def _curves(fits: Mapping[str, Fit], data: ChoiceData, j: int, base: int) -> Ite
     variables += [
         Variable("characteristic", c)
         for c in range(len(data.z))
-        if j != base and not data.is_place[j]
+        if j != base and not data.is_slot[j]
     ]
     sample = data[data.content_order()[:: len(data) // _CASES + 1]] if len(data) else data
     for variable in variables:

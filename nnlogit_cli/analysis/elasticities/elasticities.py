@@ -12,9 +12,9 @@ from nnlogit_cli.analysis.elasticities.many_responses import Query, many_respons
 from nnlogit_cli.analysis.elasticities.responses import Responses, responses
 from nnlogit_cli.analysis.estimability import depends_on_penalty
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import has_errors, some_cases
-from nnlogit_cli.analysis.marginal_utility.parameter_batch import Points
+from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.arrays import Bools, Floats
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.groups import MANY
 from nnlogit_cli.estimation.inference import critical_values as student
 from nnlogit_cli.estimation.inference import delta_method
@@ -71,24 +71,24 @@ class _Entry(NamedTuple):
 class _Question:
     """Each alternative's answer to each one's column."""
 
-    survey: Survey
+    dataset: Dataset
     wanted: Sequence[Change]
     cross: bool
 
     @property
     def names(self) -> tuple[str, ...]:
-        return self.survey.data.alternatives
+        return self.dataset.data.alternatives
 
     @property
     def moves(self) -> list[Change]:
         """(M,)"""
         return [change for change in self.wanted for _ in change.owners]
 
-    def responses(self, points: Points) -> Responses:
-        return responses(points, self.survey, self.wanted)
+    def responses(self, points: ParameterBatch) -> Responses:
+        return responses(points, self.dataset, self.wanted)
 
     def entries(self) -> Iterator[_Entry]:
-        offered = np.flatnonzero(self.survey.data.available.any(axis=1)).tolist()
+        offered = np.flatnonzero(self.dataset.data.available.any(axis=1)).tolist()
         every = self.cross or len(self.names) <= MANY
         for m, (change, j) in enumerate((c, j) for c in self.wanted for j in c.owners):
             yield from (_Entry(m, i, change, j) for i in offered if every or j in (None, i))
@@ -99,7 +99,7 @@ class _Question:
         by_value, by_size, _, by_probability = np.moveaxis(sums, 2, 0) / np.maximum(
             found.shares[:, None], 1e-300
         )
-        mean = sums[:, :, 2] / self.survey.data.weight.sum()
+        mean = sums[:, :, 2] / self.dataset.data.weight.sum()
         is_step = np.array([bool(change.levels) for change in self.moves], dtype=bool)[:, None]
         return np.stack([by_value, np.where(is_step, mean, by_probability), mean, by_size], axis=2)
 
@@ -112,11 +112,11 @@ class _Question:
         """All the answers to one move are of one kind."""
         return np.broadcast_to(flags.any(axis=1, keepdims=True), flags.shape)
 
-    def at(self, points: Points, is_arc: Bools) -> Floats:
+    def at(self, points: ParameterBatch, is_arc: Bools) -> Floats:
         return self.figures(self.responses(points), is_arc)
 
     def interval_cases(self, fit: Fit) -> int:
-        each = len(fit.theta) * len(self.moves) * len(self.survey.data.alternatives)
+        each = len(fit.theta) * len(self.moves) * len(self.dataset.data.alternatives)
         each *= len(fit.model.coefficients(fit.theta))
         return int(np.clip(_INTERVAL_VALUES // max(each, 1), *_INTERVAL_CASES))
 
@@ -126,11 +126,11 @@ class _ManyQuestion(_Question):
 
     @property
     def names(self) -> tuple[str, ...]:
-        return self.survey.data.reported.names
+        return self.dataset.data.reported.names
 
     @cached_property
     def _queries(self) -> list[Query]:
-        return queries(self.survey, self.wanted, self.cross or len(self.names) <= FEW)
+        return queries(self.dataset, self.wanted, self.cross or len(self.names) <= FEW)
 
     @cached_property
     def _movers(self) -> list[tuple[Query, int | None]]:
@@ -140,12 +140,12 @@ class _ManyQuestion(_Question):
     def moves(self) -> list[Change]:
         return [query.changes[0] for query, _ in self._movers]
 
-    def responses(self, points: Points) -> Responses:
-        return many_responses(points, self.survey, self._queries)
+    def responses(self, points: ParameterBatch) -> Responses:
+        return many_responses(points, self.dataset, self._queries)
 
     def _having(self, rows: Sequence[int | None]) -> list[int]:
         """The names that are on offer in these rows of the axis."""
-        data, names = self.survey.data, self.survey.data.reported
+        data, names = self.dataset.data, self.dataset.data.reported
         own = list(range(len(data.alternatives))) if None in rows else [j or 0 for j in rows]
         if names.index is None:
             return [j for j in own if data.available[j].any()]
@@ -166,20 +166,20 @@ class _ManyQuestion(_Question):
 
     def interval_cases(self, fit: Fit) -> int:
         """Enough to have many rows of each name."""
-        enough = _INTERVAL_ROWS * len(self.names) // len(self.survey.data.alternatives)
+        enough = _INTERVAL_ROWS * len(self.names) // len(self.dataset.data.alternatives)
         return max(super().interval_cases(fit), enough)
 
 
-def _question(fit: Fit, survey: Survey, wanted: Sequence[Change], cross: bool) -> _Question:
-    data = survey.data
+def _question(fit: Fit, dataset: Dataset, wanted: Sequence[Change], cross: bool) -> _Question:
+    data = dataset.data
     is_plain = data.reported.index is None and (cross or len(data.alternatives) <= MANY)
     kind = _Question if is_plain or fit.model.reads_rivals(fit.theta, data) else _ManyQuestion
-    return kind(survey, wanted, cross)
+    return kind(dataset, wanted, cross)
 
 
 def elasticities(
     fit: Fit,
-    survey: Survey,
+    dataset: Dataset,
     wanted: Sequence[Change],
     draws: Sequence[Fit],
     label: tuple[str, str | None],
@@ -187,8 +187,8 @@ def elasticities(
 ) -> list[Elasticity]:
     """`draws` are bootstrap fits, if any. `label` is the model's name and segment. `cross` asks
     for the cross effects of many alternatives too."""
-    question = _question(fit, survey, wanted, cross)
-    found, names = question.responses(Points(fit)), question.names
+    question = _question(fit, dataset, wanted, cross)
+    found, names = question.responses(ParameterBatch(fit)), question.names
     is_arc, derivatives = question.is_far(found), question.figures(found, False)[0, :, _ELASTICITY]
     [figures] = question.figures(found, is_arc)
     low, high, method = _bounds(question, fit, draws, figures, is_arc)
@@ -235,7 +235,7 @@ def _rests_on_penalty(question: _Question, fit: Fit, is_arc: Bools, widths: Floa
     """(M, J): the effects that depend materially on a coefficient that is not estimable. An
     effect's figures stand or fall together."""
     found = depends_on_penalty(
-        fit, lambda thetas: question.at(Points(fit, thetas), is_arc), np.nan_to_num(widths)
+        fit, lambda thetas: question.at(ParameterBatch(fit, thetas), is_arc), np.nan_to_num(widths)
     )
     return np.broadcast_to(found, widths.shape).any(axis=1)
 
@@ -249,14 +249,14 @@ def _bounds(
 ) -> tuple[Floats, Floats, str | None]:
     """95% intervals for the error in the estimates. The cases are taken as given."""
     if draws:
-        again = [question.at(Points(draw), is_arc)[0] for draw in draws]
+        again = [question.at(ParameterBatch(draw), is_arc)[0] for draw in draws]
         return student.percentile_interval(again, fit.respondents)
     count = len(fit.theta) * figures[:, 0].size
     if fit.covariance is None or not has_errors(fit) or count > _MOST_SLOPES:
         return figures, figures, None
-    sample = replace(question, survey=some_cases(question.survey, question.interval_cases(fit)))
+    sample = replace(question, dataset=some_cases(question.dataset, question.interval_cases(fit)))
     slopes = delta_method.jacobian(
-        lambda thetas: sample.at(Points(fit, thetas), is_arc),
+        lambda thetas: sample.at(ParameterBatch(fit, thetas), is_arc),
         fit.theta,
         delta_method.steps(fit.covariance, 1e-3),
     )

@@ -19,10 +19,10 @@ from nnlogit_cli.analysis.elasticities.responses import (
     Responses,
     passes_of,
 )
-from nnlogit_cli.analysis.marginal_utility.parameter_batch import Points
+from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.arrays import Bools, Floats, blocks
 from nnlogit_cli.data.changes import scenarios as changes
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,9 @@ class Query:
         ]
 
 
-def queries(survey: Survey, wanted: Sequence[Change], cross: bool) -> list[Query]:
+def queries(dataset: Dataset, wanted: Sequence[Change], cross: bool) -> list[Query]:
     """A column that all rows share moves no share if there is only one."""
-    names = survey.data.reported
+    names = dataset.data.reported
     passes = passes_of(wanted, True) if names.index is None else [[change] for change in wanted]
     found = [Query(own, [None]) for own in passes]
     if len(names) == 1:
@@ -53,14 +53,14 @@ def queries(survey: Survey, wanted: Sequence[Change], cross: bool) -> list[Query
     return [Query(q.changes, range(len(names))) if cross and not q.is_shared else q for q in found]
 
 
-def many_responses(points: Points, survey: Survey, asked: Sequence[Query]) -> Responses:
+def many_responses(points: ParameterBatch, dataset: Dataset, asked: Sequence[Query]) -> Responses:
     """M counts the movers of all the queries, and the last axis is that of `data.reported`."""
-    size, count = sum(len(query.movers) for query in asked), len(survey.data.reported)
+    size, count = sum(len(query.movers) for query in asked), len(dataset.data.reported)
     slopes, arc_gaps = np.zeros((2, len(points), size, 4, count))
     shares, signs = np.zeros((len(points), count)), np.zeros((size, 3, count))
     is_single = len(points.coefficients) == 1  # longer runs then spread the work on each formula
-    for cases in blocks(len(survey), max(points.width // (12 if is_single else 2), 20)):
-        block = _Block(points, survey[cases])
+    for cases in blocks(len(dataset), max(points.width // (12 if is_single else 2), 20)):
+        block = _Block(points, dataset[cases])
         shares += block.names.sums(block.p, block.data.weight)
         for m, (own, gap, judged) in enumerate(a for query in asked for a in block.answers(query)):
             slopes[:, m] += own
@@ -73,8 +73,8 @@ Sums = tuple[Floats, Floats | float, Floats | float]  # for `slopes`, `arc_gaps`
 
 
 class _Block(Block):
-    def __init__(self, points: Points, survey: Survey) -> None:
-        super().__init__(points, survey)
+    def __init__(self, points: ParameterBatch, dataset: Dataset) -> None:
+        super().__init__(points, dataset)
         self.names, self.is_logit = self.data.reported, points.model.kernel.kind == "logit"
         self.total = self._within(self.p)
 
@@ -109,7 +109,7 @@ class _Block(Block):
         if first.levels:
             return np.zeros(shape), 1.0
         if first.by_row:
-            return changes.finite(self.survey.cases.columns[first.names[0]].numbers), first.spread
+            return changes.finite(self.dataset.cases.columns[first.names[0]].numbers), first.spread
         values, spread = np.zeros(shape), np.ones((shape[0], 1))
         for change in query.changes:
             [j] = change.owners

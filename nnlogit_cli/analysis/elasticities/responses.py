@@ -16,12 +16,12 @@ from typing import Any
 import numpy as np
 
 from nnlogit_cli.analysis.elasticities.columns import Change
-from nnlogit_cli.analysis.marginal_utility.differences import Shift
-from nnlogit_cli.analysis.marginal_utility.parameter_batch import Points
+from nnlogit_cli.analysis.marginal_utility.differences import FiniteDifference
+from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.arrays import Floats, blocks
 from nnlogit_cli.data.changes import scenarios as changes
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.reading.column import Column
 
 RISE = 0.01
@@ -57,16 +57,16 @@ class _Move:
     set_weights: tuple[Floats, ...] = ()
 
 
-def responses(points: Points, survey: Survey, wanted: Sequence[Change]) -> Responses:
+def responses(points: ParameterBatch, dataset: Dataset, wanted: Sequence[Change]) -> Responses:
     """The signs are judged only where there is one point."""
     pairs = [(change.names, change.levels, j) for change in wanted for j in change.owners]
-    places, count = {pair: m for m, pair in enumerate(pairs)}, len(survey.data.alternatives)
+    places, count = {pair: m for m, pair in enumerate(pairs)}, len(dataset.data.alternatives)
     slopes, arc_gaps = np.zeros((2, len(points), len(pairs), 4, count))
     shares, signs = np.zeros((len(points), count)), np.zeros((len(pairs), 3, count))
-    separable = not points.model.reads_rivals(points.fit.theta, survey.data)
+    separable = not points.model.reads_rivals(points.fit.theta, dataset.data)
     passes = passes_of(wanted, separable)
-    for cases in blocks(len(survey), points.width // 4):  # longer runs spread each pass's set-up
-        block = Block(points, survey[cases], separable)
+    for cases in blocks(len(dataset), points.width // 4):  # longer runs spread each pass's set-up
+        block = Block(points, dataset[cases], separable)
         shares += block.p @ block.data.weight
         for move, slope in block.slopes(passes):
             m = places[move.change.names, move.change.levels, move.owner]
@@ -92,14 +92,14 @@ def passes_of(wanted: Sequence[Change], separable: bool) -> list[list[Change]]:
 class Block:
     """Some cases, with the model's choices as the data stand."""
 
-    def __init__(self, points: Points, survey: Survey, is_separable: bool = True) -> None:
+    def __init__(self, points: ParameterBatch, dataset: Dataset, is_separable: bool = True) -> None:
         self.is_separable = is_separable  # each alternative's columns move only its own utility
-        self.points, self.survey, self.data = points, survey, survey.data
+        self.points, self.dataset, self.data = points, dataset, dataset.data
         self.v = points.utilities(self.data)
         self.choices = points.choices(self.v, self.data.available)
         self.p = points.average(self.choices.p, self.data)
         self.mass, self.offered = self.p * self.data.weight, self.data.available.T.astype(float)
-        self.signs = np.array([survey.spec.sign(feature.name) for feature in self.data.attributes])
+        self.signs = np.array([dataset.spec.sign(feature.name) for feature in self.data.attributes])
         self._start: dict[object, _End] = {}  # of the last step: a category's levels all share it
 
     def slopes(self, passes: list[list[Change]]) -> Iterator[tuple[_Move, Floats]]:
@@ -125,7 +125,9 @@ class Block:
             for move in moves:
                 yield move, np.einsum("qsjn,qsn->qjn", unit, move.utilities[0][:, :, 0])
 
-    def shifted(self, together: list[Change], row: int | None) -> tuple[Shift, list[Floats]]:
+    def shifted(
+        self, together: list[Change], row: int | None
+    ) -> tuple[FiniteDifference, list[Floats]]:
         """The data under these changes; and V at both ends of a step, or its gain by a nudge."""
         points = self.points
         if together[0].levels:
@@ -133,9 +135,9 @@ class Block:
             if start not in self._start:
                 self._start = {start: self._at_level(together, 0, row)}
             (low, v_low), (high, v_high) = self._start[start], self._at_level(together, 1, row)
-            return Shift(low, high), [v_low, v_high]
+            return FiniteDifference(low, high), [v_low, v_high]
         spreads = {name: change.spread for change in together for name in change.names}
-        shift = Shift(self.data, changes.nudged(self.survey, spreads, row))
+        shift = FiniteDifference(self.data, changes.nudged(self.dataset, spreads, row))
         before = self.v.reshape(-1, *self.v.shape[2:])
         return shift, [points.parted(shift.gain(points.model, points.coefficients, before))]
 
@@ -158,7 +160,7 @@ class Block:
                     sign = change.sign * self.data.available[j]
                 yield _Move(change, j, reach, parts, values, sign, weights)
 
-    def _set_weights(self, shift: Shift) -> tuple[Floats, ...]:
+    def _set_weights(self, shift: FiniteDifference) -> tuple[Floats, ...]:
         """At its two ends, if it moves a characteristic that they read."""
         mixture = self.points.model.mixture
         rows = list(mixture.characteristics if mixture else ())
@@ -173,16 +175,16 @@ class Block:
             for name in change.names
             if change.levels
         }
-        data = changes.with_columns(self.survey, new, row)
+        data = changes.with_columns(self.dataset, new, row)
         return data, self.points.utilities(data)
 
     def values(self, change: Change, j: int | None) -> Floats:
-        cases, column = self.survey.cases, self.survey.cases.columns[change.names[0]]
+        cases, column = self.dataset.cases, self.dataset.cases.columns[change.names[0]]
         return changes.finite(
             (column[j] if change.by_row and j is not None else cases.by_case(column)).numbers
         )
 
-    def asked(self, shift: Shift) -> Floats | None:
+    def asked(self, shift: FiniteDifference) -> Floats | None:
         signed = np.flatnonzero(self.signs)
         if not len(signed) or len(self.points) > 1:
             return None

@@ -8,15 +8,15 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.definitions import Definitions
 from nnlogit_cli.estimation.inference import delta_method
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.expressions.expression import Expression
 from nnlogit_cli.expressions.trees import number_of
 from nnlogit_cli.expressions.writing import filled, written
-from nnlogit_cli.models.algebra.structure import Outline
-from nnlogit_cli.models.algebra.utility_terms import Addend, source_of
+from nnlogit_cli.models.algebra.structure import ModelStructure
+from nnlogit_cli.models.algebra.utility_terms import UtilityTerm, source_of
 from nnlogit_cli.records import Hidden, Key, Omitted, record
 
 # Where a number stands in the tables: a model, and what the live formulas know the number by.
@@ -24,7 +24,7 @@ Source = tuple[str, str]
 
 
 @record
-class UtilityTerm:
+class TermRow:
     model: str
     latent_class: Omitted[str] = None
     alternative: Omitted[str] = None  # none in the utility of belonging to a class
@@ -63,13 +63,13 @@ class Availability:
 
 def listed_row(data: ChoiceData, j: int) -> int:
     """Places are all alike, so the first stands for the rest."""
-    return int(data.is_place.argmax()) if data.is_place[j] else j
+    return int(data.is_slot.argmax()) if data.is_slot[j] else j
 
 
 def row_name(data: ChoiceData, j: int) -> str:
-    if not data.is_place[j]:
+    if not data.is_slot[j]:
         return data.alternatives[j]
-    return "(any)" if data.is_place.all() else "(any other)"
+    return "(any)" if data.is_slot.all() else "(any other)"
 
 
 def term_key(taste: int, j: int | None, place: int) -> str:
@@ -80,7 +80,7 @@ def constant_key(taste: int, label: str) -> str:
     return f"constant {taste} {label}"
 
 
-def term_name(addend: Addend, known: Definitions, j: int | None) -> str:
+def term_name(addend: UtilityTerm, known: Definitions, j: int | None) -> str:
     if addend.term or number_of(addend.tree) == 1:
         return addend.term or "constant"
     leaves = Expression("", addend.tree).columns
@@ -91,12 +91,12 @@ def term_name(addend: Addend, known: Definitions, j: int | None) -> str:
 
 
 def terms(
-    model: str, outline: Outline, known: Definitions, membership: bool
-) -> Iterator[UtilityTerm]:
+    model: str, outline: ModelStructure, known: Definitions, membership: bool
+) -> Iterator[TermRow]:
     """Of the alternatives' utilities, or of the classes'."""
     data = known.data
     for c, taste in enumerate(outline.tastes):
-        rows: list[tuple[int | None, list[Addend]]] = [(None, taste.membership)]
+        rows: list[tuple[int | None, list[UtilityTerm]]] = [(None, taste.membership)]
         if not membership:
             rows = [(j, own) for j, own in taste.utilities.items() if listed_row(data, j) == j]
         for j, own in rows:
@@ -104,7 +104,7 @@ def terms(
             for place, addend in enumerate(own):
                 leaves = Expression("", addend.tree).columns
                 trees = {leaf: known.tree(*source_of(leaf), j) for leaf in leaves}
-                yield UtilityTerm(
+                yield TermRow(
                     model=model,
                     latent_class=taste.name,
                     alternative=name,
@@ -115,7 +115,7 @@ def terms(
                     source=(model, term_key(c, j, place)),
                 )
         for label, addend in () if membership else taste.constants.items():
-            yield UtilityTerm(
+            yield TermRow(
                 model=model,
                 latent_class=taste.name,
                 alternative=label,
@@ -127,7 +127,7 @@ def terms(
             )
 
 
-def nests(model: str, outline: Outline, data: ChoiceData) -> Iterator[NestMember]:
+def nests(model: str, outline: ModelStructure, data: ChoiceData) -> Iterator[NestMember]:
     if not any(branch.nest for branch in outline.branches):
         return
     for place, branch in enumerate(outline.branches):
@@ -144,18 +144,18 @@ def nests(model: str, outline: Outline, data: ChoiceData) -> Iterator[NestMember
             )
 
 
-def cuts(model: str, outline: Outline) -> Iterator[Cut]:
+def cuts(model: str, outline: ModelStructure) -> Iterator[Cut]:
     for name, value in outline.cuts.items():
         yield Cut(model=model, name=name, cut=value, source=(model, name))
 
 
-def availability(survey: Survey) -> Iterator[Availability]:
-    data, rules = survey.data, {f.alternative: f for f in survey.formulas.availability}
-    for j, code in enumerate(survey.spec.codes):
+def availability(dataset: Dataset) -> Iterator[Availability]:
+    data, rules = dataset.data, {f.alternative: f for f in dataset.formulas.availability}
+    for j, code in enumerate(dataset.spec.codes):
         if listed_row(data, j) == j:
             yield Availability(
                 alternative=row_name(data, j),
-                code=None if data.is_place[j] else code,
+                code=None if data.is_slot[j] else code,
                 expression=written(rules[j].expression.tree) if j in rules else "1",
             )
 

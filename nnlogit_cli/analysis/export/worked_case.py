@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from nnlogit_cli.analysis.export.tables import constant_key, listed_row, term_key, term_name
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.definitions import Definitions
 from nnlogit_cli.expressions.expression import Expression
 from nnlogit_cli.expressions.trees import call
 from nnlogit_cli.expressions.variables import columns_of
 from nnlogit_cli.expressions.writing import added, constant, filled, formed, multiplied
-from nnlogit_cli.models.algebra.structure import Outline
-from nnlogit_cli.models.algebra.utility_terms import Addend, source_of
+from nnlogit_cli.models.algebra.structure import ModelStructure
+from nnlogit_cli.models.algebra.utility_terms import UtilityTerm, source_of
 from nnlogit_cli.reading.column import Column
 
 RESULTS, INPUTS, VARIABLES = "Results", "Data: change these", "Variables"
@@ -25,7 +25,7 @@ Place = tuple[str, str, int | None]  # a section, a row's label, and an alternat
 
 
 @dataclass
-class Workings:
+class WorkedCase:
     """Steps are named by their order, and the numbers from the tables by their keys."""
 
     alternatives: list[str]
@@ -60,10 +60,10 @@ class Workings:
 class _Case:
     """The data's side: inputs, availability and variables."""
 
-    def __init__(self, survey: Survey, case: int, known: Definitions) -> None:
-        self.known, self.cases, self.data = known, survey.cases[case : case + 1], survey.data[:1]
-        self.sheet = Workings(_names(survey, case))
-        formulas, cases = survey.formulas, survey.cases
+    def __init__(self, dataset: Dataset, case: int, known: Definitions) -> None:
+        self.known, self.cases, self.data = known, dataset.cases[case : case + 1], dataset.data[:1]
+        self.sheet = WorkedCase(_names(dataset, case))
+        formulas, cases = dataset.formulas, dataset.cases
         self._dates = {name for f in formulas.model_inputs() for name in f.expression.date_columns}
         of_cases = columns_of(formulas.characteristics)
         self._shared = {name for name in of_cases if not cases.varies(cases.columns[name]).any()}
@@ -103,7 +103,9 @@ class _Case:
         tree = self.if_offered(j, self._on_inputs(self.known.tree(source, row, j), j))
         return self.sheet.step((VARIABLES, self.known.name(source, row, j), j), tree)
 
-    def total(self, section: str, taste: int, j: int | None, addends: list[Addend]) -> ast.expr:
+    def total(
+        self, section: str, taste: int, j: int | None, addends: list[UtilityTerm]
+    ) -> ast.expr:
         """The sum of each coefficient times its expression."""
         parts, listed = [], j if j is None else listed_row(self.data, j)
         for place, addend in enumerate(addends):
@@ -114,18 +116,20 @@ class _Case:
         return added(parts)
 
 
-def _names(survey: Survey, case: int) -> list[str]:
-    data = survey.data
+def _names(dataset: Dataset, case: int) -> list[str]:
+    data = dataset.data
     names = list(data.alternatives)
     if data.labels is not None and data.labels.index is not None:
-        for j in np.flatnonzero(data.is_place & survey.cases.present[:, case]):
+        for j in np.flatnonzero(data.is_slot & dataset.cases.present[:, case]):
             names[j] = data.labels.names[data.labels.index[j, case]]
     return names
 
 
-def workings(outline: Outline, survey: Survey, case: int, known: Definitions) -> Workings:
-    own = _Case(survey, case, known)
-    sheet, count = own.sheet, len(survey.data.alternatives)
+def worked_case(
+    outline: ModelStructure, dataset: Dataset, case: int, known: Definitions
+) -> WorkedCase:
+    own = _Case(dataset, case, known)
+    sheet, count = own.sheet, len(dataset.data.alternatives)
     by_taste = [_choices(own, outline, c) for c in range(len(outline.tastes))]
     shares = _class_shares(own, outline) if len(by_taste) > 1 else [constant(1)]
 
@@ -140,7 +144,7 @@ def workings(outline: Outline, survey: Survey, case: int, known: Definitions) ->
     return sheet
 
 
-def _class_shares(case: _Case, outline: Outline) -> list[ast.expr]:
+def _class_shares(case: _Case, outline: ModelStructure) -> list[ast.expr]:
     utilities, section = [], "Class shares"
     for c, taste in enumerate(outline.tastes):
         tree = case.total(f"Membership of {taste.name}: terms", c, None, taste.membership)
@@ -154,7 +158,9 @@ def _class_shares(case: _Case, outline: Outline) -> list[ast.expr]:
     ]
 
 
-def _choices(case: _Case, outline: Outline, c: int) -> tuple[list[ast.expr], ast.expr | None]:
+def _choices(
+    case: _Case, outline: ModelStructure, c: int
+) -> tuple[list[ast.expr], ast.expr | None]:
     """The probabilities and the logsum of one class."""
     taste, sheet = outline.tastes[c], case.sheet
     of_class = f", {taste.name}" if taste.name else ""
@@ -173,7 +179,9 @@ def _choices(case: _Case, outline: Outline, c: int) -> tuple[list[ast.expr], ast
     return _nested(sheet, section, utilities, outline)
 
 
-def _ordered(sheet: Workings, section: str, v: ast.expr, outline: Outline) -> list[ast.expr]:
+def _ordered(
+    sheet: WorkedCase, section: str, v: ast.expr, outline: ModelStructure
+) -> list[ast.expr]:
     cuts = (sheet.number(name, value) for name, value in outline.cuts.items())
     trees = [*(formed("1 / (1 + exp(v - cut))", v=v, cut=cut) for cut in cuts), constant(1)]
     below = [sheet.step((section, "at most this level", j), tree) for j, tree in enumerate(trees)]
@@ -181,7 +189,7 @@ def _ordered(sheet: Workings, section: str, v: ast.expr, outline: Outline) -> li
     return [sheet.step((section, PROBABILITY, j), p) for j, p in enumerate([below[0], *exactly])]
 
 
-def _logsum(sheet: Workings, section: str, parts: list[ast.expr], name: str = "") -> ast.expr:
+def _logsum(sheet: WorkedCase, section: str, parts: list[ast.expr], name: str = "") -> ast.expr:
     """The greatest is taken out first, so that nothing overflows."""
     top = sheet.step((section, f"greatest{name}", None), call("max", *parts))
     total = added(formed("exp(u - top)", u=u, top=top) for u in parts)
@@ -189,7 +197,7 @@ def _logsum(sheet: Workings, section: str, parts: list[ast.expr], name: str = ""
 
 
 def _nested(
-    sheet: Workings, section: str, utilities: list[ast.expr], outline: Outline
+    sheet: WorkedCase, section: str, utilities: list[ast.expr], outline: ModelStructure
 ) -> tuple[list[ast.expr], ast.expr]:
     """Up the tree for each nest's utility, and down it again for the probabilities."""
     numbers = {

@@ -7,42 +7,42 @@ its kernel rules it out, as a lambda above 1 does.
 import ast
 from collections.abc import Iterable, Iterator
 
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.expressions.trees import substituted
 from nnlogit_cli.expressions.variables import Formula, columns_of
 
 
-def inconsistency(fit: Fit, survey: Survey) -> str | None:
+def inconsistency(fit: Fit, dataset: Dataset) -> str | None:
     """Why the model is not consistent with utility maximisation, or None if it is."""
-    model, data = fit.model, survey.data
+    model, data = fit.model, dataset.data
     if model.reads_rivals(fit.theta, data):
         return "each output reads the other alternatives' attributes"
-    if reason := next(_rivals_columns(fit, survey), None):
+    if reason := next(_rivals_columns(fit, dataset), None):
         return reason
     return model.kernel.inconsistency(
         fit.theta[model.kernel_part], model.utility.shared_effects(data)
     )
 
 
-def reads_rivals(fit: Fit, survey: Survey) -> bool:
+def reads_rivals(fit: Fit, dataset: Dataset) -> bool:
     """Whether an alternative's V depends on a rival's attributes, by its form or by its columns."""
-    return fit.model.reads_rivals(fit.theta, survey.data) or any(_rivals_columns(fit, survey))
+    return fit.model.reads_rivals(fit.theta, dataset.data) or any(_rivals_columns(fit, dataset))
 
 
-def _rivals_columns(fit: Fit, survey: Survey) -> Iterator[str]:
+def _rivals_columns(fit: Fit, dataset: Dataset) -> Iterator[str]:
     """A sentence for each column of wide data that belongs to one alternative and is read by
     another's utility. A column that a characteristic reads belongs to the case."""
-    if survey.cases.is_long or survey.crossing:
+    if dataset.cases.is_long or dataset.cross_product:
         return
-    utility, formulas = fit.model.utility, survey.formulas
-    used = {survey.data.attributes[a].variable for a in utility.attributes}
+    utility, formulas = fit.model.utility, dataset.formulas
+    used = {dataset.data.attributes[a].variable for a in utility.attributes}
     readers = [formula for formula in formulas.attributes if formula.variable in used]
     defining = list(formulas.attributes)
     if utility.input_key in formulas.written:
         inputs = formulas.inputs.get(utility.input_key, ())
         readers += inputs
-        if isinstance(getattr(survey.spec.models[utility.input_key], "utilities", None), str):
+        if isinstance(getattr(dataset.spec.models[utility.input_key], "utilities", None), str):
             defining += inputs  # one formula for all, whose columns differ only by {alt} or {code}
     owners, of_cases = dict(_owners(defining)), columns_of(formulas.characteristics)
     for formula in readers:

@@ -6,11 +6,11 @@ import numpy as np
 
 from nnlogit_cli.analysis.forecasts.money import Money
 from nnlogit_cli.analysis.forecasts.surplus import State, Surplus
-from nnlogit_cli.analysis.marginal_utility.parameter_batch import Points
+from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.arrays import Bools, Floats, Ints, blocks, stream
-from nnlogit_cli.data.changes.scenarios import World
+from nnlogit_cli.data.changes.scenarios import ScenarioData
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.result import Fit
 
@@ -23,7 +23,7 @@ _INTERVAL_CASES, _SEGMENT_CASES = 20_000, 1_000
 _INTERVAL_ROWS, _NAME_ROWS = 400_000, 400
 
 
-def _state(points: Points, offsets: Floats, world: World) -> State:
+def _state(points: ParameterBatch, offsets: Floats, world: ScenarioData) -> State:
     """`offsets` (Q, J) move the constants. An added alternative has the utility and the nest of the
     one it copies."""
     shift, kernel = offsets[:, None, :, None], points.model.kernel
@@ -44,15 +44,15 @@ def _by_name(values: Floats, data: ChoiceData, weights: Floats) -> Floats:
     return np.concatenate([own, (values[:, count:] @ weights.T).mT], axis=-1)
 
 
-def moving_constants(survey: Survey) -> Bools:
+def moving_constants(dataset: Dataset) -> Bools:
     """Each alternative but the base."""
-    names = survey.data.alternatives
-    return np.array([name != (survey.spec.base or names[0]) for name in names])
+    names = dataset.data.alternatives
+    return np.array([name != (dataset.spec.base or names[0]) for name in names])
 
 
-def calibrate(fit: Fit, survey: Survey, targets: Floats | None) -> Floats:
+def calibrate(fit: Fit, dataset: Dataset, targets: Floats | None) -> Floats:
     """(J,): what to add to each utility, 0 for the base, so that the shares meet the targets."""
-    offsets, base = np.zeros(len(survey.data.alternatives)), World("base", survey.data)
+    offsets, base = np.zeros(len(dataset.data.alternatives)), ScenarioData("base", dataset.data)
     if targets is None:
         return offsets
     if fit.model.kernel.is_ordered:
@@ -62,9 +62,9 @@ def calibrate(fit: Fit, survey: Survey, targets: Floats | None) -> Floats:
         )
     from scipy.optimize import root
 
-    moving, point = moving_constants(survey), Points(fit)
+    moving, point = moving_constants(dataset), ParameterBatch(fit)
 
-    def probabilities(block: World) -> Floats:
+    def probabilities(block: ScenarioData) -> Floats:
         return point.average(_state(point, offsets[None], block).choices.p, block.data)[0]
 
     def gaps(free: Floats) -> Floats:
@@ -95,9 +95,9 @@ class Forecaster:
     def point(self) -> Floats:
         return np.append(self.fit.theta, self.offsets)
 
-    def total(self, world: World, amounts: Floats) -> float:
+    def total(self, world: ScenarioData, amounts: Floats) -> float:
         """Of one total's amounts (J, N), and nothing else."""
-        point, found = Points(self.fit), 0.0
+        point, found = ParameterBatch(self.fit), 0.0
         for cases in blocks(len(world), point.width):
             block = world[cases]
             [p] = point.average(_state(point, self.offsets[None], block).choices.p, block.data)
@@ -112,8 +112,8 @@ class Forecast:
     Its figures are (the pool then the segments, the shares then the totals, 5).
     """
 
-    survey: Survey
-    world: World
+    dataset: Dataset
+    world: ScenarioData
     segments: Ints  # (N,)
     segment_count: int
     amounts: tuple[Floats, Floats]  # (T, J, N) of the totals, before and after
@@ -129,20 +129,20 @@ class Forecast:
 
     @property
     def changes_choice_sets(self) -> bool:
-        return not np.array_equal(self.survey.data.available, self.world.available)
+        return not np.array_equal(self.dataset.data.available, self.world.available)
 
     def means(self, own: Forecaster) -> Floats:
-        return self.means_at(Points(own.fit), own.offsets[None], own.money)[0]
+        return self.means_at(ParameterBatch(own.fit), own.offsets[None], own.money)[0]
 
-    def means_at(self, points: Points, offsets: Floats, money: Money | None) -> Floats:
+    def means_at(self, points: ParameterBatch, offsets: Floats, money: Money | None) -> Floats:
         """(Q, ...)"""
         mass, sums = np.zeros(self.segment_count + 1), self._blank(len(points))
         shares, totals = sums[:, :, : self.share_count], sums[:, :, self.share_count :]
         wider = points.fit.for_unbounded_means()
-        with_tails = points if wider is points.fit else Points(wider, points.thetas)
-        for cases in blocks(len(self.survey), points.width):
-            data, world, weights = self.survey.data[cases], self.world[cases], self._weights(cases)
-            worlds = World("base", data), world
+        with_tails = points if wider is points.fit else ParameterBatch(wider, points.thetas)
+        for cases in blocks(len(self.dataset), points.width):
+            data, world, weights = self.dataset.data[cases], self.world[cases], self._weights(cases)
+            worlds = ScenarioData("base", data), world
             states = [_state(points, offsets, own) for own in worlds]
             mass += weights.sum(axis=1)
             for key, state, own in zip((BEFORE, AFTER), states, worlds, strict=True):
@@ -161,7 +161,7 @@ class Forecast:
         return sums
 
     def _welfare(
-        self, points: Points, money: Money | None, cases: slice, before: State, after: State
+        self, points: ParameterBatch, money: Money | None, cases: slice, before: State, after: State
     ) -> Floats:
         """(Q, the pool then the segments, 2): the sums of the changes in the logsum and in surplus
         over these cases, or NaN for one that the model lacks."""
@@ -171,7 +171,7 @@ class Forecast:
             changes = points.average(after.logsum - before.logsum, world.data)
             found[..., 0] = changes[:, 0] @ weights.T
         if money:
-            surplus = Surplus(money, points, self.survey[cases], world, before, after, weights)
+            surplus = Surplus(money, points, self.dataset[cases], world, before, after, weights)
             found[..., 1] = surplus.sums()
         return found
 
@@ -179,8 +179,8 @@ class Forecast:
         """The least and the most that each figure could be, whatever people chose among what they
         have. The pool's base shares are given, where they are `calibrated` to these figures."""
         mass, ends = np.zeros(self.segment_count + 1), self._blank(2)
-        for cases in blocks(len(self.survey), len(self.world.alternatives)):
-            data, weights = self.survey.data[cases], self._weights(cases)
+        for cases in blocks(len(self.dataset), len(self.world.alternatives)):
+            data, weights = self.dataset.data[cases], self._weights(cases)
             mass += weights.sum(axis=1)
             world = self.world[cases]
             sides = (BEFORE, data, data.available), (AFTER, world.data, world.available)
@@ -201,19 +201,19 @@ class Forecast:
 
     def sample(self) -> "Forecast":
         """A random sample, with enough of each segment, weighted back to the whole."""
-        width = len(self.survey.data.alternatives)
+        width = len(self.dataset.data.alternatives)
         wanted = min(_INTERVAL_CASES, _INTERVAL_ROWS // width)
         wanted = max(wanted, _NAME_ROWS * max(self.share_count // width, 1))
-        if len(self.survey) <= wanted:
+        if len(self.dataset) <= wanted:
             return self
         sizes = np.bincount(self.segments)[self.segments]
         chance = np.clip(min(_SEGMENT_CASES, wanted) / sizes, wanted / len(sizes), 1)
-        weight = self.survey.data.weight
+        weight = self.dataset.data.weight
         chance = np.clip(wanted * weight / weight.sum(), chance, 1)
         rows = np.flatnonzero(
-            stream(self.survey.spec.seed, "intervals").random(len(sizes)) < chance
+            stream(self.dataset.spec.seed, "intervals").random(len(sizes)) < chance
         )
-        part = self.survey[rows]
+        part = self.dataset[rows]
         part = replace(part, data=replace(part.data, weight=part.data.weight / chance[rows]))
         amounts = self.amounts[BEFORE].take(rows, axis=-1), self.amounts[AFTER].take(rows, axis=-1)
         return Forecast(part, self.world[rows], self.segments[rows], self.segment_count, amounts)
@@ -224,5 +224,5 @@ class Forecast:
 
     def _weights(self, cases: slice) -> Floats:
         """(the pool then the segments, n)"""
-        weight, groups = self.survey.data.weight[cases], np.arange(self.segment_count)[:, None]
+        weight, groups = self.dataset.data.weight[cases], np.arange(self.segment_count)[:, None]
         return np.vstack([weight, (self.segments[cases] == groups) * weight])

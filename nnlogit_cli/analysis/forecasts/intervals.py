@@ -21,7 +21,7 @@ from nnlogit_cli.analysis.forecasts.forecasts import (
     moving_constants,
 )
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import is_network
-from nnlogit_cli.analysis.marginal_utility.parameter_batch import Points
+from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.inference import critical_values as student
@@ -57,7 +57,7 @@ def delta_bounds(forecast: Forecast, own: Forecaster, means: Floats) -> tuple[Fl
     order = np.argsort(-nearness.ravel(), kind="stable")[: np.count_nonzero(nearness > _STRAIGHT)]
     if len(order) and not is_network(fit):
         first = np.argsort(order % means.shape[-1] != SURPLUS, kind="stable")
-        size = len(sample.survey) * means.shape[1] * len(fit.model.coefficients(fit.theta))
+        size = len(sample.dataset) * means.shape[1] * len(fit.model.coefficients(fit.theta))
         pairs = max(_PAIR_VALUES // size, _FEWEST_PAIRS)
         curved = _curved(line, own, means.ravel(), order[first], pairs).reshape(ends.shape)
         is_lost = np.isnan(curved) & ((nearness < 1) | (np.arange(means.shape[-1]) != SURPLUS))
@@ -73,10 +73,10 @@ def _line(sample: Forecast, own: Forecaster, shape: tuple[int, ...]) -> _Line:
     assert fit.covariance is not None
 
     def figures(at: Floats) -> Floats:
-        points = Points(fit, at[:, :size])
+        points = ParameterBatch(fit, at[:, :size])
         return sample.means_at(points, at[:, size:], own.money).reshape(len(at), -1)
 
-    moving, centre = moving_constants(sample.survey) & own.is_calibrated, own.point
+    moving, centre = moving_constants(sample.dataset) & own.is_calibrated, own.point
     steps = np.append(delta_method.steps(fit.covariance, 1e-4), 1e-5 * moving)
     slopes = delta_method.jacobian(figures, centre, steps)
     slopes, by_offset = slopes[:, :size], slopes[:, size:][:, moving]

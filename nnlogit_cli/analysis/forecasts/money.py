@@ -9,18 +9,18 @@ from functools import cached_property
 import numpy as np
 
 from nnlogit_cli.analysis.forecasts.consistency import inconsistency
-from nnlogit_cli.analysis.marginal_utility.differences import WholeEffect
+from nnlogit_cli.analysis.marginal_utility.differences import TotalDerivative
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import (
-    Slopes,
+    MarginalUtilities,
     has_errors,
     slopes_of,
     some_cases,
 )
-from nnlogit_cli.analysis.marginal_utility.parameter_batch import Points
+from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.analysis.ratios.segments import is_close
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.changes.scenarios import typical
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.estimation.inference import critical_values as student
 from nnlogit_cli.estimation.inference.delta_method import standard_errors
 from nnlogit_cli.estimation.result import Fit
@@ -34,19 +34,19 @@ _PROBED_CASES = 200  # on which utility is tested for being a straight line in t
 class Money:
     """The attribute that measures money, in a model that has a consumer surplus."""
 
-    slopes: Slopes
-    effect: WholeEffect
+    slopes: MarginalUtilities
+    effect: TotalDerivative
 
     @classmethod
-    def of(cls, fit: Fit, survey: Survey) -> "Money | str":
+    def of(cls, fit: Fit, dataset: Dataset) -> "Money | str":
         """Or why the model gives no surplus."""
         fit = fit.for_unbounded_means()
-        slopes = Slopes(fit, survey)
-        if reason := inconsistency(fit, survey):
+        slopes = MarginalUtilities(fit, dataset)
+        if reason := inconsistency(fit, dataset):
             return f"it is not consistent with utility maximisation ({reason})"
         if fit.model.kernel.is_ordered:
             return "an ordered model's V places a case on a scale, and is no utility"
-        if fit.model.choices(fit.theta, survey.data[:1]).logsum is None:
+        if fit.model.choices(fit.theta, dataset.data[:1]).logsum is None:
             return "it has no logsum"
         if not (effect := slopes.money):
             return "it has no cost attribute (name one with `money:`)"
@@ -63,7 +63,7 @@ class Money:
     def under(self, fit: Fit) -> "Money":
         """In another fit of the same model."""
         fit = fit.for_unbounded_means()
-        return Money(Slopes(fit, self.slopes.survey), replace(self.effect, fit=fit))
+        return Money(MarginalUtilities(fit, self.slopes.dataset), replace(self.effect, fit=fit))
 
     @property
     def wrong_way(self) -> str:
@@ -114,10 +114,10 @@ class Money:
         """Whether each utility is a straight line in its price, within the data and far beyond."""
         if self.effect.is_uniform:
             return True
-        survey = some_cases(self.slopes.survey, _PROBED_CASES)
-        offer, (low, high) = Offer(self, Points(self.slopes.fit), survey), self.price_range
+        dataset = some_cases(self.slopes.dataset, _PROBED_CASES)
+        offer, (low, high) = Offer(self, ParameterBatch(self.slopes.fit), dataset), self.price_range
         for price in (low, high, high + 100 * (high - low)):
-            rise = (price - offer.prices) * survey.data.available
+            rise = (price - offer.prices) * dataset.data.available
             found = offer.utility_change(offer.raised(rise))
             if not np.allclose(found, -offer.marginal_utilities * rise, rtol=1e-5, atol=1e-9):
                 return False
@@ -134,13 +134,13 @@ class Offer:
     """Some cases' alternatives at their prices. Arrays of utility are (Q, S, J, n)."""
 
     money: Money
-    points: Points
-    survey: Survey
+    points: ParameterBatch
+    dataset: Dataset
 
     @cached_property
     def position(self) -> Floats:
         """(2, J, n): the money attribute, and the column that it is made of."""
-        return self.money.effect.lever.position(self.survey)
+        return self.money.effect.lever.position(self.dataset)
 
     @property
     def prices(self) -> Floats:
@@ -151,8 +151,8 @@ class Offer:
     def marginal_utilities(self) -> Floats:
         """Of money, in units of V. They are 0 where the price has no effect."""
         money, points = self.money, self.points
-        slopes = slopes_of(points.fit, points.coefficients, money.effect, self.survey)
-        offered = money.effect.is_uniform or self.survey.data.available
+        slopes = slopes_of(points.fit, points.coefficients, money.effect, self.dataset)
+        offered = money.effect.is_uniform or self.dataset.data.available
         return np.where(offered, money.slopes.money_sign * points.parted(slopes), 0)
 
     @cached_property
@@ -170,7 +170,7 @@ class Offer:
     def utility_change(self, position: Floats) -> Floats:
         """From moving to another `position`. It is NaN or infinite where a utility has no value
         there, as with the log of a wage below 0."""
-        data = self.money.effect.lever.moved_to(self.survey, position)
+        data = self.money.effect.lever.moved_to(self.dataset, position)
         utility = self.points.model.utility
         with np.errstate(all="ignore"):
             v = utility.forward(self.points.coefficients, utility.inputs(data))[0]
@@ -178,8 +178,8 @@ class Offer:
 
     @cached_property
     def _direction(self) -> Floats:
-        return self.money.effect.lever.direction(self.survey)
+        return self.money.effect.lever.direction(self.dataset)
 
     @cached_property
     def _utilities(self) -> Floats:
-        return self.points.utilities(self.survey.data)
+        return self.points.utilities(self.dataset.data)

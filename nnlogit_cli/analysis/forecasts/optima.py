@@ -7,7 +7,7 @@ import numpy as np
 
 from nnlogit_cli.analysis.forecasts.forecasts import Forecaster
 from nnlogit_cli.data.changes.scenarios import world_at
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 
 _FEWEST_GAPS = 24  # of the first scan, so that a peak between two steps is not passed over
 _PRECISION = 1e-5  # of the gap in which the best value is sought
@@ -20,15 +20,15 @@ class Best:
     curve: list[tuple[float, float]]  # the values that were tried, in order, with their totals
 
 
-def best_values(survey: Survey, name: str, models: Sequence[Forecaster]) -> Iterator[Best]:
+def best_values(dataset: Dataset, name: str, models: Sequence[Forecaster]) -> Iterator[Best]:
     """For each model: a scan of the range, and then Brent's method round the best of that."""
     from scipy.optimize import minimize_scalar
 
-    spec, scenario = survey.spec, survey.spec.scenarios[name]
+    spec, scenario = dataset.spec, dataset.spec.scenarios[name]
     [sweep], row = scenario.sweep.values(), list(spec.totals).index(str(scenario.maximise))
 
     def totals(value: float, wanted: Sequence[Forecaster]) -> list[float]:
-        world = world_at(survey, name, value)
+        world = world_at(dataset, name, value)
         amounts = world.amounts(spec)[row]
         return [model.total(world, amounts) for model in wanted]
 

@@ -20,11 +20,11 @@ import numpy as np
 
 from nnlogit_cli.analysis.forecasts.integration import integral
 from nnlogit_cli.analysis.forecasts.money import Money, Offer
-from nnlogit_cli.analysis.marginal_utility.parameter_batch import Points
+from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.analysis.ratios.segments import is_close
 from nnlogit_cli.arrays import Bools, Floats
-from nnlogit_cli.data.changes.scenarios import World
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.changes.scenarios import ScenarioData
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.models.protocols import Choices, Kernel
 
 # Demand is integrated up to a rise of e to this power, about 1e9, times the price of a unit of
@@ -71,9 +71,9 @@ class Surplus:
     """For one block of cases."""
 
     money: Money
-    points: Points
-    survey: Survey
-    world: World
+    points: ParameterBatch
+    dataset: Dataset
+    world: ScenarioData
     before: State
     after: State
     weights: Floats  # (K, n)
@@ -99,13 +99,13 @@ class Surplus:
 
     @cached_property
     def _before(self) -> _Side:
-        return _Side([Offer(self.money, self.points, self.survey)], self._copied, self.before)
+        return _Side([Offer(self.money, self.points, self.dataset)], self._copied, self.before)
 
     @cached_property
     def _after(self) -> _Side:
         data = [self.world.data, *(own for _, _, own in self.world.added)]
         offers = [
-            Offer(self.money, self.points, replace(self.survey, cases=cases, data=own))
+            Offer(self.money, self.points, replace(self.dataset, cases=cases, data=own))
             for cases, own in zip(self.world.columns, data, strict=True)
         ]
         return _Side(offers, self._copied, self.after)

@@ -15,7 +15,7 @@ from nnlogit_cli.analysis.improvement.wording import Words
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.estimation.specification_search.search_space import Trial
+from nnlogit_cli.estimation.specification_search.search_space import Specification
 from nnlogit_cli.estimation.specification_search.setup import as_trial, estimates, free_terms
 from nnlogit_cli.estimation.specification_search.significance.quadratic import Expansion
 from nnlogit_cli.models.linear.terms import Factor, Product, Term, Terms, Variable, is_line
@@ -102,7 +102,7 @@ class _Path:
         slopes = {v: sum(b for t, b in self.old.items() if t.variables == (v,)) for v in variables}
         self.words = Words(data, {v: self.signs[v] or np.sign(slopes[v]) for v in variables})
 
-    def fitted(self, trial: Trial, terms: Terms) -> Trial:
+    def fitted(self, trial: Specification, terms: Terms) -> Specification:
         """From the values of the terms that stay, and of the lines that are parted."""
         values = dict(zip(trial.terms, trial.beta, strict=True))
         lines = {term.product: value for term, value in values.items() if is_line(term.product)}

@@ -8,10 +8,10 @@ from typing import Protocol
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats
-from nnlogit_cli.data.changes.perturbation import Lever
-from nnlogit_cli.data.changes.source_columns import Handle
+from nnlogit_cli.data.changes.perturbation import Perturbation
+from nnlogit_cli.data.changes.source_columns import SourceColumn
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.expressions.variables import Formula
 from nnlogit_cli.models.formula.undefined import defined_utilities
@@ -22,7 +22,7 @@ _ROUNDING = 2e-14  # of a utility
 
 
 @dataclass(frozen=True)
-class Shift:
+class FiniteDifference:
     """The same cases before and after a change."""
 
     low: ChoiceData
@@ -95,7 +95,7 @@ class Effect(Protocol):
     def is_uniform(self) -> bool:
         """It is known to be worth the same in every case, so that one case gives it."""
 
-    def shifts(self, survey: Survey) -> Iterator[Shift]: ...
+    def shifts(self, dataset: Dataset) -> Iterator[FiniteDifference]: ...
 
 
 def blank(data: ChoiceData) -> ChoiceData:
@@ -123,11 +123,11 @@ def rival_weights(fit: Fit, data: ChoiceData, j: int, coefficients: Floats) -> F
 
 
 @dataclass(frozen=True, eq=False)
-class WholeEffect:
+class TotalDerivative:
     """Of one unit more of an attribute, with all that follows it. A dummy goes from 0 to 1."""
 
     fit: Fit
-    lever: Lever
+    lever: Perturbation
     levels: tuple[str | float, str | float] | None = None  # a whole step instead: from and to
 
     @property
@@ -135,9 +135,9 @@ class WholeEffect:
         return self.lever.alternatives
 
     @cached_property
-    def followers(self) -> list[tuple[Handle, Formula]]:
+    def followers(self) -> list[tuple[SourceColumn, Formula]]:
         """Those that the model reads."""
-        utility, data, lever = self.fit.model.utility, self.lever.survey.data, self.lever
+        utility, data, lever = self.fit.model.utility, self.lever.dataset.data, self.lever
         read = {data.attributes[a].variable for a in utility.attributes}
         read |= {data.characteristics[c].variable for c in utility.characteristics}
         pairs = lever.readers if lever.is_lone else [pair[:2] for pair in lever.followers]
@@ -151,39 +151,39 @@ class WholeEffect:
     def reaches_rivals(self) -> bool:
         """One alternative's attribute moves another's utility."""
         spills = any(handle.alternative != f.alternative for handle, f in self.followers)
-        return spills or self.fit.model.reads_rivals(self.fit.theta, self.lever.survey.data)
+        return spills or self.fit.model.reads_rivals(self.fit.theta, self.lever.dataset.data)
 
     @cached_property
     def is_uniform(self) -> bool:
         alone = all(formula is handle.formula for handle, formula in self.followers)
-        plain = Feature(self.lever.name) in self.lever.survey.data.attributes
+        plain = Feature(self.lever.name) in self.lever.dataset.data.attributes
         plain &= not self.lever.is_column
         return self.fit.model.utility.is_linear and alone and (plain or bool(self.levels))
 
-    def shifts(self, survey: Survey) -> Iterator[Shift]:
+    def shifts(self, dataset: Dataset) -> Iterator[FiniteDifference]:
         if not self.reaches_rivals:
-            yield self._shift(survey, self.lever.handles)
+            yield self._shift(dataset, self.lever.handles)
             return
         for handle in self.lever.handles:
             j = handle.alternative
             is_ordered = self.fit.model.kernel.is_ordered  # it has one V, and so no rivals
-            rivals = None if is_ordered else partial(rival_weights, self.fit, survey.data, j)
-            yield replace(self._shift(survey, [handle]), alternative=j, rivals=rivals)
+            rivals = None if is_ordered else partial(rival_weights, self.fit, dataset.data, j)
+            yield replace(self._shift(dataset, [handle]), alternative=j, rivals=rivals)
 
     @cached_property
-    def _unit(self) -> Shift:
-        low = blank(self.lever.survey.data)
+    def _unit(self) -> FiniteDifference:
+        low = blank(self.lever.dataset.data)
         high = replace(low, x=low.x.copy())
         high.x[low.attribute(self.lever.name)] = 1
-        return Shift(low, high)
+        return FiniteDifference(low, high)
 
-    def _shift(self, survey: Survey, handles: Sequence[Handle]) -> Shift:
+    def _shift(self, dataset: Dataset, handles: Sequence[SourceColumn]) -> FiniteDifference:
         lever = self.lever
         if self.is_uniform and not self.levels:
             return self._unit
         if self.is_uniform:
-            survey = replace(survey, data=blank(survey.data))
+            dataset = replace(dataset, data=blank(dataset.data))
         if self.levels or lever.is_dummy:
-            low, high = (lever.set_to(survey, handles, end) for end in self.levels or (0.0, 1.0))
-            return Shift(low, high)
-        return Shift(survey.data, *lever.nudged(survey, handles))
+            low, high = (lever.set_to(dataset, handles, end) for end in self.levels or (0.0, 1.0))
+            return FiniteDifference(low, high)
+        return FiniteDifference(dataset.data, *lever.nudged(dataset, handles))

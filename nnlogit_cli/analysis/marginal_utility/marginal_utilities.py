@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from nnlogit_cli.analysis.marginal_utility.differences import Effect, WholeEffect
+from nnlogit_cli.analysis.marginal_utility.differences import Effect, TotalDerivative
 from nnlogit_cli.arrays import Floats, Ints, blocks, central_differences, stream
-from nnlogit_cli.data.changes.perturbation import Lever
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.changes.perturbation import Perturbation
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.estimation.identification.money_direction import unstated_direction
 from nnlogit_cli.estimation.result import Fit
 
@@ -22,11 +22,11 @@ def evenly(rows: Ints, most: int) -> Ints:
     return rows[:: -(-len(rows) // most)]
 
 
-def some_cases(survey: Survey, most: int) -> Survey:
+def some_cases(dataset: Dataset, most: int) -> Dataset:
     """An even sample, which is the same in whatever order the file has its rows."""
-    if len(survey) <= most:
-        return survey
-    return survey[np.sort(evenly(survey.data.content_order(), most))]
+    if len(dataset) <= most:
+        return dataset
+    return dataset[np.sort(evenly(dataset.data.content_order(), most))]
 
 
 def has_errors(fit: Fit) -> bool:
@@ -39,10 +39,10 @@ def is_network(fit: Fit) -> bool:
     return not utility.counts_parameters or utility.diagram(fit.theta[: utility.size]) is not None
 
 
-def slopes_of(fit: Fit, coefficients: Floats, effect: Effect, survey: Survey) -> Floats:
+def slopes_of(fit: Fit, coefficients: Floats, effect: Effect, dataset: Dataset) -> Floats:
     """(S, J, N), or (S, J, 1) where all cases are known to have the same."""
 
-    def work(block: Survey) -> Floats:
+    def work(block: Dataset) -> Floats:
         found = np.zeros((len(coefficients), *block.data.available.shape))
         for shift in effect.shifts(block):
             found[:, shift.rows] = shift.slopes(fit.model, coefficients)[:, shift.rows]
@@ -50,38 +50,38 @@ def slopes_of(fit: Fit, coefficients: Floats, effect: Effect, survey: Survey) ->
         return found
 
     if effect.is_uniform:
-        return work(survey if len(survey) == 1 else survey[:1])
-    runs = blocks(len(survey), fit.model.width // 4)
-    return np.concatenate([work(survey[cases]) for cases in runs], axis=-1)
+        return work(dataset if len(dataset) == 1 else dataset[:1])
+    runs = blocks(len(dataset), fit.model.width // 4)
+    return np.concatenate([work(dataset[cases]) for cases in runs], axis=-1)
 
 
-class Slopes:
+class MarginalUtilities:
     """One fit's slopes on one survey, each worked out when first asked for.
 
     A slope has the sign of the slope of the alternative's own probability.
     """
 
-    def __init__(self, fit: Fit, survey: Survey) -> None:
-        self.fit, self.survey, self.case_count = fit, survey.whole_sample(), len(survey)
+    def __init__(self, fit: Fit, dataset: Dataset) -> None:
+        self.fit, self.dataset, self.case_count = fit, dataset.whole_sample(), len(dataset)
         self.coefficients = fit.model.coefficients(fit.theta)
-        self._effects: dict[str, WholeEffect] = {}
+        self._effects: dict[str, TotalDerivative] = {}
         self._found: dict[Effect, Floats] = {}
 
-    def effect(self, name: str) -> WholeEffect:
+    def effect(self, name: str) -> TotalDerivative:
         if name not in self._effects:
-            self._effects[name] = WholeEffect(self.fit, Lever.named(self.survey, name))
+            self._effects[name] = TotalDerivative(self.fit, Perturbation.named(self.dataset, name))
         return self._effects[name]
 
     @cached_property
-    def money(self) -> WholeEffect | None:
+    def money(self) -> TotalDerivative | None:
         """Of the cost, if the model reads one. log(fare) is no currency, so its column serves."""
-        name = self.survey.spec.cost()
+        name = self.dataset.spec.cost()
         if name is None or not (effect := self.effect(name)).followers:
             return None
         if not all(handle.formula.expression.is_linear for handle in effect.lever.handles):
             return replace(effect, lever=effect.lever.by_column())
         # Where time and cost both come from a distance, money moves without the time.
-        traded = [ratio.of for ratio in self.survey.spec.ratios.values() if ratio.per == name]
+        traded = [ratio.of for ratio in self.dataset.spec.ratios.values() if ratio.per == name]
         levers = (self.effect(other).lever for other in traded if other != name)
         held = [lever.name for lever in levers if effect.lever.shares_a_column(lever)]
         return replace(effect, lever=effect.lever.alone(*held)) if held else effect
@@ -89,7 +89,7 @@ class Slopes:
     @cached_property
     def money_sign(self) -> int:
         """-1 where `money` is paid, and 1 where `signs` says that it is received, as a wage is."""
-        spec = self.survey.spec
+        spec = self.dataset.spec
         name = str(spec.cost())
         stated, lever = spec.sign(name), self.effect(name).lever
         if stated and self.money and self.money.lever.is_column and not lever.is_column:
@@ -100,7 +100,7 @@ class Slopes:
     @cached_property
     def doubt_about_money(self) -> str | None:
         """Money that raises utility is either received or badly estimated. Only `signs` can say."""
-        if not self.money or self.survey.spec.sign(name := self.money.lever.name):
+        if not self.money or self.dataset.spec.sign(name := self.money.lever.name):
             return None
         weights = self.set_weights(self.cases) if self.fit.model.mixture else 1.0
         if (self[self.money] * weights).sum() <= 0:
@@ -108,21 +108,21 @@ class Slopes:
         return unstated_direction(name)
 
     @cached_property
-    def _first(self) -> Survey:
-        return self.survey[:1]
+    def _first(self) -> Dataset:
+        return self.dataset[:1]
 
     @cached_property
-    def cases(self) -> Survey:
+    def cases(self) -> Dataset:
         """Those that a slope is given for: a sample, if they or the draws of tastes are many."""
         if len(self.coefficients) == 1:
-            return some_cases(self.survey, _MOST_CASES)
-        each = len(self.coefficients) * len(self.survey.data.alternatives)
-        return some_cases(self.survey, max(_DRAWN_VALUES // each, _FEWEST_CASES))
+            return some_cases(self.dataset, _MOST_CASES)
+        each = len(self.coefficients) * len(self.dataset.data.alternatives)
+        return some_cases(self.dataset, max(_DRAWN_VALUES // each, _FEWEST_CASES))
 
     def __getitem__(self, effect: Effect) -> Floats:
         if effect not in self._found:
-            survey = self._first if effect.is_uniform else self.cases
-            self._found[effect] = slopes_of(self.fit, self.coefficients, effect, survey)
+            dataset = self._first if effect.is_uniform else self.cases
+            self._found[effect] = slopes_of(self.fit, self.coefficients, effect, dataset)
         return self._found[effect]
 
     @cached_property
@@ -131,39 +131,41 @@ class Slopes:
         return self.fit.model.probabilities(self.fit.theta, self.cases.data)
 
     @cached_property
-    def few_cases(self) -> "Slopes":
+    def few_cases(self) -> "MarginalUtilities":
         """The same on enough cases to weight the alternatives by."""
-        if len(self.survey) <= _SHARE_CASES:
+        if len(self.dataset) <= _SHARE_CASES:
             return self
-        rows = stream(0, "shares").choice(len(self.survey), _SHARE_CASES, replace=False)
-        return Slopes(self.fit, self.survey[np.sort(rows)])
+        rows = stream(0, "shares").choice(len(self.dataset), _SHARE_CASES, replace=False)
+        return MarginalUtilities(self.fit, self.dataset[np.sort(rows)])
 
     @cached_property
-    def by_person(self) -> "Slopes":
+    def by_person(self) -> "MarginalUtilities":
         """The same, with weights by which each respondent counts once, however many their cases."""
-        data = self.survey.data
+        data = self.dataset.data
         weights = data.respondent_weights()
         if np.allclose(weights * (data.weight.sum() / weights.sum()), data.weight):
             return self
-        found = Slopes(self.fit, replace(self.survey, data=replace(data, weight=weights)))
+        found = MarginalUtilities(
+            self.fit, replace(self.dataset, data=replace(data, weight=weights))
+        )
         found.case_count = self.case_count
         return found
 
-    def set_weights(self, survey: Survey) -> Floats:
+    def set_weights(self, dataset: Dataset) -> Floats:
         """(S, 1, n or 1): of each set of coefficients."""
-        weights = self.fit.model.set_weights(self.fit.theta, survey.data)
+        weights = self.fit.model.set_weights(self.fit.theta, dataset.data)
         return weights * np.ones((len(self.coefficients), 1, 1))
 
     def gradient(self, effect: Effect, weights: Floats) -> Floats:
         """(S, P): of the sum of `weights` (S, J, n or 1) times the slopes, in the coefficients."""
         if effect.is_uniform:
-            survey, weights = self._first, weights.sum(axis=-1, keepdims=True)
+            dataset, weights = self._first, weights.sum(axis=-1, keepdims=True)
         else:
             rows = np.flatnonzero(weights.any(axis=(0, 1)))
-            survey, weights = self.cases[rows], weights[..., rows]
+            dataset, weights = self.cases[rows], weights[..., rows]
         parts = (
             shift.gradient(self.fit.model, self.coefficients, weights)
-            for shift in effect.shifts(survey)
+            for shift in effect.shifts(dataset)
         )
         return sum(parts, np.zeros(self.coefficients.shape))
 

@@ -10,7 +10,7 @@ from nnlogit_cli.models.kernels.logit import availability_mask
 from nnlogit_cli.models.protocols import Choices, Kernel
 
 
-class Points:
+class ParameterBatch:
     """Q values of theta, each with S sets of tastes. Arrays are (Q, S, J, n)."""
 
     def __init__(self, fit: Fit, thetas: Floats | None = None) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nnlogit_cli.analysis.latent_classes import share_slopes
-from nnlogit_cli.analysis.marginal_utility.marginal_utilities import Slopes
+from nnlogit_cli.analysis.marginal_utility.marginal_utilities import MarginalUtilities
 from nnlogit_cli.analysis.ratios.results import UNBOUNDED, RatioResult, fieller
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.estimation.inference import critical_values as student
@@ -16,7 +16,7 @@ from nnlogit_cli.estimation.inference.delta_method import standard_errors
 
 @dataclass(frozen=True)
 class OverClasses:
-    slopes: Slopes
+    slopes: MarginalUtilities
     values: Floats  # (C, J, n or 1)
     weights: Floats  # likewise
 

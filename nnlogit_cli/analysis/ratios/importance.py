@@ -9,12 +9,16 @@ from dataclasses import replace
 import numpy as np
 
 from nnlogit_cli.analysis.estimability import depends_on_penalty
-from nnlogit_cli.analysis.marginal_utility.differences import WholeEffect
-from nnlogit_cli.analysis.marginal_utility.marginal_utilities import Slopes, slopes_of, some_cases
+from nnlogit_cli.analysis.marginal_utility.differences import TotalDerivative
+from nnlogit_cli.analysis.marginal_utility.marginal_utilities import (
+    MarginalUtilities,
+    slopes_of,
+    some_cases,
+)
 from nnlogit_cli.analysis.ratios.numerators import is_category, leading_attributes, reference_level
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.records import Omitted, record
 
@@ -39,13 +43,13 @@ class Importance:
     part_worths: list[PartWorth]
 
 
-def importance(slopes: Slopes) -> list[Importance]:
+def importance(slopes: MarginalUtilities) -> list[Importance]:
     """With `wtp`, of each attribute that follows no other. There is none if the shares depend on a
     coefficient that is not estimable, and a range or a part-worth that does is NaN."""
-    if not slopes.survey.spec.wtp:
+    if not slopes.dataset.spec.wtp:
         return []
-    fit, sample = slopes.fit.for_unbounded_means(), some_cases(slopes.by_person.survey, _CASES)
-    products = slopes.survey.data.available & ~opt_outs(slopes.survey.data)
+    fit, sample = slopes.fit.for_unbounded_means(), some_cases(slopes.by_person.dataset, _CASES)
+    products = slopes.dataset.data.available & ~opt_outs(slopes.dataset.data)
     steps = {
         name: _steps(slopes, own, products) for name, own in leading_attributes(slopes).items()
     }
@@ -82,8 +86,8 @@ def opt_outs(data: ChoiceData) -> Bools:
     if not is_amount.any() or len({feature.variable for feature in data.attributes}) < 2:
         return found
     is_zero = data.available & ~data.x[is_amount].any(axis=0)
-    places = np.flatnonzero(data.is_place)
-    for rows in [*np.flatnonzero(~data.is_place)[:, None], places]:
+    places = np.flatnonzero(data.is_slot)
+    for rows in [*np.flatnonzero(~data.is_slot)[:, None], places]:
         offering = data.available[rows].any(axis=0)
         first = int(offering.argmax())
         for j in rows[is_zero[rows, first]]:
@@ -93,17 +97,19 @@ def opt_outs(data: ChoiceData) -> Bools:
     return found
 
 
-def _steps(slopes: Slopes, effect: WholeEffect, products: Bools) -> list[WholeEffect]:
+def _steps(
+    slopes: MarginalUtilities, effect: TotalDerivative, products: Bools
+) -> list[TotalDerivative]:
     """From the reference level or the least value to each one that these rows (J, N) have."""
-    survey, name = slopes.survey, effect.lever.name
-    pairs = zip(survey.data.attributes, survey.data.x, strict=True)
+    dataset, name = slopes.dataset, effect.lever.name
+    pairs = zip(dataset.data.attributes, dataset.data.x, strict=True)
     own = [(feature, x) for feature, x in pairs if feature.variable == name]
     if is_category(own[0][0]):
         first: Level = reference_level(slopes, name)
         levels: list[Level] = [str(f.level) for f, x in own if (x[products] > 0).any()]
     else:
         values = np.unique(
-            effect.lever.position(survey)[0][products & effect.alternatives[:, None]]
+            effect.lever.position(dataset)[0][products & effect.alternatives[:, None]]
         )
         if len(values) < 2:  # the opt-out itself is what the attribute tells apart
             values = np.unique(effect.lever.observed)
@@ -113,7 +119,7 @@ def _steps(slopes: Slopes, effect: WholeEffect, products: Bools) -> list[WholeEf
     return [replace(effect, levels=(first, level)) for level in levels]
 
 
-def _part_worth(step: WholeEffect, utility: float) -> PartWorth:
+def _part_worth(step: TotalDerivative, utility: float) -> PartWorth:
     assert step.levels
     level = step.levels[1]
     if isinstance(level, str):
@@ -121,7 +127,7 @@ def _part_worth(step: WholeEffect, utility: float) -> PartWorth:
     return PartWorth(value=level, utility=utility)
 
 
-def _figures(fit: Fit, steps: dict[str, list[WholeEffect]], sample: Survey) -> Floats:
+def _figures(fit: Fit, steps: dict[str, list[TotalDerivative]], sample: Dataset) -> Floats:
     """The means over people of each attribute's share, of each range, and of each part-worth."""
     model, data = fit.model, sample.data
     coefficients = model.coefficients(fit.theta)
@@ -138,7 +144,7 @@ def _figures(fit: Fit, steps: dict[str, list[WholeEffect]], sample: Survey) -> F
     return np.concatenate([shares / (shares.sum() or 1), mean_ranges, means])
 
 
-def _worths(fit: Fit, coefficients: Floats, step: WholeEffect, sample: Survey) -> Floats:
+def _worths(fit: Fit, coefficients: Floats, step: TotalDerivative, sample: Dataset) -> Floats:
     """(S, n): the step's gain in utility, averaged over the alternatives on offer that have the
     attribute. A case with none of them takes the mean of the other cases."""
     data, gains = sample.data, slopes_of(fit, coefficients, step, sample)

@@ -6,17 +6,22 @@ from typing import Literal
 
 import numpy as np
 
-from nnlogit_cli.analysis.marginal_utility.differences import Effect, Shift, WholeEffect, blank
-from nnlogit_cli.analysis.marginal_utility.marginal_utilities import Slopes, is_network
+from nnlogit_cli.analysis.marginal_utility.differences import (
+    Effect,
+    FiniteDifference,
+    TotalDerivative,
+    blank,
+)
+from nnlogit_cli.analysis.marginal_utility.marginal_utilities import MarginalUtilities, is_network
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.reference_levels import columns_in_use, references
 from nnlogit_cli.models.model import Model
 
 
 @dataclass(frozen=True)
-class _AgainstAlternative(Shift):
+class _AgainstAlternative(FiniteDifference):
     """Each V less that of one alternative, at `high`."""
 
     other: int = 0
@@ -40,8 +45,8 @@ class Constant:
     other: int
     is_uniform: bool = True
 
-    def shifts(self, survey: Survey) -> Iterator[Shift]:
-        data = blank(survey.data)
+    def shifts(self, dataset: Dataset) -> Iterator[FiniteDifference]:
+        data = blank(dataset.data)
         for features, values in ((data.attributes, data.x), (data.characteristics, data.z)):
             for row, feature in enumerate(features):
                 values[row] = _at_reference(feature) * (not feature.is_product)
@@ -58,8 +63,8 @@ class Term:
     row: int
     is_uniform: bool = True
 
-    def shifts(self, survey: Survey) -> Iterator[Shift]:
-        low, high = blank(survey.data), blank(survey.data)
+    def shifts(self, dataset: Dataset) -> Iterator[FiniteDifference]:
+        low, high = blank(dataset.data), blank(dataset.data)
         is_attribute = self.source == "attribute"
         features = low.attributes if is_attribute else low.characteristics
         before, after = (low.x, high.x) if is_attribute else (low.z, high.z)
@@ -67,7 +72,7 @@ class Term:
         for row, feature in enumerate(features):
             if (feature.variable, feature.stretch) == (own.variable, own.stretch):
                 before[row] = _at_reference(feature)
-        yield Shift(low, high)
+        yield FiniteDifference(low, high)
 
 
 def _at_reference(feature: Feature) -> float:
@@ -77,13 +82,15 @@ def _at_reference(feature: Feature) -> float:
     return 1.0 if feature.is_base else -1.0
 
 
-def priced_effects(slopes: Slopes, cost: WholeEffect) -> Iterator[tuple[str, Effect]]:
+def priced_effects(
+    slopes: MarginalUtilities, cost: TotalDerivative
+) -> Iterator[tuple[str, Effect]]:
     """Each attribute and level in the spec's order, then constants and characteristics.
 
     An attribute has its whole effect. One that follows another, such as an interaction, has its own
     coefficient's. The cost and all that follows it have none.
     """
-    data, model = slopes.survey.data, slopes.fit.model
+    data, model = slopes.dataset.data, slopes.fit.model
     leaders, paid = leading_attributes(slopes), {f.variable for _, f, _ in cost.lever.followers}
     plain = form.utility if (form := model.utility.linear_form) else model.utility
     named = [] if is_network(slopes.fit) else [row.name for row in plain.parameters]
@@ -100,7 +107,7 @@ def priced_effects(slopes: Slopes, cost: WholeEffect) -> Iterator[tuple[str, Eff
         elif any(known == name or known.startswith(f"{name}[") for known in named):
             yield name, Term(data.defined[a], "attribute", a)
     lacking = [j for j, name in enumerate(data.alternatives) if f"asc[{name}]" not in named]
-    base_row = slopes.survey.spec.base_row
+    base_row = slopes.dataset.spec.base_row
     other = base_row if base_row in lacking else min(lacking, default=base_row)
     for j, alternative in enumerate(data.alternatives):
         if (name := f"asc[{alternative}]") in named:
@@ -119,13 +126,13 @@ def is_category(feature: Feature) -> bool:
     return feature.level is not None and not feature.is_product
 
 
-def leading_attributes(slopes: Slopes) -> dict[str, WholeEffect]:
+def leading_attributes(slopes: MarginalUtilities) -> dict[str, TotalDerivative]:
     """The attributes that have an effect and follow no other: time, and not its square."""
-    spec, data = slopes.survey.spec, slopes.survey.data
+    spec, data = slopes.dataset.spec, slopes.dataset.data
     stated = {*spec.signs, *(n for r in spec.ratios.values() for n in (r.of, r.per))}
     split = {f.variable for f in data.attributes if f.stretch or f.is_product}
-    reads = {f.variable: len(f.expression.columns) for f in slopes.survey.formulas.attributes}
-    found, followers = dict[str, WholeEffect](), set[str]()
+    reads = {f.variable: len(f.expression.columns) for f in slopes.dataset.formulas.attributes}
+    found, followers = dict[str, TotalDerivative](), set[str]()
     ranks = {n: (n != spec.cost(), n not in stated, n in split, reads[n]) for n in reads}
     for name in sorted(ranks, key=ranks.__getitem__):
         effect = slopes.effect(name)
@@ -139,10 +146,10 @@ def leading_attributes(slopes: Slopes) -> dict[str, WholeEffect]:
     return {name: found[name] for name in reads if name in found}
 
 
-def reference_level(slopes: Slopes, variable: str) -> str:
+def reference_level(slopes: MarginalUtilities, variable: str) -> str:
     """The model's own reference level or, if it has none, the one that a linear logit takes."""
-    data, utility = slopes.survey.data, slopes.fit.model.utility
+    data, utility = slopes.dataset.data, slopes.fit.model.utility
     own = [a for a, feature in enumerate(data.attributes) if feature.variable == variable]
     found = references(data, (tuple(a for a in own if a in utility.attributes), ()))
     found = found or references(data, columns_in_use(data, [variable]))
-    return found[0].level if found else slopes.survey.levels[variable][0]
+    return found[0].level if found else slopes.dataset.levels[variable][0]

@@ -7,22 +7,22 @@ from functools import cached_property
 import numpy as np
 
 from nnlogit_cli.analysis.estimability import MATERIAL, depends_on_penalty
-from nnlogit_cli.analysis.marginal_utility.differences import Effect, WholeEffect
+from nnlogit_cli.analysis.marginal_utility.differences import Effect, TotalDerivative
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import (
-    Slopes,
+    MarginalUtilities,
     evenly,
     has_errors,
     is_network,
     slopes_of,
 )
-from nnlogit_cli.analysis.marginal_utility.parameter_batch import Points
+from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.analysis.ratios.numerators import priced_effects
 from nnlogit_cli.analysis.ratios.over_people import over_people
 from nnlogit_cli.analysis.ratios.results import UNBOUNDED, RatioResult, fieller
 from nnlogit_cli.analysis.ratios.sampled_medians import median_error, widened
 from nnlogit_cli.analysis.ratios.segments import find_segments, is_close, is_explained
 from nnlogit_cli.arrays import Bools, Floats, quantiles
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.groups import MANY
 from nnlogit_cli.estimation.inference import critical_values as student
 from nnlogit_cli.estimation.result import Fit
@@ -36,11 +36,11 @@ _FEW_ASSUMED = 0.01  # with more of the weight on assumed values, no share of wr
 _GRADIENT_CASES = 2000
 
 
-def ratios(slopes: Slopes, priced: bool = True) -> list[RatioResult]:
+def ratios(slopes: MarginalUtilities, priced: bool = True) -> list[RatioResult]:
     """Those that the spec names, then with `wtp` the worth in money of every other coefficient,
     if they are to be `priced`. In a model with a mixture, each respondent counts once."""
     slopes = slopes.by_person if slopes.fit.model.mixture else slopes
-    spec, found = slopes.survey.spec, list[RatioResult]()
+    spec, found = slopes.dataset.spec, list[RatioResult]()
     for name, ratio in spec.ratios.items():
         top, bottom = slopes.effect(ratio.of), slopes.effect(ratio.per)
         if top.lever.shares_a_column(bottom.lever) and ratio.of != ratio.per:
@@ -60,23 +60,23 @@ def ratios(slopes: Slopes, priced: bool = True) -> list[RatioResult]:
 
 
 def _ratios_by_class(
-    slopes: Slopes, overall: list[RatioResult], priced: bool
+    slopes: MarginalUtilities, overall: list[RatioResult], priced: bool
 ) -> Iterator[RatioResult]:
     """But for those that all classes share."""
     from nnlogit_cli.analysis.latent_classes import each_class
 
     shared = {ratio.name for ratio in overall if "people" not in (ratio.over or "")}
-    for c, (fit, survey) in enumerate(each_class(slopes.fit, slopes.survey)):
-        for ratio in ratios(Slopes(fit, survey), priced):
+    for c, (fit, dataset) in enumerate(each_class(slopes.fit, slopes.dataset)):
+        for ratio in ratios(MarginalUtilities(fit, dataset), priced):
             if ratio.name not in shared:
                 yield replace(ratio, name=in_class(ratio.name, c))
 
 
 def with_bootstrap(
-    found: Sequence[RatioResult], draws: Sequence[Fit], survey: Survey
+    found: Sequence[RatioResult], draws: Sequence[Fit], dataset: Dataset
 ) -> list[RatioResult]:
     """The same with percentile intervals from these fits, where a finite interval exists."""
-    again = [{r.name: r.estimate for r in ratios(Slopes(fit, survey))} for fit in draws]
+    again = [{r.name: r.estimate for r in ratios(MarginalUtilities(fit, dataset))} for fit in draws]
 
     def bounded(ratio: RatioResult) -> RatioResult:
         values = [draw[ratio.name] for draw in again if ratio.name in draw]
@@ -111,16 +111,16 @@ def _bottom_cancels(jacobian: Floats, covariance: Floats) -> bool:
 class _Ratio:
     """One ratio for every draw, alternative and case: (S, J, n), or (S, J, 1) if all are alike."""
 
-    slopes: Slopes
+    slopes: MarginalUtilities
     top: Effect
-    bottom: WholeEffect
+    bottom: TotalDerivative
     times: float
     sign: int  # of top times bottom, where the spec states both
     lends: bool = False  # an alternative that lacks the bottom always takes its rivals'
 
     @cached_property
     def _alternatives(self) -> Bools:
-        offered = self.top.alternatives & self.slopes.survey.data.available.any(axis=1)
+        offered = self.top.alternatives & self.slopes.dataset.data.available.any(axis=1)
         both = offered & self.bottom.alternatives
         return both if both.any() and not self.lends else offered
 
@@ -158,7 +158,7 @@ class _Ratio:
         fit = self.slopes.fit
 
         def values(thetas: Floats) -> Floats:
-            points, cases = Points(fit, thetas), self.slopes.cases
+            points, cases = ParameterBatch(fit, thetas), self.slopes.cases
             top, bottom = (
                 slopes_of(fit, points.coefficients, side, cases) for side in (self.top, self.bottom)
             )
@@ -214,7 +214,7 @@ class _Ratio:
     def _by_alternative(self, counted: Bools) -> dict[tuple[str, ...], Bools]:
         if self._is_alike(counted):
             return {}
-        names = self.slopes.survey.data.alternatives
+        names = self.slopes.dataset.data.alternatives
         own = dict.fromkeys(spoken(names[j]) for j in np.flatnonzero(counted.any(axis=1)))
         if list(own) == [ANY_ROW] or len(own) > MANY:
             return {}
@@ -226,7 +226,7 @@ class _Ratio:
 
     def _weights(self, counted: Bools, is_alike: bool) -> Floats:
         """(S, J, n or 1). Each case is shared among its counted alternatives by probability."""
-        if is_alike and (sets := self.slopes.set_weights(self.slopes.survey)).shape[-1] == 1:
+        if is_alike and (sets := self.slopes.set_weights(self.slopes.dataset)).shape[-1] == 1:
             first = np.arange(counted.size) == counted.argmax()  # any one will do
             return sets * first.reshape(counted.shape)
         slopes = self.slopes if counted.shape[1] > 1 else self.slopes.few_cases

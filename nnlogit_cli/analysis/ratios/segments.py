@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats, Ints, dense_ranks
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.expressions.expression import Expression
 from nnlogit_cli.reading.column import Column
 
@@ -32,7 +32,7 @@ def is_close(first: Floats | float, second: Floats | float) -> Bools:
     return (np.abs(first - second) < _TOLERANCE * np.abs(second)) | (first == second)
 
 
-def find_segments(values: Floats, counted: Bools, survey: Survey) -> dict[str, Bools]:
+def find_segments(values: Floats, counted: Bools, dataset: Dataset) -> dict[str, Bools]:
     """The cases of each segment, by a name such as female=1; none if segments do not explain it.
 
     `values` (S, J, n) may still differ by draw and alternative. Only the `counted` (J, n) matter.
@@ -41,14 +41,14 @@ def find_segments(values: Floats, counted: Bools, survey: Survey) -> dict[str, B
     head = np.sort(values[0, :, :_HEAD][counted[:, :_HEAD]])
     if np.count_nonzero(~is_close(head[1:], head[:-1])) > MOST_SEGMENTS * len(counted):
         return {}
-    dividers = list(_dividers(survey))
-    if not is_explained(values, counted, _groups(dividers, len(survey))):
+    dividers = list(_dividers(dataset))
+    if not is_explained(values, counted, _groups(dividers, len(dataset))):
         return {}
     for divider in dividers[::-1]:
         others = [other for other in dividers if other is not divider]
-        if is_explained(values, counted, _groups(others, len(survey))):
+        if is_explained(values, counted, _groups(others, len(dataset))):
             dividers = others
-    groups, cases = _groups(dividers, len(survey)), np.flatnonzero(counted.any(axis=0))
+    groups, cases = _groups(dividers, len(dataset)), np.flatnonzero(counted.any(axis=0))
     found, first = np.unique(groups[cases], return_index=True)
     if not dividers or len(found) > MOST_SEGMENTS:
         return {}
@@ -76,10 +76,10 @@ def _groups(dividers: Sequence[_Divider], cases: int) -> Ints:
     return groups
 
 
-def _dividers(survey: Survey) -> Iterator[_Divider]:
+def _dividers(dataset: Dataset) -> Iterator[_Divider]:
     """What has a few values and one for each case, with the best names first."""
-    cases = survey.cases
-    for name, column in _candidates(survey):
+    cases = dataset.cases
+    for name, column in _candidates(dataset):
         few = len(np.unique(column.numbers[..., :_HEAD])) <= MOST_SEGMENTS + 1
         if few and not cases.varies(column).any():
             column = cases.by_case(column)
@@ -87,10 +87,10 @@ def _dividers(survey: Survey) -> Iterator[_Divider]:
                 yield _Divider(name, levels, column.places(levels) % (len(levels) + 1))
 
 
-def _candidates(survey: Survey) -> Iterator[tuple[str, Column]]:
+def _candidates(dataset: Dataset) -> Iterator[tuple[str, Column]]:
     """Characteristics, columns, and the comparisons inside variables."""
-    cases, formulas = survey.cases, list(survey.formulas.variables())
-    own = {f.variable: f for f in survey.formulas.characteristics}
+    cases, formulas = dataset.cases, list(dataset.formulas.variables())
+    own = {f.variable: f for f in dataset.formulas.characteristics}
     yield from ((name, cases.by_row(formula)) for name, formula in own.items())
     for name in dict.fromkeys(c for f in formulas for c in f.expression.columns if c not in own):
         yield name, cases.columns[name]

@@ -7,13 +7,19 @@ from functools import cache, partial
 import numpy as np
 
 from nnlogit_cli.arrays import Floats
-from nnlogit_cli.data.changes.perturbation import Lever
-from nnlogit_cli.data.changes.source_columns import Handle
+from nnlogit_cli.data.changes.perturbation import Perturbation
+from nnlogit_cli.data.changes.source_columns import SourceColumn
 from nnlogit_cli.data.choice_data import Feature
-from nnlogit_cli.data.dataset import Survey
-from nnlogit_cli.expressions.monotonicity import Trend, Way, agreed, times, trend
+from nnlogit_cli.data.dataset import Dataset
+from nnlogit_cli.expressions.monotonicity import (
+    Direction,
+    Monotonicity,
+    agreed,
+    monotonicity,
+    times,
+)
 from nnlogit_cli.expressions.variables import Formula
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 
 @dataclass(frozen=True)
@@ -24,14 +30,16 @@ class ImpliedSigns:
     left_out: tuple[str, ...]  # variables
 
 
-def with_whole_columns(requests: Sequence[Request], survey: Survey) -> list[Request]:
+def with_whole_columns(requests: Sequence[ModelRequest], dataset: Dataset) -> list[ModelRequest]:
     """The requests, with the variables in place of the columns that signs and ratios name."""
-    spec, implied = survey.spec, implied_signs(survey)
+    spec, implied = dataset.spec, implied_signs(dataset)
 
     def variables(name: str) -> list[str]:
         if name in spec.attributes:
             return [name]
-        return [formula.variable for _, formula, _ in Lever.named(survey, name).followers][:1]
+        return [formula.variable for _, formula, _ in Perturbation.named(dataset, name).followers][
+            :1
+        ]
 
     traded = tuple(dict.fromkeys(v for name in requests[0].traded for v in variables(name)))
     return [
@@ -40,58 +48,60 @@ def with_whole_columns(requests: Sequence[Request], survey: Survey) -> list[Requ
     ]
 
 
-def implied_signs(survey: Survey) -> ImpliedSigns:
+def implied_signs(dataset: Dataset) -> ImpliedSigns:
     """Beyond the data, a column is taken to keep its sign, and a dummy to stay within 0 and 1."""
-    spec, needed = survey.spec, dict[Feature, Way]()
+    spec, needed = dataset.spec, dict[Feature, Direction]()
     for name in spec.signs:
         own = Feature(name)
         if name in spec.attributes and agreed([needed.get(own, 0), spec.sign(name)]) is None:
             needed[own] = None  # an earlier sign rules it out, so its own asks nothing of others
             continue
-        for feature, way in _ways(Lever.named(survey, name)):
+        for feature, way in _ways(Perturbation.named(dataset, name)):
             needed[feature] = agreed([needed.get(feature, 0), times(way, spec.sign(name))])
     left_out = dict.fromkeys(feature.variable for feature, way in needed.items() if way is None)
     signs = {f.name: way for f, way in needed.items() if way and f.variable not in left_out}
     return ImpliedSigns(signs, tuple(left_out))
 
 
-def _ways(lever: Lever) -> Iterator[tuple[Feature, Way]]:
+def _ways(lever: Perturbation) -> Iterator[tuple[Feature, Direction]]:
     """The sign that each follower needs, for the lever to favour its own alternative."""
     if lever.is_lone:
         yield Feature(lever.name), 1
         return
-    columns = cache(lambda name: _bounds(lever.survey.cases.columns[name].numbers))
+    columns = cache(lambda name: _bounds(lever.dataset.cases.columns[name].numbers))
     for handle, old, new in lever.followers:
         feature = Feature(old.variable, old.level, old.stretch)
         if old is handle.formula:
             yield feature, 1
         elif not lever.is_input(old):
-            way = trend(new.expression.tree, partial(_of_name, lever, handle, columns)).way
+            way = monotonicity(new.expression.tree, partial(_of_name, lever, handle, columns)).way
             yield feature, times(way, _side(handle, old))
 
 
-def _side(handle: Handle, formula: Formula) -> Way:
+def _side(handle: SourceColumn, formula: Formula) -> Direction:
     """A rival's gain is a loss. A characteristic or a category may favour any alternative."""
     if formula.alternative is None or formula.expression.is_category:
         return None
     return 1 if formula.alternative == handle.alternative else -1
 
 
-def _of_name(lever: Lever, handle: Handle, columns: Callable[[str], Trend], name: str) -> Trend:
+def _of_name(
+    lever: Perturbation, handle: SourceColumn, columns: Callable[[str], Monotonicity], name: str
+) -> Monotonicity:
     if name not in (handle.own, handle.source):
         return columns(name)
 
-    def rising(column: str) -> Trend:
+    def rising(column: str) -> Monotonicity:
         return replace(columns(column), way=int(column == handle.column))
 
-    own = trend(handle.formula.expression.tree, rising)
+    own = monotonicity(handle.formula.expression.tree, rising)
     if name == handle.source:
         return replace(columns(str(handle.column)), way=own.way)
     return replace(own if handle.column else _bounds(lever.observed), way=1)
 
 
-def _bounds(values: Floats) -> Trend:
+def _bounds(values: Floats) -> Monotonicity:
     values = values[np.isfinite(values)]
     if ((values == 0) | (values == 1)).all():
-        return Trend(0, 1)
-    return Trend(0 if values.min() >= 0 else -np.inf, 0 if values.max() <= 0 else np.inf)
+        return Monotonicity(0, 1)
+    return Monotonicity(0 if values.min() >= 0 else -np.inf, 0 if values.max() <= 0 else np.inf)

@@ -11,7 +11,7 @@ from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data import variables
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.layout.codes import groups_of
 from nnlogit_cli.data.layout.shuffling import place_order, reordered, reordered_cases
 from nnlogit_cli.data.totals import amounts, doubtful_amounts, total_columns
@@ -19,23 +19,23 @@ from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.variables import Compiler, Formula, columns_of
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.spec.checks.consistency import unknown
-from nnlogit_cli.spec.checks.unlabelled import has_placeholder, is_place
+from nnlogit_cli.spec.checks.unlabelled import has_placeholder, is_slot
 from nnlogit_cli.spec.settings import Scenario, Spec
 from nnlogit_cli.text import header_key, listing, suggest
 
 
-def spellings(survey: Survey, name: str, where: str, further: Collection[str] = ()) -> list[str]:
+def spellings(dataset: Dataset, name: str, where: str, further: Collection[str] = ()) -> list[str]:
     """The names by which the variables and availabilities read this column, and any of these."""
-    used, key = dict.fromkeys([*survey.formulas.input_columns, *further]), header_key(name)
+    used, key = dict.fromkeys([*dataset.formulas.input_columns, *further]), header_key(name)
     found = [column for column in used if header_key(column) == key]
     if not found:
         raise InputError(f"{where}: no variable reads a column {name}. {suggest(name, used)}")
-    return [name] if name in found and _distinct(survey, found) else found
+    return [name] if name in found and _distinct(dataset, found) else found
 
 
-def _distinct(survey: Survey, names: list[str]) -> bool:
+def _distinct(dataset: Dataset, names: list[str]) -> bool:
     """Whether these are columns of their own, such as GC and gc, and not one spelt two ways."""
-    first, *others = (survey.cases.columns[name].numbers for name in names)
+    first, *others = (dataset.cases.columns[name].numbers for name in names)
     return any(not np.array_equal(first, other, equal_nan=True) for other in others)
 
 
@@ -45,23 +45,23 @@ def is_bare(formula: Formula) -> bool:
 
 
 def with_columns(
-    survey: Survey, new: Mapping[str, Column], j: int | None, smooth: bool = False
+    dataset: Dataset, new: Mapping[str, Column], j: int | None, smooth: bool = False
 ) -> ChoiceData:
     """The variables once these columns have new values: on alternative `j`'s rows, in long data.
 
     With `smooth`, comparisons and rounding still see the old values. Availability stays as it is.
     """
-    cases, j = survey.cases, j if survey.cases.is_long else None
+    cases, j = dataset.cases, j if dataset.cases.is_long else None
     rows = cases.rows_of(j)
     changed = cases.with_columns({n: cases.columns[n].replaced(rows, new[n]) for n in new})
     return variables.fill(
-        survey.data, survey.formulas, changed, (list(new), j), cases if smooth else None
+        dataset.data, dataset.formulas, changed, (list(new), j), cases if smooth else None
     )
 
 
-def spread(survey: Survey, name: str) -> float:
+def spread(dataset: Dataset, name: str) -> float:
     """The size of a typical change in a column."""
-    return typical(survey.cases.columns[name].numbers[survey.cases.present])
+    return typical(dataset.cases.columns[name].numbers[dataset.cases.present])
 
 
 def typical(values: Floats) -> float:
@@ -79,15 +79,15 @@ def rise(values: Floats, spread: float) -> Floats:
     return (values + (5e-7 * np.minimum(size, spread) + 1e-8 * spread + 1e-15 * size)) - values
 
 
-def nudged(survey: Survey, spreads: Mapping[str, float], j: int | None) -> ChoiceData:
+def nudged(dataset: Dataset, spreads: Mapping[str, float], j: int | None) -> ChoiceData:
     """The variables after a `rise` in each of these columns."""
-    old = {name: finite(survey.cases.columns[name].numbers) for name in spreads}
+    old = {name: finite(dataset.cases.columns[name].numbers) for name in spreads}
     new = {name: Column(values + rise(values, spreads[name])) for name, values in old.items()}
-    return with_columns(survey, new, j, smooth=True)
+    return with_columns(dataset, new, j, smooth=True)
 
 
 @dataclass(frozen=True)
-class World:
+class ScenarioData:
     """The cases under one scenario."""
 
     name: str
@@ -99,7 +99,7 @@ class World:
     def __len__(self) -> int:
         return len(self.data)
 
-    def __getitem__(self, cases: Any) -> "World":
+    def __getitem__(self, cases: Any) -> "ScenarioData":
         added = tuple((name, j, data[cases]) for name, j, data in self.added)
         columns = tuple(own[cases] for own in self.columns)
         return replace(self, data=self.data[cases], added=added, columns=columns)
@@ -122,7 +122,7 @@ class World:
 def _formulas(spec: Spec, changes: Mapping[str, Any], *key: str) -> list[Formula]:
     """One that stands for all rows, or for a name with no row of its own, has no `alternative`."""
     compiler, found = Compiler(spec), list[Formula]()
-    has_rows = spec.alternatives and not any(map(is_place, spec.alternatives))
+    has_rows = spec.alternatives and not any(map(is_slot, spec.alternatives))
     for column, entry in changes.items():
         is_each = isinstance(entry, dict) or (has_placeholder(entry) and spec.data.layout == "long")
         if is_each and isinstance(entry, str) and not has_rows:
@@ -151,61 +151,63 @@ def scenario_columns(spec: Spec) -> dict[str, str]:
     }
 
 
-def checked_worlds(survey: Survey, names: Iterable[str]) -> Iterator[World]:
+def checked_worlds(dataset: Dataset, names: Iterable[str]) -> Iterator[ScenarioData]:
     """These scenarios', once the totals are known to have a value in it."""
-    amounts(survey.spec, survey.cases, survey.data)
-    refuse(doubtful_amounts(survey))
-    for world in (w for name in names for w in worlds(survey, name, survey.spec.scenarios[name])):
+    amounts(dataset.spec, dataset.cases, dataset.data)
+    refuse(doubtful_amounts(dataset))
+    for world in (w for name in names for w in worlds(dataset, name, dataset.spec.scenarios[name])):
         try:
-            world.amounts(survey.spec)
+            world.amounts(dataset.spec)
         except InputError as error:
             raise InputError(*(f"Under {world.name}: {line}" for line in error.args)) from None
         yield world
 
 
-def worlds(survey: Survey, name: str, scenario: Scenario) -> Iterator[World]:
+def worlds(dataset: Dataset, name: str, scenario: Scenario) -> Iterator[ScenarioData]:
     """One world, or one for each step of a sweep. Each may hold a copy of the data."""
     if not scenario.sweep:
-        yield _world(survey, name, scenario, {})
+        yield _world(dataset, name, scenario, {})
         return
     [(variable, sweep)] = scenario.sweep.items()
     key = ("scenarios", name)
-    formulas = [f for changes in _sets(scenario) for f in _formulas(survey.spec, changes, *key)]
+    formulas = [f for changes in _sets(scenario) for f in _formulas(dataset.spec, changes, *key)]
     if not any(variable in formula.expression.columns for formula in formulas):
-        raise InputError(f"{survey.spec.where(*key, 'sweep')}: no `set` uses {variable}. Use it.")
+        raise InputError(f"{dataset.spec.where(*key, 'sweep')}: no `set` uses {variable}. Use it.")
     for value in np.linspace(sweep.start, sweep.to, sweep.steps).tolist():
-        yield world_at(survey, name, value)
+        yield world_at(dataset, name, value)
 
 
-def world_at(survey: Survey, name: str, value: float) -> World:
+def world_at(dataset: Dataset, name: str, value: float) -> ScenarioData:
     """The scenario of this name, at any value of its sweep."""
-    [variable] = (scenario := survey.spec.scenarios[name]).sweep
-    world = _world(survey, name, scenario, {variable: value})
+    [variable] = (scenario := dataset.spec.scenarios[name]).sweep
+    world = _world(dataset, name, scenario, {variable: value})
     return replace(world, name=f"{name} ({variable} {value:.10g})", sweep=(name, value))
 
 
-def _world(survey: Survey, name: str, scenario: Scenario, swept: dict[str, float]) -> World:
+def _world(
+    dataset: Dataset, name: str, scenario: Scenario, swept: dict[str, float]
+) -> ScenarioData:
     key = ("scenarios", name)
-    cases = _changed(survey, survey.cases, _formulas(survey.spec, scenario.set, *key), swept)
+    cases = _changed(dataset, dataset.cases, _formulas(dataset.spec, scenario.set, *key), swept)
     added, columns = [], [cases]
-    where = survey.spec.where(*key)
-    removed = _rows_named(survey.data, scenario.remove, f"{where}.remove")
-    data = _derived(survey, cases, key, removed)
+    where = dataset.spec.where(*key)
+    removed = _rows_named(dataset.data, scenario.remove, f"{where}.remove")
+    data = _derived(dataset, cases, key, removed)
     for new, addition in scenario.add.items():
-        if new in survey.data.named.names:
+        if new in dataset.data.named.names:
             raise InputError(f"{where}.add.{new}: this alternative exists. Choose another name.")
-        changed = replace(survey, cases=cases, data=replace(survey.data, groups=data.groups))
+        changed = replace(dataset, cases=cases, data=replace(dataset.data, groups=data.groups))
         j, source = _in_one_row(changed, addition.like, f"{where}.add.{new}.like")
-        own = _formulas(survey.spec, addition.set, *key, "add", new)
-        refuse(list(_unread(survey, own, j, addition.like)))
+        own = _formulas(dataset.spec, addition.set, *key, "add", new)
+        refuse(list(_unread(dataset, own, j, addition.like)))
         copied = _changed(source, source.cases, own, swept)
         columns.append(copied)
         others = ~_rows_named(source.data, [addition.like], where)
         added.append((new, j, _derived(source, copied, key, others)))
-    world = World(name, data, tuple(added), tuple(columns))
+    world = ScenarioData(name, data, tuple(added), tuple(columns))
     if (stranded := ~world.available.any(axis=0)).any():
         raise InputError(
-            f"{survey.spec.where(*key)}: it leaves {cases.name(stranded)} with no alternative. "
+            f"{dataset.spec.where(*key)}: it leaves {cases.name(stranded)} with no alternative. "
             "Remove fewer, or leave those cases out with data.keep."
         )
     return world
@@ -223,26 +225,28 @@ def _rows_named(data: ChoiceData, names: Sequence[str], where: str) -> Bools:
     return rows
 
 
-def _in_one_row(survey: Survey, name: str, where: str) -> tuple[int, Survey]:
+def _in_one_row(dataset: Dataset, name: str, where: str) -> tuple[int, Dataset]:
     """An alternative's row. One that stands in places is moved to the first of them."""
-    data = survey.data
+    data = dataset.data
     refuse(list(unknown(where, [name], "alternative", data.named.names)))
     if name in data.alternatives:
-        return data.alternatives.index(name), survey
+        return data.alternatives.index(name), dataset
     order = place_order(data, ~_rows_named(data, [name], where))
-    moved = replace(survey, data=reordered(data, order), cases=reordered_cases(survey.cases, order))
-    return int(data.is_place.argmax()), moved
+    moved = replace(
+        dataset, data=reordered(data, order), cases=reordered_cases(dataset.cases, order)
+    )
+    return int(data.is_slot.argmax()), moved
 
 
-def _unread(survey: Survey, formulas: list[Formula], j: int, like: str) -> Iterator[str]:
+def _unread(dataset: Dataset, formulas: list[Formula], j: int, like: str) -> Iterator[str]:
     """A copy of alternative `j` would silently ignore a column that `j` does not read."""
-    inputs = [f for f in survey.formulas.model_inputs() if f.alternative in (None, j)]
-    read, of_models = columns_of(inputs), survey.formulas.input_columns
-    others = [*total_columns(survey.spec), *_group_columns(survey)]
+    inputs = [f for f in dataset.formulas.model_inputs() if f.alternative in (None, j)]
+    read, of_models = columns_of(inputs), dataset.formulas.input_columns
+    others = [*total_columns(dataset.spec), *_group_columns(dataset)]
     counted = [column for column in others if column not in of_models]
     for formula in formulas:
         if {*read, *counted}.isdisjoint(
-            spellings(survey, formula.variable, formula.where, counted)
+            spellings(dataset, formula.variable, formula.where, counted)
         ):
             yield (
                 f"{formula.where}: {like}, which it copies, does not read "
@@ -251,36 +255,36 @@ def _unread(survey: Survey, formulas: list[Formula], j: int, like: str) -> Itera
 
 
 def _changed(
-    survey: Survey, cases: Cases, formulas: list[Formula], swept: dict[str, float]
+    dataset: Dataset, cases: Cases, formulas: list[Formula], swept: dict[str, float]
 ) -> Cases:
     """Every expression reads the values from before the change."""
     shape, changed = cases.lines.shape, dict[str, Column]()
     before = cases.with_columns({k: Column(np.broadcast_to(v, shape)) for k, v in swept.items()})
-    counted = [*total_columns(survey.spec), *_group_columns(survey)]
+    counted = [*total_columns(dataset.spec), *_group_columns(dataset)]
     for formula in formulas:
         rows = cases.rows_of(formula.alternative)
         if formula.owner and formula.alternative is None:
-            rows = _rows_named(survey.data, [formula.owner], formula.where)
-        for name in spellings(survey, formula.variable, formula.where, counted):
+            rows = _rows_named(dataset.data, [formula.owner], formula.where)
+        for name in spellings(dataset, formula.variable, formula.where, counted):
             old = changed.get(name, cases.columns[name])
             changed[name] = old.replaced(rows, before.by_row(formula))
     return cases.with_columns(changed)
 
 
-def _derived(survey: Survey, cases: Cases, key: tuple[str, str], removed: Bools) -> ChoiceData:
-    names, problems = survey.data.alternatives, list[str]()
-    available = variables.availability(survey.formulas, cases, len(names), problems)
+def _derived(dataset: Dataset, cases: Cases, key: tuple[str, str], removed: Bools) -> ChoiceData:
+    names, problems = dataset.data.alternatives, list[str]()
+    available = variables.availability(dataset.formulas, cases, len(names), problems)
     available &= ~removed
-    problems += variables.faults(survey.formulas, cases, available, survey.levels)
-    refuse([f"{survey.spec.where(*key)}: after its changes, {problem}" for problem in problems])
-    data, group = replace(survey.data, available=available), survey.formulas.rules.get("group")
-    is_moved = (cases.columns[c] is not survey.cases.columns[c] for c in _group_columns(survey))
+    problems += variables.faults(dataset.formulas, cases, available, dataset.levels)
+    refuse([f"{dataset.spec.where(*key)}: after its changes, {problem}" for problem in problems])
+    data, group = replace(dataset.data, available=available), dataset.formulas.rules.get("group")
+    is_moved = (cases.columns[c] is not dataset.cases.columns[c] for c in _group_columns(dataset))
     if data.groups and any(is_moved):
         data = replace(data, groups=groups_of(cases, group, data.groups.names))
-    return variables.fill(data, survey.formulas, cases)
+    return variables.fill(data, dataset.formulas, cases)
 
 
-def _group_columns(survey: Survey) -> list[str]:
-    group = survey.formulas.rules.get("group")
+def _group_columns(dataset: Dataset) -> list[str]:
+    group = dataset.formulas.rules.get("group")
     columns = group.expression.columns if group else ()
-    return [name for name in columns if name in survey.cases.columns]
+    return [name for name in columns if name in dataset.cases.columns]

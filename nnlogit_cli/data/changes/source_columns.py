@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.expressions.expression import Expression
 from nnlogit_cli.expressions.trees import substituted
 from nnlogit_cli.expressions.variables import Formula, Formulas
@@ -15,7 +15,7 @@ from nnlogit_cli.text import header_key
 
 
 @dataclass(frozen=True)
-class Handle:
+class SourceColumn:
     """One alternative's attribute, and the column that it is made of."""
 
     formula: Formula
@@ -52,46 +52,46 @@ class Handle:
         )
 
 
-def handles_of(survey: Survey, formulas: Sequence[Formula]) -> tuple[Handle, ...]:
+def handles_of(dataset: Dataset, formulas: Sequence[Formula]) -> tuple[SourceColumn, ...]:
     """In long data the column follows from the expression, which many alternatives may share."""
     found: dict[object, str | None] = {}
 
     def column_of(formula: Formula) -> str | None:
         key = (
             formula.expression.smooth_columns,
-            None if survey.cases.is_long else formula.alternative,
+            None if dataset.cases.is_long else formula.alternative,
         )
         if key not in found:
-            found[key] = _own_column(survey, formula)
+            found[key] = _own_column(dataset, formula)
         return found[key]
 
-    return tuple(_handle(survey, formula, formulas, column_of) for formula in formulas)
+    return tuple(_handle(dataset, formula, formulas, column_of) for formula in formulas)
 
 
 def _handle(
-    survey: Survey,
+    dataset: Dataset,
     formula: Formula,
     siblings: Sequence[Formula],
     column_of: Callable[[Formula], str | None],
-) -> Handle:
-    column, cases = column_of(formula), survey.cases
+) -> SourceColumn:
+    column, cases = column_of(formula), dataset.cases
     read = {column} if column else set(formula.expression.columns)
     others = (f for f in siblings if f is not formula)
     if cases.is_long:
         is_local = any(others) or any(cases.varies(cases.columns[name]).any() for name in read)
     else:  # as for a distance, from which each alternative's time is worked out
         is_local = any(read <= set(f.expression.columns) and column_of(f) == column for f in others)
-    return Handle(formula, formula.alternative or 0, column, is_local)
+    return SourceColumn(formula, formula.alternative or 0, column, is_local)
 
 
-def _own_column(survey: Survey, formula: Formula) -> str | None:
+def _own_column(dataset: Dataset, formula: Formula) -> str | None:
     """The column that an attribute is made of: in cost / income, the one that is not everyone's,
     and in (1 - pass) * fare, the one that is no dummy."""
-    cases, j, columns = survey.cases, formula.alternative, formula.expression.smooth_columns
+    cases, j, columns = dataset.cases, formula.alternative, formula.expression.smooth_columns
     if len(columns) < 2:
         return columns[0] if columns else None
-    others = [f for f in survey.formulas.attributes if f.alternative != j]
-    others += survey.formulas.characteristics
+    others = [f for f in dataset.formulas.attributes if f.alternative != j]
+    others += dataset.formulas.characteristics
 
     def is_own(name: str) -> bool:
         if cases.is_long:

@@ -9,7 +9,7 @@ from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.expressions.syntax import quoted
 from nnlogit_cli.expressions.variables import Formula
 from nnlogit_cli.reading.column import Column
-from nnlogit_cli.spec.checks.unlabelled import is_place
+from nnlogit_cli.spec.checks.unlabelled import is_slot
 from nnlogit_cli.text import listing
 
 _LARGEST = 1e100  # squares must stay finite too
@@ -94,7 +94,7 @@ def _alone_lacks(
         cells = cases.lookup(reader.alternative)(column)[needed]
         return bool(np.isnan(cells.numbers).all()) and len(cells.levels()) < 2  # blank, or all -
 
-    if formula.alternative is None or formula.variable == "available" or is_place(formula.owner):
+    if formula.alternative is None or formula.variable == "available" or is_slot(formula.owner):
         return False
     if name in cases.joined and cases.joined[name].by_alternative:
         return False
@@ -112,7 +112,7 @@ def _alone_lacks(
 
 
 def _narrowed(kind: str, formula: Formula, cell: str) -> str:
-    if kind == "missing" and is_place(formula.owner):
+    if kind == "missing" and is_slot(formula.owner):
         return "blank row"
     if kind == "missing":
         return {"available": "blank flag", "keep": "undecided"}.get(formula.variable, kind)

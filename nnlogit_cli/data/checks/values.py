@@ -13,7 +13,7 @@ from nnlogit_cli.data.checks import outliers as far_values
 from nnlogit_cli.data.checks.missing_values import formula_faults
 from nnlogit_cli.data.checks.outliers import FarCells
 from nnlogit_cli.data.joins import cases_to_check as screening
-from nnlogit_cli.data.joins.cross_product import Crossing
+from nnlogit_cli.data.joins.cross_product import CrossProduct
 from nnlogit_cli.data.layout.arrangement import Arrangement
 from nnlogit_cli.data.variables import Levels
 from nnlogit_cli.expressions.variables import Formula, Formulas
@@ -38,17 +38,17 @@ def checked(
 def screened(
     spec: Spec,
     formulas: Formulas,
-    crossing: Crossing,
+    cross_product: CrossProduct,
     arranged: Arrangement,
     available: Bools,
     known: Levels | None,
     problems: list[str],
 ) -> Levels:
     """As `checked`, which sees only the cases that have something to show."""
-    rows, rest = screening.witnesses(crossing, formulas, available, arranged.choice)
+    rows, rest = screening.witnesses(cross_product, formulas, available, arranged.choice)
     if not len(rows):
         return known or {}
-    few = replace(arranged, cases=crossing.long(rows), choice=arranged.choice[rows])
+    few = replace(arranged, cases=cross_product.long(rows), choice=arranged.choice[rows])
     offered = variables.availability(formulas, few.cases, len(available), problems)
     levels = checked(spec, formulas, few, offered, known, problems)
     problems += rest
@@ -56,9 +56,9 @@ def screened(
 
 
 def far_cells(
-    spec: Spec, formulas: Formulas, cases: Cases | Crossing, available: Bools
+    spec: Spec, formulas: Formulas, cases: Cases | CrossProduct, available: Bools
 ) -> list[FarCells]:
-    if isinstance(cases, Crossing):
+    if isinstance(cases, CrossProduct):
         return _unlisted(spec, screening.far_cells(cases, formulas))
     weights = [(formula, True) for formula in formulas.weights()]
     return unlisted_far_cells(spec, cases, [*variables.needs(formulas, available), *weights])

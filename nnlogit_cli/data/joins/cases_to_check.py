@@ -11,7 +11,7 @@ from nnlogit_cli.data import variables
 from nnlogit_cli.data.checks.missing_values import has_no_value
 from nnlogit_cli.data.checks.outliers import FarCells, those_felt, usual_range
 from nnlogit_cli.data.joins import lazy_arrays as on_demand
-from nnlogit_cli.data.joins.cross_product import Crossing
+from nnlogit_cli.data.joins.cross_product import CrossProduct
 from nnlogit_cli.data.joins.joined_files import Joined
 from nnlogit_cli.data.joins.shared_formulas import Shared, shared_formulas
 from nnlogit_cli.expressions.variables import Formula, Formulas
@@ -19,19 +19,21 @@ from nnlogit_cli.reading.column import Column
 from nnlogit_cli.text import plural
 
 
-def most_cases(crossing: Crossing) -> int:
-    return max(on_demand.HELD_CELLS // crossing.shape[0], 10)
+def most_cases(cross_product: CrossProduct) -> int:
+    return max(on_demand.HELD_CELLS // cross_product.shape[0], 10)
 
 
-def unmatched_pairs(table: Joined, crossing: Crossing, flags: Sequence[Formula]) -> Iterator[str]:
+def unmatched_pairs(
+    table: Joined, cross_product: CrossProduct, flags: Sequence[Formula]
+) -> Iterator[str]:
     """A file needs no row for an alternative that the availability rules out."""
-    cases, groups = crossing.cases, shared_formulas(flags, crossing.shape[0])
+    cases, groups = cross_product.cases, shared_formulas(flags, cross_product.shape[0])
     rows = np.searchsorted(table.lines, cases.lines)
     for link in table.links:
         if not link.by_alternative or link.rows.min() >= 0:
             continue
         lacking, absent = np.full(len(cases), -1), link.rows < 0
-        for run, lookup in crossing.blocks():
+        for run, lookup in cross_product.blocks():
             gaps = absent[link.kinds[rows[run]]].T
             for shared in groups:
                 gaps[shared.rows] &= shared.evaluate(lookup).numbers != 0
@@ -46,15 +48,15 @@ def unmatched_pairs(table: Joined, crossing: Crossing, flags: Sequence[Formula])
 
 
 def witnesses(
-    crossing: Crossing, formulas: Formulas, available: Bools, choice: Ints
+    cross_product: CrossProduct, formulas: Formulas, available: Bools, choice: Ints
 ) -> tuple[Ints, list[str]]:
     """The cases with a fault, and one with each level of each category; and what to add to the
     messages if those are not all the faulty cases."""
-    count, size = crossing.shape
+    count, size = cross_product.shape
     faulty, first = np.zeros(size, dtype=bool), np.zeros(size, dtype=bool)
     flags = shared_formulas(formulas.availability, count)
     groups = [(shared, list[float]()) for shared in shared_formulas(formulas.variables(), count)]
-    for run, lookup in crossing.blocks():
+    for run, lookup in cross_product.blocks():
         for shared in flags:
             numbers = shared.evaluate(lookup).numbers
             faulty[run] |= ((numbers != 0) & (numbers != 1)).any(axis=0)
@@ -66,7 +68,7 @@ def witnesses(
                 first[run][_with_new_levels(column, needed, seen)] = True
     if flags:
         faulty |= np.where(choice < 0, ~available.any(axis=0), ~available[choice, np.arange(size)])
-    found, most = np.flatnonzero(faulty), most_cases(crossing)
+    found, most = np.flatnonzero(faulty), most_cases(cross_product)
     first[found[:most]] = True
     rest = f"Those are the faults of the first {most:,} of {plural(len(found), 'faulty case')}."
     return np.flatnonzero(first), [rest] * (len(found) > most)
@@ -86,18 +88,18 @@ def _with_new_levels(column: Column, needed: Bools, seen: list[float]) -> Ints:
     return np.nonzero(is_new)[1][first[:room]]
 
 
-def far_cells(crossing: Crossing, formulas: Formulas) -> Iterator[FarCells]:
+def far_cells(cross_product: CrossProduct, formulas: Formulas) -> Iterator[FarCells]:
     """Each column is judged by the cells of its own file."""
     weights = formulas.weights()
-    groups = shared_formulas([*formulas.variables(), *weights], crossing.shape[0])
+    groups = shared_formulas([*formulas.variables(), *weights], cross_product.shape[0])
     for name in dict.fromkeys(c for shared in groups for c in shared.formula.expression.amounts):
-        column, places = crossing.cells(name)
+        column, places = cross_product.cells(name)
         if not (usual := usual_range(column.numbers[np.isfinite(column.numbers)])):
             continue
         has_far = ((column.numbers < usual[0]) | (column.numbers > usual[1])).any(axis=1)
         first = np.unique(places, return_index=True)[1]
-        cases = crossing.long(first[has_far][: most_cases(crossing)])
-        available = variables.availability(formulas, cases, crossing.shape[0], [])
+        cases = cross_product.long(first[has_far][: most_cases(cross_product)])
+        available = variables.availability(formulas, cases, cross_product.shape[0], [])
         needs = [*variables.needs(formulas, available), *((f, True) for f in weights)]
         numbers = cases.columns[name].numbers
         far = np.isfinite(numbers) & ((numbers < usual[0]) | (numbers > usual[1]))

@@ -47,7 +47,7 @@ def crossed_columns(
 
 
 @dataclass(frozen=True)
-class Crossing:
+class CrossProduct:
     cases: Cases  # a row a case
     columns: dict[str, Column]  # (K, J): those that differ by alternative
     alternatives: Sequence[str]
@@ -76,7 +76,7 @@ class Crossing:
         """Of some of its cases, by case or long."""
         return np.searchsorted(self.cases.lines, np.atleast_2d(cases.lines)[0])
 
-    def first(self, count: int) -> "Crossing":
+    def first(self, count: int) -> "CrossProduct":
         """With only so many alternatives."""
         columns = {name: column[:, :count] for name, column in self.columns.items()}
         return replace(self, columns=columns, alternatives=self.alternatives[:count])

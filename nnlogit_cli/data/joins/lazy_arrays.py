@@ -13,7 +13,7 @@ from nnlogit_cli.data import variables
 from nnlogit_cli.data.checks.rounding import remove_rounding
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
 from nnlogit_cli.data.groups import MANY, Grouping
-from nnlogit_cli.data.joins.cross_product import Crossing
+from nnlogit_cli.data.joins.cross_product import CrossProduct
 from nnlogit_cli.data.joins.shared_formulas import Shared, shared_formulas
 from nnlogit_cli.data.layout.codes import groups_of
 from nnlogit_cli.expressions.variables import Formula, Formulas
@@ -42,7 +42,7 @@ class OnDemand:
     A row may be a broadcast view, as that of a zone's size is.
     """
 
-    crossing: Crossing
+    cross_product: CrossProduct
     available: Bools | None  # (J, N), for all the crossing's cases; None if all are
     rows: Sequence[tuple[Feature, Sequence[Shared]]]
     cases: Ints
@@ -50,7 +50,7 @@ class OnDemand:
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        return len(self.rows), self.crossing.shape[0], len(self.cases)
+        return len(self.rows), self.cross_product.shape[0], len(self.cases)
 
     @property
     def size(self) -> int:
@@ -70,12 +70,12 @@ class OnDemand:
         return replace(self, cases=self.cases[cases])
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Floats:
-        require_room(self.shape, self.crossing.cases.source)
+        require_room(self.shape, self.cross_product.cases.source)
         return np.array([*self], dtype).reshape(self.shape)
 
     def _row(self, row: int) -> Floats:
-        require_room(self.shape[1:], self.crossing.cases.source)
-        (feature, groups), lookup = self.rows[row], self.crossing.lookup(self.cases)
+        require_room(self.shape[1:], self.cross_product.cases.source)
+        (feature, groups), lookup = self.rows[row], self.cross_product.lookup(self.cases)
         parts = [variables.numbers_of(feature, shared.evaluate(lookup)) for shared in groups]
         if len(groups) == 1 and isinstance(groups[0].rows, slice):
             values = np.asarray(parts[0], float)
@@ -88,7 +88,7 @@ class OnDemand:
         return np.broadcast_to(values, self.shape[1:])
 
 
-def suits_blocks(data: ChoiceData, formulas: Formulas, crossing: Crossing) -> bool:
+def suits_blocks(data: ChoiceData, formulas: Formulas, cross_product: CrossProduct) -> bool:
     """The cross product is large, and needs no mending as a whole: in a sample of the cases, no
     variable varies only by rounding."""
     if (
@@ -98,26 +98,26 @@ def suits_blocks(data: ChoiceData, formulas: Formulas, crossing: Crossing) -> bo
     ):
         return False
     some = slice(None, None, data.available.size // HELD_CELLS + 1)
-    cases, formulas = crossing.long(some), replace(formulas, inputs={})
+    cases, formulas = cross_product.long(some), replace(formulas, inputs={})
     sample = variables.fill(data[some], formulas, cases)
     x, z = sample.x.copy(), sample.z.copy()
     remove_rounding(sample, formulas, cases)
     return np.array_equal(x, sample.x) and np.array_equal(z, sample.z)
 
 
-def groups_by_alternative(crossing: Crossing, formula: Formula | None) -> Grouping | None:
+def groups_by_alternative(cross_product: CrossProduct, formula: Formula | None) -> Grouping | None:
     """Those of data.group, which takes no memory if it reads only the alternatives' own columns."""
     if formula is None:
         return None
-    columns = [crossing.columns.get(name) for name in formula.expression.columns]
+    columns = [cross_product.columns.get(name) for name in formula.expression.columns]
     if not all(column and len(column.numbers) == 1 for column in columns):
-        require_room(crossing.shape, crossing.cases.source)
-        return groups_of(crossing.long(), formula)
-    groups = groups_of(crossing.long(slice(1)), formula)
-    return groups and groups.of_cases(lambda index: np.broadcast_to(index, crossing.shape))
+        require_room(cross_product.shape, cross_product.cases.source)
+        return groups_of(cross_product.long(), formula)
+    groups = groups_of(cross_product.long(slice(1)), formula)
+    return groups and groups.of_cases(lambda index: np.broadcast_to(index, cross_product.shape))
 
 
-def on_demand(data: ChoiceData, formulas: Formulas, crossing: Crossing) -> ChoiceData:
+def on_demand(data: ChoiceData, formulas: Formulas, cross_product: CrossProduct) -> ChoiceData:
     """As `variables.fill`, for models whose own inputs are those of formulas."""
     available = data.available if formulas.availability else None
 
@@ -128,11 +128,11 @@ def on_demand(data: ChoiceData, formulas: Formulas, crossing: Crossing) -> Choic
             for row in places[own.variable, own.stretch, own.level]:
                 groups[row].append(shared)
         rows = list(zip(features, groups, strict=True))
-        return OnDemand(crossing, available, rows, np.arange(len(data)))
+        return OnDemand(cross_product, available, rows, np.arange(len(data)))
 
     inputs = {
         model: array([Feature(name) for name in dict.fromkeys(f.variable for f in own)], own)
         for model, own in formulas.inputs.items()
     }
-    z = variables.fill_characteristics(data, formulas, crossing.cases)
+    z = variables.fill_characteristics(data, formulas, cross_product.cases)
     return replace(data, x=array(data.attributes, formulas.attributes), z=z, inputs=inputs)

@@ -14,7 +14,7 @@ from nnlogit_cli.data.joins.joined_files import Joined
 from nnlogit_cli.data.layout import case_ids
 from nnlogit_cli.data.layout.choice_sets import Axis, arranged_rows, content_key
 from nnlogit_cli.data.layout.codes import found_in
-from nnlogit_cli.data.layout.row_filter import Sieve
+from nnlogit_cli.data.layout.row_filter import RowFilter
 from nnlogit_cli.expressions.variables import Formula, Formulas, columns_of
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.reading.table import Ids
@@ -35,7 +35,7 @@ class Arrangement:
     labels: Grouping | None  # where alternatives stand in places
 
 
-class Layout(Sieve):
+class Layout(RowFilter):
     """Arranges the rows that it keeps."""
 
     def __init__(self, axis: Axis, table: Joined, columns: list[str], with_choice: bool) -> None:

@@ -29,7 +29,7 @@ class Axis:
     @property
     def known(self) -> list[str]:
         """The alternatives that there are, whatever the file holds."""
-        own = (name for name in self.fitted or () if not places.is_place(name))
+        own = (name for name in self.fitted or () if not places.is_slot(name))
         return list(self.spec.alternatives or own)
 
     @property
@@ -58,7 +58,7 @@ class Axis:
         width = int(np.bincount(case[is_placed[label]]).max(initial=0)) if is_placed.any() else 0
         if not self.fitted:
             return [*places.place_names(0, max(width, 2 - len(own))), *own]
-        room = sum(map(places.is_place, own))
+        room = sum(map(places.is_slot, own))
         if width and not room and (self._needs_every_name or self._has_term_for_each):
             raise InputError(
                 f"{self.spec.origin.name} has a term for each of its alternatives "
@@ -88,7 +88,7 @@ class Axis:
 
     def has_placed_constants(self, names: Sequence[str], label: Ints, axis: Sequence[str]) -> bool:
         """Whether the alternatives in places have constants, which the rows then look up."""
-        has_places = any(map(places.is_place, self.fitted or axis))
+        has_places = any(map(places.is_slot, self.fitted or axis))
         return has_places and self._can_look_up and not self._are_ids(names, label)
 
     @property
@@ -138,7 +138,7 @@ def arranged_rows(axis: Sequence[str], own: Ints, case: Ints, keys: Sequence[Flo
         sizes = np.bincount(case[placed])
         turn = np.arange(len(placed)) - (np.cumsum(sizes) - sizes)[case[placed]]
         own = own.copy()
-        own[placed] = np.flatnonzero([*map(places.is_place, axis)])[turn]
+        own[placed] = np.flatnonzero([*map(places.is_slot, axis)])[turn]
     rows[own, case] = np.arange(len(case))
     return rows
 

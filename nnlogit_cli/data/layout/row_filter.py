@@ -20,7 +20,7 @@ from nnlogit_cli.text import listing
 _PLACE = "\0rows\0"
 
 
-class Sieve:
+class RowFilter:
     """Faults in some rows go to `problems`, and the rest is still checked."""
 
     def __init__(self, spec: Spec, table: Joined, columns: list[str]) -> None:
@@ -138,7 +138,7 @@ class LeftOut:
 
 
 @record
-class Ledger:
+class RowCounts:
     source: str
     rows_read: int
     rows_kept: int
@@ -146,7 +146,7 @@ class Ledger:
     cases: int
 
     @classmethod
-    def of(cls, source: str, rows: int, left_out: Mapping[str, int], cases: int) -> "Ledger":
+    def of(cls, source: str, rows: int, left_out: Mapping[str, int], cases: int) -> "RowCounts":
         return cls(
             source=source,
             rows_read=rows,

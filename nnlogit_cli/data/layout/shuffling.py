@@ -16,7 +16,7 @@ from nnlogit_cli.data.choice_data import ChoiceData
 def place_order(data: ChoiceData, priority: Floats) -> Ints:
     """(J, N): the row that each cell takes, so that places on offer rise in `priority` (J, N)."""
     order = np.indices(data.available.shape)[0]
-    places = np.flatnonzero(data.is_place)
+    places = np.flatnonzero(data.is_slot)
     order[places] = places[np.where(data.available, priority, np.inf)[places].argsort(axis=0)]
     return order
 
@@ -29,7 +29,7 @@ def random_order(data: ChoiceData, random: np.random.Generator) -> Ints:
 
 
 def shuffled(data: ChoiceData, random: np.random.Generator) -> ChoiceData:
-    return reordered(data, random_order(data, random)) if data.is_place.any() else data
+    return reordered(data, random_order(data, random)) if data.is_slot.any() else data
 
 
 def reordered(data: ChoiceData, order: Ints) -> ChoiceData:

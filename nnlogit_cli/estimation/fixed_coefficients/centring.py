@@ -16,14 +16,14 @@ from nnlogit_cli.models.kernels.logit import Logit
 from nnlogit_cli.models.linear.linear import Linear
 from nnlogit_cli.models.registry import kernel_class, utility_class
 from nnlogit_cli.spec.model_settings import LinearSettings
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 _FAR = 3  # ranges from 0
 _SAMPLE = 500
 
 
 def fit_centred(
-    data: ChoiceData, request: Request, estimate: Callable[[ChoiceData, Request], Fit]
+    data: ChoiceData, request: ModelRequest, estimate: Callable[[ChoiceData, ModelRequest], Fit]
 ) -> Fit:
     if utility_class(request) is not Linear or request.settings.means or not data.is_whole:
         return estimate(data, request)
@@ -53,14 +53,14 @@ def transformed(fit: Fit, back: Floats) -> Fit:
     return replace(fit, theta=back @ fit.theta, covariances=covariances)
 
 
-def _offsets(data: ChoiceData, request: Request) -> tuple[Floats, Floats]:
+def _offsets(data: ChoiceData, request: ModelRequest) -> tuple[Floats, Floats]:
     """What to take from the attributes (A, J) and the characteristics (C,)."""
     settings, sample = request.settings_as(LinearSettings), thinned(data, _SAMPLE)
     x, z = _centres(sample.x, sample.available), _centres(sample.z, True)
     named = {name.partition("[")[0] for name in settings.random}
     if (
         settings.constants is not True
-        or data.is_place.any()
+        or data.is_slot.any()
         or not (settings.nests or settings.ordered or kernel_class(request) is Logit)
         or "asc" in named
         or any(n.startswith(("asc[", "cut[")) for n in settings.fixed)

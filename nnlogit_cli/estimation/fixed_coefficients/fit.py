@@ -20,7 +20,7 @@ from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.kernels.logit import Logit
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.protocols import LinearForm
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 _SAMPLE = 16_000  # on data several times larger, a sample of this size gives the start
 _FEWER = 1_000  # where a large table of alternatives makes each case dear
@@ -28,16 +28,16 @@ _STRIDE = 7  # of a larger sample, for one step on the way to all the cases
 _COLLINEAR = 1e-4  # an eigenvalue of the Hessian, scaled to a unit diagonal
 
 
-def plan(request: Request, cases: int) -> Plan[Fit]:
+def plan(request: ModelRequest, cases: int) -> Plan[Fit]:
     return single(fit_classical, request, slow=False)
 
 
-def fit_classical(data: ChoiceData, request: Request) -> Fit:
+def fit_classical(data: ChoiceData, request: ModelRequest) -> Fit:
     """Without the model's mixture, if it has one."""
     return _fit(data, request) if request.restriction else fit_centred(data, request, _fit)
 
 
-def _fit(data: ChoiceData, request: Request) -> Fit:
+def _fit(data: ChoiceData, request: ModelRequest) -> Fit:
     model = Model.build(request, data, mixed=False)
     identification.require_parts(request, model, data)
     model, point, converged = maximise(model, data, request)
@@ -46,12 +46,12 @@ def _fit(data: ChoiceData, request: Request) -> Fit:
         point, converged = newton(Likelihood(model, data), start)
     if not model.utility.is_linear_in_parameters:
         point, converged = at_kink(likelihood := Likelihood(model, data), point, converged)
-        if not request.in_fold:
+        if not request.is_lenient:
             identification.require_finite_maximum(request, likelihood, point, converged)
     return fit_at(model, point, converged, request)
 
 
-def fit_at(model: Model, point: Point, converged: bool, request: Request) -> Fit:
+def fit_at(model: Model, point: Point, converged: bool, request: ModelRequest) -> Fit:
     """The fit where Newton's method ended."""
     table, held = model.parameters, tuple(model.held)
     if not (problem := identification.scale_problem(model, point.theta)):
@@ -66,12 +66,12 @@ def fit_at(model: Model, point: Point, converged: bool, request: Request) -> Fit
     )
 
 
-def maximise(model: Model, data: ChoiceData, request: Request) -> Maximum:
+def maximise(model: Model, data: ChoiceData, request: ModelRequest) -> Maximum:
     start = model.parameters.start
     size = max(_SAMPLE if data.is_whole else _FEWER, 50 * model.size)
     if len(data) > 4 * size:
         sample = data.sample(np.arange(0, len(data), len(data) // size))
-        held, rough, converged = maximise(model, sample, replace(request, in_fold=True))
+        held, rough, converged = maximise(model, sample, replace(request, is_lenient=True))
         if converged and not (data.is_whole or model.utility.is_linear_in_parameters):
             converged = not identification.runaways(Likelihood(held, sample), rough)
         start = rough.theta if converged else start
@@ -107,7 +107,7 @@ def _nearer(whole: Likelihood, rough: Point) -> Floats | Point:
     return whole.point(approach(quick, theta, steps=4), with_meats=True)
 
 
-def _logit_maximum(model: Model, data: ChoiceData, request: Request, start: Floats) -> Maximum:
+def _logit_maximum(model: Model, data: ChoiceData, request: ModelRequest, start: Floats) -> Maximum:
     logit = replace(model, kernel=Logit())
     if model.utility.is_linear_in_parameters:
         return identified_maximum(logit, data, request, start)
@@ -118,7 +118,9 @@ def _logit_maximum(model: Model, data: ChoiceData, request: Request, start: Floa
     return logit, *newton(Likelihood(logit, data), start)
 
 
-def _through_linear(logit: Model, form: LinearForm, data: ChoiceData, request: Request) -> Maximum:
+def _through_linear(
+    logit: Model, form: LinearForm, data: ChoiceData, request: ModelRequest
+) -> Maximum:
     """The linear form has one maximum, and names what the data cannot determine."""
     table, names = logit.parameters, [row.name for row in form.utility.parameters]
     values = form.to_linear(table.start).tolist()

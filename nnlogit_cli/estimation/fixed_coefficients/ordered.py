@@ -17,17 +17,19 @@ from nnlogit_cli.estimation.optimisers.newton import Maximum, newton
 from nnlogit_cli.models.kernels.logit import Logit
 from nnlogit_cli.models.linear.linear import Linear, Term
 from nnlogit_cli.models.model import Model
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 
-def ordered_maximum(model: Model, data: ChoiceData, request: Request, start: Floats) -> Maximum:
+def ordered_maximum(
+    model: Model, data: ChoiceData, request: ModelRequest, start: Floats
+) -> Maximum:
     if not model.utility.is_linear_in_parameters:
         return model, *best_maximum(model, data)
     model = replace(model, held=_held(model, data, request))
     return model, *newton(Likelihood(model, data), start)
 
 
-def _held(model: Model, data: ChoiceData, request: Request) -> dict[str, float]:
+def _held(model: Model, data: ChoiceData, request: ModelRequest) -> dict[str, float]:
     """The penalties that keep finite what may be kept so. The rest is refused."""
     count, size = len(data.alternatives), model.utility.size
     regressors = [Regressor.of(model, data, p) for p in range(size)]

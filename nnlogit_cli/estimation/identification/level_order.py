@@ -19,14 +19,14 @@ from nnlogit_cli.estimation.optimisers.newton import newton
 from nnlogit_cli.models.kernels.ordered import Ordered
 from nnlogit_cli.models.linear.linear import Linear, Term
 from nnlogit_cli.models.model import Model
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 _VUONG_STATISTIC = 3.0  # another order must be better by so many standard errors
 
 Order = tuple[int, ...]
 
 
-def require_plausible_order(data: ChoiceData, request: Request) -> None:
+def require_plausible_order(data: ChoiceData, request: ModelRequest) -> None:
     """Compares the stated order with the best one found, by Vuong's (1989) test of non-nested
     models. Each order is judged by a linear ordered logit on the variables that the model reads."""
     regressors = _uncorrelated_regressors(Model.build(request, data), data)

@@ -4,7 +4,7 @@ estimated, and the sign of every willingness to pay depends on which. Only `sign
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 
 def unstated_direction(name: str) -> str:
@@ -15,7 +15,7 @@ def unstated_direction(name: str) -> str:
     )
 
 
-def require_stated_direction(data: ChoiceData, request: Request, fit: Fit) -> None:
+def require_stated_direction(data: ChoiceData, request: ModelRequest, fit: Fit) -> None:
     """For a fit in WTP space, whose parameters take their signs from that of money."""
     model, name = fit.model, str(request.money)
     position = [row.name for row in model.utility.parameters].index(name)

@@ -17,13 +17,13 @@ from nnlogit_cli.estimation.identification.separation import (
 from nnlogit_cli.models.kernels.logit import Logit
 from nnlogit_cli.models.linear.linear import Linear
 from nnlogit_cli.models.model import Model
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 _SAMPLE = 5000  # what a sample identifies, the whole does
 
 
-def require_information(request: Request, model: Model, data: ChoiceData) -> None:
-    if request.in_fold:
+def require_information(request: ModelRequest, model: Model, data: ChoiceData) -> None:
+    if request.is_lenient:
         return
     if data.available.sum(axis=0).max() < 2:
         raise EstimationError(
@@ -36,7 +36,7 @@ def require_information(request: Request, model: Model, data: ChoiceData) -> Non
         raise EstimationError(*(f"{request.where}: {fault}" for fault in faults))
 
 
-def _faults(request: Request, model: Model, data: ChoiceData) -> list[str]:
+def _faults(request: ModelRequest, model: Model, data: ChoiceData) -> list[str]:
     """Variables that never vary, and those whose slopes are reported but cannot be told apart.
 
     Others may be collinear in a line and still count in a network, as one that all alternatives

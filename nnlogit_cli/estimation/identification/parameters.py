@@ -11,8 +11,8 @@ from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation.inference.covariance import inverse_among
 from nnlogit_cli.estimation.likelihood import Likelihood, Point
 from nnlogit_cli.models.model import Model
-from nnlogit_cli.spec.checks.unlabelled import is_place
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.checks.unlabelled import is_slot
+from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.text import listing
 
 _LISTED = 8  # faults of one kind
@@ -46,7 +46,7 @@ def one_sided_alternatives(data: ChoiceData) -> dict[str, str]:
     chosen = np.bincount(names.at(data.choice)[contested], minlength=len(offered))
     preferred = chosen if data.ranks is None else names.sums(data.preferred(), np.ones(len(data)))
     verb = "chosen" if data.ranks is None else "put above another"
-    own = [(j, name) for j, name in enumerate(names.names) if not is_place(name)]
+    own = [(j, name) for j, name in enumerate(names.names) if not is_slot(name)]
     never = {
         name: f"is never {verb}" if offered[j] else "is never available beside another"
         for j, name in own
@@ -56,7 +56,7 @@ def one_sided_alternatives(data: ChoiceData) -> dict[str, str]:
     return never or dict.fromkeys(always, "is chosen whenever it is available")
 
 
-def constant_faults(request: Request, data: ChoiceData) -> list[str]:
+def constant_faults(request: ModelRequest, data: ChoiceData) -> list[str]:
     """Why the constants that the settings ask for have no finite estimate."""
     constants, fixed = request.settings.has_constants or (), request.settings.fixed
     faults, base = one_sided_alternatives(data) if constants else {}, data.base(request.base)
@@ -73,9 +73,9 @@ def constant_faults(request: Request, data: ChoiceData) -> list[str]:
     return found if len(found) <= _LISTED else [found[0], more]
 
 
-def require_parts(request: Request, model: Model, data: ChoiceData) -> None:
+def require_parts(request: ModelRequest, model: Model, data: ChoiceData) -> None:
     """Outside a fold, it is an error if the data cannot give the constants or the kernel."""
-    if request.in_fold:
+    if request.is_lenient:
         return
     if faults := constant_faults(request, data) or list(model.kernel.faults(data, model.fixed)):
         raise EstimationError(*(f"{request.where}: {fault}" for fault in faults))
@@ -90,20 +90,20 @@ def scale_problem(model: Model, theta: Floats) -> str | None:
     return None
 
 
-def require_curvature(request: Request, model: Model, point: Point) -> None:
+def require_curvature(request: ModelRequest, model: Model, point: Point) -> None:
     """At the maximum, the likelihood must bend in every direction.
 
     Coefficients that V is linear in were checked before the fit, and more sharply.
     """
     utility, table = model.utility, model.parameters
     checked = utility.size * (utility.is_linear_in_parameters and model.kernel.starts_from_logit)
-    if request.in_fold or checked == model.size:
+    if request.is_lenient or checked == model.size:
         return
     sets = flat_sets(point.hessian, table.inside(point.theta), 1e-9 if model.has_hessian else 1e-7)
     refuse_flat(request, model, [flat for flat in sets if flat.max() >= checked])
 
 
-def refuse_flat(request: Request, model: Model, sets: list[Ints]) -> None:
+def refuse_flat(request: ModelRequest, model: Model, sets: list[Ints]) -> None:
     problems = [
         f"{request.where}: {listing(dict.fromkeys(map(model.parameters.name_at, flat)))} "
         f"{'are not identified apart' if len(flat) > 1 else 'is not identified'}: the likelihood "
@@ -115,7 +115,7 @@ def refuse_flat(request: Request, model: Model, sets: list[Ints]) -> None:
 
 
 def require_finite_maximum(
-    request: Request, likelihood: Likelihood, point: Point, converged: bool
+    request: ModelRequest, likelihood: Likelihood, point: Point, converged: bool
 ) -> None:
     """For a utility that is not linear in its parameters, whose Hessian can hide two faults.
 

@@ -13,7 +13,7 @@ from nnlogit_cli.estimation.identification.parameters import WEAK_PENALTY, flat_
 from nnlogit_cli.estimation.likelihood import Likelihood, Point
 from nnlogit_cli.estimation.optimisers.newton import Maximum, newton
 from nnlogit_cli.models.model import Model
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.text import listing
 
 _SATURATED = 1e-6  # a probability this small may be on its way to 0
@@ -66,7 +66,9 @@ def at_equal_shares(logit: Model, data: ChoiceData) -> Point:
     return Likelihood(replace(logit, held={}), data).point(np.zeros(logit.size))
 
 
-def identified_maximum(logit: Model, data: ChoiceData, request: Request, start: Floats) -> Maximum:
+def identified_maximum(
+    logit: Model, data: ChoiceData, request: ModelRequest, start: Floats
+) -> Maximum:
     """The maximum, once what the data cannot determine is refused or held."""
     likelihood = Likelihood(logit, data)
     equal = likelihood.point(np.zeros(logit.size))
@@ -111,7 +113,7 @@ def _live(logit: Model, theta: Floats, data: ChoiceData) -> Bools:
 def _hold(
     logit: Model,
     data: ChoiceData,
-    request: Request,
+    request: ModelRequest,
     sets: list[Ints],
     describe: Callable[[list[Regressor], ChoiceData], str],
 ) -> Model:
@@ -120,7 +122,7 @@ def _hold(
     for positions in sets:
         regressors = [Regressor.of(logit, data, p) for p in positions]
         common = [regressor for regressor in regressors if not regressor.is_rare_level(data)]
-        if common and not request.in_fold:
+        if common and not request.is_lenient:
             named = regressors if len(common) == 1 else common
             problems.append(f"{request.where}: {describe(named, data)}")
         held |= {regressor.name: regressor.weak_penalty(data) for regressor in regressors}

@@ -9,10 +9,10 @@ from nnlogit_cli.estimation.identification.networks import require_information
 from nnlogit_cli.estimation.mixed.start import find_start
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.model import Model
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 
-def trial_fit(request: Request, model: Model, data: ChoiceData) -> Fit | None:
+def trial_fit(request: ModelRequest, model: Model, data: ChoiceData) -> Fit | None:
     """The fit with no mixture, where that is quick. It raises what a whole fit would raise."""
     if request.checks_order_of_levels:
         require_plausible_order(data, request)

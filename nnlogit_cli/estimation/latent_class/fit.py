@@ -14,16 +14,22 @@ from nnlogit_cli.estimation.fixed_coefficients.fit import fit_classical
 from nnlogit_cli.estimation.identification import parameters as identification
 from nnlogit_cli.estimation.inference.covariance import covariances, inverse_among
 from nnlogit_cli.estimation.latent_class.likelihood import ClassSum, classes_of
-from nnlogit_cli.estimation.latent_class.multistart import STARTS, Origin, climb, people_in, search
+from nnlogit_cli.estimation.latent_class.multistart import (
+    STARTS,
+    OneClassFit,
+    climb,
+    people_in,
+    search,
+)
 from nnlogit_cli.estimation.likelihood import Likelihood, Point
-from nnlogit_cli.estimation.optimisers.bfgs import Climbers, highest
+from nnlogit_cli.estimation.optimisers.bfgs import Iterates, highest
 from nnlogit_cli.estimation.optimisers.newton import newton
 from nnlogit_cli.estimation.plans import Job, Plan, single
 from nnlogit_cli.estimation.restrictions import starting_at
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.mixtures.class_names import MEMBERSHIP, class_name, class_of
 from nnlogit_cli.models.model import Model
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.text import listing, plural
 
 _JOBS, _MOST_ROUNDS = 2, 10  # a round has so many jobs
@@ -35,7 +41,7 @@ _HUGE = 1e3  # a variance of so many times what one case would leave is that of 
 _EMPTY = 0.5  # respondents
 
 
-def plan(request: Request, cases: int) -> Plan[Fit]:
+def plan(request: ModelRequest, cases: int) -> Plan[Fit]:
     """Rounds of starts follow until they have stopped finding higher maxima."""
     origin = yield from single(_origin, request, slow=False)
     classes = classes_of(origin.model).count
@@ -44,13 +50,13 @@ def plan(request: Request, cases: int) -> Plan[Fit]:
         return (yield from single(_refit, request, origin, slow=slow))
     if request.restriction:
         return (yield from single(_from_restriction, request, origin, slow=slow))
-    ends, leaders, jobs = list[Climbers](), None, count()
+    ends, leaders, jobs = list[Iterates](), None, count()
     best, idle = -np.inf, 0
     for _ in range(_MOST_ROUNDS):
         ends += yield [
             Job(search, (origin, request.seed, next(jobs), leaders), slow) for _ in range(_JOBS)
         ]
-        found, followers = highest(Climbers.joined(ends), most=4, same=_SAME)
+        found, followers = highest(Iterates.joined(ends), most=4, same=_SAME)
         idle = 0 if found.value[0] > best + _SAME else idle + 1
         best, leaders = found.value[0], found.theta
         nearly_all_agree = followers[0] >= (STARTS - 1) * len(ends)
@@ -64,7 +70,7 @@ def integral(fit: Fit, data: ChoiceData) -> ClassSum:
     return ClassSum(fit.model, data)
 
 
-def _origin(data: ChoiceData, request: Request) -> Origin:
+def _origin(data: ChoiceData, request: ModelRequest) -> OneClassFit:
     model, where = Model.build(request, data), request.where
     classes, people = classes_of(model), people_in(data)
     if people < classes.count:
@@ -77,21 +83,21 @@ def _origin(data: ChoiceData, request: Request) -> Origin:
     )
     regressors, names = classes.regressors(data), ["", *(name for name, _ in classes.membership)]
     flat = identification.flat_sets(regressors @ regressors.T, np.ones(len(names), dtype=bool))
-    if flat and not request.in_fold:
+    if flat and not request.is_lenient:
         named = [names[k] for k in flat[0] if k]
         fault = "are collinear. Drop one" if named[1:] else "is the same for everyone. Drop it"
         raise EstimationError(f"{where}.membership: {listing(named)} {fault}.")
-    return Origin.of(model, fit_classical(data, replace(request, restriction=None)), data)
+    return OneClassFit.of(model, fit_classical(data, replace(request, restriction=None)), data)
 
 
-def _refit(data: ChoiceData, request: Request, origin: Origin) -> Fit:
+def _refit(data: ChoiceData, request: ModelRequest, origin: OneClassFit) -> Fit:
     """From an earlier fit's estimates, so that each class keeps its number."""
     assert request.estimates
     theta = starting_at(origin.model, request.estimates)
     return _fit(data, origin, climb(origin.model, data, theta[None], origin.inverse[None]).theta[0])
 
 
-def _from_restriction(data: ChoiceData, request: Request, origin: Origin) -> Fit:
+def _from_restriction(data: ChoiceData, request: ModelRequest, origin: OneClassFit) -> Fit:
     """From a restricted model's estimates, and from points near them: classes that the restriction
     makes alike must be parted before they can move."""
     assert request.restriction
@@ -106,9 +112,9 @@ def _from_restriction(data: ChoiceData, request: Request, origin: Origin) -> Fit
 
 def _finish(
     data: ChoiceData,
-    request: Request,
-    origin: Origin,
-    leaders: Climbers,
+    request: ModelRequest,
+    origin: OneClassFit,
+    leaders: Iterates,
     followers: Floats,
     jobs: int,
 ) -> Fit:
@@ -131,7 +137,7 @@ def _finish(
     return replace(fit, method=method, warnings=tuple(warnings))
 
 
-def _best_regular(data: ChoiceData, origin: Origin, leaders: Climbers) -> tuple[Fit, int]:
+def _best_regular(data: ChoiceData, origin: OneClassFit, leaders: Iterates) -> tuple[Fit, int]:
     """The fit at the highest maximum that is not spurious, and that maximum's rank.
 
     A class can always gain a little by predicting a few respondents perfectly. Such a solution
@@ -166,7 +172,7 @@ def _numbered(model: Model, data: ChoiceData, theta: Floats) -> Floats:
     return classes.reordered(theta, order)
 
 
-def _fit(data: ChoiceData, origin: Origin, theta: Floats) -> Fit:
+def _fit(data: ChoiceData, origin: OneClassFit, theta: Floats) -> Fit:
     model, one_case = origin.model, data.n * np.diag(origin.inverse)
     point, converged = newton(Likelihood(model, data, ClassSum(model, data)), theta)
     undetermined = _undetermined(model, point, one_case)
@@ -212,7 +218,7 @@ def _undetermined(model: Model, point: Point, one_case: Floats) -> Bools:
 
 
 def _class_fault(
-    origin: Origin, data: ChoiceData, theta: Floats, undetermined: Bools
+    origin: OneClassFit, data: ChoiceData, theta: Floats, undetermined: Bools
 ) -> str | None:
     model, classes, weight = origin.model, classes_of(origin.model), data.respondent_weights()
     members = class_shares(model, theta, data, weight) * weight.sum()

@@ -9,7 +9,7 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.inference.covariance import inverse_among
 from nnlogit_cli.estimation.latent_class.likelihood import ClassSum, classes_of
 from nnlogit_cli.estimation.likelihood import Likelihood
-from nnlogit_cli.estimation.optimisers.bfgs import Climbers, bfgs
+from nnlogit_cli.estimation.optimisers.bfgs import Iterates, bfgs
 from nnlogit_cli.estimation.restrictions import starting_at
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.mixtures.class_names import class_of
@@ -23,7 +23,7 @@ _SEARCHED_CASES, _CASES_A_PARAMETER, _SEARCHED_PEOPLE = 10_000, 200, 500
 
 
 @dataclass(frozen=True)
-class Origin:
+class OneClassFit:
     """What the model with one class tells of that with several."""
 
     model: Model
@@ -33,7 +33,7 @@ class Origin:
     every: int  # the search reads one respondent in so many
 
     @classmethod
-    def of(cls, model: Model, plain: Fit, data: ChoiceData) -> "Origin":
+    def of(cls, model: Model, plain: Fit, data: ChoiceData) -> "OneClassFit":
         held = {n: w for n in model.positions if (w := plain.model.held.get(class_of(n)[0]))}
         model, classes = replace(model, held=held), classes_of(model)
         one = Model(model.utility, model.kernel, held=plain.model.held)
@@ -95,8 +95,8 @@ def _root(matrix: Floats) -> Floats:
 
 
 def search(
-    data: ChoiceData, origin: Origin, seed: int, job: int, leaders: Floats | None = None
-) -> Climbers:
+    data: ChoiceData, origin: OneClassFit, seed: int, job: int, leaders: Floats | None = None
+) -> Iterates:
     """From random starts and, given the best maxima so far, from changes to those."""
     random = stream(seed, "classes", job)
     if leaders is None:
@@ -114,7 +114,7 @@ def search(
 
 
 @np.errstate(all="ignore")  # a step to where the value is not finite is refused
-def climb(model: Model, data: ChoiceData, starts: Floats, inverse: Floats) -> Climbers:
+def climb(model: Model, data: ChoiceData, starts: Floats, inverse: Floats) -> Iterates:
     table, gain = model.parameters, max(2e-3, 2e-7 * data.n)
     likelihood = Likelihood(model, data, ClassSum(model, data, np.float32, len(starts)))
     found = bfgs(likelihood, table.with_fixed_values(starts), inverse, gain, table, patience=2)

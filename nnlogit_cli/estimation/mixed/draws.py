@@ -14,7 +14,7 @@ import numpy as np
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.estimation.contributions import Sets
 from nnlogit_cli.estimation.mixed.posteriors import Posteriors
-from nnlogit_cli.estimation.mixed.quadrature import Rules
+from nnlogit_cli.estimation.mixed.quadrature import QuadratureRules
 from nnlogit_cli.models.mixtures.random_coefficients import Drawn, RandomTastes
 
 _INFORMED = 0.75  # a posterior variance in z below this, in the mean, says much of a taste
@@ -22,7 +22,7 @@ _INFORMED = 0.75  # a posterior variance in z below this, in the mean, says much
 
 class Draws:
     def __init__(
-        self, tastes: RandomTastes, theta: Floats, posteriors: Posteriors, rules: Rules
+        self, tastes: RandomTastes, theta: Floats, posteriors: Posteriors, rules: QuadratureRules
     ) -> None:
         self.tastes, self.theta, self.posteriors, self.rules = tastes, theta, posteriors, rules
         self.count = rules.nodes.shape[-1]

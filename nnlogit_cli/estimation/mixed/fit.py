@@ -24,14 +24,14 @@ from nnlogit_cli.estimation.optimisers.newton import newton_step
 from nnlogit_cli.estimation.plans import Plan, single
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.model import Model
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 _SAMPLE = 10_000  # on several times as many people, so many give the start
 _RUNAWAY = 200  # a spread of utilities this large makes every choice certain
 _WIDEST_LOG = 12  # past this, nearly everyone either ignores a variable or heeds nothing else
 
 
-def plan(request: Request, cases: int) -> Plan[Fit]:
+def plan(request: ModelRequest, cases: int) -> Plan[Fit]:
     return single(fit_centred, request, fit_mixed)
 
 
@@ -42,14 +42,14 @@ def integral(fit: Fit, data: ChoiceData) -> SumOverSets | None:
     return simulation.placed(fit.theta, simulation.rules(draws)).integral
 
 
-def fit_mixed(data: ChoiceData, request: Request) -> Fit:
+def fit_mixed(data: ChoiceData, request: ModelRequest) -> Fit:
     model = Model.build(request, data)
     estimate = partial(fit_from, start=find_start(data, request, model), data=data, request=request)
     return fit_centred_means(model, data, request.where, estimate)
 
 
-def fit_from(model: Model, start: MixedStart, data: ChoiceData, request: Request) -> Fit:
-    if not data.units().any() and not request.in_fold:
+def fit_from(model: Model, start: MixedStart, data: ChoiceData, request: ModelRequest) -> Fit:
+    if not data.units().any() and not request.is_lenient:
         raise EstimationError(
             f"{request.where}: tastes cannot differ among one respondent. Remove `random`."
         )
@@ -59,7 +59,7 @@ def fit_from(model: Model, start: MixedStart, data: ChoiceData, request: Request
         sample = Simulation(model, data.sample(simulation.panel.units % every == 0))
         rough = sample.climb(theta, sample.rules(ROUGH_DRAWS), 0.05, runaway)[0]
         theta = theta if runaway(rough) else rough
-    found = simulation.maximise(theta, runaway, request.in_fold)
+    found = simulation.maximise(theta, runaway, request.is_lenient)
     model = replace(model, mixture=replace(simulation.tastes, draws=found.draws))
     fit = Fit(
         model,
@@ -101,7 +101,7 @@ def _problem(model: Model, found: SimulatedMaximum) -> str | None:
     return "no maximum was reached. Use more draws, or fewer random coefficients."
 
 
-def _with_errors(fit: Fit, found: SimulatedMaximum, request: Request) -> Fit:
+def _with_errors(fit: Fit, found: SimulatedMaximum, request: ModelRequest) -> Fit:
     assert found.error
     identification.require_curvature(request, fit.model, found.point)
     check, words = found.error.check(), found.error.in_words()

@@ -18,7 +18,7 @@ _FEWEST_RULES = 64
 
 
 @dataclass(frozen=True)
-class Rules:
+class QuadratureRules:
     """M independent rules. The integral of f over all z is the sum of f(node) exp(log_weight)."""
 
     nodes: Floats  # (M, K, R)
@@ -27,7 +27,7 @@ class Rules:
     @classmethod
     def drawn(
         cls, people: int, dimensions: int, count: int, random: np.random.Generator
-    ) -> "Rules":
+    ) -> "QuadratureRules":
         """One for each person or, for very many, a pool that they share."""
         rules = min(people, max(_FEWEST_RULES, _POOL_VALUES // (dimensions * count)))
         half = (count + 1) // 2

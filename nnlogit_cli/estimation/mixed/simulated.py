@@ -12,7 +12,7 @@ from nnlogit_cli.estimation.likelihood import Likelihood, Point
 from nnlogit_cli.estimation.mixed.draws import Draws
 from nnlogit_cli.estimation.mixed.integral import Integral
 from nnlogit_cli.estimation.mixed.posteriors import Posteriors, find_posteriors, matched_posteriors
-from nnlogit_cli.estimation.mixed.quadrature import Rules
+from nnlogit_cli.estimation.mixed.quadrature import QuadratureRules
 from nnlogit_cli.estimation.mixed.simulation_error import RATE, SimulationError, simulation_error
 from nnlogit_cli.estimation.optimisers.bfgs import bfgs
 from nnlogit_cli.estimation.respondents.panel import Panel
@@ -54,11 +54,11 @@ class Simulation:
         self.inverse: Floats | None = None
         self.pilot: Likelihood | None = None  # draws near enough to the maximum to place others by
 
-    def rules(self, draws: int) -> Rules:
+    def rules(self, draws: int) -> QuadratureRules:
         random = stream(self.tastes.seed, "draws", draws)
-        return Rules.drawn(len(self.panel), len(self.tastes.tastes), draws, random)
+        return QuadratureRules.drawn(len(self.panel), len(self.tastes.tastes), draws, random)
 
-    def placed(self, theta: Floats, rules: Rules) -> Likelihood:
+    def placed(self, theta: Floats, rules: QuadratureRules) -> Likelihood:
         if self.posteriors and self.pilot:
             self.posteriors = matched_posteriors(self.pilot, theta, self.posteriors)
         else:
@@ -69,7 +69,7 @@ class Simulation:
         return likelihood
 
     def climb(
-        self, theta: Floats, rules: Rules, gain: float, runs_away: RunsAway
+        self, theta: Floats, rules: QuadratureRules, gain: float, runs_away: RunsAway
     ) -> tuple[Floats, Likelihood]:
         """In short rounds, since draws serve only near where they were placed."""
         # The more people, the less a gain in the log-likelihood moves each one's posterior.

@@ -18,7 +18,7 @@ from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.mixed.simulated import tastes_of
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.model import Model
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 _SETS = 16  # of coefficients, at which identification is judged
 
@@ -45,18 +45,18 @@ class MixedStart:
         return cls(plain, model.parameters.with_fixed_values(theta), units)
 
 
-def find_start(data: ChoiceData, request: Request, model: Model) -> MixedStart:
+def find_start(data: ChoiceData, request: ModelRequest, model: Model) -> MixedStart:
     """Raises an `EstimationError` that names any parameters which are not identified."""
     request = request.with_settings(fixed=_fixed_at_medians(model))
     refusal = None
     try:
         plain = fit_classical(data, request)
     except EstimationError as error:
-        if request.in_fold:
+        if request.is_lenient:
             raise
-        refusal, plain = error, fit_classical(data, replace(request, in_fold=True))
+        refusal, plain = error, fit_classical(data, replace(request, is_lenient=True))
     start = MixedStart.from_plain(model, plain, data)
-    if not (refusal or request.in_fold):
+    if not (refusal or request.is_lenient):
         return start
     unidentified = _flat_in_plain(plain, data)
     if refusal and not unidentified:  # it has another cause, such as separation
@@ -90,7 +90,7 @@ def _identified_over_draws(
     unidentified: list[int],
     model: Model,
     data: ChoiceData,
-    request: Request,
+    request: ModelRequest,
     refusal: EstimationError | None,
 ) -> MixedStart:
     """The start, moved off any saddle where a parameter at 0 switches a random term off."""
@@ -102,7 +102,7 @@ def _identified_over_draws(
     theta = model.parameters.clip(theta)
     information = _information_over_draws(model, theta, data)
     if flat := identification.flat_sets(information, model.free()):
-        if request.in_fold:
+        if request.is_lenient:
             return replace(start, theta=theta)
         if refusal and model.utility.is_linear:  # its message says more of the cause
             raise refusal

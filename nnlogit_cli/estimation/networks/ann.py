@@ -19,7 +19,7 @@ from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.networks.ann import Ann
 from nnlogit_cli.models.outcomes import SquaredChoice, outcome_of
 from nnlogit_cli.spec.model_settings import AnnSettings
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.text import plural
 
 _ASIDE = 5  # one respondent in this many decides when to stop
@@ -27,17 +27,17 @@ _MOST_EPOCHS = 2000
 _PATIENCE_STEPS, _PATIENCE_EPOCHS = 600, 8
 
 
-def plan(request: Request, cases: int) -> Plan[Fit]:
+def plan(request: ModelRequest, cases: int) -> Plan[Fit]:
     return single(fit_ann, request)
 
 
-def fit_ann(data: ChoiceData, request: Request) -> Fit:
+def fit_ann(data: ChoiceData, request: ModelRequest) -> Fit:
     fit = as_given(_fit(in_name_order(data, request), request), data, request)
     assert isinstance(fit.model.utility, Ann)
     return with_scale_tests(data, request, fit, fit.model.utility.preparation)
 
 
-def _fit(data: ChoiceData, request: Request) -> Fit:
+def _fit(data: ChoiceData, request: ModelRequest) -> Fit:
     settings, random = request.settings_as(AnnSettings), stream(request.seed, "ann")
     model = Model.build(request, data)
     assert isinstance(model.utility, Ann)

@@ -6,22 +6,22 @@ from typing import Any
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models import registry
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 
-def _name_order(data: ChoiceData, request: Request) -> list[int]:
-    if request.settings.ordered or data.is_place.any():  # the model or the values set their order
+def _name_order(data: ChoiceData, request: ModelRequest) -> list[int]:
+    if request.settings.ordered or data.is_slot.any():  # the model or the values set their order
         return list(range(len(data.alternatives)))
     return sorted(range(len(data.alternatives)), key=data.alternatives.__getitem__)
 
 
-def in_name_order(data: ChoiceData, request: Request) -> ChoiceData:
+def in_name_order(data: ChoiceData, request: ModelRequest) -> ChoiceData:
     """The alternatives by name, and the cases by their values."""
     data = data.in_order(_name_order(data, request))
     return data[data.content_order()]
 
 
-def as_given(fit: Fit, data: ChoiceData, request: Request) -> Fit:
+def as_given(fit: Fit, data: ChoiceData, request: ModelRequest) -> Fit:
     """A network that was fitted `in_name_order`, for the alternatives as these data have them."""
     if (order := _name_order(data, request)) == sorted(order):
         return fit

@@ -15,7 +15,7 @@ from nnlogit_cli.errors import NnlogitError
 from nnlogit_cli.estimation.fixed_coefficients.fit import fit_classical
 from nnlogit_cli.estimation.result import Fit, ScaleTest
 from nnlogit_cli.models.networks.preparation import Preparation
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 _V = Feature("the network's V")
 _VALUES, _FEWEST_CASES = 20_000_000, 5000  # in the design, which a sample of the cases keeps to
@@ -23,12 +23,16 @@ _MOST_SPECIFIC = 400  # past so many coefficients, the alternatives share those 
 
 
 def with_scale_tests(
-    data: ChoiceData, request: Request, fit: Fit, preparation: Preparation, has_nodes: bool = True
+    data: ChoiceData,
+    request: ModelRequest,
+    fit: Fit,
+    preparation: Preparation,
+    has_nodes: bool = True,
 ) -> Fit:
     """Unless `has_nodes`, the network is a linear logit of the prepared data, tested as such."""
     table = fit.model.parameters
     names = [name for p in table.scales if (name := table.name_at(p)) not in fit.not_estimable]
-    if not names or request.in_fold or fit.problem:
+    if not names or request.is_lenient or fit.problem:
         return fit
     data = _sample(data)
     refit = _refit(fit, data, request, replace(preparation, order=()), has_nodes)
@@ -51,7 +55,7 @@ def _sample(data: ChoiceData) -> ChoiceData:
 
 
 def _refit(
-    fit: Fit, data: ChoiceData, request: Request, preparation: Preparation, has_nodes: bool
+    fit: Fit, data: ChoiceData, request: ModelRequest, preparation: Preparation, has_nodes: bool
 ) -> Fit | None:
     utility, prepared = fit.model.utility, preparation.applied(data)
     read = utility.attributes, utility.characteristics
@@ -69,7 +73,7 @@ def _refit(
         )
         specific = attributes if data.defined[list(rows)].sum() <= _MOST_SPECIFIC else []
         settings |= {"use": (*use, _V.variable), "specific": (*specific, _V.variable)}
-    linear = replace(request, in_fold=True).as_linear(**settings)
+    linear = replace(request, is_lenient=True).as_linear(**settings)
     try:
         if not fit.model.mixture:
             return fit_classical(prepared, linear)

@@ -13,26 +13,26 @@ Function = Callable[[Floats], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True)
-class Climbers:
+class Iterates:
     theta: Floats  # (S, P)
     value: Floats  # (S,)
     inverse: Floats  # (S, P, P): estimates of the inverse of -Hessian
     converged: Bools
 
-    def __getitem__(self, rows: Any) -> "Climbers":
-        return Climbers(
+    def __getitem__(self, rows: Any) -> "Iterates":
+        return Iterates(
             self.theta[rows], self.value[rows], self.inverse[rows], self.converged[rows]
         )
 
     @classmethod
-    def joined(cls, groups: Sequence["Climbers"]) -> "Climbers":
+    def joined(cls, groups: Sequence["Iterates"]) -> "Iterates":
         fields = zip(*(vars(group).values() for group in groups), strict=True)
         return cls(*map(np.concatenate, fields))
 
 
 def highest(
-    found: Climbers, followers: Floats | None = None, most: int = 6, same: float = 0.02
-) -> tuple[Climbers, Floats]:
+    found: Iterates, followers: Floats | None = None, most: int = 6, same: float = 0.02
+) -> tuple[Iterates, Floats]:
     """One climber for each of the highest distinct maxima, and how many each stands for."""
     order = np.argsort(-found.value, kind="stable")
     starts = np.flatnonzero(np.diff(found.value[order], prepend=np.inf) < -same)
@@ -49,7 +49,7 @@ def bfgs(
     steps: int = 1000,
     reach: float = np.inf,
     patience: int = 3,
-) -> Climbers:
+) -> Iterates:
     """Climb until steps add, and promise, less than `gain`, `patience` times running.
 
     Parameters stay within their bounds. No step moves one by more than `reach`, or by
@@ -78,7 +78,7 @@ def bfgs(
         inverse[moved] = _updated(inverse[moved], step[better], (slope - new_slope)[better])
         theta[moved] = there[better]
         value[moved], gradient[moved] = new_value[better], new_slope[better]
-    return Climbers(theta, value, inverse, quiet >= patience)
+    return Iterates(theta, value, inverse, quiet >= patience)
 
 
 def _direction(inverse: Floats, theta: Floats, slope: Floats, table: ParameterTable) -> Floats:

@@ -10,22 +10,24 @@ from nnlogit_cli.estimation.inference.covariance import inverse_among
 from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.optimisers.newton import newton
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.estimation.specification_search.search_space import Problem, Trial
+from nnlogit_cli.estimation.specification_search.search_space import SearchSpace, Specification
 from nnlogit_cli.estimation.specification_search.setup import estimates, free_terms
 from nnlogit_cli.models.linear.improved import Improved
 from nnlogit_cli.models.linear.terms import Term, Terms
 from nnlogit_cli.models.model import Model
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 _SWELLING = 10
 
 
-def exact_fit(problem: Problem, trial: Trial, start: Fit, request: Request) -> tuple[Fit, Terms]:
+def exact_fit(
+    problem: SearchSpace, trial: Specification, start: Fit, request: ModelRequest
+) -> tuple[Fit, Terms]:
     """The fit, and those of its terms that must go: they have no finite estimate, or break a sign.
 
     It has a least slope only where no term has a slope everywhere, if the signs then hold.
     """
-    lenient = replace(request, in_fold=True)
+    lenient = replace(request, is_lenient=True)
     for forms in (("linear", "log", "sqrt"), ("linear",)):
         model, theta = _named_model(problem, trial, start, forms)
         fit = fit_at(*_maximum(problem, model, theta, lenient), lenient)
@@ -36,7 +38,7 @@ def exact_fit(problem: Problem, trial: Trial, start: Fit, request: Request) -> t
     return fit, separated or _breakers(problem, fit)
 
 
-def _breakers(problem: Problem, fit: Fit) -> Terms:
+def _breakers(problem: SearchSpace, fit: Fit) -> Terms:
     """The terms of a sign that held at the search's rough fit, and just fails at the exact one."""
     values, signs = estimates(fit), problem.signs
     broken = set(signs.broken(free_terms(fit), fit.theta[fit.model.free()]))
@@ -44,11 +46,11 @@ def _breakers(problem: Problem, fit: Fit) -> Terms:
     return tuple(term for term, own in alone.items() if own & broken)[-1:]
 
 
-def obeys_signs(problem: Problem, fit: Fit) -> bool:
+def obeys_signs(problem: SearchSpace, fit: Fit) -> bool:
     return not any(problem.signs.broken(free_terms(fit), fit.theta[fit.model.free()]))
 
 
-def _maximum(problem: Problem, model: Model, theta: Floats, request: Request) -> Maximum:
+def _maximum(problem: SearchSpace, model: Model, theta: Floats, request: ModelRequest) -> Maximum:
     """Separation is looked for only where a variance swelled on the last steps to the maximum."""
     likelihood, free = Likelihood(model, problem.data), model.free()
     near = likelihood.point(theta)
@@ -60,7 +62,7 @@ def _maximum(problem: Problem, model: Model, theta: Floats, request: Request) ->
 
 
 def _named_model(
-    problem: Problem, trial: Trial, start: Fit, sloping: tuple[str, ...]
+    problem: SearchSpace, trial: Specification, start: Fit, sloping: tuple[str, ...]
 ) -> tuple[Model, Floats]:
     """The least slopes go into the lines, and are dropped beside terms of the `sloping` forms."""
     data, utility, places = problem.data, start.model.utility, problem.signs.places

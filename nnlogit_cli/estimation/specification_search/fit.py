@@ -13,7 +13,7 @@ from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.estimation.specification_search.final_fit import exact_fit, obeys_signs
 from nnlogit_cli.estimation.specification_search.least_slopes import least_slope_notes
 from nnlogit_cli.estimation.specification_search.search import Search
-from nnlogit_cli.estimation.specification_search.search_space import Problem, Trial
+from nnlogit_cli.estimation.specification_search.search_space import SearchSpace, Specification
 from nnlogit_cli.estimation.specification_search.setup import (
     free_terms,
     posed,
@@ -23,11 +23,11 @@ from nnlogit_cli.estimation.specification_search.setup import (
 from nnlogit_cli.estimation.specification_search.significance import nests
 from nnlogit_cli.estimation.specification_search.significance.constants import lacks_constants
 from nnlogit_cli.estimation.specification_search.significance.quadratic import Expansion
-from nnlogit_cli.estimation.specification_search.significance.thresholds import Prices
+from nnlogit_cli.estimation.specification_search.significance.thresholds import EntryThresholds
 from nnlogit_cli.models.kernels.logit import Logit
 from nnlogit_cli.models.linear.improved import Improved
 from nnlogit_cli.spec.improved_settings import ImprovedSettings
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.text import listing, plural
 
 _CELLS, _FEWEST_CASES = 400_000, 4_000  # the search reads a sample of larger data
@@ -37,17 +37,17 @@ _LEFT_ALONE = "The search found nothing to add to the starting model."
 _HELD = "With the new terms {} has no finite estimate, so it keeps its value in the starting model."
 
 
-def plan(request: Request, cases: int) -> Plan[Fit]:
+def plan(request: ModelRequest, cases: int) -> Plan[Fit]:
     return single(fit_improved, request)
 
 
-def fit_start(data: ChoiceData, request: Request) -> Fit:
+def fit_start(data: ChoiceData, request: ModelRequest) -> Fit:
     """The starting model, with its utility as plain terms."""
     fit = fit_classical(data, request.starting_model())
     return replace(fit, model=replace(fit.model, utility=Improved.build(request, data)))
 
 
-def fit_improved(data: ChoiceData, request: Request) -> Fit:
+def fit_improved(data: ChoiceData, request: ModelRequest) -> Fit:
     stated = fit_start(data, request)
     if stated.problem:
         return stated
@@ -60,7 +60,9 @@ def fit_improved(data: ChoiceData, request: Request) -> Fit:
     return replace(fit, warnings=(*fit.warnings, _HELD.format(listing(list(held)))))
 
 
-def _searched(stated: Fit, data: ChoiceData, request: Request, tries_nests: bool = True) -> Fit:
+def _searched(
+    stated: Fit, data: ChoiceData, request: ModelRequest, tries_nests: bool = True
+) -> Fit:
     """Rough fits judge a nest. If its exact lambda makes no sense, the search does without."""
     sample = _sample(data, request.seed)
     start = _with_constants(stated, data, request) if lacks_constants(stated, sample) else stated
@@ -85,24 +87,24 @@ def _searched(stated: Fit, data: ChoiceData, request: Request, tries_nests: bool
     return replace(start, method=_LEFT_ALONE)
 
 
-def _with_constants(stated: Fit, data: ChoiceData, request: Request) -> Fit:
+def _with_constants(stated: Fit, data: ChoiceData, request: ModelRequest) -> Fit:
     """Unless there is no room for them, or they would hide an attribute such as a zone's size."""
     assert request.start
     settings = request.start.model_copy(update={"constants": True})
     try:
-        fit = fit_start(data, replace(request, start=settings, in_fold=False))
+        fit = fit_start(data, replace(request, start=settings, is_lenient=False))
     except EstimationError:
         return stated
     is_too_large = fit.model.free().sum() > (request.settings_as(ImprovedSettings).terms or np.inf)
     return stated if fit.problem or is_too_large else fit
 
 
-def _may_nest(problem: Problem, first: Trial) -> bool:
+def _may_nest(problem: SearchSpace, first: Specification) -> bool:
     is_plain = first.kernel == Logit() and problem.data.ranks is None
     return is_plain and problem.by_alternative and len(problem.data.alternatives) > 2
 
 
-def _require_room(problem: Problem, trial: Trial, request: Request) -> None:
+def _require_room(problem: SearchSpace, trial: Specification, request: ModelRequest) -> None:
     if (room := problem.room(trial.terms, trial)) < 0:
         raise InputError(
             f"{request.where}: a limit of {plural(problem.most, 'term')} is too low. The "
@@ -128,11 +130,13 @@ def _sample(data: ChoiceData, seed: int) -> ChoiceData:
     return data.sample(people[units] <= share * len(people))
 
 
-def _is_left_alone(problem: Problem, start: Fit, first: Trial, last: Trial) -> bool:
+def _is_left_alone(
+    problem: SearchSpace, start: Fit, first: Specification, last: Specification
+) -> bool:
     """The start obeys the rules, and the search has only tidied it a little."""
     return (
         last.kernel == first.kernel
-        and not Prices(last.terms, problem.start_counts, {}, ()).found
+        and not EntryThresholds(last.terms, problem.start_counts, {}, ()).found
         and len(first.terms) - len(last.terms) < max(_PRUNED_SHARE * len(first.terms), _PRUNED)
         and start.model.free().sum() <= problem.most
         and problem.start == free_terms(start)
@@ -141,11 +145,11 @@ def _is_left_alone(problem: Problem, start: Fit, first: Trial, last: Trial) -> b
     )
 
 
-def _fits_better(problem: Problem, first: Trial, last: Trial) -> bool:
+def _fits_better(problem: SearchSpace, first: Specification, last: Specification) -> bool:
     """By what a new slope must gain, as when a shared slope is left to one alternative."""
     if set(last.terms) <= set(first.terms):
         return False
     expansion = Expansion(problem, first, last.terms)
     gain = expansion.solve(last.terms).gain_on(expansion.solve(first.terms))
-    prices = Prices(last.terms, problem.start_counts, problem.main_effects_tried, ())
+    prices = EntryThresholds(last.terms, problem.start_counts, problem.main_effects_tried, ())
     return gain > prices.bar("slope", is_counted=False)

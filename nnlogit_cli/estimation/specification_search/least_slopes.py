@@ -8,7 +8,7 @@ import numpy as np
 from nnlogit_cli.arrays import Bools
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.estimation.specification_search.search_space import Problem
+from nnlogit_cli.estimation.specification_search.search_space import SearchSpace
 from nnlogit_cli.estimation.specification_search.setup import estimates, fixed_terms
 from nnlogit_cli.models.linear.terms import FactorValues, Term
 from nnlogit_cli.spec.checks.unlabelled import spoken
@@ -18,7 +18,7 @@ _CELLS = 100_000  # in the sample that gives the shares
 _NUDGE = 1e-6  # of the range
 
 
-def least_slope_notes(problem: Problem, fit: Fit) -> Iterator[str]:
+def least_slope_notes(problem: SearchSpace, fit: Fit) -> Iterator[str]:
     assumed = [term for term in fixed_terms(fit) if term not in problem.fixed]
     data = problem.data[:: problem.data.available.size // _CELLS + 1]
     if said := [_share(data, term, _rests_on(problem, fit, term, data)) for term in assumed]:
@@ -29,7 +29,7 @@ def least_slope_notes(problem: Problem, fit: Fit) -> Iterator[str]:
         )
 
 
-def _rests_on(problem: Problem, fit: Fit, least: Term, data: ChoiceData) -> Bools:
+def _rests_on(problem: SearchSpace, fit: Fit, least: Term, data: ChoiceData) -> Bools:
     """(J, N): the estimated terms give less slope than the assumed one."""
     [variable], values = least.variables, estimates(fit)
     entry, nudged = problem.entries[variable], np.array(data.x, float)
@@ -52,6 +52,6 @@ def _share(data: ChoiceData, least: Term, rests: Bools) -> str:
     share = assumed.sum() / (everyone.sum() or 1)
     said = f"{variable.feature(data).name} in {'under 1%' if share < 0.01 else f'{share:.0%}'}"
     mostly = [spoken(data.alternatives[j]) for j in np.flatnonzero(assumed > everyone / 2)]
-    if 0 < len(mostly) < np.count_nonzero(everyone) and not data.is_place.any():
+    if 0 < len(mostly) < np.count_nonzero(everyone) and not data.is_slot.any():
         return f"{said} of choices, and in most of those of {listing(mostly)}"
     return f"{said} of choices"

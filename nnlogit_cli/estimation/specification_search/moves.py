@@ -7,7 +7,7 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from nnlogit_cli.arrays import Floats
-from nnlogit_cli.estimation.specification_search.search_space import Problem
+from nnlogit_cli.estimation.specification_search.search_space import SearchSpace
 from nnlogit_cli.estimation.specification_search.significance.quadratic import Expansion
 from nnlogit_cli.models.linear.terms import Factor, Product, Term, Terms
 
@@ -45,7 +45,7 @@ def simplified(terms: Terms, term: Term | None, other: Term | None = None) -> Te
     return (*rest, Term(term.product, tuple(sorted(term.alternatives + other.alternatives))))
 
 
-def recasts(problem: Problem, old: Product) -> list[Product]:
+def recasts(problem: SearchSpace, old: Product) -> list[Product]:
     """The curves that could take the place of a line, or of another curve."""
     curves = problem.entries[old[0].variable].curves if len(old) == 1 else ()
     return [(new,) for new in curves if old[0].form == "linear" or old[0] in curves]
@@ -55,14 +55,14 @@ def recast(terms: Terms, old: Product, new: Product) -> Terms:
     return tuple(Term(new, term.alternatives) if term.product == old else term for term in terms)
 
 
-def keeps_signed_attributes(problem: Problem, old: Terms, new: Terms) -> bool:
+def keeps_signed_attributes(problem: SearchSpace, old: Terms, new: Terms) -> bool:
     """None loses its last main effect."""
     lost = set().union(*map(problem.signs.places, set(old).difference(new)))
     mains = (problem.signs.places(term) for term in new if len(term.product) == 1)
     return not (lost and lost.difference(*mains))
 
 
-def crowds_knots(problem: Problem, old: Terms, new: Terms) -> bool:
+def crowds_knots(problem: SearchSpace, old: Terms, new: Terms) -> bool:
     """A new term would bend one alternative's utility close to where another does."""
     mains = [term for term in new if len(term.product) == 1]
     for term in set(mains).difference(old):
@@ -74,7 +74,7 @@ def crowds_knots(problem: Problem, old: Terms, new: Terms) -> bool:
     return False
 
 
-def _crowd(problem: Problem, one: Factor, other: Factor) -> bool:
+def _crowd(problem: SearchSpace, one: Factor, other: Factor) -> bool:
     if one.form == other.form == "hump":
         return abs(one.at - other.at) < min(one.reach, other.reach)
     if one.form not in _BENDS or other.form not in _BENDS:
@@ -83,7 +83,7 @@ def _crowd(problem: Problem, one: Factor, other: Factor) -> bool:
     return any(problem.entries[one.variable].are_close(*pair) for pair in knots)
 
 
-def rests_on_a_tail(problem: Problem, old: Terms, new: Terms) -> bool:
+def rests_on_a_tail(problem: SearchSpace, old: Terms, new: Terms) -> bool:
     """A new term has a factor on which the values of none of its alternatives bear."""
     return any(
         not any(problem.entries[factor.variable].bears_on(factor, j) for j in term.alternatives)
@@ -92,7 +92,7 @@ def rests_on_a_tail(problem: Problem, old: Terms, new: Terms) -> bool:
     )
 
 
-def without_main_effect(problem: Problem, terms: Terms) -> set[Factor]:
+def without_main_effect(problem: SearchSpace, terms: Terms) -> set[Factor]:
     """The factors of interactions that lack one: attributes or, beside none, characteristics.
 
     An attribute's line needs that line itself: where the main effect levels off, an interaction

@@ -8,7 +8,7 @@ import numpy as np
 
 from nnlogit_cli.estimation.specification_search.candidates.factor_tables import Tables
 from nnlogit_cli.estimation.specification_search.candidates.screening import Screening, best
-from nnlogit_cli.estimation.specification_search.search_space import Problem, Trial
+from nnlogit_cli.estimation.specification_search.search_space import SearchSpace, Specification
 from nnlogit_cli.estimation.specification_search.significance import nests
 from nnlogit_cli.estimation.specification_search.significance.quadratic import Expansion
 from nnlogit_cli.estimation.specification_search.stepwise import Stepwise
@@ -24,7 +24,7 @@ _QUIET = 2  # rounds without a move that end the search
 
 
 class Search:
-    def __init__(self, problem: Problem, rounds: int = _ROUNDS) -> None:
+    def __init__(self, problem: SearchSpace, rounds: int = _ROUNDS) -> None:
         self.problem, self.rounds = problem, rounds
         self.later_rounds = [_LATER_ROUNDS] * _RETURNS if rounds else []
         self.barred: set[tuple[Variable, ...]] = set()
@@ -37,12 +37,12 @@ class Search:
     def tables(self) -> Tables:
         return Tables(self.problem)
 
-    def _screening(self, trial: Trial) -> Screening:
+    def _screening(self, trial: Specification) -> Screening:
         if not self._last or self._last.trial is not trial:
             self._last = Screening(self.tables, trial)
         return self._last
 
-    def with_nests(self, start: Trial) -> Trial:
+    def with_nests(self, start: Specification) -> Specification:
         """A nest is tried first if it is the best move of all, and else after the terms."""
         problem, screening = self.problem, self._screening(start)
         statistic, nest = nests.best_nest(screening)
@@ -58,7 +58,7 @@ class Search:
             return found if nests.holds(problem, found) else logit
         return logit
 
-    def settled(self, trial: Trial) -> Trial:
+    def settled(self, trial: Specification) -> Specification:
         """The last round makes no move, so the signs hold at the fit itself."""
         quiet = 0
         while quiet < _QUIET:
@@ -74,7 +74,7 @@ class Search:
                 quiet += 1 if may_grow else _QUIET
         return trial
 
-    def again(self, trial: Trial, without: Terms) -> Trial:
+    def again(self, trial: Specification, without: Terms) -> Specification:
         """Fitted afresh and settled. These terms never come back, nor do knots in their place."""
         self.drops.update(2 * without)
         self.barred.update(term.variables for term in without)
@@ -87,7 +87,7 @@ class Search:
         is_plain = len(term.product) == 1 and term.product[0].is_never_flat
         return self.drops.get(term, 0) > 1 or (not is_plain and term.variables in self.barred)
 
-    def _pool(self, trial: Trial) -> list[Term]:
+    def _pool(self, trial: Specification) -> list[Term]:
         """The terms to test exactly. Lines, curves and neighbouring knots are among them."""
         screening, resting = self._screening(trial), set[Term]().union(*self.useless)
         interactions, counts = screening.interactions()

@@ -26,7 +26,7 @@ _FAR = 10  # deviations from 0, beyond which single precision would lose a varia
 
 
 @dataclass(frozen=True)
-class Trial:
+class Specification:
     """A model on the way."""
 
     terms: Terms
@@ -37,7 +37,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Problem:
+class SearchSpace:
     data: ChoiceData  # sorted by respondent
     entries: Catalogue = field(default_factory=dict)
     start: Terms = ()  # those that are estimated
@@ -106,7 +106,7 @@ class Problem:
         sums = np.bincount(self.data.respondent, self.data.weight)
         return float(sums.sum() ** 2 / (sums @ sums))
 
-    def room(self, terms: Terms, trial: Trial) -> int:
+    def room(self, terms: Terms, trial: Specification) -> int:
         """For more coefficients, beside these terms and the trial's lambdas."""
         return self.most - len(terms) - len(trial.lambdas) + len(self.fixed_lambdas)
 
@@ -130,7 +130,7 @@ class Problem:
             else entry.alternatives
         )
 
-    def model(self, trial: Trial) -> tuple[Model, Floats]:
+    def model(self, trial: Specification) -> tuple[Model, Floats]:
         """With its parameters: the terms', the offsets', then the lambdas."""
         terms = (*trial.terms, *self.offsets)
         names = tuple(map(str, range(len(terms))))
@@ -139,7 +139,7 @@ class Problem:
         model = Model(utility, trial.kernel, fixed=fixed | dict(self.fixed_lambdas))
         return model, np.concatenate([trial.beta, [*self.offsets.values()], trial.lambdas])
 
-    def fitted(self, trial: Trial) -> Trial:
+    def fitted(self, trial: Specification) -> Specification:
         """Near its maximum. It starts afresh if its own values are much worse than `value`."""
         model, theta = self.model(trial)
         likelihood = Likelihood(model, self.data, dtype=self.dtype)

@@ -11,12 +11,12 @@ from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.estimation.specification_search.candidates.catalogue import Catalogue, entry_of
 from nnlogit_cli.estimation.specification_search.candidates.shapes import roundest
 from nnlogit_cli.estimation.specification_search.moves import rebased
-from nnlogit_cli.estimation.specification_search.search_space import Problem, Trial
+from nnlogit_cli.estimation.specification_search.search_space import SearchSpace, Specification
 from nnlogit_cli.models.linear.improved import Improved
 from nnlogit_cli.models.linear.terms import Factor, Term, Terms, Variable
 from nnlogit_cli.models.variables import rows_in_use
 from nnlogit_cli.spec.improved_settings import ImprovedSettings
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 _MOST_TERMS = 120  # unless the start has more
 _FEW_ALTERNATIVES = 12  # among more, no single one gets terms of its own
@@ -44,12 +44,12 @@ def fixed_lambdas(fit: Fit) -> dict[str, float]:
 
 
 def has_few_alternatives(data: ChoiceData) -> bool:
-    return len(data.alternatives) <= _FEW_ALTERNATIVES and not data.is_place.any()
+    return len(data.alternatives) <= _FEW_ALTERNATIVES and not data.is_slot.any()
 
 
-def as_trial(fit: Fit, data: ChoiceData) -> tuple[Problem, Trial]:
+def as_trial(fit: Fit, data: ChoiceData) -> tuple[SearchSpace, Specification]:
     """A fit just as it is, to expand or to fit again, with no variables to search."""
-    problem = Problem(
+    problem = SearchSpace(
         data,
         fixed=fixed_terms(fit),
         fixed_lambdas=fixed_lambdas(fit),
@@ -57,10 +57,10 @@ def as_trial(fit: Fit, data: ChoiceData) -> tuple[Problem, Trial]:
     )
     terms, values = free_terms(fit), estimates(fit)
     beta = np.array([values[term] for term in terms])
-    return problem, Trial(terms, beta, fit.model.kernel, fit.theta[fit.model.kernel_part])
+    return problem, Specification(terms, beta, fit.model.kernel, fit.theta[fit.model.kernel_part])
 
 
-def posed(data: ChoiceData, request: Request, start: Fit) -> Problem:
+def posed(data: ChoiceData, request: ModelRequest, start: Fit) -> SearchSpace:
     model, values, fixed = start.model, estimates(start), fixed_terms(start)
     constants = sum(not term.product for term in values)
     by_alternative = constants + 1 >= len(data.alternatives) and has_few_alternatives(data)
@@ -74,7 +74,7 @@ def posed(data: ChoiceData, request: Request, start: Fit) -> Problem:
     for variable in {v for term in fixed for v in term.variables} & entries.keys():
         entries[variable] = replace(entries[variable], factors=(), partners=())
     terms = tuple(t for t in values if t not in fixed and entries.keys() >= set(t.variables))
-    return Problem(
+    return SearchSpace(
         data,
         entries,
         terms,
@@ -86,7 +86,7 @@ def posed(data: ChoiceData, request: Request, start: Fit) -> Problem:
     )
 
 
-def _catalogue(data: ChoiceData, request: Request, by_alternative: bool) -> Catalogue:
+def _catalogue(data: ChoiceData, request: ModelRequest, by_alternative: bool) -> Catalogue:
     rows = rows_in_use(data, request.without_left_out().settings, every_level=True)
     variables = [Variable("attribute", a) for a in rows[0]]
     variables += [Variable("characteristic", c) for c in rows[1]]
@@ -108,7 +108,7 @@ def _floors(entries: Catalogue, start: dict[Term, float]) -> Iterator[tuple[Term
             yield Term((Factor(variable),), entry.alternatives), slope
 
 
-def starting_trial(problem: Problem, start: Fit) -> Trial:
+def starting_trial(problem: SearchSpace, start: Fit) -> Specification:
     """Without what the data cannot estimate, and with the most chosen alternative for its base, so
     that the spec's base changes no fit."""
     values, data = estimates(start), problem.data
@@ -120,12 +120,12 @@ def starting_trial(problem: Problem, start: Fit) -> Trial:
     terms = tuple(term for term in problem.start if term not in held or not term.product)
     floors = {floor.product: slope for floor, slope in problem.floors.items()}
     beta = np.array([values[term] - floors.get(term.product, 0) for term in terms])
-    trial = Trial(terms, beta, start.model.kernel, start.theta[start.model.kernel_part])
+    trial = Specification(terms, beta, start.model.kernel, start.theta[start.model.kernel_part])
     base = int(np.bincount(data.choice, data.weight).argmax())
     return problem.fitted(with_base(problem, trial, base))
 
 
-def with_base(problem: Problem, trial: Trial, base: int) -> Trial:
+def with_base(problem: SearchSpace, trial: Specification, base: int) -> Specification:
     if trial.kernel.is_ordered or not trial.kernel.shift_invariant:
         return trial
     personal = {t.product for t in trial.terms if not any(v.is_attribute for v in t.variables)}

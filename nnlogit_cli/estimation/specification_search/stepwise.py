@@ -8,13 +8,16 @@ import numpy as np
 from nnlogit_cli.arrays import Ints
 from nnlogit_cli.estimation.specification_search import moves
 from nnlogit_cli.estimation.specification_search.candidates.signs import Place
-from nnlogit_cli.estimation.specification_search.search_space import Problem
+from nnlogit_cli.estimation.specification_search.search_space import SearchSpace
 from nnlogit_cli.estimation.specification_search.significance.quadratic import Expansion, Solution
 from nnlogit_cli.estimation.specification_search.significance.statistics import (
     Simplification,
     Tests,
 )
-from nnlogit_cli.estimation.specification_search.significance.thresholds import Prices, surcharge
+from nnlogit_cli.estimation.specification_search.significance.thresholds import (
+    EntryThresholds,
+    surcharge,
+)
 from nnlogit_cli.models.linear.terms import Term, Terms
 
 T = TypeVar("T")
@@ -36,7 +39,7 @@ class Move(NamedTuple):
 class Stepwise:
     def __init__(
         self,
-        problem: Problem,
+        problem: SearchSpace,
         expansion: Expansion,
         tried: Mapping[str, float],
         is_banned: Callable[[Term], bool],
@@ -60,7 +63,7 @@ class Stepwise:
         self._mend()
         problem, first = self.problem, 0.0
         while True:
-            prices = Prices(self.now.terms, problem.start_counts, self.tried, problem.rare)
+            prices = EntryThresholds(self.now.terms, problem.start_counts, self.tried, problem.rare)
             options = self.tests.simplifications(self.now)
             options = [option for option in options if option[1:] not in self._refused]
             room = problem.room(self.now.terms, self.expansion.trial)
@@ -129,14 +132,14 @@ class Stepwise:
         return moves.simplified(terms, wrong[-1])
 
     def _simplifications(
-        self, options: list[Simplification], prices: Prices, is_forced: bool
+        self, options: list[Simplification], prices: EntryThresholds, is_forced: bool
     ) -> Iterator[Move]:
         ranked = [(prices.to_keep(o.term.product) - o.statistic, o) for o in options]
         for net, option in sorted(ranked, key=lambda pair: -pair[0]):
             if net > 0 or is_forced:
                 yield Move(net, option[1:], moves.simplified(self.now.terms, *option[1:]))
 
-    def _growths(self, prices: Prices, floor: float) -> Iterator[Move]:
+    def _growths(self, prices: EntryThresholds, floor: float) -> Iterator[Move]:
         """Each addition, and each exchange for a term on the same variables, the best first."""
         terms, scores = self.now.terms, self.tests.scores(self.now, bool(prices.found))
         self._gains, usable = scores.gain, scores.gain > 0
@@ -161,7 +164,7 @@ class Stepwise:
         if prices.found.total() <= _FEW_FOUND:
             yield from self._smoothings(prices)
 
-    def _smoothings(self, prices: Prices) -> Iterator[Move]:
+    def _smoothings(self, prices: EntryThresholds) -> Iterator[Move]:
         """One log in place of a line and its knots, which may have come first by chance."""
         for new in (t for t in self.candidates if [f.form for f in t.product] == ["log"]):
             old = [t for t in self.now.terms if t.variables == new.variables]
@@ -171,7 +174,7 @@ class Stepwise:
                 if (net := self._gain(terms) + refund - prices.to_add(new.product)) > 0:
                     yield Move(net, new, terms)
 
-    def _recasts(self, prices: Prices) -> list[Move]:
+    def _recasts(self, prices: EntryThresholds) -> list[Move]:
         """A curve in place of a line or another curve, in all its coefficients; the best last."""
         found, listed = [], self.expansion.by_product
         for old, count in prices.coefficients.items():

@@ -7,11 +7,11 @@ from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.expressions.writing import constant
 from nnlogit_cli.models.algebra.utility_terms import (
-    Addend,
-    addends,
-    has_addends,
+    UtilityTerm,
+    has_utility_terms,
     label_constants,
     leaf,
+    utility_terms,
 )
 from nnlogit_cli.models.kernels.cross_nested import CrossNested
 from nnlogit_cli.models.kernels.logit import Logit
@@ -36,13 +36,13 @@ class Taste:
     """A latent class, or everyone."""
 
     name: str | None
-    utilities: dict[int, list[Addend]]  # an ordered model has only the highest level's
-    membership: list[Addend]
-    constants: dict[str, Addend]  # of the alternatives that have no row of their own
+    utilities: dict[int, list[UtilityTerm]]  # an ordered model has only the highest level's
+    membership: list[UtilityTerm]
+    constants: dict[str, UtilityTerm]  # of the alternatives that have no row of their own
 
 
 @dataclass(frozen=True)
-class Outline:
+class ModelStructure:
     tastes: list[Taste]
     branches: list[Branch]  # each nest comes after all that is in it
     is_scaled: bool  # the utilities in a nest are divided by its lambda
@@ -56,20 +56,20 @@ def obstacle(model: Model) -> str | None:
         return "its probabilities are an integral over people's tastes"
     if not model.utility.counts_parameters:
         return "its network has too many weights to write out"
-    if not has_addends(model.utility):
+    if not has_utility_terms(model.utility):
         return f"the utility {model.utility.kind} has no written form"
     if type(model.kernel) not in (Logit, Nested, CrossNested, Ordered):
         return f"the kernel {model.kernel.kind} has no written form"
     return None
 
 
-def outline(model: Model, theta: Floats, data: ChoiceData) -> Outline:
+def model_structure(model: Model, theta: Floats, data: ChoiceData) -> ModelStructure:
     kernel, named = model.kernel, model.kernel.describe(theta[model.kernel_part])
     nested = kernel.nested if isinstance(kernel, CrossNested) else kernel
     branches = [Branch(j, None, None) for j in range(len(data.alternatives))]
     if isinstance(kernel, Nested | CrossNested):
         branches = list(_branches(kernel, named))
-    return Outline(
+    return ModelStructure(
         tastes=list(_tastes(model, theta, data)),
         branches=branches,
         is_scaled=nested.shift_invariant,
@@ -100,10 +100,10 @@ def _tastes(model: Model, theta: Floats, data: ChoiceData) -> Iterator[Taste]:
     table, classes, count = model.parameters, model.mixture, len(data.alternatives)
     names = [row.name for row in table.rows for _ in range(row.size)]
 
-    def taste(name: str | None, slots: list[int], membership: list[Addend]) -> Taste:
+    def taste(name: str | None, slots: list[int], membership: list[UtilityTerm]) -> Taste:
         own = [names[p] for p in slots]
         rows = [count - 1] if model.kernel.is_ordered else range(count)
-        utilities = {j: addends(model.utility, theta[slots], own, data, j) for j in rows}
+        utilities = {j: utility_terms(model.utility, theta[slots], own, data, j) for j in rows}
         return Taste(name, utilities, membership, label_constants(model.utility, theta[slots], own))
 
     if not isinstance(classes, LatentClasses):
@@ -113,5 +113,5 @@ def _tastes(model: Model, theta: Floats, data: ChoiceData) -> Iterator[Taste]:
     of_membership: list[list[int]] = [[], *classes.membership_slots(model.size).tolist()]
     for c, slots in enumerate(classes.slots(model.size)[:, : model.utility.size].tolist()):
         pairs = zip(of_membership[c], trees, strict=False)
-        membership = [Addend(names[p], float(theta[p]), tree) for p, tree in pairs]
+        membership = [UtilityTerm(names[p], float(theta[p]), tree) for p, tree in pairs]
         yield taste(class_name(c), slots, membership)

@@ -17,7 +17,7 @@ from nnlogit_cli.models import variables as parts
 from nnlogit_cli.models.formula.formula import Formula, LinearFormula
 from nnlogit_cli.models.linear.improved import Improved
 from nnlogit_cli.models.linear.linear import Linear
-from nnlogit_cli.models.linear.many_constants import Labelled
+from nnlogit_cli.models.linear.many_constants import ManyConstants
 from nnlogit_cli.models.linear.terms import Factor
 from nnlogit_cli.models.linear.wtp_space import WtpSpace
 from nnlogit_cli.models.networks.nn_logit import NnLogit
@@ -49,7 +49,7 @@ _SIGMOID = "1 / (1 + exp(-x))"
 
 
 @dataclass(frozen=True)
-class Addend:
+class UtilityTerm:
     parameter: str  # what the coefficient is, in the names of the estimates
     coefficient: float
     tree: ast.expr  # on `leaf`s
@@ -67,47 +67,49 @@ def source_of(name: str) -> tuple[str, int]:
     return source, int(row)
 
 
-def addends(
+def utility_terms(
     utility: Utility, beta: Floats, names: Sequence[str], data: ChoiceData, j: int
-) -> list[Addend]:
-    """Of alternative j. `names` are those of `beta`, and the utility `has_addends`."""
+) -> list[UtilityTerm]:
+    """Of alternative j. `names` are those of `beta`, and the utility `has_utility_terms`."""
     return list(_KINDS[type(utility)](utility, beta, names, data, j))
 
 
-def has_addends(utility: Utility) -> bool:
+def has_utility_terms(utility: Utility) -> bool:
     return type(utility) in _KINDS
 
 
 def _linear(
     utility: Linear, beta: Floats, names: Sequence[str], data: ChoiceData, j: int
-) -> Iterator[Addend]:
+) -> Iterator[UtilityTerm]:
     for term, name, value in zip(utility.terms, names, beta.tolist(), strict=True):
         if term.alternative == j or (term.alternative is None and data.defined[term.row, j]):
             if term.source == "constant":
-                yield Addend(name, value, constant(1))
+                yield UtilityTerm(name, value, constant(1))
                 continue
             rows = [(term.row, 1.0), *term.added]
             tree = added(multiplied([constant(w), leaf(term.source, row)]) for row, w in rows)
-            yield Addend(name, value, tree, term.feature(data).name if term.added else None)
+            yield UtilityTerm(name, value, tree, term.feature(data).name if term.added else None)
 
 
 def _labelled(
-    utility: Labelled, beta: Floats, names: Sequence[str], data: ChoiceData, j: int
-) -> Iterator[Addend]:
+    utility: ManyConstants, beta: Floats, names: Sequence[str], data: ChoiceData, j: int
+) -> Iterator[UtilityTerm]:
     """The terms that all rows share. `label_constants` gives the rest."""
     first = utility.size - utility.linear.size
     return _linear(utility.linear, beta[first:], names[first:], data, j)
 
 
-def label_constants(utility: Utility, beta: Floats, names: Sequence[str]) -> dict[str, Addend]:
+def label_constants(utility: Utility, beta: Floats, names: Sequence[str]) -> dict[str, UtilityTerm]:
     """By alternative, the constants that a row looks up by its label, in whatever place it is."""
-    labels = utility.labels[1:] if isinstance(utility, Labelled) else ()
-    return {label: Addend(names[p], float(beta[p]), constant(1)) for p, label in enumerate(labels)}
+    labels = utility.labels[1:] if isinstance(utility, ManyConstants) else ()
+    return {
+        label: UtilityTerm(names[p], float(beta[p]), constant(1)) for p, label in enumerate(labels)
+    }
 
 
 def _wtp_space(
     utility: WtpSpace, beta: Floats, names: Sequence[str], data: ChoiceData, j: int
-) -> Iterator[Addend]:
+) -> Iterator[UtilityTerm]:
     money = names[utility.money]
     form = "{} * {}" if utility.money_sign > 0 else "-({} * {})"
     products = [name if name == money else form.format(money, name) for name in names]
@@ -116,7 +118,7 @@ def _wtp_space(
 
 def _improved(
     utility: Improved, beta: Floats, names: Sequence[str], data: ChoiceData, j: int
-) -> Iterator[Addend]:
+) -> Iterator[UtilityTerm]:
     def factor(own: Factor) -> ast.expr:
         pattern = _FACTORS.get(own.form) or own.formula("x")
         return formed(pattern, x=leaf(*own.variable), at=own.at, reach=own.reach)
@@ -124,12 +126,12 @@ def _improved(
     for term, name, value in zip(utility.terms, names, beta.tolist(), strict=True):
         if j in term.alternatives:
             tree = multiplied(map(factor, term.product))
-            yield Addend(name, value, tree, term.formula(data) or None)
+            yield UtilityTerm(name, value, tree, term.formula(data) or None)
 
 
 def _formula(
     utility: Formula, beta: Floats, names: Sequence[str], data: ChoiceData, j: int
-) -> Iterator[Addend]:
+) -> Iterator[UtilityTerm]:
     [program] = [own for own in utility.written.programs if j in own.alternatives]
     values = {f"parameter {p}": constant(value) for p, value in enumerate(beta)}
     words: dict[str, ast.expr] = {f"parameter {p}": ast.Name(name) for p, name in enumerate(names)}
@@ -139,7 +141,7 @@ def _formula(
         )
         if number_of(coefficient) != 0:
             name = written(filled(coefficient, words), is_exact=False)
-            yield Addend(name, float(number.numbers), filled(tree, values))
+            yield UtilityTerm(name, float(number.numbers), filled(tree, values))
 
 
 def _tree(program: Program, j: int, data: ChoiceData) -> ast.expr:
@@ -196,12 +198,12 @@ def _split(tree: ast.expr, scale: ast.expr) -> Iterator[tuple[ast.expr, ast.expr
 
 def _nn_logit(
     network: NnLogit, beta: Floats, names: Sequence[str], data: ChoiceData, j: int
-) -> Iterator[Addend]:
+) -> Iterator[UtilityTerm]:
     shared, own, output, threshold, gamma, constants = parts.unpack(beta, network.shapes)
     row, count = (network.preparation.order or range(j + 1)).index(j), len(network.alternatives)
     for owner, value in zip(network.constants, constants.tolist(), strict=False):
         if owner == row:
-            yield Addend("constant", value, constant(1))
+            yield UtilityTerm("constant", value, constant(1))
     if network.is_difference and row < count - 1:
         return
     scalings = network.attribute_scaling, network.characteristic_scaling
@@ -215,10 +217,12 @@ def _nn_logit(
 
     nodes = [node(start, factors, inputs) for start, factors in zip(starts, weights, strict=True)]
     if gamma.size:
-        yield Addend("gamma", gamma.item(), node(threshold.item(), output, nodes), "output node")
+        yield UtilityTerm(
+            "gamma", gamma.item(), node(threshold.item(), output, nodes), "output node"
+        )
         return
     for k, (weight, tree) in enumerate(zip(output.tolist(), nodes, strict=True), 1):
-        yield Addend(f"weight of node {k}", weight, tree, f"node {k}")
+        yield UtilityTerm(f"weight of node {k}", weight, tree, f"node {k}")
 
 
 def _network_inputs(network: NnLogit, data: ChoiceData, j: int) -> list[ast.expr | None]:
@@ -243,9 +247,9 @@ def _network_inputs(network: NnLogit, data: ChoiceData, j: int) -> list[ast.expr
     ]
 
 
-_KINDS: dict[Any, Callable[..., Iterator[Addend]]] = {
+_KINDS: dict[Any, Callable[..., Iterator[UtilityTerm]]] = {
     Linear: _linear,
-    Labelled: _labelled,
+    ManyConstants: _labelled,
     WtpSpace: _wtp_space,
     Improved: _improved,
     Formula: _formula,

@@ -11,15 +11,22 @@ import numpy as np
 from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
 from nnlogit_cli.errors import InputError
-from nnlogit_cli.expressions.programs import DATA, VARIABLES, Declared, Program, Step, Written
+from nnlogit_cli.expressions.programs import (
+    DATA,
+    VARIABLES,
+    CompiledUtilities,
+    Declared,
+    Program,
+    Step,
+)
 from nnlogit_cli.models.design_matrix import Design, Layout
 from nnlogit_cli.models.formula.autodiff import Evaluation, summed_to, unbroadcast
 from nnlogit_cli.models.formula.groups import Group, PersonalFormula, Slopes, where_offered
-from nnlogit_cli.models.formula.restrictions import formula_places
+from nnlogit_cli.models.formula.restrictions import formula_restrictions
 from nnlogit_cli.models.mixtures.per_respondent import PersonalUtility
 from nnlogit_cli.models.parameters import Parameter, ParameterTable
-from nnlogit_cli.models.protocols import Forward, Inputs, Places, Utility
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.models.protocols import Forward, Inputs, Restrictions, Utility
+from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.text import plural
 
 _FALLBACK_STARTS = (1.0, 0.5, 0.0, -1.0)
@@ -30,7 +37,7 @@ class Formula(Utility):
     """Its inputs are the availability, then the values of each program's data steps."""
 
     model: str  # the entry of the spec whose `data.inputs` it reads
-    written: Written
+    written: CompiledUtilities
     attributes: tuple[int, ...]
     characteristics: tuple[int, ...]
     fallback: float | None = None  # the start, where V is not a number at the usual ones
@@ -39,7 +46,7 @@ class Formula(Utility):
     has_hessian: ClassVar[bool] = True
 
     @classmethod
-    def build(cls, request: Request, data: ChoiceData) -> "Formula":
+    def build(cls, request: ModelRequest, data: ChoiceData) -> "Formula":
         written = data.written[request.key]
         read = {Feature(str(step.leaf)) for step in _steps(written) if step.operation in VARIABLES}
         linear = _linear_positions(written)
@@ -197,8 +204,8 @@ class Formula(Utility):
     def widened(self, data: ChoiceData) -> "Formula":
         return replace(self, written=data.written[self.model])
 
-    def places(self, data: ChoiceData) -> Places | None:
-        return formula_places(self, data)
+    def restrictions(self, data: ChoiceData) -> Restrictions | None:
+        return formula_restrictions(self, data)
 
     def written_out(self, data: ChoiceData) -> dict[str, str]:
         return dict(zip(data.alternatives, self.written.texts, strict=True))
@@ -244,7 +251,7 @@ class LinearFormula(Formula):
         return 0.0
 
 
-def _steps(written: Written) -> Iterator[Step]:
+def _steps(written: CompiledUtilities) -> Iterator[Step]:
     return (step for program in written.programs for step in program.steps)
 
 
@@ -257,7 +264,7 @@ def _factors(program: Program, position: int) -> Iterator[str]:
                 yield from [str(second.leaf)] * (second.operation in VARIABLES)
 
 
-def _linear_positions(written: Written) -> tuple[int, ...]:
+def _linear_positions(written: CompiledUtilities) -> tuple[int, ...]:
     """Many parameters in which V is linear while the others are held: the coefficients, and not
     the scale that multiplies them all."""
     partners: list[set[int]] = [set() for _ in written.parameters]
@@ -272,7 +279,7 @@ def _linear_positions(written: Written) -> tuple[int, ...]:
     return tuple(sorted(found))
 
 
-def _defined(utility: Formula, request: Request, data: ChoiceData) -> Formula:
+def _defined(utility: Formula, request: ModelRequest, data: ChoiceData) -> Formula:
     """With starts at which every V is a number."""
     faults = _undefined(utility, request, data)
     if not faults.any():
@@ -288,7 +295,7 @@ def _defined(utility: Formula, request: Request, data: ChoiceData) -> Formula:
     )
 
 
-def _undefined(utility: Formula, request: Request, data: ChoiceData) -> Ints:
+def _undefined(utility: Formula, request: ModelRequest, data: ChoiceData) -> Ints:
     """(J,): the cases in which V is not a number at the start."""
     start = ParameterTable(utility.parameters).with_settings(request.settings.fixed, {}).start
     runs = (data[run] for run in data.blocks(utility.width))

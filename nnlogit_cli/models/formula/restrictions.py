@@ -11,10 +11,10 @@ import numpy as np
 from nnlogit_cli.arrays import Floats, blocks, stream
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.models.parameters import ParameterTable
-from nnlogit_cli.models.protocols import Places, Utility
+from nnlogit_cli.models.protocols import Restrictions, Utility
 
 
-def formula_places(utility: Utility, data: ChoiceData) -> Places | None:
+def formula_restrictions(utility: Utility, data: ChoiceData) -> Restrictions | None:
     """With its non-linear parameters at their starts, V is linear, and has a linear utility's
     places. Each of those parameters has one more, where it has no effect at its start."""
     table, linear = ParameterTable(utility.parameters), list(utility.linear_positions)
@@ -27,7 +27,7 @@ def formula_places(utility: Utility, data: ChoiceData) -> Places | None:
     anywhere = table.clip(start + np.where(np.isin(range(table.size), linear), anywhere, 0))
     slopes = _sums(utility, anywhere, data, weights)[1]
     known, offset = _variable_places(data, weights), tuple(map(_rounded, offsets))
-    found: Places = {}
+    found: Restrictions = {}
     for name, p in table.positions.items():
         if p in linear:
             sums = _unshifted(columns[p], data, weights)

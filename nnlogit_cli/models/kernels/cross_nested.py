@@ -17,9 +17,9 @@ from nnlogit_cli.models.design_matrix import Design
 from nnlogit_cli.models.kernels.allocation import Allocation
 from nnlogit_cli.models.kernels.nested import Nested
 from nnlogit_cli.models.parameters import Parameter
-from nnlogit_cli.models.protocols import Choices, Kernel, Places
+from nnlogit_cli.models.protocols import Choices, Kernel, Restrictions
 from nnlogit_cli.spec.checks.nests import alpha_names
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.text import listing
 
 _START_LAMBDA = 0.6  # at 1 the alphas have no effect, and the likelihood is flat in them
@@ -39,7 +39,7 @@ class CrossNested(Kernel):
     has_hessian: ClassVar[bool] = True
 
     @classmethod
-    def build(cls, request: Request, data: ChoiceData) -> "CrossNested":
+    def build(cls, request: ModelRequest, data: ChoiceData) -> "CrossNested":
         settings, tree = request.settings, Nested.build(request, data)
         named = alpha_names(settings, data.alternatives)
         links: list[tuple[int, str | None]] = [(j, n) for n, own in tree.nests.items() for j in own]
@@ -123,13 +123,13 @@ class CrossNested(Kernel):
     def inconsistency(self, theta: Floats, shared_effects: list[Bools]) -> str | None:
         return self.nested.inconsistency(theta[: self.nested.size], [])
 
-    def places(self) -> Places:
+    def restrictions(self) -> Restrictions:
         """It is tested only against the same nests. At the logit its alphas are not identified,
         and at a nested logit they are at a bound."""
         ends = sorted(item for item in self.fixed_alphas.items() if item[1] in (0, 1))
         form = "crossed", self.owners, *self.nested.nests.values(), *ends
-        alphas: Places = {row.name: (row.name, np.nan) for row in self.allocation.parameters}
-        return {form: (1.0, 0), **alphas, **self.nested.places()}
+        alphas: Restrictions = {row.name: (row.name, np.nan) for row in self.allocation.parameters}
+        return {form: (1.0, 0), **alphas, **self.nested.restrictions()}
 
     def notes(self) -> list[str]:
         return [*self.nested.notes(), "An alternative's alphas sum to 1, and multiply exp(V)."]

@@ -9,8 +9,8 @@ from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.models.design_matrix import Design
 from nnlogit_cli.models.parameters import Parameter
-from nnlogit_cli.models.protocols import Choices, Kernel, Places
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.models.protocols import Choices, Kernel, Restrictions
+from nnlogit_cli.spec.selection import ModelRequest
 
 # Added to an unavailable alternative's V. It is finite, so that 0 times it is 0.
 UNAVAILABLE = -1e30
@@ -56,7 +56,7 @@ class Logit(Kernel):
     parameters: ClassVar[tuple[Parameter, ...]] = ()
 
     @classmethod
-    def build(cls, request: Request, data: ChoiceData) -> "Logit":
+    def build(cls, request: ModelRequest, data: ChoiceData) -> "Logit":
         return cls()
 
     def forward(self, v: Floats, mask: Floats | None, theta: Floats) -> LogitChoices:
@@ -65,5 +65,5 @@ class Logit(Kernel):
     def widened(self, data: ChoiceData) -> "Logit":
         return self
 
-    def places(self) -> Places:
+    def restrictions(self) -> Restrictions:
         return {}

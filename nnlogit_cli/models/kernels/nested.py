@@ -16,8 +16,8 @@ from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.models.kernels.nested_probabilities import Nest, NestedChoices
 from nnlogit_cli.models.parameters import Parameter
-from nnlogit_cli.models.protocols import Kernel, Places
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.models.protocols import Kernel, Restrictions
+from nnlogit_cli.spec.selection import ModelRequest
 
 _CONVENTIONS = {
     "rum": "Normalisation rum: utilities in a nest are divided by its lambda.",
@@ -42,7 +42,7 @@ class Nested(Kernel):
     starts_from_logit: ClassVar[bool] = True
 
     @classmethod
-    def build(cls, request: Request, data: ChoiceData) -> "Nested":
+    def build(cls, request: ModelRequest, data: ChoiceData) -> "Nested":
         settings, places = request.settings, {name: j for j, name in enumerate(data.alternatives)}
         listed = settings.nests.items()
         nests = {n: tuple(sorted(places[m] for m in own if m in places)) for n, own in listed}
@@ -118,7 +118,7 @@ class Nested(Kernel):
 
     def widened(self, data: ChoiceData) -> "Nested | None":
         """New rows stand outside the nests, as those in places do."""
-        has_places = data.is_place[: self.alternatives].any()
+        has_places = data.is_slot[: self.alternatives].any()
         return replace(self, alternatives=len(data.alternatives)) if has_places else None
 
     def outside_nests(self, fixed: Mapping[str, float]) -> set[int]:
@@ -170,7 +170,7 @@ class Nested(Kernel):
             return "its unscaled lambdas are unequal, and nests share coefficients"
         return None
 
-    def places(self) -> Places:
+    def restrictions(self) -> Restrictions:
         """A scaled tree is the lambda at which each pair of alternatives parts."""
         if not self.shift_invariant:
             return {("unscaled", *self._under(n)): (self.lambda_name(n), 1) for n in self.nests}

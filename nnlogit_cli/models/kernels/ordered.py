@@ -17,8 +17,8 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.models.design_matrix import Design
 from nnlogit_cli.models.parameters import Parameter
-from nnlogit_cli.models.protocols import Choices, Kernel, Places
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.models.protocols import Choices, Kernel, Restrictions
+from nnlogit_cli.spec.selection import ModelRequest
 
 _EMPTY_PENALTY = 0.1  # keeps finite the cut or width of a level that a fold lacks
 _WHOLE_SCALE = "its levels are the steps of one scale, so none can be {}"
@@ -36,7 +36,7 @@ class Ordered(Kernel):
     is_ordered: ClassVar[bool] = True
 
     @classmethod
-    def build(cls, request: Request, data: ChoiceData) -> "Ordered":
+    def build(cls, request: ModelRequest, data: ChoiceData) -> "Ordered":
         if not (always := data.available.all(axis=1)).all():
             raise InputError(
                 f"{request.where}.ordered: {data.alternatives[always.argmin()]} is not available "
@@ -82,7 +82,7 @@ class Ordered(Kernel):
                     "give its code to the next level."
                 )
 
-    def places(self) -> Places:
+    def restrictions(self) -> Restrictions:
         return {("ordered", k): (row.name, np.nan) for k, row in enumerate(self.parameters)}
 
     def notes(self) -> list[str]:

@@ -13,7 +13,7 @@ from nnlogit_cli.models.linear.linear import Linear
 from nnlogit_cli.models.linear.terms import Factor, FactorValues, Term, Terms, Variable, is_line
 from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Forward, Inputs, Utility
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Improved(Utility):
     is_linear_in_parameters: ClassVar[bool] = True
 
     @classmethod
-    def build(cls, request: Request, data: ChoiceData) -> "Improved":
+    def build(cls, request: ModelRequest, data: ChoiceData) -> "Improved":
         """The model that the search starts from."""
         linear = Linear.build(request.starting_model(), data)
         terms = [

@@ -10,10 +10,10 @@ from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
 from nnlogit_cli.models.design_matrix import Design
 from nnlogit_cli.models.parameters import Parameter
-from nnlogit_cli.models.protocols import Forward, Inputs, Places, Utility
+from nnlogit_cli.models.protocols import Forward, Inputs, Restrictions, Utility
 from nnlogit_cli.models.variables import rows_in_use, with_constants
 from nnlogit_cli.spec.model_settings import LinearSettings
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 CONSTANT = "constant"  # of an ordered model
 
@@ -61,7 +61,7 @@ class Linear(Utility):
     is_linear: ClassVar[bool] = True
 
     @classmethod
-    def build(cls, request: Request, data: ChoiceData) -> "Linear":
+    def build(cls, request: ModelRequest, data: ChoiceData) -> "Linear":
         settings, names = request.settings_as(LinearSettings), data.alternatives
         constants = with_constants(settings.has_constants, names, request.base)
         attributes, characteristics = rows_in_use(data, settings, constants=constants)
@@ -155,7 +155,7 @@ class Linear(Utility):
     def shared_effects(self, data: ChoiceData) -> list[Bools]:
         return [data.defined[term.row] for term in self.terms if term.alternative is None]
 
-    def places(self, data: ChoiceData) -> Places:
+    def restrictions(self, data: ChoiceData) -> Restrictions:
         return {(t.source, t.row, j): (t.name, 0) for t in self.terms for j in t.alternatives(data)}
 
     def written_out(self, data: ChoiceData) -> dict[str, str]:

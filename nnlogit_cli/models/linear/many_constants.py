@@ -15,15 +15,15 @@ from nnlogit_cli.errors import InputError
 from nnlogit_cli.models.design_matrix import Design
 from nnlogit_cli.models.linear.linear import Linear
 from nnlogit_cli.models.parameters import Parameter
-from nnlogit_cli.models.protocols import Forward, Inputs, Places, Utility
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.models.protocols import Forward, Inputs, Restrictions, Utility
+from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.text import listing
 
 _LEAST_WIDTH = 40  # keeps a block's scores, which have a row for each constant, small
 
 
 @dataclass(frozen=True)
-class Labelled(Utility):
+class ManyConstants(Utility):
     """Its inputs are the linear utility's columns, and each cell's place among `labels`."""
 
     linear: Linear  # all the rows share its terms
@@ -35,7 +35,7 @@ class Labelled(Utility):
     is_linear: ClassVar[bool] = True
 
     @classmethod
-    def build(cls, request: Request, data: ChoiceData) -> "Labelled":
+    def build(cls, request: ModelRequest, data: ChoiceData) -> "ManyConstants":
         names, base = data.named.names, data.base(request.base)
         linear = Linear.build(request.with_settings(constants=False), data)
         return cls(linear, (base, *(name for name in names if name != base)))
@@ -78,15 +78,15 @@ class Labelled(Utility):
         shared = self.linear.jacobian(theta, inputs[:1])
         return _LabelledDesign(shared.columns, shared.slots, shared.shared, self.size, inputs[1])
 
-    def widened(self, data: ChoiceData) -> "Labelled":
+    def widened(self, data: ChoiceData) -> "ManyConstants":
         return replace(self, linear=self.linear.widened(data))
 
     def shared_effects(self, data: ChoiceData) -> list[Bools]:
         return self.linear.shared_effects(data)
 
-    def places(self, data: ChoiceData) -> Places:
-        own: Places = {("constant", name): (f"asc[{name}]", 0) for name in self.labels[1:]}
-        return own | self.linear.places(data)
+    def restrictions(self, data: ChoiceData) -> Restrictions:
+        own: Restrictions = {("constant", name): (f"asc[{name}]", 0) for name in self.labels[1:]}
+        return own | self.linear.restrictions(data)
 
     def written_out(self, data: ChoiceData) -> dict[str, str]:
         return {name: f"its asc + {v}" for name, v in self.linear.written_out(data).items()}

@@ -17,8 +17,8 @@ from nnlogit_cli.models.design_matrix import Design
 from nnlogit_cli.models.linear.linear import Linear, Term
 from nnlogit_cli.models.mixtures.per_respondent import PersonalUtility, Pullback
 from nnlogit_cli.models.parameters import Parameter
-from nnlogit_cli.models.protocols import Forward, Inputs, LinearForm, Places, Utility
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.models.protocols import Forward, Inputs, LinearForm, Restrictions, Utility
+from nnlogit_cli.spec.selection import ModelRequest
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class WtpSpace(Utility):
     has_hessian: ClassVar[bool] = True
 
     @classmethod
-    def build(cls, request: Request, data: ChoiceData) -> "WtpSpace":
+    def build(cls, request: ModelRequest, data: ChoiceData) -> "WtpSpace":
         linear, money = Linear.build(request, data), request.money
         names = [term.name for term in linear.terms]
         if money is None:
@@ -128,10 +128,10 @@ class WtpSpace(Utility):
     def shared_effects(self, data: ChoiceData) -> list[Bools]:
         return self.linear.shared_effects(data)
 
-    def places(self, data: ChoiceData) -> Places:
+    def restrictions(self, data: ChoiceData) -> Restrictions:
         """Its own, since to fix a willingness to pay is not to fix a coefficient."""
         names = {t.name: r.name for t, r in zip(self.linear.terms, self.parameters, strict=True)}
-        places = self.linear.places(data).items()
+        places = self.linear.restrictions(data).items()
         return {(self.kind, place): (names[str(name)], idle) for place, (name, idle) in places}
 
     def widened(self, data: ChoiceData) -> "WtpSpace":

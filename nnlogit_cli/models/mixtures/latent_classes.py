@@ -17,7 +17,7 @@ from nnlogit_cli.models.parameters import Parameter, ParameterTable
 from nnlogit_cli.models.protocols import Mixture, Utility
 from nnlogit_cli.models.variables import require_one_a_person, with_ones
 from nnlogit_cli.spec.checks.consistency import unknown
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class LatentClasses(Mixture):
     has_classes: ClassVar[bool] = True
 
     @classmethod
-    def build(cls, request: Request, utility: Utility, data: ChoiceData) -> "LatentClasses":
+    def build(cls, request: ModelRequest, utility: Utility, data: ChoiceData) -> "LatentClasses":
         settings, where = request.settings, request.where
         assert isinstance(settings.classes, int)
         rows = columns_in_use(data, settings.membership)[1]
@@ -59,7 +59,7 @@ class LatentClasses(Mixture):
         differing = _differing(request, extended, data)
         return cls(settings.classes, differing, membership, extended is not utility)
 
-    def around(self, utility: Utility, request: Request, data: ChoiceData) -> Utility:
+    def around(self, utility: Utility, request: ModelRequest, data: ChoiceData) -> Utility:
         return _with_constant(utility, request)
 
     @property
@@ -137,7 +137,7 @@ class LatentClasses(Mixture):
         return moved
 
 
-def _with_constant(utility: Utility, request: Request) -> Utility:
+def _with_constant(utility: Utility, request: ModelRequest) -> Utility:
     settings = request.settings
     if not (settings.ordered and isinstance(utility, Linear)) or CONSTANT in settings.shared:
         return utility
@@ -145,7 +145,7 @@ def _with_constant(utility: Utility, request: Request) -> Utility:
 
 
 def _differing(
-    request: Request, utility: Utility, data: ChoiceData
+    request: ModelRequest, utility: Utility, data: ChoiceData
 ) -> tuple[ClassCoefficient, ...]:
     """One that is fixed with no class named is fixed in all."""
     settings, table = request.settings, ParameterTable(utility.parameters)

@@ -22,7 +22,7 @@ from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Mixture, Utility
 from nnlogit_cli.spec.checks.consistency import unknown
 from nnlogit_cli.spec.model_settings import Distribution
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 _EVEN_SETS, _QUADRATURE_SETS, _MOST_NODES = 16_381, 20_000, 48
 LARGEST_LOG = 50
@@ -65,7 +65,7 @@ class RandomTastes(Mixture):
     method: ClassVar[str] = "mixed"
 
     @classmethod
-    def build(cls, request: Request, utility: Utility, data: ChoiceData) -> "RandomTastes":
+    def build(cls, request: ModelRequest, utility: Utility, data: ChoiceData) -> "RandomTastes":
         settings, where = request.settings, request.where
         aliases = utility.aliases(data)
         known = list(dict.fromkeys(name for names in aliases.values() for name in names))
@@ -90,7 +90,7 @@ class RandomTastes(Mixture):
     def fixed(self) -> dict[str, float]:
         return {CONSTANT: 0.0} if self.has_constant else {}
 
-    def around(self, utility: Utility, request: Request, data: ChoiceData) -> Utility:
+    def around(self, utility: Utility, request: ModelRequest, data: ChoiceData) -> Utility:
         from nnlogit_cli.models.mixtures.varying_means import VaryingMeans
 
         return VaryingMeans.around(utility, self.tastes, request, data)

@@ -21,7 +21,7 @@ from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Forward, Inputs, Utility
 from nnlogit_cli.models.variables import require_one_a_person
 from nnlogit_cli.spec.checks.consistency import unknown
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 _INSTEAD = "a taste does not. Multiply the attribute by it instead."
 
@@ -44,12 +44,12 @@ class VaryingMeans(Utility):
     kind: ClassVar[str] = "varying means"
 
     @classmethod
-    def build(cls, request: Request, data: ChoiceData) -> Self:
+    def build(cls, request: ModelRequest, data: ChoiceData) -> Self:
         raise NotImplementedError("it is built `around` another")
 
     @classmethod
     def around(
-        cls, inner: Utility, tastes: tuple[Taste, ...], request: Request, data: ChoiceData
+        cls, inner: Utility, tastes: tuple[Taste, ...], request: ModelRequest, data: ChoiceData
     ) -> Utility:
         where, means = f"{request.where}.means", request.settings.means
         names = {taste: (taste.name, *inner.names_of(taste.position, data)) for taste in tastes}

@@ -15,7 +15,7 @@ from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Forward, Inputs, Utility
 from nnlogit_cli.models.variables import Scaling, Shapes
 from nnlogit_cli.spec.model_settings import AnnSettings
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 NODES = 30
 
@@ -39,7 +39,7 @@ class Ann(Utility):
     reads_rivals: ClassVar[bool] = True
 
     @classmethod
-    def build(cls, request: Request, data: ChoiceData) -> "Ann":
+    def build(cls, request: ModelRequest, data: ChoiceData) -> "Ann":
         settings = request.settings_as(AnnSettings)
         if settings.random:
             raise InputError(

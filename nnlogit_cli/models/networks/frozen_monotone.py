@@ -17,11 +17,11 @@ from nnlogit_cli.models.linear.linear import CONSTANT, Linear
 from nnlogit_cli.models.networks.monotone import Monotone
 from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Forward, Inputs, Utility
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 
 @dataclass(frozen=True, eq=False)
-class TrainedNetwork(Utility):
+class FrozenNetwork(Utility):
     network: Monotone
     weights: Floats
     levels: Floats  # (J,): taken from the network's V, so that the constants are mean utilities
@@ -37,14 +37,16 @@ class TrainedNetwork(Utility):
     is_linear_in_parameters: ClassVar[bool] = True
 
     @classmethod
-    def build(cls, request: Request, data: ChoiceData) -> Self:
+    def build(cls, request: ModelRequest, data: ChoiceData) -> Self:
         """Before its training."""
         _require_constants(request)
         network = Monotone.build(request, data)
         return cls.of(network, np.zeros(network.size), request, data)
 
     @classmethod
-    def of(cls, network: Monotone, weights: Floats, request: Request, data: ChoiceData) -> Self:
+    def of(
+        cls, network: Monotone, weights: Floats, request: ModelRequest, data: ChoiceData
+    ) -> Self:
         constants = Linear.build(request.as_linear(use=(), drop=()), data)
         some = data[thinned(data.content_order(), 5000)]
         v, offered = _utilities(network, weights, some), some.available * some.weight
@@ -131,7 +133,7 @@ def _utilities(network: Monotone, weights: Floats, data: ChoiceData) -> Floats:
     return np.hstack([network.forward(weights[None], network.inputs(data[r]))[0][0] for r in runs])
 
 
-def _require_constants(request: Request) -> None:
+def _require_constants(request: ModelRequest) -> None:
     settings, where = request.settings, request.where
     for name, distribution in settings.random.items():
         if name.partition("[")[0] != (CONSTANT if settings.ordered else "asc"):

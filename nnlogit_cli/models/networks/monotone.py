@@ -27,7 +27,7 @@ from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Forward, Inputs, Utility
 from nnlogit_cli.models.variables import Shapes
 from nnlogit_cli.spec.model_settings import MonotoneSettings
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 NODES = 16
 _RIVALS_COMPLEXITY = 150
@@ -64,17 +64,17 @@ class Monotone(Utility):
     keeps_signs: ClassVar[bool] = True
 
     @classmethod
-    def build(cls, request: Request, data: ChoiceData) -> "Monotone":
+    def build(cls, request: ModelRequest, data: ChoiceData) -> "Monotone":
         preparation = Preparation.of(data)
         return replace(cls.on(request, preparation.applied(data)), preparation=preparation)
 
     @classmethod
-    def on(cls, request: Request, data: ChoiceData) -> "Monotone":
+    def on(cls, request: ModelRequest, data: ChoiceData) -> "Monotone":
         """For data that are prepared already."""
         settings = request.without_left_out().settings_as(MonotoneSettings)
         attributes, characteristics = parts.rows_in_use(data, settings, every_level=True)
         signs = tuple(request.signs.get(data.attributes[a].name, 0) for a in attributes)
-        shares = data.is_place | _must_share(request, data, attributes)
+        shares = data.is_slot | _must_share(request, data, attributes)
         places = np.flatnonzero(shares).tolist()
         owners = [places] * bool(places) + [[j] for j in np.flatnonzero(~shares)]
         count, size = len(owners), len(attributes)
@@ -116,7 +116,7 @@ class Monotone(Utility):
             networks=tuple(self._networks[rows].tolist()),
         )
 
-    def as_linear(self, request: Request, data: ChoiceData, **changes: Any) -> Request:
+    def as_linear(self, request: ModelRequest, data: ChoiceData, **changes: Any) -> ModelRequest:
         if self.networks and not any(self.networks):
             personal = (feature.variable for feature in data.characteristics)
             changes |= {"constants": False, "drop": (*request.settings.drop, *personal)}
@@ -276,12 +276,12 @@ class Monotone(Utility):
 
     def written_out(self, data: ChoiceData) -> dict[str, str]:
         read = self.variables_in_words(data) + (", and on its rivals'" if self.rivals else "")
-        sharers = "rows" if data.is_place.any() else "alternatives"
+        sharers = "rows" if data.is_slot.any() else "alternatives"
         whose = f"that the {sharers} share" if self.networks else "for each alternative"
         return {"": f"a monotone network {whose}, on {read}"}
 
 
-def _must_share(request: Request, data: ChoiceData, attributes: tuple[int, ...]) -> bool:
+def _must_share(request: ModelRequest, data: ChoiceData, attributes: tuple[int, ...]) -> bool:
     """A slope is wanted of an attribute that differs only between alternatives, as a zone's size
     does. A constant or a network for each would hide that slope, so they all share one.
 
@@ -289,7 +289,7 @@ def _must_share(request: Request, data: ChoiceData, attributes: tuple[int, ...])
     to do without constants. Otherwise the attribute is refused, as collinear with them.
     """
     settings = request.settings_as(MonotoneSettings)
-    if settings.rivals or settings.random or settings.ordered or data.is_place.any():
+    if settings.rivals or settings.random or settings.ordered or data.is_slot.any():
         return False
     hidden = set()
     for a in attributes:

@@ -25,9 +25,9 @@ from nnlogit_cli.models.networks.preparation import Preparation
 from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Forward, Inputs, Utility
 from nnlogit_cli.models.variables import Scaling, Shapes
-from nnlogit_cli.spec.checks.unlabelled import is_place
+from nnlogit_cli.spec.checks.unlabelled import is_slot
 from nnlogit_cli.spec.model_settings import NnLogitSettings
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 NODES = 2
 PENALTY = 0.1
@@ -56,12 +56,12 @@ class NnLogit(Utility):
     has_hessian: ClassVar[bool] = True
 
     @classmethod
-    def build(cls, request: Request, data: ChoiceData) -> "NnLogit":
+    def build(cls, request: ModelRequest, data: ChoiceData) -> "NnLogit":
         settings = request.settings_as(NnLogitSettings)
         preparation = Preparation.of(data)
         data = preparation.applied(data)
         named = any(name.startswith("asc") for name in (*settings.fixed, *settings.random))
-        is_anchored = settings.has_constants is True and not named and not data.is_place.any()
+        is_anchored = settings.has_constants is True and not named and not data.is_slot.any()
         anchor = 0 if is_anchored else request.base
         constants = parts.with_constants(settings.has_constants, data.alternatives, anchor)
         attributes, characteristics = parts.rows_in_use(data, settings, constants=constants)
@@ -99,7 +99,7 @@ class NnLogit(Utility):
     @cached_property
     def _has_places(self) -> bool:
         """A characteristic then has the same weights for all, as an attribute has."""
-        return any(map(is_place, self.alternatives))
+        return any(map(is_slot, self.alternatives))
 
     def widened(self, data: ChoiceData) -> "NnLogit | None":
         if not self._has_places and (self.characteristics or self.is_difference):

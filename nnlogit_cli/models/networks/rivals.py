@@ -13,7 +13,7 @@ import numpy as np
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.models.networks.steps import Step, falling, steps_of
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 # An attribute's row and sign, two alternatives, and the mean and scale of their difference.
 Comparison = tuple[int, int, int, int, float, float]
@@ -28,7 +28,7 @@ class Rivals:
     comparisons: tuple[Comparison, ...]
 
     @classmethod
-    def of(cls, request: Request, data: ChoiceData, attributes: tuple[int, ...]) -> "Rivals":
+    def of(cls, request: ModelRequest, data: ChoiceData, attributes: tuple[int, ...]) -> "Rivals":
         """A variable whose sign only follows from another's is not read: it may be on a rival's
         column, and would then help a third alternative."""
         signs = {a: request.signs.get(data.attributes[a].name, 0) for a in attributes}

@@ -6,7 +6,7 @@ Each is a frozen dataclass that subclasses its protocol, and so has the defaults
 
 from nnlogit_cli.models.protocols.kernel import Choices, Kernel
 from nnlogit_cli.models.protocols.mixture import Mixture
-from nnlogit_cli.models.protocols.part import Part, Places
+from nnlogit_cli.models.protocols.part import Part, Restrictions
 from nnlogit_cli.models.protocols.utility import Forward, Inputs, LinearForm, Utility
 
 __all__ = [
@@ -17,6 +17,6 @@ __all__ = [
     "LinearForm",
     "Mixture",
     "Part",
-    "Places",
+    "Restrictions",
     "Utility",
 ]

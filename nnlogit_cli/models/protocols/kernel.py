@@ -10,8 +10,8 @@ import numpy as np
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.models.design_matrix import Design
-from nnlogit_cli.models.protocols.part import Part, Places
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.models.protocols.part import Part, Restrictions
+from nnlogit_cli.spec.selection import ModelRequest
 
 
 class Choices(Protocol):
@@ -50,7 +50,7 @@ class Kernel(Part, Protocol):
 
     @classmethod
     @abstractmethod
-    def build(cls, request: Request, data: ChoiceData) -> Self: ...
+    def build(cls, request: ModelRequest, data: ChoiceData) -> Self: ...
 
     @abstractmethod
     def forward(self, v: Floats, mask: Floats | None, theta: Floats) -> Choices:
@@ -87,7 +87,7 @@ class Kernel(Part, Protocol):
         """Why it does not describe people who maximise utility, if it does not."""
         return None
 
-    def places(self) -> Places | None:
+    def restrictions(self) -> Restrictions | None:
         return None
 
     def notes(self) -> list[str]:

@@ -8,7 +8,7 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.models.mixtures.distributions import Marginal
 from nnlogit_cli.models.protocols.part import Part
 from nnlogit_cli.models.protocols.utility import Utility
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 
 class Mixture(Part, Protocol):
@@ -21,7 +21,7 @@ class Mixture(Part, Protocol):
 
     @classmethod
     @abstractmethod
-    def build(cls, request: Request, utility: Utility, data: ChoiceData) -> Self: ...
+    def build(cls, request: ModelRequest, utility: Utility, data: ChoiceData) -> Self: ...
 
     @property
     @abstractmethod
@@ -60,7 +60,7 @@ class Mixture(Part, Protocol):
         theta. Probabilities need none, but the mean of a lognormal coefficient lies far out."""
         return self
 
-    def around(self, utility: Utility, request: Request, data: ChoiceData) -> Utility:
+    def around(self, utility: Utility, request: ModelRequest, data: ChoiceData) -> Utility:
         """The utility, with any terms that the mixture adds to it."""
         return utility
 

@@ -16,7 +16,7 @@ from nnlogit_cli.models.parameters import Parameter
 # Each place in a model that a parameter fills, such as one variable of one alternative, with that
 # parameter's name and the value at which the place has no effect. A number in place of the name
 # is a trait that no parameter can remove.
-Places = dict[Hashable, tuple[str | float, float]]
+Restrictions = dict[Hashable, tuple[str | float, float]]
 
 
 class Part(Protocol):

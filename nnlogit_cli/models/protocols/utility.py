@@ -15,8 +15,8 @@ from nnlogit_cli.models.design_matrix import Design
 from nnlogit_cli.models.mixtures.per_respondent import Additive, OneByOne, PersonalUtility
 from nnlogit_cli.models.networks.diagram import Diagram
 from nnlogit_cli.models.parameters import ParameterTable
-from nnlogit_cli.models.protocols.part import Part, Places
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.models.protocols.part import Part, Restrictions
+from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.text import listing
 
 Inputs = tuple[Floats, ...]  # each with the case axis last
@@ -55,7 +55,7 @@ class Utility(Part, Protocol):
 
     @classmethod
     @abstractmethod
-    def build(cls, request: Request, data: ChoiceData) -> Self:
+    def build(cls, request: ModelRequest, data: ChoiceData) -> Self:
         """Fix its variables and scaling on the training rows."""
 
     @abstractmethod
@@ -120,7 +120,7 @@ class Utility(Part, Protocol):
         """Where it is a linear utility in other parameters, whose maximum is found from that."""
         return None
 
-    def as_linear(self, request: Request, data: ChoiceData, **changes: Any) -> Request:
+    def as_linear(self, request: ModelRequest, data: ChoiceData, **changes: Any) -> ModelRequest:
         """The linear model that a network holds as a special case, with these changes."""
         return request.as_linear(**changes)
 
@@ -167,7 +167,7 @@ class Utility(Part, Protocol):
         """For each attribute whose effect is shared, the alternatives that share it."""
         return [np.ones(len(data.alternatives), dtype=bool) for _ in self.attributes]
 
-    def places(self, data: ChoiceData) -> Places | None:
+    def restrictions(self, data: ChoiceData) -> Restrictions | None:
         """None where no likelihood-ratio test applies."""
         return None
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from nnlogit_cli.analysis.export.tables import UtilityTerm
+from nnlogit_cli.analysis.export.tables import TermRow
 from nnlogit_cli.report.table import Column, Table, column, figure, tabulate
 from nnlogit_cli.study.commands.export import ExportResult
 
@@ -10,7 +10,7 @@ from nnlogit_cli.study.commands.export import ExportResult
 def tables(result: ExportResult) -> Iterator[Table]:
     for model in dict.fromkeys(row.model for row in result.utilities):
         rows = [row for row in result.utilities if row.model == model]
-        columns: list[Column[UtilityTerm]] = [
+        columns: list[Column[TermRow]] = [
             column("class", lambda row: row.latent_class),
             column("alternative", lambda row: row.alternative),
             column("term", lambda row: row.term),

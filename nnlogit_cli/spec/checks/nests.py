@@ -59,16 +59,16 @@ def _tree_faults(spec: Spec, model: ModelSettings) -> Iterator[tuple[str, str]]:
 
 
 def _crossing_faults(spec: Spec, model: ModelSettings) -> Iterator[tuple[str, str]]:
-    crossing = alpha_names(model, spec.alternatives)
+    cross_product = alpha_names(model, spec.alternatives)
     if not model.cross_nested:
         advice = "Keep it in one nest, or add cross_nested: true."
-        yield from (("nests", f"{member} is listed twice. {advice}") for member in crossing)
+        yield from (("nests", f"{member} is listed twice. {advice}") for member in cross_product)
         return
-    if model.nests and not crossing:
+    if model.nests and not cross_product:
         yield "cross_nested", "no alternative is in two nests. List one twice, or remove this key."
     if model.normalisation != "rum":
         yield "normalisation", "a cross-nested logit has no unscaled form. Remove this key."
-    for member, own in crossing.items():
+    for member, own in cross_product.items():
         fixed = {alpha: model.fixed[alpha] for alpha in own.values() if alpha in model.fixed}
         excess = sum(fixed.values()) - 1
         if min(fixed.values(), default=0) < 0:

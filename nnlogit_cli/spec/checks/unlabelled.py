@@ -20,13 +20,13 @@ def place_names(start: int, stop: int) -> list[str]:
     return [f"{_PLACE}{k + 1}>" for k in range(start, stop)]
 
 
-def is_place(name: str) -> bool:
+def is_slot(name: str) -> bool:
     return name.startswith(_PLACE)
 
 
 def spoken(name: str) -> str:
     """What a result calls an alternative, or any one of the places."""
-    return ANY_ROW if is_place(name) else name
+    return ANY_ROW if is_slot(name) else name
 
 
 def singled_out(spec: Spec) -> list[str]:
@@ -98,7 +98,7 @@ def can_look_up(spec: Spec, model: ModelSettings) -> bool:
 def idle_characteristics(spec: Spec, model: ModelSettings, read: Collection[str]) -> Iterator[str]:
     """A note of those that a linear model has no alternative to give a coefficient to. `read` are
     the names that other variables are made from."""
-    if model.utility == "linear" and all(map(is_place, spec.alternatives)):
+    if model.utility == "linear" and all(map(is_slot, spec.alternatives)):
         shifting = [name for names in (*model.means.values(), model.membership) for name in names]
         idle = [n for n in spec.characteristics if model.uses(n) and n not in {*read, *shifting}]
         if idle:

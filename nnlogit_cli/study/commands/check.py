@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnlogit_cli.analysis.comparison.leakage import Giveaway, giveaways
+from nnlogit_cli.analysis.comparison.leakage import LeakedColumn, leaked_columns
 from nnlogit_cli.analysis.ranges import Range, ranges
 from nnlogit_cli.analysis.reference_levels import ReferenceLevel, reference_levels
 from nnlogit_cli.data.changes.scenarios import checked_worlds
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.totals import population
 from nnlogit_cli.errors import EstimationError, InputError, refuse
 from nnlogit_cli.estimation.identification.trial_fit import trial_fit
@@ -19,7 +19,7 @@ from nnlogit_cli.models.model import Model
 from nnlogit_cli.records import Inlined, record
 from nnlogit_cli.spec.checks.unlabelled import spoken
 from nnlogit_cli.spec.model_settings import ModelSettings
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.study.results.header import Header, header_of
 from nnlogit_cli.study.study import Study
 from nnlogit_cli.text import listing
@@ -50,16 +50,16 @@ class CheckResult:
     counts: list[Count]
     ranges: list[Range]
     models: list[ModelCheck]
-    giveaways: list[Giveaway]
+    giveaways: list[LeakedColumn]
 
 
 def check_study(study: Study) -> CheckResult:
-    survey, data = study.survey, study.survey.data
+    dataset, data = study.dataset, study.dataset.data
     faults: list[str] = []
     # The first turn checks the weight and the totals alone.
-    for scenarios in [[], *([name] for name in survey.spec.scenarios)]:
+    for scenarios in [[], *([name] for name in dataset.spec.scenarios)]:
         try:
-            counted, _ = population(survey, study.summed_rows(for_totals=True))
+            counted, _ = population(dataset, study.summed_rows(for_totals=True))
             deque(checked_worlds(counted.whole_sample(), scenarios), maxlen=0)
         except InputError as error:
             faults += error.args
@@ -74,16 +74,16 @@ def check_study(study: Study) -> CheckResult:
     return CheckResult(
         header=header_of(study, "check", problems),
         n=data.n,
-        counts=choice_counts(survey),
+        counts=choice_counts(dataset),
         ranges=ranges(data),
         models=models,
-        giveaways=giveaways(study.as_read.whole_sample()),
+        giveaways=leaked_columns(study.as_read.whole_sample()),
     )
 
 
-def choice_counts(survey: Survey) -> list[Count]:
+def choice_counts(dataset: Dataset) -> list[Count]:
     """By alternative or by group. A case counts once for each row that it has there."""
-    data, spec, names = survey.data, survey.stated, survey.data.reported
+    data, spec, names = dataset.data, dataset.stated, dataset.data.reported
     known, is_listed = data.choice >= 0, data.groups is None and bool(spec.alternatives)
     chosen = np.bincount(names.at(data.choice)[known], data.count[known], len(names))
     codes = spec.codes if is_listed else [None] * len(names)
@@ -116,7 +116,7 @@ def _structure(settings: ModelSettings) -> Iterator[str]:
             yield f"The chance of a class depends on {listing(settings.membership)}."
 
 
-def _check_model(request: Request, data: ChoiceData) -> ModelCheck:
+def _check_model(request: ModelRequest, data: ChoiceData) -> ModelCheck:
     model = Model.build(request, data)
     found = ModelCheck(
         name=request.name,

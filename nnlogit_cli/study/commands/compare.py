@@ -7,7 +7,7 @@ import numpy as np
 
 from nnlogit_cli.analysis.comparison.hidden_panels import answer_runs
 from nnlogit_cli.analysis.comparison.hypothesis_tests import likelihood_ratios, paired_difference
-from nnlogit_cli.analysis.comparison.leakage import giveaways
+from nnlogit_cli.analysis.comparison.leakage import leaked_columns
 from nnlogit_cli.analysis.comparison.nonlinearity import bends
 from nnlogit_cli.analysis.comparison.verdict import (
     Candidate,
@@ -35,8 +35,8 @@ def compare_models(study: Study) -> Fitted:
 
 def compare_fits(fitted: Fitted) -> Fitted:
     study = fitted.study
-    models, data = fitted.result.models, study.survey.data.sample(study.training)
-    leaks, runs = giveaways(study.as_read), answer_runs(study.as_read)
+    models, data = fitted.result.models, study.dataset.data.sample(study.training)
+    leaks, runs = leaked_columns(study.as_read), answer_runs(study.as_read)
     doubts = [giveaway_doubt(fitted, leaks)] if leaks else []
     doubts += [] if runs is None else [runs_doubt(fitted, runs)]
     candidates = [_candidate(model, fitted) for model in models if model.name in fitted.fits]
@@ -54,7 +54,7 @@ def compare_fits(fitted: Fitted) -> Fitted:
         fitted.result,
         models=models,
         likelihood_ratios=list(likelihood_ratios(fitted.fits, values, data)),
-        bends=bends(best, data, study.survey.spec.seed) if best and is_curved else None,
+        bends=bends(best, data, study.dataset.spec.seed) if best and is_curved else None,
         giveaways=leaks,
         verdict=verdict,
     )
@@ -72,7 +72,7 @@ def _candidate(model: ModelResult, fitted: Fitted) -> Candidate:
 
 def _held_out_losses(fitted: Fitted, runs: Ints | None) -> HeldOutLosses:
     """In the errors, runs of answers stand for the respondents that the spec does not name."""
-    data = fitted.study.survey.data
+    data = fitted.study.dataset.data
     data = data if runs is None else replace(data, respondent=runs)
     held = data.sample(np.any(fitted.study.split.held_out, axis=0))
     return HeldOutLosses(

@@ -31,13 +31,13 @@ def model_elasticities(
 ) -> ElasticityResult:
     """With segments, a spec is fitted to each, and a saved fit is applied to each."""
     study.check_weights()
-    changes, groups = find_changes(study.survey, columns), study.segment_rows()
-    for column in () if columns else columns_of(study.survey.formulas.variables()):
-        if file := study.survey.looked_up_in(column):
+    changes, groups = find_changes(study.dataset, columns), study.segment_rows()
+    for column in () if columns else columns_of(study.dataset.formulas.variables()):
+        if file := study.dataset.looked_up_in(column):
             study.note(f"No elasticity is given for a key: {key_has_no_effect(column, file)}")
     if not changes:
         raise InputError(
-            f"{study.survey.spec.where('attributes')}: no variable reads a column that could "
+            f"{study.dataset.spec.where('attributes')}: no variable reads a column that could "
             "change.",
             *study.notes,
         )
@@ -45,8 +45,8 @@ def model_elasticities(
     fits = converged_fits(attempts)
     draws, found = bootstrap_fits(study, fits), []
     for key, fit in fits.items():
-        survey, _ = population(study.survey, groups[key[1]] & study.summed_rows())
-        rows = elasticities(fit, survey, changes, draws[key], key, cross)
+        dataset, _ = population(study.dataset, groups[key[1]] & study.summed_rows())
+        rows = elasticities(fit, dataset, changes, draws[key], key, cross)
         if not_estimable_positions(fit) and any(isnan(row.marginal_effect) for row in rows):
             study.note(note_on_omissions(key[0], fit, "effects"))
         found += rows
@@ -55,6 +55,6 @@ def model_elasticities(
         elasticities=found,
         bootstrap=study.options.bootstrap,
         refitted=not study.saved if study.options.by else None,
-        forecast_weight=study.survey.spec.data.forecast_weight,
+        forecast_weight=study.dataset.spec.data.forecast_weight,
         cross=cross,
     )

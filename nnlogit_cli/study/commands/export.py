@@ -8,15 +8,15 @@ import pyarrow as pa
 
 from nnlogit_cli.analysis.coefficients import coefficients
 from nnlogit_cli.analysis.export import tables as handover
-from nnlogit_cli.analysis.export.tables import Availability, Cut, NestMember, UtilityTerm
-from nnlogit_cli.analysis.export.worked_case import PROBABILITY, Workings, workings
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.analysis.export.tables import Availability, Cut, NestMember, TermRow
+from nnlogit_cli.analysis.export.worked_case import PROBABILITY, WorkedCase, worked_case
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.definitions import Definitions
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.expressions.expression import parse
 from nnlogit_cli.expressions.writing import written
-from nnlogit_cli.models.algebra.structure import Outline, obstacle, outline
+from nnlogit_cli.models.algebra.structure import ModelStructure, model_structure, obstacle
 from nnlogit_cli.records import Hidden, Inlined, record
 from nnlogit_cli.study.results.header import Header, header_of
 from nnlogit_cli.study.study import Study
@@ -41,8 +41,8 @@ class Estimate:
 @record
 class ExportResult:
     header: Inlined[Header]
-    utilities: list[UtilityTerm]
-    membership: list[UtilityTerm]
+    utilities: list[TermRow]
+    membership: list[TermRow]
     nests: list[NestMember]
     cuts: list[Cut]
     availability: list[Availability]
@@ -50,62 +50,63 @@ class ExportResult:
     covariance: pa.Table
     case: str
     is_long: Hidden[bool]
-    workings: Hidden[dict[str, Workings]]
+    workings: Hidden[dict[str, WorkedCase]]
 
 
 @dataclass(frozen=True)
 class _Written:
     name: str
     fit: Fit
-    outline: Outline
+    outline: ModelStructure
     known: Definitions
 
 
 def export_models(study: Study, case: str | None = None) -> ExportResult:
     """`case` is named as `predict` names it. Default: the first."""
-    survey = study.as_read
-    at, label = _find_case(survey, case)
-    _require_decimal_rounding(survey)
+    dataset = study.as_read
+    at, label = _find_case(dataset, case)
+    _require_decimal_rounding(dataset)
     fits, problems = study.pooled_fits()
     models = _written(study, fits)
-    estimates = {m.name: _estimates(m, bool(survey.spec.data.weight)) for m in models}
+    estimates = {m.name: _estimates(m, bool(dataset.spec.data.weight)) for m in models}
     steps = _workings(study, models, at)
     return ExportResult(
         header=header_of(study, "export", problems),
         utilities=[t for m in models for t in handover.terms(m.name, m.outline, m.known, False)],
         membership=[t for m in models for t in handover.terms(m.name, m.outline, m.known, True)],
-        nests=[row for m in models for row in handover.nests(m.name, m.outline, survey.data)],
+        nests=[row for m in models for row in handover.nests(m.name, m.outline, dataset.data)],
         cuts=[row for m in models for row in handover.cuts(m.name, m.outline)],
-        availability=list(handover.availability(survey)),
+        availability=list(handover.availability(dataset)),
         coefficients=[row for own in estimates.values() for row in own],
         covariance=_covariances(fits, estimates),
         case=label,
-        is_long=survey.cases.is_long,
+        is_long=dataset.cases.is_long,
         workings=steps,
     )
 
 
-def _find_case(survey: Survey, case: str | None) -> tuple[int, str]:
-    labels = survey.cases.labels().cast(pa.string())
+def _find_case(dataset: Dataset, case: str | None) -> tuple[int, str]:
+    labels = dataset.cases.labels().cast(pa.string())
     at = 0 if case is None else labels.index(str(case)).as_py()
     if at < 0:
         raise InputError(
-            f"--case: {survey.cases.source} has no case {case} among those that are kept. Name one "
+            f"--case: {dataset.cases.source} has no case {case} among those that are kept. "
+            "Name one "
             f"as `predict` does, such as {labels[0]}."
         )
     return at, str(labels[at])
 
 
-def _require_decimal_rounding(survey: Survey) -> None:
+def _require_decimal_rounding(dataset: Dataset) -> None:
     """A spreadsheet cannot round as an old saved fit does, which matters if its data show it."""
-    if not survey.spec.origin.rounds_in_binary:
+    if not dataset.spec.origin.rounds_in_binary:
         return
-    for formula in survey.formulas.model_inputs():
+    for formula in dataset.formulas.model_inputs():
         if not formula.expression.columns:
             continue
         text = written(formula.expression.tree)
         exported = replace(formula, expression=parse(text, formula.where))
-        before, after = (survey.cases.by_row(own).numbers for own in (formula, exported))
+        before, after = (dataset.cases.by_row(own).numbers for own in (formula, exported))
         if not np.allclose(before, after, equal_nan=True):
             raise InputError(
                 f"{formula.where}: this fit was saved by a release in which 1.0 // 0.2 was 4, so "
@@ -114,13 +115,13 @@ def _require_decimal_rounding(survey: Survey) -> None:
 
 
 def _written(study: Study, fits: Mapping[str, Fit]) -> list[_Written]:
-    survey, found, reasons = study.as_read, [], []
+    dataset, found, reasons = study.as_read, [], []
     for name, fit in fits.items():
         if reason := obstacle(fit.model):
             reasons.append(f"A sheet cannot hold {name}: {reason}. Use it with `predict`.")
             continue
-        own = outline(fit.model, fit.theta, survey.data)
-        found.append(_Written(name, fit, own, Definitions(survey, own.inputs)))
+        own = model_structure(fit.model, fit.theta, dataset.data)
+        found.append(_Written(name, fit, own, Definitions(dataset, own.inputs)))
         if fit.not_estimable:
             study.note(
                 f"{name}: the data give {', '.join(fit.not_estimable)} no finite estimate. The "
@@ -132,17 +133,17 @@ def _written(study: Study, fits: Mapping[str, Fit]) -> list[_Written]:
     return found
 
 
-def _workings(study: Study, models: list[_Written], at: int) -> dict[str, Workings]:
-    survey, found = study.as_read, {}
-    if (count := len(survey.data.alternatives)) > _MOST_ALTERNATIVES:
+def _workings(study: Study, models: list[_Written], at: int) -> dict[str, WorkedCase]:
+    dataset, found = study.as_read, {}
+    if (count := len(dataset.data.alternatives)) > _MOST_ALTERNATIVES:
         study.note(
             f"There are no live formulas: a case has up to {count:,} alternatives, which is past "
             f"the limit of {_MOST_ALTERNATIVES}. Use the tables, or `predict`."
         )
         return {}
     for model in models:
-        found[model.name] = own = workings(model.outline, survey, at, model.known)
-        expected = model.fit.model.probabilities(model.fit.theta, survey.data[at : at + 1])[:, 0]
+        found[model.name] = own = worked_case(model.outline, dataset, at, model.known)
+        expected = model.fit.model.probabilities(model.fit.theta, dataset.data[at : at + 1])[:, 0]
         if not np.allclose([own.result(PROBABILITY, j) for j in range(count)], expected, atol=1e-7):
             raise InputError(
                 f"{model.name}: written out, it does not give the probabilities of `predict`. "

@@ -66,9 +66,9 @@ def fit_models(study: Study, command: str = "fit") -> Fitted:
     requests, problems = {r.name: r for r in study.requests}, fit_problems(reported, study.requests)
     fits, models = converged_fits(reported), {}
     for (name, segment), attempt in reported.items():
-        survey = study.survey.sample(groups[segment] & study.training)
-        with threads_for(survey.data, study.options):
-            model = describe_model(requests[name], attempt, survey, study.options.likeliest)
+        dataset = study.dataset.sample(groups[segment] & study.training)
+        with threads_for(dataset.data, study.options):
+            model = describe_model(requests[name], attempt, dataset, study.options.likeliest)
         models[name, segment] = replace(model, segment=segment)
     models |= _with_bootstrap(study, fits, models)
     held_out, losses, person_losses = {}, {}, {}
@@ -105,7 +105,7 @@ def _fit_and_test(
         held[key] = {None if reuse else k: part for k, part in parts.items() if part.any()}
         for k, part in held[key].items():
             if k is not None and (others := rows & ~part).any():
-                tasks[*key, k] = Task(replace(request, in_fold=True), others)
+                tasks[*key, k] = Task(replace(request, is_lenient=True), others)
     done = study.run(tasks)
     if study.saved:
         done |= {(*key, None): fit for key, fit in study.fits(groups).items()}
@@ -134,11 +134,11 @@ def _with_bootstrap(
             )
     groups, found = study.segment_rows(), {}
     for key, refits in bootstrap_fits(study, wanted).items():
-        model, survey = models[key], study.survey.sample(groups[key[1]] & study.training)
+        model, dataset = models[key], study.dataset.sample(groups[key[1]] & study.training)
         found[key] = replace(
             model,
             coefficients=coefficients.with_bootstrap(model.coefficients, refits),
-            ratios=ratios.with_bootstrap(model.ratios, refits, survey.whole_sample()),
+            ratios=ratios.with_bootstrap(model.ratios, refits, dataset.whole_sample()),
         )
     return found
 
@@ -147,7 +147,7 @@ def with_fold_shares(model: ModelResult, fit: Fit, folds: list[Fit], study: Stud
     """For an improved model: how many of the folds' own searches found each term."""
     from nnlogit_cli.analysis.improvement.stability import shares_of_folds
 
-    shares = shares_of_folds(fit, folds, study.survey.data)
+    shares = shares_of_folds(fit, folds, study.dataset.data)
     listed = [replace(c, found_in_folds=shares.get(c.name)) for c in model.coefficients]
     return replace(model, coefficients=listed)
 
@@ -163,7 +163,7 @@ def _with_held_out(
     model: ModelResult, tests: list[tuple[Bools, Fit]], study: Study
 ) -> tuple[ModelResult, Floats, Floats]:
     """Also gives the loss of each held-out case: alone, and as a share of its respondent's."""
-    pooled, together, sample = _held_out_scores(tests, study.survey.data)
+    pooled, together, sample = _held_out_scores(tests, study.dataset.data)
     estimated = {c.name for c in model.coefficients if c.estimable}
     weak = dict.fromkeys(name for _, fit in tests for name in fit.not_estimable)
     held_out = HeldOut(

@@ -17,7 +17,7 @@ from nnlogit_cli.spec.editing import with_models
 from nnlogit_cli.spec.improved_settings import ImprovedSettings, can_start
 from nnlogit_cli.spec.load import build_spec
 from nnlogit_cli.spec.model_settings import LinearSettings, NetworkSettings
-from nnlogit_cli.spec.selection import Request, select
+from nnlogit_cli.spec.selection import ModelRequest, select
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.spec.yaml_lines import parse
 from nnlogit_cli.study.attempts import converged_fits
@@ -74,7 +74,7 @@ class Improving:
             return
         study = open_study(written, Options(data=source, models=list(self.result.written)))
         for request in study.requests:
-            Model.build(request, study.survey.data)
+            Model.build(request, study.dataset.data)
 
 
 def improve_model(
@@ -138,24 +138,24 @@ def _lineup(
     return spec.model_copy(update={"models": models}), [start, search, *beside]
 
 
-def _inner_folds(study: Study, request: Request) -> list[Fit]:
+def _inner_folds(study: Study, request: ModelRequest) -> list[Fit]:
     """A test split has no folds, so they are made of the training rows."""
-    folds = study.survey.data.folds(DEFAULT_FOLDS, stream(request.seed, "improve folds"))
+    folds = study.dataset.data.folds(DEFAULT_FOLDS, stream(request.seed, "improve folds"))
     rows = [study.training & (folds != k) for k in range(DEFAULT_FOLDS)]
     tasks = {
-        k: Task(replace(request, in_fold=True), own) for k, own in enumerate(rows) if own.any()
+        k: Task(replace(request, is_lenient=True), own) for k, own in enumerate(rows) if own.any()
     }
     return list(converged_fits(study.run(tasks)).values())
 
 
 def _own_elasticities(fitted: Fitted) -> list[Elasticity]:
-    survey = fitted.study.survey.sample(fitted.study.training)
-    read = {column for f in survey.formulas.attributes for column in f.expression.smooth_columns}
-    changes = [change for change in find_changes(survey, ()) if not read.isdisjoint(change.names)]
+    dataset = fitted.study.dataset.sample(fitted.study.training)
+    read = {column for f in dataset.formulas.attributes for column in f.expression.smooth_columns}
+    changes = [change for change in find_changes(dataset, ()) if not read.isdisjoint(change.names)]
     return [
         row
         for name, fit in (fitted.fits.items() if changes else ())
-        for row in elasticities(fit, survey, changes, [], (name, None))
+        for row in elasticities(fit, dataset, changes, [], (name, None))
         if row.changed == row.share
     ]
 

@@ -11,9 +11,9 @@ from nnlogit_cli.analysis.forecasts.consistency import inconsistency
 from nnlogit_cli.analysis.ranges import outside
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.data.cases import Cases
-from nnlogit_cli.data.changes.scenarios import World
+from nnlogit_cli.data.changes.scenarios import ScenarioData
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.groups import Grouping
 from nnlogit_cli.data.passthrough import as_array
 from nnlogit_cli.estimation.result import Fit
@@ -59,37 +59,39 @@ def predict_cases(source: Source, options: Options, extras: Extras) -> PredictRe
         study = open_study(as_saved(study, fits, {}), chosen, purpose)
         fits = study.saved.fits if study.saved else fits  # widened, for larger sets
         _require_room(study)
-    survey = study.as_read.one_of_each()
-    data = survey.data
-    if beyond := int(outside(World("", data), study.trained_ranges).sum()):
+    dataset = study.as_read.one_of_each()
+    data = dataset.data
+    if beyond := int(outside(ScenarioData("", data), study.trained_ranges).sum()):
         study.note(
             f"Outside the range of the training rows: {plural(beyond, 'case')} of {len(data):,}."
         )
     for name, fit in fits.items() if extras.logsums else ():
-        if reason := _no_logsum(fit, survey):
+        if reason := _no_logsum(fit, dataset):
             study.note(f"{name} gives no logsum: {reason}.")
     return PredictResult(
-        header=header_of(study, "predict", problems), predictions=_table(survey, fits, extras)
+        header=header_of(study, "predict", problems), predictions=_table(dataset, fits, extras)
     )
 
 
-def _no_logsum(fit: Fit, survey: Survey) -> str | None:
-    if fit.model.choices(fit.theta, survey.data[:1]).logsum is None:
+def _no_logsum(fit: Fit, dataset: Dataset) -> str | None:
+    if fit.model.choices(fit.theta, dataset.data[:1]).logsum is None:
         return f"the {fit.model.kernel.kind} kernel has none"
-    reason = inconsistency(fit, survey)
+    reason = inconsistency(fit, dataset)
     return reason and f"it is not consistent with utility maximisation ({reason})"
 
 
-def _logsums(fit: Fit, survey: Survey) -> Floats:
+def _logsums(fit: Fit, dataset: Dataset) -> Floats:
     """(N,), averaged over tastes."""
-    model, data = fit.for_unbounded_means().model, survey.data
+    model, data = fit.for_unbounded_means().model, dataset.data
 
     def of_block(block: ChoiceData) -> Floats:
         logsum = model.choices(fit.theta, block).logsum
         assert logsum is not None
         return model.average(logsum, fit.theta, block)[0]
 
-    return np.full(len(data), np.nan) if _no_logsum(fit, survey) else model.by_block(of_block, data)
+    return (
+        np.full(len(data), np.nan) if _no_logsum(fit, dataset) else model.by_block(of_block, data)
+    )
 
 
 def _utilities(fit: Fit, data: ChoiceData) -> Floats:
@@ -106,10 +108,10 @@ def _require_room(study: Study) -> None:
         limits.require_memory(_ROW_BYTES * rows, f"A table of {rows:,} probabilities", remedy)
 
 
-def _table(survey: Survey, fits: dict[str, Fit], extras: Extras) -> pa.Table:
+def _table(dataset: Dataset, fits: dict[str, Fit], extras: Extras) -> pa.Table:
     """A row for each case and alternative or, with places, for each of the file's rows."""
-    data, cases = survey.data, survey.cases
-    listed = cases.present if data.is_place.any() else np.ones_like(data.available)
+    data, cases = dataset.data, dataset.cases
+    listed = cases.present if data.is_slot.any() else np.ones_like(data.available)
     case, j = (index.astype(np.int32) for index in np.nonzero(listed.T))
     if cases.is_sorted:
         j = j[np.lexsort((cases.lines[j, case], case))]
@@ -125,7 +127,7 @@ def _table(survey: Survey, fits: dict[str, Fit], extras: Extras) -> pa.Table:
         "model": pa.DictionaryArray.from_arrays(model, pa.array(list(fits), pa.string())),
         "case": coded(case, cases.labels()),
     }
-    if survey.spec.is_unlabelled:
+    if dataset.spec.is_unlabelled:
         columns["row"] = np.tile(cases.lines[j, case] - cases.header_line, len(fits))
     else:
         columns["alternative"] = named(data.named)
@@ -137,7 +139,7 @@ def _table(survey: Survey, fits: dict[str, Fit], extras: Extras) -> pa.Table:
     if extras.utilities:
         figures["utility"] = [_utilities(fit, data)[j, case] for fit in fits.values()]
     if extras.logsums:
-        figures["logsum"] = [_logsums(fit, survey)[case] for fit in fits.values()]
+        figures["logsum"] = [_logsums(fit, dataset)[case] for fit in fits.values()]
     columns |= {
         key: pa.array(np.concatenate(own), from_pandas=True) for key, own in figures.items()
     }

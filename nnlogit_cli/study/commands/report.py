@@ -89,7 +89,7 @@ def report_study(
     study = replace(segmented, options=replace(given.options, by=None))
     view = choose_view(study, variables, alternative)
     transfer = transfer_models(replace(segmented, fits_segments=True)) if given.options.by else None
-    scenarios = run_scenarios(study) if study.survey.spec.scenarios else None
+    scenarios = run_scenarios(study) if study.dataset.spec.scenarios else None
     fitted = compare_models(study)
     return Findings(
         fitted=fitted,
@@ -119,7 +119,7 @@ def _provenance(study: Study) -> Provenance:
     from importlib.metadata import version
     from platform import python_version
 
-    spec = study.survey.stated
+    spec = study.dataset.stated
     shown: Json = {"seed": spec.seed} | spec.plain()
     source = data_source(spec, study.options.data)
     stated = shown["data"]

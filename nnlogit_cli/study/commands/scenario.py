@@ -23,12 +23,12 @@ from nnlogit_cli.analysis.forecasts.intervals import delta_bounds
 from nnlogit_cli.analysis.forecasts.money import Money
 from nnlogit_cli.analysis.forecasts.optima import best_values
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import has_errors
-from nnlogit_cli.analysis.marginal_utility.parameter_batch import Points
+from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.analysis.ranges import Range, outside
 from nnlogit_cli.arrays import Bools, Floats, Ints
-from nnlogit_cli.data.changes.scenarios import World, checked_worlds, world_at
+from nnlogit_cli.data.changes.scenarios import ScenarioData, checked_worlds, world_at
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.totals import amounts, population
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.estimation.inference import critical_values as student
@@ -69,26 +69,26 @@ class _Model:
 
 def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> ScenarioResult:
     """`targets` are shares to calibrate the constants to. Segments share one fit."""
-    spec = study.survey.spec
+    spec = study.dataset.spec
     study.check_weights(for_totals=bool(spec.totals))
-    survey, rows = population(study.survey, study.summed_rows(bool(spec.totals)))
+    dataset, rows = population(study.dataset, study.summed_rows(bool(spec.totals)))
     names, segments = _segments(study, rows)
-    shares, trained = _targets(targets, survey.data), study.trained_ranges
+    shares, trained = _targets(targets, dataset.data), study.trained_ranges
     if not study.saved or study.options.bootstrap:  # so that a faulty scenario costs no fit
-        deque(checked_worlds(survey, spec.scenarios), maxlen=0)  # they are too large to keep
+        deque(checked_worlds(dataset, spec.scenarios), maxlen=0)  # they are too large to keep
     attempts = study.fits({None: study.training})
-    models = list(_models(study, survey, converged_fits(attempts), shares))
+    models = list(_models(study, dataset, converged_fits(attempts), shares))
     found: dict[str, list[_Rows]] = {model.name: [] for model in models}
-    before, extrapolation = amounts(spec, survey.cases, survey.data), []
-    for world in checked_worlds(survey, spec.scenarios):
+    before, extrapolation = amounts(spec, dataset.cases, dataset.data), []
+    for world in checked_worlds(dataset, spec.scenarios):
         extrapolation.append(_extrapolation(world, trained))
-        forecast = Forecast(survey, world, segments, len(names), (before, world.amounts(spec)))
+        forecast = Forecast(dataset, world, segments, len(names), (before, world.amounts(spec)))
         for model in models:
             if world.added and not model.takes_copies:
                 study.note(f"{model.name} has no output for a new alternative, so it skips those.")
             else:
                 found[model.name] += _results(model, forecast, [POOL, *names] if names else [None])
-    if len(survey.data.reported) == 1:
+    if len(dataset.data.reported) == 1:
         study.note("Unlabelled rows have no shares. For those of brands or kinds: data.group.")
         if beyond := [extent.scenario for extent in extrapolation if extent.outside_range]:
             study.note(f"Under {listing(beyond)}, some cases leave the range of the training rows.")
@@ -103,11 +103,11 @@ def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> S
         scenarios=[share for listed, _, _ in parts for share in listed],
         welfare=[welfare for _, _, welfare in parts],
         totals=[total for _, listed, _ in parts for total in listed],
-        optima=[o for name in spec.scenarios for o in _optima(survey, name, models, trained)],
+        optima=[o for name in spec.scenarios for o in _optima(dataset, name, models, trained)],
         money=spec.cost(),
         extrapolation=extrapolation,
         calibrated_to=dict(targets) if targets else None,
-        constants=[row for model in models for row in _constants(model, survey, shares)],
+        constants=[row for model in models for row in _constants(model, dataset, shares)],
         forecast_weight=spec.data.forecast_weight,
         swept_variables={
             name: variable for name, own in spec.scenarios.items() for variable in own.sweep
@@ -127,32 +127,32 @@ def _uncounted_copies(spec: Spec) -> Iterator[str]:
 
 def _segments(study: Study, rows: Bools) -> tuple[list[str], Ints]:
     names, groups = study.segments
-    segments = (np.zeros(len(study.survey), dtype=int) if groups is None else groups)[rows]
+    segments = (np.zeros(len(study.dataset), dtype=int) if groups is None else groups)[rows]
     if empty := [name for k, name in enumerate(names) if k not in segments]:
         cause = "no training cases. Add --refit to use all rows."
-        if study.survey.spec.data.forecast_weight:
+        if study.dataset.spec.data.forecast_weight:
             cause = "a forecast weight of 0 throughout. Choose other segments."
         raise InputError(f"--by: segment {empty[0]} has {cause}")
     return names, segments
 
 
-def _extrapolation(world: World, trained: list[Range]) -> Extrapolation:
+def _extrapolation(world: ScenarioData, trained: list[Range]) -> Extrapolation:
     beyond = round(world.data.count @ outside(world, trained))
     return Extrapolation(scenario=world.name, cases=world.data.n, outside_range=beyond)
 
 
 def _models(
-    study: Study, survey: Survey, fits: Mapping[Key, Fit], targets: Floats | None
+    study: Study, dataset: Dataset, fits: Mapping[Key, Fit], targets: Floats | None
 ) -> Iterator[_Model]:
     def ready(fit: Fit, money: Money | None) -> Forecaster:
-        return Forecaster(fit, calibrate(fit, survey, targets), money, targets is not None)
+        return Forecaster(fit, calibrate(fit, dataset, targets), money, targets is not None)
 
     for key, draws in bootstrap_fits(study, fits).items():
-        found = Money.of(fits[key], survey)
+        found = Money.of(fits[key], dataset)
         money, reason = (None, found) if isinstance(found, str) else (found, None)
         others = [ready(draw, money and money.under(draw)) for draw in draws]
         fit = fits[key]
-        has_logsum, takes_copies = not inconsistency(fit, survey), not reads_rivals(fit, survey)
+        has_logsum, takes_copies = not inconsistency(fit, dataset), not reads_rivals(fit, dataset)
         yield _Model(key[0], ready(fit, money), others, reason, has_logsum, takes_copies)
 
 
@@ -176,13 +176,13 @@ def _targets(targets: Mapping[str, float] | None, data: ChoiceData) -> Floats | 
     return shares / shares.sum()
 
 
-def _constants(model: _Model, survey: Survey, targets: Floats | None) -> Iterator[Calibration]:
+def _constants(model: _Model, dataset: Dataset, targets: Floats | None) -> Iterator[Calibration]:
     if targets is None:
         return
     fit = model.own.fit
     is_plain = fit.model.utility.is_linear and not fit.model.mixture
     named = fit.model.describe(fit.theta) if is_plain else {}
-    rows = zip(survey.data.alternatives, targets.tolist(), model.own.offsets.tolist(), strict=True)
+    rows = zip(dataset.data.alternatives, targets.tolist(), model.own.offsets.tolist(), strict=True)
     for name, target, shift in rows:
         estimate = named.get(f"asc[{name}]", 0.0) if is_plain else None
         yield Calibration(
@@ -196,16 +196,18 @@ def _constants(model: _Model, survey: Survey, targets: Floats | None) -> Iterato
 
 
 def _optima(
-    survey: Survey, name: str, models: list[_Model], trained: list[Range]
+    dataset: Dataset, name: str, models: list[_Model], trained: list[Range]
 ) -> Iterator[Optimum]:
-    spec, scenario = survey.spec, survey.spec.scenarios[name]
+    spec, scenario = dataset.spec, dataset.spec.scenarios[name]
     if not scenario.maximise:
         return
     models = [model for model in models if model.takes_copies or not scenario.add]
-    before, pool = amounts(spec, survey.cases, survey.data), np.zeros(len(survey), dtype=int)
-    for model, best in zip(models, best_values(survey, name, [m.own for m in models]), strict=True):
-        world = world_at(survey, name, best.value)
-        forecast = Forecast(survey, world, pool, 0, (before, world.amounts(spec)))
+    before, pool = amounts(spec, dataset.cases, dataset.data), np.zeros(len(dataset), dtype=int)
+    for model, best in zip(
+        models, best_values(dataset, name, [m.own for m in models]), strict=True
+    ):
+        world = world_at(dataset, name, best.value)
+        forecast = Forecast(dataset, world, pool, 0, (before, world.amounts(spec)))
         [(_, totals, _)] = _results(replace(model, own=replace(model.own, money=None)), forecast)
         [total] = [total for total in totals if total.name == scenario.maximise]
         extent = _extrapolation(world, trained)
@@ -243,7 +245,9 @@ def _results(
             model=model.name, scenario=world.name, segment=segment, sweep=sweep, value=value
         )
         shares = zip(forecast.names, own[: forecast.share_count].tolist(), strict=True)
-        totals = zip(forecast.survey.spec.totals, own[forecast.share_count :].tolist(), strict=True)
+        totals = zip(
+            forecast.dataset.spec.totals, own[forecast.share_count :].tolist(), strict=True
+        )
         yield (
             [share_of(place, *row, method) for row in shares if forecast.share_count > 1],
             [total_of(place, *row, method) for row in totals],
@@ -256,7 +260,7 @@ def _rests_on_penalty(own: Forecaster, forecast: Forecast, figures: Floats) -> B
 
     def means(thetas: Floats) -> Floats:
         offsets = np.tile(own.offsets, (len(thetas), 1))
-        return forecast.sample().means_at(Points(own.fit, thetas), offsets, own.money)
+        return forecast.sample().means_at(ParameterBatch(own.fit, thetas), offsets, own.money)
 
     with np.errstate(invalid="ignore"):
         widths = np.nan_to_num(figures[..., 2] - figures[..., 1])

@@ -47,7 +47,7 @@ def transfer_models(study: Study, cell: tuple[str, str] | None = None) -> Transf
     for (model, segment), fit in converged_fits(attempts).items():
         for target, rows in ({SELF: trained[segment]} | tested).items():
             if not cell or target == cell[1]:
-                data = study.survey.data.sample(rows)
+                data = study.dataset.data.sample(rows)
                 found = scores.prediction(scores.score(fit, data), data, study.options.likeliest)
                 records.append(
                     Transfer(model=model, trained_on=segment, tested_on=target, prediction=found)
@@ -81,8 +81,8 @@ def _test_split(study: Study) -> tuple[Study, Split]:
     study = replace(study, fits_segments=True)
     if study.split.is_test:
         return study, study.split
-    study = replace(study, survey=one_by_one(study.survey))
-    return study, random_test(study.survey, DEFAULT_TEST_SHARE, "--by", study.segments[1])
+    study = replace(study, dataset=one_by_one(study.dataset))
+    return study, random_test(study.dataset, DEFAULT_TEST_SHARE, "--by", study.segments[1])
 
 
 def _side(groups: dict[str, Bools], rows: Bools, side: str) -> dict[str, Bools]:

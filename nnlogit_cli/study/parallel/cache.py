@@ -13,7 +13,7 @@ import numpy as np
 from nnlogit_cli import __version__, errors
 from nnlogit_cli.data.choice_data import ChoiceData, feed
 from nnlogit_cli.estimation.plans import Job
-from nnlogit_cli.expressions.programs import Written
+from nnlogit_cli.expressions.programs import CompiledUtilities
 from nnlogit_cli.files import write_atomically
 from nnlogit_cli.models.registry import PARTS
 from nnlogit_cli.study.parallel.workers import Outcome
@@ -21,7 +21,7 @@ from nnlogit_cli.study.parallel.workers import Outcome
 _RESULTS = (
     "nnlogit_cli.models.",
     "nnlogit_cli.estimation.",
-    Written.__module__,
+    CompiledUtilities.__module__,
     Outcome.__module__,
 )
 

@@ -21,7 +21,7 @@ from nnlogit_cli.estimation.restrictions import (
     may_restrict,
 )
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.parallel.workers import LocalWorkers, Outcome, execute
 from nnlogit_cli.threads import on_cores
@@ -36,7 +36,7 @@ _LARGE = 500_000  # values in the data, from which even a linear logit is worth 
 class Task:
     """One model on some rows."""
 
-    request: Request
+    request: ModelRequest
     rows: Bools
     resample: int | None = None
 

@@ -10,7 +10,7 @@ from nnlogit_cli.data.layout.shuffling import shuffled
 from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.spec.improved_settings import ImprovedSettings, can_start
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.study.commands.fit import Fitted
 
 
@@ -30,20 +30,20 @@ def with_advice(fitted: Fitted) -> Fitted:
     return replace(with_steps(fitted, request, fit, []), suggested={request.name: fit})
 
 
-def _search_from(start: Request) -> Request:
+def _search_from(start: ModelRequest) -> ModelRequest:
     settings = ImprovedSettings(utility="improved", start=start.name)
     linear = settings.starting_settings({start.name: start.settings})
     return replace(start, name="improved", settings=settings.with_kernel_of(linear), start=linear)
 
 
-def with_steps(fitted: Fitted, request: Request, fit: Fit, folds: list[Fit]) -> Fitted:
+def with_steps(fitted: Fitted, request: ModelRequest, fit: Fit, folds: list[Fit]) -> Fitted:
     from nnlogit_cli.analysis.improvement.steps import steps
     from nnlogit_cli.estimation.specification_search.fit import fit_start, in_order
     from nnlogit_cli.study.results.improved_spec import model_entry
 
     study = fitted.study
-    data = study.survey.data.sample(study.training)
-    named = request.settings_as(ImprovedSettings).start_among(study.survey.spec.models)
+    data = study.dataset.data.sample(study.training)
+    named = request.settings_as(ImprovedSettings).start_among(study.dataset.spec.models)
     start = named or next((r.name for r in study.requests if r.settings == request.start), None)
     losses = {m.name: m.held_out.log_loss for m in fitted.result.models if m.held_out}
     networks = [name for name, other in fitted.fits.items() if is_network(other) and name in losses]
@@ -57,7 +57,7 @@ def with_steps(fitted: Fitted, request: Request, fit: Fit, folds: list[Fit]) -> 
         start=start,
         network=network,
         recovered=recovered,
-        entry=model_entry(request, first, fit, study.survey),
+        entry=model_entry(request, first, fit, study.dataset),
         steps=steps(first, fit, in_order(data), request.signs, folds),
     )
     return replace(fitted, result=replace(fitted.result, improvement=improvement))
@@ -71,6 +71,6 @@ def compared_utilities(fitted: Fitted) -> dict[str, list[UtilityCurve]]:
     fits = {n: every[n] for n in (found.start, found.improved, found.network) if n and n in every}
     fits = {name: fit for name, fit in fits.items() if not fit.model.utility.own_inputs}
     data = shuffled(
-        study.survey.data.sample(study.training), stream(study.survey.spec.seed, "curves")
+        study.dataset.data.sample(study.training), stream(study.dataset.spec.seed, "curves")
     )
     return utility_curves(fits, data, study.requests[0].base)

@@ -11,7 +11,7 @@ from nnlogit_cli.analysis.curves.results import Calibration, Curve, Surface
 from nnlogit_cli.analysis.curves.utility_curves import UtilityCurve
 from nnlogit_cli.analysis.elasticities.columns import key_has_no_effect
 from nnlogit_cli.arrays import Bools, Ints, stream
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.layout.shuffling import place_order, reordered, reordered_cases
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.estimation.result import Fit
@@ -32,7 +32,7 @@ _DEFAULT_AXES, _MOST_AXES, _MOST_MODELS = 6, 12, 9
 class View:
     """What the figures look at."""
 
-    survey: Survey  # the training cases, or a sample of them
+    dataset: Dataset  # the training cases, or a sample of them
     alternative: int
     name: str
     axes: list[Axis]
@@ -67,62 +67,64 @@ def _some(study: Study, rows: Bools) -> Ints:
     cases = np.flatnonzero(rows)
     if len(cases) <= _CASES:
         return cases
-    return np.sort(stream(study.survey.spec.seed, "figures").choice(cases, _CASES, replace=False))
+    return np.sort(stream(study.dataset.spec.seed, "figures").choice(cases, _CASES, replace=False))
 
 
 def choose_view(study: Study, variables: Sequence[str], alternative: str | None) -> View:
     """By default: of two alternatives, the one that is not the base; of more, the most chosen."""
-    survey, j, name = _looked_at(study, alternative)
-    others = np.flatnonzero(survey.data.is_place)[1:].tolist()  # one place stands for all
-    every = [axis for axis in curves.find_axes(survey) if axis.row not in others]
+    dataset, j, name = _looked_at(study, alternative)
+    others = np.flatnonzero(dataset.data.is_slot)[1:].tolist()  # one place stands for all
+    every = [axis for axis in curves.find_axes(dataset) if axis.row not in others]
     if len(variables) > _MOST_AXES:
         raise InputError(f"--variables: the figures have room for {_MOST_AXES}. Name fewer.")
     for variable in variables:
-        if file := survey.looked_up_in(variable):
+        if file := dataset.looked_up_in(variable):
             raise InputError(f"--variables: {key_has_no_effect(variable, file)}")
     if variables:
-        axes = [_named_axis(name, every, survey, j) for name in variables]
-        return View(survey, j, name, list(dict.fromkeys(axes)), True)
-    own = [axis for axis in every if _is_own(axis, j) and _varies(axis, survey, j)]
-    return View(survey, j, name, own or [a for a in every if _varies(a, survey, j)], False)
+        axes = [_named_axis(name, every, dataset, j) for name in variables]
+        return View(dataset, j, name, list(dict.fromkeys(axes)), True)
+    own = [axis for axis in every if _is_own(axis, j) and _varies(axis, dataset, j)]
+    return View(dataset, j, name, own or [a for a in every if _varies(a, dataset, j)], False)
 
 
-def _looked_at(study: Study, alternative: str | None) -> tuple[Survey, int, str]:
+def _looked_at(study: Study, alternative: str | None) -> tuple[Dataset, int, str]:
     """Some cases, the row in them, and its name. Among places, it is moved to the first."""
-    data = study.survey.data
-    names, known = data.alternatives, () if study.survey.spec.is_unlabelled else data.named.names
+    data = study.dataset.data
+    names, known = data.alternatives, () if study.dataset.spec.is_unlabelled else data.named.names
     refuse(list(unknown("--alternative", filter(None, [alternative]), "alternative", known)))
     j = 1 - study.requests[0].base
     j = j if len(names) == 2 else int(np.bincount(data.choice, data.weight).argmax())
     if alternative in names:
         j = names.index(alternative)
-    elif data.is_place.any():
-        j = int(data.is_place.argmax())
-    rows = data.named.rows(known.index(alternative)) if alternative else data.is_place[:, None]
-    is_placed, name = data.is_place[j], alternative or spoken(names[j])
+    elif data.is_slot.any():
+        j = int(data.is_slot.argmax())
+    rows = data.named.rows(known.index(alternative)) if alternative else data.is_slot[:, None]
+    is_placed, name = data.is_slot[j], alternative or spoken(names[j])
     has_it = (rows & data.available).any(axis=0) if is_placed else data.available[j]
     if not (offered := study.training & has_it & (data.weight > 0)).any():
         raise InputError(f"--alternative: {name} is available in no training case.")
-    survey = study.survey[cases := _some(study, offered)]
+    dataset = study.dataset[cases := _some(study, offered)]
     if is_placed:
-        priority = stream(survey.spec.seed, "places").random(survey.data.available.shape)
-        order = place_order(survey.data, priority - (rows[:, cases] if alternative else 0))
-        survey = replace(
-            survey, data=reordered(survey.data, order), cases=reordered_cases(survey.cases, order)
+        priority = stream(dataset.spec.seed, "places").random(dataset.data.available.shape)
+        order = place_order(dataset.data, priority - (rows[:, cases] if alternative else 0))
+        dataset = replace(
+            dataset,
+            data=reordered(dataset.data, order),
+            cases=reordered_cases(dataset.cases, order),
         )
-    return survey, j, name
+    return dataset, j, name
 
 
 def _is_own(axis: Axis, j: int) -> bool:
     return any(formula.alternative in (j, None) for formula in axis.readers)
 
 
-def _varies(axis: Axis, survey: Survey, j: int) -> bool:
-    column = axis.column(survey)[curves.relevant(survey, j, axis)]
+def _varies(axis: Axis, dataset: Dataset, j: int) -> bool:
+    column = axis.column(dataset)[curves.relevant(dataset, j, axis)]
     return bool(column.numbers.size) and not column.same_as(column[:1]).all()
 
 
-def _named_axis(name: str, axes: list[Axis], survey: Survey, j: int) -> Axis:
+def _named_axis(name: str, axes: list[Axis], dataset: Dataset, j: int) -> Axis:
     """A column, `column[alternative]` in long data, or a variable for the column that it reads."""
     key = header_key(name)
     found = (
@@ -134,10 +136,10 @@ def _named_axis(name: str, axes: list[Axis], survey: Survey, j: int) -> Axis:
         known = [*(axis.label for axis in axes), *(f.variable for a in axes for f in a.readers)]
         raise InputError(f"--variables: no variable reads a column {name}. {suggest(name, known)}")
     found = [axis for axis in found if _is_own(axis, j)] or found
-    if usable := [axis for axis in found if _varies(axis, survey, j)]:
+    if usable := [axis for axis in found if _varies(axis, dataset, j)]:
         return usable[0]
     raise InputError(
-        f"--variables: {found[0].label} has one value where {spoken(survey.data.alternatives[j])} "
+        f"--variables: {found[0].label} has one value where {spoken(dataset.data.alternatives[j])} "
         "is available, so it has no curve. Name another, or another --alternative."
     )
 
@@ -154,9 +156,9 @@ def _responses(fits: Fits, view: View, axes: Sequence[Axis], rough: bool = False
     cases, points = int(np.clip(_CURVE_VALUES // max(width, 1), *_CURVE_CASES)), curves.POINTS
     if rough:
         cases, points = _CURVE_CASES[0], 5
-    survey, j, seed = view.survey, view.alternative, view.survey.spec.seed
+    dataset, j, seed = view.dataset, view.alternative, view.dataset.spec.seed
     return [
-        curves.response(fits, survey, j, axis, cases, stream(seed, "curves"), points, not rough)
+        curves.response(fits, dataset, j, axis, cases, stream(seed, "curves"), points, not rough)
         for axis in axes
     ]
 
@@ -196,15 +198,15 @@ def figure_numbers(fitted: Fitted, view: View) -> FigureData | None:
     """None where no model has an estimate."""
     if not (fits := _drawn(fitted)):
         return None
-    survey, j, axes = view.survey, view.alternative, _strongest(fits, view)
-    predicted = {n: f.model.probabilities(f.theta, survey.data)[j] for n, f in fits.items()}
+    dataset, j, axes = view.dataset, view.alternative, _strongest(fits, view)
+    predicted = {n: f.model.probabilities(f.theta, dataset.data)[j] for n, f in fits.items()}
     return FigureData(
         models=list(fits),
         left_out=[name for name in fitted.fits if name not in fits],
         alternative=view.name,
-        cases=survey.data.n,
-        is_sample=len(survey) == _CASES,
-        shares=[curves.shares(predicted, survey, j, axis) for axis in axes],
+        cases=dataset.data.n,
+        is_sample=len(dataset) == _CASES,
+        shares=[curves.shares(predicted, dataset, j, axis) for axis in axes],
         responses=_responses(fits, view, axes),
         surface=_surface(fits, view, axes, fitted.study.requests[0].base),
         calibration=_calibration(fitted, fits, j),
@@ -223,12 +225,12 @@ def _linear_weights(fit: Fit) -> dict[str, float]:
 
 def _surface(fits: Fits, view: View, axes: list[Axis], base: int) -> Surface | None:
     """Against the base, or else the most chosen of the alternatives offered beside this one."""
-    survey, j = view.survey, view.alternative
+    dataset, j = view.dataset, view.alternative
     numeric = [axis for axis in axes if not axis.is_category]
     if not view.is_chosen:
-        numeric.sort(key=lambda a: len(np.unique(a.column(survey).numbers)) <= 2)
+        numeric.sort(key=lambda a: len(np.unique(a.column(dataset).numbers)) <= 2)
     pair = numeric[:2]
-    together = survey[curves.relevant(survey, j, *pair)]
+    together = dataset[curves.relevant(dataset, j, *pair)]
     if not (pair and all(_varies(axis, together, j) for axis in pair)):
         return None
     rivals = [k for k in np.flatnonzero(together.data.available.any(axis=1)).tolist() if k != j]
@@ -243,7 +245,7 @@ def _calibration(fitted: Fitted, fits: Fits, j: int) -> Calibrations:
     tested = {name: fitted.held_out[name] for name in fits if name in fitted.held_out}
     rows = np.any(study.split.held_out, axis=0) if tested else study.training
     cases, models = _some(study, rows), {}
-    data = study.survey.data[cases]
+    data = study.dataset.data[cases]
     for name, parts in (tested or {n: [(rows, fit)] for n, fit in fits.items()}).items():
         p = np.zeros(data.available.shape)
         for held, fit in parts:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from nnlogit_cli.analysis.comparison.hypothesis_tests import LikelihoodRatio
-from nnlogit_cli.analysis.comparison.leakage import Giveaway
+from nnlogit_cli.analysis.comparison.leakage import LeakedColumn
 from nnlogit_cli.analysis.comparison.nonlinearity import Bend
 from nnlogit_cli.analysis.comparison.verdict import Verdict
 from nnlogit_cli.analysis.improvement.results import Improvement
@@ -32,7 +32,7 @@ class FitResult:
     # A saved fit holds none of what follows.
     likelihood_ratios: Omitted[list[LikelihoodRatio]] = None
     bends: Omitted[list[Bend]] = None
-    giveaways: Omitted[list[Giveaway]] = None
+    giveaways: Omitted[list[LeakedColumn]] = None
     improvement: Inlined[Improvement | None] = None
     verdict: Omitted[Verdict] = None
     curves: Omitted[list[CurvePoint]] = None

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from nnlogit_cli.data.dataset import Survey
-from nnlogit_cli.data.layout.row_filter import Ledger
+from nnlogit_cli.data.dataset import Dataset
+from nnlogit_cli.data.layout.row_filter import RowCounts
 from nnlogit_cli.records import Hidden, record
-from nnlogit_cli.spec.checks.unlabelled import is_place
+from nnlogit_cli.spec.checks.unlabelled import is_slot
 from nnlogit_cli.study.study import Study
 
 _OTHERS = "the others"
@@ -17,7 +17,7 @@ class Header:
     command: str
     title: str | None
     seed: int
-    data: Ledger
+    data: RowCounts
     alternatives: list[str]
     signs: dict[str, str]
     left_at_zero: dict[str, list[str]]  # an attribute, and the alternatives that lack it
@@ -36,15 +36,15 @@ class CommandResult(Protocol):
 
 def header_of(study: Study, command: str, problems: Sequence[str] = ()) -> Header:
     """Make it last, since it takes the notes as they stand."""
-    spec, rows = study.survey.spec, "all rows" if study.training.all() else "the training rows"
+    spec, rows = study.dataset.spec, "all rows" if study.training.all() else "the training rows"
     return Header(
         command=command,
         title=spec.title,
         seed=spec.seed,
-        data=study.survey.ledger,
-        alternatives=[] if spec.is_unlabelled else list(study.survey.data.named.names),
+        data=study.dataset.row_counts,
+        alternatives=[] if spec.is_unlabelled else list(study.dataset.data.named.names),
         signs=dict(spec.signs),
-        left_at_zero=_left_at_zero(study.survey),
+        left_at_zero=_left_at_zero(study.dataset),
         split=study.split.description,
         fitted_on="other data" if study.is_new_data else rows,
         by=study.options.by,
@@ -54,12 +54,12 @@ def header_of(study: Study, command: str, problems: Sequence[str] = ()) -> Heade
     )
 
 
-def _left_at_zero(survey: Survey) -> dict[str, list[str]]:
+def _left_at_zero(dataset: Dataset) -> dict[str, list[str]]:
     """An opt-out goes without saying."""
-    given = {(formula.variable, formula.owner) for formula in survey.formulas.attributes}
-    names = [name for name, entry in survey.spec.alternatives.items() if not entry.opt_out]
+    given = {(formula.variable, formula.owner) for formula in dataset.formulas.attributes}
+    names = [name for name, entry in dataset.spec.alternatives.items() if not entry.opt_out]
     lacking = {
-        a: list(dict.fromkeys(_OTHERS if is_place(n) else n for n in names if (a, n) not in given))
-        for a in survey.spec.attributes
+        a: list(dict.fromkeys(_OTHERS if is_slot(n) else n for n in names if (a, n) not in given))
+        for a in dataset.spec.attributes
     }
     return {attribute: others for attribute, others in lacking.items() if others}

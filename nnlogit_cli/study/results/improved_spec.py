@@ -7,7 +7,7 @@ from typing import Any
 
 from nnlogit_cli.analysis.improvement.steps import nested_alternatives
 from nnlogit_cli.data.changes.scenarios import is_bare
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.estimation.specification_search.setup import estimates, fixed_lambdas, fixed_terms
 from nnlogit_cli.expressions.syntax import literal, quoted
@@ -15,7 +15,7 @@ from nnlogit_cli.expressions.variables import Formula, columns_of
 from nnlogit_cli.expressions.writing import filled, written
 from nnlogit_cli.models.linear.terms import Factor, Term, Variable
 from nnlogit_cli.reading.numerals import format_number
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.text import unused_name
 
 _KERNEL_KEYS = {"nests", "cross_nested", "normalisation", "shared_lambda", "ordered", "kernel"}
@@ -38,15 +38,15 @@ _NAMES = {
 }
 
 
-def model_entry(request: Request, start: Fit, fit: Fit, survey: Survey) -> dict[str, Any]:
+def model_entry(request: ModelRequest, start: Fit, fit: Fit, dataset: Dataset) -> dict[str, Any]:
     """A utility's text has a line for each term."""
     assert request.start
     stated = request.start.model_dump(mode="json", exclude_unset=True)
     if fit.model == start.model:
         return stated
-    writer, alternatives = _Writer(survey), survey.data.alternatives
+    writer, alternatives = _Writer(dataset), dataset.data.alternatives
     names = dict(writer.names(list(estimates(fit)), fit.model.kernel.is_ordered))
-    if survey.data.is_place.any():
+    if dataset.data.is_slot.any():
         utilities: Any = _PLUS.join(writer.term_of_any_row(*pair) for pair in names.items())
     else:
         utilities = {name: writer.utility(names, j) for j, name in enumerate(alternatives)}
@@ -62,13 +62,13 @@ def model_entry(request: Request, start: Fit, fit: Fit, survey: Survey) -> dict[
 
 
 class _Writer:
-    def __init__(self, survey: Survey) -> None:
-        self.survey, self.data = survey, survey.data
-        self.variables = {*survey.spec.attributes, *survey.spec.characteristics}
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset, self.data = dataset, dataset.data
+        self.variables = {*dataset.spec.attributes, *dataset.spec.characteristics}
 
     def names(self, terms: list[Term], is_ordered: bool) -> Iterator[tuple[Term, str]]:
         """Of the parameters. None hides a variable or a column."""
-        taken = {*self.variables, *columns_of(self.survey.formulas.all())}
+        taken = {*self.variables, *columns_of(self.dataset.formulas.all())}
         for term in terms:
             words = ["b", "_x_".join(map(self._words, term.product))] if term.product else ["asc"]
             if not term.is_general(self.data) and not is_ordered:
@@ -88,10 +88,10 @@ class _Writer:
 
     def term_of_any_row(self, term: Term, parameter: str) -> str:
         """Rows with no place of their own need one formula, which then asks a row's name."""
-        factors, spec = self._factors(term, term.alternatives[0]), self.survey.spec
+        factors, spec = self._factors(term, term.alternatives[0]), self.dataset.spec
         if len(term.alternatives) == len(self.data.alternatives):
             return " * ".join([parameter, *factors])
-        is_for_places = bool(self.data.is_place[list(term.alternatives)].any())
+        is_for_places = bool(self.data.is_slot[list(term.alternatives)].any())
         named = [
             n
             for j, n in enumerate(self.data.alternatives)
@@ -122,14 +122,14 @@ class _Writer:
             return self._on_columns(self._formula(variable, j))
         if feature.level is None:
             return name
-        levels = self.survey.levels[feature.variable]
+        levels = self.dataset.levels[feature.variable]
         is_level = f"({name} == {literal(feature.level, levels)})"
         if feature.is_effects_coded and not feature.is_base:
             return f"({is_level} - ({name} == {literal(str(feature.base), levels)}))"
         return is_level
 
     def _formula(self, variable: Variable, j: int) -> Formula:
-        feature, formulas = variable.feature(self.data), self.survey.formulas
+        feature, formulas = variable.feature(self.data), self.dataset.formulas
         return next(
             f
             for f in (*formulas.attributes, *formulas.characteristics)
@@ -142,13 +142,13 @@ class _Writer:
         """A stretch, or a product with a level, has no name that a formula could use."""
         names = {column: self._unhidden(column, formula) for column in formula.expression.columns}
         tree = filled(formula.expression.tree, {old: ast.Name(new) for old, new in names.items()})
-        texts = [new for old, new in names.items() if old in self.survey.cases.text_columns]
+        texts = [new for old, new in names.items() if old in self.dataset.cases.text_columns]
         return f"({written(tree, text_columns=texts)})"
 
     def _unhidden(self, column: str, reader: Formula) -> str:
         """A name for the column that no variable hides. In a formula a variable's exact name means
         that variable, while a column's name may have any letter case and final underscores."""
-        formulas = (*self.survey.formulas.attributes, *self.survey.formulas.characteristics)
+        formulas = (*self.dataset.formulas.attributes, *self.dataset.formulas.characteristics)
         own = [
             f
             for f in formulas
@@ -157,7 +157,7 @@ class _Writer:
         is_plain = len(own) == 1 and is_bare(own[0]) and not own[0].coding
         if is_plain and own[0].expression.columns == (column,):
             return column
-        taken = self.variables | (columns_of(self.survey.formulas.all()).keys() - {column})
+        taken = self.variables | (columns_of(self.dataset.formulas.all()).keys() - {column})
         name = column.swapcase() if column in taken else column
         while name in taken:
             name += "_"

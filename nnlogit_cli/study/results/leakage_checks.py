@@ -7,11 +7,11 @@ from functools import cache
 import numpy as np
 
 from nnlogit_cli.analysis import fit_statistics as scores
-from nnlogit_cli.analysis.comparison.leakage import Giveaway
-from nnlogit_cli.analysis.comparison.verdict import Doubt
+from nnlogit_cli.analysis.comparison.leakage import LeakedColumn
+from nnlogit_cli.analysis.comparison.verdict import LeakageCheck
 from nnlogit_cli.arrays import Bools, Floats, Ints, stream
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.layout import shuffling
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.study.commands.fit import Fitted
@@ -23,51 +23,51 @@ from nnlogit_cli.text import listing
 _FEW_DIVIDED = 0.05  # of the held-out cases, the share whose run may be in the training rows too
 
 
-def giveaway_doubt(fitted: Fitted, found: Sequence[Giveaway]) -> Doubt:
+def giveaway_doubt(fitted: Fitted, found: Sequence[LeakedColumn]) -> LeakageCheck:
     """The second test is on data in which those columns are shuffled."""
     study, variables = fitted.study, {name for giveaway in found for name in giveaway.variables}
     exposed = [
         request.name
         for request in study.requests
         if (fit := fitted.fits.get(request.name))
-        and not variables.isdisjoint(_variables_read(fit, request.key, study.survey))
+        and not variables.isdisjoint(_variables_read(fit, request.key, study.dataset))
     ]
     columns = listing(giveaway.column for giveaway in found)
     statement = " ".join(f"The column {giveaway.reason}" for giveaway in found[:3])
     statement += (
         f" That biases every model that reads {columns}: use what was known before the choice."
     )
-    retest = _retest(study, _shuffled(study.survey, variables), study.split.held_out)
-    return Doubt(statement, columns, exposed, retest)
+    retest = _retest(study, _shuffled(study.dataset, variables), study.split.held_out)
+    return LeakageCheck(statement, columns, exposed, retest)
 
 
-def runs_doubt(fitted: Fitted, runs: Ints) -> Doubt:
+def runs_doubt(fitted: Fitted, runs: Ints) -> LeakageCheck:
     """Where the split divides the runs, the second test is on folds that do not."""
     study, count = fitted.study, runs.max() + 1
     noticed = f"The cases come in {count:,} runs that look like one person's answers"
     remedy = "Name the person in data.respondent."
     if not (held_out := study.split.held_out):
-        return Doubt(f"{noticed}. {remedy}")
+        return LeakageCheck(f"{noticed}. {remedy}")
     divided = sum(np.isin(runs[rows], runs[~rows]).sum() for rows in held_out)
     if divided <= _FEW_DIVIDED * np.sum(held_out):
-        return Doubt(f"{noticed}, and each was held out whole. {remedy}")
-    retest = _retest(study, study.survey.data, folds_of_runs(study.survey, runs).held_out)
+        return LeakageCheck(f"{noticed}, and each was held out whole. {remedy}")
+    retest = _retest(study, study.dataset.data, folds_of_runs(study.dataset, runs).held_out)
     statement = f"{noticed}, and the split divides them. {remedy}"
-    return Doubt(statement, "recognising people", list(fitted.fits), retest)
+    return LeakageCheck(statement, "recognising people", list(fitted.fits), retest)
 
 
-def _variables_read(fit: Fit, key: str, survey: Survey) -> list[str]:
-    utility, data = fit.model.utility, survey.data
-    own = [formula.variable for formula in survey.formulas.inputs.get(key, ())]
+def _variables_read(fit: Fit, key: str, dataset: Dataset) -> list[str]:
+    utility, data = fit.model.utility, dataset.data
+    own = [formula.variable for formula in dataset.formulas.inputs.get(key, ())]
     features = [data.attributes[a] for a in utility.attributes]
     features += [data.characteristics[c] for c in fit.model.characteristics]
     return own + [feature.variable for feature in features]
 
 
-def _shuffled(survey: Survey, variables: Collection[str]) -> ChoiceData:
+def _shuffled(dataset: Dataset, variables: Collection[str]) -> ChoiceData:
     """Each case takes its values of these variables from another."""
-    data = shuffling.shuffled(survey.data, stream(survey.spec.seed, "places"))
-    order = data.content_order()[stream(survey.spec.seed, "shuffle").permutation(len(data))]
+    data = shuffling.shuffled(dataset.data, stream(dataset.spec.seed, "places"))
+    order = data.content_order()[stream(dataset.spec.seed, "shuffle").permutation(len(data))]
 
     def shuffled(rows: Floats, names: Sequence[str], cases: Ints) -> Floats:
         new, changed = rows.copy(), np.flatnonzero([name in variables for name in names])
@@ -82,7 +82,7 @@ def _shuffled(survey: Survey, variables: Collection[str]) -> ChoiceData:
 
     inputs = {
         key: each(data.inputs[key], list(dict.fromkeys(f.variable for f in listed)))
-        for key, listed in survey.formulas.inputs.items()
+        for key, listed in dataset.formulas.inputs.items()
     }
     x = each(data.x, [feature.variable for feature in data.attributes])
     z = each(data.z, [feature.variable for feature in data.characteristics])
@@ -99,7 +99,7 @@ def _retest(
 
     @cache
     def loss(name: str) -> float | None:
-        request = next(replace(r, in_fold=True) for r in study.requests if r.name == name)
+        request = next(replace(r, is_lenient=True) for r in study.requests if r.name == name)
         tasks = {k: Task(request, training) for k, (training, _) in enumerate(sides)}
         total = weight = 0.0
         for k, fit in fit_all(data, tasks, study.options).items():

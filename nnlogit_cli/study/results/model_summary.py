@@ -15,39 +15,41 @@ from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.analysis.ratios import importance, ratios
 from nnlogit_cli.analysis.reference_levels import reference_levels
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.expressions.variables import columns_of
 from nnlogit_cli.models import registry
 from nnlogit_cli.records import Deferred
 from nnlogit_cli.spec.checks.unlabelled import idle_characteristics
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.study.parallel.runner import Attempt
 
 _FEW_RESPONDENTS = 30
 _RANKINGS = "L and log-loss are of whole rankings; hits and shares are of first choices."
 
 
-def describe_model(request: Request, fit: Attempt, survey: Survey, likeliest: bool) -> ModelResult:
-    """`survey` holds the rows that it was fitted to."""
-    result = _without_estimates(request, survey.data)
+def describe_model(
+    request: ModelRequest, fit: Attempt, dataset: Dataset, likeliest: bool
+) -> ModelResult:
+    """`dataset` holds the rows that it was fitted to."""
+    result = _without_estimates(request, dataset.data)
     if not isinstance(fit, Fit):
         return replace(result, problem=str(fit))
     result = _with_method(result, request, fit)
-    if survey.data.ranks is not None:
+    if dataset.data.ranks is not None:
         result = replace(result, kernel_notes=[*(result.kernel_notes or ()), _RANKINGS])
-    result = replace(result, references=reference_levels(request, fit.model, survey.data) or None)
-    result = _with_statistics(result, fit, survey, likeliest)
+    result = replace(result, references=reference_levels(request, fit.model, dataset.data) or None)
+    result = _with_statistics(result, fit, dataset, likeliest)
     if not fit.problem:
         listed = coefficients.coefficients(fit, bool(result.weighted))
-        result = with_effects(replace(result, coefficients=listed), fit, survey)
-        result = _with_tastes(result, fit, survey)
-    read = set(columns_of(survey.formulas.attributes))
-    idle = idle_characteristics(survey.spec, request.settings, {*read, *survey.formulas.by_name})
+        result = with_effects(replace(result, coefficients=listed), fit, dataset)
+        result = _with_tastes(result, fit, dataset)
+    read = set(columns_of(dataset.formulas.attributes))
+    idle = idle_characteristics(dataset.spec, request.settings, {*read, *dataset.formulas.by_name})
     return replace(result, notes=[*_notes(result, fit), *idle, *result.notes])
 
 
-def _without_estimates(request: Request, data: ChoiceData) -> ModelResult:
+def _without_estimates(request: ModelRequest, data: ChoiceData) -> ModelResult:
     weighted = scores.is_weighted(data)
     return ModelResult(
         name=request.name,
@@ -62,7 +64,7 @@ def _without_estimates(request: Request, data: ChoiceData) -> ModelResult:
     )
 
 
-def _with_method(result: ModelResult, request: Request, fit: Fit) -> ModelResult:
+def _with_method(result: ModelResult, request: ModelRequest, fit: Fit) -> ModelResult:
     model, settings = fit.model, request.settings.in_effect() | fit.settings
     return replace(
         result,
@@ -83,15 +85,17 @@ def _with_method(result: ModelResult, request: Request, fit: Fit) -> ModelResult
     )
 
 
-def _with_statistics(result: ModelResult, fit: Fit, survey: Survey, likeliest: bool) -> ModelResult:
-    data = survey.data
+def _with_statistics(
+    result: ModelResult, fit: Fit, dataset: Dataset, likeliest: bool
+) -> ModelResult:
+    data = dataset.data
     predicted = scores.prediction(scores.score(fit, data), data, likeliest)
     by_choice, size = -predicted.log_loss * data.weight.sum(), scores.parameter_count(fit)
     reached = by_choice if result.panel_log_likelihood is None else result.panel_log_likelihood
     counted = size if fit.model.utility.counts_parameters else None
     null = scores.null_log_likelihood(data)
     statistics = scores.fit_statistics(reached, null, counted, data.n, result.effective_n)
-    reason = inconsistency(fit, survey)
+    reason = inconsistency(fit, dataset)
     return replace(
         result,
         parameters=size,
@@ -111,10 +115,10 @@ def _with_statistics(result: ModelResult, fit: Fit, survey: Survey, likeliest: b
     )
 
 
-def with_effects(result: ModelResult, fit: Fit, survey: Survey) -> ModelResult:
-    spec, own = survey.spec, slopes.Slopes(fit, survey)
-    if len(own.survey) < len(survey) and (spec.signs or spec.ratios or spec.wtp):
-        note = f"Signs and ratios that differ between cases are of {len(own.survey):,} of them."
+def with_effects(result: ModelResult, fit: Fit, dataset: Dataset) -> ModelResult:
+    spec, own = dataset.spec, slopes.MarginalUtilities(fit, dataset)
+    if len(own.dataset) < len(dataset) and (spec.signs or spec.ratios or spec.wtp):
+        note = f"Signs and ratios that differ between cases are of {len(own.dataset):,} of them."
         result = replace(result, notes=[*result.notes, note])
     if doubt := spec.wtp and own.doubt_about_money:
         result = replace(result, notes=[*result.notes, f"No willingness to pay is given: {doubt}."])
@@ -131,7 +135,7 @@ def with_effects(result: ModelResult, fit: Fit, survey: Survey) -> ModelResult:
     )
 
 
-def _with_tastes(result: ModelResult, fit: Fit, survey: Survey) -> ModelResult:
+def _with_tastes(result: ModelResult, fit: Fit, dataset: Dataset) -> ModelResult:
     if not fit.model.mixture:
         return result
     if fit.model.has_classes:
@@ -139,13 +143,13 @@ def _with_tastes(result: ModelResult, fit: Fit, survey: Survey) -> ModelResult:
 
         return replace(
             result,
-            classes=latent_classes(fit, survey.data),
-            class_probabilities=Deferred(partial(class_probabilities, fit, survey)),
+            classes=latent_classes(fit, dataset.data),
+            class_probabilities=Deferred(partial(class_probabilities, fit, dataset)),
         )
     return replace(
         result,
-        tastes=tastes.tastes(fit, survey),
-        conditional_means=Deferred(partial(tastes.respondent_tastes, fit, survey)),
+        tastes=tastes.tastes(fit, dataset),
+        conditional_means=Deferred(partial(tastes.respondent_tastes, fit, dataset)),
     )
 
 

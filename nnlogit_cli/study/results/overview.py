@@ -28,15 +28,15 @@ class Overview:
 
 
 def overview(fitted: Fitted) -> Overview:
-    survey, fits = fitted.study.survey, fitted.fits
-    data, stated = survey.data, survey.spec.data
+    dataset, fits = fitted.study.dataset, fitted.fits
+    data, stated = dataset.data, dataset.spec.data
     weighted = {stated.weight: _shares(data)} if stated.weight and is_weighted(data) else {}
     if stated.forecast_weight:
-        everyone, _ = population(survey, np.ones(len(survey), dtype=bool))
+        everyone, _ = population(dataset, np.ones(len(dataset), dtype=bool))
         weighted[stated.forecast_weight] = _shares(everyone.data)
     return Overview(
-        spec=survey.spec,
-        counts=choice_counts(survey),
+        spec=dataset.spec,
+        counts=choice_counts(dataset),
         weighted_shares=weighted,
         respondents=data.respondent_count(),
         ranges=ranges(data),

@@ -11,7 +11,7 @@ import numpy as np
 from nnlogit_cli.analysis.ranges import ranges
 from nnlogit_cli.arrays import Bools
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.dataset import Survey
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.expressions.variables import columns_of
@@ -23,11 +23,11 @@ _INEXACT = re.compile(r"\*\*|\^|\b(log\w*|exp)\s*\(", re.IGNORECASE)
 _ROUNDING = 1e-11
 
 
-def input_hashes(survey: Survey) -> dict[str, str]:
+def input_hashes(dataset: Dataset) -> dict[str, str]:
     """Of each column that a model lists for itself, which `source_hash` leaves out."""
-    listed = (formula for own in survey.formulas.inputs.values() for formula in own)
+    listed = (formula for own in dataset.formulas.inputs.values() for formula in own)
     columns = sorted(columns_of(listed))
-    return {column: survey.digest(column).hex() for column in columns}
+    return {column: dataset.digest(column).hex() for column in columns}
 
 
 def training_hash(rows: Bools) -> str | None:
@@ -62,30 +62,30 @@ def widened(saved: Saved, names: list[str], data: ChoiceData) -> Saved:
     return replace(saved, fits=fits, alternatives=data.alternatives)
 
 
-def is_own_data(saved: Saved, survey: Survey) -> bool:
+def is_own_data(saved: Saved, dataset: Dataset) -> bool:
     if saved.version_1_hash:
-        return _is_data_of_version_1(saved, survey)
+        return _is_data_of_version_1(saved, dataset)
     return (
-        survey.source_hash() == saved.source_hash
-        and input_hashes(survey).items() <= saved.input_hashes.items()
-        and (saved.all_rows or training_hash(_split(survey)[1]) == saved.training_hash)
+        dataset.source_hash() == saved.source_hash
+        and input_hashes(dataset).items() <= saved.input_hashes.items()
+        and (saved.all_rows or training_hash(_split(dataset)[1]) == saved.training_hash)
     )
 
 
-def _split(survey: Survey) -> tuple[ChoiceData, Bools]:
+def _split(dataset: Dataset) -> tuple[ChoiceData, Bools]:
     """The cases as the spec's test split sees them, and those that it leaves for training."""
-    parted = one_by_one(survey) if is_random(survey, None, False) else survey
+    parted = one_by_one(dataset) if is_random(dataset, None, False) else dataset
     return parted.data, make_split(parted, None, False).training
 
 
-def _is_data_of_version_1(saved: Saved, survey: Survey) -> bool:
+def _is_data_of_version_1(saved: Saved, dataset: Dataset) -> bool:
     """Its hash covers computed values, and the last digit of a power or a logarithm depends on the
     processor. There the data are known by the figures that were stored from them."""
-    if _version_1_hash(survey.data) == saved.version_1_hash:
+    if _version_1_hash(dataset.data) == saved.version_1_hash:
         return True
-    if not any(_INEXACT.search(formula.expression.text) for formula in survey.formulas.all()):
+    if not any(_INEXACT.search(formula.expression.text) for formula in dataset.formulas.all()):
         return False
-    return len(survey) == saved.results["data"]["cases"] and all(_agreements(saved, survey))
+    return len(dataset) == saved.results["data"]["cases"] and all(_agreements(saved, dataset))
 
 
 def _version_1_hash(data: ChoiceData) -> str:
@@ -102,11 +102,11 @@ def _version_1_hash(data: ChoiceData) -> str:
     return digest.hexdigest()
 
 
-def _agreements(saved: Saved, survey: Survey) -> Iterator[bool]:
+def _agreements(saved: Saved, dataset: Dataset) -> Iterator[bool]:
     """Of each variable's range and mean, and each model's log loss on training and test rows."""
-    training, test = survey.data, None
+    training, test = dataset.data, None
     if not saved.all_rows:
-        data, rows = _split(survey)
+        data, rows = _split(dataset)
         training, test = data.sample(rows), data.sample(~rows)
     found = to_json(ranges(training, apart=True))
     yield len(found) == len(saved.ranges)

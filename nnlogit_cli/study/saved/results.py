@@ -21,23 +21,23 @@ _OF_OTHER_COMMANDS = ("verdict", "likelihood_ratios", "bends", "curves")
 
 
 def as_saved(study: Study, fits: dict[str, Fit], results: Json) -> Saved:
-    spec, source = study.survey.stated, study.options.data
+    spec, source = study.dataset.stated, study.options.data
     if source is not None:
         path = str(source) if isinstance(source, Path) else None
         spec = spec.model_copy(update={"data": spec.data.model_copy(update={"path": path})})
-    survey, axis = study.as_read, study.as_read.data.alternatives
+    dataset, axis = study.as_read, study.as_read.data.alternatives
     return Saved(
         spec=spec,
         fits=fits,
         results=results,
-        source_hash=survey.source_hash(),
-        input_hashes=input_hashes(survey),
+        source_hash=dataset.source_hash(),
+        input_hashes=input_hashes(dataset),
         training_hash=training_hash(study.training),
         all_rows=bool(study.training.all()),
-        attributes=[feature.name for feature in survey.data.attributes],
-        characteristics=[feature.name for feature in survey.data.characteristics],
-        levels={name: list(known) for name, known in survey.levels.items()},
-        by_name=survey.formulas.by_name,
+        attributes=[feature.name for feature in dataset.data.attributes],
+        characteristics=[feature.name for feature in dataset.data.characteristics],
+        levels={name: list(known) for name, known in dataset.levels.items()},
+        by_name=dataset.formulas.by_name,
         ranges=to_json(study.trained_ranges),
         alternatives=None if axis == tuple(spec.alternatives) else axis,
     )

@@ -25,8 +25,8 @@ def with_whole_effects(result: FitResult, saved: Saved, options: Options) -> Fit
             f"Several variables read {listing(twice)}, and these stored ratios and signs do not "
             "allow for that. Give the data with --data, and they are worked out again."
         )
-    survey = study.survey.sample(study.training)
-    models = [with_effects(model, saved.fits[model.name], survey) for model in result.models]
+    dataset = study.dataset.sample(study.training)
+    models = [with_effects(model, saved.fits[model.name], dataset) for model in result.models]
     return replace(result, models=models)
 
 

@@ -17,21 +17,21 @@ from nnlogit_cli.estimation.networks.lambda_tests import with_scale_tests
 from nnlogit_cli.estimation.networks.monotone.training import (
     MANY_CASES,
     Candidate,
-    Groundwork,
+    MonotoneSetup,
     Schedule,
     Trainer,
-    lay_groundwork,
+    monotone_setup,
 )
 from nnlogit_cli.estimation.networks.monotone.tuning import gain_from_rivals, gain_in_words, tune
 from nnlogit_cli.estimation.plans import Job, Plan, single
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.mixtures.random_coefficients import RandomTastes
 from nnlogit_cli.models.model import Model
-from nnlogit_cli.models.networks.frozen_monotone import TrainedNetwork, owners
+from nnlogit_cli.models.networks.frozen_monotone import FrozenNetwork, owners
 from nnlogit_cli.models.networks.monotone import Monotone
 from nnlogit_cli.records import Json
 from nnlogit_cli.spec.model_settings import MonotoneSettings
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.text import listing, plural
 
 _STARTS, _SPREAD = 4, (1.7, 0.6, 5.0, 0.2)
@@ -42,8 +42,8 @@ _SHARED = (
 )
 
 
-def plan(request: Request, cases: int) -> Plan[Fit]:
-    ground = yield from single(lay_groundwork, request)
+def plan(request: ModelRequest, cases: int) -> Plan[Fit]:
+    ground = yield from single(monotone_setup, request)
     stated, request = request, replace(request, base=ground.base)
     if request.tuned:
         chosen = Candidate(**{name: request.tuned[name] for name in asdict(Candidate())})
@@ -60,7 +60,7 @@ def plan(request: Request, cases: int) -> Plan[Fit]:
     fit = yield from single(assemble, stated, ground, chosen, members, slow=False)
     if request.settings.random:
         fit = yield from single(with_random_constants, stated, fit)
-    if len(fit.model.parameters.scales) and not request.in_fold:
+    if len(fit.model.parameters.scales) and not request.is_lenient:
         fit = yield from single(with_scale_tests, stated, fit, ground.preparation, bool(members))
     return replace(
         fit, settings=fit.settings | told, warnings=(*fit.warnings, *gain_in_words(told))
@@ -68,7 +68,12 @@ def plan(request: Request, cases: int) -> Plan[Fit]:
 
 
 def train_members(
-    data: ChoiceData, request: Request, ground: Groundwork, chosen: Candidate, count: int, job: int
+    data: ChoiceData,
+    request: ModelRequest,
+    ground: MonotoneSetup,
+    chosen: Candidate,
+    count: int,
+    job: int,
 ) -> Floats:
     """A penalty that was tuned is uncertain, so the members spread round it."""
     is_stated = request.settings_as(MonotoneSettings).characteristic_penalty is not None
@@ -82,7 +87,11 @@ def train_members(
 
 
 def assemble(
-    data: ChoiceData, request: Request, ground: Groundwork, chosen: Candidate, members: list[Floats]
+    data: ChoiceData,
+    request: ModelRequest,
+    ground: MonotoneSetup,
+    chosen: Candidate,
+    members: list[Floats],
 ) -> Fit:
     trainer = Trainer(ground.start, request, chosen.nodes)
     model, stack = trainer.model, np.vstack(members or [trainer.logit])
@@ -97,19 +106,19 @@ def assemble(
         settings=asdict(chosen) | {"starts": len(stack), "curves": list(ground.curved)},
         method=_method(chosen, len(stack), ground.curved, request),
     )
-    if utility.networks and not data.is_place.any():
+    if utility.networks and not data.is_slot.any():
         fit = replace(fit, warnings=(_SHARED,))
     return as_given(fit, data, request)
 
 
-def with_random_constants(data: ChoiceData, request: Request, trained: Fit) -> Fit:
+def with_random_constants(data: ChoiceData, request: ModelRequest, trained: Fit) -> Fit:
     """The constants, their spreads and the kernel are estimated again, with the network held."""
     from nnlogit_cli.estimation.mixed.fit import fit_from
     from nnlogit_cli.estimation.mixed.start import MixedStart
 
     network, own = trained.model.utility, trained.model.utility_part
     assert isinstance(network, Monotone)
-    utility = TrainedNetwork.of(network, trained.theta[own], request, data)
+    utility = FrozenNetwork.of(network, trained.theta[own], request, data)
     plain = replace(trained.model, utility=utility)
     constants = utility.levels[owners(utility.constants, data)]
     start = Fit(plain, np.append(constants, trained.theta[trained.model.kernel_part]))
@@ -122,7 +131,7 @@ def with_random_constants(data: ChoiceData, request: Request, trained: Fit) -> F
     return replace(fit, settings=trained.settings | fit.settings, method=method)
 
 
-def _among_substitutes(model: Model, theta: Floats, request: Request) -> Floats:
+def _among_substitutes(model: Model, theta: Floats, request: ModelRequest) -> Floats:
     """Rivals keep the signs only under consistent lambdas, so an inner nest's that passes its
     parent's is drawn towards it."""
     scales, drawn = model.parameters.scales, theta.copy()
@@ -135,7 +144,7 @@ def _among_substitutes(model: Model, theta: Floats, request: Request) -> Floats:
     )
 
 
-def _method(chosen: Candidate, starts: int, curved: tuple[str, ...], request: Request) -> str:
+def _method(chosen: Candidate, starts: int, curved: tuple[str, ...], request: ModelRequest) -> str:
     logit = f"the logit on smooth curves of {listing(curved)}" if curved else "the linear logit"
     sentence = (
         f"The mean of {plural(starts, 'start')}, each with {plural(chosen.nodes, 'node')} an "

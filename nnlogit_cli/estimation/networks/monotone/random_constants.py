@@ -18,7 +18,7 @@ from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.design_matrix import Design
 from nnlogit_cli.models.linear.linear import Linear
 from nnlogit_cli.models.networks.frozen_monotone import owners
-from nnlogit_cli.models.outcomes import Explained, Outcome, outcome_of
+from nnlogit_cli.models.outcomes import Contribution, Outcome, outcome_of
 from nnlogit_cli.models.protocols import Kernel
 
 
@@ -50,13 +50,13 @@ class OverDraws:
     def rearranged(self, change: Callable[[Floats], Floats]) -> Self:
         return replace(self, given=self.given.rearranged(change), people=change(self.people))
 
-    def explained(self, kernel: Kernel, v: Floats, theta: Floats) -> Explained:
+    def explained(self, kernel: Kernel, v: Floats, theta: Floats) -> Contribution:
         drawn = v[..., None, :, :] + self.offsets.take(self.people, axis=-1)
         return _Averaged(self, self.given.explained(kernel, drawn, theta[..., None, :]))
 
 
 class _Averaged:
-    def __init__(self, outcome: OverDraws, given: Explained) -> None:
+    def __init__(self, outcome: OverDraws, given: Contribution) -> None:
         starts = run_starts(outcome.people)
         people, self.given = outcome.people[starts], given
         self.lengths = np.diff(starts, append=len(outcome.people))

@@ -21,7 +21,7 @@ from nnlogit_cli.models.linear.linear import Linear
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.networks.monotone import Monotone
 from nnlogit_cli.models.networks.preparation import Preparation
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 _FLOOR, _LEAST_SLOPE = 0.1, 0.01  # of a signed b: a share of the logit's, and per deviation
 _SAMPLE, MANY_CASES = 5000, 20_000
@@ -59,11 +59,11 @@ class Start:
     mixed: Fit | None = None  # that logit with random constants, which then takes its place
 
     @classmethod
-    def on(cls, data: ChoiceData, request: Request, near: "Start | None" = None) -> "Start":
+    def on(cls, data: ChoiceData, request: ModelRequest, near: "Start | None" = None) -> "Start":
         """A signed coefficient below the least slope is held there, and so is a runaway lambda."""
         utility, fixed, held = Monotone.on(request, data), dict(request.settings.fixed), list[str]()
         names = [data.attributes[a].name for a in utility.attributes]
-        plain = replace(request.without_left_out(), in_fold=True)
+        plain = replace(request.without_left_out(), is_lenient=True)
         fit = near.logit if near else None
         while True:
             fit = _logit(data, utility.as_linear(plain, data, fixed=fixed, random={}), fit)
@@ -76,7 +76,7 @@ class Start:
             held += runaway
             fixed = fixed | runaway | {names[a]: _LEAST_SLOPE * utility.scales[a] for a in worst}
 
-    def with_tastes(self, data: ChoiceData, request: Request) -> "Start":
+    def with_tastes(self, data: ChoiceData, request: ModelRequest) -> "Start":
         """With the logit's constants random, where the request's are."""
         if not request.settings.random:
             return self
@@ -84,7 +84,7 @@ class Start:
         from nnlogit_cli.estimation.mixed.simulated import ROUGH_DRAWS
         from nnlogit_cli.estimation.mixed.start import MixedStart
 
-        rough = replace(request.without_left_out(), in_fold=True)
+        rough = replace(request.without_left_out(), is_lenient=True)
         rough = rough.as_linear(fixed=dict(self.logit.model.fixed), draws=ROUGH_DRAWS)
         model, logit = Model.build(rough, data), self.logit
         if model.utility.has_ordered_constant:  # which the logit has no need of
@@ -97,7 +97,7 @@ class Start:
         return replace(self, mixed=fit_from(model, start, data, rough))
 
 
-def _logit(data: ChoiceData, request: Request, near: Fit | None) -> Fit:
+def _logit(data: ChoiceData, request: ModelRequest, near: Fit | None) -> Fit:
     """On many cases, a sample shows which rare levels to hold finite, which is the slow part."""
     if len(data) < 3 * _SAMPLE:
         return fit_classical(data, request)
@@ -115,7 +115,7 @@ def _as_network(utility: Monotone, logit: Fit) -> Floats:
 
 
 @dataclass(frozen=True)
-class Groundwork:
+class MonotoneSetup:
     """What all the jobs of one fit share."""
 
     preparation: Preparation
@@ -124,11 +124,11 @@ class Groundwork:
     cases_a_respondent: float
     base: int  # among the alternatives in the order of their names
 
-    def rows(self, data: ChoiceData, request: Request) -> ChoiceData:
+    def rows(self, data: ChoiceData, request: ModelRequest) -> ChoiceData:
         return self.preparation.applied(in_name_order(data, request))
 
 
-def lay_groundwork(data: ChoiceData, request: Request) -> Groundwork:
+def monotone_setup(data: ChoiceData, request: ModelRequest) -> MonotoneSetup:
     require_information(request, Model.build(request, data, mixed=False), data)
     base, data = data.alternatives[request.base], in_name_order(data, request)
     # Only random constants make a fit depend on the base.
@@ -142,13 +142,13 @@ def lay_groundwork(data: ChoiceData, request: Request) -> Groundwork:
     start = start.with_tastes(preparation.applied(data), request)
     curved = tuple(data.attributes[curve.row].name for curve in curves)
     length = data.weight.sum() / (data.units().max() + 1)
-    return Groundwork(preparation, start, curved, length, request.base)
+    return MonotoneSetup(preparation, start, curved, length, request.base)
 
 
 class Trainer:
     """Of members with so many nodes."""
 
-    def __init__(self, start: Start, request: Request, nodes: int) -> None:
+    def __init__(self, start: Start, request: ModelRequest, nodes: int) -> None:
         self.utility, logit = replace(start.utility, nodes=nodes), start.mixed or start.logit
         self.mixed = start.mixed
         self.model = Model(self.utility, logit.model.kernel, fixed=request.settings.fixed)

@@ -10,7 +10,7 @@ from nnlogit_cli.arrays import Floats, stream
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.networks.monotone.training import (
     Candidate,
-    Groundwork,
+    MonotoneSetup,
     Schedule,
     Start,
     Trainer,
@@ -18,7 +18,7 @@ from nnlogit_cli.estimation.networks.monotone.training import (
 from nnlogit_cli.estimation.plans import Job, Plan
 from nnlogit_cli.records import Json
 from nnlogit_cli.spec.model_settings import MonotoneSettings
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 _ATTRIBUTE_PENALTIES = (10.0, 1.0, 100.0, 10_000.0)  # the first serves while the others are tried
 _CHARACTERISTIC_PENALTIES = (2.0, 8.0, 30.0, 120.0)
@@ -31,7 +31,9 @@ _TRIAL = Schedule(20, 300, 2000)
 Losses = dict[Candidate, Floats]  # each respondent's out-of-fold loss
 
 
-def tune(request: Request, ground: Groundwork, cases: int) -> Plan[tuple[Candidate, Floats]]:
+def tune(
+    request: ModelRequest, ground: MonotoneSetup, cases: int
+) -> Plan[tuple[Candidate, Floats]]:
     """One penalty and then the other. Trials have fewer nodes, unless the spec has a number."""
     settings, utility = request.settings_as(MonotoneSettings), ground.start.utility
     first, *others = _choices(settings.penalty, _ATTRIBUTE_PENALTIES, utility.attributes)
@@ -52,10 +54,10 @@ def tune(request: Request, ground: Groundwork, cases: int) -> Plan[tuple[Candida
 
 
 def gain_from_rivals(
-    request: Request, ground: Groundwork, cases: int, losses: Floats
+    request: ModelRequest, ground: MonotoneSetup, cases: int, losses: Floats
 ) -> Plan[Json]:
     """On the inner folds, over the same network tuned without them."""
-    if request.in_fold or not ground.start.utility.rivals or len(losses) < 2 * _FOLDS:
+    if request.is_lenient or not ground.start.utility.rivals or len(losses) < 2 * _FOLDS:
         return {}
     _, without = yield from tune(request.with_settings(rivals=False), ground, cases)
     gains = (without - losses) / ground.cases_a_respondent
@@ -86,7 +88,7 @@ def _best(losses: Losses) -> Candidate:
 
 
 def _validate(
-    request: Request, ground: Groundwork, candidates: list[Candidate], cases: int
+    request: ModelRequest, ground: MonotoneSetup, candidates: list[Candidate], cases: int
 ) -> Plan[Losses]:
     """Where one fold holds enough cases to judge by, two jobs share its candidates."""
     folds = range(min(math.ceil(_FOLDS * _JUDGING_CASES / cases), _FOLDS))
@@ -112,7 +114,11 @@ def _standard_error(values: Floats) -> float:
 
 
 def try_on_fold(
-    data: ChoiceData, request: Request, ground: Groundwork, candidates: list[Candidate], fold: int
+    data: ChoiceData,
+    request: ModelRequest,
+    ground: MonotoneSetup,
+    candidates: list[Candidate],
+    fold: int,
 ) -> Losses:
     """The curves have seen the fold, which if anything favours the logit."""
     data = ground.rows(data, request)

@@ -8,7 +8,7 @@ from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.inference.covariance import covariances
 from nnlogit_cli.estimation.likelihood import Likelihood, Point
-from nnlogit_cli.estimation.optimisers.bfgs import Climbers
+from nnlogit_cli.estimation.optimisers.bfgs import Iterates
 from nnlogit_cli.models.kernels.logit import availability_mask
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.outcomes import Choice
@@ -17,7 +17,7 @@ _REMOTE = 10  # in log-likelihood: a maximum so far below the best has no weight
 
 
 def network_covariances(
-    model: Model, data: ChoiceData, best: Point, maxima: Climbers
+    model: Model, data: ChoiceData, best: Point, maxima: Iterates
 ) -> dict[str, Floats]:
     """`maxima` are the highest, with the best first.
 

@@ -20,20 +20,20 @@ from nnlogit_cli.estimation.networks.nn_logit.covariance import network_covarian
 from nnlogit_cli.estimation.networks.nn_logit.successive_halving import (
     JUDGING_CASES,
     ROUGH_CASES,
-    Course,
-    Field,
+    LocalOptima,
+    Subsamples,
     climb,
     in_proportion,
 )
 from nnlogit_cli.estimation.optimisers.annealing import anneal
-from nnlogit_cli.estimation.optimisers.bfgs import Climbers
+from nnlogit_cli.estimation.optimisers.bfgs import Iterates
 from nnlogit_cli.estimation.optimisers.newton import newton
 from nnlogit_cli.estimation.plans import Job, Plan, single
 from nnlogit_cli.estimation.result import AnnealingTrace, Fit, Search
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.networks.nn_logit import NnLogit
 from nnlogit_cli.spec.model_settings import NnLogitSettings
-from nnlogit_cli.spec.selection import Request
+from nnlogit_cli.spec.selection import ModelRequest
 
 _ANNEALED_CASES = 500
 _CHAINS_A_JOB = 16
@@ -62,12 +62,12 @@ _ONE_SIDED = (
 Trace = dict[int, Floats]
 
 
-def plan(request: Request, cases: int) -> Plan[Fit]:
+def plan(request: ModelRequest, cases: int) -> Plan[Fit]:
     chains = request.settings_as(NnLogitSettings).annealing.chains
     groups = [range(chains)[k : k + _CHAINS_A_JOB] for k in range(0, chains, _CHAINS_A_JOB)]
     annealed = yield [Job(first_round, (request, group)) for group in groups]
     leaders, starts, idle = _leaders([field for field, _ in annealed]), chains, 0
-    most, patience = _ROUNDS_IN_FOLD if request.in_fold else _ROUNDS
+    most, patience = _ROUNDS_IN_FOLD if request.is_lenient else _ROUNDS
     for turn in range(1, most + 1) if chains >= _FEWEST_CHAINS else ():
         is_agreed = _is_agreed(leaders)
         is_small = cases <= ROUGH_CASES
@@ -85,7 +85,7 @@ def plan(request: Request, cases: int) -> Plan[Fit]:
     return (yield from single(finish, request, leaders, starts, [trace for _, trace in annealed]))
 
 
-def _is_agreed(leaders: Field) -> bool:
+def _is_agreed(leaders: LocalOptima) -> bool:
     """Then one short round may confirm the best. Where another maximum is near it in height, more
     are likely, and most chains can agree on a poor one."""
     (best, *others), size = leaders.climbers.value, leaders.climbers.theta.shape[1]
@@ -93,11 +93,11 @@ def _is_agreed(leaders: Field) -> bool:
     return bool(leaders.followers[0] >= _AGREED and lead > _FAR_AHEAD * size)
 
 
-def _leaders(fields: list[Field]) -> Field:
-    return Field.joined(fields).distinct(_SAME)[:_LEADERS]
+def _leaders(fields: list[LocalOptima]) -> LocalOptima:
+    return LocalOptima.joined(fields).distinct(_SAME)[:_LEADERS]
 
 
-def prepare(data: ChoiceData, request: Request) -> tuple[Model, ChoiceData]:
+def prepare(data: ChoiceData, request: ModelRequest) -> tuple[Model, ChoiceData]:
     """The model, and the cases in a random order free of the file's and the spec's."""
     base, data = data.alternatives[request.base], in_name_order(data, request)
     request = replace(request, base=data.alternatives.index(base))
@@ -109,7 +109,9 @@ def prepare(data: ChoiceData, request: Request) -> tuple[Model, ChoiceData]:
     return model, data
 
 
-def first_round(data: ChoiceData, request: Request, chains: range) -> tuple[Field, Trace]:
+def first_round(
+    data: ChoiceData, request: ModelRequest, chains: range
+) -> tuple[LocalOptima, Trace]:
     schedule = request.settings_as(NnLogitSettings).annealing
     if not chains.start:
         model = Model.build(request, data)
@@ -118,30 +120,30 @@ def first_round(data: ChoiceData, request: Request, chains: range) -> tuple[Fiel
         limits.require_memory(needed, request.where, "Use fewer chains, nodes or variables.")
     model, data = prepare(data, request)
     random = stream(request.seed, "chains", chains.start, 0)
-    course = Course(model, data, random)
+    course = Subsamples(model, data, random)
     hot = course.sample(max(_ANNEALED_CASES, 10 * model.size))
     theta, trace = anneal(
         hot, moves.fresh(model, moves.SCALES, len(chains), random), schedule, random
     )
     begun = course.begin(theta, course.rough, _rough_steps(model))
-    return course.race(Field(begun, np.ones(len(chains))), _LONG_OPENING), trace
+    return course.race(LocalOptima(begun, np.ones(len(chains))), _LONG_OPENING), trace
 
 
 def later_round(
-    data: ChoiceData, request: Request, leaders: Climbers, count: int, place: tuple[int, int]
-) -> Field:
+    data: ChoiceData, request: ModelRequest, leaders: Iterates, count: int, place: tuple[int, int]
+) -> LocalOptima:
     model, data = prepare(data, request)
     random, quarter = stream(request.seed, "chains", *place), count // 4
-    course, steps = Course(model, data, random), _rough_steps(model)
+    course, steps = Subsamples(model, data, random), _rough_steps(model)
     fresh = moves.fresh(model, moves.SHARP_SCALES, quarter, random)
     few = 0 if model.size <= _FEW_WEIGHTS else quarter
     large = moves.moved(model, leaders.theta, moves.LARGE, count - quarter - few, random)
     begun = course.begin(np.vstack([fresh, large]), course.rough, steps)
     if few:
         small = moves.moved(model, leaders.theta, moves.SMALL, few, random)
-        begun = Climbers.joined([begun, course.begin(small, course.first, steps // 3)])
+        begun = Iterates.joined([begun, course.begin(small, course.first, steps // 3)])
     is_independent = np.arange(count) < quarter
-    return course.race(Field(begun, 1.0 * is_independent), _SHORT_OPENING, leaders.value[0])
+    return course.race(LocalOptima(begun, 1.0 * is_independent), _SHORT_OPENING, leaders.value[0])
 
 
 def _rough_steps(model: Model) -> int:
@@ -149,7 +151,7 @@ def _rough_steps(model: Model) -> int:
 
 
 def finish(
-    given: ChoiceData, request: Request, leaders: Field, starts: int, traces: list[Trace]
+    given: ChoiceData, request: ModelRequest, leaders: LocalOptima, starts: int, traces: list[Trace]
 ) -> Fit:
     model, data = prepare(given, request)
     assert isinstance(model.utility, NnLogit)
@@ -163,7 +165,7 @@ def finish(
         point.theta,
         problem,
         {}
-        if problem or request.in_fold
+        if problem or request.is_lenient
         else network_covariances(model, data, point, best.climbers),
         settings={"nodes": model.utility.nodes, "penalty": penalty},
         method=f"{at_best} of {starts} chains reached the best maximum independently, with penalty "
@@ -179,7 +181,7 @@ def finish(
     return as_given(fit, given, request)
 
 
-def _on_all_cases(leaders: Field, model: Model, data: ChoiceData) -> Field:
+def _on_all_cases(leaders: LocalOptima, model: Model, data: ChoiceData) -> LocalOptima:
     """Each round has more cases and half the leaders."""
     cases = min(JUDGING_CASES, len(data))
     while cases < len(data):

@@ -13,7 +13,7 @@ from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.contributions import CaseTerms
 from nnlogit_cli.estimation.likelihood import Likelihood
-from nnlogit_cli.estimation.optimisers.bfgs import Climbers, bfgs, highest
+from nnlogit_cli.estimation.optimisers.bfgs import Iterates, bfgs, highest
 from nnlogit_cli.models.model import Model
 
 ROUGH_CASES = 1_000
@@ -27,26 +27,26 @@ _DAMPING = 0.3  # keeps a step short in weights that the data say little about
 
 
 @dataclass(frozen=True)
-class Field:
+class LocalOptima:
     """Climbers, and for each the number of independent starts that it stands for."""
 
-    climbers: Climbers
+    climbers: Iterates
     followers: Floats
 
-    def __getitem__(self, rows: Floats | slice) -> "Field":
-        return Field(self.climbers[rows], self.followers[rows])
+    def __getitem__(self, rows: Floats | slice) -> "LocalOptima":
+        return LocalOptima(self.climbers[rows], self.followers[rows])
 
     @classmethod
-    def joined(cls, fields: list["Field"]) -> "Field":
+    def joined(cls, fields: list["LocalOptima"]) -> "LocalOptima":
         followers = np.concatenate([field.followers for field in fields])
-        return cls(Climbers.joined([field.climbers for field in fields]), followers)
+        return cls(Iterates.joined([field.climbers for field in fields]), followers)
 
-    def distinct(self, same: float) -> "Field":
+    def distinct(self, same: float) -> "LocalOptima":
         """The highest first."""
-        return Field(*highest(self.climbers, self.followers, len(self.followers), same))
+        return LocalOptima(*highest(self.climbers, self.followers, len(self.followers), same))
 
 
-class Course:
+class Subsamples:
     """The samples that one job climbs on. Each job has small ones of its own."""
 
     def __init__(self, model: Model, data: ChoiceData, random: np.random.Generator) -> None:
@@ -64,13 +64,13 @@ class Course:
             self._samples[cases] = in_proportion(self.model, self.data[rows], self.data)
         return self._samples[cases]
 
-    def begin(self, theta: Floats, sample: Likelihood, steps: int) -> Climbers:
+    def begin(self, theta: Floats, sample: Likelihood, steps: int) -> Iterates:
         """The first steps from some starts, ready to go on in the first heat."""
         inverse = np.tile(np.eye(self.model.size) * 20 / sample.total_weight, (len(theta), 1, 1))
         found = climb(sample, theta, inverse, steps)
         return replace(found, inverse=found.inverse * sample.total_weight / self.first.total_weight)
 
-    def race(self, field: Field, opening: int, record: float = -math.inf) -> Field:
+    def race(self, field: LocalOptima, opening: int, record: float = -math.inf) -> LocalOptima:
         """Where the best ones end. After each heat half go on, or a quarter if the next has far
         more cases. `opening` is the first heat's steps, and `record` the highest maximum known."""
         middle, judge = self.sample(5 * len(self.first.data)), self.sample(JUDGING_CASES)
@@ -91,7 +91,7 @@ class Course:
             field, before = field[~is_over], sample
             if is_over.all():
                 break
-        return Field.joined(finished)
+        return LocalOptima.joined(finished)
 
 
 def in_proportion(model: Model, sample: ChoiceData, data: ChoiceData) -> Likelihood:
@@ -101,13 +101,13 @@ def in_proportion(model: Model, sample: ChoiceData, data: ChoiceData) -> Likelih
     return Likelihood(model, sample, dtype=np.float32, penalty=penalty)
 
 
-def climb(sample: Likelihood, theta: Floats, inverse: Floats, steps: int | None = None) -> Climbers:
+def climb(sample: Likelihood, theta: Floats, inverse: Floats, steps: int | None = None) -> Iterates:
     """For so many steps, or to the top."""
     gain, table = max(3e-3, 2e-7 * sample.total_weight), sample.model.parameters
     return bfgs(sample, theta, inverse, gain, table, steps or 400 + 20 * table.size, reach=3)
 
 
-def _ahead(field: Field, one_in: int) -> Field:
+def _ahead(field: LocalOptima, one_in: int) -> LocalOptima:
     values = field.climbers.value
     return field[: max(math.ceil(len(values) / one_in), int((values > values[0] - _CLOSE).sum()))]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nnlogit_cli.arrays import Floats
-from nnlogit_cli.estimation.specification_search.search_space import Problem
+from nnlogit_cli.estimation.specification_search.search_space import SearchSpace
 from nnlogit_cli.models.linear.terms import Factor, FactorValues
 
 _CASES = 4096  # in a block, at most
@@ -15,7 +15,7 @@ _KEPT_VALUES = 40_000_000  # more are worked out anew in each round
 class Tables:
     """Each block is a fair sample of the cases. The attributes' factors come first."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: SearchSpace) -> None:
         self.problem, entries, count = problem, problem.entries, -(-len(problem.data) // _CASES)
         self.blocks = [problem.data[np.arange(k, len(problem.data), count)] for k in range(count)]
         factors = [factor for entry in entries.values() for factor in entry.factors]
@@ -39,7 +39,7 @@ class Tables:
         return found
 
 
-def readers(problem: Problem, factors: list[Factor]) -> Iterator[tuple[int, list[int]]]:
+def readers(problem: SearchSpace, factors: list[Factor]) -> Iterator[tuple[int, list[int]]]:
     """Each alternative, and the positions of the factors that it may have."""
     for j in range(len(problem.data.alternatives)):
         own = [k for k, f in enumerate(factors) if j in problem.entries[f.variable].alternatives]

@@ -19,7 +19,7 @@ from nnlogit_cli.estimation.specification_search.candidates.factor_tables import
     readers,
     stacked,
 )
-from nnlogit_cli.estimation.specification_search.search_space import Trial
+from nnlogit_cli.estimation.specification_search.search_space import Specification
 from nnlogit_cli.estimation.specification_search.significance.thresholds import kind
 from nnlogit_cli.models.design_matrix import Design
 from nnlogit_cli.models.kernels.logit import availability_mask
@@ -56,7 +56,7 @@ class Screening:
     Scores come from all the cases, and their covariances from a `sample` of the blocks.
     """
 
-    def __init__(self, tables: Tables, trial: Trial) -> None:
+    def __init__(self, tables: Tables, trial: Specification) -> None:
         self.tables, self.problem, self.trial = tables, tables.problem, trial
         self.entries, self.count = self.problem.entries, len(self.problem.data.alternatives)
         self.blocks = list(self._blocks())

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from nnlogit_cli.estimation.specification_search.candidates.screening import Screening
-from nnlogit_cli.estimation.specification_search.search_space import Problem, Trial
+from nnlogit_cli.estimation.specification_search.search_space import SearchSpace, Specification
 from nnlogit_cli.estimation.specification_search.significance.quadratic import Expansion
 from nnlogit_cli.estimation.specification_search.significance.thresholds import (
     FIRST_LEVEL,
@@ -23,7 +23,7 @@ def _candidates(count: int) -> list[tuple[int, ...]]:
     return [nest for size in sizes for nest in combinations(range(count), size)]
 
 
-def _price(problem: Problem) -> float:
+def _price(problem: SearchSpace) -> float:
     """The test is one-sided."""
     return critical_value(2 * FIRST_LEVEL / len(_candidates(len(problem.data.alternatives))))
 
@@ -48,7 +48,9 @@ def best_nest(screening: Screening) -> tuple[float, tuple[int, ...]]:
     return float(statistics.max()), nests[statistics.argmax()]
 
 
-def nested(problem: Problem, trial: Trial, statistic: float, nest: tuple[int, ...]) -> Trial | None:
+def nested(
+    problem: SearchSpace, trial: Specification, statistic: float, nest: tuple[int, ...]
+) -> Specification | None:
     """With this nest, if its statistic is high enough and its lambda makes sense."""
     if statistic < _price(problem):
         return None
@@ -62,7 +64,7 @@ def makes_sense(scale: float) -> bool:
     return bool(_LEAST_LAMBDA < scale < 1)
 
 
-def holds(problem: Problem, trial: Trial) -> bool:
+def holds(problem: SearchSpace, trial: Specification) -> bool:
     """Its lambda is clearly below 1, by a clustered Wald test of the log, and has not run to 0."""
     solution = Expansion(problem, trial, (), tests_lambdas=True).solve(trial.terms)
     scale, row = trial.lambdas[0], solution.covariance[-1]

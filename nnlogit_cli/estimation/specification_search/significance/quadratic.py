@@ -14,7 +14,7 @@ import numpy as np
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.likelihood import Likelihood
-from nnlogit_cli.estimation.specification_search.search_space import Problem, Trial
+from nnlogit_cli.estimation.specification_search.search_space import SearchSpace, Specification
 from nnlogit_cli.models.linear.terms import Product, Term, Terms
 from nnlogit_cli.models.model import Model
 
@@ -49,7 +49,11 @@ class Expansion:
     """
 
     def __init__(
-        self, problem: Problem, trial: Trial, others: Iterable[Term], tests_lambdas: bool = False
+        self,
+        problem: SearchSpace,
+        trial: Specification,
+        others: Iterable[Term],
+        tests_lambdas: bool = False,
     ) -> None:
         self.trial, self.columns = trial, _columns(problem, trial.terms, others)
         self.by_product: dict[Product, list[int]] = defaultdict(list)
@@ -92,7 +96,7 @@ class Expansion:
         beta = covariance @ target
         return Solution(terms, beta, covariance, meat, float(beta @ target))
 
-    def trial_of(self, solution: Solution) -> Trial:
+    def trial_of(self, solution: Solution) -> Specification:
         lambdas, size = self.trial.lambdas.copy(), len(solution.terms)
         lambdas[self.free_lambdas] = solution.beta[size:]
         return replace(self.trial, terms=solution.terms, beta=solution.beta[:size], lambdas=lambdas)
@@ -106,7 +110,7 @@ class Expansion:
         return float(meat / information) if information > 0 else 1.0
 
 
-def _moments(problem: Problem, model: Model, theta: Floats) -> tuple[Floats, Floats]:
+def _moments(problem: SearchSpace, model: Model, theta: Floats) -> tuple[Floats, Floats]:
     """The gradient, and the information with the meat. Long blocks and one meat make this several
     times quicker than `Likelihood.point`, for so many columns."""
     gradient, moments = np.zeros(model.size), np.zeros((2, model.size, model.size))
@@ -137,7 +141,7 @@ def _whole_respondents(data: ChoiceData) -> Iterator[ChoiceData]:
     return (data[start:stop] for start, stop in pairwise([*cuts, len(data)]))
 
 
-def _columns(problem: Problem, terms: Terms, others: Iterable[Term]) -> Terms:
+def _columns(problem: SearchSpace, terms: Terms, others: Iterable[Term]) -> Terms:
     if problem.by_alternative:
         parts = (Term(t.product, (j,)) for t in (*terms, *others) for j in t.alternatives)
         return tuple(dict.fromkeys(parts))

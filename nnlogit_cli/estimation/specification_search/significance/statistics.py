@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nnlogit_cli.arrays import Floats, Ints
-from nnlogit_cli.estimation.specification_search.search_space import Problem
+from nnlogit_cli.estimation.specification_search.search_space import SearchSpace
 from nnlogit_cli.estimation.specification_search.significance.quadratic import Expansion, Solution
 from nnlogit_cli.models.linear.terms import Term
 
@@ -46,7 +46,7 @@ class Scores(NamedTuple):
 
 
 class Tests:
-    def __init__(self, problem: Problem, expansion: Expansion, candidates: list[Term]) -> None:
+    def __init__(self, problem: SearchSpace, expansion: Expansion, candidates: list[Term]) -> None:
         self.problem, self.expansion = problem, expansion
         self.personal = max(expansion.personal_effect(), problem.weights_effect)
         columns, *moments = expansion.stacked(candidates)

@@ -51,7 +51,7 @@ def surcharge(term: Term, possible: int) -> float:
     return odd + (_GROUP * (size > 1) + _MEMBER * size) * (size < possible)
 
 
-class Prices:
+class EntryThresholds:
     """For one model. A product's first coefficient is priced by its kind, and others as slopes."""
 
     def __init__(
