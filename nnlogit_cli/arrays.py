@@ -11,7 +11,7 @@ Ints = NDArray[Any]
 Bools = Any  # NumPy types a reduction as an array or a scalar, which no caller could use
 
 BLOCK_VALUES = 100_000  # the values in a block's working array: about what a core's cache holds
-_PIECE = 512  # cases
+_SHORT_BLOCK = 512  # cases: a shorter block costs more in calls than it saves in cache misses
 
 
 # glibc gives freed memory back to the system until it has seen one large block freed. Without
@@ -20,25 +20,16 @@ np.empty(30_000_000, np.uint8)
 
 
 def inner(left: Floats, right: Floats) -> Floats:
-    """left @ right.T over the case axis. With few rows, dot products beat a matrix product.
-
-    NumPy lets other threads run during `dot`, and otherwise only where the result is large. So a
-    long block is multiplied in pieces.
-    """
+    """left @ right.T over the case axis. With few rows, dot products beat a matrix product."""
     if left.shape[-2] >= 10:
-        return np.dot(left, right.T) if left.ndim == right.ndim == 2 else left @ right.mT
-    left, right, cases = left[..., None, :], right[..., None, :, :], left.shape[-1]
-    if cases % _PIECE or cases < 8 * _PIECE:
-        return np.vecdot(left, right)
-    pieces = (side.reshape(*side.shape[:-1], -1, _PIECE) for side in (left, right))
-    return np.vecdot(*pieces).sum(axis=-1)
+        return left @ right.mT
+    return np.vecdot(left[..., None, :], right[..., None, :, :])
 
 
 def blocks(cases: int, width: int) -> Iterator[slice]:
-    """Cache-sized runs of cases, for work that holds `width` values a case."""
+    """Cache-sized slices of the cases, for work that holds `width` values a case."""
     fitting = BLOCK_VALUES // max(width, 1)
-    size = max(fitting, min(20 * fitting, _PIECE), 1)  # very short runs cost more than cache misses
-    size -= size % _PIECE if size > 8 * _PIECE else 0
+    size = max(fitting, min(20 * fitting, _SHORT_BLOCK), 1)
     return (slice(start, start + size) for start in range(0, cases, size))
 
 

@@ -13,7 +13,6 @@ from nnlogit_cli.data.groups import MANY
 from nnlogit_cli.estimation.respondents.conditional import respondent_log_likelihoods
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.records import Deferred, Omitted, record
-from nnlogit_cli.threads import in_order
 
 
 @dataclass(frozen=True)
@@ -71,9 +70,11 @@ class FitStatistics:
 
 def score(fit: Fit, data: ChoiceData) -> Scores:
     losses, tallies, hits = np.empty(len(data)), np.zeros(1), 0.0
-    runs = list(data.blocks(fit.model.width // 4))  # longer runs spread the tallies' set-up
-    for cases, own in zip(runs, in_order(lambda run: _score(fit, data[run]), runs), strict=True):
-        losses[cases], tallies, hits = own.losses, tallies + own.tallies, hits + own.hits
+    for cases in data.blocks(fit.model.width // 4):  # longer blocks spread the tallies' set-up
+        block = _score(fit, data[cases])
+        losses[cases] = block.losses
+        tallies = tallies + block.tallies
+        hits += block.hits
     return Scores(losses, tallies, hits)
 
 

@@ -55,7 +55,7 @@ work = together(
         "-j",
         type=click.IntRange(1, 1024),
         metavar="N",
-        help="Cores to use, for processes or threads. Default: all cores.",
+        help="Worker processes to use. Default: one for each core.",
     ),
     click.option("--cluster", metavar="ADDRESS", help="Run the jobs on this Dask scheduler."),
     click.option(

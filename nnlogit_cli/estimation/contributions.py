@@ -17,7 +17,6 @@ from nnlogit_cli.models.mixtures.per_respondent import PersonalUtility, Pullback
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.outcomes import Outcome
 from nnlogit_cli.models.protocols import Inputs
-from nnlogit_cli.threads import cached_in_thread
 
 
 def prepared_inputs(model: Model, data: ChoiceData, dtype: Any) -> Inputs:
@@ -58,11 +57,11 @@ class CaseTerms:
         """(S, n)"""
         return np.atleast_2d(self._explained.values())
 
-    @cached_in_thread
+    @cached_property
     def _slopes(self) -> tuple[Floats, Floats]:
         return self._explained.slopes()
 
-    @cached_in_thread
+    @cached_property
     def _design(self) -> Design:
         return self.utility.jacobian(self.beta[0], self.inputs)
 

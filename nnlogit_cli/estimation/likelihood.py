@@ -14,7 +14,6 @@ from nnlogit_cli.estimation.inference.covariance import Meat, Meats
 from nnlogit_cli.estimation.mixed.integral import SumOverSets
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.outcomes import OutcomeOf, outcome_of
-from nnlogit_cli.threads import in_order
 
 R = TypeVar("R")
 Units = slice | Ints
@@ -72,10 +71,9 @@ class Likelihood:
         self, theta: Floats, work: Callable[[Units, Any], R]
     ) -> Iterator[tuple[slice, Units, R]]:
         """Some rows of theta (S, P), a run of cases or a group of respondents, and the result of
-        `work` on those and their terms. It may run on threads, so it should change nothing."""
+        `work` on those and their terms."""
         if not (integral := self._integral):
             return self._case_terms(theta.astype(self.dtype), work)
-        # A mixture's steps are too short for threads, which would wait on each other.
         found = (part for group in integral.groups() for part in integral.terms(group, theta))
         return ((rows, people, work(people, terms)) for rows, people, terms in found)
 
@@ -93,7 +91,7 @@ class Likelihood:
         width = len(theta) * utility.width * theta.itemsize // 8
         if utility.is_linear_in_parameters:  # most of its width is inputs, which are only read
             width = max(width // _LONGER, len(theta) * len(self.data.alternatives))
-        return in_order(of_run, self.data.blocks(width))
+        return map(of_run, self.data.blocks(width))
 
     def penalised(
         self, theta: Floats, value: Floats, gradient: Floats, share: float = 1.0

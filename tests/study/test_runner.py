@@ -12,13 +12,14 @@ import numpy as np
 import psutil
 import pytest
 
-from nnlogit_cli import api
+from nnlogit_cli import ONE_BLAS_THREAD, api
+from nnlogit_cli.estimation.plans import Job
 from nnlogit_cli.records import to_json
 from nnlogit_cli.study.commands.compare import compare_models
 from nnlogit_cli.study.opening import open_study
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.parallel import runner
-from nnlogit_cli.study.parallel.workers import Outcome
+from nnlogit_cli.study.parallel.workers import LocalWorkers, Outcome
 from tests.analysis.by_hand import KINDS, SIGNS
 from tests.helpers import trips, trips_spec
 
@@ -238,3 +239,18 @@ def test_a_scheduler_that_does_not_answer(monkeypatch, listening):
             closed.listen()
         with pytest.raises(api.InputError, match="no Dask scheduler answers at"):
             api.fit(trips_spec(), FRAME, cluster=f"127.0.0.1:{closed.getsockname()[1]}")
+
+
+def blas_settings(data):
+    return {name: os.environ.get(name) for name in ONE_BLAS_THREAD}
+
+
+def test_spawned_workers_hold_blas_to_one_thread(monkeypatch):
+    for name in ONE_BLAS_THREAD:
+        monkeypatch.delenv(name, raising=False)
+    workers = LocalWorkers(None, 2, fork=False)
+    try:
+        done = workers.run(dict.fromkeys(range(3), Job(blas_settings, ())))
+        assert [outcome.value for _, outcome in done] == [ONE_BLAS_THREAD] * 3
+    finally:
+        workers.close()

@@ -17,7 +17,7 @@ from nnlogit_cli.errors import EstimationError, InputError
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.study.attempts import Key, converged_fits, fit_problems
 from nnlogit_cli.study.bootstrap import bootstrap_fits
-from nnlogit_cli.study.parallel.runner import Attempt, Task, threads_for
+from nnlogit_cli.study.parallel.runner import Attempt, Task
 from nnlogit_cli.study.results.fit import FitResult
 from nnlogit_cli.study.results.header import header_of
 from nnlogit_cli.study.results.model_summary import describe_model
@@ -67,8 +67,7 @@ def fit_models(study: Study, command: str = "fit") -> Fitted:
     fits, models = converged_fits(reported), {}
     for (name, segment), attempt in reported.items():
         dataset = study.dataset.sample(groups[segment] & study.training)
-        with threads_for(dataset.data, study.options):
-            model = describe_model(requests[name], attempt, dataset, study.options.likeliest)
+        model = describe_model(requests[name], attempt, dataset, study.options.likeliest)
         models[name, segment] = replace(model, segment=segment)
     models |= _with_bootstrap(study, fits, models)
     held_out, losses, person_losses = {}, {}, {}

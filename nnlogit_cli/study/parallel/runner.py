@@ -1,7 +1,7 @@
 """Drives plans to their end, spreading each wave of jobs over the workers."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Protocol, TypeVar
@@ -24,7 +24,6 @@ from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.parallel.workers import LocalWorkers, Outcome, execute
-from nnlogit_cli.threads import on_cores
 
 K = TypeVar("K")
 Attempt = Fit | EstimationError
@@ -132,11 +131,6 @@ def _is_large(data: ChoiceData) -> bool:
     return data.x.size + data.z.size * len(data.alternatives) > _LARGE
 
 
-def threads_for(data: ChoiceData, options: Options) -> AbstractContextManager[None]:
-    """For passes through the data that are no jobs."""
-    return on_cores((options.jobs or cores()) if _is_large(data) else 1)
-
-
 class _Workers(Protocol):
     def run(self, jobs: dict[int, Job]) -> Iterator[tuple[int, Outcome]]: ...
 
@@ -189,11 +183,10 @@ class _Runner:
         options, data = self.options, self.data
         large = _is_large(data) or len(jobs) > 100
         slow = sum(job.slow or large for job in jobs.values())
-        count = (options.jobs or cores()) if slow else 1
-        shared = slow > 1 and count > 1
+        shared = slow > 1 and (options.jobs or cores()) > 1
         if not self.workers and jobs and (options.cluster or shared):
             self.workers = _start_workers(data, options)
             self.cleanup.callback(self.workers.close)
         if self.workers:
             return self.workers.run(dict(reversed(jobs.items())))  # larger models are listed later
-        return ((i, execute(data, job, count)) for i, job in jobs.items())
+        return ((i, execute(data, job)) for i, job in jobs.items())

@@ -21,7 +21,6 @@ from nnlogit_cli.arrays import stream
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import InputError, NnlogitError
 from nnlogit_cli.estimation.plans import Job
-from nnlogit_cli.threads import on_cores
 
 
 @dataclass(frozen=True)
@@ -30,15 +29,14 @@ class Outcome:
     seconds: float
 
 
-def execute(data: ChoiceData, job: Job, cores: int = 1) -> Outcome:
+def execute(data: ChoiceData, job: Job) -> Outcome:
     start = time.perf_counter()
     if job.rows is not None:
         data = data.sample(job.rows)
     if job.resample:
         data = resample(data, *job.resample)
     try:
-        with on_cores(cores):
-            value = job.function(data, *job.arguments)
+        value = job.function(data, *job.arguments)
     except NnlogitError as error:
         value = error
     return Outcome(value, time.perf_counter() - start)
@@ -72,14 +70,14 @@ def _end_with(pid: int) -> None:
     os._exit(1)
 
 
-def execute_on_one_thread(data: ChoiceData, job: Job, cores: int = 1) -> Outcome:
+def execute_on_one_thread(data: ChoiceData, job: Job) -> Outcome:
     """One BLAS thread, as in the parent, so that sums add up in one order everywhere."""
     with threadpool_limits(1):
-        return execute(data, job, cores)
+        return execute(data, job)
 
 
-def _execute_held(job: Job, cores: int) -> Outcome:
-    return execute_on_one_thread(_held[0], job, cores)
+def _execute_held(job: Job) -> Outcome:
+    return execute_on_one_thread(_held[0], job)
 
 
 class LocalWorkers:
@@ -89,7 +87,6 @@ class LocalWorkers:
         from loky import ProcessPoolExecutor
 
         context = multiprocessing.get_context("fork") if fork and sys.platform == "linux" else None
-        self.count = count
         self.pool = ProcessPoolExecutor(
             count,
             context=context,
@@ -99,9 +96,8 @@ class LocalWorkers:
         )
 
     def run(self, jobs: dict[int, Job]) -> Iterator[tuple[int, Outcome]]:
-        cores = max(self.count // max(len(jobs), 1), 1)  # few jobs share the idle workers' cores
         try:
-            futures = {self.pool.submit(_execute_held, job, cores): i for i, job in jobs.items()}
+            futures = {self.pool.submit(_execute_held, job): i for i, job in jobs.items()}
             yield from ((futures[future], future.result()) for future in as_completed(futures))
         except BrokenExecutor as error:
             raise InputError(
