@@ -1,5 +1,6 @@
 """Array types, and small helpers that every layer uses. The case axis is always last."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -44,8 +45,13 @@ def run_starts(ids: Ints) -> Ints:
 
 
 def thinned(values: Any, most: int) -> Any:
-    """At most so many values or cases, evenly spaced."""
-    return values[:: len(values) // most + 1]
+    """At most so many of the values, at equal steps in the order given.
+
+    Cases thinned in the file's order will do for a probe whose answer does not depend on which are
+    taken. For anything that reaches a result, use `ChoiceData.subsample`.
+    """
+    step = math.ceil(len(values) / most)
+    return values[:: max(step, 1)]
 
 
 def stream(seed: int, purpose: str, *index: int) -> np.random.Generator:

@@ -232,6 +232,20 @@ class ChoiceData:
         keys = [_mixed(rows) for rows in (ties, parts) if rows]
         return np.lexsort(keys)
 
+    def subsample_rows(self, most: int) -> Ints:
+        """The rows of a systematic sample of so many cases, or all rows if they are fewer.
+
+        It is the same sample in whatever order the file has its rows.
+        """
+        if len(self) <= most:
+            return np.arange(len(self))
+        steps = np.arange(most) * len(self) // most
+        return np.sort(self.content_order()[steps])
+
+    def subsample(self, most: int) -> "ChoiceData":
+        """The cases of `subsample_rows`, with their weights as they are."""
+        return self if len(self) <= most else self[self.subsample_rows(most)]
+
     def units(self) -> Ints:
         """Each case's respondent, or the case itself, numbered in an order free of the file's."""
         ids = self.case if self.respondent is None else self.respondent

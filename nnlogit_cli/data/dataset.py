@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nnlogit_cli.arrays import Bools, Ints, dense_ranks, run_starts, thinned
+from nnlogit_cli.arrays import Bools, Ints, dense_ranks, run_starts
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.checks import values as checks
 from nnlogit_cli.data.checks.outliers import FarCells
@@ -46,12 +46,15 @@ class Dataset:
             return self
         return replace(self, cases=self.cases[rows], data=self.data.sample(rows))
 
+    def subsample(self, most: int) -> "Dataset":
+        """At most so many cases: those of `ChoiceData.subsample_rows`."""
+        return self if len(self) <= most else self[self.data.subsample_rows(most)]
+
     def whole_sample(self) -> "Dataset":
         """With whole arrays: all the cases, or a few where arrays are made on demand."""
         if self.data.is_whole or not self.cross_product:
             return self
-        few = thinned(self.data.content_order(), screening.most_cases(self.cross_product))
-        part = self[np.sort(few)]
+        part = self.subsample(screening.most_cases(self.cross_product))
         cases = self.cross_product.long(self.cross_product.places_of(part.cases))
         inputs = {model: np.asarray(own) for model, own in part.data.inputs.items()}
         data = replace(part.data, x=np.asarray(part.data.x), inputs=inputs)

@@ -142,7 +142,7 @@ def test_signs_and_ratios_come_from_a_sample_that_is_named(nnlogit, folder, fram
     d, s = (c["estimate"] for c in model["coefficients"])
     assert model["ratios"][0]["estimate"] == pytest.approx(s / d)
     assert model["sign_violations"] == 0
-    assert "are of 100 of them" in model["notes"][0]
+    assert "are of 125 of them" in model["notes"][0]
 
 
 def test_a_variable_of_rounding_error_gets_no_coefficient(nnlogit, folder, frames, in_blocks):

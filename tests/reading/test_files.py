@@ -299,8 +299,9 @@ def test_a_plain_csv_file_is_read_without_pandas():
     Path("trips.csv").write_text("trip,mode,took,t,n\nA,bus,1,1.5,\nA,car,0,,2\n")
     spec = long(attributes={"t": {"bus": "t", "car": "n"}})
     script = (
-        "import sys; from nnlogit_cli.data.survey import *; from nnlogit_cli.spec.load import *;"
-        f"read_survey(build_spec({spec}), Reading('trips.csv')); sys.exit('pandas' in sys.modules)"
+        "import sys; from nnlogit_cli.data.read import *; from nnlogit_cli.spec.load import *;"
+        f"read_dataset(build_spec({spec}), ReadOptions('trips.csv'));"
+        "sys.exit('pandas' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 

@@ -12,7 +12,7 @@ from itertools import permutations
 import numpy as np
 
 from nnlogit_cli.analysis.comparison.file_columns import FileColumn, file_columns
-from nnlogit_cli.arrays import Bools, Floats, Ints, stream
+from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data.choice_data import WORST, ChoiceData
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.records import record
@@ -48,8 +48,7 @@ class Tally:
 
 
 def leaked_columns(dataset: Dataset) -> list[LeakedColumn]:
-    if len(dataset) > _MOST_CASES:
-        dataset = dataset[np.sort(stream(0, "giveaways").choice(len(dataset), _MOST_CASES, False))]
+    dataset = dataset.subsample(_MOST_CASES)
     sources = file_columns(dataset)
     numeric = [source for source in sources if not source.is_text]
     found: dict[str, LeakedColumn] = {}

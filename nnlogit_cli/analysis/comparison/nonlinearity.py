@@ -32,7 +32,9 @@ class Bend:
 
 def bends(fit: Fit, data: ChoiceData, seed: int) -> list[Bend]:
     random = stream(seed, "bends")
-    data = shuffled(data[data.content_order()[random.permutation(len(data))[:_CASES]]], random)
+    data = data.subsample(_CASES)
+    data = data[data.content_order()[random.permutation(len(data))]]  # neighbours swap values
+    data = shuffled(data, random)
     weights = fit.model.probabilities(fit.theta, data) * data.weight
     records = []
     for a, feature in enumerate(data.attributes):

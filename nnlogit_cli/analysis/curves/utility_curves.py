@@ -48,7 +48,7 @@ def _curves(fits: Mapping[str, Fit], data: ChoiceData, j: int, base: int) -> Ite
         for c in range(len(data.z))
         if j != base and not data.is_slot[j]
     ]
-    sample = data[data.content_order()[:: len(data) // _CASES + 1]] if len(data) else data
+    sample = data.subsample(_CASES)
     for variable in variables:
         values = variable.values(data)[j] if variable.is_attribute else variable.values(data)
         feature, levels = variable.feature(data), np.unique(values)

@@ -11,7 +11,7 @@ from nnlogit_cli.analysis.elasticities.columns import Change
 from nnlogit_cli.analysis.elasticities.many_responses import Query, many_responses, queries
 from nnlogit_cli.analysis.elasticities.responses import Responses, responses
 from nnlogit_cli.analysis.estimability import depends_on_penalty
-from nnlogit_cli.analysis.marginal_utility.marginal_utilities import has_errors, some_cases
+from nnlogit_cli.analysis.marginal_utility.marginal_utilities import has_errors
 from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.dataset import Dataset
@@ -254,7 +254,7 @@ def _bounds(
     count = len(fit.theta) * figures[:, 0].size
     if fit.covariance is None or not has_errors(fit) or count > _MOST_SLOPES:
         return figures, figures, None
-    sample = replace(question, dataset=some_cases(question.dataset, question.interval_cases(fit)))
+    sample = replace(question, dataset=question.dataset.subsample(question.interval_cases(fit)))
     slopes = delta_method.jacobian(
         lambda thetas: sample.at(ParameterBatch(fit, thetas), is_arc),
         fit.theta,

@@ -14,7 +14,6 @@ from nnlogit_cli.analysis.marginal_utility.marginal_utilities import (
     MarginalUtilities,
     has_errors,
     slopes_of,
-    some_cases,
 )
 from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.analysis.ratios.segments import is_close
@@ -114,7 +113,7 @@ class Money:
         """Whether each utility is a straight line in its price, within the data and far beyond."""
         if self.effect.is_uniform:
             return True
-        dataset = some_cases(self.slopes.dataset, _PROBED_CASES)
+        dataset = self.slopes.dataset.subsample(_PROBED_CASES)
         offer, (low, high) = Offer(self, ParameterBatch(self.slopes.fit), dataset), self.price_range
         for price in (low, high, high + 100 * (high - low)):
             rise = (price - offer.prices) * dataset.data.available

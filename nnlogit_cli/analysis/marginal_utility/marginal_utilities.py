@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from nnlogit_cli.analysis.marginal_utility.differences import Effect, TotalDerivative
-from nnlogit_cli.arrays import Floats, Ints, blocks, central_differences, stream
+from nnlogit_cli.arrays import Floats, blocks, central_differences
 from nnlogit_cli.data.changes.perturbation import Perturbation
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.estimation.identification.money_direction import unstated_direction
@@ -15,18 +15,6 @@ from nnlogit_cli.estimation.result import Fit
 _MOST_CASES = 100_000  # that give the spread of a slope that differs between cases
 _DRAWN_VALUES, _FEWEST_CASES = 2_000_000, 500  # for slopes that differ by both case and draw
 _SHARE_CASES = 20_000  # that give the weight of each alternative, where cases do not differ
-
-
-def evenly(rows: Ints, most: int) -> Ints:
-    """At most so many of these, at equal steps."""
-    return rows[:: -(-len(rows) // most)]
-
-
-def some_cases(dataset: Dataset, most: int) -> Dataset:
-    """An even sample, which is the same in whatever order the file has its rows."""
-    if len(dataset) <= most:
-        return dataset
-    return dataset[np.sort(evenly(dataset.data.content_order(), most))]
 
 
 def has_errors(fit: Fit) -> bool:
@@ -115,9 +103,9 @@ class MarginalUtilities:
     def cases(self) -> Dataset:
         """Those that a slope is given for: a sample, if they or the draws of tastes are many."""
         if len(self.coefficients) == 1:
-            return some_cases(self.dataset, _MOST_CASES)
+            return self.dataset.subsample(_MOST_CASES)
         each = len(self.coefficients) * len(self.dataset.data.alternatives)
-        return some_cases(self.dataset, max(_DRAWN_VALUES // each, _FEWEST_CASES))
+        return self.dataset.subsample(max(_DRAWN_VALUES // each, _FEWEST_CASES))
 
     def __getitem__(self, effect: Effect) -> Floats:
         if effect not in self._found:
@@ -135,8 +123,7 @@ class MarginalUtilities:
         """The same on enough cases to weight the alternatives by."""
         if len(self.dataset) <= _SHARE_CASES:
             return self
-        rows = stream(0, "shares").choice(len(self.dataset), _SHARE_CASES, replace=False)
-        return MarginalUtilities(self.fit, self.dataset[np.sort(rows)])
+        return MarginalUtilities(self.fit, self.dataset.subsample(_SHARE_CASES))
 
     @cached_property
     def by_person(self) -> "MarginalUtilities":

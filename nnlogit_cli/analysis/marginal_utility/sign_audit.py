@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nnlogit_cli.analysis.marginal_utility.marginal_utilities import MarginalUtilities, some_cases
+from nnlogit_cli.analysis.marginal_utility.marginal_utilities import MarginalUtilities
 from nnlogit_cli.arrays import Floats
 
 _CONFIRMING_CASES = 2000  # that are audited where the signs hold by construction
@@ -11,7 +11,7 @@ _CONFIRMING_CASES = 2000  # that are audited where the signs hold by constructio
 def sign_violations(slopes: MarginalUtilities) -> tuple[float, dict[str, float]]:
     """The share of cases (and of tastes) with any wrong sign, and the share for each attribute."""
     if slopes.fit.model.utility.keeps_signs and len(slopes.dataset) > _CONFIRMING_CASES:
-        slopes = MarginalUtilities(slopes.fit, some_cases(slopes.dataset, _CONFIRMING_CASES))
+        slopes = MarginalUtilities(slopes.fit, slopes.dataset.subsample(_CONFIRMING_CASES))
     spec = slopes.dataset.spec
     effects = {name: slopes.effect(name) for name in spec.signs}
     wrong = {n: slopes[e] * spec.sign(n) < 0 for n, e in effects.items() if e.followers}

@@ -13,7 +13,6 @@ from nnlogit_cli.analysis.marginal_utility.differences import TotalDerivative
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import (
     MarginalUtilities,
     slopes_of,
-    some_cases,
 )
 from nnlogit_cli.analysis.ratios.numerators import is_category, leading_attributes, reference_level
 from nnlogit_cli.arrays import Bools, Floats
@@ -48,7 +47,7 @@ def importance(slopes: MarginalUtilities) -> list[Importance]:
     coefficient that is not estimable, and a range or a part-worth that does is NaN."""
     if not slopes.dataset.spec.wtp:
         return []
-    fit, sample = slopes.fit.for_unbounded_means(), some_cases(slopes.by_person.dataset, _CASES)
+    fit, sample = slopes.fit.for_unbounded_means(), slopes.by_person.dataset.subsample(_CASES)
     products = slopes.dataset.data.available & ~opt_outs(slopes.dataset.data)
     steps = {
         name: _steps(slopes, own, products) for name, own in leading_attributes(slopes).items()

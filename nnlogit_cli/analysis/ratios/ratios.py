@@ -10,7 +10,6 @@ from nnlogit_cli.analysis.estimability import MATERIAL, depends_on_penalty
 from nnlogit_cli.analysis.marginal_utility.differences import Effect, TotalDerivative
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import (
     MarginalUtilities,
-    evenly,
     has_errors,
     is_network,
     slopes_of,
@@ -21,7 +20,7 @@ from nnlogit_cli.analysis.ratios.over_people import over_people
 from nnlogit_cli.analysis.ratios.results import UNBOUNDED, RatioResult, fieller
 from nnlogit_cli.analysis.ratios.sampled_medians import median_error, widened
 from nnlogit_cli.analysis.ratios.segments import find_segments, is_close, is_explained
-from nnlogit_cli.arrays import Bools, Floats, quantiles
+from nnlogit_cli.arrays import Bools, Floats, quantiles, thinned
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.groups import MANY
 from nnlogit_cli.estimation.inference import critical_values as student
@@ -319,7 +318,7 @@ class _Ratio:
         bottom."""
         cases = np.flatnonzero(near.any(axis=(0, 1)))
         if len(cases) > _GRADIENT_CASES:
-            near[..., np.setdiff1d(cases, evenly(cases, _GRADIENT_CASES))] = 0
+            near[..., np.setdiff1d(cases, thinned(cases, _GRADIENT_CASES))] = 0
         scaled = np.zeros(near.shape)
         np.divide(near / near.sum(), self._denominators, scaled, where=near > 0)
         top = self.times * self.slopes.gradient(self.top, scaled)

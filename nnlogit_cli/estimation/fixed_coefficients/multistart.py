@@ -30,8 +30,9 @@ def best_maximum(model: Model, data: ChoiceData) -> Climb:
     table, whole = model.parameters, Likelihood(model, data)
     nonlinear = _nonlinear(model)
     size = max(min(_SAMPLE, _SAMPLE_CELLS // len(data.alternatives)), 25 * model.size)
-    step = len(data) // size
-    sample = Likelihood(model, data.sample(data.content_order()[::step])) if step > 1 else whole
+    sample = whole
+    if len(data) >= 2 * size:
+        sample = Likelihood(model, data.subsample(size).rescaled())
     best = _climb(whole, table.start, nonlinear)
     if len(nonlinear):
         best = _best_of(whole, sample, best, list(_starts(whole, best[0], nonlinear)))

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from nnlogit_cli.arrays import Bools, Floats, blocks, thinned
+from nnlogit_cli.arrays import Bools, Floats, blocks
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.models.design_matrix import Design
@@ -48,7 +48,7 @@ class FrozenNetwork(Utility):
         cls, network: Monotone, weights: Floats, request: ModelRequest, data: ChoiceData
     ) -> Self:
         constants = Linear.build(request.as_linear(use=(), drop=()), data)
-        some = data[thinned(data.content_order(), 5000)]
+        some = data.subsample(5000)
         v, offered = _utilities(network, weights, some), some.available * some.weight
         means = (v * offered).sum(axis=1) / np.maximum(offered.sum(axis=1), 1e-300)
         has_one = np.isin(np.arange(len(v)), owners(constants, data))

@@ -65,9 +65,7 @@ class FigureData:
 
 def _some(study: Study, rows: Bools) -> Ints:
     cases = np.flatnonzero(rows)
-    if len(cases) <= _CASES:
-        return cases
-    return np.sort(stream(study.dataset.spec.seed, "figures").choice(cases, _CASES, replace=False))
+    return cases[study.dataset.data[cases].subsample_rows(_CASES)]
 
 
 def choose_view(study: Study, variables: Sequence[str], alternative: str | None) -> View:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats, thinned
+from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
 from nnlogit_cli.estimation.inference.covariance import inverse_among
 from nnlogit_cli.estimation.likelihood import Likelihood, Point
@@ -60,7 +60,7 @@ def _bendable(line: Fit, data: ChoiceData) -> list[int]:
     """The coefficients of attributes that have enough values, and are not held."""
 
     def varies(row: int) -> bool:
-        values = _values(thinned(data, 5000), row)
+        values = _values(data.subsample(5000), row)
         return len(np.unique(values)) >= _FEWEST_VALUES and bool(np.ptp(even_knots(values, 2)))
 
     held = {*line.model.fixed, *line.model.held}
