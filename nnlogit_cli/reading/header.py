@@ -1,9 +1,10 @@
-"""Where a table's header stands among the first rows of a file, and where it ends."""
+"""Finds a table's header among the first rows of a file, and where its data begin."""
 
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import zip_longest
+from typing import NamedTuple
 
 from nnlogit_cli.reading.column import MISSING_WORDS
 from nnlogit_cli.text import fold, header_key
@@ -11,55 +12,73 @@ from nnlogit_cli.text import fold, header_key
 Rows = Sequence[Sequence[str]]
 
 HEADER_ROWS = 100  # how far down a file the header may stand
-_IMPORT_ID = '{"ImportId"'  # starts each cell of the last header row that Qualtrics writes
+_QUALTRICS_IMPORT_ID = '{"ImportId"'  # starts each cell of the last header row of its exports
 _NUMBER = re.compile(r"\s*[-+−]?[.,]?\d[\d.,eE+-]*\s*")
-_FEWEST_ROWS = 5  # that show what a column holds
+_MIN_DATA_ROWS = 5  # fewer do not show what a column holds
+_MIN_HEADER_FILL = 0.7  # a header fills more of the table's width than this; a title does not
 
 
-def find_header(rows: Rows, wanted: Collection[str]) -> tuple[int, int, int]:
-    """How many wanted columns the header holds, the table's width, and the header's row.
+class HeaderMatch(NamedTuple):
+    """The row that is taken for the header."""
 
-    The header is the row that names the most wanted columns. Where none does, it is the first
-    row about as wide as the table, which passes over a title.
+    wanted_count: int  # how many of the wanted columns it names
+    table_width: int  # the commonest number of filled cells in a row; 0 if all rows are blank
+    row: int
+
+
+def find_header(rows: Rows, wanted: Collection[str]) -> HeaderMatch:
+    """Find the header: the row that names the most wanted columns.
+
+    Where no row names any, it is the first row about as wide as the table, which skips a title.
     """
-    keys = {header_key(name) for name in wanted}
+    filled_counts = [sum(map(bool, map(str.strip, row))) for row in rows]
+    rows_by_width = Counter(count for count in filled_counts if count)
+    if not rows_by_width:
+        return HeaderMatch(wanted_count=0, table_width=0, row=0)
+    table_width = max(rows_by_width, key=lambda width: (rows_by_width[width], width))
+    wanted_counts = _count_wanted_names(rows, wanted)
+    if max(wanted_counts):
+        row = max(range(len(rows)), key=lambda row: (wanted_counts[row], filled_counts[row]))
+    else:
+        too_narrow = _MIN_HEADER_FILL * table_width
+        row = next(row for row, count in enumerate(filled_counts) if count > too_narrow)
+    return HeaderMatch(wanted_counts[row], table_width, row)
+
+
+def _count_wanted_names(rows: Rows, wanted: Collection[str]) -> list[int]:
+    """Count the different wanted columns that each row names."""
+    wanted_keys = {header_key(name) for name in wanted}
     cells = {cell for row in rows for cell in row}
-    titles = cells if any(map(_NUMBER.fullmatch, keys)) else _words(cells)
-    named = {title: key for title in titles if (key := header_key(title)) in keys}
-    found = [len({named[title] for title in named.keys() & row}) for row in rows]
-    filled = [sum(map(bool, map(str.strip, row))) for row in rows]
-    widths = Counter(width for width in filled if width)
-    if not widths:
-        return 0, 0, 0
-    width = max(widths, key=lambda size: (widths[size], size))
-    if max(found):
-        best = max(range(len(rows)), key=lambda row: (found[row], filled[row]))
-        return found[best], width, best
-    return 0, width, next(row for row, size in enumerate(filled) if size > 0.7 * width)
-
-
-def _words(cells: Collection[str]) -> list[str]:
-    """Most cells are numbers, and folding them all would take a twentieth of a long read."""
-    return [cell for cell in cells if not _NUMBER.fullmatch(cell)]
+    if not any(map(_NUMBER.fullmatch, wanted_keys)):
+        # Most cells are numbers, and making keys of them would take a twentieth of a long read.
+        cells = {cell for cell in cells if not _NUMBER.fullmatch(cell)}
+    key_by_title = {cell: key for cell in cells if (key := header_key(cell)) in wanted_keys}
+    return [len({key_by_title[title] for title in key_by_title.keys() & row}) for row in rows]
 
 
 def extra_header_rows(below: Rows) -> int:
-    """How many of the rows below the names are a survey platform's, such as the questions."""
+    """Count the rows below the header that a survey platform added, such as the questions."""
     for count, row in enumerate(below[:2], 1):
-        if any(cell.startswith(_IMPORT_ID) for cell in row):
+        if any(cell.startswith(_QUALTRICS_IMPORT_ID) for cell in row):
             return count
-    return int(len(below) > _FEWEST_ROWS and _describes(below[0], below[1:]))
+    if len(below) > _MIN_DATA_ROWS and _is_description_row(below[0], below[1:]):
+        return 1
+    return 0
 
 
-def _describes(row: Sequence[str], data: Rows) -> bool:
-    """It holds no number, nothing that the data hold, and different words over their numbers."""
+def _is_description_row(row: Sequence[str], data: Rows) -> bool:
+    """Tell whether a row describes the columns of `data`, and is not a row of data itself.
+
+    It must hold no number, and no value that recurs in the column below it. It must also have two
+    or more different texts above columns of numbers.
+    """
     if any(map(_NUMBER.fullmatch, row)):
         return False
-    over_numbers = set()
+    texts_above_numbers = set()
     for cell, column in zip(row, zip_longest(*data, fillvalue=""), strict=False):
         values = set(map(fold, column)) - MISSING_WORDS
         if fold(cell) in values:
             return False
         if values and all(map(_NUMBER.fullmatch, values)):
-            over_numbers.add(fold(cell))
-    return len(over_numbers - MISSING_WORDS) > 1
+            texts_above_numbers.add(fold(cell))
+    return len(texts_above_numbers - MISSING_WORDS) > 1

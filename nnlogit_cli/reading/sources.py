@@ -14,14 +14,14 @@ from nnlogit_cli.errors import InputError
 from nnlogit_cli.paths import STDIN
 from nnlogit_cli.reading.delimited import read_delimited
 from nnlogit_cli.reading.statistical import read_statistical
-from nnlogit_cli.reading.table import Table, Wanted, damaged
+from nnlogit_cli.reading.table import Table, Wanted, damaged_file_error
 from nnlogit_cli.reading.typed import from_frame, read_parquet
 from nnlogit_cli.reading.workbooks import read_workbook
 
 Source = Any  # a Path, "-" for standard input, or a DataFrame
 
-_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-_FILE_GROWTH = 4  # a file's bytes, its cells and their numbers are in memory together
+_WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_MEMORY_PER_BYTE = 4  # a file's bytes, its cells and their numbers are in memory together
 
 
 def read_table(
@@ -31,21 +31,21 @@ def read_table(
     encoding: str | None = None,
     numeric: Collection[str] = (),
 ) -> Table:
-    """The wanted columns that the source has (all, for None).
+    """Read the wanted columns that the source has, with the reader for its format.
 
-    `numeric` names those that are not ids or codes, which can be read straight into numbers.
+    `numeric` names the columns that are not ids or codes, which can be read straight into numbers.
     """
     if not isinstance(source, str | Path):
         return from_frame("the DataFrame", source, wanted)
     _check_encoding(encoding)
     if str(source) == STDIN:
         name = "standard input"
-        return read_delimited(name, _unpacked(name, sys.stdin.buffer), wanted, numeric, encoding)
+        return read_delimited(name, _read_bytes(name, sys.stdin.buffer), wanted, numeric, encoding)
     path = Path(source)
     suffix = path.suffix.lower()
     try:
-        limits.require_memory(_FILE_GROWTH * path.stat().st_size, path.name, "Use fewer rows.")
-        if suffix in _WORKBOOKS:
+        limits.require_memory(_MEMORY_PER_BYTE * path.stat().st_size, path.name, "Use fewer rows.")
+        if suffix in _WORKBOOK_SUFFIXES:
             return read_workbook(path, wanted, sheet)
         if suffix in (".parquet", ".pq"):
             return read_parquet(path, wanted)
@@ -53,7 +53,7 @@ def read_table(
             return read_statistical(path, wanted, encoding)
         with path.open("rb") as stream:
             return read_delimited(
-                path.name, _unpacked(path.name, stream), wanted, numeric, encoding
+                path.name, _read_bytes(path.name, stream), wanted, numeric, encoding
             )
     except OSError as error:
         raise InputError(
@@ -72,18 +72,21 @@ def _check_encoding(encoding: str | None) -> None:
         ) from error
 
 
-def _unpacked(name: str, stream: BinaryIO) -> bytes:
-    """Reading stops at the limit, however far a gzip would expand."""
-    most = limits.memory() // _FILE_GROWTH
-    raw = stream.read(most + 1)
+def _read_bytes(name: str, stream: BinaryIO) -> bytes:
+    """Read a stream, and decompress it if it is gzip.
+
+    Reading stops at the memory limit, however far a gzip would expand.
+    """
+    max_bytes = limits.memory() // _MEMORY_PER_BYTE
+    raw = stream.read(max_bytes + 1)
     try:
         with suppress(gzip.BadGzipFile), gzip.open(io.BytesIO(raw)) as packed:
-            raw = packed.read(most + 1)
+            raw = packed.read(max_bytes + 1)
     except (EOFError, zlib.error) as error:
-        raise damaged(name, "gzip", error) from error
-    if len(raw) > most:
+        raise damaged_file_error(name, "gzip", error) from error
+    if len(raw) > max_bytes:
         raise InputError(
             f"{name} would need more than the {limits.memory() / 1e9:,.1f} GB of memory that is "
-            f"the limit here: it holds over {most / 1e9:,.1f} GB of text. Use fewer rows."
+            f"the limit here: it holds over {max_bytes / 1e9:,.1f} GB of text. Use fewer rows."
         )
     return raw

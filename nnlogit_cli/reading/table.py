@@ -1,4 +1,4 @@
-"""A file's cells, before they are read as numbers, texts or ids."""
+"""A file's raw cells, and how a column of them is interpreted as numbers, texts or ids."""
 
 import math
 import re
@@ -29,37 +29,42 @@ class Ids:
     """An id column. Ids are text, so 01 and 001 differ."""
 
     codes: Ints  # each row's id, numbered in order of appearance; -1 where it is missing
-    ranks: Ints  # each id's place in sorted order
-    texts: pa.Array
+    ranks: Ints  # each id's rank in sorted order
+    texts: pa.Array  # each id as it is first spelt
 
 
 @dataclass(frozen=True)
 class Table:
-    name: str
+    """The wanted columns of one file or DataFrame, as its reader found them."""
+
+    name: str  # of the source, for messages
     header: tuple[str, ...]  # every column of the file
     cells: dict[str, pa.ChunkedArray]  # the wanted ones, under the names they were asked for by
     lines: Ints  # each row's line in the file
-    unit: str = "line"
+    unit: str = "line"  # what messages call those: "line" or "row"
     separator: str | None = None
     value_labels: Mapping[str, Mapping[float, str]] = field(default_factory=dict)  # Stata, SPSS
-    shown_mark: str | None = None  # by the columns that were read straight into numbers
+    proven_mark: str | None = None  # the decimal mark of the columns read straight into numbers
     is_workbook: bool = False  # a number kept as text there is often in another country's style
-    decimal: str | None = None
-    missing: tuple[str, ...] = ()
+    decimal: str | None = None  # the spec's data.decimal
+    missing: tuple[str, ...] = ()  # the spec's data.missing
 
     @property
     def title(self) -> str:
-        """Where a column that it lacks was looked for."""
+        """The name of what was searched, for a message about a column that was not found."""
         return self.name
 
     @cached_property
     def _missing_words(self) -> frozenset[str]:
-        """`missing: no, never` may also have meant one code with a comma in it."""
-        return MISSING_WORDS | {fold(code) for code in (*self.missing, ", ".join(self.missing))}
+        """The folded texts that mean a missing value."""
+        # `missing: no, never` may also have meant one code with a comma in it.
+        codes = (*self.missing, ", ".join(self.missing))
+        return MISSING_WORDS | {fold(code) for code in codes}
 
     def blank_rows(self) -> Bools:
+        """Mark the rows in which every wanted column is blank."""
         blank = np.ones(len(self.lines), dtype=bool)
-        for cells in sorted(self.cells.values(), key=_is_text):
+        for cells in sorted(self.cells.values(), key=_is_text):  # numbers are quicker to test
             if _is_text(cells):
                 blank &= to_numpy(pc.binary_length(pc.utf8_trim_whitespace(cells)), blank=0) == 0
             else:
@@ -69,121 +74,156 @@ class Table:
         return blank
 
     def column(self, name: str) -> Column:
-        cells, codes = self.cells[name], [literal_number(code) for code in self.missing]
+        """Interpret a column's cells as numbers, texts and missing values."""
+        cells = self.cells[name]
+        missing_codes = [literal_number(code) for code in self.missing]
+        has_value_labels = name in self.value_labels
         numbers = numerals.plain_numbers(cells)
         mark = self._decimal_mark(name) if _is_text(cells) else "."
-        if numbers is not None and mark == "." and name not in self.value_labels:
-            return Column(np.where(np.isin(numbers, codes), np.nan, numbers) if codes else numbers)
-        rows, texts = _encode(cells)
+        if numbers is not None and mark == "." and not has_value_labels:
+            if missing_codes:
+                numbers = np.where(np.isin(numbers, missing_codes), np.nan, numbers)
+            return Column(numbers)
+
+        # From here, `numbers` has an entry for each distinct text, and a last for the blank cell.
+        codes, texts = _dictionary_encode(cells)
         numbers = np.append(numerals.parse_numbers(texts, mark), np.nan)
-        absent = np.isin(numbers, codes)
-        if name not in self.value_labels and not np.isnan(numbers[:-1]).any():
-            return Column(np.where(absent, np.nan, numbers)[rows])
-        named = _telling(self.value_labels.get(name, {}))
-        shown = tuple(
-            word.strip() if math.isnan(number) else named.get(number) or format_number(number)
-            for word, number in zip([*texts.to_pylist(), ""], numbers.tolist(), strict=True)
-        )
-        if not np.nan_to_num(numbers[~absent]).any() and numerals.has_one_sign(texts):
-            numbers[:-1] = self._amounts(name, texts)
-            absent = np.isin(numbers, codes)
-        if np.isnan(numbers[~absent]).all():  # among numbers, it is refused where it is needed
-            self._refuse_errors(name, rows, texts)
-        labels = self._labels(shown, numbers, absent)
-        return Column(labels.numbers[rows], rows, labels)
+        is_missing_code = np.isin(numbers, missing_codes)
+        if not has_value_labels and not np.isnan(numbers[:-1]).any():
+            return Column(np.where(is_missing_code, np.nan, numbers)[codes])
 
-    def _amounts(self, name: str, texts: pa.Array) -> Floats:
-        """The numbers of a column that has a currency or percent sign throughout."""
-        bare = replace(self, cells=self.cells | {name: numerals.without_sign(self.cells[name])})
-        return numerals.parse_numbers(numerals.without_sign(texts), bare._decimal_mark(name))
+        label_texts = self._label_texts(name, texts, numbers)
+        has_nonzero_number = np.nan_to_num(numbers[~is_missing_code]).any()
+        if not has_nonzero_number and numerals.has_one_symbol(texts):
+            numbers[:-1] = self._parse_amounts(name, texts)
+            is_missing_code = np.isin(numbers, missing_codes)
+        # Among numbers, a spreadsheet error is refused later, and only if its cell is needed.
+        if np.isnan(numbers[~is_missing_code]).all():
+            self._refuse_spreadsheet_errors(name, codes, texts)
+        labels = self._make_labels(label_texts, numbers, is_missing_code)
+        return Column(labels.numbers[codes], codes, labels)
 
-    def _labels(self, shown: tuple[str, ...], numbers: Floats, absent: Bools) -> Labels:
-        missing = self._missing_words | {fold(shown[index]) for index in np.flatnonzero(absent)}
-        labels = Labels(shown, numbers, missing)
+    def _label_texts(self, name: str, texts: pa.Array, numbers: Floats) -> tuple[str, ...]:
+        """Name each distinct cell and the blank one: by its text, value label or number."""
+        value_labels = _informative_labels(self.value_labels.get(name, {}))
+        label_texts = []
+        for text, number in zip([*texts.to_pylist(), ""], numbers.tolist(), strict=True):
+            if math.isnan(number):
+                label_texts.append(text.strip())
+            else:
+                label_texts.append(value_labels.get(number) or format_number(number))
+        return tuple(label_texts)
+
+    def _parse_amounts(self, name: str, texts: pa.Array) -> Floats:
+        """Parse the distinct texts of a column that has a currency or percent sign throughout."""
+        bare_cells = numerals.without_symbol(self.cells[name])
+        mark = replace(self, cells=self.cells | {name: bare_cells})._decimal_mark(name)
+        return numerals.parse_numbers(numerals.without_symbol(texts), mark)
+
+    def _make_labels(
+        self, texts: tuple[str, ...], numbers: Floats, is_missing_code: Bools
+    ) -> Labels:
+        """Make the labels. In `numbers`, yes and no become 1 and 0, and missing values NaN."""
+        coded_as_missing = {fold(texts[index]) for index in np.flatnonzero(is_missing_code)}
+        labels = Labels(texts, numbers, self._missing_words | coded_as_missing)
         for index in np.flatnonzero(np.isnan(numbers)):
             numbers[index] = numerals.BOOLEANS.get(labels.keys[index], np.nan)
         numbers[labels.missing] = np.nan
         return labels
 
     def ids(self, name: str) -> Ids:
-        rows, texts = _encode(self.cells[name])
-        keys, merged = texts, np.arange(len(texts))
-        if not pc.all(pc.ascii_is_decimal(texts)).as_py():
-            self._refuse_rounded(name, rows, texts)
-            self._refuse_errors(name, rows, texts)
-            texts, keys, merged = _merge_spellings(numerals.all_as_shown(texts))
-        absent = np.zeros(len(texts), dtype=bool)
+        """Interpret a column's cells as ids, ranked by number if they have one and then by text."""
+        text_of_row, texts = _dictionary_encode(self.cells[name])
+        if pc.all(pc.ascii_is_decimal(texts)).as_py():
+            keys = texts
+            id_of_text = np.arange(len(texts))
+        else:
+            self._refuse_rounded_ids(name, text_of_row, texts)
+            self._refuse_spreadsheet_errors(name, text_of_row, texts)
+            texts, keys, id_of_text = _merge_spellings(numerals.all_as_shown(texts))
+
+        is_missing = np.zeros(len(texts), dtype=bool)
         numbers = numerals.plain_numbers(keys)
         if numbers is None or self.missing or not np.isfinite(numbers).all():
-            words = "|".join(map(re.escape, self._missing_words))
-            absent = to_numpy(pc.match_substring_regex(keys, f"^({words})$"))
+            missing_words = "|".join(map(re.escape, self._missing_words))
+            is_missing = to_numpy(pc.match_substring_regex(keys, f"^({missing_words})$"))
             numbers = numerals.parse_numbers(keys, ".")
-        order = np.argsort(numbers, kind="stable")
-        if not (np.diff(numbers[order].clip(-1e300, 1e300)) > 0).all():
-            order = np.lexsort((to_numpy(pc.rank(keys)), numbers))
-        codes = np.concatenate([np.where(absent[merged], -1, merged), [-1]])[rows]
-        return Ids(codes, np.argsort(order, kind="stable"), texts)
 
-    def _refuse_rounded(self, name: str, rows: Ints, texts: pa.Array) -> None:
-        if len(rounded := pc.indices_nonzero(pc.match_substring_regex(texts, _ROUNDED_ID))):
-            first = rounded[0].as_py()
+        code_of_text = np.where(is_missing[id_of_text], -1, id_of_text)
+        codes = np.concatenate([code_of_text, [-1]])[text_of_row]  # the last is for a blank cell
+        return Ids(codes, _rank_ids(numbers, keys), texts)
+
+    def _file_and_line(self, row: int | np.integer) -> str:
+        return f"{self.name}: {self.unit} {self.lines[row]}"
+
+    def _refuse_rounded_ids(self, name: str, codes: Ints, texts: pa.Array) -> None:
+        rounded = pc.indices_nonzero(pc.match_substring_regex(texts, _ROUNDED_ID))
+        if len(rounded):
+            code = rounded[0].as_py()
+            first_row = (codes == code).argmax()
             raise InputError(
-                f"{self.name}: {self.unit} {self.lines[(rows == first).argmax()]}: the id "
-                f"{texts[first].as_py()} in column {name} has lost its last digits, so different "
-                "ids may look alike. Export the column again, as text."
+                f"{self._file_and_line(first_row)}: the id {texts[code].as_py()} in column {name} has "
+                "lost its last digits, so different ids may look alike. Export the column again, "
+                "as text."
             )
 
-    def _refuse_errors(self, name: str, rows: Ints, texts: pa.Array) -> None:
-        """In a column of texts or ids, #REF! would pass for one more of them."""
-        found = pc.indices_nonzero(pc.match_substring_regex(texts, _SPREADSHEET_ERROR))
-        for index in found.to_pylist():
-            if fold(error := texts[index].as_py()) not in self._missing_words:
+    def _refuse_spreadsheet_errors(self, name: str, codes: Ints, texts: pa.Array) -> None:
+        """Refuse a cell such as #REF!, which would pass for one more category or id."""
+        error_codes = pc.indices_nonzero(pc.match_substring_regex(texts, _SPREADSHEET_ERROR))
+        for code in error_codes.to_pylist():
+            error = texts[code].as_py()
+            if fold(error) not in self._missing_words:
+                first_row = (codes == code).argmax()
                 raise InputError(
-                    f"{self.name}: {self.unit} {self.lines[(rows == index).argmax()]}: column "
-                    f"{name} holds the spreadsheet error {error}. Mend the formula, or list "
-                    f'"{error}" in data.missing.'
+                    f"{self._file_and_line(first_row)}: column {name} holds the spreadsheet error "
+                    f'{error}. Mend the formula, or list "{error}" in data.missing.'
                 )
 
     @cached_property
-    def _marks_shown(self) -> set[str]:
-        shown = [numerals.shown_mark(cells) for cells in self.cells.values() if _is_text(cells)]
-        return set(filter(None, [*shown, self.shown_mark]))
+    def _proven_marks(self) -> set[str]:
+        """The decimal marks that any of the wanted columns proves."""
+        text_columns = filter(_is_text, self.cells.values())
+        marks = [*map(numerals.proven_decimal_mark, text_columns), self.proven_mark]
+        return {mark for mark in marks if mark}
 
     def _decimal_mark(self, name: str) -> str:
-        """From the spec, the column itself or the other columns in use; never a guess."""
+        """Return a text column's decimal mark, from the spec, the column or the other columns.
+
+        It never guesses: a cell such as 1,234 is refused if nothing settles how to read it.
+        """
         if self.decimal:
             return "," if self.decimal == "comma" else "."
         cells = self.cells[name]
         if not _has_mark(cells):
             return "."
-        if mark := numerals.shown_mark(cells):
+        if mark := numerals.proven_decimal_mark(cells):
             return mark
-        point, comma = (numerals.first_open(cells, mark) for mark in ".,")
-        row = point if comma is None else comma
-        if row is None or self._marks_shown == {"."}:
+
+        point_row = numerals.first_ambiguous_row(cells, ".")
+        comma_row = numerals.first_ambiguous_row(cells, ",")
+        ambiguous_row = point_row if comma_row is None else comma_row
+        if ambiguous_row is None or self._proven_marks == {"."}:
             return "."
         points_are_usual = self.separator in (",", None)
-        if self._marks_shown == {","}:
-            if point is None or not points_are_usual:
+        if self._proven_marks == {","}:
+            if point_row is None or not points_are_usual:
                 return ","
-        elif (
-            comma is None
-            and not self.is_workbook
-            and (
-                points_are_usual
-                or (self.separator != ";" and pc.all(pc.match_substring(cells, ".")).as_py())
-            )
-        ):
-            return "."
+        elif comma_row is None and not self.is_workbook:
+            # Only cells like 1.234 are ambiguous. A point in every cell suggests a fixed number of
+            # decimals, except between semicolons, which usually go with decimal commas.
+            if points_are_usual:
+                return "."
+            if self.separator != ";" and pc.all(pc.match_substring(cells, ".")).as_py():
+                return "."
         raise InputError(
-            f"{self.name}: {self.unit} {self.lines[row]}: {cells[row].as_py().strip()} in column "
+            f"{self._file_and_line(ambiguous_row)}: {cells[ambiguous_row].as_py().strip()} in column "
             f"{name} may hold a decimal mark or a thousands mark. Set data.decimal to point or "
             "comma."
         )
 
 
-def _telling(labels: Mapping[float, str]) -> dict[float, str]:
-    """Value labels, less the dots and dashes that stand for the unnamed points of a scale."""
+def _informative_labels(labels: Mapping[float, str]) -> dict[float, str]:
+    """Drop the value labels, such as dots and dashes, that stand for unnamed points of a scale."""
     uses = Counter(labels.values())
     return {
         value: label
@@ -200,54 +240,78 @@ def _has_mark(cells: pa.ChunkedArray) -> bool:
     return any(pc.any(pc.match_substring(cells, mark)).as_py() for mark in ".,")
 
 
-def _encode(cells: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
-    """Each row's index into the distinct cells, as text. A blank row gets one past the end."""
+def _dictionary_encode(cells: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
+    """Return each row's index into the distinct cells, and those cells as text.
+
+    The index of a blank row is one past the end.
+    """
     encoded = cells.dictionary_encode().combine_chunks()
     distinct = encoded.dictionary
-    rows = to_numpy(encoded.indices, blank=len(distinct))
+    codes = to_numpy(encoded.indices, blank=len(distinct))
     if pa.types.is_floating(distinct.type):
-        return rows, pa.array(map(format_number, distinct.to_pylist()), pa.string())
-    return rows, distinct.cast(pa.string())
+        return codes, pa.array(map(format_number, distinct.to_pylist()), pa.string())
+    return codes, distinct.cast(pa.string())
 
 
 def id_keys(texts: pa.Array) -> pa.Array:
-    """What the texts of `Ids` are compared by."""
+    """Return the form in which the texts of `Ids` are compared: normalised, and in lower case."""
     return pc.utf8_lower(pc.utf8_normalize(texts, "NFKC"))
 
 
 def _merge_spellings(texts: pa.Array) -> tuple[pa.Array, pa.Array, Ints]:
-    """Ids that differ beyond letter case, spaces and `.0`; their keys; and each text's place."""
+    """Merge the texts that differ only in letter case, outer spaces or a final `.0` into one id.
+
+    Return each id's first spelling, each id's key, and each text's index into the ids.
+    """
     texts = pc.replace_substring_regex(pc.utf8_trim_whitespace(texts), r"^(-?\d+)[.,]00?$", r"\1")
     keys = id_keys(texts).dictionary_encode()
-    merged = to_numpy(keys.indices)
+    id_of_text = to_numpy(keys.indices)
     if len(keys.dictionary) < len(texts):
-        texts = texts.take(np.unique(merged, return_index=True)[1])
-    return texts, keys.dictionary, merged
+        _, first_spellings = np.unique(id_of_text, return_index=True)
+        texts = texts.take(first_spellings)
+    return texts, keys.dictionary, id_of_text
+
+
+def _rank_ids(numbers: Floats, keys: pa.Array) -> Ints:
+    """Rank ids by their numbers, with NaN last. Their keys break ties."""
+    order = np.argsort(numbers, kind="stable")
+    sorted_numbers = numbers[order].clip(-1e300, 1e300)  # so that differences stay finite
+    numbers_suffice = (np.diff(sorted_numbers) > 0).all()
+    if not numbers_suffice:
+        order = np.lexsort((to_numpy(pc.rank(keys)), numbers))
+    return np.argsort(order, kind="stable")
 
 
 def locate(name: str, header: Sequence[str], wanted: Iterable[str] | None) -> dict[str, int]:
-    """The position of each wanted column that the file has: all of them, for None."""
-    exact: dict[str, list[int]] = {}
-    loose: dict[str, list[int]] = {}
+    """Return the position of each wanted column that the header has.
+
+    An exact match is preferred to one that ignores letter case and spacing. If `wanted` is None,
+    the result has every column whose title is neither blank nor repeated.
+    """
+    by_title: dict[str, list[int]] = {}
+    by_key: dict[str, list[int]] = {}
     for position, title in enumerate(header):
-        exact.setdefault(title.strip(), []).append(position)
-        loose.setdefault(header_key(title), []).append(position)
+        by_title.setdefault(title.strip(), []).append(position)
+        by_key.setdefault(header_key(title), []).append(position)
     if wanted is None:
-        return {title: found[0] for title, found in exact.items() if title and len(found) == 1}
+        return {
+            title: matches[0] for title, matches in by_title.items() if title and len(matches) == 1
+        }
     positions = {}
     for column in wanted:
-        found = exact.get(column) or loose.get(header_key(column), [])
-        if len(found) > 1:
+        matches = by_title.get(column) or by_key.get(header_key(column), [])
+        if len(matches) > 1:
             raise InputError(
-                f"{name}: columns {found[0] + 1} and {found[1] + 1} are both called "
+                f"{name}: columns {matches[0] + 1} and {matches[1] + 1} are both called "
                 f"{column}. Rename one."
             )
-        if found:
-            positions[column] = found[0]
+        if matches:
+            positions[column] = matches[0]
     return positions
 
 
-def damaged(name: str, kind: str, error: Exception) -> InputError:
+def damaged_file_error(name: str, kind: str, error: Exception) -> InputError:
+    """Return the error to raise when a library cannot open a file as this kind."""
     return InputError(f"{name} is damaged or is not {kind} ({error}). Save it again.")
 
 
@@ -257,13 +321,14 @@ def from_rows(
     rows: Iterable[tuple[int, Sequence[str]]],
     wanted: Wanted,
 ) -> Table:
-    """A table from rows of text, each with its line."""
+    """Make a table from rows of text, each with its line number. Short rows end in blanks."""
     positions = locate(name, header, wanted)
     lines: list[int] = []
     texts: dict[str, list[str | None]] = {column: [] for column in positions}
     for line, row in rows:
         lines.append(line)
         for column, position in positions.items():
-            texts[column].append(row[position] or None if position < len(row) else None)
-    cells = {column: pa.chunked_array([text], pa.string()) for column, text in texts.items()}
+            text = row[position] if position < len(row) else ""
+            texts[column].append(text or None)
+    cells = {column: pa.chunked_array([texts[column]], pa.string()) for column in texts}
     return Table(name, tuple(header), cells, np.array(lines, dtype=np.int64))

@@ -8,112 +8,134 @@ from typing import Any
 
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.reading.header import HEADER_ROWS, extra_header_rows, find_header
-from nnlogit_cli.reading.numerals import as_shown
-from nnlogit_cli.reading.table import Table, Wanted, damaged, from_rows
+from nnlogit_cli.reading.numerals import restore_mark
+from nnlogit_cli.reading.table import Table, Wanted, damaged_file_error, from_rows
 from nnlogit_cli.reading.typed import cell_text
 from nnlogit_cli.text import fold, listing, suggest
 
-Range = tuple[tuple[int, int], tuple[int, int]]  # the row and column of two corners
+CellRange = tuple[tuple[int, int], tuple[int, int]]  # the row and column of two corners
 
-_ODS_SPAN = re.compile(rb'number-rows-spanned="(?!1")')
+_ODS_MERGED_ROWS = re.compile(rb'number-rows-spanned="(?!1")')
 
 
 def read_workbook(path: Path, wanted: Wanted, sheet: str | None) -> Table:
-    page, top = _data_sheet(path, wanted, sheet)
-    rows = _cells(page)
-    is_ods = path.suffix.lower() == ".ods"
-    for corners in [] if is_ods else page.merged_cell_ranges:
-        if corners[0][0] > top:
-            _fill(rows, corners)
-    first = top + 1 + extra_header_rows(rows[top + 1 : top + HEADER_ROWS])
-    header = [as_shown(title) for title in rows[top]]
-    table = from_rows(path.name, header, enumerate(rows[first:], first + 1), wanted)
-    if is_ods:
+    """Read the wanted columns from the named sheet, or else from the one that has most of them."""
+    worksheet, header_row = _find_data_sheet(path, wanted, sheet)
+    rows = _cell_texts(worksheet)
+    if not _is_ods(path):
+        for merged in worksheet.merged_cell_ranges:
+            (top_row, _), _ = merged
+            if top_row > header_row:
+                _fill_merged_range(rows, merged)
+    below_header = rows[header_row + 1 : header_row + HEADER_ROWS]
+    first_data_row = header_row + 1 + extra_header_rows(below_header)
+    header = [restore_mark(title) for title in rows[header_row]]
+    numbered_rows = enumerate(rows[first_data_row:], first_data_row + 1)
+    table = from_rows(path.name, header, numbered_rows, wanted)
+    if _is_ods(path):
         _refuse_merged_blanks(path, table)
     return replace(table, unit="row", is_workbook=True)
 
 
-def _data_sheet(path: Path, wanted: Wanted, sheet: str | None) -> tuple[Any, int]:
-    """The sheet that names the most wanted columns, and the row that does."""
-    pages, unread = _load_sheets(path, sheet)
+def _is_ods(path: Path) -> bool:
+    return path.suffix.lower() == ".ods"
+
+
+def _find_data_sheet(path: Path, wanted: Wanted, sheet: str | None) -> tuple[Any, int]:
+    """Return the sheet that names the most wanted columns, and the index of its header's row."""
+    worksheets, load_problems = _load_sheets(path, sheet)
     headers = {
-        title: find_header(_cells(page, HEADER_ROWS), wanted or ())
-        for title, page in pages.items()
-        if page.height
+        title: find_header(_cell_texts(worksheet, HEADER_ROWS), wanted or ())
+        for title, worksheet in worksheets.items()
+        if worksheet.height
     }
-    best = max((found for found, _, _ in headers.values()), default=0)
-    if unread and not (best if wanted else headers):
-        raise InputError(*unread)
+    best_count = max((header.wanted_count for header in headers.values()), default=0)
+    has_data = best_count > 0 if wanted else bool(headers)
+    if load_problems and not has_data:
+        raise InputError(*load_problems)
     if not headers:
         raise InputError(f"{path.name} is empty. Give a sheet with a header and rows of data.")
-    [title, *others] = [title for title, header in headers.items() if header[0] == best]
-    if others:
+    best_titles = [title for title, header in headers.items() if header.wanted_count == best_count]
+    if len(best_titles) > 1:
         raise InputError(
-            f"{path.name}: the data may be on sheet {listing([title, *others])}. "
+            f"{path.name}: the data may be on sheet {listing(best_titles)}. "
             "Name one with data.sheet, or with --sheet in `init`."
         )
-    return pages[title], headers[title][2]
+    [title] = best_titles
+    return worksheets[title], headers[title].row
 
 
 def _load_sheets(path: Path, sheet: str | None) -> tuple[dict[str, Any], list[str]]:
-    """The sheets by title, and a message for each that has a cell too far out to be read."""
+    """Return the sheets by title, and a message for each that has a cell too far out to be read."""
     from python_calamine import CalamineError, CalamineWorkbook
 
-    pages, unread, merged = {}, [], path.suffix.lower() != ".ods"
+    worksheets = {}
+    problems = []
     try:
         with CalamineWorkbook.from_path(path) as book:
-            for title in _sheet_titles(path, book.sheet_names, sheet):
+            for title in _titles_to_load(path, book.sheet_names, sheet):
                 try:
-                    pages[title] = book.get_sheet_by_name(title, load_merged_cells=merged)
+                    worksheets[title] = book.get_sheet_by_name(
+                        title, load_merged_cells=not _is_ods(path)
+                    )
                 except CalamineError as error:
                     if "limit" not in str(error):
                         raise
-                    unread.append(
+                    problems.append(
                         f"{path.name}: sheet {title} is too large to read ({error}). Delete any "
                         "cell that stands far from the table; Ctrl+End finds it."
                     )
     except CalamineError as error:
-        raise damaged(path.name, "a workbook", error) from error
-    return pages, unread
+        raise damaged_file_error(path.name, "a workbook", error) from error
+    return worksheets, problems
 
 
-def _sheet_titles(path: Path, titles: list[str], sheet: str | None) -> list[str]:
+def _titles_to_load(path: Path, titles: list[str], sheet: str | None) -> list[str]:
+    """Return the one title that `sheet` gives by name or by number, or all if it is None."""
     if sheet is None:
         return titles
-    named = [title for title in titles if fold(title) == fold(sheet)]
-    numbered = [title for number, title in enumerate(titles, 1) if str(number) == sheet]
-    if not named + numbered:
+    by_name = [title for title in titles if fold(title) == fold(sheet)]
+    by_number = [title for number, title in enumerate(titles, 1) if str(number) == sheet]
+    matches = by_name + by_number
+    if not matches:
         raise InputError(f"data.sheet: {path.name} has no sheet {sheet}. {suggest(sheet, titles)}")
-    return (named + numbered)[:1]
+    return matches[:1]
 
 
-def _cells(page: Any, most: int | None = None) -> list[list[str]]:
-    """The texts of the first rows, from A1."""
+def _cell_texts(worksheet: Any, max_rows: int | None = None) -> list[list[str]]:
+    """Return a sheet's rows as text, starting from cell A1."""
     from python_calamine import CellError
 
-    top, left = page.start
-    rows = [[] for _ in range(top)] + page.to_python(nrows=most, preserve_errors=True)
+    top, left = worksheet.start  # calamine omits the empty rows and columns before this cell
+    rows = [[] for _ in range(top)] + worksheet.to_python(nrows=max_rows, preserve_errors=True)
     return [
         [""] * left + [cell.value if type(cell) is CellError else cell_text(cell) for cell in row]
-        for row in rows[:most]
+        for row in rows[:max_rows]
     ]
 
 
-def _fill(rows: list[list[str]], corners: Range) -> None:
-    """Give each cell of a merged range its value, unless it is a note on a row of its own."""
-    (top, left), (bottom, right) = corners
-    if top < len(rows) and left < len(rows[top]) and sum(map(bool, rows[top])) > 1:
+def _fill_merged_range(rows: list[list[str]], merged: CellRange) -> None:
+    """Copy a merged range's value into all its cells, unless it is a note on a row of its own."""
+    (top, left), (bottom, right) = merged
+    if top >= len(rows) or left >= len(rows[top]):
+        return
+    filled_count = sum(map(bool, rows[top]))
+    if filled_count > 1:
+        value = rows[top][left]
         for row in rows[top : bottom + 1]:
-            row[left : right + 1] = [rows[top][left]] * len(row[left : right + 1])
+            row[left : right + 1] = [value] * len(row[left : right + 1])
 
 
 def _refuse_merged_blanks(path: Path, table: Table) -> None:
-    """calamine does not say which cells of an OpenDocument sheet are merged."""
-    filled = ~table.blank_rows()
-    gapped = [name for name, cells in table.cells.items() if cells.filter(filled).null_count]
+    """Refuse an OpenDocument file that has both merged rows and blanks in the wanted columns.
+
+    calamine does not say which of its cells are merged, so they cannot be filled.
+    """
+    is_filled = ~table.blank_rows()
+    with_gaps = [name for name, cells in table.cells.items() if cells.filter(is_filled).null_count]
     with zipfile.ZipFile(path) as book:
-        if gapped and _ODS_SPAN.search(book.read("content.xml")):
+        if with_gaps and _ODS_MERGED_ROWS.search(book.read("content.xml")):
             raise InputError(
-                f"{path.name} has merged cells, which may be the blanks in {listing(gapped)}. "
+                f"{path.name} has merged cells, which may be the blanks in {listing(with_gaps)}. "
                 "Save it as .xlsx."
             )
