@@ -42,7 +42,7 @@ from nnlogit_cli.study.opening import (
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.results.header import CommandResult
 from nnlogit_cli.study.results.odds_ratios import with_odds_ratios
-from nnlogit_cli.study.scenario_files import Borrowed, borrow, with_scenarios
+from nnlogit_cli.study.scenario_files import ScenarioOverrides, read_overrides, with_scenarios
 from nnlogit_cli.study.sources import Source, input_files, open_source
 
 __all__ = [
@@ -79,28 +79,39 @@ class Keywords(TypedDict, total=False):
     cache: str | Path
 
 
-def _source(spec: "Source | Result", data: Any, keywords: Keywords) -> tuple[Source, Options]:
-    given: dict[str, Any] = dict(keywords)
-    refuse(list(unknown("nnlogit", given, "option", Keywords.__annotations__)))
-    given["models"] = names_of(given.get("models") or ())
+# The tables of the commands that apply models. A result with a row in any of them has some use.
+_APPLIED_TABLES = ("elasticities", "transfers", "scenarios", "predictions", "utilities")
+
+
+def _source_and_options(
+    spec: "Source | Result", data: Any, keywords: Keywords
+) -> tuple[Source, Options]:
+    """Turn a call's arguments into those of `open_study`. A `Result` becomes a saved fit."""
+    options: dict[str, Any] = dict(keywords)
+    refuse(list(unknown("nnlogit", options, "option", Keywords.__annotations__)))
+    options["models"] = names_of(options.get("models") or ())
     if not isinstance(spec, Result):
-        return spec, Options(data=data, **given)
-    fit, own = saved_fit(spec), spec.fitted and spec.fitted.study.options.data
-    return fit, Options(data=own if data is None else data, same_data=data is None, **given)
+        return spec, Options(data=data, **options)
+    saved = saved_fit(spec)
+    if data is not None:
+        return saved, Options(data=data, **options)
+    fitted_data = spec.fitted.study.options.data if spec.fitted else None
+    return saved, Options(data=fitted_data, same_data=True, **options)
 
 
-def _result(result: CommandResult, fitted: Fitted | None = None) -> Result:
-    """Where a command would exit with 3, this warns, or raises if no model is left."""
-    header, parts = result.header, entries(result)
-    lists = (
-        parts.get(name, ())
-        for name in ("elasticities", "transfers", "scenarios", "predictions", "utilities")
-    )
-    anything = bool(fitted and fitted.fits) or any(map(len, lists)) or header.command == "check"
-    if header.problems and not anything:
+def _warn_and_wrap(result: CommandResult, fitted: Fitted | None = None) -> Result:
+    """Return a command's result as a `Result`, and give its notes and problems as warnings.
+
+    Problems, with which the command would exit with status 3, are raised if no model is left.
+    """
+    header = result.header
+    tables = entries(result)
+    has_fits = bool(fitted and fitted.fits)
+    has_rows = any(len(tables.get(name, ())) for name in _APPLIED_TABLES)
+    if header.problems and not (has_fits or has_rows or header.command == "check"):
         raise EstimationError(*header.problems)
     for message in (*header.notes, *header.problems):
-        warnings.warn(message, stacklevel=3)
+        warnings.warn(message, stacklevel=3)  # at the line that called the public function
     return Result(result, fitted)
 
 
@@ -111,14 +122,14 @@ def fit(
     odds_ratios: bool = False,
     **options: Unpack[Keywords],
 ) -> Result:
-    fitted = fit_models(open_study(*_source(spec, data, options), FIT))
+    fitted = fit_models(open_study(*_source_and_options(spec, data, options), FIT))
     result = with_odds_ratios(fitted.result, fitted.fits) if odds_ratios else fitted.result
-    return _result(result, fitted)
+    return _warn_and_wrap(result, fitted)
 
 
 def compare(spec: Source | Result, data: Any = None, **options: Unpack[Keywords]) -> Result:
-    fitted = compare_models(open_study(*_source(spec, data, options), COMPARE))
-    return _result(fitted.result, fitted)
+    fitted = compare_models(open_study(*_source_and_options(spec, data, options), COMPARE))
+    return _warn_and_wrap(fitted.result, fitted)
 
 
 def improve(
@@ -133,19 +144,20 @@ def improve(
     """Writes the spec with the new model to `path`. `record["written"]` holds that model."""
     from nnlogit_cli.study.commands.improve import improve_model
 
-    source, chosen = _source(spec, data, options)
-    source, target = open_source(source), expanded(path) if path else None
+    source, study_options = _source_and_options(spec, data, options)
+    source = open_source(source)
+    target = expanded(path) if path else None
     if target:
-        check_target(target, input_files(source, chosen.data))
-    found = improve_model(source, chosen, terms, network)
+        check_target(target, input_files(source, study_options.data))
+    improvement = improve_model(source, study_options, terms, network)
     if target:
-        write_atomically(target, found.spec_text(target).encode())
-    return _result(found.result, found.fitted)
+        write_atomically(target, improvement.spec_text(target).encode())
+    return _warn_and_wrap(improvement.result, improvement.fitted)
 
 
 def transfer(spec: Source, data: Any = None, **options: Unpack[Keywords]) -> Result:
     """Needs `by`."""
-    return _result(transfer_models(open_study(*_source(spec, data, options))))
+    return _warn_and_wrap(transfer_models(open_study(*_source_and_options(spec, data, options))))
 
 
 def elasticities(
@@ -155,8 +167,8 @@ def elasticities(
     cross: bool = False,
     **options: Unpack[Keywords],
 ) -> Result:
-    study = open_study(*_source(spec, data, options), ELASTICITIES)
-    return _result(model_elasticities(study, names_of(columns), cross))
+    study = open_study(*_source_and_options(spec, data, options), ELASTICITIES)
+    return _warn_and_wrap(model_elasticities(study, names_of(columns), cross))
 
 
 def scenario(
@@ -171,16 +183,19 @@ def scenario(
 ) -> Result:
     """`scenarios`, `totals` and `forecast_weight` are written as in a spec, and replace its own.
     `scenarios` may also be the path of a file, as for `--from`."""
-    source, chosen = _source(spec, data, options)
-    lent = borrow(expanded(scenarios)) if isinstance(scenarios, str | Path) else Borrowed(scenarios)
-    weight = {"forecast_weight": forecast_weight} if forecast_weight else {}
-    lent = replace(
-        lent, totals=lent.totals if totals is None else totals, data={**lent.data, **weight}
-    )
-    source = with_scenarios(source, [], lent)
-    study = open_study(source, chosen, SCENARIO)
-    study.notes.extend(lent.notes(source))
-    return _result(run_scenarios(study, calibrate))
+    source, study_options = _source_and_options(spec, data, options)
+    if isinstance(scenarios, str | Path):
+        overrides = read_overrides(expanded(scenarios))
+    else:
+        overrides = ScenarioOverrides(scenarios)
+    if totals is not None:
+        overrides = replace(overrides, totals=totals)
+    if forecast_weight:
+        overrides = replace(overrides, data={**overrides.data, "forecast_weight": forecast_weight})
+    source = with_scenarios(source, [], overrides)
+    study = open_study(source, study_options, SCENARIO)
+    study.notes.extend(overrides.notes(source))
+    return _warn_and_wrap(run_scenarios(study, calibrate))
 
 
 def predict(
@@ -194,7 +209,7 @@ def predict(
 ) -> Result:
     """For the cases of `data`, which need no choice. A spec is first fitted to its own file."""
     extras = Extras(utilities, logsums, tuple(names_of(columns)))
-    return _result(predict_cases(*_source(spec, data, options), extras))
+    return _warn_and_wrap(predict_cases(*_source_and_options(spec, data, options), extras))
 
 
 def export(
@@ -209,19 +224,20 @@ def export(
     from nnlogit_cli.report.workbook import check_export, write_export
     from nnlogit_cli.study.commands.export import export_models
 
-    source, chosen = _source(spec, data, options)
-    source, target = open_source(source), expanded(path) if path else None
-    inputs = input_files(source, chosen.data)
+    source, study_options = _source_and_options(spec, data, options)
+    source = open_source(source)
+    target = expanded(path) if path else None
+    inputs = input_files(source, study_options.data)
     if target:
         check_export(target, inputs)
-    result = export_models(open_study(source, chosen), None if case is None else str(case))
+    result = export_models(open_study(source, study_options), None if case is None else str(case))
     if target:
         write_export(result, target, inputs)
-    return _result(result)
+    return _warn_and_wrap(result)
 
 
 def check(spec: Source, data: Any = None, **options: Unpack[Keywords]) -> Result:
-    return _result(check_study(open_study(*_source(spec, data, options), CHECK)))
+    return _warn_and_wrap(check_study(open_study(*_source_and_options(spec, data, options), CHECK)))
 
 
 def report(
@@ -239,27 +255,39 @@ def report(
     from nnlogit_cli.report.html.page import Page
 
     refuse(list(unknown("report", [image_format], "image format", ("png", "svg", "pdf"))))
-    source, chosen = _source(spec, data, options)
-    source, folder = open_source(source), expanded(figures) if figures else None
-    check_target(path := expanded(path), inputs := input_files(source, chosen.data))
+    source, study_options = _source_and_options(spec, data, options)
+    source = open_source(source)
+    folder = expanded(figures) if figures else None
+    target = expanded(path)
+    inputs = input_files(source, study_options.data)
+    check_target(target, inputs)
     if folder:
         check_folder(folder)
-    study = open_study(source, chosen, REPORT)
+    study = open_study(source, study_options, REPORT)
     findings = report_study(study, names_of(variables), alternative)
-    given = {"variables": variables, "alternative": alternative}
-    page = Page(findings, _call(spec, data, {k: v for k, v in given.items() if v} | dict(options)))
-    page.write(path, folder, image_format, inputs)
-    result, notes = findings.fitted.result, [*findings.notes, *dict.fromkeys(page.notes)]
+    view = {"variables": variables, "alternative": alternative}
+    keywords = {name: value for name, value in view.items() if value} | dict(options)
+    page = Page(findings, _report_call(spec, data, keywords))
+    page.write(target, folder, image_format, inputs)
+    result = findings.fitted.result
+    notes = [*findings.notes, *dict.fromkeys(page.notes)]
     header = replace(result.header, notes=notes, problems=findings.problems)
-    return _result(replace(result, header=header), findings.fitted)
+    return _warn_and_wrap(replace(result, header=header), findings.fitted)
 
 
-def _call(spec: Any, data: Any, keywords: dict[str, Any]) -> str:
-    """The call that makes a report again. Paths are shown by name, since a program made them."""
+def _report_call(spec: Any, data: Any, keywords: dict[str, Any]) -> str:
+    """Write the call that makes a report again, without the options that cannot change it.
 
-    def shown(value: Any, name: str) -> str:
-        return repr(Path(value).name) if isinstance(value, str | Path) else name
+    A path is shown by its file's name alone, since a program made the rest of it.
+    """
 
-    words = [shown(spec, "spec"), *([] if data is None else [shown(data, "data")])]
-    words += [f"{k}={v!r}" for k, v in keywords.items() if k not in ("cache", "cluster", "jobs")]
-    return f"api.report({', '.join(words)})"
+    def as_argument(value: Any, placeholder: str) -> str:
+        return repr(Path(value).name) if isinstance(value, str | Path) else placeholder
+
+    arguments = [as_argument(spec, "spec")]
+    if data is not None:
+        arguments.append(as_argument(data, "data"))
+    for name, value in keywords.items():
+        if name not in ("cache", "cluster", "jobs"):
+            arguments.append(f"{name}={value!r}")
+    return f"api.report({', '.join(arguments)})"

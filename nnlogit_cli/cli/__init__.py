@@ -1,4 +1,4 @@
-"""One module a command: parse the options, call `study`, and hand the result to `report`.
+"""The command line. Each command parses its options, calls `study`, and prints through `report`.
 
 These modules import only Click at the top, so that `--help` and completion are quick.
 """

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from nnlogit_cli.errors import EstimationError
+from nnlogit_cli.errors import EstimationError, InputError
 
 if TYPE_CHECKING:
     from nnlogit_cli.spec.settings import Spec
@@ -19,51 +19,62 @@ if TYPE_CHECKING:
     from nnlogit_cli.study.saved.file import Saved
 
 DEFAULT_SPEC = "nnlogit.yaml"
-_MOST_MESSAGES = 60
+_MAX_MESSAGES = 60  # more would push the first ones off the screen
 
 
 def say(*messages: str) -> None:
-    """On standard error, with users' text kept as text."""
+    """Print messages on standard error, with any control characters in them made visible."""
     from nnlogit_cli.text import printable
 
-    for message in messages[:_MOST_MESSAGES]:
+    for message in messages[:_MAX_MESSAGES]:
         click.echo(printable(message), err=True)
-    if len(messages) > _MOST_MESSAGES:
-        click.echo(f"... and {len(messages) - _MOST_MESSAGES:,} more.", err=True)
+    if len(messages) > _MAX_MESSAGES:
+        click.echo(f"... and {len(messages) - _MAX_MESSAGES:,} more.", err=True)
 
 
 @contextmanager
 def session(
-    spec: str | None, given: dict[str, Any], *targets: str | None
+    spec: str | None, shared_options: dict[str, Any], *targets: str | None
 ) -> Iterator[tuple[Spec | Saved, Options]]:
-    """The opened spec or saved fit, and the options. `targets` are files to be written."""
+    """Yield the opened spec or saved fit with its `Options`, and show a progress bar meanwhile.
+
+    `shared_options` are the command's values for the fields of `Options`. `targets` are the files
+    that it will write, which are checked before any work is done.
+    """
     from dataclasses import replace
     from pathlib import Path
 
-    from nnlogit_cli.errors import InputError
-    from nnlogit_cli.files import bundled, check_target
+    from nnlogit_cli.files import check_target
     from nnlogit_cli.study.options import Options
     from nnlogit_cli.study.sources import input_files, open_source
 
-    if spec is None:
-        here = Path(DEFAULT_SPEC).exists()
-        spec = DEFAULT_SPEC if here else str(bundled("configs", "giveway.yaml"))
-        say(
-            "No spec named: using "
-            f"{DEFAULT_SPEC if here else 'the bundled give-way example (simulated data)'}."
-        )
-    opened, paths = open_source(spec), [Path(target) for target in targets if target]
-    options = Options(**given, fork=True)
+    source = open_source(_default_spec() if spec is None else spec)
+    options = Options(**shared_options, fork=True)
+    paths = [Path(target) for target in targets if target]
     for path in paths:
-        check_target(path, input_files(opened, options.data))
+        check_target(path, input_files(source, options.data))
     if len({os.path.realpath(path) for path in paths}) < len(paths):
         raise InputError(f"{paths[0]} is named for two outputs. Give each its own file.")
-    with _progress() as progress:
-        yield opened, replace(options, progress=progress)
+    with _progress_bar() as progress:
+        yield source, replace(options, progress=progress)
+
+
+def _default_spec() -> str:
+    """Return the spec in the working folder, or else the bundled example, and say which."""
+    from pathlib import Path
+
+    from nnlogit_cli.files import bundled
+
+    if Path(DEFAULT_SPEC).exists():
+        say(f"No spec named: using {DEFAULT_SPEC}.")
+        return DEFAULT_SPEC
+    say("No spec named: using the bundled give-way example (simulated data).")
+    return str(bundled("configs", "giveway.yaml"))
 
 
 @contextmanager
-def _progress() -> Iterator[Callable[[int, int], None] | None]:
+def _progress_bar() -> Iterator[Callable[[int, int], None] | None]:
+    """Yield a function that draws the jobs done out of those known, or None without a terminal."""
     if not sys.stderr.isatty():
         yield None
         return
@@ -82,7 +93,8 @@ def _progress() -> Iterator[Callable[[int, int], None] | None]:
         yield lambda done, known: bar.update(task, completed=done, total=known)
 
 
-def write(chunks: Iterable[bytes], output: str | None) -> None:
+def write_output(chunks: Iterable[bytes], output: str | None) -> None:
+    """Write to the file `output`, or to standard output if there is none."""
     if output:
         from pathlib import Path
 
@@ -90,19 +102,21 @@ def write(chunks: Iterable[bytes], output: str | None) -> None:
 
         write_atomically(Path(output), chunks)
     else:
-        sys.stdout.buffer.writelines(map(_for_terminal, chunks) if sys.stdout.isatty() else chunks)
+        if sys.stdout.isatty():  # a file or a pipe gets users' text as it is
+            chunks = map(_escape_control_codes, chunks)
+        sys.stdout.buffer.writelines(chunks)
         sys.stdout.buffer.flush()
 
 
-def _for_terminal(lines: bytes) -> bytes:
-    """A file or a pipe gets users' text as it is, but a terminal would act on its control codes."""
+def _escape_control_codes(lines: bytes) -> bytes:
+    """Make visible the characters that a terminal would act on, except for line breaks."""
     from nnlogit_cli.text import printable
 
     return "\n".join(map(printable, lines.decode().split("\n"))).encode()
 
 
-def show(result: CommandResult, style: str, table: str | None, output: str | None) -> None:
-    """Print the result, then its notes; models without an estimate end in exit status 3."""
+def show_result(result: CommandResult, style: str, table: str | None, output: str | None) -> None:
+    """Print or write the result, and then its notes. Raise its problems, for exit status 3."""
     from nnlogit_cli.report.heading import rows_used
     from nnlogit_cli.report.output import render, tables
     from nnlogit_cli.study.results.fit import FitResult
@@ -113,12 +127,12 @@ def show(result: CommandResult, style: str, table: str | None, output: str | Non
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         print_tables(tables(result, table), sys.stdout)
     else:
-        write(render(result, style, table), output)
-    head = result.header
-    if (style == "csv" or table) and head.data.left_out:
-        say(rows_used(head.data))
-    if style == "csv" and isinstance(result, FitResult):  # CSV has no place for a model's notes
+        write_output(render(result, style, table), output)
+    header = result.header
+    if (style == "csv" or table) and header.data.left_out:
+        say(rows_used(header.data))
+    if style == "csv" and isinstance(result, FitResult):  # CSV has no room for a model's notes
         say(*(f"{model.name}: {note}" for model in result.models for note in model.notes))
-    say(*head.notes)
-    if head.problems:
-        raise EstimationError(*head.problems)
+    say(*header.notes)
+    if header.problems:
+        raise EstimationError(*header.problems)

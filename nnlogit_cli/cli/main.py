@@ -31,22 +31,26 @@ from nnlogit_cli.cli.commands import (
 from nnlogit_cli.cli.common import say
 from nnlogit_cli.errors import InputError, NnlogitError
 
-_INTERRUPTED = 130
-_UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF, errno.EIO)
+_INTERRUPTED_STATUS = 130  # what shells report after Ctrl+C
+# A full disk or quota, a file too large, a closed stream, or a faulty device.
+_WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF, errno.EIO)
 
 
-class _Commands(click.Group):
+class _CommandGroup(click.Group):
+    """Click's group, with our layout of the help and our handling of errors."""
+
     def list_commands(self, context: click.Context) -> list[str]:
-        """In order of use."""
+        """List the commands in the order of use, where Click would sort them."""
         return list(self.commands)
 
     def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
-        """A long summary wraps, where Click would cut it short."""
+        """Wrap a long summary, where Click would cut it short."""
         rows = [(name, command.get_short_help_str(200)) for name, command in self.commands.items()]
         with formatter.section("Commands"):
             formatter.write_dl(rows)
 
     def invoke(self, context: click.Context) -> Any:
+        """Run the command, and turn an error that users can act on into a message and a status."""
         try:
             return super().invoke(context)
         except MemoryError:
@@ -57,13 +61,13 @@ class _Commands(click.Group):
             failure = error
         except KeyboardInterrupt:
             say("Stopped.")
-            raise click.exceptions.Exit(_INTERRUPTED) from None
+            raise click.exceptions.Exit(_INTERRUPTED_STATUS) from None
         say(*failure.args)
         raise click.exceptions.Exit(failure.exit_status)
 
 
 @click.group(
-    cls=_Commands,
+    cls=_CommandGroup,
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Exit status: 0 done; 2 bad spec, data or usage; 3 a model has no estimate.",
 )
@@ -96,17 +100,20 @@ for _module in (
 
 
 def main() -> None:
-    os.environ.update({**ONE_BLAS_THREAD, **os.environ})
+    """Set up the process, and run the command line."""
+    for variable, value in ONE_BLAS_THREAD.items():
+        os.environ.setdefault(variable, value)
     gc.set_threshold(50_000)  # loading libraries makes many objects, and no garbage
-    atexit.register(gc.freeze)  # nor need they be searched for any on the way out
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    atexit.register(gc.freeze)  # so that they are not searched for garbage at exit either
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop cleanly, as for Ctrl+C
     _replace_closed_streams()
     try:
         cli(prog_name="nnlogit")
-    except OSError as error:  # files report their own faults, and Click those of a closed pipe
+    except OSError as error:
+        # This is for standard output. Files report their own faults, and Click a closed pipe.
         if not error.filename and error.errno == errno.EINVAL and sys.platform == "win32":
             os._exit(1)  # Windows reports a closed pipe so, and Click does not know that
-        if error.filename or error.errno not in _UNWRITABLE:
+        if error.filename or error.errno not in _WRITE_ERRORS:
             raise
         with suppress(OSError):
             say(f"Cannot write to standard output ({error.strerror}). Send it somewhere else.")
@@ -114,7 +121,10 @@ def main() -> None:
 
 
 def _replace_closed_streams() -> None:
-    """Input is then empty, messages are dropped, and printing a result fails as on a full disk."""
+    """Put the null device in place of any standard stream that was closed at the start.
+
+    Input is then empty, messages are dropped, and printing a result fails as on a full disk.
+    """
     sys.stdin = sys.stdin or open(os.devnull)  # noqa: SIM115
     sys.stdout = sys.stdout or open(os.open(os.devnull, os.O_RDONLY), "w")  # noqa: SIM115
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115

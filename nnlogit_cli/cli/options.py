@@ -9,24 +9,31 @@ Decorator = Callable[[Any], Any]
 
 
 class UserPath(click.Path):
-    """Shells leave the `~` of `--output=~/a.csv`, and those of Windows leave any."""
+    """A path whose `~` is expanded. No shell does that in `--output=~/a.csv`, nor on Windows."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         from nnlogit_cli.paths import expanded
 
-        return super().convert(str(expanded(value)) if value.startswith("~") else value, param, ctx)
+        if value.startswith("~"):
+            value = str(expanded(value))
+        return super().convert(value, param, ctx)
 
 
-def names(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> list[str]:
-    """From `a,b` or the option given twice."""
-    return [name.strip() for text in given for name in text.split(",") if name.strip()]
+def split_names(
+    _context: click.Context, _option: click.Parameter, values: tuple[str, ...]
+) -> list[str]:
+    """Collect the names of an option that may be written `a,b`, or be repeated."""
+    return [name.strip() for text in values for name in text.split(",") if name.strip()]
 
 
 def list_of_names(*flags: str, help: str) -> Decorator:
-    return click.option(*flags, multiple=True, callback=names, metavar="A,B", help=help)
+    """Return an option whose value is a list of names."""
+    return click.option(*flags, multiple=True, callback=split_names, metavar="A,B", help=help)
 
 
-def together(*decorators: Decorator) -> Decorator:
+def _combine(*decorators: Decorator) -> Decorator:
+    """Join several options into one decorator. The help lists them in this order."""
+
     def decorate(function: Any) -> Any:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -35,7 +42,7 @@ def together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-source = together(
+source = _combine(
     click.argument("spec", required=False, type=UserPath(dir_okay=False)),
     list_of_names(
         "--models", "-m", help="Models of the spec, or utilities with their defaults. Default: all."
@@ -49,7 +56,7 @@ source = together(
         "--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="In place of the spec's."
     ),
 )
-work = together(
+execution = _combine(
     click.option(
         "--jobs",
         "-j",
@@ -88,15 +95,29 @@ bootstrap = click.option(
 all_rows = click.option(
     "--all-rows", is_flag=True, help="Do not apply a saved fit's data.keep to new data."
 )
+curve_view = _combine(
+    list_of_names(
+        "--variables",
+        help="The data columns to draw; in long data, COLUMN[ALTERNATIVE] is another "
+        "alternative's. Default: those that matter most.",
+    ),
+    click.option(
+        "--alternative",
+        metavar="NAME",
+        help="Whose share to draw. Default: the most chosen; of two, the one that is not the base.",
+    ),
+)
 
 
-def by(purpose: str, required: bool = False) -> Decorator:
-    return click.option("--by", metavar="COLUMN", required=required, help=purpose)
+def by(help: str, required: bool = False) -> Decorator:
+    """Return the `--by` option, whose help differs from command to command."""
+    return click.option("--by", metavar="COLUMN", required=required, help=help)
 
 
 def printing(default: str = "table") -> Decorator:
+    """Return the `--format` and `--table` options. `default` is the default format."""
     styles = click.Choice(["table", "json", "csv", "markdown", "latex"], case_sensitive=False)
-    return together(
+    return _combine(
         click.option(
             "--format",
             "style",
@@ -110,7 +131,8 @@ def printing(default: str = "table") -> Decorator:
 
 
 def output(default: str = "table") -> Decorator:
-    return together(
+    """Return the options of `printing`, and `--output`, which is None for standard output."""
+    return _combine(
         printing(default),
         click.option(
             "--output",

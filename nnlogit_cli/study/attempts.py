@@ -1,4 +1,4 @@
-"""Sorts attempts at a fit into those that converged and the problems of the rest."""
+"""Separates the fits that converged from those that failed, and says why each failed."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
@@ -9,21 +9,24 @@ from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.study.parallel.runner import Attempt
 
 K = TypeVar("K")
-Key = tuple[str, str | None]  # a model and a segment
+Key = tuple[str, str | None]  # a model's name, and its segment if there are segments
 
 
 def converged_fits(attempts: Mapping[K, Attempt]) -> dict[K, Fit]:
+    """Return the attempts that gave a fit with no problem."""
     return {key: fit for key, fit in attempts.items() if isinstance(fit, Fit) and not fit.problem}
 
 
 def fit_problems(attempts: Mapping[Key, Attempt], requests: Sequence[ModelRequest]) -> list[str]:
-    """Why some models have no estimate, or did not converge."""
-    where, found = {request.name: request.where for request in requests}, []
+    """Return the messages that say why some models have no estimate, or did not converge."""
+    locations = {request.name: request.where for request in requests}
+    problems: list[str] = []
     for (name, segment), attempt in attempts.items():
-        lines: Iterable[str] = ()
+        messages: Iterable[str] = ()
         if isinstance(attempt, EstimationError):
-            lines = attempt.args
+            messages = attempt.args
         elif attempt.problem:
-            lines = [f"{where[name]}: {name} did not converge: {attempt.problem}"]
-        found += [f"In segment {segment}: {line}" if segment else line for line in lines]
-    return list(dict.fromkeys(found))
+            messages = [f"{locations[name]}: {name} did not converge: {attempt.problem}"]
+        prefix = f"In segment {segment}: " if segment else ""
+        problems += [prefix + message for message in messages]
+    return list(dict.fromkeys(problems))

@@ -8,6 +8,7 @@ from nnlogit_cli.data.changes.implied_signs import with_whole_columns
 from nnlogit_cli.data.changes.perturbation import unknown_levers
 from nnlogit_cli.data.changes.scenarios import scenario_columns
 from nnlogit_cli.data.checks.unknown_columns import hidden_variables
+from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.joins.joined_files import with_table_of_alternatives
 from nnlogit_cli.data.read import read_dataset
 from nnlogit_cli.data.read_options import ReadOptions
@@ -20,7 +21,7 @@ from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.saved.data_match import is_own_data, require_variables, widened
 from nnlogit_cli.study.saved.file import Saved
-from nnlogit_cli.study.sources import Source, open_source, saved_requests
+from nnlogit_cli.study.sources import Source, open_source, saved_requests, spec_of
 from nnlogit_cli.study.splits import is_random, one_by_one
 from nnlogit_cli.study.study import Study
 from nnlogit_cli.text import listing
@@ -33,9 +34,9 @@ class Purpose:
     needs_own_data: bool = False  # a saved fit cannot be given other data
     cross_validates: bool = False  # where the spec has no split
     reads_scenarios: bool = False  # the columns that they name are read too
-    reads_forecast_weight: bool = False  # as it does with the scenarios
+    reads_forecast_weight: bool = False  # implied by `reads_scenarios`
     in_blocks: bool = False  # it can do without whole arrays of cases by alternatives
-    passed: tuple[str, ...] = ()  # columns to hand on as they are
+    passed: tuple[str, ...] = ()  # columns to copy unchanged into the output
 
 
 APPLY = Purpose()
@@ -50,72 +51,114 @@ REPORT = Purpose(needs_own_data=True, cross_validates=True, reads_scenarios=True
 
 
 def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> Study:
+    """Select the models and read the data that a command needs. Nothing is fitted yet."""
     opened = open_source(source)
-    saved, spec = (opened, opened.spec) if isinstance(opened, Saved) else (None, opened)
+    saved = opened if isinstance(opened, Saved) else None
+    spec = spec_of(opened)
     _check_options(options, saved)
     if options.seed is not None:
         spec = spec.model_copy(update={"seed": int(options.seed)})
     requests = saved_requests(saved, options.models) if saved else select(spec, options.models)
-    columns = dict.fromkeys(parse(options.by, "--by").columns, "--by") if options.by else {}
-    if purpose.reads_scenarios or purpose.reads_forecast_weight:
-        columns |= weight_columns(spec)
-    columns |= dict.fromkeys(purpose.passed, "--columns")
-    reading = ReadOptions(
-        source=options.data,
-        models={request.key for request in requests},
-        columns=columns
-        | (scenario_columns(with_table_of_alternatives(spec)) if purpose.reads_scenarios else {}),
-        verbatim=purpose.passed,
-        levels=saved.levels if saved else None,
-        by_name=saved.by_name if saved else (),
-        forecast=bool(saved)
-        and options.data is not None
-        and not (purpose.needs_own_data or options.same_data),
-        all_rows=options.all_rows,
-        requests=requests,
-        in_blocks=purpose.in_blocks and _work_in_blocks(requests),
-        axis=saved.alternatives or list(spec.alternatives) if saved else None,
-    )
+
+    case_columns = _case_columns(spec, options, purpose)
+    read_options = _read_options(spec, saved, requests, case_columns, options, purpose)
     if saved and options.data is None:
-        _require_data(spec)
-    dataset = read_dataset(spec, reading)
-    for name in columns.keys() - dataset.cases.columns.keys():  # it was left in its own table
-        raise InputError(f"{columns[name]}: {name} differs by alternative. Give one value a case.")
+        _require_data_file(spec)
+    dataset = read_dataset(spec, read_options)
+    _require_one_value_per_case(dataset, case_columns)
     requests = [replace(request, base=dataset.spec.base_row) for request in requests]
     refuse(list(unknown_levers(dataset.spec, dataset.formulas)))
     if saved:
         require_variables(saved, dataset.data)
         saved = widened(saved, [request.name for request in requests], dataset.data)
-    is_new = reading.forecast or bool(saved and not is_own_data(saved, dataset))
-    is_parted = not is_new and is_random(dataset, options.folds, purpose.cross_validates)
+
+    is_new_data = read_options.forecast or bool(saved and not is_own_data(saved, dataset))
+    splits_at_random = not is_new_data and is_random(
+        dataset, options.folds, purpose.cross_validates
+    )
     study = Study(
-        dataset=one_by_one(dataset) if is_parted else dataset,
+        dataset=one_by_one(dataset) if splits_at_random else dataset,
         as_read=dataset,
         requests=with_whole_columns(requests, dataset.whole_sample()),
         options=options,
         saved=saved,
-        is_new_data=is_new,
+        is_new_data=is_new_data,
         default_folds=purpose.cross_validates,
         fits_segments=not (saved or purpose.reads_scenarios),
     )
     if not saved:
         study.notes.extend(hidden_variables(dataset.formulas))
-    if is_new and not reading.forecast:
-        others = listing(path.name for path in spec.other_files)
-        source = dataset.cases.source + f" (with {others})" * bool(spec.other_files)
-        changed = f"{source} is not the data that {spec.origin.name} was fitted to"
+    if is_new_data and not read_options.forecast:
+        mismatch = _describe_mismatch(spec, dataset)
         if purpose.needs_own_data:
-            raise InputError(f"{changed}. Give that file with --data, or use the spec.")
-        study.notes.append(f"{changed}. The saved estimates are applied to all its rows.")
-    if is_new:
+            raise InputError(f"{mismatch}. Give that file with --data, or use the spec.")
+        study.notes.append(f"{mismatch}. The saved estimates are applied to all its rows.")
+    if is_new_data:
         study.notes.extend(
-            f"Check that this is real: {far.description}" for far in dataset.far_cells()
+            f"Check that this is real: {outlier.description}" for outlier in dataset.far_cells()
         )
     return study
 
 
-def _work_in_blocks(requests: list[ModelRequest]) -> bool:
-    """Whether these models are fitted and described with one block of cases at a time."""
+def _case_columns(spec: Spec, options: Options, purpose: Purpose) -> dict[str, str]:
+    """Return the extra columns that need one value a case, each with what asks for it."""
+    columns: dict[str, str] = {}
+    if options.by:
+        columns |= dict.fromkeys(parse(options.by, "--by").columns, "--by")
+    if purpose.reads_scenarios or purpose.reads_forecast_weight:
+        columns |= weight_columns(spec)
+    return columns | dict.fromkeys(purpose.passed, "--columns")
+
+
+def _read_options(
+    spec: Spec,
+    saved: Saved | None,
+    requests: list[ModelRequest],
+    case_columns: dict[str, str],
+    options: Options,
+    purpose: Purpose,
+) -> ReadOptions:
+    columns = dict(case_columns)
+    if purpose.reads_scenarios:
+        columns |= scenario_columns(with_table_of_alternatives(spec))
+    read_options = ReadOptions(
+        source=options.data,
+        models={request.key for request in requests},
+        columns=columns,
+        verbatim=purpose.passed,
+        all_rows=options.all_rows,
+        requests=requests,
+        in_blocks=purpose.in_blocks and _can_work_in_blocks(requests),
+    )
+    if not saved:
+        return read_options
+    has_other_data = options.data is not None and not options.same_data
+    return replace(
+        read_options,
+        levels=saved.levels,
+        by_name=saved.by_name,
+        axis=saved.alternatives or list(spec.alternatives),
+        forecast=has_other_data and not purpose.needs_own_data,
+    )
+
+
+def _require_one_value_per_case(dataset: Dataset, case_columns: dict[str, str]) -> None:
+    """Refuse a column that stayed in the table of alternatives, since it varies within a case."""
+    for name, asked_by in case_columns.items():
+        if name not in dataset.cases.columns:
+            raise InputError(f"{asked_by}: {name} differs by alternative. Give one value a case.")
+
+
+def _describe_mismatch(spec: Spec, dataset: Dataset) -> str:
+    """Say that these are not the data of the saved fit, and name all their files."""
+    files = dataset.cases.source
+    if spec.other_files:
+        files += f" (with {listing(path.name for path in spec.other_files)})"
+    return f"{files} is not the data that {spec.origin.name} was fitted to"
+
+
+def _can_work_in_blocks(requests: list[ModelRequest]) -> bool:
+    """Tell whether these models can be fitted and described with one block of cases at a time."""
     return all(
         request.settings.utility in ("linear", "formula")
         and not (mixture_class(request) or request.settings.ordered or request.settings.kernel)
@@ -124,7 +167,8 @@ def _work_in_blocks(requests: list[ModelRequest]) -> bool:
 
 
 def _check_options(options: Options, saved: Saved | None) -> None:
-    """The commands check these ranges themselves; the API's callers meet them here."""
+    """Refuse an option that is out of range, or that does not go with a saved fit."""
+    # Click has checked these ranges for the commands, but nothing has for the API.
     for name, least in (("seed", 0), ("folds", 0), ("bootstrap", 0), ("jobs", 1)):
         value = getattr(options, name)
         if value is not None and not (isinstance(value, Integral) and int(value) >= least):
@@ -142,8 +186,8 @@ def _check_options(options: Options, saved: Saved | None) -> None:
         )
 
 
-def _require_data(spec: Spec) -> None:
-    """A saved fit holds no cases."""
+def _require_data_file(spec: Spec) -> None:
+    """Refuse a saved fit whose data file cannot be found. The fit itself holds no cases."""
     if not spec.data.path:
         raise InputError(
             f"{spec.origin.name} was fitted to data that came from no file. Give them with --data."

@@ -11,6 +11,8 @@ from nnlogit_cli.paths import STDIN, resolved
 
 @dataclass(frozen=True)
 class Options:
+    """The options that commands and API functions share. Most have a flag of the same name."""
+
     models: Sequence[str] = ()
     data: Any = None  # a path, "-" or a DataFrame, in place of the spec's file
     same_data: bool = False  # `data` is what the saved fit was fitted to
@@ -28,6 +30,7 @@ class Options:
     progress: Callable[[int, int], None] | None = None  # told the jobs done and the jobs known
 
     def __post_init__(self) -> None:
+        """Make the paths absolute, so that they survive a change of working folder."""
         if isinstance(self.data, str | os.PathLike) and self.data != STDIN:
             object.__setattr__(self, "data", resolved(self.data))
         object.__setattr__(self, "cache", resolved(self.cache) if self.cache else None)

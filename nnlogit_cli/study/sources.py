@@ -1,4 +1,4 @@
-"""A command starts from a spec or from a saved fit."""
+"""Opens the source that a command starts from: a spec or a saved fit."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,35 +10,41 @@ from nnlogit_cli.spec.checks.consistency import unknown
 from nnlogit_cli.spec.load import build_spec, load_spec
 from nnlogit_cli.spec.selection import ModelRequest, select
 from nnlogit_cli.spec.settings import Spec
-from nnlogit_cli.study.saved import file as saving
-from nnlogit_cli.study.saved.file import Saved
+from nnlogit_cli.study.saved.file import Saved, is_saved_fit, load
 
 Source = str | Path | Mapping[str, Any] | Spec | Saved
 
 
 def open_source(source: Source) -> Spec | Saved:
+    """Open a path or a mapping of keys. A `Spec` or a `Saved` is returned as it is."""
     if isinstance(source, Spec | Saved):
         return source
     if isinstance(source, Mapping):
         return build_spec(dict(source))
     path = expanded(source)
-    return saving.load(path) if saving.is_saved_fit(path) else load_spec(path)
+    return load(path) if is_saved_fit(path) else load_spec(path)
 
 
 def spec_of(opened: Spec | Saved) -> Spec:
+    """Return the spec itself, or the one inside a saved fit."""
     return opened.spec if isinstance(opened, Saved) else opened
 
 
 def input_files(opened: Spec | Saved, data: Any) -> list[Path]:
-    """The files that must not be written over."""
+    """Return the files that a command reads, and so must not overwrite. `data` is `--data`."""
     spec = spec_of(opened)
     paths = [spec.file, spec.data_file or spec.data.path, *spec.other_files, data]
     return [Path(path) for path in paths if isinstance(path, str | Path)]
 
 
 def saved_requests(saved: Saved, names: Sequence[str]) -> list[ModelRequest]:
+    """Return the requests for the named models of a saved fit, or for all if none is named.
+
+    A name may be that of a fitted model, or of the spec's entry that gave rise to it.
+    """
     requests = select(saved.spec, list(saved.fits))
-    refuse(
-        list(unknown("--models", names, "saved model", [*saved.fits, *(r.key for r in requests)]))
-    )
-    return [r for r in requests if not names or r.name in names or r.key in names]
+    known_names = [*saved.fits, *(request.key for request in requests)]
+    refuse(list(unknown("--models", names, "saved model", known_names)))
+    if not names:
+        return requests
+    return [request for request in requests if request.name in names or request.key in names]

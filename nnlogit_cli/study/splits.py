@@ -1,4 +1,4 @@
-"""Which cases train a model and which test it. A respondent is never on both sides."""
+"""Splits the cases into training and held-out rows. A respondent is never on both sides."""
 
 from dataclasses import dataclass, replace
 
@@ -12,181 +12,221 @@ from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.variables import Formula
 from nnlogit_cli.text import plural
 
-POOL, SELF = "pooled", "self"  # in place of a segment: all of them, and the training cases
+POOL = "pooled"  # stands where a segment's name would, for all the segments together
+SELF = "self"  # likewise, for the cases that a model was trained on
 DEFAULT_FOLDS = 5
 DEFAULT_TEST_SHARE = 0.2
-_MOST_FOLDS = 1000
-_MOST_PIECES = 200_000
+_MAX_FOLDS = 1000  # each fold is a fit of every model
+_MAX_EXPANDED_ROWS = 200_000  # roughly; it bounds the memory and time that expanding counts adds
 
 
 @dataclass(frozen=True)
 class Split:
-    training: Bools  # the rows of the fit that is reported
+    """A test split, cross-validation folds, or no split at all, as masks of the rows."""
+
+    training: Bools  # the rows of the fit that is reported: with folds, all of them
     held_out: tuple[Bools, ...] = ()  # the test rows, or each fold's
     description: str = "none"
 
     @property
     def is_test(self) -> bool:
+        """Whether there is a single test set, as opposed to folds or none."""
         return len(self.held_out) == 1
+
+
+def no_split(dataset: Dataset) -> Split:
+    """Return the split that trains on every row and holds none out."""
+    return Split(np.ones(len(dataset), dtype=bool))
 
 
 def make_split(
     dataset: Dataset, folds: int | None, default_folds: bool, segments: Ints | None = None
 ) -> Split:
-    """`folds` replaces the spec's split. `default_folds` applies where there is neither."""
-    rules = dataset.formulas.rules
+    """Make the split that `folds` (from `--folds`) asks for, or else the spec's.
+
+    With neither, `default_folds` says whether to cross-validate. `segments` gives each case's
+    stratum for a random test split.
+    """
     if folds is not None:
         return _random_folds(dataset, folds, "--folds")
+    rules = dataset.formulas.rules
     if rule := rules.get("test"):
         if rule.expression.columns:
             return _test_by_rule(dataset, rule)
-        return random_test(dataset, _number(dataset, rule), rule.where, segments)
+        return random_test(dataset, _constant_value(dataset, rule), rule.where, segments)
     if rule := rules.get("folds"):
         if rule.expression.columns:
             return _folds_by_rule(dataset, rule)
-        return _random_folds(dataset, _number(dataset, rule), rule.where)
-    people = _unit_count(dataset) if default_folds else 0
-    return _random_folds(dataset, min(DEFAULT_FOLDS, people) if people > 1 else 0, "")
+        return _random_folds(dataset, _constant_value(dataset, rule), rule.where)
+    if default_folds and (unit_count := _unit_count(dataset)) > 1:
+        return _random_folds(dataset, min(DEFAULT_FOLDS, unit_count), "")
+    return no_split(dataset)
 
 
 def is_random(dataset: Dataset, folds: int | None, default_folds: bool) -> bool:
-    """Whether `make_split` draws the cases that it holds out."""
-    rule = dataset.formulas.rules.get("test") or dataset.formulas.rules.get("folds")
-    if folds is not None or not rule:
-        return default_folds if folds is None else folds > 0
-    return not rule.expression.columns
+    """Tell whether `make_split`, with these arguments, draws its held-out cases at random."""
+    if folds is not None:
+        return folds > 0
+    rules = dataset.formulas.rules
+    if rule := rules.get("test") or rules.get("folds"):
+        return not rule.expression.columns
+    return default_folds
 
 
 def one_by_one(dataset: Dataset) -> Dataset:
-    """A row for each case that a count stands for, so that a random split can part them.
+    """Expand each row with a count into a row for each case, so that a random split can part them.
 
     Held out whole, a row would take all the evidence for its choice out of the training rows.
-    Where the cases are very many, a row holds a few.
+    Where the cases are very many, each new row keeps a small count. Data with respondents are left
+    as they are, since they are split by respondent.
     """
     data = dataset.data
-    pieces = np.ceil(data.count / np.ceil(data.n / _MOST_PIECES)).astype(int)
-    if data.respondent is not None or pieces.max() < 2:
+    cases_per_row = np.ceil(data.n / _MAX_EXPANDED_ROWS)
+    copies = np.ceil(data.count / cases_per_row).astype(int)
+    if data.respondent is not None or copies.max() < 2:
         return dataset
-    rows = np.repeat(np.arange(len(data)), pieces)
-    turn = np.arange(len(rows)) - (np.cumsum(pieces) - pieces)[rows]
-    parted = dataset[rows]
-    count = (parted.data.count + turn) // pieces[rows]
+    source_rows = np.repeat(np.arange(len(data)), copies)
+    first_copy = np.cumsum(copies) - copies
+    copy_number = np.arange(len(source_rows)) - first_copy[source_rows]
+    expanded = dataset[source_rows]
+    # Share each count among its copies in whole numbers, as evenly as possible.
+    count = (expanded.data.count + copy_number) // copies[source_rows]
+    weight = expanded.data.weight / expanded.data.count * count
     case = None
-    if data.case is not None:
-        case = np.argsort(np.lexsort((turn, data.case[rows])))
-    weight = parted.data.weight / parted.data.count * count
-    return replace(parted, data=replace(parted.data, count=count, weight=weight, case=case))
+    if data.case is not None:  # each copy gets its own id, in the order of the old ones
+        case = np.argsort(np.lexsort((copy_number, data.case[source_rows])))
+    return replace(expanded, data=replace(expanded.data, count=count, weight=weight, case=case))
 
 
 def _unit_count(dataset: Dataset) -> int:
+    """Count the units that a split keeps whole: the respondents, or else the cases."""
     return dataset.data.respondent_count() or len(dataset)
 
 
-def _number(dataset: Dataset, rule: Formula) -> float:
-    return float(dataset.cases[:1].evaluate(rule).numbers[0])
-
-
-def _unit(dataset: Dataset) -> str:
+def _unit_name(dataset: Dataset) -> str:
     return "case" if dataset.data.respondent is None else "respondent"
 
 
+def _constant_value(dataset: Dataset, rule: Formula) -> float:
+    """Evaluate a rule that reads no column, such as a test share or a number of folds."""
+    return float(dataset.cases[:1].evaluate(rule).numbers[0])
+
+
 def _random_folds(dataset: Dataset, count: float, where: str) -> Split:
+    """Check a number of folds, and draw them by respondent, by hidden panel or by case."""
     if count == 0:
-        return Split(np.ones(len(dataset), dtype=bool))
-    most = min(_unit_count(dataset), _MOST_FOLDS)
-    if not (2 <= count <= most and count % 1 == 0):
+        return no_split(dataset)
+    max_folds = min(_unit_count(dataset), _MAX_FOLDS)
+    if not (2 <= count <= max_folds and count % 1 == 0):
         raise InputError(
-            f"{where}: {count:g} folds cannot be made. Give 0 for none, or 2 to {most} (one "
-            f"{_unit(dataset)} or more each)."
+            f"{where}: {count:g} folds cannot be made. Give 0 for none, or 2 to {max_folds} (one "
+            f"{_unit_name(dataset)} or more each)."
         )
-    if (runs := answer_runs(dataset)) is not None and runs.max() + 1 >= count:
-        return folds_of_runs(dataset, runs, int(count))
-    return _drawn_folds(dataset, int(count), _unit(dataset))
+    panels = answer_runs(dataset)
+    if panels is not None and panels.max() + 1 >= count:
+        return folds_of_runs(dataset, panels, int(count))
+    return _draw_folds(dataset, int(count), _unit_name(dataset))
 
 
-def folds_of_runs(dataset: Dataset, runs: Ints, count: int = DEFAULT_FOLDS) -> Split:
-    """Runs of cases that look like one person's answers stay together, as a respondent's would."""
-    grouped = replace(dataset, data=replace(dataset.data, respondent=runs))
-    return _drawn_folds(grouped, count, "run of like cases")
+def folds_of_runs(dataset: Dataset, panels: Ints, count: int = DEFAULT_FOLDS) -> Split:
+    """Draw folds that keep each hidden panel whole, as they would a respondent.
+
+    A hidden panel is a stretch of cases that look like one person's answers. `panels` gives each
+    case's panel.
+    """
+    grouped = replace(dataset, data=replace(dataset.data, respondent=panels))
+    return _draw_folds(grouped, count, "run of like cases")
 
 
-def _drawn_folds(dataset: Dataset, count: int, unit: str) -> Split:
-    folds = dataset.data.folds(count, stream(dataset.spec.seed, "folds"))
-    held_out = tuple(folds == k for k in range(count))
-    return Split(np.ones(len(dataset), dtype=bool), held_out, f"{count} folds by {unit}")
-
-
-def random_test(dataset: Dataset, share: float, where: str, segments: Ints | None) -> Split:
-    """With segments, the share is taken from each."""
-    if not 0 < share < 1:
-        raise InputError(
-            f"{where}: give a share between 0 and 1, such as 0.2, or a rule on a column."
-        )
-    units = dataset.data.units()
-    strata = np.zeros(units.max() + 1, dtype=int)
-    if segments is not None:
-        np.maximum.at(strata, units, segments)
-    order = stream(dataset.spec.seed, "test").permutation(len(strata))
-    tested = np.zeros(len(strata), dtype=bool)
-    for stratum in np.unique(strata):
-        members = order[strata[order] == stratum]
-        tested[members[: round(share * len(members))]] = True
-    return _test(tested[units], f"a random {share:.0%} of {_unit(dataset)}s", where)
-
-
-def _test_by_rule(dataset: Dataset, rule: Formula) -> Split:
-    refuse(formula_faults(dataset.cases, rule))
-    truth = dataset.cases.evaluate(rule).numbers
-    if not np.isin(truth, (0, 1)).all():
-        raise InputError(
-            f"{rule.where}: the rule must be true or false. Write a comparison, such as year == 3."
-        )
-    _require_whole_respondents(dataset, rule, truth.astype(int))
-    return _test(truth == 1, f"the rows where {rule.expression.text}", rule.where)
-
-
-def _test(tested: Bools, description: str, where: str) -> Split:
-    if tested.all() or not tested.any():
-        raise InputError(
-            f"{where}: it leaves no {'training' if tested.any() else 'test'} cases. Change it."
-        )
-    return Split(~tested, (tested,), description)
+def _draw_folds(dataset: Dataset, count: int, unit_name: str) -> Split:
+    fold_of_case = dataset.data.folds(count, stream(dataset.spec.seed, "folds"))
+    return _fold_split(fold_of_case, count, unit_name)
 
 
 def _folds_by_rule(dataset: Dataset, rule: Formula) -> Split:
-    folds = group_cases(dataset, rule, _MOST_FOLDS)[1]
-    _require_whole_respondents(dataset, rule, folds)
-    count = int(folds.max()) + 1
+    """Make a fold of each distinct value of the rule."""
+    _, fold_of_case = group_cases(dataset, rule, _MAX_FOLDS)
+    _require_whole_respondents(dataset, rule, fold_of_case)
+    count = int(fold_of_case.max()) + 1
     if count < 2:
         raise InputError(
             f"{rule.where}: the rule has one value in all cases. It must tell folds apart."
         )
-    description = f"{count} folds by {rule.expression.text}"
+    return _fold_split(fold_of_case, count, rule.expression.text)
+
+
+def _fold_split(fold_of_case: Ints, count: int, divided_by: str) -> Split:
     return Split(
-        np.ones(len(dataset), dtype=bool), tuple(folds == k for k in range(count)), description
+        training=np.ones(len(fold_of_case), dtype=bool),
+        held_out=tuple(fold_of_case == fold for fold in range(count)),
+        description=f"{count} folds by {divided_by}",
     )
 
 
-def group_cases(dataset: Dataset, formula: Formula, most: int) -> tuple[list[str], Ints]:
-    """The distinct values of a formula, and each case's place among them."""
+def random_test(dataset: Dataset, share: float, where: str, segments: Ints | None) -> Split:
+    """Hold out a random share of the respondents, or else of the cases, from each segment."""
+    if not 0 < share < 1:
+        raise InputError(
+            f"{where}: give a share between 0 and 1, such as 0.2, or a rule on a column."
+        )
+    unit_of_case = dataset.data.units()
+    unit_count = unit_of_case.max() + 1
+    stratum_of_unit = np.zeros(unit_count, dtype=int)
+    if segments is not None:  # a respondent who is in several segments counts in the last
+        np.maximum.at(stratum_of_unit, unit_of_case, segments)
+    shuffled_units = stream(dataset.spec.seed, "test").permutation(len(stratum_of_unit))
+    is_test_unit = np.zeros(unit_count, dtype=bool)
+    for stratum in np.unique(stratum_of_unit):
+        members = shuffled_units[stratum_of_unit[shuffled_units] == stratum]
+        is_test_unit[members[: round(share * len(members))]] = True
+    description = f"a random {share:.0%} of {_unit_name(dataset)}s"
+    return _test_split(is_test_unit[unit_of_case], description, where)
+
+
+def _test_by_rule(dataset: Dataset, rule: Formula) -> Split:
+    """Hold out the cases for which the rule is true."""
+    refuse(formula_faults(dataset.cases, rule))
+    values = dataset.cases.evaluate(rule).numbers
+    if not np.isin(values, (0, 1)).all():
+        raise InputError(
+            f"{rule.where}: the rule must be true or false. Write a comparison, such as year == 3."
+        )
+    _require_whole_respondents(dataset, rule, values.astype(int))
+    return _test_split(values == 1, f"the rows where {rule.expression.text}", rule.where)
+
+
+def _test_split(is_test: Bools, description: str, where: str) -> Split:
+    if is_test.all() or not is_test.any():
+        empty_side = "training" if is_test.any() else "test"
+        raise InputError(f"{where}: it leaves no {empty_side} cases. Change it.")
+    return Split(~is_test, (is_test,), description)
+
+
+def group_cases(dataset: Dataset, formula: Formula, max_groups: int) -> tuple[list[str], Ints]:
+    """Return the distinct values of a formula, and each case's index into them."""
     refuse(formula_faults(dataset.cases, formula.as_category()))
     column = dataset.cases.evaluate(formula)
     levels = column.levels()
-    if len(levels) > most:
+    if len(levels) > max_groups:
         raise InputError(
-            f"{formula.where}: {len(levels):,} groups are past the limit of {most}. Use fewer."
+            f"{formula.where}: {len(levels):,} groups are past the limit of {max_groups}. "
+            "Use fewer."
         )
     return levels, column.places(levels)
 
 
 def _require_whole_respondents(dataset: Dataset, rule: Formula, groups: Ints) -> None:
-    if (people := dataset.data.respondent) is not None:
-        lowest = np.full(people.max() + 1, groups.max())
-        np.minimum.at(lowest, people, groups)
-        if (divided := lowest[people] != groups).any():
-            raise InputError(
-                f"{rule.where}: it puts {plural(len(np.unique(people[divided])), 'respondent')} on "
-                f"two sides, in {dataset.cases.name(divided)}. A model would be tested on "
-                "people it "
-                f"has seen. Use a rule on {dataset.spec.data.respondent}, or a number."
-            )
+    """Refuse a rule that puts one respondent's cases into different groups."""
+    respondent = dataset.data.respondent
+    if respondent is None:
+        return
+    lowest_group = np.full(respondent.max() + 1, groups.max())
+    np.minimum.at(lowest_group, respondent, groups)
+    is_separated = lowest_group[respondent] != groups
+    if is_separated.any():
+        divided_count = len(np.unique(respondent[is_separated]))
+        raise InputError(
+            f"{rule.where}: it puts {plural(divided_count, 'respondent')} on two sides, in "
+            f"{dataset.cases.name(is_separated)}. A model would be tested on people it has seen. "
+            f"Use a rule on {dataset.spec.data.respondent}, or a number."
+        )

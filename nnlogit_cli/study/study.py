@@ -20,45 +20,56 @@ from nnlogit_cli.study.attempts import Key, converged_fits, fit_problems
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.parallel.runner import Attempt, Task, fit_all
 from nnlogit_cli.study.saved.file import Saved
-from nnlogit_cli.study.splits import POOL, SELF, Split, group_cases, make_split
+from nnlogit_cli.study.splits import POOL, SELF, Split, group_cases, make_split, no_split
 
 
 @dataclass(frozen=True)
 class Study:
+    """What a command works on. `open_study` makes one; its split and fits are made on demand."""
+
     dataset: Dataset
-    as_read: Dataset  # the same, unless a random split has parted the cases of a count
+    as_read: Dataset  # the same, unless rows with counts were expanded for a random split
     requests: list[ModelRequest]
     options: Options
     saved: Saved | None = None
-    is_new_data: bool = False  # a saved fit on other data than it was fitted to
-    default_folds: bool = False
-    fits_segments: bool = True  # so a random test share is taken from each of them
-    notes: list[str] = field(default_factory=list)
+    is_new_data: bool = False  # a saved fit is applied to data that it was not fitted to
+    default_folds: bool = False  # cross-validate if neither the spec nor the options give a split
+    fits_segments: bool = True  # each segment is fitted, so a random test share is taken from each
+    notes: list[str] = field(default_factory=list)  # for the user, after the result
 
     def note(self, text: str) -> None:
+        """Add a note, unless it is there already."""
         if text not in self.notes:
             self.notes.append(text)
 
     def check_weights(self, for_totals: bool = False) -> None:
-        """For a command that sums over the cases of new data, which may lack their weights or
-        counts. A mean can do without the counts, but a total would be a fraction of the truth."""
-        dataset, data = self.dataset, self.dataset.spec.data
+        """Add a note if new data lack the weights or counts that the spec names.
+
+        A mean over the cases can do without counts, but a total would be a fraction of the truth.
+        So with `for_totals`, missing counts are an error.
+        """
+        dataset = self.dataset
+        settings = dataset.spec.data
         is_absent = {
-            "weight": "weight" not in dataset.formulas.rules and not data.forecast_weight,
+            "weight": "weight" not in dataset.formulas.rules and not settings.forecast_weight,
             "count": "count" not in dataset.formulas.rules,
-            "counts": data.counts not in dataset.cases.columns,
+            "counts": settings.counts not in dataset.cases.columns,
         }
-        for key in (key for key in is_absent if is_absent[key] and getattr(data, key)):
-            fault = f"{dataset.cases.source} lacks data.{key} ({getattr(data, key)})"
+        for key in is_absent:
+            setting = getattr(settings, key)
+            if not (setting and is_absent[key]):
+                continue
+            problem = f"{dataset.cases.source} lacks data.{key} ({setting})"
             if for_totals and key != "weight":
                 raise InputError(
-                    f"{fault}, which the totals need. Add it, with the number of people that each "
-                    "case stands for."
+                    f"{problem}, which the totals need. Add it, with the number of people that "
+                    "each case stands for."
                 )
-            self.note(f"{fault}, so its cases count equally.")
+            self.note(f"{problem}, so its cases count equally.")
 
     @cached_property
     def segments(self) -> tuple[list[str], Ints | None]:
+        """The names of the `--by` segments, and each case's index into them (None without any)."""
         if not self.options.by:
             return [], None
         formula = Formula("by", parse(self.options.by, "--by"), None, "--by")
@@ -68,62 +79,79 @@ class Study:
         return names, groups
 
     def segment_rows(self) -> dict[str | None, Bools]:
-        """Each segment and the pool; or, with no segments, all the cases under None."""
-        (names, groups), everyone = self.segments, np.ones(len(self.dataset), dtype=bool)
-        return {
-            **{name: groups == k for k, name in enumerate(names)},
-            POOL if names else None: everyone,
-        }
+        """Return the rows of each segment and of the pool; or, with no segments, all under None."""
+        names, groups = self.segments
+        rows: dict[str | None, Bools] = {name: groups == index for index, name in enumerate(names)}
+        rows[POOL if names else None] = np.ones(len(self.dataset), dtype=bool)
+        return rows
 
     @cached_property
     def split(self) -> Split:
+        """The training and held-out rows. Nothing is held out of new data."""
         if self.is_new_data:
-            return Split(np.ones(len(self.dataset), dtype=bool))
+            return no_split(self.dataset)
         strata = self.segments[1] if self.fits_segments else None
         return make_split(self.dataset, self.options.folds, self.default_folds, strata)
 
     @cached_property
     def training(self) -> Bools:
-        """The rows of the fits that are reported."""
-        everything = self.saved.all_rows if self.saved else self.options.refit
-        return self.split.training | everything
+        """The rows of the fits that are reported: the split's training rows, or all if refitted."""
+        training = self.split.training
+        uses_all_rows = self.saved.all_rows if self.saved else self.options.refit
+        return np.ones_like(training) if uses_all_rows else training.copy()
 
     def summed_rows(self, for_totals: bool = False) -> Bools:
-        """Those of forecasts. A population needs all its cases, held out or not."""
-        return self.training | for_totals | bool(self.dataset.spec.data.forecast_weight)
+        """Return the rows that forecasts sum over.
+
+        These are the training rows, unless totals or a forecast weight make the cases stand for a
+        population. That needs all of them, held out or not.
+        """
+        is_population = for_totals or self.dataset.spec.data.forecast_weight
+        return np.ones_like(self.training) if is_population else self.training.copy()
 
     @property
     def trained_ranges(self) -> list[Range]:
+        """The range of each variable in the data that the models were fitted to."""
         if self.saved:
             return [Range(**entry) for entry in self.saved.ranges]
         return ranges(self.dataset.data.sample(self.training))
 
     def run(self, tasks: Mapping[Any, Task]) -> dict[Any, Attempt]:
+        """Fit these tasks, and return each one's fit or error under its key."""
         return fit_all(self.dataset.data, tasks, self.options) if tasks else {}
 
     def fits(self, rows: Mapping[str | None, Bools]) -> dict[Key, Attempt]:
-        """The reported fit of each model on each of these sets of rows."""
+        """Fit each model to the training rows of each segment. A saved fit serves for them all."""
         if self.saved:
             return {
-                (r.name, segment): self.saved.fits[r.name]
-                for r in self.requests
+                (request.name, segment): self.saved.fits[request.name]
+                for request in self.requests
                 for segment in rows
             }
-        return self.run(
-            {(r.name, s): self.task(r, mask) for r in self.requests for s, mask in rows.items()}
-        )
+        tasks = {
+            (request.name, segment): self.task(request, rows[segment])
+            for request in self.requests
+            for segment in rows
+        }
+        return self.run(tasks)
 
     def pooled_fits(self) -> tuple[dict[str, Fit], list[str]]:
-        """Those that converged, of which there must be one, and the problems of the others."""
+        """Return the fits to all training rows that converged, and the problems of the others.
+
+        It is an error if none converged.
+        """
         attempts = self.fits({None: self.training})
         problems = fit_problems(attempts, self.requests)
-        if not (fits := converged_fits(attempts)):
+        fits = converged_fits(attempts)
+        if not fits:
             raise EstimationError(*problems)
         return {name: fit for (name, _), fit in fits.items()}, problems
 
     def task(self, request: ModelRequest, rows: Bools) -> Task:
-        if not (rows & self.training).any():
+        """Return the task of fitting a model to the training rows among `rows`."""
+        training_rows = rows & self.training
+        if not training_rows.any():
             raise InputError(
                 "--by: a segment has no training cases. Change the split or the segments."
             )
-        return Task(request, rows & self.training)
+        return Task(request, training_rows)

@@ -1,18 +1,18 @@
-"""`nnlogit check`"""
+"""The `nnlogit check` command."""
 
 from typing import Any
 
 import click
 
 from nnlogit_cli.cli import options
-from nnlogit_cli.cli.common import session, show
+from nnlogit_cli.cli.common import session, show_result
 
 
 @click.command("check")
 @options.source
 @options.output()
 def command(
-    spec: str | None, style: str, table: str | None, output: str | None, **given: Any
+    spec: str | None, style: str, table: str | None, output: str | None, **shared_options: Any
 ) -> None:
     """Find every problem in a spec and its data.
 
@@ -22,6 +22,6 @@ def command(
     from nnlogit_cli.study.commands.check import check_study
     from nnlogit_cli.study.opening import CHECK, open_study
 
-    with session(spec, given, output) as (source, chosen):
-        result = check_study(open_study(source, chosen, CHECK))
-    show(result, style, table, output)
+    with session(spec, shared_options, output) as (source, study_options):
+        result = check_study(open_study(source, study_options, CHECK))
+    show_result(result, style, table, output)

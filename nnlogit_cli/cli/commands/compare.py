@@ -1,11 +1,11 @@
-"""`nnlogit compare`"""
+"""The `nnlogit compare` command."""
 
 from typing import Any
 
 import click
 
 from nnlogit_cli.cli import options
-from nnlogit_cli.cli.common import session, show
+from nnlogit_cli.cli.common import session, show_result
 
 
 @click.command("compare")
@@ -15,9 +15,9 @@ from nnlogit_cli.cli.common import session, show
 @options.bootstrap
 @options.likeliest
 @options.output()
-@options.work
+@options.execution
 def command(
-    spec: str | None, style: str, table: str | None, output: str | None, **given: Any
+    spec: str | None, style: str, table: str | None, output: str | None, **shared_options: Any
 ) -> None:
     """Compare models on unseen cases, and say which to trust.
 
@@ -26,6 +26,6 @@ def command(
     from nnlogit_cli.study.commands.compare import compare_models
     from nnlogit_cli.study.opening import COMPARE, open_study
 
-    with session(spec, given, output) as (source, chosen):
-        result = compare_models(open_study(source, chosen, COMPARE)).result
-    show(result, style, table, output)
+    with session(spec, shared_options, output) as (source, study_options):
+        result = compare_models(open_study(source, study_options, COMPARE)).result
+    show_result(result, style, table, output)

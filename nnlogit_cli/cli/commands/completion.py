@@ -1,4 +1,4 @@
-"""`nnlogit completion`"""
+"""The `nnlogit completion` command."""
 
 import click
 

@@ -1,11 +1,11 @@
-"""`nnlogit elasticities`"""
+"""The `nnlogit elasticities` command."""
 
 from typing import Any
 
 import click
 
 from nnlogit_cli.cli import options
-from nnlogit_cli.cli.common import session, show
+from nnlogit_cli.cli.common import session, show_result
 
 
 @click.command("elasticities")
@@ -19,7 +19,7 @@ from nnlogit_cli.cli.common import session, show
 @options.bootstrap
 @options.all_rows
 @options.output()
-@options.work
+@options.execution
 def command(
     spec: str | None,
     columns: list[str],
@@ -27,7 +27,7 @@ def command(
     style: str,
     table: str | None,
     output: str | None,
-    **given: Any,
+    **shared_options: Any,
 ) -> None:
     """Show how shares answer to each data column.
 
@@ -37,6 +37,6 @@ def command(
     from nnlogit_cli.study.commands.elasticities import model_elasticities
     from nnlogit_cli.study.opening import ELASTICITIES, open_study
 
-    with session(spec, given, output) as (source, chosen):
-        result = model_elasticities(open_study(source, chosen, ELASTICITIES), columns, cross)
-    show(result, style, table, output)
+    with session(spec, shared_options, output) as (source, study_options):
+        result = model_elasticities(open_study(source, study_options, ELASTICITIES), columns, cross)
+    show_result(result, style, table, output)

@@ -1,12 +1,11 @@
-"""`nnlogit fit`"""
+"""The `nnlogit fit` command."""
 
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from nnlogit_cli.cli import options
-from nnlogit_cli.cli.commands.report import view
-from nnlogit_cli.cli.common import say, session, show
+from nnlogit_cli.cli.common import say, session, show_result
 
 if TYPE_CHECKING:
     from nnlogit_cli.study.commands.fit import Fitted
@@ -27,9 +26,9 @@ if TYPE_CHECKING:
 )
 @click.option("--curves", is_flag=True, help="Draw how the probability answers to each column.")
 @click.option("--odds-ratios", is_flag=True, help="Add exp(coefficient), with its interval.")
-@view
+@options.curve_view
 @options.output()
-@options.work
+@options.execution
 def command(
     spec: str | None,
     save: str | None,
@@ -40,7 +39,7 @@ def command(
     style: str,
     table: str | None,
     output: str | None,
-    **given: Any,
+    **shared_options: Any,
 ) -> None:
     """Estimate models, with errors and success tables.
 
@@ -51,36 +50,43 @@ def command(
     from nnlogit_cli.study.commands.fit import fit_models
     from nnlogit_cli.study.opening import CURVES, FIT, open_study
     from nnlogit_cli.study.results.odds_ratios import with_odds_ratios
-    from nnlogit_cli.study.saved import file as saved
+    from nnlogit_cli.study.saved import file as saved_file
     from nnlogit_cli.study.saved.results import stored_result
 
-    if save and given["by"]:
+    if save and shared_options["by"]:
         raise click.UsageError("--save takes one fit, and --by makes several. Use one of them.")
     curves = curves or bool(variables or alternative)
-    if curves and given["by"]:
+    if curves and shared_options["by"]:
         raise click.UsageError("--curves draws one fit, and --by makes several. Use one of them.")
-    with session(spec, given, save, output) as (source, chosen):
+    with session(spec, shared_options, save, output) as (source, study_options):
+        # A saved fit can be shown again without its data, unless something new is asked of it.
         needs_data = save or curves or table in ("conditional_means", "class_probabilities")
-        result = None if needs_data else stored_result(source, chosen)
-        fits = source.fits if isinstance(source, saved.Saved) else {}
-        if not result:
-            study = open_study(source, chosen, CURVES if curves else FIT)
-            fitted = _with_curves(study, variables, alternative) if curves else fit_models(study)
-            result, fits = fitted.result, fitted.fits
+        result = None if needs_data else stored_result(source, study_options)
+        if result:
+            fits = source.fits if isinstance(source, saved_file.Saved) else {}
+        else:
+            if curves:
+                study = open_study(source, study_options, CURVES)
+                fitted = _fit_with_curves(study, variables, alternative)
+            else:
+                fitted = fit_models(open_study(source, study_options, FIT))
+            result = fitted.result
+            fits = fitted.fits
     if odds_ratios or table == "odds_ratios":
         result = with_odds_ratios(result, fits)
     if save and fitted.fits:
-        saved.save(fitted.saved(), Path(save))
+        saved_file.save(fitted.saved(), Path(save))
         say(f"Saved {', '.join(fitted.fits)} to {save}.")
-    show(result, style, table, output)
+    show_result(result, style, table, output)
 
 
-def _with_curves(study: "Study", variables: list[str], alternative: str | None) -> "Fitted":
+def _fit_with_curves(study: "Study", variables: list[str], alternative: str | None) -> "Fitted":
     from dataclasses import replace
 
     from nnlogit_cli.study.commands.fit import fit_models
     from nnlogit_cli.study.results.figure_data import choose_view, response_curves
 
-    seen = choose_view(study, variables, alternative)  # first, so that a wrong name costs no fit
+    view = choose_view(study, variables, alternative)  # first, so that a wrong name costs no fit
     fitted = fit_models(study)
-    return replace(fitted, result=replace(fitted.result, curves=response_curves(fitted, seen)))
+    result = replace(fitted.result, curves=response_curves(fitted, view))
+    return replace(fitted, result=result)

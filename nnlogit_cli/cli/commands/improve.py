@@ -1,11 +1,11 @@
-"""`nnlogit improve`"""
+"""The `nnlogit improve` command."""
 
 from typing import Any
 
 import click
 
 from nnlogit_cli.cli import options
-from nnlogit_cli.cli.common import say, session, show, write
+from nnlogit_cli.cli.common import say, session, show_result, write_output
 
 
 @click.command("improve")
@@ -23,7 +23,7 @@ from nnlogit_cli.cli.common import say, session, show, write
     type=options.UserPath(dir_okay=False),
     help="Write the spec, with the new model, to this file.",
 )
-@options.work
+@options.execution
 def command(
     spec: str | None,
     terms: int | None,
@@ -31,7 +31,7 @@ def command(
     style: str,
     table: str | None,
     output: str | None,
-    **given: Any,
+    **shared_options: Any,
 ) -> None:
     """Find the plain terms that a linear logit lacks, and write them into the spec.
 
@@ -44,11 +44,12 @@ def command(
 
     if output == "-":
         raise click.UsageError("The steps go to standard output. Give -o the name of a file.")
-    with session(spec, given, output) as (source, chosen):
-        found = improve_model(source, chosen, terms, not no_network)
+    with session(spec, shared_options, output) as (source, study_options):
+        improvement = improve_model(source, study_options, terms, network=not no_network)
     try:
         if output:
-            write([found.spec_text(Path(output)).encode()], output)
-            say(f"Wrote {output}, with the model {next(iter(found.result.written))}.")
-    finally:  # the search is not lost with a file that cannot be written
-        show(found.result, style, table, None)
+            write_output([improvement.spec_text(Path(output)).encode()], output)
+            model_name = next(iter(improvement.result.written))
+            say(f"Wrote {output}, with the model {model_name}.")
+    finally:  # show the search even if the file cannot be written
+        show_result(improvement.result, style, table, None)

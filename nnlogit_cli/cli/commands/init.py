@@ -1,4 +1,4 @@
-"""`nnlogit init`"""
+"""The `nnlogit init` command."""
 
 from __future__ import annotations
 
@@ -60,12 +60,13 @@ def command(
     if example:
         _copy_example(example, target)
     else:
-        _draft(Path(str(file)), target, choice, sheet)
-    spec = "" if target == Path(DEFAULT_SPEC) else f" {shlex.quote(output)}"
-    say(f"Next: `nnlogit check{spec}`, then `nnlogit fit{spec}`.")
+        _write_draft(Path(str(file)), target, choice, sheet)
+    argument = "" if target == Path(DEFAULT_SPEC) else f" {shlex.quote(output)}"
+    say(f"Next: `nnlogit check{argument}`, then `nnlogit fit{argument}`.")
 
 
-def _draft(file: Path, target: Path, choice: str | None, sheet: str | None) -> None:
+def _write_draft(file: Path, target: Path, choice: str | None, sheet: str | None) -> None:
+    """Guess a spec for the data file, write it to `target`, and say what was guessed."""
     import os
 
     from nnlogit_cli.drafting.guessing import guess
@@ -76,33 +77,38 @@ def _draft(file: Path, target: Path, choice: str | None, sheet: str | None) -> N
     from nnlogit_cli.text import listing, plural
 
     draft = guess(read_table(file, None, sheet), choice)
-    path = seen_from(target.parent, file)
-    if file.is_absolute() and path.startswith(os.pardir):
-        path = str(file)
-    write_atomically(target, as_yaml(draft, file.name, path, sheet).encode())
+    data_path = seen_from(target.parent, file)
+    if file.is_absolute() and data_path.startswith(os.pardir):
+        data_path = str(file)  # outside the spec's folder, an absolute path stays absolute
+    write_atomically(target, as_yaml(draft, file.name, data_path, sheet).encode())
+
     used = [variable for variable in draft.variables if not variable.objection]
-    most = "" if draft.is_listed else "up to "
-    attributes = sum(variable.is_attribute for variable in used)
+    left_out = [variable.name for variable in draft.variables if variable.objection]
+    attribute_count = sum(variable.is_attribute for variable in used)
+    alternatives = plural(len(draft.options), "alternative")
+    if not draft.is_listed:
+        alternatives = f"up to {alternatives}"
     say(
         f"Wrote {target}: {draft.data['layout'].value} data, {plural(len(draft.choice), 'case')}, "
-        f"{most}{plural(len(draft.options), 'alternative')}, {plural(attributes, 'attribute')} and "
-        f"{plural(len(used) - attributes, 'characteristic')}. Read its guesses."
+        f"{alternatives}, {plural(attribute_count, 'attribute')} and "
+        f"{plural(len(used) - attribute_count, 'characteristic')}. Read its guesses."
     )
-    if left := [variable.name for variable in draft.variables if variable.objection]:
-        say(f"Left out, each with its reason: {listing(left)}.")
-    say(*(f"Check: {doubt}." for doubt in dict.fromkeys(draft.doubts)))
+    if left_out:
+        say(f"Left out, each with its reason: {listing(left_out)}.")
+    say(*(f"Check: {warning}." for warning in dict.fromkeys(draft.doubts)))
 
 
 def _copy_example(name: str, target: Path) -> None:
-    """The data go beside the spec. A copy that is there already is used as it is."""
+    """Copy a bundled spec to `target`, with its data beside it unless they are there already."""
     from nnlogit_cli.errors import InputError
     from nnlogit_cli.files import bundled, check_target, write_atomically
     from nnlogit_cli.spec.load import load_spec
 
     spec = bundled("configs", f"{name}.yaml")
-    path = str(load_spec(spec).data.path)
-    source = spec.parent / path
-    copy, content = target.with_name(source.name), source.read_bytes()
+    data_path = str(load_spec(spec).data.path)
+    data_file = spec.parent / data_path
+    content = data_file.read_bytes()
+    copy = target.with_name(data_file.name)
     if copy == target:
         raise InputError(f"{target} is the name of the example's data. Give the spec another.")
     is_new = not (copy.is_file() and copy.read_bytes() == content)
@@ -110,9 +116,9 @@ def _copy_example(name: str, target: Path) -> None:
         check_target(copy, overwrite=False)
         write_atomically(copy, content)
     try:
-        write_atomically(target, spec.read_bytes().replace(path.encode(), source.name.encode()))
+        write_atomically(target, spec.read_bytes().replace(data_path.encode(), copy.name.encode()))
     except BaseException:
-        if is_new:
+        if is_new:  # write both files or neither
             copy.unlink()
         raise
     say(f"Wrote {target} and {copy}." if is_new else f"Wrote {target}, for the existing {copy}.")

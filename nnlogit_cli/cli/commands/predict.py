@@ -1,11 +1,11 @@
-"""`nnlogit predict`"""
+"""The `nnlogit predict` command."""
 
 from typing import Any
 
 import click
 
 from nnlogit_cli.cli import options
-from nnlogit_cli.cli.common import session, show
+from nnlogit_cli.cli.common import session, show_result
 
 
 @click.command("predict")
@@ -17,7 +17,7 @@ from nnlogit_cli.cli.common import session, show
 @options.refit
 @options.all_rows
 @options.output("csv")
-@options.work
+@options.execution
 def command(
     spec: str | None,
     cases: str | None,
@@ -27,7 +27,7 @@ def command(
     style: str,
     table: str | None,
     output: str | None,
-    **given: Any,
+    **shared_options: Any,
 ) -> None:
     """Give each case's probability of each alternative.
 
@@ -36,8 +36,10 @@ def command(
     """
     from nnlogit_cli.study.commands.predict import Extras, predict_cases
 
-    if cases and given["data"]:
+    if cases and shared_options["data"]:
         raise click.UsageError("Name the cases once: after the fit, or with --data.")
-    with session(spec, given | {"data": cases or given["data"]}, output) as (source, chosen):
-        result = predict_cases(source, chosen, Extras(utilities, logsums, tuple(columns)))
-    show(result, style, table, output)
+    if cases:
+        shared_options["data"] = cases
+    with session(spec, shared_options, output) as (source, study_options):
+        result = predict_cases(source, study_options, Extras(utilities, logsums, tuple(columns)))
+    show_result(result, style, table, output)

@@ -1,4 +1,4 @@
-"""`nnlogit report`"""
+"""The `nnlogit report` command."""
 
 import shlex
 from typing import Any
@@ -10,29 +10,19 @@ from nnlogit_cli.cli import options
 from nnlogit_cli.cli.common import say, session
 from nnlogit_cli.errors import EstimationError
 
-view = options.together(
-    options.list_of_names(
-        "--variables",
-        help="The data columns to draw; in long data, COLUMN[ALTERNATIVE] is another "
-        "alternative's. Default: those that matter most.",
-    ),
-    click.option(
-        "--alternative",
-        metavar="NAME",
-        help="Whose share to draw. Default: the most chosen; of two, the one that is not the base.",
-    ),
-)
 
-
-def _as_typed(context: click.Context) -> str:
+def _command_line(context: click.Context) -> str:
+    """Rebuild the command line from the options that were typed, for the page to show."""
     words = ["nnlogit", "report"]
     for parameter in context.command.params:
         name = parameter.name or ""
-        if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
-            value = context.params[name]
-            words += parameter.opts[:1] * isinstance(parameter, click.Option)
-            if value is not True:
-                words.append(",".join(value) if isinstance(value, list) else str(value))
+        if context.get_parameter_source(name) is not ParameterSource.COMMANDLINE:
+            continue
+        if isinstance(parameter, click.Option):
+            words.append(parameter.opts[0])
+        value = context.params[name]
+        if value is not True:  # a flag takes no value
+            words.append(",".join(value) if isinstance(value, list) else str(value))
     return shlex.join(words)
 
 
@@ -43,7 +33,7 @@ def _as_typed(context: click.Context) -> str:
 @options.by("Add the transfer between these segments.")
 @options.bootstrap
 @options.likeliest
-@view
+@options.curve_view
 @click.option(
     "--output",
     "-o",
@@ -62,7 +52,7 @@ def _as_typed(context: click.Context) -> str:
     type=click.Choice(["png", "svg", "pdf"], case_sensitive=False),
     help="Of the files in --figures. Default: png.",
 )
-@options.work
+@options.execution
 def command(
     spec: str | None,
     variables: list[str],
@@ -70,7 +60,7 @@ def command(
     output: str,
     figures: str | None,
     image_format: str | None,
-    **given: Any,
+    **shared_options: Any,
 ) -> None:
     """Write the verdict, tables and figures as one HTML page.
 
@@ -87,14 +77,17 @@ def command(
 
     if image_format and not figures:
         raise click.UsageError("--image-format is for the files of --figures. Add --figures DIR.")
-    if folder := Path(figures) if figures else None:
+    folder = Path(figures) if figures else None
+    if folder:
         check_folder(folder)
-    with session(spec, given, output) as (source, chosen):
-        study = open_study(source, chosen, REPORT)
+    with session(spec, shared_options, output) as (source, study_options):
+        study = open_study(source, study_options, REPORT)
         findings = report_study(study, variables, alternative)
-    page = Page(findings, _as_typed(click.get_current_context()))
-    page.write(Path(output), folder, image_format or "png", input_files(source, chosen.data))
-    also = f", and {plural(len(page.charts), 'figure')} in {figures}" if figures else ""
-    say(f"Wrote {output}{also}.", *findings.notes, *dict.fromkeys(page.notes))
+    page = Page(findings, _command_line(click.get_current_context()))
+    page.write(Path(output), folder, image_format or "png", input_files(source, study_options.data))
+    written = output
+    if figures:
+        written += f", and {plural(len(page.charts), 'figure')} in {figures}"
+    say(f"Wrote {written}.", *findings.notes, *dict.fromkeys(page.notes))
     if problems := findings.problems:
         raise EstimationError(*problems)

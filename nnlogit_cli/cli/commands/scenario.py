@@ -1,45 +1,55 @@
-"""`nnlogit scenario`"""
+"""The `nnlogit scenario` command."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
 from nnlogit_cli.cli import options
-from nnlogit_cli.cli.common import session, show
+from nnlogit_cli.cli.common import session, show_result
 
 
-def _pairs(texts: list[str] | tuple[str, ...], option: str, example: str) -> dict[str, str]:
-    pairs = [text.partition("=") for text in texts]
-    if not all(name.strip() and value.strip() for name, _, value in pairs):
-        raise click.BadParameter(f"write it as {example}", param_hint=option)
-    found = {name.strip(): value.strip() for name, _, value in pairs}
-    if len(found) < len(pairs):
+def _parse_assignments(texts: Sequence[str], option: str, example: str) -> dict[str, str]:
+    """Parse an option's texts of the form `name=value`. `example` is for the error message."""
+    assignments = {}
+    for text in texts:
+        name, _, value = text.partition("=")
+        if not (name.strip() and value.strip()):
+            raise click.BadParameter(f"write it as {example}", param_hint=option)
+        assignments[name.strip()] = value.strip()
+    if len(assignments) < len(texts):
         raise click.BadParameter("a name is given twice", param_hint=option)
-    return found
+    return assignments
 
 
-def _shares(
-    context: click.Context, option: click.Parameter, given: tuple[str, ...]
+def _parse_shares(
+    context: click.Context, option: click.Parameter, values: tuple[str, ...]
 ) -> dict[str, float]:
-    pairs = _pairs(options.names(context, option, given), "--calibrate", "car=0.6,bus=0.4")
+    """Parse `--calibrate` into each alternative's target share."""
+    example = "car=0.6,bus=0.4"
+    texts = options.split_names(context, option, values)
+    shares = _parse_assignments(texts, "--calibrate", example)
     try:
-        return {name: float(share) for name, share in pairs.items()}
+        return {name: float(share) for name, share in shares.items()}
     except ValueError as error:
-        raise click.BadParameter("write it as car=0.6,bus=0.4") from error
+        raise click.BadParameter(f"write it as {example}") from error
 
 
-def _changes(
-    _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
+def _parse_changes(
+    _context: click.Context, _option: click.Parameter, values: tuple[str, ...]
 ) -> dict[str, Any]:
+    """Parse `--set` into a scenario's `set`: each column's expression, or one by alternative."""
+    assignments = _parse_assignments(values, "--set", "cost=cost*1.2 or cost[air]=cost*1.2")
     changes: dict[str, Any] = {}
-    for target, expression in _pairs(given, "--set", "cost=cost*1.2 or cost[air]=cost*1.2").items():
+    for target, expression in assignments.items():
         column, _, alternative = target.removesuffix("]").partition("[")
         column, alternative = column.strip(), alternative.strip()
-        if column in changes and not (alternative and isinstance(changes[column], dict)):
+        if column not in changes:
+            changes[column] = {alternative: expression} if alternative else expression
+        elif alternative and isinstance(changes[column], dict):
+            changes[column][alternative] = expression
+        else:
             raise click.BadParameter(f"{column} is set twice", param_hint="--set")
-        changes[column] = (
-            changes.get(column, {}) | {alternative: expression} if alternative else expression
-        )
     return changes
 
 
@@ -48,7 +58,7 @@ def _changes(
 @options.list_of_names("--scenarios", help="The scenarios to run. Default: all.")
 @click.option(
     "--from",
-    "other",
+    "overrides_file",
     type=options.UserPath(dir_okay=False),
     metavar="FILE",
     help="Take the scenarios, totals and forecast weight from this spec, or from a file that "
@@ -58,7 +68,7 @@ def _changes(
     "--set",
     "changes",
     multiple=True,
-    callback=_changes,
+    callback=_parse_changes,
     metavar="COLUMN=EXPRESSION",
     help="A scenario of its own. In long data, COLUMN[ALTERNATIVE] changes one alternative.",
 )
@@ -66,7 +76,7 @@ def _changes(
 @click.option(
     "--calibrate",
     multiple=True,
-    callback=_shares,
+    callback=_parse_shares,
     metavar="A=SHARE,B=SHARE",
     help="First move the constants to give these shares.",
 )
@@ -75,18 +85,18 @@ def _changes(
 @options.bootstrap
 @options.all_rows
 @options.output()
-@options.work
+@options.execution
 def command(
     spec: str | None,
     scenarios: list[str],
-    other: str | None,
+    overrides_file: str | None,
     changes: dict[str, Any],
     remove: list[str],
     calibrate: dict[str, float],
     style: str,
     table: str | None,
     output: str | None,
-    **given: Any,
+    **shared_options: Any,
 ) -> None:
     """Forecast shares, totals and consumer surplus after a change.
 
@@ -97,19 +107,22 @@ def command(
     from nnlogit_cli.files import check_target
     from nnlogit_cli.study.commands.scenario import run_scenarios
     from nnlogit_cli.study.opening import SCENARIO, open_study
-    from nnlogit_cli.study.scenario_files import Borrowed, borrow, with_scenarios
+    from nnlogit_cli.study.scenario_files import ScenarioOverrides, read_overrides, with_scenarios
 
-    if (changes or remove) and (other or scenarios):
+    if (changes or remove) and (overrides_file or scenarios):
         raise click.UsageError(
             "--set and --remove make a scenario of their own. Drop --scenarios and --from."
         )
-    borrowed = borrow(Path(other)) if other else Borrowed()
-    if changes or remove:
-        borrowed = Borrowed({"given": {"set": changes, "remove": remove}})
+    if overrides_file:
+        overrides = read_overrides(Path(overrides_file))
+    elif changes or remove:
+        overrides = ScenarioOverrides({"given": {"set": changes, "remove": remove}})
+    else:
+        overrides = ScenarioOverrides()
     if output:
-        check_target(Path(output), borrowed.files)
-    with session(spec, given, output) as (source, chosen):
-        study = open_study(with_scenarios(source, scenarios, borrowed), chosen, SCENARIO)
-        study.notes.extend(borrowed.notes(source))
+        check_target(Path(output), overrides.files)
+    with session(spec, shared_options, output) as (source, study_options):
+        study = open_study(with_scenarios(source, scenarios, overrides), study_options, SCENARIO)
+        study.notes.extend(overrides.notes(source))
         result = run_scenarios(study, calibrate or None)
-    show(result, style, table, output)
+    show_result(result, style, table, output)

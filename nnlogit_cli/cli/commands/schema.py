@@ -1,4 +1,4 @@
-"""`nnlogit schema`"""
+"""The `nnlogit schema` command."""
 
 import click
 

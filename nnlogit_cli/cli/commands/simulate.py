@@ -1,9 +1,11 @@
-"""`nnlogit simulate`"""
+"""The `nnlogit simulate` command."""
 
 import click
 
 from nnlogit_cli.cli import options
-from nnlogit_cli.cli.common import say, write
+from nnlogit_cli.cli.common import say, write_output
+
+_BYTES_PER_CASE = 1500  # an estimate of the memory that simulating and writing a case takes
 
 
 @click.command("simulate")
@@ -41,9 +43,10 @@ def command(example: str, cases: int | None, seed: int, output: str | None) -> N
     from nnlogit_cli.files import check_target
     from nnlogit_cli.report.frames import csv_chunks
 
-    simulate, default = SIMULATIONS[example]
-    limits.require_memory(1500 * (cases or default), "--cases", "Ask for fewer.")
+    simulate, default_cases = SIMULATIONS[example]
+    cases = cases or default_cases
+    limits.require_memory(_BYTES_PER_CASE * cases, "--cases", "Ask for fewer.")
     if output:
         check_target(Path(output), overwrite=False)
-    write(csv_chunks(pa.table(simulate(cases or default, seed))), output)
-    say(f"Simulated {cases or default:,} cases of {example} with seed {seed}.")
+    write_output(csv_chunks(pa.table(simulate(cases, seed))), output)
+    say(f"Simulated {cases:,} cases of {example} with seed {seed}.")

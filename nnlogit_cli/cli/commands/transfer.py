@@ -1,11 +1,11 @@
-"""`nnlogit transfer`"""
+"""The `nnlogit transfer` command."""
 
 from typing import Any
 
 import click
 
 from nnlogit_cli.cli import options
-from nnlogit_cli.cli.common import session, show
+from nnlogit_cli.cli.common import session, show_result
 
 
 @click.command("transfer")
@@ -19,14 +19,14 @@ from nnlogit_cli.cli.common import session, show
 )
 @options.likeliest
 @options.output()
-@options.work
+@options.execution
 def command(
     spec: str | None,
     cell: tuple[str, str] | None,
     style: str,
     table: str | None,
     output: str | None,
-    **given: Any,
+    **shared_options: Any,
 ) -> None:
     """Train on each segment and the pool, and test on each.
 
@@ -35,6 +35,6 @@ def command(
     from nnlogit_cli.study.commands.transfer import transfer_models
     from nnlogit_cli.study.opening import open_study
 
-    with session(spec, given, output) as (source, chosen):
-        result = transfer_models(open_study(source, chosen), cell)
-    show(result, style, table, output)
+    with session(spec, shared_options, output) as (source, study_options):
+        result = transfer_models(open_study(source, study_options), cell)
+    show_result(result, style, table, output)

@@ -1,4 +1,4 @@
-"""Finished jobs on disk, so that a run that was stopped can take them up."""
+"""Keeps finished jobs on disk, so that a command that was stopped can resume."""
 
 import copyreg
 import dataclasses
@@ -10,15 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from nnlogit_cli import __version__, errors
+from nnlogit_cli import __version__
 from nnlogit_cli.data.choice_data import ChoiceData, feed
+from nnlogit_cli.errors import InputError, NnlogitError
 from nnlogit_cli.estimation.plans import Job
 from nnlogit_cli.expressions.programs import CompiledUtilities
 from nnlogit_cli.files import write_atomically
 from nnlogit_cli.models.registry import PARTS
 from nnlogit_cli.study.parallel.workers import Outcome
 
-_RESULTS = (
+# The starts of the names of the modules whose classes may be in a job's result.
+_RESULT_MODULES = (
     "nnlogit_cli.models.",
     "nnlogit_cli.estimation.",
     CompiledUtilities.__module__,
@@ -27,16 +29,17 @@ _RESULTS = (
 
 
 class _Pickler(pickle.Pickler):
-    """Arrays go in NumPy's own format, so that reading them needs none of NumPy's classes."""
+    """Stores arrays in the .npy format, so that loading them needs none of NumPy's classes."""
 
     def persistent_id(self, value: Any) -> tuple[bytes, bool] | None:
         if not isinstance(value, np.ndarray | np.generic):
             return None
-        np.save(stored := io.BytesIO(), value, allow_pickle=False)
-        return stored.getvalue(), isinstance(value, np.generic)
+        buffer = io.BytesIO()
+        np.save(buffer, value, allow_pickle=False)
+        return buffer.getvalue(), isinstance(value, np.generic)
 
     def reducer_override(self, value: Any) -> Any:
-        """A dataclass goes as its fields, without what it has worked out from them and kept."""
+        """Store a dataclass as its fields alone, without its cached properties."""
         if isinstance(value, type) or not dataclasses.is_dataclass(value):
             return NotImplemented
         state = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
@@ -52,48 +55,67 @@ class _PlainUnpickler(pickle.Unpickler):
         return array[()] if is_scalar else array
 
     def find_class(self, module: str, name: str) -> Any:
-        parts = (part for kinds in PARTS.values() for part in kinds.values())
-        registered = {part.__module__ for part in parts if isinstance(part, type)}
-        if (module.startswith(_RESULTS) or module in registered) and "." not in name:
-            found = super().find_class(module, name)
-            if dataclasses.is_dataclass(found) or tuple in getattr(found, "__bases__", ()):
-                return found
+        """Allow slices, and the dataclasses and named tuples of the modules that results use."""
+        if _is_result_module(module) and "." not in name:
+            candidate = super().find_class(module, name)
+            is_named_tuple = tuple in getattr(candidate, "__bases__", ())
+            if dataclasses.is_dataclass(candidate) or is_named_tuple:
+                return candidate
         if (module, name) == ("builtins", "slice"):
             return slice
         raise pickle.UnpicklingError(name)
 
 
-def _key(description: object, *arrays: np.ndarray) -> str:
-    digest = hashlib.sha256(repr((description, [array.shape for array in arrays])).encode())
+def _is_result_module(module: str) -> bool:
+    """Tell whether this is one of our modules of results, or defines a registered model part."""
+    parts = (part for kinds in PARTS.values() for part in kinds.values())
+    registered = {part.__module__ for part in parts if isinstance(part, type)}
+    return module.startswith(_RESULT_MODULES) or module in registered
+
+
+def _digest(description: object, *arrays: np.ndarray) -> str:
+    """Hash the description's `repr`, and the arrays' shapes and contents."""
+    shapes = [array.shape for array in arrays]
+    digest = hashlib.sha256(repr((description, shapes)).encode())
     for array in arrays:
         feed(digest, array)
     return digest.hexdigest()[:40]
 
 
 class Cache:
+    """A folder with a file for each finished job, named by a hash of all that its result rests on.
+
+    That is the version of nnlogit, the data, and the job's label, rows and bootstrap draw.
+    """
+
     def __init__(self, folder: Path, data: ChoiceData) -> None:
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise errors.InputError(
+            raise InputError(
                 f"--cache: cannot make the folder {folder} ({error.strerror})."
             ) from error
         self.folder = folder
-        self.prefix = _key((__version__, data.fingerprint(), [*data.inputs]), *data.inputs.values())
+        description = (__version__, data.fingerprint(), list(data.inputs))
+        self.data_digest = _digest(description, *data.inputs.values())
 
     def _path(self, job: Job) -> Path:
         rows = () if job.rows is None else (job.rows,)
-        key = _key((self.prefix, job.label, job.resample), *rows)
-        return self.folder / f"{key}.job"
+        name = _digest((self.data_digest, job.label, job.resample), *rows)
+        return self.folder / f"{name}.job"
 
     def get(self, job: Job) -> Outcome | None:
+        """Return the job's stored result, or None if it must be run."""
         try:
-            found = _PlainUnpickler(io.BytesIO(self._path(job).read_bytes())).load()
-        except Exception:  # absent or damaged in any way: the job is run again
+            stored = _PlainUnpickler(io.BytesIO(self._path(job).read_bytes())).load()
+        except Exception:  # the file is absent, or damaged in any way
             return None
-        return found if isinstance(found, Outcome) else None
+        return stored if isinstance(stored, Outcome) else None
 
     def put(self, job: Job, outcome: Outcome) -> None:
-        if not isinstance(outcome.value, errors.NnlogitError):
-            _Pickler(stored := io.BytesIO()).dump(outcome)
-            write_atomically(self._path(job), stored.getvalue())
+        """Store the job's result, unless it is an error."""
+        if isinstance(outcome.value, NnlogitError):
+            return
+        buffer = io.BytesIO()
+        _Pickler(buffer).dump(outcome)
+        write_atomically(self._path(job), buffer.getvalue())

@@ -1,4 +1,8 @@
-"""Drives plans to their end, spreading each wave of jobs over the workers."""
+"""Fits many models at once, by running their plans side by side.
+
+A plan (see `estimation.plans`) yields waves of independent jobs. Each wave is run in this process,
+in worker processes or on a cluster, and its results are sent back to the plan.
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
@@ -26,49 +30,62 @@ from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.parallel.workers import LocalWorkers, Outcome, execute
 
 K = TypeVar("K")
-Attempt = Fit | EstimationError
+Attempt = Fit | EstimationError  # a model's fit, or the reason that it has none
 
-_LARGE = 500_000  # values in the data, from which even a linear logit is worth a process
+# Quick jobs, such as linear logits, are worth starting processes for only beyond one of these.
+_MAX_SERIAL_VALUES = 500_000  # in the data
+_MAX_SERIAL_JOBS = 100  # in a wave
 
 
 @dataclass(frozen=True)
 class Task:
-    """One model on some rows."""
+    """One model to fit to some rows."""
 
     request: ModelRequest
     rows: Bools
-    resample: int | None = None
+    resample: int | None = None  # the number of a bootstrap draw from those rows
 
 
 def fit_all(data: ChoiceData, tasks: Mapping[K, Task], options: Options) -> dict[K, Attempt]:
-    plan = _attempts(list(tasks.values()), data)
+    """Fit every task, and return each one's fit or error under its key."""
+    plan = _plan_all(list(tasks.values()), data)
     with threadpool_limits(1), ExitStack() as cleanup:
-        runner, outcomes = _Runner(data, options, cleanup), None
+        runner = _Runner(data, options, cleanup)
+        outcomes = None
         try:
             while True:
-                outcomes = runner.run(plan.send(outcomes))  # type: ignore[arg-type]
+                jobs = plan.send(outcomes)  # type: ignore[arg-type]
+                outcomes = runner.run(jobs)
         except StopIteration as done:
             return dict(zip(tasks, done.value, strict=True))
 
 
-def _attempts(tasks: list[Task], data: ChoiceData) -> Plan[list[Attempt]]:
-    """Each task's fit. One that a restriction of itself beats then climbs again from that."""
-    attempts = yield from together([_attempt(task, data) for task in tasks])
-    beaten = dict(_beaten_by_restrictions(tasks, attempts, data))
-    repeats = yield from together([_attempt(task, data) for task in beaten.values()])
-    for (index, task), repeat in zip(beaten.items(), repeats, strict=True):
-        first, rows = attempts[index], data.sample(task.rows)
-        if isinstance(first, Fit) and isinstance(repeat, Fit):
-            gain = log_likelihood(repeat, rows) - log_likelihood(first, rows)
-            if gain > SAME_MAXIMUM and (first.problem or not repeat.problem):
-                attempts[index] = replace(repeat, seconds=first.seconds + repeat.seconds)
+def _plan_all(tasks: list[Task], data: ChoiceData) -> Plan[list[Attempt]]:
+    """Fit every task, and then restart any that fits worse than a restriction of its model.
+
+    The restart replaces the first fit if its log-likelihood is higher, unless only the first fit
+    converged.
+    """
+    attempts = yield from together([_plan_task(task, data) for task in tasks])
+    restarts = dict(_restarts_from_restrictions(tasks, attempts, data))
+    second_attempts = yield from together([_plan_task(task, data) for task in restarts.values()])
+    for (index, task), second in zip(restarts.items(), second_attempts, strict=True):
+        first = attempts[index]
+        if isinstance(first, Fit) and isinstance(second, Fit):
+            sample = data.sample(task.rows)
+            gain = log_likelihood(second, sample) - log_likelihood(first, sample)
+            if gain > SAME_MAXIMUM and (first.problem or not second.problem):
+                attempts[index] = replace(second, seconds=first.seconds + second.seconds)
     return attempts
 
 
-def _beaten_by_restrictions(
+def _restarts_from_restrictions(
     tasks: list[Task], attempts: list[Attempt], data: ChoiceData
 ) -> Iterator[tuple[int, Task]]:
-    """The index of each such fit, with the task of climbing from the best of its restrictions."""
+    """Find the fits that missed their maximum, since a restricted model fits the same rows better.
+
+    Yield the index of each, and a task that starts it from the best such model's estimates.
+    """
     fits = {
         index: fit
         for index, fit in enumerate(attempts)
@@ -76,31 +93,39 @@ def _beaten_by_restrictions(
     }
 
     @cache
-    def height(index: int) -> float:
+    def fitted_ll(index: int) -> float:
         return log_likelihood(fits[index], data.sample(tasks[index].rows))
 
     for index, fit in fits.items():
         task = tasks[index]
         if not may_have_other_maxima(fit.model):
             continue
-        restrictions = [
-            other
-            for other, small in fits.items()
-            if not small.problem
-            and may_restrict(small.model, fit.model)
-            and np.array_equal(tasks[other].rows, task.rows)
+        restricted_indices = [
+            other_index
+            for other_index, other in fits.items()
+            if not other.problem
+            and may_restrict(other.model, fit.model)
+            and np.array_equal(tasks[other_index].rows, task.rows)
         ]
-        best = max(restrictions, key=height, default=None)
-        if best is not None and height(best) > height(index) + SAME_MAXIMUM:
+        best = max(restricted_indices, key=fitted_ll, default=None)
+        if best is not None and fitted_ll(best) > fitted_ll(index) + SAME_MAXIMUM:
             start = tasks[best].request.name, fits[best].estimates
             yield index, replace(task, request=replace(task.request, restriction=start))
 
 
-def _attempt(task: Task, data: ChoiceData) -> Plan[Attempt]:
-    """The model's own plan, on the task's rows, timed, with a failure to estimate as its result."""
+def _plan_task(task: Task, data: ChoiceData) -> Plan[Attempt]:
+    """Run a model's own plan on the task's rows, and add up the time that its jobs take.
+
+    If a job fails with an `EstimationError`, that error is the result.
+    """
     request = task.request
-    plan, values, seconds, wave = plan_fit(request, int(task.rows.sum())), None, 0.0, 0
+    plan = plan_fit(request, int(task.rows.sum()))
     resample = None if task.resample is None else (request.seed, task.resample)
+    # A job's label is its key in the cache, which must not depend on the model's line in the spec.
+    label_request = replace(request, where="")
+    values = None
+    seconds = 0.0
+    wave = 0
     while True:
         try:
             jobs = plan.send(values)  # type: ignore[arg-type]
@@ -109,29 +134,28 @@ def _attempt(task: Task, data: ChoiceData) -> Plan[Attempt]:
             return replace(done.value, seconds=seconds, respondents=respondents)
         wave += 1
         outcomes = yield [
-            replace(
-                job, rows=task.rows, resample=resample, label=(replace(request, where=""), wave, i)
-            )
-            for i, job in enumerate(jobs)
+            replace(job, rows=task.rows, resample=resample, label=(label_request, wave, index))
+            for index, job in enumerate(jobs)
         ]
         values = [outcome.value for outcome in outcomes]
         seconds += sum(outcome.seconds for outcome in outcomes)
-        if errors := [value for value in values if isinstance(value, EstimationError)]:
-            return errors[0]
+        for value in values:
+            if isinstance(value, EstimationError):
+                return value
 
 
-def cores() -> int:
-    """Those that this process may use, a container's quota included."""
+def _process_count(options: Options) -> int:
+    """Return `--jobs`, or else the cores that this process may use within any container's quota."""
+    if options.jobs:
+        return options.jobs
     from loky import cpu_count
 
     return cpu_count()
 
 
-def _is_large(data: ChoiceData) -> bool:
-    return data.x.size + data.z.size * len(data.alternatives) > _LARGE
-
-
 class _Workers(Protocol):
+    """What local processes and a cluster have in common."""
+
     def run(self, jobs: dict[int, Job]) -> Iterator[tuple[int, Outcome]]: ...
 
     def close(self) -> None: ...
@@ -139,7 +163,7 @@ class _Workers(Protocol):
 
 def _start_workers(data: ChoiceData, options: Options) -> _Workers:
     if not options.cluster:
-        return LocalWorkers(data, options.jobs or cores(), options.fork)
+        return LocalWorkers(data, _process_count(options), options.fork)
     try:
         from nnlogit_cli.study.parallel.cluster import ClusterWorkers
     except ImportError as error:
@@ -150,10 +174,18 @@ def _start_workers(data: ChoiceData, options: Options) -> _Workers:
 
 
 class _Runner:
+    """Runs waves of jobs through the cache, and reports progress.
+
+    Workers are started for the first wave that is worth it, and are closed by `cleanup`.
+    """
+
     def __init__(self, data: ChoiceData, options: Options, cleanup: ExitStack) -> None:
-        self.data, self.options, self.cleanup = data, options, cleanup
+        self.data = data
+        self.options = options
+        self.cleanup = cleanup
         self.workers: _Workers | None = None
-        self.done = self.known = 0
+        self.jobs_done = 0
+        self.jobs_known = 0
         self.cache = None
         if options.cache:
             from nnlogit_cli.study.parallel.cache import Cache
@@ -161,32 +193,46 @@ class _Runner:
             self.cache = Cache(options.cache, data)
 
     def run(self, jobs: list[Job]) -> list[Outcome]:
-        cached = {i: self.cache.get(job) for i, job in enumerate(jobs)} if self.cache else {}
-        outcomes = {i: outcome for i, outcome in cached.items() if outcome}
-        self.known += len(jobs)
-        self._advance(len(outcomes))
-        for i, outcome in self._spread({i: job for i, job in enumerate(jobs) if i not in outcomes}):
+        """Return the jobs' results in order. An `InputError` in any job is raised at once."""
+        outcomes = {}
+        pending = {}
+        for index, job in enumerate(jobs):
+            if self.cache and (cached := self.cache.get(job)):
+                outcomes[index] = cached
+            else:
+                pending[index] = job
+        self.jobs_known += len(jobs)
+        self._report_progress(len(outcomes))
+        for index, outcome in self._dispatch(pending):
             if isinstance(outcome.value, InputError):
                 raise outcome.value
-            outcomes[i] = outcome
+            outcomes[index] = outcome
             if self.cache:
-                self.cache.put(jobs[i], outcome)
-            self._advance(1)
-        return [outcomes[i] for i in range(len(jobs))]
+                self.cache.put(jobs[index], outcome)
+            self._report_progress(1)
+        return [outcomes[index] for index in range(len(jobs))]
 
-    def _advance(self, jobs: int) -> None:
-        self.done += jobs
+    def _report_progress(self, newly_done: int) -> None:
+        self.jobs_done += newly_done
         if self.options.progress:
-            self.options.progress(self.done, self.known)
+            self.options.progress(self.jobs_done, self.jobs_known)
 
-    def _spread(self, jobs: dict[int, Job]) -> Iterator[tuple[int, Outcome]]:
-        options, data = self.options, self.data
-        large = _is_large(data) or len(jobs) > 100
-        slow = sum(job.slow or large for job in jobs.values())
-        shared = slow > 1 and (options.jobs or cores()) > 1
-        if not self.workers and jobs and (options.cluster or shared):
-            self.workers = _start_workers(data, options)
+    def _dispatch(self, jobs: dict[int, Job]) -> Iterator[tuple[int, Outcome]]:
+        """Yield each job's index and result as it finishes, on the workers or in this process."""
+        if not self.workers and jobs and (self.options.cluster or self._are_worth_processes(jobs)):
+            self.workers = _start_workers(self.data, self.options)
             self.cleanup.callback(self.workers.close)
         if self.workers:
-            return self.workers.run(dict(reversed(jobs.items())))  # larger models are listed later
-        return ((i, execute(data, job)) for i, job in jobs.items())
+            # Larger models tend to be listed later, and the longest jobs should start first.
+            return self.workers.run(dict(reversed(jobs.items())))
+        return ((index, execute(self.data, job)) for index, job in jobs.items())
+
+    def _are_worth_processes(self, jobs: dict[int, Job]) -> bool:
+        """Tell whether two or more jobs are slow, and more than one process may run them."""
+        data = self.data
+        value_count = data.x.size + data.z.size * len(data.alternatives)
+        if value_count > _MAX_SERIAL_VALUES or len(jobs) > _MAX_SERIAL_JOBS:
+            slow_count = len(jobs)
+        else:
+            slow_count = sum(job.slow for job in jobs.values())
+        return slow_count > 1 and _process_count(self.options) > 1
