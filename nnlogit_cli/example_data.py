@@ -15,14 +15,18 @@ Columns = dict[str, np.ndarray]
 
 
 def giveway_utility(headway: Floats, acceleration: Floats) -> Floats:
-    """Of giving way: it falls with headway (s) and has a hump at mid acceleration (m/s2)."""
+    """Return the true utility of giving way.
+
+    It falls with headway (s), and has a hump around an acceleration (m/s2) of zero.
+    """
     return -1.4 - 0.85 * headway + 3.6 * np.exp(-((acceleration / 0.5) ** 2) / 2)
 
 
 def giveway(cases: int, seed: int) -> Columns:
+    """Simulate drivers at a merge, who give way or go on, from a binary logit."""
     random = stream(seed, "giveway")
     headway = np.round(random.gamma(6.0, 0.5, cases), 2)
-    acceleration = np.round(random.normal(0.0, 0.6, cases), 2) + 0.0
+    acceleration = np.round(random.normal(0.0, 0.6, cases), 2) + 0.0  # turns -0.0 into 0.0
     gives_way = giveway_utility(headway, acceleration) + random.logistic(size=cases) > 0
     return {
         "driver": np.arange(1, cases + 1),
@@ -32,12 +36,13 @@ def giveway(cases: int, seed: int) -> Columns:
     }
 
 
+# Drive alone, ride share, bus, busway, train and light rail.
 MODES = ("DA", "RS", "BS", "BW", "TN", "LR")
 
 
 @dataclass(frozen=True)
 class City:
-    """A column of Hensher & Ton's Table 6, with its sizes from their Table 3."""
+    """One city's nested logit from Hensher & Ton's Table 6, with sample sizes from Table 3."""
 
     cost: float
     car_time: float
@@ -50,17 +55,37 @@ class City:
     training: int
     testing: int
 
+    @property
+    def sample_size(self) -> int:
+        return self.training + self.testing
+
 
 CITIES = {
     "Sydney": City(
-        -0.52395, -0.06759, -0.08708, -0.08268, -0.03625,
-        (0.6815, 0.02613, -0.10222, 0.0, 0.10207, 0.26275), 1, (0.83055, 0.84010), 329, 82,
+        cost=-0.52395,
+        car_time=-0.06759,
+        transit_time=-0.08708,
+        parking=-0.08268,
+        access=-0.03625,
+        constants=(0.6815, 0.02613, -0.10222, 0.0, 0.10207, 0.26275),
+        first_nest=1,
+        lambdas=(0.83055, 0.84010),
+        training=329,
+        testing=82,
     ),
     "Melbourne": City(
-        -0.78084, -0.05858, -0.05858, -0.11552, -0.03759,
-        (2.6909, 2.1230, -0.11818, 0.0, 0.47955, 0.55353), 2, (0.7958, 0.5291), 312, 78,
+        cost=-0.78084,
+        car_time=-0.05858,
+        transit_time=-0.05858,
+        parking=-0.11552,
+        access=-0.03759,
+        constants=(2.6909, 2.1230, -0.11818, 0.0, 0.47955, 0.55353),
+        first_nest=2,
+        lambdas=(0.7958, 0.5291),
+        training=312,
+        testing=78,
     ),
-}  # fmt: skip
+}
 
 # Table 1's levels for short, medium and long trips. Fuel and fares are for the day, tolls one way.
 _FREE_TIME = ((15, 20, 25), (30, 37, 45), (45, 55, 70))
@@ -75,56 +100,76 @@ _WALK = ((5, 15, 25),) * 3
 
 
 def commuter(cases: int, seed: int) -> Columns:
-    """Long rows: both car modes, bus or busway, and train or light rail."""
-    paper = sum(city.training + city.testing for city in CITIES.values())
-    sydney = round(cases * (CITIES["Sydney"].training + CITIES["Sydney"].testing) / paper)
-    parts = [
-        _commuter_city(name, np.arange(*ids), stream(seed, name))
-        for name, ids in (("Sydney", (1, sydney + 1)), ("Melbourne", (sydney + 1, cases + 1)))
-    ]
-    return {column: np.concatenate([part[column] for part in parts]) for column in parts[0]}
+    """Simulate stated choices of mode in two cities, in the paper's proportions, as long data.
+
+    Each case has four rows: both car modes, bus or busway, and train or light rail.
+    """
+    paper_size = sum(city.sample_size for city in CITIES.values())
+    sydney_cases = round(cases * CITIES["Sydney"].sample_size / paper_size)
+    sydney = _commuter_city("Sydney", np.arange(1, sydney_cases + 1), seed)
+    melbourne = _commuter_city("Melbourne", np.arange(sydney_cases + 1, cases + 1), seed)
+    return {column: np.concatenate([sydney[column], melbourne[column]]) for column in sydney}
 
 
-def _commuter_city(name: str, ids: Ints, random: np.random.Generator) -> Columns:
-    city, cases = CITIES[name], len(ids)
-    length = random.integers(3, size=cases)
-
-    def level(levels: tuple[tuple[float, ...], ...]) -> Floats:
-        return np.array(levels, dtype=float)[length, random.integers(3, size=cases)]
-
-    none = np.zeros(cases)
-    pairs = random.integers(2, size=(2, cases))
-    mode = np.array([none, none + 1, 2 + pairs[0], 4 + pairs[1]], dtype=int)
-    daily = [level(_FREE_FUEL), level(_TOLL_FUEL) + 2 * level(_TOLL), level(_FARE), level(_FARE)]
-    shown = {
-        "cost": np.array(daily) / 2,
-        "time": np.array(
-            [level(t) for t in (_FREE_TIME, _TOLL_TIME, _TRANSIT_TIME, _TRANSIT_TIME)]
-        ),
-        "parking": np.array([level(_PARKING), level(_PARKING), none, none]),
-        "access": np.array([none, none, level(_WALK) + level(_WALK), level(_WALK) + level(_WALK)]),
-    }
-    utility = np.array(city.constants)[mode] + city.cost * shown["cost"]
-    utility += np.where(mode < 2, city.car_time, city.transit_time) * shown["time"]
-    utility += city.parking * shown["parking"] + city.access * shown["access"]
-    nests = np.split(np.exp(utility), [city.first_nest])
-    odds = np.vstack(
-        [n * n.sum(axis=0) ** (s - 1) for n, s in zip(nests, city.lambdas, strict=True)]
-    )
-    choice = (np.log(odds) + random.gumbel(size=odds.shape)).argmax(axis=0)
-    training = round(cases * city.training / (city.training + city.testing))
+def _commuter_city(name: str, ids: Ints, seed: int) -> Columns:
+    city = CITIES[name]
+    cases = len(ids)
+    random = stream(seed, name)
+    mode, attributes = _commuter_design(cases, random)
+    odds = _commuter_odds(city, mode, attributes)
+    choice = (np.log(odds) + random.gumbel(size=mode.shape)).argmax(axis=0)
+    training_cases = round(cases * city.training / city.sample_size)
     columns = {
         "case": ids,
         "city": np.full(cases, name),
-        "sample": np.where(np.arange(cases) < training, "training", "testing"),
+        "sample": np.where(np.arange(cases) < training_cases, "training", "testing"),
         "mode": np.array(MODES)[mode],
         "chosen": (choice == np.arange(4)[:, None]).astype(int),
+        **attributes,
     }
-    return {key: np.broadcast_to(v, mode.shape).T.ravel() for key, v in (columns | shown).items()}
+    return {
+        column: np.broadcast_to(values, mode.shape).T.ravel() for column, values in columns.items()
+    }
+
+
+def _commuter_design(cases: int, random: np.random.Generator) -> tuple[Ints, Columns]:
+    """Draw the modes on offer, as indices into MODES, and their attributes. Each is (4, cases)."""
+    trip_length = random.integers(3, size=cases)
+
+    def draw(levels: tuple[tuple[float, ...], ...]) -> Floats:
+        return np.array(levels, dtype=float)[trip_length, random.integers(3, size=cases)]
+
+    zeros = np.zeros(cases)
+    is_busway, is_light_rail = random.integers(2, size=(2, cases))
+    mode = np.array([zeros, zeros + 1, 2 + is_busway, 4 + is_light_rail], dtype=int)
+    daily_cost = [draw(_FREE_FUEL), draw(_TOLL_FUEL) + 2 * draw(_TOLL), draw(_FARE), draw(_FARE)]
+    time = [draw(_FREE_TIME), draw(_TOLL_TIME), draw(_TRANSIT_TIME), draw(_TRANSIT_TIME)]
+    parking = [draw(_PARKING), draw(_PARKING), zeros, zeros]
+    access = [zeros, zeros, draw(_WALK) + draw(_WALK), draw(_WALK) + draw(_WALK)]
+    return mode, {
+        "cost": np.array(daily_cost) / 2,
+        "time": np.array(time),
+        "parking": np.array(parking),
+        "access": np.array(access),
+    }
+
+
+def _commuter_odds(city: City, mode: Ints, attributes: Columns) -> Floats:
+    """Return the nested logit's probabilities, (4, cases), up to a factor for each case."""
+    utility = np.array(city.constants)[mode] + city.cost * attributes["cost"]
+    utility += np.where(mode < 2, city.car_time, city.transit_time) * attributes["time"]
+    utility += city.parking * attributes["parking"] + city.access * attributes["access"]
+    nests = np.split(np.exp(utility), [city.first_nest])
+    return np.vstack(
+        [
+            nest * nest.sum(axis=0) ** (nest_lambda - 1)
+            for nest, nest_lambda in zip(nests, city.lambdas, strict=True)
+        ]
+    )
 
 
 def fares_utilities(trips: Columns) -> Floats:
-    """Of car, bus and bike. Times are in minutes and costs in euros."""
+    """Return the true utilities of car, bus and bike. Times are in minutes and costs in euros."""
     return np.array(
         [
             -0.05 * trips["time_car"] - 0.5 * trips["cost_car"],
@@ -135,7 +180,10 @@ def fares_utilities(trips: Columns) -> Floats:
 
 
 def fares(cases: int, seed: int) -> Columns:
-    """A town's 60,000 trips a day. The centre has a quarter of them, and half of the sample."""
+    """Simulate a weighted sample of a town's 60,000 trips a day, by car, bus or bike.
+
+    The centre has a quarter of the trips, and half of the sample.
+    """
     random = stream(seed, "fares")
     central = np.arange(cases) % 2 == 0
     km = 1 + random.gamma(3.0, np.where(central, 1.0, 2.2))
@@ -157,30 +205,39 @@ def fares(cases: int, seed: int) -> Columns:
 
 
 ORIGINS = ("blend", "Colombia", "Ethiopia")
-# Each class's price coefficient; then in euros the worth of each origin, organic, and no coffee.
+# A row for each latent class: its price coefficient, and then its willingness to pay in euros for
+# each origin, for organic coffee, and for no coffee.
 COFFEE_CLASSES = np.array([[-1.2, 0, 0.3, 0.2, 0.25, -5.5], [-0.5, 0, 1.5, 2.5, 2.0, -6.0]])
-_TASKS = 8
+_TASKS_PER_RESPONDENT = 8
 
 
 def coffee(cases: int, seed: int) -> Columns:
-    """Each respondent has eight tasks: one of two bags of coffee, or neither."""
+    """Simulate a choice experiment with two latent classes, whose membership depends on age.
+
+    Each respondent has eight tasks, and chooses one of two bags of coffee, or neither.
+    """
     random = stream(seed, "coffee")
-    person, task = np.divmod(np.arange(cases), _TASKS)
-    age = random.integers(18, 76, person[-1] + 1)
-    is_keen = 1.4 - 0.04 * age + random.logistic(size=len(age)) > 0
-    per_euro, *by_origin, of_organic, of_none = COFFEE_CLASSES[is_keen.astype(int)[person]].T
-    columns, worth = {"respondent": person + 1, "task": task + 1, "age": age[person]}, []
+    respondent, task = np.divmod(np.arange(cases), _TASKS_PER_RESPONDENT)
+    age = random.integers(18, 76, respondent[-1] + 1)
+    latent_class = (1.4 - 0.04 * age + random.logistic(size=len(age)) > 0).astype(int)
+    parameters = COFFEE_CLASSES[latent_class[respondent]].T
+    price_coefficient, *origin_wtps, organic_wtp, none_wtp = parameters
+    columns = {"respondent": respondent + 1, "task": task + 1, "age": age[respondent]}
+    net_values = []  # of each bag, in euros
     for bag in "ab":
-        price, origin, organic = (
-            random.integers(*ends, cases) for ends in ((3, 8), (0, 3), (0, 2))
-        )
-        shown = {"price": price, "origin": np.array(ORIGINS)[origin], "organic": organic}
-        columns |= {f"{name}_{bag}": values for name, values in shown.items()}
-        worth.append(np.choose(origin, by_origin) + of_organic * organic - price)
-    utility = -per_euro * np.array([*worth, of_none]) + random.gumbel(size=(3, cases))
-    return columns | {"choice": np.array(["a", "b", "none"])[utility.argmax(axis=0)]}
+        price = random.integers(3, 8, cases)
+        origin = random.integers(0, 3, cases)
+        organic = random.integers(0, 2, cases)
+        columns[f"price_{bag}"] = price
+        columns[f"origin_{bag}"] = np.array(ORIGINS)[origin]
+        columns[f"organic_{bag}"] = organic
+        net_values.append(np.choose(origin, origin_wtps) + organic_wtp * organic - price)
+    utility = -price_coefficient * np.array([*net_values, none_wtp])
+    choice = (utility + random.gumbel(size=(3, cases))).argmax(axis=0)
+    return columns | {"choice": np.array(["a", "b", "none"])[choice]}
 
 
+# Each example's simulator, and the number of cases in its bundled file.
 SIMULATIONS: dict[str, tuple[Callable[[int, int], Columns], int]] = {
     "giveway": (giveway, 537),
     "commuter": (commuter, 801),

@@ -1,4 +1,4 @@
-"""Writing files whole or not at all, and finding the bundled ones."""
+"""Writes files whole or not at all, and finds the files that come with the package."""
 
 import os
 import uuid
@@ -13,7 +13,7 @@ _PACKAGE = Path(__file__).parent
 
 
 def bundled(*parts: str) -> Path:
-    """A file of `configs/` or `data/`: in the checkout, or where the wheel carries them."""
+    """Return the path of a file in `configs/` or `data/`, in an installed wheel or a checkout."""
     root = _PACKAGE / "bundled"
     return (root if root.is_dir() else _PACKAGE.parent).joinpath(*parts)
 
@@ -23,32 +23,36 @@ def check_target(path: Path, inputs: Iterable[Path] = (), overwrite: bool = True
     folder = path.parent
     if not os.path.isdir(folder):
         raise InputError(f"{path}: there is no folder {folder}. Make it, or give another path.")
-    if not all(os.access(p, os.W_OK) for p in (folder, path) if os.path.exists(p)):
+    existing = filter(os.path.exists, (folder, path))
+    if not all(os.access(entry, os.W_OK) for entry in existing):
         raise InputError(f"{path}: no permission to write it. Give another path.")
     if not os.path.exists(path):
         return
     if not path.is_file():
         raise InputError(f"{path} is not a regular file. Give the name of a file.")
-    if any(_is_same(path, source) for source in inputs):
+    if any(_is_same_file(path, source) for source in inputs):
         raise InputError(f"{path} is an input of this command. Write to another file.")
     if not overwrite:
         raise InputError(f"{path} exists already. Move it, or give another name.")
 
 
-def _is_same(path: Path, source: Path) -> bool:
-    """Through any link, or the shell's `< file`."""
+def _is_same_file(path: Path, source: Path) -> bool:
+    """Tell whether both are one file, even through a link or the shell's `< file`."""
     try:
-        return os.path.samestat(path.stat(), os.stat(0 if source == Path(STDIN) else source))
+        source_stat = os.stat(0) if source == Path(STDIN) else source.stat()
+        return os.path.samestat(path.stat(), source_stat)
     except OSError:
         return False
 
 
 def check_folder(folder: Path) -> None:
+    """Refuse a path that is not a folder and cannot be made into one by `make_folder`."""
     if not (folder if folder.exists() else folder.parent).is_dir():
         raise InputError(f"{folder} is not a folder, or has none above it. Give another path.")
 
 
 def make_folder(folder: Path) -> None:
+    """Make the folder unless it exists. Its parent must exist."""
     try:
         folder.mkdir(exist_ok=True)
     except OSError as error:
@@ -56,25 +60,29 @@ def make_folder(folder: Path) -> None:
 
 
 def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
+    """Write a temporary file and rename it, so that a failure leaves the old file as it was.
+
+    A link is followed, and a file that is replaced keeps its permissions.
+    """
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    temporary = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        with draft.open("xb") as file:
+        with temporary.open("xb") as file:
             file.writelines([content] if isinstance(content, bytes) else content)
             file.flush()
             os.fsync(file.fileno())
         if target.exists():
-            draft.chmod(target.stat().st_mode)
-        draft.replace(target)
+            temporary.chmod(target.stat().st_mode)
+        temporary.replace(target)
     except OSError as error:
         raise InputError(f"{path}: cannot write it ({error.strerror}).") from error
     finally:
         with suppress(OSError):
-            draft.unlink()
+            temporary.unlink()
 
 
 def write_all(files: Mapping[Path, bytes | Iterable[bytes]], inputs: Iterable[Path]) -> None:
-    """None is written if any may not be."""
+    """Write several files. All the paths are checked before any is written."""
     for path in files:
         check_target(path, inputs)
     for path, content in files.items():

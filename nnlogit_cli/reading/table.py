@@ -162,9 +162,9 @@ class Table:
             code = rounded[0].as_py()
             first_row = (codes == code).argmax()
             raise InputError(
-                f"{self._file_and_line(first_row)}: the id {texts[code].as_py()} in column {name} has "
-                "lost its last digits, so different ids may look alike. Export the column again, "
-                "as text."
+                f"{self._file_and_line(first_row)}: the id {texts[code].as_py()} in column {name} "
+                "has lost its last digits, so different ids may look alike. Export the column "
+                "again, as text."
             )
 
     def _refuse_spreadsheet_errors(self, name: str, codes: Ints, texts: pa.Array) -> None:
@@ -215,10 +215,10 @@ class Table:
                 return "."
             if self.separator != ";" and pc.all(pc.match_substring(cells, ".")).as_py():
                 return "."
+        cell = cells[ambiguous_row].as_py().strip()
         raise InputError(
-            f"{self._file_and_line(ambiguous_row)}: {cells[ambiguous_row].as_py().strip()} in column "
-            f"{name} may hold a decimal mark or a thousands mark. Set data.decimal to point or "
-            "comma."
+            f"{self._file_and_line(ambiguous_row)}: {cell} in column {name} may hold a decimal "
+            "mark or a thousands mark. Set data.decimal to point or comma."
         )
 
 
