@@ -2,7 +2,7 @@
 
 
 class NnlogitError(Exception):
-    """One or more problems, a line each."""
+    """The base of all errors for users. It holds one or more distinct problems, a line each."""
 
     exit_status = 2
 
@@ -24,6 +24,6 @@ class EstimationError(NnlogitError):
 
 
 def refuse(problems: list[str]) -> None:
-    """Raise all the problems gathered so far, if there are any."""
+    """Raise an `InputError` with all the problems gathered so far, if there are any."""
     if problems:
         raise InputError(*problems)

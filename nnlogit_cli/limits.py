@@ -10,21 +10,23 @@ import psutil
 
 from nnlogit_cli.errors import InputError
 
+# These bound the time and memory that reading a spec can take, whatever the file holds.
 SPEC_BYTES = 1_000_000
-SPEC_DEPTH = 20
-SPEC_VALUES = 100_000  # with YAML aliases written out
+SPEC_DEPTH = 20  # levels of nesting
+SPEC_VALUES = 100_000  # counted with YAML aliases expanded
+EXPRESSION_LENGTH = 10_000  # characters, and nodes once earlier variables are substituted
+EXPRESSION_DEPTH = 200  # nested operations; trees are walked by recursion
+
 ALTERNATIVES = 100_000
-EXPRESSION_LENGTH = 10_000
-EXPRESSION_DEPTH = 200
-CATEGORY_LEVELS = 500
-SEGMENTS = 50
+CATEGORY_LEVELS = 500  # of a category() or a piecewise(); each level is a variable
+SEGMENTS = 50  # the groups that --by may make
 PARAMETERS = 3_000  # of a model fitted with a dense Hessian: linear, NN logit I and II
 WEIGHTS = 2_000_000  # of an ANN or a monotone network
-MEMORY_SHARE = 0.8
+MEMORY_SHARE = 0.8  # of the memory limit; the rest is left for Python and the system
 
 
 def memory() -> int:
-    """The bytes that one job may use."""
+    """Return the number of bytes that one job may use."""
     return int(MEMORY_SHARE * min([_machine_cap(), *_process_caps()]))
 
 
@@ -34,11 +36,17 @@ def _machine_cap() -> int:
 
 
 def _container_caps(root: Path) -> Iterator[int]:
-    """Of this process's Linux control group and those above it, as Docker and Slurm set them."""
-    groups, mount = root / "proc/self/cgroup", root / "sys/fs/cgroup"
-    for line in groups.read_text().splitlines() if groups.exists() else ():
+    """Yield the memory limits of this process's Linux control group and of those above it.
+
+    Docker and Slurm set their limits in this way.
+    """
+    memberships = root / "proc/self/cgroup"
+    if not memberships.exists():
+        return
+    mount = root / "sys/fs/cgroup"
+    for line in memberships.read_text().splitlines():
         _, controllers, name = line.split(":", 2)
-        if controllers not in ("", "memory"):
+        if controllers not in ("", "memory"):  # version 2 names no controller; version 1 does
             continue
         group = PurePosixPath(name.lstrip("/"))
         file = "memory.limit_in_bytes" if controllers else "memory.max"
@@ -48,18 +56,21 @@ def _container_caps(root: Path) -> Iterator[int]:
 
 
 def _process_caps() -> Iterator[int]:
-    """What `ulimit -v` and `ulimit -d` leave, less the space that libraries have reserved."""
+    """Yield the limits of `ulimit -v` and `ulimit -d`, less the space that libraries reserve."""
     if sys.platform != "linux":  # no other system enforces them
         return
     import resource
 
-    for kind, field in ((resource.RLIMIT_AS, "vms"), (resource.RLIMIT_DATA, "data")):
-        if (cap := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
-            used = psutil.Process().memory_info()
-            yield max(cap - max(getattr(used, field) - used.rss, 0), 0)
+    for kind, measure in ((resource.RLIMIT_AS, "vms"), (resource.RLIMIT_DATA, "data")):
+        cap = resource.getrlimit(kind)[0]
+        if cap != resource.RLIM_INFINITY:
+            usage = psutil.Process().memory_info()
+            reserved = max(getattr(usage, measure) - usage.rss, 0)
+            yield max(cap - reserved, 0)
 
 
 def require_memory(needed: float, what: str, remedy: str) -> None:
+    """Raise an `InputError` if `what` needs more bytes than a job may use."""
     if needed > memory():
         raise InputError(
             f"{what} would need {needed / 1e9:,.2f} GB of memory, and the limit here is "

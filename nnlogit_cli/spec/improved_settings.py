@@ -1,20 +1,23 @@
-"""The keys of a model whose terms a search finds, and the model that it starts from."""
+"""The keys of a model whose terms a specification search finds, and its starting model."""
 
 from collections.abc import Iterator, Mapping
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from nnlogit_cli import limits
-from nnlogit_cli.spec import formula_settings  # noqa: F401  (for one order in SETTINGS)
+from nnlogit_cli.spec import formula_settings  # noqa: F401  (it must enter SETTINGS first)
 from nnlogit_cli.spec.fields import Text
 from nnlogit_cli.spec.model_settings import LinearSettings, ModelSettings
 
-_MIXTURES = ("random", "classes")
-_OWN_KEYS = {"utility", "use", "drop"}
+_MIXTURE_KEYS = ("random", "classes")
+# The keys that an improved model and its starting model have in common.
+_SHARED_KEYS = ModelSettings.model_fields.keys() - {"utility", "use", "drop"}
 
 
 class ImprovedSettings(ModelSettings):
+    """The keys of `utility: improved`."""
+
     utility: Literal["improved"]
     start: Text | None = Field(
         None, description="The model to improve. Default: the first linear one, else a plain logit."
@@ -24,24 +27,30 @@ class ImprovedSettings(ModelSettings):
     )
 
     def start_among(self, models: Mapping[str, ModelSettings]) -> str | None:
-        return self.start or next(filter(lambda name: can_start(models[name]), models), None)
+        """Return the name of the starting model: `start`, else the first that can be one."""
+        if self.start:
+            return self.start
+        return next((name for name, model in models.items() if can_start(model)), None)
 
     def starting_settings(self, models: Mapping[str, ModelSettings]) -> LinearSettings:
-        """This model's own nests and fixed values replace those of its start."""
+        """Return the settings of the starting model, or of a plain logit if there is none.
+
+        Keys that this model states, such as its nests and fixed values, replace the start's.
+        """
         name = self.start_among(models)
         start = models[name] if name else LinearSettings(utility="linear")
         assert isinstance(start, LinearSettings)
-        own = {key: getattr(self, key) for key in self.model_fields_set & _shared_keys()}
+        changes = _stated_shared_keys(self)
         if start.space == "wtp":  # the same model, but its fixed values are in other units
-            own = {"space": "preference", "fixed": {}} | own
-        return start.model_copy(update=own)
+            changes = {"space": "preference", "fixed": {}} | changes
+        return start.model_copy(update=changes)
 
     def with_kernel_of(self, start: LinearSettings) -> "ImprovedSettings":
-        keys = start.model_fields_set & _shared_keys()
-        return self.model_copy(update={key: getattr(start, key) for key in keys})
+        """Return a copy with the nests, fixed values and other shared keys that `start` states."""
+        return self.model_copy(update=_stated_shared_keys(start))
 
     def faults(self, models: Mapping[str, ModelSettings]) -> Iterator[tuple[str, str]]:
-        """Each with its key."""
+        """Yield (key, problem) for each setting that the search cannot work with."""
         for key in _mixture_keys(self):
             advice = f"Write the model with `nnlogit improve -o`, and give that one `{key}`."
             yield key, f"the search is for fixed tastes. {advice}"
@@ -51,12 +60,13 @@ class ImprovedSettings(ModelSettings):
 
 
 def can_start(model: ModelSettings) -> bool:
+    """Return whether a search can start from the model: it must be linear, with no mixture."""
     return isinstance(model, LinearSettings) and not _mixture_keys(model)
 
 
 def _mixture_keys(model: ModelSettings) -> list[str]:
-    return [key for key in _MIXTURES if getattr(model, key, None)]
+    return [key for key in _MIXTURE_KEYS if getattr(model, key)]
 
 
-def _shared_keys() -> set[str]:
-    return ModelSettings.model_fields.keys() - _OWN_KEYS
+def _stated_shared_keys(model: ModelSettings) -> dict[str, Any]:
+    return {key: getattr(model, key) for key in model.model_fields_set & _SHARED_KEYS}

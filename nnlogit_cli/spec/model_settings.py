@@ -1,4 +1,4 @@
-"""The keys of a model. Each kind of utility has its own settings, which add to those of all."""
+"""The keys of a model. Each utility has a settings class, which adds to the keys of all models."""
 
 from typing import Annotated, Any, Literal, get_args
 
@@ -15,24 +15,48 @@ from nnlogit_cli.spec.fields import (
 )
 
 _AT_COMMAS = BeforeValidator(split_at_commas)
+
 NodeCount = Annotated[int, Field(ge=1, le=1000)]
 _NodeCounts = Annotated[tuple[NodeCount, ...], Field(min_length=1, max_length=50)]
 Sizes = Annotated[OneOrMany[NodeCount, _NodeCounts], _AT_COMMAS]
+
 ClassCount = Annotated[int, Field(ge=1, le=20)]
 _ClassCounts = Annotated[tuple[ClassCount, ...], Field(min_length=1)]
 ClassCounts = Annotated[OneOrMany[ClassCount, _ClassCounts], _AT_COMMAS]
-AllOrSome = Annotated[OneOrMany[bool, tuple[Text, ...]], _AT_COMMAS]
-Distribution = Literal["normal", "lognormal", "negative_lognormal", "triangular", "uniform"]
-_DistributionWord = Annotated[
-    Distribution,
-    BeforeValidator(lambda word: "_".join(str(word).lower().replace("-", " ").split())),
-]
 
-SETTINGS: dict[str, type["ModelSettings"]] = {}  # by utility; a subclass enters itself
+# True for all, false for none, or a list of names.
+AllOrSome = Annotated[OneOrMany[bool, tuple[Text, ...]], _AT_COMMAS]
+
+Distribution = Literal["normal", "lognormal", "negative_lognormal", "triangular", "uniform"]
+
+
+def _snake_case(words: Any) -> str:
+    return "_".join(str(words).lower().replace("-", " ").split())
+
+
+_DistributionWord = Annotated[Distribution, BeforeValidator(_snake_case)]
+
+# The settings class of each utility. A subclass of `ModelSettings` enters itself when defined.
+SETTINGS: dict[str, type["ModelSettings"]] = {}
+
+# Each key that has no effect without another, and that other key.
+REQUIRED_WITH = {
+    "draws": "random",
+    "correlated": "random",
+    "shared_lambda": "nests",
+    "membership": "classes",
+    "shared": "classes",
+    "means": "random",
+    "normalisation": "nests",
+    "cross_nested": "nests",
+}
 
 
 class ModelSettings(Settings):
-    """What every model takes: its variables, its kernel and its tastes."""
+    """The keys that every model takes: its variables, its kernel and its mixture.
+
+    A subclass declares `utility` as a `Literal`, and then serves the utilities that this names.
+    """
 
     utility: str = Field(description="The form of the utility.")
     use: Names | None = Field(None, description="The variables to use. Default: all.")
@@ -68,42 +92,46 @@ class ModelSettings(Settings):
 
     @classmethod
     def __pydantic_init_subclass__(cls, **keywords: Any) -> None:
-        SETTINGS.update(dict.fromkeys(get_args(cls.model_fields["utility"].annotation), cls))
+        for utility in get_args(cls.model_fields["utility"].annotation):
+            SETTINGS[utility] = cls
 
     def uses(self, variable: str) -> bool:
+        """Return whether `use` and `drop` leave the variable in the model."""
         return (self.use is None or variable in self.use) and variable not in self.drop
 
     @property
     def has_constants(self) -> bool | tuple[str, ...]:
-        """Or which alternatives have one. In an ordered model the cuts take their place."""
-        return not self.ordered and getattr(self, "constants", False)
+        """Whether the model has alternative-specific constants, or the alternatives that have one.
+
+        An ordered model has none, as its cuts replace them.
+        """
+        if self.ordered:
+            return False
+        return getattr(self, "constants", False)
 
     def sizes(self) -> int | tuple[int, ...] | None:
-        """The number of nodes. A list gives a row of results for each."""
+        """Return a network's number of hidden nodes. A tuple gives a row of results for each."""
         return None
 
     def listed_inputs(self) -> dict[str, str | dict[str, str]]:
-        """Expressions that this model alone reads."""
+        """Return the expressions that only this model reads, by name."""
         return {}
 
     def in_effect(self) -> dict[str, Any]:
-        """As JSON values, without the keys that wait on one that is not given."""
-        idle = {key for key, needed in NEEDS.items() if not getattr(self, needed)}
+        """Return the settings as JSON values, without those of features that are not in use."""
+        idle = {key for key, required in REQUIRED_WITH.items() if not getattr(self, required)}
         unset = {"classes", "kernel", "cross_nested", "ordered"} - self.model_fields_set
         return self.model_dump(mode="json", exclude=idle | unset)
 
 
-# Keys that have no effect without another.
-NEEDS = {"draws": "random", "correlated": "random", "shared_lambda": "nests"}
-NEEDS |= {"membership": "classes", "shared": "classes"}
-NEEDS |= {"means": "random", "normalisation": "nests", "cross_nested": "nests"}
-
-_CONSTANTS = "A constant for each alternative but the base, or a list of those that have one."
+_CONSTANTS_HELP = "A constant for each alternative but the base, or a list of those that have one."
 
 
 class LinearSettings(ModelSettings):
+    """The keys of a utility that is linear in its variables."""
+
     utility: Literal["linear"]
-    constants: AllOrSome = Field(True, description=_CONSTANTS)
+    constants: AllOrSome = Field(True, description=_CONSTANTS_HELP)
     specific: Names = Field((), description="Attributes with a coefficient for each alternative.")
     space: Word[Literal["preference", "wtp"]] = Field(
         "preference", description="With wtp, each coefficient but that of `money` is in its units."
@@ -111,6 +139,8 @@ class LinearSettings(ModelSettings):
 
 
 class NetworkSettings(ModelSettings):
+    """The keys that all neural networks take."""
+
     nodes: Sizes | None = Field(None, description="Hidden nodes. A list gives a row for each.")
     penalty: float | None = Field(None, ge=0, le=1e9, description="The penalty on the weights.")
 
@@ -118,6 +148,7 @@ class NetworkSettings(ModelSettings):
         return self.nodes
 
 
+# The schedule of the simulated annealing that searches for an NN logit's weights.
 class Annealing(Settings):
     temperature: float = Field(0.01, ge=0, le=100, description="T0: step m has variance T0 / ln m.")
     rate: float = Field(2, gt=0, le=1000, description="Multiplies the mean's gradient.")
@@ -126,12 +157,16 @@ class Annealing(Settings):
 
 
 class NnLogitSettings(NetworkSettings):
+    """The keys of the NN logits I and II."""
+
     utility: Literal["nn1", "nn2"]
-    constants: AllOrSome = Field(True, description=_CONSTANTS)
+    constants: AllOrSome = Field(True, description=_CONSTANTS_HELP)
     annealing: Annealing = Field(default_factory=Annealing, description="The search's schedule.")
 
 
 class AnnSettings(NetworkSettings):
+    """The keys of a network with an output for each alternative."""
+
     utility: Literal["ann"]
     inputs: dict[Text, ByAlternative] = Field(
         {}, description="Inputs beside the availability flags, in place of all variables."
@@ -150,6 +185,8 @@ class AnnSettings(NetworkSettings):
 
 
 class MonotoneSettings(NetworkSettings):
+    """The keys of a network whose utility obeys the spec's signs."""
+
     utility: Literal["monotone"]
     characteristic_penalty: float | None = Field(
         None, ge=0, le=1e9, description="The penalty on the weights of characteristics."
@@ -161,4 +198,5 @@ class MonotoneSettings(NetworkSettings):
 
 
 def utilities_with(key: str) -> list[str]:
+    """Return the utilities whose settings have this key."""
     return [utility for utility, settings in SETTINGS.items() if key in settings.model_fields]

@@ -1,4 +1,8 @@
-"""The rows of a table of results: the models that a command selects, one for each size."""
+"""The models that a command selects, as requests to fit.
+
+Each request is one row in a table of results. An entry of the spec's `models` gives several if it
+lists several numbers of nodes or of classes.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,6 +10,7 @@ from typing import Any, TypeVar
 
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.spec.checks.consistency import unknown
+from nnlogit_cli.spec.fields import repeated
 from nnlogit_cli.spec.improved_settings import ImprovedSettings
 from nnlogit_cli.spec.model_settings import SETTINGS, LinearSettings, ModelSettings
 from nnlogit_cli.spec.settings import Spec
@@ -15,110 +20,140 @@ S = TypeVar("S", bound=ModelSettings)
 
 @dataclass(frozen=True)
 class ModelRequest:
-    """One model to fit."""
+    """One model to fit, with all that its estimator needs to know from the spec."""
 
-    name: str  # the row: nn1-2
-    key: str  # the entry in the spec: nn1
+    name: str  # of the row of results, such as nn1-2
+    key: str  # of the entry in the spec, such as nn1
     settings: ModelSettings
-    nodes: int | None
-    where: str
-    base: int
-    signs: dict[str, int]
+    nodes: int | None  # a network's hidden nodes
+    where: str  # the entry's location in the spec, for messages
+    base: int  # the index of the base alternative
+    signs: dict[str, int]  # -1 or 1, for each variable that has a sign
     seed: int
-    traded: tuple[str, ...] = ()  # the variables whose slopes the spec's signs and ratios report
+    # The variables named in signs, ratios or money, whose marginal utilities are reported.
+    traded: tuple[str, ...] = ()
     money: str | None = None  # the cost attribute
-    without_constants: tuple[str, ...] = ()  # attributes that a model with `constants: false` reads
-    left_out: tuple[str, ...] = ()  # variables that no sign can bind, on a signed column
-    # In a fold or a bootstrap draw, what the rows cannot estimate is held finite, not refused.
+    # The attributes that are used by any of the spec's models with `constants: false`.
+    without_constants: tuple[str, ...] = ()
+    # Variables that read a column with a sign, where no sign of theirs would guarantee that one.
+    left_out: tuple[str, ...] = ()
+    # In a fold or a bootstrap draw, a parameter that the rows cannot estimate is kept finite, and
+    # the model is not refused.
     is_lenient: bool = False
     tuned: dict[str, Any] | None = None  # settings that an earlier fit chose, to use again
-    estimates: dict[str, float] | None = None  # of that fit, whose classes keep their numbers
+    estimates: dict[str, float] | None = None  # of that fit, so that its classes keep their numbers
     start: LinearSettings | None = None  # the model that an improved one starts from
-    restriction: tuple[str, dict[str, float]] | None = None  # a model's name and its estimates
-    has_worded_levels: bool = False  # the alternatives' codes do not show an order
+    # The name and estimates of a restricted model, from which to start.
+    restriction: tuple[str, dict[str, float]] | None = None
+    has_unordered_codes: bool = False  # it is ordered, but the levels' codes show no order
 
     @property
     def checks_order_of_levels(self) -> bool:
-        """It is ordered, and neither the codes nor a list under `ordered` confirm the order."""
-        return self.settings.ordered is True and self.has_worded_levels
+        """Whether the model is ordered, with neither its codes nor a list to confirm the order."""
+        return self.settings.ordered is True and self.has_unordered_codes
 
     @property
     def is_in_wtp_space(self) -> bool:
         return getattr(self.settings, "space", None) == "wtp"
 
     def settings_as(self, kind: type[S]) -> S:
-        """The settings, for the utility that knows their class."""
+        """Return the settings, typed as the subclass that the caller knows them to be."""
         assert isinstance(self.settings, kind)
         return self.settings
 
     def with_settings(self, **changes: Any) -> "ModelRequest":
+        """Return a copy with these settings changed. They are not validated."""
         return replace(self, settings=self.settings.model_copy(update=changes))
 
     def without_left_out(self) -> "ModelRequest":
-        """For a utility that obeys the signs by construction."""
+        """Return a copy that drops the variables which could break the spec's signs.
+
+        It is for a utility that obeys the signs by construction.
+        """
         return self.with_settings(drop=(*self.settings.drop, *self.left_out))
 
     def starting_model(self) -> "ModelRequest":
-        """With what this request holds fixed, which in a fold may be more than the spec does."""
+        """Return the request for the model that an improved one starts from.
+
+        It keeps this request's fixed values, which in a fold may be more than the spec's.
+        """
         assert self.start
         return replace(self, settings=self.start).with_settings(fixed=self.settings.fixed)
 
     def as_linear(self, **changes: Any) -> "ModelRequest":
-        """A linear utility with this model's variables, kernel and tastes."""
+        """Return a request for a linear utility with this model's variables, kernel and mixture."""
         keys = {key: value for key, value in self.settings if key in LinearSettings.model_fields}
         keys |= {"utility": "linear"} | changes
         return replace(self, settings=LinearSettings.model_construct(**keys))
 
 
 def select(spec: Spec, names: Sequence[str] = ()) -> list[ModelRequest]:
-    """The spec's models, or those named: by entry, by row, or by utility for its defaults."""
-    rows = [row for key, model in spec.models.items() for row in _rows(spec, key, model)]
-    if len({row.name for row in rows}) < len(rows):
+    """Return a request for each of the spec's models, or only for those in `names`.
+
+    A name may be an entry of the spec, a row of results, or a utility to fit with its defaults.
+    """
+    requests = [
+        request for key, model in spec.models.items() for request in _requests(spec, key, model)
+    ]
+    row_names = [request.name for request in requests]
+    if repeated(row_names):
         raise InputError(f"{spec.where('models')}: two rows would have one name. Rename a model.")
     if not names:
-        return rows
-    defaults = [utility for utility, kind in SETTINGS.items() if _has_defaults(kind)]
-    known = [*spec.models, *(row.name for row in rows), *defaults]
-    refuse(list(unknown("--models", names, "model", known)))
-    chosen: dict[str, ModelRequest] = {}
+        return requests
+    utilities = [utility for utility, kind in SETTINGS.items() if _requires_only_utility(kind)]
+    refuse(list(unknown("--models", names, "model", [*spec.models, *row_names, *utilities])))
+    selected: dict[str, ModelRequest] = {}
     for name in names:
-        matches = [row for row in rows if name in (row.key, row.name)]
-        for row in matches or _rows(spec, name, SETTINGS[name](utility=name)):
-            chosen[row.name] = row
-    return list(chosen.values())
+        matches = [request for request in requests if name in (request.key, request.name)]
+        if not matches:
+            matches = _requests(spec, name, SETTINGS[name](utility=name))
+        selected |= {request.name: request for request in matches}
+    return list(selected.values())
 
 
-def _has_defaults(kind: type[ModelSettings]) -> bool:
-    return sum(field.is_required() for field in kind.model_fields.values()) == 1
+def _requires_only_utility(kind: type[ModelSettings]) -> bool:
+    required = [key for key, field in kind.model_fields.items() if field.is_required()]
+    return len(required) == 1
 
 
-def _rows(spec: Spec, key: str, model: ModelSettings) -> list[ModelRequest]:
+def _requests(spec: Spec, key: str, model: ModelSettings) -> list[ModelRequest]:
+    """Return the requests of one entry: one for each number of classes and of nodes."""
     if isinstance(model.classes, tuple):
         return [
-            replace(row, name=f"{row.name}-{count}")
+            replace(request, name=f"{request.name}-{count}")
             for count in model.classes
-            for row in _rows(spec, key, model.model_copy(update={"classes": count}))
+            for request in _requests(spec, key, model.model_copy(update={"classes": count}))
         ]
-    sizes = model.sizes()
-    named: dict[str, int | None] = (
-        {f"{key}-{size}": size for size in sizes} if isinstance(sizes, tuple) else {key: sizes}
-    )
-    signs = {name: spec.sign(name) for name in spec.signs}
-    traded = [*signs, *(name for ratio in spec.ratios.values() for name in (ratio.of, ratio.per))]
-    traded += [spec.money] if spec.money else []
-    where = spec.where("models", key)
-    reported = tuple(dict.fromkeys(traded))
-    shared = where, spec.base_row, signs, spec.seed, reported, spec.cost(), _without_constants(spec)
+    start = None
     if isinstance(model, ImprovedSettings):
         start = model.starting_settings(spec.models)
-        rows = [ModelRequest(key, key, model.with_kernel_of(start), None, *shared, start=start)]
-    else:
-        rows = [ModelRequest(name, key, model, size, *shared) for name, size in named.items()]
-    return [replace(row, has_worded_levels=_has_worded_levels(spec, row.settings)) for row in rows]
+        model = model.with_kernel_of(start)
+    request = ModelRequest(
+        name=key,
+        key=key,
+        settings=model,
+        nodes=None,
+        where=spec.where("models", key),
+        base=spec.base_row,
+        signs={name: spec.sign(name) for name in spec.signs},
+        seed=spec.seed,
+        traded=spec.reported_variables,
+        money=spec.cost(),
+        without_constants=_attributes_used_without_constants(spec),
+        start=start,
+        has_unordered_codes=_has_unordered_codes(spec, model),
+    )
+    sizes = model.sizes()
+    if isinstance(sizes, tuple):
+        return [replace(request, name=f"{key}-{size}", nodes=size) for size in dict.fromkeys(sizes)]
+    return [replace(request, nodes=sizes)]
 
 
-def _has_worded_levels(spec: Spec, model: ModelSettings) -> bool:
-    """Two levels have only one order, and numbers that rise or fall show theirs."""
+def _has_unordered_codes(spec: Spec, model: ModelSettings) -> bool:
+    """Return whether the model is ordered, and the codes of its levels do not show their order.
+
+    Two levels have only one order, and numbers that rise or fall show theirs.
+    """
     if not model.ordered or len(spec.alternatives) < 3:
         return False
     try:
@@ -128,6 +163,6 @@ def _has_worded_levels(spec: Spec, model: ModelSettings) -> bool:
     return numbers not in (sorted(numbers), sorted(numbers, reverse=True))
 
 
-def _without_constants(spec: Spec) -> tuple[str, ...]:
+def _attributes_used_without_constants(spec: Spec) -> tuple[str, ...]:
     models = [model for model in spec.models.values() if getattr(model, "constants", None) is False]
     return tuple(name for name in spec.attributes if any(model.uses(name) for model in models))

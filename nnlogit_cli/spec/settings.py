@@ -26,7 +26,7 @@ from nnlogit_cli.spec.yaml_lines import Origin
 from nnlogit_cli.text import header_key
 
 
-def _by_name(value: Any) -> Any:
+def _alternatives_as_dict(value: Any) -> Any:
     value = split_at_commas(value)
     return as_keys(value, "name: {code: 1}") if isinstance(value, list | tuple) else value
 
@@ -34,6 +34,7 @@ def _by_name(value: Any) -> Any:
 _OneOrMore = OneOrMany[Text, Annotated[tuple[Text, ...], Field(min_length=1)]]
 
 
+# The `data` section.
 class DataSettings(Settings):
     path: Text | None = Field(None, description="The data file, relative to the spec; - for stdin.")
     layout: Word[Literal["wide", "long"]] = Field(
@@ -83,29 +84,35 @@ class DataSettings(Settings):
 
     @property
     def other_files(self) -> list[OtherFile]:
+        """The entries for the table of alternatives and for the joined files."""
         return [entry for entry in (self.alternatives, *(self.join or ())) if entry]
 
     def file_keyed_by(self, column: str) -> str | None:
-        """The path of a file whose columns are looked up by this column, if there is one."""
-        keys = {header_key(key): join.path for join in self.join or () for key in join.by}
+        """Return the path of a file whose rows are looked up by this column, if there is one."""
+        paths = {header_key(key): join.path for join in self.join or () for key in join.by}
         if table := self.alternatives:
-            keys[header_key((table.prefix or "") + table.code)] = table.path
-        return keys.get(header_key(column))
+            code_column = (table.prefix or "") + table.code
+            paths[header_key(code_column)] = table.path
+        return paths.get(header_key(column))
 
     @property
     def case_columns(self) -> tuple[str, ...]:
-        return (self.case,) if isinstance(self.case, str) else self.case or ()
+        """The columns that together identify a case. There may be none."""
+        if isinstance(self.case, str):
+            return (self.case,)
+        return self.case or ()
 
 
-def _numbers_listed(code: Any) -> Any:
-    """`1, 2` is two codes. A label such as `Car, driver` is one."""
+def _split_numeric_codes(code: Any) -> Any:
+    """Read `1, 2` as two codes. A label such as `Car, driver` stays one."""
     is_list = isinstance(code, str) and re.fullmatch(r"-?\d+(, +-?\d+)+", code)
     return split_at_commas(code) if is_list else code
 
 
-_Codes = Annotated[_OneOrMore, BeforeValidator(_numbers_listed)]
+_Codes = Annotated[_OneOrMore, BeforeValidator(_split_numeric_codes)]
 
 
+# An entry of `alternatives`.
 class Alternative(Settings):
     code: _Codes | None = Field(
         None, description="Its value in the data, or a list of them. Default: its name."
@@ -114,28 +121,33 @@ class Alternative(Settings):
     opt_out: bool = Field(False, description='It has no attributes, as "none of these" has not.')
 
 
+# An entry of `ratios`: a ratio of two marginal utilities.
 class Ratio(Settings):
     of: Text = Field(description="The attribute or column on top, such as time.")
     per: Text = Field(description="The attribute or column beneath, such as cost.")
     times: float = Field(1, description="A factor, such as 60 for minutes to hours.")
 
 
+# The `split` section.
 class Split(Settings):
     test: Text | None = Field(None, description="A share to hold out, or a rule true on test rows.")
     folds: Text | None = Field(None, description="A number of folds, or a rule for a case's fold.")
 
 
+# An entry of a scenario's `sweep`: a range of values to forecast at.
 class Sweep(Settings):
     start: float = Field(alias="from", description="The first value.")
     to: float = Field(description="The last value.")
     steps: int = Field(5, ge=2, le=200, description="How many values, both ends included.")
 
 
+# An entry of a scenario's `add`: a new alternative.
 class Addition(Settings):
     like: Text = Field(description="The alternative whose utility, data and nest it copies.")
     set: dict[Text, Text] = Field({}, description="Columns that differ from the copied ones.")
 
 
+# An entry of `scenarios`.
 class Scenario(Settings):
     set: dict[Text, ByAlternative] = Field({}, description="New values of columns.")
     remove: Names = Field((), description="Alternatives to withdraw.")
@@ -156,7 +168,8 @@ class Spec(Settings):
         dict[Text, Alternative],
         Field(max_length=limits.ALTERNATIVES),
         BeforeValidator(
-            _by_name, json_schema_input_type=list[Text] | dict[Text, Alternative | None]
+            _alternatives_as_dict,
+            json_schema_input_type=list[Text] | dict[Text, Alternative | None],
         ),
     ] = Field(
         {}, description="A list of names, or each one's code and availability. Long: the file's."
@@ -186,6 +199,7 @@ class Spec(Settings):
         description="The models, by name. Default: one linear logit.",
     )
     _origin: Origin = PrivateAttr(default_factory=Origin)
+    # The working directory when it was read, so that paths survive a change of directory.
     _opened_in: Path = PrivateAttr(default_factory=lambda: resolved("."))
 
     @property
@@ -194,43 +208,47 @@ class Spec(Settings):
 
     @property
     def file(self) -> Path | None:
-        """The spec or saved fit that this was read from."""
-        return self._origin.path and self._opened_in / self._origin.path
+        """The spec file or saved fit that this was read from, if there is one."""
+        return self._opened_in / self._origin.path if self._origin.path else None
 
     @property
     def data_file(self) -> Path | None:
-        """None where `data.path` is absent or standard input."""
+        """The path of the data, or None where `data.path` is absent or is standard input."""
         if not self.data.path or self.data.path == STDIN:
             return None
         return self.file_at(self.data.path, "data", "path")
 
     @property
     def other_files(self) -> list[Path]:
-        """The table of alternatives and the joined files."""
+        """The paths of the table of alternatives and of the joined files."""
         return [self.file_at(entry.path, "data") for entry in self.data.other_files]
 
     def file_at(self, path: str, *key: str | int) -> Path:
+        """Resolve a path against the spec's folder. `key` locates it for an error message."""
         try:
             return resolved(path, self._opened_in / self._origin.folder)
         except InputError as error:
             raise InputError(f"{self.where(*key)}: {error}") from None
 
     def where(self, *key: str | int) -> str:
+        """Return a key's location for a message, as in `survey.yaml:14: attributes.cost.car`."""
         return self._origin.where(*key)
 
     @property
     def is_unlabelled(self) -> bool:
+        """Whether the data are long, with no column that names the alternative of each row."""
         return self.data.layout == "long" and not self.data.alternative
 
     @property
     def base_row(self) -> int:
+        """The index of the base alternative, which is the first unless `base` names another."""
         return list(self.alternatives).index(self.base) if self.base in self.alternatives else 0
 
     def with_alternatives(self, names: Iterable[str]) -> "Spec":
-        """With these alone. One that it does not list has its name for its code."""
-        plain = Alternative()
-        own = {name: self.alternatives.get(name, plain) for name in names}
-        return self.model_copy(update={"alternatives": own})
+        """Return a copy with exactly these alternatives. A new one has its name as its code."""
+        default = Alternative()
+        alternatives = {name: self.alternatives.get(name, default) for name in names}
+        return self.model_copy(update={"alternatives": alternatives})
 
     @property
     def codes(self) -> list[str]:
@@ -238,25 +256,39 @@ class Spec(Settings):
         return [" or ".join(self.codes_of(name)) for name in self.alternatives]
 
     def codes_of(self, alternative: str) -> tuple[str, ...]:
-        entry = self.alternatives.get(alternative)  # one that only the data will bring has none
-        code = (entry and entry.code) or alternative
-        return code if isinstance(code, tuple) else (code,)
+        """Return the values that stand for an alternative in the data. By default, its name."""
+        entry = self.alternatives.get(alternative)  # None for one that only the data list
+        if entry is None or not entry.code:
+            return (alternative,)
+        return entry.code if isinstance(entry.code, tuple) else (entry.code,)
 
     def filled_in(self, text: str, alternative: str) -> str:
-        """With its name for {alt}, and its first code for {code}."""
+        """Replace {alt} in a text with the alternative's name, and {code} with its first code."""
         return text.replace("{alt}", alternative).replace("{code}", self.codes_of(alternative)[0])
 
     def sign(self, attribute: str) -> int:
-        """-1, 1, or 0 where the spec states none."""
+        """Return the attribute's sign as -1 or 1, or 0 where the spec states none."""
         return {"negative": -1, "positive": 1}.get(self.signs.get(attribute, ""), 0)
 
+    @property
+    def reported_variables(self) -> tuple[str, ...]:
+        """The variables and columns that are named in `signs`, `ratios` or `money`."""
+        names = list(self.signs)
+        for ratio in self.ratios.values():
+            names += [ratio.of, ratio.per]
+        if self.money:
+            names.append(self.money)
+        return tuple(dict.fromkeys(names))
+
     def cost(self) -> str | None:
-        """What `money` names, or what is beneath all the ratios, or the attribute `cost`."""
+        """Return the cost's name: `money`, else the ratios' common denominator, else `cost`."""
+        if self.money:
+            return self.money
         denominators = {ratio.per for ratio in self.ratios.values()}
-        if self.money or len(denominators) == 1:
-            return self.money or denominators.pop()
+        if len(denominators) == 1:
+            return denominators.pop()
         return "cost" if "cost" in self.attributes else None
 
     def plain(self) -> dict[str, Any]:
-        """What the user stated, as JSON values that load again."""
+        """Return the keys that the user stated, as JSON values that load again."""
         return self.model_dump(mode="json", exclude_unset=True)

@@ -1,4 +1,4 @@
-"""Checks that the spec names one outcome, and that each model has a meaning for it."""
+"""Checks that the spec names one outcome, and that each model can explain that outcome."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,8 @@ from nnlogit_cli.text import listing
 
 _ONE_V = "an ordered model has one V a case"
 _NO_PRICE = f"{_ONE_V}, which is no utility to price"
-_NOT_ORDERED = {
+# The keys that an ordered model cannot have, each with the reason.
+_NOT_FOR_ORDERED = {
     "nests": f"{_ONE_V}, and so no alternatives to nest",
     "kernel": "the ordered logit is a kernel itself",
     "specific": f"{_ONE_V}, so a variable has one coefficient",
@@ -19,25 +20,33 @@ _NOT_ORDERED = {
 
 
 def rank_columns(spec: Spec) -> list[str]:
-    """The column of each alternative's rank or, in long data, the one column of all."""
+    """Return the column of each alternative's rank or, in long data, the one column of ranks."""
     ranks = spec.data.ranks
+    if ranks is None:
+        return []
     if isinstance(ranks, dict):
         return [ranks[name] for name in spec.alternatives]
-    if ranks is None or spec.data.layout == "long":
-        return [ranks] if ranks else []
+    if spec.data.layout == "long":
+        return [ranks]
     return [spec.filled_in(ranks, name) for name in spec.alternatives]
 
 
 def outcome_faults(spec: Spec) -> Iterator[str]:
-    data, where = spec.data, spec.where("data", "ranks")
+    """Yield the faults of the keys that name the outcome: choice, ranks, worst and counts."""
+    data = spec.data
     if spec.wtp and all(model.ordered for model in spec.models.values()):
         yield f"{spec.where('wtp')}: {_NO_PRICE}. Remove `wtp`, and give `ratios`."
     if data.counts:
         yield from _count_faults(spec)
     elif not data.ranks and not data.choice:
         yield f"{spec.where('data', 'choice')}: this key is missing. Add it, or data.ranks."
-    if not data.ranks:
-        return
+    if data.ranks:
+        yield from _rank_faults(spec)
+
+
+def _rank_faults(spec: Spec) -> Iterator[str]:
+    data = spec.data
+    where = spec.where("data", "ranks")
     if data.choice:
         yield f"{where}: the choice is the alternative ranked 1. Remove data.choice, or this."
     if data.worst:
@@ -60,49 +69,73 @@ def _count_faults(spec: Spec) -> Iterator[str]:
 
 
 def model_outcome_faults(spec: Spec, name: str, model: ModelSettings) -> Iterator[str]:
-    where, stages = spec.where("models", name, "ordered"), spec.data.ranks or spec.data.worst
-    key = "data.ranks" if spec.data.ranks else "data.worst"
-    if stages and model.nests:
+    """Yield the faults of a model that does not suit the outcome."""
+    ranking_key = _ranking_key(spec)
+    if ranking_key and model.nests:
         yield (
-            f"{spec.where('models', name, 'nests')}: {key} is read as a series of independent "
-            "choices, which holds for the logit but not within nests. Let similar alternatives "
-            "share a variable with a `random` coefficient."
+            f"{spec.where('models', name, 'nests')}: {ranking_key} is read as a series of "
+            "independent choices, which holds for the logit but not within nests. Let similar "
+            "alternatives share a variable with a `random` coefficient."
         )
-    if not model.ordered:
-        return
+    if model.ordered:
+        where = spec.where("models", name, "ordered")
+        for fault in (*_ordered_key_faults(spec, model), *_ordered_utility_faults(spec, model)):
+            yield f"{where}: {fault}"
+
+
+def _ranking_key(spec: Spec) -> str | None:
+    """Return the key that makes each case a series of choices, if the spec has one."""
+    if spec.data.ranks:
+        return "data.ranks"
+    return "data.worst" if spec.data.worst else None
+
+
+def _ordered_key_faults(spec: Spec, model: ModelSettings) -> Iterator[str]:
     if isinstance(model.ordered, tuple) and model.ordered != tuple(spec.alternatives):
         yield (
-            f"{where}: it must list the levels as `alternatives` does, which has "
+            "it must list the levels as `alternatives` does, which has "
             f"{listing(spec.alternatives, 20)}. Put both in order, from the lowest to the highest."
         )
-    if stages:
-        yield f"{where}: an ordered model explains one level a case, not {key}. Remove one."
-    for key, reason in _NOT_ORDERED.items():
+    if ranking_key := _ranking_key(spec):
+        yield f"an ordered model explains one level a case, not {ranking_key}. Remove one."
+    for key, reason in _NOT_FOR_ORDERED.items():
         if getattr(model, key, None):
-            yield f"{where}: {reason}. Remove `{key}`."
+            yield f"{reason}. Remove `{key}`."
     if "constants" in model.model_fields_set and getattr(model, "constants", None) is not True:
-        yield f"{where}: the cuts take the place of constants. Remove `constants`."
-    yield from (f"{where}: {fault}" for fault in _index_faults(spec, model))
+        yield "the cuts take the place of constants. Remove `constants`."
 
 
-def _index_faults(spec: Spec, model: ModelSettings) -> Iterator[str]:
-    """An attribute may enter V only as the highest level's, which lets it have a sign."""
-    formula, highest = getattr(model, "utilities", None), list(spec.alternatives)[-1]
+def _ordered_utility_faults(spec: Spec, model: ModelSettings) -> Iterator[str]:
+    """Yield the faults of an ordered model whose V would not be one number for each case.
+
+    An attribute may enter V only if the highest level alone has it. It can then have a sign.
+    """
+    formula = getattr(model, "utilities", None)
+    highest = list(spec.alternatives)[-1]
     if getattr(model, "space", None) == "wtp":
         yield f"{_NO_PRICE}. Remove `space`, and give `ratios`."
     if isinstance(formula, dict) or has_placeholder(formula or ""):
         yield f"{_ONE_V}. Give one formula for all levels, with no {{alt}}."
         return
-    is_read = model.uses if formula is None else set(re.findall(r"\w+", formula)).__contains__
-    read = {name: entry for name, entry in spec.attributes.items() if is_read(name)}
-    if misfits := [n for n, own in read.items() if isinstance(own, str) or [*own] != [highest]]:
+    if formula is None:
+        used_attributes = list(filter(model.uses, spec.attributes))
+    else:
+        words = set(re.findall(r"\w+", formula))
+        used_attributes = [name for name in spec.attributes if name in words]
+    varying = [name for name in used_attributes if not _is_only_for(highest, spec.attributes[name])]
+    if varying:
         yield (
-            f"{_ONE_V}, so its variables cannot differ by level. Move {listing(misfits)} to "
+            f"{_ONE_V}, so its variables cannot differ by level. Move {listing(varying)} to "
             "characteristics, or leave out what differs."
         )
-    unbound = [name for name in spec.signs if name not in spec.attributes]
-    if model.utility == "monotone" and unbound:
+    signed_columns = [name for name in spec.signs if name not in spec.attributes]
+    if model.utility == "monotone" and signed_columns:
+        column = signed_columns[0]
         yield (
-            f"a monotone network holds attributes to their signs. Make {unbound[0]} an attribute "
-            f"of the highest level alone, as in {unbound[0]}: {{{highest}: ...}}."
+            f"a monotone network holds attributes to their signs. Make {column} an attribute "
+            f"of the highest level alone, as in {column}: {{{highest}: ...}}."
         )
+
+
+def _is_only_for(alternative: str, attribute: str | dict[str, str]) -> bool:
+    return isinstance(attribute, dict) and list(attribute) == [alternative]
