@@ -1,7 +1,8 @@
-"""The functions that take more than numbers: their arguments checked, and put in one form.
+"""Checking and normalising the arguments of category(), piecewise() and map().
 
-Each function here takes a call as it was parsed and rewrites its arguments. A `ValueError` says
-what is wrong. The first argument, which may be any expression, is left to the caller.
+These take lists, tables and keywords as well as numbers. Each normaliser takes a call that has just
+been parsed and rewrites its arguments in place, or raises a `ValueError` that says what is wrong.
+The first argument may be any expression, and is left for the caller to check.
 """
 
 import ast
@@ -17,27 +18,30 @@ CODINGS = ("dummy", "effects")
 
 
 def level_key(level: str) -> float | str:
-    """1 and 1.0 are one level, and so are Work and work."""
+    """Return the form in which levels are compared: 1 is 1.0, and Work is work."""
     number = literal_number(level)
     return fold(level) if math.isnan(number) else number
 
 
-def _category(node: ast.Call) -> None:
-    """category(value), with `base` and `coding` as texts."""
+def _normalise_category(node: ast.Call) -> None:
+    """Rewrite the call so that `base` and `coding` are text literals."""
     if len(node.args) != 1:
         raise ValueError("category() takes one value, as in category(job, base=1, coding=effects).")
-    for keyword in _keywords(node, "category", ("base", "coding")):
-        word = _level(keyword.value, f"{keyword.arg}=")
-        if keyword.arg == "coding" and (word := word.lower()) not in CODINGS:
-            raise ValueError(f"there is no coding {word}. {suggest(word, CODINGS)}")
+    _normalise_keywords(node, "category", ("base", "coding"))
+    for keyword in node.keywords:
+        word = _read_level(keyword.value, f"{keyword.arg}=")
+        if keyword.arg == "coding":
+            word = word.lower()
+            if word not in CODINGS:
+                raise ValueError(f"there is no coding {word}. {suggest(word, CODINGS)}")
         keyword.value = ast.Constant(word)
 
 
-def _piecewise(node: ast.Call) -> None:
-    """piecewise(value, break, break...)"""
+def _normalise_piecewise(node: ast.Call) -> None:
+    """Rewrite the call as piecewise(value, break, break...)."""
     match node:
         case ast.Call(args=[value, ast.List(items) | ast.Tuple(items)], keywords=[]) if items:
-            breaks = [_number(item, "a break of piecewise()") for item in items]
+            breaks = [_read_number(item, "a break of piecewise()") for item in items]
         case _:
             raise ValueError(
                 "piecewise() takes a value and a list of breaks, as in piecewise(time, [30, 60])."
@@ -49,11 +53,14 @@ def _piecewise(node: ast.Call) -> None:
     node.args = [value, *map(ast.Constant, breaks)]
 
 
-def _map(node: ast.Call) -> None:
-    """map(value, default, level, number, level, number...), with NaN for no default."""
+def _normalise_map(node: ast.Call) -> None:
+    """Rewrite the call as map(value, default, level, number, level, number...).
+
+    The default is NaN if the call has none.
+    """
     match node.args:
         case [value, ast.Dict(keys, numbers)] if keys and None not in keys:
-            levels = [_level(key, "a key of map()") for key in keys if key]
+            levels = [_read_level(key, "a key of map()") for key in keys if key]
         case _:
             raise ValueError(
                 "map() takes a value and a table, as in map(level, {1: 0.99, 2: 1.49})."
@@ -63,13 +70,16 @@ def _map(node: ast.Call) -> None:
         if level_key(level) in seen:
             raise ValueError(f"map() has the key {level} twice. List it once.")
         seen.add(level_key(level))
-    default = [_number(k.value, "default=") for k in _keywords(node, "map", ("default",))]
-    node.args, node.keywords = [value, ast.Constant(default[0] if default else math.nan)], []
+    _normalise_keywords(node, "map", ("default",))
+    default = _read_number(node.keywords[0].value, "default=") if node.keywords else math.nan
+    node.keywords = []
+    node.args = [value, ast.Constant(default)]
     for level, number in zip(levels, numbers, strict=True):
-        node.args += [ast.Constant(level), ast.Constant(_number(number, "a value of map()"))]
+        node.args += [ast.Constant(level), ast.Constant(_read_number(number, "a value of map()"))]
 
 
-def _keywords(node: ast.Call, function: str, known: tuple[str, ...]) -> list[ast.keyword]:
+def _normalise_keywords(node: ast.Call, function: str, known: tuple[str, ...]) -> None:
+    """Put the call's keywords in lower case, and refuse one that is unknown or repeated."""
     seen = set()
     for keyword in node.keywords:
         keyword.arg = (keyword.arg or "**").lower()
@@ -78,23 +88,28 @@ def _keywords(node: ast.Call, function: str, known: tuple[str, ...]) -> list[ast
         if keyword.arg in seen:
             raise ValueError(f"{function}() has {keyword.arg}= twice. Give it once.")
         seen.add(keyword.arg)
-    return node.keywords
 
 
-def _number(node: ast.expr, what: str) -> float:
+def _read_number(node: ast.expr, what: str) -> float:
     number = number_of(node)
     if number is None or not math.isfinite(number):
         raise ValueError(f"{what} must be a number, not {ast.unparse(node)[:40]}.")
     return number
 
 
-def _level(node: ast.expr, what: str) -> str:
-    """A number, a text, or a word without its quotes."""
-    if (number := number_of(node)) is not None:
+def _read_level(node: ast.expr, what: str) -> str:
+    """Return a level as text. It may be written as a number, a text in quotes or a bare word."""
+    number = number_of(node)
+    if number is not None:
         return format_number(number)
-    if (text := node.id if isinstance(node, ast.Name) else text_of(node)) is None:
+    text = node.id if isinstance(node, ast.Name) else text_of(node)
+    if text is None:
         raise ValueError(f"{what} must be a number or a text. Put quotes round a text with signs.")
     return text
 
 
-NORMALISERS = {"category": _category, "piecewise": _piecewise, "map": _map}
+NORMALISERS = {
+    "category": _normalise_category,
+    "piecewise": _normalise_piecewise,
+    "map": _normalise_map,
+}

@@ -1,6 +1,8 @@
-"""What makes a variable more than an expression: earlier variables, category() and piecewise().
+"""Expanding a variable into plain expressions on the data's columns.
 
-All of it ends as plain expressions on the file's columns. A `ValueError` says why it cannot.
+A variable may name earlier variables, which are substituted. It may also have category() and
+piecewise() as factors, which make it several variables: one for each level, and one for each
+stretch between breaks. A `ValueError` says why a variable cannot be expanded.
 """
 
 import ast
@@ -10,11 +12,12 @@ from itertools import pairwise
 
 from nnlogit_cli import limits
 from nnlogit_cli.expressions.expression import Expression
-from nnlogit_cli.expressions.syntax import SEVERAL
+from nnlogit_cli.expressions.syntax import MULTI_VARIABLE_FUNCTIONS
 from nnlogit_cli.expressions.trees import (
     call,
     factors_of,
     function_of,
+    names_in,
     number_of,
     operands_of,
     substituted,
@@ -25,61 +28,79 @@ from nnlogit_cli.reading.numerals import format_number
 
 @dataclass(frozen=True)
 class Coding:
-    """How a category's levels become numbers."""
+    """How a category's levels become numbers: by dummy coding or by effects coding."""
 
-    base: str | None = None  # as the spec spells it
+    base: str | None = None  # the reference level, as the spec spells it
     is_effects: bool = False
 
     def base_among(self, levels: Sequence[str]) -> str | None:
-        """A stated base is listed first. Effects coding must have one, and takes the last."""
-        if not levels or not (self.base is not None or self.is_effects):
-            return None
-        return levels[-1 if self.base is None else 0]
+        """Return the reference level, or None if the coding does not fix one.
 
-    def subtracted(self, level: str, levels: Sequence[str]) -> str | None:
-        """The level at which this level's variable is -1."""
+        A stated base has been put first in `levels`. Effects coding needs one, and by default
+        takes the last.
+        """
+        if not levels:
+            return None
+        if self.base is not None:
+            return levels[0]
+        return levels[-1] if self.is_effects else None
+
+    def negative_level(self, level: str, levels: Sequence[str]) -> str | None:
+        """Return the level at which the variable of `level` is -1. Only effects coding has one."""
         base = self.base_among(levels)
         return base if self.is_effects and level != base else None
 
 
 @dataclass(frozen=True)
-class Parts:
-    """A variable as the product of a category's levels and one or more numbers."""
+class VariableParts:
+    """A variable as the product of a category, if it has one, and a numeric part."""
 
-    category: ast.expr | None  # the value whose levels are taken
+    category: ast.expr | None  # the argument of category()
     coding: Coding | None
-    numbers: dict[str | None, ast.expr]  # by stretch, or one under None; empty for a bare category
+    # The numeric part: a tree for each stretch of a piecewise(), or else one under None. A bare
+    # category has none.
+    numbers: dict[str | None, ast.expr]
 
     @property
     def form(self) -> tuple[Coding | None, bool, bool]:
-        """What must be the same for all of an attribute's alternatives."""
+        """What all of an attribute's alternatives must share: the coding, and the kind of parts."""
         return self.coding, bool(self.numbers), None in self.numbers
 
 
-def inlined(tree: ast.expr, earlier: Mapping[str, ast.expr | None]) -> ast.expr | None:
-    """The tree with these variables written out.
+def inline_variables(tree: ast.expr, variables: Mapping[str, ast.expr | None]) -> ast.expr | None:
+    """Return the tree with each of these variables' names replaced by its tree.
 
-    None stands for an attribute that the alternative lacks. That counts as 0, but the alternative
-    also lacks its multiples, and what is computed from it alone.
+    A variable of None is an attribute that the alternative lacks, and counts as 0. But if the tree
+    is a multiple of one, or reads nothing else, the alternative lacks it too, and None is returned.
     """
-    lacking = {name for name, other in earlier.items() if other is None}
-    factors = (operands_of(f)[0] if function_of(f) in SEVERAL else f for f in factors_of(tree))
-    is_multiple = any(isinstance(factor, ast.Name) and factor.id in lacking for factor in factors)
-    if lacking and (is_multiple or lacking.issuperset(Expression("", tree).columns)):
+    lacking = {name for name, variable in variables.items() if variable is None}
+    if lacking and (_is_multiple_of(tree, lacking) or lacking.issuperset(names_in(tree))):
         return None
 
-    def written_out(node: ast.expr) -> ast.expr | None:
-        if isinstance(node, ast.Name) and node.id in earlier:
-            return earlier[node.id] or ast.Constant(0.0)
+    def definition(node: ast.expr) -> ast.expr | None:
+        if isinstance(node, ast.Name) and node.id in variables:
+            return variables[node.id] or ast.Constant(0.0)
         return None
 
-    tree = substituted(tree, written_out)
-    _require_small(tree)
+    tree = substituted(tree, definition)
+    _require_within_limits(tree)
     return tree
 
 
-def _require_small(tree: ast.expr) -> None:
-    layer, size = [tree], 0
+def _is_multiple_of(tree: ast.expr, names: set[str]) -> bool:
+    """Return whether one of the names is a factor, bare or in category() or piecewise()."""
+    for factor in factors_of(tree):
+        if function_of(factor) in MULTI_VARIABLE_FUNCTIONS:
+            factor = operands_of(factor)[0]
+        if isinstance(factor, ast.Name) and factor.id in names:
+            return True
+    return False
+
+
+def _require_within_limits(tree: ast.expr) -> None:
+    """Count nodes a layer at a time, so as to stop early on a tree that has grown exponentially."""
+    layer = [tree]
+    size = 0
     for _ in range(limits.EXPRESSION_DEPTH + 2):
         size += len(layer)
         layer = [operand for node in layer for operand in operands_of(node)]
@@ -94,45 +115,60 @@ def _require_small(tree: ast.expr) -> None:
     )
 
 
-def parts_of(tree: ast.expr) -> Parts:
-    category = _factor(tree, "category")
-    rest = _with(tree, category, ast.Constant(1.0)) if category else tree
-    numbers: dict[str | None, ast.expr] = {} if tree is category else {None: rest}
-    if _factor(tree, "piecewise") and (piecewise := _factor(rest, "piecewise")):
-        numbers = {name: _with(rest, piecewise, part) for name, part in _stretches(piecewise)}
+def split_variable(tree: ast.expr) -> VariableParts:
+    """Split a variable's tree into its category and its numeric part."""
+    category = _find_factor(tree, "category")
+    numeric = _replace_node(tree, category, ast.Constant(1.0)) if category else tree
+    numbers: dict[str | None, ast.expr] = {} if tree is category else {None: numeric}
+    # The whole tree is searched first, so that a piecewise() inside the category is refused.
+    if _find_factor(tree, "piecewise") and (piecewise := _find_factor(numeric, "piecewise")):
+        numbers = {
+            name: _replace_node(numeric, piecewise, amount)
+            for name, amount in _stretches(piecewise)
+        }
     if not category:
-        return Parts(None, None, numbers)
-    words = {keyword.arg: text_of(keyword.value) for keyword in category.keywords}
-    return Parts(
-        category.args[0], Coding(words.get("base"), words.get("coding") == "effects"), numbers
-    )
+        return VariableParts(None, None, numbers)
+    options = {keyword.arg: text_of(keyword.value) for keyword in category.keywords}
+    coding = Coding(base=options.get("base"), is_effects=options.get("coding") == "effects")
+    return VariableParts(category.args[0], coding, numbers)
 
 
-def _factor(tree: ast.expr, function: str) -> ast.Call | None:
-    """The one call of this function, which must be a factor of the whole."""
-    calls = [n for n in ast.walk(tree) if isinstance(n, ast.Call) and function_of(n) == function]
-    factors = factors_of(tree) if calls else []
-    if any(found not in factors for found in calls):
+def _find_factor(tree: ast.expr, function: str) -> ast.Call | None:
+    """Return the tree's call of this function, if any. It must be a factor, and the only call."""
+    calls = [
+        node
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Call) and function_of(node) == function
+    ]
+    if not calls:
+        return None
+    factors = factors_of(tree)
+    if any(node not in factors for node in calls):
         raise ValueError(
             f"{function}() gives several variables, so it, or a variable made with it, must be the "
             f"whole expression or be multiplied, as in income * {function}(...). Do any other "
             "arithmetic inside it."
         )
     if len(calls) > 1:
+        example = "sex == 2" if function == "category" else "age > 40"
         raise ValueError(
             f"a product takes one {function}(). Write the other as comparisons, with a variable "
-            f"for each: {function}(...) * ({'sex == 2' if function == 'category' else 'age > 40'})."
+            f"for each: {function}(...) * ({example})."
         )
-    return calls[0] if calls else None
+    return calls[0]
 
 
-def _with(tree: ast.expr, old: ast.expr, new: ast.expr) -> ast.expr:
+def _replace_node(tree: ast.expr, old: ast.expr, new: ast.expr) -> ast.expr:
     return substituted(tree, lambda node: new if node is old else None)
 
 
 def _stretches(piecewise: ast.Call) -> Iterator[tuple[str, ast.expr]]:
-    """Each stretch's name, and how much of the value lies in it. They add up to the value."""
-    value, breaks = piecewise.args[0], [number_of(node) or 0.0 for node in piecewise.args[1:]]
+    """Yield each stretch's name, and a tree for how much of the value lies in that stretch.
+
+    These amounts add up to the value.
+    """
+    value, *break_nodes = piecewise.args
+    breaks = [number_of(node) or 0.0 for node in break_nodes]
 
     def beyond(point: float) -> ast.expr:
         return call("max", ast.BinOp(value, ast.Sub(), ast.Constant(point)), 0.0)
@@ -143,9 +179,11 @@ def _stretches(piecewise: ast.Call) -> Iterator[tuple[str, ast.expr]]:
     yield f">{format_number(breaks[-1])}", beyond(breaks[-1])
 
 
-def at_level(number: Expression, category: Expression, level: str, less: str | None) -> Expression:
-    """The number where the category has this level, and minus the number where it has `less`."""
-    flag: ast.expr = call("is_level", category.tree, level)
-    if less is not None:
-        flag = ast.BinOp(flag, ast.Sub(), call("is_level", category.tree, less))
-    return Expression(number.text, ast.BinOp(number.tree, ast.Mult(), flag))
+def at_level(
+    number: Expression, category: Expression, level: str, negative_level: str | None
+) -> Expression:
+    """Return `number` times the category's code: 1 at `level`, -1 at `negative_level`, else 0."""
+    code: ast.expr = call("is_level", category.tree, level)
+    if negative_level is not None:
+        code = ast.BinOp(code, ast.Sub(), call("is_level", category.tree, negative_level))
+    return Expression(number.text, ast.BinOp(number.tree, ast.Mult(), code))

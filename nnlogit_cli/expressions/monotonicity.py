@@ -1,6 +1,6 @@
-"""Whether an expression can only rise, or only fall, with one of its names: by interval arithmetic.
+"""Proving by interval arithmetic that an expression only rises, or only falls, with one input.
 
-It reads no data, so what it finds holds for all values within the bounds that it is given.
+No data are read, so the result holds for all values within the bounds that are given for the names.
 """
 
 import ast
@@ -11,15 +11,20 @@ from itertools import product
 
 import numpy as np
 
-from nnlogit_cli.expressions.syntax import EXTREMES, SMOOTH, STEPS
+from nnlogit_cli.expressions.syntax import MIN_MAX, ROUNDING_FUNCTIONS, SMOOTH_FUNCTIONS
 from nnlogit_cli.expressions.trees import function_of, operands_of
 
-Direction = int | None  # 1: it never falls; -1: it never rises; 0: it stays; None: it may do either
+# How a value responds as the input rises.
+# 1: it never falls. -1: it never rises. 0: it is constant. None: it may rise or fall.
+Direction = int | None
 
 
 @dataclass(frozen=True)
 class Monotonicity:
-    """The bounds of a value, and which way it goes when the name rises."""
+    """The bounds of a value, and its direction as the input rises.
+
+    Its operators give the bounds and direction of the result of each arithmetic operation.
+    """
 
     low: float = -np.inf
     high: float = np.inf
@@ -27,117 +32,144 @@ class Monotonicity:
 
     @property
     def sign(self) -> Direction:
-        return 1 if self.low >= 0 else -1 if self.high <= 0 else None
+        """1 if the value is never negative, else -1 if it is never positive, else None."""
+        if self.low >= 0:
+            return 1
+        return -1 if self.high <= 0 else None
 
     def __neg__(self) -> "Monotonicity":
         return Monotonicity(-self.high, -self.low, times(self.way, -1))
 
     def __add__(self, other: "Monotonicity") -> "Monotonicity":
-        return Monotonicity(
-            self.low + other.low, self.high + other.high, agreed([self.way, other.way])
-        )
+        direction = agreed([self.way, other.way])
+        return Monotonicity(self.low + other.low, self.high + other.high, direction)
+
+    def __sub__(self, other: "Monotonicity") -> "Monotonicity":
+        return self + -other
 
     def __mul__(self, other: "Monotonicity") -> "Monotonicity":
-        pairs = product((self.low, self.high), (other.low, other.high))
-        ends = [a * b if a and b else 0.0 for a, b in pairs]
-        way = agreed([times(self.way, other.sign), times(other.way, self.sign)])
-        return Monotonicity(min(ends), max(ends), way)
+        corners = product((self.low, self.high), (other.low, other.high))
+        products = [a * b if a and b else 0.0 for a, b in corners]  # 0 times infinity is 0 here
+        direction = agreed([times(self.way, other.sign), times(other.way, self.sign)])
+        return Monotonicity(min(products), max(products), direction)
 
-    def __pow__(self, other: "Monotonicity") -> "Monotonicity":
-        power = other.low if other.low == other.high else None
+    def __pow__(self, exponent: "Monotonicity") -> "Monotonicity":
         if self.sign == 1:
-            return (other * self.through(np.log)).through(np.exp)
-        if power is not None and power % 2 == 0:
-            return abs(self) ** other
-        if power is not None and power % 2 == 1 and self.sign == -1:
-            return -(abs(self) ** other)
-        is_odd = power is not None and power % 2 == 1 and power > 0
-        return Monotonicity(way=self.way if is_odd else _unknown([self, other]))
+            return (exponent * self.apply_increasing(np.log)).apply_increasing(np.exp)
+        is_constant = exponent.low == exponent.high
+        is_even = is_constant and exponent.low % 2 == 0
+        is_odd = is_constant and exponent.low % 2 == 1
+        if is_even:
+            return abs(self) ** exponent
+        if is_odd and self.sign == -1:
+            return -(abs(self) ** exponent)
+        if is_odd and exponent.low > 0:
+            return Monotonicity(way=self.way)
+        return Monotonicity(way=_constant_or_unknown([self, exponent]))
 
     def __abs__(self) -> "Monotonicity":
-        return Monotonicity(max(self.low, -self.high, 0), max(-self.low, self.high), self.truth.way)
+        low = max(self.low, -self.high, 0)
+        high = max(-self.low, self.high)
+        return Monotonicity(low, high, times(self.way, self.sign))
 
-    @property
-    def truth(self) -> "Monotonicity":
+    def as_truth(self) -> "Monotonicity":
+        """Return the bounds and direction of `value != 0`."""
         return Monotonicity(0, 1, times(self.way, self.sign))
 
-    def through(self, rising: Callable[[float], float]) -> "Monotonicity":
-        low, high = float(rising(self.low)), float(rising(self.high))
-        return Monotonicity(-np.inf if np.isnan(low) else low, high, self.way)
+    def apply_increasing(self, function: Callable[[float], float]) -> "Monotonicity":
+        """Return the bounds and direction after a function that never falls."""
+        low = float(function(self.low))
+        if np.isnan(low):  # the bound is outside the function's domain
+            low = -np.inf
+        return Monotonicity(low, float(function(self.high)), self.way)
 
 
 def times(first: Direction, second: Direction) -> Direction:
+    """Multiply two directions or signs. Zero times an unknown one is zero."""
     if 0 in (first, second):
         return 0
     return None if first is None or second is None else first * second
 
 
-def agreed(ways: Iterable[Direction]) -> Direction:
-    moving = set(ways) - {0}
-    return None if len(moving) > 1 else next(iter(moving), 0)
+def agreed(directions: Iterable[Direction]) -> Direction:
+    """Return the direction of a sum: the one that all its varying terms share, or else None."""
+    varying = set(directions) - {0}
+    if not varying:
+        return 0
+    return varying.pop() if len(varying) == 1 else None
 
 
-def _unknown(parts: Iterable[Monotonicity]) -> Direction:
-    return 0 if all(part.way == 0 for part in parts) else None
+def _constant_or_unknown(operands: Iterable[Monotonicity]) -> Direction:
+    """Return the direction of an arbitrary function of the operands."""
+    return 0 if all(operand.way == 0 for operand in operands) else None
 
 
 @np.errstate(all="ignore")
-def monotonicity(node: ast.expr, of_name: Callable[[str], Monotonicity]) -> Monotonicity:
+def monotonicity(node: ast.expr, lookup: Callable[[str], Monotonicity]) -> Monotonicity:
+    """Return the bounds and direction of a tree. `lookup` gives those of each name in it."""
     match node:
         case ast.Name(id=name):
-            return of_name(name)
+            return lookup(name)
         case ast.Constant(value=float() as number):
             return Monotonicity(number, number)
-    parts = [monotonicity(operand, of_name) for operand in operands_of(node)]
+    operands = [monotonicity(operand, lookup) for operand in operands_of(node)]
     match node:
-        case ast.BinOp(op=ast.Add() | ast.Sub() | ast.Mult() | ast.Div() | ast.Pow() as operator):
-            return _arithmetic(operator, *parts)
+        case ast.BinOp(op=operator):
+            return _after_arithmetic(operator, *operands)
         case ast.UnaryOp(op=ast.Not()):
-            return Monotonicity(1, 1) + -parts[0].truth
+            return Monotonicity(1, 1) - operands[0].as_truth()
         case ast.UnaryOp(op=operator):
-            return -parts[0] if isinstance(operator, ast.USub) else parts[0]
+            return -operands[0] if isinstance(operator, ast.USub) else operands[0]
         case ast.BoolOp():
-            return Monotonicity(0, 1, agreed(part.truth.way for part in parts))
+            return Monotonicity(0, 1, agreed(operand.as_truth().way for operand in operands))
         case ast.Compare(ops=[ast.Gt() | ast.GtE()]):
-            return Monotonicity(0, 1, (parts[0] + -parts[1]).way)
+            return Monotonicity(0, 1, (operands[0] - operands[1]).way)
         case ast.Compare(ops=[ast.Lt() | ast.LtE()]):
-            return Monotonicity(0, 1, (parts[1] + -parts[0]).way)
+            return Monotonicity(0, 1, (operands[1] - operands[0]).way)
         case ast.Compare():
-            return Monotonicity(0, 1, _unknown(parts))
+            return Monotonicity(0, 1, _constant_or_unknown(operands))
         case ast.IfExp():
-            test, *branches = parts
-            way = agreed(branch.way for branch in branches) if test.way == 0 else None
-            return Monotonicity(min(b.low for b in branches), max(b.high for b in branches), way)
-    return _call(function_of(node), parts)
+            test, if_true, if_false = operands
+            direction = agreed([if_true.way, if_false.way]) if test.way == 0 else None
+            low = min(if_true.low, if_false.low)
+            high = max(if_true.high, if_false.high)
+            return Monotonicity(low, high, direction)
+    return _after_function(function_of(node), operands)
 
 
-def _arithmetic(operator: ast.operator, left: Monotonicity, right: Monotonicity) -> Monotonicity:
+def _after_arithmetic(
+    operator: ast.operator, left: Monotonicity, right: Monotonicity
+) -> Monotonicity:
     match operator:
         case ast.Add():
             return left + right
         case ast.Sub():
-            return left + -right
+            return left - right
         case ast.Mult():
             return left * right
         case ast.Div():
             return left * right ** Monotonicity(-1, -1)
-    return left**right
+        case ast.Pow():
+            return left**right
+    return Monotonicity(way=_constant_or_unknown([left, right]))  # for // and %
 
 
-def _call(name: str | None, parts: list[Monotonicity]) -> Monotonicity:
-    if name in EXTREMES:
-        low, high = reduce(EXTREMES[name], [np.array([part.low, part.high]) for part in parts])
-        return Monotonicity(low, high, agreed(part.way for part in parts))
+def _after_function(name: str | None, arguments: list[Monotonicity]) -> Monotonicity:
+    """Return the bounds and direction of a call. A text or a list comes here too, with no name."""
+    if name in MIN_MAX:
+        bounds = [np.array([argument.low, argument.high]) for argument in arguments]
+        low, high = reduce(MIN_MAX[name], bounds)
+        return Monotonicity(low, high, agreed(argument.way for argument in arguments))
     if name == "abs":
-        return abs(parts[0])
+        return abs(arguments[0])
     if name == "boxcox":
-        return Monotonicity(way=parts[0].way if parts[1].way == 0 else None)
-    if name in SMOOTH | STEPS:  # all the others rise
-        return parts[0].through((SMOOTH | STEPS)[str(name)])
+        value, power = arguments
+        return Monotonicity(way=value.way if power.way == 0 else None)
+    increasing_functions = SMOOTH_FUNCTIONS | ROUNDING_FUNCTIONS  # but for the two above
+    if name in increasing_functions:
+        return arguments[0].apply_increasing(increasing_functions[name])
     if name == "missing":
         return Monotonicity(0, 1)
-    return (
-        Monotonicity(0, 1, _unknown(parts))
-        if name == "is_level"
-        else Monotonicity(way=_unknown(parts))
-    )
+    if name == "is_level":
+        return Monotonicity(0, 1, _constant_or_unknown(arguments))
+    return Monotonicity(way=_constant_or_unknown(arguments))

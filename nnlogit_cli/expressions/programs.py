@@ -1,13 +1,20 @@
-"""A model's written utilities as plain data: lists of arithmetic steps, which hold no code."""
+"""A formula model's utilities as plain data: lists of arithmetic steps, which hold no code.
+
+These dataclasses are saved in fits, so the names of their fields and operations must not change.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 
+# The operations of the leaves that read a spec's variable, and of all the leaves that read data.
 VARIABLES = ("attribute", "characteristic")
 DATA = (*VARIABLES, "input")
-_SUMS = ("add", "subtract", "negative", "where")  # linear in all that has a parameter
+
+_SUMS = ("add", "subtract", "negative")
+# These are linear in every argument that can have a parameter. The condition of `where` cannot.
+_LINEAR_OPERATIONS = (*_SUMS, "where")
 
 
 @dataclass(frozen=True)
@@ -15,14 +22,18 @@ class Step:
     """An operation on earlier steps, or a leaf: a number, a parameter or data."""
 
     operation: str
-    arguments: tuple[int, ...] = ()
-    # Of a leaf: the number, the parameter's slot, the variable's name, or the row of the inputs.
+    arguments: tuple[int, ...] = ()  # indices of earlier steps; a leaf has none
+    # A leaf's value: the number, the parameter's slot, the variable's name, or the input's row.
     leaf: int | float | str = 0
 
 
 @dataclass(frozen=True)
 class Program:
-    """The utility of the alternatives whose formulas have one form. The last step gives it."""
+    """The steps that compute V for all the alternatives whose formulas have the same form.
+
+    The last step gives V. Steps refer to parameters by slot, and each alternative fills the slots
+    with its own, so `asc_bus + b * time` and `asc_car + b * time` share a program.
+    """
 
     steps: tuple[Step, ...]
     alternatives: tuple[int, ...]
@@ -30,77 +41,100 @@ class Program:
 
     @cached_property
     def slots(self) -> list[frozenset[int]]:
-        """Those that each step depends on."""
-        found: list[frozenset[int]] = []
+        """For each step, the parameter slots that it depends on."""
+        by_step: list[frozenset[int]] = []
         for step in self.steps:
-            own = frozenset([int(step.leaf)] if step.operation == "parameter" else [])
-            found.append(own.union(*(found[i] for i in step.arguments)))
-        return found
+            direct = frozenset([int(step.leaf)] if step.operation == "parameter" else [])
+            by_step.append(direct.union(*(by_step[i] for i in step.arguments)))
+        return by_step
 
     @cached_property
     def data_steps(self) -> list[int]:
-        """Those that read data and no parameter."""
-        found: list[int] = []
-        for i, step in enumerate(self.steps):
-            if step.operation in DATA or (not self.slots[i] and set(step.arguments) & set(found)):
-                found.append(i)
-        return found
+        """The indices of the steps that depend on data and on no parameter."""
+        indices: list[int] = []
+        for index, step in enumerate(self.steps):
+            reads_data = step.operation in DATA or any(i in indices for i in step.arguments)
+            if reads_data and not self.slots[index]:
+                indices.append(index)
+        return indices
 
     @cached_property
     def is_curved(self) -> list[bool]:
-        """Whether each step may have a second derivative in the parameters."""
-        found: list[bool] = []
+        """For each step, whether it may have a second derivative in the parameters."""
+        by_step: list[bool] = []
         for step, slots in zip(self.steps, self.slots, strict=True):
-            bends = bool(slots and step.arguments) and step.operation not in _SUMS
             if step.operation == "multiply":
-                bends = all(self.slots[i] for i in step.arguments)
-            found.append(bends or any(found[i] for i in step.arguments))
-        return found
+                is_nonlinear = all(self.slots[i] for i in step.arguments)
+            else:
+                is_nonlinear = bool(slots) and _is_nonlinear_operation(step)
+            by_step.append(is_nonlinear or any(by_step[i] for i in step.arguments))
+        return by_step
 
     def interactions(self) -> set[tuple[int, int]]:
-        """The pairs of parameters in which V may have a second derivative, in both orders."""
-        pairs: set[tuple[int, int]] = set()
+        """Return the pairs of parameters in which V may have a second derivative, both ways."""
+        slot_pairs: set[tuple[int, int]] = set()
         for step, slots in zip(self.steps, self.slots, strict=True):
             if step.operation == "multiply":
-                pairs.update(product(self.slots[step.arguments[0]], self.slots[step.arguments[1]]))
+                left, right = step.arguments
+                slot_pairs.update(product(self.slots[left], self.slots[right]))
             elif step.operation == "divide":
-                pairs.update(product(slots, self.slots[step.arguments[1]]))
-            elif step.arguments and step.operation not in _SUMS:
-                pairs.update(product(slots, slots))
-        pairs |= {(second, first) for first, second in pairs}
-        return {(own[k], own[m]) for own in set(self.parameters) for k, m in pairs}
+                _, denominator = step.arguments
+                slot_pairs.update(product(slots, self.slots[denominator]))
+            elif _is_nonlinear_operation(step):
+                slot_pairs.update(product(slots, slots))
+        slot_pairs |= {(second, first) for first, second in slot_pairs}
+        return {
+            (in_slot[first], in_slot[second])
+            for in_slot in set(self.parameters)
+            for first, second in slot_pairs
+        }
 
     def parameters_under(self, operations: Collection[str]) -> set[int]:
-        pairs = zip(self.steps, self.slots, strict=True)
-        slots = {k for step, own in pairs if step.operation in operations for k in own}
-        return {own[k] for own in self.parameters for k in slots}
+        """Return the parameters that stand inside any of these operations, such as exp."""
+        inner_slots: set[int] = set()
+        for step, slots in zip(self.steps, self.slots, strict=True):
+            if step.operation in operations:
+                inner_slots.update(slots)
+        return {in_slot[slot] for in_slot in self.parameters for slot in inner_slots}
 
     @cached_property
     def has_offset(self) -> bool:
-        """Were it linear in its parameters, some of V would remain with all of them at 0."""
-        remains: list[bool] = []
+        """Whether V may be nonzero with all parameters at 0, given that it is linear in them."""
+        is_nonzero: list[bool] = []
         for step in self.steps:
-            parts = [remains[i] for i in step.arguments[step.operation == "where" :]]
-            if step.arguments:
-                remains.append(all(parts) if step.operation == "multiply" else any(parts))
+            arguments = [is_nonzero[i] for i in step.arguments]
+            if not arguments:
+                is_zero = step.operation == "parameter" or step == Step("number", leaf=0)
+                is_nonzero.append(not is_zero)
+            elif step.operation == "multiply":
+                is_nonzero.append(all(arguments))
+            elif step.operation == "where":
+                is_nonzero.append(any(arguments[1:]))  # the first is the condition
             else:
-                remains.append(step.operation != "parameter" and step != Step("number"))
-        return remains[-1]
+                is_nonzero.append(any(arguments))
+        return is_nonzero[-1]
 
     @cached_property
     def degree(self) -> int:
-        """In the spec's variables: 0, 1, or more for anything that is not a sum of multiples."""
-        found: list[int] = []
+        """The degree of V in the spec's variables: 0, 1, or 2 or more for anything nonlinear."""
+        degrees: list[int] = []
         for step in self.steps:
-            parts = [found[i] for i in step.arguments]
+            arguments = [degrees[i] for i in step.arguments]
             if step.operation == "multiply":
-                found.append(sum(parts))
-            elif step.operation in ("add", "subtract", "negative"):
-                found.append(max(parts))
+                degrees.append(sum(arguments))
+            elif step.operation in _SUMS:
+                degrees.append(max(arguments))
+            elif step.operation in VARIABLES:
+                degrees.append(1)
+            elif step.operation == "input" or any(arguments):
+                degrees.append(2)
             else:
-                is_other = step.operation == "input" or any(parts)
-                found.append(2 if is_other else int(step.operation in VARIABLES))
-        return found[-1]
+                degrees.append(0)
+        return degrees[-1]
+
+
+def _is_nonlinear_operation(step: Step) -> bool:
+    return bool(step.arguments) and step.operation not in _LINEAR_OPERATIONS
 
 
 @dataclass(frozen=True)
@@ -115,9 +149,9 @@ class Declared:
 
 @dataclass(frozen=True)
 class CompiledUtilities:
-    """The utilities of one model."""
+    """The parameters and programs of one formula model."""
 
     parameters: tuple[Declared, ...]
     programs: tuple[Program, ...]
-    texts: tuple[str, ...]  # of each alternative, with {alt} and {code} filled in
-    inputs: tuple[tuple[str, ...], ...] = ()  # of each alternative: what its rows hold, in words
+    texts: tuple[str, ...]  # each alternative's formula, with {alt} and {code} filled in
+    inputs: tuple[tuple[str, ...], ...] = ()  # for each alternative, the text of each of its inputs

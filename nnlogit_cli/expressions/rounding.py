@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+# Finer than the decimals in data, and coarser than the rounding error of ordinary numbers.
 DECIMALS = 9
 TOLERANCE = 10.0**-DECIMALS
 
@@ -19,7 +20,7 @@ def floor(value: Any) -> Any:
 
 
 def ceil(value: Any) -> Any:
-    return np.ceil(value - TOLERANCE) + 0.0
+    return np.ceil(value - TOLERANCE) + 0.0  # adding 0.0 turns -0.0 into 0.0
 
 
 def round_half_to_even(value: Any) -> Any:
@@ -28,17 +29,21 @@ def round_half_to_even(value: Any) -> Any:
 
 
 def floor_divide(value: Any, divisor: Any) -> Any:
-    """The tolerance shrinks with a large divisor, so that long whole numbers divide exactly."""
+    """Return `value // divisor`.
+
+    The tolerance shrinks with a large divisor, so that long whole numbers divide exactly.
+    """
     return np.floor(value / divisor + TOLERANCE / np.maximum(np.abs(divisor), 1))
 
 
 def remainder(value: Any, divisor: Any) -> Any:
+    """Return `value % divisor`, rounded to `DECIMALS` places unless it is a whole number."""
     rest = value - divisor * floor_divide(value, divisor)
     return np.where(rest == np.floor(rest), rest, np.round(rest, DECIMALS)) + 0.0
 
 
 # Fits that nnlogit 0.2.1 and earlier saved were estimated with these, and must predict with them.
-_IN_BINARY = {
+_BINARY_VERSIONS = {
     floor: np.floor,
     ceil: np.ceil,
     round_half_to_even: np.round,
@@ -48,12 +53,14 @@ _IN_BINARY = {
 
 
 def mark_as_binary(tree: ast.expr) -> None:
-    """Marks the nodes of a tree that has just been read. Copies of a node keep its mark."""
+    """Mark a newly parsed tree to round in binary. Copies of its nodes keep the mark."""
     for node in ast.walk(tree):
         if isinstance(node, ast.expr):
             vars(node)["in_binary"] = True
 
 
-def as_marked(function: Any, node: ast.expr) -> Any:
-    """The function to apply at this node: its binary counterpart, if the node is so marked."""
-    return _IN_BINARY.get(function, function) if vars(node).get("in_binary") else function
+def for_node(function: Any, node: ast.expr) -> Any:
+    """Return the function to apply at a node: its binary version if the node is so marked."""
+    if vars(node).get("in_binary"):
+        return _BINARY_VERSIONS.get(function, function)
+    return function

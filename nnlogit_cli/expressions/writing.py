@@ -1,4 +1,4 @@
-"""Trees from short patterns, and a tree as the text of an expression again."""
+"""Building trees from short patterns, and writing a tree as the text of an expression."""
 
 import ast
 import math
@@ -11,46 +11,63 @@ from nnlogit_cli.reading.numerals import format_number
 
 
 def constant(value: float) -> ast.expr:
+    """Return the tree of a number. A negative one is a minus sign before a literal, as parsed."""
     size = ast.Constant(abs(float(value)))
     return ast.UnaryOp(ast.USub(), size) if value < 0 else size
 
 
 def filled(tree: ast.expr, names: Mapping[str, ast.expr]) -> ast.expr:
-    """With these names replaced."""
-    return substituted(tree, lambda n: names.get(n.id) if isinstance(n, ast.Name) else None)
+    """Return the tree with each of these names replaced by its tree."""
+    return substituted(
+        tree, lambda node: names.get(node.id) if isinstance(node, ast.Name) else None
+    )
 
 
 @cache
-def _pattern(text: str) -> ast.expr:
+def _parse_pattern(text: str) -> ast.expr:
     return read_tree(text, {})
 
 
 def formed(pattern: str, **parts: ast.expr | float) -> ast.expr:
-    """formed("log(x + shift)", x=tree, shift=1)"""
-    trees = {name: p if isinstance(p, ast.expr) else constant(p) for name, p in parts.items()}
-    return filled(_pattern(pattern), trees)
+    """Build a tree from a pattern such as "log(x + shift)", with a tree or number for each name."""
+    trees = {
+        name: part if isinstance(part, ast.expr) else constant(part) for name, part in parts.items()
+    }
+    return filled(_parse_pattern(pattern), trees)
 
 
 def added(parts: Iterable[ast.expr]) -> ast.expr:
-    first, *rest = [*parts] or [constant(0)]
-    return reduce(lambda left, right: ast.BinOp(left, ast.Add(), right), rest, first)
+    """Return the sum of the trees, or 0 if there are none."""
+    terms = list(parts)
+    if not terms:
+        return constant(0)
+    return reduce(lambda left, right: ast.BinOp(left, ast.Add(), right), terms)
 
 
 def multiplied(parts: Iterable[ast.expr]) -> ast.expr:
-    first, *rest = [part for part in parts if number_of(part) != 1] or [constant(1)]
-    return reduce(lambda left, right: ast.BinOp(left, ast.Mult(), right), rest, first)
+    """Return the product of the trees, without factors of 1, or 1 if none is left."""
+    factors = [part for part in parts if number_of(part) != 1]
+    if not factors:
+        return constant(1)
+    return reduce(lambda left, right: ast.BinOp(left, ast.Mult(), right), factors)
 
 
 def written(tree: ast.expr, is_exact: bool = True, text_columns: Collection[str] = ()) -> str:
-    """As a spec would hold it. Unless `is_exact`, it is for reading only, with bare names.
+    """Return a tree as the text that a spec would hold.
 
-    `text_columns` have some cells that are no numbers, so all their levels are written in quotes.
+    Unless `is_exact`, the text is only for reading: names have no backticks, and numbers have four
+    significant digits. `text_columns` have some cells that are not numbers, so a level of theirs
+    is always compared as a text, in quotes.
     """
+    # `ast.unparse` writes a name as it stands, so each leaf becomes a name that holds its text.
 
-    def level(node: ast.expr) -> ast.expr:
-        return ast.Name(literal(str(text_of(node))))
+    def spell(node: ast.expr) -> ast.expr:
+        return substituted(node, spell_node)
 
-    def spelt(node: ast.expr) -> ast.expr | None:
+    def spell_level(level: ast.expr) -> ast.expr:
+        return ast.Name(literal(str(text_of(level))))
+
+    def spell_node(node: ast.expr) -> ast.expr | None:
         match node:
             case ast.Name(id=name):
                 return ast.Name(quoted(name) if is_exact else name)
@@ -58,20 +75,16 @@ def written(tree: ast.expr, is_exact: bool = True, text_columns: Collection[str]
                 return ast.Name(format_number(number if is_exact else float(f"{number:.4g}")))
             case ast.Constant(value=str() as text):
                 return ast.Name(in_quotes(text))
-            case ast.Call(args=[value, code]) if function_of(node) == "is_level":
+            case ast.Call(args=[value, level]) if function_of(node) == "is_level":
                 is_text = isinstance(value, ast.Name) and value.id in text_columns
-                return ast.Compare(
-                    walked(value), [ast.Eq()], [(walked if is_text else level)(code)]
-                )
+                right = spell(level) if is_text else spell_level(level)
+                return ast.Compare(spell(value), [ast.Eq()], [right])
             case ast.Call(args=[value, default, *table]) if function_of(node) == "map":
-                keys: list[ast.expr | None] = [level(key) for key in table[::2]]
-                entries = ast.Dict(keys, [*map(walked, table[1::2])])
-                rest = [ast.keyword("default", walked(default))]
+                levels: list[ast.expr | None] = [spell_level(level) for level in table[::2]]
+                numbers = [spell(number) for number in table[1::2]]
                 has_default = not math.isnan(number_of(default) or 0)
-                return ast.Call(node.func, [walked(value), entries], rest * has_default)
+                keywords = [ast.keyword("default", spell(default))] if has_default else []
+                return ast.Call(node.func, [spell(value), ast.Dict(levels, numbers)], keywords)
         return None
 
-    def walked(node: ast.expr) -> ast.expr:
-        return substituted(node, spelt)
-
-    return ast.unparse(walked(tree))
+    return ast.unparse(spell(tree))
