@@ -1,4 +1,4 @@
-"""Columns arranged by case, and the means to point at a case in the file."""
+"""The file's columns arranged by case, and the wording that points at cases in a message."""
 
 import hashlib
 import json
@@ -15,17 +15,20 @@ from nnlogit_cli.expressions.variables import Formula
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.text import listing, plural
 
-_SHOWN = 6
+CASES_SHOWN = 6  # the cases that a message names: enough to find the fault, and still one line
 
 
 @dataclass(frozen=True)
 class JoinedLines:
-    """Where a joined file has the cells of each of the data's lines."""
+    """The lines of a joined file that supply each line of the data.
+
+    The data's lines have K distinct keys, and lines with the same key read the same joined rows.
+    """
 
     source: str
     unit: str
-    lines: Ints  # (K, J or 1); 0 where it has no row
-    kinds: Ints  # which of the K goes with each line of the data
+    lines: Ints  # (K, J or 1); 0 where the joined file has no row
+    key_index: Ints  # for each line number of the data, which of the K keys it has
 
     @property
     def by_alternative(self) -> bool:
@@ -34,27 +37,30 @@ class JoinedLines:
 
 @dataclass(frozen=True)
 class Cases:
-    """Arrays are (N,) for a row a case, and (J, N) for a row a case and alternative."""
+    """The columns of N cases, with the line of the file that each value came from.
 
-    source: str
-    unit: str
+    Arrays are (N,) for wide data, and (J, N) for long data, which have a row per alternative.
+    """
+
+    source: str  # the file's name
+    unit: str  # what a message calls one of its lines, such as "line" or "row"
     columns: dict[str, Column]
     lines: Ints  # 0 where the file has no row
-    ids: tuple[pa.Array, Ints] | None  # the distinct ids, and each case's place among them
+    ids: tuple[pa.Array, Ints] | None  # the distinct ids, and each case's index into them
     header_line: int = 0
-    is_sorted: bool = False  # each case's rows stand in the order of their values
-    joined: dict[str, JoinedLines] = field(default_factory=dict)  # by column
+    is_sorted: bool = False  # each case's rows were sorted by their values, as unlabelled rows are
+    joined: dict[str, JoinedLines] = field(default_factory=dict)  # for each joined column
 
     def __len__(self) -> int:
         return self.lines.shape[-1]
 
     def __getitem__(self, cases: Any) -> "Cases":
-        return replace(
-            self,
-            columns={name: column[..., cases] for name, column in self.columns.items()},
-            lines=self.lines[..., cases],
-            ids=self.ids and (self.ids[0], self.ids[1][cases]),
-        )
+        ids = None
+        if self.ids:
+            texts, index = self.ids
+            ids = texts, index[cases]
+        columns = {name: column[..., cases] for name, column in self.columns.items()}
+        return replace(self, columns=columns, lines=self.lines[..., cases], ids=ids)
 
     @property
     def is_long(self) -> bool:
@@ -62,6 +68,7 @@ class Cases:
 
     @cached_property
     def present(self) -> Bools:
+        """True where the file has a row, in the shape of `lines`."""
         return self.lines > 0
 
     @cached_property
@@ -70,7 +77,7 @@ class Cases:
 
     @cached_property
     def text_columns(self) -> set[str]:
-        """Those with a cell that is neither a number nor missing."""
+        """The names of the columns with a cell that is neither a number nor missing."""
         return {
             name
             for name, column in self.columns.items()
@@ -78,25 +85,33 @@ class Cases:
         }
 
     def with_columns(self, columns: dict[str, Column]) -> "Cases":
+        """Return the same cases with these columns added or replaced."""
         return replace(self, columns=self.columns | columns)
 
     def rows_of(self, alternative: int | None) -> Bools:
-        """A mask of one alternative's rows of long data or, for None, of all rows."""
+        """Return a mask (J, 1) of one alternative's rows of long data, or True for None."""
         if alternative is None:
             return np.True_
         return (np.arange(len(self.lines)) == alternative)[:, None]
 
-    def place_of(self, formula: Formula) -> Any:
-        """The index, into a column, of the cells that the formula reads."""
-        return formula.alternative if self.is_long and formula.alternative is not None else ...
+    def cells_read_by(self, formula: Formula) -> Any:
+        """Return the index, into a column, of the cells that the formula reads."""
+        if self.is_long and formula.alternative is not None:
+            return formula.alternative
+        return ...
 
     def lookup(self, alternative: int | None) -> Lookup:
+        """Return a function from a column's name to its cells, for one alternative or for all."""
         if self.is_long and alternative is not None:
             return lambda name: self.columns[name][alternative]
         return self.columns.__getitem__
 
     def by_row(self, formula: Formula, steps: "Cases | None" = None) -> Column:
-        """The formula on its alternative's rows, or on every row if it has none."""
+        """Evaluate the formula on its alternative's rows, or on every row if it has none.
+
+        Comparisons and rounding read `steps` if it is given, so that a small change to a column
+        cannot make them jump.
+        """
         j = formula.alternative
         value = formula.expression.evaluate(self.lookup(j), steps.lookup(j) if steps else None)
         shape = self.lines.shape if j is None else (len(self),)
@@ -104,83 +119,97 @@ class Cases:
         return replace(value, numbers=np.broadcast_to(value.numbers, shape), codes=codes)
 
     def by_case(self, column: Column) -> Column:
+        """Return one cell for each case: in long data, that of its first row."""
         return column[self._first_rows] if column.numbers.ndim == 2 else column
 
     def evaluate(self, formula: Formula, steps: "Cases | None" = None) -> Column:
-        """The formula's value for each case."""
+        """Return the formula's value (N,) for each case."""
         return self.by_case(self.by_row(formula, steps))
 
     def varies(self, column: Column) -> Bools:
-        """The cases whose rows disagree on this column."""
+        """Return a mask (N,) of the cases whose rows disagree on this column."""
         if column.numbers.ndim == 1:
             return np.zeros(len(self), dtype=bool)
         return (~column.agrees_with(self.by_case(column)) & self.present).any(axis=0)
 
     @property
-    def filed(self) -> Any:
-        """The index that puts sorted rows back in the file's order."""
+    def file_order(self) -> Any:
+        """The index that puts each case's rows back in the file's order, if they were sorted."""
         if not self.is_sorted:
             return ...
         lines = np.where(self.present, self.lines, self.lines.max() + 1)
         return lines.argsort(axis=0), np.arange(len(self))
 
     def digest(self, name: str) -> bytes:
-        """Of a column's cells: the same however the file spelt or stored them."""
-        column = self.columns[name][self.filed]
+        """Return a SHA-256 of a column's cells, the same however the file spelt or stored them."""
+        column = self.columns[name][self.file_order]
         column = column.changed(np.ravel) if self.present.all() else column[self.present]
         is_number = ~np.isnan(column.numbers)
         numbers = column.numbers if is_number.all() else column.numbers[is_number]
         digest = hashlib.sha256(is_number.data)
-        digest.update(np.asarray(numbers + 0.0, "<f8").data)
-        others = column[~is_number]
-        if others.labels and others.codes is not None and not others.missing.all():
-            keys = np.where(others.labels.missing, "", others.labels.keys)
-            texts, places = np.unique(keys, return_inverse=True)
-            used, places = np.unique(places[others.codes], return_inverse=True)
+        digest.update(np.asarray(numbers + 0.0, "<f8").data)  # adding 0 turns -0 into 0
+        words = column[~is_number]
+        if words.labels and words.codes is not None and not words.missing.all():
+            keys = np.where(words.labels.missing, "", words.labels.keys)
+            texts, text_of_code = np.unique(keys, return_inverse=True)
+            used, text_of_cell = np.unique(text_of_code[words.codes], return_inverse=True)
             digest.update(json.dumps(texts[used].tolist()).encode())
-            digest.update(places.astype("<i8").tobytes())
+            digest.update(text_of_cell.astype("<i8").tobytes())
         return digest.digest()
 
     def labels(self) -> pa.Array:
-        """Each case's id or, where the data have none, its number among the file's rows."""
+        """Return each case's id or, where the data have none, its number among the file's rows."""
         if self.ids:
-            return self.ids[0].take(self.ids[1])
+            texts, index = self.ids
+            return texts.take(index)
         return pa.array(np.atleast_2d(self.lines)[0] - self.header_line)
 
     def source_of(self, column: str) -> str:
+        """Return the name of the file that a column comes from."""
         return self.joined[column].source if column in self.joined else self.source
 
-    def place(self, cells: Bools, *columns: str) -> str:
-        """`2 rows (lines 4 and 9) of zones.csv`: in the file that these columns come from."""
+    def location(self, cells: Bools, *columns: str) -> str:
+        """Say where these cells are, as in `2 rows (lines 4 and 9) of zones.csv`.
+
+        If all the columns come from one joined file, and it has the rows, its lines are given.
+        """
         files = [self.joined.get(name) for name in columns]
-        if files and (file := files[0]) and all(other is file for other in files):
-            cells = np.atleast_2d(np.broadcast_to(cells, self.lines.shape))
-            j, case = np.nonzero(cells)
-            kinds = file.kinds[np.atleast_2d(self.lines)[j, case]]
-            if (lines := np.unique(file.lines[kinds, j * file.by_alternative])).all():
-                own = Cases(file.source, file.unit, {}, lines, None)
-                return own.place(own.present)
+        file = files[0] if files else None
+        if file and all(other is file for other in files):
+            j, case = np.nonzero(np.atleast_2d(np.broadcast_to(cells, self.lines.shape)))
+            keys = file.key_index[np.atleast_2d(self.lines)[j, case]]
+            lines = np.unique(file.lines[keys, j if file.by_alternative else 0])
+            if lines.all():
+                joined_rows = Cases(file.source, file.unit, {}, lines, None)
+                return joined_rows.location(joined_rows.present)
         return f"{self.name(cells)} of {self.source}"
 
     def name(self, cases: Bools, alternative: int | None = None) -> str:
-        """`3 cases (ids 4, 9 and 12; lines 88, 412 and 907)`
+        """Describe some cases, as in `3 cases (ids 4, 9 and 12; lines 88, 412 and 907)`.
 
         In long data, `cases` may be (J, N) to mark the rows themselves.
         """
-        found = np.flatnonzero(cases.any(axis=0) if cases.ndim == 2 else cases)
-        shown, more = found[:_SHOWN], ["more"] * (len(found) > _SHOWN)
-        lines = self.lines[..., shown]
-        if self.is_long:
-            marked = cases[:, shown] if cases.ndim == 2 else lines > 0
-            first = np.where(marked, lines, lines.max() + 1).min(axis=0)
-            own = first if alternative is None else lines[alternative]
-            lines = np.where(own, own, first)
-        places = {self.unit: lines.tolist()}
+        marked = np.flatnonzero(cases.any(axis=0) if cases.ndim == 2 else cases)
+        shown = marked[:CASES_SHOWN]
+        ending = "s" if len(marked) > 1 else ""
+        more = ["more"] if len(marked) > CASES_SHOWN else []
+        parts = []
         if self.ids:
-            places = {"id": [self.ids[0][int(i)].as_py() for i in self.ids[1][shown]]} | places
-        parts = [
-            f"{kind}{'s' * (len(found) > 1)} {listing([*values, *more])}"
-            for kind, values in places.items()
-        ]
+            texts, index = self.ids
+            ids = [texts[int(i)].as_py() for i in index[shown]]
+            parts.append(f"id{ending} {listing([*ids, *more])}")
+        lines = self._lines_to_show(cases, shown, alternative).tolist()
+        parts.append(f"{self.unit}{ending} {listing([*lines, *more])}")
         noun = "case" if self.is_long or self.ids else "row"
-        return f"{plural(len(found), noun)} ({'; '.join(parts)})"
+        return f"{plural(len(marked), noun)} ({'; '.join(parts)})"
+
+    def _lines_to_show(self, cases: Bools, shown: Ints, alternative: int | None) -> Ints:
+        """Return a line for each shown case: the alternative's, or else its first marked row's."""
+        lines = self.lines[..., shown]
+        if not self.is_long:
+            return lines
+        is_marked = cases[:, shown] if cases.ndim == 2 else lines > 0
+        first = np.where(is_marked, lines, lines.max() + 1).min(axis=0)
+        if alternative is None:
+            return first
+        return np.where(lines[alternative], lines[alternative], first)

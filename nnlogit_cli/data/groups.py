@@ -1,53 +1,60 @@
 """The name that each row of each case is reported under: its alternative's, or its group's."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats, Ints
 
-MANY = 30  # with more names than this, no table has a cell for each pair unless it is asked for
-ALL = "all"  # the one name of unlabelled rows
+# More alternatives than this count as many. No table then has a cell for each pair unless it is
+# asked for, and work is done for all of them at once and not for each in turn.
+MANY = 30
+ALL = "all"  # the one name that unlabelled rows are reported under
 
 
 @dataclass(frozen=True)
 class Grouping:
+    """Assigns one of G names to each of the J rows of each of N cases."""
+
     names: tuple[str, ...]
     index: Ints | None = None  # (J, N), into the names. None: row j has name j in every case
-    have_constants: bool = False  # these alternatives do, though they stand in places
+    have_constants: bool = False  # the named alternatives have constants, though they are in slots
 
     def __len__(self) -> int:
         return len(self.names)
 
-    def of_cases(self, pick: Any) -> "Grouping":
-        """`pick` takes some cases from an array."""
-        return self if self.index is None else replace(self, index=pick(self.index))
+    def of_cases(self, rearrange: Callable[[Ints], Ints]) -> "Grouping":
+        """Apply a function to `index`, such as one that selects cases or reorders rows."""
+        return self if self.index is None else replace(self, index=rearrange(self.index))
 
     def rows(self, name: int) -> Bools:
-        """(J, N or 1)"""
-        return (np.arange(len(self))[:, None] if self.index is None else self.index) == name
+        """Return a mask (J, N or 1) of the rows that have the name at this index."""
+        index = np.arange(len(self))[:, None] if self.index is None else self.index
+        return index == name
 
     def at(self, rows: Ints) -> Ints:
-        """(N,): the name of one row of each case."""
+        """Given one row (N,) of each case, return the index (N,) of its name."""
         return rows if self.index is None else self.index[rows, np.arange(len(rows))]
 
     def sums(self, values: Floats, weight: Floats) -> Floats:
-        """From values (..., J, N) and weights (N,) to each name's weighted sum (..., G)."""
+        """Sum values (..., J, N) by name over the cases, with weights (N,), giving (..., G)."""
         if self.index is None:
             return values @ weight
-        return _summed(values * weight, self.index, len(self))
+        return _sum_into_bins(values * weight, self.index, len(self))
 
     def by_case(self, values: Floats) -> Floats:
-        """From (..., J, N) to each case's sums (..., G, N)."""
+        """Sum values (..., J, N) by name within each case, giving (..., G, N)."""
         if self.index is None:
             return values
-        cases = values.shape[-1]
-        sums = _summed(values, self.index * np.intp(cases) + np.arange(cases), len(self) * cases)
-        return sums.reshape(*values.shape[:-2], len(self), cases)
+        case_count = values.shape[-1]
+        bins = self.index * np.intp(case_count) + np.arange(case_count)
+        sums = _sum_into_bins(values, bins, len(self) * case_count)
+        return sums.reshape(*values.shape[:-2], len(self), case_count)
 
 
-def _summed(values: Floats, index: Ints, size: int) -> Floats:
-    cells = index.ravel().astype(np.intp, copy=False)
-    sums = [np.bincount(cells, part, size) for part in values.reshape(-1, index.size)]
-    return np.reshape(sums, (*values.shape[:-2], size))
+def _sum_into_bins(values: Floats, bins: Ints, bin_count: int) -> Floats:
+    """Sum values (..., J, N) into the bins (J, N), giving (..., bin_count)."""
+    flat_bins = bins.ravel().astype(np.intp, copy=False)
+    sums = [np.bincount(flat_bins, part, bin_count) for part in values.reshape(-1, bins.size)]
+    return np.reshape(sums, (*values.shape[:-2], bin_count))

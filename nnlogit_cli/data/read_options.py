@@ -10,21 +10,19 @@ from nnlogit_cli.spec.selection import ModelRequest
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What to read, beyond what the spec says."""
+    """The options of `read_dataset`. The defaults read the spec's own data, for estimation."""
 
-    source: Source = None  # in place of data.path
+    source: Source = None  # replaces data.path
     models: Collection[str] = ()  # the spec's entries that will be used
-    columns: Mapping[str, str] | None = None  # further columns, each with who asks for it
-    verbatim: Collection[str] = ()  # those of them whose codes must keep their spelling
+    columns: Mapping[str, str] | None = None  # further columns, each with what asks for it
+    verbatim: Collection[str] = ()  # the further columns whose codes must keep their spelling
     levels: Levels | None = None  # a saved fit's category levels
-    by_name: Collection[str] = ()  # and the names that it read as variables, not as columns
+    by_name: Collection[str] = ()  # the names that a saved fit read as variables, not as columns
     forecast: bool = False  # the choice is not read, and rules apply only where they can
-    all_rows: bool = False  # data.keep is not applied
-    requests: Sequence[
-        ModelRequest
-    ] = ()  # the models that will be used, which may not be the spec's
-    axis: Sequence[str] | None = None  # a saved fit's alternatives and places
-    in_blocks: bool = False  # a large cross product with a table of alternatives is not made
+    all_rows: bool = False  # in a forecast, data.keep is not applied
+    requests: Sequence[ModelRequest] = ()  # the models that will be used, in the spec or not
+    axis: Sequence[str] | None = None  # a saved fit's alternatives and slots
+    in_blocks: bool = False  # with a large table of alternatives, the arrays may be lazy
 
     @property
     def for_saved_fit(self) -> bool:

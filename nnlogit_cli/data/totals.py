@@ -1,4 +1,4 @@
-"""What a forecast sums: each case's weight, and what each total counts for each alternative."""
+"""What a forecast sums: each case's weight, and the amounts of the spec's `totals`."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -7,8 +7,9 @@ import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.cases import Cases
-from nnlogit_cli.data.checks.missing_values import value_faults
-from nnlogit_cli.data.checks.values import read_weights, unlisted_far_cells
+from nnlogit_cli.data.checks.missing_values import Need, value_faults
+from nnlogit_cli.data.checks.outliers import far_cells
+from nnlogit_cli.data.checks.values import read_weights, without_genuine
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.errors import InputError, refuse
@@ -16,116 +17,145 @@ from nnlogit_cli.expressions.variables import Compiler, Formula, columns_of
 from nnlogit_cli.spec.checks.consistency import unknown
 from nnlogit_cli.spec.settings import Spec
 
+Copy = tuple[
+    str, int
+]  # the name of an alternative that a scenario adds, and the row that it copies
+
 
 def _forecast_weight(spec: Spec) -> list[Formula]:
+    """Compile `data.forecast_weight`. The list is empty if the spec has none."""
     compiler = Compiler(spec)
-    found = compiler.one(spec.data.forecast_weight, "data", "forecast_weight", name="weight")
+    formulas = compiler.one(spec.data.forecast_weight, "data", "forecast_weight", name="weight")
     refuse(compiler.problems)
-    return found
+    return formulas
 
 
 def weight_columns(spec: Spec) -> dict[str, str]:
-    """The columns of the forecast weight, each with who asks for it."""
+    """Return the columns that the forecast weight reads, each with the key that asks for it."""
     return columns_of(_forecast_weight(spec))
 
 
 def total_columns(spec: Spec) -> dict[str, str]:
-    """The columns that the totals read, likewise."""
-    compiler, found = Compiler(spec), list[Formula]()
-    added = [(new, a.like) for own in spec.scenarios.values() for new, a in own.add.items()]
+    """Return the columns that the totals read, each with the key that asks for it."""
+    compiler = Compiler(spec)
+    formulas: list[Formula] = []
     for total, entry in spec.totals.items():
         if isinstance(entry, str):
-            parse = compiler.each if spec.alternatives else compiler.one
-            found += parse(entry, "totals", total)
+            compile_entry = compiler.each if spec.alternatives else compiler.one
+            formulas += compile_entry(entry, "totals", total)
             continue
         for name, text in entry.items():
-            for owner in [like for new, like in added if new == name] or [name]:
-                known = owner if owner in spec.alternatives else ""
-                found += compiler.one(text, "totals", total, name, alternative=known)
+            # An added alternative reads the columns of the one that it copies.
+            for owner in _originals(spec, name) or [name]:
+                alternative = owner if owner in spec.alternatives else ""
+                formulas += compiler.one(text, "totals", total, name, alternative=alternative)
     refuse(compiler.problems)
-    return columns_of(found)
+    return columns_of(formulas)
+
+
+def _originals(spec: Spec, name: str) -> list[str]:
+    """Return the alternatives that scenarios copy to add one of this name."""
+    return [scenario.add[name].like for scenario in spec.scenarios.values() if name in scenario.add]
 
 
 def population(dataset: Dataset, rows: Bools) -> tuple[Dataset, Bools]:
-    """Those of these cases that stand for anyone, with their weights as the spec gives them."""
-    formula = next(iter(_forecast_weight(dataset.spec)), dataset.formulas.rules.get("weight"))
+    """Return those of these cases that have a positive forecast weight, and their mask (N,).
+
+    The weights are `data.forecast_weight`, or else `data.weight`, and are not rescaled.
+    """
+    spec = dataset.spec
+    stated = _forecast_weight(spec)
+    formula = stated[0] if stated else dataset.formulas.rules.get("weight")
     problems: list[str] = []
     weight = read_weights(formula, dataset.cases, problems) * dataset.data.count
-    if formula and dataset.spec.data.forecast_weight and not problems:
-        far = unlisted_far_cells(dataset.spec, dataset.cases, [(formula, np.True_)])
-        problems += (cells.refusal() for cells in far)
+    if formula and spec.data.forecast_weight and not problems:
+        outliers = without_genuine(spec, far_cells(dataset.cases, [(formula, np.True_)]))
+        problems += (far.refusal() for far in outliers)
     refuse(problems)
-    if not (rows := rows & (weight > 0)).any():
+    rows = rows & (weight > 0)
+    if not rows.any():
         cases = "every case of a segment" if weight.any() else "every case"
         raise InputError(
-            f"{dataset.spec.where('data', 'forecast_weight')}: it is 0 in {cases}. Correct it, or "
+            f"{spec.where('data', 'forecast_weight')}: it is 0 in {cases}. Correct it, or "
             "leave those out with data.keep."
         )
     weighted = replace(dataset, data=replace(dataset.data, weight=weight))
-    return weighted if rows.all() else weighted[np.flatnonzero(rows)], rows
+    if not rows.all():
+        weighted = weighted[np.flatnonzero(rows)]
+    return weighted, rows
 
 
-def amounts(
-    spec: Spec, cases: Cases, data: ChoiceData, copy: tuple[str, int] | None = None
-) -> Floats:
-    """(T, J, N): what each total counts where a case takes each alternative. With `copy`, the name
-    of an added alternative and the row that it copies, (T, 1, N) for that one."""
-    found = np.zeros((len(spec.totals), *data.available.shape))
-    needs = [list(_terms(spec, total, data, copy)) for total in spec.totals]
-    refuse(list(value_faults(cases, [need for own in needs for need in own])))
-    for values, own in zip(found, needs, strict=True):
-        for formula, needed in own:
-            values[formula.alternative, needed] += cases.evaluate(formula).numbers[needed]
-    return found if copy is None else found[:, [copy[1]]]
+def amounts(spec: Spec, cases: Cases, data: ChoiceData, copy: Copy | None = None) -> Floats:
+    """Return what each of the T totals gains (T, J, N) if a case takes each alternative.
+
+    With `copy`, return the amounts (T, 1, N) of that added alternative alone.
+    """
+    values = np.zeros((len(spec.totals), *data.available.shape))
+    terms_by_total = [list(_terms(spec, total, data, copy)) for total in spec.totals]
+    refuse(list(value_faults(cases, [term for terms in terms_by_total for term in terms])))
+    for total_values, terms in zip(values, terms_by_total, strict=True):
+        for formula, needed in terms:
+            total_values[formula.alternative, needed] += cases.evaluate(formula).numbers[needed]
+    if copy is None:
+        return values
+    _, copied_row = copy
+    return values[:, [copied_row]]
 
 
 def doubtful_amounts(dataset: Dataset) -> list[str]:
-    """A code such as 9999, in a column that only a total reads, would swamp it."""
-    spec, data = dataset.spec, dataset.data
-    read = set(columns_of(dataset.formulas.all()))
+    """Return a message for the outliers of each column that only a total reads.
+
+    A code such as 9999 would swamp the total. Other columns were checked when they were read.
+    """
+    spec = dataset.spec
+    checked = set(columns_of(dataset.formulas.all()))
     needs = [
         (formula, needed)
         for total in spec.totals
-        for formula, needed in _terms(spec, total, data, None)
-        if not read.issuperset(formula.expression.columns)
+        for formula, needed in _terms(spec, total, dataset.data, None)
+        if not checked.issuperset(formula.expression.columns)
     ]
-    found = unlisted_far_cells(spec, dataset.cases, needs)
-    return [far.refusal() for far in found if far.column not in read]
+    outliers = without_genuine(spec, far_cells(dataset.cases, needs))
+    return [far.refusal() for far in outliers if far.column not in checked]
 
 
-def _terms(
-    spec: Spec, total: str, data: ChoiceData, copy: tuple[str, int] | None
-) -> Iterator[tuple[Formula, Bools]]:
-    """A total's formula for each row of the alternatives' axis, with the cases that it counts."""
-    compiler, entry = Compiler(spec), spec.totals[total]
+def _terms(spec: Spec, total: str, data: ChoiceData, copy: Copy | None) -> Iterator[Need]:
+    """Yield a total's formula for each row of the alternatives' axis, with the cases it counts."""
+    compiler = Compiler(spec)
+    entry = spec.totals[total]
     if isinstance(entry, str):
         for formula in compiler.each(entry, "totals", total):
             if copy is None or copy[1] == formula.alternative:
                 yield formula, data.available[formula.alternative]
     else:
-        for name, cells in _cells(spec, total, entry, data, copy):
+        for name, cells in _cells_by_name(spec, total, entry, data, copy):
             for j in np.flatnonzero(cells.any(axis=1)):
-                key, owner = ("totals", total, name), data.alternatives[j]
-                formulas = compiler.one(entry[name], *key, name=total, alternative=owner)
-                yield from ((formula, cells[j]) for formula in formulas)
+                formulas = compiler.one(
+                    entry[name], "totals", total, name, name=total, alternative=data.alternatives[j]
+                )
+                for formula in formulas:
+                    yield formula, cells[j]
     refuse(compiler.problems)
 
 
-def _cells(
-    spec: Spec, total: str, entry: Mapping[str, str], data: ChoiceData, copy: tuple[str, int] | None
+def _cells_by_name(
+    spec: Spec, total: str, entry: Mapping[str, str], data: ChoiceData, copy: Copy | None
 ) -> Iterator[tuple[str, Bools]]:
-    """(J, N) for each name: where that alternative, or that group of rows, is on offer. A copy
-    counts under its own name if the total has that, and otherwise under its group's."""
-    added = [new for scenario in spec.scenarios.values() for new in scenario.add]
+    """Yield each alternative or group that a total names, with where (J, N) it is available.
+
+    A copy counts under its own name if the total has that, and otherwise under its group's.
+    """
+    added = [name for scenario in spec.scenarios.values() for name in scenario.add]
     known = dict.fromkeys([*data.named.names, *data.reported.names, *added])
     refuse(list(unknown(spec.where("totals", total), entry, "alternative", known)))
+    available = data.available
+    if copy:
+        copy_name, copied_row = copy
+        available = available & (np.arange(len(available)) == copied_row)[:, None]
+        if copy_name in entry:
+            yield copy_name, available
+            return
     for name in entry:
         grouping = data.named if name in data.named.names else data.reported
-        offered = data.available
-        if copy:
-            offered = offered & (np.arange(len(offered)) == copy[1])[:, None]
-        is_copys_group = copy and grouping is data.groups and copy[0] not in entry
-        if copy and name == copy[0]:
-            yield name, offered
-        elif name in grouping.names and (not copy or is_copys_group):
-            yield name, offered & grouping.rows(grouping.names.index(name))
+        if name in grouping.names and (not copy or grouping is data.groups):
+            yield name, available & grouping.rows(grouping.names.index(name))

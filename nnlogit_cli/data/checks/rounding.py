@@ -9,56 +9,87 @@ from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
 from nnlogit_cli.expressions.variables import Formula, Formulas
 
-_ROUNDING = 2e-14  # of a value's magnitude: a little over the 15 digits that spreadsheets keep
-_GLIMPSE = 200  # cases that are looked at first, which is enough for nearly every variable
+_RELATIVE_ERROR = 2e-14  # of a value's magnitude: a little over the 15 digits of a spreadsheet
+_SAMPLE_CASES = 200  # are looked at first, which is enough to clear nearly every variable
+
+# The axes of a variable's values (J, N).
+_ALTERNATIVES = 0
+_CASES = 1
 
 
 def remove_rounding(data: ChoiceData, formulas: Formulas, cases: Cases) -> None:
-    """Changes `data.x` and `data.z` in place."""
+    """Flatten the variables that differ only by rounding error, in `data.x` and `data.z` itself."""
     everyone = np.ones((1, len(data)), dtype=bool)
-    for features, values, available, sources in (
+    for features, arrays, available, sources in (
         (data.attributes, data.x, data.available, formulas.attributes),
         (data.characteristics, data.z[:, None], everyone, formulas.characteristics),
     ):
-        readers: dict[Feature, list[Formula]] = {}
+        by_feature: dict[Feature, list[Formula]] = {}  # the levels of a category match no key
         for formula in sources:
-            readers.setdefault(Feature(formula.variable, None, formula.stretch), []).append(formula)
-        for feature, own in zip(features, values, strict=True):
-            if feature in readers:
-                _flatten(own, available, readers[feature], cases)
+            feature = Feature(formula.variable, None, formula.stretch)
+            by_feature.setdefault(feature, []).append(formula)
+        for feature, values in zip(features, arrays, strict=True):
+            if feature in by_feature and _may_be_flat(
+                values, available, by_feature[feature], cases
+            ):
+                _flatten(values, available, by_feature[feature], cases)
+
+
+def _may_be_flat(
+    values: Floats, available: Bools, formulas: Sequence[Formula], cases: Cases
+) -> bool:
+    """Return whether `_flatten` would find anything in a sample, apart from stated numbers."""
+    sampled = slice(None, None, len(cases) // _SAMPLE_CASES + 1)
+    values = values[:, sampled]
+    available = available[:, sampled]
+    errors = _error_bounds(formulas, cases[sampled], len(values))
+    computed_rows = [formula.alternative or 0 for formula in formulas if formula.expression.columns]
+    _, is_constant = _common_value(values, available, errors, _CASES)
+    if is_constant[computed_rows].any():
+        return True
+    if len(values) == 1:
+        return False
+    _, is_constant = _common_value(values, available, errors, _ALTERNATIVES)
+    return bool(is_constant.all())
 
 
 def _flatten(values: Floats, available: Bools, formulas: Sequence[Formula], cases: Cases) -> None:
-    """`values` is (J, N), or (1, N) for a characteristic."""
-    some = slice(None, None, len(cases) // _GLIMPSE + 1)
-    few = values[:, some], available[:, some], _errors(formulas, cases[some], len(values))
-    has_rivals = len(values) > 1
-    rows = [f.alternative or 0 for f in formulas if f.expression.columns]
-    if not (_common(*few, 1)[1][rows].any() or (has_rivals and _common(*few, 0)[1].all())):
-        return
-    errors = _errors(formulas, cases, len(values))
-    common, is_constant = _common(values, available, errors, axis=1)
+    """Remove the rounding error from one variable (J or 1, N), in place.
+
+    An alternative whose values agree over the cases gets a single value. Then, if the alternatives
+    agree within every case, each case gets a single value.
+    """
+    errors = _error_bounds(formulas, cases, len(values))
+    common, is_constant = _common_value(values, available, errors, _CASES)
     np.copyto(values, common, where=available & is_constant)
-    if has_rivals:
-        common, is_constant = _common(values, available, errors, axis=0)
+    if len(values) > 1:
+        common, is_constant = _common_value(values, available, errors, _ALTERNATIVES)
         np.copyto(values, common, where=available & is_constant.all())
 
 
-def _errors(formulas: Sequence[Formula], cases: Cases, rows: int) -> Floats:
-    """How far rounding may have moved each value."""
-    errors = np.zeros((rows, len(cases)))
+def _error_bounds(formulas: Sequence[Formula], cases: Cases, row_count: int) -> Floats:
+    """Return how far rounding may have moved each value (J or 1, N)."""
+    errors = np.zeros((row_count, len(cases)))
     for formula in formulas:
         size = formula.expression.magnitude(cases.lookup(formula.alternative))
-        size = size.max(axis=0, where=cases.present, initial=0) if size.ndim == 2 else size
-        errors[formula.alternative or 0] = np.where(np.isfinite(size), _ROUNDING * size, 0)
+        if size.ndim == 2:
+            size = size.max(axis=0, where=cases.present, initial=0)
+        errors[formula.alternative or 0] = np.where(np.isfinite(size), _RELATIVE_ERROR * size, 0)
     return errors
 
 
-def _common(values: Floats, available: Bools, errors: Floats, axis: int) -> tuple[Floats, Bools]:
-    """One value for each row or case, and whether all of its values are that but for rounding."""
+def _common_value(
+    values: Floats, available: Bools, errors: Floats, axis: int
+) -> tuple[Floats, Bools]:
+    """Return one value to stand for those along an axis, and whether they all agree with it.
+
+    They agree if their error intervals overlap. The value is 0 if the overlap includes 0, and
+    otherwise the largest.
+    """
 
     def largest(numbers: Floats) -> Floats:
         return numbers.max(axis, keepdims=True, where=available, initial=-np.inf)
 
-    low, high = largest(values - errors), -largest(-values - errors)
+    low = largest(values - errors)
+    high = -largest(-values - errors)
     return np.where((low <= 0) & (high >= 0), 0.0, largest(values)), low <= high

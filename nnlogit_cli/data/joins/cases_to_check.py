@@ -1,5 +1,8 @@
-"""Finds the few cases that the usual checks must see, where a table of alternatives makes the
-whole too large for them. A formula that the alternatives share is worked out once for a block."""
+"""Checks for cases that are crossed with a table of alternatives.
+
+The whole cross product is too large for the usual checks. So it is scanned a block at a time, with
+each shared formula worked out once, to find the few cases that those checks must see.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,99 +12,134 @@ from nnlogit_cli import limits
 from nnlogit_cli.arrays import Bools, Ints
 from nnlogit_cli.data import variables
 from nnlogit_cli.data.checks.missing_values import has_no_value
-from nnlogit_cli.data.checks.outliers import FarCells, those_felt, usual_range
-from nnlogit_cli.data.joins import lazy_arrays as on_demand
+from nnlogit_cli.data.checks.outliers import (
+    FarCells,
+    influential_far_cells,
+    is_outside,
+    usual_range,
+)
+from nnlogit_cli.data.joins import lazy_arrays
 from nnlogit_cli.data.joins.cross_product import CrossProduct
-from nnlogit_cli.data.joins.joined_files import Joined
-from nnlogit_cli.data.joins.shared_formulas import Shared, shared_formulas
+from nnlogit_cli.data.joins.joined_files import JoinedTable
+from nnlogit_cli.data.joins.shared_formulas import shared_formulas
 from nnlogit_cli.expressions.variables import Formula, Formulas
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.text import plural
 
 
-def most_cases(cross_product: CrossProduct) -> int:
-    return max(on_demand.HELD_CELLS // cross_product.shape[0], 10)
+def most_long_cases(cross_product: CrossProduct) -> int:
+    """Return how many cases may be held in memory with a row for every alternative."""
+    return max(lazy_arrays.HELD_CELLS // len(cross_product.alternatives), 10)
 
 
 def unmatched_pairs(
-    table: Joined, cross_product: CrossProduct, flags: Sequence[Formula]
+    table: JoinedTable, cross_product: CrossProduct, availability: Sequence[Formula]
 ) -> Iterator[str]:
-    """A file needs no row for an alternative that the availability rules out."""
-    cases, groups = cross_product.cases, shared_formulas(flags, cross_product.shape[0])
-    rows = np.searchsorted(table.lines, cases.lines)
+    """Yield a message for the first joined file that lacks a row for an available alternative."""
+    cases = cross_product.cases
+    flags = shared_formulas(availability, len(cross_product.alternatives))
+    rows = np.searchsorted(table.lines, cases.lines)  # each case's row of the table
     for link in table.links:
         if not link.by_alternative or link.rows.min() >= 0:
             continue
-        lacking, absent = np.full(len(cases), -1), link.rows < 0
-        for run, lookup in cross_product.blocks():
-            gaps = absent[link.kinds[rows[run]]].T
-            for shared in groups:
+        is_absent = link.rows < 0
+        first_gap = np.full(len(cases), -1)  # each case's first alternative with no row
+        for block, lookup in cross_product.blocks():
+            gaps = is_absent[link.key_index[rows[block]]].T
+            for shared in flags:
                 gaps[shared.rows] &= shared.evaluate(lookup).numbers != 0
-            lacking[run] = np.where(gaps.any(axis=0), gaps.argmax(axis=0), -1)
-        if (faulty := lacking >= 0).any():
+            first_gap[block] = np.where(gaps.any(axis=0), gaps.argmax(axis=0), -1)
+        faulty = first_gap >= 0
+        if faulty.any():
+            missing_keys = link.describe_missing(rows[faulty], first_gap[faulty])
             yield (
-                f"{link.lacks(rows[faulty], lacking[faulty])}, for {cases.name(faulty)} of "
+                f"{missing_keys}, for {cases.name(faulty)} of "
                 f"{cases.source}. Add the rows or, if those alternatives are not on offer, set "
-                f"data.alternatives.available: not missing({table.column_from(link)})."
+                f"data.alternatives.available: not missing({table.example_column(link)})."
             )
             return  # what later files lack may follow from this
 
 
-def witnesses(
+def select_cases_to_check(
     cross_product: CrossProduct, formulas: Formulas, available: Bools, choice: Ints
 ) -> tuple[Ints, list[str]]:
-    """The cases with a fault, and one with each level of each category; and what to add to the
-    messages if those are not all the faulty cases."""
-    count, size = cross_product.shape
-    faulty, first = np.zeros(size, dtype=bool), np.zeros(size, dtype=bool)
-    flags = shared_formulas(formulas.availability, count)
-    groups = [(shared, list[float]()) for shared in shared_formulas(formulas.variables(), count)]
-    for run, lookup in cross_product.blocks():
+    """Return the indices of the faulty cases, and of one case with each level of each category.
+
+    If the faulty cases are too many, only the first are taken, and a note that says so is returned
+    beside them, to follow their messages.
+    """
+    faulty, has_new_level = _scan_values(cross_product, formulas, available)
+    if formulas.availability:
+        choice_is_available = available[choice, np.arange(len(choice))]
+        faulty |= np.where(choice < 0, ~available.any(axis=0), ~choice_is_available)
+    faulty_cases = np.flatnonzero(faulty)
+    most = most_long_cases(cross_product)
+    notes = []
+    if len(faulty_cases) > most:
+        total = plural(len(faulty_cases), "faulty case")
+        notes.append(f"Those are the faults of the first {most:,} of {total}.")
+    selected = has_new_level.copy()
+    selected[faulty_cases[:most]] = True
+    return np.flatnonzero(selected), notes
+
+
+def _scan_values(
+    cross_product: CrossProduct, formulas: Formulas, available: Bools
+) -> tuple[Bools, Bools]:
+    """Return masks (N,) of the cases with a bad flag or value, and of those with a new level."""
+    alternative_count, case_count = cross_product.shape
+    faulty = np.zeros(case_count, dtype=bool)
+    has_new_level = np.zeros(case_count, dtype=bool)
+    flags = shared_formulas(formulas.availability, alternative_count)
+    shared_variables = shared_formulas(formulas.variables(), alternative_count)
+    levels_seen: list[list[float]] = [[] for _ in shared_variables]
+    for block, lookup in cross_product.blocks():
         for shared in flags:
             numbers = shared.evaluate(lookup).numbers
-            faulty[run] |= ((numbers != 0) & (numbers != 1)).any(axis=0)
-        for shared, seen in groups:
+            faulty[block] |= ((numbers != 0) & (numbers != 1)).any(axis=0)
+        for shared, seen in zip(shared_variables, levels_seen, strict=True):
             column = shared.evaluate(lookup)
-            needed = _needed(shared, available[:, run]) if flags else np.True_
-            faulty[run] |= (has_no_value(shared.formula, column) & needed).any(axis=0)
+            needed: Bools = np.True_
+            if flags and shared.formula.alternative is not None:
+                needed = available[shared.rows, block]
+            faulty[block] |= (has_no_value(shared.formula, column) & needed).any(axis=0)
             if shared.formula.expression.is_category:
-                first[run][_with_new_levels(column, needed, seen)] = True
-    if flags:
-        faulty |= np.where(choice < 0, ~available.any(axis=0), ~available[choice, np.arange(size)])
-    found, most = np.flatnonzero(faulty), most_cases(cross_product)
-    first[found[:most]] = True
-    rest = f"Those are the faults of the first {most:,} of {plural(len(found), 'faulty case')}."
-    return np.flatnonzero(first), [rest] * (len(found) > most)
+                has_new_level[block][_cases_with_new_levels(column, needed, seen)] = True
+    return faulty, has_new_level
 
 
-def _needed(shared: Shared, available: Bools) -> Bools:
-    return np.True_ if shared.formula.alternative is None else available[shared.rows]
-
-
-def _with_new_levels(column: Column, needed: Bools, seen: list[float]) -> Ints:
-    """A case of the block for each value that is not in `seen`, which gains them."""
+def _cases_with_new_levels(column: Column, needed: Bools, seen: list[float]) -> Ints:
+    """Return a case of the block for each level that is not in `seen`, and add the levels to it."""
     values = column.numbers if column.codes is None else column.codes
     is_new = ~np.isin(values, seen) & ~column.missing & needed
-    new, first = np.unique(np.broadcast_to(values, is_new.shape)[is_new], return_index=True)
-    room = 2 * limits.CATEGORY_LEVELS - len(seen)  # past the limit, which is then reported
-    seen += new[:room].tolist()
-    return np.nonzero(is_new)[1][first[:room]]
+    new_values = np.broadcast_to(values, is_new.shape)[is_new]
+    levels, first_cells = np.unique(new_values, return_index=True)
+    room = 2 * limits.CATEGORY_LEVELS - len(seen)  # enough to pass the limit, which is reported
+    seen += levels[:room].tolist()
+    _, case_of_cell = np.nonzero(is_new)
+    return case_of_cell[first_cells[:room]]
 
 
-def far_cells(cross_product: CrossProduct, formulas: Formulas) -> Iterator[FarCells]:
-    """Each column is judged by the cells of its own file."""
+def crossed_far_cells(cross_product: CrossProduct, formulas: Formulas) -> Iterator[FarCells]:
+    """Yield the outliers of each column, judged among the cells of its own file."""
+    alternative_count = len(cross_product.alternatives)
     weights = formulas.weights()
-    groups = shared_formulas([*formulas.variables(), *weights], cross_product.shape[0])
-    for name in dict.fromkeys(c for shared in groups for c in shared.formula.expression.amounts):
-        column, places = cross_product.cells(name)
-        if not (usual := usual_range(column.numbers[np.isfinite(column.numbers)])):
+    distinct = shared_formulas([*formulas.variables(), *weights], alternative_count)
+    names = [name for shared in distinct for name in shared.formula.expression.amounts]
+    for name in dict.fromkeys(names):
+        column, row_of_case = cross_product.rows_in_use(name)
+        usual = usual_range(column.numbers[np.isfinite(column.numbers)])
+        if not usual:
             continue
-        has_far = ((column.numbers < usual[0]) | (column.numbers > usual[1])).any(axis=1)
-        first = np.unique(places, return_index=True)[1]
-        cases = cross_product.long(first[has_far][: most_cases(cross_product)])
-        available = variables.availability(formulas, cases, cross_product.shape[0], [])
-        needs = [*variables.needs(formulas, available), *((f, True) for f in weights)]
+        # For each row with an outlier, the first case that reads it is examined in full.
+        has_outlier = is_outside(column.numbers, usual).any(axis=1)
+        _, first_cases = np.unique(row_of_case, return_index=True)
+        cases = cross_product.long_cases(first_cases[has_outlier][: most_long_cases(cross_product)])
+        available = variables.availability(formulas, cases, alternative_count, [])
+        needs = [*variables.needs(formulas, available), *((weight, True) for weight in weights)]
+        readers = [
+            (formula, needed) for formula, needed in needs if name in formula.expression.amounts
+        ]
         numbers = cases.columns[name].numbers
-        far = np.isfinite(numbers) & ((numbers < usual[0]) | (numbers > usual[1]))
-        readers = [need for need in needs if name in need[0].expression.amounts]
-        yield from those_felt(cases, name, far, usual, readers)
+        is_far = np.isfinite(numbers) & is_outside(numbers, usual)
+        yield from influential_far_cells(cases, name, is_far, usual, readers)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,7 @@ import pyarrow as pa
 from nnlogit_cli import limits
 from nnlogit_cli.arrays import Bools
 from nnlogit_cli.data.cases import JoinedLines
-from nnlogit_cli.data.joins.keys import Key, Link, linked, rows_by_code
+from nnlogit_cli.data.joins.keys import Key, Link, link_by_keys, rows_by_code
 from nnlogit_cli.data.passthrough import with_spelling
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.syntax import quoted
@@ -22,17 +23,25 @@ from nnlogit_cli.spec.settings import Alternative, Spec
 from nnlogit_cli.text import header_key, listing, suggest
 
 
+class Origin(NamedTuple):
+    """Where a joined column comes from."""
+
+    link: Link
+    name: str  # the column's name in that file, which has no prefix
+
+
 @dataclass(frozen=True)
-class Joined(Table):
-    """`cells` lists every column that was found, and `homes` the files of those from elsewhere."""
+class JoinedTable(Table):
+    """The main table and its joined files. `cells` lists the columns found in any of them."""
 
     main: Table = field(kw_only=True)
     links: tuple[Link, ...] = ()
-    homes: Mapping[str, tuple[Link, str]] = field(default_factory=dict)  # and the name there
+    origins: Mapping[str, Origin] = field(default_factory=dict)  # of the joined columns
     after_choice: frozenset[str] = frozenset()  # the columns that were looked up by the choice
 
     @classmethod
-    def of(cls, table: Table) -> "Joined":
+    def of(cls, table: Table) -> "JoinedTable":
+        """Wrap a table to which nothing is joined yet."""
         return cls(table.name, table.header, table.cells, table.lines, table.unit, main=table)
 
     @property
@@ -41,210 +50,264 @@ class Joined(Table):
         return f"{self.name} (with {listing(others)})" if others else self.name
 
     @property
-    def by_alternative(self) -> dict[str, tuple[Link, str]]:
-        return {name: home for name, home in self.homes.items() if home[0].by_alternative}
+    def by_alternative(self) -> dict[str, Origin]:
+        """The joined columns that differ by alternative, each with its origin."""
+        return {name: origin for name, origin in self.origins.items() if origin.link.by_alternative}
 
     def blank_rows(self) -> Bools:
         return self.main.blank_rows()
 
     def column(self, name: str, verbatim: bool = False) -> Column:
+        """Return a cell for each row of the data. With `verbatim`, codes keep their spelling."""
         if name in self.main.cells:
             column = self.main.column(name)
             return with_spelling(self.main, name, column) if verbatim else column
-        link, own = self.homes[name]
-        return link.column(own, verbatim)[link.kinds, 0]
+        link, name_there = self.origins[name]
+        return link.column(name_there, verbatim)[link.key_index, 0]
 
     def ids(self, name: str) -> Ids:
         if name in self.main.cells:
             return self.main.ids(name)
-        link, own = self.homes[name]
-        return link.ids(own)
+        link, name_there = self.origins[name]
+        return link.ids(name_there)
 
     def joined_lines(self) -> dict[str, JoinedLines]:
-        found = {id(link): link.joined_lines(self.lines) for link in self.links}
-        return {name: found[id(link)] for name, (link, _) in self.homes.items()}
+        """Return the lines that each joined column comes from. A file's columns share an object."""
+        by_link = {id(link): link.joined_lines(self.lines) for link in self.links}
+        return {name: by_link[id(origin.link)] for name, origin in self.origins.items()}
 
-    def column_from(self, link: Link) -> str:
-        """One that is missing where the file has no row, for a message."""
-        used = (name for name, (home, _) in self.homes.items() if home is link)
-        return quoted(next(used, "COLUMN"))
+    def example_column(self, link: Link) -> str:
+        """Name one of a joined file's columns, for advice on how to test for a missing row."""
+        names = (name for name, origin in self.origins.items() if origin.link is link)
+        return quoted(next(names, "COLUMN"))
 
     def unmatched(self) -> Iterator[tuple[Link, Bools]]:
-        """The rows for which each file has none."""
+        """Yield each file that is joined row by row, with a mask of the rows that it lacks."""
         for link in self.links:
             if not link.by_alternative:
-                yield link, link.rows[link.kinds, 0] < 0
+                yield link, link.matching_rows() < 0
 
 
 def with_table_of_alternatives(spec: Spec, fitted: Sequence[str] | None = None) -> Spec:
-    """With the alternatives that `data.alternatives` holds: first those of a saved fit."""
-    if not (entry := spec.data.alternatives):
+    """Return the spec with the alternatives of `data.alternatives`, those of a saved fit first."""
+    entry = spec.data.alternatives
+    if not entry:
         return spec
-    table = _read_other(spec, entry, ("alternatives",), [entry.code], (), ())
-    names = rows_by_code(table, entry.code)[0]
+    table = _read_other_file(spec, entry, ("alternatives",), [entry.code], (), ())
+    names, _ = rows_by_code(table, entry.code)
     if not 2 <= len(names) <= limits.ALTERNATIVES:
         raise InputError(
             f"{table.name} has {len(names):,} alternatives. Give from 2 to the limit of "
             f"{limits.ALTERNATIVES:,}."
         )
     if fitted:
-        refuse(list(_changes_since_fit(spec, table.name, fitted, names)))
+        _check_against_fit(spec, table.name, fitted, names)
         names = [*fitted, *names]
-    each = Alternative(available=entry.available)
-    return spec.model_copy(update={"alternatives": dict.fromkeys(names, each)})
+    alternative = Alternative(available=entry.available)
+    return spec.model_copy(update={"alternatives": dict.fromkeys(names, alternative)})
 
 
-def _changes_since_fit(
+def _check_against_fit(
     spec: Spec, source: str, fitted: Sequence[str], names: Sequence[str]
-) -> Iterator[str]:
-    before, now, fit = set(fitted), set(names), spec.origin.name
-    if lost := [name for name in fitted if name not in now]:
-        yield (
+) -> None:
+    """Refuse a table that has lost alternatives since the fit, or gained some that need a term."""
+    fit = spec.origin.name
+    in_table = set(names)
+    if lost := [name for name in fitted if name not in in_table]:
+        raise InputError(
             f"{source} has no row for {listing(lost)}, which {fit} was fitted to. Put the rows "
             "back: a scenario can remove alternatives."
         )
-    elif (new := [n for n in names if n not in before]) and has_term_for_each(
-        spec, spec.models.values()
-    ):
-        yield (
+    in_fit = set(fitted)
+    new = [name for name in names if name not in in_fit]
+    if new and has_term_for_each(spec, spec.models.values()):
+        raise InputError(
             f"{fit} has a term for each of its alternatives, and none for {listing(new)} of "
             f"{source}. Add a scenario with `like`, or fit with constants: false."
         )
 
 
 def read_joined(
-    spec: Spec, source: Source, columns: Collection[str], roles: Collection[str], is_new: bool
-) -> Joined:
-    """`roles` are the columns of ids and codes. New cases need no join whose key they lack."""
-    data = spec.data
-    roles = {*roles, *(name for join in data.join or () for name in join.by)}
-    table = Joined.of(read_columns(spec, source, columns, roles, data.sheet))
-    if entry := data.alternatives:
-        other = _read_other(spec, entry, ("alternatives",), [entry.code], columns, roles)
+    spec: Spec,
+    source: Source,
+    columns: Collection[str],
+    text_columns: Collection[str],
+    forecast: bool,
+) -> JoinedTable:
+    """Read the data, the table of alternatives, and each file of `data.join` in turn.
+
+    `text_columns` hold ids and codes. The data of a forecast need no join whose key they lack.
+    """
+    joins = spec.data.join or ()
+    text_columns = {*text_columns, *(name for join in joins for name in join.by)}
+    wanted = {*columns, *text_columns}
+    table = JoinedTable.of(read_columns(spec, source, columns, text_columns, spec.data.sheet))
+    if entry := spec.data.alternatives:
+        other = _read_other_file(
+            spec, entry, ("alternatives",), [entry.code], columns, text_columns
+        )
         row_of = dict(zip(*rows_by_code(other, entry.code), strict=True))
         rows = np.array([[row_of[name] for name in spec.alternatives]])
-        link = Link(other, rows, np.zeros(len(table.lines), dtype=int))
-        table = _with_link(spec, table, link, entry, {*columns, *roles})
-    for k, join in enumerate(data.join or ()):
+        link = Link(other, rows, key_index=np.zeros(len(table.lines), dtype=int))
+        table = _add_link(spec, table, link, entry, wanted)
+    for k, join in enumerate(joins):
         if absent := [name for name in join.by if name not in table.cells]:
-            if is_new:
+            if forecast:
                 continue
             raise InputError(
                 f"{spec.where('data', 'join', k, 'by')}: {table.title} has no column {absent[0]}. "
                 f"{suggest(absent[0], table.header)} A file that has the key must be joined first."
             )
-        other = _read_other(spec, join, ("join", k), list(join.by.values()), columns, roles)
-        keys = [_key(spec, table, k, *pair) for pair in join.by.items()]
-        link = linked(other, keys, len(table.lines))
-        table = _with_link(spec, table, link, join, {*columns, *roles})
+        key_names = list(join.by.values())
+        other = _read_other_file(spec, join, ("join", k), key_names, columns, text_columns)
+        keys = [_join_key(spec, table, k, here, there) for here, there in join.by.items()]
+        link = link_by_keys(other, keys, len(table.lines))
+        table = _add_link(spec, table, link, join, wanted)
     return table
 
 
 def read_columns(
-    spec: Spec, source: Source, columns: Collection[str], roles: Collection[str], sheet: str | None
+    spec: Spec,
+    source: Source,
+    columns: Collection[str],
+    text_columns: Collection[str],
+    sheet: str | None,
 ) -> Table:
+    """Read these columns of one file, with the spec's encoding, decimal mark and missing codes."""
     data = spec.data
-    numeric = set() if data.decimal else set(columns) - set(roles)
-    table = read_table(source, sorted({*columns, *roles}), sheet, data.encoding, numeric)
+    numeric = set() if data.decimal else set(columns) - set(text_columns)
+    table = read_table(source, sorted({*columns, *text_columns}), sheet, data.encoding, numeric)
     pa.default_memory_pool().release_unused()
     return replace(table, decimal=data.decimal, missing=data.missing)
 
 
-def _read_other(
+def _read_other_file(
     spec: Spec,
     entry: OtherFile,
-    key: tuple[str | int, ...],
-    keys: list[str],
+    spec_key: tuple[str | int, ...],
+    key_names: list[str],
     columns: Collection[str],
-    roles: Collection[str],
+    text_columns: Collection[str],
 ) -> Table:
-    where, path = spec.where("data", *key), spec.file_at(entry.path, "data", *key, "path")
+    """Read a further file's keys, which it must have, and whichever of the columns it has."""
+    where = spec.where("data", *spec_key)
+    path = spec.file_at(entry.path, "data", *spec_key, "path")
     if not path.is_file():
         raise InputError(
             f"{where}: there is no file {path}. Its path is relative to {spec.origin.name}."
         )
-    wanted, ids = ([*_own_names(entry, names).values()] for names in (columns, roles))
-    table = read_columns(spec, path, wanted, [*ids, *keys], entry.sheet)
+    columns = list(_unprefixed(entry, columns).values())
+    text_columns = [*_unprefixed(entry, text_columns).values(), *key_names]
+    table = read_columns(spec, path, columns, text_columns, entry.sheet)
     refuse(
         [
             f"{where}: {table.name} has no column {name}. {suggest(name, table.header)}"
-            for name in keys
+            for name in key_names
             if name not in table.cells
         ]
     )
     return table
 
 
-def _own_names(entry: OtherFile, names: Collection[str]) -> dict[str, str]:
-    """What the file would call each of these columns."""
-    size = len(prefix := entry.prefix or "")
-    return {n: n[size:] for n in names if n[size:] and n[:size].lower() == prefix.lower()}
+def _unprefixed(entry: OtherFile, names: Collection[str]) -> dict[str, str]:
+    """Map each name that has the file's prefix to what the file itself would call it."""
+    prefix = entry.prefix or ""
+    size = len(prefix)
+    return {
+        name: name[size:]
+        for name in names
+        if len(name) > size and name[:size].lower() == prefix.lower()
+    }
 
 
-def _key(spec: Spec, table: Joined, k: int, sought: str, name: str) -> Key:
-    if sought not in table.by_alternative:
-        return Key(name, table.ids(sought), False)
-    link, own = table.homes[sought]
-    if not all(key.of_alternatives for key in link.keys):
+def _join_key(spec: Spec, table: JoinedTable, k: int, name: str, name_there: str) -> Key:
+    """Return the key of join `k` that looks up column `name` in the other file's `name_there`."""
+    if name not in table.by_alternative:
+        return Key(name_there, table.ids(name), of_alternatives=False)
+    origin = table.origins[name]
+    if not all(key.of_alternatives for key in origin.link.keys):
         raise InputError(
-            f"{spec.where('data', 'join', k, 'by')}: {sought} differs by both case and "
-            f"alternative, so it cannot be a key. Put the columns into {link.table.name}."
+            f"{spec.where('data', 'join', k, 'by')}: {name} differs by both case and "
+            f"alternative, so it cannot be a key. Put the columns into {origin.link.table.name}."
         )
-    return Key(name, link.ids(own), True)
+    return Key(name_there, origin.link.ids(origin.name), of_alternatives=True)
 
 
-def _with_link(
-    spec: Spec, table: Joined, link: Link, entry: OtherFile, wanted: Collection[str]
-) -> Joined:
-    """A join's own keys add nothing, and are left behind."""
-    other, keys = link.table, {header_key(key.name) for key in link.keys}
-    names = _own_names(entry, sorted(wanted))
-    names = {
-        n: own for n, own in names.items() if own in other.cells and header_key(own) not in keys
-    }
-    # The choice may have the name of the alternatives' code, which is what an expression means.
-    code = None if isinstance(entry, Join) else spec.data.choice
-    twice = [n for n in names if n in table.cells and not (n == code and _is_code(spec, names[n]))]
-    refuse([fault for name in twice for fault in _differences(table, name, link, names[name])])
-    homes = {name: (link, own) for name, own in names.items() if name not in twice}
+def _add_link(
+    spec: Spec, table: JoinedTable, link: Link, entry: OtherFile, wanted: Collection[str]
+) -> JoinedTable:
+    """Return the table with the wanted columns of a linked file, but for its keys."""
+    other = link.table
+    keys = {header_key(key.name) for key in link.keys}
+    origins = {}
+    conflicts: list[str] = []
+    for name, name_there in _unprefixed(entry, sorted(wanted)).items():
+        if name_there not in other.cells or header_key(name_there) in keys:
+            continue
+        origin = Origin(link, name_there)
+        if name in table.cells and not _is_choice_named_as_code(spec, entry, name, name_there):
+            conflicts += _conflicts(table, name, origin)
+        else:
+            origins[name] = origin
+    refuse(conflicts)
+
     known = set(map(header_key, table.header))
-    titles = ((entry.prefix or "") + t for t in other.header if header_key(t) not in keys)
-    told = table.after_choice | {spec.data.choice} - table.by_alternative.keys()
-    is_told = isinstance(entry, Join) and {*map(header_key, entry.by)} & {
-        header_key(name) for name in told if name
-    }
+    prefix = entry.prefix or ""
+    titles = [prefix + title for title in other.header if header_key(title) not in keys]
+    after_choice = table.after_choice
+    if _is_joined_by_choice(spec, table, entry):
+        after_choice = after_choice.union(origins)
     return replace(
         table,
         header=(*table.header, *(title for title in titles if header_key(title) not in known)),
-        cells={name: other.cells[own] for name, (_, own) in homes.items()} | table.cells,
+        cells={name: other.cells[origin.name] for name, origin in origins.items()} | table.cells,
         links=(*table.links, link),
-        homes={**table.homes, **homes},
-        after_choice=table.after_choice.union(homes if is_told else ()),
+        origins={**table.origins, **origins},
+        after_choice=after_choice,
     )
 
 
-def _is_code(spec: Spec, name: str) -> bool:
-    entry = spec.data.alternatives
-    return bool(entry and header_key(name) == header_key(entry.code))
+def _is_choice_named_as_code(spec: Spec, entry: OtherFile, name: str, name_there: str) -> bool:
+    """Return whether this is the choice column, named like the code in a table of alternatives.
+
+    That is no conflict: in an expression, the name means the alternatives' code.
+    """
+    alternatives = spec.data.alternatives
+    if isinstance(entry, Join) or not alternatives or name != spec.data.choice:
+        return False
+    return header_key(name_there) == header_key(alternatives.code)
 
 
-def _differences(table: Joined, name: str, link: Link, own: str) -> Iterator[str]:
-    """A column may be in two files only if they agree wherever both have a row."""
-    first = table.homes[name][0] if name in table.homes else None
-    files = f"both {first.table.name if first else table.name} and {link.table.name}"
+def _is_joined_by_choice(spec: Spec, table: JoinedTable, entry: OtherFile) -> bool:
+    """Return whether a file is looked up by the choice, or by a column that was."""
+    if not isinstance(entry, Join):
+        return False
+    post_choice = set(table.after_choice)
+    if spec.data.choice and spec.data.choice not in table.by_alternative:
+        post_choice.add(spec.data.choice)
+    return not set(map(header_key, entry.by)).isdisjoint(map(header_key, post_choice))
+
+
+def _conflicts(table: JoinedTable, name: str, second: Origin) -> Iterator[str]:
+    """Yield a message unless a column that is in two files agrees wherever both have a row."""
+    first_link = table.origins[name].link if name in table.origins else None
+    link = second.link
+    files = f"both {first_link.table.name if first_link else table.name} and {link.table.name}"
     remedy = f"Rename one, or give {link.table.name} a `prefix` for its columns."
-    if link.by_alternative or (first and first.by_alternative):
+    if link.by_alternative or (first_link and first_link.by_alternative):
         yield f"Column {name} is in {files}. {remedy}"
         return
-    rows = link.rows[link.kinds, 0]
-    mine, theirs = table.column(name), link.column(own)[link.kinds, 0]
-    differs = ~mine.agrees_with(theirs) & (rows >= 0)
-    if first:
-        differs &= first.rows[first.kinds, 0] >= 0
+    rows = link.matching_rows()
+    first_cells = table.column(name)
+    second_cells = link.column(second.name)[link.key_index, 0]
+    differs = ~first_cells.agrees_with(second_cells) & (rows >= 0)
+    if first_link:
+        differs &= first_link.matching_rows() >= 0
     if differs.any():
-        at = differs.argmax()
+        row = differs.argmax()
         yield (
-            f"Column {name} is in {files}, and they differ: for {table.unit} {table.lines[at]} of "
-            f"{table.name}, it is '{mine.text(at)[:40]}' in the first and '{theirs.text(at)[:40]}' "
-            f"in {link.table.unit} {link.table.lines[rows[at]]} of the second. {remedy}"
+            f"Column {name} is in {files}, and they differ: for {table.unit} {table.lines[row]} of "
+            f"{table.name}, it is '{first_cells.text(row)[:40]}' in the first and "
+            f"'{second_cells.text(row)[:40]}' in {link.table.unit} {link.table.lines[rows[row]]} "
+            f"of the second. {remedy}"
         )

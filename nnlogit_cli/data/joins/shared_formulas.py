@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,34 +15,41 @@ from nnlogit_cli.reading.column import Column
 
 
 @dataclass(frozen=True)
-class Shared:
-    """One formula, for all the alternatives that have it."""
+class SharedFormula:
+    """One formula, with the rows of all the alternatives that have it."""
 
     formula: Formula
     rows: slice | Ints
 
     def evaluate(self, lookup: Lookup, steps: Lookup | None = None) -> Column:
-        """Each axis of its values is 1 long where they do not differ along it."""
+        """Return its values by alternative and case. An axis on which they agree may be 1 long."""
+        values = self.formula.expression.evaluate(
+            self._restricted(lookup), self._restricted(steps) if steps else None
+        )
+        return values.changed(np.atleast_2d)
 
-        def own(source: Lookup, name: str) -> Column:
-            column = source(name)
+    def _restricted(self, lookup: Lookup) -> Lookup:
+        """Return a lookup that gives only the rows of this formula's alternatives."""
+
+        def restricted(name: str) -> Column:
+            column = lookup(name)
             return column[self.rows] if len(column.numbers) > 1 else column
 
-        found = self.formula.expression.evaluate(
-            partial(own, lookup), steps and partial(own, steps)
-        )
-        return found.changed(np.atleast_2d)
+        return restricted
 
 
-def shared_formulas(formulas: Iterable[Formula], count: int) -> list[Shared]:
-    """Those that differ only in their alternative, of which there are `count`, taken together."""
-    spelt, groups = cache(ast.dump), dict[tuple[Any, ...], list[Formula]]()
-    for f in formulas:
-        key = (f.variable, f.stretch, f.level, f.expression.is_category, spelt(f.expression.tree))
-        groups.setdefault(key, []).append(f)
-    found = []
-    for own in groups.values():
-        is_everyones = len(own) == count or own[0].alternative is None
-        rows = slice(None) if is_everyones else np.array([f.alternative for f in own])
-        found.append(Shared(own[0], rows))
-    return found
+def shared_formulas(formulas: Iterable[Formula], alternative_count: int) -> list[SharedFormula]:
+    """Group the formulas that differ only in their alternative."""
+    dump = cache(ast.dump)  # thousands of alternatives may share one tree
+    groups: dict[tuple[Any, ...], list[Formula]] = {}
+    for formula in formulas:
+        expression = formula.expression
+        feature = (formula.variable, formula.stretch, formula.level)
+        key = (*feature, expression.is_category, dump(expression.tree))
+        groups.setdefault(key, []).append(formula)
+    shared = []
+    for group in groups.values():
+        covers_all = len(group) == alternative_count or group[0].alternative is None
+        rows = slice(None) if covers_all else np.array([formula.alternative for formula in group])
+        shared.append(SharedFormula(group[0], rows))
+    return shared

@@ -1,99 +1,142 @@
 """From a file's rows to cases: the rows kept, the alternative of each, and the choice made."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from nnlogit_cli import limits
-from nnlogit_cli.arrays import Bools, Ints, dense_ranks
+from nnlogit_cli.arrays import Bools, Floats, Ints, dense_ranks
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.groups import Grouping
-from nnlogit_cli.data.joins.joined_files import Joined
+from nnlogit_cli.data.joins.joined_files import JoinedTable
 from nnlogit_cli.data.layout import case_ids
-from nnlogit_cli.data.layout.choice_sets import Axis, arranged_rows, content_key
-from nnlogit_cli.data.layout.codes import found_in
-from nnlogit_cli.data.layout.row_filter import RowFilter
+from nnlogit_cli.data.layout.choice_sets import Axis, arrange_rows, content_key
+from nnlogit_cli.data.layout.codes import find_alternatives
+from nnlogit_cli.data.layout.row_filter import LONG_LAYOUT_ADVICE, RowFilter
 from nnlogit_cli.expressions.variables import Formula, Formulas, columns_of
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.reading.table import Ids
 
-_SEVERAL = "If case ids start again for each person, name both columns, as in case: [person, task]."
+_TWO_COLUMNS_ADVICE = (
+    "If case ids start again for each person, name both columns, as in case: [person, task]."
+)
 
 
 @dataclass(frozen=True)
 class Arrangement:
+    """A file's kept rows as N cases, before any variable is worked out."""
+
     cases: Cases
-    choice: Ints  # -1 where it is unknown or faulty
-    case: Ints | None
-    respondent: Ints | None
+    choice: Ints  # (N,); -1 where it is unknown or faulty
+    case: Ints | None  # (N,): the rank of the case's id in sorted order
+    respondent: Ints | None  # (N,): the rank of its respondent's id
     respondent_ids: Ids | None
-    left_out: dict[str, int]  # rows, by the rule that left them out
-    case_columns: tuple[str, ...]
-    axis: Sequence[str]  # the alternatives with a row of their own, and any places
-    labels: Grouping | None  # where alternatives stand in places
+    left_out: dict[str, int]  # the number of rows that each rule left out
+    case_columns: tuple[str, ...]  # those that name a case, which may be more than the spec's
+    axis: Sequence[str]  # the alternatives with a row of their own, and any slots
+    labels: Grouping | None  # the alternative in each cell, where some are in slots
+
+
+@dataclass(frozen=True)
+class _Grid:
+    """Where the kept rows go, with the fields of `Arrangement` that depend on the layout."""
+
+    rows: Ints  # the file's row in each cell, or -1: (N,) for wide data, and (J, N) for long
+    choice: Ints
+    axis: list[str]
+    labels: Grouping | None = None
 
 
 class Layout(RowFilter):
-    """Arranges the rows that it keeps."""
+    """Filters the rows of wide or long data, and arranges those that it keeps into cases."""
 
-    def __init__(self, axis: Axis, table: Joined, columns: list[str], with_choice: bool) -> None:
-        super().__init__(axis.spec, table, columns)
-        self.axis, self.with_choice = axis, with_choice
+    def __init__(
+        self,
+        axis: Axis,
+        table: JoinedTable,
+        columns: list[str],
+        with_choice: bool,
+        problems: list[str],
+    ) -> None:
+        super().__init__(axis.spec, table, columns, problems)
+        self.axis = axis
+        self.with_choice = with_choice
         self.case_columns = self.spec.data.case_columns
-        self.sorted_by: list[str] = []
 
     def arrange(self, formulas: Formulas) -> Arrangement:
-        keep, weights = formulas.rules.get("keep"), formulas.weights()
-        self.sorted_by = sorted(columns_of(formulas.attributes))
-        data, table = self.spec.data, self.table
-        self._leave_out("empty", table.blank_rows())
-        filled = self.kept.copy()
-        unmatched = self._reject_unmatched(keep)
-        if keep:
-            self._apply(keep, f"data.keep ({keep.expression.text}){unmatched}")
-        for formula in weights if data.layout == "wide" else ():
-            self._leave_out(f"a {formula.variable} of 0", self.rows.evaluate(formula).numbers == 0)
-        case, person = self._case_and_person()
-        axis, labels = list(self.spec.alternatives), None
-        if data.layout == "long" and case:
-            rows, choice, axis, labels = self._long(case, filled, weights)
+        """Return the cases, and add any faults to `problems`. It can be called only once."""
+        self._leave_out("empty", self.table.blank_rows())
+        nonempty = self.kept.copy()
+        self._apply_rules(formulas)
+        case, respondent = self._read_case_and_respondent()
+        if self.spec.data.layout == "long" and case:
+            grid = self._arrange_long(case, nonempty, formulas)
         else:
-            rows, choice = self._wide(case)
-        first = rows.max(axis=0) if rows.ndim == 2 else rows
-        lines = table.lines[rows]
-        lines[rows < 0] = 0
+            grid = self._arrange_wide(case)
+        rows = grid.rows
+        one_row_each = rows.max(axis=0) if rows.ndim == 2 else rows
         cases = Cases(
-            table.name,
-            table.unit,
-            self._gather(rows),
-            lines,
-            (case.texts, case.codes[first]) if case else None,
-            int(table.lines[0]) - 1,
-            self.spec.is_unlabelled,
-            self.rows.joined,
+            source=self.table.name,
+            unit=self.table.unit,
+            lines=self._lines(rows),
+            columns=self._gather_columns(rows),
+            ids=(case.texts, case.codes[one_row_each]) if case else None,
+            header_line=int(self.table.lines[0]) - 1,
+            is_sorted=self.spec.is_unlabelled,
+            joined=self.rows.joined,
         )
-        if person and (mixed := cases.varies(Column(person.codes[rows].astype(float)))).any():
-            self.problems.append(
-                f"{table.name}: {data.respondent} differs between the rows of {cases.name(mixed)}. "
-                "A case belongs to one respondent: give each case its own id."
-            )
-        ranks = [ids.ranks[ids.codes[first]] if ids else None for ids in (case, person)]
+        if respondent:
+            self._check_one_respondent_each(cases, respondent.codes[rows])
         return Arrangement(
-            cases,
-            choice,
-            ranks[0],
-            ranks[1],
-            person,
-            self.left_out,
-            self.case_columns,
-            axis,
-            labels,
+            cases=cases,
+            choice=grid.choice,
+            case=_id_ranks(case, one_row_each),
+            respondent=_id_ranks(respondent, one_row_each),
+            respondent_ids=respondent,
+            left_out=self.left_out,
+            case_columns=self.case_columns,
+            axis=grid.axis,
+            labels=grid.labels,
         )
 
-    def _gather(self, rows: Ints) -> dict[str, Column]:
-        """The columns by case. Each is let go as it is done, to keep the peak of memory low."""
+    def _apply_rules(self, formulas: Formulas) -> None:
+        """Apply what judges each row by itself: the joins, `data.keep`, and wide data's weights."""
+        keep = formulas.rules.get("keep")
+        unmatched_note = self._reject_unmatched(keep)
+        if keep:
+            self._apply_keep(keep, f"data.keep ({keep.expression.text}){unmatched_note}")
+        if self.spec.data.layout == "wide":
+            for formula in formulas.weights():
+                is_zero = self.rows.evaluate(formula).numbers == 0
+                self._leave_out(f"a {formula.variable} of 0", is_zero)
+
+    def _read_case_and_respondent(self) -> tuple[Ids | None, Ids | None]:
+        """Read both ids. Task numbers that restart for each respondent are combined with theirs."""
+        data = self.spec.data
+        columns = [self._read_ids("case", name) for name in self.case_columns]
+        respondent = self._read_ids("respondent", data.respondent)
+        parts = [ids for ids in columns if ids]
+        if not parts or len(parts) < len(columns):
+            return None, respondent
+        case = case_ids.combine(parts)
+        is_long = data.layout == "long"
+        if respondent and case_ids.restart_for_each_respondent(
+            case, respondent, self.kept, is_long
+        ):
+            self.case_columns = (str(data.respondent), *self.case_columns)
+            case = case_ids.combine([respondent, case])
+        return case, respondent
+
+    def _lines(self, rows: Ints) -> Ints:
+        """Return the line of the file for each cell, and 0 for an empty one."""
+        lines = self.table.lines[rows]
+        lines[rows < 0] = 0
+        return lines
+
+    def _gather_columns(self, rows: Ints) -> dict[str, Column]:
+        """Arrange the columns by case. Each replaces its original, to keep peak memory low."""
         columns = self.rows.columns
         if rows.ndim == 2 or len(rows) < len(self.kept):
             for name in columns:
@@ -101,131 +144,168 @@ class Layout(RowFilter):
                 pa.default_memory_pool().release_unused()
         return columns
 
-    def _case_and_person(self) -> tuple[Ids | None, Ids | None]:
-        """Task numbers that start again for each respondent name a case together with them."""
-        data = self.spec.data
-        parts = [ids for name in self.case_columns if (ids := self._ids("case", name))]
-        person = self._ids("respondent", data.respondent)
-        if not parts or len(parts) < len(self.case_columns):
-            return None, person
-        case = case_ids.together(parts)
-        if person and case_ids.starts_again(case, person, self.kept, data.layout == "long"):
-            self.case_columns = (str(data.respondent), *self.case_columns)
-            case = case_ids.together([person, case])
-        return case, person
+    def _check_one_respondent_each(self, cases: Cases, respondent_codes: Ints) -> None:
+        has_several = cases.varies(Column(respondent_codes.astype(float)))
+        if has_several.any():
+            self.problems.append(
+                f"{self.table.name}: {self.spec.data.respondent} differs between the rows of "
+                f"{cases.name(has_several)}. A case belongs to one respondent: give each case its "
+                "own id."
+            )
 
-    def _wide(self, case: Ids | None) -> tuple[Ints, Ints]:
+    def _arrange_wide(self, case: Ids | None) -> _Grid:
         choice = np.full(len(self.kept), -1)
         if self.with_choice:
-            choice = self._alternatives(str(self.spec.data.choice))
+            choice = self._read_alternatives(str(self.spec.data.choice))
         self._require_rows()
         if case:
-            advice = "If each row is one alternative of a case, set layout: long."
-            self._report_repeats(case, case.codes, advice)
+            self._report_duplicates(case, case.codes, LONG_LAYOUT_ADVICE)
         rows = np.flatnonzero(self.kept)
-        return rows, choice[rows]
+        return _Grid(rows, choice[rows], list(self.spec.alternatives))
 
-    def _long(
-        self, case: Ids, filled: Bools, weights: Iterable[Formula]
-    ) -> tuple[Ints, Ints, list[str], Grouping | None]:
-        name, names = self.spec.data.alternative, list(self.spec.alternatives)
-        label = self._alternatives(str(name)) if names else np.zeros(len(self.kept), dtype=int)
-        column = self.table.column(name) if name and not names else None
-        if name and column:
-            self._reject_blanks(name, column.missing)
-        chosen = self._chosen_rows(case)
-        self._leave_out_weightless(case, weights)
+    def _arrange_long(self, case: Ids, nonempty: Bools, formulas: Formulas) -> _Grid:
+        """Arrange long data, whose alternatives are listed, found in a column, or unlabelled."""
+        column_name = self.spec.data.alternative
+        names = list(self.spec.alternatives)
+        label = np.zeros(len(self.kept), dtype=int)  # each row's index into `names`
+        unlisted = None  # the column to find the names in, once it is known which rows are kept
+        if names:
+            label = self._read_alternatives(str(column_name))
+        elif column_name:
+            unlisted = self.table.column(column_name)
+            self._reject_blanks(column_name, unlisted.missing)
+        chosen = self._read_chosen_rows(case)
+        self._leave_out_weightless_cases(case, formulas.weights())
         self._require_rows()
-        if column:
-            names, label = found_in(column, self.kept, self.axis.known, self.table.name)
-        axis, rows = self._rows(case, names, label, [label] if names else self._contents(chosen))
-        repeated = np.zeros_like(self.kept)
-        if names and (axis != names or np.count_nonzero(rows >= 0) < self.kept.sum()):
-            keys = case.codes * np.int64(len(names)) + label
-            repeated = self._report_repeats(case, keys, _SEVERAL)
+        if unlisted:
+            known = self.axis.known_alternatives
+            names, label = find_alternatives(unlisted, self.kept, known, self.table.name)
+
+        sort_keys = [label] if names else self._content_keys(chosen, formulas)
+        axis, rows = self._assign_cells(case, names, label, sort_keys)
+        has_slots = bool(names) and axis != names
+        duplicates = np.zeros_like(self.kept)
+        # Without slots, duplicates overwrite one another, so they show as too few filled cells.
+        if has_slots or (names and np.count_nonzero(rows >= 0) < self.kept.sum()):
+            pairs = case.codes * np.int64(len(names)) + label
+            duplicates = self._report_duplicates(case, pairs, _TWO_COLUMNS_ADVICE)
         labels = None
-        if names and axis != names:
+        if has_slots:
             index = np.where(rows < 0, 0, label[rows]).astype(np.int32)
-            looked_up = self.axis.has_placed_constants(names, label[self.kept], axis)
-            labels = Grouping(tuple(names), index, have_constants=looked_up)
+            have_constants = self.axis.slots_have_constants(names, label[self.kept], axis)
+            labels = Grouping(tuple(names), index, have_constants)
+
         choice = np.full(rows.shape[1], -1)
         if self.with_choice:
-            picked = chosen[rows] & (rows >= 0)
-            choices = picked.sum(axis=0)
-            choice = np.where(choices, picked.argmax(axis=0), -1)
-            # A case with a rejected row has been reported already.
-            rejected = repeated | (filled & chosen & ~self.kept)
-            sound = ~_cases_with(case, rejected)[rows.max(axis=0)]
-            if (filled & chosen & (case.codes < 0)).any():
-                sound &= choices > 0  # its chosen row may be one of those with no id
-            self._report_choices(case, rows, np.where(sound, choices, 1))
-        return rows, choice, axis, labels
+            choice = self._find_choices(case, rows, chosen, nonempty, duplicates)
+        return _Grid(rows, choice, axis, labels)
 
-    def _contents(self, chosen: Bools) -> list[Ints]:
-        """Keys to sort unlabelled rows by. What only some commands read just breaks ties."""
-        columns = self.rows.columns
-        parts = [name for name in columns if name not in self.sorted_by], self.sorted_by
-        return [chosen, *(content_key([columns[n] for n in p], len(chosen)) for p in parts if p)]
-
-    def _leave_out_weightless(self, case: Ids, weights: Iterable[Formula]) -> None:
-        for formula in weights:
-            weighed = self.kept & (self.rows.evaluate(formula).numbers != 0)
-            self._leave_out(f"a {formula.variable} of 0", ~_cases_with(case, weighed))
-        if (counts := self.spec.data.counts) in self.rows.columns:
-            taken = self.kept & (self.rows.columns[counts].numbers != 0)
-            self._leave_out("nobody took any row of the case", ~_cases_with(case, taken))
-
-    def _rows(
-        self, case: Ids, names: list[str], label: Ints, keys: list[Ints]
-    ) -> tuple[list[str], Ints]:
-        """The axis, and the file's row in each of its cells (J, N), or -1."""
-        kept = np.flatnonzero(self.kept)
-        number = dense_ranks(case.codes[kept])
-        some = kept if len(kept) < len(self.kept) else slice(None)
-        axis = self.axis.rows(names, label[some], number)
-        cells = 8 * len(axis) * (number.max() + 1) * (2 * len(self.rows.columns) + 2)
-        if cells > limits.memory():
-            limits.require_memory(cells, self.table.name, self.axis.remedy(axis, number))
-        row_of = {name: j for j, name in enumerate(axis)}
-        own = np.array([row_of.get(name, -1) for name in names] or [-1])[label[some]]
-        rows = arranged_rows(axis, own, number, [key[some] for key in keys])
-        return axis, rows if len(kept) == len(self.kept) else np.append(kept, -1)[rows]
-
-    def _chosen_rows(self, case: Ids) -> Bools:
+    def _read_chosen_rows(self, case: Ids) -> Bools:
+        """Return the rows marked as chosen. Drop cases with a bad mark or an excluded choice."""
         if not self.with_choice:
             return np.zeros_like(self.kept)
         name = str(self.spec.data.choice)
         flags = self.table.column(name).numbers
-        lost = _cases_with(case, self.excluded & (flags == 1))
+        lost = _whole_cases(case, self.excluded & (flags == 1))
         self._leave_out("data.keep removed the case's chosen row", lost)
-        if (odd := self.kept & (flags != 0) & (flags != 1)).any():
+        invalid = self.kept & (flags != 0) & (flags != 1)
+        if invalid.any():
             self.problems.append(
                 f"{self.table.name}: column {name} is not 1 or 0 (true or false, yes or no) in "
-                f"{self.rows.name(odd)}. In long data it marks each case's chosen row. If it "
+                f"{self.rows.name(invalid)}. In long data it marks each case's chosen row. If it "
                 "tells how many took the row, name it as data.counts, in place of data.choice."
             )
-            self.kept &= ~_cases_with(case, odd)
+            self.kept &= ~_whole_cases(case, invalid)
         return flags == 1
 
-    def _report_choices(self, case: Ids, rows: Ints, choices: Ints) -> None:
-        for fault, faulty, advice in (
-            ("no chosen row", choices == 0, ""),
-            ("two or more chosen rows", choices > 1, f" {_SEVERAL}" * self.spec.is_unlabelled),
-        ):
-            if faulty.any():
-                lines = np.where(rows < 0, 0, self.table.lines[rows])
-                ids = (case.texts, case.codes[rows.max(axis=0)])
-                named = Cases(self.table.name, self.table.unit, {}, lines, ids).name(faulty)
-                self.problems.append(
-                    f"{self.table.name}: {fault} in {named}. Mark one row of each case in column "
-                    f"{self.spec.data.choice}.{advice}"
-                )
+    def _leave_out_weightless_cases(self, case: Ids, weights: list[Formula]) -> None:
+        """Leave out the cases whose weight, count or `data.counts` is 0 in every row."""
+        for formula in weights:
+            has_weight = self.kept & (self.rows.evaluate(formula).numbers != 0)
+            self._leave_out(f"a {formula.variable} of 0", ~_whole_cases(case, has_weight))
+        counts = self.spec.data.counts
+        if counts in self.rows.columns:
+            is_taken = self.kept & (self.rows.columns[counts].numbers != 0)
+            self._leave_out("nobody took any row of the case", ~_whole_cases(case, is_taken))
+
+    def _content_keys(self, chosen: Bools, formulas: Formulas) -> list[Floats]:
+        """Return keys to sort unlabelled rows by, of which the last counts most.
+
+        The attributes' columns decide. The others, which only some commands read, break ties.
+        """
+        columns = self.rows.columns
+        attribute_columns = sorted(columns_of(formulas.attributes))
+        other_columns = [name for name in columns if name not in attribute_columns]
+        keys = [chosen]
+        for names in (other_columns, attribute_columns):
+            if names:
+                keys.append(content_key([columns[name] for name in names], len(chosen)))
+        return keys
+
+    def _assign_cells(
+        self, case: Ids, names: list[str], label: Ints, sort_keys: list[Floats]
+    ) -> tuple[list[str], Ints]:
+        """Return the axis, and the file's row in each of its cells (J, N), or -1."""
+        kept = np.flatnonzero(self.kept)
+        keeps_all = len(kept) == len(self.kept)
+        selection = slice(None) if keeps_all else kept  # a slice copies nothing
+        case_number = dense_ranks(case.codes[kept])
+        axis = self.axis.row_names(names, label[selection], case_number)
+        self._require_memory(axis, case_number)
+        row_of = {name: j for j, name in enumerate(axis)}
+        axis_row = np.array([row_of.get(name, -1) for name in names] or [-1])[label[selection]]
+        rows = arrange_rows(axis, axis_row, case_number, [key[selection] for key in sort_keys])
+        if not keeps_all:
+            rows = np.append(kept, -1)[rows]  # from an index among the kept rows to one in the file
+        return axis, rows
+
+    def _require_memory(self, axis: list[str], case_number: Ints) -> None:
+        array_count = 2 * len(self.rows.columns) + 2  # two for each column, the rows and the lines
+        needed = 8 * len(axis) * (case_number.max() + 1) * array_count
+        if needed > limits.memory():  # the remedy takes time to work out
+            remedy = self.axis.memory_remedy(axis, case_number)
+            limits.require_memory(needed, self.table.name, remedy)
+
+    def _find_choices(
+        self, case: Ids, rows: Ints, chosen: Bools, nonempty: Bools, duplicates: Bools
+    ) -> Ints:
+        """Return each case's chosen row of the axis (N,), and report those with none or several."""
+        is_chosen = chosen[rows] & (rows >= 0)
+        chosen_count = is_chosen.sum(axis=0)
+        # A case with a duplicate, or whose chosen row was rejected, has been reported already.
+        rejected = duplicates | (nonempty & chosen & ~self.kept)
+        unreported = ~_whole_cases(case, rejected)[rows.max(axis=0)]
+        if (nonempty & chosen & (case.codes < 0)).any():
+            unreported &= chosen_count > 0  # its chosen row may be one of those with no id
+        advice = f" {_TWO_COLUMNS_ADVICE}" if self.spec.is_unlabelled else ""
+        self._report_choices(case, rows, unreported & (chosen_count == 0), "no chosen row")
+        self._report_choices(
+            case, rows, unreported & (chosen_count > 1), "two or more chosen rows", advice
+        )
+        return np.where(chosen_count, is_chosen.argmax(axis=0), -1)
+
+    def _report_choices(
+        self, case: Ids, rows: Ints, faulty: Bools, fault: str, advice: str = ""
+    ) -> None:
+        if not faulty.any():
+            return
+        ids = (case.texts, case.codes[rows.max(axis=0)])
+        cases = Cases(self.table.name, self.table.unit, {}, self._lines(rows), ids)
+        self.problems.append(
+            f"{self.table.name}: {fault} in {cases.name(faulty)}. Mark one row of each case in "
+            f"column {self.spec.data.choice}.{advice}"
+        )
 
 
-def _cases_with(case: Ids, rows: Bools) -> Bools:
-    """Every row of the cases that these rows belong to."""
+def _id_ranks(ids: Ids | None, rows: Ints) -> Ints | None:
+    """Return the rank, in sorted order, of the id in each of these rows."""
+    return ids.ranks[ids.codes[rows]] if ids else None
+
+
+def _whole_cases(case: Ids, rows: Bools) -> Bools:
+    """Widen a mask of rows to every row of the cases that they belong to."""
     if not rows.any():
         return rows
-    marked = np.zeros(len(case.ranks) + 1, dtype=bool)
-    marked[case.codes[rows]] = True
-    return marked[case.codes]
+    is_marked = np.zeros(len(case.ranks) + 1, dtype=bool)  # the last is for rows with no id
+    is_marked[case.codes[rows]] = True
+    return is_marked[case.codes]

@@ -1,4 +1,12 @@
-"""Gives each row of long data its row on the alternatives' axis: one of its own, or a place."""
+"""Gives each row of long data its row on the alternatives' axis.
+
+An alternative either has a row of its own, the same in every case, or is put in a slot: an
+anonymous row that any alternative can fill. Slots keep the arrays small where each case offers a
+few of very many alternatives, and they are all that unlabelled data have.
+
+Throughout, `names` are the alternatives in the file. For each of the file's rows, `label` is its
+index into `names`, and `case` is the number of its case.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,35 +18,32 @@ from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.data.groups import MANY
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.reading.column import Column
-from nnlogit_cli.spec.checks import unlabelled as places
+from nnlogit_cli.spec.checks import unlabelled
 from nnlogit_cli.spec.model_settings import ModelSettings
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.text import listing
 
-FEW_CELLS = 2_000_000  # cases times alternatives; up to this, each constant can have its own row
+# Cases times alternatives. Up to this, a row for each alternative with a constant costs little.
+FEW_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
 class Axis:
-    """Decides which alternatives have a row of their own."""
+    """Decides which alternatives have a row of their own, and how many slots there are."""
 
     spec: Spec
     models: Sequence[ModelSettings]
-    fitted: Sequence[str] | None = None  # a saved fit's axis, which can only grow
+    fitted: Sequence[str] | None = None  # a saved fit's axis, which can only gain slots
 
     @property
-    def known(self) -> list[str]:
-        """The alternatives that there are, whatever the file holds."""
-        own = (name for name in self.fitted or () if not places.is_slot(name))
-        return list(self.spec.alternatives or own)
+    def known_alternatives(self) -> list[str]:
+        """The alternatives that the spec or the saved fit names, whatever the file holds."""
+        if self.spec.alternatives:
+            return list(self.spec.alternatives)
+        return [name for name in self.fitted or () if not unlabelled.is_slot(name)]
 
-    @property
-    def _needs_every_name(self) -> bool:
-        keys = (key for model in self.models for key in places.needs_of_names(model))
-        return places.fills_in_names(self.spec) or any(keys)
-
-    def sketch(self) -> Spec:
-        """A spec that reads the same columns as the one that the rows will settle."""
+    def provisional_spec(self) -> Spec:
+        """Return a spec that reads the same columns as the one that the rows will settle."""
         spec = self.spec
         if self.fitted:
             return spec.with_alternatives(self.fitted)
@@ -46,29 +51,39 @@ class Axis:
             spec.data.layout == "wide" or len(spec.alternatives) <= MANY or self._needs_every_name
         ):
             return spec
-        has_own_formulas = any(isinstance(getattr(m, "utilities", 0), dict) for m in self.models)
-        others = [] if has_own_formulas else places.place_names(0, 1)
-        return spec.with_alternatives([*others, *places.singled_out(spec)])
+        has_formula_for_each = any(
+            isinstance(getattr(model, "utilities", None), dict) for model in self.models
+        )
+        slots = [] if has_formula_for_each else unlabelled.place_names(0, 1)
+        return spec.with_alternatives([*slots, *unlabelled.singled_out(spec)])
 
-    def rows(self, names: Sequence[str], label: Ints, case: Ints) -> list[str]:
-        """The axis, for rows of the file that have these labels and belong to these cases."""
-        own = list(self.fitted or self._with_own_rows(names, label, case))
-        kept = set(own)
-        is_placed = np.array([name not in kept for name in names] or [True])
-        width = int(np.bincount(case[is_placed[label]]).max(initial=0)) if is_placed.any() else 0
+    def row_names(self, names: Sequence[str], label: Ints, case: Ints) -> list[str]:
+        """Return the axis: the alternatives with their own rows, and enough slots for any case."""
+        named_rows = list(self.fitted or self._alternatives_with_own_rows(names, label, case))
+        has_row = set(named_rows)
+        needs_slot = np.array([name not in has_row for name in names] or [True])
+        slots_needed = 0
+        if needs_slot.any():
+            slots_needed = int(np.bincount(case[needs_slot[label]]).max(initial=0))
         if not self.fitted:
-            return [*places.place_names(0, max(width, 2 - len(own))), *own]
-        room = sum(map(places.is_slot, own))
-        if width and not room and (self._needs_every_name or self._has_term_for_each):
+            slots_needed = max(slots_needed, 2 - len(named_rows))  # a choice needs two rows
+            return [*unlabelled.place_names(0, slots_needed), *named_rows]
+        fitted_slots = sum(map(unlabelled.is_slot, named_rows))
+        if (
+            slots_needed
+            and not fitted_slots
+            and (self._needs_every_name or self._has_term_for_each)
+        ):
+            new_names = [name for name in names if name not in has_row]
             raise InputError(
                 f"{self.spec.origin.name} has a term for each of its alternatives "
-                f"({listing(own)}), and none for {listing(n for n in names if n not in kept)}. "
+                f"({listing(named_rows)}), and none for {listing(new_names)}. "
                 "Correct the names, add a scenario with `like`, or fit with constants: false."
             )
-        return [*own, *places.place_names(room, width)]
+        return [*named_rows, *unlabelled.place_names(fitted_slots, slots_needed)]
 
-    def remedy(self, axis: Sequence[str], case: Ints) -> str:
-        """For arrays that are too large."""
+    def memory_remedy(self, axis: Sequence[str], case: Ints) -> str:
+        """Return the advice for arrays that are too large, which depends on why they are."""
         sizes = np.bincount(case)
         if len(axis) > 2 * sizes.max():
             return (
@@ -82,40 +97,55 @@ class Axis:
             )
         return "Use fewer cases or alternatives."
 
+    def slots_have_constants(self, names: Sequence[str], label: Ints, axis: Sequence[str]) -> bool:
+        """Return whether the alternatives in slots have constants, which each row looks up."""
+        has_slots = any(map(unlabelled.is_slot, self.fitted or axis))
+        return has_slots and self._can_look_up_constants and not self._are_item_ids(names, label)
+
+    @property
+    def _needs_every_name(self) -> bool:
+        """Whether an expression or a model can work only if each alternative has its own row."""
+        if unlabelled.fills_in_names(self.spec):
+            return True
+        return any(any(unlabelled.needs_of_names(model)) for model in self.models)
+
     @property
     def _has_term_for_each(self) -> bool:
-        return places.has_term_for_each(self.spec, self.models)
-
-    def has_placed_constants(self, names: Sequence[str], label: Ints, axis: Sequence[str]) -> bool:
-        """Whether the alternatives in places have constants, which the rows then look up."""
-        has_places = any(map(places.is_slot, self.fitted or axis))
-        return has_places and self._can_look_up and not self._are_ids(names, label)
+        return unlabelled.has_term_for_each(self.spec, self.models)
 
     @property
-    def _can_look_up(self) -> bool:
+    def _can_look_up_constants(self) -> bool:
         return self._has_term_for_each and all(
-            places.can_look_up(self.spec, m) for m in self.models
+            unlabelled.can_look_up(self.spec, model) for model in self.models
         )
 
-    def _are_ids(self, names: Sequence[str], label: Ints) -> bool:
-        """Most occur once, so they number items, and have no constants."""
-        return not self.spec.alternatives and 2 * int((np.bincount(label) == 1).sum()) > len(names)
+    def _are_item_ids(self, names: Sequence[str], label: Ints) -> bool:
+        """Return whether most names occur once. They then number items, which have no constants."""
+        if self.spec.alternatives:
+            return False
+        occurring_once = int((np.bincount(label) == 1).sum())
+        return 2 * occurring_once > len(names)
 
-    def _with_own_rows(self, names: Sequence[str], label: Ints, case: Ints) -> Sequence[str]:
+    def _alternatives_with_own_rows(
+        self, names: Sequence[str], label: Ints, case: Ints
+    ) -> Sequence[str]:
+        """Return all the names, unless slots would save much: then only those that need a row."""
         if self._needs_every_name or 0 < len(self.spec.alternatives) <= MANY:
             return names
-        wanted, sizes = {*places.singled_out(self.spec)}, np.bincount(case)
-        if self._are_ids(names, label):
+        need_rows = set(unlabelled.singled_out(self.spec))
+        sizes = np.bincount(case)
+        if self._are_item_ids(names, label):
             if self._has_term_for_each:
-                wanted |= {names[k] for k in np.flatnonzero(np.bincount(label) > 1).tolist()}
-                self._require_few_terms(len(wanted))
+                recurring = np.flatnonzero(np.bincount(label) > 1)
+                need_rows |= {names[k] for k in recurring.tolist()}
+                self._require_few_terms(len(need_rows))
         elif len(names) <= max(MANY, 2 * sizes.max()):
             return names
         elif self._has_term_for_each:
             self._require_few_terms(len(names))
-            if len(names) * len(sizes) <= FEW_CELLS or not self._can_look_up:
+            if len(names) * len(sizes) <= FEW_CELLS or not self._can_look_up_constants:
                 return names
-        return [name for name in names if name in wanted]
+        return [name for name in names if name in need_rows]
 
     def _require_few_terms(self, count: int) -> None:
         if count > limits.PARAMETERS:
@@ -126,31 +156,41 @@ class Axis:
             )
 
 
-def arranged_rows(axis: Sequence[str], own: Ints, case: Ints, keys: Sequence[Floats]) -> Ints:
-    """(J, N): which of the file's rows stands in each cell, or -1.
+def arrange_rows(axis: Sequence[str], axis_row: Ints, case: Ints, keys: Sequence[Floats]) -> Ints:
+    """Return the file's row that goes in each cell (J, N), or -1 for an empty cell.
 
-    `own` is each row's own row of the axis, or -1. Those others fill a case's places in the order
-    of `keys`, of which the last counts most.
+    `axis_row` is each file row's own row of the axis, or -1 if it goes in a slot. A case's slots
+    are filled in the order of `keys`, of which the last counts most.
     """
     rows = np.full((len(axis), case.max() + 1), -1)
-    if len(placed := np.flatnonzero(own < 0)):
-        placed = placed[np.lexsort([key[placed] for key in (*keys, case)])]
-        sizes = np.bincount(case[placed])
-        turn = np.arange(len(placed)) - (np.cumsum(sizes) - sizes)[case[placed]]
-        own = own.copy()
-        own[placed] = np.flatnonzero([*map(places.is_slot, axis)])[turn]
-    rows[own, case] = np.arange(len(case))
+    slotted = np.flatnonzero(axis_row < 0)
+    if len(slotted):
+        slotted = slotted[np.lexsort([key[slotted] for key in (*keys, case)])]
+        sizes = np.bincount(case[slotted])
+        case_starts = np.cumsum(sizes) - sizes
+        position_in_case = np.arange(len(slotted)) - case_starts[case[slotted]]
+        slots = np.flatnonzero([unlabelled.is_slot(name) for name in axis])
+        axis_row = axis_row.copy()
+        axis_row[slotted] = slots[position_in_case]
+    rows[axis_row, case] = np.arange(len(case))
     return rows
 
 
-def content_key(columns: Sequence[Column], size: int) -> Floats:
-    """A number for each row that follows from its cells, and not from where it stands."""
-    key = np.zeros(size)
-    for column, mixer in zip(columns, np.random.default_rng(0).random(len(columns)), strict=True):
+def content_key(columns: Sequence[Column], row_count: int) -> Floats:
+    """Return a sort key for each row that follows from its cells, and not from its position.
+
+    The key is a fixed random combination of the columns, each divided by its largest magnitude.
+    """
+    key = np.zeros(row_count)
+    multipliers = np.random.default_rng(0).random(len(columns))
+    for column, multiplier in zip(columns, multipliers, strict=True):
         values = column.numbers
         if column.labels:
-            values = np.unique(column.labels.keys, return_inverse=True)[1][column.codes]
-        finite = np.isfinite(values)
-        if size := np.abs(values[finite]).max(initial=0):
-            key += np.where(finite, values, -2 * size) * (mixer / size)
+            _, label_ranks = np.unique(column.labels.keys, return_inverse=True)
+            values = label_ranks[column.codes]
+        is_finite = np.isfinite(values)
+        largest = np.abs(values[is_finite]).max(initial=0)
+        if largest:
+            # A missing cell takes a value that no other has.
+            key += np.where(is_finite, values, -2 * largest) * (multiplier / largest)
     return key

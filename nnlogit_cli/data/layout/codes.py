@@ -1,4 +1,7 @@
-"""From a column of codes to alternatives or groups, in time that follows the rows."""
+"""Matches a column of codes to alternatives or groups.
+
+The time taken grows with the rows plus the codes, and not with their product.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -16,60 +19,85 @@ from nnlogit_cli.reading.column import Column
 from nnlogit_cli.reading.numerals import literal_number
 from nnlogit_cli.text import closest, fold, plural
 
-NONE, SEVERAL = -1, -2
-_RARE = 8  # a name is rare beside one that has so many times its rows
-_BLANK = "(blank)"
+NONE = -1  # no list has the cell's code
+SEVERAL = -2  # more than one list has it
+_MISSPELLING_RATIO = 8  # a name may be a misspelling only of one with this many times its rows
+_BLANK = "(blank)"  # the group of the rows that have none
 
 
 def matched(column: Column, codes: Sequence[Sequence[str]]) -> Ints:
-    """Which of these lists has each cell's code, as `Column.holds` judges it; NONE or SEVERAL."""
-    distinct, rows = column.distinct()
+    """Return, for each cell, the index of the list in `codes` that has it, or NONE or SEVERAL.
+
+    A cell matches a code as in `Column.holds`: by its text in any letter case, or by its number.
+    """
+    distinct, cell_index = column.distinct()
     numbers = distinct.numbers.tolist()
-    spelt: dict[str, list[int]] = {}
-    valued: dict[float, list[int]] = {}
-    for cell, key in enumerate(distinct.labels.keys if distinct.labels else ()):
-        spelt.setdefault(key, []).append(cell)
+    cells_by_text: dict[str, list[int]] = {}
+    if distinct.labels:
+        for cell, text in enumerate(distinct.labels.keys):
+            cells_by_text.setdefault(text, []).append(cell)
+    cells_by_number: dict[float, list[int]] = {}
     for cell in np.flatnonzero(~np.isnan(distinct.numbers)).tolist():
-        valued.setdefault(numbers[cell], []).append(cell)
-    found = [NONE] * len(numbers)
-    for owner, own in enumerate(codes):
-        for code in own:
-            cells = spelt.get(fold(code), []) if spelt else []
-            meant = [numbers[cell] for cell in cells] or [literal_number(code)]
-            for cell in (*cells, *(cell for number in meant for cell in valued.get(number, ()))):
-                found[cell] = owner if found[cell] in (NONE, owner) else SEVERAL
-    return np.array(found, dtype=int)[rows]
+        cells_by_number.setdefault(numbers[cell], []).append(cell)
+
+    def cells_holding(code: str) -> list[int]:
+        spelt = cells_by_text.get(fold(code), []) if cells_by_text else []
+        # A value label gives its own number: with 1 "no" and 2 "yes", yes is not 1.
+        meant = [numbers[cell] for cell in spelt] or [literal_number(code)]
+        return spelt + [cell for number in meant for cell in cells_by_number.get(number, ())]
+
+    owners = [NONE] * len(numbers)
+    for owner, owner_codes in enumerate(codes):
+        for code in owner_codes:
+            for cell in cells_holding(code):
+                owners[cell] = owner if owners[cell] in (NONE, owner) else SEVERAL
+    return np.array(owners, dtype=int)[cell_index]
 
 
-def found_in(column: Column, kept: Bools, known: list[str], source: str) -> tuple[list[str], Ints]:
-    """The `known` alternatives with any others in these rows, sorted; and each row's."""
-    distinct, rows = column.distinct()
-    names = (
-        column[kept] if column.labels else distinct[np.bincount(rows[kept]).nonzero()]
-    ).levels()
+def _match_names(column: Column, names: Sequence[str]) -> Ints:
+    return matched(column, [[name] for name in names])
+
+
+def find_alternatives(
+    column: Column, kept: Bools, known: list[str], source: str
+) -> tuple[list[str], Ints]:
+    """Return the `known` alternatives with any others in the kept rows, and each row's index.
+
+    If the rows bring new names, all are sorted as the column's levels are.
+    """
+    distinct, cell_index = column.distinct()
+    if column.labels:
+        names = column[kept].levels()
+    else:
+        names = distinct[np.bincount(cell_index[kept]).nonzero()].levels()
     if known:
-        is_new = kept & (matched(distinct, [[name] for name in known]) == NONE)[rows]
-        order = {name: k for k, name in enumerate(names)}
+        is_new = kept & (_match_names(distinct, known) == NONE)[cell_index]
+        position = {name: k for k, name in enumerate(names)}
         names = known + column[is_new].levels()
         if is_new.any():
-            names.sort(key=lambda name: order.get(name, len(order)))
+            names.sort(key=lambda name: position.get(name, len(position)))
     if len(names) > limits.ALTERNATIVES:
         raise InputError(
             f"{source}: {len(names):,} alternatives are past the limit of {limits.ALTERNATIVES:,}. "
             "If their ids only number the rows, remove data.alternative: rows need no labels."
         )
-    found = matched(distinct, [[name] for name in names])[rows]
+    label = _match_names(distinct, names)[cell_index]
     if len(names) <= MANY and not known:
-        refuse(list(_slips(names, np.bincount(found[kept], minlength=len(names)), source)))
-    return names, found
+        row_counts = np.bincount(label[kept], minlength=len(names))
+        refuse(list(_misspellings(names, row_counts, source)))
+    return names, label
 
 
-def _slips(names: list[str], times: Ints, source: str) -> Iterator[str]:
-    """A misspelt name would pass for one more alternative. Names with other digits are no slips."""
-    for name, count in zip(names, times.tolist(), strict=True):
+def _misspellings(names: list[str], row_counts: Ints, source: str) -> Iterator[str]:
+    """Yield a message for each rare name that is close to a common one with the same digits.
+
+    A misspelt name would otherwise pass for one more alternative.
+    """
+    for name, count in zip(names, row_counts.tolist(), strict=True):
         digits = re.findall(r"\d", name)
-        common = compress(names, times >= _RARE * count)
-        if meant := closest(name, (own for own in common if re.findall(r"\d", own) == digits)):
+        common = compress(names, row_counts >= _MISSPELLING_RATIO * count)
+        candidates = (other for other in common if re.findall(r"\d", other) == digits)
+        if meant := closest(name, candidates):
             yield (
                 f"{source}: {name} is in only {plural(count, 'row')}, and looks like a slip for "
                 f"{meant}. Correct it or, if both are real, list `alternatives`."
@@ -77,19 +105,21 @@ def _slips(names: list[str], times: Ints, source: str) -> Iterator[str]:
 
 
 def groups_of(cases: Cases, formula: Formula | None, known: Sequence[str] = ()) -> Grouping | None:
-    """By each row's value of the formula. Rows with none are a group too, as an opt-out may be.
+    """Group the rows by their value of the formula, if there is one.
 
-    The `known` groups come first, whether or not any row is in them.
+    Rows with no value, as an opt-out may be, are a group too. The `known` groups come first,
+    whether or not any row is in them.
     """
     if formula is None:
         return None
     column = cases.by_row(formula)
     is_new = cases.present
     if known:
-        is_new = is_new & (matched(column, [[name] for name in known]) == NONE)
+        is_new = is_new & (_match_names(column, known) == NONE)
     names = [*known, *column[is_new].levels()]
-    index = matched(column, [[name] for name in names])
-    if (blank := cases.present & (index < 0)).any():
+    index = _match_names(column, names)
+    blank = cases.present & (index < 0)
+    if blank.any():
         names = list(dict.fromkeys([*names, _BLANK]))
         index[blank] = names.index(_BLANK)
     return Grouping(tuple(names), index.clip(0).astype(np.int32))

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Ints
-from nnlogit_cli.data.cases import Cases
+from nnlogit_cli.data.cases import CASES_SHOWN, Cases
 from nnlogit_cli.data.checks.missing_values import formula_faults
-from nnlogit_cli.data.joins.joined_files import Joined
+from nnlogit_cli.data.joins.joined_files import JoinedTable
 from nnlogit_cli.data.layout.codes import SEVERAL, matched
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.syntax import quoted
@@ -17,21 +17,34 @@ from nnlogit_cli.records import record
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.text import listing
 
-_PLACE = "\0rows\0"
+LONG_LAYOUT_ADVICE = "If each row is one alternative of a case, set layout: long."
+_ROWS = "\0rows\0"  # is replaced by a description of the rows; no cell or name has a NUL
 
 
 class RowFilter:
-    """Faults in some rows go to `problems`, and the rest is still checked."""
+    """Narrows the mask `kept` over a file's rows. `Layout` extends it, and calls its steps.
 
-    def __init__(self, spec: Spec, table: Joined, columns: list[str]) -> None:
-        self.spec, self.table = spec, table
-        self.problems: list[str] = []
+    Rows that a rule leaves out are counted in `left_out`. Faulty rows are rejected: their fault is
+    added to `problems`, and the other rows are still checked.
+    """
+
+    def __init__(
+        self, spec: Spec, table: JoinedTable, columns: list[str], problems: list[str]
+    ) -> None:
+        self.spec = spec
+        self.table = table
+        self.problems = problems
         self.left_out: dict[str, int] = {}
         self.kept = np.ones(len(table.lines), dtype=bool)
         self.excluded = np.zeros_like(self.kept)  # by data.keep
-        named = {name: table.column(name) for name in columns}
+        # Each row as a case of its own, so that rules can be evaluated and rows described.
         self.rows = Cases(
-            table.name, table.unit, named, table.lines, None, joined=table.joined_lines()
+            source=table.name,
+            unit=table.unit,
+            columns={name: table.column(name) for name in columns},
+            lines=table.lines,
+            ids=None,
+            joined=table.joined_lines(),
         )
 
     def _leave_out(self, rule: str, rows: Bools) -> None:
@@ -40,105 +53,128 @@ class RowFilter:
             self.kept &= ~rows
 
     def _reject(self, rows: Bools, problem: str) -> None:
-        """Report faulty rows, at `_PLACE` in `problem`, and go on without them."""
-        if (rows := rows & self.kept).any():
-            self.problems.append(
-                f"{self.table.name}: {problem.replace(_PLACE, self.rows.name(rows))}"
-            )
+        """Report faulty rows, described at `_ROWS` in `problem`, and go on without them."""
+        rows = rows & self.kept
+        if rows.any():
+            described = problem.replace(_ROWS, self.rows.name(rows))
+            self.problems.append(f"{self.table.name}: {described}")
             self.kept &= ~rows
 
+    def _reject_blanks(self, name: str, blank: Bools) -> None:
+        self._reject(
+            blank,
+            f"column {name} is missing in {_ROWS}. Fill it in, or leave those out with "
+            f"data.keep: not missing({quoted(name)}).",
+        )
+
     def _reject_unmatched(self, keep: Formula | None) -> str:
-        """The rows that a joined file lacks, unless they are an opt-out's or `keep` leaves them
-        out. Of those last, it gives words for the ledger."""
-        words, data, names = "", self.spec.data, self.spec.alternatives
+        """Reject the rows that a joined file lacks, unless they are an opt-out's or fail `keep`.
+
+        Return a note of how many fail `keep`, to follow that rule's name in the row counts.
+        """
+        note = ""
         for link, rows in self.table.unmatched():
-            if not (rows := rows & self.kept).any():
+            rows = rows & self.kept
+            if not rows.any():
                 continue
-            if data.alternative:
-                codes = [self.spec.codes_of(name) for name in names if names[name].opt_out]
-                rows &= matched(self.table.column(data.alternative), codes) < 0
-            if keep and (dropped := rows & (self.rows.evaluate(keep).numbers == 0)).any():
-                words += f", {dropped.sum():,} of them with no row in {link.table.name}"
-                rows &= ~dropped
-            found, own = np.flatnonzero(rows), self.table.column_from(link)
+            if self.spec.data.alternative:
+                rows &= ~self._opt_out_rows(self.spec.data.alternative)
+            if keep:
+                dropped = rows & (self.rows.evaluate(keep).numbers == 0)
+                if dropped.any():
+                    note += f", {dropped.sum():,} of them with no row in {link.table.name}"
+                    rows &= ~dropped
+            indices = np.flatnonzero(rows)
+            missing_keys = link.describe_missing(indices, np.zeros_like(indices))
             self._reject(
                 rows,
-                f"{link.lacks(found, 0 * found)}, in {_PLACE}. Correct the keys or add the rows, "
-                f"or leave those out with data.keep: not missing({own}).",
+                f"{missing_keys}, in {_ROWS}. Correct the keys or add the rows, or leave those "
+                f"out with data.keep: not missing({self.table.example_column(link)}).",
             )
-        return words
+        return note
 
-    def _apply(self, keep: Formula, rule: str) -> None:
+    def _opt_out_rows(self, column: str) -> Bools:
+        alternatives = self.spec.alternatives
+        codes = [self.spec.codes_of(name) for name in alternatives if alternatives[name].opt_out]
+        return matched(self.table.column(column), codes) >= 0
+
+    def _apply_keep(self, keep: Formula, rule: str) -> None:
+        """Leave out the rows that fail `data.keep`, and report those that it cannot decide."""
         truth = self.rows.evaluate(keep).numbers
-        if (undecided := np.isnan(truth) & self.kept).any():
+        undecided = np.isnan(truth) & self.kept
+        if undecided.any():
             self.problems += formula_faults(self.rows[undecided], keep)
         self.excluded = self.kept & ((truth == 0) | undecided)
         self._leave_out(rule, self.excluded)
 
     def _require_rows(self) -> None:
-        if not self.kept.any():
-            refuse(self.problems)
-            rules = listing(f"{count:,} by {rule}" for rule, count in self.left_out.items())
-            why = f"all rows were left out: {rules}" if self.left_out else "it has only a header"
-            raise InputError(f"{self.table.name}: no cases, since {why}. Check the file and rules.")
+        """Stop if no row is left: with the problems so far, or else with the rules to blame."""
+        if self.kept.any():
+            return
+        refuse(self.problems)
+        rules = listing(f"{count:,} by {rule}" for rule, count in self.left_out.items())
+        why = f"all rows were left out: {rules}" if self.left_out else "it has only a header"
+        raise InputError(f"{self.table.name}: no cases, since {why}. Check the file and rules.")
 
-    def _ids(self, key: str, name: str | None) -> Ids | None:
+    def _read_ids(self, role: str, name: str | None) -> Ids | None:
+        """Return the ids in a column, if the file has it, and reject the rows that lack one."""
         if name is None or name not in self.table.cells:
             return None
         ids = self.table.ids(name)
         self._reject(
             ids.codes < 0,
-            f"the {key} id {name} is missing in {_PLACE}. Fill it in, or remove a row that holds "
+            f"the {role} id {name} is missing in {_ROWS}. Fill it in, or remove a row that holds "
             "notes or totals.",
         )
         return ids
 
-    def _reject_blanks(self, name: str, blank: Bools) -> None:
-        self._reject(
-            blank,
-            f"column {name} is missing in {_PLACE}. Fill it in, or leave those out with "
-            f"data.keep: not missing({quoted(name)}).",
-        )
-
-    def _alternatives(self, name: str) -> Ints:
-        """The alternative that each row's code stands for."""
+    def _read_alternatives(self, name: str) -> Ints:
+        """Return the alternative that each row's code stands for, and reject other codes."""
         column = self.table.column(name)
-        found = matched(column, [*map(self.spec.codes_of, self.spec.alternatives)])
-        self._reject(found == SEVERAL, f"two alternatives' codes match {name} in {_PLACE}.")
-        if (unknown := (found < 0) & self.kept).any():
+        codes = [self.spec.codes_of(alternative) for alternative in self.spec.alternatives]
+        alternatives = matched(column, codes)
+        self._reject(alternatives == SEVERAL, f"two alternatives' codes match {name} in {_ROWS}.")
+        unknown = (alternatives < 0) & self.kept
+        if unknown.any():
             self._reject_blanks(name, unknown & column.missing)
             values = column[unknown].examples(5)
             advice = "Correct the codes, or use data.keep."
             if self.spec.data.layout == "wide" and set(column.distinct()[0].numbers) == {0, 1}:
-                advice += " If each row is one alternative of a case, set layout: long."
+                advice += f" {LONG_LAYOUT_ADVICE}"
             self._reject(
                 unknown,
-                f"column {name} has {values} in {_PLACE}, and the alternatives' codes "
+                f"column {name} has {values} in {_ROWS}, and the alternatives' codes "
                 f"are {listing(self.spec.codes)}. {advice}",
             )
-        return found
+        return alternatives
 
-    def _report_repeats(self, case: Ids, keys: Ints, advice: str) -> Bools:
-        repeated = np.zeros_like(self.kept)
+    def _report_duplicates(self, case: Ids, keys: Ints, advice: str) -> Bools:
+        """Report the kept rows that share their key with another, and return their mask."""
         ordered = np.sort(keys[self.kept])
-        if len(twice := ordered[1:][ordered[1:] == ordered[:-1]]):
-            repeated = self.kept & np.isin(keys, twice)
-            ids = listing(case.texts.take(np.unique(case.codes[repeated])).to_pylist(), 6)
-            self.problems.append(
-                f"{self.table.name}: {self.rows.name(repeated)} are duplicates, in case {ids}. "
-                f"Remove the extra rows. {advice}"
-            )
-        return repeated
+        repeated_keys = ordered[1:][ordered[1:] == ordered[:-1]]
+        if not len(repeated_keys):
+            return np.zeros_like(self.kept)
+        duplicates = self.kept & np.isin(keys, repeated_keys)
+        ids = case.texts.take(np.unique(case.codes[duplicates])).to_pylist()
+        self.problems.append(
+            f"{self.table.name}: {self.rows.name(duplicates)} are duplicates, in case "
+            f"{listing(ids, CASES_SHOWN)}. Remove the extra rows. {advice}"
+        )
+        return duplicates
 
 
 @record
 class LeftOut:
+    """The number of rows that one rule left out."""
+
     rule: str
     rows: int
 
 
 @record
 class RowCounts:
+    """How many of the file's rows were read, kept and left out, and how many cases they make."""
+
     source: str
     rows_read: int
     rows_kept: int
@@ -147,6 +183,7 @@ class RowCounts:
 
     @classmethod
     def of(cls, source: str, rows: int, left_out: Mapping[str, int], cases: int) -> "RowCounts":
+        """Make the record from the rows read and the number that each rule left out."""
         return cls(
             source=source,
             rows_read=rows,
