@@ -1,4 +1,4 @@
-"""An expression as a spreadsheet's formula. Users' text enters only as quoted literals."""
+"""Translates expressions to spreadsheet formulas. Users' text enters only as quoted literals."""
 
 import ast
 import math
@@ -24,14 +24,21 @@ from nnlogit_cli.reading.dates import literal_day
 from nnlogit_cli.reading.numerals import format_number, literal_number
 from nnlogit_cli.text import fold
 
-EPOCH = -date(1899, 12, 30).toordinal()  # from our number for a day to a spreadsheet's
+# Add this to a date's ordinal, which is how we number days, to get a spreadsheet's serial number.
+DATE_OFFSET = -date(1899, 12, 30).toordinal()
 
 # Excel's limits on a formula.
-_MOST_CHARACTERS, _MOST_NESTED_FUNCTIONS, _MOST_ARGUMENTS, _LONGEST_TEXT = 8192, 64, 255, 255
+_MAX_CHARACTERS = 8192
+_MAX_NESTED_FUNCTIONS = 64
+_MAX_ARGUMENTS = 255
+_MAX_LITERAL_LENGTH = 255
 
+# Rounding functions forgive the same floating-point error as they do in our own expressions.
 _TOLERANCE = f"1E-{DECIMALS}"
 _FLOOR_DIVIDE = f"INT(({{0}})/({{1}})+{_TOLERANCE}/MAX(ABS({{1}}),1))"
-_SIGNS = {ast.Add: ("+", 1), ast.Sub: ("-", 1), ast.Mult: ("*", 2), ast.Div: ("/", 2)}
+# Each operator's symbol and precedence.
+_ARITHMETIC = {ast.Add: ("+", 1), ast.Sub: ("-", 1), ast.Mult: ("*", 2), ast.Div: ("/", 2)}
+_NEGATION_PRECEDENCE = 3
 _COMPARISONS = {
     ast.Eq: "=",
     ast.NotEq: "<>",
@@ -40,14 +47,15 @@ _COMPARISONS = {
     ast.Gt: ">",
     ast.GtE: ">=",
 }
-_FORMS: dict[object, str] = {
+# The formula for each other operator and function, with {0} and {1} for its operands.
+_TEMPLATES: dict[object, str] = {
     ast.Pow: "POWER({0},{1})",
     ast.Mod: f"ROUND(({{0}})-({{1}})*{_FLOOR_DIVIDE},{DECIMALS})",
     ast.FloorDiv: _FLOOR_DIVIDE,
     "log": "LN({0})",
     "log10": "LOG10({0})",
     "log1p": "LN(1+({0}))",
-    "exp": "EXP(MIN({0},700))",  # beyond that it is an error, even in 1 / (1 + exp(x))
+    "exp": "EXP(MIN({0},700))",  # an overflow is an error, even in 1 / (1 + exp(x))
     "sqrt": "SQRT({0})",
     "abs": "ABS({0})",
     "boxcox": "IF(({1})=0,LN({0}),(POWER({0},{1})-1)/({1}))",
@@ -59,137 +67,174 @@ _FORMS: dict[object, str] = {
 
 @dataclass(frozen=True)
 class Translator:
-    addresses: Mapping[str, str]  # of each name
-    columns: Mapping[str, Column]  # and its value, with the spellings that the file has
-    dates: Collection[str]
+    """Writes syntax trees as formulas, in which each name stands for a cell of the workbook."""
 
-    def value(self, node: ast.expr, binding: int = 0) -> str:
-        """In brackets, unless it holds together as firmly as `binding` asks."""
+    addresses: Mapping[str, str]  # each name's cell
+    columns: Mapping[str, Column]  # each name's value, with the spellings that the data file has
+    dates: Collection[str]  # the names whose cells hold dates
+
+    def value(self, node: ast.expr, min_precedence: int = 0) -> str:
+        """Return the formula for a node's value, in brackets if it binds below `min_precedence`."""
         if (number := number_of(node)) is not None:
-            return _number(number)
+            return _number_literal(number)
         match node:
             case ast.Name(id=name):
                 return self.addresses[name]
-            case ast.BinOp(left, operator, right) if type(operator) in _SIGNS:
-                sign, own = _SIGNS[type(operator)]
-                text = f"{self.value(left, own)}{sign}{self.value(right, own + 1)}"
-                return f"({text})" if own < binding else text
+            case ast.BinOp(left, operator, right) if type(operator) in _ARITHMETIC:
+                symbol, precedence = _ARITHMETIC[type(operator)]
+                text = f"{self.value(left, precedence)}{symbol}{self.value(right, precedence + 1)}"
+                return f"({text})" if precedence < min_precedence else text
             case ast.UnaryOp(ast.USub(), operand):
-                return f"(-{self.value(operand, 3)})"
+                return f"(-{self.value(operand, _NEGATION_PRECEDENCE)})"
             case ast.UnaryOp(ast.UAdd(), operand):
-                return self.value(operand, binding)
-            case ast.IfExp(test, body, other):
-                return f"IF({self.test(test)},{self.value(body)},{self.value(other)})"
+                return self.value(operand, min_precedence)
+            case ast.IfExp(test, if_true, if_false):
+                return f"IF({self.condition(test)},{self.value(if_true)},{self.value(if_false)})"
             case ast.Call(args=[argument, default, *table]) if function_of(node) == "map":
                 return self._map(argument, default, table)
-        kind = function_of(node) or type(getattr(node, "op", None))
-        if kind in ("min", "max"):
-            return _joined(kind.upper(), [*map(self.value, operands_of(node))])
-        if kind in _FORMS:
-            return _FORMS[kind].format(*map(self.value, operands_of(node)))
-        return f"IF({self.test(node)},1,0)"
+        operation = function_of(node) or type(getattr(node, "op", None))
+        if operation in ("min", "max"):
+            return _variadic(operation.upper(), [*map(self.value, operands_of(node))])
+        if operation in _TEMPLATES:
+            return _TEMPLATES[operation].format(*map(self.value, operands_of(node)))
+        return f"IF({self.condition(node)},1,0)"
 
-    def test(self, node: ast.expr) -> str:
-        """As true or false."""
+    def condition(self, node: ast.expr) -> str:
+        """Return the formula for a node as TRUE or FALSE."""
         match node:
             case ast.Compare():
-                return _joined("AND", [self._comparison(*pair) for pair in pairs_of(node)])
+                return _variadic("AND", [self._comparison(*pair) for pair in pairs_of(node)])
             case ast.BoolOp(operator, values):
-                return _lazily([*map(self.test, values)], isinstance(operator, ast.And))
+                conditions = [self.condition(value) for value in values]
+                return _short_circuit(conditions, needs_all=isinstance(operator, ast.And))
             case ast.UnaryOp(ast.Not(), operand):
-                return f"NOT({self.test(operand)})"
+                return f"NOT({self.condition(operand)})"
             case ast.Call(args=[argument]) if function_of(node) == "missing":
                 blanks = [f'{self.addresses[name]}=""' for name in Expression("", argument).columns]
-                return _joined("OR", [*blanks, f"ISERROR({self.value(argument)})"])
+                return _variadic("OR", [*blanks, f"ISERROR({self.value(argument)})"])
             case ast.Call(args=[argument, level]) if function_of(node) == "is_level":
-                return self._holds(argument, str(text_of(level)))
+                return self._equals_text(argument, str(text_of(level)))
         return f"{self.value(node)}<>0"
 
     def _comparison(self, left: ast.expr, operator: ast.cmpop, right: ast.expr) -> str:
         if isinstance(operator, ast.In | ast.NotIn):
             items = items_of(operator, right)
-            found = _joined("OR", [self._comparison(left, ast.Eq(), item) for item in items])
-            return found if isinstance(operator, ast.In) else f"NOT({found})"
-        for side, other in ((left, right), (right, left)):
-            if (text := text_of(other)) is not None and math.isnan(literal_day(text)):
-                found = self._holds(side, text)
-                return found if isinstance(operator, ast.Eq) else f"NOT({found})"
-        first, second = (self._day(side) or self.value(side) for side in (left, right))
-        return f"{first}{_COMPARISONS[type(operator)]}{second}"
+            is_member = _variadic("OR", [self._comparison(left, ast.Eq(), item) for item in items])
+            return is_member if isinstance(operator, ast.In) else f"NOT({is_member})"
+        for side, other_side in ((left, right), (right, left)):
+            text = text_of(other_side)
+            if text is not None and math.isnan(literal_day(text)):  # a text that is not a date
+                is_equal = self._equals_text(side, text)
+                return is_equal if isinstance(operator, ast.Eq) else f"NOT({is_equal})"
+        symbol = _COMPARISONS[type(operator)]
+        return f"{self._value_or_date(left)}{symbol}{self._value_or_date(right)}"
 
-    def _day(self, node: ast.expr) -> str | None:
-        return None if (text := text_of(node)) is None else _number(literal_day(text) + EPOCH)
+    def _value_or_date(self, node: ast.expr) -> str:
+        """Return the formula for a node's value, reading a quoted text as a date."""
+        text = text_of(node)
+        if text is None:
+            return self.value(node)
+        return _number_literal(literal_day(text) + DATE_OFFSET)
 
-    def _holds(self, node: ast.expr, text: str) -> str:
-        """As `Column.holds`. A cell holds a number where the file's text stands for one."""
-        if (own := text_of(node)) is not None:
-            return f"{int(fold(own) == fold(text))}=1"
-        name, cell = node.id if isinstance(node, ast.Name) else "", self.value(node)
-        if name in self.dates and not math.isnan(day := literal_day(text)):
-            return f"{cell}={_number(day + EPOCH)}"
-        meant = [(literal_number(text), text)]
-        if (labels := self.columns[name].labels if name else None) is not None:
-            spelt = np.flatnonzero(labels.keys == fold(text))
-            meant = [(labels.numbers[k], labels.texts[k]) for k in spelt] or meant
-        tests = [
-            f"LOWER(TRIM({cell}))=LOWER(TRIM({_quoted(words)}))"
-            if math.isnan(number)
-            else f"{cell}={_number(number)}"
-            for number, words in meant
-        ]
-        return _joined(
-            "OR", [*dict.fromkeys(tests), *[f'{cell}=""'] * (fold(text) in MISSING_WORDS)]
-        )
+    def _equals_text(self, node: ast.expr, text: str) -> str:
+        """Return the condition that a node is this text, by the rules of `Column.holds`.
+
+        Where a text in the data file stands for a number, the workbook's cell holds that number.
+        """
+        if (literal := text_of(node)) is not None:
+            return "1=1" if fold(literal) == fold(text) else "0=1"
+        name = node.id if isinstance(node, ast.Name) else ""
+        cell = self.value(node)
+        if name in self.dates:
+            day = literal_day(text)
+            if not math.isnan(day):
+                return f"{cell}={_number_literal(day + DATE_OFFSET)}"
+        conditions = []
+        for number, spelling in self._meanings(name, text):
+            if math.isnan(number):
+                conditions.append(f"LOWER(TRIM({cell}))=LOWER(TRIM({_text_literal(spelling)}))")
+            else:
+                conditions.append(f"{cell}={_number_literal(number)}")
+        conditions = list(dict.fromkeys(conditions))
+        if fold(text) in MISSING_WORDS:
+            conditions.append(f'{cell}=""')
+        return _variadic("OR", conditions)
+
+    def _meanings(self, name: str, text: str) -> list[tuple[float, str]]:
+        """Return the number (NaN if none) and spelling of each label that a text matches.
+
+        If it matches no label of the named column, the text stands for itself.
+        """
+        labels = self.columns[name].labels if name else None
+        if labels is not None:
+            matches = np.flatnonzero(labels.keys == fold(text))
+            if len(matches):
+                return [(labels.numbers[index], labels.texts[index]) for index in matches]
+        return [(literal_number(text), text)]
 
     def _map(self, argument: ast.expr, default: ast.expr, table: list[ast.expr]) -> str:
-        tests = [self._holds(argument, str(text_of(level))) for level in table[::2]]
-        terms = (f"IF({t},{self.value(n)},0)" for t, n in zip(tests, table[1::2], strict=True))
-        return f"IF({_joined('OR', tests)},{'+'.join(terms)},{self.value(default)})"
+        """Return the formula for a call of `map`, in whose table levels and values alternate."""
+        conditions = [self._equals_text(argument, str(text_of(level))) for level in table[::2]]
+        terms = [
+            f"IF({condition},{self.value(value)},0)"
+            for condition, value in zip(conditions, table[1::2], strict=True)
+        ]
+        return f"IF({_variadic('OR', conditions)},{'+'.join(terms)},{self.value(default)})"
 
 
-def past_a_limit(formula: str) -> str | None:
-    """Why a spreadsheet would not open this formula, if it would not."""
-    if len(formula) > _MOST_CHARACTERS:
-        return f"has more than {_MOST_CHARACTERS:,} characters"
-    is_function: list[bool] = []  # of each bracket that is open
-    for bracket in re.findall(r"\w?\(|\)", re.sub(r'"[^"]*"', "", formula)):
+def exceeded_limit(formula: str) -> str | None:
+    """Say which of a spreadsheet's limits a formula exceeds, or return None if it fits."""
+    if len(formula) > _MAX_CHARACTERS:
+        return f"has more than {_MAX_CHARACTERS:,} characters"
+    without_literals = re.sub(r'"[^"]*"', "", formula)
+    is_function: list[bool] = []  # for each open bracket, whether it begins a function's arguments
+    for bracket in re.findall(r"\w?\(|\)", without_literals):
         if bracket == ")":
             is_function.pop()
         else:
             is_function.append(bracket != "(")
-        if sum(is_function) > _MOST_NESTED_FUNCTIONS:
-            return f"has more than {_MOST_NESTED_FUNCTIONS} functions inside one another"
+        if sum(is_function) > _MAX_NESTED_FUNCTIONS:
+            return f"has more than {_MAX_NESTED_FUNCTIONS} functions inside one another"
     return None
 
 
-def _joined(function: str, parts: list[str]) -> str:
-    """AND, OR, MIN or MAX of any number of parts."""
-    if len(parts) > _MOST_ARGUMENTS:
-        starts = range(0, len(parts), _MOST_ARGUMENTS)
-        parts = [_joined(function, parts[at : at + _MOST_ARGUMENTS]) for at in starts]
-    return parts[0] if len(parts) == 1 else f"{function}({','.join(parts)})"
+def _variadic(function: str, arguments: list[str]) -> str:
+    """Return AND, OR, MIN or MAX of any number of arguments, nested if there are too many."""
+    if len(arguments) > _MAX_ARGUMENTS:
+        starts = range(0, len(arguments), _MAX_ARGUMENTS)
+        arguments = [_variadic(function, arguments[i : i + _MAX_ARGUMENTS]) for i in starts]
+    return arguments[0] if len(arguments) == 1 else f"{function}({','.join(arguments)})"
 
 
-def _lazily(tests: list[str], needs_all: bool) -> str:
-    """AND and OR would fail on an error in a part that does not matter, so IF stands for them.
-    The tests are split in halves, which keeps a long list from nesting deeply."""
-    if len(tests) == 1:
-        return tests[0]
-    middle = len(tests) // 2
-    first, later = _lazily(tests[:middle], needs_all), _lazily(tests[middle:], needs_all)
-    return f"IF({first},{later},FALSE)" if needs_all else f"IF({first},TRUE,{later})"
+def _short_circuit(conditions: list[str], needs_all: bool) -> str:
+    """Return a formula for whether all, or any, of the conditions hold.
+
+    It uses IF, since AND and OR fail on an error in a condition that does not matter. The
+    conditions are split in halves, which keeps a long list from nesting deeply.
+    """
+    if len(conditions) == 1:
+        return conditions[0]
+    middle = len(conditions) // 2
+    first = _short_circuit(conditions[:middle], needs_all)
+    second = _short_circuit(conditions[middle:], needs_all)
+    return f"IF({first},{second},FALSE)" if needs_all else f"IF({first},TRUE,{second})"
 
 
-def _number(value: float) -> str:
+def _number_literal(value: float) -> str:
     if math.isnan(value):
         return "NA()"
-    return f"({format_number(value)})".upper() if value < 0 else format_number(value).upper()
+    text = format_number(value).upper()
+    return f"({text})" if value < 0 else text
 
 
-def _quoted(text: str) -> str:
-    """A control character cannot stand in a formula, nor a long text in one piece."""
-    pieces = re.findall(rf"[\x00-\x1f]|[^\x00-\x1f]{{1,{_LONGEST_TEXT // 2}}}", text) or [""]
-    return "&".join(
-        f"CHAR({ord(piece)})" if piece and piece < " " else '"' + piece.replace('"', '""') + '"'
-        for piece in pieces
-    )
+def _text_literal(text: str) -> str:
+    """Quote a text, in pieces: a literal cannot be long, nor hold a control character."""
+    longest_piece = _MAX_LITERAL_LENGTH // 2  # quotation marks in it are doubled
+    pieces = re.findall(rf"[\x00-\x1f]|[^\x00-\x1f]{{1,{longest_piece}}}", text) or [""]
+    literals = []
+    for piece in pieces:
+        if piece and piece < " ":
+            literals.append(f"CHAR({ord(piece)})")
+        else:
+            literals.append('"' + piece.replace('"', '""') + '"')
+    return "&".join(literals)

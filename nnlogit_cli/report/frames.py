@@ -16,109 +16,129 @@ from nnlogit_cli.records import Json, entries, record_lists, to_json
 from nnlogit_cli.study.results.fit import FitResult
 from nnlogit_cli.study.results.header import CommandResult
 
-Frames = dict[str, Callable[[], pa.Table]]
+Frames = dict[str, Callable[[], pa.Table]]  # for each table's name, a function that builds it
 
-_BULKY = ("settings", "network", "annealing_trace", "error_by_epoch")
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+# Nested fields that are too large to flatten into columns.
+_BULKY_FIELDS = ("settings", "network", "annealing_trace", "error_by_epoch")
+# Nested records that may be None, and should then leave no empty column of their own name.
+_OPTIONAL_RECORDS = ("held_out", "success")
+_ROWS_PER_CHUNK = 200_000  # bounds the CSV text that is in memory at once
+_FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)")
 
 
 def frames(result: CommandResult) -> Frames:
-    """The tables that this result has, each made when it is called: every list of records in it
-    or in its models, and every Arrow table."""
-    made: Frames = {name: partial(_table, rows) for name, rows in record_lists(result).items()}
+    """Return a builder for each of a result's tables, by name.
+
+    The tables are the lists of records in the result or in its models, and its Arrow tables.
+    """
+    builders: Frames = {
+        name: partial(_flat_table, records) for name, records in record_lists(result).items()
+    }
     if isinstance(result, FitResult):
-        made |= _model_frames(result)
-    arrow = {key: value for key, value in entries(result).items() if isinstance(value, pa.Table)}
-    return made | {name: partial(pa.table, table) for name, table in arrow.items()}
+        builders |= _model_frames(result)
+    for name, value in entries(result).items():
+        if isinstance(value, pa.Table):
+            builders[name] = partial(pa.table, value)
+    return builders
 
 
 def _model_frames(result: FitResult) -> Frames:
     models = result.models
-    marked = [
-        entries(model) | ({"best": model.name == result.best} if result.verdict else {})
-        for model in models
-    ]
+    if result.verdict:
+        model_rows = [entries(model) | {"best": model.name == result.best} for model in models]
+    else:
+        model_rows = [entries(model) for model in models]
     names = dict.fromkeys(name for model in models for name in record_lists(model))
-    made: Frames = {name: partial(_gathered, models, name) for name in names}
-    return made | {
-        "models": partial(_table, marked),
-        "success": lambda: _table(list(_success(models))),
-    }
+    builders: Frames = {name: partial(_stack_models, models, name) for name in names}
+    builders["models"] = partial(_flat_table, model_rows)
+    builders["success"] = lambda: _flat_table(list(_success_rows(models)))
+    return builders
 
 
-def _owner(model: ModelResult) -> Json:
-    return {"model": model.name} | ({"segment": model.segment} if model.segment else {})
+def _model_keys(model: ModelResult) -> Json:
+    """Return the leading columns that say which model a row belongs to."""
+    if model.segment:
+        return {"model": model.name, "segment": model.segment}
+    return {"model": model.name}
 
 
-def _gathered(models: list[ModelResult], name: str) -> pa.Table:
-    return _table(
-        [
-            _owner(model) | entries(row)
-            for model in models
-            for row in record_lists(model).get(name, ())
-        ]
-    )
+def _stack_models(models: list[ModelResult], name: str) -> pa.Table:
+    """Stack the list of records that has this name in each model into one table."""
+    rows = []
+    for model in models:
+        records = record_lists(model).get(name, ())
+        rows += [_model_keys(model) | entries(record) for record in records]
+    return _flat_table(rows)
 
 
-def _success(models: list[ModelResult]) -> Iterator[Json]:
+def _success_rows(models: list[ModelResult]) -> Iterator[Json]:
+    """Yield the prediction success tables: a row for each model, sample and chosen alternative."""
     for model in models:
         held_out = model.held_out.success if model.held_out else None
-        for rows, success in (("training", model.success), ("held out", held_out)):
-            if success:
-                heads = [f"predicted_as[{row.name}]" for row in success.alternatives]
-                for k, row in enumerate(success.alternatives):
-                    counts = (
-                        dict(zip(heads, success.cells[k], strict=True)) if success.cells else {}
-                    )
-                    yield _owner(model) | {"rows": rows} | entries(row) | counts
+        for sample, success in (("training", model.success), ("held out", held_out)):
+            if not success:
+                continue
+            headings = [f"predicted_as[{row.name}]" for row in success.alternatives]
+            for index, alternative in enumerate(success.alternatives):
+                row = _model_keys(model) | {"rows": sample} | entries(alternative)
+                if success.cells:
+                    row |= dict(zip(headings, success.cells[index], strict=True))
+                yield row
 
 
-def _flat(record: Any, prefix: str = "") -> Json:
-    """Nested keys are joined by _, and lists are left out."""
+def _flatten(record: Any, prefix: str = "") -> Json:
+    """Return a record's fields, with the keys of nested ones joined by _, and without lists."""
     flat: Json = {}
-    own = entries(record)
-    for key, value in own.items():
-        if isinstance(value, Success) and "tested_on" in own:
+    fields = entries(record)
+    for key, value in fields.items():
+        if isinstance(value, Success) and "tested_on" in fields:  # a row of `transfer`
             flat |= {f"share_error[{row.name}]": row.share_error for row in value.alternatives}
         if isinstance(value, dict) or is_dataclass(value):
-            flat |= {} if key in _BULKY else _flat(value, f"{prefix}{key}_")
+            if key not in _BULKY_FIELDS:
+                flat |= _flatten(value, f"{prefix}{key}_")
         elif isinstance(value, str) or not isinstance(value, Sequence):
             flat[prefix + key] = value
     return flat
 
 
-def _table(records: Sequence[Any]) -> pa.Table:
-    rows = to_json([_flat(record) for record in records])
-    keys = dict.fromkeys(key for row in rows for key in row if key not in ("held_out", "success"))
+def _flat_table(records: Sequence[Any]) -> pa.Table:
+    rows = to_json([_flatten(record) for record in records])
+    keys = dict.fromkeys(key for row in rows for key in row if key not in _OPTIONAL_RECORDS)
     return pa.table({key: [row.get(key) for row in rows] for key in keys})
 
 
-def as_text(cell: str | None) -> str | None:
-    """With an apostrophe before what a spreadsheet would run as a formula."""
-    return f"'{cell}" if cell and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
-
-
 def csv_chunks(table: pa.Table) -> Iterable[bytes]:
+    """Yield a table as UTF-8 CSV, in pieces, with no text that a spreadsheet would run."""
     from pyarrow.csv import WriteOptions, write_csv
 
     header = io.StringIO()
-    csv.writer(header, lineterminator="\n").writerow(map(as_text, table.column_names))
+    csv.writer(header, lineterminator="\n").writerow(map(_escape_formula, table.column_names))
     yield header.getvalue().encode()
-    columns, texts = [], []
-    for column in table.combine_chunks().columns if len(table) else ():
-        cells = (
-            column.chunk(0).dictionary_encode()
-            if pa.types.is_string(column.type)
-            else column.chunk(0)
-        )
+    if not len(table):
+        return
+    columns = []
+    needs_quotes = False
+    for column in table.combine_chunks().columns:
+        cells = column.chunk(0)
+        if pa.types.is_string(cells.type):
+            cells = cells.dictionary_encode()  # so that each distinct text is escaped once
         if pa.types.is_dictionary(cells.type) and pa.types.is_string(cells.type.value_type):
-            safe = [as_text(text) for text in cells.dictionary.to_pylist()]
-            cells = pa.DictionaryArray.from_arrays(cells.indices, pa.array(safe, pa.string()))
-            texts.append("".join(filter(None, safe)))
+            texts = [_escape_formula(text) for text in cells.dictionary.to_pylist()]
+            cells = pa.DictionaryArray.from_arrays(cells.indices, pa.array(texts, pa.string()))
+            if re.search('[,"\r\n]', "".join(filter(None, texts))):
+                needs_quotes = True
         columns.append(cells)
-    quoting = "needed" if re.search('[,"\r\n]', "".join(texts)) else "none"
-    for batch in pa.table(columns, table.column_names).to_batches(200_000) if columns else ():
+    # Arrow quotes either every text or none.
+    options = WriteOptions(include_header=False, quoting_style="needed" if needs_quotes else "none")
+    for batch in pa.table(columns, table.column_names).to_batches(_ROWS_PER_CHUNK):
         sink = io.BytesIO()
-        write_csv(batch, sink, WriteOptions(include_header=False, quoting_style=quoting))
+        write_csv(batch, sink, options)
         yield sink.getvalue()
+
+
+def _escape_formula(cell: str | None) -> str | None:
+    """Put an apostrophe before a text that a spreadsheet would run as a formula."""
+    if cell and _FORMULA_START.match(cell) and not _NUMBER.fullmatch(cell):
+        return f"'{cell}"
+    return cell

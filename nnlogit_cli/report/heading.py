@@ -1,4 +1,4 @@
-"""What stands above every result: the title, and which rows of the data were used."""
+"""The heading above every result: its title, and which rows of the data were used."""
 
 from nnlogit_cli.data.layout.row_filter import RowCounts
 from nnlogit_cli.report.table import Table
@@ -7,20 +7,22 @@ from nnlogit_cli.text import plural
 
 
 def rows_used(data: RowCounts) -> str:
+    """Say where the data came from, and how many rows were read, kept and left out."""
     counts = (
         f"{plural(data.rows_read, 'row')} read, {data.rows_kept:,} kept, "
         f"{plural(data.cases, 'case')}"
     )
-    return f"Data: {data.source}, {counts}.{left_out(data)}"
+    return f"Data: {data.source}, {counts}.{rows_left_out(data)}"
 
 
-def left_out(data: RowCounts) -> str:
-    """A sentence to follow another, if any rows were."""
+def rows_left_out(data: RowCounts) -> str:
+    """Say how many rows each rule left out, if any. The text begins with a space, to append it."""
     rules = "; ".join(f"{entry.rows:,}: {entry.rule}" for entry in data.left_out)
     return f" Left out {rules}." if rules else ""
 
 
 def heading(header: Header) -> Table:
+    """Return the title, with notes on the rows that were used and held out."""
     notes = [rows_used(header.data)]
     if header.fitted_on == "the training rows":
         notes.append(f"Held out: {header.split}. Estimates come from the training rows.")

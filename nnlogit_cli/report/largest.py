@@ -1,4 +1,4 @@
-"""Of many alternatives or groups, a table shows the largest."""
+"""Cuts a table of many alternatives or groups down to the largest."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -6,18 +6,27 @@ from typing import TypeVar
 from nnlogit_cli.data.groups import MANY
 
 T = TypeVar("T")
-_SHOWN = 10
+_NAMES_SHOWN = 10  # few enough to take in at a glance
 
 
-def largest(
-    rows: Sequence[T], name: Callable[[T], str], size: Callable[[T], float], what: str = "largest"
+def keep_largest(
+    rows: Sequence[T],
+    name: Callable[[T], str],
+    size: Callable[[T], float],
+    adjective: str = "largest",
 ) -> tuple[list[T], list[str]]:
-    """The rows to show, and a note if that is not all."""
+    """Return the rows to show, and a list that holds a note if any were left out.
+
+    With more than `MANY` names, only the rows of the largest are kept, largest first. Where rows
+    share a name, the greatest of their sizes counts.
+    """
     sizes: dict[str, float] = {}
     for row in rows:
         sizes[name(row)] = max(size(row), sizes.get(name(row), 0))
     if len(sizes) <= MANY:
         return list(rows), []
-    ranks = {own: k for k, own in enumerate(sorted(sizes, key=lambda own: -sizes[own])[:_SHOWN])}
-    shown = sorted((row for row in rows if name(row) in ranks), key=lambda row: ranks[name(row)])
-    return shown, [f"The {_SHOWN} {what} of {len(sizes):,}: JSON and CSV have all."]
+    largest = sorted(sizes, key=lambda key: -sizes[key])[:_NAMES_SHOWN]
+    ranks = {key: rank for rank, key in enumerate(largest)}
+    shown = [row for row in rows if name(row) in ranks]
+    shown.sort(key=lambda row: ranks[name(row)])
+    return shown, [f"The {_NAMES_SHOWN} {adjective} of {len(sizes):,}: JSON and CSV have all."]

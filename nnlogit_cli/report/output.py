@@ -29,58 +29,70 @@ _DEFAULT_CSV_TABLE = {
 
 
 def tables(result: CommandResult, only: str | None = None) -> list[Table]:
-    """For reading. `only` picks those of one name."""
+    """Return a result's heading and its tables for reading, or just the tables named `only`."""
     from nnlogit_cli.report.heading import heading
 
-    made = [*import_module(f"{__package__}.tables.{result.header.command}").tables(result)]
-    made = [table for table in made if table.rows or not table.header]
+    # Each command has a module of its own name in `tables/`.
+    module = import_module(f"{__package__}.tables.{result.header.command}")
+    shown = [table for table in module.tables(result) if table.rows or not table.header]
     if not only:
-        return [heading(result.header), *made]
-    found = [table for table in made if table.name == only]
-    if not found and isinstance(result, FitResult):
-        found = list(_on_request(result, only))
-    if not found:
-        refuse(list(unknown("--table", [only], "table", dict.fromkeys(t.name for t in made))))
-    return found
+        return [heading(result.header), *shown]
+    selected = [table for table in shown if table.name == only]
+    if not selected and isinstance(result, FitResult):
+        selected = list(_tables_on_request(result, only))
+    if not selected:
+        names = dict.fromkeys(table.name for table in shown)
+        refuse(list(unknown("--table", [only], "table", names)))
+    return selected
 
 
-def _on_request(result: FitResult, name: str) -> Iterator[Table]:
-    """Those that are shown only when they are named."""
-    from nnlogit_cli.report.tables import coefficients as coefficient_tables
-    from nnlogit_cli.report.tables import compare as comparison_tables
-    from nnlogit_cli.report.tables import respondents as respondent_tables
+def _tables_on_request(result: FitResult, name: str) -> Iterator[Table]:
+    """Yield the tables of this name that a command shows only when --table asks for them."""
+    from nnlogit_cli.report.tables.coefficients import side_by_side_table
+    from nnlogit_cli.report.tables.compare import nonlinearity_table
+    from nnlogit_cli.report.tables.respondents import (
+        class_probability_tables,
+        conditional_mean_tables,
+    )
 
     comparable = [model for model in result.models if model.is_comparable]
     match name:
         case "conditional_means":
-            yield from respondent_tables.conditional_means(result.models)
+            yield from conditional_mean_tables(result.models)
         case "class_probabilities":
-            yield from respondent_tables.class_probabilities(result.models)
-        case "side_by_side" if comparable:  # of one model, or of classes
-            yield coefficient_tables.side_by_side("Coefficients", comparable)
-        case "bends" if result.bends:  # the steps replace it
-            yield comparison_tables.bends(result)
+            yield from class_probability_tables(result.models)
+        case "side_by_side" if comparable:  # by default it omits a lone model, and latent classes
+            yield side_by_side_table("Coefficients", comparable)
+        case "bends" if result.bends:  # by default the steps of a search replace it
+            yield nonlinearity_table(result)
 
 
 def render(result: CommandResult, style: str, only: str | None = None) -> Iterable[bytes]:
-    """UTF-8, in pieces."""
+    """Return a result in one of `FORMATS`, as pieces of UTF-8. `only` names a table to select."""
     if style == "json":
-        content = to_json(result)
-        text = json.dumps(content, indent=2, allow_nan=False, default=lambda t: t.to_pylist())
+        text = json.dumps(
+            to_json(result),
+            indent=2,
+            allow_nan=False,
+            default=lambda arrow_table: arrow_table.to_pylist(),
+        )
         text += "\n"
     elif style == "csv":
         from nnlogit_cli.report.frames import csv_chunks, frames
 
-        made, name = frames(result), only or _DEFAULT_CSV_TABLE[result.header.command]
-        refuse(list(unknown("--table", [name], "CSV table", made)))
-        return csv_chunks(made[name]())
+        builders = frames(result)
+        name = only or _DEFAULT_CSV_TABLE[result.header.command]
+        refuse(list(unknown("--table", [name], "CSV table", builders)))
+        return csv_chunks(builders[name]())
     elif style == "table":
         from nnlogit_cli.report.terminal import print_tables
 
-        print_tables(tables(result, only), buffer := io.StringIO(), styled=False)
+        buffer = io.StringIO()
+        print_tables(tables(result, only), buffer, styled=False)
         text = buffer.getvalue()
     else:
         from nnlogit_cli.report import markup
 
-        text = {"markdown": markup.markdown, "latex": markup.latex}[style](tables(result, only))
+        write = {"markdown": markup.markdown, "latex": markup.latex}[style]
+        text = write(tables(result, only))
     return [text.encode()]

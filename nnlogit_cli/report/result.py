@@ -17,7 +17,7 @@ from nnlogit_cli.study.commands.fit import Fitted
 from nnlogit_cli.study.results.figure_data import choose_view, figure_numbers
 from nnlogit_cli.study.results.header import CommandResult
 from nnlogit_cli.study.results.scenario import ScenarioResult
-from nnlogit_cli.study.saved import file as saved
+from nnlogit_cli.study.saved.file import Saved, save
 from nnlogit_cli.study.sources import input_files
 
 if TYPE_CHECKING:
@@ -27,32 +27,38 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class Result:
-    """Each name in `tables` is also an attribute, such as `result.coefficients`."""
+    """The result of a command, as DataFrames, text and figures.
 
-    typed: CommandResult
-    fitted: Fitted | None = None
+    Each name in `tables` is also an attribute, such as `result.coefficients`.
+    """
+
+    typed: CommandResult  # the command's own record, which `record` gives as plain data
+    fitted: Fitted | None = None  # the fitted models, which figures and saving need
 
     @cached_property
     def record(self) -> Json:
-        """What the command prints as JSON."""
+        """The content that the command prints as JSON."""
         return to_json(self.typed)
 
     @property
     def tables(self) -> list[str]:
+        """The names of the result's tables."""
         return list(frames(self.typed))
 
     def frame(self, name: str) -> "DataFrame":
-        made = frames(self.typed)
-        refuse(list(unknown("frame", [name], "table", made)))
-        return made[name]().to_pandas()
+        """Return one table as a DataFrame, at full precision."""
+        builders = frames(self.typed)
+        refuse(list(unknown("frame", [name], "table", builders)))
+        return builders[name]().to_pandas()
 
     def __getattr__(self, name: str) -> "DataFrame":
+        # `self.tables` reads `typed`, which is unset while a result is copied or unpickled.
         if name.startswith("_") or name in ("typed", "record") or name not in self.tables:
             raise AttributeError(f"This result has no table {name}.")
         return self.frame(name)
 
     def render(self, format: str = "table", table: str | None = None) -> str:
-        """As the command prints it: table, json, csv, markdown or latex."""
+        """Return the text that the command prints, as table, json, csv, markdown or latex."""
         refuse(list(unknown("render", [format], "format", output.FORMATS)))
         return b"".join(output.render(self.typed, format, table)).decode()
 
@@ -62,30 +68,38 @@ class Result:
     def figures(
         self, variables: Sequence[str] = (), alternative: str | None = None
     ) -> dict[str, "Figure"]:
-        """The report's figures by name, from the fits of `fit`, `compare` or `report`; or the
-        sweeps of `scenario`."""
-        from nnlogit_cli.report.figures import charts, sweep_charts
+        """Return matplotlib figures by name.
 
+        For `fit`, `compare` and `report` they are the report's figures, and for `scenario` they
+        show its sweeps.
+        """
+        from nnlogit_cli.report.figures import fit_charts, sweep_charts
+
+        title = self.typed.header.title
         if isinstance(self.typed, ScenarioResult):
-            return {c.name: c.figure(self.typed.header.title) for c in sweep_charts(self.typed)}
+            return {chart.name: chart.figure(title) for chart in sweep_charts(self.typed)}
         if not self.fitted or self.fitted.study.options.by:
             raise InputError("Figures need the result of fit, compare or report, without `by`.")
         view = choose_view(self.fitted.study, names_of(variables), alternative)
-        made = charts(self.fitted.result, figure_numbers(self.fitted, view))
-        return {chart.name: chart.figure(self.typed.header.title) for chart in made}
+        charts = fit_charts(self.fitted.result, figure_numbers(self.fitted, view))
+        return {chart.name: chart.figure(title) for chart in charts}
 
     def save(self, path: str | Path) -> None:
+        """Write the fitted models as a saved fit, but never over a file that they came from."""
         fit = saved_fit(self)
-        read = input_files(self.fitted.study.dataset.spec, None) if self.fitted else []
-        check_target(path := expanded(path), [*read, *input_files(fit, None)])
-        saved.save(fit, path)
+        spec_inputs = input_files(self.fitted.study.dataset.spec, None) if self.fitted else []
+        target = expanded(path)
+        check_target(target, [*spec_inputs, *input_files(fit, None)])
+        save(fit, target)
 
 
-def names_of(given: Sequence[str]) -> list[str]:
-    return given.split(",") if isinstance(given, str) else list(given)
+def names_of(names: Sequence[str]) -> list[str]:
+    """Return names as a list, from either a sequence or one text with commas between them."""
+    return names.split(",") if isinstance(names, str) else list(names)
 
 
-def saved_fit(result: Result) -> saved.Saved:
+def saved_fit(result: Result) -> Saved:
+    """Return a result's fitted models in the form in which they are saved."""
     if not result.fitted:
         raise InputError("Only the result of fit or compare holds fitted models.")
     return result.fitted.saved()

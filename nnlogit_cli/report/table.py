@@ -1,34 +1,46 @@
-"""The one table type, and how its figures are written."""
+"""The table type that every format renders: how to build one, and how to fit it to a width."""
 
-import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeGuard, TypeVar
+from typing import TypeVar
 
 from rich.cells import cell_len
 
+from nnlogit_cli.report.number_formats import BLANK
 from nnlogit_cli.text import printable
 
 T = TypeVar("T")
-BLANK = "-"
 Row = Sequence[str]
-Measure = Callable[[str], int]  # the width of a text, in digits
+Column = tuple[str, Callable[[T], str]]  # a heading, and a function from a record to its cell
+Measure = Callable[[str], int]  # gives the width of a text, in widths of a digit
 
-_LONGEST_HEAD = 16  # a header's longer words are broken, where the table does not fit
-_SHORTEST_KEY = 16
-_PIECES = re.compile(r"[^ _\[]+[ _]*|\[[^ _\[]*[ _]*|[ _]+")
+# A longer word in a column's heading is broken where the table has no room for it.
+_MAX_HEADING_WORD_WIDTH = 16
+# Names wrap down to this width to keep a table in one piece. Any narrower, they are hard to read.
+_READABLE_KEY_WIDTH = 16
+# Key columns are never narrowed below this width each, even if the table then overflows.
+_MIN_KEY_WIDTH = 4
+# The pieces of a long name such as in_vehicle_time[rail]: each ends after _ or before [.
+_NAME_PIECES = re.compile(r"[^ _\[]+[ _]*|\[[^ _\[]*[ _]*|[ _]+")
 
 
 def wrapped(text: str, width: int, measure: Measure = cell_len) -> list[str]:
-    """Lines broken at spaces; a word that is too long is broken at _ or [, or else anywhere."""
+    """Break a text into lines at spaces. A word that is too long breaks at _ or [, or anywhere."""
     if measure(text) <= width:
         return [text]
-    pieces = re.findall(r"[^ ]+ *", text)
-    for split in (_PIECES.findall, list):
-        pieces = [p for w in pieces for p in (split(w) if measure(w.rstrip()) > width else [w])]
+
+    def split_long(pieces: list[str], split: Callable[[str], list[str]]) -> Iterator[str]:
+        for piece in pieces:
+            if measure(piece.rstrip()) > width:
+                yield from split(piece)
+            else:
+                yield piece
+
+    words = re.findall(r"[^ ]+ *", text)
+    pieces = list(split_long(words, _NAME_PIECES.findall))
     lines = [""]
-    for piece in pieces:
+    for piece in split_long(pieces, list):
         if lines[-1] and measure((lines[-1] + piece).rstrip()) > width and piece != " ":
             lines.append("")
         lines[-1] += piece
@@ -36,31 +48,35 @@ def wrapped(text: str, width: int, measure: Measure = cell_len) -> list[str]:
 
 
 def shortened(text: str, width: int) -> str:
-    """Without its middle, since names often differ at the end."""
+    """Fit a text to a width by cutting out its middle, since names often differ at the end."""
     kept = min(width, len(text))
     short = text
     while cell_len(short) > width:
         kept -= 1
-        short = f"{text[: (kept + 1) // 2]}…{text[len(text) - kept // 2 :]}"
+        start = text[: (kept + 1) // 2]
+        end = text[len(text) - kept // 2 :]
+        short = f"{start}…{end}"
     return short
 
 
 @dataclass(frozen=True)
 class Table:
-    """Cells are plain text, which each format escapes. With no header it is a paragraph."""
+    """A table of plain text, which each format escapes. With no header, only its notes show."""
 
     name: str  # what --table selects it by
     title: str
     header: Row = ()
     rows: Sequence[Row] = ()
     notes: Sequence[str] = ()
-    keys: int = 1  # leading columns of names; the rest hold figures
-    marked: int | None = None  # a row to stress
-    rules: Sequence[int] = ()  # the rows that have a line above them
-    # What a terminal shows in place of the rows, given its width and whether it has only ASCII.
+    keys: int = 1  # the number of leading columns that hold names; the rest hold numbers
+    marked: int | None = None  # the index of a row to highlight
+    rules: Sequence[int] = ()  # the indices of the rows that have a line above them
+    # Gives the lines that a terminal shows instead of the rows, from its width and whether it has
+    # only ASCII.
     drawing: Callable[[int, bool], Iterable[str]] | None = None
 
     def printable(self) -> "Table":
+        """Return a copy in which no text has control characters."""
         return replace(
             self,
             title=printable(self.title),
@@ -70,152 +86,151 @@ class Table:
         )
 
     def widths(self, measure: Measure = cell_len) -> list[int]:
-        """The least that holds every cell on one line. Headers may wrap, to about three."""
-        heads = [max([measure(h) // 3, *map(measure, h.split())]) for h in self.header]
-        return [
-            max([min(head, _LONGEST_HEAD), *map(measure, {row[c] for row in self.rows})])
-            for c, head in enumerate(heads)
-        ]
+        """Return the least column widths that keep every cell on one line.
 
-    def runs_on(self, r: int) -> bool:
-        """The next row has no name, and belongs to this one, as an error to its estimate."""
-        return r + 1 < len(self.rows) and not self.rows[r + 1][0]
+        Headings may wrap, to about three lines.
+        """
+        widths = []
+        for index, heading in enumerate(self.header):
+            heading_width = max([measure(heading) // 3, *map(measure, heading.split())])
+            cells = {row[index] for row in self.rows}
+            widths.append(max([min(heading_width, _MAX_HEADING_WORD_WIDTH), *map(measure, cells)]))
+        return widths
+
+    def continues_below(self, row_index: int) -> bool:
+        """Return whether the next row has no name, and so belongs to this one.
+
+        That is how a standard error stands under its estimate.
+        """
+        return row_index + 1 < len(self.rows) and not self.rows[row_index + 1][0]
 
     def fits(self, width: int, gap: int) -> bool:
+        """Return whether no cell need wrap in this width, with `gap` between the columns."""
         return sum(self.widths()) + gap * (len(self.header) - 1) <= width
 
-    def within(
+    def split_to_width(
         self, width: int, gap: int, measure: Measure = cell_len
     ) -> Iterator[tuple["Table", list[int]]]:
-        """Parts that each fit the width, with the key columns repeated, and their columns' widths.
+        """Split the columns into tables that fit the width, and yield each with its column widths.
 
-        Long names wrap. No figure is cut.
+        Every part repeats the key columns, and the last has the notes. Long names wrap, but no
+        number is cut.
         """
-        widths = self.widths(measure)
-        keys, figures = list(range(len(widths)))[: self.keys], widths[self.keys :]
-        left = width + gap - sum(figures) - gap * len(widths)
-        least = sum(min(widths[c], _SHORTEST_KEY) for c in keys)
-        widest = width - max(figures, default=0) - gap * len(keys)
-        for_keys = left if left >= least else min(max(width // 3, least), widest)
-        while sum(widths[: self.keys]) > max(for_keys, 4 * len(keys)):
-            widths[max(keys, key=widths.__getitem__)] -= 1
-        parts: list[list[int]] = [[]]
-        for c in range(self.keys, len(widths)):
-            if parts[-1] and sum(widths[k] + gap for k in (*keys, *parts[-1], c)) > width + gap:
-                parts.append([])
-            parts[-1].append(c)
-        for index, part in enumerate(parts):
-            table = replace(
+        widths = _narrow_keys(self.widths(measure), self.keys, width, gap)
+        groups = _group_columns(widths, self.keys, width, gap)
+        for group in groups:
+            part = replace(
                 self,
-                title=f"{self.title} (continued)" if index else self.title,
-                header=[self.header[c] for c in keys + part],
-                rows=[[row[c] for c in keys + part] for row in self.rows],
-                notes=self.notes if part is parts[-1] else (),
+                title=self.title if group is groups[0] else f"{self.title} (continued)",
+                header=[self.header[index] for index in group],
+                rows=[[row[index] for index in group] for row in self.rows],
+                notes=self.notes if group is groups[-1] else (),
             )
-            own = [widths[c] for c in keys + part]
-            yield table, _grown(own, [*map(measure, table.header)], width - gap * (len(own) - 1))
+            part_widths = [widths[index] for index in group]
+            heading_widths = [measure(heading) for heading in part.header]
+            room = width - gap * (len(group) - 1)
+            yield part, _widen_for_headings(part_widths, heading_widths, room)
 
 
-def _grown(widths: list[int], heads: list[int], room: int) -> list[int]:
-    """A header stays on one line where there is room."""
-    for c, head in enumerate(heads):
-        if 0 < head - widths[c] <= room - sum(widths):
-            widths[c] = head
+def _narrow_keys(widths: list[int], keys: int, width: int, gap: int) -> list[int]:
+    """Return the column widths, with the widest key columns narrowed to make room for numbers."""
+    key_widths = widths[:keys]
+    number_widths = widths[keys:]
+    readable = sum(min(key_width, _READABLE_KEY_WIDTH) for key_width in key_widths)
+    room = width - sum(number_widths) - gap * (len(widths) - 1)
+    if room < readable:
+        # The table must be split. Give the names a third of each part, if any number fits beside.
+        room_beside_one_number = width - max(number_widths, default=0) - gap * len(key_widths)
+        room = min(max(width // 3, readable), room_beside_one_number)
+    while sum(key_widths) > max(room, _MIN_KEY_WIDTH * len(key_widths)):
+        widest = key_widths.index(max(key_widths))
+        key_widths[widest] -= 1
+    return key_widths + number_widths
+
+
+def _group_columns(widths: list[int], keys: int, width: int, gap: int) -> list[list[int]]:
+    """Return the indices of each part's columns: the key columns, and as many others as fit."""
+    indices = list(range(len(widths)))
+    groups = [indices[:keys]]
+    for index in indices[keys:]:
+        group = groups[-1]
+        needed = sum(widths[other] + gap for other in group) + widths[index]
+        if needed > width and len(group) > keys:
+            groups.append(indices[:keys])
+        groups[-1].append(index)
+    return groups
+
+
+def _widen_for_headings(widths: list[int], heading_widths: list[int], room: int) -> list[int]:
+    """Widen columns from the left so that their headings stay on one line, while there is room."""
+    for index, heading_width in enumerate(heading_widths):
+        if 0 < heading_width - widths[index] <= room - sum(widths):
+            widths[index] = heading_width
     return widths
 
 
-Column = tuple[str, Callable[[T], str]]  # a head, and the cell of a record
+def column(
+    heading: str,
+    value_of: Callable[[T], object],
+    formatter: Callable[..., str] = str,
+    *arguments: int,
+) -> Column[T]:
+    """Return a column whose cells are `formatter(value_of(record), *arguments)`, or blank for None.
+
+    Annotate a list of columns as `list[Column[TheRecord]]`, so that mypy checks what each reads.
+    """
+
+    def cell(record: T) -> str:
+        value = value_of(record)
+        return BLANK if value is None else formatter(value, *arguments)
+
+    return heading, cell
 
 
 def tabulate(
-    name: str, title: str, records: Sequence[T], columns: Sequence[Column[T]], **more: Any
+    name: str,
+    title: str,
+    records: Sequence[T],
+    columns: Sequence[Column[T]],
+    *,
+    keys: int = 1,
+    notes: Sequence[str] = (),
+    marked: int | None = None,
 ) -> Table:
-    """A row a record. A column of figures that is blank all the way down is left out."""
-    cells = [(head, [cell(record) for record in records]) for head, cell in columns]
-    keys = more.get("keys", 1)
-    cells = cells[:keys] + [
-        (head, column) for head, column in cells[keys:] if {*column} - {BLANK, ""}
-    ]
-    header, kept = zip(*cells, strict=True)
-    return Table(name, title, header, list(zip(*kept, strict=True)), **more)
-
-
-def column(
-    head: str,
-    value: Callable[[T], object],
-    style: Callable[..., str] = str,
-    *arguments: int,
-) -> Column[T]:
-    """List columns as `list[Column[TheRecord]]`, so that mypy checks what each one reads."""
-
-    def cell(record: T) -> str:
-        found = value(record)
-        return BLANK if found is None else style(found, *arguments)
-
-    return head, cell
-
-
-def is_finite(value: float | None) -> TypeGuard[float]:
-    """Any other figure is blank in a table, as it is null in JSON."""
-    return value is not None and math.isfinite(value)
-
-
-def fixed(value: float | None, decimals: int = 0) -> str:
-    if not is_finite(value):
-        return BLANK
-    return f"{value:z.{decimals}f}" if abs(value) < 1e12 else f"{value:.3e}"
-
-
-def signed(value: float | None, decimals: int = 0) -> str:
-    return f"{value:+z.{decimals}f}" if is_finite(value) else BLANK
-
-
-def p_value(value: float | None) -> str:
-    return "<0.0001" if is_finite(value) and value < 1e-4 else fixed(value, 4)
-
-
-def whole(value: float) -> str:
-    return f"{value:,.0f}"
-
-
-def percent(value: float | None, decimals: int = 1) -> str:
-    return f"{100 * value:z.{decimals}f}%" if is_finite(value) else BLANK
-
-
-def points(value: float | None, decimals: int = 1) -> str:
-    """A difference of shares, in percentage points."""
-    return BLANK if value is None else signed(100 * value, decimals)
-
-
-def figure(value: float | None, digits: int = 4) -> str:
-    """To so many significant digits, whatever the units."""
-    if not is_finite(value):
-        return BLANK
-    if not value:
-        return "0"
-    size = math.floor(math.log10(abs(value)))
-    return fixed(value, max(digits - 1 - size, 0)) if -5 < size < 8 else f"{value:.{digits - 1}e}"
-
-
-def interval(
-    low: float | None, high: float | None, style: Callable[..., str], *arguments: int
-) -> str:
-    if not (is_finite(low) and is_finite(high)):
-        return BLANK
-    return f"{style(low, *arguments)} to {style(high, *arguments)}"
+    """Return a table with a row for each record, less any column of numbers that is all blank."""
+    header = []
+    cells_by_column = []
+    for index, (heading, cell_of) in enumerate(columns):
+        cells = [cell_of(record) for record in records]
+        if index < keys or any(cell not in (BLANK, "") for cell in cells):
+            header.append(heading)
+            cells_by_column.append(cells)
+    rows = list(zip(*cells_by_column, strict=True))
+    return Table(name, title, tuple(header), rows, notes, keys, marked)
 
 
 def pivot(
     records: Sequence[T],
-    row: Callable[[T], Row],
-    across: Callable[[T], str],
+    row_keys: Callable[[T], Row],
+    heading: Callable[[T], str],
     cell: Callable[[T], str],
 ) -> tuple[list[str], list[list[str]]]:
-    """The headers of the figures, and the rows with their keys first."""
-    heads = list(dict.fromkeys(map(across, records)))
-    rows: dict[tuple[str, ...], dict[str, str]] = {}
+    """Arrange records in a grid, one to a cell, in the order in which they first appear.
+
+    Return the headings of the value columns, and the rows, each of which begins with its keys.
+    """
+    headings = list(dict.fromkeys(map(heading, records)))
+    grid: dict[tuple[str, ...], dict[str, str]] = {}
     for record in records:
-        rows.setdefault(tuple(row(record)), {})[across(record)] = cell(record)
-    return heads, [
-        [*keys, *(cells.get(head, BLANK) for head in heads)] for keys, cells in rows.items()
-    ]
+        cells = grid.setdefault(tuple(row_keys(record)), {})
+        cells[heading(record)] = cell(record)
+    rows = []
+    for keys, cells in grid.items():
+        rows.append([*keys, *(cells.get(name, BLANK) for name in headings)])
+    return headings, rows
+
+
+def as_one_note(sentences: Iterable[str]) -> list[str]:
+    """Return a table's notes as a single paragraph, or as none if there is nothing to say."""
+    paragraph = " ".join(sentences)
+    return [paragraph] if paragraph else []

@@ -1,9 +1,9 @@
-"""`export` as a workbook, or as a folder of CSV files."""
+"""Writes the result of `export` as a workbook with live formulas, or as a folder of CSV files."""
 
 import io
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,14 +24,17 @@ from nnlogit_cli.analysis.export.worked_case import (
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.files import check_target, make_folder, write_all, write_atomically
 from nnlogit_cli.reading.column import Column
-from nnlogit_cli.report.cell_formulas import EPOCH, Translator, past_a_limit
+from nnlogit_cli.report.cell_formulas import DATE_OFFSET, Translator, exceeded_limit
 from nnlogit_cli.report.frames import csv_chunks, frames
 from nnlogit_cli.report.heading import heading
 from nnlogit_cli.study.commands.export import ExportResult
 from nnlogit_cli.text import printable
 
-_LONGEST_TEXT, _WIDEST = 32_767, 48
-_ABOUT = {
+_MAX_CELL_LENGTH = 32_767  # Excel's limit, in characters
+_MAX_SHEET_NAME_LENGTH = 27  # Excel allows 31, and a number may be added to make a name unique
+_MAX_COLUMN_WIDTH = 48  # in characters, so that one long name cannot fill the screen
+# The exported tables in their order, each with its description on the About sheet.
+_TABLE_DESCRIPTIONS = {
     "utilities": "An alternative's utility is the sum of coefficient times expression over its "
     "rows, or 0 with none. Expressions are on the data's columns, and a comparison is 1 or 0.",
     "membership": "Likewise for each latent class. The classes' shares are a logit of these.",
@@ -42,13 +45,14 @@ _ABOUT = {
     "coefficients": "The estimates, with 95% intervals. No formula reads this sheet.",
     "covariance": "Of the coefficients that have an error.",
 }
-_HEADERS = (  # how the tables that only some models have begin
+# How the CSV files begin, for the tables that only some models have.
+_OPTIONAL_TABLE_HEADERS = (
     b"model,latent_class,",
     b"model,nest,member,",
     b"model,name,cut",
     b"model,coefficient,",
 )
-_LIVE = (
+_CASE_DESCRIPTION = (
     "One case's probabilities. Change the shaded cells, or the numbers in the utilities, nests and "
     "cuts, and they follow."
 )
@@ -60,9 +64,9 @@ _STYLES: dict[str, dict[str, Any]] = {
     "prose": {"text_wrap": True, "valign": "top"},
     "plain": {},
     "number": {"num_format": "0.0000"},
-    "figure": {"num_format": "0.00000"},
-    "small figure": {"num_format": "0.000E+00"},
-    "truth": {"num_format": '"yes";"yes";"no"'},
+    "estimate": {"num_format": "0.00000"},
+    "small estimate": {"num_format": "0.000E+00"},
+    "boolean": {"num_format": '"yes";"yes";"no"'},
     "absent": {"num_format": '"none";"none"'},
     "share": {"num_format": "0.00%", "bold": True},
     "input": {"bg_color": "#FFF4CC", "align": "right"},
@@ -70,15 +74,26 @@ _STYLES: dict[str, dict[str, Any]] = {
 }
 
 
+def check_export(path: Path, inputs: Sequence[Path]) -> None:
+    """Refuse a path that the export could not be written to. Call this before any fit."""
+    if _is_workbook(path):
+        check_target(path, inputs)
+    elif not (path.is_dir() or _can_be_new_folder(path)):
+        raise InputError(
+            f"{path}: give a name that ends in .xlsx, or a folder for the tables as CSV files."
+        )
+
+
 def write_export(result: ExportResult, path: Path, inputs: Sequence[Path]) -> None:
-    """A workbook where the name ends in .xlsx, and otherwise a folder of CSV files."""
-    if is_workbook(path):
-        write_atomically(path, _Book(result).content())
+    """Write a workbook if the name ends in .xlsx, and otherwise a folder of CSV files."""
+    if _is_workbook(path):
+        write_atomically(path, _WorkbookWriter(result).content())
         return
     make_folder(path)
-    files = {path / f"{name}.csv": csv_chunks(table) for name, table in _tables(result)}
-    others = {path / f"{name}.csv" for name in _ABOUT} - files.keys()
-    stale = [file for file in others if _is_exported_table(file)]
+    tables = _exported_tables(result)
+    files = {path / f"{name}.csv": csv_chunks(table) for name, table in tables.items()}
+    not_written = {path / f"{name}.csv" for name in _TABLE_DESCRIPTIONS} - files.keys()
+    stale = [file for file in not_written if _is_exported_table(file)]
     for file in stale:
         check_target(file, inputs)
     write_all(files, inputs)
@@ -86,175 +101,226 @@ def write_export(result: ExportResult, path: Path, inputs: Sequence[Path]) -> No
         file.unlink()
 
 
-def _is_exported_table(path: Path) -> bool:
-    """Whether an earlier export wrote this file, as its header shows."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.readline().startswith(_HEADERS)
-
-
-def is_workbook(path: Path) -> bool:
+def _is_workbook(path: Path) -> bool:
     return path.suffix.lower() == ".xlsx"
 
 
-def check_export(path: Path, inputs: Sequence[Path]) -> None:
-    """Before any fit."""
-    if is_workbook(path):
-        check_target(path, inputs)
-    elif not (path.is_dir() or (path.parent.is_dir() and not path.suffix and not path.exists())):
-        raise InputError(
-            f"{path}: give a name that ends in .xlsx, or a folder for the tables as CSV files."
-        )
+def _can_be_new_folder(path: Path) -> bool:
+    return path.parent.is_dir() and not path.suffix and not path.exists()
 
 
-def _tables(result: ExportResult) -> Iterator[tuple[str, pa.Table]]:
-    made = frames(result)
-    return ((name, table) for name in _ABOUT if len(table := made[name]()))
+def _is_exported_table(path: Path) -> bool:
+    """Return whether an earlier export wrote this file, as its header shows."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.readline().startswith(_OPTIONAL_TABLE_HEADERS)
 
 
-def _style_of(cell: float) -> str:
-    if isinstance(cell, bool):
-        return "truth"
-    return "small figure" if 0 < abs(cell) < 1e-3 else "figure"
+def _exported_tables(result: ExportResult) -> dict[str, pa.Table]:
+    """Return the tables that have any rows, by name."""
+    builders = frames(result)
+    tables = {name: builders[name]() for name in _TABLE_DESCRIPTIONS}
+    return {name: table for name, table in tables.items() if len(table)}
 
 
-class _Book:
+def _number_style(value: float) -> str:
+    if isinstance(value, bool):
+        return "boolean"
+    return "small estimate" if 0 < abs(value) < 1e-3 else "estimate"
+
+
+def _formula_style(section: str, label: str) -> str:
+    if section == RESULTS and label == PROBABILITY:
+        return "share"
+    return "plain" if section == VARIABLES else "number"
+
+
+class _WorkbookWriter:
+    """Builds a workbook: an About sheet, a worked case for each model, and a sheet for each table.
+
+    The formulas of the worked cases refer to the estimates in the tables' sheets.
+    """
+
     def __init__(self, result: ExportResult) -> None:
-        self.result, self.file = result, io.BytesIO()
+        self.result = result
+        self.file = io.BytesIO()
         self.book = Workbook(self.file, {"in_memory": True})
         self.styles = {name: self.book.add_format(style) for name, style in _STYLES.items()}
-        self.sources: dict[Source, str] = {}
+        self.estimate_addresses: dict[Source, str] = {}
 
     def content(self) -> bytes:
-        about = self._sheet("About")
-        live = {model: self._sheet(f"Case, {model}") for model in self.result.workings}
-        tables = dict(_tables(self.result))
+        """Write every sheet, and return the bytes of the .xlsx file."""
+        # These sheets come first, but are filled last, since they refer to the tables.
+        about_sheet = self._add_sheet("About")
+        case_sheets = {model: self._add_sheet(f"Case, {model}") for model in self.result.workings}
+        tables = _exported_tables(self.result)
         for name, table in tables.items():
-            self._table(name, table)
-        for model, sheet in live.items():
-            self._live(sheet, model, self.result.workings[model])
-        guide = [(sheet.name, _LIVE) for sheet in live.values()]
-        self._about(about, guide + [(name.title(), _ABOUT[name]) for name in tables])
+            self._write_table(name, table)
+        for model, sheet in case_sheets.items():
+            self._write_case(sheet, model, self.result.workings[model])
+        guide = [(sheet.name, _CASE_DESCRIPTION) for sheet in case_sheets.values()]
+        guide += [(name.title(), _TABLE_DESCRIPTIONS[name]) for name in tables]
+        self._write_about(about_sheet, guide)
         self.book.close()
         return self.file.getvalue()
 
-    def _sheet(self, wanted: str) -> Any:
-        name = stem = re.sub(r"[][:*?/\\']", "_", printable(wanted))[:27]
+    def _add_sheet(self, wanted_name: str) -> Any:
+        """Add a sheet, with its name changed as far as is needed to make it legal and unique."""
+        name = re.sub(r"[][:*?/\\']", "_", printable(wanted_name))[:_MAX_SHEET_NAME_LENGTH]
         taken = [sheet.name.lower() for sheet in self.book.worksheets()]
         if name.lower() in taken:
-            name = f"{stem} {len(taken)}"
+            name = f"{name} {len(taken)}"
         sheet = self.book.add_worksheet(name)
         sheet.set_landscape()
         sheet.fit_to_pages(1, 0)
         return sheet
 
-    def _text(self, sheet: Any, row: int, column: int, text: str, style: str = "text") -> None:
-        if len(text) > _LONGEST_TEXT:
+    def _write_text(
+        self, sheet: Any, row: int, column: int, text: str, style: str = "text"
+    ) -> None:
+        if len(text) > _MAX_CELL_LENGTH:
             raise InputError(f"{sheet.name}: a text is too long for a cell. Export it as CSV.")
         sheet.write_string(row, column, text, self.styles[style])
 
-    def _about(self, sheet: Any, guide: list[tuple[str, str]]) -> None:
-        top = heading(self.result.header)
+    def _write_about(self, sheet: Any, guide: list[tuple[str, str]]) -> None:
+        """Write the heading, the guide (each other sheet's name and description) and any notes."""
+        header = self.result.header
+        top = heading(header)
         rows = [("", note) for note in (f"Written by nnlogit {__version__}.", *top.notes)]
         if self.result.is_long:
             rows.append(("", "Each alternative's expressions read its own row of the data."))
         rows += [("", ""), *guide, ("", "")]
-        rows += [
-            ("Note", note) for note in (*self.result.header.notes, *self.result.header.problems)
-        ]
+        rows += [("Note", note) for note in (*header.notes, *header.problems)]
+        text_width = 100
         sheet.hide_gridlines(2)
         sheet.set_column(0, 0, 28)
-        sheet.set_column(1, 1, 100)
-        self._text(sheet, 0, 0, top.title, "title")
-        for row, cells in enumerate(rows, 1):
-            sheet.set_row(row, 15 * (len(cells[1]) // 100 + 1))
-            for column, text in enumerate(cells):
-                self._text(sheet, row, column, text, "prose")
+        sheet.set_column(1, 1, text_width)
+        self._write_text(sheet, 0, 0, top.title, "title")
+        for row, (label, text) in enumerate(rows, 1):
+            lines = len(text) // text_width + 1
+            sheet.set_row(row, 15 * lines)
+            self._write_text(sheet, row, 0, label, "prose")
+            self._write_text(sheet, row, 1, text, "prose")
 
-    def _table(self, name: str, table: pa.Table) -> None:
-        sheet = self._sheet(name.title())
-        sheet.freeze_panes(1, 2 * (name == "covariance"))
-        for column, (head, values) in enumerate(
-            zip(table.column_names, table.columns, strict=True)
-        ):
-            cells, is_text = values.to_pylist(), pa.types.is_string(values.type)
-            self._text(sheet, 0, column, head, "head" if is_text else "number head")
+    def _write_table(self, name: str, table: pa.Table) -> None:
+        sheet = self._add_sheet(name.title())
+        sheet.freeze_panes(1, 2 if name == "covariance" else 0)
+        for column, values in enumerate(table.columns):
+            column_name = table.column_names[column]
+            cells = values.to_pylist()
+            is_text = pa.types.is_string(values.type)
+            self._write_text(sheet, 0, column, column_name, "head" if is_text else "number head")
             lengths = [len(cell or "") for cell in cells] if is_text else [12]
-            sheet.set_column(column, column, min(max(len(head), *lengths), _WIDEST) + 3)
+            width = min(max(len(column_name), *lengths), _MAX_COLUMN_WIDTH)
+            sheet.set_column(column, column, width + 3)
             for row, cell in enumerate(cells, 1):
                 if isinstance(cell, str):
-                    self._text(sheet, row, column, cell)
+                    self._write_text(sheet, row, column, cell)
                 elif cell is not None:
-                    sheet.write(row, column, cell, self.styles[_style_of(cell)])
+                    sheet.write(row, column, cell, self.styles[_number_style(cell)])
         if name in ("utilities", "membership", "nests", "cuts"):
-            for row, entry in enumerate(getattr(self.result, name), 1):
-                heads = ("coefficient", "cut", "lambda" if getattr(entry, "scale", 0) else "alpha")
-                [column] = [k for k, head in enumerate(table.column_names) if head in heads]
-                self.sources[entry.source] = (
-                    f"{sheet.name}!{xl_rowcol_to_cell(row, column, True, True)}"
-                )
+            self._record_addresses(sheet, name, table.column_names)
 
-    def _live(self, sheet: Any, model: str, steps: WorkedCase) -> None:
-        """Labels, then what has one value a case, then a column for each alternative."""
-        rows = self._labels(sheet, steps)
-        cells = {
-            name: (rows[section, label], 1 if j is None else j + 2)
-            for (section, label, j), name in steps.places.items()
+    def _record_addresses(self, sheet: Any, table_name: str, column_names: list[str]) -> None:
+        """Record the cell of the estimate in each row of a table, for formulas to refer to."""
+        for row, record in enumerate(getattr(self.result, table_name), 1):
+            if table_name == "nests":
+                estimate_name = "lambda" if record.scale else "alpha"
+            else:
+                estimate_name = "cut" if table_name == "cuts" else "coefficient"
+            column = column_names.index(estimate_name)
+            cell = xl_rowcol_to_cell(row, column, row_abs=True, col_abs=True)
+            self.estimate_addresses[record.source] = f"{sheet.name}!{cell}"
+
+    def _write_case(self, sheet: Any, model: str, case: WorkedCase) -> None:
+        """Write one case's inputs, and the formulas that lead from them to its probabilities.
+
+        The first column has the labels, the second what has one value for the whole case, and
+        the rest an alternative each.
+        """
+        rows = self._write_labels(sheet, case)
+        self._format_case_sheet(sheet, case, rows)
+        cells = {}
+        for (section, label, alternative), name in case.places.items():
+            column = 1 if alternative is None else alternative + 2
+            cells[name] = (rows[section, label], column)
+        addresses = {
+            key: address
+            for (owner, key), address in self.estimate_addresses.items()
+            if owner == model
         }
-        addresses = {key: address for (own, key), address in self.sources.items() if own == model}
         addresses |= {name: xl_rowcol_to_cell(*cell) for name, cell in cells.items()}
-        translator = Translator(addresses, steps.values, steps.dates)
-        self._text(sheet, 0, 0, f"{model}: case {self.result.case}", "title")
-        for (section, label, _), name in steps.places.items():
-            value = steps.values[name]
-            if name not in steps.trees:
-                self._input(sheet, cells[name], value, name in steps.dates)
+        translator = Translator(addresses, case.values, case.dates)
+        self._write_text(sheet, 0, 0, f"{model}: case {self.result.case}", "title")
+        for (section, label, _), name in case.places.items():
+            value = case.values[name]
+            if name not in case.trees:
+                self._write_input(sheet, cells[name], value, name in case.dates)
                 continue
-            formula = f"={translator.value(steps.trees[name])}"
-            if fault := past_a_limit(formula):
+            formula = f"={translator.value(case.trees[name])}"
+            if fault := exceeded_limit(formula):
                 raise InputError(
                     f"{model}: the formula of {label} {fault}, which a spreadsheet cannot hold. "
                     "Export the tables as CSV, or choose other models with --models."
                 )
-            is_share = (section, label) == (RESULTS, PROBABILITY)
-            style = "share" if is_share else "plain" if section == VARIABLES else "number"
+            style = self.styles[_formula_style(section, label)]
             number = value.numbers.item()
-            known = number if math.isfinite(number) else "#N/A"
-            sheet.write_formula(*cells[name], formula, self.styles[style], known)
+            cached_value = number if math.isfinite(number) else "#N/A"  # shown until it recomputes
+            sheet.write_formula(*cells[name], formula, style, cached_value)
 
-    def _labels(self, sheet: Any, steps: WorkedCase) -> dict[tuple[str, str], int]:
-        """Writes the heads and labels, and gives each label's row."""
+    def _write_labels(self, sheet: Any, case: WorkedCase) -> dict[tuple[str, str], int]:
+        """Write each section's headings and labels, and return the row of each (section, label)."""
+        # For each section and label, the alternatives that have a value; None is the whole case.
         sections: dict[str, dict[str, set[int | None]]] = {RESULTS: {}, INPUTS: {}, VARIABLES: {}}
-        for section, label, j in steps.places:
-            sections.setdefault(section, {}).setdefault(label, set()).add(j)
-        rows, row = {}, 0
+        for section, label, alternative in case.places:
+            sections.setdefault(section, {}).setdefault(label, set()).add(alternative)
+        rows = {}
+        row = 0
         for section, labels in sections.items():
-            row += 2 * bool(labels)
+            if not labels:
+                continue
+            row += 2
             owners = set().union(*labels.values())
-            heads = ["the case" * (None in owners)]
-            heads += [name * bool(owners - {None}) for name in steps.alternatives]
-            for column, head in enumerate([section, *heads]) if labels else ():
-                self._text(sheet, row, column, head, "number head" if column else "head")
+            headings = ["the case" if None in owners else ""]
+            headings += case.alternatives if owners - {None} else [""] * len(case.alternatives)
+            self._write_text(sheet, row, 0, section, "head")
+            for column, text in enumerate(headings, 1):
+                self._write_text(sheet, row, column, text, "number head")
             for label in labels:
-                rows[section, label] = row = row + 1
-                self._text(sheet, row, 0, label.rstrip())
-        sheet.set_column(0, 0, min(max(len(text) for key in rows for text in key), _WIDEST) + 2)
-        widest = min(max(map(len, steps.alternatives)), _WIDEST // 2)
-        sheet.set_column(1, len(steps.alternatives) + 1, max(widest + 2, 13))
-        sheet.freeze_panes(4, 1)
-        sheet.set_portrait()
-        rule = {"type": "cell", "criteria": "<", "value": ABSENT / 1000}
-        first = max((at for (s, _), at in rows.items() if s in (INPUTS, VARIABLES)), default=3) + 1
-        cells = first, 1, row, len(steps.alternatives) + 1
-        sheet.conditional_format(*cells, rule | {"format": self.styles["absent"]})
+                row += 1
+                rows[section, label] = row
+                self._write_text(sheet, row, 0, label.rstrip())
         return rows
 
-    def _input(self, sheet: Any, cell: tuple[int, int], value: Column, is_date: bool) -> None:
-        number = value.days.item() + EPOCH if is_date else value.numbers.item()
+    def _format_case_sheet(
+        self, sheet: Any, case: WorkedCase, rows: dict[tuple[str, str], int]
+    ) -> None:
+        """Set the columns' widths, and show the utility of an unavailable alternative as "none"."""
+        last_column = len(case.alternatives) + 1
+        longest_label = max(max(len(section), len(label)) for section, label in rows)
+        sheet.set_column(0, 0, min(longest_label, _MAX_COLUMN_WIDTH) + 2)
+        longest_name = min(max(map(len, case.alternatives)), _MAX_COLUMN_WIDTH // 2)
+        sheet.set_column(1, last_column, max(longest_name + 2, 13))
+        sheet.freeze_panes(4, 1)
+        sheet.set_portrait()
+        # The rule applies only below the data, which may hold large negative numbers of their own.
+        data_rows = [row for (section, _), row in rows.items() if section in (INPUTS, VARIABLES)]
+        first_row = max(data_rows, default=3) + 1
+        rule = {
+            "type": "cell",
+            "criteria": "<",
+            "value": ABSENT / 1000,
+            "format": self.styles["absent"],
+        }
+        sheet.conditional_format(first_row, 1, max(rows.values()), last_column, rule)
+
+    def _write_input(self, sheet: Any, cell: tuple[int, int], value: Column, is_date: bool) -> None:
+        number = value.days.item() + DATE_OFFSET if is_date else value.numbers.item()
+        style = self.styles["date" if is_date else "input"]
         if value.missing.item():
-            sheet.write_blank(*cell, None, self.styles["date" if is_date else "input"])
+            sheet.write_blank(*cell, None, style)
         elif math.isfinite(number):
-            sheet.write_number(*cell, number, self.styles["date" if is_date else "input"])
+            sheet.write_number(*cell, number, style)
         else:
-            self._text(sheet, *cell, value.text(0), "input")
+            self._write_text(sheet, *cell, value.text(0), "input")

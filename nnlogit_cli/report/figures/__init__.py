@@ -1,7 +1,5 @@
 """A result's figures. Importing this package imports matplotlib."""
 
-from collections.abc import Iterator
-
 from nnlogit_cli.report.figures import behaviour, checks, networks, part_worths, sweeps, utilities
 from nnlogit_cli.report.figures.canvas import Chart, with_file_names
 from nnlogit_cli.study.results.figure_data import FigureData
@@ -9,14 +7,16 @@ from nnlogit_cli.study.results.fit import FitResult
 from nnlogit_cli.study.results.scenario import ScenarioResult
 
 
-def charts(result: FitResult, numbers: FigureData | None) -> list[Chart]:
-    return with_file_names(_charts(result, numbers)) if numbers else []
-
-
-def sweep_charts(result: ScenarioResult, compared: FitResult | None = None) -> list[Chart]:
-    return with_file_names(sweeps.charts(result, compared.best if compared else None))
-
-
-def _charts(result: FitResult, numbers: FigureData) -> Iterator[Chart]:
+def fit_charts(result: FitResult, data: FigureData | None) -> list[Chart]:
+    """Return all the charts of fitted models, each named so that it can be saved as a file."""
+    if not data:
+        return []
+    charts: list[Chart] = []
     for module in (utilities, behaviour, part_worths, networks, checks):
-        yield from module.charts(result, numbers)
+        charts += module.charts(result, data)
+    return with_file_names(charts)
+
+
+def sweep_charts(result: ScenarioResult, comparison: FitResult | None = None) -> list[Chart]:
+    """Return a chart for each sweep, which highlights the best model of any `comparison`."""
+    return with_file_names(sweeps.charts(result, comparison.best if comparison else None))

@@ -1,6 +1,9 @@
-"""A utility as a network with its weights: Figures 3 and 4 of Nakayama, Takayama & Yamashita."""
+"""Diagrams of a utility as a network with its weights.
 
-from collections.abc import Iterator
+They follow Figures 3 and 4 of Nakayama, Takayama & Yamashita.
+"""
+
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -10,69 +13,152 @@ from matplotlib.figure import Figure
 from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.models.networks.diagram import Diagram
-from nnlogit_cli.report import table
-from nnlogit_cli.report.figures.canvas import BLUE, INK, PALE, RED, WIDTH, Chart, text
+from nnlogit_cli.report.figures.canvas import BLUE, INK, PALE, RED, WIDTH, Chart, fit_label
+from nnlogit_cli.report.number_formats import significant
 from nnlogit_cli.study.results.figure_data import FigureData
 from nnlogit_cli.study.results.fit import FitResult
 
-_MOST_INPUTS, _MOST_NODES, _MOST_LABELS = 16, 10, 48
-_INPUT, _LABELS, _HIDDEN, _OUTPUT = 0.26, (0.31, 0.43), 0.6, 0.85  # across the figure
-_LINE = 0.19  # inches that a weight's label takes
-_COLOURS = "Blue is positive, and dashed orange negative."
+# These limits keep a diagram within about the height of a page.
+_MAX_INPUTS = 16
+_MAX_NODES = 10
+_MAX_LABELLED_WEIGHTS = 48
+_LABEL_HEIGHT = 0.19  # of a weight's label, in inches
+# The x coordinates of a network's parts, as fractions of the figure's width.
+_INPUT_X = 0.26
+_LABEL_START_X = 0.31
+_LABEL_END_X = 0.43
+_HIDDEN_X = 0.6
+_OUTPUT_X = 0.85
+_COLOURS_NOTE = "Blue is positive, and dashed orange negative."
+
+CaptionAndDrawing = tuple[str, Callable[[Figure], None]]
 
 
-def charts(result: FitResult, numbers: FigureData) -> Iterator[Chart]:
+def charts(result: FitResult, data: FigureData) -> Iterator[Chart]:
+    """Yield a diagram for each model whose utility is one weighted sum, or a small network."""
     for model in result.models:
-        if model.name in numbers.linear_weights:
-            caption, draw = _linear(model, numbers.linear_weights[model.name])
-            section = ""  # a file alone: the page has its table, which says more
-        elif model.network and model.name in numbers.models:
-            caption, draw = _network(model.network)
+        if model.name in data.linear_weights:
+            caption, draw = _linear_diagram(model, data.linear_weights[model.name])
+            section = ""  # it is only saved as a file: the page has its table, which says more
+        elif model.network and model.name in data.models:
+            caption, draw = _network_diagram(model.network)
             section = f"of {model.name}"
         else:
             continue
         yield Chart(f"network-{model.name}", section, f"Weights of {model.name}", caption, draw)
 
 
-def _largest(sizes: Any, most: int) -> Ints:
-    return np.sort(np.argsort(-np.asarray(sizes), kind="stable")[:most])
+def _indices_of_largest(sizes: Any, count: int) -> Ints:
+    """Return the indices of the `count` largest sizes, in their original order."""
+    return np.sort(np.argsort(-np.asarray(sizes), kind="stable")[:count])
 
 
-def _linear(model: ModelResult, weights: dict[str, float]) -> tuple[str, Any]:
-    t = {c.name: abs(c.t or 0) for c in model.coefficients}
-    every = list(weights.items())
-    shown = dict(every[i] for i in _largest([t.get(name, 0) for name, _ in every], _MOST_INPUTS))
+def _linear_diagram(model: ModelResult, weights: dict[str, float]) -> CaptionAndDrawing:
+    t_ratios = {c.name: abs(c.t or 0) for c in model.coefficients}
+    names = list(weights)
+    kept = _indices_of_largest([t_ratios.get(name, 0) for name in names], _MAX_INPUTS)
+    shown = {names[index]: weights[names[index]] for index in kept}
     caption = (
         "The linear utility as a network with no hidden layer. A weight is for one unit of its "
-        f"variable, and one with an alternative in brackets is for that one alone. {_COLOURS}"
+        f"variable, and one with an alternative in brackets is for that one alone. {_COLOURS_NOTE}"
     )
-    if len(shown) < len(every):
-        caption += f" Shown: the {len(shown)} of {len(every):,} with the largest t."
+    if len(shown) < len(weights):
+        caption += f" Shown: the {len(shown)} of {len(weights):,} with the largest t."
     return caption, partial(_draw_linear, shown)
 
 
-def _network(diagram: Diagram) -> tuple[str, Any]:
+def _network_diagram(diagram: Diagram) -> CaptionAndDrawing:
     output = np.array(diagram.output)
-    weights = np.array(diagram.weights).reshape(len(output), -1)
-    nodes = _largest(np.abs(output), _MOST_NODES)
-    inputs = _largest(np.abs(output) @ np.abs(weights), _MOST_INPUTS)
+    weights = np.array(diagram.weights).reshape(len(output), -1)  # (nodes, inputs)
+    nodes = _indices_of_largest(np.abs(output), _MAX_NODES)
+    inputs = _indices_of_largest(np.abs(output) @ np.abs(weights), _MAX_INPUTS)
+    shown = weights[np.ix_(nodes, inputs)]
     caption = (
         "Each input is scaled as shown under its name. A hidden node takes the sigmoid of its "
-        f"weighted inputs plus its threshold, θ. {_COLOURS}"
+        f"weighted inputs plus its threshold, θ. {_COLOURS_NOTE}"
     )
     if diagram.gamma is not None:
         caption += " The output is gamma times the sigmoid of its sum."
-    if (len(nodes), len(inputs)) != weights.shape:
+    if shown.shape != weights.shape:
         caption += (
             f" Shown: the strongest {len(inputs)} of {weights.shape[1]:,} inputs and {len(nodes)} "
             f"of {len(output):,} nodes."
         )
-    if len(nodes) * len(inputs) > _MOST_LABELS:
+    if shown.size > _MAX_LABELLED_WEIGHTS:
         caption += " The table of weights has the numbers."
-    return caption, partial(_draw_network, diagram, weights[np.ix_(nodes, inputs)], nodes, inputs)
+    return caption, partial(_draw_network, diagram, shown, nodes, inputs)
 
 
-def _frame(figure: Figure, height: float) -> Any:
+def _draw_linear(weights: dict[str, float], figure: Figure) -> None:
+    panel = _blank_panel(figure, 0.38 * len(weights))
+    for y, (name, weight) in zip(_evenly_spaced(len(weights)), weights.items(), strict=True):
+        _draw_edge(panel, (0.36, 0.36, 0.56, 0.78), (y, y, y, 0.5), weight, width=1.4, digits=4)
+        _draw_node(panel, 0.36, y, fit_label(name, 30), "right")
+    _draw_node(panel, 0.78, 0.5, " V ", "left")
+
+
+def _draw_network(
+    diagram: Diagram, weights: Floats, nodes: Ints, inputs: Ints, figure: Figure
+) -> None:
+    """Draw the hidden nodes and inputs with these indices. `weights` is (nodes, inputs) of them.
+
+    Each edge has a horizontal stretch at a height of its own, so that no two labels overlap.
+    """
+    is_labelled = weights.size <= _MAX_LABELLED_WEIGHTS
+    height = 0.56 * max(weights.shape)
+    if is_labelled:
+        height = max(height, _LABEL_HEIGHT * weights.size)
+    panel = _blank_panel(figure, height)
+    largest_weight = max(np.abs(weights).max(initial=0), *np.abs(diagram.output)) or 1
+
+    def line_width(weight: float) -> float:
+        return 0.4 + 3 * abs(weight) / largest_weight
+
+    input_ys = _evenly_spaced(len(inputs))
+    node_ys = _evenly_spaced(len(nodes))
+    label_ys = _evenly_spaced(weights.size).reshape(len(inputs), len(nodes))
+    node_left_x = _HIDDEN_X - 0.05
+    for k, (node, node_y) in enumerate(zip(nodes, node_ys, strict=True)):
+        for input_y, label_y, weight in zip(input_ys, label_ys[:, k], weights[k], strict=True):
+            if is_labelled:
+                x = [_INPUT_X, _LABEL_START_X, _LABEL_END_X, node_left_x]
+                y = [input_y, label_y, label_y, node_y]
+                _draw_edge(panel, x, y, weight, line_width(weight))
+            else:
+                x = [_INPUT_X, node_left_x]
+                _draw_edge(panel, x, [input_y, node_y], weight, line_width(weight), digits=None)
+        weight = diagram.output[node]
+        x = [_HIDDEN_X, _HIDDEN_X + 0.06, _HIDDEN_X + 0.18, _OUTPUT_X]
+        _draw_edge(panel, x, [node_y, node_y, node_y, 0.5], weight, line_width(weight))
+        label = f"node {node + 1}\nθ = {_format_number(diagram.thresholds[node])}"
+        _draw_node(panel, _HIDDEN_X, node_y, label)
+    for index, input_y in zip(inputs, input_ys, strict=True):
+        _draw_node(panel, _INPUT_X, input_y, _input_label(diagram, index), "right")
+    _draw_node(panel, _OUTPUT_X, 0.5, _output_label(diagram), "left")
+
+
+def _input_label(diagram: Diagram, index: int) -> str:
+    mean, deviation = diagram.scales[index]
+    sign = "+" if mean < 0 else "−"
+    scaling = f"(x {sign} {_format_number(abs(mean))}) / {_format_number(deviation)}"
+    return f"{fit_label(diagram.inputs[index], 24)}\n{scaling}"
+
+
+def _output_label(diagram: Diagram) -> str:
+    lines = [fit_label(diagram.gives.replace(") - V(", ") − V("), 14, max_lines=4)]
+    if diagram.output_threshold is not None:
+        lines.append(f"θ = {_format_number(diagram.output_threshold)}")
+    if diagram.gamma is not None:
+        lines.append(f"gamma = {_format_number(diagram.gamma)}")
+    if diagram.gives != "V":
+        lines += [f"constant {_format_number(value)}" for value in diagram.constants.values()]
+    elif diagram.constants:  # the network serves every alternative, each with its own constant
+        lines.append("+ its constant")
+    return "\n".join(lines)
+
+
+def _blank_panel(figure: Figure, height: float) -> Any:
+    """Return a panel with no axes, in which x runs from 0 to 1 rightwards and y downwards."""
     figure.set_size_inches(WIDTH, max(height, 1.6) + 0.6)
     panel = figure.subplots()
     panel.set(xlim=(0, 1), ylim=(1, 0))
@@ -80,73 +166,30 @@ def _frame(figure: Figure, height: float) -> Any:
     return panel
 
 
-def _places(count: int) -> Floats:
+def _evenly_spaced(count: int) -> Floats:
+    """Return the midpoints of `count` equal parts of the range from 0 to 1."""
     return (np.arange(count) + 0.5) / max(count, 1)
 
 
-def _node(panel: Any, x: float, y: float, label: str, side: str = "center") -> None:
+def _draw_node(panel: Any, x: float, y: float, label: str, align: str = "center") -> None:
     box = {"boxstyle": "round,pad=0.35", "facecolor": "#f3f5f8", "edgecolor": PALE}
-    panel.text(x, y, label, ha=side, va="center", color=INK, bbox=box, size=8.5, in_layout=False)
+    panel.text(x, y, label, ha=align, va="center", color=INK, bbox=box, size=8.5, in_layout=False)
 
 
-def _edge(panel: Any, x: Any, y: Any, weight: float, width: float, digits: int | None = 3) -> None:
-    """A line through these points. With `digits`, its weight is written on its second stretch."""
-    colour, dashes = (BLUE, "-") if weight >= 0 else (RED, (0, (4, 1)))
+def _draw_edge(
+    panel: Any, x: Any, y: Any, weight: float, width: float, digits: int | None = 3
+) -> None:
+    """Draw a line through points. With `digits`, write its weight on its second stretch."""
+    colour = BLUE if weight >= 0 else RED
+    dashes = "-" if weight >= 0 else (0, (4, 1))
     panel.plot(x, y, color=colour, linestyle=dashes, linewidth=width, alpha=0.8, zorder=1)
     if digits:
         box = {"boxstyle": "square,pad=0.15", "facecolor": "white", "edgecolor": "none"}
-        label = f" {'+' * int(weight > 0)}{_number(weight, digits)} "
+        plus = "+" if weight > 0 else ""
+        label = f" {plus}{_format_number(weight, digits)} "
         panel.text((x[1] + x[2]) / 2, y[1], label, ha="center", va="center", size=8, bbox=box)
 
 
-def _number(value: float, digits: int = 3) -> str:
-    return table.figure(value, digits).replace("-", "−")
-
-
-def _draw_linear(weights: dict[str, float], figure: Figure) -> None:
-    panel = _frame(figure, 0.38 * len(weights))
-    for y, (name, weight) in zip(_places(len(weights)), weights.items(), strict=True):
-        _edge(panel, (0.36, 0.36, 0.56, 0.78), (y, y, y, 0.5), weight, 1.4, 4)
-        _node(panel, 0.36, y, text(name, 30), "right")
-    _node(panel, 0.78, 0.5, " V ", "left")
-
-
-def _draw_network(
-    diagram: Diagram, weights: Floats, nodes: Ints, inputs: Ints, figure: Figure
-) -> None:
-    """Each weight has a level stretch of its own for its label, so that no two can meet."""
-    labelled = weights.size <= _MOST_LABELS
-    panel = _frame(figure, max(_LINE * weights.size * labelled, 0.56 * max(weights.shape)))
-    largest = max(np.abs(weights).max(initial=0), *np.abs(diagram.output)) or 1
-    starts, levels = _places(len(inputs)), _places(weights.size).reshape(weights.T.shape).T
-    for k, y, row, own in zip(nodes, _places(len(nodes)), weights, levels, strict=True):
-        for start, level, weight in zip(starts, own, row, strict=True):
-            width = 0.4 + 3 * abs(weight) / largest
-            if labelled:
-                _edge(
-                    panel,
-                    (_INPUT, *_LABELS, _HIDDEN - 0.05),
-                    (start, level, level, y),
-                    weight,
-                    width,
-                )
-            else:
-                _edge(panel, (_INPUT, _HIDDEN - 0.05), (start, y), weight, width, None)
-        weight, x = diagram.output[k], (_HIDDEN, _HIDDEN + 0.06, _HIDDEN + 0.18, _OUTPUT)
-        _edge(panel, x, (y, y, y, 0.5), weight, 0.4 + 3 * abs(weight) / largest)
-        _node(panel, _HIDDEN, y, f"node {k + 1}\nθ = {_number(diagram.thresholds[k])}")
-    for i, y in zip(inputs, starts, strict=True):
-        mean, deviation = diagram.scales[i]
-        scaled = f"(x {'+' if mean < 0 else '−'} {_number(abs(mean))}) / {_number(deviation)}"
-        _node(panel, _INPUT, y, f"{text(diagram.inputs[i], 24)}\n{scaled}", "right")
-    _node(panel, _OUTPUT, 0.5, _output_label(diagram), "left")
-
-
-def _output_label(diagram: Diagram) -> str:
-    lines = [text(diagram.gives.replace(") - V(", ") − V("), 14, 4)]
-    added = {"θ": diagram.output_threshold, "gamma": diagram.gamma}
-    lines += [f"{name} = {_number(value)}" for name, value in added.items() if value is not None]
-    constants = list(diagram.constants.values())
-    if diagram.gives != "V":
-        return "\n".join(lines + [f"constant {_number(value)}" for value in constants])
-    return "\n".join(lines + ["+ its constant"] * bool(constants))
+def _format_number(value: float, digits: int = 3) -> str:
+    """Format a number to significant digits, with a true minus sign."""
+    return significant(value, digits).replace("-", "−")

@@ -1,4 +1,4 @@
-"""Each sweep of a scenario: its totals, shares and surplus against the value that it runs over."""
+"""The figure of a scenario's sweep: totals, shares and surplus against the swept variable."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,89 +11,110 @@ from matplotlib.figure import Figure
 from nnlogit_cli.report.figures.canvas import (
     Chart,
     Styles,
-    as_percent,
+    add_legend,
+    add_panels,
+    characters_per_panel,
+    fit_label,
     label_panel,
-    legend,
     line_styles,
-    model_keys,
-    panels,
-    room,
-    text,
+    model_legend_entries,
+    percent_tick,
 )
 from nnlogit_cli.study.results.scenario import Optimum, Place, ScenarioResult
 from nnlogit_cli.study.splits import POOL
 from nnlogit_cli.text import listing
 
-_MOST_SHARES, _MOST_BARS = 6, 12
+_MAX_SHARE_PANELS = 6  # two rows, for the alternatives whose shares change most
+_MAX_STEPS_WITH_BARS = 12  # with more steps the bars would crowd, so intervals become a band
 
 
 @dataclass(frozen=True)
-class _Panel:
+class _Outcome:
+    """One quantity that a sweep forecasts, which has a panel to itself."""
+
     title: str
-    steps: list[tuple[Place, float, float, float]]  # each with a figure and its two bounds
+    # For each model and step: which they are, the forecast, and the ends of its interval.
+    steps: list[tuple[Place, float, float, float]]
     optima: list[Optimum]
     is_share: bool = False
 
 
 def charts(result: ScenarioResult, best: str | None = None) -> Iterator[Chart]:
-    """`best` is a model to stress."""
+    """Yield a chart for each sweep. It highlights the model `best`, or else the first."""
     models = list(dict.fromkeys(row.place.model for row in result.scenarios))
     styles = line_styles(models, best or next(iter(models), None))
     for sweep, variable in result.swept_variables.items():
-        if found := list(_panels(result, sweep)):
-            caption = "Bars or bands are 95% intervals, for the models that have them."
-            caption += " A star marks the greatest total." * any(panel.optima for panel in found)
-            draw = partial(_draw, found, variable, styles)
-            yield Chart(
-                f"sweep-{sweep}", "scenario", f"Scenario {sweep}, by {variable}", caption, draw
-            )
+        outcomes = list(_outcomes(result, sweep))
+        if not outcomes:
+            continue
+        title = f"Scenario {sweep}, by {variable}"
+        caption = "Bars or bands are 95% intervals, for the models that have them."
+        if any(outcome.optima for outcome in outcomes):
+            caption += " A star marks the greatest total."
+        draw = partial(_draw_sweep, outcomes, variable, styles)
+        yield Chart(f"sweep-{sweep}", "scenario", title, caption, draw)
 
 
-def _panels(result: ScenarioResult, sweep: str) -> Iterator[_Panel]:
-    def is_drawn(place: Place) -> bool:
-        return place.sweep == sweep and place.segment in (None, POOL)
+def _outcomes(result: ScenarioResult, sweep: str) -> Iterator[_Outcome]:
+    """Yield a sweep's totals, most changed shares and surplus, for all segments together."""
+
+    def is_drawn(key: Place) -> bool:
+        return key.sweep == sweep and key.segment in (None, POOL)
 
     totals = [row for row in result.totals if is_drawn(row.place)]
     for name in dict.fromkeys(row.name for row in totals):
-        steps = [(r.place, r.total, r.total_low, r.total_high) for r in totals if r.name == name]
-        optima = [row for row in result.optima if (row.scenario, row.name) == (sweep, name)]
-        yield _Panel(name, steps, optima)
+        steps = [
+            (row.place, row.total, row.total_low, row.total_high)
+            for row in totals
+            if row.name == name
+        ]
+        optima = [row for row in result.optima if row.scenario == sweep and row.name == name]
+        yield _Outcome(name, steps, optima)
+
     shares = [row for row in result.scenarios if is_drawn(row.place)]
-    moved = dict.fromkeys(r.alternative for r in sorted(shares, key=lambda r: -abs(r.change)))
-    for name in list(moved)[:_MOST_SHARES]:
-        own = [row for row in shares if row.alternative == name]
-        steps = [(row.place, row.share, row.share_low, row.share_high) for row in own]
-        yield _Panel(f"share of {name}", steps, [], is_share=True)
+    by_change = sorted(shares, key=lambda row: -abs(row.change))
+    alternatives = list(dict.fromkeys(row.alternative for row in by_change))
+    for name in alternatives[:_MAX_SHARE_PANELS]:
+        steps = [
+            (row.place, row.share, row.share_low, row.share_high)
+            for row in shares
+            if row.alternative == name
+        ]
+        yield _Outcome(f"share of {name}", steps, optima=[], is_share=True)
+
     steps = [
         (row.place, row.surplus_change, row.surplus_change_low, row.surplus_change_high)
         for row in result.welfare
         if is_drawn(row.place) and row.surplus_method
     ]
     if steps:
-        units = listing(dict.fromkeys(r.surplus_units for r in result.welfare if r.surplus_units))
-        yield _Panel(f"change in surplus, in units of {units}", steps, [])
+        units = dict.fromkeys(row.surplus_units for row in result.welfare if row.surplus_units)
+        yield _Outcome(f"change in surplus, in units of {listing(units)}", steps, optima=[])
 
 
-def _draw(found: list[_Panel], variable: str, styles: Styles, figure: Figure) -> None:
-    for axes, panel in zip(panels(figure, len(found), 2.0), found, strict=True):
-        for model in dict.fromkeys(step[0].model for step in panel.steps):
-            _line(axes, panel, model, styles[model])
-        axes.set_title(text(panel.title, room(len(found))))
-        label_panel(axes, len(found), variable)
-        axes.yaxis.set_major_formatter(as_percent if panel.is_share else "{x:z,.10g}")
-    legend(figure, model_keys(figure, styles, styles))
+def _draw_sweep(outcomes: list[_Outcome], variable: str, styles: Styles, figure: Figure) -> None:
+    count = len(outcomes)
+    for panel, outcome in zip(add_panels(figure, count, 2.0), outcomes, strict=True):
+        for model in dict.fromkeys(key.model for key, *_ in outcome.steps):
+            _plot_model(panel, outcome, model, styles[model])
+        panel.set_title(fit_label(outcome.title, characters_per_panel(count)))
+        label_panel(panel, count, variable)
+        panel.yaxis.set_major_formatter(percent_tick if outcome.is_share else "{x:z,.10g}")
+    add_legend(figure, model_legend_entries(figure, styles, names=styles.keys()))
 
 
-def _line(axes: Any, panel: _Panel, model: str, style: dict[str, Any]) -> None:
-    steps = [(place.value, *figures) for place, *figures in panel.steps if place.model == model]
+def _plot_model(panel: Any, outcome: _Outcome, model: str, style: dict[str, Any]) -> None:
+    """Plot one model's forecasts with their intervals, and a star at any optimum."""
+    steps = [(key.value, *numbers) for key, *numbers in outcome.steps if key.model == model]
     x, y, low, high = np.array(steps, dtype=float).T
     colour = style["color"]
-    optimum = next((row for row in panel.optima if row.model == model), None)
-    axes.plot(*(np.transpose(optimum.curve) if optimum else (x, y)), **style | {"linewidth": 1.5})
-    if len(x) > _MOST_BARS:
-        axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
+    optimum = next((row for row in outcome.optima if row.model == model), None)
+    line = np.transpose(optimum.curve) if optimum else (x, y)  # an optimum has a finer curve
+    panel.plot(*line, **style | {"linewidth": 1.5})
+    if len(x) > _MAX_STEPS_WITH_BARS:
+        panel.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
     else:
-        axes.plot(x, y, ".", color=colour)
-        axes.vlines(x, low, high, color=colour, linewidth=3, alpha=0.3)
+        panel.plot(x, y, ".", color=colour)
+        panel.vlines(x, low, high, color=colour, linewidth=3, alpha=0.3)
     if optimum:
-        axes.plot(optimum.value, optimum.total, "*", color=colour, markersize=11, zorder=5)
+        panel.plot(optimum.value, optimum.total, "*", color=colour, markersize=11, zorder=5)

@@ -1,4 +1,4 @@
-"""The utilities of a linear logit, its improvement and a network, against each variable."""
+"""Figures of the utilities of a linear logit, its improvement and a network, by variable."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,11 +9,11 @@ from nnlogit_cli.analysis.curves.utility_curves import UtilityCurve
 from nnlogit_cli.report.figures.canvas import (
     Chart,
     Styles,
+    add_legend,
+    add_panels,
     label_panel,
-    legend,
     line_styles,
-    model_keys,
-    panels,
+    model_legend_entries,
 )
 from nnlogit_cli.study.results.figure_data import FigureData
 from nnlogit_cli.study.results.fit import FitResult
@@ -25,19 +25,20 @@ _CAPTION = (
 )
 
 
-def charts(result: FitResult, numbers: FigureData) -> Iterator[Chart]:
+def charts(result: FitResult, data: FigureData) -> Iterator[Chart]:
+    """Yield a chart for each alternative with utility curves. The improved model stands out."""
     improved = result.improvement.improved if result.improvement else None
-    for alternative, curves in numbers.utilities.items():
-        styles = line_styles(dict.fromkeys([*numbers.models, *curves[0].models]), improved)
+    for alternative, curves in data.utilities.items():
+        styles = line_styles(dict.fromkeys([*data.models, *curves[0].models]), improved)
         title = f"Utility of {alternative} against each variable"
-        draw = partial(_draw, curves, styles)
+        draw = partial(_draw_utilities, curves, styles)
         yield Chart(f"utility_of_{alternative}", "utilities", title, _CAPTION, draw)
 
 
-def _draw(curves: list[UtilityCurve], styles: Styles, figure: Figure) -> None:
-    axes = panels(figure, len(curves), sharey=True)
-    for panel, curve in zip(axes, curves, strict=True):
-        for name, heights in curve.models.items():
-            panel.plot(curve.values, heights, **styles[name])
+def _draw_utilities(curves: list[UtilityCurve], styles: Styles, figure: Figure) -> None:
+    panels = add_panels(figure, len(curves), sharey=True)
+    for panel, curve in zip(panels, curves, strict=True):
+        for model, utilities in curve.models.items():
+            panel.plot(curve.values, utilities, **styles[model])
         label_panel(panel, len(curves), curve.variable, "utility")
-    legend(figure, model_keys(figure, styles, curves[0].models))
+    add_legend(figure, model_legend_entries(figure, styles, curves[0].models))

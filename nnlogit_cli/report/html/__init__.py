@@ -1,1 +1,1 @@
-"""The HTML report."""
+"""The HTML report: `document` chooses its content, and `page` renders and writes it."""

@@ -1,4 +1,4 @@
-"""What a document is made of, and how a command's tables are cut down to stand in one."""
+"""The blocks that the report is made of, and ways to trim a command's tables for it."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,67 +7,79 @@ from dataclasses import dataclass, replace
 from nnlogit_cli.report.figures.canvas import Chart
 from nnlogit_cli.report.table import Table
 
-_LONGEST_OPEN = 30  # named rows
+_MAX_UNFOLDED_ROWS = 30  # about a screenful. Rows of standard errors do not count
 
 
 @dataclass(frozen=True)
 class Heading:
+    """A heading within a section."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Code:
+    """Text to show as it is, in a fixed-width font."""
+
     text: str
 
 
 @dataclass(frozen=True)
-class Part:
-    """A section, or within one a fold that the reader opens."""
+class Section:
+    """A titled group of blocks. Inside another section, it is folded until the reader opens it."""
 
-    id: str
+    id: str  # its anchor in the page, or "" for none
     title: str
     blocks: list["Block"]
-    look: str = ""  # a class of the style sheet
+    css_class: str = ""
 
 
-Block = str | Heading | Code | Table | Chart | Part  # a text is a paragraph
+# A str is a paragraph. page.html tells the others apart by the names of their classes.
+Block = str | Heading | Code | Table | Chart | Section
 
 
-def part(id: str, title: str, blocks: Iterable[Block], look: str = "") -> Part:
-    return Part(id, title, list(filter(_has_content, blocks)), look)
+def section(id: str, title: str, blocks: Iterable[Block], css_class: str = "") -> Section:
+    """Return a section of those blocks that are not empty."""
+    return Section(id, title, list(filter(_has_content, blocks)), css_class)
 
 
 def _has_content(block: Block) -> bool:
     if isinstance(block, Table):
         return bool(block.rows if block.header else block.notes)
-    return bool(block.blocks if isinstance(block, Part) else block)
+    if isinstance(block, Section):
+        return bool(block.blocks)
+    return bool(block)
 
 
 def folded_if_long(tables: Iterable[Table]) -> Iterator[Block]:
+    """Yield the tables, with each long one inside a folded section."""
     for table in tables:
-        count = sum(bool(row[0]) for row in table.rows)
-        is_long = count > _LONGEST_OPEN
-        yield Part("", f"{table.title}, in {count:,} rows", [table]) if is_long else table
+        named_rows = sum(1 for row in table.rows if row[0])
+        if named_rows > _MAX_UNFOLDED_ROWS:
+            yield Section("", f"{table.title}, in {named_rows:,} rows", [table])
+        else:
+            yield table
 
 
-def without_zeros(table: Table) -> Table:
-    """Less the rows of effects whose figures all show as 0."""
+def without_zero_rows(table: Table) -> Table:
+    """Return a table without the rows whose numbers all show as 0."""
     rows = [row for row in table.rows if re.search("[1-9]", "".join(row[table.keys :]))]
     return replace(table, rows=rows)
 
 
-def without_model(table: Table, name: str) -> Table:
-    """Less a column that names this model in every row."""
-    for c, head in enumerate(table.header[: table.keys]):
-        if head == "model" and all(row[c] == name for row in table.rows):
-            header, *rows = ([*row[:c], *row[c + 1 :]] for row in (table.header, *table.rows))
+def without_model_column(table: Table, model: str) -> Table:
+    """Return a table without its column of models, if that names this model in every row."""
+    for index, heading in enumerate(table.header[: table.keys]):
+        if heading == "model" and all(row[index] == model for row in table.rows):
+            header = [*table.header[:index], *table.header[index + 1 :]]
+            rows = [[*row[:index], *row[index + 1 :]] for row in table.rows]
             return replace(table, header=header, rows=rows, keys=max(table.keys - 1, 1))
     return table
 
 
-def under(heading: str, table: Table) -> Table:
-    """Less the start of its title, which the heading has said."""
+def retitled_under(heading: str, table: Table) -> Table:
+    """Return a scenario's table without the start of its title, which repeats the heading above."""
     title = table.title.removeprefix(heading).removeprefix(": ") or "shares"
-    if table.name == "totals" != title:  # the user's name for one
+    if table.name == "totals" and title != "totals":  # then it is the user's name for one total
         title = f"total {title}"
     return replace(table, title=title[0].upper() + title[1:])

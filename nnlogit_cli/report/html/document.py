@@ -1,4 +1,4 @@
-"""The order of the report: the answer, then the evidence, then the detail."""
+"""Chooses the report's content and its order: the answer, then the evidence, then the detail."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -8,34 +8,37 @@ from functools import cached_property
 from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.data.groups import MANY
 from nnlogit_cli.files import bundled
-from nnlogit_cli.report import figures, output
+from nnlogit_cli.report import output
+from nnlogit_cli.report.figures import fit_charts, sweep_charts
 from nnlogit_cli.report.figures.canvas import Chart
 from nnlogit_cli.report.html import narrative
 from nnlogit_cli.report.html.blocks import (
     Block,
     Code,
     Heading,
-    Part,
+    Section,
     folded_if_long,
-    part,
-    under,
-    without_model,
-    without_zeros,
+    retitled_under,
+    section,
+    without_model_column,
+    without_zero_rows,
 )
 from nnlogit_cli.report.table import Table
-from nnlogit_cli.report.tables import check as check_tables
-from nnlogit_cli.report.tables import coefficients as coefficient_tables
-from nnlogit_cli.report.tables import fit as fit_tables
-from nnlogit_cli.report.tables import ratios as ratio_tables
+from nnlogit_cli.report.tables.check import ranges_table, utility_equations
+from nnlogit_cli.report.tables.coefficients import side_by_side_if_several
+from nnlogit_cli.report.tables.fit import parameter_tables, success_tables
+from nnlogit_cli.report.tables.ratios import ratio_tables
 from nnlogit_cli.spec.editing import dump
+from nnlogit_cli.spec.settings import Scenario
 from nnlogit_cli.study.commands.report import Findings
 from nnlogit_cli.study.results.fit import FitResult
 from nnlogit_cli.study.results.header import CommandResult
+from nnlogit_cli.study.results.scenario import ScenarioResult
 from nnlogit_cli.text import listing
 
-# The tables of `compare` that have a place outside the evidence.
-_PLACED = {"verdict", "ratios", "importance", "intervals", "steps", "bends"}
-_OPTIONS = (
+# The tables of `compare` whose content other sections show. The rest are the evidence.
+_SHOWN_ELSEWHERE = {"verdict", "ratios", "importance", "intervals", "steps", "bends"}
+_OPTIONS_NOTE = (
     "Where a note names an option, JSON or CSV, it means those of the commands that print the "
     "same table: check, fit, compare, elasticities, scenario and transfer."
 )
@@ -43,199 +46,244 @@ _OPTIONS = (
 
 @dataclass(frozen=True)
 class Document:
+    """Arranges a study's findings as the sections of the report."""
+
     findings: Findings
 
-    def sections(self) -> list[Part]:
-        result, overview = self.result, self.findings.overview
+    def sections(self) -> list[Section]:
+        """Return the sections that have any content, in order."""
+        result = self._comparison
+        overview = self.findings.overview
         data: list[Block] = [
-            narrative.sample(result, overview),
-            narrative.observed_shares(overview),
+            narrative.describe_sample(result, overview),
+            narrative.observed_shares_table(overview),
         ]
-        title, reason = result.best or "none to trust", result.verdict and result.verdict.reason
+        best_name = result.best or "none to trust"
+        verdict = [result.verdict.reason] if result.verdict else []
+        problems = _without_install_path(self.findings.problems)
+        advice = self._search_steps() if self._recommends_search_terms else ()
         sections = [
-            part("question", "The question", narrative.question(result, overview)),
-            part("data", "The data", data),
-            part("verdict", f"Verdict: {title}", [reason or ""], "box" + " bad" * (not self.best)),
-            part(
-                "problems",
-                "No estimate, or not converged",
-                _messages(self.findings.problems),
-                "box bad",
+            section("question", "The question", narrative.describe_question(result, overview)),
+            section("data", "The data", data),
+            section(
+                "verdict", f"Verdict: {best_name}", verdict, "box" if self._best else "box bad"
             ),
-            part("notes", "Notes", _messages(self.findings.notes), "box plain"),
-            part("model", f"The recommended model: {title}", self._recommended()),
-            part("forecasts", "Forecasts", self._forecasts()),
-            part("advice", "A plain logit to write", self._steps() if self._is_advised else ()),
-            part("evidence", "The evidence", self._evidence()),
-            part("transfer", "Transfer between segments", self._transfer()),
-            part("detail", "The detail", self._detail()),
+            section("problems", "No estimate, or not converged", problems, "box bad"),
+            section("notes", "Notes", _without_install_path(self.findings.notes), "box plain"),
+            section("model", f"The recommended model: {best_name}", self._recommended_model()),
+            section("forecasts", "Forecasts", self._forecasts()),
+            section("advice", "A plain logit to write", advice),
+            section("evidence", "The evidence", self._evidence()),
+            section("transfer", "Transfer between segments", self._transfer()),
+            section("detail", "The detail", self._detail()),
         ]
-        return [section for section in sections if section.blocks]
+        return [candidate for candidate in sections if candidate.blocks]
 
     @property
-    def result(self) -> FitResult:
+    def _comparison(self) -> FitResult:
         return self.findings.fitted.result
 
-    @property
-    def best(self) -> ModelResult | None:
-        return next((m for m in self.result.models if m.name == self.result.best), None)
-
-    @property
-    def _is_network(self) -> bool:
-        return self.result.best in self.findings.overview.networks
-
-    @property
-    def _is_advised(self) -> bool:
-        """The verdict speaks for the terms that a search found."""
-        found = self.result.improvement
-        return bool(
-            found and found.steps and (found.improved == self.result.best or self._is_network)
-        )
-
     @cached_property
-    def _compared(self) -> list[Table]:
-        return _tables(self.result)
+    def _comparison_tables(self) -> list[Table]:
+        return _tables_without_heading(self._comparison)
 
-    def _figures(self, *sections: str, of: str | None = None) -> list[Chart]:
-        """Of all the models, unless `of` names one."""
-        models = [model for model in self.result.models if of in (None, model.name)]
-        charts = figures.charts(replace(self.result, models=models), self.findings.figures)
-        return [chart for section in sections for chart in charts if chart.section == section]
+    @property
+    def _best(self) -> ModelResult | None:
+        result = self._comparison
+        return next((model for model in result.models if model.name == result.best), None)
 
-    def _recommended(self) -> Iterator[Block]:
-        if not (model := self.best):
+    @property
+    def _best_is_network(self) -> bool:
+        return self._comparison.best in self.findings.overview.networks
+
+    @property
+    def _recommends_search_terms(self) -> bool:
+        """Whether a search found terms, and the best model is a network or has those terms."""
+        improvement = self._comparison.improvement
+        if not (improvement and improvement.steps):
+            return False
+        return improvement.improved == self._comparison.best or self._best_is_network
+
+    def _charts(self, *sections: str, only_model: str | None = None) -> list[Chart]:
+        """Return the charts that belong to these sections, of all the models or of one."""
+        result = self._comparison
+        if only_model is not None:
+            result = replace(result, models=[m for m in result.models if m.name == only_model])
+        charts = fit_charts(result, self.findings.figures)
+        return [chart for name in sections for chart in charts if chart.section == name]
+
+    def _nonlinearity(self) -> list[Table]:
+        return [without_zero_rows(table) for table in _select(self._comparison_tables, "bends")]
+
+    def _recommended_model(self) -> Iterator[Block]:
+        model = self._best
+        if not model:
             return
-        yield " ".join([narrative.model_summary(model), *model.notes])
-        if self._is_network:
+        yield " ".join([narrative.describe_model(model), *model.notes])
+        if self._best_is_network:
             yield "Its weights say little one by one, so it is described by what it does."
-            yield from self._figures("responses")
-            yield from map(without_zeros, _named(self._compared, "bends"))
+            yield from self._charts("responses")
+            yield from self._nonlinearity()
+        elif _has_many_constants(model):
+            yield "Its many constants are in the detail."
+            yield from folded_if_long(parameter_tables(_without_constants(model), self._comparison))
         else:
-            if (brief := _less_many_constants(model)) is not model:
-                yield "Its many constants are in the detail."
-            yield from folded_if_long(fit_tables.parameters(brief, self.result))
-        ratios = ratio_tables.tables([model], self.result.header.ratios)
-        yield from folded_if_long(without_model(table, model.name) for table in ratios)
-        yield from self._figures("part_worths", of=model.name)
-        yield from folded_if_long(self._own_effects)
+            yield from folded_if_long(parameter_tables(model, self._comparison))
+        ratios = ratio_tables([model], self._comparison.header.ratios)
+        yield from folded_if_long(without_model_column(table, model.name) for table in ratios)
+        yield from self._charts("part_worths", only_model=model.name)
+        yield from folded_if_long(self._best_model_effects)
 
     @cached_property
-    def _own_effects(self) -> list[Table]:
-        """The recommended model's direct effects; with none, those of the characteristics."""
-        if not (found := self.findings.elasticities):
+    def _best_model_effects(self) -> list[Table]:
+        """The best model's direct effects or, if it has none, the effects of characteristics."""
+        result = self.findings.elasticities
+        if not result:
             return []
-        rows = [row for row in found.elasticities if row.model == self.result.best]
+        rows = [row for row in result.elasticities if row.model == self._comparison.best]
         kind = "direct" if any(row.kind == "direct" for row in rows) else "shared"
-        own = replace(found, elasticities=[row for row in rows if row.kind == kind])
-        return [*map(without_zeros, _named(_tables(own), "direct", "cross", "discrete"))]
+        result = replace(result, elasticities=[row for row in rows if row.kind == kind])
+        tables = _select(_tables_without_heading(result), "direct", "cross", "discrete")
+        return [without_zero_rows(table) for table in tables]
 
     def _forecasts(self) -> Iterator[Block]:
-        found, models = self.findings.scenarios, self.findings.forecasters
-        if not (found and self.best):
+        forecasts = self.findings.scenarios
+        if not (forecasts and self._best):
             return
+        models = self.findings.forecasters
+        scenarios = self.findings.overview.spec.scenarios
         others = "".join(f", and of {name}, which predicts shares better" for name in models[1:])
         yield f"These are the forecasts of {models[0]}{others}."
-        for name, scenario in self.findings.overview.spec.scenarios.items():
-            heading, own = f"Scenario {name}", found.narrowed(models, [name])
-            tables = [under(heading, without_model(t, models[0])) for t in _tables(own) if t.rows]
-            yield from (Heading(heading), narrative.changes(scenario))
-            if not tables:
-                yield "There is no forecast for it."
-            elif scenario.sweep:
-                yield from _named(tables, "optima")
-                yield from (
-                    replace(chart, title=f"By {own.swept_variables[name]}")
-                    for chart in figures.sweep_charts(own, self.result)
-                )
-                yield part("", "Each step", _named(tables, "sweeps", "totals", "welfare"))
-            else:
-                yield from folded_if_long(tables)
-        every = _tables(found.narrowed(models, self.findings.overview.spec.scenarios))
-        yield from (table for table in every if not table.header)  # why there is no surplus
+        for name, scenario in scenarios.items():
+            yield from self._scenario(name, scenario, forecasts.narrowed(models, [name]))
+        for table in _tables_without_heading(forecasts.narrowed(models, scenarios)):
+            if not table.header:  # a paragraph on why there is no surplus
+                yield table
 
-    def _steps(self) -> Iterator[Block]:
-        yield from _named(self._compared, "steps")
-        found = self.result.improvement
-        if found and found.steps and found.entry:
+    def _scenario(self, name: str, scenario: Scenario, forecast: ScenarioResult) -> Iterator[Block]:
+        """Yield what one scenario changes, and its forecast by the recommended models."""
+        heading = f"Scenario {name}"
+        yield Heading(heading)
+        yield narrative.describe_scenario(scenario)
+        best_name = self.findings.forecasters[0]
+        tables = [
+            retitled_under(heading, without_model_column(table, best_name))
+            for table in _tables_without_heading(forecast)
+            if table.rows
+        ]
+        if not tables:
+            yield "There is no forecast for it."
+        elif scenario.sweep:
+            yield from _select(tables, "optima")
+            for chart in sweep_charts(forecast, self._comparison):
+                yield replace(chart, title=f"By {forecast.swept_variables[name]}")
+            yield section("", "Each step", _select(tables, "sweeps", "totals", "welfare"))
+        else:
+            yield from folded_if_long(tables)
+
+    def _search_steps(self) -> Iterator[Block]:
+        yield from _select(self._comparison_tables, "steps")
+        improvement = self._comparison.improvement
+        if improvement and improvement.steps and improvement.entry:
             yield (
                 "The logit with these terms, to paste among the spec's models. They were chosen on "
                 "these data, which flatters their t-ratios."
             )
-            yield Code(dump({f"{found.improved}_written": found.entry}))
+            yield Code(dump({f"{improvement.improved}_written": improvement.entry}))
 
     def _evidence(self) -> Iterator[Block]:
         if self.findings.fitted.fits:
             yield "How well each model fits, predicts and behaves, on which the verdict rests."
-        yield from (table for table in self._compared if table.name not in _PLACED)
-        yield from self._figures("comparison", "shares")
-        if not self._is_network:
-            yield from map(without_zeros, _named(self._compared, "bends"))
+        yield from (t for t in self._comparison_tables if t.name not in _SHOWN_ELSEWHERE)
+        yield from self._charts("comparison", "shares")
+        if not self._best_is_network:
+            yield from self._nonlinearity()
 
     def _transfer(self) -> Iterator[Block]:
-        if found := self.findings.transfer:
-            yield f"Held out: {found.header.split}."
-            yield from _tables(found)
+        if transfer := self.findings.transfer:
+            yield f"Held out: {transfer.header.split}."
+            yield from _tables_without_heading(transfer)
 
     def _detail(self) -> Iterator[Block]:
-        findings, result = self.findings, self.result
-        models = [model for model in result.models if model.converged]
-        yield _OPTIONS
-        yield part("variables", "Variables and utilities", self._variables())
-        for model in models:
-            if model is self.best and not self._is_network and _less_many_constants(model) is model:
-                continue
-            tables, drawn = fit_tables.parameters(model, result), self._figures(f"of {model.name}")
-            yield part("", f"Estimates of {model.name}", [*tables, *drawn])
-        if any(model is not self.best for model in models):
-            title = "The models side by side" if models[1:] else "Ratios"
-            yield part("side-by-side", title, self._side_by_side(models))
-        if not self._is_advised:
-            yield part("steps", "The search for plain terms", self._steps())
+        """Yield folded sections of everything that the sections above leave out."""
+        findings = self.findings
+        models = [model for model in self._comparison.models if model.converged]
+        yield _OPTIONS_NOTE
+        yield section("variables", "Variables and utilities", self._variables())
+        yield from self._other_estimates(models)
+        if any(model is not self._best for model in models):
+            title = "The models side by side" if len(models) > 1 else "Ratios"
+            yield section("side-by-side", title, self._side_by_side(models))
+        if not self._recommends_search_terms:
+            yield section("steps", "The search for plain terms", self._search_steps())
         if findings.elasticities:
-            effects = map(without_zeros, _tables(findings.elasticities))
-            rest = (table for table in effects if table not in self._own_effects)
-            yield part("elasticities", "Elasticities and marginal effects", rest)
-        if findings.scenarios and any(m.name not in findings.forecasters for m in models):
-            drawn = [] if self.best else figures.sweep_charts(findings.scenarios)
-            title = "The forecasts of every model"
-            yield part("scenario", title, [*_tables(findings.scenarios), *drawn])
-        curves = ["responses"] * (not self._is_network) + ["part_worths"] * (not self.best)
-        curves += ["utilities", "surfaces"] * findings.overview.is_curved
-        yield part("curves", "Response curves", self._figures(*curves))
-        successes = (table for model in models for table in fit_tables.success(model))
-        yield part("success", "Prediction success", successes)
-        yield part("search", "How the networks were trained", self._figures("search"))
+            effects = map(without_zero_rows, _tables_without_heading(findings.elasticities))
+            not_yet_shown = [table for table in effects if table not in self._best_model_effects]
+            yield section("elasticities", "Elasticities and marginal effects", not_yet_shown)
+        if findings.scenarios and any(model.name not in findings.forecasters for model in models):
+            tables = _tables_without_heading(findings.scenarios)
+            charts = [] if self._best else sweep_charts(findings.scenarios)
+            yield section("scenario", "The forecasts of every model", [*tables, *charts])
+        yield section("curves", "Response curves", self._other_curves())
+        successes = [table for model in models for table in success_tables(model)]
+        yield section("success", "Prediction success", successes)
+        yield section("search", "How the networks were trained", self._charts("search"))
 
     def _variables(self) -> Iterator[Block]:
+        """Yield the variables' ranges, and the utilities, once for the models that share them."""
         overview = self.findings.overview
-        yield check_tables.variables(overview.ranges, self.result.header)
-        models: dict[tuple[str, ...], list[str]] = {}
-        for name, utilities in overview.utilities.items():
-            models.setdefault(tuple(check_tables.equations(utilities)), []).append(name)
-        for lines, names in models.items():
-            yield Table("utilities", f"Utilities of {listing(names)}", notes=lines)
+        yield ranges_table(overview.ranges, self._comparison.header)
+        models_by_equations: dict[tuple[str, ...], list[str]] = {}
+        for model, utilities in overview.utilities.items():
+            equations = tuple(utility_equations(utilities))
+            models_by_equations.setdefault(equations, []).append(model)
+        for equations, models in models_by_equations.items():
+            yield Table("utilities", f"Utilities of {listing(models)}", notes=equations)
+
+    def _other_estimates(self, models: list[ModelResult]) -> Iterator[Section]:
+        """Yield each model's estimates, unless they appear in full as the recommended model's."""
+        for model in models:
+            if model is self._best and not (self._best_is_network or _has_many_constants(model)):
+                continue
+            tables = parameter_tables(model, self._comparison)
+            diagrams = self._charts(f"of {model.name}")
+            yield section("", f"Estimates of {model.name}", [*tables, *diagrams])
 
     def _side_by_side(self, models: list[ModelResult]) -> Iterator[Block]:
-        yield from coefficient_tables.of_several_models(models)
-        yield from _named(self._compared, "ratios", "importance")
+        yield from side_by_side_if_several(models)
+        yield from _select(self._comparison_tables, "ratios", "importance")
+
+    def _other_curves(self) -> list[Chart]:
+        """Return the charts of curves that do not appear under the recommended model."""
+        sections = []
+        if not self._best_is_network:
+            sections.append("responses")
+        if not self._best:
+            sections.append("part_worths")
+        if self.findings.overview.is_curved:
+            sections += ["utilities", "surfaces"]
+        return self._charts(*sections)
 
 
-def _less_many_constants(model: ModelResult) -> ModelResult:
-    """The same model, unless they would bury its other coefficients."""
-    rest = [c for c in model.coefficients if not c.name.startswith("asc[")]
-    has_many = rest and len(model.coefficients) - len(rest) > MANY
-    return replace(model, coefficients=rest) if has_many else model
+def _without_constants(model: ModelResult) -> ModelResult:
+    others = [c for c in model.coefficients if not c.name.startswith("asc[")]
+    return replace(model, coefficients=others)
 
 
-def _messages(lines: list[str]) -> list[str]:
-    """Without the place where nnlogit is installed, which a bundled spec's messages hold."""
-    return [line.replace(f"{bundled('configs')}{os.sep}", "") for line in lines]
+def _has_many_constants(model: ModelResult) -> bool:
+    """Return whether a model has other coefficients that its constants would bury in a table."""
+    others = len(_without_constants(model).coefficients)
+    return others > 0 and len(model.coefficients) - others > MANY
 
 
-def _tables(result: CommandResult) -> list[Table]:
-    """Less the heading."""
+def _without_install_path(messages: list[str]) -> list[str]:
+    """Remove the folder in which nnlogit is installed, which a bundled spec's messages name."""
+    return [message.replace(f"{bundled('configs')}{os.sep}", "") for message in messages]
+
+
+def _tables_without_heading(result: CommandResult) -> list[Table]:
     return output.tables(result)[1:]
 
 
-def _named(tables: Iterable[Table], *names: str) -> list[Table]:
+def _select(tables: Iterable[Table], *names: str) -> list[Table]:
     return [table for table in tables if table.name in names]

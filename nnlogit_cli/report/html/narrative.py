@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Mapping
 
 from nnlogit_cli.analysis.model_result import ModelResult
-from nnlogit_cli.report.heading import left_out
-from nnlogit_cli.report.largest import largest
-from nnlogit_cli.report.table import Column, Table, column, percent, tabulate, whole
+from nnlogit_cli.report.heading import rows_left_out
+from nnlogit_cli.report.largest import keep_largest
+from nnlogit_cli.report.number_formats import integer, percent
+from nnlogit_cli.report.table import Column, Table, column, tabulate
 from nnlogit_cli.spec.settings import Scenario
 from nnlogit_cli.study.commands.check import Count
 from nnlogit_cli.study.results.fit import FitResult
 from nnlogit_cli.study.results.overview import Overview
 from nnlogit_cli.text import listing, plural
 
-_FAMILIES = {
+_FAMILY_DESCRIPTIONS = {
     "linear": "a linear logit",
     "formula": "a logit",
     "nested": "a nested logit",
@@ -25,104 +26,132 @@ _FAMILIES = {
 }
 
 
-def kind_of(model: ModelResult) -> str:
-    """Such as `a nested logit in WTP space`."""
-    words = _FAMILIES.get(model.family, f"a model of the family {model.family}")
-    if model.settings.get("cross_nested"):
-        words = words.replace("nested", "cross-nested")
-    if model.settings.get("ordered"):
-        words = f"{words}, on an ordered scale" if model.family != "linear" else "an ordered logit"
-    words += " in WTP space" * (model.settings.get("space") == "wtp")
-    return words + " with its utilities written as formulas" * (model.utility == "formula")
-
-
-def question(result: FitResult, overview: Overview) -> Iterator[str]:
+def describe_question(result: FitResult, overview: Overview) -> Iterator[str]:
+    """Yield two paragraphs: the questions that the spec asks, and the models that were tried."""
     spec = overview.spec
-    is_one, outcome = len(result.models) == 1, _outcome(result, overview)
-    asked = [
-        f"{'Can the model' if is_one else 'Which model should'} be trusted to explain {outcome}?"
-    ]
+    is_one_model = len(result.models) == 1
+    opening = "Can the model" if is_one_model else "Which model should"
+    questions = [f"{opening} be trusted to explain {_describe_outcome(result, overview)}?"]
     if spec.ratios:
-        asked.append(f"What does it give for {listing(spec.ratios)}?")
+        questions.append(f"What does it give for {listing(spec.ratios)}?")
     if spec.wtp:
-        asked.append("What would people pay for each attribute?")
+        questions.append("What would people pay for each attribute?")
     if spec.scenarios:
-        what = listing(["shares", *spec.totals])
-        which = f"scenario{'s' * (len(spec.scenarios) > 1)} {listing(spec.scenarios)}"
-        asked.append(f"What happens to {what} in the {which}?")
-    yield " ".join(asked)
-    kinds: dict[str, list[str]] = {}
+        outcomes = listing(["shares", *spec.totals])
+        noun = "scenarios" if len(spec.scenarios) > 1 else "scenario"
+        questions.append(f"What happens to {outcomes} in the {noun} {listing(spec.scenarios)}?")
+    yield " ".join(questions)
+
+    names_by_kind: dict[str, list[str]] = {}
     for model in result.models:
-        kinds.setdefault(kind_of(model), []).append(model.name)
-    tried = [f"{listing(own)} ({'each ' * (len(own) > 1)}{kind})" for kind, own in kinds.items()]
-    yield f"The model{'' if is_one else 's'}: {'; '.join(tried)}."
+        names_by_kind.setdefault(_describe_kind(model), []).append(model.name)
+    groups = []
+    for kind, names in names_by_kind.items():
+        description = f"each {kind}" if len(names) > 1 else kind
+        groups.append(f"{listing(names)} ({description})")
+    label = "The model" if is_one_model else "The models"
+    yield f"{label}: {'; '.join(groups)}."
 
 
-def _outcome(result: FitResult, overview: Overview) -> str:
-    names, data = result.header.alternatives, overview.spec.data
-    among = listing(names) if len(names) <= 8 else plural(len(names), "alternative")
-    among = among if names else "unlabelled alternatives"
+def _describe_kind(model: ModelResult) -> str:
+    """Return a phrase such as "a nested logit in WTP space"."""
+    phrase = _FAMILY_DESCRIPTIONS.get(model.family, f"a model of the family {model.family}")
+    if model.settings.get("cross_nested"):
+        phrase = phrase.replace("nested", "cross-nested")
+    if model.settings.get("ordered"):
+        if model.family == "linear":
+            phrase = "an ordered logit"
+        else:
+            phrase += ", on an ordered scale"
+    if model.settings.get("space") == "wtp":
+        phrase += " in WTP space"
+    if model.utility == "formula":
+        phrase += " with its utilities written as formulas"
+    return phrase
+
+
+def _describe_outcome(result: FitResult, overview: Overview) -> str:
+    """Return a phrase for what the models explain, such as "the choice between car and bus"."""
+    names = result.header.alternatives
     if overview.is_ordered:
         return f"the level that a case reaches, from {names[0]} to {names[-1]}"
-    if data.ranks:
-        return f"how people rank {among}"
-    if data.worst:
-        return f"which people like best and least of {among}"
-    return f"the choice {'between' if len(names) == 2 else 'among'} {among}"
+    if not names:
+        alternatives = "unlabelled alternatives"
+    elif len(names) <= 8:  # as many as `listing` shows in full
+        alternatives = listing(names)
+    else:
+        alternatives = plural(len(names), "alternative")
+    if overview.spec.data.ranks:
+        return f"how people rank {alternatives}"
+    if overview.spec.data.worst:
+        return f"which people like best and least of {alternatives}"
+    return f"the choice {'between' if len(names) == 2 else 'among'} {alternatives}"
 
 
-def sample(result: FitResult, overview: Overview) -> str:
-    header, data = result.header, result.header.data
+def describe_sample(result: FitResult, overview: Overview) -> str:
+    """Return a paragraph on the size of the sample, and on the rows left out and held out."""
+    header = result.header
+    data = header.data
     people = f" of {plural(overview.respondents, 'respondent')}" if overview.respondents else ""
-    said = [f"There are {plural(data.cases, 'case')}{people}, from {data.source}."]
+    sentences = [f"There are {plural(data.cases, 'case')}{people}, from {data.source}."]
     if data.left_out:
-        said.append(f"Of its {data.rows_read:,} rows, {data.rows_kept:,} are kept.{left_out(data)}")
+        kept = f"Of its {data.rows_read:,} rows, {data.rows_kept:,} are kept."
+        sentences.append(kept + rows_left_out(data))
     if header.split != "none":
-        said.append(f"Held out to test the models: {header.split}.")
-    return " ".join([*said, f"Estimates come from {header.fitted_on}."])
+        sentences.append(f"Held out to test the models: {header.split}.")
+    sentences.append(f"Estimates come from {header.fitted_on}.")
+    return " ".join(sentences)
 
 
-def observed_shares(overview: Overview) -> Table:
-    """Empty for unlabelled rows."""
+def observed_shares_table(overview: Overview) -> Table:
+    """Return how often each alternative was chosen. With unlabelled ones, the table has no rows."""
     counts = overview.counts if len(overview.counts) > 1 else []
-    cases, data = sum(row.chosen for row in counts), overview.spec.data
-    shown, notes = largest(counts, lambda row: row.name, lambda row: row.chosen)
-    is_cut = len(shown) < len(counts)
+    cases = sum(row.chosen for row in counts)
+    shown, notes = keep_largest(counts, lambda row: row.name, lambda row: row.chosen)
+    decimals = 2 if len(shown) < len(counts) else 1  # many alternatives have small shares
 
-    def weighted(name: str, shares: Mapping[str, float]) -> Column[Count]:
-        return column(f"weighted by {name}", lambda row: shares[row.name], percent, 1 + is_cut)
+    def weighted_column(weight: str, shares: Mapping[str, float]) -> Column[Count]:
+        return column(f"weighted by {weight}", lambda row: shares[row.name], percent, decimals)
 
-    taken = "ranked first" if data.ranks else "cases" if overview.is_ordered else "chosen"
+    if overview.spec.data.ranks:
+        count_heading = "ranked first"
+    else:
+        count_heading = "cases" if overview.is_ordered else "chosen"
     columns: list[Column[Count]] = [
         column("level" if overview.is_ordered else "alternative", lambda row: row.name),
-        column("available", lambda row: None if overview.is_ordered else row.available, whole),
-        column(taken, lambda row: row.chosen, whole),
-        column("share", lambda row: row.chosen / cases, percent, 1 + is_cut),
-        *(weighted(*pair) for pair in overview.weighted_shares.items()),
+        column("available", lambda row: None if overview.is_ordered else row.available, integer),
+        column(count_heading, lambda row: row.chosen, integer),
+        column("share", lambda row: row.chosen / cases, percent, decimals),
+        *(weighted_column(weight, shares) for weight, shares in overview.weighted_shares.items()),
     ]
     return tabulate("counts", "Observed shares", shown, columns, notes=notes)
 
 
-def model_summary(model: ModelResult) -> str:
+def describe_model(model: ModelResult) -> str:
+    """Say what kind of model this is, and how many cases and parameters it has."""
     size = f" It has {plural(model.parameters, 'parameter')}." if model.parameters else ""
-    return f"This is {kind_of(model)}, fitted to {plural(model.n, 'case')}.{size}"
+    return f"This is {_describe_kind(model)}, fitted to {plural(model.n, 'case')}.{size}"
 
 
-def changes(scenario: Scenario) -> str:
-    """What it does, in the spec's own expressions."""
-    said = list(_assignments(scenario.set))
-    said += [f"{listing(scenario.remove)} withdrawn"] * bool(scenario.remove)
-    for name, new in scenario.add.items():
-        but = f", except that {listing(_assignments(new.set))}" if new.set else ""
-        said.append(f"{name} added, like {new.like}{but}")
+def describe_scenario(scenario: Scenario) -> str:
+    """Say what a scenario changes, in the spec's own expressions."""
+    changes = list(_describe_assignments(scenario.set))
+    if scenario.remove:
+        changes.append(f"{listing(scenario.remove)} withdrawn")
+    for name, added in scenario.add.items():
+        change = f"{name} added, like {added.like}"
+        if added.set:
+            change += f", except that {listing(_describe_assignments(added.set))}"
+        changes.append(change)
     for variable, sweep in scenario.sweep.items():
-        said.append(f"{variable} runs from {sweep.start:g} to {sweep.to:g}")
-    return f"The change: {'; '.join(said) or 'none'}."
+        changes.append(f"{variable} runs from {sweep.start:g} to {sweep.to:g}")
+    return f"The change: {'; '.join(changes) or 'none'}."
 
 
-def _assignments(columns: Mapping[str, str | Mapping[str, str]]) -> Iterator[str]:
-    for name, new in columns.items():
-        if isinstance(new, str):
-            yield f"{name} becomes {new}"
+def _describe_assignments(assignments: Mapping[str, str | Mapping[str, str]]) -> Iterator[str]:
+    for name, assigned in assignments.items():
+        if isinstance(assigned, str):
+            yield f"{name} becomes {assigned}"
         else:
-            yield from (f"{name} of {owner} becomes {text}" for owner, text in new.items())
+            for alternative, expression in assigned.items():
+                yield f"{name} of {alternative} becomes {expression}"

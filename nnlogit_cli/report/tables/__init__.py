@@ -1,1 +1,4 @@
-"""From the records of results to tables: a module for each command or shared topic."""
+"""Builds tables from the records of results: a module for each command or shared topic.
+
+`report.output` finds a command's module by the command's name, and calls its `tables(result)`.
+"""

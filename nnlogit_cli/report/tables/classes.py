@@ -5,85 +5,106 @@ from collections.abc import Iterator
 from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.analysis.ratios.results import UNBOUNDED, RatioResult
 from nnlogit_cli.models.mixtures.class_names import MEMBERSHIP, class_of
-from nnlogit_cli.report.table import Column, Table, column, figure, fixed, percent, tabulate
-from nnlogit_cli.report.tables import coefficients as coefficient_tables
-from nnlogit_cli.report.tables import models as model_tables
+from nnlogit_cli.report.number_formats import fixed_point, percent, significant
+from nnlogit_cli.report.table import Column, Table, column, tabulate
+from nnlogit_cli.report.tables.coefficients import ERROR_DESCRIPTIONS, estimate_and_error
+from nnlogit_cli.report.tables.models import not_estimable_notes
 
-Cells = dict[str, dict[int | None, tuple[str, str]]]  # by row and class: a figure and its error
-
-
-def _of_ratio(ratio: RatioResult) -> tuple[str, str]:
-    error = UNBOUNDED if ratio.interval == UNBOUNDED else ratio.se and figure(ratio.se, 3)
-    return figure(ratio.estimate), f"({error})" if error else ""
+# The texts of an estimate and its standard error, by the row's name and then the class's index.
+# The index is None for an estimate that all classes share.
+Section = dict[str, dict[int | None, tuple[str, str]]]
 
 
-def _rows(cells: Cells, count: int) -> Iterator[list[str]]:
-    """What all classes share stands under each."""
-    for name, own in cells.items():
-        figures, errors = zip(
-            *(own.get(c, own.get(None, ("", ""))) for c in range(count)), strict=True
-        )
-        yield [name + " (shared)" * (None in own), *figures]
-        yield ["", *errors]
-
-
-def classes(model: ModelResult, notes: list[str]) -> Table:
-    """A column for each class: its share, coefficients, membership and ratios."""
+def classes_table(model: ModelResult, notes: list[str]) -> Table:
+    """Return a table with a column for each class: its share, coefficients, membership, ratios."""
     assert model.classes
-    shares: Cells = {
-        "share": {
-            c: (percent(own.share), f"({percent(own.se)})" if own.se else "(fixed)")
-            for c, own in enumerate(model.classes)
-        }
-    }
-    tastes: Cells = {}
-    membership: Cells = {}
-    ratios: Cells = {}
-    for coefficient in model.coefficients:
-        stem, c = class_of(coefficient.name)
-        section = membership if stem.partition("[")[0] == MEMBERSHIP else tastes
-        section.setdefault(stem, {})[c] = coefficient_tables.with_error(coefficient)
-    for ratio in model.ratios:
-        stem, c = class_of(ratio.name)
-        if c is not None:
-            ratios.setdefault(stem, {})[c] = _of_ratio(ratio)
-    said = [f"Errors, in brackets, are {coefficient_tables.ERRORS[model.errors or 'robust']}."]
+    shares: Section = {"share": {}}
+    for index, latent_class in enumerate(model.classes):
+        error = f"({percent(latent_class.se)})" if latent_class.se else "(fixed)"
+        shares["share"][index] = (percent(latent_class.share), error)
+    coefficients, membership = _coefficient_sections(model)
+    ratios = _ratio_section(model)
+
+    sentences = [f"Errors, in brackets, are {ERROR_DESCRIPTIONS[model.errors or 'robust']}."]
     if len(membership) > 1:
-        said.append("Membership is a logit against class 1.")
+        sentences.append("Membership is a logit against class 1.")
     else:
-        membership = {}  # the shares say the same
+        membership = {}  # it has only constants, and the shares say the same
     if any(ratio.over and class_of(ratio.name)[1] is not None for ratio in model.ratios):
-        said.append("A ratio that differs between cases is its median.")
-    said += [*(model.kernel_notes or ()), *notes]
-    said.append("Each respondent's chances: --table class_probabilities.")
-    rows, rules = list[list[str]](), []
-    for section in filter(None, (shares, tastes, membership, ratios)):
-        rules.append(len(rows))
-        rows += _rows(section, len(model.classes))
+        sentences.append("A ratio that differs between cases is its median.")
+    sentences += [*(model.kernel_notes or ()), *notes]
+    sentences.append("Each respondent's chances: --table class_probabilities.")
+
+    rows: list[list[str]] = []
+    section_starts = []
+    for section in (shares, coefficients, membership, ratios):
+        if section:
+            section_starts.append(len(rows))
+            rows += _section_rows(section, len(model.classes))
     return Table(
         "classes",
         f"{model.name}: classes",
-        ["", *(own.name for own in model.classes)],
+        ["", *(latent_class.name for latent_class in model.classes)],
         rows,
-        [" ".join(said), *model_tables.not_estimable([model])],
-        rules=rules[1:],
+        [" ".join(sentences), *not_estimable_notes([model])],
+        rules=section_starts[1:],
     )
 
 
-def counts(models: list[ModelResult]) -> Iterator[Table]:
-    """What the number of classes is chosen on."""
-    listed = [model for model in models if model.classes]
+def _coefficient_sections(model: ModelResult) -> tuple[Section, Section]:
+    """Return the coefficients of the choice model, and those of class membership."""
+    choice: Section = {}
+    membership: Section = {}
+    for coefficient in model.coefficients:
+        name, class_index = class_of(coefficient.name)
+        section = membership if name.partition("[")[0] == MEMBERSHIP else choice
+        section.setdefault(name, {})[class_index] = estimate_and_error(coefficient)
+    return choice, membership
+
+
+def _ratio_section(model: ModelResult) -> Section:
+    section: Section = {}
+    for ratio in model.ratios:
+        name, class_index = class_of(ratio.name)
+        if class_index is not None:
+            cells = (significant(ratio.estimate), _ratio_error(ratio))
+            section.setdefault(name, {})[class_index] = cells
+    return section
+
+
+def _ratio_error(ratio: RatioResult) -> str:
+    if ratio.interval == UNBOUNDED:
+        return f"({UNBOUNDED})"
+    return f"({significant(ratio.se, 3)})" if ratio.se else ""
+
+
+def _section_rows(section: Section, class_count: int) -> Iterator[list[str]]:
+    """Yield a row of estimates and a row of errors for each name, repeating a shared estimate."""
+    for name, by_class in section.items():
+        shared = by_class.get(None, ("", ""))
+        cells = [by_class.get(index, shared) for index in range(class_count)]
+        label = f"{name} (shared)" if None in by_class else name
+        yield [label, *(estimate for estimate, _ in cells)]
+        yield ["", *(error for _, error in cells)]
+
+
+def class_count_tables(models: list[ModelResult]) -> Iterator[Table]:
+    """Yield the criteria for choosing the number of classes, if several models have classes."""
+    class_models = [model for model in models if model.classes]
+    if len(class_models) < 2:
+        return
     columns: list[Column[ModelResult]] = [
         column("model", lambda m: m.label),
         column("classes", lambda m: len(m.classes or ())),
-        column("smallest share", lambda m: min(own.share for own in m.classes or ()), percent),
+        column("smallest share", lambda m: min(c.share for c in m.classes or ()), percent),
         column("k", lambda m: m.parameters),
-        column("L", lambda m: m.log_likelihood, fixed, 1),
-        column("BIC", lambda m: m.bic, fixed, 1),
-        column("held-out loss", lambda m: m.held_out and m.held_out.person_log_loss, fixed, 4),
+        column("L", lambda m: m.log_likelihood, fixed_point, 1),
+        column("BIC", lambda m: m.bic, fixed_point, 1),
+        column(
+            "held-out loss", lambda m: m.held_out and m.held_out.person_log_loss, fixed_point, 4
+        ),
     ]
-    is_tested = any(model.held_out for model in listed)
+    is_tested = any(model.held_out for model in class_models)
     note = "The loss is of whole respondents." if is_tested else "For held-out loss: --folds 5."
-    if len(listed) > 1:
-        notes = [f"Lower BIC and loss are better. {note}"]
-        yield tabulate("class_counts", "Number of classes", listed, columns, notes=notes)
+    notes = [f"Lower BIC and loss are better. {note}"]
+    yield tabulate("class_counts", "Number of classes", class_models, columns, notes=notes)

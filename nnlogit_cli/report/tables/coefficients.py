@@ -1,4 +1,4 @@
-"""The tables of coefficients and of random tastes."""
+"""The tables of coefficients, odds ratios and the distributions of random coefficients."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,76 +7,95 @@ from nnlogit_cli.analysis.coefficients import Coefficient, is_identified
 from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.analysis.odds_ratios import OddsRatio
 from nnlogit_cli.analysis.random_coefficients import Taste
-from nnlogit_cli.report.table import (
+from nnlogit_cli.report.number_formats import (
     BLANK,
-    Column,
-    Table,
-    column,
-    figure,
-    fixed,
+    fixed_point,
+    integer,
     interval,
     p_value,
     percent,
-    tabulate,
-    whole,
+    significant,
 )
-from nnlogit_cli.report.tables import models as model_tables
+from nnlogit_cli.report.table import Column, Table, as_one_note, column, tabulate
+from nnlogit_cli.report.tables.models import not_estimable_notes, reference_notes
 from nnlogit_cli.text import listing
 
-ERRORS = {"clustered": "clustered by respondent", "robust": "robust"}
+ERROR_DESCRIPTIONS = {"clustered": "clustered by respondent", "robust": "robust"}
 
 
-def _estimate(coefficient: Coefficient) -> str:
-    return figure(coefficient.estimate) if coefficient.estimable else "not estimable"
+def _estimate_cell(coefficient: Coefficient) -> str:
+    return significant(coefficient.estimate) if coefficient.estimable else "not estimable"
 
 
-def _held(coefficient: Coefficient) -> str:
-    return "fixed" if coefficient.fixed else "at bound" if coefficient.at_bound else ""
+def _reason_for_no_error(coefficient: Coefficient) -> str:
+    if coefficient.fixed:
+        return "fixed"
+    return "at bound" if coefficient.at_bound else ""
 
 
-def _interval(coefficient: Coefficient) -> str:
-    found = interval(coefficient.low, coefficient.high, figure, 3)
-    return "unbounded" if coefficient.interval and found == BLANK else found
+def _interval_cell(coefficient: Coefficient) -> str:
+    text = interval(coefficient.low, coefficient.high, significant, 3)
+    return "unbounded" if coefficient.interval and text == BLANK else text
 
 
-def coefficients(model: ModelResult, listed: list[Coefficient], notes: list[str]) -> Table:
-    resampled = sorted({c.interval for c in listed if c.interval and c.interval != "Wald"})
+def estimate_and_error(coefficient: Coefficient) -> tuple[str, str]:
+    """Return two cells to stand one above the other: the estimate, and its error in brackets."""
+    error = _reason_for_no_error(coefficient)
+    if not error and coefficient.se:
+        error = significant(coefficient.se, 3)
+    return _estimate_cell(coefficient), f"({error})" if error else ""
+
+
+def coefficients_table(
+    model: ModelResult, coefficients: list[Coefficient], notes: list[str]
+) -> Table:
+    """Return the table of these coefficients of a model, with `notes` among its own."""
+    bootstrap_methods = sorted(
+        {c.interval for c in coefficients if c.interval and c.interval != "Wald"}
+    )
+    # A search for terms flatters their p-values and Wald intervals, so those are not shown.
+    is_searched = any(c.found_in_folds is not None for c in coefficients)
     columns: list[Column[Coefficient]] = [
         column("coefficient", lambda c: c.name),
-        ("estimate", _estimate),
-        ("error", lambda c: _held(c) or figure(c.se, 3)),
-        column("t", lambda c: c.t, fixed, 2),
-        column("p", lambda c: c.p_value, p_value),
-        column("t against 1", lambda c: c.t_against_1, fixed, 2),
-        ("95% interval", _interval),
+        ("estimate", _estimate_cell),
+        ("error", lambda c: _reason_for_no_error(c) or significant(c.se, 3)),
+        column("t", lambda c: c.t, fixed_point, 2),
     ]
-    if any(c.found_in_folds is not None for c in listed):  # the search flatters errors and p
-        columns[3:] = [columns[3], *columns[5 : 6 + bool(resampled)]]
+    if not is_searched:
+        columns.append(column("p", lambda c: c.p_value, p_value))
+    columns.append(column("t against 1", lambda c: c.t_against_1, fixed_point, 2))
+    if bootstrap_methods or not is_searched:
+        columns.append(("95% interval", _interval_cell))
+    sentences = [*_error_notes(model, coefficients, bootstrap_methods), *notes]
+    if is_searched:
         columns.append(column("folds", lambda c: c.found_in_folds, percent, 0))
-        notes = [*notes, "Folds: those whose own search found such a term."]
-    first = [f"Errors are {ERRORS[model.errors]}."] if model.errors else []
-    first += [f"Intervals: {listing(resampled)}."] if resampled else []
-    if any(c.at_bound for c in listed):
-        first.append("One at a bound has no error, and the others' errors take it as fixed there.")
-    first += model.kernel_notes or []
-    if any(is_identified(c) and not c.interval for c in listed):
-        first.append("This model has no standard errors. For intervals: --bootstrap.")
-    notes = [" ".join(first + notes), *model_tables.not_estimable([model])]
-    return tabulate(
-        "coefficients",
-        f"{model.name}: coefficients",
-        listed,
-        columns,
-        notes=[*filter(None, notes)],
-    )
+        sentences.append("Folds: those whose own search found such a term.")
+    title = f"{model.name}: coefficients"
+    notes = [*as_one_note(sentences), *not_estimable_notes([model])]
+    return tabulate("coefficients", title, coefficients, columns, notes=notes)
 
 
-def odds_ratios(rows: list[OddsRatio]) -> Table:
+def _error_notes(
+    model: ModelResult, coefficients: list[Coefficient], bootstrap_methods: list[str]
+) -> Iterator[str]:
+    if model.errors:
+        yield f"Errors are {ERROR_DESCRIPTIONS[model.errors]}."
+    if bootstrap_methods:
+        yield f"Intervals: {listing(bootstrap_methods)}."
+    if any(c.at_bound for c in coefficients):
+        yield "One at a bound has no error, and the others' errors take it as fixed there."
+    yield from model.kernel_notes or ()
+    if any(is_identified(c) and not c.interval for c in coefficients):
+        yield "This model has no standard errors. For intervals: --bootstrap."
+
+
+def odds_ratios_table(rows: list[OddsRatio]) -> Table:
+    """Return the table of odds ratios, with their intervals and p-values."""
     columns: list[Column[OddsRatio]] = [
         ("model", lambda row: f"{row.model} {row.segment}" if row.segment else row.model),
         column("coefficient", lambda row: row.name),
-        column("odds ratio", lambda row: row.odds_ratio, figure),
-        ("95% interval", lambda row: interval(row.low, row.high, figure)),
+        column("odds ratio", lambda row: row.odds_ratio, significant),
+        ("95% interval", lambda row: interval(row.low, row.high, significant)),
         column("p", lambda row: row.p_value, p_value),
     ]
     notes = [
@@ -86,104 +105,105 @@ def odds_ratios(rows: list[OddsRatio]) -> Table:
     return tabulate("odds_ratios", "Odds ratios", rows, columns, keys=2, notes=notes)
 
 
-def tastes(name: str, tastes: list[Taste]) -> Table:
+def random_coefficients_table(model_name: str, rows: list[Taste]) -> Table:
+    """Return the table of each random coefficient's distribution in the population."""
     columns: list[Column[Taste]] = [
-        column("coefficient", lambda taste: taste.name),
-        ("distribution", lambda taste: taste.distribution.replace("_", " ")),
-        column("mean", lambda taste: taste.mean, figure),
-        column("error", lambda taste: taste.mean_se, figure, 3),
-        column("sd", lambda taste: taste.sd, figure),
-        column("median", lambda taste: taste.median, figure),
-        column("above 0", lambda taste: taste.share_positive, percent),
+        column("coefficient", lambda row: row.name),
+        ("distribution", lambda row: row.distribution.replace("_", " ")),
+        column("mean", lambda row: row.mean, significant),
+        column("error", lambda row: row.mean_se, significant, 3),
+        column("sd", lambda row: row.sd, significant),
+        column("median", lambda row: row.median, significant),
+        column("above 0", lambda row: row.share_positive, percent),
     ]
-    logs = any("lognormal" in taste.distribution for taste in tastes)
-    notes = ["The table of coefficients gives a lognormal's mean and sd on the log scale."] * logs
+    notes = []
+    if any("lognormal" in row.distribution for row in rows):
+        notes.append("The table of coefficients gives a lognormal's mean and sd on the log scale.")
     notes.append("Each respondent's conditional means: --table conditional_means.")
-    return tabulate(
-        "tastes",
-        f"{name}: tastes in the population",
-        tastes,
-        columns,
-        keys=2,
-        notes=[" ".join(notes)],
-    )
+    title = f"{model_name}: tastes in the population"
+    return tabulate("tastes", title, rows, columns, keys=2, notes=as_one_note(notes))
 
 
-def bootstrap_intervals(models: list[ModelResult]) -> Table:
-    """For a result that has no table of each model's coefficients."""
-    listed = [(m, c) for m in models for c in m.coefficients if c.interval not in (None, "Wald")]
-    columns: list[Column[tuple[ModelResult, Coefficient]]] = [
-        ("model", lambda pair: pair[0].label),
-        ("coefficient", lambda pair: pair[1].name),
-        ("estimate", lambda pair: _estimate(pair[1])),
-        ("95% interval", lambda pair: _interval(pair[1])),
+def bootstrap_table(models: list[ModelResult]) -> Table:
+    """Return the coefficients' bootstrap intervals, for use where no other table shows them."""
+    rows = [
+        (model, coefficient)
+        for model in models
+        for coefficient in model.coefficients
+        if coefficient.interval not in (None, "Wald")
     ]
-    return tabulate("intervals", "Coefficients with bootstrap intervals", listed, columns, keys=2)
+    columns: list[Column[tuple[ModelResult, Coefficient]]] = [
+        ("model", lambda row: row[0].label),
+        ("coefficient", lambda row: row[1].name),
+        ("estimate", lambda row: _estimate_cell(row[1])),
+        ("95% interval", lambda row: _interval_cell(row[1])),
+    ]
+    return tabulate("intervals", "Coefficients with bootstrap intervals", rows, columns, keys=2)
 
 
-def with_error(coefficient: Coefficient) -> tuple[str, str]:
-    """Two cells, one above the other."""
-    error = _held(coefficient) or (coefficient.se and figure(coefficient.se, 3))
-    return _estimate(coefficient), f"({error})" if error else ""
+def side_by_side_if_several(models: list[ModelResult]) -> Iterator[Table]:
+    """Yield the coefficients side by side, if several models without classes can be compared."""
+    comparable = [model for model in models if model.is_comparable and not model.classes]
+    if len(comparable) > 1:
+        yield side_by_side_table("Coefficients side by side", comparable)
 
 
-def _references(models: list[ModelResult]) -> Iterator[str]:
-    """Once for the models that agree."""
-    labels: dict[str, list[str]] = {}
-    for model in models:
-        if text := " ".join(model_tables.reference_notes(model.references)):
-            labels.setdefault(text, []).append(model.segment or model.name)
-    for text, own in labels.items():
-        yield text if len(own) == len(models) else f"In {listing(own)}: {text[0].lower()}{text[1:]}"
-
-
-def _on_one_scale(model: ModelResult) -> dict[str, Coefficient]:
-    """With each lognormal taste's own mean and sd."""
-    named = {coefficient.name: coefficient for coefficient in model.coefficients}
-    for taste in model.tastes or ():
-        own = {
-            taste.name: (taste.mean, taste.mean_se),
-            f"sd[{taste.name}]": (taste.sd, taste.sd_se),
-        }
-        for name, (estimate, se) in own.items() if "lognormal" in taste.distribution else ():
-            named[name] = replace(named[name], estimate=estimate, se=se)
-    return named
-
-
-def of_several_models(models: list[ModelResult]) -> Iterator[Table]:
-    plain = [model for model in models if model.is_comparable and not model.classes]
-    if len(plain) > 1:
-        yield side_by_side("Coefficients side by side", plain)
-
-
-def side_by_side(title: str, models: list[ModelResult]) -> Table:
-    """Hensher & Ton's Table 6: each estimate with its error beneath."""
+def side_by_side_table(title: str, models: list[ModelResult]) -> Table:
+    """Return a column for each model, with errors under estimates, as Hensher & Ton's Table 6."""
     models = [model for model in models if model.coefficients]
-    each = list(map(_on_one_scale, models))
+    by_model = [_coefficients_on_utility_scale(model) for model in models]
     rows: list[list[str]] = []
-    for name in dict.fromkeys(name for own in each for name in own):
-        cells = [with_error(own[name]) if name in own else ("", "") for own in each]
-        rows += [[name, *(estimate for estimate, _ in cells)], ["", *(error for _, error in cells)]]
-    beneath: list[Column[ModelResult]] = [
+    for name in dict.fromkeys(name for coefficients in by_model for name in coefficients):
+        cells = [
+            estimate_and_error(coefficients[name]) if name in coefficients else ("", "")
+            for coefficients in by_model
+        ]
+        rows.append([name, *(estimate for estimate, _ in cells)])
+        rows.append(["", *(error for _, error in cells)])
+    statistics: list[Column[ModelResult]] = [
         column("errors", lambda m: m.errors),
-        column("N", lambda m: m.n, whole),
-        column("log-likelihood", lambda m: m.log_likelihood, fixed, 2),
-        column("adjusted rho2", lambda m: m.adjusted_rho2, fixed, 3),
+        column("N", lambda m: m.n, integer),
+        column("log-likelihood", lambda m: m.log_likelihood, fixed_point, 2),
+        column("adjusted rho2", lambda m: m.adjusted_rho2, fixed_point, 3),
     ]
     if any(model.normalisation for model in models):
-        beneath.append(column("normalisation", lambda m: m.normalisation))
-    footer = [[head, *(cell(model) for model in models)] for head, cell in beneath]
+        statistics.append(column("normalisation", lambda m: m.normalisation))
+    footer = [[label, *map(cell_of, models)] for label, cell_of in statistics]
     notes = ["Standard errors are in brackets."]
-    if any("lognormal" in taste.distribution for model in models for taste in model.tastes or ()):
+    if any(_lognormals(model) for model in models):
         notes.append("A lognormal's mean and sd are its own here, not those of its log.")
-    notes += _references(models)
-    if marked := [model.label for model in models if not model.utility_maximising]:
-        notes.append(f"Not consistent with utility maximisation: {listing(marked)}.")
+    notes += _merged_reference_notes(models)
+    if inconsistent := [model.label for model in models if not model.utility_maximising]:
+        notes.append(f"Not consistent with utility maximisation: {listing(inconsistent)}.")
+    header = ["coefficient", *(model.segment or model.name for model in models)]
     return Table(
-        "side_by_side",
-        title,
-        ["coefficient", *(model.segment or model.name for model in models)],
-        rows + footer,
-        [" ".join(notes)],
-        rules=[len(rows)],
+        "side_by_side", title, header, rows + footer, as_one_note(notes), rules=[len(rows)]
     )
+
+
+def _lognormals(model: ModelResult) -> list[Taste]:
+    return [row for row in model.tastes or () if "lognormal" in row.distribution]
+
+
+def _coefficients_on_utility_scale(model: ModelResult) -> dict[str, Coefficient]:
+    """Return the coefficients by name, with each lognormal's own mean and sd, not its log's."""
+    by_name = {coefficient.name: coefficient for coefficient in model.coefficients}
+    for lognormal in _lognormals(model):
+        name = lognormal.name
+        sd_name = f"sd[{name}]"
+        by_name[name] = replace(by_name[name], estimate=lognormal.mean, se=lognormal.mean_se)
+        by_name[sd_name] = replace(by_name[sd_name], estimate=lognormal.sd, se=lognormal.sd_se)
+    return by_name
+
+
+def _merged_reference_notes(models: list[ModelResult]) -> Iterator[str]:
+    """Yield the notes on reference levels, once for all the models that have the same ones."""
+    labels_by_note: dict[str, list[str]] = {}
+    for model in models:
+        if note := " ".join(reference_notes(model.references)):
+            labels_by_note.setdefault(note, []).append(model.segment or model.name)
+    for note, labels in labels_by_note.items():
+        if len(labels) == len(models):
+            yield note
+        else:
+            yield f"In {listing(labels)}: {note[0].lower()}{note[1:]}"

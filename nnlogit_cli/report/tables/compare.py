@@ -10,25 +10,19 @@ from nnlogit_cli.analysis.comparison.hypothesis_tests import (
 )
 from nnlogit_cli.analysis.comparison.nonlinearity import Bend
 from nnlogit_cli.analysis.model_result import HeldOut, HeldOutDifference, ModelResult
-from nnlogit_cli.report.table import (
-    BLANK,
-    Column,
-    Table,
-    column,
-    fixed,
-    interval,
-    p_value,
-    percent,
-    signed,
-    tabulate,
+from nnlogit_cli.report.number_formats import BLANK, fixed_point, interval, p_value, percent, signed
+from nnlogit_cli.report.table import Column, Table, column, tabulate
+from nnlogit_cli.report.tables.classes import class_count_tables
+from nnlogit_cli.report.tables.coefficients import bootstrap_table
+from nnlogit_cli.report.tables.models import (
+    fit_statistics_tables,
+    not_estimable_notes,
+    wrong_sign_cell,
 )
-from nnlogit_cli.report.tables import classes as class_tables
-from nnlogit_cli.report.tables import coefficients as coefficient_tables
-from nnlogit_cli.report.tables import models as model_tables
-from nnlogit_cli.report.tables import ratios as ratio_tables
+from nnlogit_cli.report.tables.ratios import ratio_tables
 from nnlogit_cli.study.results.fit import FitResult
 
-_METHODS = {
+_TEST_NOTES = {
     PLAIN: "The statistic is referred to the chi-squared distribution.",
     WEIGHTED: "Rao-Scott tests: the statistic is scaled by the design effect of the weights.",
     CLUSTERED: "Rao-Scott tests: the statistic is scaled by the design effect of repeated answers "
@@ -37,110 +31,121 @@ _METHODS = {
 
 
 def tables(result: FitResult) -> Iterator[Table]:
+    """Yield the models' fit, prediction, tests and ratios, then any advice, then the verdict."""
     models = result.models
-    yield from model_tables.statistics(result)
-    yield _behaviour(result, [model for model in models if model.converged])
-    yield _respondents(models)
-    yield from class_tables.counts(models)
-    yield _likelihood_ratios(result.likelihood_ratios or [])
-    yield coefficient_tables.bootstrap_intervals(models)
-    yield from ratio_tables.tables(models, result.header.ratios)
-    if result.improvement:
-        from nnlogit_cli.report.tables.improve import advice
+    improvement = result.improvement
+    yield from fit_statistics_tables(result)
+    yield _prediction_table(result, [model for model in models if model.converged])
+    yield _respondent_prediction_table(models)
+    yield from class_count_tables(models)
+    yield _likelihood_ratio_table(result.likelihood_ratios or [])
+    yield bootstrap_table(models)
+    yield from ratio_tables(models, result.header.ratios)
+    if improvement:
+        from nnlogit_cli.report.tables.improve import advice_table
 
-        yield advice(result, result.improvement)
-    if result.bends and not (result.improvement and result.improvement.steps):
-        yield bends(result)
+        yield advice_table(result, improvement)
+    if result.bends and not (improvement and improvement.steps):
+        yield nonlinearity_table(result)
     if result.verdict:
         yield Table("verdict", "Verdict", notes=[result.verdict.reason])
 
 
-def _behaviour(result: FitResult, models: list[ModelResult]) -> Table:
-    tested = [model.held_out for model in models if model.held_out]
+def _prediction_table(result: FitResult, models: list[ModelResult]) -> Table:
+    """Return how well each model predicts held-out cases, and how often its signs are wrong."""
+    held_out = [model.held_out for model in models if model.held_out]
+
+    def share_error(model: ModelResult) -> float | None:
+        if not held_out:
+            return model.share_error
+        return model.held_out.share_error if model.held_out else None
+
     columns: list[Column[ModelResult]] = [
         column("model", lambda m: m.name),
-        column("log-loss", lambda m: m.held_out and m.held_out.log_loss, fixed, 4),
-        *_above_lowest(lambda held_out: held_out.difference),
+        column("log-loss", lambda m: m.held_out and m.held_out.log_loss, fixed_point, 4),
+        *_difference_columns(lambda scores: scores.difference),
         column("hit ratio", lambda m: m.held_out and m.held_out.hit_ratio, percent),
-        column(
-            "share error",
-            lambda m: m.held_out and m.held_out.share_error if tested else m.share_error,
-            percent,
-        ),
-        ("wrong sign", model_tables.violations),
+        column("share error", share_error, percent),
+        ("wrong sign", wrong_sign_cell),
     ]
-    paired = "Lower log-loss is better. Differences are paired, with errors by respondent."
-    notes = [paired] if tested else []
-    notes.append("Share error: the largest gap between a predicted and an observed share.")
+    if held_out:
+        title = f"Prediction of {held_out[0].n:,} held-out cases, and behaviour"
+        sentences = ["Lower log-loss is better. Differences are paired, with errors by respondent."]
+    else:
+        title = "Behaviour, in sample"
+        sentences = []
+    sentences.append("Share error: the largest gap between a predicted and an observed share.")
     if result.header.signs:
-        notes.append("Wrong sign: the cases in which an attribute acts against `signs`.")
-    title = (
-        f"Prediction of {tested[0].n:,} held-out cases, and behaviour"
-        if tested
-        else "Behaviour, in sample"
-    )
-    return tabulate(
-        "prediction",
-        title,
-        models,
-        columns,
-        notes=[" ".join(notes), *model_tables.not_estimable(models)],
-    )
+        sentences.append("Wrong sign: the cases in which an attribute acts against `signs`.")
+    notes = [" ".join(sentences), *not_estimable_notes(models)]
+    return tabulate("prediction", title, models, columns, notes=notes)
 
 
-def _above_lowest(pick: Callable[[HeldOut], HeldOutDifference | None]) -> list[Column[ModelResult]]:
-    def difference(model: ModelResult) -> HeldOutDifference | None:
-        return pick(model.held_out) if model.held_out else None
+def _difference_columns(
+    select: Callable[[HeldOut], HeldOutDifference | None],
+) -> list[Column[ModelResult]]:
+    """Return the columns of each model's paired difference from the lowest held-out log-loss."""
 
-    def paired(model: ModelResult) -> str:
-        found = difference(model)
-        if not found or found.against == model.name:
+    def difference_of(model: ModelResult) -> HeldOutDifference | None:
+        return select(model.held_out) if model.held_out else None
+
+    def estimate_cell(model: ModelResult) -> str:
+        difference = difference_of(model)
+        return signed(difference.estimate, 4) if difference else BLANK
+
+    def interval_cell(model: ModelResult) -> str:
+        difference = difference_of(model)
+        if not difference or difference.against == model.name:
             return BLANK
-        return interval(found.low, found.high, signed, 4)
+        return interval(difference.low, difference.high, signed, 4)
 
-    return [
-        column("above lowest", lambda m: (d := difference(m)) and d.estimate, signed, 4),
-        ("95% interval", paired),
-    ]
+    return [("above lowest", estimate_cell), ("95% interval", interval_cell)]
 
 
-def _respondents(models: list[ModelResult]) -> Table:
-    """Empty unless some model learns about a respondent from their other choices."""
-    differs = any(model.held_out.is_panel for model in models if model.held_out)
+def _respondent_prediction_table(models: list[ModelResult]) -> Table:
+    """Return the held-out log-loss of whole respondents.
+
+    The table has no rows unless some model learns about a respondent from their other choices.
+    """
+    has_panel_model = any(model.held_out.is_panel for model in models if model.held_out)
+    rows = [model for model in models if model.held_out] if has_panel_model else []
     columns: list[Column[ModelResult]] = [
         column("model", lambda m: m.name),
-        column("log-loss", lambda m: m.held_out and m.held_out.person_log_loss, fixed, 4),
-        *_above_lowest(lambda held_out: held_out.person_difference),
+        column("log-loss", lambda m: m.held_out and m.held_out.person_log_loss, fixed_point, 4),
+        *_difference_columns(lambda scores: scores.person_difference),
     ]
     notes = [
         "Each held-out respondent's choices are scored together, so a model gains by knowing that "
         "people differ. The verdict goes by this table."
     ]
-    rows = [model for model in models if model.held_out and differs]
     return tabulate("respondents", "Prediction of whole respondents", rows, columns, notes=notes)
 
 
-def _likelihood_ratios(tests: list[LikelihoodRatio]) -> Table:
+def _likelihood_ratio_table(tests: list[LikelihoodRatio]) -> Table:
+    def design_effect(test: LikelihoodRatio) -> float | None:
+        return None if test.method == PLAIN else test.design_effect
+
     columns: list[Column[LikelihoodRatio]] = [
         column("restricted", lambda test: test.restricted),
         column("general", lambda test: test.general),
-        column("statistic", lambda test: test.statistic, fixed, 2),
+        column("statistic", lambda test: test.statistic, fixed_point, 2),
         column("d.f.", lambda test: test.degrees_of_freedom),
-        column("design effect", lambda t: None if t.method == PLAIN else t.design_effect, fixed, 2),
+        column("design effect", design_effect, fixed_point, 2),
         column("p", lambda test: test.p_value, p_value),
     ]
-    notes = [_METHODS[method] for method in dict.fromkeys(test.method for test in tests)]
+    notes = [_TEST_NOTES[method] for method in dict.fromkeys(test.method for test in tests)]
     return tabulate(
         "likelihood_ratios", "Likelihood-ratio tests", tests, columns, keys=2, notes=notes
     )
 
 
-def bends(result: FitResult) -> Table:
+def nonlinearity_table(result: FitResult) -> Table:
+    """Return how far each variable's effect in the best model departs from a linear one."""
     columns: list[Column[Bend]] = [
         column("variable", lambda row: row.name),
-        column("bend", lambda row: row.bend, fixed, 2),
-        column("interaction", lambda row: row.interaction, fixed, 2),
-        column("total", lambda row: row.total, fixed, 2),
+        column("bend", lambda row: row.bend, fixed_point, 2),
+        column("interaction", lambda row: row.interaction, fixed_point, 2),
+        column("total", lambda row: row.total, fixed_point, 2),
     ]
     notes = [
         "How far each effect departs from a straight line (bend) and depends on other variables "

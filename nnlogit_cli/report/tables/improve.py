@@ -1,100 +1,114 @@
-"""The tables of `improve`, and the steps that `compare` shows too."""
+"""The tables of `improve`, and its steps as the advice that `compare` gives."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from nnlogit_cli.analysis.improvement.results import Improvement, Step
 from nnlogit_cli.analysis.model_result import ModelResult
-from nnlogit_cli.report.largest import largest
-from nnlogit_cli.report.table import (
-    Column,
-    Table,
-    column,
-    fixed,
-    percent,
-    pivot,
-    signed,
-    tabulate,
-)
-from nnlogit_cli.report.tables import coefficients as coefficient_tables
-from nnlogit_cli.report.tables import models as model_tables
-from nnlogit_cli.report.tables import ratios as ratio_tables
+from nnlogit_cli.report.largest import keep_largest
+from nnlogit_cli.report.number_formats import fixed_point, percent, signed
+from nnlogit_cli.report.table import Column, Table, as_one_note, column, pivot, tabulate
+from nnlogit_cli.report.tables.coefficients import coefficients_table
+from nnlogit_cli.report.tables.models import reference_notes, wrong_sign_cell
+from nnlogit_cli.report.tables.ratios import ratio_tables
 from nnlogit_cli.study.commands.improve import ImproveResult
 from nnlogit_cli.study.results.fit import FitResult
 
 
 def tables(result: ImproveResult) -> Iterator[Table]:
-    assert result.improvement
-    found, models = result.improvement, [model for model in result.models if model.converged]
-    yield steps(found, f"From {found.start} to {found.improved}")
-    yield _prediction(result, found, models)
-    for model in (model for model in models if model.name == found.improved and found.steps):
-        notes = [*model.notes, *model_tables.reference_notes(model.references)]
-        yield coefficient_tables.coefficients(
-            model, model.coefficients, [*filter(None, [model.method]), *notes]
-        )
-    yield from ratio_tables.tables(models)
-    smooth = [row for row in result.elasticities if row.elasticity is not None]
-    shown, cut = largest(smooth, lambda row: row.share, lambda row: row.size)
-    heads, rows = pivot(
-        shown,
-        lambda row: (row.column, row.share),
-        lambda row: row.model,
-        lambda row: fixed(row.elasticity, 2),
-    )
-    note = "The change in a share, in percent, when its own column rises by 1%."
-    yield Table(
-        "elasticities", "Own elasticities", ["column", "share", *heads], rows, [note, *cut], keys=2
-    )
+    """Yield the search's steps and gain, the improved coefficients, ratios and elasticities."""
+    improvement = result.improvement
+    assert improvement
+    models = [model for model in result.models if model.converged]
+    yield _steps_table(improvement, f"From {improvement.start} to {improvement.improved}")
+    yield _gain_table(result, improvement, models)
+    for model in models:
+        if model.name == improvement.improved and improvement.steps:
+            notes = [model.method] if model.method else []
+            notes += [*model.notes, *reference_notes(model.references)]
+            yield coefficients_table(model, model.coefficients, notes)
+    yield from ratio_tables(models)
+    yield _elasticities_table(result)
 
 
-def steps(found: Improvement, title: str, *notes: str) -> Table:
-    if not found.steps:
+def advice_table(result: FitResult, improvement: Improvement) -> Table:
+    """Return the steps of a search for terms, as advice on what to replace a linear logit with."""
+    is_tested = any(model.name == improvement.improved for model in result.models)
+    action = "writes it into the spec" if is_tested else "tests it on unseen cases and writes it"
+    note = " ".join([*_recovered_gain_notes(improvement), f"`nnlogit improve -o FILE` {action}."])
+    title = f"What to write in place of {improvement.start or 'the linear logit'}"
+    return _steps_table(improvement, title, note)
+
+
+def _steps_table(improvement: Improvement, title: str, *notes: str) -> Table:
+    """Return a row for each step of the search, with any term that it adds on a row beneath."""
+    steps = improvement.steps
+    if not steps:
         return Table("steps", title, notes=["No plain term is clearly worth adding."])
     columns: list[Column[Step]] = [
-        ("step", lambda step: f"{step.step}. {step.sentence}" + ":" * bool(step.term)),
+        ("step", _step_label),
         column("gain", lambda step: step.gain, signed, 1),
         column("k", lambda step: step.parameters),
         column("folds", lambda step: step.found_in_folds, percent, 0),
     ]
-    said = ["Gain: in log-likelihood, on the cases that chose the term."]
-    if any(step.found_in_folds is not None for step in found.steps):
-        said.append("Folds: those whose own search found such a term.")
-    table = tabulate("steps", title, found.steps, columns, notes=[" ".join(said), *notes])
+    legend = "Gain: in log-likelihood, on the cases that chose the term."
+    if any(step.found_in_folds is not None for step in steps):
+        legend += " Folds: those whose own search found such a term."
+    table = tabulate("steps", title, steps, columns, notes=[legend, *notes])
+    blanks = [""] * (len(table.header) - 1)
     rows = []
-    for step, row in zip(found.steps, table.rows, strict=True):
-        rows += [row, [f"   {step.term}", *[""] * (len(row) - 1)]] if step.term else [row]
+    for step, row in zip(steps, table.rows, strict=True):
+        rows.append(row)
+        if step.term:
+            rows.append([f"   {step.term}", *blanks])
     return replace(table, rows=rows)
 
 
-def advice(result: FitResult, found: Improvement) -> Table:
-    is_tested = any(model.name == found.improved for model in result.models)
-    use = "writes it into the spec" if is_tested else "tests it on unseen cases and writes it"
-    note = " ".join([*_recovered(found), f"`nnlogit improve -o FILE` {use}."])
-    return steps(found, f"What to write in place of {found.start or 'the linear logit'}", note)
+def _step_label(step: Step) -> str:
+    label = f"{step.step}. {step.sentence}"
+    return f"{label}:" if step.term else label
 
 
-def _recovered(found: Improvement) -> Iterator[str]:
-    if found.recovered is not None and found.recovered > 1:
-        yield f"On unseen cases these terms gain more than {found.network} does."
-    elif found.recovered is not None and found.steps:
-        share = percent(max(found.recovered, 0), 0)
-        yield f"These terms recover {share} of the held-out gain of {found.network}."
+def _recovered_gain_notes(improvement: Improvement) -> Iterator[str]:
+    """Say how much of a network's held-out gain over the linear logit the added terms recover."""
+    if improvement.recovered is None:
+        return
+    if improvement.recovered > 1:
+        yield f"On unseen cases these terms gain more than {improvement.network} does."
+    elif improvement.steps:
+        share = percent(max(improvement.recovered, 0), 0)
+        yield f"These terms recover {share} of the held-out gain of {improvement.network}."
 
 
-def _prediction(result: FitResult, found: Improvement, models: list[ModelResult]) -> Table:
+def _gain_table(result: FitResult, improvement: Improvement, models: list[ModelResult]) -> Table:
     columns: list[Column[ModelResult]] = [
         column("model", lambda m: m.name),
         column("k", lambda m: m.parameters),
-        column("log-likelihood", lambda m: m.log_likelihood, fixed, 1),
-        column("BIC", lambda m: m.bic, fixed, 1),
-        column("held-out log-loss", lambda m: m.held_out and m.held_out.log_loss, fixed, 4),
-        ("wrong sign", model_tables.violations),
+        column("log-likelihood", lambda m: m.log_likelihood, fixed_point, 1),
+        column("BIC", lambda m: m.bic, fixed_point, 1),
+        column("held-out log-loss", lambda m: m.held_out and m.held_out.log_loss, fixed_point, 4),
+        ("wrong sign", wrong_sign_cell),
     ]
-    said = list(_recovered(found))
-    if found.network and found.recovered is None:
-        said.append(f"{found.network} predicts no better than {found.start}.")
+    sentences = list(_recovered_gain_notes(improvement))
+    if improvement.network and improvement.recovered is None:
+        sentences.append(f"{improvement.network} predicts no better than {improvement.start}.")
     if any(model.held_out for model in models):
-        said.append("The search never sees the cases that it is tested on.")
-    notes = [" ".join(said), result.verdict.reason if result.verdict else ""]
-    return tabulate("prediction", "What it gains", models, columns, notes=[*filter(None, notes)])
+        sentences.append("The search never sees the cases that it is tested on.")
+    notes = as_one_note(sentences)
+    if result.verdict and result.verdict.reason:
+        notes.append(result.verdict.reason)
+    return tabulate("prediction", "What it gains", models, columns, notes=notes)
+
+
+def _elasticities_table(result: ImproveResult) -> Table:
+    continuous = [row for row in result.elasticities if row.elasticity is not None]
+    shown, cut_notes = keep_largest(continuous, lambda row: row.share, lambda row: row.size)
+    models, rows = pivot(
+        shown,
+        row_keys=lambda row: (row.column, row.share),
+        heading=lambda row: row.model,
+        cell=lambda row: fixed_point(row.elasticity, 2),
+    )
+    header = ["column", "share", *models]
+    notes = ["The change in a share, in percent, when its own column rises by 1%.", *cut_notes]
+    return Table("elasticities", "Own elasticities", header, rows, notes, keys=2)

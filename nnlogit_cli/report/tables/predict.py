@@ -1,47 +1,63 @@
-"""The table of `predict`, for reading. CSV and JSON hold every case."""
+"""The tables of `predict`, for reading. CSV and JSON hold every case."""
 
 from collections.abc import Iterator
 
 import pyarrow as pa
 
 from nnlogit_cli.data.groups import MANY
-from nnlogit_cli.report.table import BLANK, Table, fixed, pivot
+from nnlogit_cli.report.number_formats import BLANK, fixed_point
+from nnlogit_cli.report.table import Table, pivot
 from nnlogit_cli.study.commands.predict import PredictResult
 
-_SHOWN_CASES = 1000
-
-
-def _row_by_row(table: pa.Table, size: int) -> Iterator[Table]:
-    """Each model has `size` rows."""
-    notes = [f"The first {_SHOWN_CASES:,} rows; CSV and JSON have all."] * (size > _SHOWN_CASES)
-    heads = table.column_names[1:]
-    for start in range(0, len(table), size):
-        records = table.slice(start, min(size, _SHOWN_CASES)).to_pylist()
-        rows = [[_cell(record[head]) for head in heads] for record in records]
-        title = f"{records[0]['model']}: probabilities"
-        yield Table("predictions", title, heads, rows, notes, heads.index("probability"))
-
-
-def _cell(value: object) -> str:
-    return fixed(value, 4) if isinstance(value, float) else BLANK if value is None else str(value)
+_MAX_ROWS_SHOWN = 1000  # for each model; nobody reads more
+_BASIC_COLUMNS = ("model", "case", "alternative", "probability")
 
 
 def tables(result: PredictResult) -> Iterator[Table]:
-    cases, count = result.header.data.cases, len(result.header.alternatives)
-    table = result.predictions
-    models = len(table["model"].chunk(0).dictionary)
-    if count > MANY or len(table) != models * cases * count or table.num_columns > 4:
-        yield from _row_by_row(table, len(table) // models)
-        return
-    notes = [f"The first {_SHOWN_CASES:,} cases; CSV and JSON have all."] * (cases > _SHOWN_CASES)
-    for start in range(0, len(table), cases * count):
-        records = table.slice(start, min(cases, _SHOWN_CASES) * count).to_pylist()
-        heads, rows = pivot(
+    """Yield each model's probabilities: as a grid of cases by alternatives, if that holds all."""
+    predictions = result.predictions
+    cases = result.header.data.cases
+    alternatives = len(result.header.alternatives)
+    models = len(predictions["model"].chunk(0).dictionary)
+    is_full_grid = len(predictions) == models * cases * alternatives
+    has_extra_columns = predictions.num_columns > len(_BASIC_COLUMNS)
+    if is_full_grid and alternatives <= MANY and not has_extra_columns:
+        yield from _wide_tables(predictions, cases, alternatives)
+    else:
+        yield from _long_tables(predictions, len(predictions) // models)
+
+
+def _wide_tables(predictions: pa.Table, cases: int, alternatives: int) -> Iterator[Table]:
+    """Yield a table for each model, with a row for each case and a column for each alternative."""
+    notes = []
+    if cases > _MAX_ROWS_SHOWN:
+        notes.append(f"The first {_MAX_ROWS_SHOWN:,} cases; CSV and JSON have all.")
+    for start in range(0, len(predictions), cases * alternatives):
+        records = predictions.slice(start, min(cases, _MAX_ROWS_SHOWN) * alternatives).to_pylist()
+        names, rows = pivot(
             records,
-            lambda r: [str(r["case"])],
-            lambda r: r["alternative"],
-            lambda r: fixed(r["probability"], 4),
+            row_keys=lambda record: [str(record["case"])],
+            heading=lambda record: record["alternative"],
+            cell=lambda record: fixed_point(record["probability"], 4),
         )
-        yield Table(
-            "predictions", f"{records[0]['model']}: probabilities", ["case", *heads], rows, notes
-        )
+        title = f"{records[0]['model']}: probabilities"
+        yield Table("predictions", title, ["case", *names], rows, notes)
+
+
+def _long_tables(predictions: pa.Table, rows_per_model: int) -> Iterator[Table]:
+    """Yield a table for each model, with a row for each alternative of each case."""
+    notes = []
+    if rows_per_model > _MAX_ROWS_SHOWN:
+        notes.append(f"The first {_MAX_ROWS_SHOWN:,} rows; CSV and JSON have all.")
+    header = predictions.column_names[1:]  # the title names the model
+    for start in range(0, len(predictions), rows_per_model):
+        records = predictions.slice(start, min(rows_per_model, _MAX_ROWS_SHOWN)).to_pylist()
+        rows = [[_format_cell(record[name]) for name in header] for record in records]
+        title = f"{records[0]['model']}: probabilities"
+        yield Table("predictions", title, header, rows, notes, keys=header.index("probability"))
+
+
+def _format_cell(value: object) -> str:
+    if value is None:
+        return BLANK
+    return fixed_point(value, 4) if isinstance(value, float) else str(value)

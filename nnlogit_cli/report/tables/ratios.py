@@ -5,16 +5,8 @@ from dataclasses import dataclass
 
 from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.analysis.ratios.results import UNBOUNDED, RatioResult
-from nnlogit_cli.report.table import (
-    Column,
-    Table,
-    column,
-    figure,
-    interval,
-    percent,
-    pivot,
-    tabulate,
-)
+from nnlogit_cli.report.number_formats import interval, percent, significant
+from nnlogit_cli.report.table import Column, Table, as_one_note, column, pivot, tabulate
 from nnlogit_cli.text import listing
 
 
@@ -24,64 +16,77 @@ class _Row:
     ratio: RatioResult
 
 
-def tables(models: list[ModelResult], order: Sequence[str] = ()) -> Iterator[Table]:
-    """Ratios with one value, those that differ between cases or people, and importance.
-    `order` is that of the spec's ratios."""
+def ratio_tables(models: list[ModelResult], spec_order: Sequence[str] = ()) -> Iterator[Table]:
+    """Yield the ratios that have one value, those that vary, their means, and importance.
+
+    The ratios that `spec_order` names come first, in that order.
+    """
     rows = [_Row(model.label, ratio) for model in models for ratio in model.ratios]
-    stems = list(dict.fromkeys([*(name.partition("[")[0] for name in order), *map(_stem, rows)]))
-    rows.sort(key=lambda row: stems.index(_stem(row)))
-    yield _ratios([row for row in rows if not row.ratio.over])
-    yield _ratios([row for row in rows if row.ratio.over])
-    yield _means([row for row in rows if row.ratio.mean is not None])
-    yield _importance(models)
+    names = [*spec_order, *(row.ratio.name for row in rows)]
+    order = list(dict.fromkeys(map(_base_name, names)))
+    rows.sort(key=lambda row: order.index(_base_name(row.ratio.name)))
+    yield _ratios_table([row for row in rows if not row.ratio.over])
+    yield _ratios_table([row for row in rows if row.ratio.over])
+    yield _means_table([row for row in rows if row.ratio.mean is not None])
+    yield _importance_table(models)
 
 
-def _stem(row: _Row) -> str:
-    return row.ratio.name.partition("[")[0]
+def _base_name(name: str) -> str:
+    """Return a ratio's name without any alternative, level or class in brackets."""
+    return name.partition("[")[0]
 
 
-def _ratios(rows: list[_Row]) -> Table:
-    over = sorted({word for row in rows for word in (row.ratio.over or "").split()[::2]})
+def _ratios_table(rows: list[_Row]) -> Table:
+    units = set()  # what the ratios vary over: "cases", "people", both or neither
+    for row in rows:
+        if row.ratio.over:
+            units.update(row.ratio.over.split(" and "))
     columns: list[Column[_Row]] = [
         column("ratio", lambda row: row.ratio.name),
         column("model", lambda row: row.model),
-        column("median" if over else "estimate", lambda row: row.ratio.estimate, figure),
-        column("error", lambda row: row.ratio.se, figure, 3),
-        ("95% interval", lambda row: _interval(row.ratio)),
-        ("middle 90%", lambda row: interval(row.ratio.p05, row.ratio.p95, figure, 3)),
+        column("median" if units else "estimate", lambda row: row.ratio.estimate, significant),
+        column("error", lambda row: row.ratio.se, significant, 3),
+        ("95% interval", lambda row: _interval_cell(row.ratio)),
+        ("middle 90%", lambda row: interval(row.ratio.p05, row.ratio.p95, significant, 3)),
         column("wrong sign", lambda row: row.ratio.wrong_sign_share, percent),
     ]
     methods = {row.ratio.interval for row in rows if row.ratio.interval}
     notes = []
-    if named := sorted(methods - {UNBOUNDED}):
-        notes.append(f"Intervals{' are of the median' * bool(over)}: {listing(named)}.")
+    if bounded_methods := sorted(methods - {UNBOUNDED}):
+        label = "Intervals are of the median" if units else "Intervals"
+        notes.append(f"{label}: {listing(bounded_methods)}.")
     if UNBOUNDED in methods:
         notes.append("Unbounded: the denominator may be 0, so no finite interval holds the ratio.")
-    title = f"Ratios that differ between {' or '.join(over)}" if over else "Ratios"
-    return tabulate("ratios", title, rows, columns, keys=2, notes=[" ".join(notes)] * bool(notes))
+    title = f"Ratios that differ between {' or '.join(sorted(units))}" if units else "Ratios"
+    return tabulate("ratios", title, rows, columns, keys=2, notes=as_one_note(notes))
 
 
-def _means(rows: list[_Row]) -> Table:
+def _interval_cell(ratio: RatioResult) -> str:
+    if ratio.interval == UNBOUNDED:
+        return UNBOUNDED
+    return interval(ratio.low, ratio.high, significant, 3)
+
+
+def _means_table(rows: list[_Row]) -> Table:
     columns: list[Column[_Row]] = [
         column("ratio", lambda row: row.ratio.name),
         column("model", lambda row: row.model),
-        column("mean", lambda row: row.ratio.mean, figure),
-        column("error", lambda row: row.ratio.mean_se, figure, 3),
+        column("mean", lambda row: row.ratio.mean, significant),
+        column("error", lambda row: row.ratio.mean_se, significant, 3),
     ]
     return tabulate("ratios", "Means of ratios over people", rows, columns, keys=2)
 
 
-def _interval(ratio: RatioResult) -> str:
-    return UNBOUNDED if ratio.interval == UNBOUNDED else interval(ratio.low, ratio.high, figure, 3)
-
-
-def _importance(models: list[ModelResult]) -> Table:
-    rows = [(model.label, found) for model in models for found in model.importance or ()]
-    heads, cells = pivot(
-        rows, lambda row: [row[1].name], lambda row: row[0], lambda row: percent(row[1].share)
+def _importance_table(models: list[ModelResult]) -> Table:
+    pairs = [(model.label, attribute) for model in models for attribute in model.importance or ()]
+    labels, rows = pivot(
+        pairs,
+        row_keys=lambda pair: [pair[1].name],
+        heading=lambda pair: pair[0],
+        cell=lambda pair: percent(pair[1].share),
     )
     note = (
         "The range of its part-worths over the values in the data, as a share of all ranges, "
         "taken for each person and then averaged."
     )
-    return Table("importance", "Importance of each attribute", ["attribute", *heads], cells, [note])
+    return Table("importance", "Importance of each attribute", ["attribute", *labels], rows, [note])

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from nnlogit_cli.analysis.fit_statistics import SuccessRow
 from nnlogit_cli.data.groups import MANY
-from nnlogit_cli.report.table import Table, fixed, percent, points
-from nnlogit_cli.report.tables import models as model_tables
+from nnlogit_cli.report.number_formats import fixed_point, percent, percentage_points
+from nnlogit_cli.report.table import Table
+from nnlogit_cli.report.tables.models import success_table
 from nnlogit_cli.study.commands.transfer import Transfer, TransferResult
 from nnlogit_cli.study.splits import SELF
 
@@ -17,37 +18,40 @@ _NOTE = (
 
 
 def tables(result: TransferResult) -> Iterator[Table]:
-    if cell := result.cell:
-        for record in result.transfers:
+    """Yield a summary for each training segment, or with --cell each model's success table."""
+    if result.cell:
+        trained_on, tested_on = result.cell
+        for transfer in result.transfers:
             title = (
-                f"{record.model}, trained on {cell[0]}: prediction success on {cell[1]} "
-                f"({record.prediction.n:,} cases)"
+                f"{transfer.model}, trained on {trained_on}: prediction success on {tested_on} "
+                f"({transfer.prediction.n:,} cases)"
             )
-            yield model_tables.success(title, record.prediction.success)
+            yield success_table(title, transfer.prediction.success)
         return
-    names = [row.name for record in result.transfers[:1] for row in _shown(record)]
-    header = ["tested on", "model", *names, "correct", "index", "loss"]
+    alternatives = _alternatives_shown(result.transfers[0]) if result.transfers else []
+    header = ["tested on", "model", *(row.name for row in alternatives), "correct", "index", "loss"]
+    order = [SELF, *result.segments]
     for segment in result.segments:
-        order = [SELF, *result.segments]
-        records = [record for record in result.transfers if record.trained_on == segment]
-        records.sort(key=lambda record: order.index(record.tested_on))
-        notes = [_NOTE] * (segment == result.segments[-1])
-        yield Table(
-            "transfers", f"Trained on {segment}", header, list(map(_row, records)), notes, keys=2
-        )
+        transfers = [transfer for transfer in result.transfers if transfer.trained_on == segment]
+        transfers.sort(key=lambda transfer: order.index(transfer.tested_on))
+        rows = [_summary_row(transfer) for transfer in transfers]
+        notes = [_NOTE] if segment == result.segments[-1] else []
+        yield Table("transfers", f"Trained on {segment}", header, rows, notes, keys=2)
 
 
-def _shown(record: Transfer) -> list[SuccessRow]:
-    success = record.prediction.success
+def _alternatives_shown(transfer: Transfer) -> list[SuccessRow]:
+    """Return the alternatives that get a column each: all, unless they are many or unlabelled."""
+    success = transfer.prediction.success
     return list(success.alternatives) if success.cells and len(success.cells) <= MANY else []
 
 
-def _row(record: Transfer) -> list[str]:
-    success = record.prediction.success
-    shares = [points(row.share_error) for row in _shown(record)]
-    overall = [
+def _summary_row(transfer: Transfer) -> list[str]:
+    success = transfer.prediction.success
+    return [
+        transfer.tested_on,
+        transfer.model,
+        *(percentage_points(row.share_error) for row in _alternatives_shown(transfer)),
         percent(success.proportion),
-        fixed(success.index, 3),
-        fixed(record.prediction.log_loss, 3),
+        fixed_point(success.index, 3),
+        fixed_point(transfer.prediction.log_loss, 3),
     ]
-    return [record.tested_on, record.model, *shares, *overall]
