@@ -12,7 +12,7 @@ from nnlogit_cli.spec.selection import ModelRequest
 
 T = TypeVar("T", bound=type)
 
-# A class, or for our own its path below `models`, so that only those in use are imported.
+# Each is a class or, for ours, its path below `models`, so that only those in use are imported.
 PARTS: dict[str, dict[str, type | str]] = {
     "utility": {
         "linear": "linear.linear.Linear",
@@ -42,7 +42,7 @@ PARTS: dict[str, dict[str, type | str]] = {
 
 
 def register(role: str, kind: str) -> Callable[[T], T]:
-    """A decorator that makes a class the utility, kernel or mixture of this name."""
+    """Return a decorator that makes a class the utility, kernel or mixture of this name."""
 
     def enter(part: T) -> T:
         PARTS[role][kind] = part
@@ -52,25 +52,25 @@ def register(role: str, kind: str) -> Callable[[T], T]:
 
 
 def part_class(role: str, kind: str, where: str = "") -> Any:
+    """Return the class that is registered under this kind. An unknown kind is an input error."""
     refuse(list(unknown(where, [kind], role, PARTS[role])))
-    if isinstance(found := PARTS[role][kind], str):
-        module, _, name = found.rpartition(".")
-        return getattr(import_module(f"{__package__}.{module}"), name)
-    return found
+    entry = PARTS[role][kind]
+    if not isinstance(entry, str):
+        return entry
+    module, _, name = entry.rpartition(".")
+    return getattr(import_module(f"{__package__}.{module}"), name)
 
 
 def utility_class(request: ModelRequest) -> type[Utility]:
+    """Return the class of a model's utility, as far as its settings tell."""
     if request.settings.utility == "monotone" and request.settings.random:
         return part_class("utility", "trained network")
-    return part_class(
-        "utility",
-        "wtp space" if request.is_in_wtp_space else request.settings.utility,
-        request.where,
-    )
+    kind = "wtp space" if request.is_in_wtp_space else request.settings.utility
+    return part_class("utility", kind, request.where)
 
 
 def utility_on(request: ModelRequest, data: ChoiceData) -> type[Utility]:
-    """The same, unless the constants are those of alternatives that stand in places."""
+    """Return the class of a model's utility on these data, where constants may be looked up."""
     if request.settings.has_constants is True and data.named.have_constants:
         return part_class("utility", "labelled linear")
     return utility_class(request)
@@ -78,9 +78,12 @@ def utility_on(request: ModelRequest, data: ChoiceData) -> type[Utility]:
 
 def kernel_class(request: ModelRequest) -> type[Kernel]:
     settings = request.settings
-    nested = "cross nested" if settings.cross_nested else "nested"
-    plain = "ordered" if settings.ordered else "logit"
-    kind = settings.kernel or (nested if settings.nests else plain)
+    if settings.kernel:
+        kind = settings.kernel
+    elif settings.nests:
+        kind = "cross nested" if settings.cross_nested else "nested"
+    else:
+        kind = "ordered" if settings.ordered else "logit"
     return part_class("kernel", kind, f"{request.where}.kernel")
 
 
@@ -91,6 +94,6 @@ def mixture_class(request: ModelRequest) -> type[Mixture] | None:
 
 
 def family(request: ModelRequest) -> str:
-    """That of its most complex part."""
+    """Return the family of the model's most complex part."""
     parts = filter(None, [utility_class(request), kernel_class(request), mixture_class(request)])
     return max(parts, key=lambda part: part.complexity).family

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -19,12 +20,14 @@ from nnlogit_cli.models.algebra.structure import ModelStructure
 from nnlogit_cli.models.algebra.utility_terms import UtilityTerm, source_of
 from nnlogit_cli.records import Hidden, Key, Omitted, record
 
-# Where a number stands in the tables: a model, and what the live formulas know the number by.
+# Identifies a number in the tables: its model, and the key by which the live formulas refer to it.
 Source = tuple[str, str]
 
 
 @record
 class TermRow:
+    """One term of a utility: a coefficient times an expression."""
+
     model: str
     latent_class: Omitted[str] = None
     alternative: Omitted[str] = None  # none in the utility of belonging to a class
@@ -37,6 +40,8 @@ class TermRow:
 
 @record
 class NestMember:
+    """An alternative or a nest, with the nest that it is in."""
+
     model: str
     nest: str | None  # None: the root
     member: str  # an alternative, or a nest
@@ -48,6 +53,8 @@ class NestMember:
 
 @record
 class Cut:
+    """A threshold between two levels of an ordered model."""
+
     model: str
     name: str
     cut: float
@@ -56,120 +63,153 @@ class Cut:
 
 @record
 class Availability:
+    """The rule that says when an alternative is available."""
+
     alternative: str
     code: str | None
     expression: str
 
 
 def listed_row(data: ChoiceData, j: int) -> int:
-    """Places are all alike, so the first stands for the rest."""
+    """Return the row that the tables list for row j. Slots are all alike, so the first serves."""
     return int(data.is_slot.argmax()) if data.is_slot[j] else j
 
 
-def row_name(data: ChoiceData, j: int) -> str:
+def _row_name(data: ChoiceData, j: int) -> str:
     if not data.is_slot[j]:
         return data.alternatives[j]
     return "(any)" if data.is_slot.all() else "(any other)"
 
 
-def term_key(taste: int, j: int | None, place: int) -> str:
-    return f"coefficient {taste} {j} {place}"
+def term_key(class_index: int, j: int | None, term_index: int) -> str:
+    return f"coefficient {class_index} {j} {term_index}"
 
 
-def constant_key(taste: int, label: str) -> str:
-    return f"constant {taste} {label}"
+def constant_key(class_index: int, label: str) -> str:
+    return f"constant {class_index} {label}"
 
 
-def term_name(addend: UtilityTerm, known: Definitions, j: int | None) -> str:
-    if addend.term or number_of(addend.tree) == 1:
-        return addend.term or "constant"
-    leaves = Expression("", addend.tree).columns
+def branch_key(branch_index: int) -> str:
+    return f"branch {branch_index}"
+
+
+def term_name(term: UtilityTerm, definitions: Definitions, j: int | None) -> str:
+    """Return a term's name for people: its description, or its expression in the variables."""
+    if term.description:
+        return term.description
+    if number_of(term.tree) == 1:
+        return "constant"
     names: dict[str, ast.expr] = {
-        name: ast.Name(known.name(*source_of(name), j)) for name in leaves
+        leaf: ast.Name(definitions.name(*source_of(leaf), j)) for leaf in leaves_of(term.tree)
     }
-    return written(filled(addend.tree, names), is_exact=False)
+    return written(filled(term.tree, names), is_exact=False)
 
 
-def terms(
-    model: str, outline: ModelStructure, known: Definitions, membership: bool
+def leaves_of(tree: ast.expr) -> Sequence[str]:
+    """Return the names that a tree reads."""
+    return Expression("", tree).columns
+
+
+def utility_rows(
+    model: str, structure: ModelStructure, definitions: Definitions
 ) -> Iterator[TermRow]:
-    """Of the alternatives' utilities, or of the classes'."""
-    data = known.data
-    for c, taste in enumerate(outline.tastes):
-        rows: list[tuple[int | None, list[UtilityTerm]]] = [(None, taste.membership)]
-        if not membership:
-            rows = [(j, own) for j, own in taste.utilities.items() if listed_row(data, j) == j]
-        for j, own in rows:
-            name = None if j is None else "(all levels)" if outline.cuts else row_name(data, j)
-            for place, addend in enumerate(own):
-                leaves = Expression("", addend.tree).columns
-                trees = {leaf: known.tree(*source_of(leaf), j) for leaf in leaves}
-                yield TermRow(
-                    model=model,
-                    latent_class=taste.name,
-                    alternative=name,
-                    term=term_name(addend, known, j),
-                    expression=written(filled(addend.tree, trees), True, known.text_columns),
-                    coefficient=addend.coefficient,
-                    parameter=addend.parameter,
-                    source=(model, term_key(c, j, place)),
-                )
-        for label, addend in () if membership else taste.constants.items():
-            yield TermRow(
-                model=model,
-                latent_class=taste.name,
-                alternative=label,
-                term="constant",
-                expression=written(addend.tree),
-                coefficient=addend.coefficient,
-                parameter=addend.parameter,
-                source=(model, constant_key(c, label)),
-            )
+    """Yield the terms of each alternative's utility, in each class."""
+    data = definitions.data
+    for c, latent_class in enumerate(structure.classes):
+        row = partial(_term_row, model, latent_class.name, definitions)
+        for j, terms in latent_class.utilities.items():
+            if listed_row(data, j) != j:
+                continue
+            alternative = "(all levels)" if structure.cuts else _row_name(data, j)
+            for k, term in enumerate(terms):
+                yield row(term, term_key(c, j, k), j, alternative)
+        for label, term in latent_class.constants.items():
+            yield row(term, constant_key(c, label), alternative=label)
 
 
-def nests(model: str, outline: ModelStructure, data: ChoiceData) -> Iterator[NestMember]:
-    if not any(branch.nest for branch in outline.branches):
+def membership_rows(
+    model: str, structure: ModelStructure, definitions: Definitions
+) -> Iterator[TermRow]:
+    """Yield the terms of the utility of belonging to each class."""
+    for c, latent_class in enumerate(structure.classes):
+        for k, term in enumerate(latent_class.membership):
+            yield _term_row(model, latent_class.name, definitions, term, term_key(c, None, k))
+
+
+def _term_row(
+    model: str,
+    class_name: str | None,
+    definitions: Definitions,
+    term: UtilityTerm,
+    key: str,
+    j: int | None = None,
+    alternative: str | None = None,
+) -> TermRow:
+    on_columns = {leaf: definitions.tree(*source_of(leaf), j) for leaf in leaves_of(term.tree)}
+    return TermRow(
+        model=model,
+        latent_class=class_name,
+        alternative=alternative,
+        term=term_name(term, definitions, j),
+        expression=written(filled(term.tree, on_columns), text_columns=definitions.text_columns),
+        coefficient=term.coefficient,
+        parameter=term.parameter,
+        source=(model, key),
+    )
+
+
+def nest_rows(model: str, structure: ModelStructure, data: ChoiceData) -> Iterator[NestMember]:
+    """Yield each branch of the nesting tree. A model with no nests has no rows."""
+    if not any(branch.nest for branch in structure.branches):
         return
-    for place, branch in enumerate(outline.branches):
-        member = branch.member
-        if isinstance(member, str) or listed_row(data, member) == member:
-            yield NestMember(
-                model=model,
-                nest=branch.nest,
-                member=member if isinstance(member, str) else row_name(data, member),
-                scale=branch.value if isinstance(member, str) else None,
-                alpha=None if isinstance(member, str) else branch.value,
-                normalisation="rum" if outline.is_scaled else "unscaled",
-                source=(model, f"branch {place}"),
-            )
+    for index, branch in enumerate(structure.branches):
+        if isinstance(branch.member, str):
+            member, scale, alpha = branch.member, branch.value, None
+        elif listed_row(data, branch.member) == branch.member:
+            member, scale, alpha = _row_name(data, branch.member), None, branch.value
+        else:
+            continue
+        yield NestMember(
+            model=model,
+            nest=branch.nest,
+            member=member,
+            scale=scale,
+            alpha=alpha,
+            normalisation="rum" if structure.is_scaled else "unscaled",
+            source=(model, branch_key(index)),
+        )
 
 
-def cuts(model: str, outline: ModelStructure) -> Iterator[Cut]:
-    for name, value in outline.cuts.items():
+def cut_rows(model: str, structure: ModelStructure) -> Iterator[Cut]:
+    for name, value in structure.cuts.items():
         yield Cut(model=model, name=name, cut=value, source=(model, name))
 
 
-def availability(dataset: Dataset) -> Iterator[Availability]:
-    data, rules = dataset.data, {f.alternative: f for f in dataset.formulas.availability}
+def availability_rows(dataset: Dataset) -> Iterator[Availability]:
+    data = dataset.data
+    rules = {formula.alternative: formula for formula in dataset.formulas.availability}
     for j, code in enumerate(dataset.spec.codes):
         if listed_row(data, j) == j:
             yield Availability(
-                alternative=row_name(data, j),
+                alternative=_row_name(data, j),
                 code=None if data.is_slot[j] else code,
                 expression=written(rules[j].expression.tree) if j in rules else "1",
             )
 
 
-def covariance(fit: Fit, names: Sequence[str]) -> Floats:
-    """Of these coefficients as they are reported, such as cuts and not the widths between them."""
+def reported_covariance(fit: Fit, names: Sequence[str]) -> Floats:
+    """Return the covariance of these coefficients as they are reported.
+
+    Those that are not parameters, such as an ordered model's cuts, take the delta method.
+    """
     assert fit.covariance is not None
-    positions = fit.model.positions
-    if all(name in positions for name in names):
-        own = [positions[name] for name in names]
-        return fit.covariance[np.ix_(own, own)]
+    if all(name in fit.model.positions for name in names):
+        positions = [fit.model.positions[name] for name in names]
+        return fit.covariance[np.ix_(positions, positions)]
 
-    def values(thetas: Floats) -> Floats:
-        return np.array([[each[n] for n in names] for each in map(fit.model.describe, thetas)])
+    def reported(thetas: Floats) -> Floats:
+        described = map(fit.model.describe, thetas)
+        return np.array([[values[name] for name in names] for values in described])
 
-    slopes = delta_method.jacobian(values, fit.theta, delta_method.steps(fit.covariance))
-    return slopes @ fit.covariance @ slopes.T
+    jacobian = delta_method.jacobian(reported, fit.theta, delta_method.steps(fit.covariance))
+    return jacobian @ fit.covariance @ jacobian.T

@@ -2,54 +2,76 @@
 
 import ast
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
-from nnlogit_cli.analysis.export.tables import constant_key, listed_row, term_key, term_name
+from nnlogit_cli.analysis.export.tables import (
+    branch_key,
+    constant_key,
+    leaves_of,
+    listed_row,
+    term_key,
+    term_name,
+)
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.definitions import Definitions
 from nnlogit_cli.expressions.expression import Expression
 from nnlogit_cli.expressions.trees import call
 from nnlogit_cli.expressions.variables import columns_of
 from nnlogit_cli.expressions.writing import added, constant, filled, formed, multiplied
-from nnlogit_cli.models.algebra.structure import ModelStructure
+from nnlogit_cli.models.algebra.structure import Branch, ModelStructure
 from nnlogit_cli.models.algebra.utility_terms import UtilityTerm, source_of
 from nnlogit_cli.reading.column import Column
 
-RESULTS, INPUTS, VARIABLES = "Results", "Data: change these", "Variables"
-PROBABILITY = "probability"
-ABSENT = -1e7  # the utility of what is not on offer
-_TINY = 1e-12  # the model's own stand-in for an alpha of 0
+# The headings of the sections that every sheet has.
+RESULTS = "Results"
+INPUTS = "Data: change these"
+VARIABLES = "Variables"
 
-Place = tuple[str, str, int | None]  # a section, a row's label, and an alternative or all
+PROBABILITY = "probability"  # the label of a row
+ABSENT = -1e7  # the utility of an alternative that is not available
+_TINY_ALPHA = 1e-12  # added to an alpha before its log is taken, as the cross-nested logit does
+
+Cell = tuple[str, str, int | None]  # a section, a row's label, and an alternative or None for all
 
 
 @dataclass
 class WorkedCase:
-    """Steps are named by their order, and the numbers from the tables by their keys."""
+    """A sheet of steps, each of which is an input or an expression on earlier ones.
+
+    Steps are named by their order, and the numbers from the tables by their keys.
+    """
 
     alternatives: list[str]
-    places: dict[Place, str] = field(default_factory=dict)
-    trees: dict[str, ast.expr] = field(default_factory=dict)  # none for an input
+    places: dict[Cell, str] = field(default_factory=dict)  # the name of the step in each cell
+    trees: dict[str, ast.expr] = field(default_factory=dict)  # of the steps that are not inputs
     values: dict[str, Column] = field(default_factory=dict)
     dates: set[str] = field(default_factory=set)  # the inputs that are read as dates
 
-    def given(self, place: Place, value: Column) -> ast.Name:
-        name = self.places.setdefault(place, f"step {len(self.places)}")
+    def put(self, cell: Cell, value: Column) -> ast.Name:
+        """Put a value in a cell, and return a reference to it."""
+        name = self.places.setdefault(cell, f"step {len(self.places)}")
         self.values[name] = value
         return ast.Name(name)
 
-    def step(self, place: Place, tree: ast.expr) -> ast.expr:
-        """A place that is taken by another tree gets a row of its own."""
-        while place in self.places:
-            if ast.dump(self.trees[self.places[place]]) == ast.dump(tree):
-                return ast.Name(self.places[place])
-            place = place[0], f"{place[1]} ", place[2]
-        found = self.given(place, Expression("", tree).evaluate(self.values.__getitem__))
-        self.trees[found.id] = tree
-        return found
+    def step(self, cell: Cell, tree: ast.expr) -> ast.expr:
+        """Put a formula in a cell, and return a reference to it.
+
+        If the cell has another formula, this one gets a new row, whose label ends in a space.
+        """
+        while cell in self.places:
+            name = self.places[cell]
+            if ast.dump(self.trees[name]) == ast.dump(tree):
+                return ast.Name(name)
+            section, label, j = cell
+            cell = section, f"{label} ", j
+        reference = self.put(cell, Expression("", tree).evaluate(self.values.__getitem__))
+        self.trees[reference.id] = tree
+        return reference
 
     def number(self, key: str, value: float) -> ast.expr:
+        """Return a reference to a number that stands in the tables under this key."""
         self.values[key] = Column(np.array(value))
         return ast.Name(key)
 
@@ -57,66 +79,101 @@ class WorkedCase:
         return self.values[self.places[RESULTS, label, j]].numbers.item()
 
 
-class _Case:
-    """The data's side: inputs, availability and variables."""
+def worked_case(
+    structure: ModelStructure, dataset: Dataset, case: int, definitions: Definitions
+) -> WorkedCase:
+    """Work out the probabilities and the logsum of the case at this index."""
+    writer = _CaseWriter(dataset, case, definitions)
+    by_class = [_class_choices(writer, structure, c) for c in range(len(structure.classes))]
+    shares = _class_shares(writer, structure) if len(by_class) > 1 else [constant(1)]
 
-    def __init__(self, dataset: Dataset, case: int, known: Definitions) -> None:
-        self.known, self.cases, self.data = known, dataset.cases[case : case + 1], dataset.data[:1]
-        self.sheet = WorkedCase(_names(dataset, case))
+    def write_mean(label: str, j: int | None, of_classes: list[ast.expr]) -> None:
+        mean = added(multiplied(pair) for pair in zip(shares, of_classes, strict=True))
+        writer.sheet.step((RESULTS, label, j), mean)
+
+    for j in range(len(dataset.data.alternatives)):
+        write_mean(PROBABILITY, j, [probabilities[j] for probabilities, _ in by_class])
+    if logsums := [logsum for _, logsum in by_class if logsum]:
+        write_mean("logsum", None, logsums)
+    return writer.sheet
+
+
+class _CaseWriter:
+    """Writes the steps that read one case's data: inputs, availability, variables and terms."""
+
+    def __init__(self, dataset: Dataset, case: int, definitions: Definitions) -> None:
         formulas, cases = dataset.formulas, dataset.cases
-        self._dates = {name for f in formulas.model_inputs() for name in f.expression.date_columns}
-        of_cases = columns_of(formulas.characteristics)
-        self._shared = {name for name in of_cases if not cases.varies(cases.columns[name]).any()}
-        rules = {f.alternative: f.expression.tree for f in formulas.availability}
-        self.offered = [self._offered(j, rules.get(j)) for j in range(len(self.data.alternatives))]
+        self.sheet = WorkedCase(_alternative_names(dataset, case))
+        self._definitions = definitions
+        self._case = cases[case : case + 1]
+        self._data = dataset.data[:1]
+        self._date_columns = {
+            name for formula in formulas.model_inputs() for name in formula.expression.date_columns
+        }
+        # In long data, these have one value for all of a case's rows.
+        self._case_columns = {
+            name
+            for name in columns_of(formulas.characteristics)
+            if not cases.varies(cases.columns[name]).any()
+        }
+        rules = {formula.alternative: formula.expression.tree for formula in formulas.availability}
+        self._is_available = [
+            self._availability(j, rules.get(j)) for j in range(len(self._data.alternatives))
+        ]
 
-    def _offered(self, j: int, rule: ast.expr | None) -> ast.expr | None:
-        """None where it always is."""
-        tree = rule and self._on_inputs(rule, j)
-        if self.cases.is_long:
-            flag = Column(self.cases.present[j].astype(float))
-            row = self.sheet.given((INPUTS, "(has a row)", j), flag)
-            tree = formed("b if a else 0", a=row, b=tree) if tree else row
-        return tree and self.sheet.step((VARIABLES, "(available)", j), tree)
+    def _availability(self, j: int, rule: ast.expr | None) -> ast.expr | None:
+        """Write whether alternative j is available. Return None if it always is."""
+        tree = self._on_inputs(rule, j) if rule else None
+        if self._case.is_long:
+            is_present = Column(self._case.present[j].astype(float))
+            has_row = self.sheet.put((INPUTS, "(has a row)", j), is_present)
+            tree = formed("b if a else 0", a=has_row, b=tree) if tree else has_row
+        return self.sheet.step((VARIABLES, "(available)", j), tree) if tree else None
 
     def _on_inputs(self, tree: ast.expr, j: int | None) -> ast.expr:
-        return filled(tree, {name: self._input(name, j) for name in Expression("", tree).columns})
+        """Replace the columns that a tree reads by references to the sheet's inputs."""
+        return filled(tree, {name: self._input(name, j) for name in leaves_of(tree)})
 
     def _input(self, name: str, j: int | None) -> ast.expr:
-        column = self.cases.columns[name]
-        if not self.cases.is_long or name in self._shared:
-            found = self.sheet.given((INPUTS, name, None), self.cases.by_case(column))
+        column = self._case.columns[name]
+        if not self._case.is_long or name in self._case_columns:
+            reference = self.sheet.put((INPUTS, name, None), self._case.by_case(column))
         else:
-            j = int(self.cases.present.argmax()) if j is None else j
-            own = column[j] if self.cases.present[j] else Column(np.array([np.nan]))
-            found = self.sheet.given((INPUTS, name, j), own)
-        self.sheet.dates.update([found.id] * (name in self._dates))
-        return found
+            if j is None:
+                j = int(self._case.present.argmax())
+            value = column[j] if self._case.present[j] else Column(np.array([np.nan]))
+            reference = self.sheet.put((INPUTS, name, j), value)
+        if name in self._date_columns:
+            self.sheet.dates.add(reference.id)
+        return reference
 
-    def if_offered(self, j: int | None, tree: ast.expr, other: float = 0) -> ast.expr:
-        flag = None if j is None else self.offered[j]
-        return formed("a if flag else b", a=tree, flag=flag, b=other) if flag else tree
+    def if_available(self, j: int | None, tree: ast.expr, otherwise: float = 0) -> ast.expr:
+        flag = None if j is None else self._is_available[j]
+        return formed("a if flag else b", a=tree, flag=flag, b=otherwise) if flag else tree
 
     def _variable(self, leaf: str, j: int | None) -> ast.expr:
         source, row = source_of(leaf)
-        j = None if source == "characteristic" else j
-        tree = self.if_offered(j, self._on_inputs(self.known.tree(source, row, j), j))
-        return self.sheet.step((VARIABLES, self.known.name(source, row, j), j), tree)
+        if source == "characteristic":
+            j = None
+        tree = self.if_available(j, self._on_inputs(self._definitions.tree(source, row, j), j))
+        return self.sheet.step((VARIABLES, self._definitions.name(source, row, j), j), tree)
 
-    def total(
-        self, section: str, taste: int, j: int | None, addends: list[UtilityTerm]
+    def sum_of_terms(
+        self, section: str, class_index: int, j: int | None, terms: list[UtilityTerm]
     ) -> ast.expr:
-        """The sum of each coefficient times its expression."""
-        parts, listed = [], j if j is None else listed_row(self.data, j)
-        for place, addend in enumerate(addends):
-            leaves = {leaf: self._variable(leaf, j) for leaf in Expression("", addend.tree).columns}
-            factor = self.sheet.number(term_key(taste, listed, place), addend.coefficient)
-            tree = self.if_offered(j, multiplied([factor, filled(addend.tree, leaves)]))
-            parts.append(self.sheet.step((section, term_name(addend, self.known, j), j), tree))
-        return added(parts)
+        """Write each coefficient times its expression as a step, and return their sum."""
+        listed = None if j is None else listed_row(self._data, j)
+        steps = []
+        for k, term in enumerate(terms):
+            variables = {leaf: self._variable(leaf, j) for leaf in leaves_of(term.tree)}
+            coefficient = self.sheet.number(term_key(class_index, listed, k), term.coefficient)
+            tree = self.if_available(j, multiplied([coefficient, filled(term.tree, variables)]))
+            steps.append(self.sheet.step((section, term_name(term, self._definitions, j), j), tree))
+        return added(steps)
 
 
-def _names(dataset: Dataset, case: int) -> list[str]:
+def _alternative_names(dataset: Dataset, case: int) -> list[str]:
+    """Return each row's name, which for a slot is that of the alternative in it in this case."""
     data = dataset.data
     names = list(data.alternatives)
     if data.labels is not None and data.labels.index is not None:
@@ -125,119 +182,126 @@ def _names(dataset: Dataset, case: int) -> list[str]:
     return names
 
 
-def worked_case(
-    outline: ModelStructure, dataset: Dataset, case: int, known: Definitions
-) -> WorkedCase:
-    own = _Case(dataset, case, known)
-    sheet, count = own.sheet, len(dataset.data.alternatives)
-    by_taste = [_choices(own, outline, c) for c in range(len(outline.tastes))]
-    shares = _class_shares(own, outline) if len(by_taste) > 1 else [constant(1)]
-
-    def result(label: str, j: int | None, parts: list[ast.expr]) -> None:
-        tree = added(multiplied(pair) for pair in zip(shares, parts, strict=True))
-        sheet.step((RESULTS, label, j), tree)
-
-    for j in range(count):
-        result(PROBABILITY, j, [p[j] for p, _ in by_taste])
-    if logsums := [logsum for _, logsum in by_taste if logsum]:
-        result("logsum", None, logsums)
-    return sheet
+def _class_shares(writer: _CaseWriter, structure: ModelStructure) -> list[ast.expr]:
+    """Write the logit of class membership, and return each class's share."""
+    sheet, section = writer.sheet, "Class shares"
+    utilities = []
+    for c, latent_class in enumerate(structure.classes):
+        name = latent_class.name
+        tree = writer.sum_of_terms(f"Membership of {name}: terms", c, None, latent_class.membership)
+        utilities.append(sheet.step((section, f"utility of {name}", None), tree))
+    logsum = _logsum(sheet, section, utilities)
+    shares = []
+    for latent_class, v in zip(structure.classes, utilities, strict=True):
+        share = formed("exp(v - s)", v=v, s=logsum)
+        shares.append(sheet.step((section, f"share of {latent_class.name}", None), share))
+    return shares
 
 
-def _class_shares(case: _Case, outline: ModelStructure) -> list[ast.expr]:
-    utilities, section = [], "Class shares"
-    for c, taste in enumerate(outline.tastes):
-        tree = case.total(f"Membership of {taste.name}: terms", c, None, taste.membership)
-        utilities.append(case.sheet.step((section, f"utility of {taste.name}", None), tree))
-    logsum = _logsum(case.sheet, section, utilities)
-    return [
-        case.sheet.step(
-            (section, f"share of {taste.name}", None), formed("exp(v - s)", v=v, s=logsum)
-        )
-        for taste, v in zip(outline.tastes, utilities, strict=True)
-    ]
-
-
-def _choices(
-    case: _Case, outline: ModelStructure, c: int
+def _class_choices(
+    writer: _CaseWriter, structure: ModelStructure, c: int
 ) -> tuple[list[ast.expr], ast.expr | None]:
-    """The probabilities and the logsum of one class."""
-    taste, sheet = outline.tastes[c], case.sheet
-    of_class = f", {taste.name}" if taste.name else ""
-    terms, section = f"Terms of utility{of_class}", f"From utility to probability{of_class}"
-    sums = {j: case.total(terms, c, j, own) for j, own in taste.utilities.items()}
+    """Write and return one class's probabilities, and its logsum unless the model is ordered."""
+    sheet, latent_class = writer.sheet, structure.classes[c]
+    suffix = f", {latent_class.name}" if latent_class.name else ""
+    terms_section = f"Terms of utility{suffix}"
+    section = f"From utility to probability{suffix}"
+    sums = {
+        j: writer.sum_of_terms(terms_section, c, j, terms)
+        for j, terms in latent_class.utilities.items()
+    }
     for j, label in enumerate(sheet.alternatives):
-        if label in taste.constants:
-            number = sheet.number(constant_key(c, label), taste.constants[label].coefficient)
-            sums[j] = added([sheet.step((terms, "constant", j), number), sums[j]])
-    if outline.cuts:
-        [v] = sums.values()
-        return _ordered(sheet, section, sheet.step((section, "utility", None), v), outline), None
+        if label in latent_class.constants:
+            number = sheet.number(constant_key(c, label), latent_class.constants[label].coefficient)
+            sums[j] = added([sheet.step((terms_section, "constant", j), number), sums[j]])
+    if structure.cuts:
+        [total] = sums.values()
+        v = sheet.step((section, "utility", None), total)
+        return _ordered_probabilities(sheet, section, v, structure.cuts), None
     utilities = [
-        sheet.step((section, "utility", j), case.if_offered(j, v, ABSENT)) for j, v in sums.items()
+        sheet.step((section, "utility", j), writer.if_available(j, total, ABSENT))
+        for j, total in sums.items()
     ]
-    return _nested(sheet, section, utilities, outline)
+    within, logsums = _up_the_tree(sheet, section, utilities, structure)
+    return _down_the_tree(sheet, section, structure.branches, within, logsums), logsums[None]
 
 
-def _ordered(
-    sheet: WorkedCase, section: str, v: ast.expr, outline: ModelStructure
+def _ordered_probabilities(
+    sheet: WorkedCase, section: str, v: ast.expr, cuts: dict[str, float]
 ) -> list[ast.expr]:
-    cuts = (sheet.number(name, value) for name, value in outline.cuts.items())
-    trees = [*(formed("1 / (1 + exp(v - cut))", v=v, cut=cut) for cut in cuts), constant(1)]
-    below = [sheet.step((section, "at most this level", j), tree) for j, tree in enumerate(trees)]
-    exactly = [formed("a - b", a=a, b=b) for a, b in zip(below[1:], below, strict=False)]
-    return [sheet.step((section, PROBABILITY, j), p) for j, p in enumerate([below[0], *exactly])]
+    numbers = [sheet.number(name, value) for name, value in cuts.items()]
+    trees = [*(formed("1 / (1 + exp(v - cut))", v=v, cut=cut) for cut in numbers), constant(1)]
+    at_most = [sheet.step((section, "at most this level", j), tree) for j, tree in enumerate(trees)]
+    exactly = [at_most[0], *(formed("a - b", a=high, b=low) for low, high in pairwise(at_most))]
+    return [sheet.step((section, PROBABILITY, j), p) for j, p in enumerate(exactly)]
 
 
-def _logsum(sheet: WorkedCase, section: str, parts: list[ast.expr], name: str = "") -> ast.expr:
-    """The greatest is taken out first, so that nothing overflows."""
-    top = sheet.step((section, f"greatest{name}", None), call("max", *parts))
-    total = added(formed("exp(u - top)", u=u, top=top) for u in parts)
-    return sheet.step((section, f"logsum{name}", None), formed("t + log(s)", t=top, s=total))
+def _logsum(sheet: WorkedCase, section: str, parts: list[ast.expr], suffix: str = "") -> ast.expr:
+    """Write the log of the sum of exponentials, with the greatest taken out against overflow."""
+    greatest = sheet.step((section, f"greatest{suffix}", None), call("max", *parts))
+    total = added(formed("exp(u - greatest)", u=u, greatest=greatest) for u in parts)
+    logsum = formed("greatest + log(total)", greatest=greatest, total=total)
+    return sheet.step((section, f"logsum{suffix}", None), logsum)
 
 
-def _nested(
-    sheet: WorkedCase, section: str, utilities: list[ast.expr], outline: ModelStructure
-) -> tuple[list[ast.expr], ast.expr]:
-    """Up the tree for each nest's utility, and down it again for the probabilities."""
+def _in_nest(nest: str | None) -> str:
+    return f" in {nest}" if nest else ""
+
+
+def _up_the_tree(
+    sheet: WorkedCase, section: str, utilities: list[ast.expr], structure: ModelStructure
+) -> tuple[list[ast.expr], dict[str | None, ast.expr]]:
+    """Write and return each branch's utility within its nest, and each nest's logsum.
+
+    The root's logsum has the key None. A multinomial logit has only the root.
+    """
     numbers = {
-        branch: sheet.number(f"branch {place}", branch.value)
-        for place, branch in enumerate(outline.branches)
+        branch: sheet.number(branch_key(index), branch.value)
+        for index, branch in enumerate(structure.branches)
         if branch.value is not None
     }
-    scales: dict[int | str | None, ast.expr] = {branch.member: n for branch, n in numbers.items()}
-    inside: dict[str | None, list[ast.expr]] = {}
+    lambdas = {branch.member: number for branch, number in numbers.items()}
+    within: list[ast.expr] = []
+    by_nest: dict[str | None, list[ast.expr]] = {}
     logsums: dict[str | None, ast.expr] = {}
-
-    def close(nest: str | None) -> ast.expr:
-        logsums[nest] = _logsum(sheet, section, inside[nest], f" in {nest}" if nest else "")
-        return logsums[nest]
-
-    steps = []
-    for branch in outline.branches:
+    for branch in structure.branches:
         member, nest = branch.member, branch.nest
-        place: tuple[str, int | None]
+        cell: Cell
         if isinstance(member, str):
-            tree = multiplied([numbers[branch], close(member)])
-            place = f"utility of {member}", None
+            logsums[member] = _logsum(sheet, section, by_nest[member], _in_nest(member))
+            tree = multiplied([lambdas[member], logsums[member]])
+            cell = section, f"utility of {member}{_in_nest(nest)}", None
         else:
-            tree, place = utilities[member], ("utility", member)
+            tree = utilities[member]
             if branch in numbers:
-                tree = formed("v + log(a + tiny)", v=tree, a=numbers[branch], tiny=_TINY)
-        if nest and outline.is_scaled:
-            tree = formed("v / scale", v=tree, scale=scales[nest])
+                tree = formed("v + log(a + tiny)", v=tree, a=numbers[branch], tiny=_TINY_ALPHA)
+            cell = section, f"utility{_in_nest(nest)}", member
+        if nest and structure.is_scaled:
+            tree = formed("v / scale", v=tree, scale=lambdas[nest])
         if not isinstance(tree, ast.Name):
-            tree = sheet.step((section, place[0] + (f" in {nest}" if nest else ""), place[1]), tree)
-        inside.setdefault(nest, []).append(tree)
-        steps.append(tree)
-    root, reached = close(None), dict[str | None, ast.expr]({None: constant(1)})
-    links: list[list[ast.expr]] = [[] for _ in utilities]
-    for branch, u in reversed(list(zip(outline.branches, steps, strict=True))):
-        p = multiplied([reached[branch.nest], formed("exp(u - s)", u=u, s=logsums[branch.nest])])
+            tree = sheet.step(cell, tree)
+        by_nest.setdefault(nest, []).append(tree)
+        within.append(tree)
+    logsums[None] = _logsum(sheet, section, by_nest[None])
+    return within, logsums
+
+
+def _down_the_tree(
+    sheet: WorkedCase,
+    section: str,
+    branches: list[Branch],
+    within: list[ast.expr],
+    logsums: dict[str | None, ast.expr],
+) -> list[ast.expr]:
+    """Write and return each alternative's probability: the sum over its paths from the root."""
+    of_nests: dict[str | None, ast.expr] = {None: constant(1)}
+    paths: list[list[ast.expr]] = [[] for _ in sheet.alternatives]
+    for branch, u in zip(reversed(branches), reversed(within), strict=True):
+        conditional = formed("exp(u - s)", u=u, s=logsums[branch.nest])
+        p = multiplied([of_nests[branch.nest], conditional])
         if isinstance(branch.member, str):
-            reached[branch.member] = sheet.step(
-                (section, f"probability of {branch.member}", None), p
-            )
+            cell = section, f"probability of {branch.member}", None
+            of_nests[branch.member] = sheet.step(cell, p)
         else:
-            links[branch.member].append(p)
-    return [sheet.step((section, PROBABILITY, j), added(own)) for j, own in enumerate(links)], root
+            paths[branch.member].append(p)
+    return [sheet.step((section, PROBABILITY, j), added(parts)) for j, parts in enumerate(paths)]

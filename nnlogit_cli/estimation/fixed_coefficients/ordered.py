@@ -1,7 +1,8 @@
 """The maximum of an ordered logit.
 
 Where V is linear in its parameters, the logit that gives level k the utility a_k + k V is flat or
-separated exactly where the ordered one is. So that logit names what the data cannot determine.
+separated exactly where the ordered one is. So that adjacent-categories logit names what the data
+cannot determine.
 """
 
 from dataclasses import replace
@@ -23,27 +24,28 @@ from nnlogit_cli.spec.selection import ModelRequest
 def ordered_maximum(
     model: Model, data: ChoiceData, request: ModelRequest, start: Floats
 ) -> Maximum:
+    """Find the maximum, once what the data cannot determine is refused or penalised."""
     if not model.utility.is_linear_in_parameters:
         return model, *best_maximum(model, data)
-    model = replace(model, held=_held(model, data, request))
+    model = replace(model, held=_weak_penalties(model, data, request))
     return model, *newton(Likelihood(model, data), start)
 
 
-def _held(model: Model, data: ChoiceData, request: ModelRequest) -> dict[str, float]:
-    """The penalties that keep finite what may be kept so. The rest is refused."""
-    count, size = len(data.alternatives), model.utility.size
+def _weak_penalties(model: Model, data: ChoiceData, request: ModelRequest) -> dict[str, float]:
+    """Return the penalties that keep rare levels finite. Anything else unidentified is refused."""
+    levels = len(data.alternatives)
+    size = model.utility.size
     regressors = [Regressor.of(model, data, p) for p in range(size)]
     values = np.reshape([regressor.last for regressor in regressors], (size, 1, len(data)))
-    steps = replace(
+    adjacent_data = replace(
         data,
         attributes=tuple(Feature(regressor.name) for regressor in regressors),
-        defined=np.ones((size, count), dtype=bool),
-        x=values * np.linspace(0, 1, count)[:, None],
+        defined=np.ones((size, levels), dtype=bool),
+        x=values * np.linspace(0, 1, levels)[:, None],
     )
     cuts = model.kernel.describe(model.parameters.start[model.kernel_part])
     terms = [Term(name, "constant", 0, j) for j, name in enumerate(cuts, 1)]
     terms += [Term(r.name, "attribute", p, None, r.is_level) for p, r in enumerate(regressors)]
-    fixed = dict.fromkeys(model.fixed, 0.0)
-    logit = Model(Linear(count, tuple(terms)), Logit(), fixed=fixed)
-    held = identified_maximum(logit, steps, request, np.zeros(logit.size))[0].held
-    return {name: penalty for name, penalty in held.items() if name in model.positions}
+    logit = Model(Linear(levels, tuple(terms)), Logit(), fixed=dict.fromkeys(model.fixed, 0.0))
+    logit, _, _ = identified_maximum(logit, adjacent_data, request, np.zeros(logit.size))
+    return {name: penalty for name, penalty in logit.held.items() if name in model.positions}

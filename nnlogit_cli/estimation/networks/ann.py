@@ -33,17 +33,16 @@ def plan(request: ModelRequest, cases: int) -> Plan[Fit]:
 
 def fit_ann(data: ChoiceData, request: ModelRequest) -> Fit:
     fit = as_given(_fit(in_name_order(data, request), request), data, request)
-    assert isinstance(fit.model.utility, Ann)
-    return with_scale_tests(data, request, fit, fit.model.utility.preparation)
+    return with_scale_tests(data, request, fit, fit.model.utility.as_kind(Ann).preparation)
 
 
 def _fit(data: ChoiceData, request: ModelRequest) -> Fit:
     settings, random = request.settings_as(AnnSettings), stream(request.seed, "ann")
     model = Model.build(request, data)
-    assert isinstance(model.utility, Ann)
     require_information(request, model, data)
+    network = model.utility.as_kind(Ann)
     theta = model.parameters.start.astype(np.float32)[None]
-    theta[0, model.utility_part] = model.utility.start(random)
+    theta[0, model.utility_part] = network.start(random)
     size = settings.batch or min(max(len(data) // 100, 64), 1024)
     outcome = SquaredChoice.of if settings.loss == "squared" else outcome_of
 
@@ -60,7 +59,7 @@ def _fit(data: ChoiceData, request: ModelRequest) -> Fit:
         patience = max(math.ceil(_PATIENCE_STEPS * size / len(data)), _PATIENCE_EPOCHS)
         errors = _stop_early(scores, theta, on(data.sample(aside), np.zeros(1)), patience)
         epochs = int(np.argmin(errors["set_aside"])) + 1
-    nodes, inputs, early = model.utility.nodes, len(model.utility.scaling.means), len(errors) > 1
+    nodes, inputs, early = network.nodes, len(network.scaling.means), len(errors) > 1
     used = {"nodes": nodes, "inputs": inputs, "epochs": epochs, "batch": size}
     loss = "squared error" if settings.loss == "squared" else "the log-likelihood"
     stop = ", where it did best on rows set aside from training" if early else ""

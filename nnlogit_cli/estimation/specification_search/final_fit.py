@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from nnlogit_cli.arrays import Floats
-from nnlogit_cli.estimation.fixed_coefficients.fit import Maximum, fit_at, maximise
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.estimation.fixed_coefficients.centring import Centring
+from nnlogit_cli.estimation.fixed_coefficients.fit import fit_at, maximise
 from nnlogit_cli.estimation.inference.covariance import inverse_among
 from nnlogit_cli.estimation.likelihood import Likelihood
-from nnlogit_cli.estimation.optimisers.newton import newton
+from nnlogit_cli.estimation.optimisers.newton import Maximum, newton
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.estimation.specification_search.search_space import SearchSpace, Specification
 from nnlogit_cli.estimation.specification_search.setup import estimates, free_terms
@@ -30,7 +32,9 @@ def exact_fit(
     lenient = replace(request, is_lenient=True)
     for forms in (("linear", "log", "sqrt"), ("linear",)):
         model, theta = _named_model(problem, trial, start, forms)
-        fit = fit_at(*_maximum(problem, model, theta, lenient), lenient)
+        centring = Centring.of(model, problem.data)
+        maximum = _maximum(centring.data, model, centring.to_centred(theta), lenient)
+        fit = centring.restored(fit_at(*maximum, lenient))
         if obeys_signs(problem, fit):
             break
     named = zip(estimates(fit), model.positions, strict=False)
@@ -50,23 +54,22 @@ def obeys_signs(problem: SearchSpace, fit: Fit) -> bool:
     return not any(problem.signs.broken(free_terms(fit), fit.theta[fit.model.free()]))
 
 
-def _maximum(problem: SearchSpace, model: Model, theta: Floats, request: ModelRequest) -> Maximum:
+def _maximum(data: ChoiceData, model: Model, theta: Floats, request: ModelRequest) -> Maximum:
     """Separation is looked for only where a variance swelled on the last steps to the maximum."""
-    likelihood, free = Likelihood(model, problem.data), model.free()
+    likelihood, free = Likelihood(model, data), model.free()
     near = likelihood.point(theta)
     point, converged = newton(likelihood, near)
     before, after = (np.diag(inverse_among(p.hessian, free)) for p in (near, point))
     if converged and not (after > _SWELLING * before).any():
         return model, point, converged
-    return maximise(model, problem.data, request)
+    return maximise(model, data, request)
 
 
 def _named_model(
     problem: SearchSpace, trial: Specification, start: Fit, sloping: tuple[str, ...]
 ) -> tuple[Model, Floats]:
     """The least slopes go into the lines, and are dropped beside terms of the `sloping` forms."""
-    data, utility, places = problem.data, start.model.utility, problem.signs.places
-    assert isinstance(utility, Improved)
+    data, places = problem.data, problem.signs.places
     values, fixed = dict(zip(trial.terms, trial.beta.tolist(), strict=True)), dict(problem.fixed)
     mains = [term for term in trial.terms if len(term.product) == 1]
     flat = set().union(*map(places, (*trial.terms, *problem.start)))
@@ -76,13 +79,13 @@ def _named_model(
         if own := tuple(j for j in floor.alternatives if (floor.variables[0], j) in flat):
             fixed[Term(floor.product, own)] = slope
     terms = tuple(sorted(values | fixed, key=_reading_order))
-    known = dict(zip(utility.terms, utility.names, strict=True))
+    known = dict(zip(start.model.utility.product_terms, start.model.positions, strict=False))
     name_of = Term.formula if trial.kernel.is_ordered else Term.name
     names = tuple(known.get(term) or name_of(term, data) for term in terms)
     named = dict(zip(terms, names, strict=True))
     constants = [name for term, name in named.items() if not term.product]
     model = Model(
-        Improved(utility.alternatives, terms, names),
+        Improved(len(data.alternatives), terms, names),
         trial.kernel,
         fixed={named[term]: value for term, value in fixed.items()} | dict(problem.fixed_lambdas),
         held={name: penalty for name, penalty in start.model.held.items() if name in constants},

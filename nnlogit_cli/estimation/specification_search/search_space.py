@@ -10,6 +10,7 @@ import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.estimation.fixed_coefficients.centring import Centring
 from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.optimisers.newton import rough_maximum
 from nnlogit_cli.estimation.specification_search.candidates.catalogue import Catalogue
@@ -89,9 +90,19 @@ class SearchSpace:
         if self.data.available.size <= _SMALL:
             return np.float64
         varied = [e for e in self.entries.values() if e.deviation]
-        is_far = any(max(e.low, -e.high) > _FAR * e.deviation for e in varied)
         is_extreme = any(not 1e-4 < e.high - e.low < 1e6 for e in varied)
-        return np.float64 if is_far or is_extreme or not varied else np.float32
+        return np.float64 if self._has_far_variable or is_extreme or not varied else np.float32
+
+    @cached_property
+    def _has_far_variable(self) -> bool:
+        varied = [e for e in self.entries.values() if e.deviation]
+        return any(max(e.low, -e.high) > _FAR * e.deviation for e in varied)
+
+    def centring(self, model: Model) -> Centring:
+        """Return the centring of one of its models. Most searches are known to need none."""
+        if self.entries and not self._has_far_variable:
+            return Centring(self.data)
+        return Centring.of(model, self.data)
 
     @cached_property
     def weights_effect(self) -> float:
@@ -142,11 +153,13 @@ class SearchSpace:
     def fitted(self, trial: Specification) -> Specification:
         """Near its maximum. It starts afresh if its own values are much worse than `value`."""
         model, theta = self.model(trial)
-        likelihood = Likelihood(model, self.data, dtype=self.dtype)
+        centring = self.centring(model)
+        likelihood = Likelihood(model, centring.data, dtype=self.dtype)
         with np.errstate(all="ignore"):
-            point = likelihood.point(model.parameters.clip(theta))
+            point = likelihood.point(model.parameters.clip(centring.to_centred(theta)))
         if not (point.value > 1.2 * trial.value and np.isfinite(point.hessian).all()):
             point = likelihood.point(model.parameters.start)
         theta, value = rough_maximum(likelihood, point)
+        theta = centring.to_stated(theta)
         beta, lambdas = theta[: len(trial.terms)], theta[model.kernel_part]
         return replace(trial, beta=beta, lambdas=lambdas, value=value)

@@ -12,7 +12,6 @@ from nnlogit_cli.estimation.specification_search.candidates.catalogue import Cat
 from nnlogit_cli.estimation.specification_search.candidates.shapes import roundest
 from nnlogit_cli.estimation.specification_search.moves import rebased
 from nnlogit_cli.estimation.specification_search.search_space import SearchSpace, Specification
-from nnlogit_cli.models.linear.improved import Improved
 from nnlogit_cli.models.linear.terms import Factor, Term, Terms, Variable
 from nnlogit_cli.models.variables import rows_in_use
 from nnlogit_cli.spec.improved_settings import ImprovedSettings
@@ -24,9 +23,7 @@ _LEAST_SHARE, _LEAST_EFFECT = 0.05, 0.01  # of the start's slope; of utility, fo
 
 
 def estimates(fit: Fit) -> dict[Term, float]:
-    utility = fit.model.utility
-    assert isinstance(utility, Improved)
-    return dict(zip(utility.terms, fit.theta.tolist(), strict=False))
+    return dict(zip(fit.model.utility.product_terms, fit.theta.tolist(), strict=False))
 
 
 def fixed_terms(fit: Fit) -> dict[Term, float]:

@@ -1,7 +1,7 @@
-"""Utilities that are written out, with named parameters."""
+"""Utilities that are written out as formulas, with named parameters."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -19,59 +19,74 @@ from nnlogit_cli.expressions.programs import (
     Program,
     Step,
 )
+from nnlogit_cli.models.algebra.formula_terms import formula_terms
+from nnlogit_cli.models.algebra.utility_terms import UtilityTerm
 from nnlogit_cli.models.design_matrix import Design, Layout
 from nnlogit_cli.models.formula.autodiff import Evaluation, summed_to, unbroadcast
-from nnlogit_cli.models.formula.groups import Group, PersonalFormula, Slopes, where_offered
+from nnlogit_cli.models.formula.groups import Derivatives, Group, PersonalFormula, where_offered
 from nnlogit_cli.models.formula.restrictions import formula_restrictions
+from nnlogit_cli.models.linear.base import ColumnValues, LinearInParameters
 from nnlogit_cli.models.mixtures.per_respondent import PersonalUtility
 from nnlogit_cli.models.parameters import Parameter, ParameterTable
 from nnlogit_cli.models.protocols import Forward, Inputs, Restrictions, Utility
 from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.text import plural
 
-_FALLBACK_STARTS = (1.0, 0.5, 0.0, -1.0)
+_FALLBACK_STARTS = (1.0, 0.5, 0.0, -1.0)  # tried in turn, where V is not a number at the usual ones
 
 
 @dataclass(frozen=True)
 class Formula(Utility):
-    """Its inputs are the availability, then the values of each program's data steps."""
+    """`utility: formula`. Its inputs are the availability, then each program's data steps."""
 
     model: str  # the entry of the spec whose `data.inputs` it reads
     written: CompiledUtilities
     attributes: tuple[int, ...]
     characteristics: tuple[int, ...]
-    fallback: float | None = None  # the start, where V is not a number at the usual ones
+    fallback: float | None = None  # one of the fallback starts, for every non-linear parameter
     kind: ClassVar[str] = "formula"
     reads_rivals: ClassVar[bool] = False
     has_hessian: ClassVar[bool] = True
+    has_terms: ClassVar[bool] = True
 
     @classmethod
     def build(cls, request: ModelRequest, data: ChoiceData) -> "Formula":
+        """Return a `LinearFormula` if V is linear in all the parameters."""
         written = data.written[request.key]
         read = {Feature(str(step.leaf)) for step in _steps(written) if step.operation in VARIABLES}
-        linear = _linear_positions(written)
-        utility = (LinearFormula if len(linear) == len(written.parameters) else Formula)(
-            request.key,
-            written,
-            tuple(a for a, feature in enumerate(data.attributes) if feature in read),
-            tuple(c for c, feature in enumerate(data.characteristics) if feature in read),
-        )
-        return utility if utility.is_linear_in_parameters else _defined(utility, request, data)
+        attributes = tuple(a for a, feature in enumerate(data.attributes) if feature in read)
+        characteristics = tuple(c for c, each in enumerate(data.characteristics) if each in read)
+        if len(_linear_positions(written)) == len(written.parameters):
+            return LinearFormula(request.key, written, attributes, characteristics)
+        utility = Formula(request.key, written, attributes, characteristics)
+        return _with_usable_starts(utility, request, data)
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
-        """A scale or a power starts at 1, and what stands in exp() at 0. The likelihood is concave
-        in the linear parameters, so 0 does as well as any start, and is safe in any units."""
-        exponents = {p for own in self.written.programs for p in own.parameters_under(["exp"])}
-
-        def row(p: int, declared: Declared) -> Parameter:
+        exponents = {
+            p for program in self.written.programs for p in program.parameters_under(["exp"])
+        }
+        parameters = []
+        for p, declared in enumerate(self.written.parameters):
             lower = -math.inf if declared.lower is None else declared.lower
             upper = math.inf if declared.upper is None else declared.upper
-            starts = (self.fallback, declared.start, float(p not in exponents))
-            start = 0.0 if p in self.linear_positions else next(s for s in starts if s is not None)
-            return Parameter(declared.name, min(max(start, lower), upper), lower, upper)
+            start = self._start(p, declared, is_exponent=p in exponents)
+            parameters.append(Parameter(declared.name, min(max(start, lower), upper), lower, upper))
+        return tuple(parameters)
 
-        return tuple(row(*pair) for pair in enumerate(self.written.parameters))
+    def _start(self, position: int, declared: Declared, is_exponent: bool) -> float:
+        """By default a scale or a power starts at 1, and what stands in exp() starts at 0.
+
+        The likelihood is concave in the linear parameters. So for them 0 does as well as any start
+        that is declared, and is safe in any units.
+        """
+        if position in self.linear_positions:
+            return 0.0
+        if self.fallback is not None:
+            return self.fallback
+        if declared.start is not None:
+            return declared.start
+        return 0.0 if is_exponent else 1.0
 
     @cached_property
     def linear_positions(self) -> tuple[int, ...]:
@@ -91,23 +106,25 @@ class Formula(Utility):
 
     @property
     def width(self) -> int:
-        return max(self._layout.slots.size, len(self.written.texts))
+        return max(self.layout.slots.size, len(self.written.texts))
 
     @cached_property
     def _users(self) -> list[list[int]]:
-        """The alternatives that have each parameter."""
-        found: list[list[int]] = [[] for _ in self.parameters]
+        """The alternatives that use each parameter."""
+        users: list[list[int]] = [[] for _ in self.parameters]
         for program in self.written.programs:
-            for j, own in zip(program.alternatives, program.parameters, strict=True):
-                for p in own:
-                    found[p].append(j)
-        return found
+            for j, positions in zip(program.alternatives, program.parameters, strict=True):
+                for p in positions:
+                    users[p].append(j)
+        return users
 
     @cached_property
-    def _layout(self) -> Layout:
-        return Layout(self._users, len(self.written.texts))
+    def layout(self) -> Layout:
+        return Layout.packed(self._users, len(self.written.texts))
 
     def _leaves(self, group: Group, data: ChoiceData) -> dict[int, Floats]:
+        """Return the values of the steps that are a variable or an input, by step."""
+
         def values(step: Step) -> Floats:
             if step.operation == "input":
                 return data.inputs[self.model][int(step.leaf), group.rows]
@@ -115,25 +132,29 @@ class Formula(Utility):
                 return data.x[data.attribute(str(step.leaf)), group.rows]
             return data.z[data.characteristics.index(Feature(str(step.leaf))), None]
 
-        return {i: values(s) for i, s in enumerate(group.program.steps) if s.operation in DATA}
+        steps = enumerate(group.program.steps)
+        return {i: values(step) for i, step in steps if step.operation in DATA}
 
     @np.errstate(all="ignore")
     def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
-        found = [data.available]
+        arrays = [data.available]
         for group in self.groups:
-            leaves, offered = self._leaves(group, data), data.available[group.rows]
-            if not offered.all():  # few functions fail at 1
+            leaves = self._leaves(group, data)
+            offered = data.available[group.rows]
+            if not offered.all():  # unavailable cells get 1, at which few functions fail
                 leaves = {
                     i: np.where(offered, values, 1.0) if values.shape == offered.shape else values
                     for i, values in leaves.items()
                 }
             evaluation = Evaluation(group.program, leaves, ())
-            found += [np.asarray(evaluation.value(i), dtype) for i in group.program.data_steps]
-        return tuple(found)
+            arrays += [np.asarray(evaluation.value(i), dtype) for i in group.program.data_steps]
+        return tuple(arrays)
 
     def data_of_groups(self, inputs: Sequence[Floats]) -> Iterator[tuple[Group, dict[int, Floats]]]:
-        values = iter(inputs[1:])
-        return ((g, {i: next(values) for i in g.program.data_steps}) for g in self.groups)
+        """Yield each group, with the inputs that are its data steps."""
+        arrays = iter(inputs[1:])
+        for group in self.groups:
+            yield group, {i: next(arrays) for i in group.program.data_steps}
 
     def _evaluations(self, theta: Floats, inputs: Inputs) -> list[tuple[Group, Evaluation]]:
         return [
@@ -143,41 +164,46 @@ class Formula(Utility):
 
     @np.errstate(all="ignore")
     def forward(self, theta: Floats, inputs: Inputs) -> Forward:
+        available = inputs[0]
         evaluations = self._evaluations(theta, inputs)
-        v = np.empty((len(theta), *inputs[0].shape), theta.dtype)
+        v = np.empty((len(theta), *available.shape), theta.dtype)
         for group, evaluation in evaluations:
             v[:, group.rows] = evaluation.value()
 
         @np.errstate(all="ignore")
         def pullback(dv: Floats) -> Floats:
-            slope = np.zeros((self.size, len(theta)), theta.dtype)
+            gradient = np.zeros((self.size, len(theta)), theta.dtype)
             for group, evaluation in evaluations:
-                for k, own in evaluation.slopes(dv[:, group.rows], summed_to).items():
-                    np.add.at(slope, group.positions[k], own[..., 0].T)
-            return slope.T
+                for slot, sums in evaluation.slopes(dv[:, group.rows], summed_to).items():
+                    np.add.at(gradient, group.positions[slot], sums[..., 0].T)
+            return gradient.T
 
-        return where_offered(v, inputs[0]), pullback
+        return where_offered(v, available), pullback
 
-    def _design(self, slopes: list[tuple[Group, Slopes]], cases: int, dtype: Any) -> Design:
-        columns = np.zeros((*self._layout.slots.shape, cases), dtype)
-        for group, by_slot in slopes:
-            for k, slope in by_slot.items():
-                own = self._layout.columns[group.positions[k]]
-                columns[(group.rows, own[0]) if len(own) == 1 else (group.indices, own)] = slope
-        return self._layout.design(columns)
+    def _as_columns(self, group: Group, derivatives: Derivatives) -> Iterator[ColumnValues]:
+        """Say where in the design matrix each of a group's derivatives goes."""
+        for slot, values in derivatives.items():
+            columns = self.layout.column_of[group.positions[slot]]
+            if len(columns) == 1:
+                yield ColumnValues(group.rows, columns[0], values)
+            else:
+                yield ColumnValues(group.indices, columns, values)
 
     @np.errstate(all="ignore")
     def jacobian(self, theta: Floats, inputs: Inputs) -> Design:
-        slopes = [(group, own.slopes()) for group, own in self._evaluations(theta, inputs)]
-        return self._design(slopes, inputs[0].shape[-1], theta.dtype)
+        columns = np.zeros((*self.layout.slots.shape, inputs[0].shape[-1]), theta.dtype)
+        for group, evaluation in self._evaluations(theta, inputs):
+            for rows, column, values in self._as_columns(group, evaluation.slopes()):
+                columns[rows, column] = values
+        return self.layout.design(columns)
 
     @np.errstate(all="ignore")
     def hessian(self, theta: Floats, inputs: Inputs, dv: Floats) -> Floats | float:
         half = np.zeros((self.size, self.size))
         for group, evaluation in self._evaluations(theta, inputs):
-            for k, m, totals in evaluation.hessian_parts(dv[group.rows]):
-                cells = np.broadcast_arrays(group.positions[k], group.positions[m], totals)[:2]
-                np.add.at(half, tuple(cells), totals)
+            for first, second, sums in evaluation.hessian_parts(dv[group.rows]):
+                p, q, _ = np.broadcast_arrays(group.positions[first], group.positions[second], sums)
+                np.add.at(half, (p, q), sums)
         return half + half.T
 
     def is_linear_in(self, positions: list[int]) -> bool:
@@ -193,13 +219,14 @@ class Formula(Utility):
         return PersonalFormula(list(self.data_of_groups(by_person)), by_person[0], positions)
 
     def names_of(self, position: int, data: ChoiceData) -> tuple[str, ...]:
-        """The variable that it multiplies, if there is one and only one."""
-        found = {name for program in self.written.programs for name in _factors(program, position)}
-        return tuple(found) if len(found) == 1 else ()
+        """Return the variable that the parameter multiplies, if there is exactly one."""
+        programs = self.written.programs
+        names = {name for program in programs for name in _variables_times(program, position)}
+        return tuple(names) if len(names) == 1 else ()
 
     def shared_effects(self, data: ChoiceData) -> list[Bools]:
-        everyone = range(len(data.alternatives))
-        return [np.isin(everyone, self._users[p]) for p in self._layout.shared]
+        rows = range(len(data.alternatives))
+        return [np.isin(rows, self._users[p]) for p in self.layout.shared_positions]
 
     def widened(self, data: ChoiceData) -> "Formula":
         return replace(self, written=data.written[self.model])
@@ -210,13 +237,21 @@ class Formula(Utility):
     def written_out(self, data: ChoiceData) -> dict[str, str]:
         return dict(zip(data.alternatives, self.written.texts, strict=True))
 
+    def utility_terms(
+        self, beta: Floats, names: Sequence[str], data: ChoiceData, j: int
+    ) -> Iterator[UtilityTerm]:
+        [program] = [program for program in self.written.programs if j in program.alternatives]
+        return formula_terms(program, beta, names, data, j)
+
 
 @dataclass(frozen=True)
-class LinearFormula(Formula):
-    """Its inputs are the design's columns, then any part of V that has no parameter."""
+class LinearFormula(LinearInParameters, Formula):
+    """A formula that is linear in its parameters.
+
+    Its inputs are the design matrix's columns, then any offset: a part of V with no parameter.
+    """
 
     kind: ClassVar[str] = "linear formula"
-    is_linear_in_parameters: ClassVar[bool] = True
 
     @cached_property
     def _has_offset(self) -> bool:
@@ -226,78 +261,87 @@ class LinearFormula(Formula):
     def is_linear(self) -> bool:
         return not self._has_offset and all(p.degree < 2 for p in self.written.programs)
 
+    def column_values(self, data: ChoiceData, dtype: Any) -> Iterator[ColumnValues]:
+        return self._columns_from(self._leaves(group, data) for group in self.groups)
+
+    def _columns_from(self, leaves: Iterable[dict[int, Floats]]) -> Iterator[ColumnValues]:
+        for group, group_leaves in zip(self.groups, leaves, strict=True):
+            yield from self._as_columns(group, group.columns(group_leaves))
+
     def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
-        leaves = [(group, self._leaves(group, data)) for group in self.groups]
-        columns = self._design([(g, g.columns(own)) for g, own in leaves], len(data), dtype).columns
+        # The columns and the offset share the leaves, which may be costly to make.
+        leaves = [self._leaves(group, data) for group in self.groups]
+        columns = self.columns(self._columns_from(leaves), data, dtype)
         if not self._has_offset:
             return (columns,)
         offset = np.empty(data.available.shape, dtype)
-        for group, own in leaves:
-            offset[group.rows] = group.at(np.zeros(self.size), own).value()
+        for group, group_leaves in zip(self.groups, leaves, strict=True):
+            offset[group.rows] = group.at(np.zeros(self.size), group_leaves).value()
         return columns, offset
 
-    def jacobian(self, theta: Floats, inputs: Inputs) -> Design:
-        return self._layout.design(inputs[0])
-
-    def centred(self, inputs: Inputs, choice: Ints) -> Inputs:
-        self._layout.design(inputs[0]).centre(choice)
-        return inputs
-
     def forward(self, theta: Floats, inputs: Inputs) -> Forward:
-        v, pullback = self.jacobian(theta, inputs).forward(theta)
+        v, pullback = super().forward(theta, inputs)
         return (v + inputs[1] if self._has_offset else v), pullback
-
-    def hessian(self, theta: Floats, inputs: Inputs, dv: Floats) -> float:
-        return 0.0
 
 
 def _steps(written: CompiledUtilities) -> Iterator[Step]:
     return (step for program in written.programs for step in program.steps)
 
 
-def _factors(program: Program, position: int) -> Iterator[str]:
-    slots = {own.index(position) for own in program.parameters if position in own}
+def _variables_times(program: Program, position: int) -> Iterator[str]:
+    """Yield the name of each variable that stands in `parameter * variable` with this parameter."""
+    slots = {positions.index(position) for positions in program.parameters if position in positions}
     for step in program.steps:
-        if step.operation == "multiply":
-            first, second = (program.steps[i] for i in step.arguments)
-            if first.operation == "parameter" and first.leaf in slots:
-                yield from [str(second.leaf)] * (second.operation in VARIABLES)
+        if step.operation != "multiply":
+            continue
+        first, second = (program.steps[i] for i in step.arguments)
+        if first.operation == "parameter" and first.leaf in slots and second.operation in VARIABLES:
+            yield str(second.leaf)
 
 
 def _linear_positions(written: CompiledUtilities) -> tuple[int, ...]:
-    """Many parameters in which V is linear while the others are held: the coefficients, and not
-    the scale that multiplies them all."""
+    """Return a large set of parameters in which V is linear while the others are fixed.
+
+    It is chosen greedily. Parameters that start at 0 and interact with few others come first, so
+    that it has the coefficients, and not a scale that multiplies them all.
+    """
     partners: list[set[int]] = [set() for _ in written.parameters]
     for program in written.programs:
         for p, q in program.interactions():
             partners[p].add(q)
-    found: set[int] = set()
-    ranks = [(bool(d.start), len(own)) for d, own in zip(written.parameters, partners, strict=True)]
-    for p in sorted(range(len(ranks)), key=ranks.__getitem__):
-        if partners[p].isdisjoint({p, *found}):
-            found.add(p)
-    return tuple(sorted(found))
+
+    def rank(p: int) -> tuple[bool, int]:
+        return bool(written.parameters[p].start), len(partners[p])
+
+    linear: set[int] = set()
+    for p in sorted(range(len(partners)), key=rank):
+        if partners[p].isdisjoint({p, *linear}):
+            linear.add(p)
+    return tuple(sorted(linear))
 
 
-def _defined(utility: Formula, request: ModelRequest, data: ChoiceData) -> Formula:
-    """With starts at which every V is a number."""
-    faults = _undefined(utility, request, data)
-    if not faults.any():
+def _with_usable_starts(utility: Formula, request: ModelRequest, data: ChoiceData) -> Formula:
+    """Return the utility with starts at which every V is a number, or refuse it."""
+    counts = _count_undefined(utility, request, data)
+    if not counts.any():
         return utility
-    for value in _FALLBACK_STARTS:
-        if not _undefined(other := replace(utility, fallback=value), request, data).any():
-            return other
-    j = int(faults.argmax())
+    for start in _FALLBACK_STARTS:
+        restarted = replace(utility, fallback=start)
+        if not _count_undefined(restarted, request, data).any():
+            return restarted
+    j = int(counts.argmax())
     raise InputError(
         f"{request.where}: the utility of {data.alternatives[j]} is not a finite number in "
-        f"{plural(int(faults[j]), 'case')} where it is available, as after log(0), or boxcox() of "
+        f"{plural(int(counts[j]), 'case')} where it is available, as after log(0), or boxcox() of "
         "a value below 0. Correct the formula or the availability, or give other starts."
     )
 
 
-def _undefined(utility: Formula, request: ModelRequest, data: ChoiceData) -> Ints:
-    """(J,): the cases in which V is not a number at the start."""
+def _count_undefined(utility: Formula, request: ModelRequest, data: ChoiceData) -> Ints:
+    """Count, for each alternative, the cases in which V is not a number at the start."""
     start = ParameterTable(utility.parameters).with_settings(request.settings.fixed, {}).start
-    runs = (data[run] for run in data.blocks(utility.width))
-    values = (utility.forward(start[None], utility.inputs(block))[0][0] for block in runs)
-    return np.sum([np.count_nonzero(~np.isfinite(v), axis=1) for v in values], axis=0)
+    counts = np.zeros(len(data.alternatives), dtype=int)
+    for block in data.blocks(utility.width):
+        [v], _ = utility.forward(start[None], utility.inputs(data[block]))
+        counts += np.count_nonzero(~np.isfinite(v), axis=1)
+    return counts

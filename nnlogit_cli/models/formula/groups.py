@@ -1,4 +1,4 @@
-"""The alternatives that share a program, worked out together: for cases, and for respondents."""
+"""Evaluates together the alternatives whose formulas have one form, and so share a program."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -11,45 +11,63 @@ from nnlogit_cli.expressions.programs import Program
 from nnlogit_cli.models.formula.autodiff import Evaluation, summed_to
 from nnlogit_cli.models.mixtures.per_respondent import Pullback
 
-Slopes = dict[int, Any]  # of V, in each slot
+Derivatives = dict[int, Any]  # of V, in each of a program's parameter slots
 
 
 class Group:
+    """A program, with the rows of its alternatives and the positions of its parameters."""
+
     def __init__(self, program: Program) -> None:
-        self.program, self.indices = program, np.array(program.alternatives)
+        self.program = program
+        self.indices = np.array(program.alternatives)
         first, last = program.alternatives[0], program.alternatives[-1]
-        self.rows = slice(first, last + 1) if last - first < len(self.indices) else self.indices
+        is_contiguous = last - first < len(self.indices)
+        self.rows = slice(first, last + 1) if is_contiguous else self.indices  # a slice copies less
         # For each slot: the parameter of each alternative, or the one that all of them have.
         self.positions: list[Ints] = [
-            np.array(own if len(set(own)) > 1 else own[:1])
-            for own in zip(*program.parameters, strict=True)
+            np.array(positions if len(set(positions)) > 1 else positions[:1])
+            for positions in zip(*program.parameters, strict=True)
         ]
 
     def at(self, theta: Floats, data: Mapping[int, Floats]) -> Evaluation:
-        """`theta` is (..., P), and the data are (J, n)."""
-        return Evaluation(self.program, data, [theta[..., own, None] for own in self.positions])
+        """Return the program at theta (..., P), given the values (J, n) of its data steps."""
+        parameters = [theta[..., positions, None] for positions in self.positions]
+        return Evaluation(self.program, data, parameters)
 
-    def columns(self, data: Mapping[int, Floats]) -> Slopes:
-        """The slopes of a program that is linear in its parameters."""
-        if (sources := self._sources) is None:
-            return self._slopes_at_zero(data)
-        return {k: data[own] if isinstance(own, int) else own for k, own in sources.items()}
+    def columns(self, data: Mapping[int, Floats]) -> Derivatives:
+        """Return what each slot multiplies, in a program that is linear in its parameters."""
+        if self._plain_columns is None:
+            return self._derivatives_at_zero(data)
+        return {
+            slot: data[source] if isinstance(source, int) else source
+            for slot, source in self._plain_columns.items()
+        }
 
-    def _slopes_at_zero(self, data: Mapping[int, Floats]) -> Slopes:
+    def _derivatives_at_zero(self, data: Mapping[int, Floats]) -> Derivatives:
         return Evaluation(self.program, data, [np.zeros((1, 1))] * len(self.positions)).slopes()
 
     @cached_property
-    def _sources(self) -> dict[int, int | float] | None:
-        """Each slot's data step or number, if no slope takes any arithmetic, as in a plain sum."""
-        marks = {i: np.ones((1, 1)) for i in self.program.data_steps}
-        steps, slopes = {id(mark): i for i, mark in marks.items()}, self._slopes_at_zero(marks)
-        if not all(id(slope) in steps or np.ndim(slope) == 0 for slope in slopes.values()):
-            return None
-        return {k: steps[id(s)] if id(s) in steps else float(s) for k, s in slopes.items()}
+    def _plain_columns(self) -> dict[int, int | float] | None:
+        """The data step (an int) or the number (a float) that each slot multiplies.
+
+        It is None if any derivative takes arithmetic. That is found by giving each data step a
+        marker array, and seeing whether the derivatives are those very arrays.
+        """
+        markers = {i: np.ones((1, 1)) for i in self.program.data_steps}
+        step_of = {id(marker): i for i, marker in markers.items()}
+        sources: dict[int, int | float] = {}
+        for slot, derivative in self._derivatives_at_zero(markers).items():
+            if id(derivative) in step_of:
+                sources[slot] = step_of[id(derivative)]
+            elif np.ndim(derivative) == 0:
+                sources[slot] = float(derivative)
+            else:
+                return None
+        return sources
 
 
 def where_offered(v: Floats, available: Bools) -> Floats:
-    """An unavailable alternative's V is not used, but must be a number."""
+    """Make V a number for the unavailable alternatives, where it is not used but must be one."""
     return v if np.isfinite(v.sum()) else np.where(available, v, 0)
 
 

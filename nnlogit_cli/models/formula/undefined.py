@@ -1,4 +1,4 @@
-"""A formula may have no value on other data than it was fitted to. That is an error, not a NaN."""
+"""A formula may have no value on data that it was not fitted to. That is an error, not a NaN."""
 
 import numpy as np
 
@@ -9,10 +9,10 @@ from nnlogit_cli.models.protocols import Utility
 
 
 def defined_utilities(utility: Utility, coefficients: Floats, data: ChoiceData) -> Floats:
-    """(S, J, n)"""
+    """Return V (S, J, n) at the coefficients (S, P), or refuse data on which it is not finite."""
     v = utility.forward(coefficients, utility.inputs(data))[0]
-    is_curved = utility.has_hessian and not utility.is_linear_in_parameters
-    if is_curved and not np.isfinite(v.sum()):
+    may_be_undefined = utility.has_hessian and not utility.is_linear_in_parameters
+    if may_be_undefined and not np.isfinite(v.sum()):
         name = data.alternatives[np.isfinite(v).all(axis=(0, 2)).argmin()]
         raise InputError(
             f"A formula gives {name} no finite utility in some cases, as after log(0), or boxcox() "

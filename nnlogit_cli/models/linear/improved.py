@@ -1,45 +1,51 @@
-"""A weighted sum of plain terms: logs, knots, steps and products of the spec's variables."""
+"""The utility that `improve` finds: logs, knots, steps and products of the spec's variables."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
-from nnlogit_cli.arrays import Bools, Floats, Ints
+from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.models.design_matrix import Design, Layout
+from nnlogit_cli.models.algebra.utility_terms import UtilityTerm
+from nnlogit_cli.models.design_matrix import Layout
+from nnlogit_cli.models.linear.base import ColumnValues, LinearInParameters
 from nnlogit_cli.models.linear.linear import Linear
 from nnlogit_cli.models.linear.terms import Factor, FactorValues, Term, Terms, Variable, is_line
 from nnlogit_cli.models.parameters import Parameter
-from nnlogit_cli.models.protocols import Forward, Inputs, Utility
 from nnlogit_cli.spec.selection import ModelRequest
 
 
 @dataclass(frozen=True)
-class Improved(Utility):
+class Improved(LinearInParameters):
+    """`utility: improved`, in which each coefficient multiplies a product of `Factor`s."""
+
     alternatives: int
     terms: Terms
-    names: tuple[str, ...]
+    names: tuple[str, ...]  # of the terms' coefficients
     kind: ClassVar[str] = "improved"
-    reads_rivals: ClassVar[bool] = False
     family: ClassVar[str] = "improved"
     complexity: ClassVar[float] = 10
     method: ClassVar[str] = "specification search"
-    is_linear_in_parameters: ClassVar[bool] = True
+    has_terms: ClassVar[bool] = True
 
     @classmethod
     def build(cls, request: ModelRequest, data: ChoiceData) -> "Improved":
-        """The model that the search starts from."""
+        """Return the linear utility that the search starts from."""
         linear = Linear.build(request.starting_model(), data)
-        terms = [
-            Term(
-                () if term.source == "constant" else (Factor(Variable(term.source, term.row)),),
-                tuple(term.alternatives(data)),
+        terms = []
+        for term in linear.terms:
+            product = (
+                () if term.source == "constant" else (Factor(Variable(term.source, term.row)),)
             )
-            for term in linear.terms
-        ]
+            terms.append(Term(product, tuple(term.alternatives(data))))
         return cls(linear.alternatives, tuple(terms), tuple(term.name for term in linear.terms))
+
+    @property
+    def product_terms(self) -> Terms:
+        return self.terms
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -61,50 +67,44 @@ class Improved(Utility):
     def is_linear(self) -> bool:
         return all(is_line(term.product) for term in self.terms if term.product)
 
-    @property
-    def width(self) -> int:
-        return max(self._layout.slots.size, self.alternatives)
-
     @cached_property
-    def _layout(self) -> Layout:
-        return Layout([term.alternatives for term in self.terms], self.alternatives)
+    def layout(self) -> Layout:
+        return Layout.packed([term.alternatives for term in self.terms], self.alternatives)
 
-    def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
+    def column_values(self, data: ChoiceData, dtype: Any) -> Iterator[ColumnValues]:
         values = FactorValues(data, dtype)
-        columns = np.zeros((*self._layout.slots.shape, len(data)), dtype)
-        for term, column in zip(self.terms, self._layout.columns.tolist(), strict=True):
+        for term, column in zip(self.terms, self.layout.column_of.tolist(), strict=True):
             if len(term.alternatives) == self.alternatives:
-                columns[:, column] = values.product(term.product, None)
+                yield ColumnValues(slice(None), column, values.product(term.product, None))
             else:
                 for j in term.alternatives:
-                    columns[j, column] = values.product(term.product, j)
-        return (columns,)
-
-    def jacobian(self, theta: Floats, inputs: Inputs) -> Design:
-        return self._layout.design(inputs[0])
-
-    def forward(self, theta: Floats, inputs: Inputs) -> Forward:
-        return self.jacobian(theta, inputs).forward(theta)
-
-    def centred(self, inputs: Inputs, choice: Ints) -> Inputs:
-        self.jacobian(np.zeros(self.size), inputs).centre(choice)
-        return inputs
+                    yield ColumnValues(j, column, values.product(term.product, j))
 
     def widened(self, data: ChoiceData) -> "Improved | None":
-        """A new row takes the terms that all share. None where one has a slope of its own."""
+        """Give the new rows the terms that all alternatives share.
+
+        Return None if some alternative has a coefficient of its own on an attribute.
+        """
         terms = []
         for term in self.terms:
-            if rows := [variable.row for variable in term.variables if variable.is_attribute]:
-                own = np.flatnonzero(data.defined[rows].all(axis=0)).tolist()
-                if term.alternatives != tuple(j for j in own if j < self.alternatives):
+            if term.attribute_rows:
+                having = np.flatnonzero(data.defined[term.attribute_rows].all(axis=0)).tolist()
+                if term.alternatives != tuple(j for j in having if j < self.alternatives):
                     return None
-                term = Term(term.product, tuple(own))
+                term = Term(term.product, tuple(having))
             terms.append(term)
         return Improved(len(data.alternatives), tuple(terms), self.names)
 
     def shared_effects(self, data: ChoiceData) -> list[Bools]:
-        everyone = range(self.alternatives)
-        return [np.isin(everyone, self.terms[p].alternatives) for p in self._layout.shared]
+        rows = range(self.alternatives)
+        return [np.isin(rows, self.terms[p].alternatives) for p in self.layout.shared_positions]
 
     def written_out(self, data: ChoiceData) -> dict[str, str]:
         return {"": f"a search for plain terms, from a logit on {self.variables_in_words(data)}"}
+
+    def utility_terms(
+        self, beta: Floats, names: Sequence[str], data: ChoiceData, j: int
+    ) -> Iterator[UtilityTerm]:
+        for term, name, value in zip(self.terms, names, beta.tolist(), strict=True):
+            if j in term.alternatives:
+                yield UtilityTerm(name, value, term.tree(), term.formula(data) or None)

@@ -1,8 +1,10 @@
 """A linear utility with a constant for each of many alternatives, of which a case has only a few.
 
-Each row looks its constant up by its label, so nothing has a cell for each case and alternative.
+The alternatives stand in slots, and each cell looks its constant up by its label. So no array has a
+cell for every case and every alternative.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, ClassVar
@@ -12,37 +14,51 @@ import numpy as np
 from nnlogit_cli.arrays import Bools, Floats, Ints, inner
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import InputError
-from nnlogit_cli.models.design_matrix import Design
+from nnlogit_cli.expressions.writing import constant
+from nnlogit_cli.models.algebra.utility_terms import UtilityTerm
+from nnlogit_cli.models.design_matrix import Design, Layout
+from nnlogit_cli.models.linear.base import ColumnValues, LinearInParameters
 from nnlogit_cli.models.linear.linear import Linear
 from nnlogit_cli.models.parameters import Parameter
-from nnlogit_cli.models.protocols import Forward, Inputs, Restrictions, Utility
+from nnlogit_cli.models.protocols import Forward, Inputs, Restrictions
+from nnlogit_cli.models.protocols.utility import ColumnRanges
 from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.text import listing
 
-_LEAST_WIDTH = 40  # keeps a block's scores, which have a row for each constant, small
+_LEAST_WIDTH = 40  # keeps blocks short, since their scores have a row for each constant
 
 
 @dataclass(frozen=True)
-class ManyConstants(Utility):
-    """Its inputs are the linear utility's columns, and each cell's place among `labels`."""
+class ManyConstants(LinearInParameters):
+    """Its parameters are the constants, then those of `linear`.
 
-    linear: Linear  # all the rows share its terms
-    labels: tuple[str, ...]  # the base, then those with a constant
+    Its inputs are the columns of `linear`, then each cell's index among `labels`.
+    """
+
+    linear: Linear  # all rows share all its terms
+    labels: tuple[str, ...]  # the base, then the alternatives that have a constant
     kind: ClassVar[str] = "labelled linear"
-    reads_rivals: ClassVar[bool] = False
     family: ClassVar[str] = "linear"
     complexity: ClassVar[float] = 0
     is_linear: ClassVar[bool] = True
+    has_terms: ClassVar[bool] = True
+    fills_every_cell: ClassVar[bool] = True
 
     @classmethod
     def build(cls, request: ModelRequest, data: ChoiceData) -> "ManyConstants":
-        names, base = data.named.names, data.base(request.base)
+        base = data.base(request.base)
+        others = (name for name in data.named.names if name != base)
         linear = Linear.build(request.with_settings(constants=False), data)
-        return cls(linear, (base, *(name for name in names if name != base)))
+        return cls(linear, (base, *others))
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
-        return (*(Parameter(f"asc[{name}]") for name in self.labels[1:]), *self.linear.parameters)
+        constants = (Parameter(f"asc[{name}]") for name in self.labels[1:])
+        return (*constants, *self.linear.parameters)
+
+    @property
+    def _constant_count(self) -> int:
+        return len(self.labels) - 1
 
     @property
     def attributes(self) -> tuple[int, ...]:
@@ -56,27 +72,50 @@ class ManyConstants(Utility):
     def width(self) -> int:
         return max(self.linear.width, self.linear.alternatives**2 // 2, _LEAST_WIDTH)
 
-    def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
-        names = data.named
-        index = _positions(self.labels, names.names)[names.index] * data.available
+    @property
+    def layout(self) -> Layout:
+        """The constants have no columns."""
+        return self.linear.layout
+
+    def column_values(self, data: ChoiceData, dtype: Any) -> Iterator[ColumnValues]:
+        return self.linear.column_values(data, dtype)
+
+    def alternative_index(self, data: ChoiceData) -> Ints:
+        """Return each cell's index among `labels`, (J, n). An unavailable cell has the base's."""
+        named = data.named
+        index = _indices_among(self.labels, named.names)[named.index] * data.available
         if (is_new := index < 0).any():
-            assert names.index is not None
+            assert named.index is not None
             raise InputError(
                 f"The model has a constant for each of its alternatives, and none for "
-                f"{listing(names.names[k] for k in np.unique(names.index[is_new]))}. Correct the "
+                f"{listing(named.names[k] for k in np.unique(named.index[is_new]))}. Correct the "
                 "names, add a scenario with `like`, or fit with constants: false."
             )
-        return (*self.linear.inputs(data, dtype), index)
+        return index
 
-    def centred(self, inputs: Inputs, choice: Ints) -> Inputs:
-        return (*self.linear.centred(inputs[:1], choice), inputs[1])
-
-    def forward(self, theta: Floats, inputs: Inputs) -> Forward:
-        return self.jacobian(theta, inputs).forward(theta)
+    def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
+        index = self.alternative_index(data)
+        return (*super().inputs(data, dtype), index)
 
     def jacobian(self, theta: Floats, inputs: Inputs) -> Design:
-        shared = self.linear.jacobian(theta, inputs[:1])
-        return _LabelledDesign(shared.columns, shared.slots, shared.shared, self.size, inputs[1])
+        columns, index = inputs
+        return _LabelledDesign(columns, self.layout.slots, self.layout.shared, self.size, index)
+
+    def column_ranges(self, data: ChoiceData) -> ColumnRanges:
+        columns, index = self.inputs(data)
+        labels = index[data.available]
+        values = columns.transpose(0, 2, 1)[data.available]  # (cells, K)
+        shape = (len(self.labels), self.linear.size)
+        low, high = np.full(shape, np.inf), np.full(shape, -np.inf)
+        np.minimum.at(low, labels, values)
+        np.maximum.at(high, labels, values)
+        return ColumnRanges(
+            positions=np.arange(self._constant_count, self.size),
+            is_present=np.ones(shape, dtype=bool).T,
+            low=low.T,
+            high=high.T,
+            constants={p: np.array([p + 1]) for p in range(self._constant_count)},
+        )
 
     def widened(self, data: ChoiceData) -> "ManyConstants":
         return replace(self, linear=self.linear.widened(data))
@@ -85,62 +124,84 @@ class ManyConstants(Utility):
         return self.linear.shared_effects(data)
 
     def restrictions(self, data: ChoiceData) -> Restrictions:
-        own: Restrictions = {("constant", name): (f"asc[{name}]", 0) for name in self.labels[1:]}
-        return own | self.linear.restrictions(data)
+        of_constants: Restrictions = {
+            ("constant", name): (f"asc[{name}]", 0) for name in self.labels[1:]
+        }
+        return of_constants | self.linear.restrictions(data)
 
     def written_out(self, data: ChoiceData) -> dict[str, str]:
         return {name: f"its asc + {v}" for name, v in self.linear.written_out(data).items()}
 
+    def utility_terms(
+        self, beta: Floats, names: Sequence[str], data: ChoiceData, j: int
+    ) -> Iterator[UtilityTerm]:
+        first = self._constant_count
+        return self.linear.utility_terms(beta[first:], names[first:], data, j)
+
+    def label_constants(self, beta: Floats, names: Sequence[str]) -> dict[str, UtilityTerm]:
+        return {
+            label: UtilityTerm(names[p], float(beta[p]), constant(1))
+            for p, label in enumerate(self.labels[1:])
+        }
+
 
 @lru_cache(4)
-def _positions(labels: tuple[str, ...], names: tuple[str, ...]) -> Ints:
-    known = {name: k for k, name in enumerate(labels)}
-    return np.array([known.get(name, -1) for name in names])
+def _indices_among(labels: tuple[str, ...], names: tuple[str, ...]) -> Ints:
+    """Return each name's index among the labels, or -1 if it is not one."""
+    index_of = {label: k for k, label in enumerate(labels)}
+    return np.array([index_of.get(name, -1) for name in names])
 
 
 @dataclass(frozen=True)
 class _LabelledDesign(Design):
-    """For the logit. The constants come first: a cell has the one before its `index`, or none."""
+    """A design whose first parameters are constants that are looked up, and have no columns.
 
-    index: Ints  # (J, n)
+    A cell of label k has the constant at position k - 1, and one of label 0 has none. Only the
+    methods that the multinomial logit needs allow for the constants.
+    """
+
+    index: Ints  # (J, n): each cell's label
 
     @property
-    def _shared(self) -> Design:
+    def _without_constants(self) -> Design:
         return Design(self.columns, self.slots, self.shared, self.shared)
 
     @property
-    def _count(self) -> int:
-        """Of the labels."""
+    def _label_count(self) -> int:
         return self.size - self.shared + 1
 
-    def _sums(self, values: Floats) -> Floats:
-        """From (K, J, n) to each constant's sums (K, L)."""
-        sums = [np.bincount(self.index.ravel(), own.ravel(), self._count) for own in values]
-        return np.reshape(sums, (len(values), self._count))[:, 1:]
+    def _sums_by_constant(self, values: Floats) -> Floats:
+        """Sum values (K, J, n) over the cells of each constant, giving (K, constants)."""
+        labels, count = self.index.ravel(), self._label_count
+        sums = [np.bincount(labels, part.ravel(), count) for part in values]
+        return np.reshape(sums, (len(values), count))[:, 1:]
 
     def forward(self, theta: Floats) -> Forward:
-        constants, beta = np.split(theta, [self._count - 1], axis=1)
-        v, pullback = self._shared.forward(beta)
+        constants, beta = np.split(theta, [self._label_count - 1], axis=1)
+        v, pullback = self._without_constants.forward(beta)
         v = v + np.pad(constants, ((0, 0), (1, 0)))[:, self.index]
-        return v, lambda dv: np.hstack([self._sums(dv), pullback(dv)])
+        return v, lambda dv: np.hstack([self._sums_by_constant(dv), pullback(dv)])
 
     def weighted(self, weights: Floats, rows: Any = slice(None)) -> Floats:
-        total = np.zeros((self.size + 1, weights.shape[-1]))
-        total[self.index[rows], np.arange(weights.shape[-1])] = weights  # no label comes twice
-        total[self._count :] = self._shared.weighted(weights, rows)
+        cases = weights.shape[-1]
+        total = np.zeros((self.size + 1, cases))
+        total[self.index[rows], np.arange(cases)] = weights  # no case has a label twice
+        total[self._label_count :] = self._without_constants.weighted(weights, rows)
         return total[1:]
 
     def total(self, weights: Floats, rows: Any = slice(None)) -> Floats:
         return self.weighted(weights, rows).sum(axis=1)
 
     def gram(self, weights: Floats) -> Floats:
-        across = self._sums(self.columns.swapaxes(0, 1) * weights)
-        among = np.diag(self._sums(weights[None])[0])
-        return np.block([[among, across.T], [across, self._shared.gram(weights)]])
+        of_constants = np.diag(self._sums_by_constant(weights[None])[0])
+        cross = self._sums_by_constant(self.columns.swapaxes(0, 1) * weights)
+        return np.block([[of_constants, cross.T], [cross, self._without_constants.gram(weights)]])
 
     def outer(self, weights: Floats) -> Floats:
-        count, mean = self._count, self._shared.weighted(weights)
-        pairs, products = self.index[:, None] * count + self.index, weights[:, None] * weights
-        among = np.bincount(pairs.ravel(), products.ravel(), count**2).reshape(count, count)
-        across = self._sums(mean[:, None] * weights)
-        return np.block([[among[1:, 1:], across.T], [across, inner(mean, mean)]])
+        count = self._label_count
+        pairs = self.index[:, None] * count + self.index
+        products = weights[:, None] * weights
+        of_labels = np.bincount(pairs.ravel(), products.ravel(), count**2).reshape(count, count)
+        by_case = self._without_constants.weighted(weights)
+        cross = self._sums_by_constant(by_case[:, None] * weights)
+        return np.block([[of_labels[1:, 1:], cross.T], [cross, inner(by_case, by_case)]])

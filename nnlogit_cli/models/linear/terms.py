@@ -1,5 +1,6 @@
-"""Plain functions of one variable, and the terms that are their products."""
+"""The terms of an improved model: products of simple functions of one variable each."""
 
+import ast
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
+from nnlogit_cli.expressions.writing import formed, multiplied
+from nnlogit_cli.models.algebra.utility_terms import leaf
 from nnlogit_cli.reading.numerals import format_number
 from nnlogit_cli.spec.checks.unlabelled import spoken
 
@@ -27,10 +30,68 @@ Form = Literal[
     "any",
 ]
 
+_LARGEST_EXPONENT = 30  # a hump or a decay stops at exp(-30): smaller numbers slow arithmetic down
+
+
+class _Function(NamedTuple):
+    """All that defines one form of `Factor`."""
+
+    values: Callable[[Floats, float, float], Floats]  # of x, `at` and `reach`
+    text: str  # for people and specs. `Factor.formula` fills in its fields
+    exact: str | None = None  # for export, where `text` leaves out a margin or a floor
+
+
+def _log(x: Floats, shift: float, floor: float) -> Floats:
+    return np.log(np.maximum(x + shift, floor)) + np.minimum(x + (shift - floor), 0) / floor
+
+
+def _sqrt(x: Floats, _: float, floor: float) -> Floats:
+    return np.sqrt(np.maximum(x, floor)) + np.minimum(x - floor, 0) / (2 * floor**0.5)
+
+
+def _decay(x: Floats, scale: float, _: float) -> Floats:
+    return np.exp(-np.clip(x / scale, -_LARGEST_EXPONENT, _LARGEST_EXPONENT))
+
+
+def _hump(x: Floats, peak: float, width: float) -> Floats:
+    return np.exp(-np.minimum(((x - peak) / width) ** 2, _LARGEST_EXPONENT))
+
+
+_FUNCTIONS: dict[Form, _Function] = {
+    "linear": _Function(lambda x, at, reach: x, "{x}"),
+    "log": _Function(
+        _log, "log({x_plus_at})", "log(max(x + at, reach)) + min(x + at - reach, 0) / reach"
+    ),
+    "sqrt": _Function(
+        _sqrt, "sqrt({x})", "sqrt(max(x, reach)) + min(x - reach, 0) / (2 * sqrt(reach))"
+    ),
+    "decay": _Function(_decay, "exp(-{x} / {at})"),
+    "square": _Function(lambda x, at, reach: np.maximum(x - at, 0) ** 2, "max({x_less_at}, 0)**2"),
+    "above": _Function(lambda x, at, reach: np.maximum(x - at, 0), "max({x_less_at}, 0)"),
+    "below": _Function(lambda x, at, reach: np.minimum(x, at), "min({x}, {at})"),
+    "under": _Function(lambda x, at, reach: np.maximum(at - x, 0), "max({at_less_x}, 0)"),
+    "between": _Function(
+        lambda x, at, reach: np.minimum(np.maximum(x, at), reach), "min(max({x}, {at}), {reach})"
+    ),
+    "hump": _Function(_hump, "exp(-({bracketed_x_less_at} / {reach})**2)"),
+    "over": _Function(
+        lambda x, at, reach: (x > at + reach).astype(x.dtype), "({x} > {at})", "x > at + reach"
+    ),
+    # For a variable that is often 0.
+    "any": _Function(lambda x, at, reach: (x > reach).astype(x.dtype), "({x} > 0)"),
+    "equals": _Function(
+        lambda x, at, reach: (np.abs(x - at) <= reach).astype(x.dtype),
+        "({x} == {at})",
+        "abs(x - at) <= reach",
+    ),
+}
+
 
 class Variable(NamedTuple):
+    """One of the data's attributes or characteristics."""
+
     source: Source
-    row: int  # in the data's attributes or characteristics
+    row: int  # in `data.x` or `data.z`
 
     @property
     def is_attribute(self) -> bool:
@@ -40,16 +101,16 @@ class Variable(NamedTuple):
         return (data.attributes if self.is_attribute else data.characteristics)[self.row]
 
     def values(self, data: ChoiceData) -> Floats:
-        """(J, N) or (N,)"""
+        """Return (J, N) for an attribute, and (N,) for a characteristic."""
         return (data.x if self.is_attribute else data.z)[self.row]
 
 
 class Factor(NamedTuple):
-    """A function of one variable. `at` is a knot, a level, a shift or a decay's scale.
+    """A function of one variable. `at` is a knot, a level, a log's shift or a decay's scale.
 
-    `reach` is the upper knot of `between`, and the width of a hump. For a step it is a margin,
-    so that a nudge of the variable makes no jump. For a log or a root it is a floor under the
-    data, below which the curve goes on straight and so stays finite.
+    `reach` is the upper knot of `between`, and the width of a hump. For a step it is a margin, so
+    that a small change in the variable makes no jump. For a log or a root it is a floor under the
+    data, below which the curve goes on as a straight line and so stays finite.
     """
 
     variable: Variable
@@ -67,74 +128,56 @@ class Factor(NamedTuple):
 
     @property
     def knots(self) -> tuple[float, ...]:
-        """The values that it singles out. A line or a curve has none."""
+        """The values of the variable that it singles out. A line or a smooth curve has none."""
         if self.form == "between":
             return self.at, self.reach
-        return () if self.is_never_flat or self.form in ("decay", "square") else (self.at,)
+        if self.is_never_flat or self.form in ("decay", "square"):
+            return ()
+        return (self.at,)
 
     @property
     def corners(self) -> tuple[float, ...]:
-        """The values at which it changes from one expression to another."""
+        """The values of the variable at which it may change from one expression to another."""
         if self.form in ("log", "sqrt"):
             return (self.reach - self.at,)
         return self.at, self.reach, self.at - self.reach, self.at + self.reach
 
-    def of(self, x: Floats) -> Floats:
-        return _VALUES[self.form](x, self.at, self.reach)
+    def evaluate(self, x: Floats) -> Floats:
+        return _FUNCTIONS[self.form].values(x, self.at, self.reach)
 
     def formula(self, name: str) -> str:
-        """As an expression of a spec, safe to multiply."""
-        at, reach, less = (
-            format_number(self.at),
-            format_number(self.reach),
-            _shifted(name, -self.at),
+        """Write it as a spec would, for a variable of this name. It is safe to multiply."""
+        at = format_number(self.at)
+        x_less_at = _plus(name, -self.at)
+        return _FUNCTIONS[self.form].text.format(
+            x=name,
+            at=at,
+            reach=format_number(self.reach),
+            x_plus_at=_plus(name, self.at),
+            x_less_at=x_less_at,
+            bracketed_x_less_at=f"({x_less_at})" if self.at else name,
+            at_less_x=f"{at} - {name}" if self.at else f"-{name}",
         )
-        return {
-            "linear": name,
-            "log": f"log({_shifted(name, self.at)})",
-            "sqrt": f"sqrt({name})",
-            "decay": f"exp(-{name} / {at})",
-            "square": f"max({less}, 0)**2",
-            "above": f"max({less}, 0)",
-            "below": f"min({name}, {at})",
-            "under": f"max({at} - {name}, 0)" if self.at else f"max(-{name}, 0)",
-            "between": f"min(max({name}, {at}), {reach})",
-            "hump": f"exp(-({f'({less})' if self.at else name} / {reach})**2)",
-            "over": f"({name} > {at})",
-            "any": f"({name} > 0)",
-            "equals": f"({name} == {at})",
-        }[self.form]
+
+    def tree(self) -> ast.expr:
+        """Return it as an expression, with the margins and floors that `formula` leaves out."""
+        pattern = _FUNCTIONS[self.form].exact or self.formula("x")
+        return formed(pattern, x=leaf(*self.variable), at=self.at, reach=self.reach)
 
 
-def _log(x: Floats, shift: float, floor: float) -> Floats:
-    return np.log(np.maximum(x + shift, floor)) + np.minimum(x + (shift - floor), 0) / floor
+def _plus(name: str, number: float) -> str:
+    """Write `name + 2`, `name - 2`, or for 0 just the name."""
+    if not number:
+        return name
+    sign = "+" if number > 0 else "-"
+    return f"{name} {sign} {format_number(abs(number))}"
 
-
-def _sqrt(x: Floats, _: float, floor: float) -> Floats:
-    return np.sqrt(np.maximum(x, floor)) + np.minimum(x - floor, 0) / (2 * floor**0.5)
-
-
-_FLAT = 30  # a hump or a decay stops at exp(-30): smaller numbers slow the arithmetic down
-_VALUES: dict[Form, Callable[[Floats, float, float], Floats]] = {
-    "linear": lambda x, at, reach: x,
-    "log": _log,
-    "sqrt": _sqrt,
-    "decay": lambda x, at, reach: np.exp(-np.clip(x / at, -_FLAT, _FLAT)),
-    "square": lambda x, at, reach: np.maximum(x - at, 0) ** 2,
-    "above": lambda x, at, reach: np.maximum(x - at, 0),
-    "below": lambda x, at, reach: np.minimum(x, at),
-    "under": lambda x, at, reach: np.maximum(at - x, 0),
-    "between": lambda x, at, reach: np.minimum(np.maximum(x, at), reach),
-    "hump": lambda x, at, reach: np.exp(-np.minimum(((x - at) / reach) ** 2, _FLAT)),
-    "over": lambda x, at, reach: (x > at + reach).astype(x.dtype),
-    "any": lambda x, at, reach: (x > reach).astype(x.dtype),  # of a variable that is often 0
-    "equals": lambda x, at, reach: (np.abs(x - at) <= reach).astype(x.dtype),
-}
 
 Product = tuple[Factor, ...]  # sorted; empty for a constant
 
 
 def is_line(product: Product) -> bool:
+    """Whether the product is just one variable, untransformed."""
     return [factor.form for factor in product] == ["linear"]
 
 
@@ -148,19 +191,29 @@ class Term(NamedTuple):
     def variables(self) -> tuple[Variable, ...]:
         return tuple(factor.variable for factor in self.product)
 
+    @property
+    def attribute_rows(self) -> list[int]:
+        """The rows of `data.x` that it reads."""
+        return [variable.row for variable in self.variables if variable.is_attribute]
+
     def formula(self, data: ChoiceData) -> str:
-        """Its product, in the names of the variables."""
+        """Write its product in the names of the variables. A constant gives no text."""
         return " * ".join(f.formula(f.variable.feature(data).name) for f in self.product)
 
+    def tree(self) -> ast.expr:
+        return multiplied(factor.tree() for factor in self.product)
+
     def is_general(self, data: ChoiceData) -> bool:
-        """It has attributes, and is for all the alternatives that have them."""
-        rows = [variable.row for variable in self.variables if variable.is_attribute]
+        """Whether it reads attributes, and is shared by all the alternatives that have them."""
+        rows = self.attribute_rows
         return bool(rows) and len(self.alternatives) == data.defined[rows].all(axis=0).sum()
 
     def owners(self, data: ChoiceData) -> list[str]:
+        """Return the names of its alternatives, with one name for all the slots."""
         return list(dict.fromkeys(spoken(data.alternatives[j]) for j in self.alternatives))
 
     def name(self, data: ChoiceData) -> str:
+        """Return its coefficient's name, such as `log(cost)`, `income[bus,car]` or `asc[bus]`."""
         if self.is_general(data):
             return self.formula(data)
         return f"{self.formula(data) or 'asc'}[{','.join(self.owners(data))}]"
@@ -170,29 +223,27 @@ Terms = tuple[Term, ...]
 
 
 class FactorValues(dict[tuple[Factor, int | None], Floats]):
-    """Each factor's values on some cases, for one alternative or all, worked out once."""
+    """A cache of factors' values on some cases, for alternative j or, with None, for all."""
 
     def __init__(self, data: ChoiceData, dtype: Any = float) -> None:
-        self.data, self.dtype = data, dtype
+        self.data = data
+        self.dtype = dtype
 
     def __missing__(self, key: tuple[Factor, int | None]) -> Floats:
         factor, j = key
         if factor.form == "linear":
-            values = factor.variable.values(self.data)
-            found = (values if j is None else values[j]).astype(self.dtype, copy=False)
+            raw = factor.variable.values(self.data)
+            values = (raw if j is None else raw[j]).astype(self.dtype, copy=False)
         else:
-            found = factor.of(self[Factor(factor.variable), j])
-        return self.setdefault(key, found)
+            values = factor.evaluate(self[Factor(factor.variable), j])
+        return self.setdefault(key, values)
 
     def factor(self, factor: Factor, j: int | None) -> Floats:
         return self[factor, j if factor.variable.is_attribute else None]
 
     def product(self, product: Product, j: int | None) -> Any:
+        """Return the product of the factors' values, which for a constant is the number 1."""
         values = self.factor(product[0], j) if product else 1.0
         for factor in product[1:]:
             values = values * self.factor(factor, j)
         return values
-
-
-def _shifted(name: str, shift: float) -> str:
-    return f"{name} {'+' if shift > 0 else '-'} {format_number(abs(shift))}" if shift else name

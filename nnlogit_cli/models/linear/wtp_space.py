@@ -1,8 +1,10 @@
-"""A linear utility in units of money: V = b (cost - the sum of each other term times its WTP).
+"""A linear utility in willingness-to-pay space (Train and Weeks, 2005).
 
-Where money is received, V = b (wage + that sum). Either way a gain has a WTP above 0.
+V = b (cost - the sum of each other term times its WTP). Where money is received, V = b (wage + that
+sum). Either way a gain has a WTP above 0.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -13,6 +15,7 @@ from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.reference_levels import references
 from nnlogit_cli.errors import InputError
+from nnlogit_cli.models.algebra.utility_terms import UtilityTerm
 from nnlogit_cli.models.design_matrix import Design
 from nnlogit_cli.models.linear.linear import Linear, Term
 from nnlogit_cli.models.mixtures.per_respondent import PersonalUtility, Pullback
@@ -23,7 +26,10 @@ from nnlogit_cli.spec.selection import ModelRequest
 
 @dataclass(frozen=True)
 class WtpSpace(Utility):
-    """Its parameters stand in the places of the linear utility's, and on the last axis."""
+    """It has a parameter for each of the linear utility's, in the same order.
+
+    Arrays of parameters have them on the last axis.
+    """
 
     linear: Linear
     money: int  # the position of the cost's coefficient
@@ -33,10 +39,12 @@ class WtpSpace(Utility):
     family: ClassVar[str] = "linear"
     complexity: ClassVar[float] = 0
     has_hessian: ClassVar[bool] = True
+    has_terms: ClassVar[bool] = True
 
     @classmethod
     def build(cls, request: ModelRequest, data: ChoiceData) -> "WtpSpace":
-        linear, money = Linear.build(request, data), request.money
+        linear = Linear.build(request, data)
+        money = request.money
         names = [term.name for term in linear.terms]
         if money is None:
             problem = "it needs the cost attribute. Name that with `money:`."
@@ -54,8 +62,10 @@ class WtpSpace(Utility):
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
-        rows = enumerate(self.linear.parameters)
-        return tuple(r if p == self.money else replace(r, name=f"wtp[{r.name}]") for p, r in rows)
+        return tuple(
+            parameter if p == self.money else replace(parameter, name=f"wtp[{parameter.name}]")
+            for p, parameter in enumerate(self.linear.parameters)
+        )
 
     @property
     def attributes(self) -> tuple[int, ...]:
@@ -74,12 +84,13 @@ class WtpSpace(Utility):
         return LinearForm(self.linear, self.to_linear, self._from_linear)
 
     def _in_money(self, theta: Floats) -> Floats:
-        """The coefficients of V / b."""
-        found = self.money_sign * theta
-        found[..., self.money] = 1
-        return found
+        """Return the coefficients of V / b."""
+        coefficients = self.money_sign * theta
+        coefficients[..., self.money] = 1
+        return coefficients
 
     def to_linear(self, theta: Floats) -> Floats:
+        """Return the coefficients in preference space."""
         return self._in_money(theta) * theta[..., self.money, None]
 
     def _from_linear(self, beta: Floats) -> Floats:
@@ -87,11 +98,11 @@ class WtpSpace(Utility):
         theta[self.money] = beta[self.money]
         return theta
 
-    def pulled_back(self, theta: Floats, slope: Floats) -> Floats:
-        """From a slope in the linear coefficients to that in theta."""
-        found = slope * (self.money_sign * theta[..., self.money, None])
-        found[..., self.money] = (slope * self._in_money(theta)).sum(axis=-1)
-        return found
+    def pulled_back(self, theta: Floats, linear_gradient: Floats) -> Floats:
+        """Turn a gradient in the linear coefficients into the gradient in theta."""
+        gradient = linear_gradient * (self.money_sign * theta[..., self.money, None])
+        gradient[..., self.money] = (linear_gradient * self._in_money(theta)).sum(axis=-1)
+        return gradient
 
     def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
         return self.linear.inputs(data, dtype)
@@ -129,50 +140,67 @@ class WtpSpace(Utility):
         return self.linear.shared_effects(data)
 
     def restrictions(self, data: ChoiceData) -> Restrictions:
-        """Its own, since to fix a willingness to pay is not to fix a coefficient."""
-        names = {t.name: r.name for t, r in zip(self.linear.terms, self.parameters, strict=True)}
-        places = self.linear.restrictions(data).items()
-        return {(self.kind, place): (names[str(name)], idle) for place, (name, idle) in places}
+        """They match no linear utility's, since to fix a WTP is not to fix a coefficient."""
+        pairs = zip(self.linear.terms, self.parameters, strict=True)
+        wtp_names = {term.name: parameter.name for term, parameter in pairs}
+        return {
+            (self.kind, effect): (wtp_names[str(name)], null_value)
+            for effect, (name, null_value) in self.linear.restrictions(data).items()
+        }
 
     def widened(self, data: ChoiceData) -> "WtpSpace":
         return replace(self, linear=self.linear.widened(data))
 
     def written_out(self, data: ChoiceData) -> dict[str, str]:
         cost = self.linear.terms[self.money]
-        parts = [[cost.name if has else "0"] for has in data.defined[cost.row]]
-        for term, row in zip(self.linear.terms, self.parameters, strict=True):
+        summands = [[cost.name if has_cost else "0"] for has_cost in data.defined[cost.row]]
+        for term, parameter in zip(self.linear.terms, self.parameters, strict=True):
+            if term is cost:
+                continue
             times = "" if term.source == "constant" else f" * {term.feature(data).name}"
-            for j in [] if term is cost else term.alternatives(data):
-                parts[j].append(row.name + times)
+            for j in term.alternatives(data):
+                summands[j].append(parameter.name + times)
         sign = " + " if self.money_sign > 0 else " - "
-        sums = zip(data.alternatives, map(sign.join, parts), strict=True)
+        sums = zip(data.alternatives, map(sign.join, summands), strict=True)
         return {name: f"b[{cost.name}] * ({total})" for name, total in sums}
+
+    def utility_terms(
+        self, beta: Floats, names: Sequence[str], data: ChoiceData, j: int
+    ) -> Iterator[UtilityTerm]:
+        money = names[self.money]
+        form = "{} * {}" if self.money_sign > 0 else "-({} * {})"
+        products = [name if name == money else form.format(money, name) for name in names]
+        return self.linear.utility_terms(self.to_linear(beta), products, data, j)
 
 
 def _against_references(linear: Linear, data: ChoiceData) -> Linear:
-    """The same model, in which each effects-coded level's coefficient is against the reference.
+    """Recode effects-coded levels, so that each coefficient is against the reference level.
 
     Where the constants or a main effect make up for it, that is dummy coding. Otherwise the dummies
-    are centred, which keeps the levels' mean at 0 as effects coding does.
+    are centred, which keeps the levels' mean at 0 as effects coding does. The model is the same.
     """
     constants = [term.alternative or 0 for term in linear.terms if term.source == "constant"]
-    used = linear.attributes, linear.characteristics
-    absorbed = {found.variable for found in references(data, used, constants) if found.is_absorbed}
+    rows_used = linear.attributes, linear.characteristics
+    absorbed = {
+        reference.variable
+        for reference in references(data, rows_used, constants)
+        if reference.is_absorbed
+    }
 
     def recoded(term: Term) -> Term:
-        own = term.feature(data)
-        if not own.is_effects_coded:
+        feature = term.feature(data)
+        if not feature.is_effects_coded:
             return term
         features = data.attributes if term.source == "attribute" else data.characteristics
         levels = {
-            row: feature
-            for row, feature in enumerate(features)
-            if (feature.variable, feature.stretch) == (own.variable, own.stretch)
+            row: level
+            for row, level in enumerate(features)
+            if (level.variable, level.stretch) == (feature.variable, feature.stretch)
         }
-        if own.variable in absorbed:
-            added = [(row, 1.0) for row, feature in levels.items() if feature.is_base]
+        if feature.variable in absorbed:
+            added = [(row, 1.0) for row, level in levels.items() if level.is_base]
         else:
-            added = [(row, -1 / len(levels)) for row, f in levels.items() if not f.is_base]
+            added = [(row, -1 / len(levels)) for row, level in levels.items() if not level.is_base]
         return replace(term, added=tuple(added))
 
     return replace(linear, terms=tuple(map(recoded, linear.terms)))

@@ -19,7 +19,6 @@ import numpy as np
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.models import variables as parts
-from nnlogit_cli.models.linear.linear import Linear
 from nnlogit_cli.models.networks.preparation import Preparation
 from nnlogit_cli.models.networks.rivals import Rivals
 from nnlogit_cli.models.networks.steps import FLAT, Step, steps_of
@@ -196,12 +195,12 @@ class Monotone(Utility):
         slopes = np.where(np.array(self.signs) != 0, floors, -np.inf)
         return parts.spread(self.shapes, slopes, -np.inf, -np.inf, weights, -np.inf, 0)
 
-    def from_linear(self, linear: Linear, beta: Floats) -> Floats:
+    def from_linear(self, linear: Utility, beta: Floats) -> Floats:
         """One member's parameters that give this linear utility."""
         theta = np.zeros(parts.count(self.shapes))
         count, size = len(self.steps), len(self.attributes)
         b, c, constants = (part[:, 0] for part in parts.unpack(theta, self.shapes)[:3])
-        for term, value in zip(linear.terms, beta, strict=True):
+        for term, value in zip(linear.linear_terms, beta, strict=True):
             own = self._networks[term.alternative or 0]
             if term.source == "attribute":
                 a = self.attributes.index(term.row)

@@ -9,6 +9,7 @@ Unless the spec names a constant, V is anchored inside on the first alternative 
 so that the base cannot change the fit. `describe` moves the anchor.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal
@@ -18,6 +19,8 @@ import numpy as np
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.models import variables as parts
+from nnlogit_cli.models.algebra.network_terms import network_terms
+from nnlogit_cli.models.algebra.utility_terms import UtilityTerm
 from nnlogit_cli.models.design_matrix import Design
 from nnlogit_cli.models.networks.diagram import Diagram
 from nnlogit_cli.models.networks.nn_derivatives import Derivatives, sigmoid
@@ -54,6 +57,7 @@ class NnLogit(Utility):
     reads_rivals: ClassVar[bool] = False
     method: ClassVar[str] = "search"
     has_hessian: ClassVar[bool] = True
+    has_terms: ClassVar[bool] = True
 
     @classmethod
     def build(cls, request: ModelRequest, data: ChoiceData) -> "NnLogit":
@@ -227,6 +231,11 @@ class NnLogit(Utility):
         what = f"NN logit {'II' if self.kind == 'nn2' else 'I'}: one network"
         what += "" if self.is_ordered else " for all alternatives"
         return {"": f"{what}, on {self.variables_in_words(data)}"}
+
+    def utility_terms(
+        self, beta: Floats, names: Sequence[str], data: ChoiceData, j: int
+    ) -> Iterator[UtilityTerm]:
+        return network_terms(self, beta, data, j)
 
     def always_likelier(self, theta: Floats) -> str | None:
         """In the binary form, NN logit II's V has the sign of gamma in every case."""

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from nnlogit_cli.analysis.coefficients import coefficients
-from nnlogit_cli.analysis.export import tables as handover
+from nnlogit_cli.analysis.export import tables
 from nnlogit_cli.analysis.export.tables import Availability, Cut, NestMember, TermRow
 from nnlogit_cli.analysis.export.worked_case import PROBABILITY, WorkedCase, worked_case
 from nnlogit_cli.data.dataset import Dataset
@@ -16,7 +16,7 @@ from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.expressions.expression import parse
 from nnlogit_cli.expressions.writing import written
-from nnlogit_cli.models.algebra.structure import ModelStructure, model_structure, obstacle
+from nnlogit_cli.models.algebra.structure import ModelStructure, model_structure, why_not_exportable
 from nnlogit_cli.records import Hidden, Inlined, record
 from nnlogit_cli.study.results.header import Header, header_of
 from nnlogit_cli.study.study import Study
@@ -72,11 +72,11 @@ def export_models(study: Study, case: str | None = None) -> ExportResult:
     steps = _workings(study, models, at)
     return ExportResult(
         header=header_of(study, "export", problems),
-        utilities=[t for m in models for t in handover.terms(m.name, m.outline, m.known, False)],
-        membership=[t for m in models for t in handover.terms(m.name, m.outline, m.known, True)],
-        nests=[row for m in models for row in handover.nests(m.name, m.outline, dataset.data)],
-        cuts=[row for m in models for row in handover.cuts(m.name, m.outline)],
-        availability=list(handover.availability(dataset)),
+        utilities=[t for m in models for t in tables.utility_rows(m.name, m.outline, m.known)],
+        membership=[t for m in models for t in tables.membership_rows(m.name, m.outline, m.known)],
+        nests=[row for m in models for row in tables.nest_rows(m.name, m.outline, dataset.data)],
+        cuts=[row for m in models for row in tables.cut_rows(m.name, m.outline)],
+        availability=list(tables.availability_rows(dataset)),
         coefficients=[row for own in estimates.values() for row in own],
         covariance=_covariances(fits, estimates),
         case=label,
@@ -117,7 +117,7 @@ def _require_decimal_rounding(dataset: Dataset) -> None:
 def _written(study: Study, fits: Mapping[str, Fit]) -> list[_Written]:
     dataset, found, reasons = study.as_read, [], []
     for name, fit in fits.items():
-        if reason := obstacle(fit.model):
+        if reason := why_not_exportable(fit.model):
             reasons.append(f"A sheet cannot hold {name}: {reason}. Use it with `predict`.")
             continue
         own = model_structure(fit.model, fit.theta, dataset.data)
@@ -179,7 +179,7 @@ def _covariances(fits: Mapping[str, Fit], estimates: Mapping[str, list[Estimate]
     for model, own in listed.items():
         if own:
             columns = [places[name] for name in own]
-            cells[start : start + len(own), columns] = handover.covariance(fits[model], own)
+            cells[start : start + len(own), columns] = tables.reported_covariance(fits[model], own)
         start += len(own)
     names = [pa.array([key[k] for key in keys], pa.string()) for k in (0, 1)]
     numbers = [pa.array(column, from_pandas=True) for column in cells.T]

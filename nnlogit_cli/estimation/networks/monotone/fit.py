@@ -116,8 +116,7 @@ def with_random_constants(data: ChoiceData, request: ModelRequest, trained: Fit)
     from nnlogit_cli.estimation.mixed.fit import fit_from
     from nnlogit_cli.estimation.mixed.start import MixedStart
 
-    network, own = trained.model.utility, trained.model.utility_part
-    assert isinstance(network, Monotone)
+    network, own = trained.model.utility.as_kind(Monotone), trained.model.utility_part
     utility = FrozenNetwork.of(network, trained.theta[own], request, data)
     plain = replace(trained.model, utility=utility)
     constants = utility.levels[owners(utility.constants, data)]

@@ -48,8 +48,7 @@ def fit_curves(line: Fit, data: ChoiceData) -> tuple[Spline, ...]:
 
 
 def _terms(line: Fit) -> tuple[Term, ...]:
-    assert isinstance(line.model.utility, Linear)
-    return line.model.utility.terms
+    return line.model.utility.linear_terms
 
 
 def _values(data: ChoiceData, row: int) -> Floats:

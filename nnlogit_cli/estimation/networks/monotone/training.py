@@ -17,7 +17,6 @@ from nnlogit_cli.estimation.optimisers.adam import batches, train
 from nnlogit_cli.estimation.optimisers.newton import newton
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models import variables as parts
-from nnlogit_cli.models.linear.linear import Linear
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.networks.monotone import Monotone
 from nnlogit_cli.models.networks.preparation import Preparation
@@ -88,7 +87,6 @@ class Start:
         rough = rough.as_linear(fixed=dict(self.logit.model.fixed), draws=ROUGH_DRAWS)
         model, logit = Model.build(rough, data), self.logit
         if model.utility.has_ordered_constant:  # which the logit has no need of
-            assert isinstance(logit.model.utility, Linear)
             utility = logit.model.utility.with_ordered_constant()
             theta = np.insert(logit.theta, utility.size - 1, 0)
             logit = Fit(replace(logit.model, utility=utility), theta)
@@ -110,7 +108,6 @@ def _logit(data: ChoiceData, request: ModelRequest, near: Fit | None) -> Fit:
 
 
 def _as_network(utility: Monotone, logit: Fit) -> Floats:
-    assert isinstance(logit.model.utility, Linear)
     return utility.from_linear(logit.model.utility, logit.theta[logit.model.utility_part])
 
 

@@ -154,12 +154,12 @@ def finish(
     given: ChoiceData, request: ModelRequest, leaders: LocalOptima, starts: int, traces: list[Trace]
 ) -> Fit:
     model, data = prepare(given, request)
-    assert isinstance(model.utility, NnLogit)
+    network = model.utility.as_kind(NnLogit)
     best = _on_all_cases(leaders, model, data)
     point, converged = newton(Likelihood(model, data), best.climbers.theta[0])
     problem = identification.scale_problem(model, point.theta) or _problem(model, point, converged)
-    at_best, penalty = max(int(best.followers[0]), 1), model.utility.penalty
-    likelier = model.utility.always_likelier(point.theta[model.utility_part])
+    at_best, penalty = max(int(best.followers[0]), 1), network.penalty
+    likelier = network.always_likelier(point.theta[model.utility_part])
     fit = Fit(
         model,
         point.theta,
@@ -167,7 +167,7 @@ def finish(
         {}
         if problem or request.is_lenient
         else network_covariances(model, data, point, best.climbers),
-        settings={"nodes": model.utility.nodes, "penalty": penalty},
+        settings={"nodes": network.nodes, "penalty": penalty},
         method=f"{at_best} of {starts} chains reached the best maximum independently, with penalty "
         f"{penalty:g}.",
         warnings=(_ALONE,) * (at_best == 1) + (_ONE_SIDED.format(likelier),) * bool(likelier),

@@ -19,8 +19,7 @@ class Start:
     """A copy of a leader, which a move changes in place. Higher leaders are taken more often."""
 
     def __init__(self, model: Model, leaders: Floats, random: np.random.Generator) -> None:
-        assert isinstance(model.utility, NnLogit)
-        self.network, self.leaders, self.random = model.utility, leaders, random
+        self.network, self.leaders, self.random = model.utility.as_kind(NnLogit), leaders, random
         self.theta = leaders[int(len(leaders) * random.random() ** 2)].copy()
         self.weights = self.theta[model.utility_part]
         self.shared, self.own, self.output, *_ = parts.unpack(self.theta, self.network.shapes)
@@ -101,9 +100,9 @@ def moved(
 
 def fresh(model: Model, scales: Sequence[float], count: int, random: np.random.Generator) -> Floats:
     """(count, P): random weights, at each of the scales in turn."""
-    assert isinstance(model.utility, NnLogit)
+    network = model.utility.as_kind(NnLogit)
     theta = np.tile(model.parameters.start, (count, 1))
     theta[:, model.utility_part] = [
-        model.utility.start(random, scales[-1 - turn % len(scales)]) for turn in range(count)
+        network.start(random, scales[-1 - turn % len(scales)]) for turn in range(count)
     ]
     return model.parameters.with_fixed_values(theta)

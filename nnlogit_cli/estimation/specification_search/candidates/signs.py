@@ -51,7 +51,7 @@ class Signs:
         for factor in product:
             if sign := self.entries[factor.variable].sign:
                 other = next((f for f in product if f != factor), None)
-                steps = sign * np.diff(factor.of(self._grid(factor.variable)))
+                steps = sign * np.diff(factor.evaluate(self._grid(factor.variable)))
                 rises = np.outer(steps, self._levels(other) if other else 1.0)
                 family = other and self.entries[other.variable].family
                 extremes = float(rises.min()), float(rises.max())
@@ -65,7 +65,7 @@ class Signs:
             levels = [v for v, other in self.entries.items() if other.family == entry.family]
             return np.array([0.0] + [level == factor.variable for level in levels])
         grid = self._grid(factor.variable)
-        return factor.of(grid[grid >= 0] if entry.low >= 0 else grid)
+        return factor.evaluate(grid[grid >= 0] if entry.low >= 0 else grid)
 
     def _grid_of(self, variable: Variable) -> Floats:
         entry = self.entries[variable]

@@ -8,11 +8,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.estimation.fixed_coefficients.centring import Centring
 from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.specification_search.search_space import SearchSpace, Specification
 from nnlogit_cli.models.linear.terms import Product, Term, Terms
@@ -46,6 +48,9 @@ class Expansion:
 
     Lambdas divide the utilities, so the expansion in them holds only nearby. They stay as they are,
     unless it is to test them. An ordered model's cuts are its constants, and always move.
+
+    Columns that lie far from 0 are centred, so a solution's constants are those for the centred
+    columns until `trial_of` restores them.
     """
 
     def __init__(
@@ -63,7 +68,12 @@ class Expansion:
         for term, value in zip(trial.terms, trial.beta, strict=True):
             beta[self._places(term)] = value
         model, theta = problem.model(replace(trial, terms=self.columns, beta=beta))
-        gradient, moments, free = *_moments(problem, model, theta), model.free().copy()
+        # Only constants that every solution has can make up for the centres.
+        has_all_constants = all(c in trial.terms for c in self.columns if not c.product)
+        self._centring = problem.centring(model) if has_all_constants else Centring(problem.data)
+        self._theta = theta = self._centring.to_centred(theta)
+        gradient, moments = _moments(self._centring.data, problem.dtype, model, theta)
+        self._free = free = model.free().copy()
         free[model.kernel_part] &= tests_lambdas or trial.kernel.is_ordered
         self.moments = moments[:, free][:, :, free]  # (2, K, K)
         self.target = gradient[free] + self.moments[0] @ theta[free]
@@ -97,9 +107,14 @@ class Expansion:
         return Solution(terms, beta, covariance, meat, float(beta @ target))
 
     def trial_of(self, solution: Solution) -> Specification:
+        terms_in_columns = self.stacked((*solution.terms, *self.lambdas))[0]
+        theta = self._theta.copy()
+        theta[self._free] = solution.beta @ terms_in_columns
+        moves = self._centring.to_stated(theta) - theta
+        values = solution.beta + terms_in_columns @ moves[self._free]
         lambdas, size = self.trial.lambdas.copy(), len(solution.terms)
-        lambdas[self.free_lambdas] = solution.beta[size:]
-        return replace(self.trial, terms=solution.terms, beta=solution.beta[:size], lambdas=lambdas)
+        lambdas[self.free_lambdas] = values[size:]
+        return replace(self.trial, terms=solution.terms, beta=values[:size], lambdas=lambdas)
 
     def personal_effect(self) -> float:
         """How far one person's answers repeat each other: the design effect of the constants or,
@@ -110,13 +125,12 @@ class Expansion:
         return float(meat / information) if information > 0 else 1.0
 
 
-def _moments(problem: SearchSpace, model: Model, theta: Floats) -> tuple[Floats, Floats]:
+def _moments(cases: ChoiceData, dtype: Any, model: Model, theta: Floats) -> tuple[Floats, Floats]:
     """The gradient, and the information with the meat. Long blocks and one meat make this several
     times quicker than `Likelihood.point`, for so many columns."""
     gradient, moments = np.zeros(model.size), np.zeros((2, model.size, model.size))
-    for data in _whole_respondents(problem.data):
-        cases = Likelihood(model, data, dtype=problem.dtype).cases
-        terms = cases.at(theta[None].astype(problem.dtype))
+    for data in _whole_respondents(cases):
+        terms = Likelihood(model, data, dtype=dtype).cases.at(theta[None].astype(dtype))
         scores = terms.scores()
         if model.kernel.has_hessian:
             moments[0] -= terms.hessian()

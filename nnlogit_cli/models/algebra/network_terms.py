@@ -1,0 +1,79 @@
+"""An NN logit as a sum of weights times sigmoids of the spec's variables."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nnlogit_cli.arrays import Floats
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.expressions.writing import added, constant, formed
+from nnlogit_cli.models.algebra.utility_terms import UtilityTerm, leaf
+from nnlogit_cli.models.networks.preparation import Ranges
+from nnlogit_cli.models.variables import unpack
+
+if TYPE_CHECKING:
+    from nnlogit_cli.models.networks.nn_logit import NnLogit
+
+# What `Preparation` does to a variable that has a few values far from the rest.
+_SOFT_CLIP = (
+    "min(max(x, low), high) "
+    "+ unit * (log1p(max(x - high, 0) / unit) - log1p(max(low - x, 0) / unit))"
+)
+
+
+def network_terms(
+    network: NnLogit, beta: Floats, data: ChoiceData, j: int
+) -> Iterator[UtilityTerm]:
+    """Yield the terms of alternative j's V, with the scaling of the inputs put into the weights."""
+    shared, by_alternative, output, threshold, gamma, constants = unpack(beta, network.shapes)
+    order = network.preparation.order
+    row = order.index(j) if order else j  # where the network has this alternative
+    for owner, value in zip(network.constants, constants.tolist(), strict=False):
+        if owner == row:
+            yield UtilityTerm("constant", value, constant(1))
+    if network.is_difference and row < len(network.alternatives) - 1:
+        return
+
+    scalings = network.attribute_scaling, network.characteristic_scaling
+    means = [mean for scaling in scalings for mean in scaling.means]
+    deviations = [deviation for scaling in scalings for deviation in scaling.deviations]
+    weights = np.hstack([shared[:, :-1], by_alternative[row]]) / deviations
+    biases = shared[:, -1] - weights @ means
+    inputs = _input_trees(network, data, j)
+    nodes = [_node(*pair, inputs) for pair in zip(biases, weights, strict=True)]
+    if gamma.size:  # NN logit II
+        output_node = _node(threshold.item(), output, nodes)
+        yield UtilityTerm("gamma", gamma.item(), output_node, "output node")
+        return
+    for k, (weight, node) in enumerate(zip(output.tolist(), nodes, strict=True), 1):
+        yield UtilityTerm(f"weight of node {k}", weight, node, f"node {k}")
+
+
+def _node(bias: float, weights: Floats, inputs: Sequence[ast.expr | None]) -> ast.expr:
+    products = (formed("w * x", w=w, x=x) for w, x in zip(weights, inputs, strict=True) if x)
+    return formed("1 / (1 + exp(-x))", x=added([constant(bias), *products]))
+
+
+def _input_trees(network: NnLogit, data: ChoiceData, j: int) -> list[ast.expr | None]:
+    """Return the inputs before they are scaled, with None for an attribute that j lacks."""
+    preparation = network.preparation
+
+    def prepared(source: str, row: int, ranges: Ranges) -> ast.expr:
+        for clipped_row, low, high in ranges:
+            if clipped_row == row:
+                unit = preparation.reach * (high - low)
+                return formed(_SOFT_CLIP, x=leaf(source, row), low=low, high=high, unit=unit)
+        return leaf(source, row)
+
+    attributes = [
+        prepared("attribute", a, preparation.attributes) if data.defined[a, j] else None
+        for a in network.attributes
+    ]
+    characteristics = [
+        prepared("characteristic", c, preparation.characteristics) for c in network.characteristics
+    ]
+    return [*attributes, *characteristics]
