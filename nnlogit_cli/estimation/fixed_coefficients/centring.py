@@ -41,7 +41,7 @@ class Centring:
         if isinstance(data, CentredData):
             return cls(data)
         ranges = model.utility.column_ranges(_sample(model, data))
-        if ranges is None or not _is_far(ranges.low, ranges.high).any():
+        if ranges is None or not _has_far_column(ranges):
             return cls(data)
         is_common = np.ones(model.size, dtype=bool)  # the same for all people
         if model.mixture:
@@ -142,34 +142,30 @@ def _sets_of_alternatives(ranges: ColumnRanges, can_move: Bools) -> tuple[Ints, 
     return np.array(constants, dtype=int), set_of
 
 
-def _middles_and_widths(low: Floats, high: Floats) -> tuple[Floats, Floats]:
-    """Return the middle of each range (K, G), and the width of each column's widest (K, 1).
+def _middles_and_limits(low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """Return the middle of each range (K, G), and the distance that is far for each column (K, 1).
 
     The middle is NaN where no value was seen, and where the column does not vary at all.
     """
     with np.errstate(invalid="ignore"):
         middles = (low + high) / 2
-    widths = (high - low).max(axis=1, keepdims=True)
-    return np.where(widths > _ROUNDING * np.abs(middles), middles, np.nan), widths
+    widest = (high - low).max(axis=1, keepdims=True)
+    return np.where(widest > _ROUNDING * np.abs(middles), middles, np.nan), _FAR * widest
 
 
-def _is_far(low: Floats, high: Floats) -> Bools:
-    middles, widths = _middles_and_widths(low, high)
-    return np.abs(middles) > _FAR * widths
+def _has_far_column(ranges: ColumnRanges) -> bool:
+    middles, limits = _middles_and_limits(ranges.low, ranges.high)
+    return bool((np.abs(middles) > limits).any())
 
 
 def _centres(low: Floats, high: Floats) -> Floats:
     """Return what to subtract from each column in each set of alternatives, (K, sets).
 
-    A set has a centre of its own only if it lies far from the column's typical one. So a variable
-    that has one value for all of a case's alternatives still has, and is refused in those words.
+    A set gets a centre of its own only if it lies far from the column's typical one. So a variable
+    that is the same for all of a case's alternatives stays so, and is refused for that reason.
     """
-    middles, widths = _middles_and_widths(low, high)
-    centres = np.zeros(low.shape)
-    for k in np.flatnonzero(_is_far(low, high).any(axis=1)):
-        limit = _FAR * widths[k]
-        typical = np.nanquantile(middles[k], 0.5, method="lower")
-        if abs(typical) <= limit:
-            typical = 0.0
-        centres[k] = np.where(np.abs(middles[k] - typical) > limit, middles[k], typical)
-    return centres
+    middles, limits = _middles_and_limits(low, high)
+    seen = np.count_nonzero(~np.isnan(middles), axis=1, keepdims=True)
+    medians = np.take_along_axis(np.sort(middles, axis=1), seen // 2, axis=1)  # NaNs sort last
+    typical = np.where(np.abs(medians) > limits, medians, 0)
+    return np.where(np.abs(middles - typical) > limits, middles, typical)

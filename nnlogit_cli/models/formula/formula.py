@@ -191,9 +191,11 @@ class Formula(Utility):
 
     @np.errstate(all="ignore")
     def jacobian(self, theta: Floats, inputs: Inputs) -> Design:
+        # The evaluations are freed before the columns are made, which then reuse their memory.
+        by_group = [(group, each.slopes()) for group, each in self._evaluations(theta, inputs)]
         columns = np.zeros((*self.layout.slots.shape, inputs[0].shape[-1]), theta.dtype)
-        for group, evaluation in self._evaluations(theta, inputs):
-            for rows, column, values in self._as_columns(group, evaluation.slopes()):
+        for group, derivatives in by_group:
+            for rows, column, values in self._as_columns(group, derivatives):
                 columns[rows, column] = values
         return self.layout.design(columns)
 

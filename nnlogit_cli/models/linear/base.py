@@ -36,7 +36,8 @@ class CentredData(ChoiceData):
     def of(cls, data: ChoiceData, utility: Utility, centres: Floats) -> "CentredData":
         """`centres` has the shape (K, G) of the utility's `column_ranges`."""
         arrays = {entry.name: getattr(data, entry.name) for entry in fields(data)}
-        return cls(**arrays, utility=utility, centres=np.pad(centres, ((0, 1), (0, 0))))
+        padded = np.vstack([centres, np.zeros_like(centres[:1])])
+        return cls(**arrays, utility=utility, centres=padded)
 
 
 class LinearInParameters(Utility):
@@ -135,9 +136,8 @@ class LinearInParameters(Utility):
         self, parts: Iterable[ColumnValues], centres: Floats, data: ChoiceData
     ) -> Iterator[ColumnValues]:
         alternatives = self.alternative_index(data)
-        has_centre = centres.any(axis=1)
         for rows, column, values in parts:
             positions = self.layout.slots[rows, column]
-            if has_centre[positions].any():
+            if centres[positions].any():
                 values = values - centres[positions[..., None], alternatives[rows]]
             yield ColumnValues(rows, column, values)

@@ -104,16 +104,17 @@ class ManyConstants(LinearInParameters):
     def column_ranges(self, data: ChoiceData) -> ColumnRanges:
         columns, index = self.inputs(data)
         labels = index[data.available]
-        values = columns.transpose(0, 2, 1)[data.available]  # (cells, K)
-        shape = (len(self.labels), self.linear.size)
+        shape = (self.linear.size, len(self.labels))
         low, high = np.full(shape, np.inf), np.full(shape, -np.inf)
-        np.minimum.at(low, labels, values)
-        np.maximum.at(high, labels, values)
+        for k in range(self.linear.size):
+            values = columns[:, k][data.available]
+            np.minimum.at(low[k], labels, values)
+            np.maximum.at(high[k], labels, values)
         return ColumnRanges(
             positions=np.arange(self._constant_count, self.size),
-            is_present=np.ones(shape, dtype=bool).T,
-            low=low.T,
-            high=high.T,
+            is_present=np.ones(shape, dtype=bool),
+            low=low,
+            high=high,
             constants={p: np.array([p + 1]) for p in range(self._constant_count)},
         )
 
