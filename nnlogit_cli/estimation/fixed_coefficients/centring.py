@@ -76,8 +76,11 @@ def fit_centred(
     data: ChoiceData, request: ModelRequest, estimate: Callable[[ChoiceData, ModelRequest], Fit]
 ) -> Fit:
     """Call an estimator that builds the request's whole model itself, on centred columns."""
-    centring = Centring.of(Model.build(request, data), data)
-    return centring.restored(estimate(centring.data, request))
+    model = Model.build(request, data)
+    centring = Centring.of(model, data)
+    fit = estimate(centring.data, request)
+    assert centring.moves is None or fit.model.utility == model.utility  # no other is centred
+    return centring.restored(fit)
 
 
 def transformed(fit: Fit, matrix: Floats) -> Fit:
