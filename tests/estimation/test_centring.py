@@ -122,6 +122,14 @@ def test_a_constant_that_is_fixed_or_bounded_is_not_moved(limit):
     assert column(found) == approx(column(linear), rel=1e-6)
 
 
+@pytest.mark.parametrize("kernel", [{}, NESTS], ids=["logit", "nested"])
+def test_a_date_moves_only_the_constants_in_wtp_space(kernel):
+    spec = SPEC | {"money": "cost", "attributes": {"time": "time_{alt}", "cost": "cost_{alt} + 50"}}
+    near, far = (fit(spec, dated_trips(o), space="wtp", **kernel) for o in (0, ORIGINS[1]))
+    assert_same_fit(far, near, start=3)
+    assert column(far)[:3] == approx(column(near)[:3] - ORIGINS[1] * column(near)[5:8])
+
+
 def test_an_ordered_formula_is_the_ordered_linear_model():
     frame = levels(400)
     frame["w"] += ORIGINS[1]

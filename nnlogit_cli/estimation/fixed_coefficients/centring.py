@@ -55,7 +55,7 @@ class Centring:
             centres, moves = _absorbed_by_constants(model, ranges, can_move)
         if not centres.any():
             return cls(data)
-        return cls(CentredData.of(data, model.utility, centres), moves)
+        return cls(CentredData.of(data, ranges.utility, centres), moves)
 
     def to_centred(self, theta: Floats) -> Floats:
         """Return the parameters that give the same model on the centred columns."""

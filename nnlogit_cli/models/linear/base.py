@@ -116,6 +116,7 @@ class LinearInParameters(Utility):
         is_present = by_parameter(is_filled, False)
         constants = np.flatnonzero((by_parameter(is_one, False) == is_present).all(axis=1))
         return ColumnRanges(
+            utility=self,
             positions=np.arange(self.size),
             is_present=is_present,
             low=by_parameter(np.where(is_seen, columns, np.inf).min(axis=-1), np.inf),

@@ -111,6 +111,7 @@ class ManyConstants(LinearInParameters):
             np.minimum.at(low[k], labels, values)
             np.maximum.at(high[k], labels, values)
         return ColumnRanges(
+            utility=self,
             positions=np.arange(self._constant_count, self.size),
             is_present=np.ones(shape, dtype=bool),
             low=low,

@@ -21,6 +21,7 @@ from nnlogit_cli.models.linear.linear import Linear, Term
 from nnlogit_cli.models.mixtures.per_respondent import PersonalUtility, Pullback
 from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Forward, Inputs, LinearForm, Restrictions, Utility
+from nnlogit_cli.models.protocols.utility import ColumnRanges
 from nnlogit_cli.spec.selection import ModelRequest
 
 
@@ -109,6 +110,12 @@ class WtpSpace(Utility):
 
     def centred(self, inputs: Inputs, choice: Ints) -> Inputs:
         return self.linear.centred(inputs, choice)
+
+    def column_ranges(self, data: ChoiceData) -> ColumnRanges:
+        """V / b is linear in the WTPs, so every column but that of money can be centred."""
+        ranges = self.linear.column_ranges(data)
+        is_wtp = ranges.positions != self.money
+        return replace(ranges, is_present=ranges.is_present & is_wtp[:, None])
 
     def forward(self, theta: Floats, inputs: Inputs) -> Forward:
         v, pullback = self.linear.forward(self.to_linear(theta), inputs)

@@ -42,6 +42,7 @@ class LinearForm:
 class ColumnRanges:
     """The range of what each of K coefficients multiplies, in each of G alternatives."""
 
+    utility: Utility  # that makes the columns, which may be one inside the model's
     positions: Ints  # (K,): of the coefficients, in theta
     is_present: Bools  # (K, G): the alternative's utility has the coefficient
     low: Floats  # (K, G): inf where it is not present, or the alternative is never available
