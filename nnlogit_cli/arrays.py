@@ -21,31 +21,31 @@ np.empty(30_000_000, np.uint8)
 
 
 def inner(left: Floats, right: Floats) -> Floats:
-    """left @ right.T over the case axis. With few rows, dot products beat a matrix product."""
+    """Return left @ right.T. With few rows, dot products are quicker than a matrix product."""
     if left.shape[-2] >= 10:
         return left @ right.mT
     return np.vecdot(left[..., None, :], right[..., None, :, :])
 
 
 def blocks(cases: int, width: int) -> Iterator[slice]:
-    """Cache-sized slices of the cases, for work that holds `width` values a case."""
+    """Return cache-sized slices of the cases, for work that holds `width` values a case."""
     fitting = BLOCK_VALUES // max(width, 1)
     size = max(fitting, min(20 * fitting, _SHORT_BLOCK), 1)
     return (slice(start, start + size) for start in range(0, cases, size))
 
 
 def dense_ranks(ids: Ints) -> Ints:
-    """Non-negative ids renumbered 0, 1, 2... in the same order."""
+    """Renumber non-negative ids 0, 1, 2 and so on, in the same order."""
     return (np.cumsum(np.bincount(ids) > 0) - 1)[ids]
 
 
 def run_starts(ids: Ints) -> Ints:
-    """Where each run of equal, non-negative ids begins."""
+    """Return the index at which each run of equal, non-negative ids begins."""
     return np.flatnonzero(np.diff(ids, prepend=-1))
 
 
 def thinned(values: Any, most: int) -> Any:
-    """At most so many of the values, at equal steps in the order given.
+    """Return at most so many of the values, at equal steps in the order given.
 
     Cases thinned in the file's order will do for a probe whose answer does not depend on which are
     taken. For anything that reaches a result, use `ChoiceData.subsample`.
@@ -55,18 +55,19 @@ def thinned(values: Any, most: int) -> Any:
 
 
 def stream(seed: int, purpose: str, *index: int) -> np.random.Generator:
-    """Random numbers that depend on what they are for, not on who draws them or when."""
+    """Return random numbers that depend on their purpose, not on who draws them or when."""
     return np.random.default_rng([seed, *purpose.encode(), *index])
 
 
 def quantiles(values: Floats, weights: Floats, levels: list[float]) -> Floats:
+    """Return weighted quantiles, each of which is one of the values."""
     return np.quantile(values, levels, weights=weights, method="inverted_cdf")
 
 
 def central_differences(
     function: Callable[[Floats], Floats], theta: Floats, steps: Floats | None = None
 ) -> Floats:
-    """(P, ...): the derivatives at theta (P,) of a function of several parameter sets (S, P)."""
+    """Return the derivatives (P, ...) at theta (P,) of a function of several thetas (S, P)."""
     steps = 1e-5 * np.maximum(np.abs(theta), 1) if steps is None else steps
     shifts = np.diag(steps)
     up, down = np.split(function(np.vstack([theta + shifts, theta - shifts])), 2)

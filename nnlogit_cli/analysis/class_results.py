@@ -1,4 +1,4 @@
-"""What is reported of latent classes. Apart from their analysis, which loads on use."""
+"""What is reported of latent classes. It stands apart from their analysis, which loads on use."""
 
 from nnlogit_cli.records import Omitted, record
 

@@ -1,4 +1,4 @@
-"""Latent classes: their shares, each as a model of its own, and each respondent's chances."""
+"""Latent classes: their shares, each as a model of its own, and each respondent's posterior."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -10,66 +10,74 @@ from nnlogit_cli.analysis.random_coefficients import respondent_ids
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.dataset import Dataset
-from nnlogit_cli.estimation.inference import critical_values as student
-from nnlogit_cli.estimation.inference import delta_method
-from nnlogit_cli.estimation.latent_class.fit import class_shares
-from nnlogit_cli.estimation.latent_class.likelihood import ClassSum, classes_of
+from nnlogit_cli.estimation.inference import critical_values, delta_method
+from nnlogit_cli.estimation.latent_class.nodes import class_posteriors
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.mixtures.class_names import class_name, class_of
+from nnlogit_cli.models.mixtures.class_parameters import ClassParameters
 from nnlogit_cli.models.model import Model
 
 
 def share_slopes(fit: Fit, data: ChoiceData, weight: Floats) -> Floats:
-    """(C, P): of the classes' shares among cases with these weights."""
-    classes = classes_of(fit.model)
-    regressors = classes.regressors(data)
-    chances, weight = classes.prior(fit.theta, regressors), weight / weight.sum()
-    slopes = np.zeros((classes.count, len(fit.theta)))
-    for c, own in enumerate(np.eye(classes.count)[..., None]):
-        by_logit = chances.response(own * weight)  # the response is symmetric
-        slopes[c, classes.membership_slots(len(fit.theta))] = by_logit[1:] @ regressors.T
-    return slopes
+    """Return the Jacobian (C, P) of the classes' shares among cases with these weights."""
+    classes = ClassParameters(fit.model)
+    regressors = classes.mixture.regressors(data)
+    prior = classes.prior(fit.theta, regressors)
+    weight = weight / weight.sum()
+    jacobian = np.zeros((classes.count, len(fit.theta)))
+    for c, indicator in enumerate(np.eye(classes.count)[..., None]):
+        d_logits = prior.response(indicator * weight)  # a logit's Jacobian is symmetric
+        jacobian[c, classes.membership] = d_logits[1:] @ regressors.T
+    return jacobian
 
 
 def latent_classes(fit: Fit, data: ChoiceData) -> list[LatentClass]:
+    """Return each class's share of the respondents, with its delta-method interval."""
     assert fit.covariance is not None
-    weight, found = data.respondent_weights(), []
-    shares = class_shares(fit.model, fit.theta, data, weight)
+    weight = data.respondent_weights()
+    shares = ClassParameters(fit.model).shares(fit.theta, data, weight)
     errors = delta_method.standard_errors(share_slopes(fit, data, weight), fit.covariance)
-    figures = np.array([shares, errors, *student.share_bounds(shares, errors, fit.respondents)])
-    for c, (share, se, low, high) in enumerate(figures.T.tolist()):
+    lows, highs = critical_values.share_bounds(shares, errors, fit.respondents)
+    records = []
+    for c, (share, se, low, high) in enumerate(np.array([shares, errors, lows, highs]).T.tolist()):
         interval = {"se": se, "low": low, "high": high} if se else {}
-        found.append(LatentClass(name=class_name(c), share=share, **interval))
-    return found
+        records.append(LatentClass(name=class_name(c), share=share, **interval))
+    return records
 
 
 def class_probabilities(fit: Fit, dataset: Dataset) -> list[ClassProbabilities]:
-    """`dataset` holds the rows that it was fitted to."""
-    chances = ClassSum(fit.model, dataset.data).posteriors(fit.theta)
-    names = [*map(class_name, range(len(chances)))]
+    """Return each respondent's posterior. `dataset` holds the rows that it was fitted to."""
+    posteriors = class_posteriors(fit.model, fit.theta, dataset.data)
+    names = [class_name(c) for c in range(posteriors.shape[1])]
     return [
-        ClassProbabilities(**who, probability=dict(zip(names, own, strict=True)))
-        for who, own in zip(respondent_ids(dataset), chances.T.tolist(), strict=True)
+        ClassProbabilities(**who, probability=dict(zip(names, row, strict=True)))
+        for who, row in zip(respondent_ids(dataset), posteriors.tolist(), strict=True)
     ]
 
 
 def each_class(fit: Fit, dataset: Dataset) -> Iterator[tuple[Fit, Dataset]]:
-    """As a fit with no mixture, with the cases weighted by their chance of that class."""
-    model, data, classes = fit.model, dataset.data, classes_of(fit.model)
-    chances = classes.set_weights(fit.theta, data)[:, 0]
-    for c, slots in enumerate(classes.slots(model.size)):
-
-        def stems(names: Iterable[str], c: int = c) -> dict[str, str]:
-            parted = {name: class_of(name) for name in names}
-            return {name: stem for name, (stem, k) in parted.items() if k in (c, None)}
-
-        fixed = {stem: model.fixed[name] for name, stem in stems(model.fixed).items()}
-        own = replace(
+    """Yield each class as a fit with no mixture, with the cases weighted by their membership."""
+    model, data = fit.model, dataset.data
+    classes = ClassParameters(model)
+    membership = classes.mixture.set_weights(fit.theta[model.mixture_part], data)[:, 0]
+    for c, indices in enumerate(classes.of_class):
+        fixed = {stem: model.fixed[name] for name, stem in _stems(model.fixed, c).items()}
+        cells = np.ix_(indices, indices)
+        class_fit = replace(
             fit,
             model=Model(model.utility, model.kernel, fixed=fixed),
-            theta=fit.theta[slots],
-            covariances={kind: m[np.ix_(slots, slots)] for kind, m in fit.covariances.items()},
-            not_estimable=tuple(stems(fit.not_estimable).values()),
+            theta=fit.theta[indices],
+            covariances={kind: matrix[cells] for kind, matrix in fit.covariances.items()},
+            not_estimable=tuple(_stems(fit.not_estimable, c).values()),
         )
-        members = replace(data, weight=data.weight * chances[c])
-        yield own, replace(dataset, data=members) if classes.membership else dataset
+        if classes.mixture.membership:
+            members = replace(data, weight=data.weight * membership[c])
+            yield class_fit, replace(dataset, data=members)
+        else:
+            yield class_fit, dataset
+
+
+def _stems(names: Iterable[str], class_index: int) -> dict[str, str]:
+    """Map each name that applies to this class to the same name with no class in it."""
+    parsed = {name: class_of(name) for name in names}
+    return {name: stem for name, (stem, c) in parsed.items() if c in (class_index, None)}

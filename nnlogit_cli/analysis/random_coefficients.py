@@ -1,4 +1,4 @@
-"""Random tastes: their distribution in the population, and each respondent's conditional means."""
+"""Random coefficients: their distribution over people, and respondents' conditional means."""
 
 import numpy as np
 
@@ -8,7 +8,9 @@ from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.estimation.inference.delta_method import delta_errors
 from nnlogit_cli.estimation.respondents.conditional import conditional_means
 from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.models.mixtures.distributions import Marginal
 from nnlogit_cli.records import Omitted, record
+from nnlogit_cli.spec.settings import Spec
 
 
 @record
@@ -26,7 +28,7 @@ class Taste:
 
 @record
 class ConditionalMeans:
-    """One respondent's expected tastes, given their choices; with no respondents, one case's."""
+    """One respondent's expected coefficients, given their choices. With none named, a case's."""
 
     respondent: Omitted[str] = None
     case: Omitted[str] = None
@@ -34,51 +36,73 @@ class ConditionalMeans:
 
 
 def tastes(fit: Fit, dataset: Dataset) -> list[Taste]:
-    model, mixture = fit.model, fit.model.mixture
-    if not mixture or not (spreads := mixture.distributions(fit.theta)):
+    """Return the distribution over people of each random coefficient."""
+    model = fit.model
+    mixture = model.mixture
+    if not mixture:
         return []
 
-    def moments(theta: Floats) -> Floats:
-        return np.array([(own.mean, own.sd) for own in mixture.distributions(theta)])
+    def distributions(theta: Floats) -> list[Marginal]:
+        return mixture.distributions(theta[model.utility_part], theta[model.mixture_part])
 
-    errors = np.zeros((len(spreads), 2))
+    def moments(theta: Floats) -> Floats:
+        return np.array([(marginal.mean, marginal.sd) for marginal in distributions(theta)])
+
+    marginals = distributions(fit.theta)
+    if not marginals:
+        return []
+
+    errors = np.zeros((len(marginals), 2))
     if has_errors(fit) and fit.covariance is not None:
         with np.errstate(all="ignore"):
             errors = delta_errors(moments, fit.theta, fit.covariance)
-    found = []
-    for own, position, (mean_se, sd_se) in zip(spreads, mixture.positions, errors, strict=True):
+    records = []
+    for marginal, position, (mean_se, sd_se) in zip(
+        marginals, mixture.positions, errors, strict=True
+    ):
         names = model.parameters.name_at(position), *model.utility.names_of(position, dataset.data)
-        sign = next(filter(None, map(dataset.spec.sign, names)), 0)
-        if names[0].startswith("wtp["):
-            sign *= -dataset.spec.sign(dataset.spec.cost() or "")
-        found.append(
+        sign = _expected_sign(names, dataset.spec)
+        records.append(
             Taste(
                 name=names[0],
-                distribution=own.shape,
-                mean=own.mean,
-                sd=own.sd,
-                median=own.median,
-                share_positive=own.share_positive,
-                wrong_sign_share={-1: own.share_positive, 1: 1 - own.share_positive}.get(sign),
+                distribution=marginal.shape,
+                mean=marginal.mean,
+                sd=marginal.sd,
+                median=marginal.median,
+                share_positive=marginal.share_positive,
+                wrong_sign_share={-1: marginal.share_positive, 1: 1 - marginal.share_positive}.get(
+                    sign
+                ),
                 mean_se=float(mean_se) or None,
                 sd_se=float(sd_se) or None,
             )
         )
-    return found
+    return records
+
+
+def _expected_sign(names: tuple[str, ...], spec: Spec) -> int:
+    """Return the sign that the spec gives a coefficient with these names, or 0 if it gives none."""
+    sign = next((spec.sign(name) for name in names if spec.sign(name)), 0)
+    if names[0].startswith("wtp["):
+        return -sign * spec.sign(spec.cost() or "")
+    return sign
 
 
 def respondent_tastes(fit: Fit, dataset: Dataset) -> list[ConditionalMeans]:
-    """`dataset` holds the rows that it was fitted to."""
+    """Return each respondent's conditional means. `dataset` holds the training rows."""
     data, model = dataset.data, fit.model
     assert model.mixture
     names = [model.parameters.name_at(position) for position in model.mixture.positions]
     means = [dict(zip(names, row, strict=True)) for row in conditional_means(fit, data).tolist()]
     people = zip(respondent_ids(dataset), means, strict=True)
-    return [ConditionalMeans(**who, means=own) for who, own in people]
+    return [ConditionalMeans(**who, means=row) for who, row in people]
 
 
 def respondent_ids(dataset: Dataset) -> list[dict[str, str]]:
-    """In the order of `ChoiceData.units`, under `respondent` or, where none is named, `case`."""
+    """Return each respondent's id, in the order of `ChoiceData.units`.
+
+    Its key is `respondent` or, where the spec names none, `case`.
+    """
     data = dataset.data
     first = np.unique(data.units(), return_index=True)[1]
     if dataset.respondents and data.respondent is not None:

@@ -15,12 +15,12 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Job:
-    """`function(data, *arguments)`"""
+    """A call of `function(data, *arguments)`, which a worker makes on its copy of the data."""
 
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
     slow: bool = True  # worth starting a process for
-    rows: Bools | None = None
+    rows: Bools | None = None  # of the data; None for all
     resample: tuple[int, int] | None = None  # the seed and number of a bootstrap draw from them
     label: tuple[Any, ...] = ()  # with the rows and the draw, it tells this job from all others
 
@@ -29,12 +29,13 @@ Plan = Generator[list[Job], list[Any], T]
 
 
 def single(function: Callable[..., T], *arguments: Any, slow: bool = True) -> Plan[T]:
+    """Return a plan of one job."""
     [result] = yield [Job(function, arguments, slow)]
     return result
 
 
 def together(plans: Sequence[Plan[T]]) -> Plan[list[T]]:
-    """Run plans side by side, their waves joined."""
+    """Run plans side by side, with the jobs of their waves joined into one wave."""
     results: dict[int, T] = {}
     answers: dict[int, Any] = dict.fromkeys(range(len(plans)))
     while answers:
@@ -44,6 +45,9 @@ def together(plans: Sequence[Plan[T]]) -> Plan[list[T]]:
                 waves[index] = plans[index].send(answer)
             except StopIteration as done:
                 results[index] = done.value
-        outcomes = iter((yield [job for wave in waves.values() for job in wave]) if waves else ())
+        if not waves:
+            break
+        jobs = [job for wave in waves.values() for job in wave]
+        outcomes = iter((yield jobs))
         answers = {index: [next(outcomes) for _ in wave] for index, wave in waves.items()}
     return [results[index] for index in range(len(plans))]

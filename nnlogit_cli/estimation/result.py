@@ -10,6 +10,8 @@ from nnlogit_cli.records import record
 
 @record
 class AnnealingTrace:
+    """The course of each chain of an NN logit's annealing."""
+
     steps: list[int]
     chains: list[list[float | None]]  # the mean penalised log-likelihood at those steps
 
@@ -26,7 +28,7 @@ class Search:
 
 @record
 class FreshDraws:
-    """What fresh draws would change, as standard deviations."""
+    """The simulation error of a mixed logit: how its figures would vary with other draws."""
 
     log_likelihood: float  # on half of the draws
     largest_shift: float  # of an estimate, in standard errors
@@ -45,11 +47,13 @@ class ScaleTest:
 
 @dataclass(frozen=True)
 class Fit:
+    """A model with its estimates, their covariances, and how the estimation went."""
+
     model: Model
     theta: Floats
     problem: str | None = None  # why it did not converge
     covariances: dict[str, Floats] = field(default_factory=dict)  # classic, robust, clustered
-    not_estimable: tuple[str, ...] = ()  # held finite by a weak penalty
+    not_estimable: tuple[str, ...] = ()  # only a weak penalty keeps these finite
     settings: dict[str, Any] = field(default_factory=dict)  # as used, defaults and choices included
     seconds: float = 0.0
     respondents: int | None = None  # how many it was fitted to, where the spec names them
@@ -63,18 +67,23 @@ class Fit:
 
     @property
     def estimates(self) -> dict[str, float]:
-        """The parameters that have names of their own."""
+        """The estimates by name, of the parameters that are single numbers."""
         return {name: float(self.theta[p]) for name, p in self.model.positions.items()}
 
     def for_unbounded_means(self) -> "Fit":
-        """The same fit, for the mean over people of something with no bound, such as a surplus."""
-        if not (mixture := self.model.mixture):
+        """Return the fit with a population that reaches the tails of its distributions.
+
+        That is needed for the mean over people of something with no bound, such as a surplus.
+        """
+        mixture = self.model.mixture
+        if not mixture:
             return self
-        wider = mixture.with_tails(self.theta)
+        wider = mixture.with_tails(self.theta[self.model.mixture_part])
         return self if wider is mixture else replace(self, model=replace(self.model, mixture=wider))
 
     @property
     def error_kind(self) -> str | None:
+        """The kind of covariance that is reported: clustered if there is one, else robust."""
         return next((kind for kind in ("clustered", "robust") if kind in self.covariances), None)
 
     @property

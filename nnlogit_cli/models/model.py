@@ -1,10 +1,10 @@
-"""A utility, a kernel and perhaps a mixture, with the forward pass that all predictions use."""
+"""A model as its parts, with the forward pass that all predictions use."""
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
-from typing import Any
+from itertools import accumulate, pairwise, product
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,41 +18,91 @@ from nnlogit_cli.models.kernels.logit import availability_mask
 from nnlogit_cli.models.mixtures.class_names import class_of
 from nnlogit_cli.models.outcomes import outcome_of
 from nnlogit_cli.models.parameters import SCALE_BOUNDS, ParameterTable
-from nnlogit_cli.models.protocols import Choices, Kernel, Mixture, Part, Utility
+from nnlogit_cli.models.protocols import Choices, Kernel, Mixture, Part, RespondentTerm, Utility
 from nnlogit_cli.spec.checks.consistency import unknown
 from nnlogit_cli.spec.selection import ModelRequest
 
-_PROBED_CASES = 200
+M = TypeVar("M", bound=Mixture)
+
+_PROBED_CASES = 200  # on which `reads_rivals` is found out
 
 
 @dataclass(frozen=True)
 class Model:
-    """The parameters `theta` are the utility's, then the kernel's, then the mixture's."""
+    """A utility, a kernel, and perhaps a mixture with further terms of a respondent's likelihood.
+
+    Each part has a slice of the parameters `theta`, in that order.
+    """
 
     utility: Utility
     kernel: Kernel
     mixture: Mixture | None = None
     fixed: Mapping[str, float] = field(default_factory=dict)
-    held: Mapping[str, float] = field(default_factory=dict)  # penalties that keep these finite
+    # Weak ridge penalties, which keep finite the parameters that the data cannot estimate.
+    held: Mapping[str, float] = field(default_factory=dict)
+    terms: tuple[RespondentTerm, ...] = ()
 
     @classmethod
     def build(cls, request: ModelRequest, data: ChoiceData, mixed: bool = True) -> "Model":
-        """`data` are the training rows. Unless `mixed`, any mixture is checked and left out."""
-        utility = plain = registry.utility_on(request, data).build(request, data)
-        kernel, mixture = registry.kernel_class(request).build(request, data), None
-        if kind := registry.mixture_class(request):
-            mixture = kind.build(request, utility, data)
-            utility = mixture.around(utility, request, data)
+        """Build it on the training rows. Unless `mixed`, any mixture is checked and left out."""
+        utility = registry.utility_on(request, data).build(request, data)
+        kernel = registry.kernel_class(request).build(request, data)
         fixed = request.settings.fixed
-        model = cls(utility, kernel, mixture, {**mixture.fixed, **fixed} if mixture else fixed)
-        _check(model, request)
+        model = cls(utility, kernel, fixed=fixed)
+        if mixture_class := registry.mixture_class(request):
+            mixture = mixture_class.build(request, utility, data)
+            model = cls(
+                mixture.around(utility, request, data),
+                kernel,
+                mixture,
+                fixed={**mixture.fixed, **fixed},
+                terms=tuple(
+                    term.build(request, mixture, data) for term in registry.term_classes(request)
+                ),
+            )
+        _check_parameters(model, request)
+        if mixed:
+            return model
         if model.has_classes:  # what one class fixes may be what identifies the others
             fixed = {class_of(name)[0]: value for name, value in fixed.items()}
-        return model if mixed else cls(plain, kernel, None, fixed)
+        return cls(utility, kernel, fixed=fixed)
 
     @property
     def parts(self) -> list[Part]:
-        return [self.utility, self.kernel, *([self.mixture] if self.mixture else [])]
+        parts = [self.utility, self.kernel, self.mixture, *self.terms]
+        return [part for part in parts if part is not None]
+
+    def mixture_as(self, kind: type[M]) -> M:
+        """Return the mixture, to a method of estimation that is written for its kind."""
+        assert isinstance(self.mixture, kind)
+        return self.mixture
+
+    @cached_property
+    def _slices(self) -> list[slice]:
+        """The slice of theta that each of `parts` has."""
+        ends = accumulate((part.size for part in self.parts), initial=0)
+        return [slice(start, stop) for start, stop in pairwise(ends)]
+
+    @cached_property
+    def utility_part(self) -> slice:
+        return self._slices[0]
+
+    @cached_property
+    def kernel_part(self) -> slice:
+        return self._slices[1]
+
+    @property
+    def choice_part(self) -> slice:
+        """The utility's and the kernel's parameters, which give one person's probabilities."""
+        return slice(self.utility_part.start, self.kernel_part.stop)
+
+    @property
+    def mixture_part(self) -> slice:
+        return self._slices[2] if self.mixture else slice(0)
+
+    @property
+    def term_parts(self) -> list[slice]:
+        return self._slices[3:]
 
     @cached_property
     def parameters(self) -> ParameterTable:
@@ -62,10 +112,22 @@ class Model:
         return ParameterTable(rows).with_settings(self.fixed, self.held)
 
     @property
+    def size(self) -> int:
+        return self.parameters.size
+
+    @property
+    def positions(self) -> dict[str, int]:
+        """The index in theta of each parameter that a spec can name."""
+        return self.parameters.positions
+
+    def free(self) -> Bools:
+        return self.parameters.free
+
+    @property
     def characteristics(self) -> tuple[int, ...]:
-        """The rows of `data.z` that it reads."""
-        further = self.mixture.characteristics if self.mixture else ()
-        return tuple(dict.fromkeys([*self.utility.characteristics, *further]))
+        """The rows of `data.z` that its predictions read."""
+        of_mixture = self.mixture.characteristics if self.mixture else ()
+        return tuple(dict.fromkeys([*self.utility.characteristics, *of_mixture]))
 
     @property
     def has_classes(self) -> bool:
@@ -73,41 +135,18 @@ class Model:
 
     @property
     def has_hessian(self) -> bool:
-        """An exact one, at one set of the utility's and the kernel's parameters."""
+        """Whether the Hessian in the utility's and the kernel's parameters is exact."""
         return self.utility.has_hessian and self.kernel.has_hessian
 
     @property
-    def size(self) -> int:
-        return self.parameters.size
-
-    @cached_property
-    def utility_part(self) -> slice:
-        return slice(0, self.utility.size)
-
-    @cached_property
-    def kernel_part(self) -> slice:
-        return slice(self.utility.size, self.utility.size + self.kernel.size)
-
-    @property
-    def mixture_part(self) -> slice:
-        return slice(self.kernel_part.stop, self.size)
-
-    @property
-    def positions(self) -> dict[str, int]:
-        """The parameters that a spec can name."""
-        return self.parameters.positions
-
-    def free(self) -> Bools:
-        return self.parameters.free
-
-    @property
     def width(self) -> int:
-        """The values held for one case while predicting."""
-        return self.utility.width * max(self.mixture.set_count // 4 if self.mixture else 1, 1)
+        """The number of values that prediction holds for one case, which sets a block's size."""
+        sets = self.mixture.set_count if self.mixture else 1
+        return self.utility.width * max(sets // 4, 1)
 
     @property
     def family(self) -> str:
-        """That of its most complex part."""
+        """The family of its most complex part."""
         return max(self.parts, key=lambda part: part.complexity).family
 
     @property
@@ -115,11 +154,12 @@ class Model:
         return sum(part.complexity for part in self.parts)
 
     def describe(self, theta: Floats) -> dict[str, float]:
-        """The coefficients to report, by name."""
-        shares = self.utility_part, self.kernel_part, self.mixture_part
-        named = (part.describe(theta[own]) for part, own in zip(self.parts, shares, strict=False))
-        renamed: Callable[[str], str] = self.mixture.renamed if self.mixture else str
-        return {renamed(name): value for own in named for name, value in own.items()}
+        """Return the coefficients to report, by name."""
+        described = {}
+        for part, indices in zip(self.parts, self._slices, strict=True):
+            for name, value in part.describe(theta[indices]).items():
+                described[self.mixture.renamed(name) if self.mixture else name] = value
+        return described
 
     def reads_rivals(self, theta: Floats, data: ChoiceData) -> bool:
         """Whether an alternative's V depends on the others' attributes.
@@ -130,7 +170,8 @@ class Model:
         """
         if self.utility.reads_rivals is not None:
             return self.utility.reads_rivals
-        sample, beta = thinned(data, _PROBED_CASES), self.coefficients(theta)[:1]
+        sample = thinned(data, _PROBED_CASES)
+        beta = self.coefficients(theta)[:1]
         before = defined_utilities(self.utility, beta, sample)
         rows = np.arange(len(data.alternatives))
         for digit, side in product(range(int(rows[-1]).bit_length()), (0, 1)):
@@ -143,83 +184,105 @@ class Model:
         return False
 
     def restrictions(self, data: ChoiceData) -> dict[Hashable, str | float] | None:
-        """The model spelt out: the parameter or the fixed value in each place that has an effect.
+        """Return each effect that the model has, with its parameter's name or its fixed value.
 
-        None where the null of a likelihood-ratio test would lie where the test fails.
+        Two such mappings show whether one model is a restriction of the other. The result is None
+        where a likelihood-ratio test does not apply, as to a mixture, whose null is on a boundary.
         """
-        of_utility, of_kernel = self.utility.restrictions(data), self.kernel.restrictions()
+        of_utility = self.utility.restrictions(data)
+        of_kernel = self.kernel.restrictions()
         if of_utility is None or of_kernel is None or self.mixture:
             return None
-        contents = (
-            (place, self.fixed.get(name, name) if isinstance(name, str) else name, idle)
-            for place, (name, idle) in (of_utility | of_kernel).items()
-        )
-        return {place: content for place, content, idle in contents if content != idle}
+        effects: dict[Hashable, str | float] = {}
+        for effect, (name, neutral_value) in (of_utility | of_kernel).items():
+            setting = self.fixed.get(name, name) if isinstance(name, str) else name
+            if setting != neutral_value:
+                effects[effect] = setting
+        return effects
 
     def coefficients(self, theta: Floats) -> Floats:
-        """(S, P): the utility's parameters, a row for each set of the population's tastes."""
+        """Return the utility's parameters (S, P), with a row for each set of a mixture."""
         beta = theta[self.utility_part]
-        return (
-            self.mixture.population(beta, theta[self.mixture_part]) if self.mixture else beta[None]
-        )
+        if not self.mixture:
+            return beta[None]
+        return self.mixture.population(beta, theta[self.mixture_part])
 
     def set_weights(self, theta: Floats, data: ChoiceData) -> Floats | float:
-        """(S, 1, n), or one number for all: the weight of each row of `coefficients`."""
+        """Return the weight of each row of `coefficients`: (S, 1, n), or one number for all."""
         return self.mixture.set_weights(theta[self.mixture_part], data) if self.mixture else 1.0
 
     def average(self, values: Floats, theta: Floats, data: ChoiceData) -> Floats:
-        """From (S, J, n) to (J, n), over tastes."""
+        """Average values (S, J, n) over the population, to (J, n)."""
         if len(values) == 1:
             return values[0]
         weights = self.set_weights(theta, data)
         return (values * weights).sum(axis=0) if np.ndim(weights) else values.mean(axis=0)
 
     def utilities(self, theta: Floats, data: ChoiceData) -> Floats:
-        """(S, J, n)"""
+        """Return V (S, J, n), at each row of `coefficients`."""
         return defined_utilities(self.utility, self.coefficients(theta), data)
 
     def choices(self, theta: Floats, data: ChoiceData) -> Choices:
+        """Return the kernel's probabilities (S, J, n), at each row of `coefficients`."""
         mask = availability_mask(data.available)
         return self.kernel.forward(self.utilities(theta, data), mask, theta[self.kernel_part])
 
     def by_block(self, work: Callable[[Any], Floats], cases: Any) -> Floats:
-        """`work` on cache-sized blocks of cases, joined along the case axis."""
-        return np.concatenate([work(cases[b]) for b in blocks(len(cases), self.width)], axis=-1)
+        """Do `work` on cache-sized blocks of cases, and join its results along the case axis."""
+        results = [work(cases[block]) for block in blocks(len(cases), self.width)]
+        return np.concatenate(results, axis=-1)
 
     def mean_utilities(self, theta: Floats, data: ChoiceData) -> Floats:
-        """(J, N), averaged over tastes. The levels of an ordered model have none, so it gives those
-        of a logit with the same probabilities."""
+        """Return V (J, N), averaged over the population.
+
+        The levels of an ordered model have no V, so it gives that of a logit with the same
+        probabilities.
+        """
         if self.kernel.is_ordered:
             return self.log_probabilities(theta, data)
-        return self.by_block(lambda b: self.average(self.utilities(theta, b), theta, b), data)
-
-    def probabilities(self, theta: Floats, data: ChoiceData) -> Floats:
-        """(J, N), averaged over tastes."""
-        return self.by_block(lambda b: self.average(self.choices(theta, b).p, theta, b), data)
-
-    def log_probabilities(self, theta: Floats, data: ChoiceData) -> Floats:
-        """(J, N), averaged over tastes."""
-        return self.by_block(lambda b: self._log_mean(self.choices(theta, b).log_p, theta, b), data)
-
-    def log_probabilities_of_outcomes(self, theta: Floats, data: ChoiceData) -> Floats:
-        """(N,): of all that each case shows, such as a whole ranking, averaged over tastes."""
 
         def of_block(block: ChoiceData) -> Floats:
-            outcome = outcome_of(replace(block, weight=np.ones(len(block))))
-            v, own = self.utilities(theta, block), theta[self.kernel_part]
-            values = outcome.explained(self.kernel, v, own).values()
-            return self._log_mean(values[:, None], theta, block)[0]
+            return self.average(self.utilities(theta, block), theta, block)
 
         return self.by_block(of_block, data)
 
-    def _log_mean(self, logs: Floats, theta: Floats, data: ChoiceData) -> Floats:
+    def probabilities(self, theta: Floats, data: ChoiceData) -> Floats:
+        """Return the probabilities (J, N), averaged over the population."""
+
+        def of_block(block: ChoiceData) -> Floats:
+            return self.average(self.choices(theta, block).p, theta, block)
+
+        return self.by_block(of_block, data)
+
+    def log_probabilities(self, theta: Floats, data: ChoiceData) -> Floats:
+        """Return the logs of `probabilities`, which do not underflow."""
+
+        def of_block(block: ChoiceData) -> Floats:
+            return self._log_average(self.choices(theta, block).log_p, theta, block)
+
+        return self.by_block(of_block, data)
+
+    def log_probabilities_of_outcomes(self, theta: Floats, data: ChoiceData) -> Floats:
+        """Return the log-probability (N,) of all that each case shows, such as a whole ranking."""
+
+        def of_block(block: ChoiceData) -> Floats:
+            outcome = outcome_of(replace(block, weight=np.ones(len(block))))
+            v = self.utilities(theta, block)
+            values = outcome.explained(self.kernel, v, theta[self.kernel_part]).values()
+            return self._log_average(values[:, None], theta, block)[0]
+
+        return self.by_block(of_block, data)
+
+    def _log_average(self, logs: Floats, theta: Floats, data: ChoiceData) -> Floats:
+        """Return the log of the `average` of values that are given as logs."""
         if len(logs) == 1:
             return logs[0]
-        top = logs.max(axis=0)
-        return top + np.log(self.average(np.exp(logs - top), theta, data))
+        largest = logs.max(axis=0)
+        return largest + np.log(self.average(np.exp(logs - largest), theta, data))
 
 
-def _check(model: Model, request: ModelRequest) -> None:
+def _check_parameters(model: Model, request: ModelRequest) -> None:
+    """Refuse too many parameters, two with one name, and a fault in `fixed`."""
     where, table = request.where, model.parameters
     limit = limits.PARAMETERS if model.utility.counts_parameters else limits.WEIGHTS
     if model.size > limit:
@@ -229,8 +292,8 @@ def _check(model: Model, request: ModelRequest) -> None:
         )
     if len(table.slices) < len(table.rows):
         names = [row.name for row in table.rows]
-        twice = next(name for name in names if names.count(name) > 1)
-        raise InputError(f"{where}: two parameters would have the name {twice}. Rename one.")
+        repeated = next(name for name in names if names.count(name) > 1)
+        raise InputError(f"{where}: two parameters would have the name {repeated}. Rename one.")
     if not request.is_lenient:
         refuse(list(unknown(f"{where}.fixed", model.fixed, "coefficient to fix", model.positions)))
     for row in table.rows:

@@ -1,4 +1,4 @@
-"""What was observed in some cases, and how well a kernel's probabilities explain it."""
+"""What was observed in some cases, and its log-likelihood under a kernel's probabilities."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,23 +16,26 @@ from nnlogit_cli.models.protocols import Choices, Kernel
 
 
 class Contribution(Protocol):
-    """An outcome at one V (..., J, n)."""
+    """The log-likelihood of an outcome at one V (..., J, n), with its derivatives."""
 
     def values(self) -> Floats:
-        """(..., n): each case's weighted log-likelihood."""
+        """Return each case's weighted log-likelihood (..., n)."""
 
     def slopes(self) -> tuple[Floats, Floats]:
-        """Of the values, in V (..., J, n) and in the kernel's parameters (..., L, n)."""
+        """Return their derivatives in V (..., J, n) and in the kernel's parameters (..., L, n)."""
 
     def hessian(self, design: Design) -> Floats:
-        """Of their sum, were V linear."""
+        """Return the Hessian of their sum, leaving out the second derivatives of V itself."""
 
 
 class Outcome(Protocol):
-    def rearranged(self, change: Callable[[Floats], Floats]) -> Self:
-        """With this done to each of its (J, n) arrays."""
+    """What some cases show: a choice, or a ranking."""
 
-    def explained(self, kernel: Kernel, v: Floats, theta: Floats) -> Contribution: ...
+    def rearranged(self, change: Callable[[Floats], Floats]) -> Self:
+        """Return it with `change` applied to each of its (J, n) arrays."""
+
+    def explained(self, kernel: Kernel, v: Floats, theta: Floats) -> Contribution:
+        """Return its log-likelihood at this V, with `theta` the kernel's parameters."""
 
 
 OutcomeOf = Callable[[ChoiceData, Any], Outcome]  # from cases and a dtype
@@ -51,23 +54,24 @@ class Choice:
 
     @classmethod
     def of(cls, data: ChoiceData, dtype: Any) -> Outcome:
-        """Of this kind or, for a ranking, a series of them."""
-        stages = list(data.stages())
-        choices = tuple(
-            cls(availability_mask(s.offered, dtype), np.multiply(s.taken, data.weight, dtype=dtype))
-            for s in stages
-        )
-        return Stages(choices, tuple(s.sign for s in stages)) if len(stages) > 1 else choices[0]
+        """Return the cases' choices or, for a ranking, a series of choices."""
+        choices = []
+        signs = []
+        for stage in data.stages():
+            chosen = np.multiply(stage.taken, data.weight, dtype=dtype)
+            choices.append(cls(availability_mask(stage.offered, dtype), chosen))
+            signs.append(stage.sign)
+        return Ranking(tuple(choices), tuple(signs)) if len(choices) > 1 else choices[0]
 
     def rearranged(self, change: Callable[[Floats], Floats]) -> Self:
         return type(self)(None if self.mask is None else change(self.mask), change(self.chosen))
 
     def explained(self, kernel: Kernel, v: Floats, theta: Floats) -> Contribution:
-        return _ByLikelihood(kernel.forward(v, self.mask, theta), self.chosen)
+        return _ChoiceContribution(kernel.forward(v, self.mask, theta), self.chosen)
 
 
 @dataclass(slots=True)
-class _ByLikelihood:
+class _ChoiceContribution:
     choices: Choices
     chosen: Floats
 
@@ -85,10 +89,10 @@ class SquaredChoice(Choice):
     """A choice, judged by minus the squared error of the probabilities, as Hensher & Ton do."""
 
     def explained(self, kernel: Kernel, v: Floats, theta: Floats) -> Contribution:
-        return _BySquares(kernel.forward(v, self.mask, theta), self.chosen)
+        return _SquaredErrorContribution(kernel.forward(v, self.mask, theta), self.chosen)
 
 
-class _BySquares:
+class _SquaredErrorContribution:
     def __init__(self, choices: Choices, chosen: Floats) -> None:
         self.choices = choices
         self.error: Floats = (chosen > 0) - choices.p
@@ -105,8 +109,8 @@ class _BySquares:
 
 
 @dataclass(frozen=True, slots=True)
-class Stages:
-    """A ranking: choices made one after another, each among the alternatives that are left."""
+class Ranking:
+    """An exploded logit: choices made in turn, each among the alternatives that are left."""
 
     choices: tuple[Choice, ...]
     signs: tuple[int, ...]  # -1 for a choice of the worst, which is a choice by -V
@@ -115,13 +119,15 @@ class Stages:
         return type(self)(tuple(choice.rearranged(change) for choice in self.choices), self.signs)
 
     def explained(self, kernel: Kernel, v: Floats, theta: Floats) -> Contribution:
-        pairs = zip(self.choices, self.signs, strict=True)
-        return _ByStage([(c.explained(kernel, v if s > 0 else -v, theta), s) for c, s in pairs])
+        stages = []
+        for choice, sign in zip(self.choices, self.signs, strict=True):
+            stages.append((choice.explained(kernel, v if sign > 0 else -v, theta), sign))
+        return _RankingContribution(stages)
 
 
 @dataclass(slots=True)
-class _ByStage:
-    stages: list[tuple[Contribution, int]]
+class _RankingContribution:
+    stages: list[tuple[Contribution, int]]  # each with its sign
 
     def values(self) -> Floats:
         return reduce(np.add, (stage.values() for stage, _ in self.stages))
@@ -129,8 +135,9 @@ class _ByStage:
     def slopes(self) -> tuple[Floats, Floats]:
         dv, d_kernel = self.stages[0][0].slopes()
         for stage, sign in self.stages[1:]:
-            own, of_kernel = stage.slopes()
-            dv, d_kernel = dv + own if sign > 0 else dv - own, d_kernel + of_kernel
+            stage_dv, stage_d_kernel = stage.slopes()
+            dv = dv + stage_dv if sign > 0 else dv - stage_dv
+            d_kernel = d_kernel + stage_d_kernel
         return dv, d_kernel
 
     def hessian(self, design: Design) -> Floats:

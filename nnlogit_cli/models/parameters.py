@@ -10,8 +10,11 @@ import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats, Ints
 
-SCALE_BOUNDS = (1e-3, 1e3)  # a scale within a factor of 2 of these has run away
-USUAL_SCALES = (0.1, 5.0)  # noisy searches stay within these, and a runaway is held at one
+SCALE_BOUNDS = (1e-3, 1e3)  # a scale within a factor of 2 of these has diverged
+USUAL_SCALES = (
+    0.1,
+    5.0,
+)  # noisy searches stay within these, and one that diverges is fixed at an end
 _SCALE_STEP = 0.6  # the share of itself by which a scale may move in one step
 
 
@@ -24,7 +27,7 @@ class Parameter:
     lower: Any = -math.inf
     upper: Any = math.inf
     fixed: bool = False  # at its start
-    penalty: Any = 0.0  # times its square over 2 is taken from the log-likelihood
+    penalty: Any = 0.0  # a ridge penalty: the log-likelihood loses penalty * value ** 2 / 2
     shape: tuple[int, ...] = ()
     is_scale: bool = False  # it divides or multiplies utilities, as a nest's lambda does
     is_level: bool = False  # of a category, which few cases may have
@@ -39,14 +42,16 @@ class Parameter:
 
 
 class ParameterTable:
-    """The rows, and each of their fields as a vector (P,)."""
+    """A model's parameters as rows, and each of their fields as a vector (P,)."""
 
     def __init__(self, rows: Iterable[Parameter]) -> None:
         self.rows = tuple(rows)
-        self.slices, self.size = {}, 0
+        self.slices: dict[str, slice] = {}  # of theta, by name
+        self.size = 0
         for row in self.rows:
             self.slices[row.name] = slice(self.size, self.size + row.size)
             self.size += row.size
+        # The index in theta of each parameter that is a single number.
         self.positions = {r.name: self.slices[r.name].start for r in self.rows if not r.shape}
 
     def _vector(self, field: str, dtype: type = float) -> Floats:
@@ -90,7 +95,7 @@ class ParameterTable:
 
     @cached_property
     def usual(self) -> tuple[Floats, Floats]:
-        """The bounds, with those of the scales narrowed."""
+        """The lower and upper bounds, with those of the scales narrowed to `USUAL_SCALES`."""
         lower, upper = self.lower.copy(), self.upper.copy()
         lower[self.scales], upper[self.scales] = USUAL_SCALES
         return lower, upper
@@ -98,6 +103,8 @@ class ParameterTable:
     def with_settings(
         self, fixed: Mapping[str, float], penalties: Mapping[str, float]
     ) -> "ParameterTable":
+        """Return the table with these parameters fixed, and these penalised."""
+
         def changed(row: Parameter) -> Parameter:
             if row.name in fixed and not row.shape:
                 value = fixed[row.name]
@@ -107,7 +114,7 @@ class ParameterTable:
         return ParameterTable(map(changed, self.rows))
 
     def penalty_at(self, theta: Floats) -> float:
-        """What the penalties take from the log-likelihood."""
+        """Return what the penalties take from the log-likelihood."""
         return float(self.penalty @ theta**2) / 2
 
     def name_at(self, position: int) -> str:
@@ -120,27 +127,27 @@ class ParameterTable:
         return np.clip(theta, self.lower, self.upper) if self.is_bounded else theta
 
     def movable(self, theta: Floats, direction: Floats) -> Bools:
-        """Free, and not at a bound that this direction would cross."""
+        """Mark the free parameters that are not at a bound which this direction would cross."""
         if not self.is_bounded:
             return np.broadcast_to(self.free, theta.shape)
         return self.free & np.where(direction < 0, theta > self.lower, theta < self.upper)
 
     def step_share(self, theta: Floats, step: Floats) -> Floats:
-        """How much of each step (..., P) may be taken, so that no scale moves too far at once."""
+        """Return the share of each step (..., P) at which no scale moves too far at once."""
         moves = np.abs(step[..., self.scales]) / theta[..., self.scales]
         return 1 / np.max(moves / _SCALE_STEP, axis=-1, initial=1)
 
     def inside(self, theta: Floats) -> Bools:
-        """Free, and at no bound."""
+        """Mark the free parameters that are at no bound."""
         return self.free & (theta > self.lower) & (theta < self.upper)
 
     def at_bounds(self, theta: Floats) -> list[str]:
-        """The estimated parameters that ended at a bound."""
+        """Return the names of the estimated parameters that ended at a bound."""
         stopped = self.free & ~self.inside(theta)
         return [name for name, position in self.positions.items() if stopped[position]]
 
     def runaway_scales(self, theta: Floats) -> dict[str, float]:
-        """The scales that ran to 0 or to infinity, each with a value to hold it at instead."""
+        """Return the scales that ran to 0 or to infinity, each with a value to fix it at."""
         low, high = 2 * SCALE_BOUNDS[0], SCALE_BOUNDS[1] / 2
         return {
             self.name_at(p): USUAL_SCALES[bool(theta[p] > 1)]

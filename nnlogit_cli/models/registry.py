@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import refuse
-from nnlogit_cli.models.protocols import Kernel, Mixture, Utility
+from nnlogit_cli.models.protocols import Kernel, Mixture, RespondentTerm, Utility
 from nnlogit_cli.spec.checks.consistency import unknown
 from nnlogit_cli.spec.selection import ModelRequest
 
@@ -38,6 +38,7 @@ PARTS: dict[str, dict[str, type | str]] = {
         "tastes": "mixtures.random_coefficients.RandomTastes",
         "classes": "mixtures.latent_classes.LatentClasses",
     },
+    "term": {},
 }
 
 
@@ -88,9 +89,16 @@ def kernel_class(request: ModelRequest) -> type[Kernel]:
 
 
 def mixture_class(request: ModelRequest) -> type[Mixture] | None:
+    if request.settings.mixture:
+        return part_class("mixture", request.settings.mixture, f"{request.where}.mixture")
     if request.settings.classes not in (None, 1):
         return part_class("mixture", "classes")
     return part_class("mixture", "tastes") if request.settings.random else None
+
+
+def term_classes(request: ModelRequest) -> list[type[RespondentTerm]]:
+    where = f"{request.where}.respondent_terms"
+    return [part_class("term", kind, where) for kind in request.settings.respondent_terms]
 
 
 def family(request: ModelRequest) -> str:

@@ -10,7 +10,7 @@ from nnlogit_cli.spec import formula_settings  # noqa: F401  (it must enter SETT
 from nnlogit_cli.spec.fields import Text
 from nnlogit_cli.spec.model_settings import LinearSettings, ModelSettings
 
-_MIXTURE_KEYS = ("random", "classes")
+_MIXTURE_KEYS = ("random", "classes", "mixture")
 # The keys that an improved model and its starting model have in common.
 _SHARED_KEYS = ModelSettings.model_fields.keys() - {"utility", "use", "drop"}
 

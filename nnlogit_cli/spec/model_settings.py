@@ -51,6 +51,15 @@ REQUIRED_WITH = {
     "cross_nested": "nests",
 }
 
+_SHOWN_ONLY_IF_STATED = {
+    "classes",
+    "kernel",
+    "cross_nested",
+    "ordered",
+    "mixture",
+    "respondent_terms",
+}
+
 
 class ModelSettings(Settings):
     """The keys that every model takes: its variables, its kernel and its mixture.
@@ -89,6 +98,10 @@ class ModelSettings(Settings):
     )
     membership: Names = Field((), description="Characteristics that the chance of a class reads.")
     shared: Names = Field((), description="Variables or coefficients that all classes share.")
+    mixture: Text | None = Field(None, description="A mixture of your own, registered from Python.")
+    respondent_terms: Names = Field(
+        (), description="Terms of your own in a respondent's likelihood, registered from Python."
+    )
 
     @classmethod
     def __pydantic_init_subclass__(cls, **keywords: Any) -> None:
@@ -120,7 +133,7 @@ class ModelSettings(Settings):
     def in_effect(self) -> dict[str, Any]:
         """Return the settings as JSON values, without those of features that are not in use."""
         idle = {key for key, required in REQUIRED_WITH.items() if not getattr(self, required)}
-        unset = {"classes", "kernel", "cross_nested", "ordered"} - self.model_fields_set
+        unset = _SHOWN_ONLY_IF_STATED - self.model_fields_set
         return self.model_dump(mode="json", exclude=idle | unset)
 
 

@@ -7,10 +7,9 @@ from scipy.special import expit, logsumexp, softmax
 
 from nnlogit_cli import api
 from nnlogit_cli.arrays import central_differences
-from nnlogit_cli.estimation.latent_class import likelihood as class_sum
 from nnlogit_cli.estimation.latent_class import multistart as class_search
-from nnlogit_cli.estimation.latent_class.likelihood import ClassSum
-from nnlogit_cli.estimation.likelihood import Likelihood
+from nnlogit_cli.estimation.latent_class.nodes import class_likelihood
+from nnlogit_cli.estimation.optimisers.multistart import LocalOptima
 from nnlogit_cli.estimation.respondents import panel
 from tests.estimation.fitting import assert_recovers, column, fit
 from tests.helpers import by_name, public, trips, trips_spec
@@ -128,15 +127,15 @@ def test_the_maximum_and_its_errors_are_those_of_a_likelihood_written_by_hand(fi
     ],
 )
 def test_the_gradient_and_hessian_are_those_of_the_value(data, settings, monkeypatch):
-    monkeypatch.setattr(class_sum, "BLOCK_VALUES", 1)
-    monkeypatch.setattr(class_sum, "_FEWEST_CASES", 25)
-    monkeypatch.setattr(panel, "_KEPT_VALUES", 0)
+    monkeypatch.setattr(panel, "BLOCK_VALUES", 1)
+    monkeypatch.setattr(panel, "_FEWEST_CASES", 25)
+    monkeypatch.setattr(panel, "_MOST_CACHED_VALUES", 0)
     random = np.random.default_rng(0)
     frame = ranked(trips(90, repeats=4)).sample(70, random_state=0)
     frame = frame.assign(w=random.uniform(1, 3, 70), copies=random.integers(1, 3, 70))
     spec = trips_spec({"respondent": "person"} | data, money="cost")
     model, cases = build(spec, frame, {"utility": "linear", "classes": 3} | settings)
-    likelihood = Likelihood(model, cases, ClassSum(model, cases))
+    likelihood = class_likelihood(model, cases)
     theta = model.parameters.start + random.uniform(-0.2, 0.2, model.size)
     point = likelihood.point(theta)
     values, gradients = (
@@ -144,7 +143,7 @@ def test_the_gradient_and_hessian_are_those_of_the_value(data, settings, monkeyp
     )
     assert point.gradient == approx(values, abs=1e-5)
     assert point.hessian == approx(gradients, abs=1e-3)
-    scores = [own.sum(axis=1) for *_, own in likelihood.terms(theta[None], lambda _, t: t.scores())]
+    scores = [block.scores().sum(axis=1) for *_, block in likelihood.contributions(theta[None])]
     assert sum(scores) == approx(point.gradient)
 
 
@@ -361,9 +360,10 @@ def test_a_model_that_its_restriction_beats_climbs_again_from_that(frame, fitted
     search = class_search.search
 
     def stuck_with_membership(data, origin, *others):
-        if not class_sum.classes_of(origin.model).membership:
+        if not origin.model.mixture.membership:
             return search(data, origin, *others)
-        return class_search.climb(origin.model, data, origin.theta[None], origin.inverse[None])
+        end = class_search.ascend(origin.model, data, origin.theta[None], origin.inverse[None])
+        return LocalOptima(end, np.ones(1))
 
     monkeypatch.setattr("nnlogit_cli.estimation.latent_class.fit.search", stuck_with_membership)
     models = {"small": {"utility": "linear"} | TWO, "large": {"utility": "linear"} | MEMBERS}

@@ -7,10 +7,11 @@ from scipy.special import logsumexp, ndtr, softmax
 
 from nnlogit_cli import api
 from nnlogit_cli.arrays import central_differences
-from nnlogit_cli.estimation.latent_class.likelihood import ClassSum
 from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.mixed import fit as mixed
 from nnlogit_cli.estimation.respondents import panel
+from nnlogit_cli.estimation.respondents.conditional import respondent_likelihood
+from nnlogit_cli.estimation.respondents.likelihood import RespondentLikelihood
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.outcomes import outcome_of
 from tests.estimation.fitting import assert_recovers, column, fit
@@ -191,7 +192,7 @@ def test_side_by_side_a_lognormal_has_its_own_mean():
 def test_draws_go_by_id_and_not_by_row_or_by_what_is_kept_in_memory(monkeypatch):
     frame, settings = with_tastes(-1 + NORMALS[0, :80]), {"random": {"time": "normal"}, "draws": 50}
     first = fit(SPEC, frame, **settings)
-    monkeypatch.setattr(panel, "_KEPT_VALUES", 0)
+    monkeypatch.setattr(panel, "_MOST_CACHED_VALUES", 0)
     assert column(fit(SPEC, frame.sample(frac=1, random_state=0), **settings)) == approx(
         column(first), abs=1e-6
     )
@@ -269,12 +270,10 @@ def test_a_likelihood_with_a_mixture_explains_the_outcome_that_it_is_given(mixtu
     others = replace(data, choice=(data.choice + 1) % 3)
 
     def value(cases, **outcome):
-        integral = (
-            ClassSum(model, cases)
-            if model.has_classes
-            else mixed.integral(Fit(model, theta), cases)
-        )
-        return Likelihood(model, cases, integral, **outcome)(theta[None])[0].item()
+        nodes = respondent_likelihood(Fit(model, theta), cases).nodes
+        return RespondentLikelihood.on(panel.Panel(model, cases, **outcome), nodes)(theta[None])[
+            0
+        ].item()
 
     def other_choices(cases, dtype):
         return outcome_of(replace(cases, choice=(cases.choice + 1) % 3), dtype)
@@ -326,7 +325,7 @@ def test_varying_means_have_one_utility_in_predictions_and_in_the_likelihood(spa
     model, data = build(spec, trips(24, repeats=3), {"utility": "linear", "space": space} | MEANS)
     theta = np.random.default_rng(0).normal(0, 0.4, model.size)
     theta[model.mixture_part] = 0
-    whole = Likelihood(model, data, mixed.integral(Fit(model, theta), data))
+    whole = mixed.likelihood_at(Fit(model, theta), data)
     plain, beta = Likelihood(replace(model, mixture=None), data), model.coefficients(theta)[0]
     assert whole(theta[None])[0] == approx(plain(beta[None])[0], abs=0.005)
     for likelihood, at in ((whole, theta), (plain, beta)):
@@ -379,7 +378,7 @@ def test_the_hessian_of_draws_that_stay_is_that_of_the_gradient(correlated):
     spec = trips_spec({"respondent": "person", "weight": "1 + person"}, characteristics={})
     model, data = build(spec, trips(120, repeats=30), settings)
     theta = np.array([-1, -0.5, 1, 0.8, 0.3])[: model.size]
-    likelihood = Likelihood(model, data, mixed.integral(Fit(model, theta), data))
+    likelihood = mixed.likelihood_at(Fit(model, theta), data)
     assert likelihood.has_exact_hessian
     expected = central_differences(lambda sets: likelihood(sets)[1], theta + 0.05)
     assert likelihood.point(theta + 0.05).hessian == approx(expected, abs=1e-6)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from nnlogit_cli.models.mixtures.per_respondent import OneByOne
 
 from nnlogit_cli.errors import InputError
-from nnlogit_cli.models.mixtures.per_respondent import OneByOne
 from tests.helpers import trips, trips_spec
 from tests.models.building import build
 from tests.models.test_gradients import UTILITIES, differences

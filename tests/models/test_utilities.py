@@ -71,7 +71,10 @@ def test_draws_have_the_stated_spread(distribution):
     settings = {"utility": "linear", "use": ["time"], "constants": False}
     model, _ = build(trips_spec(), trips(30), settings | {"random": {"time": distribution}})
     theta = np.array([0.5, 1.0])
-    draws, [marginal] = model.coefficients(theta), model.mixture.distributions(theta)
+    draws, [marginal] = (
+        model.coefficients(theta),
+        model.mixture.distributions(*np.split(theta, [model.utility.size])),
+    )
     assert (draws.mean(), draws.std()) == pytest.approx((0.5, 1), abs=0.01)
     assert np.mean(draws > 0) == pytest.approx(marginal.share_positive, abs=0.003)
     assert (np.abs(draws - 0.5).max() < np.sqrt(6)) == (distribution != "normal")

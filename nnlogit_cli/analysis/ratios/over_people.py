@@ -27,12 +27,18 @@ def over_people(fit: Fit, parts: Parts) -> OverPeople | None:
     mixture = fit.model.mixture
     if not mixture or not (among := _read(fit, parts)):
         return None
-    if (sets := mixture.even_sets(fit.theta, among)) is None:
+    if (
+        sets := mixture.even_sets(
+            fit.theta[fit.model.utility_part], fit.theta[fit.model.mixture_part], among
+        )
+    ) is None:
         return None
     values = np.divide(*parts(sets[:, fit.model.utility_part]))
 
     def mean(theta: Floats) -> Floats:
-        sets, weights = mixture.quadrature(theta, among)
+        sets, weights = mixture.quadrature(
+            theta[fit.model.utility_part], theta[fit.model.mixture_part], among
+        )
         top, bottom = parts(sets[:, fit.model.utility_part])
         return np.array(weights @ (top / bottom) if np.ptp(np.sign(bottom)) == 0 else np.nan)
 

@@ -155,7 +155,7 @@ def _may_be_level(likelihood: Likelihood, theta: Floats, ends: Floats) -> Bools:
     """Large data are spared a pass for each end that a sample shows to matter. A standard error
     from a maximum, the squared changes in the cases' log-likelihoods add up to about 1."""
     data = likelihood.data
-    if likelihood.integral or (step := data.available.size // _GLIMPSE_CELLS) < 2:
+    if likelihood.model.mixture or (step := data.available.size // _GLIMPSE_CELLS) < 2:
         return np.ones(len(ends), dtype=bool)
     start, *others = replace(likelihood, data=data[::step]).values(np.vstack([theta, ends]))
     return ~(step * (np.square(others - start) / data.weight[::step]).sum(axis=1) > 0.1)

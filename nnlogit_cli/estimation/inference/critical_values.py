@@ -17,6 +17,7 @@ _MANY = 50  # degrees of freedom from which the normal will do, and SciPy need n
 
 
 def quantile(level: float, degrees_of_freedom: float) -> float:
+    """Return a quantile of Student's t."""
     if degrees_of_freedom >= _MANY:
         return NormalDist().inv_cdf(level)
     from scipy.special import stdtrit
@@ -25,19 +26,19 @@ def quantile(level: float, degrees_of_freedom: float) -> float:
 
 
 def few(respondents: int | None) -> int | None:
-    """Their number, where errors are clustered on too few for the normal."""
+    """Return the number of clusters if they are too few for the normal, and else None."""
     return respondents if respondents and 1 < respondents <= _MANY else None
 
 
 def critical_value(respondents: int | None) -> float:
-    """The standard errors that a 95% interval reaches on each side."""
+    """Return how many standard errors a 95% interval reaches on each side."""
     if not (count := few(respondents)):
         return quantile(0.975, math.inf)
     return quantile(0.975, count - 1) * math.sqrt(count / (count - 1))
 
 
 def share_bounds(shares: Floats, errors: Floats, respondents: int | None) -> tuple[Floats, Floats]:
-    """A 95% interval that is symmetric in the log-odds, and so stays between 0 and 1."""
+    """Return a 95% interval that is symmetric in the log-odds, and so stays within 0 and 1."""
     reach = critical_value(respondents) * errors / np.maximum(shares * (1 - shares), 1e-300)
     factor = np.exp(np.minimum(reach, 100))
     return shares / (shares + (1 - shares) * factor), shares / (shares + (1 - shares) / factor)
@@ -54,7 +55,10 @@ def two_sided_p(t: float, respondents: int | None) -> float:
 def percentile_interval(
     draws: Sequence[Any], respondents: int | None, method: Any = "linear"
 ) -> tuple[Any, Any, str]:
-    """The bootstrap's 95% bounds, widened in the same way, and its name. `method` is NumPy's."""
+    """Return the bootstrap's 95% percentile interval, and the words that describe it.
+
+    With few respondents it is widened as `critical_value` is. `method` is that of `np.quantile`.
+    """
     tail = NormalDist().cdf(-critical_value(respondents)) if few(respondents) else 0.025
     low, high = np.quantile(draws, [tail, 1 - tail], axis=0, method=method)
     return low, high, f"bootstrap, {len(draws)} draws"

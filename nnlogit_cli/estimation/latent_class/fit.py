@@ -1,265 +1,239 @@
-"""Fits latent classes: a search among many maxima, then the classes' numbers and their faults."""
+"""Fits latent classes: a search among many maxima, and Newton's method from the best."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations, count
 
 import numpy as np
 
 from nnlogit_cli import limits
-from nnlogit_cli.arrays import Bools, Floats, stream
+from nnlogit_cli.arrays import Floats, stream
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation.fixed_coefficients.fit import fit_classical
 from nnlogit_cli.estimation.identification import parameters as identification
-from nnlogit_cli.estimation.inference.covariance import covariances, inverse_among
-from nnlogit_cli.estimation.latent_class.likelihood import ClassSum, classes_of
+from nnlogit_cli.estimation.inference.covariance import covariances
+from nnlogit_cli.estimation.latent_class.degeneracy import (
+    class_fault,
+    divergence_warnings,
+    undetermined_parameters,
+    variance_limits,
+)
 from nnlogit_cli.estimation.latent_class.multistart import (
-    STARTS,
+    STARTS_A_JOB,
     OneClassFit,
-    climb,
-    people_in,
+    ascend,
+    respondent_count,
     search,
 )
-from nnlogit_cli.estimation.likelihood import Likelihood, Point
-from nnlogit_cli.estimation.optimisers.bfgs import Iterates, highest
+from nnlogit_cli.estimation.latent_class.nodes import class_likelihood
+from nnlogit_cli.estimation.likelihood import Point
+from nnlogit_cli.estimation.optimisers.bfgs import Iterates
+from nnlogit_cli.estimation.optimisers.multistart import LocalOptima, search_in_rounds
 from nnlogit_cli.estimation.optimisers.newton import newton
 from nnlogit_cli.estimation.plans import Job, Plan, single
+from nnlogit_cli.estimation.respondents.likelihood import RespondentLikelihood
 from nnlogit_cli.estimation.restrictions import starting_at
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.models.mixtures.class_names import MEMBERSHIP, class_name, class_of
+from nnlogit_cli.models.mixtures.class_names import MEMBERSHIP, class_of
+from nnlogit_cli.models.mixtures.class_parameters import ClassParameters
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.text import listing, plural
 
-_JOBS, _MOST_ROUNDS = 2, 10  # a round has so many jobs
-_AGREED = 3  # starts that must end at the best maximum
-_IDLE_ROUNDS = 2  # the fewest that must find no higher maximum
-_SAME = 0.1  # ends whose values differ by less are at one maximum
-_SLOW = 15_000  # cases times classes, from which a job is worth a process
-_HUGE = 1e3  # a variance of so many times what one case would leave is that of no estimate
-_EMPTY = 0.5  # respondents
+_JOBS_A_ROUND = 2
+_MOST_ROUNDS = 10
+_AGREEING_STARTS = 3  # so many must end at the best maximum
+_FEWEST_IDLE_ROUNDS = 2  # so many in a row must find no higher one
+_LEADING_MAXIMA = 4  # that later starts are made from, and that are looked at in the end
+_WORTH_A_PROCESS = 15_000  # cases times classes, from which a job is slow
 
 
 def plan(request: ModelRequest, cases: int) -> Plan[Fit]:
-    """Rounds of starts follow until they have stopped finding higher maxima."""
-    origin = yield from single(_origin, request, slow=False)
-    classes = classes_of(origin.model).count
-    slow = cases * classes > _SLOW
+    """Run rounds of starts until they have stopped finding higher maxima."""
+    one_class = yield from single(_fit_one_class, request, slow=False)
+    class_count = one_class.classes.count
+    slow = cases * class_count > _WORTH_A_PROCESS
     if request.estimates:
-        return (yield from single(_refit, request, origin, slow=slow))
+        return (yield from single(_refit, request, one_class, slow=slow))
     if request.restriction:
-        return (yield from single(_from_restriction, request, origin, slow=slow))
-    ends, leaders, jobs = list[Iterates](), None, count()
-    best, idle = -np.inf, 0
-    for _ in range(_MOST_ROUNDS):
-        ends += yield [
-            Job(search, (origin, request.seed, next(jobs), leaders), slow) for _ in range(_JOBS)
-        ]
-        found, followers = highest(Iterates.joined(ends), most=4, same=_SAME)
-        idle = 0 if found.value[0] > best + _SAME else idle + 1
-        best, leaders = found.value[0], found.theta
-        nearly_all_agree = followers[0] >= (STARTS - 1) * len(ends)
-        is_settled = followers[0] >= _AGREED and idle >= max(classes // 2, _IDLE_ROUNDS)
-        if nearly_all_agree or is_settled:
-            break
-    return (yield from single(_finish, request, origin, found, followers, len(ends), slow=slow))
+        return (yield from single(_fit_from_restriction, request, one_class, slow=slow))
+
+    def jobs(round_number: int, maxima: Floats | None) -> list[Job]:
+        numbers = range(round_number * _JOBS_A_ROUND, (round_number + 1) * _JOBS_A_ROUND)
+        return [Job(search, (one_class, request.seed, job, maxima), slow) for job in numbers]
+
+    def next_round(optima: LocalOptima, round_number: int, idle_rounds: int) -> list[Job]:
+        at_best = optima.start_counts[0]
+        nearly_all_agree = at_best >= (STARTS_A_JOB - 1) * _JOBS_A_ROUND * round_number
+        has_stalled = idle_rounds >= max(class_count // 2, _FEWEST_IDLE_ROUNDS)
+        is_settled = nearly_all_agree or (at_best >= _AGREEING_STARTS and has_stalled)
+        if is_settled or round_number == _MOST_ROUNDS:
+            return []
+        return jobs(round_number, optima.points.theta[:_LEADING_MAXIMA])
+
+    first_round = yield jobs(0, None)
+    optima = yield from search_in_rounds(first_round, next_round)
+    starts = round(optima.start_counts.sum())
+    return (yield from single(_finish, one_class, optima[:_LEADING_MAXIMA], starts, slow=slow))
 
 
-def integral(fit: Fit, data: ChoiceData) -> ClassSum:
-    return ClassSum(fit.model, data)
+def likelihood_at(fit: Fit, data: ChoiceData) -> RespondentLikelihood:
+    return class_likelihood(fit.model, data)
 
 
-def _origin(data: ChoiceData, request: ModelRequest) -> OneClassFit:
-    model, where = Model.build(request, data), request.where
-    classes, people = classes_of(model), people_in(data)
+def _fit_one_class(data: ChoiceData, request: ModelRequest) -> OneClassFit:
+    """Refuse a model whose classes cannot be estimated, and else fit it with one class."""
+    model = Model.build(request, data)
+    classes = ClassParameters(model).mixture
+    where = request.where
+    people = respondent_count(data)
     if people < classes.count:
         raise EstimationError(
             f"{where}: {plural(people, 'respondent')} cannot fill {classes.count} classes. Use "
             "fewer."
         )
-    limits.require_memory(
-        8 * STARTS * _JOBS * _MOST_ROUNDS * model.size**2, where, "Use fewer classes or variables."
-    )
-    regressors, names = classes.regressors(data), ["", *(name for name, _ in classes.membership)]
-    flat = identification.flat_sets(regressors @ regressors.T, np.ones(len(names), dtype=bool))
+    inverse_hessian_bytes = 8 * STARTS_A_JOB * _JOBS_A_ROUND * _MOST_ROUNDS * model.size**2
+    limits.require_memory(inverse_hessian_bytes, where, "Use fewer classes or variables.")
+    regressors = classes.regressors(data)
+    flat = identification.flat_sets(regressors @ regressors.T, np.ones(len(regressors), dtype=bool))
     if flat and not request.is_lenient:
-        named = [names[k] for k in flat[0] if k]
-        fault = "are collinear. Drop one" if named[1:] else "is the same for everyone. Drop it"
-        raise EstimationError(f"{where}.membership: {listing(named)} {fault}.")
-    return OneClassFit.of(model, fit_classical(data, replace(request, restriction=None)), data)
+        names = [classes.membership[row - 1][0] for row in flat[0] if row]  # row 0 is the constant
+        fault = "are collinear. Drop one" if names[1:] else "is the same for everyone. Drop it"
+        raise EstimationError(f"{where}.membership: {listing(names)} {fault}.")
+    plain = fit_classical(data, replace(request, restriction=None))
+    return OneClassFit.of(model, plain, data)
 
 
-def _refit(data: ChoiceData, request: ModelRequest, origin: OneClassFit) -> Fit:
-    """From an earlier fit's estimates, so that each class keeps its number."""
+def _refit(data: ChoiceData, request: ModelRequest, one_class: OneClassFit) -> Fit:
+    """Fit from an earlier fit's estimates, so that each class keeps its number."""
     assert request.estimates
-    theta = starting_at(origin.model, request.estimates)
-    return _fit(data, origin, climb(origin.model, data, theta[None], origin.inverse[None]).theta[0])
+    start = starting_at(one_class.model, request.estimates)
+    end = ascend(one_class.model, data, start[None], one_class.inverse[None])
+    return _fit_near(data, one_class, end.theta[0])
 
 
-def _from_restriction(data: ChoiceData, request: ModelRequest, origin: OneClassFit) -> Fit:
-    """From a restricted model's estimates, and from points near them: classes that the restriction
-    makes alike must be parted before they can move."""
+def _fit_from_restriction(data: ChoiceData, request: ModelRequest, one_class: OneClassFit) -> Fit:
+    """Fit from a restricted model's estimates, and from points near them.
+
+    Classes that the restriction makes alike must be parted before they can move.
+    """
     assert request.restriction
     name, estimates = request.restriction
-    model, random = origin.model, stream(request.seed, "restriction")
-    steps = [origin.fresh(random, scale) - origin.theta for scale in np.linspace(0, 0.25, STARTS)]
-    starts = model.parameters.clip(starting_at(model, estimates) + np.array(steps))
-    found = climb(model, data, starts, np.tile(origin.inverse, (STARTS, 1, 1)))
-    fit = _fit(data, origin, _numbered(model, data, found.theta[found.value.argmax()]))
+    model = one_class.model
+    random = stream(request.seed, "restriction")
+    factors = np.linspace(0, 0.25, STARTS_A_JOB)
+    steps = np.array([one_class.random_start(random, factor) for factor in factors])
+    steps -= one_class.theta
+    starts = model.parameters.clip(starting_at(model, estimates) + steps)
+    ends = ascend(model, data, starts, np.tile(one_class.inverse, (STARTS_A_JOB, 1, 1)))
+    best = ends.theta[ends.value.argmax()]
+    fit = _fit_near(data, one_class, _numbered_by_share(model, data, best))
     return replace(fit, method=f"The best maximum was reached from the estimates of {name}.")
 
 
-def _finish(
-    data: ChoiceData,
-    request: ModelRequest,
-    origin: OneClassFit,
-    leaders: Iterates,
-    followers: Floats,
-    jobs: int,
-) -> Fit:
-    if origin.every > 1:
-        leaders = climb(origin.model, data, leaders.theta, leaders.inverse / origin.every)
-        leaders, followers = highest(leaders, followers, same=_SAME)
-    fit, rank = _best_regular(data, origin, leaders)
+def _finish(data: ChoiceData, one_class: OneClassFit, optima: LocalOptima, starts: int) -> Fit:
+    """Return the fit at the best of the search's maxima, and say how often that was reached."""
+    if one_class.sampling_step > 1:
+        inverse = optima.points.inverse / one_class.sampling_step
+        on_all_cases = ascend(one_class.model, data, optima.points.theta, inverse)
+        optima = replace(optima, points=on_all_cases).distinct()
+    fit, rank = _best_regular_fit(data, one_class, optima.points)
     warnings = list(fit.warnings)
     if rank:
         warnings.append(
             "A degenerate solution was set aside. Its log-likelihood is higher by "
-            f"{leaders.value[0] - leaders.value[rank]:.1f}, which chance explains."
+            f"{optima.points.value[0] - optima.points.value[rank]:.1f}, which chance explains."
         )
-    if followers[rank] == 1:
+    starts_at_best = optima.start_counts[rank]
+    if starts_at_best == 1:
         warnings.append(
             "Only one start reached the best maximum, so a higher one may exist. Try another "
             "--seed."
         )
-    method = f"{followers[rank]:.0f} of {STARTS * jobs} starts reached the best maximum."
+    method = f"{starts_at_best:.0f} of {starts} starts reached the best maximum."
     return replace(fit, method=method, warnings=tuple(warnings))
 
 
-def _best_regular(data: ChoiceData, origin: OneClassFit, leaders: Iterates) -> tuple[Fit, int]:
-    """The fit at the highest maximum that is not spurious, and that maximum's rank.
+def _best_regular_fit(
+    data: ChoiceData, one_class: OneClassFit, maxima: Iterates
+) -> tuple[Fit, int]:
+    """Return the fit at the highest maximum that is not spurious, and that maximum's rank.
 
     A class can always gain a little by predicting a few respondents perfectly. Such a solution
     gives way to a regular one, unless it is higher by more than a class has coefficients.
     """
-    model, allowance = origin.model, len(classes_of(origin.model).differing)
-    near = leaders.theta[leaders.value >= leaders.value[0] - allowance]
+    allowance = len(one_class.classes.mixture.differing)
     fits = []
-    for theta in near:
-        fits.append(_fit(data, origin, _numbered(model, data, theta)))
-        if not fits[-1].problem:
-            return fits[-1], len(fits) - 1
+    for rank, theta in enumerate(maxima.theta[maxima.value >= maxima.value[0] - allowance]):
+        fit = _fit_near(data, one_class, _numbered_by_share(one_class.model, data, theta))
+        if not fit.problem:
+            return fit, rank
+        fits.append(fit)
     return fits[0], 0
 
 
-def class_shares(model: Model, theta: Floats, data: ChoiceData, weight: Floats) -> Floats:
-    """(C,): the mean chance of each class, over cases with these weights."""
-    chances = classes_of(model).set_weights(theta, data)[:, 0]
-    return chances @ weight / weight.sum() if chances.shape[1] > 1 else chances[:, 0]
+def _numbered_by_share(model: Model, data: ChoiceData, theta: Floats) -> Floats:
+    """Return theta with the largest class first. A class that `fixed` names keeps its number.
 
-
-def _numbered(model: Model, data: ChoiceData, theta: Floats) -> Floats:
-    """By falling share, but for the classes that `fixed` names. The first keeps its place, too,
-    where a fixed value is measured against it."""
-    classes = classes_of(model)
-    named = [class_of(name) for name in model.fixed if name not in classes.fixed]
-    relative = (MEMBERSHIP, "constant", "cut[") if classes.has_constant else MEMBERSHIP
-    pinned = {c for _, c in named} | {0 for stem, _ in named if stem.startswith(relative)}
-    shares = class_shares(model, theta, data, data.respondent_weights())
-    order, others = np.arange(classes.count), [c for c in range(classes.count) if c not in pinned]
-    order[others] = sorted(others, key=lambda c: -shares[c])
+    So does the first class, where a fixed value is measured against it.
+    """
+    classes = ClassParameters(model)
+    relative_to_first: tuple[str, ...] = (MEMBERSHIP,)
+    if classes.mixture.has_constant:
+        relative_to_first += ("constant", "cut[")
+    pinned = set()
+    for name in model.fixed.keys() - classes.mixture.fixed.keys():
+        stem, class_index = class_of(name)
+        pinned.add(class_index)
+        if stem.startswith(relative_to_first):
+            pinned.add(0)
+    shares = classes.shares(theta, data, data.respondent_weights())
+    movable = [c for c in range(classes.count) if c not in pinned]
+    order = np.arange(classes.count)
+    order[movable] = sorted(movable, key=lambda c: -shares[c])
     return classes.reordered(theta, order)
 
 
-def _fit(data: ChoiceData, origin: OneClassFit, theta: Floats) -> Fit:
-    model, one_case = origin.model, data.n * np.diag(origin.inverse)
-    point, converged = newton(Likelihood(model, data, ClassSum(model, data)), theta)
-    undetermined = _undetermined(model, point, one_case)
-    problem = identification.scale_problem(model, point.theta) or _class_fault(
-        origin, data, point.theta, undetermined
-    )
-    names = [model.parameters.name_at(p) for p in np.flatnonzero(undetermined).tolist()]
-    if names and not problem:
-        penalties = dict(zip(names, (1 / (_HUGE * one_case[undetermined])).tolist(), strict=True))
+def _fit_near(data: ChoiceData, one_class: OneClassFit, theta: Floats) -> Fit:
+    """Run Newton's method from near a maximum. A parameter that diverges gets a weak penalty."""
+    model = one_class.model
+    point, converged = newton(class_likelihood(model, data), theta)
+    greatest_variances = variance_limits(one_class, data)
+    is_undetermined = undetermined_parameters(model, point, greatest_variances)
+    problem = identification.scale_problem(model, point.theta)
+    if not problem:
+        problem = class_fault(one_class, data, point.theta, is_undetermined)
+    penalties = {
+        model.parameters.name_at(index): float(1 / greatest_variances[index])
+        for index in np.flatnonzero(is_undetermined).tolist()
+    }
+    if penalties and not problem:
         model = replace(model, held={**model.held, **penalties})
         point, converged = _penalised_maximum(model, data, point.theta)
-    table = model.parameters
     if not (converged or problem):
         problem = "no maximum was reached. Use fewer classes, or share some coefficients."
-    return Fit(
+    fit = Fit(
         model,
         point.theta,
         problem,
-        {} if problem else covariances(point.hessian, point.meats, table.inside(point.theta)),
-        tuple(model.held),
-        warnings=() if problem else tuple(_runaways(names)),
-        panel_log_likelihood=point.value + table.penalty_at(point.theta),
+        not_estimable=tuple(model.held),
+        panel_log_likelihood=point.value + model.parameters.penalty_at(point.theta),
     )
+    if problem:
+        return fit
+    matrices = covariances(point.hessian, point.meats, model.parameters.inside(point.theta))
+    return replace(fit, covariances=matrices, warnings=tuple(divergence_warnings(penalties)))
 
 
 def _penalised_maximum(model: Model, data: ChoiceData, theta: Floats) -> tuple[Point, bool]:
-    """The penalty is brought in by tenfold steps. At its full weight it would pull coefficients
-    that have run far away back so hard that they left the basin of this maximum."""
-    integral, table = ClassSum(model, data), model.parameters
+    """Find the maximum with the penalty, which is brought in by tenfold steps.
+
+    At its full weight it would pull coefficients that have run far away back so hard that they
+    left the basin of this maximum.
+    """
+    table = model.parameters
+    likelihood = class_likelihood(model, data)
     steps = int(np.log10(max(100 * table.penalty_at(theta), 1)))
     for share in np.logspace(-steps, 0, steps + 1):
-        point, converged = newton(
-            Likelihood(model, data, integral, penalty=share * table.penalty), theta
-        )
+        point, converged = newton(replace(likelihood, penalty=share * table.penalty), theta)
         theta = point.theta
     return point, converged
-
-
-def _undetermined(model: Model, point: Point, one_case: Floats) -> Bools:
-    """The parameters that run away, or that the likelihood is flat in."""
-    inside = model.parameters.inside(point.theta)
-    return inside & (np.diag(inverse_among(point.hessian, inside)) > _HUGE * one_case)
-
-
-def _class_fault(
-    origin: OneClassFit, data: ChoiceData, theta: Floats, undetermined: Bools
-) -> str | None:
-    model, classes, weight = origin.model, classes_of(origin.model), data.respondent_weights()
-    members = class_shares(model, theta, data, weight) * weight.sum()
-    if members.min() < _EMPTY:
-        return f"{class_name(int(members.argmin()))} is empty. Use fewer classes."
-    slots, errors = classes.slots(model.size), np.sqrt(np.diag(origin.inverse))
-    for one, other in combinations(range(classes.count), 2):
-        gaps = np.abs(theta[slots[one]] - theta[slots[other]])
-        if (gaps <= 0.05 * np.maximum(errors[slots[one]], errors[slots[other]])).all():
-            return f"{class_name(one)} and {class_name(other)} are the same. Use fewer classes."
-    for c, own in enumerate(slots[:, classes.positions]):
-        estimated = own[model.free()[own]]
-        if len(estimated) and undetermined[estimated].all() and _switches(model, data, theta, c):
-            return (
-                f"{class_name(c)} runs away: it predicts its members' choices perfectly, so none "
-                "of its coefficients has a finite estimate. Use fewer classes, or `shared`."
-            )
-    if not classes.membership and undetermined[classes.membership_slots(model.size)].any():
-        return (
-            "the data do not determine the classes' shares. Use fewer classes, or name the person "
-            "in data.respondent."
-        )
-    return None
-
-
-def _switches(model: Model, data: ChoiceData, theta: Floats, index: int) -> bool:
-    """Whether a class chooses several alternatives. One that keeps to one needs no trade-offs."""
-    chances = ClassSum(model, data).posteriors(theta)[index, data.units()]
-    chosen = np.bincount(data.choice, chances * data.weight)
-    return bool(chosen.max() < 0.99 * chosen.sum())
-
-
-def _runaways(names: list[str]) -> Iterator[str]:
-    groups: dict[tuple[int | None, bool], list[str]] = {}
-    for stem, index in map(class_of, names):
-        groups.setdefault((index, stem.startswith(MEMBERSHIP)), []).append(stem)
-    for (index, of_membership), stems in groups.items():
-        who = "The model" if index is None else class_name(index).capitalize()
-        cause = (
-            "a class has all or none of a group. Regroup or drop that characteristic"
-            if of_membership
-            else "a class never chooses an alternative. Use fewer classes, `shared` or `fixed`"
-        )
-        yield f"{who} runs away: no finite estimate exists for {listing(stems)}, as when {cause}."

@@ -13,40 +13,41 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation.fixed_coefficients.centring import transformed
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.models.mixtures.random_coefficients import LARGEST_LOG
+from nnlogit_cli.models.mixtures.distributions import LARGEST_LOG
 from nnlogit_cli.models.mixtures.varying_means import VaryingMeans
 from nnlogit_cli.models.model import Model
-from nnlogit_cli.models.protocols import Utility
+from nnlogit_cli.spec.selection import ModelRequest
 
 
 def fit_centred_means(
-    model: Model, data: ChoiceData, where: str, estimate: Callable[[Model], Fit]
+    model: Model, data: ChoiceData, request: ModelRequest, estimate: Callable[[Model], Fit]
 ) -> Fit:
-    """For any utility. A coefficient that is fixed or bounded cannot be moved."""
-    if not isinstance(model.utility, VaryingMeans):
+    """Call `estimate` on the centred model, and return the fit of the model as it was given.
+
+    A coefficient that is fixed or bounded cannot move, so its characteristics are not centred.
+    """
+    if not any(request.settings.means.values()):
         return estimate(model)
-    table, typical, back = model.parameters, data.z.mean(axis=1), np.eye(model.size)
+    table = model.parameters
+    typical = data.z.mean(axis=1)
     is_movable = table.free & np.isinf(table.lower) & np.isinf(table.upper)
-    of_logs: dict[int, int] = {}  # the row of data.z, for each shift of a lognormal
-
-    def centred(utility: Utility) -> Utility:
-        if not isinstance(utility, VaryingMeans):
-            return utility
-        centres = tuple(typical[s.row] * is_movable[s.position] for s in utility.shifts)
-        for k, shift in enumerate(utility.shifts):
-            back[shift.position, utility.inner.size + k] = -centres[k]
-            if shift.is_log:
-                of_logs[utility.inner.size + k] = shift.row
-        return replace(utility, inner=centred(utility.inner), centres=centres)
-
-    fit = estimate(replace(model, utility=centred(model.utility)))
+    centres = np.outer(is_movable, typical)
+    centred, shifts = model.utility.as_kind(VaryingMeans).with_centres(centres)
+    fit = estimate(replace(model, utility=centred))
     fit = replace(fit, model=replace(fit.model, utility=model.utility))
-    moves = {p: abs(typical[row] * fit.theta[p]) for p, row in of_logs.items()}
-    if sum(moves.values()) > LARGEST_LOG / 2 and not fit.problem:
-        row = of_logs[max(moves, key=moves.__getitem__)]
+
+    to_stated = np.eye(model.size)
+    log_moves = []  # how far each shift moves the log of a lognormal, with its row of data.z
+    for index, shift in shifts:
+        to_stated[shift.position, index] = -centres[shift.position, shift.row]
+        if shift.is_log:
+            log_moves.append((abs(typical[shift.row] * fit.theta[index]), shift.row))
+    if sum(move for move, _ in log_moves) > LARGEST_LOG / 2 and not fit.problem:
+        _, row = max(log_moves)
         name = data.characteristics[row].name
         raise EstimationError(
-            f"{where}.means: {name} lies so far from 0 that a lognormal coefficient has no usable "
-            f"value there. Subtract a typical value, such as {typical[row]:.4g}, from {name}."
+            f"{request.where}.means: {name} lies so far from 0 that a lognormal coefficient has no "
+            f"usable value there. Subtract a typical value, such as {typical[row]:.4g}, from "
+            f"{name}."
         )
-    return transformed(fit, back)
+    return transformed(fit, to_stated)

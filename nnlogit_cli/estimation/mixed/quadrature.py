@@ -13,8 +13,8 @@ import numpy as np
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.models.mixtures.lattice import lattice
 
-_POOL_VALUES = 1_000_000
-_FEWEST_RULES = 64
+_MOST_VALUES = 1_000_000  # in all the rules together; beyond it, respondents share rules
+_FEWEST_RULES = 64  # that they share, so that the rules' errors still average out
 
 
 @dataclass(frozen=True)
@@ -28,20 +28,23 @@ class QuadratureRules:
     def drawn(
         cls, people: int, dimensions: int, count: int, random: np.random.Generator
     ) -> "QuadratureRules":
-        """One for each person or, for very many, a pool that they share."""
-        rules = min(people, max(_FEWEST_RULES, _POOL_VALUES // (dimensions * count)))
+        """Return a rule of `count` nodes for each person or, for very many, a pool of rules."""
+        rules = min(people, max(_FEWEST_RULES, _MOST_VALUES // (dimensions * count)))
         half = (count + 1) // 2
-        points = lattice(dimensions, half) / half + random.random((rules, 2, dimensions, 1))
-        points = np.clip(points % 1, 1e-12, 1 - 1e-12)
-        nodes = _scale(dimensions, count) * np.log(points / (1 - points))
+        shifts = random.random((rules, 2, dimensions, 1))
+        points = np.clip((lattice(dimensions, half) / half + shifts) % 1, 1e-12, 1 - 1e-12)
+        nodes = _logistic_scale(dimensions, count) * np.log(points / (1 - points))
         log_weights = -np.log((points * (1 - points)).prod(axis=2))
-        # Each half gets the normal density's own integral right, and leaves out its constant.
+        # Each half is scaled so that it integrates exp(-z^2 / 2) to exactly a half.
         normal = np.exp(log_weights - (nodes**2).sum(axis=2) / 2)
         log_weights -= np.log(2 * normal.sum(axis=2, keepdims=True))
-        return cls(np.concatenate(nodes.swapaxes(0, 1), axis=-1), log_weights.reshape(rules, -1))
+        both_halves = np.concatenate([nodes[:, 0], nodes[:, 1]], axis=-1)
+        return cls(both_halves, log_weights.reshape(rules, -1))
 
 
-def _scale(dimensions: int, count: int) -> float:
-    """At 0.58 the logistic is nearest to the normal. A wider one smooths the integrand further, at
-    a cost that more nodes for each dimension can pay."""
+def _logistic_scale(dimensions: int, count: int) -> float:
+    """Return the scale of the logistic distribution. At 0.58 it is nearest to the normal.
+
+    A wider one smooths the integrand further, at a cost that more nodes a dimension can pay.
+    """
     return float(np.clip(0.5 + 0.2 * math.log2(count / 2) / dimensions, 0.6, 1.4))

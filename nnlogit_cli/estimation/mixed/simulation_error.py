@@ -6,79 +6,98 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnlogit_cli.arrays import Floats
-from nnlogit_cli.estimation.contributions import RespondentTerms
-from nnlogit_cli.estimation.likelihood import Likelihood, Units
+from nnlogit_cli.estimation.respondents.likelihood import (
+    RespondentContributions,
+    RespondentLikelihood,
+)
 from nnlogit_cli.estimation.result import FreshDraws
 
-# Negligible: in the log-likelihood, in standard errors of the estimates, and as a share of those.
-_LIMITS = np.array([0.5, 0.1, 0.05])
-_MARGINS = np.array([2, 4, 2])  # standard deviations that must fit in them, with no `draws` given
-RATE = 0.75  # errors fall about as draws to the power of minus this
+# An error is negligible below these: in the log-likelihood, in an estimate (in standard errors),
+# and in a standard error (as a share of it).
+_NEGLIGIBLE = np.array([0.5, 0.1, 0.05])
+# With no `draws` in the spec, so many standard deviations of each must fit within those limits.
+_MARGINS = np.array([2, 4, 2])
+CONVERGENCE_RATE = 0.75  # errors fall about as the number of draws to the power of minus this
 
 
 @dataclass(frozen=True)
 class SimulationError:
-    """Standard deviations over the draws."""
+    """The standard deviations of a fit's figures over independent sets of draws."""
 
     log_likelihood: float
     estimates: float  # the largest, in standard errors
-    errors: float  # the largest, as a share of the standard error
-    on_half: float  # the log-likelihood on half of the draws
+    standard_errors: float  # the largest, as a share of the standard error
+    log_likelihood_on_half: float  # its value on half of the draws
 
     @property
-    def _sizes(self) -> Floats:
-        return np.array([self.log_likelihood, self.estimates, self.errors])
+    def _deviations(self) -> Floats:
+        return np.array([self.log_likelihood, self.estimates, self.standard_errors])
 
     @property
     def is_hopeless(self) -> bool:
-        """As where the likelihood is flat, which no number of draws would mend."""
+        """Whether no number of draws would mend it, as where the likelihood is flat."""
         return not self.estimates < 0.5
 
     def draws_needed(self, draws: int) -> int:
-        """As many, if they were enough."""
-        excess = float(np.max(np.nan_to_num(self._sizes, nan=1e3) * _MARGINS / _LIMITS))
+        """Return `draws` if they are enough, and else a power of two, 2 to 8 times as many."""
+        excess = float(np.max(np.nan_to_num(self._deviations, nan=1e3) * _MARGINS / _NEGLIGIBLE))
         if excess <= 1:
             return draws
-        return 2 ** math.ceil(math.log2(draws * np.clip(excess ** (1 / RATE), 2, 8)))
+        factor = np.clip(excess ** (1 / CONVERGENCE_RATE), 2, 8)
+        return 2 ** math.ceil(math.log2(draws * factor))
 
-    def check(self) -> FreshDraws:
+    def as_record(self) -> FreshDraws:
         return FreshDraws(
-            log_likelihood=self.on_half,
+            log_likelihood=self.log_likelihood_on_half,
             largest_shift=self.estimates,
-            enough=bool((2 * self._sizes <= _LIMITS).all()),
+            enough=bool((2 * self._deviations <= _NEGLIGIBLE).all()),
             log_likelihood_error=self.log_likelihood,
-            error_of_errors=self.errors,
+            error_of_errors=self.standard_errors,
         )
 
     def in_words(self) -> str:
         return (
             f"{self.log_likelihood:.2f} in L, {self.estimates:.2f} standard errors in an estimate, "
-            f"and {self.errors:.0%} in an error"
+            f"and {self.standard_errors:.0%} in an error"
         )
 
 
-def _halves(people: Units, terms: RespondentTerms) -> tuple[Floats, ...]:
-    """Each half's values over its scores, and the respondents' weights."""
-    return *(np.vstack([half.values(), half.scores()]) for half in terms.halves()), terms.weight
-
-
 def simulation_error(
-    likelihood: Likelihood, theta: Floats, covariances: dict[str, Floats], rules: int, errors: float
+    likelihood: RespondentLikelihood,
+    theta: Floats,
+    covariances: dict[str, Floats],
+    rule_count: int,
+    error_of_standard_errors: float,
 ) -> SimulationError:
-    """From the two independent halves of each respondent's draws. People who share one of the
-    `rules` may err together, so their differences are added up first."""
-    differences, on_half = np.zeros((rules, 1 + len(theta))), 0.0
-    bias = 0.0  # of a logarithm
-    for _, people, (first, second, weight) in likelihood.terms(theta[None], _halves):
-        np.add.at(differences, np.asarray(people) % rules, (first - second).T / 2)
-        bias += float(np.sum((first[0] - second[0]) ** 2 / weight)) / 8
-        on_half += float(second[0].sum())
+    """Measure the simulation error from the two independent halves of each respondent's draws.
+
+    People who share a quadrature rule may err together, so their differences are added up first.
+    """
+    value_errors = np.zeros(rule_count)
+    score_errors = np.zeros((rule_count, len(theta)))
+    bias = 0.0  # that comes of taking the log of a noisy mean
+    on_half = 0.0
+    for _, people, block in likelihood.contributions(theta[None]):
+        first, second = _halves(block)
+        [differences] = first.values() - second.values()
+        np.add.at(value_errors, people % rule_count, differences / 2)
+        np.add.at(score_errors, people % rule_count, (first.scores() - second.scores()).T / 2)
+        bias += float(np.sum(differences**2 / block.weight)) / 8
+        on_half += float(second.values().sum())
+    estimate_errors = np.linalg.norm(score_errors @ covariances["classic"], axis=0)
     *_, sandwich = covariances.values()
-    shifts = np.linalg.norm(differences[:, 1:] @ covariances["classic"], axis=0)
-    estimated = np.diag(sandwich) > 0
+    variances = np.diag(sandwich)
+    in_standard_errors = estimate_errors[variances > 0] / np.sqrt(variances[variances > 0])
     return SimulationError(
-        math.hypot(np.linalg.norm(differences[:, 0]), bias),
-        float(np.max(shifts[estimated] / np.sqrt(np.diag(sandwich)[estimated]), initial=0)),
-        errors,
+        math.hypot(np.linalg.norm(value_errors), bias),
+        float(np.max(in_standard_errors, initial=0)),
+        error_of_standard_errors,
         on_half,
     )
+
+
+def _halves(block: RespondentContributions) -> list[RespondentContributions]:
+    """Return the contributions on the first half of the draws alone, and on the second."""
+    count = block.posterior.shape[1]
+    is_first = np.arange(count) < count // 2
+    return [block.reweighted(np.where(half, np.log(2), -np.inf)) for half in (is_first, ~is_first)]

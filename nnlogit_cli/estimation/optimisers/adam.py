@@ -1,29 +1,43 @@
-"""Back-propagation in small batches, with Adam's step sizes."""
+"""Stochastic gradient ascent on small batches, with Adam's step sizes (Kingma & Ba, 2015)."""
 
 import math
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import Protocol, Self
 
 import numpy as np
 
 from nnlogit_cli.arrays import Floats, Ints
+from nnlogit_cli.estimation.contributions import Contributions
 from nnlogit_cli.estimation.likelihood import Likelihood
 
-_MEAN_DECAY, _SQUARE_DECAY = 0.9, 0.99
+_MEAN_DECAY = 0.9  # of the moving average of the gradient
+_SQUARE_DECAY = 0.99  # and of its square
+
+
+class TrainingCases(Protocol):
+    """Cases that can be shuffled, cut into batches, and evaluated at several thetas."""
+
+    def __getitem__(self, cases: slice | Ints) -> Self: ...
+
+    def at(self, theta: Floats) -> Contributions: ...
 
 
 def batches(
     cases: int, size: int, random: np.random.Generator, people: Ints | None = None
 ) -> tuple[Ints, list[slice]]:
-    """A random order of the cases, and runs of about `size` in it that split none of `people`."""
+    """Return a random order of the cases, and slices of about `size` cases in that order.
+
+    Given each case's respondent in `people`, a respondent's cases stay together in one slice.
+    """
     starts = np.arange(0, cases, size)
     if people is None:
         order = random.permutation(cases)
     else:
-        places = random.permutation(people.max() + 1)[people]
-        order = np.argsort(places, kind="stable")
-        starts = np.unique(np.searchsorted(places[order], places[order[starts]]))
-    return order, [slice(*ends) for ends in pairwise([*starts.tolist(), cases])]
+        ranks = random.permutation(people.max() + 1)[people]
+        order = np.argsort(ranks, kind="stable")
+        starts = np.unique(np.searchsorted(ranks[order], ranks[order[starts]]))
+    return order, [slice(start, stop) for start, stop in pairwise([*starts.tolist(), cases])]
 
 
 def train(
@@ -35,33 +49,42 @@ def train(
     bounds: tuple[Floats, Floats] | None = None,
     steps: int | None = None,
     people: Ints | None = None,
+    cases: TrainingCases | None = None,
 ) -> Iterator[Floats]:
     """Move theta (S, P), in float32 and in place. Yield its mean log-likelihood after each epoch.
 
-    `bounds` replace the parameters' usual ones. With `steps`, the rate falls to 0 along a cosine
-    over that many steps, and training ends. With `people`, a batch has whole respondents.
+    `size` is that of a batch, and `bounds` replace the parameters' usual ones. With `steps`, the
+    rate falls to 0 along a cosine over that many steps, and training ends. With `people`, a batch
+    has whole respondents, and `cases` may then replace the likelihood's independent ones.
     """
-    table, cases = likelihood.model.parameters, len(likelihood.data)
-    size = math.ceil(cases / math.ceil(cases / size))  # batches of nearly one size
-    floor, ceiling = (bound.astype(np.float32) for bound in bounds or table.usual)
-    mean, square, step = np.zeros_like(theta), np.zeros_like(theta), 0
+    table = likelihood.model.parameters
+    cases = cases or likelihood.cases
+    case_count = len(likelihood.data)
+    size = math.ceil(case_count / math.ceil(case_count / size))  # batches of nearly one size
+    lower, upper = (bound.astype(np.float32) for bound in bounds or table.usual)
+    mean = np.zeros_like(theta)
+    mean_square = np.zeros_like(theta)
+    step = 0
     while step != steps:
-        order, runs = batches(cases, size, random, people)
-        shuffled, scored = likelihood.cases[order], np.zeros(len(theta))
-        for run in runs:
+        order, slices = batches(case_count, size, random, people)
+        shuffled = cases[order]
+        epoch_value = np.zeros(len(theta))
+        for batch in slices:
             if step == steps:
                 break
-            terms = shuffled[run].at(theta)
-            value = terms.values().sum(axis=1)
-            scored += value
-            gradient = likelihood.penalised(theta, value, terms.gradient(), size / cases)[1]
-            gradient += 1e-12  # keeps its square clear of denormal numbers, which are slow
             step += 1
+            contributions = shuffled[batch].at(theta)
+            value = contributions.values().sum(axis=1)
+            epoch_value += value
+            share = size / case_count
+            _, gradient = likelihood.penalised(theta, value, contributions.gradient(), share)
+            gradient += 1e-12  # keeps its square clear of subnormal numbers, which are slow
             mean += (1 - _MEAN_DECAY) * (gradient - mean)
-            square += (1 - _SQUARE_DECAY) * (gradient * gradient - square)
+            mean_square += (1 - _SQUARE_DECAY) * (gradient * gradient - mean_square)
             length = rate * math.sqrt(1 - _SQUARE_DECAY**step) / (1 - _MEAN_DECAY**step)
-            length *= 0.5 + 0.5 * math.cos(math.pi * step / steps) if steps else 1
-            theta += length * mean / np.sqrt(square + 1e-12)
+            if steps:
+                length *= 0.5 + 0.5 * math.cos(math.pi * step / steps)
+            theta += length * mean / np.sqrt(mean_square + 1e-12)
             if bounds or table.is_bounded:
-                np.clip(theta, floor, ceiling, out=theta)
-        yield scored / likelihood.total_weight
+                np.clip(theta, lower, upper, out=theta)
+        yield epoch_value / likelihood.total_weight

@@ -14,15 +14,18 @@ _TRACE_POINTS = 60
 def anneal(
     likelihood: Likelihood, theta: Floats, schedule: Annealing, random: np.random.Generator
 ) -> tuple[Floats, dict[int, Floats]]:
-    """Each chain's best point, and the chains' mean penalised log-likelihoods along the way.
+    """Return each chain's best point, and its mean penalised log-likelihood at some steps.
 
     The noise has variance T0 / ln m, so m starts at 2. That hardly cools, so the last point is no
     better than any other.
     """
-    table, cases = likelihood.model.parameters, likelihood.total_weight
-    noisy = table.free.astype(float)
-    noisy[table.scales] *= 0.1
-    best, best_value, trace = theta.copy(), np.full(len(theta), -np.inf), {}
+    table = likelihood.model.parameters
+    cases = likelihood.total_weight
+    noise_scale = table.free.astype(float)
+    noise_scale[table.scales] *= 0.1
+    best = theta.copy()
+    best_value = np.full(len(theta), -np.inf)
+    trace = {}
     for step in range(schedule.steps):
         value, gradient = likelihood(theta)
         higher = value > best_value
@@ -31,7 +34,7 @@ def anneal(
             trace[step] = value / cases
         deviation = math.sqrt(schedule.temperature / math.log(step + 2))
         theta = theta + np.clip(gradient * (schedule.rate / cases), -1, 1)
-        theta += deviation * noisy * random.standard_normal(theta.shape)
+        theta += deviation * noise_scale * random.standard_normal(theta.shape)
         if table.is_bounded:
             np.clip(theta, *table.usual, out=theta)
     return best, trace

@@ -12,6 +12,7 @@ from nnlogit_cli.models.kernels.logit import Logit
 from nnlogit_cli.models.kernels.nested import Nested
 from nnlogit_cli.models.kernels.ordered import Ordered
 from nnlogit_cli.models.mixtures.class_names import class_name
+from nnlogit_cli.models.mixtures.class_parameters import ClassParameters
 from nnlogit_cli.models.mixtures.latent_classes import LatentClasses
 from nnlogit_cli.models.model import Model
 
@@ -115,10 +116,11 @@ def _classes(model: Model, theta: Floats, data: ChoiceData) -> Iterator[ClassUti
     if not isinstance(mixture, LatentClasses):
         yield one_class(None, list(range(utility.size)), [])
         return
+    classes = ClassParameters(model)
     regressors = [constant(1), *(leaf("characteristic", row) for row in mixture.characteristics)]
     # The first class is the base of the membership model, and has no terms.
-    membership_positions: list[list[int]] = [[], *mixture.membership_slots(model.size).tolist()]
-    for c, positions in enumerate(mixture.slots(model.size)[:, : utility.size].tolist()):
+    membership_positions: list[list[int]] = [[], *classes.membership.tolist()]
+    for c, positions in enumerate(classes.of_class[:, : utility.size].tolist()):
         pairs = zip(membership_positions[c], regressors, strict=False)
         membership = [UtilityTerm(all_names[p], float(theta[p]), tree) for p, tree in pairs]
         yield one_class(class_name(c), positions, membership)

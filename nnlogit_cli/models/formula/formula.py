@@ -26,9 +26,9 @@ from nnlogit_cli.models.formula.autodiff import Evaluation, summed_to, unbroadca
 from nnlogit_cli.models.formula.groups import Derivatives, Group, PersonalFormula, where_offered
 from nnlogit_cli.models.formula.restrictions import formula_restrictions
 from nnlogit_cli.models.linear.base import ColumnValues, LinearInParameters
-from nnlogit_cli.models.mixtures.per_respondent import PersonalUtility
 from nnlogit_cli.models.parameters import Parameter, ParameterTable
 from nnlogit_cli.models.protocols import Forward, Inputs, Restrictions, Utility
+from nnlogit_cli.models.protocols.transform import UtilityAtNodes
 from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.text import plural
 
@@ -212,11 +212,7 @@ class Formula(Utility):
         nonlinear = {p for program in self.written.programs for p, _ in program.interactions()}
         return nonlinear.isdisjoint(positions)
 
-    def personal(
-        self, inputs: Inputs, people: int, positions: list[int], theta: Floats
-    ) -> PersonalUtility:
-        if self.is_linear_in(positions):
-            return super().personal(inputs, people, positions, theta)
+    def at_nodes(self, inputs: Inputs, people: int, positions: list[int]) -> UtilityAtNodes:
         by_person = [part.T.reshape(people, -1, len(part), 1) for part in inputs]
         return PersonalFormula(list(self.data_of_groups(by_person)), by_person[0], positions)
 

@@ -9,7 +9,7 @@ import numpy as np
 from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.expressions.programs import Program
 from nnlogit_cli.models.formula.autodiff import Evaluation, summed_to
-from nnlogit_cli.models.mixtures.per_respondent import Pullback
+from nnlogit_cli.models.protocols.transform import NodePullback
 
 Derivatives = dict[int, Any]  # of V, in each of a program's parameter slots
 
@@ -81,7 +81,7 @@ class PersonalFormula:
         self.groups, self.available, self.positions = groups, available, positions
 
     @np.errstate(all="ignore")
-    def __call__(self, theta: Floats, values: Floats) -> tuple[Floats, Pullback]:
+    def __call__(self, theta: Floats, values: Floats) -> tuple[Floats, NodePullback]:
         people, sets = len(self.available), values.shape[-1]
         every = np.tile(theta[:, None], (people, 1, 1, sets))  # (G, 1, P, R)
         every[:, 0, self.positions] = values
@@ -106,7 +106,8 @@ class PersonalFormula:
                         np.add.at(by_set, own, slope)
                     else:
                         np.add.at(scores, own, slope[..., 0])
-            scores += np.vecdot(by_set, share)
+            by_set *= share
+            scores += by_set.sum(axis=-1)
             scores[self.positions] = 0
             return by_set[self.positions].swapaxes(0, 1), scores.T
 

@@ -18,9 +18,9 @@ from nnlogit_cli.errors import InputError
 from nnlogit_cli.models.algebra.utility_terms import UtilityTerm
 from nnlogit_cli.models.design_matrix import Design
 from nnlogit_cli.models.linear.linear import Linear, Term
-from nnlogit_cli.models.mixtures.per_respondent import PersonalUtility, Pullback
 from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Forward, Inputs, LinearForm, Restrictions, Utility
+from nnlogit_cli.models.protocols.transform import Transform, TransformPullback
 from nnlogit_cli.models.protocols.utility import ColumnRanges
 from nnlogit_cli.spec.selection import ModelRequest
 
@@ -133,12 +133,12 @@ class WtpSpace(Utility):
         half[self.money, self.money] = 0
         return half + half.T
 
-    def personal(
-        self, inputs: Inputs, people: int, positions: list[int], theta: Floats
-    ) -> PersonalUtility:
-        varying = list(range(self.size)) if self.money in positions else positions
-        linear = self.linear.personal(inputs, people, varying, theta)
-        return _PersonalWtp(self, linear, positions, varying)
+    def transformed(
+        self, inputs: Inputs, people: int, positions: list[int]
+    ) -> tuple[Utility, Inputs, Transform]:
+        every_position = list(range(self.size))  # all coefficients differ if that of money does
+        inner_positions = every_position if self.money in positions else positions
+        return self.linear, inputs, _ToPreferenceSpace(self, positions, inner_positions)
 
     def names_of(self, position: int, data: ChoiceData) -> tuple[str, ...]:
         return (self.linear.terms[position].name, *self.linear.names_of(position, data))
@@ -213,30 +213,29 @@ def _against_references(linear: Linear, data: ChoiceData) -> Linear:
     return replace(linear, terms=tuple(map(recoded, linear.terms)))
 
 
-@dataclass(frozen=True)
-class _PersonalWtp:
-    """Each set is turned into linear coefficients, which takes no pass through the cases."""
+@dataclass
+class _ToPreferenceSpace(Transform):
+    """Turns the parameters at each node into the linear utility's coefficients."""
 
     utility: WtpSpace
-    linear: PersonalUtility
     positions: list[int]
-    varying: list[int]  # the linear coefficients that differ: all, if that of money does
+    inner_positions: list[int]
+    changes_units = True
 
-    def __call__(self, theta: Floats, values: Floats) -> tuple[Floats, Pullback]:
-        utility, (people, _, count) = self.utility, values.shape
-        sets = np.empty((people, len(theta), count), values.dtype).mT  # (G, R, P)
+    def __call__(self, theta: Floats, values: Floats) -> tuple[Floats, Floats, TransformPullback]:
+        utility = self.utility
+        people, _, nodes = values.shape
+        sets = np.empty((people, len(theta), nodes)).mT  # (G, R, P), with the nodes contiguous
         sets[:] = theta
         sets[..., self.positions] = values.mT
-        own = utility.to_linear(sets).mT[:, self.varying]
-        v, linear_pullback = self.linear(utility.to_linear(theta), own)
 
-        def pullback(dv: Floats, share: Floats) -> tuple[Floats, Floats]:
-            varying, common = linear_pullback(dv, share)
-            slopes = np.zeros((len(v), len(theta), count), varying.dtype)
-            slopes[:, self.varying] = varying
-            slopes = utility.pulled_back(sets, slopes.mT).mT
-            scores = np.matvec(slopes, share) + utility.pulled_back(theta, common)
+        def pullback(d_inner: Floats, inner_scores: Floats) -> tuple[Floats, Floats]:
+            d_linear = np.zeros((len(d_inner), len(theta), nodes))
+            d_linear[:, self.inner_positions] = d_inner
+            d_sets = utility.pulled_back(sets, d_linear.mT).mT
+            scores = d_sets.sum(axis=-1) + utility.pulled_back(theta, inner_scores)
             scores[:, self.positions] = 0
-            return slopes[:, self.positions], scores
+            return d_sets[:, self.positions], scores
 
-        return v, pullback
+        inner_values = utility.to_linear(sets).mT[:, self.inner_positions]
+        return utility.to_linear(theta), inner_values, pullback

@@ -10,13 +10,15 @@ def class_name(index: int) -> str:
 
 
 def in_class(name: str, index: int) -> str:
-    """time[class 1], asc[car,class 1]"""
+    """Return the name of a class's own parameter, such as time[class 1] or asc[car,class 1]."""
     opened = f"{name[:-1]}," if name.endswith("]") else f"{name}["
     return f"{opened}{class_name(index)}]"
 
 
 def class_of(name: str) -> tuple[str, int | None]:
-    """The inverse of `in_class`. The index is None for a name that has no class."""
-    if not (found := re.fullmatch(r"(.*)([\[,])class (\d+)\]", name, re.DOTALL)):
+    """Undo `in_class`: return the name without its class, and the class's index or None."""
+    match = re.fullmatch(r"(.*)([\[,])class (\d+)\]", name, re.DOTALL)
+    if not match:
         return name, None
-    return found[1] + "]" * (found[2] == ","), int(found[3]) - 1
+    stem, separator, number = match.groups()
+    return (f"{stem}]" if separator == "," else stem), int(number) - 1

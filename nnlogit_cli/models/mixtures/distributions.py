@@ -10,10 +10,13 @@ from nnlogit_cli.arrays import Floats
 
 LOG_SIGNS = {"lognormal": 1.0, "negative_lognormal": -1.0}
 HALF_WIDTHS = {"triangular": math.sqrt(6), "uniform": math.sqrt(3)}  # in standard deviations
+LARGEST_LOG = 50  # of a lognormal coefficient, so that it cannot overflow
 
 
 @dataclass(frozen=True)
 class Marginal:
+    """The distribution of one coefficient over people."""
+
     shape: str
     mean: float
     sd: float
@@ -22,30 +25,37 @@ class Marginal:
 
     @classmethod
     def of(cls, shape: str, mean: float, sd: float) -> "Marginal":
-        """From the mean and standard deviation: a lognormal's are those of its log."""
+        """Make it from its parameters. A lognormal's are the mean and deviation of its log."""
         if sign := LOG_SIGNS.get(shape):
             with np.errstate(over="ignore"):
-                median, size = np.exp([mean, mean + sd**2 / 2])
-                spread = size * np.sqrt(np.expm1(sd**2))
-            return cls(shape, sign * size, spread, sign * median, float(sign > 0))
-        return cls(shape, mean, sd, mean, _below(shape, mean / sd) if sd else float(mean > 0))
+                median = np.exp(mean)
+                absolute_mean = np.exp(mean + sd**2 / 2)
+                deviation = absolute_mean * np.sqrt(np.expm1(sd**2))
+            return cls(shape, sign * absolute_mean, deviation, sign * median, float(sign > 0))
+        share_positive = _standard_cdf(shape, mean / sd) if sd else float(mean > 0)
+        return cls(shape, mean, sd, mean, share_positive)
 
 
-def _below(shape: str, x: float) -> float:
-    """The distribution function, at mean 0 and variance 1."""
+def _standard_cdf(shape: str, x: float) -> float:
+    """Return the distribution function of a symmetric shape, with mean 0 and variance 1."""
     if shape not in HALF_WIDTHS:
         return NormalDist().cdf(x)
-    beyond = max(1 - abs(x) / HALF_WIDTHS[shape], 0)
-    tail = (beyond if shape == "uniform" else beyond**2) / 2
+    distance_to_end = max(1 - abs(x) / HALF_WIDTHS[shape], 0)
+    tail = (distance_to_end if shape == "uniform" else distance_to_end**2) / 2
     return 1 - tail if x > 0 else tail
 
 
 def bounded_variates(shape: str, z: Floats) -> tuple[Floats, Floats]:
-    """From standard normal z to values with mean 0 and variance 1, and their slopes in z."""
+    """Map standard normal z to uniform or triangular variates with mean 0 and variance 1.
+
+    Returns them, and their derivatives in z.
+    """
     from scipy.special import ndtr
 
-    tails, width = np.maximum(2 * ndtr(-np.abs(z)), 1e-300), HALF_WIDTHS[shape]
+    half_width = HALF_WIDTHS[shape]
+    both_tails = np.maximum(2 * ndtr(-np.abs(z)), 1e-300)
     density = np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi)
     if shape == "uniform":
-        return width * np.sign(z) * (1 - tails), 2 * width * density
-    return width * np.sign(z) * (1 - np.sqrt(tails)), width * density / np.sqrt(tails)
+        return half_width * np.sign(z) * (1 - both_tails), 2 * half_width * density
+    root = np.sqrt(both_tails)
+    return half_width * np.sign(z) * (1 - root), half_width * density / root

@@ -1,4 +1,4 @@
-"""Random tastes: coefficients that differ between people. K tastes have R draws each."""
+"""Random coefficients, which follow a continuous distribution over people: the mixed logit."""
 
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -13,24 +13,31 @@ from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.models.linear.linear import CONSTANT
 from nnlogit_cli.models.mixtures.distributions import (
     HALF_WIDTHS,
+    LARGEST_LOG,
     LOG_SIGNS,
     Marginal,
     bounded_variates,
 )
 from nnlogit_cli.models.mixtures.lattice import lattice
+from nnlogit_cli.models.mixtures.varying_means import with_varying_means
 from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Mixture, Utility
 from nnlogit_cli.spec.checks.consistency import unknown
 from nnlogit_cli.spec.model_settings import Distribution
 from nnlogit_cli.spec.selection import ModelRequest
 
-_EVEN_SETS, _QUADRATURE_SETS, _MOST_NODES = 16_381, 20_000, 48
-LARGEST_LOG = 50
-_SLICES = 256, 512  # that predictions average over: for one taste, and for more
+_POPULATION_OF_ONE = 256  # the sets that predictions average over, with one random coefficient
+_POPULATION_OF_SEVERAL = 512
+_MANY_SETS = 16_381  # for accurate figures of a few coefficients; a prime, for the lattice
+_MOST_HERMITE_NODES = 48  # in one dimension
+_FEWEST_HERMITE_NODES = 4  # with fewer, a lattice is the more accurate
+_MOST_HERMITE_SETS = 20_000
 
 
 @dataclass(frozen=True)
 class Taste:
+    """One coefficient that differs between people."""
+
     name: str
     position: int  # among the utility's parameters
     distribution: Distribution
@@ -38,7 +45,7 @@ class Taste:
 
     @property
     def log_sign(self) -> float:
-        """The coefficient is this times exp(...); 0 where it is not lognormal."""
+        """A lognormal coefficient is this times an exponential. It is 0 for any other."""
         return LOG_SIGNS.get(self.distribution, 0.0)
 
     @property
@@ -48,59 +55,54 @@ class Taste:
 
 @dataclass(frozen=True)
 class RandomTastes(Mixture):
-    """A coefficient is its mean plus a row of a Cholesky factor times standard variates, or the
-    exponential of that. The parameters are the factor's diagonal, then its other entries.
+    """K coefficients, each its mean plus a row of a Cholesky factor times standard variates, or
+    the exponential of that.
 
-    Predictions average over the middles of equal slices of each distribution. All cases share them,
-    and a saved fit holds them, so it predicts the same beside any cases and with any later library.
+    The means are the utility's own parameters. The mixture's are the factor's diagonal, and then
+    its other entries.
+
+    Predictions average over the middles of equally likely slices of each distribution. All cases
+    share them, and a saved fit holds them, so it predicts the same beside any other cases and with
+    any later library.
     """
 
     tastes: tuple[Taste, ...]
     draws: int | None  # for each respondent, in the likelihood; None until the fit has chosen
     seed: int
-    slices: tuple[tuple[int, ...], ...]  # (K, S): each taste's slice in each set of the population
+    slices: tuple[tuple[int, ...], ...]  # (K, S): each coefficient's slice in each set
     middle: float = 0.5  # where in its slice a value lies
-    has_constant: bool = False  # of an ordered model, whose cuts take the place of its mean
+    has_constant: bool = False  # of an ordered model, whose cuts make its mean redundant
     kind: ClassVar[str] = "tastes"
     method: ClassVar[str] = "mixed"
 
     @classmethod
     def build(cls, request: ModelRequest, utility: Utility, data: ChoiceData) -> "RandomTastes":
-        settings, where = request.settings, request.where
-        aliases = utility.aliases(data)
-        known = list(dict.fromkeys(name for names in aliases.values() for name in names))
-        refuse(list(unknown(f"{where}.random", settings.random, "variable or coefficient", known)))
-        normal = [name for name, shape in settings.random.items() if shape not in HALF_WIDTHS]
-        joint = normal if settings.correlated is True else settings.correlated or ()
-        refuse(
-            list(unknown(f"{where}.correlated", joint, "normal or lognormal coefficient", normal))
+        coefficients = _named_coefficients(request, utility, data)
+        count = _POPULATION_OF_ONE if len(coefficients) == 1 else _POPULATION_OF_SEVERAL
+        slices = _even_slices(len(coefficients), count)
+        return cls(
+            coefficients,
+            request.settings.draws,
+            request.seed,
+            tuple(tuple(row) for row in slices.tolist()),
+            has_constant=utility.has_ordered_constant,
         )
-        tastes = tuple(
-            Taste(names[0], position, settings.random[key], key in joint)
-            for position, names in aliases.items()
-            if (key := next((name for name in names if name in settings.random), None))
-        )
-        if settings.correlated and sum(taste.correlated for taste in tastes) < 2:
-            raise InputError(f"{where}.correlated: it needs two normal or lognormal coefficients.")
-        slices = _even_slices(len(tastes), _SLICES[len(tastes) > 1])
-        listed, has_constant = tuple(map(tuple, slices.tolist())), utility.has_ordered_constant
-        return cls(tastes, settings.draws, request.seed, listed, has_constant=has_constant)
 
     @property
     def fixed(self) -> dict[str, float]:
         return {CONSTANT: 0.0} if self.has_constant else {}
 
     def around(self, utility: Utility, request: ModelRequest, data: ChoiceData) -> Utility:
-        from nnlogit_cli.models.mixtures.varying_means import VaryingMeans
-
-        return VaryingMeans.around(utility, self.tastes, request, data)
+        is_lognormal = {random.position: bool(random.log_sign) for random in self.tastes}
+        return with_varying_means(utility, is_lognormal, request, data)
 
     @cached_property
     def entries(self) -> tuple[Ints, Ints]:
-        """The row and column of the factor that each parameter fills."""
-        joint = [k for k, taste in enumerate(self.tastes) if taste.correlated]
-        cells = [(k, k) for k in range(len(self.tastes))]
-        rows, columns = np.array(cells + [(k, m) for k in joint for m in joint if m < k]).T
+        """The row and the column of the Cholesky factor that each parameter fills."""
+        correlated = [k for k, coefficient in enumerate(self.tastes) if coefficient.correlated]
+        diagonal = [(k, k) for k in range(len(self.tastes))]
+        below = [(k, m) for k in correlated for m in correlated if m < k]
+        rows, columns = np.array(diagonal + below).T
         return rows, columns
 
     @cached_property
@@ -113,24 +115,23 @@ class RandomTastes(Mixture):
 
     @cached_property
     def positions(self) -> list[int]:
-        return [taste.position for taste in self.tastes]
+        return [coefficient.position for coefficient in self.tastes]
 
     def factor(self, theta: Floats) -> Floats:
-        """From its own parameters, or from the model's, which end with them."""
-        factor = np.zeros((len(self.tastes),) * 2)
-        factor[self.entries] = theta[-self.size :]
+        """Return the Cholesky factor (K, K)."""
+        factor = np.zeros((len(self.tastes), len(self.tastes)))
+        factor[self.entries] = theta
         return factor
 
-    def drawn(self, theta: Floats, z: Floats) -> "Drawn":
-        """From the model's theta, and standard normal z (..., K, R)."""
-        return Drawn(self, theta, z)
+    def drawn(self, beta: Floats, theta: Floats, z: Floats) -> "DrawnCoefficients":
+        """Return the coefficients at standard normal z (..., K, R)."""
+        return DrawnCoefficients(self, beta[self.positions], self.factor(theta), z)
 
-    def placed_scores(self, size: int, of_means: Floats, of_factor: Floats) -> Floats:
-        """(G, P), from the scores of the means (G, K) and of the factor's cells (G, K, K)."""
-        scores = np.zeros((len(of_means), size))
-        scores[:, self.positions] = of_means
-        scores[:, -self.size :] = of_factor[:, *self.entries]
-        return scores
+    def _sets_at(self, beta: Floats, theta: Floats, z: Floats) -> Floats:
+        """Return all the utility's parameters (S, P) at each column of z (K, S)."""
+        sets = np.tile(beta, (z.shape[1], 1))
+        sets[:, self.positions] = self.drawn(beta, theta, z).values.T
+        return sets
 
     @property
     def set_count(self) -> int:
@@ -138,79 +139,110 @@ class RandomTastes(Mixture):
 
     @cached_property
     def _population_z(self) -> Floats:
-        return _normal_slices(self.set_count, self.middle)[np.array(self.slices)]
+        return _normal_quantiles(self.set_count, self.middle)[np.array(self.slices)]
 
     def population(self, beta: Floats, theta: Floats) -> Floats:
-        sets = np.tile(beta, (self.set_count, 1))
-        sets[:, self.positions] = self.drawn(np.append(beta, theta), self._population_z).values.T
-        return sets
+        return self._sets_at(beta, theta, self._population_z)
 
     def with_tails(self, theta: Floats) -> "RandomTastes":
-        logged = [k for k, taste in enumerate(self.tastes) if taste.log_sign]
-        if not logged:
+        lognormal = [k for k, coefficient in enumerate(self.tastes) if coefficient.log_sign]
+        if not lognormal:
             return self
         # The log of a lognormal, or of a ratio of two, changes by at most so much with each z.
-        loadings = np.ptp(np.vstack([self.factor(theta)[logged], np.zeros(len(self.tastes))]), 0)
-        return _Widened(**self.state(), widths=tuple(np.hypot(1, loadings).tolist()))
+        rows = np.vstack([self.factor(theta)[lognormal], np.zeros(len(self.tastes))])
+        loadings = np.ptp(rows, axis=0)
+        return _WidenedPopulation(**self.state(), widths=tuple(np.hypot(1, loadings).tolist()))
 
-    def distributions(self, theta: Floats) -> list[Marginal]:
-        spreads = np.linalg.norm(self.factor(theta), axis=1).tolist()
+    def distributions(self, beta: Floats, theta: Floats) -> list[Marginal]:
+        deviations = np.linalg.norm(self.factor(theta), axis=1).tolist()
         return [
-            Marginal.of(taste.distribution, float(theta[taste.position]), spread)
-            for taste, spread in zip(self.tastes, spreads, strict=True)
+            Marginal.of(coefficient.distribution, float(beta[coefficient.position]), deviation)
+            for coefficient, deviation in zip(self.tastes, deviations, strict=True)
         ]
 
-    def even_sets(self, theta: Floats, among: list[int]) -> Floats:
-        z = _normal_slices(_EVEN_SETS)[_even_slices(len(among), _EVEN_SETS)]
-        return self._sets_among(theta, among, z)
+    def even_sets(self, beta: Floats, theta: Floats, among: list[int]) -> Floats:
+        z = _normal_quantiles(_MANY_SETS)[_even_slices(len(among), _MANY_SETS)]
+        return self._sets_at(beta, theta, self._spanning(theta, among, z))
 
-    def quadrature(self, theta: Floats, among: list[int]) -> tuple[Floats, Floats]:
-        """Gauss-Hermite, which reaches the tails that a lognormal's mean lies in."""
-        count = int(min(_QUADRATURE_SETS ** (1 / len(among)), _MOST_NODES))
-        if count < 4:
-            return self.even_sets(theta, among), np.full(_EVEN_SETS, 1 / _EVEN_SETS)
+    def quadrature(self, beta: Floats, theta: Floats, among: list[int]) -> tuple[Floats, Floats]:
+        """Use Gauss-Hermite quadrature, which reaches the tail where a lognormal's mean lies."""
+        count = int(min(_MOST_HERMITE_SETS ** (1 / len(among)), _MOST_HERMITE_NODES))
+        if count < _FEWEST_HERMITE_NODES:
+            return super().quadrature(beta, theta, among)
         nodes, weights = np.polynomial.hermite_e.hermegauss(count)
         grid = np.indices([count] * len(among)).reshape(len(among), -1)
         weights = weights[grid].prod(axis=0)
-        return self._sets_among(theta, among, nodes[grid]), weights / weights.sum()
+        sets = self._sets_at(beta, theta, self._spanning(theta, among, nodes[grid]))
+        return sets, weights / weights.sum()
 
-    def _sets_among(self, theta: Floats, among: list[int], z: Floats) -> Floats:
-        """From z with a row for each of these tastes, turned so that it spans all their spread."""
-        factor, whole = self.factor(theta), np.zeros((len(self.tastes), z.shape[1]))
-        whole[among] = z
-        if joint := [k for k in among if self.tastes[k].correlated]:
-            rows, directions = whole[joint], np.linalg.qr(factor[joint].T)[0]
-            whole[joint] = 0
-            whole += directions @ rows
-        sets = np.tile(theta, (z.shape[1], 1))
-        sets[:, self.positions] = self.drawn(theta, whole).values.T
-        return sets
+    def _spanning(self, theta: Floats, among: list[int], z: Floats) -> Floats:
+        """Return variates (K, S) that give these coefficients their whole joint distribution.
 
-    def describe(self, spread: Floats) -> dict[str, float]:
-        factor, names = self.factor(spread), [taste.name for taste in self.tastes]
+        `z` has a row for each of them. Correlated coefficients load on more variates than their
+        own, so their rows are rotated into the space that their loadings span.
+        """
+        variates = np.zeros((len(self.tastes), z.shape[1]))
+        variates[among] = z
+        correlated = [k for k in among if self.tastes[k].correlated]
+        if correlated:
+            directions, _ = np.linalg.qr(self.factor(theta)[correlated].T)
+            rotated = directions @ variates[correlated]
+            variates[correlated] = 0
+            variates += rotated
+        return variates
+
+    def describe(self, theta: Floats) -> dict[str, float]:
+        """Report standard deviations and correlations, rather than the Cholesky factor."""
+        names = [coefficient.name for coefficient in self.tastes]
+        factor = self.factor(theta)
         covariance = factor @ factor.T
         sd = np.sqrt(np.diag(covariance))
-        named = {f"sd[{name}]": float(value) for name, value in zip(names, sd, strict=True)}
-        for k, m in list(zip(*self.entries, strict=True))[len(names) :]:
-            named[f"corr[{names[m]},{names[k]}]"] = float(covariance[k, m] / (sd[k] * sd[m] or 1))
-        return named
+        described = {f"sd[{name}]": float(value) for name, value in zip(names, sd, strict=True)}
+        for k, m in zip(*self.entries, strict=True):
+            if k != m:
+                correlation = covariance[k, m] / (sd[k] * sd[m] or 1)
+                described[f"corr[{names[m]},{names[k]}]"] = float(correlation)
+        return described
+
+
+def _named_coefficients(
+    request: ModelRequest, utility: Utility, data: ChoiceData
+) -> tuple[Taste, ...]:
+    """Return the coefficients that `random` names, in the utility's order."""
+    random, where = request.settings.random, request.where
+    aliases = utility.aliases(data)
+    known = list(dict.fromkeys(name for names in aliases.values() for name in names))
+    refuse(list(unknown(f"{where}.random", random, "variable or coefficient", known)))
+    unbounded = [name for name, distribution in random.items() if distribution not in HALF_WIDTHS]
+    stated = request.settings.correlated
+    correlated = unbounded if stated is True else stated or ()
+    what = "normal or lognormal coefficient"
+    refuse(list(unknown(f"{where}.correlated", correlated, what, unbounded)))
+    coefficients = []
+    for position, names in aliases.items():
+        key = next((name for name in names if name in random), None)
+        if key:
+            coefficients.append(Taste(names[0], position, random[key], key in correlated))
+    if stated and sum(coefficient.correlated for coefficient in coefficients) < 2:
+        raise InputError(f"{where}.correlated: it needs two normal or lognormal coefficients.")
+    return tuple(coefficients)
 
 
 @dataclass(frozen=True)
-class _Widened(RandomTastes):
+class _WidenedPopulation(RandomTastes):
     """Importance sampling: z is spread more widely than it is between people, and weighted back."""
 
     widths: tuple[float, ...] = ()  # the standard deviation of each z
 
     @cached_property
     def _population_z(self) -> Floats:
-        z = _normal_slices(self.set_count, self.middle)[np.array(self.slices)]
+        z = _normal_quantiles(self.set_count, self.middle)[np.array(self.slices)]
         return z * np.array(self.widths)[:, None]
 
     @cached_property
     def _weights(self) -> Floats:
-        weights = np.exp((1 / np.square(self.widths) - 1) @ self._population_z**2 / 2)
-        return (weights / weights.sum())[:, None, None]
+        density_ratios = np.exp((1 / np.square(self.widths) - 1) @ self._population_z**2 / 2)
+        return (density_ratios / density_ratios.sum())[:, None, None]
 
     def set_weights(self, theta: Floats, data: ChoiceData) -> Floats:
         return self._weights
@@ -220,49 +252,55 @@ class _Widened(RandomTastes):
 
 
 def _even_slices(dimensions: int, count: int) -> Ints:
-    """A lattice, turned so that no point lies in the far tail of every dimension at once."""
-    turns = np.arange(dimensions)[:, None] * round(0.382 * count)
-    return (lattice(dimensions, count) + turns) % count
+    """Return a lattice, shifted so that no point lies in the far tail of every dimension."""
+    shifts = np.arange(dimensions)[:, None] * round(0.382 * count)  # by the golden section
+    return (lattice(dimensions, count) + shifts) % count
 
 
 @cache
-def _normal_slices(count: int, middle: float = 0.5) -> Floats:
-    return np.array([*map(NormalDist().inv_cdf, (np.arange(count) + middle) / count)])
+def _normal_quantiles(count: int, middle: float = 0.5) -> Floats:
+    """Return a point in each of so many equally likely slices of the standard normal."""
+    levels = (np.arange(count) + middle) / count
+    return np.array([NormalDist().inv_cdf(level) for level in levels])
 
 
-class Drawn:
-    """The coefficients (..., K, R) at some z, and the ways back from slopes in them."""
+class DrawnCoefficients:
+    """The coefficients `values` (..., K, R) at some standard normal z, with their pullbacks."""
 
-    def __init__(self, tastes: RandomTastes, theta: Floats, z: Floats) -> None:
-        self._tastes, self._size, self._factor = tastes, len(theta), tastes.factor(theta)
-        self._variates, self._rates = z, {}
-        if bounded := [k for k, taste in enumerate(tastes.tastes) if taste.is_bounded]:
-            self._variates = z.copy()
+    def __init__(self, mixture: RandomTastes, means: Floats, factor: Floats, z: Floats) -> None:
+        coefficients = mixture.tastes
+        self._entries = mixture.entries
+        self._factor = factor
+        bounded = [k for k, coefficient in enumerate(coefficients) if coefficient.is_bounded]
+        self._variates = z.copy() if bounded else z
+        self._variate_derivatives = {}
         for k in bounded:
-            self._variates[..., k, :], self._rates[k] = bounded_variates(
-                tastes.tastes[k].distribution, z[..., k, :]
-            )
-        self.values = self._factor @ self._variates
-        self.values += theta[tastes.positions, None]
-        self._logged = [k for k, taste in enumerate(tastes.tastes) if taste.log_sign]
-        for k in self._logged:
+            variates, derivatives = bounded_variates(coefficients[k].distribution, z[..., k, :])
+            self._variates[..., k, :] = variates
+            self._variate_derivatives[k] = derivatives
+        self.values = factor @ self._variates
+        self.values += means[:, None]
+        self._lognormal = [k for k, coefficient in enumerate(coefficients) if coefficient.log_sign]
+        for k in self._lognormal:
             logs = np.minimum(self.values[..., k, :], LARGEST_LOG)
-            self.values[..., k, :] = tastes.tastes[k].log_sign * np.exp(logs)
+            self.values[..., k, :] = coefficients[k].log_sign * np.exp(logs)
 
-    def _before_logs(self, slopes: Floats) -> Floats:
-        if self._logged:
-            slopes = slopes.copy()
-            slopes[:, self._logged] *= self.values[:, self._logged]
-        return slopes
+    def _through_exponential(self, d_values: Floats) -> Floats:
+        if not self._lognormal:
+            return d_values
+        d_logs = d_values.copy()
+        d_logs[:, self._lognormal] *= self.values[:, self._lognormal]
+        return d_logs
 
-    def slopes_in_z(self, slopes: Floats) -> Floats:
-        found = self._factor.T @ self._before_logs(slopes)
-        for k, rate in self._rates.items():
-            found[:, k] *= rate
-        return found
+    def z_gradient(self, d_values: Floats) -> Floats:
+        """Pull derivatives in the values (G, K, R) back to z."""
+        gradient = self._factor.T @ self._through_exponential(d_values)
+        for k, derivatives in self._variate_derivatives.items():
+            gradient[:, k] *= derivatives
+        return gradient
 
-    def scores(self, slopes: Floats) -> Floats:
-        """(G, P): in the model's parameters, summed over the draws."""
-        slopes = self._before_logs(slopes)
-        of_factor = slopes @ self._variates.mT
-        return self._tastes.placed_scores(self._size, slopes.sum(axis=2), of_factor)
+    def scores(self, d_values: Floats) -> Floats:
+        """Pull them back to the K means and then the mixture's parameters, summed over R."""
+        d_linear = self._through_exponential(d_values)
+        d_factor = d_linear @ self._variates.mT
+        return np.hstack([d_linear.sum(axis=2), d_factor[:, *self._entries]])

@@ -4,7 +4,8 @@ A coefficient gains the sum of its shifts times their characteristics or, if it 
 multiplied by the exponential of that sum.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -15,23 +16,25 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.reference_levels import columns_in_use
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.models import registry
-from nnlogit_cli.models.mixtures.per_respondent import PersonalUtility, Pullback
-from nnlogit_cli.models.mixtures.random_coefficients import LARGEST_LOG, Taste
+from nnlogit_cli.models.mixtures.distributions import LARGEST_LOG
 from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Forward, Inputs, Utility
+from nnlogit_cli.models.protocols.transform import Transform, TransformPullback
 from nnlogit_cli.models.variables import require_one_a_person
 from nnlogit_cli.spec.checks.consistency import unknown
 from nnlogit_cli.spec.selection import ModelRequest
 
-_INSTEAD = "a taste does not. Multiply the attribute by it instead."
+_PROBED_CASES = 200  # on which V is tested for being affine in the coefficients
 
 
 @dataclass(frozen=True)
 class Shift:
+    """The effect of one characteristic on the mean of one random coefficient."""
+
     name: str
     position: int  # of the coefficient
-    row: int  # of the characteristic
-    is_log: bool
+    row: int  # of the characteristic, in data.z
+    is_log: bool  # the coefficient is lognormal
 
 
 @dataclass(frozen=True)
@@ -40,31 +43,12 @@ class VaryingMeans(Utility):
 
     inner: Utility
     shifts: tuple[Shift, ...]
-    centres: tuple[float, ...] = ()  # taken from the shifts' data, during estimation only
+    centres: tuple[float, ...] = ()  # subtracted from the shifts' data, during estimation only
     kind: ClassVar[str] = "varying means"
 
     @classmethod
     def build(cls, request: ModelRequest, data: ChoiceData) -> Self:
-        raise NotImplementedError("it is built `around` another")
-
-    @classmethod
-    def around(
-        cls, inner: Utility, tastes: tuple[Taste, ...], request: ModelRequest, data: ChoiceData
-    ) -> Utility:
-        where, means = f"{request.where}.means", request.settings.means
-        names = {taste: (taste.name, *inner.names_of(taste.position, data)) for taste in tastes}
-        known = [name for own in names.values() for name in own]
-        refuse(list(unknown(where, means, "random coefficient", known)))
-        shifts = [
-            Shift(f"mean[{t.name},{data.characteristics[c].name}]", t.position, c, bool(t.log_sign))
-            for t, own in names.items()
-            for c in columns_in_use(data, [v for name in own for v in means.get(name, ())])[1]
-        ]
-        for row in {shift.row for shift in shifts}:
-            require_one_a_person(data, row, where, _INSTEAD)
-        for group in _affine_groups(inner, [shift.position for shift in shifts], data, where):
-            inner = cls(inner, tuple(shift for shift in shifts if shift.position in group))
-        return inner
+        raise NotImplementedError("`with_varying_means` builds it around another utility")
 
     def widened(self, data: ChoiceData) -> Self | None:
         inner = self.inner.widened(data)
@@ -75,9 +59,9 @@ class VaryingMeans(Utility):
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        [(kind, own)] = state["inner"].items()
+        [(kind, inner_state)] = state["inner"].items()
         shifts = tuple(Shift(**shift) for shift in state["shifts"])
-        return cls(registry.part_class("utility", kind).from_state(own), shifts)
+        return cls(registry.part_class("utility", kind).from_state(inner_state), shifts)
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -89,7 +73,8 @@ class VaryingMeans(Utility):
 
     @property
     def characteristics(self) -> tuple[int, ...]:
-        return tuple(dict.fromkeys([*self.inner.characteristics, *(s.row for s in self.shifts)]))
+        rows = [shift.row for shift in self.shifts]
+        return tuple(dict.fromkeys([*self.inner.characteristics, *rows]))
 
     @property
     def reads_rivals(self) -> bool | None:
@@ -105,92 +90,87 @@ class VaryingMeans(Utility):
 
     @property
     def width(self) -> int:
-        return self.inner.width * (1 + len(self._positions))
+        return self.inner.width * (1 + len(self.shifted))
 
     @cached_property
-    def _positions(self) -> list[int]:
+    def shifted(self) -> list[int]:
+        """The positions of the K coefficients that have a shift."""
         return list(dict.fromkeys(shift.position for shift in self.shifts))
 
     @cached_property
-    def _owners(self) -> Floats:
-        """(K, shifts): 1 where the shift is of that coefficient."""
-        return np.equal.outer(self._positions, [shift.position for shift in self.shifts]) * 1.0
+    def incidence(self) -> Floats:
+        """(K, shifts): 1 where the shift belongs to that coefficient, and else 0."""
+        return np.equal.outer(self.shifted, [shift.position for shift in self.shifts]).astype(float)
 
     @cached_property
-    def _is_log(self) -> Bools:
-        """(K, 1)"""
-        return (self._owners @ [shift.is_log for shift in self.shifts])[:, None] > 0
+    def is_lognormal(self) -> Bools:
+        """(K, 1): which of the shifted coefficients are lognormal."""
+        return (self.incidence @ [shift.is_log for shift in self.shifts])[:, None] > 0
 
     def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
-        z = data.z[[shift.row for shift in self.shifts]] - np.array(self.centres or [0])[:, None]
+        z = data.z[[shift.row for shift in self.shifts]]
+        if self.centres:
+            z = z - np.array(self.centres)[:, None]
         return (*self.inner.inputs(data, dtype), z.astype(dtype))
 
     def centred(self, inputs: Inputs, choice: Ints) -> Inputs:
         return (*self.inner.centred(inputs[:-1], choice), inputs[-1])
 
-    def _moves(self, theta: Floats, z: Floats) -> tuple[Floats, Floats]:
-        """(..., K, n) each: what multiplies each coefficient, and what is then added to it."""
-        sums = (self._owners * theta[..., None, self.inner.size :]) @ z
-        return np.exp(np.minimum(sums * self._is_log, LARGEST_LOG)), sums * ~self._is_log
+    def with_centres(self, centres: Floats) -> tuple["VaryingMeans", list[tuple[int, Shift]]]:
+        """Subtract `centres[position, row]` from the data of each shift, here and inside.
+
+        Returns that utility, and every shift with the index of its parameter.
+        """
+        inner = self.inner
+        shifts: list[tuple[int, Shift]] = []
+        if isinstance(inner, VaryingMeans):
+            inner, shifts = inner.with_centres(centres)
+        shifts += enumerate(self.shifts, start=inner.size)
+        subtracted = tuple(centres[shift.position, shift.row] for shift in self.shifts)
+        return replace(self, inner=inner, centres=subtracted), shifts
+
+    def factors_and_addends(self, theta: Floats, z: Floats) -> tuple[Floats, Floats]:
+        """Return what multiplies each shifted coefficient, and what is then added: (..., K, n)."""
+        sums = (self.incidence * theta[..., None, self.inner.size :]) @ z
+        factors = np.exp(np.minimum(np.where(self.is_lognormal, sums, 0), LARGEST_LOG))
+        return factors, np.where(self.is_lognormal, 0, sums)
 
     def forward(self, theta: Floats, inputs: Inputs) -> Forward:
-        """V is affine in these coefficients: its value at 0, plus each times a unit step's."""
-        z, size, count = inputs[-1], self.inner.size, len(self._positions)
+        """Here the coefficients differ by case, which the inner utility cannot take.
+
+        But V is affine in them. So the inner utility gives V with all of them at 0, and with each
+        in turn at 1, and every case combines those.
+        """
+        z, size, count = inputs[-1], self.inner.size, len(self.shifted)
         sets = np.repeat(theta[:, None, :size], 1 + count, axis=1)
-        sets[..., self._positions] = np.eye(1 + count, count, -1)
-        each, inner_pullback = self.inner.forward(sets.reshape(-1, size), inputs[:-1])
-        each = each.reshape(len(theta), 1 + count, *each.shape[1:])
-        steps, (factor, added) = each[:, 1:] - each[:, :1], self._moves(theta, z)
-        common = theta[:, self._positions, None]
-        values = common * factor + added  # (S, K, n)
+        sets[..., self.shifted] = np.eye(1 + count, count, -1)
+        inner_v, inner_pullback = self.inner.forward(sets.reshape(-1, size), inputs[:-1])
+        inner_v = inner_v.reshape(len(theta), 1 + count, *inner_v.shape[1:])
+        v_at_zero = inner_v[:, 0]
+        columns = inner_v[:, 1:] - inner_v[:, :1]  # (S, K, J, n)
+        factors, addends = self.factors_and_addends(theta, z)
+        unshifted = theta[:, self.shifted, None]
+        coefficients = unshifted * factors + addends  # (S, K, n)
 
         def pullback(dv: Floats) -> Floats:
-            parts = np.concatenate([1 - values.sum(axis=1, keepdims=True), values], axis=1)
-            spread = (dv[:, None] * parts[:, :, None]).reshape(-1, *dv.shape[1:])
-            slope = inner_pullback(spread).reshape(sets.shape).sum(axis=1)
-            d_values = (steps * dv[:, None]).sum(axis=2)
-            slope[:, self._positions] = np.vecdot(d_values, factor)
-            d_sums = d_values * np.where(self._is_log, common * factor, 1)
-            return np.hstack([slope, ((d_sums @ z.T) * self._owners).sum(axis=1)])
+            share_at_zero = 1 - coefficients.sum(axis=1, keepdims=True)
+            shares = np.concatenate([share_at_zero, coefficients], axis=1)
+            inner_dv = (dv[:, None] * shares[:, :, None]).reshape(-1, *dv.shape[1:])
+            gradient = inner_pullback(inner_dv).reshape(sets.shape).sum(axis=1)
+            d_coefficients = (columns * dv[:, None]).sum(axis=2)
+            gradient[:, self.shifted] = np.vecdot(d_coefficients, factors)
+            d_sums = d_coefficients * np.where(self.is_lognormal, unshifted * factors, 1)
+            d_shifts = ((d_sums @ z.T) * self.incidence).sum(axis=1)
+            return np.hstack([gradient, d_shifts])
 
-        return each[:, 0] + (steps * values[:, :, None]).sum(axis=1), pullback
+        return v_at_zero + (columns * coefficients[:, :, None]).sum(axis=1), pullback
 
-    def of_people(
-        self, theta: Floats, inputs: Inputs, positions: list[int], values: Floats
-    ) -> Floats:
-        rows, (factor, added) = self._rows(positions), self._moves(theta, inputs[-1])
-        values = np.array(np.broadcast_to(values, (inputs[-1].shape[-1], *values.shape[1:])))
-        values[:, rows] = values[:, rows] * factor.T[..., None] + added.T[..., None]
-        return self.inner.of_people(theta[: self.inner.size], inputs[:-1], positions, values)
-
-    def _rows(self, positions: list[int]) -> list[int]:
-        return [positions.index(position) for position in self._positions]
-
-    def personal(
-        self, inputs: Inputs, people: int, positions: list[int], theta: Floats
-    ) -> PersonalUtility:
-        size, rows = self.inner.size, self._rows(positions)
-        inner = self.inner.personal(inputs[:-1], people, positions, theta[:size])
-        z = inputs[-1][:, :: inputs[-1].shape[-1] // people]
-
-        def shifted(theta: Floats, values: Floats) -> tuple[Floats, Pullback]:
-            factor, added = (part.T[..., None] for part in self._moves(theta, z))
-            values = np.array(np.broadcast_to(values, (people, *values.shape[1:])))
-            values[:, rows] = values[:, rows] * factor + added
-            v, inner_pullback = inner(theta[:size], values)
-
-            def pullback(dv: Floats, share: Floats) -> tuple[Floats, Floats]:
-                slopes, scores = inner_pullback(dv, share)
-                d_sums = np.matvec(
-                    slopes[:, rows] * np.where(self._is_log, values[:, rows], 1), share
-                )
-                slopes = slopes.copy()
-                slopes[:, rows] *= factor
-                return slopes, np.hstack([scores, (d_sums @ self._owners) * z.T])
-
-            return v, pullback
-
-        return shifted
+    def transformed(
+        self, inputs: Inputs, people: int, positions: list[int]
+    ) -> tuple[Utility, Inputs, Transform]:
+        *inner_inputs, z = inputs
+        first_cases = z[:, :: z.shape[-1] // people]
+        return self.inner, tuple(inner_inputs), _ShiftOfMeans(self, first_cases, positions)
 
     def names_of(self, position: int, data: ChoiceData) -> tuple[str, ...]:
         return self.inner.names_of(position, data) if position < self.inner.size else ()
@@ -202,23 +182,77 @@ class VaryingMeans(Utility):
         return self.inner.written_out(data)
 
 
+@dataclass
+class _ShiftOfMeans(Transform):
+    """Moves each respondent's values by their characteristics `z` (shifts, G)."""
+
+    utility: VaryingMeans
+    z: Floats
+    inner_positions: list[int]
+    changes_units = False
+
+    def __call__(self, theta: Floats, values: Floats) -> tuple[Floats, Floats, TransformPullback]:
+        utility, z = self.utility, self.z
+        rows = [self.inner_positions.index(position) for position in utility.shifted]
+        factors, addends = (part.T[..., None] for part in utility.factors_and_addends(theta, z))
+        shifted = np.array(np.broadcast_to(values, (z.shape[-1], *values.shape[1:])))
+        shifted[:, rows] = shifted[:, rows] * factors + addends
+
+        def pullback(d_shifted: Floats, scores: Floats) -> tuple[Floats, Floats]:
+            d_rows = d_shifted[:, rows]
+            d_sums = np.vecdot(d_rows, np.where(utility.is_lognormal, shifted[:, rows], 1))
+            d_shifted[:, rows] = d_rows * factors
+            return d_shifted, np.hstack([scores, (d_sums @ utility.incidence) * z.T])
+
+        return theta[: utility.inner.size], shifted, pullback
+
+
+def with_varying_means(
+    utility: Utility, is_lognormal: Mapping[int, bool], request: ModelRequest, data: ChoiceData
+) -> Utility:
+    """Return the utility with the shifts that `means` asks for, if it asks for any.
+
+    `is_lognormal` has an entry for the position of each random coefficient.
+    """
+    means, where = request.settings.means, f"{request.where}.means"
+    aliases = utility.aliases(data)
+    known = [name for position in is_lognormal for name in aliases[position]]
+    refuse(list(unknown(where, means, "random coefficient", known)))
+    shifts = []
+    for position, is_log in is_lognormal.items():
+        variables = [variable for name in aliases[position] for variable in means.get(name, ())]
+        _, rows = columns_in_use(data, variables)
+        for row in rows:
+            name = f"mean[{aliases[position][0]},{data.characteristics[row].name}]"
+            shifts.append(Shift(name, position, row, is_log))
+    advice = "a taste does not. Multiply the attribute by it instead."
+    for row in {shift.row for shift in shifts}:
+        require_one_a_person(data, row, where, advice)
+    for group in _affine_groups(utility, [shift.position for shift in shifts], data, where):
+        utility = VaryingMeans(utility, tuple(shift for shift in shifts if shift.position in group))
+    return utility
+
+
 def _affine_groups(
     utility: Utility, positions: list[int], data: ChoiceData, where: str
 ) -> list[list[int]]:
-    """Sets of these parameters in each of which V is affine, as it is in those of WTP space with
-    the money coefficient held, and in that one alone."""
-    inputs = utility.inputs(thinned(data, 200))
+    """Divide these parameters into groups, in each of which V is affine.
+
+    In WTP space, for instance, the money coefficient is one group, and all the others another.
+    """
+    inputs = utility.inputs(thinned(data, _PROBED_CASES))
 
     def is_affine(group: list[int]) -> bool:
+        """Whether V's second difference is 0, along an arbitrary direction in these parameters."""
         sets = np.full((3, utility.size), 0.7)
         sets[:, group] += np.outer([0, 0.3, 0.6], np.sqrt(2 + np.arange(len(group))))
-        low, middle, high = utility.forward(sets, inputs)[0]
+        (low, middle, high), _ = utility.forward(sets, inputs)
         return bool(np.abs(low - 2 * middle + high).max() <= 1e-9 * np.abs(high).max())
 
     groups: list[list[int]] = []
     for position in dict.fromkeys(positions):
-        if home := next((group for group in groups if is_affine([*group, position])), None):
-            home.append(position)
+        if group := next((group for group in groups if is_affine([*group, position])), None):
+            group.append(position)
         elif is_affine([position]):
             groups.append([position])
         else:

@@ -1,4 +1,4 @@
-"""What a utility, a kernel and a mixture must do, and what they may.
+"""What each part of a model must do, and what they may.
 
 Each is a frozen dataclass that subclasses its protocol, and so has the defaults. Code outside
 `models` asks what a part can do, never what class it is.
@@ -7,6 +7,7 @@ Each is a frozen dataclass that subclasses its protocol, and so has the defaults
 from nnlogit_cli.models.protocols.kernel import Choices, Kernel
 from nnlogit_cli.models.protocols.mixture import Mixture
 from nnlogit_cli.models.protocols.part import Part, Restrictions
+from nnlogit_cli.models.protocols.term import RespondentTerm
 from nnlogit_cli.models.protocols.utility import Forward, Inputs, LinearForm, Utility
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "LinearForm",
     "Mixture",
     "Part",
+    "RespondentTerm",
     "Restrictions",
     "Utility",
 ]

@@ -3,6 +3,8 @@
 from abc import abstractmethod
 from typing import ClassVar, Protocol, Self
 
+import numpy as np
+
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.models.mixtures.distributions import Marginal
@@ -12,21 +14,28 @@ from nnlogit_cli.spec.selection import ModelRequest
 
 
 class Mixture(Part, Protocol):
-    """Lets some of the utility's parameters differ between people."""
+    """Lets some of the utility's parameters differ between people.
+
+    In every method, `beta` holds the utility's parameters and `theta` the mixture's own.
+
+    The default method of estimation takes the rows of `population`, with `set_weights`, to be the
+    whole distribution, and needs no derivatives of either.
+    """
 
     family: ClassVar[str] = "mixed"
     complexity: ClassVar[float] = 30
-    method: ClassVar[str]
-    has_classes: ClassVar[bool] = False  # its sets are few, and their shares are estimated
+    method: ClassVar[str] = "finite mixture"  # one of those in `estimation.methods`
+    has_classes: ClassVar[bool] = False  # results are given for each latent class
 
     @classmethod
     @abstractmethod
-    def build(cls, request: ModelRequest, utility: Utility, data: ChoiceData) -> Self: ...
+    def build(cls, request: ModelRequest, utility: Utility, data: ChoiceData) -> Self:
+        """Make the mixture for this utility, on the training rows."""
 
     @property
     @abstractmethod
     def positions(self) -> list[int]:
-        """The utility's parameters that differ."""
+        """The indices of the utility's parameters that differ between people."""
 
     @property
     @abstractmethod
@@ -35,7 +44,7 @@ class Mixture(Part, Protocol):
 
     @abstractmethod
     def population(self, beta: Floats, theta: Floats) -> Floats:
-        """(S, P): the utility's parameter sets that predictions average over."""
+        """Return the sets of the utility's parameters (S, P) that predictions average over."""
 
     @property
     def characteristics(self) -> tuple[int, ...]:
@@ -44,35 +53,48 @@ class Mixture(Part, Protocol):
 
     @property
     def fixed(self) -> dict[str, float]:
-        """What it holds at a value, so that the rest is identified."""
+        """The parameters that it fixes so that the others are identified, with their values."""
         return {}
 
     def renamed(self, name: str) -> str:
-        """What one of the utility's parameters is called under this mixture."""
+        """Return the name that one of the utility's parameters has under this mixture."""
         return name
 
     def set_weights(self, theta: Floats, data: ChoiceData) -> Floats | float:
-        """(S, 1, n): the share of each set among people like those of each case."""
+        """Return the share of each set among people like those of each case: (S, 1, n or 1).
+
+        One number means that the sets are equally likely.
+        """
         return 1 / self.set_count
 
     def with_tails(self, theta: Floats) -> "Mixture":
-        """The same mixture, with a `population` that reaches any long tails which it has at this
-        theta. Probabilities need none, but the mean of a lognormal coefficient lies far out."""
+        """Return the same mixture, with a `population` that reaches any long tails that it has.
+
+        Probabilities do not need this, but the mean of a lognormal coefficient lies far out.
+        """
         return self
 
     def around(self, utility: Utility, request: ModelRequest, data: ChoiceData) -> Utility:
-        """The utility, with any terms that the mixture adds to it."""
+        """Return the utility with any terms that the mixture adds to it."""
         return utility
 
-    def distributions(self, theta: Floats) -> list[Marginal]:
-        """Of each parameter that differs, if they are continuous. `theta` is the whole model's."""
+    def distributions(self, beta: Floats, theta: Floats) -> list[Marginal]:
+        """Return the marginal distribution of each of `positions`, if they are continuous."""
         return []
 
-    def even_sets(self, theta: Floats, among: list[int]) -> Floats | None:
-        """Many equally likely thetas, in which these of its `positions` vary as they do between
-        people. None where `population` is exact."""
+    def even_sets(self, beta: Floats, theta: Floats, among: list[int]) -> Floats | None:
+        """Return many equally likely sets (S, P), for accurate percentiles over people.
+
+        Only the entries of `positions` that `among` indexes need to vary as they do between people.
+        The result is None where `population` is exact.
+        """
         return None
 
-    def quadrature(self, theta: Floats, among: list[int]) -> tuple[Floats, Floats]:
-        """Such thetas with weights, for an exact mean. Only one with `even_sets` is asked."""
-        raise NotImplementedError
+    def quadrature(self, beta: Floats, theta: Floats, among: list[int]) -> tuple[Floats, Floats]:
+        """Return sets (S, P) and weights (S,), for an accurate mean over people.
+
+        It is called only on a mixture that has `even_sets`, which are the default.
+        """
+        sets = self.even_sets(beta, theta, among)
+        assert sets is not None
+        return sets, np.full(len(sets), 1 / len(sets))

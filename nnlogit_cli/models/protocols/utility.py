@@ -12,10 +12,10 @@ import numpy as np
 from nnlogit_cli.arrays import Bools, Floats, Ints, central_differences
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.models.design_matrix import Design
-from nnlogit_cli.models.mixtures.per_respondent import Additive, OneByOne, PersonalUtility
 from nnlogit_cli.models.networks.diagram import Diagram
 from nnlogit_cli.models.parameters import ParameterTable
 from nnlogit_cli.models.protocols.part import Part, Restrictions
+from nnlogit_cli.models.protocols.transform import Transform, UtilityAtNodes
 from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.text import listing
 
@@ -189,19 +189,18 @@ class Utility(Part, Protocol):
         """Return the ranges from which its columns are centred, or None if they cannot be."""
         return None
 
-    def personal(
-        self, inputs: Inputs, people: int, positions: list[int], theta: Floats
-    ) -> PersonalUtility:
-        """On so many respondents with equally many cases, who differ in these parameters."""
-        if self.is_linear_in(positions):
-            return Additive(self, inputs, people, positions, theta)
-        return OneByOne(self, inputs, people, positions)
+    def transformed(
+        self, inputs: Inputs, people: int, positions: list[int]
+    ) -> tuple[Utility, Inputs, Transform] | None:
+        """If it is another utility in other parameters, return that, its inputs and the map.
 
-    def of_people(
-        self, theta: Floats, inputs: Inputs, positions: list[int], values: Floats
-    ) -> Floats:
-        """A mixture's values (G, K, R) as those people have them, from a case of each."""
-        return values
+        `inputs` hold equally many cases of so many respondents, who differ in `positions`.
+        """
+        return None
+
+    def at_nodes(self, inputs: Inputs, people: int, positions: list[int]) -> UtilityAtNodes | None:
+        """Return a way to V at many nodes, if it has a quicker one than a pass a respondent."""
+        return None
 
     def names_of(self, position: int, data: ChoiceData) -> tuple[str, ...]:
         """Return further names by which `random` may mean a parameter, such as its variable's."""

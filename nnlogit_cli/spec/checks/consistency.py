@@ -87,6 +87,7 @@ def naming_faults(spec: Spec) -> Iterator[str]:
         for name, model in spec.models.items():
             yield from _model_faults(spec, name, model)
             yield from _latent_class_faults(spec, name, model)
+            yield from _registered_part_faults(spec, name, model)
             yield from nest_faults(spec, name, model)
             yield from model_outcome_faults(spec, name, model)
     for name, scenario in spec.scenarios.items():
@@ -216,6 +217,28 @@ def _latent_class_faults(spec: Spec, name: str, model: ModelSettings) -> Iterato
             f"{where}: {model.utility} searches for its own shape, which would trade places with "
             "the classes. Use linear, or write the bend in a formula."
         )
+
+
+def _registered_part_faults(spec: Spec, name: str, model: ModelSettings) -> Iterator[str]:
+    """Yield the faults in the keys that name a mixture or a term which was registered in Python."""
+    where = spec.where("models", name, "mixture")
+    if model.mixture in ("classes", "tastes"):
+        key = "classes" if model.mixture == "classes" else "random"
+        yield f"{where}: this key is for a mixture of your own. Remove it, and use the key `{key}`."
+    elif model.mixture and (model.random or model.classes):
+        yield f"{where}: a model has one mixture. Remove this, or `random` and `classes`."
+    class_counts = model.classes if isinstance(model.classes, tuple) else (model.classes or 1,)
+    if model.respondent_terms and not (model.mixture or model.random or min(class_counts) > 1):
+        yield (
+            f"{spec.where('models', name, 'respondent_terms')}: it needs a mixture. Add `random`, "
+            "`mixture`, or `classes` of 2 or more."
+        )
+    for key in ("mixture", "respondent_terms"):
+        if getattr(model, key) and isinstance(model, NetworkSettings):
+            yield (
+                f"{spec.where('models', name, key)}: {model.utility} has a method of training that "
+                "cannot take it. Use linear or formula."
+            )
 
 
 def _maximise_faults(spec: Spec) -> Iterator[str]:

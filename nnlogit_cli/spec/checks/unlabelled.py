@@ -109,7 +109,8 @@ def can_look_up(spec: Spec, model: ModelSettings) -> bool:
         return False
     if not has_term_for_each(spec, [model]):
         return True
-    if model.nests or model.random or model.classes or getattr(model, "space", "") == "wtp":
+    has_mixture = model.random or model.classes or model.mixture
+    if model.nests or has_mixture or getattr(model, "space", "") == "wtp":
         return False
     return not _uses_characteristics(spec, model)
 

@@ -31,7 +31,8 @@ ESTIMATION = (
     "fresh_draws",
     "scale_tests",
 )
-_OTHER_KEYS = ("fixed", "held", "estimates", "covariances", "estimation")
+_ROLES = ("utility", "kernel", "mixture")
+_OTHER_KEYS = ("terms", "fixed", "held", "estimates", "covariances", "estimation")
 
 
 class UnknownError(Exception):
@@ -44,9 +45,9 @@ class UnknownError(Exception):
 
 def fit_to_json(fit: Fit) -> Json:
     model, table = fit.model, fit.model.parameters
-    parts = {role: part for role in registry.PARTS if (part := getattr(model, role))}
+    parts = {role: part for role in _ROLES if (part := getattr(model, role))}
     told = {key: value for key in ESTIMATION if (value := getattr(fit, key)) is not None}
-    content = {
+    content: Json = {
         **{role: {"kind": part.kind, "state": part.state()} for role, part in parts.items()},
         "fixed": model.fixed,
         "held": model.held,
@@ -56,6 +57,8 @@ def fit_to_json(fit: Fit) -> Json:
             for kind, matrix in fit.covariances.items()
         },
     }
+    if model.terms:
+        content["terms"] = [{"kind": term.kind, "state": term.state()} for term in model.terms]
     return _exact(content) | {"estimation": to_json(told)}
 
 
@@ -75,10 +78,11 @@ def _exact(value: Any) -> Any:
 
 
 def fit_from_json(stored: Json) -> Fit:
-    if unknown := [key for key in stored if key not in (*registry.PARTS, *_OTHER_KEYS)]:
+    if unknown := [key for key in stored if key not in (*_ROLES, *_OTHER_KEYS)]:
         raise UnknownError(f"a model with the part {unknown[0]}")
-    parts = {role: _part(role, stored[role]) for role in registry.PARTS if role in stored}
-    model = Model(**parts, fixed=stored["fixed"], held=stored["held"])
+    parts = {role: _part(role, stored[role]) for role in _ROLES if role in stored}
+    terms = tuple(_part("term", term) for term in stored.get("terms", ()))
+    model = Model(**parts, fixed=stored["fixed"], held=stored["held"], terms=terms)
     table = model.parameters
     covariances = {}
     for kind, covariance in stored["covariances"].items():

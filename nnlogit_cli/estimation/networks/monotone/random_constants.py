@@ -1,80 +1,95 @@
-"""Lets a network train on the likelihood of whole respondents, whose constants differ.
+"""Lets a network train on the likelihood of whole respondents, whose constants are random.
 
-Each respondent has a few draws of the constants, placed round their posterior under a mixed logit.
-The network's V is worked out once a case, and only the kernel is repeated for each draw.
+Each respondent has a few draws of the constants, adapted to their posterior under a mixed logit and
+then held fixed. The network's V is worked out once a case, and only the kernel is repeated.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from nnlogit_cli.arrays import Floats, Ints, run_starts
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.estimation.mixed.integral import Integral
-from nnlogit_cli.estimation.mixed.simulated import ROUGH_DRAWS, Simulation
+from nnlogit_cli.estimation.contributions import PreparedCases
+from nnlogit_cli.estimation.likelihood import Likelihood
+from nnlogit_cli.estimation.mixed.simulated import ROUGH_DRAWS, SimulatedLikelihood
+from nnlogit_cli.estimation.respondents.choices import RaggedPanel
+from nnlogit_cli.estimation.respondents.likelihood import RespondentContributions
+from nnlogit_cli.estimation.respondents.nodes import FixedNodeSet, Scores
+from nnlogit_cli.estimation.respondents.terms import TermValues
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.models.design_matrix import Design
 from nnlogit_cli.models.linear.linear import Linear
+from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.networks.frozen_monotone import owners
-from nnlogit_cli.models.outcomes import Contribution, Outcome, outcome_of
-from nnlogit_cli.models.protocols import Kernel
 
 
 @dataclass(frozen=True)
-class OverDraws:
-    """An outcome of runs of cases in which each respondent's stand together."""
+class CasesWithRandomConstants:
+    """Cases for training, in float32. A batch of them must keep each respondent's together."""
 
-    given: Outcome  # with weights relative to the respondent's
-    people: Ints  # (n,)
-    offsets: Floats  # (R, J, G): what each draw adds to V
+    cases: PreparedCases  # with weights relative to their respondent's
+    respondent: Ints  # (n,)
+    constants: Floats  # (R, J, G): what each draw adds to V
     log_weights: Floats  # (R, G)
     weight: Floats  # (G,)
 
     @classmethod
-    def under(cls, logit: Fit, data: ChoiceData, dtype: Any) -> Self:
-        simulation, utility = Simulation(logit.model, data), logit.model.utility
-        integral = simulation.placed(logit.theta, simulation.rules(ROUGH_DRAWS)).integral
-        assert isinstance(integral, Integral) and isinstance(utility, Linear)
-        panel, positions = simulation.panel, simulation.tastes.positions
-        sets = integral.sets(logit.theta, np.arange(len(panel)))
-        offsets = np.zeros((integral.sets.count, len(data.alternatives), len(panel)), dtype)
-        offsets[:, np.take(owners(utility, data), positions)] = (
-            sets.values - logit.theta[positions, None]
-        ).T
-        given = outcome_of(replace(data, weight=data.weight / panel.weight[panel.units]), dtype)
-        log_weights = sets.log_weights.T.astype(dtype)
-        return cls(given, panel.units, offsets, log_weights, panel.weight.astype(dtype))
+    def under(cls, mixed_logit: Fit, network: Model, data: ChoiceData) -> Self:
+        """Draw the constants from the posteriors that a mixed logit gives these respondents."""
+        theta = mixed_logit.theta
+        simulated = SimulatedLikelihood(mixed_logit.model, data)
+        panel = simulated.panel
+        draws = simulated.adapted(theta, simulated.rules(ROUGH_DRAWS)).nodes
+        drawn = draws.at(theta, np.arange(len(panel)))
+        alternatives = np.take(
+            owners(mixed_logit.model.utility.as_kind(Linear), data), draws.positions
+        )
+        constants = np.zeros((draws.count, len(data.alternatives), len(panel)), np.float32)
+        constants[:, alternatives] = (drawn.values - theta[draws.positions, None]).T
+        relative = replace(data, weight=data.weight / panel.weight[panel.units])
+        return cls(
+            Likelihood(network, relative, np.float32).cases,
+            panel.units,
+            constants,
+            drawn.log_weights.T.astype(np.float32),
+            panel.weight.astype(np.float32),
+        )
 
-    def rearranged(self, change: Callable[[Floats], Floats]) -> Self:
-        return replace(self, given=self.given.rearranged(change), people=change(self.people))
+    def __getitem__(self, cases: slice | Ints) -> Self:
+        return replace(self, cases=self.cases[cases], respondent=self.respondent[cases])
 
-    def explained(self, kernel: Kernel, v: Floats, theta: Floats) -> Contribution:
-        drawn = v[..., None, :, :] + self.offsets.take(self.people, axis=-1)
-        return _Averaged(self, self.given.explained(kernel, drawn, theta[..., None, :]))
+    def at(self, theta: Floats) -> RespondentContributions:
+        starts = run_starts(self.respondent)
+        people = self.respondent[starts]
+        panel = RaggedPanel(np.diff(starts, append=len(self.respondent)))
+        constants = self.constants.take(self.respondent, axis=-1)
+        choices = _ChoicesAtDraws(self.cases, panel, theta, constants)
+        nodes = FixedNodeSet(self.constants[..., people].T, self.log_weights[:, people].T)
+        return RespondentContributions(self.weight[people], nodes, [choices], theta.shape[-1])
 
 
-class _Averaged:
-    def __init__(self, outcome: OverDraws, given: Contribution) -> None:
-        starts = run_starts(outcome.people)
-        people, self.given = outcome.people[starts], given
-        self.lengths = np.diff(starts, append=len(outcome.people))
-        joint = np.add.reduceat(given.values(), starts, axis=-1) + outcome.log_weights[:, people]
-        top = joint.max(axis=-2, keepdims=True)
-        odds = np.exp(np.maximum(joint - top, -30))  # denormal numbers are slow
-        total = odds.sum(axis=-2, keepdims=True)
-        self.shares = odds * (outcome.weight[people] / total)
-        self.log_likelihoods = (top + np.log(total))[..., 0, :] * outcome.weight[people]
+class _ChoicesAtDraws(TermValues):
+    """The choices at several thetas (S, P), with `constants` (R, J, n) added to V."""
 
-    def values(self) -> Floats:
-        """Each respondent's, shared equally among their cases."""
-        return np.repeat(self.log_likelihoods / self.lengths, self.lengths, axis=-1)
+    def __init__(
+        self, cases: PreparedCases, panel: RaggedPanel, theta: Floats, constants: Floats
+    ) -> None:
+        model = cases.model
+        self._panel = panel
+        v, self._utility_pullback = model.utility.forward(
+            theta[:, model.utility_part], cases.inputs
+        )
+        kernel_theta = theta[:, None, model.kernel_part]
+        self._outcome = cases.outcome.explained(model.kernel, v[:, None] + constants, kernel_theta)
+        self.log_probabilities = panel.by_respondent(self._outcome.values()).mT
 
-    def slopes(self) -> tuple[Floats, Floats]:
-        shares = np.repeat(self.shares, self.lengths, axis=-1)
-        dv, d_kernel = (np.einsum("...rjn,...rn->...jn", s, shares) for s in self.given.slopes())
-        return dv, d_kernel
+    def pullback(self, weights: Floats) -> tuple[Floats, Scores]:
+        raise NotImplementedError("training needs no respondent's own scores")
 
-    def hessian(self, design: Design) -> Floats:
-        raise NotImplementedError("a network is trained without one")
+    def summed_pullback(self, weights: Floats) -> tuple[Floats, Scores]:
+        by_case = self._panel.by_case(weights.mT, np.float32)
+        dv, d_kernel = self._outcome.slopes()
+        d_utility = self._utility_pullback(np.einsum("srjn,srn->sjn", dv, by_case))
+        gradient = np.hstack([d_utility, np.einsum("srln,srn->sl", d_kernel, by_case)])
+        return np.empty(0), Scores(slice(None), gradient[:, None])  # the draws do not move

@@ -2,18 +2,17 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats, stream
+from nnlogit_cli.arrays import Floats, run_starts, stream
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.fixed_coefficients.fit import fit_at, fit_classical
 from nnlogit_cli.estimation.identification.networks import require_information
 from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.networks.canonical_order import in_name_order
 from nnlogit_cli.estimation.networks.monotone.smoothing import fit_curves
-from nnlogit_cli.estimation.optimisers.adam import batches, train
+from nnlogit_cli.estimation.optimisers.adam import TrainingCases, batches, train
 from nnlogit_cli.estimation.optimisers.newton import newton
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models import variables as parts
@@ -184,26 +183,34 @@ class Trainer:
         theta = np.tile(self.logit, (len(candidates), 1)).astype(np.float32)
         drawn = random.normal(0, 0.1, (len(candidates), size - linear))
         theta[:, linear:size] = np.where(self.lower[linear:] == 0, np.abs(drawn), drawn)
-        likelihood, people = self._likelihood(data, penalty), data.units() if self.mixed else None
+        likelihood = Likelihood(self.model, data, np.float32, penalty)
+        cases = self._cases(likelihood)
+        people = data.units() if self.mixed else None
         batch, rate, steps = schedule.of(len(data))
-        for _ in train(likelihood, theta, batch, rate, random, self.bounds, steps, people):
+        for _ in train(likelihood, theta, batch, rate, random, self.bounds, steps, people, cases):
             pass
         return theta.astype(float)
 
-    def _likelihood(self, data: ChoiceData, penalty: Floats | None = None) -> Likelihood:
-        likelihood = Likelihood(self.model, data, dtype=np.float32, penalty=penalty)
+    def _cases(self, likelihood: Likelihood) -> TrainingCases:
         if not self.mixed:
-            return likelihood
-        from nnlogit_cli.estimation.networks.monotone.random_constants import OverDraws
+            return likelihood.cases
+        from nnlogit_cli.estimation.networks.monotone.random_constants import (
+            CasesWithRandomConstants,
+        )
 
-        return replace(likelihood, outcome=partial(OverDraws.under, self.mixed))
+        return CasesWithRandomConstants.under(self.mixed, self.model, likelihood.data)
 
     def losses(self, theta: Floats, data: ChoiceData) -> Floats:
-        """(S, respondents)"""
-        cases, people, theta = self._likelihood(data).cases, data.units(), theta.astype(np.float32)
-        order, runs = batches(len(data), 256, stream(0, "any order"), people)
-        values = np.hstack([cases[order[run]].at(theta).values() for run in runs])
-        return np.array([np.bincount(people[order], -row) for row in values])
+        """Return minus each respondent's log-likelihood (S, respondents), at each theta."""
+        cases = self._cases(Likelihood(self.model, data, np.float32))
+        theta = theta.astype(np.float32)
+        people = data.units()
+        order, slices = batches(len(data), 256, stream(0, "any order"), people)
+        values = np.hstack([cases[order[batch]].at(theta).values() for batch in slices])
+        people = people[order]
+        if self.mixed:  # the values are whole respondents' already
+            people = people[run_starts(people)]
+        return np.array([np.bincount(people, -row) for row in values])
 
     def blended(self, theta: Floats, share: float) -> Floats:
         """Parameters whose utility is `share` of this one's and the rest of the logit's."""

@@ -20,13 +20,13 @@ from nnlogit_cli.estimation.networks.nn_logit.covariance import network_covarian
 from nnlogit_cli.estimation.networks.nn_logit.successive_halving import (
     JUDGING_CASES,
     ROUGH_CASES,
-    LocalOptima,
     Subsamples,
     climb,
     in_proportion,
 )
 from nnlogit_cli.estimation.optimisers.annealing import anneal
 from nnlogit_cli.estimation.optimisers.bfgs import Iterates
+from nnlogit_cli.estimation.optimisers.multistart import LocalOptima, search_in_rounds
 from nnlogit_cli.estimation.optimisers.newton import newton
 from nnlogit_cli.estimation.plans import Job, Plan, single
 from nnlogit_cli.estimation.result import AnnealingTrace, Fit, Search
@@ -48,7 +48,6 @@ _ROUNDS, _ROUNDS_IN_FOLD = (6, 3), (2, 1)
 _FEW_WEIGHTS = 30  # with no more, small moves seldom find what large ones miss
 _LONG_OPENING, _SHORT_OPENING = 40, 6  # the first round climbs until agreement can show
 _LEADERS = 6
-_SAME = 0.1  # maxima that differ by less count as one
 _FLAT = 1e-4  # with less curvature than this, a weight on z-scores has an error above 100
 _ALONE = (
     "The best maximum was reached only once from random weights, or only from other maxima, so a "
@@ -66,35 +65,33 @@ def plan(request: ModelRequest, cases: int) -> Plan[Fit]:
     chains = request.settings_as(NnLogitSettings).annealing.chains
     groups = [range(chains)[k : k + _CHAINS_A_JOB] for k in range(0, chains, _CHAINS_A_JOB)]
     annealed = yield [Job(first_round, (request, group)) for group in groups]
-    leaders, starts, idle = _leaders([field for field, _ in annealed]), chains, 0
-    most, patience = _ROUNDS_IN_FOLD if request.is_lenient else _ROUNDS
-    for turn in range(1, most + 1) if chains >= _FEWEST_CHAINS else ():
+    most_rounds, patience = _ROUNDS_IN_FOLD if request.is_lenient else _ROUNDS
+    is_small = cases <= ROUGH_CASES
+    starts = chains
+
+    def next_round(leaders: LocalOptima, round_number: int, idle_rounds: int) -> list[Job]:
+        nonlocal starts
         is_agreed = _is_agreed(leaders)
-        is_small = cases <= ROUGH_CASES
-        needed = min(1 + is_small, patience) if leaders.followers[0] >= _OFTEN else patience
-        if idle >= (1 if is_agreed else needed):
-            break
+        needed = min(1 + is_small, patience) if leaders.start_counts[0] >= _OFTEN else patience
+        has_stalled = idle_rounds >= (1 if is_agreed else needed)
+        if has_stalled or round_number > most_rounds or chains < _FEWEST_CHAINS:
+            return []
         jobs = len(groups) * (1 if is_agreed or is_small else 2)
-        count, known = _STARTS_A_JOB // (2 if is_agreed else 1), leaders.climbers
-        found = yield [
-            Job(later_round, (request, known, count, (job, turn))) for job in range(jobs)
-        ]
-        leaders = _leaders([leaders, *found])
-        idle = 0 if leaders.climbers.value[0] > known.value[0] + _SAME else idle + 1
+        count = _STARTS_A_JOB // (2 if is_agreed else 1)
         starts += jobs * count
+        known = leaders.points
+        return [Job(later_round, (request, known, count, (j, round_number))) for j in range(jobs)]
+
+    leaders = yield from search_in_rounds([optima for optima, _ in annealed], next_round, _LEADERS)
     return (yield from single(finish, request, leaders, starts, [trace for _, trace in annealed]))
 
 
 def _is_agreed(leaders: LocalOptima) -> bool:
     """Then one short round may confirm the best. Where another maximum is near it in height, more
     are likely, and most chains can agree on a poor one."""
-    (best, *others), size = leaders.climbers.value, leaders.climbers.theta.shape[1]
+    (best, *others), size = leaders.points.value, leaders.points.theta.shape[1]
     lead = best - max(others, default=-np.inf)
-    return bool(leaders.followers[0] >= _AGREED and lead > _FAR_AHEAD * size)
-
-
-def _leaders(fields: list[LocalOptima]) -> LocalOptima:
-    return LocalOptima.joined(fields).distinct(_SAME)[:_LEADERS]
+    return bool(leaders.start_counts[0] >= _AGREED and lead > _FAR_AHEAD * size)
 
 
 def prepare(data: ChoiceData, request: ModelRequest) -> tuple[Model, ChoiceData]:
@@ -156,9 +153,9 @@ def finish(
     model, data = prepare(given, request)
     network = model.utility.as_kind(NnLogit)
     best = _on_all_cases(leaders, model, data)
-    point, converged = newton(Likelihood(model, data), best.climbers.theta[0])
+    point, converged = newton(Likelihood(model, data), best.points.theta[0])
     problem = identification.scale_problem(model, point.theta) or _problem(model, point, converged)
-    at_best, penalty = max(int(best.followers[0]), 1), network.penalty
+    at_best, penalty = max(int(best.start_counts[0]), 1), network.penalty
     likelier = network.always_likelier(point.theta[model.utility_part])
     fit = Fit(
         model,
@@ -166,7 +163,7 @@ def finish(
         problem,
         {}
         if problem or request.is_lenient
-        else network_covariances(model, data, point, best.climbers),
+        else network_covariances(model, data, point, best.points),
         settings={"nodes": network.nodes, "penalty": penalty},
         method=f"{at_best} of {starts} chains reached the best maximum independently, with penalty "
         f"{penalty:g}.",
@@ -185,11 +182,11 @@ def _on_all_cases(leaders: LocalOptima, model: Model, data: ChoiceData) -> Local
     """Each round has more cases and half the leaders."""
     cases = min(JUDGING_CASES, len(data))
     while cases < len(data):
-        leaders = leaders[: max(len(leaders.followers) // 2, 2)]
-        grown, last = min(5 * cases, len(data)), leaders.climbers
+        leaders = leaders[: max(len(leaders.start_counts) // 2, 2)]
+        grown, last = min(5 * cases, len(data)), leaders.points
         sample = in_proportion(model, data[:grown], data)
         climbers = climb(sample, last.theta, last.inverse * cases / grown)
-        leaders, cases = replace(leaders, climbers=climbers).distinct(_SAME), grown
+        leaders, cases = replace(leaders, points=climbers).distinct(), grown
     return leaders
 
 

@@ -4,16 +4,17 @@ The work is in float32, on cases in a random order.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.estimation.contributions import CaseTerms
+from nnlogit_cli.estimation.contributions import Contributions
 from nnlogit_cli.estimation.likelihood import Likelihood
-from nnlogit_cli.estimation.optimisers.bfgs import Iterates, bfgs, highest
+from nnlogit_cli.estimation.optimisers.bfgs import Iterates, bfgs
+from nnlogit_cli.estimation.optimisers.multistart import LocalOptima
 from nnlogit_cli.models.model import Model
 
 ROUGH_CASES = 1_000
@@ -24,26 +25,6 @@ _HOPELESS = 12  # so far behind after three heats, a climber stops where it is
 _CLOSE = 0.5  # a climber this near the first always stays in
 _SAME = 0.01
 _DAMPING = 0.3  # keeps a step short in weights that the data say little about
-
-
-@dataclass(frozen=True)
-class LocalOptima:
-    """Climbers, and for each the number of independent starts that it stands for."""
-
-    climbers: Iterates
-    followers: Floats
-
-    def __getitem__(self, rows: Floats | slice) -> "LocalOptima":
-        return LocalOptima(self.climbers[rows], self.followers[rows])
-
-    @classmethod
-    def joined(cls, fields: list["LocalOptima"]) -> "LocalOptima":
-        followers = np.concatenate([field.followers for field in fields])
-        return cls(Iterates.joined([field.climbers for field in fields]), followers)
-
-    def distinct(self, same: float) -> "LocalOptima":
-        """The highest first."""
-        return LocalOptima(*highest(self.climbers, self.followers, len(self.followers), same))
 
 
 class Subsamples:
@@ -79,12 +60,12 @@ class Subsamples:
         for heat, (sample, steps) in enumerate(heats):
             if heat:
                 field = _ahead(field, 4 if len(sample.data) > 2 * len(before.data) else 2)
-            theta, inverse = field.climbers.theta, field.climbers.inverse
+            theta, inverse = field.points.theta, field.points.inverse
             if heat % 2 and before is not self.rough:  # elsewhere it does not repay its cost
                 inverse = _inverse_information(before, theta)
             inverse = inverse * (before.total_weight / sample.total_weight)
-            field = replace(field, climbers=climb(sample, theta, inverse, steps)).distinct(_SAME)
-            values, is_over = field.climbers.value, field.climbers.converged & (sample is judge)
+            field = replace(field, points=climb(sample, theta, inverse, steps)).distinct(_SAME)
+            values, is_over = field.points.value, field.points.converged & (sample is judge)
             if heat >= 2:
                 is_over |= (steps is None) | (values < max(record, values[0]) - _HOPELESS)
             finished.append(field[is_over])
@@ -108,7 +89,7 @@ def climb(sample: Likelihood, theta: Floats, inverse: Floats, steps: int | None 
 
 
 def _ahead(field: LocalOptima, one_in: int) -> LocalOptima:
-    values = field.climbers.value
+    values = field.points.value
     return field[: max(math.ceil(len(values) / one_in), int((values > values[0] - _CLOSE).sum()))]
 
 
@@ -117,9 +98,12 @@ def _inverse_information(sample: Likelihood, theta: Floats) -> Floats:
     assert sample.penalty is not None
     free, ridge = sample.model.free()[:, None], np.diag(sample.penalty + _DAMPING)
 
-    def product(cases: Any, terms: CaseTerms) -> Floats:
+    def product(cases: Any, terms: Contributions) -> Floats:
         scores = terms.scores() * (free / np.sqrt(sample.data.weight[cases])).astype(np.float32)
         return scores @ scores.T
 
-    sums = [sum(part for *_, part in sample.terms(one[None], product)) for one in theta]
+    sums = [
+        sum(product(cases, block) for _, cases, block in sample.contributions(one[None]))
+        for one in theta
+    ]
     return np.linalg.inv(np.array(sums) + ridge)
