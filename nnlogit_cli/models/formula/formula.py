@@ -23,7 +23,7 @@ from nnlogit_cli.models.algebra.formula_terms import formula_terms
 from nnlogit_cli.models.algebra.utility_terms import UtilityTerm
 from nnlogit_cli.models.design_matrix import Design, Layout
 from nnlogit_cli.models.formula.autodiff import Evaluation, summed_to, unbroadcast
-from nnlogit_cli.models.formula.groups import Derivatives, Group, PersonalFormula, where_offered
+from nnlogit_cli.models.formula.groups import Derivatives, FormulaAtNodes, Group, where_offered
 from nnlogit_cli.models.formula.restrictions import formula_restrictions
 from nnlogit_cli.models.linear.base import ColumnValues, LinearInParameters
 from nnlogit_cli.models.parameters import Parameter, ParameterTable
@@ -214,7 +214,7 @@ class Formula(Utility):
 
     def at_nodes(self, inputs: Inputs, people: int, positions: list[int]) -> UtilityAtNodes:
         by_person = [part.T.reshape(people, -1, len(part), 1) for part in inputs]
-        return PersonalFormula(list(self.data_of_groups(by_person)), by_person[0], positions)
+        return FormulaAtNodes(list(self.data_of_groups(by_person)), by_person[0], positions)
 
     def names_of(self, position: int, data: ChoiceData) -> tuple[str, ...]:
         """Return the variable that the parameter multiplies, if there is exactly one."""

@@ -71,44 +71,56 @@ def where_offered(v: Floats, available: Bools) -> Floats:
     return v if np.isfinite(v.sum()) else np.where(available, v, 0)
 
 
-class PersonalFormula:
-    """The data are (G, T, J, 1), so that a step without a random parameter is worked out once for
-    all of a respondent's sets."""
+class FormulaAtNodes:
+    """A formula's V at each respondent's own nodes, by broadcasting.
+
+    The data are (G, T, J, 1), so a step with no random parameter is worked out once for all nodes.
+    """
 
     def __init__(
         self, groups: list[tuple[Group, dict[int, Floats]]], available: Bools, positions: list[int]
     ) -> None:
-        self.groups, self.available, self.positions = groups, available, positions
+        self.groups = groups
+        self.available = available
+        self.positions = positions
 
     @np.errstate(all="ignore")
     def __call__(self, theta: Floats, values: Floats) -> tuple[Floats, NodePullback]:
-        people, sets = len(self.available), values.shape[-1]
-        every = np.tile(theta[:, None], (people, 1, 1, sets))  # (G, 1, P, R)
-        every[:, 0, self.positions] = values
+        people, nodes = len(self.available), values.shape[-1]
+        sets = np.tile(theta[:, None], (people, 1, 1, nodes))  # (G, 1, P, R)
+        sets[:, 0, self.positions] = values
         is_random = np.isin(range(len(theta)), self.positions)
-        v, evaluations = np.empty((*self.available.shape[:-1], sets), values.dtype), []
+        v = np.empty((*self.available.shape[:-1], nodes))
+        evaluations = []
         for group, data in self.groups:
-            own = [every[:, :, p, : sets if is_random[p].any() else 1] for p in group.positions]
-            evaluations.append(Evaluation(group.program, data, own))
+            parameters = [
+                sets[:, :, indices] if is_random[indices].any() else sets[:, :, indices, :1]
+                for indices in group.positions
+            ]
+            evaluations.append(Evaluation(group.program, data, parameters))
             v[:, :, group.rows] = evaluations[-1].value()
 
         @np.errstate(all="ignore")
-        def pullback(dv: Floats, share: Floats) -> tuple[Floats, Floats]:
-            def reduced(slope: Floats, shape: tuple[int, ...]) -> Floats:
-                is_common = shape[-1] < slope.shape[-1]
-                return summed_to(slope @ share[:, None, :, None] if is_common else slope, shape)
+        def pullback(dv: Floats, weights: Floats) -> tuple[Floats, Floats]:
+            def reduced(derivative: Floats, shape: tuple[int, ...]) -> Floats:
+                """Sum it to a step's shape. A sum over the nodes takes their weights."""
+                if shape[-1] < derivative.shape[-1]:
+                    derivative = derivative @ weights[:, None, :, None]
+                return summed_to(derivative, shape)
 
-            by_set, scores = np.zeros((len(theta), people, sets)), np.zeros((len(theta), people))
+            by_node = np.zeros((len(theta), people, nodes))
+            scores = np.zeros((len(theta), people))
             for (group, _), evaluation in zip(self.groups, evaluations, strict=True):
-                for k, slope in evaluation.slopes(dv[:, :, group.rows], reduced).items():
-                    own, slope = group.positions[k], slope[:, 0].swapaxes(0, 1)
-                    if is_random[own].any():
-                        np.add.at(by_set, own, slope)
+                for slot, derivative in evaluation.slopes(dv[:, :, group.rows], reduced).items():
+                    indices = group.positions[slot]
+                    derivative = derivative[:, 0].swapaxes(0, 1)
+                    if is_random[indices].any():
+                        np.add.at(by_node, indices, derivative)
                     else:
-                        np.add.at(scores, own, slope[..., 0])
-            by_set *= share
-            scores += by_set.sum(axis=-1)
+                        np.add.at(scores, indices, derivative[..., 0])
+            by_node *= weights
+            scores += by_node.sum(axis=-1)
             scores[self.positions] = 0
-            return by_set[self.positions].swapaxes(0, 1), scores.T
+            return by_node[self.positions].swapaxes(0, 1), scores.T
 
         return where_offered(v, self.available), pullback
