@@ -8,7 +8,10 @@ from pytest import approx
 from scipy.optimize import brentq
 
 from nnlogit_cli import api
-from nnlogit_cli.analysis.marginal_utility.marginal_utilities import MarginalUtilities, slopes_of
+from nnlogit_cli.analysis.marginal_utility.marginal_utilities import (
+    MarginalUtilities,
+    evaluate_effect,
+)
 from nnlogit_cli.analysis.ratios.ratios import ratios
 from nnlogit_cli.arrays import central_differences, quantiles
 from tests.analysis.by_hand import (
@@ -278,7 +281,7 @@ def test_the_gradient_of_a_slope_that_rivals_share_is_its_finite_difference(spil
     weights *= dataset.data.available
 
     def totals(thetas):
-        return (slopes_of(fit, thetas, effect, dataset) * weights).sum(axis=(1, 2))
+        return (evaluate_effect(fit, thetas, effect, dataset) * weights).sum(axis=(1, 2))
 
     expected = central_differences(totals, fit.theta, np.full(len(fit.theta), 1e-2))
     assert slopes.gradient(effect, weights)[0] == approx(expected, rel=2e-3, abs=1e-3)

@@ -85,7 +85,7 @@ def _own_response(fit: Fit, data: ChoiceData, a: int, values: Floats) -> Floats:
     response, coefficients = np.zeros(values.shape), model.coefficients(fit.theta)
     for j in np.flatnonzero(data.defined[a]).tolist():
         shift = FiniteDifference(data, moved(j), rivals=partial(rival_weights, fit, data, j))
-        response[j] = model.average(shift.slopes(model, coefficients), fit.theta, data)[j]
+        response[j] = model.average(shift.quotient(model, coefficients), fit.theta, data)[j]
     return response
 
 

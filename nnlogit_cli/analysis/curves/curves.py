@@ -14,9 +14,8 @@ from nnlogit_cli.analysis.curves.bands import band, share_gradient
 from nnlogit_cli.analysis.curves.results import Calibration, Curve, Observed, Surface
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import MarginalUtilities, has_errors
 from nnlogit_cli.arrays import Bools, Floats, Ints, dense_ranks, quantiles
-from nnlogit_cli.data import variables
 from nnlogit_cli.data.cases import Cases
-from nnlogit_cli.data.changes.scenarios import spellings
+from nnlogit_cli.data.changes.columns import spellings, with_columns
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.estimation.inference import critical_values as student
@@ -117,12 +116,9 @@ def grid(dataset: Dataset, axis: Axis, cases: Ints, points: int = POINTS) -> lis
 
 
 def _moved(dataset: Dataset, values: Mapping[Axis, Column]) -> ChoiceData:
-    cases = dataset.cases
     for axis, new in values.items():
-        cases = axis.moved(cases, new)
-    names, rows = [name for axis in values for name in axis.names], {axis.row for axis in values}
-    changed = names, rows.pop() if len(rows) == 1 else None
-    return variables.fill(dataset.data, dataset.formulas, cases, changed)
+        dataset = with_columns(dataset, dict.fromkeys(axis.names, new), axis.row)
+    return dataset.data
 
 
 def _some(cases: Ints, weight: Floats, most: int, random: Generator) -> tuple[Ints, Floats]:

@@ -1,44 +1,54 @@
-"""Probability-weighted elasticities and marginal effects of columns (Hensher & Ton's Eq. 8)."""
+"""Probability-weighted elasticities and marginal effects of columns (Hensher & Ton's Eq. 8).
 
-from collections.abc import Iterator, Sequence
+Arrays of figures are (M, 4, G): for M moves, the four figures below, and G names that have shares.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
 from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from nnlogit_cli.analysis.elasticities.columns import Change
-from nnlogit_cli.analysis.elasticities.many_responses import Query, many_responses, queries
+from nnlogit_cli.analysis.elasticities.columns import ColumnChange
+from nnlogit_cli.analysis.elasticities.moves import FEW as FEW  # for report.tables.elasticities
+from nnlogit_cli.analysis.elasticities.moves import Entry, Moves
 from nnlogit_cli.analysis.elasticities.responses import Responses, responses
 from nnlogit_cli.analysis.estimability import depends_on_penalty
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import has_errors
 from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.dataset import Dataset
-from nnlogit_cli.data.groups import MANY
-from nnlogit_cli.estimation.inference import critical_values as student
-from nnlogit_cli.estimation.inference import delta_method
+from nnlogit_cli.estimation.inference import critical_values, delta_method
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.records import Hidden, Key, Omitted, record
 
 EVERYONE = "all"
-FEW = 4  # with more alternatives, cross effects are shown on request
-_ELASTICITY, _MARGINAL, _SHARE, _UNSIGNED = range(4)  # the last is the elasticity on |x|
-_FAR = 0.25  # of the effect of a real 1% rise: a derivative that is further off gives way to it
-_SLIGHT = 0.02  # a gap between the two that is never far
+# The figures. The last is the elasticity in |x|, which has the sign of dP even where x is below 0.
+_ELASTICITY, _MARGINAL_EFFECT, _SHARE_CHANGE, _UNSIGNED_ELASTICITY = range(4)
+
+# An elasticity that is off by more than this share of what a real 1% rise does would mislead.
+_FAR_SHARE = 0.25
+# A gap between the two of less than this is never far, however small they both are.
+_SLIGHT_GAP = 0.02
 # An interval's width needs few digits, so it comes from the cases that this many values allow.
-_INTERVAL_VALUES, _INTERVAL_CASES = 10_000_000, (400, 4000)
+_INTERVAL_VALUES = 10_000_000
+_FEWEST_INTERVAL_CASES = 400  # with fewer, the width would depend on the sample
+_MOST_INTERVAL_CASES = 4000  # more would not change the digits that are shown
 _INTERVAL_ROWS = 100  # of each alternative, where a case has only a few of them
-_MOST_SLOPES = 500_000  # of figures in parameters; past this, only the bootstrap gives intervals
+_LARGEST_JACOBIAN = (
+    500_000  # entries, for time and memory; beyond, only the bootstrap gives intervals
+)
 
 
 @record
 class Elasticity:
+    """The response of one share to one change in a column."""
+
     model: str
     segment: Omitted[str] = None
     column: str
-    changed: str  # whose value of the column moves
-    share: str  # who answers
+    changed: str  # whose value of the column changes
+    share: str  # whose share responds
     kind: str
     start: Annotated[str | None, Key("from")]  # of a discrete change
     to: str | None
@@ -55,212 +65,166 @@ class Elasticity:
     marginal_effect_low: Omitted[float] = None
     marginal_effect_high: Omitted[float] = None
     interval: Omitted[str] = None
-    size: Hidden[float] = 0  # of the share that answers
+    size: Hidden[float] = 0  # of the share that responds
 
 
-class _Entry(NamedTuple):
-    """Where the figures of one row of the result stand."""
+class _Intervals(NamedTuple):
+    """The 95% intervals of the figures, and the name of their method. None: there are none."""
 
-    m: int
-    i: int
-    change: Change
-    changed: int | None  # None: everyone
-
-
-@dataclass(frozen=True)
-class _Question:
-    """Each alternative's answer to each one's column."""
-
-    dataset: Dataset
-    wanted: Sequence[Change]
-    cross: bool
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return self.dataset.data.alternatives
-
-    @property
-    def moves(self) -> list[Change]:
-        """(M,)"""
-        return [change for change in self.wanted for _ in change.owners]
-
-    def responses(self, points: ParameterBatch) -> Responses:
-        return responses(points, self.dataset, self.wanted)
-
-    def entries(self) -> Iterator[_Entry]:
-        offered = np.flatnonzero(self.dataset.data.available.any(axis=1)).tolist()
-        every = self.cross or len(self.names) <= MANY
-        for m, (change, j) in enumerate((c, j) for c in self.wanted for j in c.owners):
-            yield from (_Entry(m, i, change, j) for i in offered if every or j in (None, i))
-
-    def figures(self, found: Responses, is_arc: Bools | bool) -> Floats:
-        """(Q, M, 4, J). `is_arc` (M, J) marks those that come from a 1% rise, not a derivative."""
-        sums = found.slopes + found.arc_gaps * np.atleast_2d(is_arc)[:, None]
-        by_value, by_size, _, by_probability = np.moveaxis(sums, 2, 0) / np.maximum(
-            found.shares[:, None], 1e-300
-        )
-        mean = sums[:, :, 2] / self.dataset.data.weight.sum()
-        is_step = np.array([bool(change.levels) for change in self.moves], dtype=bool)[:, None]
-        return np.stack([by_value, np.where(is_step, mean, by_probability), mean, by_size], axis=2)
-
-    def is_far(self, found: Responses) -> Bools:
-        """(M, J): where the derivative says little of what a 1% rise would do."""
-        point, arc = (self.figures(found, flag)[0, :, _ELASTICITY] for flag in (False, True))
-        return self._together(np.abs(point - arc) > np.maximum(_FAR * np.abs(arc), _SLIGHT))
-
-    def _together(self, flags: Bools) -> Bools:
-        """All the answers to one move are of one kind."""
-        return np.broadcast_to(flags.any(axis=1, keepdims=True), flags.shape)
-
-    def at(self, points: ParameterBatch, is_arc: Bools) -> Floats:
-        return self.figures(self.responses(points), is_arc)
-
-    def interval_cases(self, fit: Fit) -> int:
-        each = len(fit.theta) * len(self.moves) * len(self.dataset.data.alternatives)
-        each *= len(fit.model.coefficients(fit.theta))
-        return int(np.clip(_INTERVAL_VALUES // max(each, 1), *_INTERVAL_CASES))
-
-
-class _ManyQuestion(_Question):
-    """For each name of `data.reported`, and for pairs of them only if asked or very few."""
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return self.dataset.data.reported.names
-
-    @cached_property
-    def _queries(self) -> list[Query]:
-        return queries(self.dataset, self.wanted, self.cross or len(self.names) <= FEW)
-
-    @cached_property
-    def _movers(self) -> list[tuple[Query, int | None]]:
-        return [(query, mover) for query in self._queries for mover in query.movers]
-
-    @property
-    def moves(self) -> list[Change]:
-        return [query.changes[0] for query, _ in self._movers]
-
-    def responses(self, points: ParameterBatch) -> Responses:
-        return many_responses(points, self.dataset, self._queries)
-
-    def _having(self, rows: Sequence[int | None]) -> list[int]:
-        """The names that are on offer in these rows of the axis."""
-        data, names = self.dataset.data, self.dataset.data.reported
-        own = list(range(len(data.alternatives))) if None in rows else [j or 0 for j in rows]
-        if names.index is None:
-            return [j for j in own if data.available[j].any()]
-        return np.flatnonzero(np.bincount(names.index[own][data.available[own]])).tolist()
-
-    def entries(self) -> Iterator[_Entry]:
-        offered, having = self._having([None]), cache(self._having)
-        for m, (query, mover) in enumerate(self._movers):
-            for change in query.changes:
-                if mover is None and not query.is_shared:
-                    yield from (_Entry(m, i, change, i) for i in having(change.owners))
-                elif query.is_shared or mover in having(change.owners):
-                    yield from (_Entry(m, i, change, mover) for i in offered)
-
-    def _together(self, flags: Bools) -> Bools:
-        is_own = [mover is None and not query.is_shared for query, mover in self._movers]
-        return np.where(np.array(is_own, dtype=bool)[:, None], flags, super()._together(flags))
-
-    def interval_cases(self, fit: Fit) -> int:
-        """Enough to have many rows of each name."""
-        enough = _INTERVAL_ROWS * len(self.names) // len(self.dataset.data.alternatives)
-        return max(super().interval_cases(fit), enough)
-
-
-def _question(fit: Fit, dataset: Dataset, wanted: Sequence[Change], cross: bool) -> _Question:
-    data = dataset.data
-    is_plain = data.reported.index is None and (cross or len(data.alternatives) <= MANY)
-    kind = _Question if is_plain or fit.model.reads_rivals(fit.theta, data) else _ManyQuestion
-    return kind(dataset, wanted, cross)
+    low: Floats
+    high: Floats
+    method: str | None
 
 
 def elasticities(
     fit: Fit,
     dataset: Dataset,
-    wanted: Sequence[Change],
-    draws: Sequence[Fit],
+    changes: Sequence[ColumnChange],
+    bootstrap_fits: Sequence[Fit],
     label: tuple[str, str | None],
     cross: bool = False,
 ) -> list[Elasticity]:
-    """`draws` are bootstrap fits, if any. `label` is the model's name and segment. `cross` asks
-    for the cross effects of many alternatives too."""
-    question = _question(fit, dataset, wanted, cross)
-    found, names = question.responses(ParameterBatch(fit)), question.names
-    is_arc, derivatives = question.is_far(found), question.figures(found, False)[0, :, _ELASTICITY]
-    [figures] = question.figures(found, is_arc)
-    low, high, method = _bounds(question, fit, draws, figures, is_arc)
-    is_assumed = _rests_on_penalty(question, fit, is_arc, high - low)
-    figures, low, high = (
-        np.where(is_assumed[:, None], np.nan, own) for own in (figures, low, high)
-    )
+    """Return the table of elasticities and marginal effects of these changes.
 
-    def row(m: int, i: int, change: Change, j: int | None) -> Elasticity:
-        own, (judged, broken, asked) = figures[m, :, i].tolist(), found.signs[m, :, i].tolist()
-        judged *= not is_assumed[m, i]
+    Intervals come from the bootstrap fits if there are any, and otherwise by the delta method.
+    `label` is the model's name and segment. `cross` asks for cross effects among many alternatives.
+    """
+    moves = Moves.plan(fit, dataset.data, changes, cross)
+    names = moves.names(dataset.data).names
+    sums = responses(ParameterBatch(fit), dataset, moves)
+    [derivatives] = _figures(sums.changes, sums, dataset, moves)
+    [arcs] = _figures(sums.changes + sums.arc_gaps, sums, dataset, moves)
+    is_arc = _is_far(derivatives[:, _ELASTICITY], arcs[:, _ELASTICITY], moves)
+    figures = np.where(is_arc[:, None], arcs, derivatives)
+
+    statistic = _Statistic(dataset, moves, is_arc)
+    low, high, method = _intervals(statistic, fit, bootstrap_fits, figures)
+    is_assumed = _rests_on_penalty(statistic, fit, high - low)
+    figures, low, high = (np.where(is_assumed[:, None], np.nan, a) for a in (figures, low, high))
+
+    def table_row(entry: Entry) -> Elasticity:
+        m, i, change, changed = entry
+        elasticity, marginal_effect, share_change, unsigned = figures[m, :, i].tolist()
+        judged, broken, expected_sign = sums.signs[m, :, i].tolist()
+        is_judged = judged and not is_assumed[m, i]
         # The two weight the cases differently, so one may have the wrong sign and not the other.
-        wrong = [broken > 0 and asked * own[key] < 0 for key in (_UNSIGNED, _MARGINAL)]
-        (start, to), is_smooth = change.levels or (None, None), not change.levels
+        elasticity_is_wrong = broken > 0 and expected_sign * unsigned < 0
+        effect_is_wrong = broken > 0 and expected_sign * marginal_effect < 0
+        start, to = change.levels or (None, None)
+        shows_derivative = is_arc[m, i] and not is_assumed[m, i]
+
+        def bound(bounds: Floats, figure: int) -> float | None:
+            if method is None:
+                return None
+            if figure == _ELASTICITY and change.levels:
+                return np.nan
+            return float(bounds[m, figure, i])
+
         return Elasticity(
             model=label[0],
             segment=label[1],
             column=change.names[0],
-            changed=EVERYONE if j is None else names[j],
+            changed=EVERYONE if changed is None else names[changed],
             share=names[i],
-            size=found.shares[0, i],
-            kind="shared" if j is None else "direct" if i == j else "cross",
+            size=sums.shares[0, i],
+            kind=_kind(entry),
             start=start,
             to=to,
-            elasticity=own[_ELASTICITY] if is_smooth else None,
-            marginal_effect=own[_MARGINAL],
-            share_change=own[_SHARE],
-            wrong_sign=any(wrong) if judged else None,
-            elasticity_wrong_sign=wrong[0] if judged else None,
-            marginal_effect_wrong_sign=wrong[1] if judged else None,
-            wrong_sign_share=broken / judged if judged else None,
-            derivative=derivatives[m, i] if is_arc[m, i] and not is_assumed[m, i] else None,
-            elasticity_low=_bound(low[m, _ELASTICITY, i], method, is_smooth),
-            elasticity_high=_bound(high[m, _ELASTICITY, i], method, is_smooth),
-            marginal_effect_low=_bound(low[m, _MARGINAL, i], method),
-            marginal_effect_high=_bound(high[m, _MARGINAL, i], method),
+            elasticity=None if change.levels else elasticity,
+            marginal_effect=marginal_effect,
+            share_change=share_change,
+            wrong_sign=(elasticity_is_wrong or effect_is_wrong) if is_judged else None,
+            elasticity_wrong_sign=elasticity_is_wrong if is_judged else None,
+            marginal_effect_wrong_sign=effect_is_wrong if is_judged else None,
+            wrong_sign_share=broken / judged if is_judged else None,
+            derivative=derivatives[m, _ELASTICITY, i] if shows_derivative else None,
+            elasticity_low=bound(low, _ELASTICITY),
+            elasticity_high=bound(high, _ELASTICITY),
+            marginal_effect_low=bound(low, _MARGINAL_EFFECT),
+            marginal_effect_high=bound(high, _MARGINAL_EFFECT),
             interval=method,
         )
 
-    return [row(*entry) for entry in question.entries()]
+    return [table_row(entry) for entry in moves.entries(dataset.data)]
 
 
-def _rests_on_penalty(question: _Question, fit: Fit, is_arc: Bools, widths: Floats) -> Bools:
-    """(M, J): the effects that depend materially on a coefficient that is not estimable. An
-    effect's figures stand or fall together."""
-    found = depends_on_penalty(
-        fit, lambda thetas: question.at(ParameterBatch(fit, thetas), is_arc), np.nan_to_num(widths)
+def _kind(entry: Entry) -> str:
+    if entry.changed is None:
+        return "shared"
+    return "direct" if entry.changed == entry.share else "cross"
+
+
+def _figures(changes: Floats, sums: Responses, dataset: Dataset, moves: Moves) -> Floats:
+    """Turn sums like `Responses.changes` into the figures (Q, M, 4, G)."""
+    x_dp, size_dp, dp, p_dp = np.moveaxis(changes, 2, 0)
+    shares = np.maximum(sums.shares[:, None], 1e-300)
+    share_change = dp / dataset.data.weight.sum()
+    is_discrete = np.array([bool(move.changes[0].levels) for move in moves], dtype=bool)
+    marginal_effect = np.where(is_discrete[:, None], share_change, p_dp / shares)
+    return np.stack([x_dp / shares, marginal_effect, share_change, size_dp / shares], axis=2)
+
+
+def _is_far(point: Floats, arc: Floats, moves: Moves) -> Bools:
+    """Return where (M, G) the point elasticity says little of what a 1% rise would do.
+
+    All the responses to one change are marked together, so that they are of one kind.
+    """
+    is_far = np.abs(point - arc) > np.maximum(_FAR_SHARE * np.abs(arc), _SLIGHT_GAP)
+    is_direct_only = np.array([move.is_direct_only for move in moves], dtype=bool)
+    return np.where(is_direct_only[:, None], is_far, is_far.any(axis=1, keepdims=True))
+
+
+@dataclass(frozen=True)
+class _Statistic:
+    """The figures as a function of the parameters."""
+
+    dataset: Dataset
+    moves: Moves
+    is_arc: Bools  # (M, G): those that come from a 1% rise, not from a derivative
+
+    def at(self, fit: Fit, thetas: Floats | None = None) -> Floats:
+        """Return the figures (Q, M, 4, G) at these thetas, or at the fit's estimates."""
+        sums = responses(ParameterBatch(fit, thetas), self.dataset, self.moves)
+        changes = sums.changes + np.where(self.is_arc[:, None], sums.arc_gaps, 0)
+        return _figures(changes, sums, self.dataset, self.moves)
+
+    def on_sample(self, fit: Fit) -> "_Statistic":
+        """Return the statistic on a sample of cases that is large enough for an interval."""
+        data = self.dataset.data
+        row_count = len(data.alternatives)
+        set_count = len(fit.model.coefficients(fit.theta))
+        values_per_case = max(len(fit.theta) * set_count * len(self.moves) * row_count, 1)
+        affordable = min(_INTERVAL_VALUES // values_per_case, _MOST_INTERVAL_CASES)
+        for_each_name = _INTERVAL_ROWS * len(self.moves.names(data)) // row_count
+        case_count = max(affordable, _FEWEST_INTERVAL_CASES, for_each_name)
+        return replace(self, dataset=self.dataset.subsample(case_count))
+
+
+def _intervals(
+    statistic: _Statistic, fit: Fit, bootstrap_fits: Sequence[Fit], figures: Floats
+) -> _Intervals:
+    """Return 95% intervals for the error in the estimates. The cases are taken as given."""
+    if bootstrap_fits:
+        replicates = [statistic.at(refit)[0] for refit in bootstrap_fits]
+        return _Intervals(*critical_values.percentile_interval(replicates, fit.respondents))
+    jacobian_size = len(fit.theta) * figures[:, _ELASTICITY].size
+    if fit.covariance is None or not has_errors(fit) or jacobian_size > _LARGEST_JACOBIAN:
+        return _Intervals(figures, figures, None)
+    sample = statistic.on_sample(fit)
+    steps = delta_method.steps(fit.covariance, 1e-3)
+    jacobian = delta_method.jacobian(lambda thetas: sample.at(fit, thetas), fit.theta, steps)
+    errors = delta_method.standard_errors(jacobian, fit.covariance)
+    margin = critical_values.critical_value(fit.respondents) * errors
+    margin[(margin == 0) & (figures != 0)] = np.nan  # the sample has none of the cases that respond
+    return _Intervals(figures - margin, figures + margin, "delta method")
+
+
+def _rests_on_penalty(statistic: _Statistic, fit: Fit, widths: Floats) -> Bools:
+    """Return the effects (M, G) that depend materially on a coefficient that is not estimable.
+
+    An effect's four figures stand or fall together. `widths` are those of their intervals.
+    """
+    depends = depends_on_penalty(
+        fit, lambda thetas: statistic.at(fit, thetas), np.nan_to_num(widths)
     )
-    return np.broadcast_to(found, widths.shape).any(axis=1)
-
-
-def _bound(value: float, method: str | None, applies: bool = True) -> float | None:
-    return None if method is None else float(value) if applies else np.nan
-
-
-def _bounds(
-    question: _Question, fit: Fit, draws: Sequence[Fit], figures: Floats, is_arc: Bools
-) -> tuple[Floats, Floats, str | None]:
-    """95% intervals for the error in the estimates. The cases are taken as given."""
-    if draws:
-        again = [question.at(ParameterBatch(draw), is_arc)[0] for draw in draws]
-        return student.percentile_interval(again, fit.respondents)
-    count = len(fit.theta) * figures[:, 0].size
-    if fit.covariance is None or not has_errors(fit) or count > _MOST_SLOPES:
-        return figures, figures, None
-    sample = replace(question, dataset=question.dataset.subsample(question.interval_cases(fit)))
-    slopes = delta_method.jacobian(
-        lambda thetas: sample.at(ParameterBatch(fit, thetas), is_arc),
-        fit.theta,
-        delta_method.steps(fit.covariance, 1e-3),
-    )
-    errors = delta_method.standard_errors(slopes, fit.covariance)
-    reach = student.critical_value(fit.respondents) * errors
-    reach[(reach == 0) & (figures != 0)] = np.nan  # the sample has none of the cases that answer
-    return figures - reach, figures + reach, "delta method"
+    return np.broadcast_to(depends, widths.shape).any(axis=1)

@@ -1,238 +1,284 @@
-"""How probabilities answer to changes in data columns, summed over the cases.
+"""How the probabilities respond to changes in data columns, summed over the cases.
 
-A column is changed and the variables and utilities are worked out again, so a column that is used
-twice counts twice. The kernel then turns the change in utility into a change in probability.
-
-Where an alternative's own columns move only its own utility, one forward pass serves a column of
-every alternative.
+A column is changed and the variables and V are worked out again, so a column that is used twice
+counts twice. A `Mover` then turns the change in V into a change in the probabilities.
 """
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import zip_longest
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from nnlogit_cli.analysis.elasticities.columns import Change
+from nnlogit_cli.analysis.elasticities.movers import Baseline, Mover, OneRow
+from nnlogit_cli.analysis.elasticities.moves import Moves, Pass
 from nnlogit_cli.analysis.marginal_utility.differences import FiniteDifference
 from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.arrays import Floats, blocks
-from nnlogit_cli.data.changes import scenarios as changes
+from nnlogit_cli.data.changes.columns import finite_or_zero, small_step, with_columns
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.reading.column import Column
 
-RISE = 0.01
-LARGE = 0.25  # a change in utility, from that rise, over which a probability is far from straight
-NO_SIGN = 1e-12  # a change in probability, over a column's spread, too small to have a sign
-
-_End = tuple[ChoiceData, Floats]  # the data at one end of a step, and their utilities
+_RISE = 0.01  # the real rise in a column that an elasticity is read as describing
+_LARGE_CHANGE = 0.25  # in V, from that rise: over less, a probability is nearly a straight line
+_NO_SIGN = 1e-12  # a change in probability, over a column's spread, that is only rounding error
 
 
 @dataclass(frozen=True)
 class Responses:
-    """Weighted sums over the cases, for Q points, and M pairs of a change and one of its owners."""
+    """Weighted sums over the cases, for Q values of theta, M moves and G names.
 
-    shares: Floats  # (Q, J): of P
-    slopes: Floats  # (Q, M, 4, J): of dP x, dP |x|, dP and P dP
-    arc_gaps: Floats  # what those gain when dP is the arc of a 1% rise, and no derivative
-    # (M, 3, J): of the cases with a sign to obey, those that break it, and the way that it asks for
-    signs: Floats
+    dP is the derivative of a probability in the column x, or its difference in a discrete change.
+    """
 
-
-@dataclass(frozen=True)
-class _Move:
-    """What one change for one owner does to a block of cases."""
-
-    change: Change
-    owner: int | None
-    reach: int | None  # the one alternative whose utility moves; None: any may
-    # In utility, (Q, S, 1 or J, n): the slope in the column, or the two ends of a discrete change.
-    utilities: tuple[Floats, ...]
-    values: Floats  # (n,): of the column; 0 for a discrete change
-    asked: Floats | None  # (n,): which way `signs` would have the owner's probability go
-    # Like `utilities`, in the weights of the sets (Q, S, 1, n), where the column moves those.
-    set_weights: tuple[Floats, ...] = ()
+    shares: Floats  # (Q, G): of P
+    changes: Floats  # (Q, M, 4, G): of x dP, |x| dP, dP and P dP
+    arc_gaps: Floats  # what those gain if dP is taken over a 1% rise, and is not a derivative
+    signs: Floats  # (M, 3, G): of the cases with a sign to obey, those that break it, and the sign
 
 
-def responses(points: ParameterBatch, dataset: Dataset, wanted: Sequence[Change]) -> Responses:
-    """The signs are judged only where there is one point."""
-    pairs = [(change.names, change.levels, j) for change in wanted for j in change.owners]
-    places, count = {pair: m for m, pair in enumerate(pairs)}, len(dataset.data.alternatives)
-    slopes, arc_gaps = np.zeros((2, len(points), len(pairs), 4, count))
-    shares, signs = np.zeros((len(points), count)), np.zeros((len(pairs), 3, count))
-    separable = not points.model.reads_rivals(points.fit.theta, dataset.data)
-    passes = passes_of(wanted, separable)
-    for cases in blocks(len(dataset), points.width // 4):  # longer runs spread each pass's set-up
-        block = Block(points, dataset[cases], separable)
-        shares += block.p @ block.data.weight
-        for move, slope in block.slopes(passes):
-            m = places[move.change.names, move.change.levels, move.owner]
-            slopes[:, m] += block.sums(move.values, slope)
-            arc_gaps[:, m] += block.arc_gaps(move, slope)
-            signs[m] += block.sign_sums(move, slope[0])
-    return Responses(shares, slopes, arc_gaps, signs)
+class _Sums(NamedTuple):
+    """What one move adds to the `Responses` in one block of cases."""
+
+    changes: Floats
+    arc_gaps: Floats | float
+    signs: Floats | float
 
 
-def passes_of(wanted: Sequence[Change], separable: bool) -> list[list[Change]]:
-    """Changes of one kind that can be made together, since no two move the same utility."""
-    if not separable:
-        return [[replace(change, owners=(j,))] for change in wanted for j in change.owners]
-    homes, turns = dict[object, list[Change]](), Counter[object]()
-    for place, change in enumerate(wanted):
-        kind, is_alone = bool(change.levels), change.by_row or None in change.owners
-        turns[kind, change.owners] += not is_alone
-        home = place if is_alone else (kind, turns[kind, change.owners])
-        homes.setdefault(home, []).append(change)
-    return list(homes.values())
+def responses(batch: ParameterBatch, dataset: Dataset, moves: Moves) -> Responses:
+    """Sum the responses to these moves. Signs are judged only if the batch has one theta."""
+    name_count = len(moves.names(dataset.data))
+    shares = np.zeros((len(batch), name_count))
+    changes = np.zeros((len(batch), len(moves), 4, name_count))
+    arc_gaps = np.zeros(changes.shape)
+    signs = np.zeros((len(moves), 3, name_count))
+    for cases in blocks(len(dataset), _block_width(batch, dataset, moves)):
+        block = dataset[cases]
+        base = Baseline(batch, moves, block.data, batch.utilities(block.data))
+        shares += base.sums(base.p, block.data.weight)
+        for m, sums in _sums_by_move(base, block):
+            changes[:, m] += sums.changes
+            arc_gaps[:, m] += sums.arc_gaps
+            signs[m] += sums.signs
+    return Responses(shares, changes, arc_gaps, signs)
 
 
-class Block:
-    """Some cases, with the model's choices as the data stand."""
+def _block_width(batch: ParameterBatch, dataset: Dataset, moves: Moves) -> int:
+    """Return less than the batch's width, since longer blocks spread each pass's set-up."""
+    if moves.names(dataset.data).index is None and not any(m.is_direct_only for m in moves):
+        return batch.width // 4
+    return max(batch.width // (12 if len(batch.coefficients) == 1 else 2), 20)
 
-    def __init__(self, points: ParameterBatch, dataset: Dataset, is_separable: bool = True) -> None:
-        self.is_separable = is_separable  # each alternative's columns move only its own utility
-        self.points, self.dataset, self.data = points, dataset, dataset.data
-        self.v = points.utilities(self.data)
-        self.choices = points.choices(self.v, self.data.available)
-        self.p = points.average(self.choices.p, self.data)
-        self.mass, self.offered = self.p * self.data.weight, self.data.available.T.astype(float)
-        self.signs = np.array([dataset.spec.sign(feature.name) for feature in self.data.attributes])
-        self._start: dict[object, _End] = {}  # of the last step: a category's levels all share it
 
-    def slopes(self, passes: list[list[Change]]) -> Iterator[tuple[_Move, Floats]]:
-        """Each move, with the (Q, J, n) change in probability that it brings."""
-        own: dict[int, list[_Move]] = {}
-        for together in passes:
-            for move in self._moves(together):
-                if move.change.levels:
-                    ends = zip_longest(move.utilities, move.set_weights)
-                    low, high = (self.probabilities(v, move.reach, weights=w) for v, w in ends)
-                    yield move, high - low
-                elif move.reach is None:
-                    response = self.choices.response(move.utilities[0])
-                    slope = self.points.average(response, self.data)
-                    for rise in move.set_weights:
-                        slope = slope + (self.choices.p * rise).sum(axis=1)
-                    yield move, slope
-                else:
-                    own.setdefault(move.reach, []).append(move)
-        for j, moves in own.items():
-            one = (np.arange(len(self.data.alternatives)) == j)[:, None]
-            unit = self.choices.response(one * self.points.set_weights(self.data))
-            for move in moves:
-                yield move, np.einsum("qsjn,qsn->qjn", unit, move.utilities[0][:, :, 0])
+def _sums_by_move(base: Baseline, dataset: Dataset) -> Iterator[tuple[int, _Sums]]:
+    """Make each pass on one block of cases, and yield the index and the sums of each move."""
+    moves = list(base.moves)
+    by_pass: dict[Pass, list[int]] = {}
+    for m, move in enumerate(moves):
+        by_pass.setdefault(move.made_in, []).append(m)
 
-    def shifted(
-        self, together: list[Change], row: int | None
-    ) -> tuple[FiniteDifference, list[Floats]]:
-        """The data under these changes; and V at both ends of a step, or its gain by a nudge."""
-        points = self.points
-        if together[0].levels:
-            start = row, *((c.names, c.levels and c.levels[0]) for c in together)
-            if start not in self._start:
-                self._start = {start: self._at_level(together, 0, row)}
-            (low, v_low), (high, v_high) = self._start[start], self._at_level(together, 1, row)
-            return FiniteDifference(low, high), [v_low, v_high]
-        spreads = {name: change.spread for change in together for name in change.names}
-        shift = FiniteDifference(self.data, changes.nudged(self.dataset, spreads, row))
-        before = self.v.reshape(-1, *self.v.shape[2:])
-        return shift, [points.parted(shift.gain(points.model, points.coefficients, before))]
+    @lru_cache(maxsize=2)  # the changes to a category's levels all start from the same one
+    def at_levels(levels: tuple[tuple[str, str], ...], row: int | None) -> _End:
+        columns = {name: Column.of_text(level, ()) for name, level in levels}
+        data = with_columns(dataset, columns, row).data
+        return _End(data, base.batch.utilities(data))
 
-    def _moves(self, together: list[Change]) -> Iterator[_Move]:
-        first, separable = together[0], self.is_separable
-        row = first.owners[0] if first.by_row and not separable else None
-        shift, utilities = self.shifted(together, row)
-        asked, ends = self.asked(shift), self._set_weights(shift)
-        for change in together:
-            for j in change.owners:
-                reach = j if separable else None
-                parts = tuple(v if reach is None else v[:, :, reach, None] for v in utilities)
-                values = np.zeros(len(self.data)) if change.levels else self.values(change, j)
-                weights = ends
-                if not change.levels:
-                    rise = changes.rise(values, change.spread)
-                    parts, weights = (parts[0] / rise,), ends and ((ends[1] - ends[0]) / rise,)
-                sign = None if j is None or asked is None else asked[j]
-                if change.sign and j is not None:
-                    sign = change.sign * self.data.available[j]
-                yield _Move(change, j, reach, parts, values, sign, weights)
+    # One alternative's dP/dV serves all its columns, so their small rises wait to be taken together.
+    waiting: dict[int, list[tuple[int, _SmallRise]]] = {}
+    for together, indices in by_pass.items():
+        change: _DiscreteChange | _SmallRise
+        if together.changes[0].levels:
+            start, end = (at_levels(_levels(together, side), together.row) for side in (0, 1))
+            change = _DiscreteChange(base, dataset, together, start, end)
+        else:
+            change = _SmallRise(base, dataset, together)
+        for m in indices:
+            mover = base.mover(moves[m])
+            if isinstance(mover, OneRow) and isinstance(change, _SmallRise):
+                waiting.setdefault(mover.j, []).append((m, change))
+            else:
+                yield m, change.sums(mover)
+    for rises in waiting.values():
+        mover = base.mover(moves[rises[0][0]])
+        for m, rise in rises:
+            yield m, rise.sums(mover)
 
-    def _set_weights(self, shift: FiniteDifference) -> tuple[Floats, ...]:
-        """At its two ends, if it moves a characteristic that they read."""
-        mixture = self.points.model.mixture
-        rows = list(mixture.characteristics if mixture else ())
-        if np.array_equal(shift.low.z[rows], shift.high.z[rows]):
-            return ()
-        return self.points.set_weights(shift.low), self.points.set_weights(shift.high)
 
-    def _at_level(self, together: list[Change], end: int, row: int | None) -> _End:
-        new = {
-            name: Column.of_text(change.levels[end], ())
-            for change in together
-            for name in change.names
-            if change.levels
-        }
-        data = changes.with_columns(self.dataset, new, row)
-        return data, self.points.utilities(data)
+class _End(NamedTuple):
+    """The data at one end of a discrete change, and their V."""
 
-    def values(self, change: Change, j: int | None) -> Floats:
-        cases, column = self.dataset.cases, self.dataset.cases.columns[change.names[0]]
-        return changes.finite(
-            (column[j] if change.by_row and j is not None else cases.by_case(column)).numbers
+    data: ChoiceData
+    v: Floats
+
+
+def _levels(together: Pass, side: int) -> tuple[tuple[str, str], ...]:
+    """Return each column's name and its level at the start (0) or the end (1) of the change."""
+    return tuple((name, c.levels[side]) for c in together.changes if c.levels for name in c.names)
+
+
+class _DiscreteChange:
+    """A pass that takes its columns from one level to another, in one block of cases."""
+
+    def __init__(
+        self, base: Baseline, dataset: Dataset, together: Pass, start: _End, end: _End
+    ) -> None:
+        self.ends = start, end
+        self.signs = _expected_signs(base, dataset, together, start.data, end.data)
+
+    def sums(self, mover: Mover) -> _Sums:
+        before, after = (mover.probabilities(mover.select(v), data) for data, v in self.ends)
+        dp = after - before
+        no_elasticity = np.zeros(dp.shape)
+        changes = _weighted_sums(mover.base, dp, no_elasticity, no_elasticity)
+        return _Sums(changes, 0.0, _sign_sums(mover, dp, self.signs, 1.0))
+
+
+class _SmallRise:
+    """A pass that raises its columns a little, in one block of cases."""
+
+    def __init__(self, base: Baseline, dataset: Dataset, together: Pass) -> None:
+        self.x, self.spread, after, step = _raise_columns(base, dataset, together)
+        difference = FiniteDifference(dataset.data, after, step)
+        self.dv = base.batch.utility_change(difference, base.v) / step
+        self.signs = _expected_signs(base, dataset, together, dataset.data, after)
+        self.dp_by_weights = _response_through_weights(base, difference)
+
+    def sums(self, mover: Mover) -> _Sums:
+        x = mover.select(self.x)
+        dv = mover.select(self.dv)
+        dp = mover.derivative(dv)
+
+        def dp_times(values: Floats) -> Floats:
+            return dp * values if mover.has_one_value else mover.derivative(dv * values)
+
+        x_dp = dp_times(x)
+        arc_gaps = _arc_gaps(mover, x, dv, x_dp)
+        if self.dp_by_weights is not None:
+            dp = dp + self.dp_by_weights
+            x_dp = dp_times(x)
+        size_dp = dp_times(np.abs(x)) if x.min() < 0 else x_dp
+        changes = _weighted_sums(mover.base, dp, x_dp, size_dp)
+        return _Sums(
+            changes, arc_gaps, _sign_sums(mover, dp, self.signs, mover.select(self.spread))
         )
 
-    def asked(self, shift: FiniteDifference) -> Floats | None:
-        signed = np.flatnonzero(self.signs)
-        if not len(signed) or len(self.points) > 1:
-            return None
-        return np.sign(
-            sum(self.signs[a] * np.sign(shift.high.x[a] - shift.low.x[a]) for a in signed)
-        )
 
-    def probabilities(
-        self,
-        own: Floats,
-        reach: int | None,
-        cases: Any = slice(None),
-        weights: Floats | None = None,
-    ) -> Floats:
-        """With these utilities for the alternative that a move reaches, or for all."""
-        v, data = own, self.data[cases]
-        if reach is not None:
-            v = self.v[..., cases].copy()
-            v[:, :, [reach]] = own
-        p = self.points.choices(v, data.available).p
-        return self.points.average(p, data) if weights is None else (p * weights).sum(axis=1)
+def _raise_columns(
+    base: Baseline, dataset: Dataset, together: Pass
+) -> tuple[Floats, Floats, ChoiceData, Floats]:
+    """Return the columns' values and spreads, the data after a small step, and that step.
 
-    def sums(self, values: Floats, slope: Floats, cases: Any = slice(None)) -> Floats:
-        weight = self.data.weight[cases]
-        plain = np.stack([weight * values, weight * np.abs(values), weight]) @ slope.mT
-        return np.concatenate([plain, np.vecdot(slope, self.mass[..., cases])[:, None]], axis=1)
+    Values and steps are (J, n) and spreads (J, 1), with each column in its owners' rows. If the
+    change may move every V, they have only one row.
+    """
+    cases = dataset.cases
+    moves_every_v = together.changes[0].is_shared or not base.moves.is_separable
+    row_count = 1 if moves_every_v else len(dataset.data.alternatives)
+    x = np.zeros((row_count, len(dataset)))
+    spread = np.ones((row_count, 1))
+    rows_of = {}
+    for change in together.changes:
+        column = cases.columns[change.names[0]]
+        rows: int | slice
+        if together.row is not None:
+            rows, column = 0, column[together.row]
+        elif moves_every_v:
+            rows, column = 0, cases.by_case(column)
+        elif change.by_row:
+            rows = slice(None)
+        else:
+            rows, column = change.owners[0] or 0, cases.by_case(column)
+        x[rows] = column.numbers
+        spread[rows] = change.spread
+        rows_of.update(dict.fromkeys(change.names, rows))
+    x = finite_or_zero(x)
+    step = small_step(x, spread)
+    raised = {name: Column(cases.columns[name].numbers + step[r]) for name, r in rows_of.items()}
+    after = with_columns(dataset, raised, together.row, for_derivative=True).data
+    if base.names.index is not None and not moves_every_v:  # so that a sum over rows is right
+        is_owner = np.isin(range(row_count), together.changes[0].owners)  # type: ignore[arg-type]
+        x *= is_owner[:, None] & dataset.data.available
+    return x, spread, after, step
 
-    def arc_gaps(self, move: _Move, slope: Floats) -> Floats | float:
-        """From the cases in which a 1% rise is a large change in utility, for some tastes."""
-        dv, rise = move.utilities[0], RISE * move.values
-        if max(dv.max(), -dv.min()) * np.abs(rise).max() < LARGE:
-            return 0.0
-        cases = np.flatnonzero(np.abs(dv).max(axis=(0, 1, 2)) * np.abs(rise) >= LARGE)
-        if not len(cases):
-            return 0.0
-        v = self.v if move.reach is None else self.v[:, :, move.reach, None]
-        after = self.probabilities(v[..., cases] + dv[..., cases] * rise[cases], move.reach, cases)
-        arc = (after - self.p[..., cases]) / rise[cases]
-        for own in move.set_weights:
-            arc += (self.choices.p[..., cases] * own[..., cases]).sum(axis=1)
-        return self.sums(move.values[cases], arc - slope[..., cases], cases)
 
-    def sign_sums(self, move: _Move, slope: Floats) -> Floats | float:
-        if move.asked is None or not move.asked.any():
-            return 0.0
-        weight, way = self.data.weight, np.where(np.arange(len(slope)) == move.owner, 1, -1)
-        judged, asked = np.stack([weight * np.abs(move.asked), weight * move.asked]) @ self.offered
-        against = slope * (move.asked * move.change.spread)  # a rival should move the other way
-        against[move.owner] *= -1
-        wrong = np.greater(against, NO_SIGN, out=against)
-        return np.array([judged, wrong @ weight, asked * way])
+def _response_through_weights(base: Baseline, difference: FiniteDifference) -> Floats | None:
+    """Return the part of dP that comes from the weights of the classes or draws, if they change."""
+    mixture = base.batch.model.mixture
+    rows = list(mixture.characteristics if mixture else ())
+    if np.array_equal(difference.before.z[rows], difference.after.z[rows]):
+        return None
+    return (base.batch.average(base.choices.p, difference.after) - base.p) / difference.step
+
+
+def _weighted_sums(base: Baseline, dp: Floats, x_dp: Floats, size_dp: Floats) -> Floats:
+    """Return the sums (Q, 4, G) of x dP, |x| dP, dP and P dP, given the first three."""
+    weight = base.data.weight
+    of_x_dp = base.sums(x_dp, weight)
+    of_size_dp = of_x_dp if size_dp is x_dp else base.sums(size_dp, weight)
+    return np.stack(
+        [of_x_dp, of_size_dp, base.sums(dp, weight), base.sums(dp, base.weighted_p)], axis=1
+    )
+
+
+def _arc_gaps(mover: Mover, x: Floats, dv: Floats, x_dp: Floats) -> Floats | float:
+    """Return what the sums gain if dP is taken over a 1% rise, along a straight line in V.
+
+    Only the cases count in which that rise is a large change in V, for some set of coefficients.
+    """
+    rise = _RISE * x
+    if max(dv.max(), -dv.min()) * np.abs(rise).max() < _LARGE_CHANGE:
+        return 0.0
+    is_large = mover.total(np.abs(dv).max(axis=(0, 1)) * np.abs(rise) >= _LARGE_CHANGE) > 0
+    cases = np.flatnonzero(is_large.any(axis=0))
+    if not len(cases):
+        return 0.0
+    mover = mover.for_cases(cases)
+    base = mover.base
+    x = x[:, cases]
+    raised_v = mover.select(base.v) + dv[..., cases] * rise[:, cases]
+    x_gap = (mover.probabilities(raised_v, base.data) - base.p) / _RISE - x_dp[..., cases]
+    # A group's rows have different values, so the gap is for each unit of their mean.
+    mean_x = mover.total(x) / np.maximum(mover.total(x != 0), 1)
+    gap = x_gap * (is_large[:, cases] / np.where(mean_x, mean_x, np.inf))
+    x_gap = gap * mean_x
+    size_gap = gap * np.abs(mean_x) if mean_x.min() < 0 else x_gap
+    return _weighted_sums(base, gap, x_gap, size_gap)
+
+
+def _expected_signs(
+    base: Baseline, dataset: Dataset, together: Pass, before: ChoiceData, after: ChoiceData
+) -> Floats | None:
+    """Return the direction (J, n) in which `signs` would have each changed row's probability go.
+
+    It is 0 where `signs` has no say, and None if there is nothing to judge.
+    """
+    if len(base.batch) > 1 or together.changes[0].is_shared:
+        return None
+    votes = np.zeros(before.available.shape)
+    for a, feature in enumerate(before.attributes):
+        if sign := dataset.spec.sign(feature.name):
+            votes += sign * np.sign(after.x[a] - before.x[a])
+    for change in together.changes:
+        if change.sign:
+            owners = list(change.owners)
+            votes[owners] = change.sign * before.available[owners]  # type: ignore[index]
+    return np.sign(votes) if votes.any() else None
+
+
+def _sign_sums(
+    mover: Mover, dp: Floats, signs: Floats | None, spread: Floats | float
+) -> Floats | float:
+    """Return the sums (3, G) for `Responses.signs`. A rival's probability should go the other way."""
+    if signs is None:
+        return 0.0
+    base = mover.base
+    weight = base.data.weight
+    own_sign = mover.own_sign(signs)
+    agreement = base.group_totals(dp[0]) * mover.sides
+    agreement *= own_sign * spread
+    is_wrong = np.less(agreement, -_NO_SIGN, out=agreement)  # as floats, for a quick sum
+    judged = base.sums(np.abs(mover.sides), weight * np.abs(own_sign))
+    expected = base.sums(mover.sides, weight * own_sign)
+    return np.array([judged, base.sums(is_wrong, weight), expected])

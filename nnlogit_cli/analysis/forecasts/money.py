@@ -9,16 +9,17 @@ from functools import cached_property
 import numpy as np
 
 from nnlogit_cli.analysis.forecasts.consistency import inconsistency
-from nnlogit_cli.analysis.marginal_utility.differences import TotalDerivative
+from nnlogit_cli.analysis.marginal_utility.differences import FiniteDifference
+from nnlogit_cli.analysis.marginal_utility.effects import TotalDerivative
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import (
     MarginalUtilities,
+    evaluate_effect,
     has_errors,
-    slopes_of,
 )
 from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.analysis.ratios.segments import is_close
 from nnlogit_cli.arrays import Bools, Floats
-from nnlogit_cli.data.changes.scenarios import typical
+from nnlogit_cli.data.changes.columns import spread_of
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.estimation.inference import critical_values as student
 from nnlogit_cli.estimation.inference.delta_method import standard_errors
@@ -49,11 +50,11 @@ class Money:
             return "it has no logsum"
         if not (effect := slopes.money):
             return "it has no cost attribute (name one with `money:`)"
-        name = effect.lever.name
+        name = effect.perturbation.name
         if effect.reaches_rivals:
             return f"one alternative's {name} enters the utility of others"
-        if slopes.doubt_about_money:
-            return slopes.doubt_about_money
+        if slopes.money_sign_problem:
+            return slopes.money_sign_problem
         found = cls(slopes, effect)
         if (found._seen < 0).any() or not found._seen.any(axis=1).all():
             return found.wrong_way
@@ -67,7 +68,7 @@ class Money:
     @property
     def wrong_way(self) -> str:
         verb = "raise" if self.slopes.money_sign > 0 else "lower"
-        return f"{self.effect.lever.name} does not {verb} utility for everyone"
+        return f"{self.effect.perturbation.name} does not {verb} utility for everyone"
 
     @cached_property
     def may_be_worthless(self) -> bool:
@@ -99,9 +100,11 @@ class Money:
 
     @property
     def units(self) -> str:
-        lever = self.effect.lever
-        columns = dict.fromkeys(handle.column or lever.name for handle in lever.handles)
-        return listing(columns) if lever.is_column else lever.name
+        perturbation = self.effect.perturbation
+        columns = dict.fromkeys(
+            source.column or perturbation.name for source in perturbation.sources
+        )
+        return listing(columns) if perturbation.is_column else perturbation.name
 
     @property
     def method(self) -> str:
@@ -124,8 +127,8 @@ class Money:
 
     @cached_property
     def price_range(self) -> tuple[float, float]:
-        prices = -self.slopes.money_sign * self.effect.lever.observed
-        return prices.min(), max(prices.max(), prices.min() + typical(prices))
+        prices = -self.slopes.money_sign * self.effect.perturbation.observed
+        return prices.min(), max(prices.max(), prices.min() + spread_of(prices))
 
 
 @dataclass(frozen=True)
@@ -139,7 +142,7 @@ class Offer:
     @cached_property
     def position(self) -> Floats:
         """(2, J, n): the money attribute, and the column that it is made of."""
-        return self.money.effect.lever.position(self.dataset)
+        return self.money.effect.perturbation.position(self.dataset)
 
     @property
     def prices(self) -> Floats:
@@ -150,9 +153,9 @@ class Offer:
     def marginal_utilities(self) -> Floats:
         """Of money, in units of V. They are 0 where the price has no effect."""
         money, points = self.money, self.points
-        slopes = slopes_of(points.fit, points.coefficients, money.effect, self.dataset)
+        slopes = evaluate_effect(points.fit, points.coefficients, money.effect, self.dataset)
         offered = money.effect.is_uniform or self.dataset.data.available
-        return np.where(offered, money.slopes.money_sign * points.parted(slopes), 0)
+        return np.where(offered, money.slopes.money_sign * points.by_theta(slopes), 0)
 
     @cached_property
     def has_price(self) -> Bools:
@@ -169,15 +172,13 @@ class Offer:
     def utility_change(self, position: Floats) -> Floats:
         """From moving to another `position`. It is NaN or infinite where a utility has no value
         there, as with the log of a wage below 0."""
-        data = self.money.effect.lever.moved_to(self.dataset, position)
-        utility = self.points.model.utility
-        with np.errstate(all="ignore"):
-            v = utility.forward(self.points.coefficients, utility.inputs(data))[0]
-            return self.points.parted(v) - self._utilities
+        after = self.money.effect.perturbation.moved_to(self.dataset, position)
+        difference = FiniteDifference(self.dataset.data, after)
+        return self.points.utility_change(difference, self._utilities)
 
     @cached_property
     def _direction(self) -> Floats:
-        return self.money.effect.lever.direction(self.dataset)
+        return self.money.effect.perturbation.direction(self.dataset)
 
     @cached_property
     def _utilities(self) -> Floats:

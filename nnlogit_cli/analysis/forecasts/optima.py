@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnlogit_cli.analysis.forecasts.forecasts import Forecaster
-from nnlogit_cli.data.changes.scenarios import world_at
+from nnlogit_cli.data.changes.scenarios import scenario_at
 from nnlogit_cli.data.dataset import Dataset
 
 _FEWEST_GAPS = 24  # of the first scan, so that a peak between two steps is not passed over
@@ -28,7 +28,7 @@ def best_values(dataset: Dataset, name: str, models: Sequence[Forecaster]) -> It
     [sweep], row = scenario.sweep.values(), list(spec.totals).index(str(scenario.maximise))
 
     def totals(value: float, wanted: Sequence[Forecaster]) -> list[float]:
-        world = world_at(dataset, name, value)
+        world = scenario_at(dataset, name, value)
         amounts = world.amounts(spec)[row]
         return [model.total(world, amounts) for model in wanted]
 

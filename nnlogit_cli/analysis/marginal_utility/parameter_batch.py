@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nnlogit_cli.analysis.marginal_utility.differences import FiniteDifference
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.result import Fit
@@ -11,10 +12,15 @@ from nnlogit_cli.models.protocols import Choices, Kernel
 
 
 class ParameterBatch:
-    """Q values of theta, each with S sets of tastes. Arrays are (Q, S, J, n)."""
+    """Q values of theta, each with S sets of coefficients: a mixture's draws or classes.
+
+    By default it holds only the fit's estimates. The delta method adds a step in each parameter.
+    Arrays of V are (Q, S, J, n). `set_weights` and `average` alone say how the sets are weighted.
+    """
 
     def __init__(self, fit: Fit, thetas: Floats | None = None) -> None:
-        self.fit, self.model = fit, fit.model
+        self.fit = fit
+        self.model = fit.model
         self.thetas = fit.theta[None] if thetas is None else thetas
         self.coefficients = np.concatenate([fit.model.coefficients(t) for t in self.thetas])
 
@@ -23,27 +29,34 @@ class ParameterBatch:
 
     @property
     def width(self) -> int:
-        """The values held for one case."""
+        """About how many values are in memory for one case, which sets the size of a block."""
         return self.model.width * max(len(self) // 6, 1)
 
-    def parted(self, values: Floats) -> Floats:
-        """From (Q S, J, n), as the utility gives them."""
+    def by_theta(self, values: Floats) -> Floats:
+        """Reshape values from (Q * S, J, n), as the utility gives them, to (Q, S, J, n)."""
         return values.reshape(len(self), -1, *values.shape[1:])
 
     def utilities(self, data: ChoiceData) -> Floats:
-        return self.parted(defined_utilities(self.model.utility, self.coefficients, data))
+        """Return V. It is an error if V has no value in these data."""
+        return self.by_theta(defined_utilities(self.model.utility, self.coefficients, data))
+
+    def utility_change(self, difference: FiniteDifference, v: Floats) -> Floats:
+        """Return the change in V that a change in the data brings, given V before it."""
+        flat_v = v.reshape(-1, *v.shape[2:])
+        return self.by_theta(difference.utility_change(self.model, self.coefficients, flat_v))
 
     def choices(self, v: Floats, available: Bools, kernel: Kernel | None = None) -> Choices:
-        own = self.thetas[:, None, self.model.kernel_part]
-        return (kernel or self.model.kernel).forward(v, availability_mask(available), own)
+        """Return the probabilities at V, by the model's kernel or one with the same parameters."""
+        kernel_thetas = self.thetas[:, None, self.model.kernel_part]
+        return (kernel or self.model.kernel).forward(v, availability_mask(available), kernel_thetas)
 
     def set_weights(self, data: ChoiceData) -> Floats:
-        """(Q, S or 1, 1, n or 1)"""
+        """Return the weight (Q, S or 1, 1, n or 1) of each set of coefficients."""
         return np.array([np.array(self.model.set_weights(t, data), ndmin=3) for t in self.thetas])
 
     def average(self, values: Floats, data: ChoiceData) -> Floats:
-        """(Q, J, n), over tastes."""
+        """Average values (Q, S, J, n) over the sets of coefficients, to (Q, J, n)."""
         if values.shape[1] == 1:
             return values[:, 0]
         pairs = zip(values, self.thetas, strict=True)
-        return np.array([self.model.average(own, theta, data) for own, theta in pairs])
+        return np.array([self.model.average(by_set, theta, data) for by_set, theta in pairs])

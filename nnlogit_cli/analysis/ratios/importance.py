@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from nnlogit_cli.analysis.estimability import depends_on_penalty
-from nnlogit_cli.analysis.marginal_utility.differences import TotalDerivative
+from nnlogit_cli.analysis.marginal_utility.effects import TotalDerivative
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import (
     MarginalUtilities,
-    slopes_of,
+    evaluate_effect,
 )
 from nnlogit_cli.analysis.ratios.numerators import is_category, leading_attributes, reference_level
 from nnlogit_cli.arrays import Bools, Floats
@@ -100,7 +100,7 @@ def _steps(
     slopes: MarginalUtilities, effect: TotalDerivative, products: Bools
 ) -> list[TotalDerivative]:
     """From the reference level or the least value to each one that these rows (J, N) have."""
-    dataset, name = slopes.dataset, effect.lever.name
+    dataset, name = slopes.dataset, effect.perturbation.name
     pairs = zip(dataset.data.attributes, dataset.data.x, strict=True)
     own = [(feature, x) for feature, x in pairs if feature.variable == name]
     if is_category(own[0][0]):
@@ -108,10 +108,10 @@ def _steps(
         levels: list[Level] = [str(f.level) for f, x in own if (x[products] > 0).any()]
     else:
         values = np.unique(
-            effect.lever.position(dataset)[0][products & effect.alternatives[:, None]]
+            effect.perturbation.position(dataset)[0][products & effect.alternatives[:, None]]
         )
         if len(values) < 2:  # the opt-out itself is what the attribute tells apart
-            values = np.unique(effect.lever.observed)
+            values = np.unique(effect.perturbation.observed)
         if len(values) > _MOST_VALUES:
             values = np.linspace(values[0], values[-1], _GRID)
         first, levels = float(values[0]), values.tolist()
@@ -146,7 +146,7 @@ def _figures(fit: Fit, steps: dict[str, list[TotalDerivative]], sample: Dataset)
 def _worths(fit: Fit, coefficients: Floats, step: TotalDerivative, sample: Dataset) -> Floats:
     """(S, n): the step's gain in utility, averaged over the alternatives on offer that have the
     attribute. A case with none of them takes the mean of the other cases."""
-    data, gains = sample.data, slopes_of(fit, coefficients, step, sample)
+    data, gains = sample.data, evaluate_effect(fit, coefficients, step, sample)
     counted = data.available & step.alternatives[:, None] & np.isfinite(gains).all(axis=0)
     counts = counted.sum(axis=0)
     worths = np.where(counted, gains, 0).sum(axis=1) / np.maximum(counts, 1)

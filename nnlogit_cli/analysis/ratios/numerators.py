@@ -6,12 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from nnlogit_cli.analysis.marginal_utility.differences import (
-    Effect,
-    FiniteDifference,
-    TotalDerivative,
-    blank,
-)
+from nnlogit_cli.analysis.marginal_utility.differences import FiniteDifference
+from nnlogit_cli.analysis.marginal_utility.effects import Effect, TotalDerivative, blank_case
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import MarginalUtilities, is_network
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
@@ -22,18 +18,18 @@ from nnlogit_cli.models.model import Model
 
 @dataclass(frozen=True)
 class _AgainstAlternative(FiniteDifference):
-    """Each V less that of one alternative, at `high`."""
+    """Each V less that of one alternative, in the data `after`."""
 
     other: int = 0
 
-    def gain(self, model: Model, coefficients: Floats, before: Floats | None = None) -> Floats:
-        v = model.utility.forward(coefficients, model.utility.inputs(self.high))[0]
-        return v - v[:, [self.other]]
+    def utility_change(self, model: Model, coefficients: Floats, v: Floats | None = None) -> Floats:
+        after = model.utility.forward(coefficients, model.utility.inputs(self.after))[0]
+        return after - after[:, [self.other]]
 
     def gradient(self, model: Model, coefficients: Floats, weights: Floats) -> Floats:
         dv = weights.copy()
         dv[:, self.other] -= weights.sum(axis=1)
-        return model.utility.forward(coefficients, model.utility.inputs(self.high))[1](dv)
+        return model.utility.forward(coefficients, model.utility.inputs(self.after))[1](dv)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +41,8 @@ class Constant:
     other: int
     is_uniform: bool = True
 
-    def shifts(self, dataset: Dataset) -> Iterator[FiniteDifference]:
-        data = blank(dataset.data)
+    def differences(self, dataset: Dataset) -> Iterator[FiniteDifference]:
+        data = blank_case(dataset.data)
         for features, values in ((data.attributes, data.x), (data.characteristics, data.z)):
             for row, feature in enumerate(features):
                 values[row] = _at_reference(feature) * (not feature.is_product)
@@ -63,8 +59,8 @@ class Term:
     row: int
     is_uniform: bool = True
 
-    def shifts(self, dataset: Dataset) -> Iterator[FiniteDifference]:
-        low, high = blank(dataset.data), blank(dataset.data)
+    def differences(self, dataset: Dataset) -> Iterator[FiniteDifference]:
+        low, high = blank_case(dataset.data), blank_case(dataset.data)
         is_attribute = self.source == "attribute"
         features = low.attributes if is_attribute else low.characteristics
         before, after = (low.x, high.x) if is_attribute else (low.z, high.z)
@@ -91,7 +87,10 @@ def priced_effects(
     coefficient's. The cost and all that follows it have none.
     """
     data, model = slopes.dataset.data, slopes.fit.model
-    leaders, paid = leading_attributes(slopes), {f.variable for _, f, _ in cost.lever.followers}
+    leaders, paid = (
+        leading_attributes(slopes),
+        {f.variable for _, f, _ in cost.perturbation.dependents},
+    )
     plain = form.utility if (form := model.utility.linear_form) else model.utility
     named = [] if is_network(slopes.fit) else [row.name for row in plain.parameters]
     for a, feature in enumerate(data.attributes):
@@ -136,13 +135,13 @@ def leading_attributes(slopes: MarginalUtilities) -> dict[str, TotalDerivative]:
     ranks = {n: (n != spec.cost(), n not in stated, n in split, reads[n]) for n in reads}
     for name in sorted(ranks, key=ranks.__getitem__):
         effect = slopes.effect(name)
-        if name in split and all(handle.column for handle in effect.lever.handles):
-            effect = replace(effect, lever=effect.lever.by_column())
+        if name in split and all(source.column for source in effect.perturbation.sources):
+            effect = replace(effect, perturbation=effect.perturbation.in_column_units())
         elif name in split:
             continue
-        if name not in followers and effect.followers:
+        if name not in followers and effect.is_read:
             found[name] = effect
-            followers |= {formula.variable for _, formula, _ in effect.lever.followers}
+            followers |= {formula.variable for _, formula, _ in effect.perturbation.dependents}
     return {name: found[name] for name in reads if name in found}
 
 

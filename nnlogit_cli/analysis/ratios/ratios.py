@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from nnlogit_cli.analysis.estimability import MATERIAL, depends_on_penalty
-from nnlogit_cli.analysis.marginal_utility.differences import Effect, TotalDerivative
+from nnlogit_cli.analysis.marginal_utility.effects import Effect, TotalDerivative
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import (
     MarginalUtilities,
+    evaluate_effect,
     has_errors,
     is_network,
-    slopes_of,
 )
 from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.analysis.ratios.numerators import priced_effects
@@ -42,15 +42,17 @@ def ratios(slopes: MarginalUtilities, priced: bool = True) -> list[RatioResult]:
     spec, found = slopes.dataset.spec, list[RatioResult]()
     for name, ratio in spec.ratios.items():
         top, bottom = slopes.effect(ratio.of), slopes.effect(ratio.per)
-        if top.lever.shares_a_column(bottom.lever) and ratio.of != ratio.per:
-            top = replace(top, lever=top.lever.alone(ratio.per))  # the column would move both
-            bottom = replace(bottom, lever=bottom.lever.alone(ratio.of))
-        if top.followers and bottom.followers:
+        if top.perturbation.shares_a_column(bottom.perturbation) and ratio.of != ratio.per:
+            top = replace(
+                top, perturbation=top.perturbation.without_column(ratio.per)
+            )  # the column would move both
+            bottom = replace(bottom, perturbation=bottom.perturbation.without_column(ratio.of))
+        if top.is_read and bottom.is_read:
             sign = spec.sign(ratio.of) * spec.sign(ratio.per)
             found += _Ratio(slopes, top, bottom, ratio.times, sign).rows(name)
     if spec.wtp and priced and (cost := slopes.money):
         for name, effect in priced_effects(slopes, cost):
-            sign = spec.sign(name) * slopes.money_sign * abs(spec.sign(cost.lever.name))
+            sign = spec.sign(name) * slopes.money_sign * abs(spec.sign(cost.perturbation.name))
             worth = _Ratio(slopes, effect, cost, slopes.money_sign, sign, lends=True)
             found += worth.rows("wtp", name)
     if slopes.fit.model.has_classes and (spec.ratios or spec.wtp):
@@ -159,10 +161,11 @@ class _Ratio:
         def values(thetas: Floats) -> Floats:
             points, cases = ParameterBatch(fit, thetas), self.slopes.cases
             top, bottom = (
-                slopes_of(fit, points.coefficients, side, cases) for side in (self.top, self.bottom)
+                evaluate_effect(fit, points.coefficients, side, cases)
+                for side in (self.top, self.bottom)
             )
             with np.errstate(divide="ignore", invalid="ignore"):
-                return points.parted(self.times * top / self._lent(bottom))
+                return points.by_theta(self.times * top / self._lent(bottom))
 
         return np.broadcast_to(depends_on_penalty(fit, values), self._values.shape)
 
@@ -188,7 +191,7 @@ class _Ratio:
         if self._values.shape[-1] == 1:
             return counted & ~flat
         data = self.slopes.cases.data
-        unpriced = self.bottom.lever.is_column | ~self.bottom.alternatives[:, None]
+        unpriced = self.bottom.perturbation.is_column | ~self.bottom.alternatives[:, None]
         return counted & data.available & (data.weight > 0) & ~(flat & unpriced)
 
     def rows(self, stem: str, *labels: str) -> Iterator[RatioResult]:
@@ -303,7 +306,9 @@ class _Ratio:
             lenders = self._lenders[:, min(n, self._lenders.shape[1] - 1)]
 
         def parts(sets: Floats) -> tuple[Floats, Floats]:
-            top, bottom = (slopes_of(fit, sets, e, case)[..., 0] for e in (self.top, self.bottom))
+            top, bottom = (
+                evaluate_effect(fit, sets, e, case)[..., 0] for e in (self.top, self.bottom)
+            )
             return self.times * top[:, j], bottom @ lenders
 
         if not (exact := over_people(fit, parts)):

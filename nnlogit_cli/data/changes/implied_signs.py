@@ -7,6 +7,7 @@ from functools import cache, partial
 import numpy as np
 
 from nnlogit_cli.arrays import Floats
+from nnlogit_cli.data.changes.columns import is_dummy
 from nnlogit_cli.data.changes.perturbation import Perturbation
 from nnlogit_cli.data.changes.source_columns import SourceColumn
 from nnlogit_cli.data.choice_data import Feature
@@ -27,81 +28,104 @@ class ImpliedSigns:
     """A utility with these signs, which reads none of `left_out`, obeys the spec's everywhere."""
 
     signs: dict[str, int]  # by the name of a feature
-    left_out: tuple[str, ...]  # variables
+    left_out: tuple[str, ...]  # variables for which no one sign would do
 
 
 def with_whole_columns(requests: Sequence[ModelRequest], dataset: Dataset) -> list[ModelRequest]:
-    """The requests, with the variables in place of the columns that signs and ratios name."""
-    spec, implied = dataset.spec, implied_signs(dataset)
+    """Return the requests with the implied signs, and with variables in place of columns.
 
-    def variables(name: str) -> list[str]:
-        if name in spec.attributes:
-            return [name]
-        return [formula.variable for _, formula, _ in Perturbation.named(dataset, name).followers][
-            :1
-        ]
-
-    traded = tuple(dict.fromkeys(v for name in requests[0].traded for v in variables(name)))
+    A column that `signs`, `ratios` or `money` names is replaced by the first variable to read it.
+    """
+    implied = implied_signs(dataset)
+    variables = []
+    for name in requests[0].traded:
+        if name in dataset.spec.attributes:
+            variables.append(name)
+        elif dependents := Perturbation.named(dataset, name).dependents:
+            variables.append(dependents[0].formula.variable)
+    distinct = tuple(dict.fromkeys(variables))
     return [
-        replace(request, signs=implied.signs, left_out=implied.left_out, traded=traded)
+        replace(request, signs=implied.signs, left_out=implied.left_out, traded=distinct)
         for request in requests
     ]
 
 
 def implied_signs(dataset: Dataset) -> ImpliedSigns:
-    """Beyond the data, a column is taken to keep its sign, and a dummy to stay within 0 and 1."""
-    spec, needed = dataset.spec, dict[Feature, Direction]()
+    """Work out the sign that each variable needs, by interval arithmetic on its formula.
+
+    Beyond the data, a column is taken to keep its sign, and a dummy to stay within 0 and 1.
+    """
+    spec = dataset.spec
+    needed: dict[Feature, Direction] = {}  # None where the demands conflict
     for name in spec.signs:
-        own = Feature(name)
-        if name in spec.attributes and agreed([needed.get(own, 0), spec.sign(name)]) is None:
-            needed[own] = None  # an earlier sign rules it out, so its own asks nothing of others
+        sign = spec.sign(name)
+        attribute = Feature(name)
+        if name in spec.attributes and agreed([needed.get(attribute, 0), sign]) is None:
+            # An earlier sign rules the attribute out, so its own sign asks nothing of others.
+            needed[attribute] = None
             continue
-        for feature, way in _ways(Perturbation.named(dataset, name)):
-            needed[feature] = agreed([needed.get(feature, 0), times(way, spec.sign(name))])
-    left_out = dict.fromkeys(feature.variable for feature, way in needed.items() if way is None)
-    signs = {f.name: way for f, way in needed.items() if way and f.variable not in left_out}
+        for feature, direction in _favouring_signs(Perturbation.named(dataset, name)):
+            needed[feature] = agreed([needed.get(feature, 0), times(direction, sign)])
+    left_out = dict.fromkeys(f.variable for f, direction in needed.items() if direction is None)
+    signs = {
+        feature.name: direction
+        for feature, direction in needed.items()
+        if direction and feature.variable not in left_out
+    }
     return ImpliedSigns(signs, tuple(left_out))
 
 
-def _ways(lever: Perturbation) -> Iterator[tuple[Feature, Direction]]:
-    """The sign that each follower needs, for the lever to favour its own alternative."""
-    if lever.is_lone:
-        yield Feature(lever.name), 1
+def _favouring_signs(perturbation: Perturbation) -> Iterator[tuple[Feature, Direction]]:
+    """Yield the sign that each dependent needs, for a rise to favour the attribute's owner."""
+    if perturbation.changes_only_itself:
+        yield Feature(perturbation.name), 1
         return
-    columns = cache(lambda name: _bounds(lever.dataset.cases.columns[name].numbers))
-    for handle, old, new in lever.followers:
-        feature = Feature(old.variable, old.level, old.stretch)
-        if old is handle.formula:
+    column_bounds = cache(lambda name: _bounds(perturbation.dataset.cases.columns[name].numbers))
+    for source, formula, rewritten in perturbation.dependents:
+        feature = Feature(formula.variable, formula.level, formula.stretch)
+        if formula is source.formula:
             yield feature, 1
-        elif not lever.is_input(old):
-            way = monotonicity(new.expression.tree, partial(_of_name, lever, handle, columns)).way
-            yield feature, times(way, _side(handle, old))
+        elif not perturbation.is_model_input(formula):
+            of_name = partial(_monotonicity_of_name, perturbation, source, column_bounds)
+            direction = monotonicity(rewritten.expression.tree, of_name).way
+            yield feature, times(direction, _side(source, formula))
 
 
-def _side(handle: SourceColumn, formula: Formula) -> Direction:
-    """A rival's gain is a loss. A characteristic or a category may favour any alternative."""
+def _side(source: SourceColumn, formula: Formula) -> Direction:
+    """Return 1 for a formula of the source's alternative, and -1 for a rival's.
+
+    A characteristic or a category may favour any alternative, so it has no side.
+    """
     if formula.alternative is None or formula.expression.is_category:
         return None
-    return 1 if formula.alternative == handle.alternative else -1
+    return 1 if formula.alternative == source.alternative else -1
 
 
-def _of_name(
-    lever: Perturbation, handle: SourceColumn, columns: Callable[[str], Monotonicity], name: str
+def _monotonicity_of_name(
+    perturbation: Perturbation,
+    source: SourceColumn,
+    column_bounds: Callable[[str], Monotonicity],
+    name: str,
 ) -> Monotonicity:
-    if name not in (handle.own, handle.source):
-        return columns(name)
+    """Return the bounds of a column or a placeholder, and its direction as the attribute rises."""
+    if name not in (source.attribute_placeholder, source.column_placeholder):
+        return column_bounds(name)
 
-    def rising(column: str) -> Monotonicity:
-        return replace(columns(column), way=int(column == handle.column))
+    def as_source_rises(column: str) -> Monotonicity:
+        return replace(column_bounds(column), way=1 if column == source.column else 0)
 
-    own = monotonicity(handle.formula.expression.tree, rising)
-    if name == handle.source:
-        return replace(columns(str(handle.column)), way=own.way)
-    return replace(own if handle.column else _bounds(lever.observed), way=1)
+    attribute = monotonicity(source.formula.expression.tree, as_source_rises)
+    if name == source.column_placeholder:
+        return replace(column_bounds(str(source.column)), way=attribute.way)
+    bounds = attribute if source.column else _bounds(perturbation.observed)
+    return replace(bounds, way=1)
 
 
 def _bounds(values: Floats) -> Monotonicity:
+    """Return the bounds that these values are taken to keep beyond the data."""
     values = values[np.isfinite(values)]
-    if ((values == 0) | (values == 1)).all():
+    if is_dummy(values):
         return Monotonicity(0, 1)
-    return Monotonicity(0 if values.min() >= 0 else -np.inf, 0 if values.max() <= 0 else np.inf)
+    low = 0 if values.min() >= 0 else -np.inf
+    high = 0 if values.max() <= 0 else np.inf
+    return Monotonicity(low, high)

@@ -1,15 +1,20 @@
-"""A survey with some columns changed, and everything derived from them changed to match."""
+"""The data under a scenario: columns changed, alternatives removed or added, variables remade.
 
-import ast
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+Unlike a change that is made for a derivative, a scenario may change availability and groups, and
+its result is checked as the data were.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data import variables
 from nnlogit_cli.data.cases import Cases
+from nnlogit_cli.data.changes.columns import is_bare as is_bare  # for study.results.improved_spec
+from nnlogit_cli.data.changes.columns import spellings
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.layout.codes import groups_of
@@ -20,79 +25,25 @@ from nnlogit_cli.expressions.variables import Compiler, Formula, columns_of
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.spec.checks.consistency import unknown
 from nnlogit_cli.spec.checks.unlabelled import has_placeholder, is_slot
-from nnlogit_cli.spec.settings import Scenario, Spec
-from nnlogit_cli.text import header_key, listing, suggest
+from nnlogit_cli.spec.settings import Spec
+from nnlogit_cli.text import listing
 
 
-def spellings(dataset: Dataset, name: str, where: str, further: Collection[str] = ()) -> list[str]:
-    """The names by which the variables and availabilities read this column, and any of these."""
-    used, key = dict.fromkeys([*dataset.formulas.input_columns, *further]), header_key(name)
-    found = [column for column in used if header_key(column) == key]
-    if not found:
-        raise InputError(f"{where}: no variable reads a column {name}. {suggest(name, used)}")
-    return [name] if name in found and _distinct(dataset, found) else found
+class AddedAlternative(NamedTuple):
+    """A new alternative, which is a copy of an existing one with some columns changed."""
 
-
-def _distinct(dataset: Dataset, names: list[str]) -> bool:
-    """Whether these are columns of their own, such as GC and gc, and not one spelt two ways."""
-    first, *others = (dataset.cases.columns[name].numbers for name in names)
-    return any(not np.array_equal(first, other, equal_nan=True) for other in others)
-
-
-def is_bare(formula: Formula) -> bool:
-    """Whether the formula is a column as it stands."""
-    return isinstance(formula.expression.tree, ast.Name)
-
-
-def with_columns(
-    dataset: Dataset, new: Mapping[str, Column], j: int | None, smooth: bool = False
-) -> ChoiceData:
-    """The variables once these columns have new values: on alternative `j`'s rows, in long data.
-
-    With `smooth`, comparisons and rounding still see the old values. Availability stays as it is.
-    """
-    cases, j = dataset.cases, j if dataset.cases.is_long else None
-    rows = cases.rows_of(j)
-    changed = cases.with_columns({n: cases.columns[n].replaced(rows, new[n]) for n in new})
-    return variables.fill(
-        dataset.data, dataset.formulas, changed, (list(new), j), cases if smooth else None
-    )
-
-
-def spread(dataset: Dataset, name: str) -> float:
-    """The size of a typical change in a column."""
-    return typical(dataset.cases.columns[name].numbers[dataset.cases.present])
-
-
-def typical(values: Floats) -> float:
-    values = values[np.isfinite(values)]
-    return float(values.std() or np.abs(values).max() or 1) if len(values) else 1.0
-
-
-def finite(values: Floats) -> Floats:
-    return np.where(np.isfinite(values), values, 0.0)
-
-
-def rise(values: Floats, spread: float) -> Floats:
-    """A step from each value that is small enough for a slope, and exact in floating point."""
-    size = np.abs(values)
-    return (values + (5e-7 * np.minimum(size, spread) + 1e-8 * spread + 1e-15 * size)) - values
-
-
-def nudged(dataset: Dataset, spreads: Mapping[str, float], j: int | None) -> ChoiceData:
-    """The variables after a `rise` in each of these columns."""
-    old = {name: finite(dataset.cases.columns[name].numbers) for name in spreads}
-    new = {name: Column(values + rise(values, spreads[name])) for name, values in old.items()}
-    return with_columns(dataset, new, j, smooth=True)
+    name: str
+    row: int  # of the alternative that it copies
+    data: ChoiceData  # in which the new alternative stands in that row
 
 
 @dataclass(frozen=True)
 class ScenarioData:
-    """The cases under one scenario."""
+    """The cases under one scenario, or under one step of a sweep."""
 
     name: str
     data: ChoiceData
-    added: tuple[tuple[str, int, ChoiceData], ...] = ()  # a name, what it copies, and its data
+    added: tuple[AddedAlternative, ...] = ()
     columns: tuple[Cases, ...] = ()  # behind `data`, then behind each added alternative's
     sweep: tuple[str, float] | None = None  # the scenario that it is a step of, and its value
 
@@ -100,133 +51,163 @@ class ScenarioData:
         return len(self.data)
 
     def __getitem__(self, cases: Any) -> "ScenarioData":
-        added = tuple((name, j, data[cases]) for name, j, data in self.added)
-        columns = tuple(own[cases] for own in self.columns)
+        added = tuple(new._replace(data=new.data[cases]) for new in self.added)
+        columns = tuple(table[cases] for table in self.columns)
         return replace(self, data=self.data[cases], added=added, columns=columns)
 
     @property
     def alternatives(self) -> list[str]:
-        return [*self.data.alternatives, *(name for name, _, _ in self.added)]
+        """The names of the alternatives, with the added ones last."""
+        return [*self.data.alternatives, *(new.name for new in self.added)]
 
     @property
-    def available(self) -> Floats:
-        return np.vstack([self.data.available, *(data.available[j] for _, j, data in self.added)])
+    def available(self) -> Bools:
+        """The availability (J, N) of the alternatives, with the added ones last."""
+        added_rows = (new.data.available[new.row] for new in self.added)
+        return np.vstack([self.data.available, *added_rows])
 
     def amounts(self, spec: Spec) -> Floats:
-        """(T, J, N): what each of the spec's totals counts for each alternative."""
-        parts = [(self.data, None), *((data, (name, j)) for name, j, data in self.added)]
-        pairs = zip(self.columns, parts, strict=True)
-        return np.concatenate([amounts(spec, cases, *part) for cases, part in pairs], axis=1)
+        """Return what each of the spec's T totals counts for each alternative, as (T, J, N)."""
+        parts = [amounts(spec, self.columns[0], self.data)]
+        for cases, new in zip(self.columns[1:], self.added, strict=True):
+            parts.append(amounts(spec, cases, new.data, (new.name, new.row)))
+        return np.concatenate(parts, axis=1)
 
 
-def _formulas(spec: Spec, changes: Mapping[str, Any], *key: str) -> list[Formula]:
-    """One that stands for all rows, or for a name with no row of its own, has no `alternative`."""
-    compiler, found = Compiler(spec), list[Formula]()
-    has_rows = spec.alternatives and not any(map(is_slot, spec.alternatives))
-    for column, entry in changes.items():
-        is_each = isinstance(entry, dict) or (has_placeholder(entry) and spec.data.layout == "long")
-        if is_each and isinstance(entry, str) and not has_rows:
+def scenario_columns(spec: Spec) -> dict[str, str]:
+    """Return the columns that the scenarios and the totals read, each with where it is named."""
+    columns = dict(total_columns(spec))
+    for name, scenario in spec.scenarios.items():
+        for formula in _all_assignments(spec, name):
+            for column in formula.expression.columns:
+                if column not in scenario.sweep:
+                    columns[column] = formula.where
+    return columns
+
+
+def checked_scenarios(dataset: Dataset, names: Iterable[str]) -> Iterator[ScenarioData]:
+    """Yield the data under these scenarios, checking that the totals have values in each.
+
+    A sweep gives one for each of its steps. Each may hold a copy of the data.
+    """
+    amounts(dataset.spec, dataset.cases, dataset.data)  # it refuses a total with no value
+    refuse(doubtful_amounts(dataset))
+    for name in names:
+        for step in _steps(dataset, name):
+            try:
+                step.amounts(dataset.spec)
+            except InputError as error:
+                raise InputError(*(f"Under {step.name}: {line}" for line in error.args)) from None
+            yield step
+
+
+def scenario_at(dataset: Dataset, name: str, value: float) -> ScenarioData:
+    """Return the data under a scenario that has a sweep, at any value of the swept variable."""
+    [variable] = dataset.spec.scenarios[name].sweep
+    applied = _apply(dataset, name, {variable: value})
+    return replace(applied, name=f"{name} ({variable} {value:.10g})", sweep=(name, value))
+
+
+def _steps(dataset: Dataset, name: str) -> Iterator[ScenarioData]:
+    """Yield the data under a scenario: once, or for each step of its sweep."""
+    spec = dataset.spec
+    scenario = spec.scenarios[name]
+    if not scenario.sweep:
+        yield _apply(dataset, name, {})
+        return
+    [(variable, sweep)] = scenario.sweep.items()
+    if variable not in columns_of(_all_assignments(spec, name)):
+        where = spec.where("scenarios", name, "sweep")
+        raise InputError(f"{where}: no `set` uses {variable}. Use it.")
+    for value in np.linspace(sweep.start, sweep.to, sweep.steps).tolist():
+        yield scenario_at(dataset, name, value)
+
+
+def _assignments(spec: Spec, entries: Mapping[str, Any], *key: str) -> list[Formula]:
+    """Compile the entries of a `set`. Each formula's `variable` is the column that it assigns.
+
+    A formula has no `alternative` if it is for all rows, or for a name with no row of its own.
+    """
+    compiler = Compiler(spec)
+    has_own_rows = spec.alternatives and not any(map(is_slot, spec.alternatives))
+    formulas: list[Formula] = []
+    for column, entry in entries.items():
+        is_template = has_placeholder(entry) and spec.data.layout == "long"
+        if is_template and isinstance(entry, str) and not has_own_rows:
             raise InputError(
                 f"{spec.where(*key, 'set', column)}: {{alt}} and {{code}} are not filled in here. "
                 "Use the column that names the alternatives."
             )
-        found += (compiler.each if is_each else compiler.one)(entry, *key, "set", column)
+        if is_template or isinstance(entry, dict):
+            formulas += compiler.each(entry, *key, "set", column)
+        else:
+            formulas += compiler.one(entry, *key, "set", column)
     refuse(compiler.problems)
-    return found
+    return formulas
 
 
-def _sets(scenario: Scenario) -> list[Mapping[str, Any]]:
-    return [scenario.set, *(addition.set for addition in scenario.add.values())]
+def _all_assignments(spec: Spec, name: str) -> list[Formula]:
+    """Compile a scenario's own `set`, and those of the alternatives that it adds."""
+    scenario = spec.scenarios[name]
+    sets = [scenario.set, *(addition.set for addition in scenario.add.values())]
+    return [f for entries in sets for f in _assignments(spec, entries, "scenarios", name)]
 
 
-def scenario_columns(spec: Spec) -> dict[str, str]:
-    """The columns that the scenarios and the totals read, each with who asks for it."""
-    return total_columns(spec) | {
-        column: formula.where
-        for name, scenario in spec.scenarios.items()
-        for changes in _sets(scenario)
-        for formula in _formulas(spec, changes, "scenarios", name)
-        for column in formula.expression.columns
-        if column not in scenario.sweep
-    }
-
-
-def checked_worlds(dataset: Dataset, names: Iterable[str]) -> Iterator[ScenarioData]:
-    """These scenarios', once the totals are known to have a value in it."""
-    amounts(dataset.spec, dataset.cases, dataset.data)
-    refuse(doubtful_amounts(dataset))
-    for world in (w for name in names for w in worlds(dataset, name, dataset.spec.scenarios[name])):
-        try:
-            world.amounts(dataset.spec)
-        except InputError as error:
-            raise InputError(*(f"Under {world.name}: {line}" for line in error.args)) from None
-        yield world
-
-
-def worlds(dataset: Dataset, name: str, scenario: Scenario) -> Iterator[ScenarioData]:
-    """One world, or one for each step of a sweep. Each may hold a copy of the data."""
-    if not scenario.sweep:
-        yield _world(dataset, name, scenario, {})
-        return
-    [(variable, sweep)] = scenario.sweep.items()
-    key = ("scenarios", name)
-    formulas = [f for changes in _sets(scenario) for f in _formulas(dataset.spec, changes, *key)]
-    if not any(variable in formula.expression.columns for formula in formulas):
-        raise InputError(f"{dataset.spec.where(*key, 'sweep')}: no `set` uses {variable}. Use it.")
-    for value in np.linspace(sweep.start, sweep.to, sweep.steps).tolist():
-        yield world_at(dataset, name, value)
-
-
-def world_at(dataset: Dataset, name: str, value: float) -> ScenarioData:
-    """The scenario of this name, at any value of its sweep."""
-    [variable] = (scenario := dataset.spec.scenarios[name]).sweep
-    world = _world(dataset, name, scenario, {variable: value})
-    return replace(world, name=f"{name} ({variable} {value:.10g})", sweep=(name, value))
-
-
-def _world(
-    dataset: Dataset, name: str, scenario: Scenario, swept: dict[str, float]
-) -> ScenarioData:
-    key = ("scenarios", name)
-    cases = _changed(dataset, dataset.cases, _formulas(dataset.spec, scenario.set, *key), swept)
-    added, columns = [], [cases]
-    where = dataset.spec.where(*key)
+def _apply(dataset: Dataset, name: str, swept: dict[str, float]) -> ScenarioData:
+    """Return the data under a scenario, with this value for its swept variable if it has one."""
+    spec = dataset.spec
+    scenario = spec.scenarios[name]
+    where = spec.where("scenarios", name)
+    cases = _assign(dataset, _assignments(spec, scenario.set, "scenarios", name), swept)
     removed = _rows_named(dataset.data, scenario.remove, f"{where}.remove")
-    data = _derived(dataset, cases, key, removed)
-    for new, addition in scenario.add.items():
-        if new in dataset.data.named.names:
-            raise InputError(f"{where}.add.{new}: this alternative exists. Choose another name.")
+    data = _remake(dataset, cases, removed, where)
+
+    added = []
+    columns = [cases]
+    for new_name, addition in scenario.add.items():
+        if new_name in dataset.data.named.names:
+            raise InputError(
+                f"{where}.add.{new_name}: this alternative exists. Choose another name."
+            )
         changed = replace(dataset, cases=cases, data=replace(dataset.data, groups=data.groups))
-        j, source = _in_one_row(changed, addition.like, f"{where}.add.{new}.like")
-        own = _formulas(dataset.spec, addition.set, *key, "add", new)
-        refuse(list(_unread(dataset, own, j, addition.like)))
-        copied = _changed(source, source.cases, own, swept)
-        columns.append(copied)
-        others = ~_rows_named(source.data, [addition.like], where)
-        added.append((new, j, _derived(source, copied, key, others)))
-    world = ScenarioData(name, data, tuple(added), tuple(columns))
-    if (stranded := ~world.available.any(axis=0)).any():
+        row, original = _in_one_row(changed, addition.like, f"{where}.add.{new_name}.like")
+        assignments = _assignments(spec, addition.set, "scenarios", name, "add", new_name)
+        refuse(list(_unread_columns(dataset, assignments, row, addition.like)))
+        new_cases = _assign(original, assignments, swept)
+        other_rows = ~_rows_named(original.data, [addition.like], where)
+        new_data = _remake(original, new_cases, other_rows, where)
+        added.append(AddedAlternative(new_name, row, new_data))
+        columns.append(new_cases)
+
+    applied = ScenarioData(name, data, tuple(added), tuple(columns))
+    has_no_alternative = ~applied.available.any(axis=0)
+    if has_no_alternative.any():
         raise InputError(
-            f"{dataset.spec.where(*key)}: it leaves {cases.name(stranded)} with no alternative. "
+            f"{where}: it leaves {cases.name(has_no_alternative)} with no alternative. "
             "Remove fewer, or leave those cases out with data.keep."
         )
-    return world
+    return applied
 
 
 def _rows_named(data: ChoiceData, names: Sequence[str], where: str) -> Bools:
-    """(J, N or 1): those of these alternatives, or groups."""
-    rows, wanted = np.zeros((len(data.alternatives), 1), dtype=bool), set(names)
+    """Return a mask (J, N or 1) of the rows of these alternatives or groups."""
+    rows = np.zeros((len(data.alternatives), 1), dtype=bool)
+    unmatched = set(names)
     for grouping in (data.named, data.reported):
-        marked = np.array([name in wanted for name in grouping.names])
-        rows = rows | (marked[:, None] if grouping.index is None else marked[grouping.index])
-        wanted.difference_update(grouping.names)
-    known = [*data.named.names, *data.reported.names] if wanted else []
-    refuse(list(unknown(where, sorted(wanted), "alternative", known)))
+        is_named = np.array([name in unmatched for name in grouping.names])
+        rows = rows | (is_named[:, None] if grouping.index is None else is_named[grouping.index])
+        unmatched.difference_update(grouping.names)
+    if unmatched:
+        known = [*data.named.names, *data.reported.names]
+        refuse(list(unknown(where, sorted(unmatched), "alternative", known)))
     return rows
 
 
 def _in_one_row(dataset: Dataset, name: str, where: str) -> tuple[int, Dataset]:
-    """An alternative's row. One that stands in places is moved to the first of them."""
+    """Return an alternative's row, and a dataset in which it has that row in every case.
+
+    An alternative that stands in slots is moved to the first of them.
+    """
     data = dataset.data
     refuse(list(unknown(where, [name], "alternative", data.named.names)))
     if name in data.alternatives:
@@ -238,50 +219,62 @@ def _in_one_row(dataset: Dataset, name: str, where: str) -> tuple[int, Dataset]:
     return int(data.is_slot.argmax()), moved
 
 
-def _unread(dataset: Dataset, formulas: list[Formula], j: int, like: str) -> Iterator[str]:
-    """A copy of alternative `j` would silently ignore a column that `j` does not read."""
-    inputs = [f for f in dataset.formulas.model_inputs() if f.alternative in (None, j)]
-    read, of_models = columns_of(inputs), dataset.formulas.input_columns
-    others = [*total_columns(dataset.spec), *_group_columns(dataset)]
-    counted = [column for column in others if column not in of_models]
-    for formula in formulas:
-        if {*read, *counted}.isdisjoint(
-            spellings(dataset, formula.variable, formula.where, counted)
-        ):
+def _unread_columns(
+    dataset: Dataset, assignments: list[Formula], row: int, like: str
+) -> Iterator[str]:
+    """Yield an error for each assignment that a copy of the alternative in `row` would ignore."""
+    read = columns_of(f for f in dataset.formulas.model_inputs() if f.alternative in (None, row))
+    model_columns = dataset.formulas.input_columns
+    report_only = [name for name in _report_columns(dataset) if name not in model_columns]
+    for formula in assignments:
+        names = spellings(dataset, formula.variable, formula.where, report_only)
+        if {*read, *report_only}.isdisjoint(names):
             yield (
                 f"{formula.where}: {like}, which it copies, does not read "
                 f"{formula.variable}. Set one of {listing(read, 16)}."
             )
 
 
-def _changed(
-    dataset: Dataset, cases: Cases, formulas: list[Formula], swept: dict[str, float]
-) -> Cases:
-    """Every expression reads the values from before the change."""
-    shape, changed = cases.lines.shape, dict[str, Column]()
-    before = cases.with_columns({k: Column(np.broadcast_to(v, shape)) for k, v in swept.items()})
-    counted = [*total_columns(dataset.spec), *_group_columns(dataset)]
-    for formula in formulas:
-        rows = cases.rows_of(formula.alternative)
+def _assign(dataset: Dataset, assignments: list[Formula], swept: dict[str, float]) -> Cases:
+    """Return the columns after the assignments, each of which reads the values from before."""
+    cases = dataset.cases
+    before = cases.with_columns(
+        {name: Column(np.broadcast_to(value, cases.lines.shape)) for name, value in swept.items()}
+    )
+    report_columns = _report_columns(dataset)
+    changed: dict[str, Column] = {}
+    for formula in assignments:
         if formula.owner and formula.alternative is None:
             rows = _rows_named(dataset.data, [formula.owner], formula.where)
-        for name in spellings(dataset, formula.variable, formula.where, counted):
-            old = changed.get(name, cases.columns[name])
-            changed[name] = old.replaced(rows, before.by_row(formula))
+        else:
+            rows = cases.rows_of(formula.alternative)
+        for name in spellings(dataset, formula.variable, formula.where, report_columns):
+            column = changed.get(name, cases.columns[name])
+            changed[name] = column.replaced(rows, before.by_row(formula))
     return cases.with_columns(changed)
 
 
-def _derived(dataset: Dataset, cases: Cases, key: tuple[str, str], removed: Bools) -> ChoiceData:
-    names, problems = dataset.data.alternatives, list[str]()
-    available = variables.availability(dataset.formulas, cases, len(names), problems)
+def _remake(dataset: Dataset, cases: Cases, removed: Bools, where: str) -> ChoiceData:
+    """Work out and check the availability, groups and variables from the changed columns."""
+    formulas = dataset.formulas
+    problems: list[str] = []
+    available = variables.availability(formulas, cases, len(dataset.data.alternatives), problems)
     available &= ~removed
-    problems += variables.faults(dataset.formulas, cases, available, dataset.levels)
-    refuse([f"{dataset.spec.where(*key)}: after its changes, {problem}" for problem in problems])
-    data, group = replace(dataset.data, available=available), dataset.formulas.rules.get("group")
-    is_moved = (cases.columns[c] is not dataset.cases.columns[c] for c in _group_columns(dataset))
-    if data.groups and any(is_moved):
-        data = replace(data, groups=groups_of(cases, group, data.groups.names))
-    return variables.fill(data, dataset.formulas, cases)
+    problems += variables.faults(formulas, cases, available, dataset.levels)
+    refuse([f"{where}: after its changes, {problem}" for problem in problems])
+    data = replace(dataset.data, available=available)
+    groups_changed = any(
+        cases.columns[name] is not dataset.cases.columns[name] for name in _group_columns(dataset)
+    )
+    if data.groups and groups_changed:
+        groups = groups_of(cases, formulas.rules.get("group"), data.groups.names)
+        data = replace(data, groups=groups)
+    return variables.fill(data, formulas, cases)
+
+
+def _report_columns(dataset: Dataset) -> list[str]:
+    """Return the columns of the totals and of data.group, which a scenario may set too."""
+    return [*total_columns(dataset.spec), *_group_columns(dataset)]
 
 
 def _group_columns(dataset: Dataset) -> list[str]:

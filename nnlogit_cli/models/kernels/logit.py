@@ -22,6 +22,7 @@ def availability_mask(available: Bools, dtype: Any = float) -> Floats | None:
 
 
 class LogitChoices(Choices):
+    has_iia: ClassVar[bool] = True
     logsum: Floats
 
     def __init__(self, v: Floats, mask: Floats | None) -> None:

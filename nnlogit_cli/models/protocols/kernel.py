@@ -17,6 +17,10 @@ from nnlogit_cli.spec.selection import ModelRequest
 class Choices(Protocol):
     """A kernel's probabilities at one V (..., J, n)."""
 
+    # Independence of irrelevant alternatives: p is in proportion to exp(V). The direct effects of
+    # many alternatives then have a closed form.
+    has_iia: ClassVar[bool] = False
+
     log_p: Floats
     logsum: Floats | None = None  # (..., 1, n): the expected greatest utility, where there is one
 

@@ -9,7 +9,7 @@ import numpy as np
 from nnlogit_cli.analysis.comparison.leakage import LeakedColumn, leaked_columns
 from nnlogit_cli.analysis.ranges import Range, ranges
 from nnlogit_cli.analysis.reference_levels import ReferenceLevel, reference_levels
-from nnlogit_cli.data.changes.scenarios import checked_worlds
+from nnlogit_cli.data.changes.scenarios import checked_scenarios
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.totals import population
@@ -60,7 +60,7 @@ def check_study(study: Study) -> CheckResult:
     for scenarios in [[], *([name] for name in dataset.spec.scenarios)]:
         try:
             counted, _ = population(dataset, study.summed_rows(for_totals=True))
-            deque(checked_worlds(counted.whole_sample(), scenarios), maxlen=0)
+            deque(checked_scenarios(counted.whole_sample(), scenarios), maxlen=0)
         except InputError as error:
             faults += error.args
     training, models = data.sample(study.training), []

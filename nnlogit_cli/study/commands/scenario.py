@@ -26,7 +26,7 @@ from nnlogit_cli.analysis.marginal_utility.marginal_utilities import has_errors
 from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.analysis.ranges import Range, outside
 from nnlogit_cli.arrays import Bools, Floats, Ints
-from nnlogit_cli.data.changes.scenarios import ScenarioData, checked_worlds, world_at
+from nnlogit_cli.data.changes.scenarios import ScenarioData, checked_scenarios, scenario_at
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.totals import amounts, population
@@ -75,12 +75,12 @@ def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> S
     names, segments = _segments(study, rows)
     shares, trained = _targets(targets, dataset.data), study.trained_ranges
     if not study.saved or study.options.bootstrap:  # so that a faulty scenario costs no fit
-        deque(checked_worlds(dataset, spec.scenarios), maxlen=0)  # they are too large to keep
+        deque(checked_scenarios(dataset, spec.scenarios), maxlen=0)  # they are too large to keep
     attempts = study.fits({None: study.training})
     models = list(_models(study, dataset, converged_fits(attempts), shares))
     found: dict[str, list[_Rows]] = {model.name: [] for model in models}
     before, extrapolation = amounts(spec, dataset.cases, dataset.data), []
-    for world in checked_worlds(dataset, spec.scenarios):
+    for world in checked_scenarios(dataset, spec.scenarios):
         extrapolation.append(_extrapolation(world, trained))
         forecast = Forecast(dataset, world, segments, len(names), (before, world.amounts(spec)))
         for model in models:
@@ -206,7 +206,7 @@ def _optima(
     for model, best in zip(
         models, best_values(dataset, name, [m.own for m in models]), strict=True
     ):
-        world = world_at(dataset, name, best.value)
+        world = scenario_at(dataset, name, best.value)
         forecast = Forecast(dataset, world, pool, 0, (before, world.amounts(spec)))
         [(_, totals, _)] = _results(replace(model, own=replace(model.own, money=None)), forecast)
         [total] = [total for total in totals if total.name == scenario.maximise]

@@ -120,7 +120,7 @@ def with_effects(result: ModelResult, fit: Fit, dataset: Dataset) -> ModelResult
     if len(own.dataset) < len(dataset) and (spec.signs or spec.ratios or spec.wtp):
         note = f"Signs and ratios that differ between cases are of {len(own.dataset):,} of them."
         result = replace(result, notes=[*result.notes, note])
-    if doubt := spec.wtp and own.doubt_about_money:
+    if doubt := spec.wtp and own.money_sign_problem:
         result = replace(result, notes=[*result.notes, f"No willingness to pay is given: {doubt}."])
     if (spec.wtp or spec.ratios) and not_estimable_positions(fit):
         note = "Ratios and importance are left out where they depend on what is not estimable."

@@ -1,0 +1,154 @@
+"""Lays out the table of elasticities: whose columns change, and whose shares respond.
+
+A move is one change to the data, to which every share responds. With few alternatives there is a
+move for each column of each alternative. With many, a figure for each pair would be too much, so
+one move gives only the direct effects: each share's response to its own column.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from nnlogit_cli.analysis.elasticities.columns import ColumnChange
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.groups import MANY, Grouping
+from nnlogit_cli.estimation.result import Fit
+
+FEW = 4  # with more alternatives, cross effects are shown only on request, to keep the table short
+
+
+@dataclass(frozen=True, eq=False)
+class Pass:
+    """Changes that are made together, for one forward pass. No two move the same V."""
+
+    changes: Sequence[ColumnChange]
+    row: int | None = None  # in long data, the only alternative whose rows change
+
+
+@dataclass(frozen=True)
+class Move:
+    """A change to the columns of one alternative or group, of everyone, or of each for itself."""
+
+    made_in: Pass
+    changes: Sequence[ColumnChange]  # only one, unless the move is for direct effects
+    changed: int | None  # the index of the name whose column changes, if it is one name's
+
+    @property
+    def is_direct_only(self) -> bool:
+        """Whether each share responds to a change in its own column, and to no other."""
+        return self.changed is None and not self.changes[0].is_shared
+
+
+class Entry(NamedTuple):
+    """One row of the table of elasticities."""
+
+    move: int  # an index into the moves
+    share: int  # the index of the name that responds
+    change: ColumnChange
+    changed: int | None  # the index of the name whose column changes; None: everyone's
+
+
+@dataclass(frozen=True)
+class Moves:
+    """The moves that a table of elasticities needs, in its order."""
+
+    moves: list[Move]
+    is_separable: bool  # each alternative's columns move only its own V
+    cross: bool  # cross effects are wanted, however many the alternatives
+
+    @classmethod
+    def plan(
+        cls, fit: Fit, data: ChoiceData, changes: Sequence[ColumnChange], cross: bool
+    ) -> "Moves":
+        """Choose the moves for these changes, with as few forward passes as the model allows."""
+        is_separable = not fit.model.reads_rivals(fit.theta, data)
+        if not is_separable:
+            moves = [
+                Move(Pass([change], j if change.by_row else None), [change], j)
+                for change in changes
+                for j in change.owners
+            ]
+        elif data.reported.index is not None:
+            moves = list(_moves_by_name(changes, len(data.reported), cross))
+        elif cross or len(data.alternatives) <= MANY:
+            passes = {change: each for each in _shared_passes(changes) for change in each.changes}
+            moves = [Move(passes[change], [change], j) for change in changes for j in change.owners]
+        else:
+            moves = [Move(each, each.changes, None) for each in _shared_passes(changes)]
+        return cls(moves, is_separable, cross)
+
+    def __len__(self) -> int:
+        return len(self.moves)
+
+    def __iter__(self) -> Iterator[Move]:
+        return iter(self.moves)
+
+    def names(self, data: ChoiceData) -> Grouping:
+        """Return the G names that have shares. A model that reads rivals has one for each row."""
+        return data.reported if self.is_separable else Grouping(data.alternatives)
+
+    def entries(self, data: ChoiceData) -> Iterator[Entry]:
+        """Yield the rows of the table. A name that is never available has no share."""
+        names = self.names(data)
+
+        @cache
+        def available_names(owners: tuple[int | None, ...]) -> list[int]:
+            rows = [j for j in owners if j is not None] or list(range(len(data.alternatives)))
+            if names.index is None:
+                return [j for j in rows if data.available[j].any()]
+            return np.flatnonzero(np.bincount(names.index[rows][data.available[rows]])).tolist()
+
+        all_names = available_names((None,))
+        for m, move in enumerate(self.moves):
+            for change in move.changes:
+                if move.is_direct_only:
+                    yield from (Entry(m, i, change, i) for i in available_names(change.owners))
+                    continue
+                if change.is_shared:
+                    shares = all_names
+                elif names.index is not None:
+                    shares = all_names if move.changed in available_names(change.owners) else []
+                elif self.cross or len(names) <= MANY:
+                    shares = all_names
+                else:
+                    shares = available_names((move.changed,))
+                yield from (Entry(m, i, change, move.changed) for i in shares)
+
+
+def _moves_by_name(changes: Sequence[ColumnChange], name_count: int, cross: bool) -> Iterator[Move]:
+    """Yield the moves for groups, or for alternatives that stand in any slot.
+
+    Unlabelled rows have one name between them, whose share no shared column can change.
+    """
+    has_cross_effects = name_count > 1 and (cross or name_count <= FEW)
+    for change in changes:
+        own_pass = Pass([change])
+        if change.is_shared:
+            if name_count > 1:
+                yield Move(own_pass, [change], None)
+        elif has_cross_effects:
+            yield from (Move(own_pass, [change], name) for name in range(name_count))
+        else:
+            yield Move(own_pass, [change], None)
+
+
+def _shared_passes(changes: Sequence[ColumnChange]) -> list[Pass]:
+    """Gather the changes into passes, for a model in which a column moves only its owner's V.
+
+    Every alternative's first column can share a pass, then every alternative's second, and so on.
+    Small rises and discrete changes are kept apart.
+    """
+    passes: dict[object, list[ColumnChange]] = {}
+    turns = Counter[object]()
+    for change in changes:
+        if change.by_row or change.is_shared:
+            passes[change] = [change]
+            continue
+        is_discrete = bool(change.levels)
+        turns[is_discrete, change.owners] += 1
+        passes.setdefault((is_discrete, turns[is_discrete, change.owners]), []).append(change)
+    return [Pass(together) for together in passes.values()]
