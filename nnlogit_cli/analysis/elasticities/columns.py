@@ -19,7 +19,7 @@ class ColumnChange:
     """A small rise in a column, or a discrete change from one of its values to another."""
 
     names: tuple[str, ...]  # the column, in each way that the spec spells it
-    owners: tuple[int | None, ...]  # the alternatives whose value changes, each in turn
+    owners: tuple[int, ...]  # the alternatives that each have a value of it; none if it is shared
     by_row: bool  # in long data, each alternative's row has a value of its own
     spread: float = 1.0  # the size of a typical change in the column
     levels: tuple[str, str] | None = None  # of a discrete change: from, to
@@ -28,7 +28,7 @@ class ColumnChange:
     @property
     def is_shared(self) -> bool:
         """Whether no one alternative owns the column, so that it changes for all at once."""
-        return self.owners == (None,)
+        return not self.owners
 
 
 def key_has_no_effect(column: str, file: str) -> str:
@@ -108,16 +108,16 @@ def _changes_to_column(
         yield replace(change, spread=column_spread(dataset, names[0]))
 
 
-def _owners(dataset: Dataset, readers: list[Formula], by_row: bool) -> tuple[int | None, ...]:
-    """Return the alternatives that each have a value of the column, or (None,) if it is shared.
+def _owners(dataset: Dataset, readers: list[Formula], by_row: bool) -> tuple[int, ...]:
+    """Return the alternatives that each have a value of the column, or none if it is shared.
 
     An ANN's own inputs belong to no alternative, so they do not count.
     """
     model_inputs = [f for inputs in dataset.formulas.inputs.values() for f in inputs]
     ann_inputs = [formula for formula in model_inputs if formula.alternative is None]
     owners = {formula.alternative for formula in readers if formula not in ann_inputs}
-    if None in owners or not owners or (len(owners) > 1 and not by_row):
-        return (None,)
+    if None in owners or (len(owners) > 1 and not by_row):
+        return ()
     return tuple(sorted(j for j in owners if j is not None))
 
 

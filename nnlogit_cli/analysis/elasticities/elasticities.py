@@ -35,9 +35,8 @@ _INTERVAL_VALUES = 10_000_000
 _FEWEST_INTERVAL_CASES = 400  # with fewer, the width would depend on the sample
 _MOST_INTERVAL_CASES = 4000  # more would not change the digits that are shown
 _INTERVAL_ROWS = 100  # of each alternative, where a case has only a few of them
-_LARGEST_JACOBIAN = (
-    500_000  # entries, for time and memory; beyond, only the bootstrap gives intervals
-)
+# A Jacobian with more entries than this takes too long, so only the bootstrap then gives intervals.
+_LARGEST_JACOBIAN = 500_000
 
 
 @record
@@ -159,7 +158,7 @@ def _figures(changes: Floats, sums: Responses, dataset: Dataset, moves: Moves) -
     x_dp, size_dp, dp, p_dp = np.moveaxis(changes, 2, 0)
     shares = np.maximum(sums.shares[:, None], 1e-300)
     share_change = dp / dataset.data.weight.sum()
-    is_discrete = np.array([bool(move.changes[0].levels) for move in moves], dtype=bool)
+    is_discrete = np.array([move.made_in.is_discrete for move in moves], dtype=bool)
     marginal_effect = np.where(is_discrete[:, None], share_change, p_dp / shares)
     return np.stack([x_dp / shares, marginal_effect, share_change, size_dp / shares], axis=2)
 

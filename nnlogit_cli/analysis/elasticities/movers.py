@@ -30,8 +30,8 @@ class Baseline:
         self.has_groups = self.names is data.groups
 
     def __getitem__(self, cases: Ints) -> "Baseline":
-        subset = Baseline(self.batch, self.moves, self.data[cases], self.v[..., cases])
-        subset.p = self.p[..., cases]
+        subset = Baseline(self.batch, self.moves, self.data[cases], self.v.take(cases, axis=-1))
+        subset.p = self.p.take(cases, axis=-1)
         return subset
 
     @cached_property
@@ -91,8 +91,7 @@ class Mover:
 
     def for_cases(self, cases: Ints) -> "Mover":
         """Return the mover for some of the cases."""
-        rows = self.rows if np.shape(self.rows)[-1:] in ((), (1,)) else self.rows[:, cases]
-        return replace(self, base=self.base[cases], rows=rows)
+        return replace(self, base=self.base[cases])
 
     def select(self, values: Floats) -> Floats:
         """Return the part of an array (..., J, n) that the mover needs."""
@@ -155,6 +154,9 @@ class SomeRows(Mover):
     @property
     def has_one_value(self) -> bool:
         return False
+
+    def for_cases(self, cases: Ints) -> Mover:
+        return SomeRows(self.base[cases], self.rows[:, cases])
 
     def derivative(self, dv: Floats) -> Floats:
         return super().derivative(dv * self.rows)

@@ -28,6 +28,18 @@ class Pass:
     changes: Sequence[ColumnChange]
     row: int | None = None  # in long data, the only alternative whose rows change
 
+    @property
+    def is_shared(self) -> bool:
+        return self.changes[0].is_shared
+
+    @property
+    def is_discrete(self) -> bool:
+        return bool(self.changes[0].levels)
+
+    def levels(self, end: int) -> tuple[tuple[str, str], ...]:
+        """Return each column's name and its level before (0) or after (1) a discrete change."""
+        return tuple((name, c.levels[end]) for c in self.changes if c.levels for name in c.names)
+
 
 @dataclass(frozen=True)
 class Move:
@@ -40,7 +52,7 @@ class Move:
     @property
     def is_direct_only(self) -> bool:
         """Whether each share responds to a change in its own column, and to no other."""
-        return self.changed is None and not self.changes[0].is_shared
+        return self.changed is None and not self.made_in.is_shared
 
 
 class Entry(NamedTuple):
@@ -66,17 +78,14 @@ class Moves:
     ) -> "Moves":
         """Choose the moves for these changes, with as few forward passes as the model allows."""
         is_separable = not fit.model.reads_rivals(fit.theta, data)
+        owned = [(change, j) for change in changes for j in change.owners or (None,)]
         if not is_separable:
-            moves = [
-                Move(Pass([change], j if change.by_row else None), [change], j)
-                for change in changes
-                for j in change.owners
-            ]
+            moves = [Move(Pass([c], j if c.by_row else None), [c], j) for c, j in owned]
         elif data.reported.index is not None:
             moves = list(_moves_by_name(changes, len(data.reported), cross))
         elif cross or len(data.alternatives) <= MANY:
             passes = {change: each for each in _shared_passes(changes) for change in each.changes}
-            moves = [Move(passes[change], [change], j) for change in changes for j in change.owners]
+            moves = [Move(passes[change], [change], j) for change, j in owned]
         else:
             moves = [Move(each, each.changes, None) for each in _shared_passes(changes)]
         return cls(moves, is_separable, cross)
@@ -96,13 +105,13 @@ class Moves:
         names = self.names(data)
 
         @cache
-        def available_names(owners: tuple[int | None, ...]) -> list[int]:
-            rows = [j for j in owners if j is not None] or list(range(len(data.alternatives)))
+        def available_names(owners: tuple[int, ...]) -> list[int]:
+            rows = list(owners)
             if names.index is None:
                 return [j for j in rows if data.available[j].any()]
             return np.flatnonzero(np.bincount(names.index[rows][data.available[rows]])).tolist()
 
-        all_names = available_names((None,))
+        all_names = available_names(tuple(range(len(data.alternatives))))
         for m, move in enumerate(self.moves):
             for change in move.changes:
                 if move.is_direct_only:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nnlogit_cli.analysis.elasticities.columns import ColumnChange
 from nnlogit_cli.analysis.elasticities.movers import Baseline, Mover, OneRow
 from nnlogit_cli.analysis.elasticities.moves import Moves, Pass
 from nnlogit_cli.analysis.marginal_utility.differences import FiniteDifference
@@ -54,7 +55,9 @@ def responses(batch: ParameterBatch, dataset: Dataset, moves: Moves) -> Response
     changes = np.zeros((len(batch), len(moves), 4, name_count))
     arc_gaps = np.zeros(changes.shape)
     signs = np.zeros((len(moves), 3, name_count))
-    for cases in blocks(len(dataset), _block_width(batch, dataset, moves)):
+    # Blocks are longer than the cache would like, to spread the set-up of each pass's formulas.
+    stretch = 12 if len(batch.coefficients) == 1 else 2
+    for cases in blocks(len(dataset), max(batch.width // stretch, 10)):
         block = dataset[cases]
         base = Baseline(batch, moves, block.data, batch.utilities(block.data))
         shares += base.sums(base.p, block.data.weight)
@@ -63,13 +66,6 @@ def responses(batch: ParameterBatch, dataset: Dataset, moves: Moves) -> Response
             arc_gaps[:, m] += sums.arc_gaps
             signs[m] += sums.signs
     return Responses(shares, changes, arc_gaps, signs)
-
-
-def _block_width(batch: ParameterBatch, dataset: Dataset, moves: Moves) -> int:
-    """Return less than the batch's width, since longer blocks spread each pass's set-up."""
-    if moves.names(dataset.data).index is None and not any(m.is_direct_only for m in moves):
-        return batch.width // 4
-    return max(batch.width // (12 if len(batch.coefficients) == 1 else 2), 20)
 
 
 def _sums_by_move(base: Baseline, dataset: Dataset) -> Iterator[tuple[int, _Sums]]:
@@ -85,12 +81,12 @@ def _sums_by_move(base: Baseline, dataset: Dataset) -> Iterator[tuple[int, _Sums
         data = with_columns(dataset, columns, row).data
         return _End(data, base.batch.utilities(data))
 
-    # One alternative's dP/dV serves all its columns, so their small rises wait to be taken together.
+    # One alternative's dP/dV serves all its columns, so their small rises wait for the end.
     waiting: dict[int, list[tuple[int, _SmallRise]]] = {}
     for together, indices in by_pass.items():
         change: _DiscreteChange | _SmallRise
-        if together.changes[0].levels:
-            start, end = (at_levels(_levels(together, side), together.row) for side in (0, 1))
+        if together.is_discrete:
+            start, end = (at_levels(together.levels(k), together.row) for k in (0, 1))
             change = _DiscreteChange(base, dataset, together, start, end)
         else:
             change = _SmallRise(base, dataset, together)
@@ -111,11 +107,6 @@ class _End(NamedTuple):
 
     data: ChoiceData
     v: Floats
-
-
-def _levels(together: Pass, side: int) -> tuple[tuple[str, str], ...]:
-    """Return each column's name and its level at the start (0) or the end (1) of the change."""
-    return tuple((name, c.levels[side]) for c in together.changes if c.levels for name in c.names)
 
 
 class _DiscreteChange:
@@ -139,9 +130,23 @@ class _SmallRise:
     """A pass that raises its columns a little, in one block of cases."""
 
     def __init__(self, base: Baseline, dataset: Dataset, together: Pass) -> None:
-        self.x, self.spread, after, step = _raise_columns(base, dataset, together)
+        moves_every_v = together.is_shared or not base.moves.is_separable
+        self.x, self.spread = _column_values(dataset, together, moves_every_v)
+        step = small_step(self.x, self.spread)
+        raised = {}
+        for change in together.changes:
+            own_step = step[0] if moves_every_v else step[_rows_of(change)]
+            for name in change.names:
+                raised[name] = Column(dataset.cases.columns[name].numbers + own_step)
+        after = with_columns(dataset, raised, together.row, for_derivative=True).data
+        if base.names.index is not None and not moves_every_v:
+            # Values are averaged over the rows of a name, so those that do not change get none.
+            is_owner = np.isin(range(len(self.x)), together.changes[0].owners)
+            self.x *= is_owner[:, None] & dataset.data.available
+
         difference = FiniteDifference(dataset.data, after, step)
-        self.dv = base.batch.utility_change(difference, base.v) / step
+        self.dv = base.batch.utility_change(difference, base.v)
+        self.dv /= step
         self.signs = _expected_signs(base, dataset, together, dataset.data, after)
         self.dp_by_weights = _response_through_weights(base, difference)
 
@@ -165,42 +170,29 @@ class _SmallRise:
         )
 
 
-def _raise_columns(
-    base: Baseline, dataset: Dataset, together: Pass
-) -> tuple[Floats, Floats, ChoiceData, Floats]:
-    """Return the columns' values and spreads, the data after a small step, and that step.
+def _rows_of(change: ColumnChange) -> int | slice:
+    """Return where a column that is not shared stands in an array (J, n)."""
+    return slice(None) if change.by_row else change.owners[0]
 
-    Values and steps are (J, n) and spreads (J, 1), with each column in its owners' rows. If the
-    change may move every V, they have only one row.
+
+def _column_values(dataset: Dataset, together: Pass, in_one_row: bool) -> tuple[Floats, Floats]:
+    """Return the columns' values (J, n) and spreads (J, 1), with each in its owners' rows.
+
+    With `in_one_row`, there is only one column, and the shapes are (1, n) and (1, 1).
     """
     cases = dataset.cases
-    moves_every_v = together.changes[0].is_shared or not base.moves.is_separable
-    row_count = 1 if moves_every_v else len(dataset.data.alternatives)
-    x = np.zeros((row_count, len(dataset)))
-    spread = np.ones((row_count, 1))
-    rows_of = {}
+    if in_one_row:
+        [change] = together.changes
+        column = cases.columns[change.names[0]]
+        column = cases.by_case(column) if together.row is None else column[together.row]
+        return finite_or_zero(column.numbers)[None], np.array([[change.spread]])
+    values = np.zeros(dataset.data.available.shape)
+    spreads = np.ones((len(values), 1))
     for change in together.changes:
         column = cases.columns[change.names[0]]
-        rows: int | slice
-        if together.row is not None:
-            rows, column = 0, column[together.row]
-        elif moves_every_v:
-            rows, column = 0, cases.by_case(column)
-        elif change.by_row:
-            rows = slice(None)
-        else:
-            rows, column = change.owners[0] or 0, cases.by_case(column)
-        x[rows] = column.numbers
-        spread[rows] = change.spread
-        rows_of.update(dict.fromkeys(change.names, rows))
-    x = finite_or_zero(x)
-    step = small_step(x, spread)
-    raised = {name: Column(cases.columns[name].numbers + step[r]) for name, r in rows_of.items()}
-    after = with_columns(dataset, raised, together.row, for_derivative=True).data
-    if base.names.index is not None and not moves_every_v:  # so that a sum over rows is right
-        is_owner = np.isin(range(row_count), together.changes[0].owners)  # type: ignore[arg-type]
-        x *= is_owner[:, None] & dataset.data.available
-    return x, spread, after, step
+        values[_rows_of(change)] = (column if change.by_row else cases.by_case(column)).numbers
+        spreads[_rows_of(change)] = change.spread
+    return finite_or_zero(values), spreads
 
 
 def _response_through_weights(base: Baseline, difference: FiniteDifference) -> Floats | None:
@@ -236,12 +228,12 @@ def _arc_gaps(mover: Mover, x: Floats, dv: Floats, x_dp: Floats) -> Floats | flo
         return 0.0
     mover = mover.for_cases(cases)
     base = mover.base
-    x = x[:, cases]
-    raised_v = mover.select(base.v) + dv[..., cases] * rise[:, cases]
-    x_gap = (mover.probabilities(raised_v, base.data) - base.p) / _RISE - x_dp[..., cases]
+    x, dv, x_dp, is_large = (array.take(cases, axis=-1) for array in (x, dv, x_dp, is_large))
+    raised_v = mover.select(base.v) + dv * (_RISE * x)
+    x_gap = (mover.probabilities(raised_v, base.data) - base.p) / _RISE - x_dp
     # A group's rows have different values, so the gap is for each unit of their mean.
     mean_x = mover.total(x) / np.maximum(mover.total(x != 0), 1)
-    gap = x_gap * (is_large[:, cases] / np.where(mean_x, mean_x, np.inf))
+    gap = x_gap * (is_large / np.where(mean_x, mean_x, np.inf))
     x_gap = gap * mean_x
     size_gap = gap * np.abs(mean_x) if mean_x.min() < 0 else x_gap
     return _weighted_sums(base, gap, x_gap, size_gap)
@@ -254,7 +246,7 @@ def _expected_signs(
 
     It is 0 where `signs` has no say, and None if there is nothing to judge.
     """
-    if len(base.batch) > 1 or together.changes[0].is_shared:
+    if len(base.batch) > 1 or together.is_shared:
         return None
     votes = np.zeros(before.available.shape)
     for a, feature in enumerate(before.attributes):
@@ -263,14 +255,14 @@ def _expected_signs(
     for change in together.changes:
         if change.sign:
             owners = list(change.owners)
-            votes[owners] = change.sign * before.available[owners]  # type: ignore[index]
+            votes[owners] = change.sign * before.available[owners]
     return np.sign(votes) if votes.any() else None
 
 
 def _sign_sums(
     mover: Mover, dp: Floats, signs: Floats | None, spread: Floats | float
 ) -> Floats | float:
-    """Return the sums (3, G) for `Responses.signs`. A rival's probability should go the other way."""
+    """Return the sums (3, G) for `Responses.signs`. Rivals should go the opposite way."""
     if signs is None:
         return 0.0
     base = mover.base

@@ -50,7 +50,10 @@ class FiniteDifference:
                 return utility.forward(coefficients, self._input_change(model))[0]
             v = utility.forward(coefficients, utility.inputs(self.before))[0]
         change = utility.forward(coefficients, utility.inputs(self.after))[0] - v
-        change *= np.abs(change) > _ROUNDING * (1 + np.abs(v))
+        rounding_error = np.abs(v)  # worked on in place, since this is the hottest path
+        rounding_error += 1
+        rounding_error *= _ROUNDING
+        change *= np.abs(change) > rounding_error
         return change
 
     def quotient(self, model: Model, coefficients: Floats, v: Floats | None = None) -> Floats:

@@ -149,7 +149,8 @@ def _assignments(spec: Spec, entries: Mapping[str, Any], *key: str) -> list[Form
 def _all_assignments(spec: Spec, name: str) -> list[Formula]:
     """Compile a scenario's own `set`, and those of the alternatives that it adds."""
     scenario = spec.scenarios[name]
-    sets = [scenario.set, *(addition.set for addition in scenario.add.values())]
+    sets: list[Mapping[str, Any]] = [scenario.set]
+    sets += [addition.set for addition in scenario.add.values()]
     return [f for entries in sets for f in _assignments(spec, entries, "scenarios", name)]
 
 
