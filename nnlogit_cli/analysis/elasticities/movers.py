@@ -43,6 +43,11 @@ class Baseline:
         return self.batch.average(self.choices.p, self.data)
 
     @cached_property
+    def available(self) -> Floats:
+        """The availability (J, n) as floats, which are quicker to sum."""
+        return self.data.available.astype(float)
+
+    @cached_property
     def weighted_p(self) -> Floats:
         """The case's weight times the probability (Q, J, n) of each row, or of its group."""
         return self.group_totals(self.p) * self.data.weight
@@ -118,7 +123,7 @@ class Mover:
     @cached_property
     def sides(self) -> Floats:
         """1 for the rows whose column changes, -1 for their rivals, and 0 if unavailable (J, n)."""
-        return np.where(self.rows, 1.0, -1.0) * self.base.data.available
+        return np.where(self.rows, 1.0, -1.0) * self.base.available
 
 
 @dataclass(frozen=True, eq=False)

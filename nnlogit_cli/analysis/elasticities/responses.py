@@ -121,8 +121,7 @@ class _DiscreteChange:
     def sums(self, mover: Mover) -> _Sums:
         before, after = (mover.probabilities(mover.select(v), data) for data, v in self.ends)
         dp = after - before
-        no_elasticity = np.zeros(dp.shape)
-        changes = _weighted_sums(mover.base, dp, no_elasticity, no_elasticity)
+        changes = _weighted_sums(mover.base, dp, None)
         return _Sums(changes, 0.0, _sign_sums(mover, dp, self.signs, 1.0))
 
 
@@ -131,6 +130,7 @@ class _SmallRise:
 
     def __init__(self, base: Baseline, dataset: Dataset, together: Pass) -> None:
         moves_every_v = together.is_shared or not base.moves.is_separable
+        # `x` holds the columns' values, and `dv` the derivatives of V in them.
         self.x, self.spread = _column_values(dataset, together, moves_every_v)
         step = small_step(self.x, self.spread)
         raised = {}
@@ -151,23 +151,24 @@ class _SmallRise:
         self.dp_by_weights = _response_through_weights(base, difference)
 
     def sums(self, mover: Mover) -> _Sums:
+        base = mover.base
         x = mover.select(self.x)
         dv = mover.select(self.dv)
         dp = mover.derivative(dv)
-
-        def dp_times(values: Floats) -> Floats:
-            return dp * values if mover.has_one_value else mover.derivative(dv * values)
-
-        x_dp = dp_times(x)
-        arc_gaps = _arc_gaps(mover, x, dv, x_dp)
+        if mover.has_one_value:
+            changes = _weighted_sums(base, dp, x)
+            arc_gaps = _arc_gaps(mover, x, dv, dp)
+        else:  # each row's change in V takes its own x, before the kernel adds them up
+            x_dp = mover.derivative(dv * x)
+            changes = _weighted_sums(base, dp, None)
+            changes[:, 0] = changes[:, 1] = base.sums(x_dp, base.data.weight)
+            if x.min() < 0:
+                changes[:, 1] = base.sums(mover.derivative(dv * np.abs(x)), base.data.weight)
+            arc_gaps = _arc_gaps(mover, x, dv, x_dp)
         if self.dp_by_weights is not None:
-            dp = dp + self.dp_by_weights
-            x_dp = dp_times(x)
-        size_dp = dp_times(np.abs(x)) if x.min() < 0 else x_dp
-        changes = _weighted_sums(mover.base, dp, x_dp, size_dp)
-        return _Sums(
-            changes, arc_gaps, _sign_sums(mover, dp, self.signs, mover.select(self.spread))
-        )
+            changes += _weighted_sums(base, self.dp_by_weights, x)
+        signs = _sign_sums(mover, dp, self.signs, mover.select(self.spread))
+        return _Sums(changes, arc_gaps, signs)
 
 
 def _rows_of(change: ColumnChange) -> int | slice:
@@ -204,20 +205,23 @@ def _response_through_weights(base: Baseline, difference: FiniteDifference) -> F
     return (base.batch.average(base.choices.p, difference.after) - base.p) / difference.step
 
 
-def _weighted_sums(base: Baseline, dp: Floats, x_dp: Floats, size_dp: Floats) -> Floats:
-    """Return the sums (Q, 4, G) of x dP, |x| dP, dP and P dP, given the first three."""
+def _weighted_sums(base: Baseline, dp: Floats, x: Floats | None) -> Floats:
+    """Return the sums (Q, 4, G) of x dP, |x| dP, dP and P dP. With no x, the first two are 0."""
     weight = base.data.weight
-    of_x_dp = base.sums(x_dp, weight)
-    of_size_dp = of_x_dp if size_dp is x_dp else base.sums(size_dp, weight)
-    return np.stack(
-        [of_x_dp, of_size_dp, base.sums(dp, weight), base.sums(dp, base.weighted_p)], axis=1
-    )
+    sums = np.zeros((len(dp), 4, len(base.names)))
+    if x is not None:
+        sums[:, 0] = base.sums(dp, weight * x)
+        sums[:, 1] = base.sums(dp, weight * np.abs(x)) if x.min() < 0 else sums[:, 0]
+    sums[:, 2] = base.sums(dp, weight)
+    sums[:, 3] = base.sums(dp, base.weighted_p)
+    return sums
 
 
-def _arc_gaps(mover: Mover, x: Floats, dv: Floats, x_dp: Floats) -> Floats | float:
+def _arc_gaps(mover: Mover, x: Floats, dv: Floats, dp: Floats) -> Floats | float:
     """Return what the sums gain if dP is taken over a 1% rise, along a straight line in V.
 
     Only the cases count in which that rise is a large change in V, for some set of coefficients.
+    `dp` is the derivative, which is already times x unless the mover `has_one_value`.
     """
     rise = _RISE * x
     if max(dv.max(), -dv.min()) * np.abs(rise).max() < _LARGE_CHANGE:
@@ -228,15 +232,14 @@ def _arc_gaps(mover: Mover, x: Floats, dv: Floats, x_dp: Floats) -> Floats | flo
         return 0.0
     mover = mover.for_cases(cases)
     base = mover.base
-    x, dv, x_dp, is_large = (array.take(cases, axis=-1) for array in (x, dv, x_dp, is_large))
+    x, dv, dp, is_large = (array.take(cases, axis=-1) for array in (x, dv, dp, is_large))
+    x_dp = dp * x if mover.has_one_value else dp
     raised_v = mover.select(base.v) + dv * (_RISE * x)
     x_gap = (mover.probabilities(raised_v, base.data) - base.p) / _RISE - x_dp
     # A group's rows have different values, so the gap is for each unit of their mean.
     mean_x = mover.total(x) / np.maximum(mover.total(x != 0), 1)
     gap = x_gap * (is_large / np.where(mean_x, mean_x, np.inf))
-    x_gap = gap * mean_x
-    size_gap = gap * np.abs(mean_x) if mean_x.min() < 0 else x_gap
-    return _weighted_sums(base, gap, x_gap, size_gap)
+    return _weighted_sums(base, gap, mean_x)
 
 
 def _expected_signs(
@@ -271,6 +274,6 @@ def _sign_sums(
     agreement = base.group_totals(dp[0]) * mover.sides
     agreement *= own_sign * spread
     is_wrong = np.less(agreement, -_NO_SIGN, out=agreement)  # as floats, for a quick sum
-    judged = base.sums(np.abs(mover.sides), weight * np.abs(own_sign))
+    judged = base.sums(base.available, weight * np.abs(own_sign))
     expected = base.sums(mover.sides, weight * own_sign)
     return np.array([judged, base.sums(is_wrong, weight), expected])

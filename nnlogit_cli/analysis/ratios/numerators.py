@@ -87,10 +87,8 @@ def priced_effects(
     coefficient's. The cost and all that follows it have none.
     """
     data, model = slopes.dataset.data, slopes.fit.model
-    leaders, paid = (
-        leading_attributes(slopes),
-        {f.variable for _, f, _ in cost.perturbation.dependents},
-    )
+    leaders = leading_attributes(slopes)
+    paid = {dependent.formula.variable for dependent in cost.perturbation.dependents}
     plain = form.utility if (form := model.utility.linear_form) else model.utility
     named = [] if is_network(slopes.fit) else [row.name for row in plain.parameters]
     for a, feature in enumerate(data.attributes):

@@ -43,9 +43,8 @@ def ratios(slopes: MarginalUtilities, priced: bool = True) -> list[RatioResult]:
     for name, ratio in spec.ratios.items():
         top, bottom = slopes.effect(ratio.of), slopes.effect(ratio.per)
         if top.perturbation.shares_a_column(bottom.perturbation) and ratio.of != ratio.per:
-            top = replace(
-                top, perturbation=top.perturbation.without_column(ratio.per)
-            )  # the column would move both
+            # The column would move both.
+            top = replace(top, perturbation=top.perturbation.without_column(ratio.per))
             bottom = replace(bottom, perturbation=bottom.perturbation.without_column(ratio.of))
         if top.is_read and bottom.is_read:
             sign = spec.sign(ratio.of) * spec.sign(ratio.per)
