@@ -202,7 +202,8 @@ def _response_through_weights(base: Baseline, difference: FiniteDifference) -> F
     rows = list(mixture.characteristics if mixture else ())
     if np.array_equal(difference.before.z[rows], difference.after.z[rows]):
         return None
-    return (base.batch.average(base.choices.p, difference.after) - base.p) / difference.step
+    before, after = (base.batch.set_weights(data) for data in (difference.before, difference.after))
+    return (base.choices.p * ((after - before) / difference.step)).sum(axis=1)
 
 
 def _weighted_sums(base: Baseline, dp: Floats, x: Floats | None) -> Floats:
