@@ -4,7 +4,7 @@ V and its changes are (Q, S, J, n), as in `ParameterBatch`. Probabilities and th
 averaged over the S sets of coefficients, and so are (Q, J, n).
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,7 +14,6 @@ from nnlogit_cli.analysis.elasticities.moves import Move, Moves
 from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.groups import Grouping
 from nnlogit_cli.models.protocols import Choices
 
 
@@ -186,7 +185,7 @@ class EachRow(Mover):
     def derivative(self, dv: Floats) -> Floats:
         base = self.base
         if not base.choices.has_iia:
-            return sum((one.derivative(dv) * one.rows for one in self._in_turn()), np.zeros(1))
+            return self._in_turn(lambda mover: mover.derivative(mover.select(dv)))
         p = base.choices.p
         change = p * dv
         change -= p * base.group_totals(change)
@@ -195,17 +194,24 @@ class EachRow(Mover):
     def probabilities(self, v: Floats, data: ChoiceData) -> Floats:
         base = self.base
         if not base.choices.has_iia:
-            parts = (one.probabilities(v, data) * one.rows for one in self._in_turn())
-            return sum(parts, np.zeros(1))
+            return self._in_turn(lambda mover: mover.probabilities(mover.select(v), data))
         odds = np.exp(np.minimum(base.choices.log_p + (v - base.v), 300))  # capped against overflow
         rivals = np.maximum(1 - base.group_totals(base.choices.p), 0)
         p = odds / np.maximum(rivals + base.group_totals(odds), 1e-300)
         return base.batch.average(p, data)
 
-    def _in_turn(self) -> Iterator[SomeRows]:
+    def _in_turn(self, respond: Callable[[Mover], Floats]) -> Floats:
+        """Move each row or group by itself, and keep only its own response."""
         base = self.base
-        units = base.names if base.has_groups else Grouping(base.data.alternatives)
-        return (SomeRows(base, units.rows(index)) for index in range(len(units)))
+        direct = np.zeros(base.p.shape)
+        if base.has_groups:
+            for group in range(len(base.names)):
+                rows = base.names.rows(group)
+                direct += respond(SomeRows(base, rows)) * rows
+        else:
+            for j, rows in enumerate(np.eye(len(base.data.alternatives), dtype=bool)):
+                direct[:, j] = respond(OneRow(base, rows[:, None], j))[:, j]
+        return direct
 
     def total(self, values: Floats) -> Floats:
         return self.base.group_totals(values)
