@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from nnlogit_cli.estimation.inference import critical_values as student
+from nnlogit_cli.estimation.inference import critical_values
 from nnlogit_cli.estimation.inference.delta_method import coefficient_errors
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.records import Omitted, record
@@ -69,10 +69,10 @@ def with_wald_test(coefficient: Coefficient, respondents: int | None) -> Coeffic
     estimate, se = coefficient.estimate, coefficient.se
     if estimate is None or not se:
         return coefficient
-    reach = student.critical_value(respondents) * se
+    reach = critical_values.critical_value(respondents) * se
     return replace(
         coefficient,
-        p_value=student.two_sided_p(estimate / se, respondents),
+        p_value=critical_values.two_sided_p(estimate / se, respondents),
         low=estimate - reach,
         high=estimate + reach,
         interval="Wald",
@@ -100,7 +100,9 @@ def with_bootstrap(listed: Sequence[Coefficient], refits: Sequence[Fit]) -> list
         values = [draw[coefficient.name] for draw in draws if coefficient.name in draw]
         if not (values and is_identified(coefficient)):
             return coefficient
-        low, high, name = student.percentile_interval(values, refits[0].respondents, "inverted_cdf")
+        low, high, name = critical_values.percentile_interval(
+            values, refits[0].respondents, "inverted_cdf"
+        )
         return replace(coefficient, low=low, high=high, interval=name)
 
     return [bounded(coefficient) for coefficient in listed]

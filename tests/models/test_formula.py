@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from nnlogit_cli.models.mixtures.per_respondent import OneByOne
 
 from nnlogit_cli.errors import InputError
+from nnlogit_cli.estimation.respondents.utilities import _OneRespondentAtATime, utility_at_nodes
 from tests.helpers import trips, trips_spec
 from tests.models.building import build
 from tests.models.test_gradients import UTILITIES, differences
@@ -124,8 +124,8 @@ def test_respondents_at_once_equal_one_by_one(utility, positions):
     offered = data.available.T.reshape(4, 3, 4, 1)
     dv, share = random.normal(size=(4, 3, 4, 5)) * offered, random.dirichlet(np.ones(5), 4)
     inputs = utility.inputs(data)
-    v, pullback = utility.personal(inputs, 4, positions, theta)(theta, values)
-    slow_v, slow_pullback = OneByOne(utility, inputs, 4, positions)(theta, values)
+    v, pullback = utility_at_nodes(utility, inputs, 4, positions, theta)(theta, values)
+    slow_v, slow_pullback = _OneRespondentAtATime(utility, inputs, 4, positions)(theta, values)
     np.testing.assert_allclose(v * offered, slow_v * offered, atol=1e-12)
     for found, expected in zip(pullback(dv, share), slow_pullback(dv, share), strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-10)

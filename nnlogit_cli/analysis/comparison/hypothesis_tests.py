@@ -9,7 +9,7 @@ import numpy as np
 from nnlogit_cli.analysis.fit_statistics import is_weighted
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.estimation.inference import critical_values as student
+from nnlogit_cli.estimation.inference import critical_values
 from nnlogit_cli.estimation.inference.covariance import clustered_mean
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.records import record
@@ -39,7 +39,7 @@ class PairedDifference:
     degrees_of_freedom: float = np.inf
 
     def margin(self, level: float) -> float:
-        return self.se * student.quantile(level, self.degrees_of_freedom)
+        return self.se * critical_values.quantile(level, self.degrees_of_freedom)
 
     @property
     def is_positive(self) -> bool:

@@ -6,8 +6,7 @@ from nnlogit_cli.analysis.curves.results import Band
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import MarginalUtilities
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.estimation.inference import critical_values as student
-from nnlogit_cli.estimation.inference import delta_method
+from nnlogit_cli.estimation.inference import critical_values, delta_method
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.kernels.logit import availability_mask
 
@@ -34,4 +33,4 @@ def share_gradient(slopes: MarginalUtilities, data: ChoiceData, j: int, weight: 
 def band(fit: Fit, shares: Floats, gradients: Floats) -> Band:
     assert fit.covariance is not None
     errors = delta_method.standard_errors(gradients, fit.covariance)
-    return Band(*student.share_bounds(shares, errors, fit.respondents))
+    return Band(*critical_values.share_bounds(shares, errors, fit.respondents))

@@ -18,7 +18,7 @@ from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.changes.columns import spellings, with_columns
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.dataset import Dataset
-from nnlogit_cli.estimation.inference import critical_values as student
+from nnlogit_cli.estimation.inference import critical_values
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.expressions.variables import Formula, columns_of
 from nnlogit_cli.reading.column import Column
@@ -189,7 +189,7 @@ def _observed(chosen: Bools, bins: Ints, data: ChoiceData, cases: Ints) -> Obser
         n = np.minimum(
             n, np.divide(share * (1 - share), variance, n.copy(), where=variance > 1e-20)
         )
-    z2 = student.critical_value(data.respondent_count()) ** 2 / n
+    z2 = critical_values.critical_value(data.respondent_count()) ** 2 / n
     reach = np.sqrt(z2 * np.maximum(share * (1 - share), 0) + z2**2 / 4)
     low, high = ((share + z2 / 2 + side * reach) / (1 + z2) for side in (-1, 1))
     return Observed(share, np.minimum(low, share), np.maximum(high, share))

@@ -10,7 +10,6 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from nnlogit_cli.analysis.elasticities.columns import ColumnChange
-from nnlogit_cli.analysis.elasticities.moves import FEW as FEW  # for report.tables.elasticities
 from nnlogit_cli.analysis.elasticities.moves import Entry, Moves
 from nnlogit_cli.analysis.elasticities.responses import Responses, responses
 from nnlogit_cli.analysis.estimability import depends_on_penalty

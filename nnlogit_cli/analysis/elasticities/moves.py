@@ -18,7 +18,8 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.groups import MANY, Grouping
 from nnlogit_cli.estimation.result import Fit
 
-FEW = 4  # with more alternatives, cross effects are shown only on request, to keep the table short
+# With more alternatives, cross effects are shown only on request, to keep the table short.
+FEW_ALTERNATIVES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +134,7 @@ def _moves_by_name(changes: Sequence[ColumnChange], name_count: int, cross: bool
 
     Unlabelled rows have one name between them, whose share no shared column can change.
     """
-    has_cross_effects = name_count > 1 and (cross or name_count <= FEW)
+    has_cross_effects = name_count > 1 and (cross or name_count <= FEW_ALTERNATIVES)
     for change in changes:
         own_pass = Pass([change])
         if change.is_shared:

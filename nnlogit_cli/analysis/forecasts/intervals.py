@@ -24,8 +24,7 @@ from nnlogit_cli.analysis.marginal_utility.marginal_utilities import is_network
 from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.errors import InputError
-from nnlogit_cli.estimation.inference import critical_values as student
-from nnlogit_cli.estimation.inference import delta_method
+from nnlogit_cli.estimation.inference import critical_values, delta_method
 
 # The line serves while it goes this share of the way to a limit, and is faded out by the second.
 _STRAIGHT, _CURVED = 1 / 3, 0.38
@@ -50,7 +49,7 @@ def delta_bounds(forecast: Forecast, own: Forecaster, means: Floats) -> tuple[Fl
     assert fit.covariance is not None
     line = _line(sample, own, means.shape)
     errors = delta_method.standard_errors(line.slopes, fit.covariance).reshape(means.shape)
-    reach = student.critical_value(fit.respondents) * errors
+    reach = critical_values.critical_value(fit.respondents) * errors
     floor, ceiling = forecast.limits(means if own.is_calibrated else None)
     nearness = _nearness(forecast, own, means, reach, np.minimum(means - floor, ceiling - means))
     ends = np.array([means - reach, means + reach])
@@ -114,7 +113,7 @@ def _curved(line: _Line, own: Forecaster, means: Floats, wanted: Ints, pairs: in
         direction = fit.covariance @ slopes[pair.argmin()]
         pair[(pair < 0) & (np.abs(slopes @ direction) > _ALIKE)] = len(directions)
         directions.append(np.append(direction, line.offset_slopes @ direction))
-    moves = student.critical_value(fit.respondents) * np.array(directions)
+    moves = critical_values.critical_value(fit.respondents) * np.array(directions)
     points = line.centre + np.vstack([0 * moves[0], moves, -moves])
     points[:, :size] = fit.model.parameters.clip(points[:, :size])
     ends = np.full((2, len(means)), np.nan)

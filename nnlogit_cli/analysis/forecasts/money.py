@@ -21,7 +21,7 @@ from nnlogit_cli.analysis.ratios.segments import is_close
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.changes.columns import spread_of
 from nnlogit_cli.data.dataset import Dataset
-from nnlogit_cli.estimation.inference import critical_values as student
+from nnlogit_cli.estimation.inference import critical_values
 from nnlogit_cli.estimation.inference.delta_method import standard_errors
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.text import listing
@@ -84,7 +84,7 @@ class Money:
         if fit.model.has_classes:  # each one's surplus is divided by its own slope
             gradients = gradients * len(own) * np.eye(len(own))[..., None]
         error = standard_errors(slopes.in_theta(gradients), fit.covariance).max()
-        return bool(student.critical_value(fit.respondents) * error >= 1)
+        return bool(critical_values.critical_value(fit.respondents) * error >= 1)
 
     @cached_property
     def _seen(self) -> Floats:

@@ -10,7 +10,7 @@ from nnlogit_cli.analysis.latent_classes import share_slopes
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import MarginalUtilities
 from nnlogit_cli.analysis.ratios.results import UNBOUNDED, RatioResult, fieller
 from nnlogit_cli.arrays import Floats
-from nnlogit_cli.estimation.inference import critical_values as student
+from nnlogit_cli.estimation.inference import critical_values
 from nnlogit_cli.estimation.inference.delta_method import standard_errors
 
 
@@ -38,7 +38,7 @@ class OverClasses:
         assert fit.covariance is not None
         sides = np.array([self.values < median.estimate, self.values <= median.estimate])
         below = (sides * self.weights).sum(axis=(2, 3)) / np.maximum(masses, 1e-300)
-        critical = student.critical_value(fit.respondents)
+        critical = critical_values.critical_value(fit.respondents)
         reach = critical * standard_errors(below @ self._share_slopes(), fit.covariance)
         least, most = map(with_errors, np.clip(0.5 + reach * [-1, 1], 0.001, 0.999).tolist())
         if not (least and most) or UNBOUNDED in (least.interval, median.interval, most.interval):
@@ -65,7 +65,10 @@ class OverClasses:
         values = self.values.reshape(count, -1)[:, self.weights.sum(axis=0).argmax()]
         if not (np.isfinite(values).all() and shares.all()):
             return found
-        slope, critical = values @ self._share_slopes(), student.critical_value(fit.respondents)
+        slope, critical = (
+            values @ self._share_slopes(),
+            critical_values.critical_value(fit.respondents),
+        )
         for value, share, own in zip(values, shares, np.eye(count)[..., None, None], strict=True):
             parts = jacobian(self.weights * own)
             if not fieller(value, parts @ fit.covariance @ parts.T, critical):

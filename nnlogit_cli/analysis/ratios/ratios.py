@@ -23,7 +23,7 @@ from nnlogit_cli.analysis.ratios.segments import find_segments, is_close, is_exp
 from nnlogit_cli.arrays import Bools, Floats, quantiles, thinned
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.groups import MANY
-from nnlogit_cli.estimation.inference import critical_values as student
+from nnlogit_cli.estimation.inference import critical_values
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.mixtures.class_names import in_class
 from nnlogit_cli.spec.checks.unlabelled import ANY_ROW, spoken
@@ -83,7 +83,9 @@ def with_bootstrap(
         if not values or ratio.interval == UNBOUNDED:
             return ratio
         # With no interpolation, since a flat slope in cost makes a ratio infinite.
-        low, high, name = student.percentile_interval(values, draws[0].respondents, "inverted_cdf")
+        low, high, name = critical_values.percentile_interval(
+            values, draws[0].respondents, "inverted_cdf"
+        )
         if ratio.sampling_error:
             low, high = widened(ratio.estimate, low, high, ratio.sampling_error)
         return replace(ratio, low=low, high=high, interval=name)
@@ -344,7 +346,7 @@ class _Ratio:
         if not (covariance := jacobian @ fit.covariance @ jacobian.T).any():
             return found
         found = replace(found, se=(se := float(np.sqrt(abs(covariance[0, 0])))))
-        critical = student.critical_value(fit.respondents)
+        critical = critical_values.critical_value(fit.respondents)
         bounds = fieller(found.estimate, covariance, critical)
         if _bottom_cancels(jacobian, fit.covariance) and (bounds or self._has_random_bottom):
             low, high = found.estimate - critical * se, found.estimate + critical * se

@@ -3,9 +3,9 @@
 import numpy as np
 
 from nnlogit_cli.arrays import Floats, quantiles
-from nnlogit_cli.estimation.inference import critical_values as student
+from nnlogit_cli.estimation.inference import critical_values
 
-_CRITICAL = student.critical_value(None)  # the sample is of many cases, whoever gave them
+_CRITICAL = critical_values.critical_value(None)  # the sample is of many cases, whoever gave them
 
 
 def median_error(values: Floats, weights: Floats, median: float, taken: float) -> float:

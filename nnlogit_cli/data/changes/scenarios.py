@@ -13,7 +13,6 @@ import numpy as np
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data import variables
 from nnlogit_cli.data.cases import Cases
-from nnlogit_cli.data.changes.columns import is_bare as is_bare  # for study.results.improved_spec
 from nnlogit_cli.data.changes.columns import spellings
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.dataset import Dataset

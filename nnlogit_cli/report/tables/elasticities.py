@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from nnlogit_cli.analysis.elasticities.elasticities import FEW, Elasticity
+from nnlogit_cli.analysis.elasticities.elasticities import Elasticity
+from nnlogit_cli.analysis.elasticities.moves import FEW_ALTERNATIVES
 from nnlogit_cli.report.largest import keep_largest
 from nnlogit_cli.report.number_formats import fixed_point, interval, is_finite, significant
 from nnlogit_cli.report.table import Table, as_one_note, pivot
@@ -55,7 +56,9 @@ def tables(result: ElasticityResult) -> Iterator[Table]:
 
 def _kinds_of_effect(result: ElasticityResult) -> list[_Effects]:
     """Sort the rows into direct and cross elasticities, marginal effects and discrete changes."""
-    shows_cross = result.cross or len({row.share for row in result.elasticities}) <= FEW
+    shows_cross = (
+        result.cross or len({row.share for row in result.elasticities}) <= FEW_ALTERNATIVES
+    )
     rows, cut_notes = keep_largest(result.elasticities, lambda row: row.share, lambda row: row.size)
     if cut_notes:
         shown = {row.share for row in rows}

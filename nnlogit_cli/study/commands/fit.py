@@ -6,8 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from nnlogit_cli.analysis import coefficients
-from nnlogit_cli.analysis import fit_statistics as scores
+from nnlogit_cli.analysis import coefficients, fit_statistics
 from nnlogit_cli.analysis.fit_statistics import Scores
 from nnlogit_cli.analysis.model_result import HeldOut, ModelResult
 from nnlogit_cli.analysis.ratios import ratios
@@ -166,7 +165,7 @@ def _with_held_out(
     estimated = {c.name for c in model.coefficients if c.estimable}
     weak = dict.fromkeys(name for _, fit in tests for name in fit.not_estimable)
     held_out = HeldOut(
-        **vars(scores.prediction(pooled, sample, study.options.likeliest)),
+        **vars(fit_statistics.prediction(pooled, sample, study.options.likeliest)),
         person_log_loss=float(sample.weight @ together / sample.weight.sum()),
         not_estimable=[name for name in weak if name in estimated],
     )
@@ -183,8 +182,11 @@ def _held_out_scores(
     tallies, hits = np.zeros(1), 0.0
     for rows, fit in tests:
         cases = data[np.flatnonzero(rows)]
-        part = scores.score(fit, cases)
-        losses[rows], together[rows] = part.losses, scores.person_losses(fit, cases, part.losses)
+        part = fit_statistics.score(fit, cases)
+        losses[rows], together[rows] = (
+            part.losses,
+            fit_statistics.person_losses(fit, cases, part.losses),
+        )
         tallies, hits = tallies + part.tallies, hits + part.hits
     held = np.any([rows for rows, _ in tests], axis=0)
     sample = data.sample(held)

@@ -31,7 +31,7 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.totals import amounts, population
 from nnlogit_cli.errors import InputError, refuse
-from nnlogit_cli.estimation.inference import critical_values as student
+from nnlogit_cli.estimation.inference import critical_values
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.spec.checks.consistency import unknown
 from nnlogit_cli.spec.settings import Spec
@@ -302,7 +302,7 @@ def _bounds(model: _Model, forecast: Forecast, means: Floats) -> tuple[Floats, F
     own = model.own
     if model.draws:
         again = [forecast.means(draw) for draw in model.draws]
-        low, high, method = student.percentile_interval(again, own.fit.respondents)
+        low, high, method = critical_values.percentile_interval(again, own.fit.respondents)
     elif has_errors(own.fit):
         (low, high), method = delta_bounds(forecast, own, means), "delta method"
     else:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnlogit_cli.analysis import fit_statistics as scores
+from nnlogit_cli.analysis import fit_statistics
 from nnlogit_cli.arrays import Bools
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.records import Inlined, record
@@ -21,7 +21,7 @@ class Transfer:
     model: str
     trained_on: str
     tested_on: str
-    prediction: Inlined[scores.Prediction]
+    prediction: Inlined[fit_statistics.Prediction]
 
 
 @record
@@ -48,7 +48,9 @@ def transfer_models(study: Study, cell: tuple[str, str] | None = None) -> Transf
         for target, rows in ({SELF: trained[segment]} | tested).items():
             if not cell or target == cell[1]:
                 data = study.dataset.data.sample(rows)
-                found = scores.prediction(scores.score(fit, data), data, study.options.likeliest)
+                found = fit_statistics.prediction(
+                    fit_statistics.score(fit, data), data, study.options.likeliest
+                )
                 records.append(
                     Transfer(model=model, trained_on=segment, tested_on=target, prediction=found)
                 )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from nnlogit_cli.analysis.improvement.steps import nested_alternatives
-from nnlogit_cli.data.changes.scenarios import is_bare
+from nnlogit_cli.data.changes.columns import is_bare
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.estimation.specification_search.setup import estimates, fixed_lambdas, fixed_terms

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from nnlogit_cli.analysis import fit_statistics as scores
+from nnlogit_cli.analysis import fit_statistics
 from nnlogit_cli.analysis.comparison.leakage import LeakedColumn
 from nnlogit_cli.analysis.comparison.verdict import LeakageCheck
 from nnlogit_cli.arrays import Bools, Floats, Ints, stream
@@ -106,12 +106,16 @@ def _retest(
             if not isinstance(fit, Fit):
                 return None
             part = data[np.flatnonzero(sides[k][1])]
-            total += part.weight @ scores.person_losses(fit, part, scores.score(fit, part).losses)
+            total += part.weight @ fit_statistics.person_losses(
+                fit, part, fit_statistics.score(fit, part).losses
+            )
             weight += part.weight.sum()
-            parameters = scores.parameter_count(fit)
+            parameters = fit_statistics.parameter_count(fit)
         if held_out:
             return total / weight
-        effective_n = scores.effective_sample(data) if scores.is_weighted(data) else None
-        return scores.fit_statistics(-total, 0, parameters, data.n, effective_n).aic
+        effective_n = (
+            fit_statistics.effective_sample(data) if fit_statistics.is_weighted(data) else None
+        )
+        return fit_statistics.fit_statistics(-total, 0, parameters, data.n, effective_n).aic
 
     return loss

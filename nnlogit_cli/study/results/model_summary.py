@@ -4,13 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from nnlogit_cli.analysis import coefficients
-from nnlogit_cli.analysis import fit_statistics as scores
-from nnlogit_cli.analysis import random_coefficients as tastes
+from nnlogit_cli.analysis import coefficients, fit_statistics, random_coefficients
 from nnlogit_cli.analysis.estimability import not_estimable_positions
 from nnlogit_cli.analysis.forecasts.consistency import inconsistency
-from nnlogit_cli.analysis.marginal_utility import marginal_utilities as slopes
-from nnlogit_cli.analysis.marginal_utility import sign_audit as signs
+from nnlogit_cli.analysis.marginal_utility import marginal_utilities, sign_audit
 from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.analysis.ratios import importance, ratios
 from nnlogit_cli.analysis.reference_levels import reference_levels
@@ -50,7 +47,7 @@ def describe_model(
 
 
 def _without_estimates(request: ModelRequest, data: ChoiceData) -> ModelResult:
-    weighted = scores.is_weighted(data)
+    weighted = fit_statistics.is_weighted(data)
     return ModelResult(
         name=request.name,
         utility=request.settings.utility,
@@ -60,7 +57,7 @@ def _without_estimates(request: ModelRequest, data: ChoiceData) -> ModelResult:
         n=data.n,
         respondents=data.respondent_count(),
         weighted=weighted,
-        effective_n=scores.effective_sample(data) if weighted else None,
+        effective_n=fit_statistics.effective_sample(data) if weighted else None,
     )
 
 
@@ -89,12 +86,12 @@ def _with_statistics(
     result: ModelResult, fit: Fit, dataset: Dataset, likeliest: bool
 ) -> ModelResult:
     data = dataset.data
-    predicted = scores.prediction(scores.score(fit, data), data, likeliest)
-    by_choice, size = -predicted.log_loss * data.weight.sum(), scores.parameter_count(fit)
+    predicted = fit_statistics.prediction(fit_statistics.score(fit, data), data, likeliest)
+    by_choice, size = -predicted.log_loss * data.weight.sum(), fit_statistics.parameter_count(fit)
     reached = by_choice if result.panel_log_likelihood is None else result.panel_log_likelihood
     counted = size if fit.model.utility.counts_parameters else None
-    null = scores.null_log_likelihood(data)
-    statistics = scores.fit_statistics(reached, null, counted, data.n, result.effective_n)
+    null = fit_statistics.null_log_likelihood(data)
+    statistics = fit_statistics.fit_statistics(reached, null, counted, data.n, result.effective_n)
     reason = inconsistency(fit, dataset)
     return replace(
         result,
@@ -116,7 +113,7 @@ def _with_statistics(
 
 
 def with_effects(result: ModelResult, fit: Fit, dataset: Dataset) -> ModelResult:
-    spec, own = dataset.spec, slopes.MarginalUtilities(fit, dataset)
+    spec, own = dataset.spec, marginal_utilities.MarginalUtilities(fit, dataset)
     if len(own.dataset) < len(dataset) and (spec.signs or spec.ratios or spec.wtp):
         note = f"Signs and ratios that differ between cases are of {len(own.dataset):,} of them."
         result = replace(result, notes=[*result.notes, note])
@@ -125,7 +122,7 @@ def with_effects(result: ModelResult, fit: Fit, dataset: Dataset) -> ModelResult
     if (spec.wtp or spec.ratios) and not_estimable_positions(fit):
         note = "Ratios and importance are left out where they depend on what is not estimable."
         result = replace(result, notes=[*result.notes, note])
-    overall, each = signs.sign_violations(own)
+    overall, each = sign_audit.sign_violations(own)
     return replace(
         result,
         sign_violations=overall,
@@ -148,8 +145,8 @@ def _with_tastes(result: ModelResult, fit: Fit, dataset: Dataset) -> ModelResult
         )
     return replace(
         result,
-        tastes=tastes.tastes(fit, dataset),
-        conditional_means=Deferred(partial(tastes.respondent_tastes, fit, dataset)),
+        tastes=random_coefficients.tastes(fit, dataset),
+        conditional_means=Deferred(partial(random_coefficients.respondent_tastes, fit, dataset)),
     )
 
 

@@ -15,7 +15,7 @@ from nnlogit_cli.estimation.identification import parameters as identification
 from nnlogit_cli.estimation.identification.networks import require_information
 from nnlogit_cli.estimation.likelihood import Likelihood, Point
 from nnlogit_cli.estimation.networks.canonical_order import as_given, in_name_order
-from nnlogit_cli.estimation.networks.nn_logit import perturbations as moves
+from nnlogit_cli.estimation.networks.nn_logit import perturbations
 from nnlogit_cli.estimation.networks.nn_logit.covariance import network_covariances
 from nnlogit_cli.estimation.networks.nn_logit.successive_halving import (
     JUDGING_CASES,
@@ -120,7 +120,7 @@ def first_round(
     course = Subsamples(model, data, random)
     hot = course.sample(max(_ANNEALED_CASES, 10 * model.size))
     theta, trace = anneal(
-        hot, moves.fresh(model, moves.SCALES, len(chains), random), schedule, random
+        hot, perturbations.fresh(model, perturbations.SCALES, len(chains), random), schedule, random
     )
     begun = course.begin(theta, course.rough, _rough_steps(model))
     return course.race(LocalOptima(begun, np.ones(len(chains))), _LONG_OPENING), trace
@@ -132,12 +132,14 @@ def later_round(
     model, data = prepare(data, request)
     random, quarter = stream(request.seed, "chains", *place), count // 4
     course, steps = Subsamples(model, data, random), _rough_steps(model)
-    fresh = moves.fresh(model, moves.SHARP_SCALES, quarter, random)
+    fresh = perturbations.fresh(model, perturbations.SHARP_SCALES, quarter, random)
     few = 0 if model.size <= _FEW_WEIGHTS else quarter
-    large = moves.moved(model, leaders.theta, moves.LARGE, count - quarter - few, random)
+    large = perturbations.moved(
+        model, leaders.theta, perturbations.LARGE, count - quarter - few, random
+    )
     begun = course.begin(np.vstack([fresh, large]), course.rough, steps)
     if few:
-        small = moves.moved(model, leaders.theta, moves.SMALL, few, random)
+        small = perturbations.moved(model, leaders.theta, perturbations.SMALL, few, random)
         begun = Iterates.joined([begun, course.begin(small, course.first, steps // 3)])
     is_independent = np.arange(count) < quarter
     return course.race(LocalOptima(begun, 1.0 * is_independent), _SHORT_OPENING, leaders.value[0])
