@@ -7,7 +7,6 @@ import numpy as np
 
 from nnlogit_cli.analysis.class_results import ClassProbabilities, LatentClass
 from nnlogit_cli.analysis.random_coefficients import respondent_ids
-from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.estimation.inference import critical_values, delta_method
@@ -18,25 +17,13 @@ from nnlogit_cli.models.mixtures.class_parameters import ClassParameters
 from nnlogit_cli.models.model import Model
 
 
-def share_slopes(fit: Fit, data: ChoiceData, weight: Floats) -> Floats:
-    """Return the Jacobian (C, P) of the classes' shares among cases with these weights."""
-    classes = ClassParameters(fit.model)
-    regressors = classes.mixture.regressors(data)
-    prior = classes.prior(fit.theta, regressors)
-    weight = weight / weight.sum()
-    jacobian = np.zeros((classes.count, len(fit.theta)))
-    for c, indicator in enumerate(np.eye(classes.count)[..., None]):
-        d_logits = prior.response(indicator * weight)  # a logit's Jacobian is symmetric
-        jacobian[c, classes.membership] = d_logits[1:] @ regressors.T
-    return jacobian
-
-
 def latent_classes(fit: Fit, data: ChoiceData) -> list[LatentClass]:
     """Return each class's share of the respondents, with its delta-method interval."""
     assert fit.covariance is not None
     weight = data.respondent_weights()
     shares = ClassParameters(fit.model).shares(fit.theta, data, weight)
-    errors = delta_method.standard_errors(share_slopes(fit, data, weight), fit.covariance)
+    jacobian = fit.model.share_jacobian(fit.theta, data, weight)
+    errors = delta_method.standard_errors(jacobian, fit.covariance)
     lows, highs = critical_values.share_bounds(shares, errors, fit.respondents)
     records = []
     for c, (share, se, low, high) in enumerate(np.array([shares, errors, lows, highs]).T.tolist()):

@@ -134,6 +134,10 @@ class Model:
         return bool(self.mixture and self.mixture.has_classes)
 
     @property
+    def has_finite_mixture(self) -> bool:
+        return bool(self.mixture and self.mixture.is_finite)
+
+    @property
     def has_hessian(self) -> bool:
         """Whether the Hessian in the utility's and the kernel's parameters is exact."""
         return self.utility.has_hessian and self.kernel.has_hessian
@@ -210,6 +214,17 @@ class Model:
     def set_weights(self, theta: Floats, data: ChoiceData) -> Floats | float:
         """Return the weight of each row of `coefficients`: (S, 1, n), or one number for all."""
         return self.mixture.set_weights(theta[self.mixture_part], data) if self.mixture else 1.0
+
+    def share_jacobian(self, theta: Floats, data: ChoiceData, weight: Floats) -> Floats:
+        """Return the Jacobian (S, P) of the mixture's shares among cases with these weights."""
+        assert self.mixture
+        jacobian = np.zeros((self.mixture.set_count, len(theta)))
+        if self.mixture.size:
+            part = self.mixture_part
+            jacobian[:, part] = self.mixture.share_jacobian(
+                theta[part], data, weight / weight.sum()
+            )
+        return jacobian
 
     def average(self, values: Floats, theta: Floats, data: ChoiceData) -> Floats:
         """Average values (S, J, n) over the population, to (J, n)."""

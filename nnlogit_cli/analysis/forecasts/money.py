@@ -81,7 +81,7 @@ class Money:
         counted = (own != 0) & (self.effect.is_uniform or slopes.cases.data.available)
         relative = np.divide(1 / counted.sum(), own, np.zeros(own.shape), where=counted)
         gradients = slopes.gradient(self.effect, relative)[None]
-        if fit.model.has_classes:  # each one's surplus is divided by its own slope
+        if fit.model.has_finite_mixture:  # each one's surplus is divided by its own slope
             gradients = gradients * len(own) * np.eye(len(own))[..., None]
         error = standard_errors(slopes.in_theta(gradients), fit.covariance).max()
         return bool(critical_values.critical_value(fit.respondents) * error >= 1)

@@ -12,90 +12,106 @@ from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.expressions.expression import Expression
 from nnlogit_cli.reading.column import Column
 
-MOST_SEGMENTS = 24
-_TOLERANCE = 1e-5  # slopes are differences, good to about this
-_HEAD = 2000  # cases, which show at once that a figure has too many values
+MOST_SEGMENTS = 24  # more would not be read as a table
+_TOLERANCE = 1e-5  # marginal utilities are finite differences, good to about this
+_FIRST_CASES = 2000  # these show at once that something has too many values to be a segment
 
 
 @dataclass(frozen=True)
-class _Divider:
+class _SegmentVariable:
+    """Something that has a few levels, and one level in each case."""
+
     name: str
     levels: list[str]
-    places: Ints  # (n,): each case's level; one past the last where it has none
+    codes: Ints  # (n,): the index of each case's level, or one past the last if it is missing
 
     def label(self, case: int) -> str:
-        return f"{self.name}={[*self.levels, 'missing'][self.places[case]]}"
+        return f"{self.name}={[*self.levels, 'missing'][self.codes[case]]}"
 
 
 @np.errstate(invalid="ignore")
 def is_close(first: Floats | float, second: Floats | float) -> Bools:
+    """Return where two marginal utilities or ratios are equal, as far as they are known."""
     return (np.abs(first - second) < _TOLERANCE * np.abs(second)) | (first == second)
 
 
-def find_segments(values: Floats, counted: Bools, dataset: Dataset) -> dict[str, Bools]:
-    """The cases of each segment, by a name such as female=1; none if segments do not explain it.
+def find_segments(values: Floats, mask: Bools, dataset: Dataset) -> dict[str, Bools]:
+    """Return the cases of each segment, by a name such as female=1.
 
-    `values` (S, J, n) may still differ by draw and alternative. Only the `counted` (J, n) matter.
+    Within a segment, `values` (S, J, n) differ only by set and alternative, wherever `mask` (J, n)
+    is true. The result is empty if no few segments do that.
     """
-    values = values[[0, -1]] if len(values) > 2 else values
-    head = np.sort(values[0, :, :_HEAD][counted[:, :_HEAD]])
-    if np.count_nonzero(~is_close(head[1:], head[:-1])) > MOST_SEGMENTS * len(counted):
+    values = values[[0, -1]] if len(values) > 2 else values  # two sets stand for them all
+    first_values = np.sort(values[0, :, :_FIRST_CASES][mask[:, :_FIRST_CASES]])
+    distinct = np.count_nonzero(~is_close(first_values[1:], first_values[:-1]))
+    if distinct > MOST_SEGMENTS * len(mask):
         return {}
-    dividers = list(_dividers(dataset))
-    if not is_explained(values, counted, _groups(dividers, len(dataset))):
+    variables = list(_segment_variables(dataset))
+    if not is_constant_within(values, mask, _crossed(variables, len(dataset))):
         return {}
-    for divider in dividers[::-1]:
-        others = [other for other in dividers if other is not divider]
-        if is_explained(values, counted, _groups(others, len(dataset))):
-            dividers = others
-    groups, cases = _groups(dividers, len(dataset)), np.flatnonzero(counted.any(axis=0))
-    found, first = np.unique(groups[cases], return_index=True)
-    if not dividers or len(found) > MOST_SEGMENTS:
+    for variable in variables[::-1]:  # backward elimination, which keeps the best names
+        others = [other for other in variables if other is not variable]
+        if is_constant_within(values, mask, _crossed(others, len(dataset))):
+            variables = others
+    groups = _crossed(variables, len(dataset))
+    cases = np.flatnonzero(mask.any(axis=0))
+    segments, first_members = np.unique(groups[cases], return_index=True)
+    if not variables or len(segments) > MOST_SEGMENTS:
         return {}
     return {
-        ",".join(divider.label(case) for divider in dividers): groups == group
-        for group, case in zip(found, cases[first], strict=True)
+        ",".join(variable.label(case) for variable in variables): groups == segment
+        for segment, case in zip(segments, cases[first_members], strict=True)
     }
 
 
-def is_explained(values: Floats, counted: Bools, groups: Ints) -> bool:
-    """Whether each draw and alternative has one value in each group of cases."""
-    for j in np.flatnonzero(counted.sum(axis=1) > 1):
-        own, members = values[:, j, counted[j]], groups[counted[j]]
-        example = np.zeros(members.max() + 1, dtype=int)
-        example[members] = np.arange(len(members))
-        if not is_close(own, own[:, example[members]]).all():
+def is_constant_within(values: Floats, mask: Bools, groups: Ints) -> bool:
+    """Return whether each set and alternative has one value in each group of cases."""
+    for j in np.flatnonzero(mask.sum(axis=1) > 1):
+        of_alternative = values[:, j, mask[j]]
+        group_of_case = groups[mask[j]]
+        one_member = np.zeros(group_of_case.max() + 1, dtype=int)
+        one_member[group_of_case] = np.arange(len(group_of_case))
+        if not is_close(of_alternative, of_alternative[:, one_member[group_of_case]]).all():
             return False
     return True
 
 
-def _groups(dividers: Sequence[_Divider], cases: int) -> Ints:
-    groups = np.zeros(cases, dtype=int)
-    for divider in dividers:
-        groups = dense_ranks(groups * (len(divider.levels) + 1) + divider.places)
+def _crossed(variables: Sequence[_SegmentVariable], case_count: int) -> Ints:
+    """Return each case's group, where a group is one combination of the variables' levels."""
+    groups = np.zeros(case_count, dtype=int)
+    for variable in variables:
+        groups = dense_ranks(groups * (len(variable.levels) + 1) + variable.codes)
     return groups
 
 
-def _dividers(dataset: Dataset) -> Iterator[_Divider]:
-    """What has a few values and one for each case, with the best names first."""
+def _segment_variables(dataset: Dataset) -> Iterator[_SegmentVariable]:
     cases = dataset.cases
     for name, column in _candidates(dataset):
-        few = len(np.unique(column.numbers[..., :_HEAD])) <= MOST_SEGMENTS + 1
-        if few and not cases.varies(column).any():
-            column = cases.by_case(column)
-            if 1 < len(levels := column.levels()) <= MOST_SEGMENTS:
-                yield _Divider(name, levels, column.places(levels) % (len(levels) + 1))
+        has_few_values = len(np.unique(column.numbers[..., :_FIRST_CASES])) <= MOST_SEGMENTS + 1
+        if not has_few_values or cases.varies(column).any():
+            continue
+        by_case = cases.by_case(column)
+        levels = by_case.levels()
+        if 1 < len(levels) <= MOST_SEGMENTS:
+            yield _SegmentVariable(name, levels, by_case.places(levels) % (len(levels) + 1))
 
 
 def _candidates(dataset: Dataset) -> Iterator[tuple[str, Column]]:
-    """Characteristics, columns, and the comparisons inside variables."""
+    """Yield the characteristics, the columns, and then the comparisons inside variables.
+
+    That is the order of the names that a reader would like best.
+    """
     cases, formulas = dataset.cases, list(dataset.formulas.variables())
-    own = {f.variable: f for f in dataset.formulas.characteristics}
-    yield from ((name, cases.by_row(formula)) for name, formula in own.items())
-    for name in dict.fromkeys(c for f in formulas for c in f.expression.columns if c not in own):
-        yield name, cases.columns[name]
+    characteristics = {f.variable: f for f in dataset.formulas.characteristics}
+    for name, formula in characteristics.items():
+        yield name, cases.by_row(formula)
+    for name in dict.fromkeys(column for f in formulas for column in f.expression.columns):
+        if name not in characteristics:
+            yield name, cases.columns[name]
     nodes = (node for f in formulas for node in ast.walk(f.expression.tree))
-    tests = {ast.unparse(node): node for node in nodes if isinstance(node, ast.Compare)}
-    for text, node in tests.items():
-        if (test := Expression(text, node)).columns:
-            yield f"({re.sub(r'[.]0(?![0-9])', '', text)})", test.evaluate(cases.lookup(None))
+    comparisons = {ast.unparse(node): node for node in nodes if isinstance(node, ast.Compare)}
+    for text, node in comparisons.items():
+        comparison = Expression(text, node)
+        if comparison.columns:
+            with_whole_numbers = re.sub(r"[.]0(?![0-9])", "", text)
+            yield f"({with_whole_numbers})", comparison.evaluate(cases.lookup(None))

@@ -120,6 +120,15 @@ class LatentClasses(Mixture):
         regressors = self.regressors(data if self.membership else data[:1])
         return membership_logit(self.membership_coefficients(theta), regressors).p[:, None]
 
+    def share_jacobian(self, theta: Floats, data: ChoiceData, weight: Floats) -> Floats:
+        regressors = self.regressors(data)
+        prior = membership_logit(self.membership_coefficients(theta), regressors)
+        jacobian = np.zeros((self.count, len(theta)))
+        for c, indicator in enumerate(np.eye(self.count)[..., None]):
+            d_logits = prior.response(indicator * weight)  # a logit's Jacobian is symmetric
+            jacobian[c, self._membership_start :] = (d_logits[1:] @ regressors.T).ravel()
+        return jacobian
+
 
 def membership_logit(coefficients: Floats, regressors: Floats) -> LogitChoices:
     """Return the probabilities of the classes (..., C, n). The first class is the base."""

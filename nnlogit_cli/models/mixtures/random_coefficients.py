@@ -74,6 +74,7 @@ class RandomTastes(Mixture):
     has_constant: bool = False  # of an ordered model, whose cuts make its mean redundant
     kind: ClassVar[str] = "tastes"
     method: ClassVar[str] = "mixed"
+    is_finite: ClassVar[bool] = False
 
     @classmethod
     def build(cls, request: ModelRequest, utility: Utility, data: ChoiceData) -> "RandomTastes":

@@ -5,7 +5,7 @@ from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats
+from nnlogit_cli.arrays import Floats, central_differences
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.models.mixtures.distributions import Marginal
 from nnlogit_cli.models.protocols.part import Part
@@ -25,6 +25,7 @@ class Mixture(Part, Protocol):
     family: ClassVar[str] = "mixed"
     complexity: ClassVar[float] = 30
     method: ClassVar[str] = "finite mixture"  # one of those in `estimation.methods`
+    is_finite: ClassVar[bool] = True  # `population` is the whole distribution, not draws from it
     has_classes: ClassVar[bool] = False  # results are given for each latent class
 
     @classmethod
@@ -67,6 +68,15 @@ class Mixture(Part, Protocol):
         """
         return 1 / self.set_count
 
+    def share_jacobian(self, theta: Floats, data: ChoiceData, weight: Floats) -> Floats:
+        """Return the Jacobian (S, Q) of the sets' mean shares. The cases' weights sum to 1."""
+
+        def shares(at: Floats) -> Floats:
+            by_case = np.broadcast_to(self.set_weights(at, data), (self.set_count, 1, len(data)))
+            return by_case[:, 0] @ weight
+
+        return central_differences(lambda thetas: np.array(list(map(shares, thetas))), theta).T
+
     def with_tails(self, theta: Floats) -> "Mixture":
         """Return the same mixture, with a `population` that reaches any long tails that it has.
 
@@ -86,7 +96,7 @@ class Mixture(Part, Protocol):
         """Return many equally likely sets (S, P), for accurate percentiles over people.
 
         Only the entries of `positions` that `among` indexes need to vary as they do between people.
-        The result is None where `population` is exact.
+        It is called only on a mixture that is not finite. None leaves it to `population`.
         """
         return None
 
