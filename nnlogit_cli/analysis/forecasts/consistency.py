@@ -14,7 +14,7 @@ from nnlogit_cli.expressions.variables import Formula, columns_of
 
 
 def inconsistency(fit: Fit, dataset: Dataset) -> str | None:
-    """Why the model is not consistent with utility maximisation, or None if it is."""
+    """Return why the model is not consistent with utility maximisation, or None if it is."""
     model, data = fit.model, dataset.data
     if model.reads_rivals(fit.theta, data):
         return "each output reads the other alternatives' attributes"
@@ -26,25 +26,28 @@ def inconsistency(fit: Fit, dataset: Dataset) -> str | None:
 
 
 def reads_rivals(fit: Fit, dataset: Dataset) -> bool:
-    """Whether an alternative's V depends on a rival's attributes, by its form or by its columns."""
+    """Return whether some V depends on a rival's attributes, by its form or by its columns."""
     return fit.model.reads_rivals(fit.theta, dataset.data) or any(_rivals_columns(fit, dataset))
 
 
 def _rivals_columns(fit: Fit, dataset: Dataset) -> Iterator[str]:
-    """A sentence for each column of wide data that belongs to one alternative and is read by
-    another's utility. A column that a characteristic reads belongs to the case."""
+    """Yield a sentence for each column of wide data that another alternative's utility reads.
+
+    A column that a characteristic reads belongs to the case, and any utility may read it.
+    """
     if dataset.cases.is_long or dataset.cross_product:
         return
     utility, formulas = fit.model.utility, dataset.formulas
     used = {dataset.data.attributes[a].variable for a in utility.attributes}
     readers = [formula for formula in formulas.attributes if formula.variable in used]
-    defining = list(formulas.attributes)
+    defining = list(formulas.attributes)  # these show whose each column is
     if utility.input_key in formulas.written:
         inputs = formulas.inputs.get(utility.input_key, ())
         readers += inputs
         if isinstance(getattr(dataset.spec.models[utility.input_key], "utilities", None), str):
             defining += inputs  # one formula for all, whose columns differ only by {alt} or {code}
-    owners, of_cases = dict(_owners(defining)), columns_of(formulas.characteristics)
+    owners = dict(_owners(defining))
+    of_cases = columns_of(formulas.characteristics)
     for formula in readers:
         for column in formula.expression.columns:
             owner = owners.get(column, formula.owner)
@@ -53,9 +56,9 @@ def _rivals_columns(fit: Fit, dataset: Dataset) -> Iterator[str]:
 
 
 def _owners(formulas: Iterable[Formula]) -> Iterator[tuple[str, str]]:
-    """Each column with the alternative that it belongs to.
+    """Yield each column with the alternative that it belongs to.
 
-    Where a variable has the same form for several alternatives, but for one place at which each has
+    Where a variable has the same form for several alternatives, except that each has
     a different column, as in `time_{alt} / 60`, those columns are theirs.
     """
     forms: dict[tuple[str, str], dict[str, list[str]]] = {}
@@ -63,14 +66,14 @@ def _owners(formulas: Iterable[Formula]) -> Iterator[tuple[str, str]]:
         form, columns = _form(formula.expression.tree)
         forms.setdefault((formula.variable, form), {})[formula.owner] = columns
     for by_owner in forms.values():
-        for in_place in zip(*by_owner.values(), strict=True):
-            if len(set(in_place)) == len(in_place) > 1:
-                yield from zip(in_place, by_owner, strict=True)
+        for at_one_position in zip(*by_owner.values(), strict=True):
+            if len(set(at_one_position)) == len(at_one_position) > 1:
+                yield from zip(at_one_position, by_owner, strict=True)
                 break
 
 
 def _form(tree: ast.expr) -> tuple[str, list[str]]:
-    """The expression without the names of its columns, and those names in order."""
+    """Return the expression without the names of its columns, and those names in order."""
     columns: list[str] = []
 
     def unnamed(node: ast.expr) -> ast.expr | None:

@@ -31,14 +31,18 @@ class _Panel:
 
 
 def integral(function: Callable[[float], Floats], end: float = 1.0) -> Floats:
-    """From 0 to `end`, of each element of the function's value. The panel with the largest error
-    is halved until the whole is accurate, which also closes in on a kink or a jump."""
+    """Return the integral from 0 to `end` of each element of the function's value, by Boole's rule.
 
-    def half(start: float, width: float, known: Floats) -> _Panel:
+    The panel with the largest error is halved until the whole is accurate, which also closes in on
+    a kink or a jump.
+    """
+
+    def new_panel(start: float, width: float, known: Floats) -> _Panel:
+        """Make a panel whose values at the start, the middle and the end are `known`."""
         first, second = (function(start + share * width) for share in (0.25, 0.75))
         return _Panel(start, width, np.array([known[0], first, known[1], second, known[2]]))
 
-    panels = [half(0.0, end, np.array([function(share * end) for share in (0, 0.5, 1)]))]
+    panels = [new_panel(0.0, end, np.array([function(share * end) for share in (0, 0.5, 1)]))]
     while len(panels) < _MOST_PANELS:
         size = sum(_largest(panel.weighted(_BOOLE)) for panel in panels)
         errors = [panel.error for panel in panels]
@@ -46,10 +50,11 @@ def integral(function: Callable[[float], Floats], end: float = 1.0) -> Floats:
             break
         worst = panels.pop(int(np.argmax(errors)))
         width = worst.width / 2
-        panels.append(half(worst.start, width, worst.values[:3]))
-        panels.append(half(worst.start + width, width, worst.values[2:]))
+        panels.append(new_panel(worst.start, width, worst.values[:3]))
+        panels.append(new_panel(worst.start + width, width, worst.values[2:]))
     return np.sum([panel.weighted(_BOOLE) for panel in panels], axis=0)
 
 
 def _largest(values: Floats) -> float:
+    """Return the largest finite magnitude."""
     return float(np.abs(values).max(initial=0, where=np.isfinite(values)))

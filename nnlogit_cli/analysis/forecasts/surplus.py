@@ -9,7 +9,8 @@ measure, the integral of demand along a path from before to after:
    of its price, and is valued at that alternative's marginal utility of money.
 3. Withdrawn alternatives go, as their prices rise without end.
 
-Arrays are (Q, S, J, n), with the added alternatives last. Sums are (Q, K), for K sets of weights.
+Arrays are (Q, S, J, n) as in `ParameterBatch`, with the added alternatives last. Sums over people
+and cases are (Q, K), for K sets of weights.
 """
 
 from collections.abc import Callable
@@ -20,12 +21,13 @@ import numpy as np
 
 from nnlogit_cli.analysis.forecasts.integration import integral
 from nnlogit_cli.analysis.forecasts.money import Money, Offer
+from nnlogit_cli.analysis.forecasts.states import State
 from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.analysis.ratios.segments import is_close
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.changes.scenarios import ScenarioData
 from nnlogit_cli.data.dataset import Dataset
-from nnlogit_cli.models.protocols import Choices, Kernel
+from nnlogit_cli.models.protocols import Choices
 
 # Demand is integrated up to a rise of e to this power, about 1e9, times the price of a unit of
 # utility. Beyond that it is taken to fall as a power of the price, as it does under a log.
@@ -35,210 +37,213 @@ _ROUNDING = 1e-12  # in a change of utility
 
 
 @dataclass(frozen=True)
-class State:
-    """Some cases before or after a scenario."""
-
-    v: Floats
-    available: Bools
-    kernel: Kernel
-    choices: Choices
-
-    @property
-    def logsum(self) -> Floats:
-        assert self.choices.logsum is not None
-        return self.choices.logsum
-
-
-@dataclass(frozen=True)
 class _Side:
-    """The alternatives on one side of a scenario. Each added one has an offer of its own, in which
-    it stands in the row that it copies."""
+    """The alternatives before the scenario, or after it.
+
+    The first offer holds the existing alternatives. After the scenario, each added alternative has
+    an offer of its own, in which it stands in the row that it copies.
+    """
 
     offers: list[Offer]
-    copied: list[int]
+    copied_rows: list[int]
     state: State
 
     def joined(self, of_offer: Callable[[Offer], Floats]) -> Floats:
-        """Something of every alternative. Before the scenario, a copy has its original's."""
-        parts = [of_offer(offer) for offer in self.offers]
-        copies = parts[1:] or parts * len(self.copied)
-        rows = [part[:, :, [j]] for part, j in zip(copies, self.copied, strict=True)]
-        return np.concatenate([parts[0], *rows], axis=2)
+        """Return values for all the alternatives. Before it is added, one has its original's."""
+        existing, *added = [of_offer(offer) for offer in self.offers]
+        added = added or [existing] * len(self.copied_rows)
+        rows = [values[:, :, [j]] for values, j in zip(added, self.copied_rows, strict=True)]
+        return np.concatenate([existing, *rows], axis=2)
 
 
 @dataclass(frozen=True)
 class Surplus:
-    """For one block of cases."""
+    """The change in surplus in one block of cases."""
 
     money: Money
-    points: ParameterBatch
+    batch: ParameterBatch
     dataset: Dataset
-    world: ScenarioData
+    scenario: ScenarioData
     before: State
     after: State
     weights: Floats  # (K, n)
 
     def sums(self) -> Floats:
-        """Infinite where the area under demand is, and NaN where a higher price would be better."""
-        old, new = self._old_worths, self._new_worths
-        worth = old[:, :, :1]
-        if self.money.is_linear and is_close(old, worth).all() and is_close(new, worth).all():
-            return self._summed((self.after.logsum - self.before.logsum) / worth)
+        """Return the weighted sums of the change in surplus.
+
+        One is infinite if the area under demand is, and NaN if someone prefers a higher price.
+        """
+        old, new = self._old_marginals, self._new_marginals
+        first = old[:, :, :1]
+        if self.money.is_linear and is_close(old, first).all() and is_close(new, first).all():
+            return self._summed((self.after.logsum - self.before.logsum) / first)
+        is_added = self._offered_after & ~self._offered_before
+        is_withdrawn = self._offered_before & ~self._offered_after
         with np.errstate(invalid="ignore"):
-            gained = self._area(self._after, self._start, self._has & ~self._had, new)
-            lost = self._area(self._before, self._end, self._had & ~self._has, old)
-            return gained + self._of_changes() - lost
+            gained = self._area_under_demand(self._after, self._start_v, is_added, new)
+            lost = self._area_under_demand(self._before, self._end_v, is_withdrawn, old)
+            return gained + self._from_changed_utilities() - lost
 
     def _summed(self, values: Floats) -> Floats:
-        """From (Q, S, 1, n), over tastes and cases."""
-        return self.points.average(values, self.world.data)[:, 0] @ self.weights.T
+        """Average values (Q, S, 1, n) over the population, and sum them over the cases."""
+        return self.batch.average(values, self.scenario.data)[:, 0] @ self.weights.T
+
+    def _zero_sums(self) -> Floats:
+        return np.zeros((len(self.batch), len(self.weights)))
 
     @cached_property
-    def _copied(self) -> list[int]:
-        return [j for _, j, _ in self.world.added]
+    def _copied_rows(self) -> list[int]:
+        return [new.row for new in self.scenario.added]
 
     @cached_property
     def _before(self) -> _Side:
-        return _Side([Offer(self.money, self.points, self.dataset)], self._copied, self.before)
+        return _Side([Offer(self.money, self.batch, self.dataset)], self._copied_rows, self.before)
 
     @cached_property
     def _after(self) -> _Side:
-        data = [self.world.data, *(own for _, _, own in self.world.added)]
+        all_data = [self.scenario.data, *(new.data for new in self.scenario.added)]
         offers = [
-            Offer(self.money, self.points, replace(self.dataset, cases=cases, data=own))
-            for cases, own in zip(self.world.columns, data, strict=True)
+            Offer(self.money, self.batch, replace(self.dataset, cases=cases, data=data))
+            for cases, data in zip(self.scenario.columns, all_data, strict=True)
         ]
-        return _Side(offers, self._copied, self.after)
+        return _Side(offers, self._copied_rows, self.after)
 
     def _padded(self, values: Floats) -> Floats:
-        """With zeros for the added alternatives."""
-        return np.pad(values, [(0, 0)] * (values.ndim - 2) + [(0, len(self._copied)), (0, 0)])
+        """Return the values with a row of zeros for each added alternative."""
+        leading = [(0, 0)] * (values.ndim - 2)
+        return np.pad(values, [*leading, (0, len(self._copied_rows)), (0, 0)])
 
     @cached_property
-    def _had(self) -> Bools:
+    def _offered_before(self) -> Bools:
         return self._padded(self.before.available)
 
     @property
-    def _has(self) -> Bools:
+    def _offered_after(self) -> Bools:
         return self.after.available
 
     @cached_property
-    def _start(self) -> Floats:
-        """V before, with the new alternatives beside."""
-        return np.where(self._had, self._padded(self.before.v), self.after.v)
+    def _start_v(self) -> Floats:
+        """V before the scenario, but with the new alternatives already there."""
+        return np.where(self._offered_before, self._padded(self.before.v), self.after.v)
 
     @cached_property
-    def _end(self) -> Floats:
-        """V after, with the withdrawn alternatives still there."""
-        return np.where(self._has, self.after.v, self._start)
+    def _end_v(self) -> Floats:
+        """V after the scenario, but with the withdrawn alternatives still there."""
+        return np.where(self._offered_after, self.after.v, self._start_v)
 
     def _choices(self, v: Floats) -> Choices:
-        return self.points.choices(v, self._had | self._has, self.after.kernel)
+        return self.batch.choices(v, self._offered_before | self._offered_after, self.after.kernel)
 
     @cached_property
     def _scale(self) -> Floats:
-        """(Q, 1, J, 1): the logsum's units in one unit of each V."""
-        model, ones = self.points.model, np.ones(len(self.before.available))
-        thetas = self.points.thetas[:, model.kernel_part]
-        own = np.array([model.kernel.branch_lambdas(theta) * ones for theta in thetas])
-        return np.hstack([own, own[:, self._copied]])[:, None, :, None]
+        """The logsum's units in one unit of each V, as (Q, 1, J, 1)."""
+        model = self.batch.model
+        ones = np.ones(len(self.before.available))
+        thetas = self.batch.thetas[:, model.kernel_part]
+        scales = np.array([model.kernel.branch_lambdas(theta) * ones for theta in thetas])
+        return np.hstack([scales, scales[:, self._copied_rows]])[:, None, :, None]
 
     @cached_property
-    def _old_worths(self) -> Floats:
-        return self._worths(self._before)
+    def _old_marginals(self) -> Floats:
+        return self._marginals(self._before)
 
     @cached_property
-    def _new_worths(self) -> Floats:
-        return self._worths(self._after)
+    def _new_marginals(self) -> Floats:
+        return self._marginals(self._after)
 
-    def _worths(self, side: _Side) -> Floats:
-        """The marginal utility of money on each alternative, in the logsum's units; NaN if below 0.
+    def _marginals(self, side: _Side) -> Floats:
+        """Return the marginal utility of money on each alternative, in the logsum's units.
 
         An alternative with no price takes the mean of those that have one, by probability. A case
-        with no price at all takes the mean of the other cases.
+        with no price at all takes the mean of the other cases. A negative value becomes NaN.
         """
-        worths = side.joined(lambda offer: offer.marginal_utilities) * self._scale
-        if (worths > 0).all():
-            return worths
-        rivals = worths.max(axis=2, keepdims=True)
-        if not ((worths == 0) | (worths == rivals)).all():
+        marginals = side.joined(lambda offer: offer.marginal_utilities) * self._scale
+        if (marginals > 0).all():
+            return marginals
+        of_rivals = marginals.max(axis=2, keepdims=True)
+        if not ((marginals == 0) | (marginals == of_rivals)).all():
             p = side.state.choices.p
-            weights = (p + 1e-200) * (worths[:, :, : p.shape[2]] != 0)
-            total = (weights * worths[:, :, : p.shape[2]]).sum(axis=2, keepdims=True)
-            rivals = total / np.maximum(weights.sum(axis=2, keepdims=True), 1e-300)
-        usual = self.money.mean_marginal_utility[:, None, None]
-        worths = np.where(worths, worths, np.where(rivals, rivals, usual))
-        return np.where(worths > 0, worths, np.nan)
+            present = marginals[:, :, : p.shape[2]]
+            weights = (p + 1e-200) * (present != 0)
+            total = (weights * present).sum(axis=2, keepdims=True)
+            of_rivals = total / np.maximum(weights.sum(axis=2, keepdims=True), 1e-300)
+        of_other_cases = self.money.mean_marginal_utility[:, None, None]
+        marginals = np.where(marginals, marginals, np.where(of_rivals, of_rivals, of_other_cases))
+        return np.where(marginals > 0, marginals, np.nan)
 
-    def _of_changes(self) -> Floats:
-        """From the alternatives that are on offer both before and after."""
+    def _from_changed_utilities(self) -> Floats:
+        """Return step 2: the line integral over the alternatives on offer both before and after."""
         before, after = self._before.offers[0], self._after.offers[0]
-        stays = (self._had & self._has)[: len(self.before.available)]
+        stays = (self._offered_before & self._offered_after)[: len(self.before.available)]
         start = before.position
         end = np.where(stays, after.position, start)
         rise = self._padded(stays * (after.prices - before.prices))
-        gain, old, new = self._end - self._start, self._old_worths, self._new_worths
+        gain = self._end_v - self._start_v
         if not (rise.any() or gain.any()):
-            return np.zeros((len(self.points), len(self.weights)))
-        is_bent = rise.any() and not self.money.is_linear
-        unfelt_rise = np.zeros(1)
-        if is_bent:
-            # Over a whole change in a price, money is worth the slope of the chord.
+            return self._zero_sums()
+        old, new = self._old_marginals, self._new_marginals
+        is_nonlinear = rise.any() and not self.money.is_linear
+        flat_rise = np.zeros(1)  # along a flat stretch of utility, a rise is paid but changes no V
+        if is_nonlinear:
+            # Over a whole change in a price, the marginal utility is the slope of the chord.
             price_effect = self._padded(before.utility_change(end))
-            back = np.where(stays, start, after.position)
-            reverse_effect = self._padded(after.utility_change(back))
-            is_felt = (rise != 0) & (np.abs(price_effect) > _ROUNDING)
-            old = _chord(-price_effect * self._scale, rise, is_felt, old)
-            new = _chord(reverse_effect * self._scale, rise, is_felt, new)
-            if ((rise != 0) & ~is_felt).any():
-                unfelt_rise = rise * ~is_felt * self._padded(before.has_price)
+            reverse = np.where(stays, start, after.position)
+            reverse_effect = self._padded(after.utility_change(reverse))
+            moves_v = (rise != 0) & (np.abs(price_effect) > _ROUNDING)
+            old = _chord_slope(-price_effect * self._scale, rise, moves_v, old)
+            new = _chord_slope(reverse_effect * self._scale, rise, moves_v, new)
+            if ((rise != 0) & ~moves_v).any():
+                flat_rise = rise * ~moves_v * self._padded(before.has_price)
 
-        def rate(t: float) -> Floats:
-            progress = np.full(1, t)
-            if is_bent and 0 < t < 1:
+        def integrand(t: float) -> Floats:
+            """Return the rate of gain in surplus, when prices have gone a share t of the way."""
+            progress = np.full(1, t)  # the share of the gain in each V that has come about
+            if is_nonlinear and 0 < t < 1:
                 so_far = self._padded(before.utility_change((1 - t) * start + t * end))
-                progress = np.where(is_felt, so_far / np.where(is_felt, price_effect, 1), t)
-            in_money = gain * self._scale / ((1 - t) * old + t * new) - unfelt_rise
-            p = self._choices(self._start + progress * gain).p
+                progress = np.where(moves_v, so_far / np.where(moves_v, price_effect, 1), t)
+            in_money = gain * self._scale / ((1 - t) * old + t * new) - flat_rise
+            p = self._choices(self._start_v + progress * gain).p
             return self._summed((p * in_money).sum(axis=2, keepdims=True))
 
-        return integral(rate)
+        return integral(integrand)
 
-    def _area(self, side: _Side, v: Floats, rows: Bools, worths: Floats) -> Floats:
-        """Under the demand for these rows (J, n), as their prices rise together without end."""
+    def _area_under_demand(self, side: _Side, v: Floats, rows: Bools, marginals: Floats) -> Floats:
+        """Return step 1 or 3: the integral of these rows' demand (J, n) as their prices rise."""
         if not rows.any():
-            return np.zeros((len(self.points), len(self.weights)))
-        worth = np.where(rows, worths, 0).max(axis=2, keepdims=True)
-        if self.money.is_linear and (is_close(worths, worth) | ~rows).all():
-            with_them, without = (self._choices(v - fall * rows).logsum for fall in (0, _NO_DEMAND))
-            assert with_them is not None and without is not None
-            return self._summed((with_them - without) / np.where(worth, worth, 1))
+            return self._zero_sums()
+        largest = np.where(rows, marginals, 0).max(axis=2, keepdims=True)
+        if self.money.is_linear and (is_close(marginals, largest) | ~rows).all():
+            with_them = self._choices(v).logsum
+            without_them = self._choices(v - _NO_DEMAND * rows).logsum
+            assert with_them is not None and without_them is not None
+            return self._summed((with_them - without_them) / np.where(largest, largest, 1))
         has_price = side.joined(lambda offer: offer.has_price)
-        unit = 1 / float(np.median(self.money.mean_marginal_utility))
+        unit = 1 / float(np.median(self.money.mean_marginal_utility))  # the price of a unit of V
 
-        def density(log_rise: float) -> Floats:
-            """(Q, S, 1, n): demand times the growth of the rise, which is unit (e^log_rise - 1)."""
+        def integrand(log_rise: float) -> Floats:
+            """Return demand (Q, S, 1, n) times the derivative of the rise in `log_rise`."""
             rise = unit * np.expm1(log_rise)
-            change = -worths / self._scale * rise
+            change = -marginals / self._scale * rise
             if not self.money.is_linear:
-                own = side.joined(lambda offer: offer.utility_change(offer.raised(rise)))
-                change = np.where(has_price, np.nan_to_num(own, nan=-np.inf), change)
+                exact = side.joined(lambda offer: offer.utility_change(offer.raised(rise)))
+                change = np.where(has_price, np.nan_to_num(exact, nan=-np.inf), change)
             p = self._choices(v + np.where(rows, change.clip(-_NO_DEMAND, _NO_DEMAND), 0)).p
             return (p * rows).sum(axis=2, keepdims=True) * (rise + unit)
 
-        last = density(_LOG_OF_LAST_RISE)
-        is_left = last > 1e-9 * unit
-        decay = np.log(density(_LOG_OF_LAST_RISE - 1) + 1e-300) - np.log(last + 1e-300)
-        is_endless = is_left & (decay < 1e-6)
-        beyond = self._summed(np.where(is_left & ~is_endless, last / np.maximum(decay, 1e-6), 0))
-        if (infinite := self._summed(is_endless * 1.0) > 0).all():
-            return np.full(infinite.shape, np.inf)
-        area = integral(lambda log_rise: self._summed(density(log_rise)), _LOG_OF_LAST_RISE)
-        return np.where(infinite, np.inf, area + beyond)
+        # Past the last rise the integrand decays exponentially, or else the area is infinite.
+        last = integrand(_LOG_OF_LAST_RISE)
+        has_tail = last > 1e-9 * unit
+        decay = np.log(integrand(_LOG_OF_LAST_RISE - 1) + 1e-300) - np.log(last + 1e-300)
+        diverges = has_tail & (decay < 1e-6)
+        tail = self._summed(np.where(has_tail & ~diverges, last / np.maximum(decay, 1e-6), 0))
+        is_infinite = self._summed(diverges * 1.0) > 0
+        if is_infinite.all():
+            return np.full(is_infinite.shape, np.inf)
+        area = integral(lambda log_rise: self._summed(integrand(log_rise)), _LOG_OF_LAST_RISE)
+        return np.where(is_infinite, np.inf, area + tail)
 
 
-def _chord(gain: Floats, rise: Floats, where: Bools, tangent: Floats) -> Floats:
-    """Gain over rise in these places, and elsewhere the tangent. It is NaN where either is not
-    above 0."""
+def _chord_slope(gain: Floats, rise: Floats, where: Bools, tangent: Floats) -> Floats:
+    """Return gain over rise in `where`, and elsewhere the tangent; NaN if either is negative."""
     chord = np.where(where & ~np.isnan(tangent), gain / np.where(rise, rise, 1), tangent)
     return np.where(chord > 0, chord, np.nan)
