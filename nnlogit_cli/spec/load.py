@@ -131,7 +131,8 @@ def _describe_value(value: Any) -> str:
         return "a list"
     if isinstance(value, dict):
         return "`key: value` pairs"
-    return "nothing" if value in (None, "") else str(value)[:60]
+    text = "" if value is None else str(value)
+    return text[:60] or "nothing"
 
 
 @cache
