@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 
 from nnlogit_cli.errors import InputError
@@ -171,3 +172,9 @@ def test_names_typed_without_brackets(load):
 def test_several_codes_typed_without_brackets(load, typed, codes):
     spec = load(f"data: {{choice: c}}\nalternatives:\n  bus:\n  car:\n    code: {typed}")
     assert spec.codes_of("car") == codes
+
+
+def test_a_data_frame_in_place_of_text_is_refused():
+    spec = {"data": {"choice": "mode", "path": pd.DataFrame({"a": [1, 2]})}, "alternatives": "a, b"}
+    with pytest.raises(InputError, match=r"data\.path"):
+        build_spec(spec)

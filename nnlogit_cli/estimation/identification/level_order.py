@@ -27,10 +27,13 @@ Order = tuple[int, ...]
 
 
 def require_plausible_order(data: ChoiceData, request: ModelRequest) -> None:
-    """Compares the stated order with the best one found, by Vuong's (1989) test of non-nested
-    models. Each order is judged by a linear ordered logit on the variables that the model reads."""
+    """Compare the stated order with the best one found, by Vuong's (1989) test.
+
+    Each order is judged by a linear ordered logit on the variables that the model reads.
+    """
     regressors = _uncorrelated_regressors(Model.build(request, data), data)
-    counts, stated = data.chosen() @ data.weight, tuple(range(len(data.alternatives)))
+    counts = data.chosen() @ data.weight
+    stated = tuple(range(len(data.alternatives)))
     if not len(regressors) or not counts.all():
         return
     best = _order_of_means(regressors, data)
@@ -50,9 +53,9 @@ def require_plausible_order(data: ChoiceData, request: ModelRequest) -> None:
     gains = log_likelihoods(best) - log_likelihoods(stated)
     mean, error, _ = clustered_mean(gains / data.weight, data)
     if gains.sum() > 1 and mean > _VUONG_STATISTIC * error:
-        found = ", ".join(data.alternatives[j] for j in best)
+        better = ", ".join(data.alternatives[j] for j in best)
         raise EstimationError(
-            f"{request.where}.ordered: the levels fit far better in the order [{found}], or its "
+            f"{request.where}.ordered: the levels fit far better in the order [{better}], or its "
             f"reverse: the log-likelihood is {gains.sum():,.1f} higher. Close levels may have "
             "changed places there by chance. List `alternatives` by their meaning, from the lowest "
             "level to the highest. If they already are, confirm that by listing them under "
@@ -61,11 +64,12 @@ def require_plausible_order(data: ChoiceData, request: ModelRequest) -> None:
 
 
 def _uncorrelated_regressors(model: Model, data: ChoiceData) -> Floats:
-    """(K, N): standardised principal components of what the model reads."""
-    rows = [data.x[a, -1] for a in model.utility.attributes]
+    """Return the standardised principal components (K, N) of the variables that a model reads."""
+    rows = [data.x[a, -1] for a in model.utility.attributes]  # the last row has the ordered V
     rows += [data.z[c] for c in model.characteristics]
     if model.utility.own_inputs:
-        rows += [row[-1] if row.ndim > 1 else row for own in data.inputs.values() for row in own]
+        inputs = [row for of_model in data.inputs.values() for row in of_model]
+        rows += [row[-1] if row.ndim > 1 else row for row in inputs]
     varying = np.reshape([row for row in rows if np.ptp(row)], (-1, len(data)))
     centred = varying - (varying @ data.weight / data.weight.sum())[:, None]
     centred /= np.abs(centred).max(axis=1, keepdims=True)
@@ -75,8 +79,10 @@ def _uncorrelated_regressors(model: Model, data: ChoiceData) -> Floats:
 
 
 def _order_of_means(regressors: Floats, data: ChoiceData) -> Order:
-    """The levels by their means on Fisher's first linear discriminant, turned to run the way of
-    the stated order."""
+    """Sort the levels by their means on Fisher's first linear discriminant.
+
+    Of the two directions, it takes the one that agrees more with the stated order.
+    """
     members = data.chosen() * data.weight
     sizes = members.sum(axis=1, keepdims=True)
     means = members @ regressors.T / sizes
@@ -91,7 +97,7 @@ def _swapped(order: Order, k: int) -> Order:
 
 
 def _case_log_likelihoods(regressors: Floats, data: ChoiceData, order: Order) -> Floats:
-    """(N,): weighted, at the maximum of the linear ordered logit with the levels in this order."""
+    """Fit a linear ordered logit with this order, and return the weighted log-likelihoods (N,)."""
     names = [str(k) for k in range(len(regressors))]
     cases = replace(
         data,
@@ -101,6 +107,7 @@ def _case_log_likelihoods(regressors: Floats, data: ChoiceData, order: Order) ->
     )
     terms = (Term(name, "characteristic", k, len(order) - 1) for k, name in enumerate(names))
     kernel = Ordered(data.alternatives, tuple((cases.chosen() @ cases.weight).tolist()))
-    likelihood = Likelihood(model := Model(Linear(len(order), tuple(terms)), kernel), cases)
+    model = Model(Linear(len(order), tuple(terms)), kernel)
+    likelihood = Likelihood(model, cases)
     point, _ = newton(likelihood, model.parameters.start)
     return likelihood.values(point.theta[None])[0]

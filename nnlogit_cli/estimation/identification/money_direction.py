@@ -1,5 +1,8 @@
-"""Money is taken to be paid. If it raises utility, it is either received, as a wage is, or badly
-estimated, and the sign of every willingness to pay depends on which. Only `signs` can say."""
+"""Refuses to guess whether money that raises utility is received or badly estimated.
+
+Money is taken to be paid, but a wage is received. The sign of every willingness to pay depends on
+which it is, and only the spec's `signs` can say.
+"""
 
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import EstimationError
@@ -8,6 +11,7 @@ from nnlogit_cli.spec.selection import ModelRequest
 
 
 def unstated_direction(name: str) -> str:
+    """Return the message that asks for the sign of the money attribute."""
     return (
         f"{name} does not lower utility, and `signs` does not say which way it should go. Add "
         f"{name}: positive there if it is money that is received, and {name}: negative if it "
@@ -16,7 +20,7 @@ def unstated_direction(name: str) -> str:
 
 
 def require_stated_direction(data: ChoiceData, request: ModelRequest, fit: Fit) -> None:
-    """For a fit in WTP space, whose parameters take their signs from that of money."""
+    """Refuse a fit in WTP space in which money raises utility on average."""
     model, name = fit.model, str(request.money)
     position = [row.name for row in model.utility.parameters].index(name)
     on_money = model.coefficients(fit.theta)[:, position, None, None]

@@ -1,6 +1,7 @@
 """Refuses a network whose data say nothing of a variable, as the linear logit's checks do.
 
-A network has slopes whatever it is shown, so it would report a value of time from no information.
+A network has marginal utilities whatever it is shown, so it would report a value of time from no
+information.
 """
 
 import numpy as np
@@ -19,10 +20,11 @@ from nnlogit_cli.models.linear.linear import Linear
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.spec.selection import ModelRequest
 
-_SAMPLE = 5000  # what a sample identifies, the whole does
+_PROBED_CASES = 5000  # what these identify, the whole does, so most data need no full pass
 
 
 def require_information(request: ModelRequest, model: Model, data: ChoiceData) -> None:
+    """Refuse data that cannot identify what the network reports, unless the fit is lenient."""
     if request.is_lenient:
         return
     if data.available.sum(axis=0).max() < 2:
@@ -31,18 +33,19 @@ def require_information(request: ModelRequest, model: Model, data: ChoiceData) -
             "nothing. Correct the availability or, in long data, data.case."
         )
     require_parts(request, model, data)
-    sample = thinned(data, _SAMPLE)
+    sample = thinned(data, _PROBED_CASES)
     if _faults(request, model, sample) and (faults := _faults(request, model, data)):
         raise EstimationError(*(f"{request.where}: {fault}" for fault in faults))
 
 
 def _faults(request: ModelRequest, model: Model, data: ChoiceData) -> list[str]:
-    """Variables that never vary, and those whose slopes are reported but cannot be told apart.
+    """Describe the variables that never vary, and collinear ones that have a reported effect.
 
-    Others may be collinear in a line and still count in a network, as one that all alternatives
-    share does.
+    Other variables may be collinear in a linear logit and still count in a network, as one that
+    all alternatives share does.
     """
-    contested, utility = data.available & (data.available.sum(axis=0) > 1), model.utility
+    utility = model.utility
+    contested = data.available & (data.available.sum(axis=0) > 1)
     attributes = [(data.attributes[a], data.x[a][contested]) for a in utility.attributes]
     characteristics = [(data.characteristics[c], data.z[c]) for c in utility.characteristics]
     faults = [
@@ -50,11 +53,13 @@ def _faults(request: ModelRequest, model: Model, data: ChoiceData) -> list[str]:
         for feature, values in attributes + characteristics
         if feature.level is None and values.size and not np.ptp(values)
     ]
-    traded = [f.variable for f, _ in attributes if f.variable in request.traded and not f.level]
-    if faults or not traded:
+    reported = [f.variable for f, _ in attributes if f.variable in request.traded and not f.level]
+    if faults or not reported:
         return faults
-    linear = utility.as_linear(request, data, use=tuple(traded), drop=())
+    linear = utility.as_linear(request, data, use=tuple(reported), drop=())
     logit = Model(Linear.build(linear, data), Logit())
-    flat = flat_sets(at_equal_shares(logit, data).hessian, logit.free())
-    sets = ([Regressor.of(logit, data, p) for p in positions] for positions in flat)
-    return [describe_flat(own, data) for own in sets if any(r.name in traded for r in own)]
+    for positions in flat_sets(at_equal_shares(logit, data).hessian, logit.free()):
+        regressors = [Regressor.of(logit, data, p) for p in positions]
+        if any(regressor.name in reported for regressor in regressors):
+            faults.append(describe_flat(regressors, data))
+    return faults

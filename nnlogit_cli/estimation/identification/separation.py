@@ -1,5 +1,8 @@
-"""The maximum of a logit that is linear in its parameters, and what keeps it from having one:
-variables that do not vary, collinear sets, and separation."""
+"""Maximises a logit that is linear in its parameters, or finds why it has no maximum.
+
+The causes are variables that do not vary, collinear variables, and separation: variables that
+predict some choices perfectly.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -17,7 +20,10 @@ from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.text import listing
 
 _SATURATED = 1e-6  # a probability this small may be on its way to 0
-_RARE_SHARE, _RARE_CASES = 0.05, 30
+# A level of a category is rare if it occurs in at most this share of the cases, or so many of them.
+# One that cannot be estimated gets a weak penalty, where any other variable is refused.
+_RARE_SHARE = 0.05
+_RARE_CASES = 30
 
 
 @dataclass(frozen=True)
@@ -25,15 +31,17 @@ class Regressor:
     """What one coefficient multiplies, in each case."""
 
     name: str
-    is_level: bool
+    is_level: bool  # it is the dummy of one level of a category
     low: Floats  # (N,): the least among the available alternatives
-    high: Floats
-    chosen: Floats
+    high: Floats  # the greatest
+    chosen: Floats  # that of the chosen alternative
     last: Floats  # of the last alternative, which has an ordered model's V
 
     @classmethod
     def of(cls, model: Model, data: ChoiceData, position: int) -> "Regressor":
-        utility, name = model.utility, model.parameters.name_at(position)
+        """Find it as the change in V when the coefficient at `position` goes from 0 to 1."""
+        utility = model.utility
+        name = model.parameters.name_at(position)
         sets = np.outer([0, 1], np.arange(utility.size) == position).astype(float)
 
         def of_block(block: ChoiceData) -> Floats:
@@ -53,85 +61,103 @@ class Regressor:
         cases = self.is_present @ data.count
         return self.is_level and bool(cases <= max(_RARE_SHARE * data.n, _RARE_CASES))
 
-    def weak_penalty(self, data: ChoiceData) -> float:
+    def weak_penalty(self) -> float:
+        """Return the ridge penalty on the coefficient, in the units of this regressor."""
         low, high = self.low.min(), self.high.max()
         return WEAK_PENALTY * float(high - low or abs(high) or 1) ** 2
 
-    def separates(self, data: ChoiceData) -> bool:
+    def separates(self) -> bool:
+        """Return whether the chosen alternative always has the greatest value, or the least."""
         margins = self.chosen - [self.low, self.high]
         return bool(margins.any() and (margins.min() >= 0 or margins.max() <= 0))
 
 
 def at_equal_shares(logit: Model, data: ChoiceData) -> Point:
+    """Return the likelihood and its derivatives where all coefficients are 0, with no penalty."""
     return Likelihood(replace(logit, held={}), data).point(np.zeros(logit.size))
 
 
 def identified_maximum(
     logit: Model, data: ChoiceData, request: ModelRequest, start: Floats
 ) -> Maximum:
-    """The maximum, once what the data cannot determine is refused or held."""
+    """Return the model with any weak penalties that it needs, and its maximum.
+
+    What the data cannot determine gets such a penalty if that is allowed, and is refused otherwise.
+    """
     likelihood = Likelihood(logit, data)
-    equal = likelihood.point(np.zeros(logit.size))
-    if flat := flat_sets(equal.hessian, logit.free()):
-        logit = _hold(logit, data, request, flat, describe_flat)
+    at_zero = likelihood.point(np.zeros(logit.size))
+    collinear = flat_sets(at_zero.hessian, logit.free())
+    if collinear:
+        logit = _penalise_or_refuse(logit, data, request, collinear, describe_flat)
         likelihood = Likelihood(logit, data)
-    first = start if flat or start.any() else equal
+    first = start if collinear or start.any() else at_zero
     point, converged = newton(likelihood, first, may_separate=True)
-    if not flat and data.ranks is None and _keeps_curvature(logit, data, equal, point):
+    if not collinear and data.ranks is None and _keeps_curvature(logit, data, at_zero, point):
         return logit, point, converged
-    for _ in range(3):
-        # Separated: what the alternatives that keep some probability leave undetermined.
-        live = _live(logit, point.theta, data)
-        if (live == data.available).all():
+    for _ in range(3):  # a penalty on one separated set may uncover another
+        separated = _separated(logit, point.theta, data)
+        if not len(separated):
             break
-        table = logit.parameters
-        hessian = at_equal_shares(logit, replace(data, available=live, ranks=None)).hessian
-        if not (flat := flat_sets(hessian, table.inside(point.theta) & (table.penalty == 0))):
-            break
-        logit = _hold(logit, data, request, [np.unique(np.concatenate(flat))], _describe_separation)
-        again = logit.parameters.clip(np.where(logit.parameters.penalty > 0, 0, start))
-        point, converged = newton(Likelihood(logit, data), again)
+        logit = _penalise_or_refuse(logit, data, request, [separated], _describe_separation)
+        restart = logit.parameters.clip(np.where(logit.parameters.penalty > 0, 0, start))
+        point, converged = newton(Likelihood(logit, data), restart)
     return logit, point, converged
 
 
-def _keeps_curvature(logit: Model, data: ChoiceData, equal: Point, point: Point) -> bool:
-    """This rules separation out with no pass. Along a direction that only saturated alternatives
-    determine, the curvature is at most _SATURATED J^2 times that at equal shares."""
-    share, free = 10 * _SATURATED * len(data.alternatives) ** 2, logit.free()
+def _keeps_curvature(logit: Model, data: ChoiceData, at_zero: Point, point: Point) -> bool:
+    """Return whether the two Hessians rule separation out, with no pass through the data.
+
+    Along a direction that only saturated alternatives determine, the curvature is at most
+    _SATURATED J^2 times that at equal shares.
+    """
+    least_share = 10 * _SATURATED * len(data.alternatives) ** 2
+    free = logit.free()
     try:
-        np.linalg.cholesky((share * equal.hessian - point.hessian)[np.ix_(free, free)])
+        np.linalg.cholesky((least_share * at_zero.hessian - point.hessian)[np.ix_(free, free)])
     except np.linalg.LinAlgError:
         return False
-    return share < 1 and not logit.parameters.penalty.any()
+    return least_share < 1 and not logit.parameters.penalty.any()
 
 
-def _live(logit: Model, theta: Floats, data: ChoiceData) -> Bools:
-    """(J, N)"""
-    return logit.by_block(lambda b: (logit.probabilities(theta, b) > _SATURATED) | b.chosen(), data)
+def _separated(logit: Model, theta: Floats, data: ChoiceData) -> Ints:
+    """Return the coefficients that only alternatives with a vanishing probability determine."""
+
+    def keeps_probability(block: ChoiceData) -> Bools:
+        return (logit.probabilities(theta, block) > _SATURATED) | block.chosen()
+
+    remaining = logit.by_block(keeps_probability, data)
+    if (remaining == data.available).all():
+        return np.empty(0, dtype=int)
+    table = logit.parameters
+    hessian = at_equal_shares(logit, replace(data, available=remaining, ranks=None)).hessian
+    flat = flat_sets(hessian, table.inside(theta) & (table.penalty == 0))
+    return np.unique(np.concatenate(flat)) if flat else np.empty(0, dtype=int)
 
 
-def _hold(
+def _penalise_or_refuse(
     logit: Model,
     data: ChoiceData,
     request: ModelRequest,
     sets: list[Ints],
     describe: Callable[[list[Regressor], ChoiceData], str],
 ) -> Model:
-    """Put a weak penalty on these coefficients where that is allowed, and refuse them otherwise."""
-    held, problems = dict(logit.held), []
+    """Put a weak penalty on these coefficients if they are rare levels or the fit is lenient."""
+    penalties = dict(logit.held)
+    problems = []
     for positions in sets:
         regressors = [Regressor.of(logit, data, p) for p in positions]
         common = [regressor for regressor in regressors if not regressor.is_rare_level(data)]
         if common and not request.is_lenient:
             named = regressors if len(common) == 1 else common
             problems.append(f"{request.where}: {describe(named, data)}")
-        held |= {regressor.name: regressor.weak_penalty(data) for regressor in regressors}
+        penalties |= {regressor.name: regressor.weak_penalty() for regressor in regressors}
     if problems:
         raise EstimationError(*problems)
-    return replace(logit, held=held)
+    return replace(logit, held=penalties)
 
 
 def describe_flat(regressors: list[Regressor], data: ChoiceData) -> str:
+    """Return the message for one of the `flat_sets`: its cause and its remedy."""
     names = listing(regressor.name for regressor in regressors)
     if len(regressors) > 1:
         return (
@@ -150,7 +176,7 @@ def describe_flat(regressors: list[Regressor], data: ChoiceData) -> str:
 
 
 def _describe_separation(regressors: list[Regressor], data: ChoiceData) -> str:
-    alone = [regressor for regressor in regressors if regressor.separates(data)]
+    alone = [regressor for regressor in regressors if regressor.separates()]
     named = alone or regressors
     verb = "predicts" if len(named) == 1 else "each predict" if alone else "together predict"
     return (

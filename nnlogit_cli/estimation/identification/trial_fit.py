@@ -13,7 +13,7 @@ from nnlogit_cli.spec.selection import ModelRequest
 
 
 def trial_fit(request: ModelRequest, model: Model, data: ChoiceData) -> Fit | None:
-    """The fit with no mixture, where that is quick. It raises what a whole fit would raise."""
+    """Raise the errors that a whole fit would, and return a fit with no mixture if one is quick."""
     if request.checks_order_of_levels:
         require_plausible_order(data, request)
     if model.utility.method == "classical" and request.settings.random:
