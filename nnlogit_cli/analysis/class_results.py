@@ -1,12 +1,14 @@
-"""What is reported of latent classes. It stands apart from their analysis, which loads on use."""
+"""The records of latent classes. They are apart from `latent_classes`, which is imported lazily."""
 
 from nnlogit_cli.records import Omitted, record
 
 
 @record
 class LatentClass:
+    """A class's share of the respondents, with its standard error."""
+
     name: str
-    share: float  # of the respondents
+    share: float
     se: float | None = None
     low: float | None = None  # the 95% interval
     high: float | None = None
@@ -14,7 +16,7 @@ class LatentClass:
 
 @record
 class ClassProbabilities:
-    """One respondent's chance of each class, given their choices; with none named, one case's."""
+    """The posterior class probabilities of a respondent or, if the data name none, of a case."""
 
     respondent: Omitted[str] = None
     case: Omitted[str] = None

@@ -17,7 +17,7 @@ from nnlogit_cli.records import Inlined, Json, Omitted, record
 
 @record
 class HeldOutDifference:
-    """A model's held-out log-loss above another's, with a 95% interval."""
+    """A model's held-out log-loss minus that of the model `against`, with a 95% interval."""
 
     against: str
     estimate: float
@@ -28,21 +28,26 @@ class HeldOutDifference:
 
 @record
 class HeldOut(Prediction):
-    not_estimable: list[str]  # in some fold, though the reported fit has an estimate
-    person_log_loss: float | None = None  # of whole respondents, divided by their choices
-    difference: Omitted[HeldOutDifference] = None
-    person_difference: Omitted[HeldOutDifference] = None
+    """How well a model predicts cases that it was not fitted to."""
+
+    not_estimable: list[str]  # coefficients that the reported fit estimates, but some fold cannot
+    person_log_loss: float | None = None  # minus the panel log-likelihood, per choice
+    difference: Omitted[HeldOutDifference] = None  # in `log_loss`
+    person_difference: Omitted[HeldOutDifference] = None  # in `person_log_loss`
 
     @property
     def is_panel(self) -> bool:
-        """The model learns about a respondent from their other choices."""
+        """Whether the panel log-loss differs from the cross-sectional, as it does in a mixture."""
         return abs((self.person_log_loss or self.log_loss) - self.log_loss) > 1e-9
 
 
 @record
 class ModelResult:
-    """With no estimate the figures are None. A search that did not converge keeps its statistics,
-    but gives no coefficients."""
+    """The statistics, coefficients and notes of one model. The field names are JSON keys.
+
+    If the model has no estimate, the statistics are None. A fit that did not converge keeps its
+    statistics, but has no coefficients.
+    """
 
     name: str
     utility: str
@@ -61,19 +66,19 @@ class ModelResult:
     seconds: float | None = None
     success: Success | None = None
     held_out: HeldOut | None = None
-    sign_violations: float | None = None
+    sign_violations: float | None = None  # the share of cases that break a stated sign
     coefficients: list[Coefficient] = field(default_factory=list)
     ratios: list[RatioResult] = field(default_factory=list)
     importance: Omitted[list[Importance]] = None
     notes: list[str] = field(default_factory=list)
-    problem: str | None = None
+    problem: str | None = None  # why there is no estimate, or no convergence
     log_loss: float | None = None
     share_error: float | None = None
     choice_log_likelihood: float | None = None
-    errors: str | None = None  # the kind that `se` is
+    errors: str | None = None  # the kind of the coefficients' `se`: robust or clustered
     settings: Json = field(default_factory=dict)  # as used, under the keys of the spec
     utility_maximising: bool | None = None
-    inconsistency: str | None = None
+    inconsistency: str | None = None  # why it is not consistent with utility maximisation
     normalisation: Omitted[str] = None
     respondents: Omitted[int] = None
     weighted: bool | None = None
@@ -88,7 +93,7 @@ class ModelResult:
     kernel_notes: Omitted[list[str]] = None
     panel_log_likelihood: Omitted[float] = None
     fresh_draws: Omitted[FreshDraws] = None
-    tastes: Omitted[list[Taste]] = None
+    tastes: Omitted[list[Taste]] = None  # the random coefficients
     conditional_means: Omitted[Sequence[ConditionalMeans]] = None  # never saved
     classes: Omitted[list[LatentClass]] = None
     class_probabilities: Omitted[Sequence[ClassProbabilities]] = None  # never saved
@@ -100,5 +105,5 @@ class ModelResult:
 
     @property
     def is_comparable(self) -> bool:
-        """Its coefficients can stand beside another model's."""
+        """Whether its coefficients can be shown in one table with those of other models."""
         return bool(self.errors and not self.network)

@@ -22,29 +22,35 @@ class OddsRatio:
 
 
 def no_odds_ratios(model: Model) -> str | None:
-    """Why a coefficient is no log of an odds ratio, if it is not."""
+    """Return the reason why the model's coefficients are not log odds ratios, or None."""
     if not model.utility.is_linear_in_parameters:
         return "its utility is not linear in its parameters"
     if model.kernel.size and not model.kernel.is_ordered:
         return "the odds of two alternatives depend on the others"
-    return "tastes differ between people" if model.mixture and not model.has_classes else None
+    if model.mixture and not model.has_classes:
+        return "tastes differ between people"
+    return None
+
+
+def odds_ratios(result: ModelResult, model: Model) -> Iterator[OddsRatio]:
+    """Yield exp(b) with its interval for each coefficient, apart from constants and cuts."""
+    cuts = model.kernel.describe(model.parameters.start[model.kernel_part])
+    for coefficient in result.coefficients:
+        stem, _ = class_of(coefficient.name)
+        is_constant = stem.startswith("asc[") or stem in ("constant", "membership", *cuts)
+        if coefficient.estimate is None or is_constant:
+            continue
+        yield OddsRatio(
+            model=result.name,
+            segment=result.segment,
+            name=coefficient.name,
+            odds_ratio=_exp(coefficient.estimate),
+            low=None if coefficient.low is None else _exp(coefficient.low),
+            high=None if coefficient.high is None else _exp(coefficient.high),
+            p_value=coefficient.p_value,
+        )
 
 
 @np.errstate(over="ignore")
-def odds_ratios(result: ModelResult, model: Model) -> Iterator[OddsRatio]:
-    """Constants and cuts have none."""
-    of_kernel = model.kernel.describe(model.parameters.start[model.kernel_part])
-    for c in result.coefficients:
-        name = class_of(c.name)[0]
-        is_constant = name.startswith("asc[") or name in ("constant", "membership", *of_kernel)
-        if c.estimate is not None and not is_constant:
-            low, high = (None if end is None else float(np.exp(end)) for end in (c.low, c.high))
-            yield OddsRatio(
-                model=result.name,
-                segment=result.segment,
-                name=c.name,
-                odds_ratio=float(np.exp(c.estimate)),
-                low=low,
-                high=high,
-                p_value=c.p_value,
-            )
+def _exp(value: float) -> float:
+    return float(np.exp(value))

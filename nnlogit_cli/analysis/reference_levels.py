@@ -21,34 +21,36 @@ class ReferenceLevel:
 
 
 def reference_levels(request: ModelRequest, model: Model, data: ChoiceData) -> list[ReferenceLevel]:
-    """`data` are the rows that the model was built on."""
+    """Return the reference level of each category, given the data that the model was built on."""
     free = {class_of(name)[0] for name in model.positions.keys() - model.fixed.keys()}
     constants = [j for j, name in enumerate(data.alternatives) if f"asc[{name}]" in free]
     if model.kernel.is_ordered:  # the cuts stand in for a constant
         constants = [len(data.alternatives) - 1]
-    used = model.utility.attributes, model.characteristics
-    return [
-        ReferenceLevel(
-            variable=found.variable,
-            level=found.level,
-            coding="effects" if found.is_effects_coded and not request.is_in_wtp_space else "dummy",
-            depends_on_sample=found.is_default and _matters(found, request, model, data),
+    rows_in_use = model.utility.attributes, model.characteristics
+    levels = []
+    for reference in references(data, rows_in_use, constants):
+        is_effects_coded = reference.is_effects_coded and not request.is_in_wtp_space
+        level = ReferenceLevel(
+            variable=reference.variable,
+            level=reference.level,
+            coding="effects" if is_effects_coded else "dummy",
+            depends_on_sample=reference.is_default and _matters(reference, request, model, data),
         )
-        for found in references(data, used, constants)
-    ]
+        levels.append(level)
+    return levels
 
 
 def _matters(reference: Reference, request: ModelRequest, model: Model, data: ChoiceData) -> bool:
-    """Whether another reference level would give other predictions."""
-    own = [f for f in data.attributes + data.characteristics if f.variable == reference.variable]
-    names = {reference.variable, *(feature.name for feature in own)}
+    """Return whether another reference level would give other predictions."""
+    if not (model.utility.is_linear and reference.is_absorbed):
+        return True
+    levels = [f for f in data.attributes + data.characteristics if f.variable == reference.variable]
+    names = {reference.variable, *(level.name for level in levels)}
+    # A coefficient that is random, shared or fixed would be another contrast.
     singled_out = [*getattr(request.settings, "random", ()), *request.settings.shared]
     singled_out += [class_of(name)[0] for name in model.fixed]
-    return (
-        not (model.utility.is_linear and reference.is_absorbed)
-        or any(name in names or name.rpartition("[")[0] in names for name in singled_out)
-        or (
-            not (model.kernel.shift_invariant or model.kernel.is_ordered)
-            and own[0] in data.attributes
-        )
-    )
+    if any(name in names or name.rpartition("[")[0] in names for name in singled_out):
+        return True
+    # For an attribute, another reference shifts every utility by the same amount.
+    ignores_shifts = model.kernel.shift_invariant or model.kernel.is_ordered
+    return not ignores_shifts and levels[0] in data.attributes

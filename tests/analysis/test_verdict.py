@@ -34,7 +34,7 @@ class Model:
         return Candidate(self.name, (kind, self.parameters), self.violations, shares)
 
 
-def judge(*models, equal_shares=2.0, doubts=()):
+def judge(*models, equal_shares=2.0, checks=()):
     errors = {m.name: m.error for m in models}
 
     def criterion(losses):
@@ -45,7 +45,7 @@ def judge(*models, equal_shares=2.0, doubts=()):
     people = criterion({m.name: m.loss for m in models if m.loss})
     choices = criterion({m.name: m.by_choice or m.loss for m in models if m.loss})
     held_out = HeldOutLosses(people, choices, equal_shares)
-    return by_prediction([m.candidate for m in models], held_out, doubts)
+    return by_prediction([m.candidate for m in models], held_out, checks)
 
 
 def test_the_simplest_wins_until_it_is_beaten_at_the_one_sided_level():
@@ -86,9 +86,9 @@ def test_the_best_is_no_worse_than_anything_simpler_or_than_equal_shares(drawn):
 
 
 def test_a_model_that_breaks_the_signs_is_named_with_the_attribute_but_never_chosen():
-    said = judge(Model("linear"), Model("ann", 0.8, 0.25), Model("nn_logit", 0.9, 0.011))
-    assert said.best == "linear"
-    assert said.reason == (
+    verdict = judge(Model("linear"), Model("ann", 0.8, 0.25), Model("nn_logit", 0.9, 0.011))
+    assert verdict.best == "linear"
+    assert verdict.reason == (
         "Use linear: it is the only model here that obeys the signs. Its held-out log-loss is "
         "1.0000. The model ann predicts better (0.8000), but breaks the sign of cost in 25.0% of "
         "cases; nn_logit (cost) also breaks the signs."
@@ -111,15 +111,15 @@ def test_a_model_that_breaks_the_signs_is_named_with_the_attribute_but_never_cho
     ],
 )
 def test_no_best(models, words):
-    said = judge(*models)
-    assert said.best is None
-    assert words in said.reason
+    verdict = judge(*models)
+    assert verdict.best is None
+    assert words in verdict.reason
 
 
 def test_whole_respondents_decide_and_single_choices_get_a_word():
-    said = judge(Model("linear"), Model("mixed", 0.6, by_choice=1.1))
-    assert (said.best, said.best_by_choice) == ("mixed", "linear")
-    assert "forecasting shares, linear is clearly better (1.0000 against 1.1000)" in said.reason
+    verdict = judge(Model("linear"), Model("mixed", 0.6, by_choice=1.1))
+    assert (verdict.best, verdict.best_by_choice) == ("mixed", "linear")
+    assert "forecasting shares, linear is clearly better (1.0000 against 1.1000)" in verdict.reason
     close = judge(Model("linear"), Model("mixed", 0.6, by_choice=1.001))
     assert close.best_by_choice == "linear"
     assert "shares" not in close.reason
@@ -135,25 +135,25 @@ def test_whole_respondents_decide_and_single_choices_get_a_word():
     ],
 )
 def test_a_gain_counts_only_if_most_of_it_survives_a_doubt(retest, best):
-    doubt = LeakageCheck("It leaks.", "the leak", list(retest), retest.get)
-    said = judge(Model("linear"), Model("monotone", 0.7), doubts=[doubt])
-    assert said.best == best
-    assert "It leaks." in said.reason
-    assert ("The gain of monotone rests on the leak" in said.reason) == (best == "linear")
+    check = LeakageCheck("It leaks.", "the leak", list(retest), retest.get)
+    verdict = judge(Model("linear"), Model("monotone", 0.7), checks=[check])
+    assert verdict.best == best
+    assert "It leaks." in verdict.reason
+    assert ("The gain of monotone rests on the leak" in verdict.reason) == (best == "linear")
 
 
 def test_even_the_simplest_model_gets_no_credit_for_a_leak():
-    doubt = LeakageCheck("It leaks.", "the leak", ["linear"], lambda name: 1.0)
-    assert judge(Model("linear", 0.7), Model("monotone"), doubts=[doubt]).best == "monotone"
+    check = LeakageCheck("It leaks.", "the leak", ["linear"], lambda name: 1.0)
+    assert judge(Model("linear", 0.7), Model("monotone"), checks=[check]).best == "monotone"
 
 
 def test_in_sample_it_goes_by_aic():
     models = [Model(name, violations=0.3 * (name == "nn_logit")).candidate for name in ORDER]
     aic = Criterion({"linear": 100, "nested": 90, "mixed": 80, "nn_logit": 50})
-    said = by_aic(models, aic)
-    assert (said.best, said.best_by_choice) == ("mixed", None)
-    assert "(80.0) of the models that AIC can rank and that obey the signs." in said.reason
-    assert "nn_logit breaks the sign of cost" in said.reason
-    assert "No cases were held out" in said.reason
+    verdict = by_aic(models, aic)
+    assert (verdict.best, verdict.best_by_choice) == ("mixed", None)
+    assert "(80.0) of the models that AIC can rank and that obey the signs." in verdict.reason
+    assert "nn_logit breaks the sign of cost" in verdict.reason
+    assert "No cases were held out" in verdict.reason
     assert by_aic(models[-1:], aic).best is None
     assert by_aic(models, aic, [LeakageCheck("It leaks.", "the leak", ORDER)]).best == "linear"

@@ -1,7 +1,7 @@
-"""The file's columns that the variables read, as numbers that can be matched and ordered."""
+"""The raw columns that the variables read, as numbers, for the checks on the data to examine."""
 
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, zip_longest
 
 import numpy as np
 
@@ -25,19 +25,23 @@ class FileColumn:
 
 
 def file_columns(dataset: Dataset) -> list[FileColumn]:
-    found: dict[tuple[str | None, ...], FileColumn] = {}
-    everyone = range(len(dataset.data.alternatives))
+    """Return the columns behind the variables.
+
+    If a variable's formulas read several columns, the k-th of each alternative's go together.
+    """
+    by_names: dict[tuple[str | None, ...], FileColumn] = {}
+    alternatives = range(len(dataset.data.alternatives))
     for _, formulas in groupby(dataset.formulas.variables(), lambda formula: formula.variable):
-        read = {formula.alternative: list(formula.expression.columns) for formula in formulas}
-        lists = [read.get(j, read.get(None, [])) for j in everyone]
-        for k in range(max(map(len, lists))):
-            names = tuple(listed[k] if k < len(listed) else None for listed in lists)
-            if names not in found or None in read:
-                found[names] = _gathered(dataset, names, is_characteristic=None in read)
-    return list(found.values())
+        columns_read = {formula.alternative: formula.expression.columns for formula in formulas}
+        is_characteristic = None in columns_read
+        by_alternative = [columns_read.get(j, columns_read.get(None, ())) for j in alternatives]
+        for names in zip_longest(*by_alternative):
+            if is_characteristic or names not in by_names:
+                by_names[names] = _file_column(dataset, names, is_characteristic)
+    return list(by_names.values())
 
 
-def _gathered(
+def _file_column(
     dataset: Dataset, names: tuple[str | None, ...], is_characteristic: bool
 ) -> FileColumn:
     shape = dataset.data.available.shape
@@ -46,14 +50,15 @@ def _gathered(
     if is_characteristic:
         (column,) = columns.values()
         values = np.broadcast_to(_numbers(dataset.cases.by_case(column), is_text), shape)
-        return FileColumn(names, values, is_text, is_characteristic)
-    numbers = {name: np.broadcast_to(_numbers(c, is_text), shape) for name, c in columns.items()}
-    values = np.full(shape, np.nan)
-    for j, name in enumerate(names):
-        if name:
-            np.copyto(values[j], numbers[name][j], where=dataset.data.available[j])
+    else:
+        numbers = {n: np.broadcast_to(_numbers(c, is_text), shape) for n, c in columns.items()}
+        values = np.full(shape, np.nan)
+        for j, name in enumerate(names):
+            if name:
+                np.copyto(values[j], numbers[name][j], where=dataset.data.available[j])
     return FileColumn(names, values, is_text, is_characteristic)
 
 
 def _numbers(column: Column, is_text: bool) -> Floats:
+    """Return the column's numbers or, for text, the codes of its labels."""
     return column.codes.astype(float) if is_text and column.codes is not None else column.numbers

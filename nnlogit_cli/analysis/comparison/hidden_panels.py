@@ -1,4 +1,7 @@
-"""Runs of consecutive cases that look like one person's answers, where no respondent is named."""
+"""Panels that the spec does not declare: runs of consecutive cases that look like one person's.
+
+Folds that divide such a run let a flexible model recognise the person, which flatters it.
+"""
 
 import numpy as np
 
@@ -6,104 +9,118 @@ from nnlogit_cli.analysis.comparison.file_columns import file_columns
 from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data.dataset import Dataset
 
-_FEWEST_RUNS = 15
-_LONGEST = 100  # for the usual case; longer runs are places or waves, not people
-_EXAMINED = 5_000  # the first cases decide whether there are runs
-_MOST_ALTERNATIVES = 6
+_FEWEST_RUNS = 15  # fewer could arise by chance
+_LONGEST_RUN = 100  # for a typical case; longer runs are places or waves, not people
+_SHORTEST_MEAN_RUN = 1.3  # below this, most runs are single cases
+_STANDARD_ERRORS = 6  # far beyond chance, since many lengths and columns are tried
+# For speed, the first cases and alternatives decide whether there are runs.
+_FIRST_CASES = 5_000
+_FIRST_ALTERNATIVES = 6
 
 
 def answer_runs(dataset: Dataset) -> Ints | None:
-    """Each case's run, numbered from 0, or None where the cases look independent."""
+    """Return each case's run (N,), numbered from 0, or None if the cases look independent."""
     data = dataset.data
     if data.respondent is not None or len(data) < 2 * _FEWEST_RUNS or data.count.max() > 1:
         return None
-    if len(data) > _EXAMINED and _starts(dataset[:_EXAMINED]) is None:
+    if len(data) > _FIRST_CASES and _run_starts(dataset[:_FIRST_CASES]) is None:
         return None
-    starts = _starts(dataset)
-    return None if starts is None else np.cumsum(starts) - 1
+    is_start = _run_starts(dataset)
+    return None if is_start is None else np.cumsum(is_start) - 1
 
 
-def _starts(dataset: Dataset) -> Bools | None:
-    """The first case of each run."""
-    sources = file_columns(dataset.first_alternatives(_MOST_ALTERNATIVES))
-    rows = [
-        row
-        for source in sources
-        for row in source.values[: 1 if source.is_characteristic else _MOST_ALTERNATIVES]
+def _run_starts(dataset: Dataset) -> Bools | None:
+    """Return a mask (N,) of the first case of each run, or None if there are no runs."""
+    columns = file_columns(dataset.first_alternatives(_FIRST_ALTERNATIVES))
+    series = [
+        values[:_FIRST_CASES]
+        for column in columns
+        for values in column.values[: 1 if column.is_characteristic else _FIRST_ALTERNATIVES]
     ]
-    if _are_counts([row[:_EXAMINED] for row in rows], dataset.data.choice[:_EXAMINED]):
+    if _are_expanded_counts(series, dataset.data.choice[:_FIRST_CASES]):
         return None
-    if length := _common_length([row[:_EXAMINED] for row in rows]):
+    if length := _common_run_length(series):
         return np.arange(len(dataset)) % length == 0
-    own = [np.nan_to_num(source.values[0]) for source in sources if source.is_characteristic]
-    return _where_characteristics_change(own)
+    characteristics = [np.nan_to_num(c.values[0]) for c in columns if c.is_characteristic]
+    return _starts_from_characteristics(characteristics)
 
 
-def _are_counts(rows: list[Floats], choice: Ints) -> bool:
-    """Whether many cases repeat the one before in every value, with equal choices side by side.
-    Those are counts written out, and a count stands for separate people."""
+def _are_expanded_counts(series: list[Floats], choice: Ints) -> bool:
+    """Return whether the cases look like counts written out in full, which are separate people.
+
+    Then over a fifth of the cases repeat the one before in every value, and among such repeats
+    equal choices stand side by side.
+    """
     is_new = np.zeros(len(choice) - 1, dtype=bool)
-    for row in rows:
-        is_new |= np.diff(np.nan_to_num(row)) != 0
+    for values in series:
+        is_new |= np.diff(np.nan_to_num(values)) != 0
     if is_new.mean() > 0.8:
         return False
-    pairs = np.append(0, np.cumsum(is_new)) * (choice.max() + 1) + choice
-    return bool(np.count_nonzero(np.diff(pairs)) + 1 == len(np.unique(pairs)))
+    block = np.append(0, np.cumsum(is_new))
+    block_and_choice = block * (choice.max() + 1) + choice
+    stretches = np.count_nonzero(np.diff(block_and_choice)) + 1
+    return bool(stretches == len(np.unique(block_and_choice)))
 
 
-def _common_length(rows: list[Floats]) -> int | None:
-    """The number of answers that everyone gave, if the values jump after each so many cases.
+def _common_run_length(series: list[Floats]) -> int | None:
+    """Return the number of answers that everyone gave, if the values jump at that period.
 
-    This finds people whose tasks were built round their own trip, with no value repeated exactly.
+    This finds pivot designs, whose tasks are built round each person's trip and repeat no value.
     """
-    ranks = [np.searchsorted(np.sort(row), row) for row in rows]
-    scaled = [rank / rank.std() for rank in ranks if rank.any()]
-    if not scaled:
+    ranks = [np.searchsorted(np.sort(values), values) for values in series]
+    standardised = [rank / rank.std() for rank in ranks if rank.any()]
+    if not standardised:
         return None
-    jumps = np.mean(np.diff(scaled) ** 2, axis=0) / 2  # about 1 between unrelated cases
-    found = {}
-    for length in range(2, min(_LONGEST, len(jumps) // _FEWEST_RUNS) + 1):
-        between = jumps[length - 1 :: length]
-        within = (jumps.sum() - between.sum()) / (len(jumps) - len(between))
-        strength = (between.mean() - within) * np.sqrt(len(between) * (1 - 1 / length))
-        if between.mean() > 1.5 * within and strength > 6 * jumps.std():
-            found[length] = strength
-    return max(found, key=found.__getitem__, default=None)
+    jumps = np.mean(np.diff(standardised) ** 2, axis=0) / 2  # about 1 between unrelated cases
+    contrasts = {}
+    for length in range(2, min(_LONGEST_RUN, len(jumps) // _FEWEST_RUNS) + 1):
+        between_runs = jumps[length - 1 :: length]
+        mean_between = between_runs.mean()
+        mean_within = (jumps.sum() - between_runs.sum()) / (len(jumps) - len(between_runs))
+        # Divided by the jumps' standard deviation, this is a two-sample z statistic.
+        contrast = (mean_between - mean_within) * np.sqrt(len(between_runs) * (1 - 1 / length))
+        if mean_between > 1.5 * mean_within and contrast > _STANDARD_ERRORS * jumps.std():
+            contrasts[length] = contrast
+    return max(contrasts, key=contrasts.__getitem__, default=None)
 
 
-def _where_characteristics_change(columns: list[Floats]) -> Bools | None:
-    """By those that stay the same from case to case far more often than chance would have it."""
-    rates = [(_rate_of_change(column), column) for column in columns]
-    steady = [(rate, column) for rate, column in rates if 1 / _LONGEST < rate < 0.7]
-    if not steady:
+def _starts_from_characteristics(columns: list[Floats]) -> Bools | None:
+    """Start a run wherever a characteristic changes that does so far less often than by chance."""
+    rates = [_relative_change_rate(column) for column in columns]
+    steady_rates = [rate for rate in rates if 1 / _LONGEST_RUN < rate < 0.7]
+    if not steady_rates:
         return None
-    usual = np.median([rate for rate, _ in steady])  # those well above it vary within a person
-    personal = [column for rate, column in rates if rate <= 1.25 * usual]
-    starts = np.append(True, np.diff(personal).any(axis=0))
-    lengths = np.diff(np.flatnonzero(np.append(starts, True)))
-    if (
-        len(lengths) < _FEWEST_RUNS
-        or lengths.mean() < 1.3
-        or lengths @ lengths > _LONGEST * len(starts)
-    ):
+    # A column that changes much more often than the typical steady one varies within a person.
+    highest_rate = 1.25 * np.median(steady_rates)
+    personal = [column for column, rate in zip(columns, rates, strict=True) if rate <= highest_rate]
+    is_start = np.append(True, np.diff(personal).any(axis=0))
+    lengths = np.diff(np.flatnonzero(np.append(is_start, True)))
+    if len(lengths) < _FEWEST_RUNS or lengths.mean() < _SHORTEST_MEAN_RUN:
         return None
-    are_equal = np.bincount(lengths).max() > 0.8 * len(lengths)
-    return starts if are_equal or not _is_sorted(personal) else None
+    typical_length = lengths @ lengths / len(is_start)  # of the run that a random case is in
+    if typical_length > _LONGEST_RUN:
+        return None
+    # Sorting a file makes runs too, but seldom of one length.
+    are_mostly_equal = np.bincount(lengths).max() > 0.8 * len(lengths)
+    return is_start if are_mostly_equal or not _is_sorted(personal) else None
 
 
-def _rate_of_change(column: Floats) -> float:
-    """How often it changes, over how often it would in random order; 1 where that is unclear."""
+def _relative_change_rate(column: Floats) -> float:
+    """Return its changes over those expected in random order, or 1 if not clearly fewer."""
     shares = np.unique(column, return_counts=True)[1] / len(column)
-    expected, changes = (1 - shares @ shares) * len(column), np.count_nonzero(np.diff(column))
-    return float(changes / expected) if expected - changes > 6 * np.sqrt(expected) > 0 else 1.0
+    expected = (1 - shares @ shares) * len(column)
+    changes = np.count_nonzero(np.diff(column))
+    is_clearly_fewer = expected > 0 and expected - changes > _STANDARD_ERRORS * np.sqrt(expected)
+    return float(changes / expected) if is_clearly_fewer else 1.0
 
 
 def _is_sorted(columns: list[Floats]) -> bool:
-    """Whether the file is sorted by these columns, in some order, which makes runs of anyone."""
+    """Return whether the file is sorted by these columns, taken as keys in some order."""
     steps = np.sign(np.diff(columns))
     while steps.any():
-        ordered = steps.any(axis=1) & ((steps >= 0).all(axis=1) | (steps <= 0).all(axis=1))
-        if not ordered.any():
+        is_monotone = (steps >= 0).all(axis=1) | (steps <= 0).all(axis=1)
+        is_key = steps.any(axis=1) & is_monotone
+        if not is_key.any():
             return False
-        steps = steps[:, ~steps[ordered].any(axis=0)]
+        steps = steps[:, ~steps[is_key].any(axis=0)]  # later keys only order the ties
     return True

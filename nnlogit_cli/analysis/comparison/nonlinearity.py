@@ -1,4 +1,4 @@
-"""What a network found that a straight line misses.
+"""How far a network's utility is from linear, variable by variable.
 
 Each variable in turn takes its value from another case. The change in utility is regressed first
 on the change in the variable, then on a flexible curve of it. What the curve adds is the bend; what
@@ -18,8 +18,8 @@ from nnlogit_cli.data.layout.shuffling import shuffled
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.records import record
 
-_CASES = 4000
-_KNOTS = np.linspace(0, 1, 11)[1:-1]
+_CASES = 4000  # a sample of this size keeps it quick
+_KNOTS = np.linspace(0, 1, 11)[1:-1]  # the curve has a knot at each decile
 
 
 @record
@@ -31,6 +31,7 @@ class Bend:
 
 
 def bends(fit: Fit, data: ChoiceData, seed: int) -> list[Bend]:
+    """Return the bend and the interaction of each variable that has any, the largest first."""
     random = stream(seed, "bends")
     data = data.subsample(_CASES)
     data = data[data.content_order()[random.permutation(len(data))]]  # neighbours swap values
@@ -41,7 +42,7 @@ def bends(fit: Fit, data: ChoiceData, seed: int) -> list[Bend]:
         swapped = data.x[a].copy()
         for row, offered in zip(swapped, data.available, strict=True):
             row[offered] = np.roll(row[offered], 1)
-        response = _own_response(fit, data, a, swapped)
+        response = _direct_response(fit, data, a, swapped)
         parts = [
             _unexplained(response[j], data.x[a, j][None], swapped[j][None], weights[j])
             for j in np.flatnonzero(data.defined[a])
@@ -62,7 +63,7 @@ def bends(fit: Fit, data: ChoiceData, seed: int) -> list[Bend]:
 
 
 def _utilities(fit: Fit, data: ChoiceData) -> Floats:
-    """(J, N). The one V of an ordered model stands for each level but the lowest."""
+    """Return V (J, N). An ordered model's one utility serves for each level but the lowest."""
     model = fit.model
     if not model.kernel.is_ordered:
         return model.mean_utilities(fit.theta, data)
@@ -70,8 +71,8 @@ def _utilities(fit: Fit, data: ChoiceData) -> Floats:
     return np.outer(np.arange(len(data.alternatives)) > 0, v)
 
 
-def _own_response(fit: Fit, data: ChoiceData, a: int, values: Floats) -> Floats:
-    """(J, N): how far each V moves when that alternative's attribute takes these values."""
+def _direct_response(fit: Fit, data: ChoiceData, a: int, values: Floats) -> Floats:
+    """Return the change in each V (J, N) when its alternative's attribute takes these values."""
     model = fit.model
 
     def moved(j: slice | int) -> ChoiceData:
@@ -82,7 +83,8 @@ def _own_response(fit: Fit, data: ChoiceData, a: int, values: Floats) -> Floats:
     if not model.reads_rivals(fit.theta, data):
         after, before = (_utilities(fit, d) for d in (moved(slice(None)), data))
         return after - before
-    response, coefficients = np.zeros(values.shape), model.coefficients(fit.theta)
+    response = np.zeros(values.shape)
+    coefficients = model.coefficients(fit.theta)
     for j in np.flatnonzero(data.defined[a]).tolist():
         shift = FiniteDifference(data, moved(j), rivals=partial(rival_weights, fit, data, j))
         response[j] = model.average(shift.quotient(model, coefficients), fit.theta, data)[j]
@@ -92,7 +94,7 @@ def _own_response(fit: Fit, data: ChoiceData, a: int, values: Floats) -> Floats:
 def _against_rivals(
     change: Floats, data: ChoiceData, weights: Floats
 ) -> list[tuple[Floats, Floats]]:
-    """Only differences of utility matter, so take each from that of the most often available."""
+    """Return each change in V, less that of the most often available alternative, and weights."""
     anchor = int(data.available.sum(axis=1).argmax())
     total = weights.sum(axis=0) * data.available[anchor]
     share = weights / np.maximum(weights.sum(axis=0) - weights[anchor], 1e-300)
@@ -102,18 +104,19 @@ def _against_rivals(
 
 
 def _unexplained(response: Floats, old: Floats, new: Floats, weights: Floats) -> Floats:
-    """Weighted sums of squares left by a line, and by a curve."""
+    """Return the weighted residual sums of squares of a line, and of a linear spline."""
     used = weights > 0
     if not used.any():
         return np.zeros(2)
-    old, new, root = old[:, used], new[:, used], np.sqrt(weights[used])
+    old, new = old[:, used], new[:, used]
+    root = np.sqrt(weights[used])
     knots = np.quantile(old, _KNOTS, axis=1)[..., None]
     hinges = (np.maximum(new - knots, 0) - np.maximum(old - knots, 0)).reshape(-1, len(root))
-    left = []
+    residual_sums = []
     for basis in (new - old, np.vstack([new - old, hinges])):
         x, y = (basis * root).T, response[used] * root
-        left.append(np.sum((y - x @ np.linalg.lstsq(x, y)[0]) ** 2))
-    return np.array(left)
+        residual_sums.append(np.sum((y - x @ np.linalg.lstsq(x, y)[0]) ** 2))
+    return np.array(residual_sums)
 
 
 def _record(name: str, parts: list[Floats], weight: float) -> Bend:

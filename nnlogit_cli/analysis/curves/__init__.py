@@ -1,1 +1,1 @@
-"""The numbers that the figures draw."""
+"""The data behind the figures: response curves, observed shares, surfaces and calibration."""

@@ -10,27 +10,32 @@ from nnlogit_cli.estimation.inference import critical_values, delta_method
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.kernels.logit import availability_mask
 
+_RELATIVE_STEP = 1e-7  # for forward differences: near the root of double precision
 
-def share_gradient(slopes: MarginalUtilities, data: ChoiceData, j: int, weight: Floats) -> Floats:
-    """(P,): of the sum of j's probabilities times `weight`, in theta. It takes one pass."""
-    model, theta = slopes.fit.model, slopes.fit.theta
-    v, pullback = model.utility.forward(slopes.coefficients, model.utility.inputs(data))
+
+def share_gradient(
+    marginals: MarginalUtilities, data: ChoiceData, j: int, weight: Floats
+) -> Floats:
+    """Return the gradient (P,) of the weighted sum of j's probabilities, by one reverse pass."""
+    model, theta = marginals.fit.model, marginals.fit.theta
+    v, pullback = model.utility.forward(marginals.coefficients, model.utility.inputs(data))
     choices = model.kernel.forward(v, availability_mask(data.available), theta[model.kernel_part])
-    counted = np.outer(np.arange(v.shape[1]) == j, weight)
+    weight_on_j = np.outer(np.arange(v.shape[1]) == j, weight)
     set_weights = model.set_weights(theta, data)
-    dv, d_kernel = choices.pullback(choices.p * counted * set_weights)
-    [gradient] = slopes.in_theta(pullback(dv)[None])
+    dv, d_kernel = choices.pullback(choices.p * weight_on_j * set_weights)
+    [gradient] = marginals.in_theta(pullback(dv)[None])
     gradient[model.kernel_part] += d_kernel.sum(axis=(0, 2))
-    if np.ndim(set_weights):  # they have parameters too
+    if np.ndim(set_weights):  # the weights of classes depend on theta too
 
         def reweighted(thetas: Floats) -> Floats:
             return np.array([model.average(choices.p, one, data)[j] @ weight for one in thetas])
 
-        gradient += delta_method.jacobian(reweighted, theta, 1e-7 * (1 + np.abs(theta)))
+        gradient += delta_method.jacobian(reweighted, theta, _RELATIVE_STEP * (1 + np.abs(theta)))
     return gradient
 
 
 def band(fit: Fit, shares: Floats, gradients: Floats) -> Band:
+    """Return the 95% interval of each share, given its gradient (P,) as a row of `gradients`."""
     assert fit.covariance is not None
     errors = delta_method.standard_errors(gradients, fit.covariance)
     return Band(*critical_values.share_bounds(shares, errors, fit.respondents))

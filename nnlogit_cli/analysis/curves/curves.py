@@ -1,7 +1,7 @@
-"""The numbers of the figures: observed shares, response curves, surfaces and calibration.
+"""Response curves, observed shares, surfaces and calibration, for the figures to draw.
 
-An axis is a column of the data, in its own units. When it moves, the variables are worked out again
-and the model predicts again, so every kind of model takes one path.
+An axis is a column of the data, in the file's units. At each of its values the variables are
+computed again and the model predicts again, so the same code serves every kind of model.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,103 +11,123 @@ import numpy as np
 from numpy.random import Generator
 
 from nnlogit_cli.analysis.curves.bands import band, share_gradient
-from nnlogit_cli.analysis.curves.results import Calibration, Curve, Observed, Surface
+from nnlogit_cli.analysis.curves.binning import bin_means, equal_weight_bins, observed_shares
+from nnlogit_cli.analysis.curves.results import Calibration, Curve, Grid, Surface
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import MarginalUtilities, has_errors
-from nnlogit_cli.arrays import Bools, Floats, Ints, dense_ranks, quantiles
+from nnlogit_cli.arrays import Bools, Floats, Ints, quantiles
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.changes.columns import spellings, with_columns
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.dataset import Dataset
-from nnlogit_cli.estimation.inference import critical_values
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.expressions.variables import Formula, columns_of
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.spec.checks.unlabelled import is_slot
 
-POINTS = 25
-FEW_VALUES = 12  # up to this many, each value is a bin of its own
-_CASES_A_BIN = 40
-_TAILS = [0.01, 0.99]
+POINTS = 25  # enough for a curve to look smooth
+FEW_VALUES = 12  # up to this many, each value is a bin of its own. It is also the most bins
+_FEWEST_BINS = 3  # fewer would show no shape
+_CASES_PER_BIN = 40  # in smaller bins the observed shares are mostly noise
+_TAILS = [0.01, 0.99]  # an axis ends at these quantiles, so that outliers do not stretch it
+_MOST_DOTS = 400  # cases that are marked on a surface
 
 Fits = Mapping[str, Fit]
 
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """A column of the data; in long data, perhaps on one alternative's rows only."""
+    """A column of the data that a figure varies."""
 
-    names: tuple[str, ...]  # the column, as the spec spells it
-    row: int | None
+    names: tuple[str, ...]  # each of the spec's spellings of the column
+    row: int | None  # in long data, the one alternative whose values vary; None for all
     label: str
-    readers: tuple[Formula, ...]
-    ends: tuple[float, ...] = ()  # its least and greatest number; none for a category
+    readers: tuple[Formula, ...]  # the formulas of the variables that read it
+    ends: tuple[float, ...] = ()  # its minimum and maximum; empty for a category
 
     @property
     def is_category(self) -> bool:
         return not self.ends
 
     def column(self, dataset: Dataset) -> Column:
+        """Return its value in each case (N,)."""
         column = dataset.cases.columns[self.names[0]]
         return dataset.cases.by_case(column) if self.row is None else column[self.row]
 
-    def moved(self, cases: Cases, new: Column) -> Cases:
+    def has_effect(self, dataset: Dataset) -> Bools:
+        """Return a mask (N,) of the cases in which some variable depends on its value.
+
+        In `fare * (pass == 0)`, the fares of pass holders have no effect, and may be outliers.
+        """
+        cases = dataset.cases
+        at_ends = [self._set_to(end, cases) for end in self.ends]
+        has_effect = np.zeros(len(dataset), dtype=bool)
+        for formula in self.readers:
+            observed = cases.evaluate(formula)
+            is_same = [observed.same_as(changed.evaluate(formula)) for changed in at_ends]
+            responds = np.True_ if self.is_category else ~np.all(is_same, axis=0)
+            if formula.alternative is not None:
+                responds = responds & dataset.data.available[formula.alternative]
+            has_effect |= responds
+        return has_effect & ~self.column(dataset).missing
+
+    def _set_to(self, value: float, cases: Cases) -> Cases:
+        new = Column(np.array(value))
         column = cases.columns[self.names[0]].replaced(cases.rows_of(self.row), new)
         return cases.with_columns(dict.fromkeys(self.names, column))
 
-    def counts(self, dataset: Dataset) -> Bools:
-        """The cases in which its value reaches a variable. In `fare * (pass == 0)`, the fares of
-        those with a pass do not, and may lie far from the others."""
-        cases, counts = dataset.cases, np.zeros(len(dataset), dtype=bool)
-        others = [self.moved(cases, Column(np.array(end))) for end in self.ends]
-        for formula in self.readers:
-            own, j = cases.evaluate(formula), formula.alternative
-            inert = bool(others) and np.all([own.same_as(c.evaluate(formula)) for c in others], 0)
-            counts |= np.logical_not(inert) & (j is None or dataset.data.available[j])
-        return counts & ~self.column(dataset).missing
-
 
 def find_axes(dataset: Dataset) -> Iterator[Axis]:
-    """For every column that a variable reads, but for the keys of joins."""
-    readers: dict[str, list[Formula]] = {}
+    """Yield an axis for each column that a variable reads, apart from the keys of joins.
+
+    A column that varies within a case gives one axis for each alternative that reads it.
+    """
+    readers_of: dict[str, list[Formula]] = {}
     for formula in dataset.formulas.variables():
         for column in formula.expression.columns:
             if not dataset.looked_up_in(column):
-                readers.setdefault(column, []).append(formula)
-    for names in dict.fromkeys(tuple(spellings(dataset, column, "")) for column in readers):
-        own = [formula for name in names for formula in readers.get(name, ())]
+                readers_of.setdefault(column, []).append(formula)
+    for names in dict.fromkeys(tuple(spellings(dataset, column, "")) for column in readers_of):
+        readers = [formula for name in names for formula in readers_of.get(name, ())]
         if dataset.cases.varies(dataset.cases.columns[names[0]]).any():
-            for j in sorted({f.alternative for f in own if f.alternative is not None}):
-                yield _axis(dataset, names, j, [f for f in own if f.alternative == j])
+            for j in sorted({f.alternative for f in readers if f.alternative is not None}):
+                yield _axis(dataset, names, j, [f for f in readers if f.alternative == j])
         else:
-            yield _axis(dataset, names, None, own)
+            yield _axis(dataset, names, None, readers)
 
 
-def _axis(dataset: Dataset, names: tuple[str, ...], row: int | None, own: list[Formula]) -> Axis:
-    owner = "" if row is None else dataset.data.alternatives[row]
-    label = f"{names[0]}[{owner}]" if owner and not is_slot(owner) else names[0]
-    axis = Axis(names, row, label, tuple(own))
-    numbers = axis.column(dataset).numbers[axis.counts(dataset)]
-    coded = any(f.expression.is_category and len(f.expression.columns) == 1 for f in own)
-    if coded or not (numbers.size and np.isfinite(numbers).all()):
+def _axis(
+    dataset: Dataset, names: tuple[str, ...], row: int | None, readers: list[Formula]
+) -> Axis:
+    label = names[0]
+    if row is not None and not is_slot(dataset.data.alternatives[row]):
+        label += f"[{dataset.data.alternatives[row]}]"
+    axis = Axis(names, row, label, tuple(readers))
+    numbers = axis.column(dataset).numbers[axis.has_effect(dataset)]
+    is_numeric = numbers.size and np.isfinite(numbers).all()
+    is_coded = any(f.expression.is_category and len(f.expression.columns) == 1 for f in readers)
+    if is_coded or not is_numeric:
         return axis
     return replace(axis, ends=(numbers.min(), numbers.max()))
 
 
 @np.errstate(all="ignore")
 def relevant(dataset: Dataset, j: int, *axes: Axis) -> Ints:
-    """The cases in which alternative j is on offer, and these axes count."""
-    needs = [dataset.data.available[j], dataset.data.weight > 0, *(a.counts(dataset) for a in axes)]
-    return np.flatnonzero(np.all(needs, axis=0))
+    """Return the indices of the cases in which j is available and these axes have an effect."""
+    conditions = [dataset.data.available[j], dataset.data.weight > 0]
+    conditions += [axis.has_effect(dataset) for axis in axes]
+    return np.flatnonzero(np.all(conditions, axis=0))
 
 
-def grid(dataset: Dataset, axis: Axis, cases: Ints, points: int = POINTS) -> list[str] | Floats:
-    """A category's commonest levels, a few values, or even steps over the middle 98% of cases."""
-    column, weight = axis.column(dataset)[cases], dataset.data.weight[cases]
+def _grid(dataset: Dataset, axis: Axis, cases: Ints, points: int = POINTS) -> Grid:
+    """Return the values to draw: the commonest levels, a few distinct numbers, or even steps."""
+    column = axis.column(dataset)[cases]
+    weight = dataset.data.weight[cases]
     if axis.is_category:
-        sizes = {level: weight @ column.holds(level) for level in column.levels()}
-        kept = sorted(sizes, key=lambda level: -sizes[level])[:FEW_VALUES]
-        return [level for level in sizes if level in kept]
-    if len(distinct := np.unique(column.numbers)) <= FEW_VALUES:
+        frequency = {level: weight @ column.holds(level) for level in column.levels()}
+        commonest = sorted(frequency, key=lambda level: -frequency[level])[:FEW_VALUES]
+        return [level for level in frequency if level in commonest]
+    distinct = np.unique(column.numbers)
+    if len(distinct) <= FEW_VALUES:
         return distinct
     low, high = quantiles(column.numbers, weight, _TAILS)
     if low == high:
@@ -115,159 +135,141 @@ def grid(dataset: Dataset, axis: Axis, cases: Ints, points: int = POINTS) -> lis
     return np.linspace(low, high, points)
 
 
-def _moved(dataset: Dataset, values: Mapping[Axis, Column]) -> ChoiceData:
-    for axis, new in values.items():
-        dataset = with_columns(dataset, dict.fromkeys(axis.names, new), axis.row)
+def _data_at(dataset: Dataset, values: Mapping[Axis, Column]) -> ChoiceData:
+    """Return the variables as they are when the axes take these values."""
+    for axis, column in values.items():
+        dataset = with_columns(dataset, dict.fromkeys(axis.names, column), axis.row)
     return dataset.data
 
 
-def _some(cases: Ints, weight: Floats, most: int, random: Generator) -> tuple[Ints, Floats]:
-    """Some of the cases with weights that stand for all: a heavy one is likelier to be taken."""
+def _sample(cases: Ints, weight: Floats, most: int, random: Generator) -> tuple[Ints, Floats]:
+    """Return up to `most` cases with weights, by systematic sampling in proportion to weight."""
     if len(cases) <= most:
         return cases, weight[cases]
     cases = random.permutation(cases)
-    reach = np.cumsum(weight[cases])
-    return cases[np.searchsorted(reach, (np.arange(most) + 0.5) / most * reach[-1])], np.ones(most)
+    cumulative = np.cumsum(weight[cases])
+    targets = (np.arange(most) + 0.5) / most * cumulative[-1]
+    return cases[np.searchsorted(cumulative, targets)], np.ones(most)
 
 
-@np.errstate(all="ignore")  # a value may leave a log or a ratio undefined: that is a gap
+@np.errstate(all="ignore")  # a value that leaves a log or a ratio undefined makes a gap
 def response(
     fits: Fits,
     dataset: Dataset,
     j: int,
     axis: Axis,
-    most: int,
+    most_cases: int,
     random: Generator,
     points: int = POINTS,
     with_bands: bool = True,
 ) -> Curve:
-    """The mean probability of j when every case takes each value, and all else is as observed."""
-    every = relevant(dataset, j, axis)
-    values = grid(dataset, axis, every, points)
-    cases, weight = _some(every, dataset.data.weight, most, random)
-    dataset, means = dataset[cases], np.empty((len(fits), len(values)))
-    banded = {
-        n: MarginalUtilities(fit, dataset)
-        for n, fit in fits.items()
+    """Return j's mean probability when every case takes each value, with all else as observed."""
+    cases = relevant(dataset, j, axis)
+    values = _grid(dataset, axis, cases, points)
+    cases, weight = _sample(cases, dataset.data.weight, most_cases, random)
+    sample = dataset[cases]
+    marginals = {
+        name: MarginalUtilities(fit, sample)
+        for name, fit in fits.items()
         if with_bands and has_errors(fit)
     }
-    gradients = {name: np.empty((len(values), fits[name].model.size)) for name in banded}
+    means = {name: np.empty(len(values)) for name in fits}
+    gradients = {name: np.empty((len(values), fits[name].model.size)) for name in marginals}
     for k, value in enumerate(values):
-        new = Column.of_text(value, ()) if isinstance(value, str) else Column(np.array(value))
-        data = _moved(dataset, {axis: new})
-        means[:, k] = [f.model.probabilities(f.theta, data)[j] @ weight for f in fits.values()]
-        for name, slopes in banded.items():
-            gradients[name][k] = share_gradient(slopes, data, j, weight / weight.sum())
-    models = dict(zip(fits, means / weight.sum(), strict=True))
-    bands = {name: band(fits[name], models[name], own) for name, own in gradients.items()}
-    return Curve(axis.label, values, models, len(cases), bands=bands)
+        column = Column.of_text(value, ()) if isinstance(value, str) else Column(np.array(value))
+        data = _data_at(sample, {axis: column})
+        for name, fit in fits.items():
+            means[name][k] = fit.model.probabilities(fit.theta, data)[j] @ weight / weight.sum()
+        for name in marginals:
+            gradients[name][k] = share_gradient(marginals[name], data, j, weight / weight.sum())
+    bands = {name: band(fits[name], means[name], gradients[name]) for name in marginals}
+    return Curve(axis.label, values, means, cases=len(cases), bands=bands)
 
 
-def _bins(values: Floats, weight: Floats, cases: int) -> Ints:
-    """Of about equal weight. Equal values stay together."""
-    count = int(np.clip(cases // _CASES_A_BIN, 3, FEW_VALUES))
-    places = np.unique(values, return_inverse=True)[1]
-    sizes = np.bincount(places, weight)
-    middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
-    return dense_ranks(np.minimum(middles * count, count - 1).astype(int))[places]
-
-
-def _means(values: Floats, bins: Ints, weight: Floats) -> Floats:
-    return np.bincount(bins, weight * values) / np.bincount(bins, weight)
-
-
-def _observed(chosen: Bools, bins: Ints, data: ChoiceData, cases: Ints) -> Observed:
-    """Shares with Wilson's intervals, on the cases left after weights and repeated answers."""
-    weight = data.weight[cases]
-    share, total = _means(chosen, bins, weight), np.bincount(bins, weight)
-    n = total**2 / np.bincount(bins, weight**2 / data.count[cases])
-    if data.respondent is not None:
-        cells = dense_ranks(data.respondent)[cases] * len(share) + bins
-        size = (cells.max() // len(share) + 1) * len(share)
-        sums = np.bincount(cells, weight * (chosen - share[bins]), size).reshape(-1, len(share))
-        variance = (sums**2).sum(axis=0) / total**2
-        n = np.minimum(
-            n, np.divide(share * (1 - share), variance, n.copy(), where=variance > 1e-20)
-        )
-    z2 = critical_values.critical_value(data.respondent_count()) ** 2 / n
-    reach = np.sqrt(z2 * np.maximum(share * (1 - share), 0) + z2**2 / 4)
-    low, high = ((share + z2 / 2 + side * reach) / (1 + z2) for side in (-1, 1))
-    return Observed(share, np.minimum(low, share), np.maximum(high, share))
+def _bin_count(case_count: int) -> int:
+    return int(np.clip(case_count // _CASES_PER_BIN, _FEWEST_BINS, FEW_VALUES))
 
 
 def shares(predicted: Mapping[str, Floats], dataset: Dataset, j: int, axis: Axis) -> Curve:
-    """The share that chose j in bins of the axis, and each model's mean for the same cases.
+    """Return the share that chose j in bins of the axis, and each model's mean for the same cases.
 
     `predicted` holds each model's probability of j in every case.
     """
+    data = dataset.data
     cases = relevant(dataset, j, axis)
-    column, weight = axis.column(dataset)[cases], dataset.data.weight[cases]
-    values = grid(dataset, axis, cases)
+    column = axis.column(dataset)[cases]
+    values = _grid(dataset, axis, cases)
     if axis.is_category:
         bins, kept = np.nonzero([column.holds(level) for level in values])
-        cases, weight = cases[kept], weight[kept]
+        cases = cases[kept]
     elif len(values) <= FEW_VALUES:
         bins = np.searchsorted(values, column.numbers)
     else:
-        count = dataset.data.count[cases]
-        choices = count @ (dataset.data.choice[cases] == j)  # a rare choice needs wider bins
-        bins = _bins(column.numbers, weight, round(min(count.sum(), 5 * choices)))
-        values = _means(column.numbers, bins, weight)
-    models = {name: _means(p[cases], bins, weight) for name, p in predicted.items()}
-    observed = _observed(dataset.data.choice[cases] == j, bins, dataset.data, cases)
-    return Curve(axis.label, values, models, len(cases), observed)
+        counts = data.count[cases]
+        times_chosen = counts @ (data.choice[cases] == j)
+        # An alternative that under a fifth of the cases choose needs wider bins.
+        bin_count = _bin_count(round(min(counts.sum(), 5 * times_chosen)))
+        bins = equal_weight_bins(column.numbers, data.weight[cases], bin_count)
+        values = bin_means(column.numbers, bins, data.weight[cases])
+    means = {name: bin_means(p[cases], bins, data.weight[cases]) for name, p in predicted.items()}
+    observed = observed_shares(data.choice[cases] == j, bins, data, cases)
+    return Curve(axis.label, values, means, cases=len(cases), observed=observed)
 
 
 def calibration(p: Floats, data: ChoiceData, j: int) -> Calibration:
-    """How often the alternatives given a probability were chosen. Of two, only j is counted.
+    """Return how often alternatives were chosen, in bins of their probabilities p (J, N).
 
-    Of many, most have tiny probabilities, so the bins hold equal numbers of expected choices.
+    Of two alternatives, only j is counted. Of many, most have tiny probabilities, so the bins hold
+    equal numbers of expected choices.
     """
-    counted = data.available & (data.weight > 0)
-    if binary := len(p) == 2:
-        counted[1 - j] = False
-    rows, cases = np.nonzero(counted)
-    given, weight = p[rows, cases], data.weight[cases]
-    bins = _bins(given.round(9), weight if binary else weight * given, data.n)
-    observed = _observed(data.choice[cases] == rows, bins, data, cases)
-    return Calibration(_means(given, bins, weight), observed)
+    is_binary = len(p) == 2
+    is_counted = data.available & (data.weight > 0)
+    if is_binary:
+        is_counted[1 - j] = False
+    rows, cases = np.nonzero(is_counted)
+    predicted = p[rows, cases]
+    weight = data.weight[cases]
+    binning_weight = weight if is_binary else weight * predicted
+    bins = equal_weight_bins(predicted.round(9), binning_weight, _bin_count(data.n))
+    observed = observed_shares(data.choice[cases] == rows, bins, data, cases)
+    return Calibration(bin_means(predicted, bins, weight), observed)
 
 
-def central_case(data: ChoiceData) -> int:
-    """The case nearest to the median of every variable and availability."""
+def _central_case(data: ChoiceData) -> int:
+    """Return the index of the case nearest to the median of every variable and availability."""
     values = np.vstack([data.x.reshape(-1, len(data)), data.z, data.available])
     gaps = values - np.median(values, axis=1, keepdims=True)
-    return int(
-        ((gaps / np.maximum(values.std(axis=1, keepdims=True), 1e-100)) ** 2).sum(0).argmin()
-    )
+    standardised = gaps / np.maximum(values.std(axis=1, keepdims=True), 1e-100)
+    return int((standardised**2).sum(axis=0).argmin())
 
 
 @np.errstate(all="ignore")
 def surface(fits: Fits, dataset: Dataset, j: int, rival: int, axes: Sequence[Axis]) -> Surface:
-    """V(j) - V(rival) and P(j) over one or two axes, with all else as in the central case.
+    """Return V(j) - V(rival) and P(j) over one or two axes, with all else as in the central case.
 
-    With two axes, a row of a surface has one value of the second. Random tastes are averaged.
+    With two axes, each row has one value of the second. Random coefficients are averaged over.
     """
     cases = relevant(dataset, j, *axes)
-    grids = [grid(dataset, axis, cases) for axis in axes]
-    offered = cases[dataset.data.available[rival, cases]]
-    case, mesh = offered[central_case(dataset.data[offered])], np.meshgrid(*grids)
-    data = _moved(
-        dataset[np.full(mesh[0].size, case)],
-        {axis: Column(values.ravel()) for axis, values in zip(axes, mesh, strict=True)},
-    )
-    utility, probability = {}, {}
+    with_rival = cases[dataset.data.available[rival, cases]]
+    case = with_rival[_central_case(dataset.data[with_rival])]
+    grids = [_grid(dataset, axis, cases) for axis in axes]
+    mesh = np.meshgrid(*grids)
+    columns = {axis: Column(values.ravel()) for axis, values in zip(axes, mesh, strict=True)}
+    data = _data_at(dataset[np.full(mesh[0].size, case)], columns)
+    utility = {}
+    probability = {}
     for name, fit in fits.items():
         v = fit.model.mean_utilities(fit.theta, data)
         utility[name] = (v[j] - v[rival]).reshape(mesh[0].shape)
         probability[name] = fit.model.probabilities(fit.theta, data)[j].reshape(mesh[0].shape)
-    others = set(columns_of(dataset.formulas.variables()))
-    others -= {name for axis in axes if axis.row is None for name in axis.names}
+    other_columns = set(columns_of(dataset.formulas.variables()))
+    other_columns -= {name for axis in axes if axis.row is None for name in axis.names}
+    marked_cases = cases[:: len(cases) // _MOST_DOTS + 1]
     return Surface(
         variables=[axis.label for axis in axes],
         values=grids,
-        seen=[axis.column(dataset).numbers[cases[:: len(cases) // 400 + 1]] for axis in axes],
-        case=dataset.cases[case : case + 1].labels()[0].as_py() if others else None,
+        seen=[axis.column(dataset).numbers[marked_cases] for axis in axes],
+        case=dataset.cases[case : case + 1].labels()[0].as_py() if other_columns else None,
         rival="another row" if data.is_slot[rival] else data.alternatives[rival],
         utility=utility,
         probability=probability,

@@ -1,4 +1,4 @@
-"""What the figures draw."""
+"""The curves, surfaces and intervals that the figures draw."""
 
 from dataclasses import dataclass, field
 
@@ -9,7 +9,7 @@ Grid = list[str] | Floats  # a category's levels, or numbers
 
 @dataclass(frozen=True)
 class Observed:
-    """The share in each bin, with its 95% interval."""
+    """The observed share in each bin, with its 95% interval."""
 
     share: Floats
     low: Floats
@@ -26,26 +26,32 @@ class Band:
 
 @dataclass(frozen=True)
 class Curve:
+    """One alternative's predicted share against one column of the data."""
+
     variable: str
     values: Grid
-    models: dict[str, Floats]  # each model's height at these values
-    cases: int
+    models: dict[str, Floats]  # each model's predicted share at these values
+    cases: int  # how many the shares are averaged over
     observed: Observed | None = None
-    bands: dict[str, Band] = field(default_factory=dict)  # of the models that have errors
+    bands: dict[str, Band] = field(default_factory=dict)  # of the models with standard errors
 
 
 @dataclass(frozen=True)
 class Calibration:
+    """The mean predicted probability and the observed share, in bins of the probability."""
+
     predicted: Floats
     observed: Observed
 
 
 @dataclass(frozen=True)
 class Surface:
+    """One case's utility difference and probability, on a grid of one or two columns."""
+
     variables: list[str]  # one or two
     values: list[Grid]
-    seen: list[Floats]  # the values of some real cases
-    case: str | None  # whose other columns are held
-    rival: str
+    seen: list[Floats]  # each variable's values in a sample of the cases
+    case: str | None  # the label of the case that gives the other columns, if there are any
+    rival: str  # the alternative whose utility is subtracted
     utility: dict[str, Floats]  # by model
     probability: dict[str, Floats]

@@ -11,60 +11,73 @@ from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.linear.terms import Variable
 from nnlogit_cli.spec.checks.unlabelled import spoken
 
-_POINTS, _CASES = 25, 200
-_LEVELS = [0.01, 0.5, 0.99]  # a curve's ends, and where it is 0
-_MOST_ALTERNATIVES, _MOST_VARIABLES = 6, 9
+_POINTS = 25  # enough for a curve to look smooth
+_CASES = 200  # the utility is averaged over a sample of this size, which is enough for a figure
+_QUANTILES = [0.01, 0.5, 0.99]  # a curve runs between the outer two, and is 0 at the median
+# The figure has room for this many panels.
+_MOST_ALTERNATIVES = 6
+_MOST_VARIABLES = 9
 
 
 @dataclass(frozen=True)
 class UtilityCurve:
+    """The partial dependence of one alternative's utility on one variable."""
+
     variable: str
     values: Floats
-    models: dict[str, Floats]
+    models: dict[str, Floats]  # each model's mean utility, relative to that at the median
 
     @property
     def disagreement(self) -> float:
+        """The mean gap between the highest and the lowest of the models' curves."""
         return float(np.ptp([*self.models.values()], axis=0).mean())
 
 
 def utility_curves(
     fits: Mapping[str, Fit], data: ChoiceData, base: int
 ) -> dict[str, list[UtilityCurve]]:
-    """For the most chosen alternatives, the variables on which the models differ most."""
-    chosen, found = np.bincount(data.choice, data.weight, len(data.alternatives)), {}
-    repeats = np.flatnonzero(data.is_slot)[1:]  # one place stands for all
-    for j in sorted([j for j in np.argsort(-chosen) if j not in repeats][:_MOST_ALTERNATIVES]):
+    """Return the curves on which the models differ most, for the most chosen alternatives."""
+    times_chosen = np.bincount(data.choice, data.weight, len(data.alternatives))
+    later_slots = np.flatnonzero(data.is_slot)[1:]  # the first slot stands for all
+    most_chosen = [j for j in np.argsort(-times_chosen) if j not in later_slots]
+    by_alternative = {}
+    for j in sorted(most_chosen[:_MOST_ALTERNATIVES]):
         offered = data[np.flatnonzero(data.available[j])]
         curves = [c for c in _curves(fits, offered, j, base) if np.any([*c.models.values()])]
-        if curves := sorted(curves, key=lambda curve: -curve.disagreement)[:_MOST_VARIABLES]:
-            found[spoken(data.alternatives[j])] = curves
-    return found
+        curves.sort(key=lambda curve: -curve.disagreement)
+        if curves:
+            by_alternative[spoken(data.alternatives[j])] = curves[:_MOST_VARIABLES]
+    return by_alternative
 
 
 def _curves(fits: Mapping[str, Fit], data: ChoiceData, j: int, base: int) -> Iterator[UtilityCurve]:
+    """Yield a curve for each plain numeric variable of j's utility that has over two values."""
     variables = [Variable("attribute", a) for a in np.flatnonzero(data.defined[:, j]).tolist()]
-    variables += [
-        Variable("characteristic", c)
-        for c in range(len(data.z))
-        if j != base and not data.is_slot[j]
-    ]
+    if j != base and not data.is_slot[j]:
+        variables += [Variable("characteristic", c) for c in range(len(data.z))]
     sample = data.subsample(_CASES)
     for variable in variables:
+        feature = variable.feature(data)
         values = variable.values(data)[j] if variable.is_attribute else variable.values(data)
-        feature, levels = variable.feature(data), np.unique(values)
-        if len(levels) > 2 and feature.name == feature.variable:
-            low, middle, high = quantiles(values, data.weight, _LEVELS)
-            grid = levels if len(levels) <= _POINTS else np.linspace(low, high, _POINTS)
-            points = np.append(grid, middle)
-            means = {n: _means(fit, sample, variable, points, j, base) for n, fit in fits.items()}
-            models = {name: (own[:-1] - own[-1]).round(9) for name, own in means.items()}
-            yield UtilityCurve(feature.name, grid, models)
+        distinct = np.unique(values)
+        if len(distinct) <= 2 or feature.name != feature.variable:
+            continue
+        low, median, high = quantiles(values, data.weight, _QUANTILES)
+        grid = distinct if len(distinct) <= _POINTS else np.linspace(low, high, _POINTS)
+        models = {}
+        for name, fit in fits.items():
+            means = _mean_utilities(fit, sample, variable, np.append(grid, median), j, base)
+            models[name] = (means[:-1] - means[-1]).round(9)  # so that a flat curve is exactly 0
+        yield UtilityCurve(feature.name, grid, models)
 
 
-def _means(
+def _mean_utilities(
     fit: Fit, sample: ChoiceData, variable: Variable, points: Floats, j: int, base: int
 ) -> Floats:
-    """Of V when all the cases take each value in turn; for a characteristic, less the base's."""
+    """Return j's mean utility when every case takes each of these values of the variable.
+
+    For a characteristic, the base alternative's utility is subtracted.
+    """
     data = sample[np.tile(np.arange(len(sample)), len(points))]
     values = points.repeat(len(sample))
     if variable.is_attribute:
@@ -72,5 +85,5 @@ def _means(
     else:
         data.z[variable.row] = values
     v = fit.model.mean_utilities(fit.theta, data)
-    own = v[j] if variable.is_attribute else v[j] - v[base]
-    return np.average(own.reshape(len(points), -1), axis=1, weights=sample.weight)
+    utility = v[j] if variable.is_attribute else v[j] - v[base]
+    return np.average(utility.reshape(len(points), -1), axis=1, weights=sample.weight)

@@ -1,4 +1,4 @@
-"""A model as tables from which another program can work out its probabilities."""
+"""A model as tables from which another program can compute its probabilities."""
 
 import ast
 from collections.abc import Iterator, Sequence
@@ -30,7 +30,7 @@ class TermRow:
 
     model: str
     latent_class: Omitted[str] = None
-    alternative: Omitted[str] = None  # none in the utility of belonging to a class
+    alternative: Omitted[str] = None  # None in a class membership utility
     term: str
     expression: str  # on the file's columns
     coefficient: float
@@ -46,7 +46,7 @@ class NestMember:
     nest: str | None  # None: the root
     member: str  # an alternative, or a nest
     scale: Annotated[float | None, Key("lambda")]  # of a member that is a nest
-    alpha: float | None
+    alpha: float | None  # the allocation of an alternative, in a cross-nested logit
     normalisation: str
     source: Hidden[Source]
 
@@ -79,6 +79,9 @@ def _row_name(data: ChoiceData, j: int) -> str:
     if not data.is_slot[j]:
         return data.alternatives[j]
     return "(any)" if data.is_slot.all() else "(any other)"
+
+
+# The keys by which the worked case's formulas refer to the numbers in the tables.
 
 
 def term_key(class_index: int, j: int | None, term_index: int) -> str:
@@ -116,21 +119,21 @@ def utility_rows(
     """Yield the terms of each alternative's utility, in each class."""
     data = definitions.data
     for c, latent_class in enumerate(structure.classes):
-        row = partial(_term_row, model, latent_class.name, definitions)
+        term_row = partial(_term_row, model, latent_class.name, definitions)
         for j, terms in latent_class.utilities.items():
             if listed_row(data, j) != j:
                 continue
             alternative = "(all levels)" if structure.cuts else _row_name(data, j)
             for k, term in enumerate(terms):
-                yield row(term, term_key(c, j, k), j, alternative)
+                yield term_row(term, term_key(c, j, k), j, alternative)
         for label, term in latent_class.constants.items():
-            yield row(term, constant_key(c, label), alternative=label)
+            yield term_row(term, constant_key(c, label), alternative=label)
 
 
 def membership_rows(
     model: str, structure: ModelStructure, definitions: Definitions
 ) -> Iterator[TermRow]:
-    """Yield the terms of the utility of belonging to each class."""
+    """Yield the terms of each class's membership utility."""
     for c, latent_class in enumerate(structure.classes):
         for k, term in enumerate(latent_class.membership):
             yield _term_row(model, latent_class.name, definitions, term, term_key(c, None, k))
@@ -164,17 +167,18 @@ def nest_rows(model: str, structure: ModelStructure, data: ChoiceData) -> Iterat
         return
     for index, branch in enumerate(structure.branches):
         if isinstance(branch.member, str):
-            member, scale, alpha = branch.member, branch.value, None
+            member = branch.member
         elif listed_row(data, branch.member) == branch.member:
-            member, scale, alpha = _row_name(data, branch.member), None, branch.value
+            member = _row_name(data, branch.member)
         else:
             continue
+        is_nest = isinstance(branch.member, str)
         yield NestMember(
             model=model,
             nest=branch.nest,
             member=member,
-            scale=scale,
-            alpha=alpha,
+            scale=branch.value if is_nest else None,
+            alpha=None if is_nest else branch.value,
             normalisation="rum" if structure.is_scaled else "unscaled",
             source=(model, branch_key(index)),
         )
@@ -207,9 +211,9 @@ def reported_covariance(fit: Fit, names: Sequence[str]) -> Floats:
         positions = [fit.model.positions[name] for name in names]
         return fit.covariance[np.ix_(positions, positions)]
 
-    def reported(thetas: Floats) -> Floats:
+    def coefficients_at(thetas: Floats) -> Floats:
         described = map(fit.model.describe, thetas)
         return np.array([[values[name] for name in names] for values in described])
 
-    jacobian = delta_method.jacobian(reported, fit.theta, delta_method.steps(fit.covariance))
+    jacobian = delta_method.jacobian(coefficients_at, fit.theta, delta_method.steps(fit.covariance))
     return jacobian @ fit.covariance @ jacobian.T

@@ -76,6 +76,7 @@ class WorkedCase:
         return ast.Name(key)
 
     def result(self, label: str, j: int | None) -> float:
+        """Return the number in a cell of the results section."""
         return self.values[self.places[RESULTS, label, j]].numbers.item()
 
 
@@ -87,13 +88,14 @@ def worked_case(
     by_class = [_class_choices(writer, structure, c) for c in range(len(structure.classes))]
     shares = _class_shares(writer, structure) if len(by_class) > 1 else [constant(1)]
 
-    def write_mean(label: str, j: int | None, of_classes: list[ast.expr]) -> None:
-        mean = added(multiplied(pair) for pair in zip(shares, of_classes, strict=True))
+    def write_mean(label: str, j: int | None, class_values: list[ast.expr]) -> None:
+        mean = added(multiplied(pair) for pair in zip(shares, class_values, strict=True))
         writer.sheet.step((RESULTS, label, j), mean)
 
     for j in range(len(dataset.data.alternatives)):
         write_mean(PROBABILITY, j, [probabilities[j] for probabilities, _ in by_class])
-    if logsums := [logsum for _, logsum in by_class if logsum]:
+    logsums = [logsum for _, logsum in by_class if logsum]
+    if logsums:
         write_mean("logsum", None, logsums)
     return writer.sheet
 
@@ -135,6 +137,7 @@ class _CaseWriter:
         return filled(tree, {name: self._input(name, j) for name in leaves_of(tree)})
 
     def _input(self, name: str, j: int | None) -> ast.expr:
+        """Put a column's value for alternative j among the inputs, and return a reference."""
         column = self._case.columns[name]
         if not self._case.is_long or name in self._case_columns:
             reference = self.sheet.put((INPUTS, name, None), self._case.by_case(column))
@@ -148,10 +151,12 @@ class _CaseWriter:
         return reference
 
     def if_available(self, j: int | None, tree: ast.expr, otherwise: float = 0) -> ast.expr:
+        """Return a formula that gives `tree` where j is available, and else `otherwise`."""
         flag = None if j is None else self._is_available[j]
         return formed("a if flag else b", a=tree, flag=flag, b=otherwise) if flag else tree
 
     def _variable(self, leaf: str, j: int | None) -> ast.expr:
+        """Write the variable that a leaf of a term names, and return a reference to it."""
         source, row = source_of(leaf)
         if source == "characteristic":
             j = None
@@ -162,11 +167,11 @@ class _CaseWriter:
         self, section: str, class_index: int, j: int | None, terms: list[UtilityTerm]
     ) -> ast.expr:
         """Write each coefficient times its expression as a step, and return their sum."""
-        listed = None if j is None else listed_row(self._data, j)
+        table_row = None if j is None else listed_row(self._data, j)
         steps = []
         for k, term in enumerate(terms):
             variables = {leaf: self._variable(leaf, j) for leaf in leaves_of(term.tree)}
-            coefficient = self.sheet.number(term_key(class_index, listed, k), term.coefficient)
+            coefficient = self.sheet.number(term_key(class_index, table_row, k), term.coefficient)
             tree = self.if_available(j, multiplied([coefficient, filled(term.tree, variables)]))
             steps.append(self.sheet.step((section, term_name(term, self._definitions, j), j), tree))
         return added(steps)
@@ -184,7 +189,8 @@ def _alternative_names(dataset: Dataset, case: int) -> list[str]:
 
 def _class_shares(writer: _CaseWriter, structure: ModelStructure) -> list[ast.expr]:
     """Write the logit of class membership, and return each class's share."""
-    sheet, section = writer.sheet, "Class shares"
+    sheet = writer.sheet
+    section = "Class shares"
     utilities = []
     for c, latent_class in enumerate(structure.classes):
         name = latent_class.name
@@ -202,7 +208,8 @@ def _class_choices(
     writer: _CaseWriter, structure: ModelStructure, c: int
 ) -> tuple[list[ast.expr], ast.expr | None]:
     """Write and return one class's probabilities, and its logsum unless the model is ordered."""
-    sheet, latent_class = writer.sheet, structure.classes[c]
+    sheet = writer.sheet
+    latent_class = structure.classes[c]
     suffix = f", {latent_class.name}" if latent_class.name else ""
     terms_section = f"Terms of utility{suffix}"
     section = f"From utility to probability{suffix}"
@@ -222,13 +229,15 @@ def _class_choices(
         sheet.step((section, "utility", j), writer.if_available(j, total, ABSENT))
         for j, total in sums.items()
     ]
-    within, logsums = _up_the_tree(sheet, section, utilities, structure)
-    return _down_the_tree(sheet, section, structure.branches, within, logsums), logsums[None]
+    branch_utilities, logsums = _up_the_tree(sheet, section, utilities, structure)
+    probabilities = _down_the_tree(sheet, section, structure.branches, branch_utilities, logsums)
+    return probabilities, logsums[None]
 
 
 def _ordered_probabilities(
     sheet: WorkedCase, section: str, v: ast.expr, cuts: dict[str, float]
 ) -> list[ast.expr]:
+    """Write and return the ordered logit's probabilities, as differences of cumulative ones."""
     numbers = [sheet.number(name, value) for name, value in cuts.items()]
     trees = [*(formed("1 / (1 + exp(v - cut))", v=v, cut=cut) for cut in numbers), constant(1)]
     at_most = [sheet.step((section, "at most this level", j), tree) for j, tree in enumerate(trees)]
@@ -261,7 +270,7 @@ def _up_the_tree(
         if branch.value is not None
     }
     lambdas = {branch.member: number for branch, number in numbers.items()}
-    within: list[ast.expr] = []
+    branch_utilities: list[ast.expr] = []
     by_nest: dict[str | None, list[ast.expr]] = {}
     logsums: dict[str | None, ast.expr] = {}
     for branch in structure.branches:
@@ -281,27 +290,27 @@ def _up_the_tree(
         if not isinstance(tree, ast.Name):
             tree = sheet.step(cell, tree)
         by_nest.setdefault(nest, []).append(tree)
-        within.append(tree)
+        branch_utilities.append(tree)
     logsums[None] = _logsum(sheet, section, by_nest[None])
-    return within, logsums
+    return branch_utilities, logsums
 
 
 def _down_the_tree(
     sheet: WorkedCase,
     section: str,
     branches: list[Branch],
-    within: list[ast.expr],
+    branch_utilities: list[ast.expr],
     logsums: dict[str | None, ast.expr],
 ) -> list[ast.expr]:
     """Write and return each alternative's probability: the sum over its paths from the root."""
-    of_nests: dict[str | None, ast.expr] = {None: constant(1)}
+    nest_probabilities: dict[str | None, ast.expr] = {None: constant(1)}
     paths: list[list[ast.expr]] = [[] for _ in sheet.alternatives]
-    for branch, u in zip(reversed(branches), reversed(within), strict=True):
+    for branch, u in zip(reversed(branches), reversed(branch_utilities), strict=True):
         conditional = formed("exp(u - s)", u=u, s=logsums[branch.nest])
-        p = multiplied([of_nests[branch.nest], conditional])
+        p = multiplied([nest_probabilities[branch.nest], conditional])
         if isinstance(branch.member, str):
             cell = section, f"probability of {branch.member}", None
-            of_nests[branch.member] = sheet.step(cell, p)
+            nest_probabilities[branch.member] = sheet.step(cell, p)
         else:
             paths[branch.member].append(p)
     return [sheet.step((section, PROBABILITY, j), added(parts)) for j, parts in enumerate(paths)]

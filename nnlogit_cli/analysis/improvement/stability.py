@@ -1,50 +1,62 @@
-"""How many of the folds' own searches found a term of an improved model."""
+"""Selection stability: how often the searches in the folds find an improved model's terms."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.estimation.specification_search.setup import estimates, free_terms
 from nnlogit_cli.models.linear.terms import Term, Variable, is_line
 
-_NEAR = 0.15  # the share of a variable's values that may lie between two knots that count as one
+# Two knots count as one if no more than this share of the variable's values lies between them.
+_MOST_BETWEEN_KNOTS = 0.15
 
 
 def shares_of_folds(fit: Fit, folds: Sequence[Fit], data: ChoiceData) -> dict[str, float | None]:
-    """For each term that is estimated, but the constants."""
-    names, free = dict(zip(estimates(fit), fit.model.positions, strict=False)), free_terms(fit)
-    return {names[term]: found_in_folds([term], folds, data) for term in free if term.product}
+    """Return the share of folds that found each free term, by name. Constants are left out."""
+    names = dict(zip(estimates(fit), fit.model.positions, strict=False))
+    terms = [term for term in free_terms(fit) if term.product]
+    return {names[term]: found_in_folds([term], folds, data) for term in terms}
 
 
 def found_in_folds(terms: Sequence[Term], folds: Sequence[Fit], data: ChoiceData) -> float | None:
-    """The share of these fits that have a term like one of these."""
-    found = (free_terms(fit) for fit in folds)
-    return share_of([any(_is_like(a, b, data) for a in terms for b in own) for own in found])
+    """Return the share of the folds' fits that have a term similar to one of these."""
+
+    def has_similar_term(fit: Fit) -> bool:
+        return any(_is_similar(term, other, data) for other in free_terms(fit) for term in terms)
+
+    return share_true([has_similar_term(fit) for fit in folds])
 
 
-def share_of(flags: list[bool]) -> float | None:
+def share_true(flags: list[bool]) -> float | None:
     return float(np.mean(flags)) if flags else None
 
 
-def _is_like(term: Term, other: Term, data: ChoiceData) -> bool:
-    """The other bears out the term's sentence. An attribute's line must be for the same
-    alternatives. Any other term needs the same variables and one of its alternatives. A knot needs
-    a knot near it, while a curve or an interaction may take another form."""
+def _is_similar(term: Term, other: Term, data: ChoiceData) -> bool:
+    """Return whether the other term supports the same conclusion as this one.
+
+    Both must read the same variables. A linear term in an attribute must have the same
+    alternatives, and any other term must share one. A knot needs a knot near it, whereas a smooth
+    curve or an interaction may take another form.
+    """
     if term.variables != other.variables or is_line(term.product) != is_line(other.product):
         return False
     if is_line(term.product) and term.variables[0].is_attribute:
         return term.alternatives == other.alternatives
     if set(term.alternatives).isdisjoint(other.alternatives):
         return False
-    if len(term.product) > 1 or not (knots := term.product[0].knots):
+    knots = term.product[0].knots
+    if len(term.product) > 1 or not knots:
         return True
-    values = _values(term.variables[0], term.alternatives, data)
-    pairs = (sorted((a, b)) for a in knots for b in other.product[0].knots)
-    return any(np.mean((low <= values) & (values < high)) <= _NEAR for low, high in pairs)
+    values = _values(term.variables[0], list(term.alternatives), data)
+    spans = (sorted((a, b)) for a in knots for b in other.product[0].knots)
+    shares_between = (np.mean((low <= values) & (values < high)) for low, high in spans)
+    return any(share <= _MOST_BETWEEN_KNOTS for share in shares_between)
 
 
-def _values(variable: Variable, alternatives: tuple[int, ...], data: ChoiceData) -> np.ndarray:
+def _values(variable: Variable, alternatives: list[int], data: ChoiceData) -> Floats:
+    """Return the variable's values: for an attribute, those of these alternatives if available."""
     values = variable.values(data)
-    return values[alternatives,][data.available[alternatives,]] if variable.is_attribute else values
+    return values[alternatives][data.available[alternatives]] if variable.is_attribute else values
