@@ -12,7 +12,8 @@ from nnlogit_cli.spec.selection import ModelRequest
 
 T = TypeVar("T", bound=type)
 
-# Each is a class or, for ours, its path below `models`, so that only those in use are imported.
+# By role and then by kind: a class or, for a built-in part, its path below `models`, so that only
+# the parts in use are imported.
 PARTS: dict[str, dict[str, type | str]] = {
     "utility": {
         "linear": "linear.linear.Linear",
@@ -45,11 +46,11 @@ PARTS: dict[str, dict[str, type | str]] = {
 def register(role: str, kind: str) -> Callable[[T], T]:
     """Return a decorator that makes a class the utility, kernel or mixture of this name."""
 
-    def enter(part: T) -> T:
+    def decorator(part: T) -> T:
         PARTS[role][kind] = part
         return part
 
-    return enter
+    return decorator
 
 
 def part_class(role: str, kind: str, where: str = "") -> Any:
@@ -71,7 +72,10 @@ def utility_class(request: ModelRequest) -> type[Utility]:
 
 
 def utility_on(request: ModelRequest, data: ChoiceData) -> type[Utility]:
-    """Return the class of a model's utility on these data, where constants may be looked up."""
+    """Return the class of a model's utility on these data.
+
+    It differs from `utility_class` where slots look up their constants by their labels.
+    """
     if request.settings.has_constants is True and data.named.have_constants:
         return part_class("utility", "labelled linear")
     return utility_class(request)

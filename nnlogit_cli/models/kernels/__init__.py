@@ -1,1 +1,1 @@
-"""Kernels map V (..., J, n) to choice probabilities, and pull slopes back to V."""
+"""Kernels map V (..., J, n) to choice probabilities, and pull gradients back to V."""

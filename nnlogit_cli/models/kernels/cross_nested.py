@@ -1,7 +1,7 @@
 """The cross-nested logit: G = sum over nests of (sum over j of (alpha exp V)^(1 / lambda))^lambda.
 
-It is a nested logit of *links*, one for each place that an alternative has in a nest. A link's
-utility is V + log alpha, and an alternative's probability is the sum of its links'.
+It is computed as a nested logit of *links*, where a link is one alternative in one of its nests. A
+link's utility is V + log alpha, and an alternative's probability is the sum of its links'.
 """
 
 from collections.abc import Iterator, Mapping
@@ -23,15 +23,18 @@ from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.text import listing
 
 _START_LAMBDA = 0.6  # at 1 the alphas have no effect, and the likelihood is flat in them
-_LEAN, _MOST_LEANS = 0.7, 4  # a further start moves this share of the alphas into one nest
+_START_SHIFT = 0.7  # a further start moves this share of the alphas into one nest
+_MOST_FURTHER_STARTS = 4  # each is a whole fit
 
 
 @dataclass(frozen=True)
 class CrossNested(Kernel):
-    nested: Nested  # of the links
+    """Its parameters are the lambdas, and then those of its `allocation`."""
+
+    nested: Nested  # the nested logit of the links
     owners: tuple[int, ...]  # each link's alternative
-    alphas: tuple[str | None, ...]  # each link's; None where its alternative has no other
-    groups: tuple[tuple[str, ...], ...]  # the alphas that sum to 1
+    alphas: tuple[str | None, ...]  # the name of each link's; None for an alternative's only link
+    groups: tuple[tuple[str, ...], ...]  # each is one alternative's alphas, which sum to 1
     fixed_alphas: dict[str, float]
     kind: ClassVar[str] = "cross nested"
     family: ClassVar[str] = "nested"
@@ -40,18 +43,24 @@ class CrossNested(Kernel):
 
     @classmethod
     def build(cls, request: ModelRequest, data: ChoiceData) -> "CrossNested":
-        settings, tree = request.settings, Nested.build(request, data)
-        named = alpha_names(settings, data.alternatives)
-        links: list[tuple[int, str | None]] = [(j, n) for n, own in tree.nests.items() for j in own]
-        links += [(j, None) for j in tree.tree[-1].members]
-        nests = {n: tuple(k for k, link in enumerate(links) if link[1] == n) for n in tree.nests}
-        alphas = tuple(named.get(data.alternatives[j], {}).get(nest or "") for j, nest in links)
+        settings = request.settings
+        nested = Nested.build(request, data)
+        links: list[tuple[int, str | None]] = [
+            (j, nest) for nest, members in nested.nests.items() for j in members
+        ]
+        links += [(j, None) for j in nested.tree[-1].members]  # those at the root
+        links_by_nest = {
+            name: tuple(k for k, (_, nest) in enumerate(links) if nest == name)
+            for name in nested.nests
+        }
+        names = alpha_names(settings, data.alternatives)
+        alphas = tuple(names.get(data.alternatives[j], {}).get(nest or "") for j, nest in links)
         return cls(
-            replace(tree, alternatives=len(links), nests=nests),
-            tuple(j for j, _ in links),
-            alphas,
-            tuple(tuple(own.values()) for own in named.values()),
-            {name: value for name, value in settings.fixed.items() if name in alphas},
+            nested=replace(nested, alternatives=len(links), nests=links_by_nest),
+            owners=tuple(j for j, _ in links),
+            alphas=alphas,
+            groups=tuple(tuple(by_nest.values()) for by_nest in names.values()),
+            fixed_alphas={name: value for name, value in settings.fixed.items() if name in alphas},
         )
 
     @cached_property
@@ -63,58 +72,69 @@ class CrossNested(Kernel):
         return (*self.nested.parameters, *self.allocation.parameters)
 
     @cached_property
-    def shares(self) -> Floats:
-        """(links, alphas): 1 at each link's alpha."""
-        return np.array([[own == n for n in self.allocation.names] for own in self.alphas], float)
+    def has_alpha(self) -> Floats:
+        """A matrix (links, alphas) that is 1 at each link's alpha."""
+        names = self.allocation.names
+        return np.array([[alpha == name for name in names] for alpha in self.alphas], float)
 
     @cached_property
-    def turns(self) -> list[tuple[Ints, Ints]]:
-        """Every alternative and its first link, those with a second and that link, and so on."""
-        turn = np.array([self.owners[:k].count(j) for k, j in enumerate(self.owners)])
+    def links_by_rank(self) -> list[tuple[Ints, Ints]]:
+        """Every alternative and its first link, then those that have a second and that link, etc.
+
+        No alternative is twice in one entry, so an entry can be summed in one array operation.
+        """
+        ranks = np.array([self.owners[:k].count(j) for k, j in enumerate(self.owners)])
         order = np.argsort(self.owners, kind="stable")
-        links = [order[turn[order] == k] for k in range(turn.max() + 1)]
-        return [(np.take(self.owners, own), own) for own in links]
+        by_rank = [order[ranks[order] == rank] for rank in range(ranks.max() + 1)]
+        return [(np.take(self.owners, links), links) for links in by_rank]
 
     def describe(self, theta: Floats) -> dict[str, float]:
-        lambdas, own = np.split(theta, [self.nested.size])
-        alphas = zip(self.allocation.names, self.allocation.alphas(own).tolist(), strict=True)
-        return self.nested.describe(lambdas) | dict(alphas)
+        lambdas, allocation_theta = np.split(theta, [self.nested.size])
+        alphas = self.allocation.alphas(allocation_theta).tolist()
+        return self.nested.describe(lambdas) | dict(zip(self.allocation.names, alphas, strict=True))
 
     def starts(self) -> Iterator[Floats]:
-        """Equal alphas, and then alphas that lean to each nest in turn."""
-        lambdas, rows = np.full(self.nested.size, _START_LAMBDA), self.allocation.parameters
-        equal = np.array([row.start for row in rows])
+        """Yield a start with equal alphas, and then starts that favour each nest in turn."""
+        lambdas = np.full(self.nested.size, _START_LAMBDA)
+        equal = self.allocation.start
         yield np.append(lambdas, equal)
-        upper = np.array([row.upper for row in rows])
-        for links in list(self.nested.nests.values())[:_MOST_LEANS]:
-            way = self.shares[list(links)].sum(axis=0) @ self.allocation.jacobian(equal)
-            if (moved := np.isfinite(upper) & (way != 0)).any():
-                goal = np.where(moved, np.where(way > 0, upper, 0), equal)
-                yield np.append(lambdas, equal + _LEAN * (goal - equal))
+        upper = np.array([parameter.upper for parameter in self.allocation.parameters])
+        for links in list(self.nested.nests.values())[:_MOST_FURTHER_STARTS]:
+            # The gradient of the sum of this nest's log alphas.
+            gradient = self.has_alpha[list(links)].sum(axis=0) @ self.allocation.jacobian(equal)
+            can_move = np.isfinite(upper) & (gradient != 0)
+            if can_move.any():
+                bound = np.where(can_move, np.where(gradient > 0, upper, 0), equal)
+                yield np.append(lambdas, equal + _START_SHIFT * (bound - equal))
 
     def forward(self, v: Floats, mask: Floats | None, theta: Floats) -> "CrossNestedChoices":
         return CrossNestedChoices(self, v, mask, theta)
 
     def with_copies(self, copied: list[int]) -> "CrossNested":
-        """A copy is in each nest of its original, with the same alphas."""
-        new = enumerate(copied, max(self.owners) + 1)
-        links = [(copy, k) for copy, j in new for k, owner in enumerate(self.owners) if owner == j]
+        """Put each copy in every nest of its original, with the same alphas."""
+        new_links = [
+            (copy, link)
+            for copy, original in enumerate(copied, max(self.owners) + 1)
+            for link, owner in enumerate(self.owners)
+            if owner == original
+        ]
         return replace(
             self,
-            nested=self.nested.with_copies([k for _, k in links]),
-            owners=(*self.owners, *(copy for copy, _ in links)),
-            alphas=(*self.alphas, *(self.alphas[k] for _, k in links)),
+            nested=self.nested.with_copies([link for _, link in new_links]),
+            owners=(*self.owners, *(copy for copy, _ in new_links)),
+            alphas=(*self.alphas, *(self.alphas[link] for _, link in new_links)),
         )
 
     def faults(self, data: ChoiceData, fixed: Mapping[str, float]) -> Iterator[str]:
-        rows = self.allocation.parameters
-        is_empty = self.shares @ (self.allocation.alphas(np.array([r.start for r in rows])) == 0)
-        available = data.available[list(self.owners)] & (is_empty == 0)[:, None]
-        others = {name: value for name, value in fixed.items() if name not in self.fixed_alphas}
-        yield from self.nested.faults_among(available, others)
-        idle = [self.alphas[k] for k in self.nested.outside_nests(fixed)]
+        is_zero = self.allocation.alphas(self.allocation.start) == 0
+        has_weight = self.has_alpha @ is_zero == 0
+        available = data.available[list(self.owners)] & has_weight[:, None]
+        other_fixed = {name: fixed[name] for name in fixed if name not in self.fixed_alphas}
+        yield from self.nested.faults_among(available, other_fixed)
+        without_effect = [self.alphas[link] for link in self.nested.outside_nests(fixed)]
         for group in self.groups:
-            if len(free := [name for name in group if name in idle and name not in fixed]) > 1:
+            free = [name for name in group if name in without_effect and name not in fixed]
+            if len(free) > 1:
                 yield (
                     f"{listing(free)} are not identified: with a lambda of 1, or one member, their "
                     "nests have no effect. Free a lambda, or fix the alphas."
@@ -124,12 +144,14 @@ class CrossNested(Kernel):
         return self.nested.inconsistency(theta[: self.nested.size], [])
 
     def restrictions(self) -> Restrictions:
-        """It is tested only against the same nests. At the logit its alphas are not identified,
-        and at a nested logit they are at a bound."""
-        ends = sorted(item for item in self.fixed_alphas.items() if item[1] in (0, 1))
-        form = "crossed", self.owners, *self.nested.nests.values(), *ends
+        """Allow a likelihood-ratio test only against a model with the same nests.
+
+        At the logit the alphas are not identified, and at a nested logit they are at a bound.
+        """
+        at_bounds = sorted(item for item in self.fixed_alphas.items() if item[1] in (0, 1))
+        structure = ("crossed", self.owners, *self.nested.nests.values(), *at_bounds)
         alphas: Restrictions = {row.name: (row.name, np.nan) for row in self.allocation.parameters}
-        return {form: (1.0, 0), **alphas, **self.nested.restrictions()}
+        return {structure: (1.0, 0), **alphas, **self.nested.restrictions()}
 
     def notes(self) -> list[str]:
         return [*self.nested.notes(), "An alternative's alphas sum to 1, and multiply exp(V)."]
@@ -139,69 +161,87 @@ class CrossNestedChoices(Choices):
     logsum: Floats
 
     def __init__(self, kernel: CrossNested, v: Floats, mask: Floats | None, theta: Floats) -> None:
-        self.kernel, self.owners = kernel, list(kernel.owners)
-        lambdas, self.theta = theta[..., : kernel.nested.size], theta[..., kernel.nested.size :]
-        of_links = (v if mask is None else v + mask)[..., self.owners, :]
-        of_links += (kernel.allocation.logs(self.theta) @ kernel.shares.T)[..., None]
-        self.links = kernel.nested.forward(of_links, None, lambdas)
-        top = self._by_owner(self.links.log_p, np.maximum)
-        self.posterior = np.exp(self.links.log_p - top[..., self.owners, :])  # given its owner
-        total = self._by_owner(self.posterior)
+        self.kernel = kernel
+        self.owners = list(kernel.owners)
+        lambdas = theta[..., : kernel.nested.size]
+        self.allocation_theta = theta[..., kernel.nested.size :]
+        log_alphas = kernel.allocation.log_alphas(self.allocation_theta)
+        link_v = (v if mask is None else v + mask)[..., self.owners, :]
+        link_v += (log_alphas @ kernel.has_alpha.T)[..., None]
+        self.links = kernel.nested.forward(link_v, None, lambdas)
+        self.logsum = self.links.logsum
+        # `posterior` is each link's probability, given that its alternative is chosen.
+        highest = self._by_alternative(self.links.log_p, np.maximum)
+        self.posterior = np.exp(self.links.log_p - highest[..., self.owners, :])
+        total = self._by_alternative(self.posterior)
         self.posterior /= total[..., self.owners, :]
-        self.log_p, self.logsum = top + np.log(total), self.links.logsum
+        self.log_p = highest + np.log(total)
 
-    def _by_owner(self, values: Floats, join: np.ufunc = np.add) -> Floats:
-        """From (..., links, n) to (..., J, n)."""
-        (_, first), *later = self.kernel.turns
-        found = values[..., first, :]
+    def _by_alternative(self, values: Floats, reduce: np.ufunc = np.add) -> Floats:
+        """Reduce values (..., links, n) over each alternative's links, giving (..., J, n)."""
+        (_, first_links), *later = self.kernel.links_by_rank
+        reduced = values[..., first_links, :]
         for owners, links in later:
-            found[..., owners, :] = join(found[..., owners, :], values[..., links, :])
-        return found
+            reduced[..., owners, :] = reduce(reduced[..., owners, :], values[..., links, :])
+        return reduced
 
     @cached_property
-    def _jacobian(self) -> Floats:
-        """(..., links, parameters), of the logs of the alphas."""
-        jacobian = self.kernel.shares @ self.kernel.allocation.jacobian(self.theta)
+    def _alpha_jacobian(self) -> Floats:
+        """The Jacobian of the links' log alphas: (..., links, parameters of the allocation)."""
+        jacobian = self.kernel.has_alpha @ self.kernel.allocation.jacobian(self.allocation_theta)
         return jacobian.astype(self.log_p.dtype)
 
-    def _from_links(self, slope: Floats) -> tuple[Floats, Floats]:
-        """From a slope in the links' log p to those in their utilities and in the parameters."""
-        d_links, d_lambdas = self.links.pullback(slope)
-        return d_links, np.concatenate([d_lambdas, self._jacobian.mT @ d_links], axis=-2)
+    def _link_pullback(self, d_log_p: Floats) -> tuple[Floats, Floats]:
+        """Map a gradient in the links' log p to those in their utilities and in the parameters."""
+        d_links, d_lambdas = self.links.pullback(d_log_p)
+        return d_links, np.concatenate([d_lambdas, self._alpha_jacobian.mT @ d_links], axis=-2)
 
-    def pullback(self, slope: Floats) -> tuple[Floats, Floats]:
-        d_links, d_theta = self._from_links(slope[..., self.owners, :] * self.posterior)
-        return self._by_owner(d_links), d_theta
+    def pullback(self, d_log_p: Floats) -> tuple[Floats, Floats]:
+        d_links, d_theta = self._link_pullback(d_log_p[..., self.owners, :] * self.posterior)
+        return self._by_alternative(d_links), d_theta
 
     def response(self, dv: Floats) -> Floats:
-        return self.pullback(self.p * dv)[0]
+        return self.pullback(self.p * dv)[0]  # dp/dV is symmetric, as in the logit
 
     def hessian(self, design: Design, chosen: Floats) -> Floats:
-        """The mean of the chosen links' Hessians, plus the covariance of their scores."""
-        kernel, first, count = self.kernel, design.size, self.theta.size
-        of_links, slope = design.repeated(self.owners), chosen[self.owners] * self.posterior
-        logs = np.broadcast_to(self._jacobian[..., None], (*self._jacobian.shape, chosen.shape[1]))
-        hessian = self.links.hessian(of_links.extended(logs), slope)
-        own = slice(first, first + count)
-        weights = self.links.pullback(slope)[0].sum(axis=1) @ kernel.shares
-        hessian[own, own] += kernel.allocation.hessian(self.theta, weights)
-        order = np.r_[:first, first + count : len(hessian), own]
+        """Return the mean of the chosen links' Hessians plus the covariance of their scores."""
+        kernel = self.kernel
+        chosen_links = chosen[self.owners] * self.posterior
+        # The log alphas are part of the links' utilities, so they add columns to the design.
+        shape = (*self._alpha_jacobian.shape, chosen.shape[1])
+        alpha_columns = np.broadcast_to(self._alpha_jacobian[..., None], shape)
+        link_design = design.repeated(self.owners).extended(alpha_columns)
+        hessian = self.links.hessian(link_design, chosen_links)
+        alphas = slice(design.size, link_design.size)
+        d_log_alphas = self.links.pullback(chosen_links)[0].sum(axis=1) @ kernel.has_alpha
+        hessian[alphas, alphas] += kernel.allocation.hessian(self.allocation_theta, d_log_alphas)
+        order = np.r_[: alphas.start, alphas.stop : len(hessian), alphas]  # the alphas go last
         return hessian[np.ix_(order, order)] + self._score_covariance(design, chosen)
 
     def _score_covariance(self, design: Design, chosen: Floats) -> Floats | float:
-        """Among the links of each chosen alternative, from their differences from its first."""
-        (_, first), *later = self.kernel.turns
-        left = chosen * np.isin(np.arange(len(chosen)), later[0][0])[:, None]
+        """Return the posterior covariance of the scores of each chosen alternative's links.
+
+        Scores are taken as differences from the first link's. A case may have weight on several
+        alternatives, and each pass of the loop takes one of them.
+        """
+        (_, first_links), *later = self.kernel.links_by_rank
+        alternatives = np.arange(len(chosen))
+        has_several_links = np.isin(alternatives, later[0][0])
+        remaining = chosen * has_several_links[:, None]
         covariance: Floats | float = 0.0
-        while left.any():
-            one = (np.arange(len(left))[:, None] == left.argmax(axis=0)) & (left > 0)
-            weight, mean = (left * one).sum(axis=0), np.zeros((1, 1))
+        while remaining.any():
+            is_taken = (alternatives[:, None] == remaining.argmax(axis=0)) & (remaining > 0)
+            weight = (remaining * is_taken).sum(axis=0)
+            mean = np.zeros((1, 1))
             for owners, links in later:
-                slope = np.zeros_like(self.posterior)
-                slope[links], slope[first[owners]] = one[owners], -1.0 * one[owners]
-                d_links, d_theta = self._from_links(slope)
-                scores = np.vstack([design.weighted(self._by_owner(d_links)), d_theta])
-                share = scores * (self.posterior[links] * one[owners]).sum(axis=0)
-                covariance, mean = covariance + inner(share * weight, scores), mean + share
-            covariance, left = covariance - inner(mean * weight, mean), left * ~one
+                contrast = np.zeros_like(self.posterior)
+                contrast[links] = is_taken[owners]
+                contrast[first_links[owners]] = -1.0 * is_taken[owners]
+                d_links, d_theta = self._link_pullback(contrast)
+                scores = np.vstack([design.weighted(self._by_alternative(d_links)), d_theta])
+                weighted_scores = scores * (self.posterior[links] * is_taken[owners]).sum(axis=0)
+                covariance = covariance + inner(weighted_scores * weight, scores)
+                mean = mean + weighted_scores
+            covariance = covariance - inner(mean * weight, mean)
+            remaining = remaining * ~is_taken
         return covariance

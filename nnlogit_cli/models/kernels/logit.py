@@ -17,7 +17,7 @@ UNAVAILABLE = -1e30
 
 
 def availability_mask(available: Bools, dtype: Any = float) -> Floats | None:
-    """What to add to V: None where everything is available."""
+    """Return what to add to V to rule out unavailable alternatives, or None if there are none."""
     return None if available.all() else np.multiply(~available, UNAVAILABLE, dtype=dtype)
 
 
@@ -27,25 +27,25 @@ class LogitChoices(Choices):
 
     def __init__(self, v: Floats, mask: Floats | None) -> None:
         v = v if mask is None else v + mask
-        top = v.max(axis=-2, keepdims=True)
-        self.log_p = v - top
+        highest = v.max(axis=-2, keepdims=True)
+        self.log_p = v - highest
         self.p = np.exp(self.log_p)
         total = self.p.sum(axis=-2, keepdims=True)
         self.p /= total
         self.log_p -= np.log(total, out=total)
-        self.logsum = top + total  # (..., 1, n)
+        self.logsum = highest + total  # (..., 1, n)
 
-    def pullback(self, slope: Floats) -> tuple[Floats, Floats]:
-        dv = self.p * -slope.sum(axis=-2, keepdims=True)
-        dv += slope
-        return dv, dv[..., :0, :]
+    def pullback(self, d_log_p: Floats) -> tuple[Floats, Floats]:
+        dv = self.p * -d_log_p.sum(axis=-2, keepdims=True)
+        dv += d_log_p
+        return dv, dv[..., :0, :]  # it has no parameters
 
     def hessian(self, design: Design, chosen: Floats) -> Floats:
         weight = chosen.sum(axis=0)
         return design.outer(self.p * np.sqrt(weight)) - design.gram(self.p * weight)
 
     def response(self, dv: Floats) -> Floats:
-        """p is the gradient of the logsum, so dp/dV is symmetric, and the pullback gives it."""
+        """Use the pullback: p is the gradient of the logsum, so dp/dV is symmetric."""
         return self.pullback(self.p * dv)[0]
 
 

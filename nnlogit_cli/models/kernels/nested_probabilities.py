@@ -1,7 +1,8 @@
 """The probabilities of a tree of nests, with their derivatives.
 
-Each nest is a logit between its branches, which are alternatives and the nests inside it. With u
-the branches' utilities W, over lambda if `rum`, its own utility is W = lambda log sum exp(u).
+Each nest is a logit between its branches, which are alternatives and the nests inside it. Let u be
+the branches' utilities W, divided by the nest's lambda under `rum`. The nest's inclusive value is
+log sum exp(u), and its own utility W is lambda times that.
 """
 
 from collections.abc import Sequence
@@ -19,11 +20,11 @@ from nnlogit_cli.models.protocols import Choices
 
 @dataclass(frozen=True)
 class Nest:
-    """One of a list in which each comes after those inside it, and the root is last."""
+    """A node of a tree. A tree is a list in which children precede parents, so the root is last."""
 
     members: tuple[int, ...]  # the alternatives that stand directly in it: its first branches
-    children: tuple[int, ...]  # the nests inside it, by place in the list: its last branches
-    position: int | None  # of its lambda; the root has none
+    children: tuple[int, ...]  # the indices of the nests inside it: its last branches
+    position: int | None  # of its lambda in theta; the root has none
     is_scaled: bool  # its branches' utilities are divided by its lambda
 
     @cached_property
@@ -36,134 +37,174 @@ class Nest:
         run = range(members[0], members[-1] + 1, step)
         return slice(run.start, run.stop, step) if tuple(run) == members else list(members)
 
-    def branches(self, of_alternatives: Floats, of_nests: Sequence[Floats]) -> Floats:
-        """(..., branches, n), from (..., J, n) and each nest's (..., 1, n)."""
-        own = of_alternatives[..., self.rows, :]
-        inside = [of_nests[child] for child in self.children]
-        return np.concatenate([own, *inside], axis=-2) if inside else own
+    def gather(self, by_alternative: Floats, by_nest: Sequence[Floats]) -> Floats:
+        """Return its branches' values (..., branches, n), from (..., J, n) and each (..., 1, n)."""
+        members = by_alternative[..., self.rows, :]
+        children = [by_nest[child] for child in self.children]
+        return np.concatenate([members, *children], axis=-2) if children else members
 
-    def hand_down(self, values: Floats, to_alternatives: Floats, to_nests: dict[int, Any]) -> None:
-        """The inverse of `branches`."""
-        to_alternatives[..., self.rows, :] = values[..., : len(self.members), :]
+    def scatter(self, values: Floats, by_alternative: Floats, by_nest: dict[int, Any]) -> None:
+        """Write its branches' values to its members and children. It is the inverse of `gather`."""
+        by_alternative[..., self.rows, :] = values[..., : len(self.members), :]
         for branch, child in enumerate(self.children, len(self.members)):
-            to_nests[child] = values[..., branch : branch + 1, :]
+            by_nest[child] = values[..., branch : branch + 1, :]
 
 
 @dataclass(frozen=True)
-class _Slopes:
-    """At one nest."""
+class _NestGradient:
+    """The gradient of a function of log p in the quantities of one nest."""
 
-    own: Floats  # (..., 1, n): in its utility
-    inclusive: Floats  # (..., 1, n): in its log sum exp(u)
-    branches: Floats  # in its branches' utilities
+    utility: Floats  # (..., 1, n): in its W
+    inclusive: Floats  # (..., 1, n): in its inclusive value
+    branches: Floats  # (..., branches, n): in its branches' W
+
+
+_Gradients = tuple[Floats, dict[int, _NestGradient]]  # in V, and at each nest
 
 
 class NestedChoices(Choices):
     logsum: Floats
-    _last: tuple[Floats, tuple[Floats, dict[int, _Slopes]]] | None = None
+    _cached: tuple[Floats, _Gradients] | None = None
 
     def __init__(self, tree: Sequence[Nest], v: Floats, mask: Floats | None, theta: Floats) -> None:
-        self.tree, self.lambdas = tree, theta.shape[-1]
+        self.tree = tree
+        self.size = theta.shape[-1]
         theta = theta.astype(v.dtype, copy=False)[..., None, None]
-        self.scales = [1.0 if n.position is None else theta[..., n.position, :, :] for n in tree]
+        self.lambdas = [1.0 if n.position is None else theta[..., n.position, :, :] for n in tree]
+        v = v if mask is None else v + mask
+
+        # Upwards: the choice within each nest, and from that the nest's utility.
         self.within: list[LogitChoices] = []
-        v, utilities = v if mask is None else v + mask, list[Floats]()
-        for nest, scale in zip(tree, self.scales, strict=True):
-            w = nest.branches(v, utilities)
+        utilities: list[Floats] = []
+        for nest, scale in zip(tree, self.lambdas, strict=True):
+            w = nest.gather(v, utilities)
             self.within.append(LogitChoices(w / scale if nest.is_scaled else w, None))
             utilities.append(scale * self.within[-1].logsum)
-        self.logsum, self.log_p, reached = utilities[-1], np.empty_like(v), dict[int, Floats]()
-        for m, nest in self._downwards:
+        self.logsum = utilities[-1]
+
+        # Downwards: a branch's probability is its nest's times that within the nest.
+        self.log_p = np.empty_like(v)
+        nest_log_p: dict[int, Floats] = {}
+        for m, nest in self._from_root:
             log_p = self.within[m].log_p
-            nest.hand_down(log_p + reached[m] if m in reached else log_p, self.log_p, reached)
+            if m in nest_log_p:
+                log_p = log_p + nest_log_p[m]
+            nest.scatter(log_p, self.log_p, nest_log_p)
 
     @property
-    def _downwards(self) -> list[tuple[int, Nest]]:
+    def _from_root(self) -> list[tuple[int, Nest]]:
         return list(enumerate(self.tree))[::-1]
 
     def response(self, dv: Floats) -> Floats:
-        """As the logit's. An unscaled tree is a scaled one whose V are times the lambdas above."""
+        """Use the symmetry of dp/dV in a scaled tree, as in the logit.
+
+        An unscaled tree is a scaled one in which each V is multiplied by the lambdas above it.
+        """
         if self.tree[0].is_scaled:
             return self.pullback(self.p * dv)[0]
-        units, above = np.ones_like(self.p[..., :1]), dict[int, Floats]()
-        for m, nest in self._downwards:
-            own = above.get(m, 1.0) * self.scales[m] * np.ones_like(self.within[m].p[..., :1])
-            nest.hand_down(own, units, above)
-        return self.pullback(self.p * dv * units)[0] / units
+        products = np.ones_like(self.p[..., :1])
+        above: dict[int, Floats] = {}
+        for m, nest in self._from_root:
+            product = above.get(m, 1.0) * self.lambdas[m] * np.ones_like(self.within[m].p[..., :1])
+            nest.scatter(product, products, above)
+        return self.pullback(self.p * dv * products)[0] / products
 
-    def _slopes(self, slope: Floats) -> tuple[Floats, dict[int, _Slopes]]:
-        """In V, and at each nest. The gradient and the Hessian ask for the same."""
-        if self._last is None or self._last[0] is not slope:
-            self._last = slope, self._pulled_back(slope)
-        return self._last[1]
+    def _gradients(self, d_log_p: Floats) -> _Gradients:
+        """Backpropagate, and keep the result, since `pullback` and `hessian` ask for the same."""
+        if self._cached is None or self._cached[0] is not d_log_p:
+            self._cached = (d_log_p, self._backpropagate(d_log_p))
+        return self._cached[1]
 
-    def _pulled_back(self, slope: Floats) -> tuple[Floats, dict[int, _Slopes]]:
-        direct, totals = list[Floats](), list[Floats]()
+    def _backpropagate(self, d_log_p: Floats) -> _Gradients:
+        d_within: list[Floats] = []  # in each nest's conditional log probabilities
+        totals: list[Floats] = []
         for nest in self.tree:
-            direct.append(nest.branches(slope, totals))
-            totals.append(direct[-1].sum(axis=-2, keepdims=True))
-        dv, found = np.empty_like(self.log_p), {}
-        own = {len(self.tree) - 1: np.zeros((), dv.dtype)}
-        for m, nest in self._downwards:
-            inclusive = -totals[m] if nest.position is None else self.scales[m] * own[m] - totals[m]
-            branches = inclusive * self.within[m].p
-            branches += direct[m]
-            if nest.is_scaled:
-                branches /= self.scales[m]
-            nest.hand_down(branches, dv, own)
-            found[m] = _Slopes(own[m], inclusive, branches)
-        return dv, found
-
-    def pullback(self, slope: Floats) -> tuple[Floats, Floats]:
-        dv, slopes = self._slopes(slope)
-        dl = np.zeros((*dv.shape[:-2], self.lambdas, dv.shape[-1]), dv.dtype)
-        for m, nest in enumerate(self.tree[:-1]):
-            within, own = self.within[m], dl[..., nest.position, :]
-            if nest.is_scaled:
-                own -= np.einsum("...jn,...jn->...n", slopes[m].branches, within.log_p)
+            d_within.append(nest.gather(d_log_p, totals))
+            totals.append(d_within[-1].sum(axis=-2, keepdims=True))
+        dv = np.empty_like(self.log_p)
+        d_utility = {len(self.tree) - 1: np.zeros((), dv.dtype)}
+        by_nest = {}
+        for m, nest in self._from_root:
+            if nest.position is None:
+                d_inclusive = -totals[m]
             else:
-                own += (slopes[m].own * within.logsum)[..., 0, :]
-        return dv, dl
+                d_inclusive = self.lambdas[m] * d_utility[m] - totals[m]
+            d_branches = d_inclusive * self.within[m].p
+            d_branches += d_within[m]
+            if nest.is_scaled:
+                d_branches /= self.lambdas[m]
+            nest.scatter(d_branches, dv, d_utility)
+            by_nest[m] = _NestGradient(d_utility[m], d_inclusive, d_branches)
+        return dv, by_nest
+
+    def pullback(self, d_log_p: Floats) -> tuple[Floats, Floats]:
+        dv, by_nest = self._gradients(d_log_p)
+        d_lambdas = np.zeros((*dv.shape[:-2], self.size, dv.shape[-1]), dv.dtype)
+        for m, nest in enumerate(self.tree[:-1]):
+            d_lambda = d_lambdas[..., nest.position, :]
+            if nest.is_scaled:
+                d_lambda -= np.einsum(
+                    "...jn,...jn->...n", by_nest[m].branches, self.within[m].log_p
+                )
+            else:
+                d_lambda += (by_nest[m].utility * self.within[m].logsum)[..., 0, :]
+        return dv, d_lambdas
 
     def hessian(self, design: Design, chosen: Floats) -> Floats:
-        """Each nest adds the covariance of its branches' gradients, and terms in its lambda."""
-        first, slopes = design.size, self._slopes(chosen)[1]
-        hessian = np.zeros((first + self.lambdas,) * 2)
-        diagonal, gradients = np.empty_like(chosen), list[Floats]()  # of each nest's W, (P, n)
-        # A scaled nest's mean is its gradient, so its parent takes both products at once.
-        deferred: dict[int, Floats] = {}
+        """Sum, over the nests, the covariance of the branches' gradients and the terms in lambda.
+
+        A covariance is taken under q, the probabilities within the nest, as the mean outer product
+        of the gradients of the branches' W less the outer product of their mean.
+        """
+        by_nest = self._gradients(chosen)[1]
+        betas = slice(design.size)
+        hessian = np.zeros((design.size + self.size,) * 2)
+        gram_weights = np.empty_like(chosen)  # of the alternatives' outer products, added last
+        w_gradients: list[Floats] = []  # of each nest's W, (P, n)
+        # A scaled nest's mean is its W's gradient, so its parent takes both outer products at once.
+        deferred_weights: dict[int, Floats] = {}
         for m, nest in enumerate(self.tree):
-            q, log_q, at = self.within[m].p, self.within[m].log_p, first + (nest.position or 0)
-            scale, count, slope = np.ravel(self.scales[m])[0], len(nest.members), slopes[m]
-            weight = slope.inclusive / scale**2 if nest.is_scaled else slope.inclusive
-            spread, inside = weight * q, list(enumerate(nest.children, count))
-            diagonal[nest.rows] = spread[:count]
+            q = self.within[m].p
+            log_q = self.within[m].log_p
+            d_nest = by_nest[m]
+            scale = np.ravel(self.lambdas[m])[0]
+            lambda_row = design.size + (nest.position or 0)
+            members = slice(len(nest.members))
+            children = list(enumerate(nest.children, len(nest.members)))
+
+            # The covariance.
+            weight = d_nest.inclusive / scale**2 if nest.is_scaled else d_nest.inclusive
+            branch_weights = weight * q
+            gram_weights[nest.rows] = branch_weights[members]
             mean = np.zeros((len(hessian), chosen.shape[-1]), q.dtype)
-            if count:
-                mean[:first] = design.weighted(q[:count], nest.rows)
-            for branch, child in inside:
-                mean += q[branch] * gradients[child]
-                own = spread[branch] - deferred.get(child, 0)
-                hessian += inner(gradients[child] * own, gradients[child])
+            if nest.members:
+                mean[betas] = design.weighted(q[members], nest.rows)
+            for branch, child in children:
+                mean += q[branch] * w_gradients[child]
+                child_weight = branch_weights[branch] - deferred_weights.get(child, 0)
+                hessian += inner(w_gradients[child] * child_weight, w_gradients[child])
             if nest.is_scaled:
-                mean[at] -= np.einsum("jn,jn->n", q, log_q)
-                deferred[m] = weight
+                mean[lambda_row] -= np.einsum("jn,jn->n", q, log_q)
+                deferred_weights[m] = weight
             else:
                 hessian -= inner(mean * weight, mean)
             if nest.position is None:
                 continue
-            cross = mean @ slope.own[0]
+
+            # The row and column of its lambda.
+            cross = mean @ d_nest.utility[0]
             if nest.is_scaled:
-                pull = slope.branches / scale + spread * log_q
+                cross_weights = d_nest.branches / scale + branch_weights * log_q
                 cross /= scale
-                cross[:first] -= design.total(pull[:count], nest.rows)
-                cross -= sum(gradients[child] @ pull[branch] for branch, child in inside)
-                hessian[at, at] += np.vdot(pull + slope.branches / scale, log_q)
-            else:
+                cross[betas] -= design.total(cross_weights[members], nest.rows)
+                cross -= sum(w_gradients[child] @ cross_weights[k] for k, child in children)
+                square_weights = cross_weights + d_nest.branches / scale
+                hessian[lambda_row, lambda_row] += np.vdot(square_weights, log_q)
+            else:  # turn the mean into the gradient of W
                 mean *= scale
-                mean[at] += self.within[m].logsum[0]
-            hessian[at] += cross
-            hessian[:, at] += cross
-            gradients.append(mean)
-        hessian[:first, :first] += design.gram(diagonal)
+                mean[lambda_row] += self.within[m].logsum[0]
+            hessian[lambda_row] += cross
+            hessian[:, lambda_row] += cross
+            w_gradients.append(mean)
+        hessian[betas, betas] += design.gram(gram_weights)
         return hessian

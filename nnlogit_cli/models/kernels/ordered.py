@@ -37,9 +37,11 @@ class Ordered(Kernel):
 
     @classmethod
     def build(cls, request: ModelRequest, data: ChoiceData) -> "Ordered":
-        if not (always := data.available.all(axis=1)).all():
+        is_always_available = data.available.all(axis=1)
+        if not is_always_available.all():
+            level = data.alternatives[is_always_available.argmin()]
             raise InputError(
-                f"{request.where}.ordered: {data.alternatives[always.argmin()]} is not available "
+                f"{request.where}.ordered: {level} is not available "
                 f"in every case, and {_WHOLE_SCALE.format('unavailable')}. Leave those cases out "
                 "with data.keep, or remove `ordered`."
             )
@@ -51,15 +53,16 @@ class Ordered(Kernel):
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
-        below = np.cumsum(np.add(self.counts, 0.5))
-        cuts = np.log(below[:-1] / (below[-1] - below[:-1]))
+        """The first cut and the log widths, which start where they fit the levels' shares."""
+        cumulative = np.cumsum(np.add(self.counts, 0.5))
+        cuts = np.log(cumulative[:-1] / (cumulative[-1] - cumulative[:-1]))
         names = [self.names[0], *(f"log width[{level}]" for level in self.levels[1:-1])]
         starts = [cuts[0], *np.log(np.diff(cuts))]
-        held = [not count for count in self.counts[:-1]]
-        held[-1] |= not self.counts[-1]
+        is_empty = [not count for count in self.counts[:-1]]
+        is_empty[-1] |= not self.counts[-1]  # the last parameter also bounds the highest level
         return tuple(
-            Parameter(name, float(start), penalty=_EMPTY_PENALTY * is_held)
-            for name, start, is_held in zip(names, starts, held, strict=True)
+            Parameter(name, float(start), penalty=_EMPTY_PENALTY if is_penalised else 0.0)
+            for name, start, is_penalised in zip(names, starts, is_empty, strict=True)
         )
 
     def describe(self, theta: Floats) -> dict[str, float]:
@@ -98,48 +101,54 @@ def _refusal(what: str) -> InputError:
 
 
 class OrderedChoices(Choices):
-    """F(a) - F(b) = F(a) F(-b) (1 - exp(b - a)), which keeps its digits in both tails."""
+    """The probabilities of the levels, in a form that keeps its digits in both tails.
+
+    For a level between the cuts b and a, that is F(a) - F(b) = F(a) F(-b) (1 - exp(b - a)).
+    """
 
     def __init__(self, v: Floats, theta: Floats) -> None:
         self.widths = np.exp(theta[..., 1:, None])
-        steps = np.concatenate([theta[..., :1, None], self.widths], axis=-2)
-        gaps = np.cumsum(steps, axis=-2) - v[..., -1:, :]
-        log_below = np.minimum(gaps, 0) - np.log1p(np.exp(-np.abs(gaps)))
-        self.below = np.exp(log_below)  # (..., J - 1, n): P(y <= k)
-        self.rest = -np.expm1(-self.widths)
+        increments = np.concatenate([theta[..., :1, None], self.widths], axis=-2)
+        gaps = np.cumsum(increments, axis=-2) - v[..., -1:, :]  # each cut less V
+        log_cdf = np.minimum(gaps, 0) - np.log1p(np.exp(-np.abs(gaps)))
+        self.cdf = np.exp(log_cdf)  # (..., J - 1, n): P(y <= k)
+        self.width_factors = -np.expm1(-self.widths)  # 1 - exp(b - a)
         self.log_p = np.zeros_like(v)
-        self.log_p[..., :-1, :] = log_below
-        self.log_p[..., 1:, :] += log_below - gaps
-        self.log_p[..., 1:-1, :] += np.log(self.rest)
+        self.log_p[..., :-1, :] = log_cdf
+        self.log_p[..., 1:, :] += log_cdf - gaps  # log F(-b)
+        self.log_p[..., 1:-1, :] += np.log(self.width_factors)
 
     @property
-    def _width_slopes(self) -> Floats:
-        """Of log(1 - exp(-width)), in the log of the width."""
-        return self.widths * np.exp(-self.widths) / self.rest
+    def _d_width_factors(self) -> Floats:
+        """The derivative of the log of each width's factor in the log of the width."""
+        return self.widths * np.exp(-self.widths) / self.width_factors
 
-    def pullback(self, slope: Floats) -> tuple[Floats, Floats]:
-        under, over = slope[..., :-1, :], slope[..., 1:, :]
-        d_theta = under - (under + over) * self.below
-        for k in reversed(range(d_theta.shape[-2] - 1)):  # a step moves every cut above it
+    def pullback(self, d_log_p: Floats) -> tuple[Floats, Floats]:
+        below_cut = d_log_p[..., :-1, :]
+        above_cut = d_log_p[..., 1:, :]
+        d_theta = below_cut - (below_cut + above_cut) * self.cdf  # so far, in each cut
+        for k in reversed(range(d_theta.shape[-2] - 1)):  # an increment moves every cut above it
             d_theta[..., k, :] += d_theta[..., k + 1, :]
         dv = np.zeros_like(self.log_p)
         dv[..., -1, :] = -d_theta[..., 0, :]
         d_theta[..., 1:, :] *= self.widths
-        d_theta[..., 1:, :] += slope[..., 1:-1, :] * self._width_slopes
+        d_theta[..., 1:, :] += d_log_p[..., 1:-1, :] * self._d_width_factors
         return dv, d_theta
 
     def response(self, dv: Floats) -> Floats:
-        lost = self.below * (1 - self.below) * dv[..., -1:, :]
-        return -np.diff(lost, axis=-2, prepend=0, append=0)
+        fall_in_cdf = self.cdf * (1 - self.cdf) * dv[..., -1:, :]
+        return -np.diff(fall_in_cdf, axis=-2, prepend=0, append=0)
 
     def hessian(self, design: Design, chosen: Floats) -> Floats:
-        widths, own = self.widths[:, 0], self._width_slopes[:, 0]
-        second = (chosen[:-1] + chosen[1:]) * self.below * (self.below - 1)  # in each cut
-        x = design.weighted(np.ones_like(chosen[:1]), slice(-1, None))
-        cuts = np.tril(np.ones((len(second),) * 2)) * np.append(1, widths)  # d cut / d theta
-        of_kernel = (cuts.T * second.sum(axis=1)) @ cuts
-        slopes = self.pullback(chosen)[1][1:].sum(axis=1)
-        of_widths = slopes - chosen[1:-1].sum(axis=1) * own * (widths + own)
-        of_kernel[1:, 1:] += np.diag(of_widths)
-        cross = -(x @ second.T) @ cuts
-        return np.block([[(x * second.sum(axis=0)) @ x.T, cross], [cross.T, of_kernel]])
+        widths = self.widths[:, 0]
+        d_factors = self._d_width_factors[:, 0]
+        curvature = (chosen[:-1] + chosen[1:]) * self.cdf * (self.cdf - 1)  # in each cut
+        x = design.weighted(np.ones_like(chosen[:1]), slice(-1, None))  # dV / dbeta, (P, n)
+        cut_jacobian = np.tril(np.ones((len(curvature),) * 2)) * np.append(1, widths)
+        kernel_block = (cut_jacobian.T * curvature.sum(axis=1)) @ cut_jacobian
+        d_log_widths = self.pullback(chosen)[1][1:].sum(axis=1)
+        diagonal = d_log_widths - chosen[1:-1].sum(axis=1) * d_factors * (widths + d_factors)
+        kernel_block[1:, 1:] += np.diag(diagonal)
+        utility_block = (x * curvature.sum(axis=0)) @ x.T
+        cross = -(x @ curvature.T) @ cut_jacobian
+        return np.block([[utility_block, cross], [cross.T, kernel_block]])

@@ -1,4 +1,4 @@
-"""What a kernel and its probabilities must do, and what they may."""
+"""The protocols of a kernel, which has L parameters, and of the probabilities that it gives."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
@@ -22,31 +22,32 @@ class Choices(Protocol):
     has_iia: ClassVar[bool] = False
 
     log_p: Floats
-    logsum: Floats | None = None  # (..., 1, n): the expected greatest utility, where there is one
+    logsum: Floats | None = None  # (..., 1, n): the expected maximum utility, where there is one
 
     @cached_property
     def p(self) -> Floats:
         return np.exp(self.log_p)
 
     @abstractmethod
-    def pullback(self, slope: Floats) -> tuple[Floats, Floats]:
-        """From a slope in log p to those in V (..., J, n) and in its parameters (..., L, n)."""
+    def pullback(self, d_log_p: Floats) -> tuple[Floats, Floats]:
+        """Map a gradient in log p to those in V (..., J, n) and in its parameters (..., L, n)."""
 
     def hessian(self, design: Design, chosen: Floats) -> Floats:
-        """Of sum(chosen * log p), were V linear: the design's parameters, then the kernel's.
+        """Return the Hessian of sum(chosen * log p), taking V to be linear in its parameters.
 
-        Only a kernel with `has_hessian` is asked.
+        The design's parameters come first, then the kernel's. It needs `Kernel.has_hessian`.
         """
         raise NotImplementedError
 
     def response(self, dv: Floats) -> Floats:
-        """The change in p for this small change in V."""
-        rows = np.eye(self.p.shape[-2])[..., None]
-        return np.stack([(self.pullback(self.p * row)[0] * dv).sum(axis=-2) for row in rows], -2)
+        """Return the first-order change in p for this change in V: a Jacobian-vector product."""
+        indicators = np.eye(self.p.shape[-2])[..., None]
+        gradients = (self.pullback(self.p * indicator)[0] for indicator in indicators)
+        return np.stack([(gradient * dv).sum(axis=-2) for gradient in gradients], axis=-2)
 
 
 class Kernel(Part, Protocol):
-    """From V to probabilities."""
+    """The part of a model that maps V to choice probabilities."""
 
     complexity: ClassVar[float] = 1
     has_hessian: ClassVar[bool] = False
@@ -58,42 +59,48 @@ class Kernel(Part, Protocol):
 
     @abstractmethod
     def forward(self, v: Floats, mask: Floats | None, theta: Floats) -> Choices:
-        """V is (..., J, n). `mask` is an `availability_mask`. `theta` is (L,), or (..., L) with
-        axes that broadcast with V's first."""
+        """Return the probabilities at V (..., J, n). `mask` is an `availability_mask`.
+
+        `theta` is (L,), or (..., L) with axes that broadcast with V's first.
+        """
 
     @property
     def shift_invariant(self) -> bool:
-        """Adding one number to every V leaves the probabilities as they are."""
+        """Whether adding one number to every V leaves the probabilities as they are."""
         return True
 
     @property
     def starts_from_logit(self) -> bool:
-        """The plain logit's estimates are a good start, and show what the data identify."""
+        """Whether the plain logit's estimates are a good start, and show what the data identify."""
         return self.shift_invariant
 
     def starts(self) -> Iterator[Floats]:
-        """Its parameters, for each climb from the plain logit's estimates."""
+        """Yield its starting values for each search that begins at the plain logit's estimates."""
         yield np.array([parameter.start for parameter in self.parameters])
 
     def branch_lambdas(self, theta: Floats) -> Floats:
-        """(J,) or (1,): the logsum's units in one unit of each V."""
+        """Return the logsum's units in one unit of each V, as (J,) or, if all are 1, as (1,)."""
         return np.ones(1)
 
     def with_copies(self, copied: list[int]) -> Self:
-        """With a further alternative like each of these."""
+        """Return the kernel with a copy of each of these alternatives, after all the others."""
         return self
 
     def faults(self, data: ChoiceData, fixed: Mapping[str, float]) -> Iterator[str]:
-        """Why the data cannot identify its parameters."""
+        """Yield the reasons why the data cannot identify its parameters."""
         return iter(())
 
     def inconsistency(self, theta: Floats, shared_effects: list[Bools]) -> str | None:
-        """Why it does not describe people who maximise utility, if it does not."""
+        """Return why it is inconsistent with utility maximisation at `theta`, or None.
+
+        `shared_effects` is as `Utility.shared_effects` returns it.
+        """
         return None
 
     def restrictions(self) -> Restrictions | None:
+        """Return what each parameter stands for, or None where no likelihood-ratio test applies."""
         return None
 
     def notes(self) -> list[str]:
-        """What a reader needs to interpret its parameters."""
+        """Return what a reader needs to know to interpret its parameters."""
         return []
