@@ -30,7 +30,7 @@ def rows_in_use(
     """
     variables = {feature.variable for feature in (*data.attributes, *data.characteristics)}
     if settings.ordered:
-        constants = None  # the cuts do their work
+        constants = None  # the cuts take the place of constants
     return columns_in_use(data, set(filter(settings.uses, variables)), every_level, constants)
 
 
@@ -68,7 +68,8 @@ class Scaling:
     @classmethod
     def of(cls, inputs: Sequence[tuple[Floats, Floats]]) -> "Scaling":
         """Measure each input, from its values and their weights."""
-        means, deviations = [], []
+        means = []
+        deviations = []
         for values, weights in inputs:
             total = weights.sum() or 1.0
             mean = float((values * weights).sum() / total)
@@ -92,7 +93,7 @@ def with_ones(values: Floats) -> Floats:
     return np.concatenate([values, ones], axis=-2)
 
 
-def count(shapes: Shapes) -> int:
+def total_size(shapes: Shapes) -> int:
     """Return the number of values in arrays of these shapes."""
     return sum(map(math.prod, shapes))
 
@@ -113,7 +114,7 @@ def pack(*parts: Floats) -> Floats:
     return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
 
 
-def spread(shapes: Shapes, *values: Any) -> Floats:
+def filled(shapes: Shapes, *values: Any) -> Floats:
     """Return a vector (P,) in which each shape is filled with its value, or its row of values."""
     pairs = zip(shapes, values, strict=True)
     return np.concatenate([np.full(shape, value, float).ravel() for shape, value in pairs])

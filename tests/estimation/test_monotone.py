@@ -25,7 +25,7 @@ QUICK = {"utility": "monotone", "nodes": 4, "starts": 1, "penalty": 10, "charact
 RANDOM = {"random": {"asc[b]": "normal"}}
 
 
-def groundwork(spec, frame, **model):
+def setup_of(spec, frame, **model):
     study = open_study(
         spec | {"models": {"m": {"utility": "monotone"} | model}}, Options(data=frame)
     )
@@ -35,7 +35,7 @@ def groundwork(spec, frame, **model):
 
 def curves(truth):
     frame = smoothness.sample(smoothness.TRUTHS[truth], 6000, seed=7)
-    return groundwork(smoothness.SPEC, frame)[0].preparation.curves
+    return setup_of(smoothness.SPEC, frame)[0].preparation.curves
 
 
 def slope(curve, at):
@@ -79,8 +79,8 @@ NESTS = [
 @pytest.mark.parametrize("nests", NESTS)
 def test_rivals_keep_each_own_probability_to_the_signs_at_any_weights(nests):
     spec = trips_spec(signs={"time": "negative", "cost": "positive"})
-    ground, request, data = groundwork(spec, trips(60), rivals=True, **nests)
-    trainer = Trainer(ground.start, request, 3)
+    setup, request, data = setup_of(spec, trips(60), rivals=True, **nests)
+    trainer = Trainer(setup.start, request, 3)
 
     @settings(max_examples=15)
     @given(st.integers(0, 1000), st.floats(-3, 3), st.floats(0.1, 10))
@@ -139,16 +139,16 @@ def test_batches_keep_respondents_whole():
 
 def test_training_on_draws_scores_whole_respondents_as_a_fine_grid_does():
     spec = trips_spec({"respondent": "person"}, signs=SIGNS)
-    ground, request, data = groundwork(spec, people_who_differ(400), **RANDOM)
-    trainer, rows = Trainer(ground.start, request, 2), ground.rows(data, request)
-    z, v = np.linspace(-6, 6, 201), trainer.model.mean_utilities(trainer.logit, rows)
-    v = v + np.outer(z * ground.start.mixed.theta[-1], [0, 1, 0, 0])[..., None]
+    setup, request, data = setup_of(spec, people_who_differ(400), **RANDOM)
+    trainer, rows = Trainer(setup.start, request, 2), setup.prepared(data, request)
+    z, v = np.linspace(-6, 6, 201), trainer.model.mean_utilities(trainer.logit_theta, rows)
+    v = v + np.outer(z * setup.start.mixed_logit.theta[-1], [0, 1, 0, 0])[..., None]
     chosen = np.log(
         softmax(np.where(rows.available, v, -np.inf), axis=1)[:, rows.choice, range(400)]
     )
     together = np.array([np.bincount(rows.units(), own) for own in chosen])
     expected = -logsumexp(together, axis=0, b=softmax(-(z**2) / 2)[:, None])
-    assert trainer.losses(trainer.logit[None], rows)[0] == approx(expected, abs=0.03)
+    assert trainer.losses(trainer.logit_theta[None], rows)[0] == approx(expected, abs=0.03)
 
 
 def test_random_constants_are_recovered_beside_a_bend_and_saved(tmp_path):

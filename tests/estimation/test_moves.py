@@ -5,22 +5,22 @@ import pytest
 from pytest import approx
 
 from nnlogit_cli.estimation.likelihood import Likelihood
-from nnlogit_cli.estimation.networks.nn_logit import perturbations as moves
+from nnlogit_cli.estimation.networks.nn_logit import perturbations
 from nnlogit_cli.estimation.networks.nn_logit.covariance import network_covariances
 from nnlogit_cli.estimation.optimisers.bfgs import Iterates
 from tests.helpers import trips, trips_spec
 from tests.models.building import build
 
 
-@pytest.mark.parametrize("move", dict.fromkeys([*moves.LARGE, *moves.SMALL]))
+@pytest.mark.parametrize("move", dict.fromkeys([*perturbations.LARGE, *perturbations.SMALL]))
 @pytest.mark.parametrize("nodes", [1, 3])
 def test_a_move_changes_only_the_weights_of_a_copy(move, nodes):
     settings = {"utility": "nn2", "nodes": nodes, "nests": {"n": ["a", "b"]}}
     model, _ = build(trips_spec(), trips(30), settings | {"fixed": {"asc[b]": 0.3}})
     random = np.random.default_rng(0)
-    leaders = moves.fresh(model, moves.SCALES, 1, random)
+    leaders = perturbations.random_starts(model, perturbations.SCALES, 1, random)
     before = leaders.copy()
-    starts = moves.moved(model, leaders, [move], 5, random)
+    starts = perturbations.perturbed_starts(model, leaders, [move], 5, random)
     assert (leaders == before).all()
     assert (starts != leaders).any(axis=1).all()
     assert (starts[:, model.positions["asc[b]"]] == 0.3).all()

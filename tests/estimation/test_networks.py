@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from nnlogit_cli import api
 from nnlogit_cli.estimation.networks.nn_logit import fit as search
-from nnlogit_cli.estimation.networks.nn_logit import successive_halving as race
+from nnlogit_cli.estimation.networks.nn_logit import successive_halving
 from nnlogit_cli.example_data import giveway
 from tests.estimation.fitting import column, fit
 from tests.helpers import GIVEWAY, by_name, public, swissmetro, trips, trips_spec
@@ -75,7 +75,7 @@ def test_base_changes_no_fit(utility):
 def test_a_search_on_samples_ends_at_the_maximum_of_all_cases(monkeypatch):
     frame = pd.DataFrame(giveway(6000, seed=4))
     whole = fit(BINARY, frame, utility="nn1")
-    for module in (race, search):
+    for module in (successive_halving, search):
         monkeypatch.setattr(module, "JUDGING_CASES", 1000)
     assert fit(BINARY, frame, utility="nn1")["log_likelihood"] == approx(
         whole["log_likelihood"], abs=0.01

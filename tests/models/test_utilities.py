@@ -36,7 +36,7 @@ def test_monotone_obeys_the_signs_at_any_weights_and_far_beyond_the_data(seed, s
     model, data = build(trips_spec(signs=SIGNS), trips(30), {"utility": "monotone", "nodes": 4})
     floors = np.array([0.01, 0.01])
     theta = np.maximum(
-        np.random.default_rng(seed).normal(0, 3, model.size), model.utility.lower(floors)
+        np.random.default_rng(seed).normal(0, 3, model.size), model.utility.lower_bounds(floors)
     )
     data = replace(data, x=data.x * stretch + shift)
     for a, sign in enumerate([-1, 1]):

@@ -9,21 +9,22 @@ from nnlogit_cli.models import registry
 from nnlogit_cli.spec.selection import ModelRequest
 
 
-def _name_order(data: ChoiceData, request: ModelRequest) -> list[int]:
+def _alternative_order(data: ChoiceData, request: ModelRequest) -> list[int]:
     if request.settings.ordered or data.is_slot.any():  # the model or the values set their order
         return list(range(len(data.alternatives)))
     return sorted(range(len(data.alternatives)), key=data.alternatives.__getitem__)
 
 
-def in_name_order(data: ChoiceData, request: ModelRequest) -> ChoiceData:
-    """The alternatives by name, and the cases by their values."""
-    data = data.in_order(_name_order(data, request))
+def in_canonical_order(data: ChoiceData, request: ModelRequest) -> ChoiceData:
+    """Return the data with the alternatives sorted by name, and the cases by their values."""
+    data = data.in_order(_alternative_order(data, request))
     return data[data.content_order()]
 
 
-def as_given(fit: Fit, data: ChoiceData, request: ModelRequest) -> Fit:
-    """A network that was fitted `in_name_order`, for the alternatives as these data have them."""
-    if (order := _name_order(data, request)) == sorted(order):
+def in_given_order(fit: Fit, data: ChoiceData, request: ModelRequest) -> Fit:
+    """Adapt a network that was fitted `in_canonical_order` to these data's alternatives."""
+    order = _alternative_order(data, request)
+    if order == sorted(order):
         return fit
     utility: Any = fit.model.utility
     utility = replace(utility, preparation=replace(utility.preparation, order=tuple(order)))

@@ -1,8 +1,8 @@
 """Tests the lambdas of a network that has no covariance.
 
-A network can make up for much of a wrong lambda, so neither its own estimate nor an error that
-takes its V as known will do. The lambdas are estimated again in a logit that gives each alternative
-its own coefficients of the network's V and of every variable, with the usual sandwich errors.
+A network can make up for much of a wrong lambda, so neither its own estimate nor a standard error
+that takes its V as known will do. The lambdas are estimated again, with the usual sandwich errors,
+in a logit where each alternative has its own coefficients of the network's V and of every variable.
 """
 
 from dataclasses import replace
@@ -17,62 +17,71 @@ from nnlogit_cli.estimation.result import Fit, ScaleTest
 from nnlogit_cli.models.networks.preparation import Preparation
 from nnlogit_cli.spec.selection import ModelRequest
 
-_V = Feature("the network's V")
-_VALUES, _FEWEST_CASES = 20_000_000, 5000  # in the design, which a sample of the cases keeps to
+_NETWORK_V = Feature("the network's V")
+# The refit takes a sample whose design has at most so many values, if that leaves so many cases.
+_MOST_DESIGN_VALUES = 20_000_000
+_FEWEST_CASES = 5000
 _MOST_SPECIFIC = 400  # past so many coefficients, the alternatives share those of attributes
 
 
-def with_scale_tests(
+def with_lambda_tests(
     data: ChoiceData,
     request: ModelRequest,
     fit: Fit,
     preparation: Preparation,
     has_nodes: bool = True,
 ) -> Fit:
-    """Unless `has_nodes`, the network is a linear logit of the prepared data, tested as such."""
+    """Return the fit with a test of each estimated lambda, and a sentence on them in its `method`.
+
+    Unless `has_nodes`, the network is a linear logit of the prepared data, and is tested as such.
+    """
     table = fit.model.parameters
-    names = [name for p in table.scales if (name := table.name_at(p)) not in fit.not_estimable]
+    names = [name for name in map(table.name_at, table.scales) if name not in fit.not_estimable]
     if not names or request.is_lenient or fit.problem:
         return fit
-    data = _sample(data)
-    refit = _refit(fit, data, request, replace(preparation, order=()), has_nodes)
+    refit = _refit(fit, _sample(data), request, replace(preparation, order=()), has_nodes)
     tests = {name: _test(refit, name) for name in names}
-    words = [
-        f"{name} is {test.estimate:.3f} (error {test.se:.3f})"
-        if test.se
-        else f"{name} has no estimate, and so no test"
-        for name, test in tests.items()
-    ]
+    results = "; ".join(_in_words(name, test) for name, test in tests.items())
     freed = "each alternative's scale and linear terms" if has_nodes else "that logit's terms"
-    told = f"Lambdas are tested in a refit that frees {freed}. There {'; '.join(words)}."
-    return replace(fit, scale_tests=tests, method=f"{fit.method} {told}")
+    method = f"{fit.method} Lambdas are tested in a refit that frees {freed}. There {results}."
+    return replace(fit, scale_tests=tests, method=method)
+
+
+def _in_words(name: str, test: ScaleTest) -> str:
+    if not test.se:
+        return f"{name} has no estimate, and so no test"
+    return f"{name} is {test.estimate:.3f} (error {test.se:.3f})"
 
 
 def _sample(data: ChoiceData) -> ChoiceData:
-    width = len(data.alternatives) * (len(data.x) + len(data.z) + 2)
-    every = len(data) // max(_VALUES // width, _FEWEST_CASES) + 1
-    return data.sample(data.units() % every == 0) if every > 1 else data
+    """Return few enough whole respondents for the refit."""
+    values_per_case = len(data.alternatives) * (len(data.x) + len(data.z) + 2)
+    stride = len(data) // max(_MOST_DESIGN_VALUES // values_per_case, _FEWEST_CASES) + 1
+    return data.sample(data.units() % stride == 0) if stride > 1 else data
 
 
 def _refit(
     fit: Fit, data: ChoiceData, request: ModelRequest, preparation: Preparation, has_nodes: bool
 ) -> Fit | None:
-    utility, prepared = fit.model.utility, preparation.applied(data)
-    read = utility.attributes, utility.characteristics
-    rows, others = (range(len(data.x)), range(len(data.z))) if utility.own_inputs else read
-    attributes = [data.attributes[a].variable for a in rows]
-    use = [*attributes, *(data.characteristics[c].variable for c in others)]
-    settings: dict[str, Any] = {"use": tuple(use), "drop": ()}
+    """Return the fit of the logit in which the lambdas are tested, or None if it fails."""
+    utility = fit.model.utility
+    x_rows = range(len(data.x)) if utility.own_inputs else utility.attributes
+    z_rows = range(len(data.z)) if utility.own_inputs else utility.characteristics
+    attributes = [data.attributes[a].variable for a in x_rows]
+    variables = (*attributes, *(data.characteristics[c].variable for c in z_rows))
+    settings: dict[str, Any] = {"use": variables, "drop": ()}
+    prepared = preparation.applied(data)
     if has_nodes:
         v = fit.model.mean_utilities(fit.theta, data) * data.available
         prepared = replace(
             prepared,
-            attributes=(*data.attributes, _V),
+            attributes=(*data.attributes, _NETWORK_V),
             defined=np.vstack([data.defined, np.ones(len(v), dtype=bool)]),
             x=np.concatenate([prepared.x, v[None]]),
         )
-        specific = attributes if data.defined[list(rows)].sum() <= _MOST_SPECIFIC else []
-        settings |= {"use": (*use, _V.variable), "specific": (*specific, _V.variable)}
+        specific = attributes if data.defined[list(x_rows)].sum() <= _MOST_SPECIFIC else []
+        settings["use"] = (*variables, _NETWORK_V.variable)
+        settings["specific"] = (*specific, _NETWORK_V.variable)
     linear = replace(request, is_lenient=True).as_linear(**settings)
     try:
         if not fit.model.mixture:

@@ -5,14 +5,14 @@ from nnlogit_cli.records import Hidden, record
 
 @record
 class Diagram:
-    """The weights as Figure 4 of Nakayama, Takayama & Yamashita shows them, on the base."""
+    """The weights, relative to the base, as in Figure 4 of Nakayama, Takayama & Yamashita."""
 
     inputs: list[str]
     weights: list[list[float]]  # (nodes, inputs)
-    thresholds: list[float]
-    output: list[float]
+    thresholds: list[float]  # of the hidden nodes
+    output: list[float]  # each hidden node's weight in the output
     output_threshold: float | None
     gamma: float | None
     constants: dict[str, float]
-    gives: str
+    gives: str  # what the output is: "V", or a difference of two utilities
     scales: Hidden[tuple[tuple[float, float], ...]] = ()  # each input's mean and deviation

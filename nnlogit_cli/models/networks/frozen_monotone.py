@@ -1,6 +1,6 @@
-"""A monotone network whose weights are held, plus constants that may differ between people.
+"""A monotone network whose weights are frozen, plus constants that may differ between people.
 
-Thousands of weights can have neither a Hessian nor a copy for each draw of tastes. Here they are
+Thousands of weights can have neither a Hessian nor a copy for each draw. Here they are
 state, and the network's V is an input like any other.
 """
 
@@ -19,12 +19,16 @@ from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Forward, Inputs, Utility
 from nnlogit_cli.spec.selection import ModelRequest
 
+_LEVEL_CASES = 5000  # enough to estimate each alternative's mean utility
+
 
 @dataclass(frozen=True, eq=False)
 class FrozenNetwork(Utility):
     network: Monotone
     weights: Floats
-    levels: Floats  # (J,): taken from the network's V, so that the constants are mean utilities
+    levels: (
+        Floats  # (J,): subtracted from the network's V, so that the constants are mean utilities
+    )
     constants: Linear
     kind: ClassVar[str] = "trained network"
     family: ClassVar[str] = Monotone.family
@@ -38,8 +42,8 @@ class FrozenNetwork(Utility):
 
     @classmethod
     def build(cls, request: ModelRequest, data: ChoiceData) -> Self:
-        """Before its training."""
-        _require_constants(request)
+        """Build it with weights of 0. Training makes the real one, with `of`."""
+        _require_only_random_constants(request)
         network = Monotone.build(request, data)
         return cls.of(network, np.zeros(network.size), request, data)
 
@@ -47,32 +51,43 @@ class FrozenNetwork(Utility):
     def of(
         cls, network: Monotone, weights: Floats, request: ModelRequest, data: ChoiceData
     ) -> Self:
+        """Freeze a trained network, and move its mean utilities into constants."""
         constants = Linear.build(request.as_linear(use=(), drop=()), data)
-        some = data.subsample(5000)
-        v, offered = _utilities(network, weights, some), some.available * some.weight
-        means = (v * offered).sum(axis=1) / np.maximum(offered.sum(axis=1), 1e-300)
-        has_one = np.isin(np.arange(len(v)), owners(constants, data))
-        has_one &= not constants.has_ordered_constant  # its mean stays at 0
-        return cls(network, weights, has_one * (means - means[request.base]), constants)
+        sample = data.subsample(_LEVEL_CASES)
+        v = _utilities(network, weights, sample)
+        weight = sample.available * sample.weight
+        means = (v * weight).sum(axis=1) / np.maximum(weight.sum(axis=1), 1e-300)
+        has_constant = np.isin(np.arange(len(v)), owners(constants, data))
+        has_constant &= not constants.has_ordered_constant  # that one's mean stays at 0
+        levels = has_constant * (means - means[request.base])
+        return cls(network, weights, levels, constants)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "complexity", self.network.complexity)
 
     def widened(self, data: ChoiceData) -> Self | None:
-        if not (network := self.network.widened(data)):
+        network = self.network.widened(data)
+        if network is None:
             return None
         levels = np.pad(self.levels, (0, len(data.alternatives) - len(self.levels)))
         return type(self)(network, self.weights, levels, self.constants.widened(data))
 
     def state(self) -> dict[str, Any]:
-        parts = {"network": self.network.state(), "constants": self.constants.state()}
-        return parts | {"weights": self.weights, "levels": self.levels}
+        return {
+            "network": self.network.state(),
+            "constants": self.constants.state(),
+            "weights": self.weights,
+            "levels": self.levels,
+        }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        weights, levels = (np.array(state[key], dtype=float) for key in ("weights", "levels"))
-        network = Monotone.from_state(state["network"])
-        return cls(network, weights, levels, Linear.from_state(state["constants"]))
+        return cls(
+            network=Monotone.from_state(state["network"]),
+            weights=np.array(state["weights"], dtype=float),
+            levels=np.array(state["levels"], dtype=float),
+            constants=Linear.from_state(state["constants"]),
+        )
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -124,17 +139,19 @@ class FrozenNetwork(Utility):
 
 
 def owners(constants: Linear, data: ChoiceData) -> list[int]:
-    """The alternative of each term."""
+    """Return the alternative that each constant belongs to."""
     return [term.alternatives(data)[0] for term in constants.terms]
 
 
 def _utilities(network: Monotone, weights: Floats, data: ChoiceData) -> Floats:
-    runs = blocks(len(data), network.width)
-    return np.hstack([network.forward(weights[None], network.inputs(data[r]))[0][0] for r in runs])
+    """Return the network's V (J, N), computed a block of cases at a time."""
+    inputs = (network.inputs(data[cases]) for cases in blocks(len(data), network.width))
+    return np.hstack([network.forward(weights[None], block)[0][0] for block in inputs])
 
 
-def _require_constants(request: ModelRequest) -> None:
-    settings, where = request.settings, request.where
+def _require_only_random_constants(request: ModelRequest) -> None:
+    settings = request.settings
+    where = request.where
     for name, distribution in settings.random.items():
         if name.partition("[")[0] != (CONSTANT if settings.ordered else "asc"):
             example = CONSTANT if settings.ordered else '"asc[car]"'

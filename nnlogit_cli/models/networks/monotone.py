@@ -3,10 +3,13 @@
     V_j = b.x_j + c_j.z + constant_j + v_j . bend(W_j (steps(x_j, z), x_j) + t_j)
 
 x are the attributes after their curves. `steps` turns each variable into a few smooth steps between
-its quantiles, and `bend` is a smooth min(p, 0) or max(p, 0); all three increase. Signed attributes
+its quantiles, and `bend` is a smooth min(h, 0) or max(h, 0); all three increase. Signed attributes
 are flipped so that more is better. Their weights in W, and all of v, are at least 0, and their b
-has a floor above 0. So each signed slope has its sign at every input and never vanishes. A step
-that reads a rival's attribute falls instead. The utility is the mean of several such members.
+has a floor above 0. So each signed marginal utility has its sign at every input and never vanishes.
+A step that reads a rival's attribute falls instead.
+
+The utility is the mean of an ensemble of such networks, its members. In shapes, A is the number of
+attributes, D that of the columns of W, and E that of the distinct steps.
 """
 
 from dataclasses import dataclass, field, replace
@@ -18,27 +21,27 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.models import variables as parts
+from nnlogit_cli.models.networks import monotone_inputs
 from nnlogit_cli.models.networks.preparation import Preparation
 from nnlogit_cli.models.networks.rivals import Rivals
 from nnlogit_cli.models.networks.steps import FLAT, Step, steps_of
 from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Forward, Inputs, Utility
-from nnlogit_cli.models.variables import Shapes
+from nnlogit_cli.models.variables import Shapes, filled, pack, rows_in_use, total_size, unpack
 from nnlogit_cli.spec.model_settings import MonotoneSettings
 from nnlogit_cli.spec.selection import ModelRequest
 
 NODES = 16
-_RIVALS_COMPLEXITY = 150
-_THRESHOLD_PENALTY, _OUTPUT_PENALTY, _CURVE_PENALTY = 0.1, 3.0, 2.0
+_RIVALS_COMPLEXITY = 150  # the verdict ranks a network that reads rivals after one that does not
+# The ridge penalties that are not tuned.
+_THRESHOLD_PENALTY = 0.1  # on t
+_OUTPUT_PENALTY = 3.0  # on v
+_CURVE_PENALTY = 2.0  # on the columns of W that read the attributes themselves
 
 
 @dataclass(frozen=True)
 class Monotone(Utility):
-    """The inputs are each alternative's attributes, then the characteristics: J * A + C rows.
-
-    Those of `rivals` follow.
-    """
+    """Its inputs are each alternative's attributes, the characteristics, then those of `rivals`."""
 
     nodes: int
     members: int
@@ -53,7 +56,7 @@ class Monotone(Utility):
     rounding: float = 0.5  # of the corner of a bend
     reads_curves: bool = False  # the nodes read the attributes themselves, beside their steps
     rivals: Rivals | None = None
-    networks: tuple[int, ...] = ()  # of each row, where some share the first; () if none do
+    networks: tuple[int, ...] = ()  # each alternative's, where some share network 0; () if none do
     kind: ClassVar[str] = "monotone"
     family: ClassVar[str] = "monotone"
     complexity: ClassVar[float] = 100
@@ -62,244 +65,276 @@ class Monotone(Utility):
     counts_parameters: ClassVar[bool] = False
     keeps_signs: ClassVar[bool] = True
 
+    def __post_init__(self) -> None:
+        if self.rivals:  # it is no property, since the registry reads it from the class
+            object.__setattr__(self, "complexity", _RIVALS_COMPLEXITY)
+
     @classmethod
     def build(cls, request: ModelRequest, data: ChoiceData) -> "Monotone":
         preparation = Preparation.of(data)
-        return replace(cls.on(request, preparation.applied(data)), preparation=preparation)
+        network = cls.from_prepared(request, preparation.applied(data))
+        return replace(network, preparation=preparation)
 
     @classmethod
-    def on(cls, request: ModelRequest, data: ChoiceData) -> "Monotone":
-        """For data that are prepared already."""
+    def from_prepared(cls, request: ModelRequest, data: ChoiceData) -> "Monotone":
+        """Build one member, for data to which a `Preparation` has been applied already."""
         settings = request.without_left_out().settings_as(MonotoneSettings)
-        attributes, characteristics = parts.rows_in_use(data, settings, every_level=True)
+        attributes, characteristics = rows_in_use(data, settings, every_level=True)
         signs = tuple(request.signs.get(data.attributes[a].name, 0) for a in attributes)
-        shares = data.is_slot | _must_share(request, data, attributes)
-        places = np.flatnonzero(shares).tolist()
-        owners = [places] * bool(places) + [[j] for j in np.flatnonzero(~shares)]
-        count, size = len(owners), len(attributes)
-        seen = [data.x[a, own][data.available[own]] for own in owners for a in attributes]
-        seen = [v if len(v) else np.zeros(1) for v in (*seen, *data.z[list(characteristics)])]
-        spreads = [max(map(_spread, seen[a : count * size : size])) or 1.0 for a in range(size)]
-        scales = [(sign or 1) / spread for sign, spread in zip(signs, spreads, strict=True)] * count
-        scales += [1 / (2 * _spread(values) or 1.0) for values in seen[count * size :]]
-        centres = [float(values.mean()) for values in seen]
-        scaled = [(v - centres[i]) * scales[i] for i, v in enumerate(seen)]
-        made = [steps_of(i, v, is_sharp=settings.rivals) for i, v in enumerate(scaled)]
-        own = [made[j * size : (j + 1) * size] + made[count * size :] for j in range(count)]
-        flat = [[step for steps in listed for step in steps] for listed in own]
+        is_sharing = data.is_slot | monotone_inputs.must_share_network(request, data, attributes)
+        groups = [[j] for j in np.flatnonzero(~is_sharing).tolist()]
+        if is_sharing.any():
+            groups.insert(0, np.flatnonzero(is_sharing).tolist())
+
+        observed = monotone_inputs.observed_values(data, groups, attributes, characteristics)
+        centres = [float(values.mean()) for values in observed]
+        scales = monotone_inputs.input_scales(observed, signs, len(groups))
+        steps_by_input = [
+            steps_of(row, (values - centres[row]) * scales[row], is_sharp=settings.rivals)
+            for row, values in enumerate(observed)
+        ]
+        steps = monotone_inputs.steps_by_network(steps_by_input, len(groups), len(attributes))
         rivals = Rivals.of(request, data, attributes) if settings.rivals else None
         if rivals:
-            flat = [a + b for a, b in zip(flat, rivals.steps(data, attributes, made), strict=True)]
-        longest = max(map(len, flat))
-        padded = tuple((*steps, *[FLAT] * (longest - len(steps))) for steps in flat)
-        used = (attributes, characteristics, signs, tuple(centres), tuple(scales))
-        plain = cls(request.nodes or NODES, 1, *used, padded, reads_curves=True, rivals=rivals)
-        return plain._on_rows(np.cumsum(~shares) * ~shares) if places else plain
+            rival_steps = rivals.steps(data, attributes, steps_by_input)
+            steps = [first + second for first, second in zip(steps, rival_steps, strict=True)]
+        network = cls(  # so far, with one alternative for each group
+            nodes=request.nodes or NODES,
+            members=1,
+            attributes=attributes,
+            characteristics=characteristics,
+            signs=signs,
+            centres=tuple(centres),
+            scales=tuple(scales),
+            steps=monotone_inputs.padded(steps),
+            reads_curves=True,
+            rivals=rivals,
+        )
+        if not is_sharing.any():
+            return network
+        return network._with_alternatives(np.where(is_sharing, 0, np.cumsum(~is_sharing)))
 
-    def _on_rows(self, rows: Ints) -> "Monotone":
-        """With these rows in place of its own. Repeats of a row share its network."""
-        size, first = len(self.attributes), len(self.steps) * len(self.attributes)
-        inputs = [j * size + a for j in rows for a in range(size)]
-        inputs += range(first, len(self.scales))
+    def _with_alternatives(self, originals: Ints) -> "Monotone":
+        """Return the utility whose alternative j shares the network of this one's originals[j]."""
+        attributes = len(self.attributes)
+        inputs = [original * attributes + a for original in originals for a in range(attributes)]
+        inputs += range(self._attribute_inputs, len(self.scales))
 
-        def moved(step: Step, j: int) -> Step:
-            row = step[0]
-            at = j * size + row % size if row < first else row - first + len(rows) * size
-            return step if step == FLAT else (at, *step[1:])
+        def renumbered(step: Step, j: int) -> Step:
+            if step == FLAT:
+                return step
+            if step.row < self._attribute_inputs:
+                return step._replace(row=j * attributes + step.row % attributes)
+            return step._replace(
+                row=step.row - self._attribute_inputs + len(originals) * attributes
+            )
 
         return replace(
             self,
             centres=tuple(self.centres[i] for i in inputs),
             scales=tuple(self.scales[i] for i in inputs),
-            steps=tuple(tuple(moved(s, j) for s in self.steps[k]) for j, k in enumerate(rows)),
-            networks=tuple(self._networks[rows].tolist()),
+            steps=tuple(
+                tuple(renumbered(step, j) for step in self.steps[original])
+                for j, original in enumerate(originals)
+            ),
+            networks=tuple(self._network_of[originals].tolist()),
         )
 
     def as_linear(self, request: ModelRequest, data: ChoiceData, **changes: Any) -> ModelRequest:
-        if self.networks and not any(self.networks):
-            personal = (feature.variable for feature in data.characteristics)
-            changes |= {"constants": False, "drop": (*request.settings.drop, *personal)}
+        if self.networks and not any(self.networks):  # all the alternatives share one network
+            characteristics = (feature.variable for feature in data.characteristics)
+            changes |= {"constants": False, "drop": (*request.settings.drop, *characteristics)}
         return request.as_linear(**changes)
 
     def widened(self, data: ChoiceData) -> "Monotone | None":
-        if not (count := len(self.networks)):
+        if not self.networks:
             return None
-        return self._on_rows(np.pad(range(count), (0, len(data.alternatives) - count)))
-
-    @cached_property
-    def _networks(self) -> Ints:
-        return np.array(self.networks or range(len(self.steps)))
-
-    @cached_property
-    def _leaders(self) -> Ints:
-        """A row of each network."""
-        return np.unique(self._networks, return_index=True)[1]
+        added = len(data.alternatives) - self._alternatives
+        return self._with_alternatives(np.pad(range(self._alternatives), (0, added)))
 
     @property
     def reads_rivals(self) -> bool:
         return self.rivals is not None
 
-    def __post_init__(self) -> None:
-        if self.rivals:  # the registry reads the class's own, before there is an instance
-            object.__setattr__(self, "complexity", _RIVALS_COMPLEXITY)
+    @property
+    def _alternatives(self) -> int:
+        return len(self.steps)
+
+    @property
+    def _attribute_inputs(self) -> int:
+        """The number of inputs that are attributes, J * A."""
+        return len(self.steps) * len(self.attributes)
+
+    @cached_property
+    def _network_of(self) -> Ints:
+        """Each alternative's network, (J,)."""
+        return np.array(self.networks or range(self._alternatives))
+
+    @cached_property
+    def _first_alternatives(self) -> Ints:
+        """The first alternative that uses each network."""
+        return np.unique(self._network_of, return_index=True)[1]
 
     @cached_property
     def shapes(self) -> Shapes:
-        """b, c, the constants, W, t and v of one member."""
-        count, nodes, steps = len(self._leaders), self.nodes, self._rows.shape[1]
-        linear = [
-            (1, 1, len(self.attributes)),
-            (count, 1, len(self.characteristics)),
-            (count, 1, 1),
+        """The shapes of one member's parameters."""
+        networks, columns = self._input_of_column.shape
+        return [
+            (1, 1, len(self.attributes)),  # b
+            (networks, 1, len(self.characteristics)),  # c
+            (networks, 1, 1),  # the constants
+            (networks, self.nodes, columns),  # W
+            (networks, self.nodes, 1),  # t
+            (networks, 1, self.nodes),  # v
         ]
-        return [*linear, (count, nodes, steps), (count, nodes, 1), (count, 1, nodes)]
+
+    @property
+    def hidden_part(self) -> slice:
+        """Where W and t are among one member's parameters: after the linear ones, and before v."""
+        return slice(total_size(self.shapes[:3]), total_size(self.shapes[:5]))
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
-        return (Parameter("members", shape=(self.members, parts.count(self.shapes))),)
+        return (Parameter("members", shape=(self.members, total_size(self.shapes))),)
 
     @property
     def width(self) -> int:
-        return len(self.steps) * (self.members * self.nodes + len(self.steps[0]) // 8 + 1)
+        return self._alternatives * (self.members * self.nodes + len(self.steps[0]) // 8 + 1)
 
     @cached_property
-    def _table(self) -> tuple[Ints, Floats, Ints]:
-        """Each distinct step's input (E,), and its middle, steepness and mean (3, E, 1). Then which
-        of them each alternative reads (J, D)."""
-        distinct = {step: e for e, step in enumerate(dict.fromkeys(chain(*self.steps)))}
-        table = np.array(list(distinct)).reshape(-1, 4).T
-        read = np.array([[distinct[step] for step in own] for own in self.steps], dtype=int)
+    def _distinct_steps(self) -> tuple[Ints, Floats, Ints]:
+        """The distinct steps, as arrays, so that each is computed once.
+
+        The arrays are each one's input (E,), its middle, steepness and mean (3, E, 1), and the
+        steps that each alternative reads (J, steps).
+        """
+        index = {step: e for e, step in enumerate(dict.fromkeys(chain(*self.steps)))}
+        table = np.array(list(index)).reshape(-1, 4).T
+        read = np.array([[index[step] for step in steps] for steps in self.steps], dtype=int)
         return table[0].astype(int), np.ascontiguousarray(table[1:, :, None]), read
 
     @cached_property
-    def _rows(self) -> Ints:
-        """(networks, D): the input behind each column of W."""
-        inputs, _, read = self._table
-        size = len(self.attributes) if self.reads_curves else 0
-        own = np.arange(len(read) * size).reshape(len(read), size)
-        return np.hstack([inputs[read], own])[self._leaders]
+    def _input_of_column(self) -> Ints:
+        """The input behind each column of W, (networks, D)."""
+        step_inputs, _, read = self._distinct_steps
+        curves = len(self.attributes) if self.reads_curves else 0
+        curve_inputs = np.arange(len(read) * curves).reshape(len(read), curves)
+        return np.hstack([step_inputs[read], curve_inputs])[self._first_alternatives]
 
-    def penalty(self, attributes: float, characteristics: float) -> Floats:
-        first = len(self.steps) * len(self.attributes)
-        is_characteristic = (first <= self._rows) & (self._rows < len(self.scales))
-        weights = np.where(is_characteristic, characteristics, attributes)
-        weights[:, len(self.steps[0]) :] = _CURVE_PENALTY
-        hidden = weights[:, None], _THRESHOLD_PENALTY, _OUTPUT_PENALTY
-        return parts.spread(self.shapes, 0, characteristics, 0, *hidden)
+    def penalties(self, on_attributes: float, on_characteristics: float) -> Floats:
+        """Return the ridge penalty of each of one member's parameters, given the two tuned ones."""
+        inputs = self._input_of_column
+        is_characteristic = (self._attribute_inputs <= inputs) & (inputs < len(self.scales))
+        on_w = np.where(is_characteristic, on_characteristics, on_attributes)
+        on_w[:, len(self.steps[0]) :] = _CURVE_PENALTY
+        on_linear = (0, on_characteristics, 0)
+        return filled(self.shapes, *on_linear, on_w[:, None], _THRESHOLD_PENALTY, _OUTPUT_PENALTY)
 
-    def lower(self, floors: Floats) -> Floats:
-        """The bounds that make the signs hold, given the least b of each attribute."""
-        signs = [*self.signs * len(self.steps), *[0] * len(self.characteristics)]
-        signed = np.array(signs + (self.rivals.signs if self.rivals else [])) != 0
-        weights = np.where(signed[self._rows], 0, -np.inf)[:, None]
-        slopes = np.where(np.array(self.signs) != 0, floors, -np.inf)
-        return parts.spread(self.shapes, slopes, -np.inf, -np.inf, weights, -np.inf, 0)
+    def lower_bounds(self, floors: Floats) -> Floats:
+        """Return the bounds on one member that make the signs hold, given each signed b's floor."""
+        signs = [*self.signs * self._alternatives, *[0] * len(self.characteristics)]
+        if self.rivals:
+            signs += self.rivals.signs
+        is_signed = np.array(signs) != 0
+        on_w = np.where(is_signed[self._input_of_column], 0, -np.inf)[:, None]
+        on_b = np.where(np.array(self.signs) != 0, floors, -np.inf)
+        return filled(self.shapes, on_b, -np.inf, -np.inf, on_w, -np.inf, 0)
 
     def from_linear(self, linear: Utility, beta: Floats) -> Floats:
-        """One member's parameters that give this linear utility."""
-        theta = np.zeros(parts.count(self.shapes))
-        count, size = len(self.steps), len(self.attributes)
-        b, c, constants = (part[:, 0] for part in parts.unpack(theta, self.shapes)[:3])
+        """Return the parameters at which one member equals this linear utility."""
+        theta = np.zeros(total_size(self.shapes))
+        b, c, constants = (part[:, 0] for part in unpack(theta, self.shapes)[:3])
         for term, value in zip(linear.linear_terms, beta, strict=True):
-            own = self._networks[term.alternative or 0]
+            network = self._network_of[term.alternative or 0]
             if term.source == "attribute":
                 a = self.attributes.index(term.row)
                 b[0, a] = value / self.scales[a]
-                centres = np.array(self.centres[a : count * size : size])
-                constants[:, 0] += value * centres[self._leaders]
+                centres = np.array(self.centres[a : self._attribute_inputs : len(self.attributes)])
+                constants[:, 0] += value * centres[self._first_alternatives]
             elif term.source == "characteristic":
                 k = self.characteristics.index(term.row)
-                c[own, k] = value / self.scales[count * size + k]
-                constants[own] += value * self.centres[count * size + k]
+                c[network, k] = value / self.scales[self._attribute_inputs + k]
+                constants[network] += value * self.centres[self._attribute_inputs + k]
             else:
-                constants[own] += value
+                constants[network] += value
         return theta
 
     def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
-        data, count, size = self.preparation.applied(data), len(self.steps), len(self.attributes)
-        x = data.x[list(self.attributes)].transpose(1, 0, 2).reshape(count * size, len(data))
-        u = np.vstack([x, data.z[list(self.characteristics)]])
+        data = self.preparation.applied(data)
+        x = data.x[list(self.attributes)].transpose(1, 0, 2)
+        z = data.z[list(self.characteristics)]
+        u = np.vstack([x.reshape(self._attribute_inputs, len(data)), z])
         u -= np.array(self.centres)[:, None]
         u *= np.array(self.scales)[:, None]
-        u[: count * size] *= np.repeat(data.available, size, axis=0)
+        u[: self._attribute_inputs] *= np.repeat(data.available, len(self.attributes), axis=0)
         if self.rivals:
             u = np.vstack([u, self.rivals.inputs(data)])
         return (np.ascontiguousarray(u, dtype),)
 
     def _features(self, u: Floats, x: Floats) -> Floats:
-        """(J, D + 1, n): what each alternative's nodes read, and a 1 for their thresholds."""
-        inputs, shapes, read = self._table
-        middle, steepness, mean = shapes.astype(u.dtype)
-        e = u[inputs]
-        e -= middle
-        e *= steepness
-        np.tanh(e, out=e)
-        e -= mean
-        e *= self.step_height
-        own = [x] if self.reads_curves else []
-        return np.concatenate([e[read], *own, np.ones((len(x), 1, u.shape[-1]), u.dtype)], axis=1)
+        """Return what each alternative's nodes read, with a 1 for thresholds: (J, D + 1, n)."""
+        step_inputs, table, read = self._distinct_steps
+        middle, steepness, mean = table.astype(u.dtype)
+        steps = u[step_inputs]
+        steps -= middle
+        steps *= steepness
+        np.tanh(steps, out=steps)
+        steps -= mean
+        steps *= self.step_height
+        curves = [x] if self.reads_curves else []
+        ones = np.ones((len(x), 1, u.shape[-1]), u.dtype)
+        return np.concatenate([steps[read], *curves, ones], axis=1)
 
     def forward(self, theta: Floats, inputs: Inputs) -> Forward:
-        """Alternatives are on the first axis, so that one product serves all members and sets."""
-        [u], count, size = inputs, len(self.steps), len(self.attributes)
-        sets, cases, each = len(theta), u.shape[-1], len(theta) * self.members
-        unpacked = parts.unpack(theta.reshape(each, -1), self.shapes)
-        b, *others = (part.swapaxes(0, 1) for part in unpacked)
-        c, constants, w, t, v = (p[self._networks] for p in others) if self.networks else others
-        x, z = u[: count * size].reshape(count, size, cases), u[count * size : len(self.scales)]
-        e = self._features(u, x)
-        h = np.concatenate([w, t], axis=-1).reshape(count, -1, e.shape[1]) @ e
-        h = h.reshape(count, each, self.nodes, cases)
+        """Work with alternatives on the first axis, so one product serves all members and sets."""
+        [u] = inputs
+        alternatives, sets, cases = self._alternatives, len(theta), u.shape[-1]
+        all_members = sets * self.members
+        unpacked = unpack(theta.reshape(all_members, -1), self.shapes)
+        b, *by_network = (part.swapaxes(0, 1) for part in unpacked)
+        if self.networks:
+            by_network = [part[self._network_of] for part in by_network]
+        c, constants, w, t, v = by_network
+        x = u[: self._attribute_inputs].reshape(alternatives, len(self.attributes), cases)
+        z = u[self._attribute_inputs : len(self.scales)]
+        features = self._features(u, x)
+
+        # bend(h) = (h + root) / 2, with root = +-sqrt(h^2 + rounding). Its slope is bend / root.
+        h = np.concatenate([w, t], axis=-1).reshape(alternatives, -1, features.shape[1]) @ features
+        h = h.reshape(alternatives, all_members, self.nodes, cases)
         root = np.square(h)
         root += self.rounding
         np.sqrt(root, out=root)
         np.negative(root[:, :, ::2], out=root[:, :, ::2])  # concave and convex nodes by turns
-        h += root  # twice the node's value; the node's slope is h / (2 root)
-        members = b[:, :, 0] @ x + c[:, :, 0] @ z + constants[:, :, 0] + ((0.5 * v) @ h)[:, :, 0]
+        h += root  # now twice the node's value
+        by_member = b[:, :, 0] @ x + c[:, :, 0] @ z + constants[:, :, 0] + ((0.5 * v) @ h)[:, :, 0]
 
         def pullback(dv: Floats) -> Floats:
-            r = np.repeat(dv.swapaxes(0, 1) / self.members, self.members, axis=1)
-            q = np.divide(h, root, out=root)
-            q *= r[:, :, None]
-            hidden = (q.reshape(count, -1, cases) @ e.mT).reshape(*q.shape[:3], e.shape[1])
-            hidden *= 0.5 * v.mT
-            linear = (r @ x.mT).sum(axis=0, keepdims=True), r @ z.T, r.sum(axis=-1)
-            slopes = [*linear, hidden[..., :-1], hidden[..., -1], 0.5 * (h @ r[..., None])]
-            if self.networks:
-                sums = np.equal.outer(range(len(self._leaders)), self.networks).astype(r.dtype)
-                slopes = slopes[:1] + [np.tensordot(sums, part, 1) for part in slopes[1:]]
-            return parts.pack(*(part.swapaxes(0, 1) for part in slopes)).reshape(sets, -1)
+            d_member = np.repeat(dv.swapaxes(0, 1) / self.members, self.members, axis=1)
+            d_nodes = np.divide(h, root, out=root)
+            d_nodes *= d_member[:, :, None]
+            d_hidden = d_nodes.reshape(alternatives, -1, cases) @ features.mT
+            d_hidden = d_hidden.reshape(*d_nodes.shape[:3], features.shape[1])
+            d_hidden *= 0.5 * v.mT
+            d_b = (d_member @ x.mT).sum(axis=0, keepdims=True)
+            d_by_network = [
+                d_member @ z.T,  # c
+                d_member.sum(axis=-1),  # the constants
+                d_hidden[..., :-1],  # W
+                d_hidden[..., -1],  # t
+                0.5 * (h @ d_member[..., None]),  # v
+            ]
+            if self.networks:  # sum over the alternatives that share a network
+                uses = np.equal.outer(range(len(self._first_alternatives)), self.networks)
+                uses = uses.astype(d_member.dtype)
+                d_by_network = [np.tensordot(uses, part, 1) for part in d_by_network]
+            return pack(*(part.swapaxes(0, 1) for part in (d_b, *d_by_network))).reshape(sets, -1)
 
-        utilities = members.reshape(count, sets, self.members, cases).mean(axis=2).swapaxes(0, 1)
-        return self.preparation.restored((utilities, pullback))
+        utilities = by_member.reshape(alternatives, sets, self.members, cases).mean(axis=2)
+        return self.preparation.in_data_order((utilities.swapaxes(0, 1), pullback))
 
     def written_out(self, data: ChoiceData) -> dict[str, str]:
         read = self.variables_in_words(data) + (", and on its rivals'" if self.rivals else "")
         sharers = "rows" if data.is_slot.any() else "alternatives"
         whose = f"that the {sharers} share" if self.networks else "for each alternative"
         return {"": f"a monotone network {whose}, on {read}"}
-
-
-def _must_share(request: ModelRequest, data: ChoiceData, attributes: tuple[int, ...]) -> bool:
-    """A slope is wanted of an attribute that differs only between alternatives, as a zone's size
-    does. A constant or a network for each would hide that slope, so they all share one.
-
-    The slope then takes in whatever else sets the alternatives apart, so the spec must have chosen
-    to do without constants. Otherwise the attribute is refused, as collinear with them.
-    """
-    settings = request.settings_as(MonotoneSettings)
-    if settings.rivals or settings.random or settings.ordered or data.is_slot.any():
-        return False
-    hidden = set()
-    for a in attributes:
-        if data.attributes[a].variable in request.traded and data.attributes[a].level is None:
-            offers = [x[own] for x, own in zip(data.x[a], data.available, strict=True) if own.any()]
-            if not any(map(np.ptp, offers)) and np.ptp([x[0] for x in offers]):
-                hidden.add(data.attributes[a].variable)
-    return bool(hidden) and hidden <= set(request.without_constants)
-
-
-def _spread(values: Floats) -> float:
-    """The standard deviation; for two values, half their distance, however rare one is."""
-    low, high = values.min(), values.max()
-    return float((high - low) / 2 if ((values == low) | (values == high)).all() else values.std())

@@ -1,13 +1,32 @@
 """The first and second derivatives of an NN logit's V in its weights, at one theta."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from nnlogit_cli.arrays import Floats, Ints
-from nnlogit_cli.models import variables as parts
 from nnlogit_cli.models.design_matrix import Design
 from nnlogit_cli.models.protocols import Inputs
+from nnlogit_cli.models.variables import Shapes, unpack
+
+_Block = tuple[Floats, Ints]  # columns (J, ..., n) of a design, and their parameters' positions
+
+
+class Weights(NamedTuple):
+    """An NN logit's parameters, in their order in theta. It has H hidden nodes."""
+
+    shared: Floats  # (H, inputs + 1): the same for all alternatives, with the thresholds last
+    by_alternative: Floats  # (J, H, characteristics)
+    output: Floats  # (H,)
+    threshold: Floats  # (1,): of the output node; empty in NN logit I
+    gamma: Floats  # (1,); empty in NN logit I
+    constants: Floats
+
+    @classmethod
+    def of(cls, theta: Floats, shapes: Shapes) -> "Weights":
+        """Return views of theta (..., P), which keep its leading axes."""
+        return cls(*unpack(theta, shapes))
 
 
 def sigmoid(h: Floats) -> Floats:
@@ -15,73 +34,79 @@ def sigmoid(h: Floats) -> Floats:
 
 
 class Derivatives:
-    """h is a node's input, y = sigmoid(h) its output, and s the network's sum.
+    """Here h is a node's input, y = sigmoid(h) its output, and s the network's sum.
 
     `constants` are the alternatives that have one. In the difference form the network gives the
     last alternative's V alone.
     """
 
-    def __init__(
-        self, theta: Floats, inputs: Inputs, shapes: parts.Shapes, constants: list[int]
-    ) -> None:
-        shared, own, self.output, threshold, self.gamma, _ = parts.unpack(theta, shapes)
-        self.size, self.constants = len(theta), constants
-        self.slots = parts.unpack(np.arange(self.size), shapes)
+    def __init__(self, theta: Floats, inputs: Inputs, shapes: Shapes, constants: list[int]) -> None:
         x, z = inputs
-        self.is_read = (np.arange(len(own)) >= len(own) - len(x))[:, None]
-        self.x = np.broadcast_to(x, (len(own), *x.shape[1:]))
-        self.z = np.broadcast_to(z, (len(own), *z.shape))
-        self.y = sigmoid(shared @ x + own @ z)  # (J, K, n)
-        self.y_slope = self.y * (1 - self.y)
-        self.squashed = sigmoid(self.output @ self.y + threshold.sum())  # NN logit II's V / gamma
+        self.size = len(theta)
+        self.constants = constants
+        self.weights = weights = Weights.of(theta, shapes)
+        self.positions = Weights.of(np.arange(self.size), shapes)
+        alternatives = len(weights.by_alternative)
+        self.has_network = (np.arange(alternatives) >= alternatives - len(x))[:, None]  # (J, 1)
+        self.x = np.broadcast_to(x, (alternatives, *x.shape[1:]))
+        self.z = np.broadcast_to(z, (alternatives, *z.shape))
+        self.y = sigmoid(weights.shared @ x + weights.by_alternative @ z)  # (J, H, n)
+        self.dy_dh = self.y * (1 - self.y)
+        # NN logit II's V is gamma times this.
+        self.sigmoid_s = sigmoid(weights.output @ self.y + weights.threshold.sum())
 
-    def _design(self, shared: list[tuple[Floats, Ints]], own: list[tuple[Floats, Ints]]) -> Design:
-        """From blocks of columns (J, ..., n), each with its parameters' positions."""
-        count, _, cases = self.x.shape
-        columns = [block.reshape(count, -1, cases) for block, _ in shared + own]
-        slots = [np.tile(positions.ravel(), (count, 1)) for _, positions in shared]
+    def _design(self, shared: list[_Block], by_alternative: list[_Block]) -> Design:
+        alternatives, _, cases = self.x.shape
+        columns = [block.reshape(alternatives, -1, cases) for block, _ in shared + by_alternative]
+        slots = [np.tile(positions.ravel(), (alternatives, 1)) for _, positions in shared]
+        slots += [positions.reshape(alternatives, -1) for _, positions in by_alternative]
         width = sum(positions.size for _, positions in shared)
-        slots += [positions.reshape(count, -1) for _, positions in own]
         return Design(np.concatenate(columns, axis=1), np.hstack(slots), width, self.size)
 
-    def _of_node(self, k: int) -> Design:
-        """dh / dtheta"""
-        return self._design([(self.x, self.slots[0][k])], [(self.z, self.slots[1][:, k])])
+    def _node_jacobian(self, k: int) -> Design:
+        """Return dh / dtheta for node k."""
+        shared = (self.x, self.positions.shared[k])
+        by_alternative = (self.z, self.positions.by_alternative[:, k])
+        return self._design([shared], [by_alternative])
 
-    def _of_sum(self, factor: Floats, in_gamma: Floats, in_constants: float) -> Design:
-        """ds / dtheta times `factor` (J, n), beside these slopes in the other parameters."""
-        shared, own, output, threshold, gamma, constants = self.slots
-        factor = (factor * self.is_read)[:, None]
-        by_node = (self.y_slope * factor * self.output[:, None])[:, :, None]
-        common = [(by_node * self.x[:, None], shared), (self.y * factor, output)]
-        if gamma.size:
-            common += [(factor, threshold), (in_gamma * self.is_read, gamma)]
-        places = np.full(len(own), self.size)
-        places[self.constants] = constants
-        levels = np.full_like(factor, in_constants)
-        return self._design(common, [(by_node * self.z[:, None], own), (levels, places)])
+    def _chain_rule(self, d_sum: Floats, d_gamma: Floats, d_constant: float) -> Design:
+        """Return a function's Jacobian, from its derivatives (J, n) in s, gamma and a constant."""
+        positions = self.positions
+        d_sum = (d_sum * self.has_network)[:, None]
+        dh = (self.dy_dh * d_sum * self.weights.output[:, None])[:, :, None]
+        shared = [(dh * self.x[:, None], positions.shared), (self.y * d_sum, positions.output)]
+        if positions.gamma.size:
+            shared += [(d_sum, positions.threshold), (d_gamma * self.has_network, positions.gamma)]
+        constant_slots = np.full(len(self.x), self.size)  # which a design reads as no parameter
+        constant_slots[self.constants] = positions.constants
+        by_alternative = [
+            (dh * self.z[:, None], positions.by_alternative),
+            (np.full_like(d_sum, d_constant), constant_slots),
+        ]
+        return self._design(shared, by_alternative)
 
     @cached_property
-    def _in_sum(self) -> Floats:
-        """dV / ds"""
-        if not self.gamma.size:
-            return np.ones_like(self.squashed)
-        return self.gamma * self.squashed * (1 - self.squashed)
+    def _dv_ds(self) -> Floats:
+        if not self.weights.gamma.size:
+            return np.ones_like(self.sigmoid_s)
+        return self.weights.gamma * self.sigmoid_s * (1 - self.sigmoid_s)
 
     def jacobian(self) -> Design:
-        return self._of_sum(self._in_sum, self.squashed, 1)
+        return self._chain_rule(self._dv_ds, d_gamma=self.sigmoid_s, d_constant=1)
 
     def hessian(self, dv: Floats) -> Floats:
-        """The sum of dv (J, n) times V's second derivatives."""
-        dv = dv * self.is_read
-        ds = dv * self._in_sum
-        hessian, crossed = np.zeros((2, self.size, self.size))
-        for k, position in enumerate(self.slots[2]):
-            node, slope = self._of_node(k), ds * self.y_slope[:, k]
-            hessian += node.gram(slope * self.output[k] * (1 - 2 * self.y[:, k]))
-            crossed[position] = node.total(slope)
-        if self.gamma.size:
-            of_sum = self._of_sum(np.ones_like(dv), np.zeros_like(dv), 0)
-            hessian += of_sum.gram(ds * (1 - 2 * self.squashed))
-            crossed[self.slots[4]] = of_sum.total(dv * self.squashed * (1 - self.squashed))
-        return hessian + crossed + crossed.T
+        """Return the sum of dv (J, n) times V's second derivatives, (P, P)."""
+        dv = dv * self.has_network
+        ds = dv * self._dv_ds
+        # `cross` has the mixed derivatives of an output weight, or gamma, and what it multiplies.
+        hessian, cross = np.zeros((2, self.size, self.size))
+        for k, position in enumerate(self.positions.output):
+            node = self._node_jacobian(k)
+            weight = ds * self.dy_dh[:, k]
+            hessian += node.gram(weight * self.weights.output[k] * (1 - 2 * self.y[:, k]))
+            cross[position] = node.total(weight)
+        if self.weights.gamma.size:
+            s = self._chain_rule(np.ones_like(dv), d_gamma=np.zeros_like(dv), d_constant=0)
+            hessian += s.gram(ds * (1 - 2 * self.sigmoid_s))
+            cross[self.positions.gamma] = s.total(dv * self.sigmoid_s * (1 - self.sigmoid_s))
+        return hessian + cross + cross.T

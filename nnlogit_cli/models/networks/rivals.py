@@ -1,4 +1,4 @@
-"""What an alternative's network may read of its rivals.
+"""What an alternative's monotone network may read of its rivals, the other alternatives.
 
 That is whether each is available, their attributes, and how its own compare with them. When a
 signed attribute of one alternative gets better, that alternative's V rises and no other's does. So
@@ -7,30 +7,50 @@ its probability rises under any kernel in which alternatives are substitutes.
 
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats
+from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.models.networks.steps import Step, falling, steps_of
 from nnlogit_cli.spec.selection import ModelRequest
 
-# An attribute's row and sign, two alternatives, and the mean and scale of their difference.
-Comparison = tuple[int, int, int, int, float, float]
+
+class Comparison(NamedTuple):
+    """The standardised difference in an attribute between two alternatives."""
+
+    attribute: int  # its row in the data
+    sign: int
+    first: int
+    second: int
+    mean: float
+    scale: float  # negative where the sign is
+
+    def are_both_available(self, data: ChoiceData) -> Bools:
+        return data.available[self.first] & data.available[self.second]
+
+    def values(self, data: ChoiceData) -> Floats:
+        """Return its value in each case, which is 0 unless both alternatives are available."""
+        difference = data.x[self.attribute, self.first] - data.x[self.attribute, self.second]
+        return (difference - self.mean) * self.scale * self.are_both_available(data)
 
 
 @dataclass(frozen=True)
 class Rivals:
-    """Its inputs are the availability flags, then the comparisons."""
+    """Further inputs of the network: the availability flags, and then the comparisons."""
 
-    alternatives: int
+    alternatives: int  # their number
     attributes: tuple[int, ...]  # the rows of the data that rivals read
     comparisons: tuple[Comparison, ...]
 
     @classmethod
     def of(cls, request: ModelRequest, data: ChoiceData, attributes: tuple[int, ...]) -> "Rivals":
-        """A variable whose sign only follows from another's is not read: it may be on a rival's
-        column, and would then help a third alternative."""
+        """Choose which of these attributes rivals read, and compare each pair of alternatives.
+
+        A variable whose sign only follows from another's is not read. It may be on a rival's
+        column, and would then help a third alternative.
+        """
         signs = {a: request.signs.get(data.attributes[a].name, 0) for a in attributes}
         read = [a for a in signs if not signs[a] or data.attributes[a].variable in request.traded]
         comparisons = []
@@ -38,36 +58,39 @@ class Rivals:
             for j, k in combinations(np.flatnonzero(data.defined[a]).tolist(), 2):
                 gaps = (data.x[a, j] - data.x[a, k])[data.available[j] & data.available[k]]
                 if gaps.size and np.ptp(gaps):
+                    mean = float(gaps.mean())
                     scale = (signs[a] or 1) / float(gaps.std())
-                    comparisons.append((a, signs[a], j, k, float(gaps.mean()), scale))
+                    comparisons.append(Comparison(a, signs[a], j, k, mean=mean, scale=scale))
         return cls(len(data.alternatives), tuple(read), tuple(comparisons))
 
     @property
     def signs(self) -> list[int]:
-        return [0] * self.alternatives + [sign for _, sign, *_ in self.comparisons]
+        """The sign of each of its inputs, or 0 for none."""
+        return [0] * self.alternatives + [comparison.sign for comparison in self.comparisons]
 
     def inputs(self, data: ChoiceData) -> Floats:
-        compared = [
-            (data.x[a, j] - data.x[a, k] - mean) * scale * (data.available[j] & data.available[k])
-            for a, _, j, k, mean, scale in self.comparisons
-        ]
-        return np.vstack([data.available, *compared])
+        return np.vstack([data.available, *(each.values(data) for each in self.comparisons)])
 
     def steps(
-        self, data: ChoiceData, attributes: tuple[int, ...], own: list[list[Step]]
+        self, data: ChoiceData, attributes: tuple[int, ...], steps_by_input: list[list[Step]]
     ) -> list[list[Step]]:
-        """For each alternative. `own` has the steps of each of the network's other inputs."""
-        count, inputs = self.alternatives, self.inputs(data)
-        found: list[list[Step]] = [[] for _ in range(count)]
-        for k in range(count):
-            rows = [k * len(attributes) + attributes.index(a) for a in self.attributes]
-            shown = [step for row in rows for step in falling(own[row])]
-            shown += steps_of(len(own) + k, inputs[k])
-            for j in range(count):
-                found[j] += shown if j != k else []
-        for row, (_, _, j, k, *_) in enumerate(self.comparisons, count):
-            both = data.available[j] & data.available[k]
-            steps = steps_of(len(own) + row, inputs[row][both], is_sharp=True)
-            found[j] += steps
-            found[k] += falling(steps)
-        return found
+        """Return the steps through which each alternative reads its rivals.
+
+        `attributes` are the network's, and `steps_by_input` has the steps of its other inputs.
+        """
+        inputs = self.inputs(data)
+        first_row = len(steps_by_input)
+        by_alternative: list[list[Step]] = [[] for _ in range(self.alternatives)]
+        for rival in range(self.alternatives):
+            rows = [rival * len(attributes) + attributes.index(a) for a in self.attributes]
+            steps = [step for row in rows for step in falling(steps_by_input[row])]
+            steps += steps_of(first_row + rival, inputs[rival])
+            for j in range(self.alternatives):
+                if j != rival:
+                    by_alternative[j] += steps
+        for row, comparison in enumerate(self.comparisons, self.alternatives):
+            values = inputs[row][comparison.are_both_available(data)]
+            steps = steps_of(first_row + row, values, is_sharp=True)
+            by_alternative[comparison.first] += steps
+            by_alternative[comparison.second] += falling(steps)
+        return by_alternative

@@ -1,4 +1,4 @@
-"""Rising curves of an attribute, whose slope is a broken line through its values at some knots.
+"""Rising quadratic splines of an attribute, whose slope is linear between knots.
 
 Beyond the knots the slope stays as it is at the nearest one.
 """
@@ -17,34 +17,39 @@ _TAIL = 0.002  # the share of the values beyond each outer knot
 class Spline:
     row: int  # in the data's attributes
     knots: tuple[float, ...]
-    slopes: tuple[float, ...]  # each above 0
+    slopes: tuple[float, ...]  # at the knots; each is above 0
     start: float = 0.0  # its value at the first knot
 
     @cached_property
     def _pieces(self) -> Floats:
-        """For each stretch, the two beyond the knots too: its origin, value, slope and bend."""
-        knots, slopes = np.array(self.knots), np.array(self.slopes)
+        """The origin of each piece and its polynomial's three coefficients, (4, knots + 1).
+
+        The first and last pieces are the straight lines beyond the knots.
+        """
+        knots = np.array(self.knots)
+        slopes = np.array(self.slopes)
         widths = np.diff(knots)
         values = self.start + np.append(0, np.cumsum(widths * (slopes[1:] + slopes[:-1]) / 2))
-        table = np.array([knots, values, slopes, np.append(np.diff(slopes) / widths / 2, 0)])
-        return np.hstack([table[:, :1] * [[1], [1], [1], [0]], table])
+        quadratics = np.append(np.diff(slopes) / widths / 2, 0)
+        first_piece = [knots[0], values[0], slopes[0], 0]
+        return np.column_stack([first_piece, np.array([knots, values, slopes, quadratics])])
 
     def __call__(self, values: Floats) -> Floats:
-        stretch = np.searchsorted(self.knots, values, side="right")
-        origin, value, slope, bend = self._pieces.take(stretch, axis=1)
-        along = values - origin
-        return value + along * (slope + bend * along)
+        piece = np.searchsorted(self.knots, values, side="right")
+        origin, constant, slope, quadratic = self._pieces.take(piece, axis=1)
+        distance = values - origin
+        return constant + distance * (slope + quadratic * distance)
 
     def like(self, values: Floats) -> "Spline":
-        """Stretched and moved, so that it keeps the mean and the spread of these values."""
+        """Rescale and shift it, so that it keeps the mean and standard deviation of the values."""
         curved = self(values)
-        stretch = float(values.std() / curved.std())
-        start = float(values.mean() + stretch * (self.start - curved.mean()))
-        return replace(self, slopes=tuple(stretch * s for s in self.slopes), start=start)
+        factor = float(values.std() / curved.std())
+        start = float(values.mean() + factor * (self.start - curved.mean()))
+        return replace(self, slopes=tuple(factor * slope for slope in self.slopes), start=start)
 
 
 def basis(knots: Floats, values: Floats) -> Floats:
-    """(K, ...): for each knot, the curve whose slope is 1 there and 0 at the other knots."""
+    """Return, for each knot, the values of the curve whose slope is 1 there and 0 at the others."""
     low, high = (ends.reshape(-1, *[1] * values.ndim) for ends in (knots[:-1], knots[1:]))
     inside = np.clip(values, low, high) - low
     hinges = inside * inside / (2 * (high - low)) + np.maximum(values - high, 0)
@@ -52,7 +57,7 @@ def basis(knots: Floats, values: Floats) -> Floats:
 
 
 def _log_shift(values: Floats) -> float | None:
-    """What to add to an amount so that it has a logarithm. None if it is no amount."""
+    """Return what to add to the values before a logarithm, or None if they are negative or 0."""
     low = np.quantile(values, _TAIL)
     if low < 0 or not values.any():
         return None
@@ -60,8 +65,9 @@ def _log_shift(values: Floats) -> float | None:
 
 
 def even_knots(values: Floats, count: int) -> Floats:
-    """Evenly spaced in the logarithm of an amount, and else in the values themselves."""
+    """Return knots evenly spaced in the values' logarithm or, if they have none, in the values."""
     low, high = np.quantile(values, [_TAIL, 1 - _TAIL]).tolist()
-    if (shift := _log_shift(values)) is None:
+    shift = _log_shift(values)
+    if shift is None:
         return np.linspace(low, high, count)
     return np.geomspace(low + shift, high + shift, count) - shift

@@ -5,18 +5,18 @@ folds choose the two penalties and the blend, which is the network's share of th
 that logit's. The network is used at all only where the gain on those folds is clear.
 """
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 
 import numpy as np
 
 from nnlogit_cli.arrays import Floats, stream
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import EstimationError
-from nnlogit_cli.estimation.networks.canonical_order import as_given
-from nnlogit_cli.estimation.networks.lambda_tests import with_scale_tests
+from nnlogit_cli.estimation.networks.canonical_order import in_given_order
+from nnlogit_cli.estimation.networks.lambda_tests import with_lambda_tests
 from nnlogit_cli.estimation.networks.monotone.training import (
     MANY_CASES,
-    Candidate,
+    Hyperparameters,
     MonotoneSetup,
     Schedule,
     Trainer,
@@ -34,90 +34,106 @@ from nnlogit_cli.spec.model_settings import MonotoneSettings
 from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.text import listing, plural
 
-_STARTS, _SPREAD = 4, (1.7, 0.6, 5.0, 0.2)
-_SCHEDULE = Schedule(30, 600, 5000)
-_SHARED = (
+_STARTS = 4  # the members of the ensemble, unless the spec has a number
+# A tuned penalty is uncertain, so the members take these multiples of that on characteristics.
+_PENALTY_FACTORS = (1.7, 0.6, 5.0, 0.2)
+_SCHEDULE = Schedule(epochs=30, fewest_steps=600, most_steps=5000)
+_SHARED_NETWORK = (
     "An attribute differs only between alternatives, so they share one network and have no "
     "constants, which would hide its effect."
 )
 
 
 def plan(request: ModelRequest, cases: int) -> Plan[Fit]:
-    ground = yield from single(monotone_setup, request)
-    stated, request = request, replace(request, base=ground.base)
+    setup = yield from single(monotone_setup, request)
+    canonical = replace(request, base=setup.base)  # for the jobs that sort the alternatives
+    rivals_gain: Json = {}
     if request.tuned:
-        chosen = Candidate(**{name: request.tuned[name] for name in asdict(Candidate())})
-        told: Json = {}
+        chosen = Hyperparameters(**{f.name: request.tuned[f.name] for f in fields(Hyperparameters)})
     else:
-        chosen, losses = yield from tune(request, ground, cases)
-        told = yield from gain_from_rivals(request, ground, cases, losses)
-    starts = (request.settings_as(MonotoneSettings).starts or _STARTS) if chosen.blend else 0
-    each = _STARTS if cases < MANY_CASES else _STARTS // 2
-    sizes = [min(each, starts - first) for first in range(0, starts, each)]
-    members = yield [
-        Job(train_members, (request, ground, chosen, size, i)) for i, size in enumerate(sizes)
-    ]
-    fit = yield from single(assemble, stated, ground, chosen, members, slow=False)
+        chosen, losses = yield from tune(canonical, setup, cases)
+        rivals_gain = yield from gain_from_rivals(canonical, setup, cases, losses)
+    members = yield _training_jobs(canonical, setup, chosen, cases)
+    fit = yield from single(assemble, request, setup, chosen, members, slow=False)
     if request.settings.random:
-        fit = yield from single(with_random_constants, stated, fit)
+        fit = yield from single(with_random_constants, request, fit)
     if len(fit.model.parameters.scales) and not request.is_lenient:
-        fit = yield from single(with_scale_tests, stated, fit, ground.preparation, bool(members))
-    return replace(
-        fit, settings=fit.settings | told, warnings=(*fit.warnings, *gain_in_words(told))
-    )
+        fit = yield from single(with_lambda_tests, request, fit, setup.preparation, bool(members))
+    warnings = (*fit.warnings, *gain_in_words(rivals_gain))
+    return replace(fit, settings=fit.settings | rivals_gain, warnings=warnings)
+
+
+def _training_jobs(
+    request: ModelRequest, setup: MonotoneSetup, chosen: Hyperparameters, cases: int
+) -> list[Job]:
+    """Return the jobs that train the members, or none if the logit alone was chosen."""
+    if not chosen.blend:
+        return []
+    starts = request.settings_as(MonotoneSettings).starts or _STARTS
+    per_job = _STARTS if cases < MANY_CASES else _STARTS // 2
+    return [
+        Job(train_members, (request, setup, chosen, min(per_job, starts - first), job))
+        for job, first in enumerate(range(0, starts, per_job))
+    ]
 
 
 def train_members(
     data: ChoiceData,
     request: ModelRequest,
-    ground: MonotoneSetup,
-    chosen: Candidate,
+    setup: MonotoneSetup,
+    chosen: Hyperparameters,
     count: int,
     job: int,
 ) -> Floats:
-    """A penalty that was tuned is uncertain, so the members spread round it."""
+    """Return the parameters (count, P) of so many members, each blended with the logit."""
     is_stated = request.settings_as(MonotoneSettings).characteristic_penalty is not None
-    factors = np.resize(np.roll(1.0 if is_stated else _SPREAD, -job * count), count)
+    factors = np.resize(np.roll(1.0 if is_stated else _PENALTY_FACTORS, -job * count), count)
     penalties = (factors * chosen.characteristic_penalty).tolist()
     members = [replace(chosen, characteristic_penalty=penalty) for penalty in penalties]
-    trainer = Trainer(ground.start, request, chosen.nodes)
+    trainer = Trainer(setup.start, request, chosen.nodes)
     random = stream(request.seed, "members", job)
-    trained = trainer.train(ground.rows(data, request), members, _SCHEDULE, random)
+    trained = trainer.train(setup.prepared(data, request), members, _SCHEDULE, random)
     return np.array([trainer.blended(theta, chosen.blend) for theta in trained])
 
 
 def assemble(
     data: ChoiceData,
     request: ModelRequest,
-    ground: MonotoneSetup,
-    chosen: Candidate,
+    setup: MonotoneSetup,
+    chosen: Hyperparameters,
     members: list[Floats],
 ) -> Fit:
-    trainer = Trainer(ground.start, request, chosen.nodes)
-    model, stack = trainer.model, np.vstack(members or [trainer.logit])
-    theta = np.append(stack[:, : model.utility.size], stack[:, model.kernel_part].mean(axis=0))
-    utility = replace(trainer.utility, members=len(stack), preparation=ground.preparation)
-    model = replace(model, utility=utility)
-    theta = model.parameters.with_fixed_values(theta)
+    """Return the fit of the ensemble, with the mean of its members' kernel parameters.
+
+    With no members, it is the logit in the form of a network.
+    """
+    trainer = Trainer(setup.start, request, chosen.nodes)
+    thetas = np.vstack(members or [trainer.logit_theta])
+    weights = thetas[:, trainer.model.utility_part]
+    kernel_theta = thetas[:, trainer.model.kernel_part].mean(axis=0)
+    utility = replace(trainer.utility, members=len(thetas), preparation=setup.preparation)
+    model = replace(trainer.model, utility=utility)
+    theta = model.parameters.with_fixed_values(np.append(weights, kernel_theta))
+    if members and utility.rivals:
+        theta = _with_consistent_lambdas(model, theta, request)
     fit = Fit(
         model,
-        _among_substitutes(model, theta, request) if members and utility.rivals else theta,
-        not_estimable=() if members else ground.start.held,
-        settings=asdict(chosen) | {"starts": len(stack), "curves": list(ground.curved)},
-        method=_method(chosen, len(stack), ground.curved, request),
+        theta,
+        not_estimable=() if members else setup.start.diverged_lambdas,
+        settings=asdict(chosen) | {"starts": len(thetas), "curves": list(setup.curved)},
+        method=_method_in_words(chosen, len(thetas), setup.curved, request),
+        warnings=(_SHARED_NETWORK,) if utility.networks and not data.is_slot.any() else (),
     )
-    if utility.networks and not data.is_slot.any():
-        fit = replace(fit, warnings=(_SHARED,))
-    return as_given(fit, data, request)
+    return in_given_order(fit, data, request)
 
 
 def with_random_constants(data: ChoiceData, request: ModelRequest, trained: Fit) -> Fit:
-    """The constants, their spreads and the kernel are estimated again, with the network held."""
+    """Freeze the network, and estimate the constants, their deviations and the kernel again."""
     from nnlogit_cli.estimation.mixed.fit import fit_from
     from nnlogit_cli.estimation.mixed.start import MixedStart
 
-    network, own = trained.model.utility.as_kind(Monotone), trained.model.utility_part
-    utility = FrozenNetwork.of(network, trained.theta[own], request, data)
+    network = trained.model.utility.as_kind(Monotone)
+    utility = FrozenNetwork.of(network, trained.theta[trained.model.utility_part], request, data)
     plain = replace(trained.model, utility=utility)
     constants = utility.levels[owners(utility.constants, data)]
     start = Fit(plain, np.append(constants, trained.theta[trained.model.kernel_part]))
@@ -125,36 +141,46 @@ def with_random_constants(data: ChoiceData, request: ModelRequest, trained: Fit)
     model = replace(plain, mixture=mixture, fixed={**mixture.fixed, **plain.fixed})
     fit = fit_from(model, MixedStart.from_plain(model, start, data), data, request)
     if network.rivals and not fit.problem:
-        fit = replace(fit, theta=_among_substitutes(fit.model, fit.theta, request))
+        fit = replace(fit, theta=_with_consistent_lambdas(fit.model, fit.theta, request))
     method = " ".join(filter(None, [trained.method, fit.method]))
     return replace(fit, settings=trained.settings | fit.settings, method=method)
 
 
-def _among_substitutes(model: Model, theta: Floats, request: ModelRequest) -> Floats:
-    """Rivals keep the signs only under consistent lambdas, so an inner nest's that passes its
-    parent's is drawn towards it."""
-    scales, drawn = model.parameters.scales, theta.copy()
+def _with_consistent_lambdas(model: Model, theta: Floats, request: ModelRequest) -> Floats:
+    """Move the free lambdas towards the lowest until they are consistent with utility maximisation.
+
+    A network that reads rivals keeps the signs only under such lambdas.
+    """
+    lambdas = model.parameters.scales
+    lowest = theta[lambdas].min(initial=1)
+    moved = theta.copy()
     for share in np.linspace(0, 1, 21):
-        drawn[scales] = (1 - share) * theta[scales] + share * theta[scales].min(initial=1)
-        if not (fault := model.kernel.inconsistency(drawn[model.kernel_part], [])):
-            return drawn
+        moved[lambdas] = (1 - share) * theta[lambdas] + share * lowest
+        fault = model.kernel.inconsistency(moved[model.kernel_part], [])
+        if not fault:
+            return moved
     raise EstimationError(
         f"{request.where}: {fault}, so with `rivals` the signs might not hold. Change `fixed`."
     )
 
 
-def _method(chosen: Candidate, starts: int, curved: tuple[str, ...], request: ModelRequest) -> str:
+def _method_in_words(
+    chosen: Hyperparameters, starts: int, curved: tuple[str, ...], request: ModelRequest
+) -> str:
     logit = f"the logit on smooth curves of {listing(curved)}" if curved else "the linear logit"
-    sentence = (
-        f"The mean of {plural(starts, 'start')}, each with {plural(chosen.nodes, 'node')} an "
-        f"alternative. Penalties: {chosen.penalty:g} on attributes and "
-        f"{chosen.characteristic_penalty:g} on characteristics. The network has "
-        f"{chosen.blend:.0%} of the utility"
-        + (f", and {logit} the rest." if chosen.blend < 1 else ".")
-        if chosen.blend
-        else f"On inner folds no network clearly beat {logit}, so this is that logit, held to "
-        "the signs."
-    )
+    if chosen.blend:
+        rest = f", and {logit} the rest" if chosen.blend < 1 else ""
+        text = (
+            f"The mean of {plural(starts, 'start')}, each with {plural(chosen.nodes, 'node')} an "
+            f"alternative. Penalties: {chosen.penalty:g} on attributes and "
+            f"{chosen.characteristic_penalty:g} on characteristics. The network has "
+            f"{chosen.blend:.0%} of the utility{rest}."
+        )
+    else:
+        text = (
+            f"On inner folds no network clearly beat {logit}, so this is that logit, held to "
+            "the signs."
+        )
     if left_out := list(filter(request.settings.uses, request.left_out)):
-        sentence += f" Left out, so that the signs hold for whole columns: {listing(left_out)}."
-    return sentence
+        text += f" Left out, so that the signs hold for whole columns: {listing(left_out)}."
+    return text

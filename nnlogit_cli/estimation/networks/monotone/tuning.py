@@ -9,11 +9,12 @@ import numpy as np
 from nnlogit_cli.arrays import Floats, stream
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.networks.monotone.training import (
-    Candidate,
+    LOGIT_ONLY,
+    Hyperparameters,
     MonotoneSetup,
     Schedule,
-    Start,
     Trainer,
+    TrainingStart,
 )
 from nnlogit_cli.estimation.plans import Job, Plan
 from nnlogit_cli.records import Json
@@ -23,117 +24,151 @@ from nnlogit_cli.spec.selection import ModelRequest
 _ATTRIBUTE_PENALTIES = (10.0, 1.0, 100.0, 10_000.0)  # the first serves while the others are tried
 _CHARACTERISTIC_PENALTIES = (2.0, 8.0, 30.0, 120.0)
 _BLENDS = (0.25, 0.5, 0.75, 1.0)
-_FOLDS, _TRIAL_NODES = 4, 8
-_EVIDENCE = 1.645  # standard errors that a gain must pass
-_TUNING_CASES, _JUDGING_CASES = 100_000, 12_000  # the most to train on, and enough to judge by
-_TRIAL = Schedule(20, 300, 2000)
+_FOLDS = 4
+_FEWEST_RESPONDENTS = 2 * _FOLDS  # with fewer, a gain is not tested
+_CRITICAL_Z = 1.645  # a gain must be significant at the one-sided 5% level
+_MOST_TUNING_CASES = 100_000  # the folds together hold about so many at most
+_ENOUGH_VALIDATION_CASES = 12_000  # only as many folds are validated on as hold so many
+# A trial is smaller and shorter than the final training.
+_TRIAL_NODES = 8
+_TRIAL_SCHEDULE = Schedule(epochs=20, fewest_steps=300, most_steps=2000)
 
-Losses = dict[Candidate, Floats]  # each respondent's out-of-fold loss
+Losses = dict[Hyperparameters, Floats]  # each respondent's out-of-fold loss
 
 
 def tune(
-    request: ModelRequest, ground: MonotoneSetup, cases: int
-) -> Plan[tuple[Candidate, Floats]]:
-    """One penalty and then the other. Trials have fewer nodes, unless the spec has a number."""
-    settings, utility = request.settings_as(MonotoneSettings), ground.start.utility
-    first, *others = _choices(settings.penalty, _ATTRIBUTE_PENALTIES, utility.attributes)
-    choices = _choices(
+    request: ModelRequest, setup: MonotoneSetup, cases: int
+) -> Plan[tuple[Hyperparameters, Floats]]:
+    """Return the best hyperparameters, with each respondent's out-of-fold loss under them.
+
+    The penalty on characteristics is chosen first, and then that on attributes. The result is
+    `LOGIT_ONLY` unless the best network is significantly better than the logit.
+    """
+    settings = request.settings_as(MonotoneSettings)
+    utility = setup.start.utility
+    nodes = request.nodes or _TRIAL_NODES
+    on_attributes = _grid(settings.penalty, _ATTRIBUTE_PENALTIES, utility.attributes)
+    on_characteristics = _grid(
         settings.characteristic_penalty, _CHARACTERISTIC_PENALTIES, utility.characteristics
     )
-    tried = [Candidate(request.nodes or _TRIAL_NODES, first, penalty) for penalty in choices]
-    if len(tried) == 1:
-        tried, others = [replace(tried[0], penalty=penalty) for penalty in (first, *others)], []
-    losses = yield from _validate(request, ground, tried, cases)
-    if others and len(losses) > 1:
-        leader = _best({candidate: own for candidate, own in losses.items() if candidate.blend})
-        tried = [replace(leader, penalty=penalty, blend=0) for penalty in others]
-        losses |= yield from _validate(request, ground, tried, cases)
-    if not _beats(losses[best := _best(losses)], losses[Candidate()]):
-        return Candidate(), losses[Candidate()]
+    # With only one penalty on characteristics, those on attributes are all tried at once.
+    in_first_round = 1 if len(on_characteristics) > 1 else len(on_attributes)
+    grid = product(on_attributes[:in_first_round], on_characteristics)
+    candidates = [Hyperparameters(nodes, *penalties) for penalties in grid]
+    losses = yield from _cross_validate(request, setup, candidates, cases)
+
+    networks = {candidate: loss for candidate, loss in losses.items() if candidate.blend}
+    untried = on_attributes[in_first_round:]
+    if untried and networks:
+        leader = _best(networks)
+        candidates = [replace(leader, penalty=penalty, blend=0) for penalty in untried]
+        losses |= yield from _cross_validate(request, setup, candidates, cases)
+
+    best = _best(losses)
+    if not _is_significant(losses[LOGIT_ONLY] - losses[best]):
+        return LOGIT_ONLY, losses[LOGIT_ONLY]
     return replace(best, nodes=utility.nodes), losses[best]
 
 
 def gain_from_rivals(
-    request: ModelRequest, ground: MonotoneSetup, cases: int, losses: Floats
+    request: ModelRequest, setup: MonotoneSetup, cases: int, losses: Floats
 ) -> Plan[Json]:
-    """On the inner folds, over the same network tuned without them."""
-    if request.is_lenient or not ground.start.utility.rivals or len(losses) < 2 * _FOLDS:
+    """Return the gain in log-loss from reading rivals, as entries for the fit's `settings`.
+
+    `losses` are as `tune` gave them, and the network is tuned again without rivals to compare.
+    """
+    if request.is_lenient or not setup.start.utility.rivals or len(losses) < _FEWEST_RESPONDENTS:
         return {}
-    _, without = yield from tune(request.with_settings(rivals=False), ground, cases)
-    gains = (without - losses) / ground.cases_a_respondent
-    return {"rivals_gain": gains.mean(), "rivals_gain_se": _standard_error(gains)}
+    _, without_rivals = yield from tune(request.with_settings(rivals=False), setup, cases)
+    gains = (without_rivals - losses) / setup.cases_per_respondent
+    return {"rivals_gain": gains.mean(), "rivals_gain_se": _standard_error_of_mean(gains)}
 
 
-def gain_in_words(told: Json) -> list[str]:
-    if not told:
+def gain_in_words(rivals_gain: Json) -> list[str]:
+    """Return the note, if any, on a result of `gain_from_rivals`."""
+    if not rivals_gain:
         return []
-    gain, error = told["rivals_gain"], told["rivals_gain_se"]
+    gain = rivals_gain["rivals_gain"]
+    error = rivals_gain["rivals_gain_se"]
     if gain <= 0:
         return ["On inner folds, reading rivals gains nothing: a model of utility will do."]
-    found = f"On inner folds, reading rivals gains {gain:.4f} in log-loss (se {error:.4f})"
-    if gain <= _EVIDENCE * error:
-        return [f"{found}, which is within chance: a model of utility will do."]
+    finding = f"On inner folds, reading rivals gains {gain:.4f} in log-loss (se {error:.4f})"
+    if gain <= _CRITICAL_Z * error:
+        return [f"{finding}, which is within chance: a model of utility will do."]
     return [
-        f"{found}. No utility of an alternative's own attributes captures that, though nests, "
+        f"{finding}. No utility of an alternative's own attributes captures that, though nests, "
         "random tastes or a missing variable may."
     ]
 
 
-def _choices(given: float | None, usual: tuple[float, ...], rows: tuple[int, ...]) -> list[float]:
-    return [given] if given is not None else list(usual if rows else usual[:1])
+def _grid(
+    stated: float | None, usual: tuple[float, ...], variables: tuple[int, ...]
+) -> tuple[float, ...]:
+    """Return the values of a penalty to try. One will do if it applies to no variables."""
+    if stated is not None:
+        return (stated,)
+    return usual if variables else usual[:1]
 
 
-def _best(losses: Losses) -> Candidate:
+def _best(losses: Losses) -> Hyperparameters:
     return min(losses, key=lambda candidate: losses[candidate].sum())
 
 
-def _validate(
-    request: ModelRequest, ground: MonotoneSetup, candidates: list[Candidate], cases: int
+def _cross_validate(
+    request: ModelRequest, setup: MonotoneSetup, candidates: list[Hyperparameters], cases: int
 ) -> Plan[Losses]:
-    """Where one fold holds enough cases to judge by, two jobs share its candidates."""
-    folds = range(min(math.ceil(_FOLDS * _JUDGING_CASES / cases), _FOLDS))
-    groups = [candidates] if len(folds) > 1 else filter(None, [candidates[::2], candidates[1::2]])
-    jobs = [(fold, group) for group in groups for fold in folds]
-    found = yield [Job(try_on_fold, (request, ground, group, fold)) for fold, group in jobs]
-    by_fold: dict[Candidate, dict[int, Floats]] = {}
-    for (fold, _), losses in zip(jobs, found, strict=True):
-        for candidate, own in losses.items():
-            by_fold.setdefault(candidate, {})[fold] = own
-    joined = {candidate: np.concatenate([*own.values()]) for candidate, own in by_fold.items()}
-    return joined or {Candidate(): np.zeros(1)}
+    """Return the losses of the logit, and of each candidate at each blend."""
+    folds = range(min(math.ceil(_FOLDS * _ENOUGH_VALIDATION_CASES / cases), _FOLDS))
+    # Each fold is a job. If one fold is enough, two jobs share its candidates.
+    groups = [candidates] if len(folds) > 1 else [candidates[::2], candidates[1::2]]
+    tasks = [(group, fold) for group in groups if group for fold in folds]
+    results = yield [Job(validate_on_fold, (request, setup, group, fold)) for group, fold in tasks]
+    by_fold: dict[Hyperparameters, dict[int, Floats]] = {}  # both jobs of a fold give the logit's
+    for (_, fold), losses in zip(tasks, results, strict=True):
+        for candidate, loss in losses.items():
+            by_fold.setdefault(candidate, {})[fold] = loss
+    joined = {candidate: np.concatenate([*each.values()]) for candidate, each in by_fold.items()}
+    return joined or {LOGIT_ONLY: np.zeros(1)}
 
 
-def _beats(losses: Floats, simpler: Floats) -> bool:
-    gains = simpler - losses
-    return bool(len(gains) >= 2 * _FOLDS and gains.mean() > _EVIDENCE * _standard_error(gains))
+def _is_significant(gains: Floats) -> bool:
+    """Return whether the mean of the respondents' gains is significantly above 0."""
+    if len(gains) < _FEWEST_RESPONDENTS:
+        return False
+    return bool(gains.mean() > _CRITICAL_Z * _standard_error_of_mean(gains))
 
 
-def _standard_error(values: Floats) -> float:
-    """Of their mean."""
+def _standard_error_of_mean(values: Floats) -> float:
     return values.std() / math.sqrt(len(values))
 
 
-def try_on_fold(
+def validate_on_fold(
     data: ChoiceData,
     request: ModelRequest,
-    ground: MonotoneSetup,
-    candidates: list[Candidate],
+    setup: MonotoneSetup,
+    candidates: list[Hyperparameters],
     fold: int,
 ) -> Losses:
-    """The curves have seen the fold, which if anything favours the logit."""
-    data = ground.rows(data, request)
-    folds = data.folds(
-        max(_FOLDS, _FOLDS * len(data) // _TUNING_CASES), stream(request.seed, "inner")
-    )
-    inside, outside = (folds < _FOLDS) & (folds != fold), folds == fold
-    if not inside.any() or not outside.any():
+    """Train on the other folds, and return the losses on this one. An empty fold gives none.
+
+    The curves were fitted on all the folds, which if anything favours the logit.
+    """
+    data = setup.prepared(data, request)
+    # Large data are cut into more folds, of which only the first `_FOLDS` are used.
+    fold_count = max(_FOLDS, _FOLDS * len(data) // _MOST_TUNING_CASES)
+    folds = data.folds(fold_count, stream(request.seed, "inner"))
+    is_validation = folds == fold
+    is_training = (folds < _FOLDS) & ~is_validation
+    if not is_training.any() or not is_validation.any():
         return {}
-    training = data.sample(inside)
-    start = Start.on(training, request, ground.start).with_tastes(training, request)
+    training = data.sample(is_training)
+    start = TrainingStart.fit(training, request, setup.start).with_mixed_logit(training, request)
     trainer = Trainer(start, request, candidates[0].nodes)
-    trained = trainer.train(training, candidates, _TRIAL, stream(request.seed, "tuning", fold))
-    tried = {Candidate(): trainer.logit}
-    for (candidate, theta), share in product(zip(candidates, trained, strict=True), _BLENDS):
-        tried[replace(candidate, blend=share)] = trainer.blended(theta, share)
-    losses = trainer.losses(np.array(list(tried.values())), data[np.flatnonzero(outside)])
-    return dict(zip(tried, losses, strict=True))
+    random = stream(request.seed, "tuning", fold)
+    trained = trainer.train(training, candidates, _TRIAL_SCHEDULE, random)
+    thetas = {LOGIT_ONLY: trainer.logit_theta}
+    for candidate, theta in zip(candidates, trained, strict=True):
+        for blend in _BLENDS:
+            thetas[replace(candidate, blend=blend)] = trainer.blended(theta, blend)
+    losses = trainer.losses(np.array(list(thetas.values())), data[np.flatnonzero(is_validation)])
+    return dict(zip(thetas, losses, strict=True))

@@ -14,15 +14,22 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.identification import parameters as identification
 from nnlogit_cli.estimation.identification.networks import require_information
 from nnlogit_cli.estimation.likelihood import Likelihood, Point
-from nnlogit_cli.estimation.networks.canonical_order import as_given, in_name_order
-from nnlogit_cli.estimation.networks.nn_logit import perturbations
+from nnlogit_cli.estimation.networks.canonical_order import in_canonical_order, in_given_order
 from nnlogit_cli.estimation.networks.nn_logit.covariance import network_covariances
+from nnlogit_cli.estimation.networks.nn_logit.perturbations import (
+    LARGE,
+    SCALES,
+    SHARP_SCALES,
+    SMALL,
+    perturbed_starts,
+    random_starts,
+)
 from nnlogit_cli.estimation.networks.nn_logit.successive_halving import (
     JUDGING_CASES,
     ROUGH_CASES,
     Subsamples,
-    climb,
-    in_proportion,
+    maximise,
+    sample_likelihood,
 )
 from nnlogit_cli.estimation.optimisers.annealing import anneal
 from nnlogit_cli.estimation.optimisers.bfgs import Iterates
@@ -36,20 +43,26 @@ from nnlogit_cli.spec.model_settings import NnLogitSettings
 from nnlogit_cli.spec.selection import ModelRequest
 
 _ANNEALED_CASES = 500
-_CHAINS_A_JOB = 16
-_STARTS_A_JOB = 32  # in a later round; a quarter of them are fresh
+_CHAINS_PER_JOB = 16
+_STARTS_PER_JOB = 32  # in a later round; a quarter of them have random weights
 _FEWEST_CHAINS = 4  # with fewer there are no later rounds
-_AGREED = 3  # independent starts at the best maximum
-_OFTEN = 8  # where so many reach it, 64 starts that find none higher are enough
-_FAR_AHEAD = 3  # in log-likelihood for each parameter
+# The best maximum is clear if so many independent starts reach it, and it leads the next by so much
+# log-likelihood for each parameter.
+_CLEAR_STARTS = 3
+_CLEAR_LEAD = 3
+_MANY_STARTS = 8  # where so many reach it, 64 starts that find none higher are enough
 # The most later rounds, and how many in a row may find no higher maximum. A fold or a bootstrap
 # draw is one fit of many that are averaged, and gets fewer.
-_ROUNDS, _ROUNDS_IN_FOLD = (6, 3), (2, 1)
-_FEW_WEIGHTS = 30  # with no more, small moves seldom find what large ones miss
-_LONG_OPENING, _SHORT_OPENING = 40, 6  # the first round climbs until agreement can show
-_LEADERS = 6
-_FLAT = 1e-4  # with less curvature than this, a weight on z-scores has an error above 100
-_ALONE = (
+_ROUNDS = (6, 3)
+_ROUNDS_IN_FOLD = (2, 1)
+_FEW_WEIGHTS = 30  # with no more, small perturbations seldom find what large ones miss
+# The steps of the first stage of successive halving. The first round needs more, to show which
+# chains agree.
+_FIRST_ROUND_STEPS = 40
+_LATER_ROUND_STEPS = 6
+_KEPT_MAXIMA = 6
+_LEAST_CURVATURE = 1e-4  # with less, a weight on z-scores has a standard error above 100
+_REACHED_ONCE = (
     "The best maximum was reached only once from random weights, or only from other maxima, so a "
     "higher one may exist. Raise annealing.chains."
 )
@@ -58,45 +71,57 @@ _ONE_SIDED = (
     "case."
 )
 
-Trace = dict[int, Floats]
+Trace = dict[int, Floats]  # each chain's value, at some of the steps of annealing
 
 
 def plan(request: ModelRequest, cases: int) -> Plan[Fit]:
     chains = request.settings_as(NnLogitSettings).annealing.chains
-    groups = [range(chains)[k : k + _CHAINS_A_JOB] for k in range(0, chains, _CHAINS_A_JOB)]
+    groups = [range(chains)[k : k + _CHAINS_PER_JOB] for k in range(0, chains, _CHAINS_PER_JOB)]
     annealed = yield [Job(first_round, (request, group)) for group in groups]
     most_rounds, patience = _ROUNDS_IN_FOLD if request.is_lenient else _ROUNDS
     is_small = cases <= ROUGH_CASES
     starts = chains
 
-    def next_round(leaders: LocalOptima, round_number: int, idle_rounds: int) -> list[Job]:
+    def next_round(optima: LocalOptima, round_number: int, idle_rounds: int) -> list[Job]:
         nonlocal starts
-        is_agreed = _is_agreed(leaders)
-        needed = min(1 + is_small, patience) if leaders.start_counts[0] >= _OFTEN else patience
-        has_stalled = idle_rounds >= (1 if is_agreed else needed)
-        if has_stalled or round_number > most_rounds or chains < _FEWEST_CHAINS:
+        is_clear = _is_best_clear(optima)
+        if is_clear:
+            most_idle = 1
+        elif optima.start_counts[0] >= _MANY_STARTS:
+            most_idle = min(2 if is_small else 1, patience)
+        else:
+            most_idle = patience
+        if idle_rounds >= most_idle or round_number > most_rounds or chains < _FEWEST_CHAINS:
             return []
-        jobs = len(groups) * (1 if is_agreed or is_small else 2)
-        count = _STARTS_A_JOB // (2 if is_agreed else 1)
+        jobs = len(groups) * (1 if is_clear or is_small else 2)
+        count = _STARTS_PER_JOB // (2 if is_clear else 1)
         starts += jobs * count
-        known = leaders.points
-        return [Job(later_round, (request, known, count, (j, round_number))) for j in range(jobs)]
+        return [
+            Job(later_round, (request, optima.points, count, (job, round_number)))
+            for job in range(jobs)
+        ]
 
-    leaders = yield from search_in_rounds([optima for optima, _ in annealed], next_round, _LEADERS)
-    return (yield from single(finish, request, leaders, starts, [trace for _, trace in annealed]))
+    first_optima, traces = zip(*annealed, strict=True)
+    optima = yield from search_in_rounds(first_optima, next_round, _KEPT_MAXIMA)
+    return (yield from single(finish, request, optima, starts, list(traces)))
 
 
-def _is_agreed(leaders: LocalOptima) -> bool:
-    """Then one short round may confirm the best. Where another maximum is near it in height, more
-    are likely, and most chains can agree on a poor one."""
-    (best, *others), size = leaders.points.value, leaders.points.theta.shape[1]
+def _is_best_clear(optima: LocalOptima) -> bool:
+    """Return whether one short round is enough to confirm the best maximum.
+
+    Agreement alone is not enough. Where another maximum is near it in height, more are likely, and
+    most chains can agree on a poor one.
+    """
+    best, *others = optima.points.value
     lead = best - max(others, default=-np.inf)
-    return bool(leaders.start_counts[0] >= _AGREED and lead > _FAR_AHEAD * size)
+    parameters = optima.points.theta.shape[1]
+    return bool(optima.start_counts[0] >= _CLEAR_STARTS and lead > _CLEAR_LEAD * parameters)
 
 
 def prepare(data: ChoiceData, request: ModelRequest) -> tuple[Model, ChoiceData]:
-    """The model, and the cases in a random order free of the file's and the spec's."""
-    base, data = data.alternatives[request.base], in_name_order(data, request)
+    """Return the model, and the cases in a random order that no file or spec decides."""
+    base = data.alternatives[request.base]
+    data = in_canonical_order(data, request)
     request = replace(request, base=data.alternatives.index(base))
     data = data[stream(request.seed, "order").permutation(len(data))]
     model = Model.build(request, data)
@@ -109,40 +134,44 @@ def prepare(data: ChoiceData, request: ModelRequest) -> tuple[Model, ChoiceData]
 def first_round(
     data: ChoiceData, request: ModelRequest, chains: range
 ) -> tuple[LocalOptima, Trace]:
+    """Anneal these chains from random weights, and return the maxima that they lead to."""
     schedule = request.settings_as(NnLogitSettings).annealing
-    if not chains.start:
+    if chains.start == 0:  # one job makes the checks for all
         model = Model.build(request, data)
         require_information(request, model, data)
-        needed = 32 * (schedule.chains + 2 * _STARTS_A_JOB) * model.size**2
-        limits.require_memory(needed, request.where, "Use fewer chains, nodes or variables.")
+        needed_bytes = 32 * (schedule.chains + 2 * _STARTS_PER_JOB) * model.size**2
+        limits.require_memory(needed_bytes, request.where, "Use fewer chains, nodes or variables.")
     model, data = prepare(data, request)
     random = stream(request.seed, "chains", chains.start, 0)
-    course = Subsamples(model, data, random)
-    hot = course.sample(max(_ANNEALED_CASES, 10 * model.size))
-    theta, trace = anneal(
-        hot, perturbations.fresh(model, perturbations.SCALES, len(chains), random), schedule, random
-    )
-    begun = course.begin(theta, course.rough, _rough_steps(model))
-    return course.race(LocalOptima(begun, np.ones(len(chains))), _LONG_OPENING), trace
+    samples = Subsamples(model, data, random)
+    sample = samples.sample(max(_ANNEALED_CASES, 10 * model.size))
+    starts = random_starts(model, SCALES, len(chains), random)
+    theta, trace = anneal(sample, starts, schedule, random)
+    points = samples.first_steps(theta, samples.rough, _rough_steps(model))
+    running = LocalOptima(points, np.ones(len(chains)))
+    return samples.successive_halving(running, _FIRST_ROUND_STEPS), trace
 
 
 def later_round(
-    data: ChoiceData, request: ModelRequest, leaders: Iterates, count: int, place: tuple[int, int]
+    data: ChoiceData, request: ModelRequest, maxima: Iterates, count: int, job: tuple[int, int]
 ) -> LocalOptima:
+    """Search from so many starts: a quarter random, and the rest perturbations of the maxima."""
     model, data = prepare(data, request)
-    random, quarter = stream(request.seed, "chains", *place), count // 4
-    course, steps = Subsamples(model, data, random), _rough_steps(model)
-    fresh = perturbations.fresh(model, perturbations.SHARP_SCALES, quarter, random)
-    few = 0 if model.size <= _FEW_WEIGHTS else quarter
-    large = perturbations.moved(
-        model, leaders.theta, perturbations.LARGE, count - quarter - few, random
-    )
-    begun = course.begin(np.vstack([fresh, large]), course.rough, steps)
-    if few:
-        small = perturbations.moved(model, leaders.theta, perturbations.SMALL, few, random)
-        begun = Iterates.joined([begun, course.begin(small, course.first, steps // 3)])
-    is_independent = np.arange(count) < quarter
-    return course.race(LocalOptima(begun, 1.0 * is_independent), _SHORT_OPENING, leaders.value[0])
+    random = stream(request.seed, "chains", *job)
+    samples = Subsamples(model, data, random)
+    steps = _rough_steps(model)
+    random_count = count // 4
+    small_count = 0 if model.size <= _FEW_WEIGHTS else count // 4
+    fresh = random_starts(model, SHARP_SCALES, random_count, random)
+    large = perturbed_starts(model, maxima.theta, LARGE, count - random_count - small_count, random)
+    points = samples.first_steps(np.vstack([fresh, large]), samples.rough, steps)
+    if small_count:
+        small = perturbed_starts(model, maxima.theta, SMALL, small_count, random)
+        small_points = samples.first_steps(small, samples.first_stage, steps // 3)
+        points = Iterates.joined([points, small_points])
+    is_independent = np.arange(count) < random_count
+    running = LocalOptima(points, is_independent.astype(float))
+    return samples.successive_halving(running, _LATER_ROUND_STEPS, maxima.value[0])
 
 
 def _rough_steps(model: Model) -> int:
@@ -150,58 +179,67 @@ def _rough_steps(model: Model) -> int:
 
 
 def finish(
-    given: ChoiceData, request: ModelRequest, leaders: LocalOptima, starts: int, traces: list[Trace]
+    given: ChoiceData, request: ModelRequest, optima: LocalOptima, starts: int, traces: list[Trace]
 ) -> Fit:
+    """Refine the best maximum by Newton's method on all the cases, and return its fit."""
     model, data = prepare(given, request)
     network = model.utility.as_kind(NnLogit)
-    best = _on_all_cases(leaders, model, data)
-    point, converged = newton(Likelihood(model, data), best.points.theta[0])
+    optima = _on_all_cases(optima, model, data)
+    point, converged = newton(Likelihood(model, data), optima.points.theta[0])
     problem = identification.scale_problem(model, point.theta) or _problem(model, point, converged)
-    at_best, penalty = max(int(best.start_counts[0]), 1), network.penalty
-    likelier = network.always_likelier(point.theta[model.utility_part])
+    covariances = {}
+    if not problem and not request.is_lenient:
+        covariances = network_covariances(model, data, point, optima.points)
+    starts_at_best = max(int(optima.start_counts[0]), 1)
+    warnings = [_REACHED_ONCE] if starts_at_best == 1 else []
+    if likelier := network.always_likelier(point.theta[model.utility_part]):
+        warnings.append(_ONE_SIDED.format(likelier))
     fit = Fit(
         model,
         point.theta,
-        problem,
-        {}
-        if problem or request.is_lenient
-        else network_covariances(model, data, point, best.points),
-        settings={"nodes": network.nodes, "penalty": penalty},
-        method=f"{at_best} of {starts} chains reached the best maximum independently, with penalty "
-        f"{penalty:g}.",
-        warnings=(_ALONE,) * (at_best == 1) + (_ONE_SIDED.format(likelier),) * bool(likelier),
+        problem=problem,
+        covariances=covariances,
+        settings={"nodes": network.nodes, "penalty": network.penalty},
+        method=f"{starts_at_best} of {starts} chains reached the best maximum independently, with "
+        f"penalty {network.penalty:g}.",
+        warnings=tuple(warnings),
         search=Search(
             penalised_log_likelihood=point.value,
             chains=starts,
-            chains_at_best=at_best,
-            annealing_trace=_trace(traces),
+            chains_at_best=starts_at_best,
+            annealing_trace=_joined_trace(traces),
         ),
     )
-    return as_given(fit, given, request)
+    return in_given_order(fit, given, request)
 
 
-def _on_all_cases(leaders: LocalOptima, model: Model, data: ChoiceData) -> LocalOptima:
-    """Each round has more cases and half the leaders."""
+def _on_all_cases(optima: LocalOptima, model: Model, data: ChoiceData) -> LocalOptima:
+    """Go on with successive halving past `JUDGING_CASES`, until the sample is all the cases."""
     cases = min(JUDGING_CASES, len(data))
     while cases < len(data):
-        leaders = leaders[: max(len(leaders.start_counts) // 2, 2)]
-        grown, last = min(5 * cases, len(data)), leaders.points
-        sample = in_proportion(model, data[:grown], data)
-        climbers = climb(sample, last.theta, last.inverse * cases / grown)
-        leaders, cases = replace(leaders, points=climbers).distinct(), grown
-    return leaders
+        optima = optima[: max(len(optima) // 2, 2)]
+        more_cases = min(5 * cases, len(data))
+        sample = sample_likelihood(model, data[:more_cases], data)
+        points = maximise(sample, optima.points.theta, optima.points.inverse * cases / more_cases)
+        optima = replace(optima, points=points).distinct()
+        cases = more_cases
+    return optima
 
 
-def _trace(traces: list[Trace]) -> AnnealingTrace:
-    values = [np.array(list(trace.values())).T.round(5).tolist() for trace in traces]
-    return AnnealingTrace(steps=list(traces[0]), chains=[chain for own in values for chain in own])
+def _joined_trace(traces: list[Trace]) -> AnnealingTrace:
+    by_job = [np.array(list(trace.values())).T.round(5).tolist() for trace in traces]
+    return AnnealingTrace(steps=list(traces[0]), chains=[row for rows in by_job for row in rows])
 
 
 def _problem(model: Model, point: Point, converged: bool) -> str | None:
-    """With a penalty a maximum exists. Without one, the slope also fades as weights run away."""
-    free, remedy = model.free(), "Raise `penalty`, or use fewer nodes."
-    bends = np.linalg.eigvalsh(-point.hessian[np.ix_(free, free)])
-    if not model.parameters.penalty.any() and bends.min() < _FLAT:
+    """Return why the point is no maximum, if it is none.
+
+    With a penalty a maximum exists. Without one, the gradient also fades as weights diverge.
+    """
+    remedy = "Raise `penalty`, or use fewer nodes."
+    free = model.free()
+    curvatures = np.linalg.eigvalsh(-point.hessian[np.ix_(free, free)])
+    if not model.parameters.penalty.any() and curvatures.min() < _LEAST_CURVATURE:
         return (
             f"its weights run away (to {np.abs(point.theta).max():,.0f}) or are not determined, "
             f"so the likelihood has no maximum. {remedy}"

@@ -1,4 +1,4 @@
-"""Many climbs for the price of a few. They begin on a small sample, and those behind drop out.
+"""Successive halving: many searches begin on a small sample, and only the best go on to more cases.
 
 The work is in float32, on cases in a random order.
 """
@@ -17,93 +17,122 @@ from nnlogit_cli.estimation.optimisers.bfgs import Iterates, bfgs
 from nnlogit_cli.estimation.optimisers.multistart import LocalOptima
 from nnlogit_cli.models.model import Model
 
-ROUGH_CASES = 1_000
+ROUGH_CASES = 1_000  # for a search's first steps
+_FIRST_STAGE_CASES = 5_000
 JUDGING_CASES = 60_000  # maxima are compared on so many at most
-_FIRST_CASES = 5_000
-_STEPS = 20  # of a heat
-_HOPELESS = 12  # so far behind after three heats, a climber stops where it is
-_CLOSE = 0.5  # a climber this near the first always stays in
-_SAME = 0.01
+_STAGE_STEPS = 20
+# Distances in log-likelihood.
+_HOPELESS = 12  # a search that is so far behind after three stages stops where it is
+_CLOSE = 0.5  # one that is this near the best always goes on
+_SAME = 0.01  # searches that are this near each other are merged
 _DAMPING = 0.3  # keeps a step short in weights that the data say little about
 
 
 class Subsamples:
-    """The samples that one job climbs on. Each job has small ones of its own."""
+    """The nested samples that one job searches on. Each job draws its own."""
 
     def __init__(self, model: Model, data: ChoiceData, random: np.random.Generator) -> None:
-        self.model, self.data = model, data
+        self.model = model
+        self.data = data
         self._order = random.permutation(min(len(data), JUDGING_CASES))
         self._samples: dict[int, Likelihood] = {}
         self.rough = self.sample(max(ROUGH_CASES, 20 * model.size))
-        self.first = self.sample(max(_FIRST_CASES, 50 * model.size))
+        self.first_stage = self.sample(max(_FIRST_STAGE_CASES, 50 * model.size))
 
     def sample(self, cases: int) -> Likelihood:
-        """Most of the cases are hardly quicker than all."""
+        """Return the likelihood of so many cases, or of all if that is hardly slower."""
         cases = cases if 1.5 * cases < len(self._order) else len(self._order)
         if cases not in self._samples:
             rows = np.sort(self._order[:cases])
-            self._samples[cases] = in_proportion(self.model, self.data[rows], self.data)
+            self._samples[cases] = sample_likelihood(self.model, self.data[rows], self.data)
         return self._samples[cases]
 
-    def begin(self, theta: Floats, sample: Likelihood, steps: int) -> Iterates:
-        """The first steps from some starts, ready to go on in the first heat."""
+    def first_steps(self, theta: Floats, sample: Likelihood, steps: int) -> Iterates:
+        """Take so many steps from the starts theta (S, P), ready to go on in the first stage."""
         inverse = np.tile(np.eye(self.model.size) * 20 / sample.total_weight, (len(theta), 1, 1))
-        found = climb(sample, theta, inverse, steps)
-        return replace(found, inverse=found.inverse * sample.total_weight / self.first.total_weight)
+        points = maximise(sample, theta, inverse, steps)
+        rescaled = points.inverse * sample.total_weight / self.first_stage.total_weight
+        return replace(points, inverse=rescaled)
 
-    def race(self, field: LocalOptima, opening: int, record: float = -math.inf) -> LocalOptima:
-        """Where the best ones end. After each heat half go on, or a quarter if the next has far
-        more cases. `opening` is the first heat's steps, and `record` the highest maximum known."""
-        middle, judge = self.sample(5 * len(self.first.data)), self.sample(JUDGING_CASES)
-        heats = [(self.first, opening), (middle, _STEPS), (judge, _STEPS), (judge, None)]
-        before, finished = self.first, []
-        for heat, (sample, steps) in enumerate(heats):
-            if heat:
-                field = _ahead(field, 4 if len(sample.data) > 2 * len(before.data) else 2)
-            theta, inverse = field.points.theta, field.points.inverse
-            if heat % 2 and before is not self.rough:  # elsewhere it does not repay its cost
-                inverse = _inverse_information(before, theta)
-            inverse = inverse * (before.total_weight / sample.total_weight)
-            field = replace(field, points=climb(sample, theta, inverse, steps)).distinct(_SAME)
-            values, is_over = field.points.value, field.points.converged & (sample is judge)
-            if heat >= 2:
-                is_over |= (steps is None) | (values < max(record, values[0]) - _HOPELESS)
-            finished.append(field[is_over])
-            field, before = field[~is_over], sample
-            if is_over.all():
+    def successive_halving(
+        self, running: LocalOptima, first_stage_steps: int, best_known: float = -math.inf
+    ) -> LocalOptima:
+        """Run four stages, and return where the best searches end.
+
+        After each stage half go on, or a quarter if the next has far more cases. `best_known` is
+        the height of the highest maximum so far.
+        """
+        middle = self.sample(5 * len(self.first_stage.data))
+        largest = self.sample(JUDGING_CASES)
+        stages = [
+            (self.first_stage, first_stage_steps),
+            (middle, _STAGE_STEPS),
+            (largest, _STAGE_STEPS),
+            (largest, None),
+        ]
+        previous = self.first_stage
+        finished = []
+        for stage, (sample, steps) in enumerate(stages):
+            if stage:
+                running = _survivors(running, 4 if len(sample.data) > 2 * len(previous.data) else 2)
+            theta = running.points.theta
+            inverse = running.points.inverse
+            if stage % 2 and previous is not self.rough:  # elsewhere it does not repay its cost
+                inverse = _inverse_information(previous, theta)
+            inverse = inverse * (previous.total_weight / sample.total_weight)
+            points = maximise(sample, theta, inverse, steps)
+            running = replace(running, points=points).distinct(_SAME)
+            values = running.points.value
+            is_finished = running.points.converged & (sample is largest)
+            if stage >= 2:
+                is_finished |= (steps is None) | (values < max(best_known, values[0]) - _HOPELESS)
+            finished.append(running[is_finished])
+            if is_finished.all():
                 break
+            running = running[~is_finished]
+            previous = sample
         return LocalOptima.joined(finished)
 
 
-def in_proportion(model: Model, sample: ChoiceData, data: ChoiceData) -> Likelihood:
-    """A sample with its share of the penalty. A small one needs more, or weights fit its noise."""
+def sample_likelihood(model: Model, sample: ChoiceData, data: ChoiceData) -> Likelihood:
+    """Return the likelihood of a sample of the data, with its share of the penalty.
+
+    A small sample gets more than its share, or the weights would fit its noise.
+    """
     share = sample.weight.sum() / data.weight.sum()
-    penalty = model.parameters.penalty * (share if len(sample) >= _FIRST_CASES else share**0.5)
+    penalty = model.parameters.penalty * (
+        share if len(sample) >= _FIRST_STAGE_CASES else share**0.5
+    )
     return Likelihood(model, sample, dtype=np.float32, penalty=penalty)
 
 
-def climb(sample: Likelihood, theta: Floats, inverse: Floats, steps: int | None = None) -> Iterates:
-    """For so many steps, or to the top."""
-    gain, table = max(3e-3, 2e-7 * sample.total_weight), sample.model.parameters
-    return bfgs(sample, theta, inverse, gain, table, steps or 400 + 20 * table.size, reach=3)
+def maximise(
+    sample: Likelihood, theta: Floats, inverse: Floats, steps: int | None = None
+) -> Iterates:
+    """Run BFGS from each theta (S, P) and inverse Hessian, for so many steps or to convergence."""
+    table = sample.model.parameters
+    least_gain = max(3e-3, 2e-7 * sample.total_weight)
+    return bfgs(sample, theta, inverse, least_gain, table, steps or 400 + 20 * table.size, reach=3)
 
 
-def _ahead(field: LocalOptima, one_in: int) -> LocalOptima:
-    values = field.points.value
-    return field[: max(math.ceil(len(values) / one_in), int((values > values[0] - _CLOSE).sum()))]
+def _survivors(running: LocalOptima, one_in: int) -> LocalOptima:
+    """Return the best one in so many, or all that are close to the best if those are more."""
+    values = running.points.value
+    close = int((values > values[0] - _CLOSE).sum())
+    return running[: max(math.ceil(len(values) / one_in), close)]
 
 
 def _inverse_information(sample: Likelihood, theta: Floats) -> Floats:
-    """From the scores' outer product (BHHH), which BFGS would take many steps to learn."""
+    """Return the BHHH inverse Hessians (S, P, P), which BFGS would take many steps to learn."""
     assert sample.penalty is not None
-    free, ridge = sample.model.free()[:, None], np.diag(sample.penalty + _DAMPING)
+    is_free = sample.model.free()[:, None]
 
-    def product(cases: Any, terms: Contributions) -> Floats:
-        scores = terms.scores() * (free / np.sqrt(sample.data.weight[cases])).astype(np.float32)
+    def outer_product(cases: Any, block: Contributions) -> Floats:
+        scores = block.scores() * (is_free / np.sqrt(sample.data.weight[cases])).astype(np.float32)
         return scores @ scores.T
 
-    sums = [
-        sum(product(cases, block) for _, cases, block in sample.contributions(one[None]))
+    information = [
+        sum(outer_product(cases, block) for _, cases, block in sample.contributions(one[None]))
         for one in theta
     ]
-    return np.linalg.inv(np.array(sums) + ridge)
+    return np.linalg.inv(np.array(information) + np.diag(sample.penalty + _DAMPING))
