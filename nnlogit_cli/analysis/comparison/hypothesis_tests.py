@@ -9,7 +9,7 @@ import numpy as np
 from nnlogit_cli.analysis.fit_statistics import is_weighted
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.estimation.inference import critical_values
+from nnlogit_cli.estimation.inference import critical_values, design_effects
 from nnlogit_cli.estimation.inference.covariance import clustered_mean
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.records import record
@@ -117,11 +117,8 @@ def _design_effects(general: Fit, settings: Mapping[str, str | float | None]) ->
             rows.append(unit[positions[name]])
         elif (twin := first.setdefault(wanted, name)) != name:
             rows.append(unit[positions[name]] - unit[positions[twin]])
-    restrictions = np.array(rows)
-    classical = restrictions @ general.covariances["classic"] @ restrictions.T
-    sandwich = restrictions @ general.covariances[str(general.error_kind)] @ restrictions.T
-    scale = np.sqrt(np.outer(np.diag(classical), np.diag(classical)))
-    return np.linalg.eigvals(np.linalg.solve(classical / scale, sandwich / scale)).real
+    sandwich = general.covariances[str(general.error_kind)]
+    return design_effects.of_restrictions(sandwich, general.covariances["classic"], np.array(rows))
 
 
 def _p_value(statistic: float, effects: Floats, people: int | None) -> float:

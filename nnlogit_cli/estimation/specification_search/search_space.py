@@ -11,6 +11,7 @@ import numpy as np
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.fixed_coefficients.centring import Centring
+from nnlogit_cli.estimation.inference import design_effects
 from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.optimisers.newton import rough_maximum
 from nnlogit_cli.estimation.specification_search.candidates.catalogue import Catalogue
@@ -107,7 +108,7 @@ class SearchSpace:
     @cached_property
     def weights_effect(self) -> float:
         """The design effect of the sampling weights alone (Kish)."""
-        return float((self.data.weight**2 / self.data.count).sum() / self.data.weight.sum())
+        return design_effects.of_weights(self.data.weight, self.data.count)
 
     @cached_property
     def effective_people(self) -> float:
@@ -115,7 +116,7 @@ class SearchSpace:
         if self.data.respondent is None:
             return self.data.n
         sums = np.bincount(self.data.respondent, self.data.weight)
-        return float(sums.sum() ** 2 / (sums @ sums))
+        return design_effects.effective_sample_size(sums)
 
     def room(self, terms: Terms, trial: Specification) -> int:
         """For more coefficients, beside these terms and the trial's lambdas."""

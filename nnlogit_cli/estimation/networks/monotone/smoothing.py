@@ -12,6 +12,7 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
+from nnlogit_cli.estimation.inference import design_effects
 from nnlogit_cli.estimation.inference.covariance import inverse_among
 from nnlogit_cli.estimation.likelihood import Likelihood, Point
 from nnlogit_cli.estimation.result import Fit
@@ -76,7 +77,10 @@ def _design_effect(line: Fit, terms: list[int], every: int) -> float:
     A thin sample keeps few of each respondent's.
     """
     assert line.covariance is not None
-    ratios = np.diag(line.covariance)[terms] / np.diag(line.covariances["classic"])[terms]
+    cells = np.ix_(terms, terms)
+    ratios = design_effects.of_coefficients(
+        line.covariance[cells], line.covariances["classic"][cells]
+    )
     return 1 + max(float(np.median(ratios)) - 1, 0) / every
 
 

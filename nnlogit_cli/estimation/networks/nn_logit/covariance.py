@@ -6,6 +6,7 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.estimation.inference import design_effects
 from nnlogit_cli.estimation.inference.covariance import covariances
 from nnlogit_cli.estimation.likelihood import Likelihood, Point
 from nnlogit_cli.estimation.optimisers.bfgs import Iterates
@@ -31,7 +32,10 @@ def network_covariances(
     found = covariances(best.hessian, meats, inside)
     bread, gaps = found["classic"], maxima.value[0] - maxima.value
     # Weights and repeated answers make differences in log-likelihood so many times too large.
-    effects = {kind: max(np.trace(bread @ meat) / inside.sum(), 1) for kind, meat in meats.items()}
+    effects = {
+        kind: max(design_effects.of_model(bread, meat, inside.sum()), 1)
+        for kind, meat in meats.items()
+    }
     near = gaps < _REMOTE * max(effects.values())
     steps = np.zeros((near.sum(), model.size))
     for step, other in zip(steps[1:], maxima.theta[near][1:], strict=True):

@@ -15,6 +15,7 @@ import numpy as np
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.fixed_coefficients.centring import Centring
+from nnlogit_cli.estimation.inference import design_effects
 from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.specification_search.search_space import SearchSpace, Specification
 from nnlogit_cli.models.linear.terms import Product, Term, Terms
@@ -36,7 +37,7 @@ class Solution:
     @property
     def design_effect(self) -> float:
         """The mean ratio of the clustered variances to the classical ones."""
-        return float(np.vdot(self.covariance, self.meat)) / max(len(self.beta), 1)
+        return design_effects.of_model(self.covariance, self.meat, len(self.beta))
 
     def gain_on(self, other: "Solution") -> float:
         """As a statistic."""
@@ -121,8 +122,8 @@ class Expansion:
         where there are none, of the whole model."""
         if not (own := self.by_product.get(())):
             return self.solve(self.trial.terms).design_effect
-        information, meat = self.moments[:, own, own].sum(axis=1)
-        return float(meat / information) if information > 0 else 1.0
+        information, meat = self.moments[:, own][:, :, own]
+        return design_effects.of_scores(information, meat)
 
 
 def _moments(cases: ChoiceData, dtype: Any, model: Model, theta: Floats) -> tuple[Floats, Floats]:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nnlogit_cli.arrays import Floats, Ints
+from nnlogit_cli.estimation.inference import design_effects
 from nnlogit_cli.estimation.specification_search.search_space import SearchSpace
 from nnlogit_cli.estimation.specification_search.significance.quadratic import Expansion, Solution
 from nnlogit_cli.models.linear.terms import Term
@@ -61,7 +62,7 @@ class Tests:
         """That of the model's least clustered coefficient."""
         solution = self.expansion.solve(self.expansion.trial.terms)
         bread = solution.covariance
-        effects = np.diag(bread @ solution.meat @ bread) / np.diag(bread)
+        effects = design_effects.of_coefficients(bread @ solution.meat @ bread, bread)
         return max(float(effects.min(initial=self.personal)), self.problem.weights_effect)
 
     def _least_effects(self, terms: Sequence[Term]) -> Floats:
