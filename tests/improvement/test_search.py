@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from nnlogit_cli import api
 from nnlogit_cli.errors import InputError
-from nnlogit_cli.estimation.specification_search import fit as fitting
-from nnlogit_cli.estimation.specification_search import moves
+from nnlogit_cli.estimation.specification_search import fit as search_fit
+from nnlogit_cli.estimation.specification_search import rules
 from nnlogit_cli.estimation.specification_search.candidates.shapes import Sample, Shapes, roundest
 from nnlogit_cli.models.linear.terms import Factor, Term, Variable
 from nnlogit_cli.models.parameters import SCALE_BOUNDS
@@ -150,15 +150,15 @@ def test_no_utility_bends_twice_at_nearly_one_value(seed):
 
 def test_the_search_ends_though_a_term_that_must_go_has_an_equivalent(monkeypatch):
     """Once `club[b]` is taken out, the same for a, c and d together could come back for ever."""
-    exact_fit, refusals = fitting.exact_fit, []
+    exact_fit, refusals = search_fit.exact_fit, []
 
-    def refusing_club(problem, trial, start, request):
-        own = tuple(t for t in trial.terms if t.name(problem.data) == "club[b]")
+    def refusing_club(space, specification, start, request):
+        own = tuple(t for t in specification.terms if t.name(space.data) == "club[b]")
         refusals.extend(own)
         assert len(refusals) < 20
-        return exact_fit(problem, trial, start, request)[0], own
+        return exact_fit(space, specification, start, request)[0], own
 
-    monkeypatch.setattr(fitting, "exact_fit", refusing_club)
+    monkeypatch.setattr(search_fit, "exact_fit", refusing_club)
     data = trips(3000, utility=lambda t, c, i, p: -4 * np.log(t) - c + 2 * BUS * (i > 0))
     model, _ = improved(data, characteristics={"club": "income > 0"})
     assert len(refusals) > 1
@@ -216,15 +216,15 @@ def test_what_the_start_fixes_or_nests_stays():
 
 def test_a_lambda_that_runs_away_under_the_new_terms_keeps_its_value(monkeypatch):
     """It happens in about 1 of 100 small samples, so here the first search is made to end so."""
-    exact_fit = fitting.exact_fit
+    exact_fit = search_fit.exact_fit
 
-    def running_away(problem, *others):
-        fit, separated = exact_fit(problem, *others)
-        if not problem.fixed_lambdas:
+    def running_away(space, *others):
+        fit, separated = exact_fit(space, *others)
+        if not space.fixed_lambdas:
             fit = replace(fit, theta=np.append(fit.theta[:-1], SCALE_BOUNDS[1]), problem="ran away")
         return fit, separated
 
-    monkeypatch.setattr(fitting, "exact_fit", running_away)
+    monkeypatch.setattr(search_fit, "exact_fit", running_away)
     data = trips(2000, utility=lambda t, c, i, p: -4 * np.log(t) - c)
     start = {"utility": "linear", "nests": {"n": ["a", "b"]}}
     [before] = api.fit(trips_spec(models={"m": start}), data, jobs=1).record["models"]
@@ -311,4 +311,4 @@ def test_the_humps_of_one_utility_keep_a_width_apart(at, alternative, is_crowded
     time = Variable("attribute", 0)
     old = Term((Factor(time, "hump", 250, 40),), (1,))
     new = Term((Factor(time, "hump", at, 50),), (alternative,))
-    assert moves.crowds_knots(None, (old,), (old, new)) == is_crowded
+    assert rules.crowds_knots(None, (old,), (old, new)) == is_crowded

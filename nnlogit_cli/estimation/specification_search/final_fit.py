@@ -1,4 +1,4 @@
-"""From the search's last trial to a fit, with names, exact estimates and errors."""
+"""Turns the search's last specification into a fit, with names, exact estimates and covariances."""
 
 from dataclasses import replace
 
@@ -13,88 +13,105 @@ from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.optimisers.newton import Maximum, newton
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.estimation.specification_search.search_space import SearchSpace, Specification
-from nnlogit_cli.estimation.specification_search.setup import estimates, free_terms
+from nnlogit_cli.estimation.specification_search.setup import (
+    coefficient_names,
+    diverging_terms,
+    free_terms,
+)
 from nnlogit_cli.models.linear.improved import Improved
 from nnlogit_cli.models.linear.terms import Term, Terms
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.spec.selection import ModelRequest
 
-_SWELLING = 10
+_SUSPECT_VARIANCE_GROWTH = 10  # over Newton's last steps, which suggests separation
 
 
 def exact_fit(
-    problem: SearchSpace, trial: Specification, start: Fit, request: ModelRequest
+    space: SearchSpace, specification: Specification, start: Fit, request: ModelRequest
 ) -> tuple[Fit, Terms]:
-    """The fit, and those of its terms that must go: they have no finite estimate, or break a sign.
+    """Return the fit, and its terms that must go: they have no finite estimate, or break a sign.
 
-    It has a least slope only where no term has a slope everywhere, if the signs then hold.
+    A log or a root is never flat, so it is first tried without the least slope beside it.
     """
     lenient = replace(request, is_lenient=True)
-    for forms in (("linear", "log", "sqrt"), ("linear",)):
-        model, theta = _named_model(problem, trial, start, forms)
-        centring = Centring.of(model, problem.data)
+    for sloping_forms in (("linear", "log", "sqrt"), ("linear",)):
+        model, theta = _named_model(space, specification, start, sloping_forms)
+        centring = Centring.of(model, space.data)
         maximum = _maximum(centring.data, model, centring.to_centred(theta), lenient)
         fit = centring.restored(fit_at(*maximum, lenient))
-        if obeys_signs(problem, fit):
+        if obeys_signs(space, fit):
             break
-    named = zip(estimates(fit), model.positions, strict=False)
-    separated = tuple(term for term, name in named if term.product and name in fit.model.held)
-    return fit, separated or _breakers(problem, fit)
+    return fit, diverging_terms(fit) or _last_term_with_wrong_sign(space, fit)
 
 
-def _breakers(problem: SearchSpace, fit: Fit) -> Terms:
-    """The terms of a sign that held at the search's rough fit, and just fails at the exact one."""
-    values, signs = estimates(fit), problem.signs
-    broken = set(signs.broken(free_terms(fit), fit.theta[fit.model.free()]))
-    alone = {term: set(signs.broken([term], np.array([values[term]]))) for term in free_terms(fit)}
-    return tuple(term for term, own in alone.items() if own & broken)[-1:]
+def obeys_signs(space: SearchSpace, fit: Fit) -> bool:
+    return not any(space.signs.violations(free_terms(fit), fit.theta[fit.model.free()]))
 
 
-def obeys_signs(problem: SearchSpace, fit: Fit) -> bool:
-    return not any(problem.signs.broken(free_terms(fit), fit.theta[fit.model.free()]))
+def _last_term_with_wrong_sign(space: SearchSpace, fit: Fit) -> Terms:
+    """Return one term or none. A sign that held at the rough fit may just fail at the exact one."""
+    terms = free_terms(fit)
+    beta = fit.theta[fit.model.free()]
+    violations = set(space.signs.violations(terms, beta))
+    return space.signs.terms_violating(violations, terms, beta)[-1:]
 
 
 def _maximum(data: ChoiceData, model: Model, theta: Floats, request: ModelRequest) -> Maximum:
-    """Separation is looked for only where a variance swelled on the last steps to the maximum."""
-    likelihood, free = Likelihood(model, data), model.free()
-    near = likelihood.point(theta)
-    point, converged = newton(likelihood, near)
-    before, after = (np.diag(inverse_among(p.hessian, free)) for p in (near, point))
-    if converged and not (after > _SWELLING * before).any():
-        return model, point, converged
+    """Run Newton's method from theta, and the full check for separation only if that is suspect."""
+    likelihood = Likelihood(model, data)
+    first = likelihood.point(theta)
+    last, converged = newton(likelihood, first)
+    first_variances = np.diag(inverse_among(first.hessian, model.free()))
+    last_variances = np.diag(inverse_among(last.hessian, model.free()))
+    if converged and not (last_variances > _SUSPECT_VARIANCE_GROWTH * first_variances).any():
+        return model, last, converged
     return maximise(model, data, request)
 
 
 def _named_model(
-    problem: SearchSpace, trial: Specification, start: Fit, sloping: tuple[str, ...]
+    space: SearchSpace, specification: Specification, start: Fit, sloping_forms: tuple[str, ...]
 ) -> tuple[Model, Floats]:
-    """The least slopes go into the lines, and are dropped beside terms of the `sloping` forms."""
-    data, places = problem.data, problem.signs.places
-    values, fixed = dict(zip(trial.terms, trial.beta.tolist(), strict=True)), dict(problem.fixed)
-    mains = [term for term in trial.terms if len(term.product) == 1]
-    flat = set().union(*map(places, (*trial.terms, *problem.start)))
-    flat = flat.difference(*(places(term) for term in mains if term.product[0].form in sloping))
-    for floor, slope in problem.floors.items():
-        values |= {term: values[term] + slope for term in mains if term.product == floor.product}
-        if own := tuple(j for j in floor.alternatives if (floor.variables[0], j) in flat):
-            fixed[Term(floor.product, own)] = slope
-    terms = tuple(sorted(values | fixed, key=_reading_order))
-    known = dict(zip(start.model.utility.product_terms, start.model.positions, strict=False))
-    name_of = Term.formula if trial.kernel.is_ordered else Term.name
-    names = tuple(known.get(term) or name_of(term, data) for term in terms)
-    named = dict(zip(terms, names, strict=True))
-    constants = [name for term, name in named.items() if not term.product]
+    """Return the model as users see it, and its theta. The start's terms keep their names."""
+    fixed = {**space.fixed, **_needed_least_slopes(space, specification, sloping_forms)}
+    coefficients = dict(zip(specification.terms, specification.beta.tolist(), strict=True))
+    for line, least_slope in space.least_slopes.items():
+        for term in specification.terms:
+            if term.product == line.product:
+                coefficients[term] += least_slope
+    coefficients |= fixed
+    terms = tuple(sorted(coefficients, key=_reading_order))
+    start_names = coefficient_names(start)
+    new_name = Term.formula if specification.kernel.is_ordered else Term.name
+    names = {term: start_names.get(term) or new_name(term, space.data) for term in terms}
+    constants = [name for term, name in names.items() if not term.product]
     model = Model(
-        Improved(len(data.alternatives), terms, names),
-        trial.kernel,
-        fixed={named[term]: value for term, value in fixed.items()} | dict(problem.fixed_lambdas),
+        Improved(len(space.data.alternatives), terms, tuple(names.values())),
+        specification.kernel,
+        fixed={names[term]: value for term, value in fixed.items()} | dict(space.fixed_lambdas),
         held={name: penalty for name, penalty in start.model.held.items() if name in constants},
     )
-    return model, np.append([(values | fixed)[term] for term in terms], trial.lambdas)
+    return model, np.append([coefficients[term] for term in terms], specification.lambdas)
+
+
+def _needed_least_slopes(
+    space: SearchSpace, specification: Specification, sloping_forms: tuple[str, ...]
+) -> dict[Term, float]:
+    """Return the least slopes, for the utilities that have no main effect of a sloping form."""
+    cells_of = space.signs.cells_of
+    flat_cells = set().union(*map(cells_of, (*specification.terms, *space.start_terms)))
+    for term in specification.terms:
+        if len(term.product) == 1 and term.product[0].form in sloping_forms:
+            flat_cells -= cells_of(term)
+    needed = {}
+    for line, least_slope in space.least_slopes.items():
+        alternatives = tuple(j for j in line.alternatives if (line.variables[0], j) in flat_cells)
+        if alternatives:
+            needed[Term(line.product, alternatives)] = least_slope
+    return needed
 
 
 def _reading_order(term: Term) -> tuple[object, ...]:
-    """Constants, main effects, then interactions; each variable's line before its other terms."""
+    """Sort constants, then main effects, then interactions, with each variable's line first."""
     shapes = [
         (factor.form != "linear", not factor.is_never_flat, factor.at) for factor in term.product
     ]

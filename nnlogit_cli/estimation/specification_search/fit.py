@@ -1,4 +1,4 @@
-"""The improved model's method: the search from the starting model, and an exact fit of its end."""
+"""Fits an improved model: a search from the starting model, and an exact fit of its result."""
 
 from dataclasses import replace
 
@@ -15,9 +15,9 @@ from nnlogit_cli.estimation.specification_search.least_slopes import least_slope
 from nnlogit_cli.estimation.specification_search.search import Search
 from nnlogit_cli.estimation.specification_search.search_space import SearchSpace, Specification
 from nnlogit_cli.estimation.specification_search.setup import (
+    build_search_space,
+    first_specification,
     free_terms,
-    posed,
-    starting_trial,
     with_base,
 )
 from nnlogit_cli.estimation.specification_search.significance import nests
@@ -30,11 +30,17 @@ from nnlogit_cli.spec.improved_settings import ImprovedSettings
 from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.text import listing, plural
 
-_CELLS, _FEWEST_CASES = 400_000, 4_000  # the search reads a sample of larger data
-_PRUNED_SHARE, _PRUNED = 0.3, 4  # a right model is pruned only if that sheds so many coefficients
-_FOUND = "The search chose these terms on the same data, so their t-ratios are flattered."
-_LEFT_ALONE = "The search found nothing to add to the starting model."
-_HELD = "With the new terms {} has no finite estimate, so it keeps its value in the starting model."
+_SAMPLE_CELLS = 400_000  # cases times alternatives; the search reads a sample of larger data
+_FEWEST_SAMPLE_CASES = 4_000
+# A start to which nothing is added is pruned only if it sheds so many coefficients, and this share.
+_FEWEST_PRUNED = 4
+_LEAST_PRUNED_SHARE = 0.3
+
+_TERMS_CHOSEN = "The search chose these terms on the same data, so their t-ratios are flattered."
+_NOTHING_ADDED = "The search found nothing to add to the starting model."
+_LAMBDA_KEPT = (
+    "With the new terms {} has no finite estimate, so it keeps its value in the starting model."
+)
 
 
 def plan(request: ModelRequest, cases: int) -> Plan[Fit]:
@@ -42,114 +48,128 @@ def plan(request: ModelRequest, cases: int) -> Plan[Fit]:
 
 
 def fit_start(data: ChoiceData, request: ModelRequest) -> Fit:
-    """The starting model, with its utility as plain terms."""
+    """Fit the starting model, and express its utility in the search's terms."""
     fit = fit_classical(data, request.starting_model())
     return replace(fit, model=replace(fit.model, utility=Improved.build(request, data)))
 
 
 def fit_improved(data: ChoiceData, request: ModelRequest) -> Fit:
-    stated = fit_start(data, request)
-    if stated.problem:
-        return stated
-    fit = _searched(stated, in_order(data), request)
-    lost = fit.model.parameters.runaway_scales(fit.theta).keys() & stated.model.positions.keys()
-    if not lost:
+    """Run the search. If a lambda of the start diverges, fix it and run the search again."""
+    start = fit_start(data, request)
+    if start.problem:
+        return start
+    fit = _search_and_fit(start, in_order(data), request)
+    positions = start.model.positions
+    diverging = fit.model.parameters.runaway_scales(fit.theta).keys() & positions.keys()
+    if not diverging:
         return fit
-    held = {name: float(stated.theta[stated.model.positions[name]]) for name in sorted(lost)}
-    fit = fit_improved(data, request.with_settings(fixed={**request.settings.fixed, **held}))
-    return replace(fit, warnings=(*fit.warnings, _HELD.format(listing(list(held)))))
+    lambdas = {name: float(start.theta[positions[name]]) for name in sorted(diverging)}
+    fit = fit_improved(data, request.with_settings(fixed={**request.settings.fixed, **lambdas}))
+    return replace(fit, warnings=(*fit.warnings, _LAMBDA_KEPT.format(listing(list(lambdas)))))
 
 
-def _searched(
-    stated: Fit, data: ChoiceData, request: ModelRequest, tries_nests: bool = True
+def _search_and_fit(
+    stated_start: Fit, data: ChoiceData, request: ModelRequest, tries_nests: bool = True
 ) -> Fit:
-    """Rough fits judge a nest. If its exact lambda makes no sense, the search does without."""
-    sample = _sample(data, request.seed)
-    start = _with_constants(stated, data, request) if lacks_constants(stated, sample) else stated
-    problem = posed(sample, request, start)
-    first, search = starting_trial(problem, start), Search(problem)
-    may_nest = tries_nests and _may_nest(problem, first)
-    trial = search.with_nests(first) if may_nest else search.settled(first)
-    if problem.data is not data:
-        problem = replace(problem, data=data)
-        search = Search(problem, rounds=0)
-        trial = search.again(trial, ())
-    while start is not stated or not _is_left_alone(problem, start, first, trial):
-        _require_room(problem, trial, request)
-        trial = with_base(problem, trial, request.base)
-        fit, separated = exact_fit(problem, trial, start, request)
-        if not separated:
-            if trial.kernel != first.kernel and not nests.makes_sense(fit.theta[-1]):
-                return _searched(stated, data, request, tries_nests=False)
-            warnings = (*fit.warnings, *least_slope_notes(problem, fit))
-            return replace(fit, method=_FOUND, warnings=warnings)
-        trial = search.again(trial, separated)
-    return replace(start, method=_LEFT_ALONE)
+    """Search, fit the result exactly, and resume the search without any term that fails there."""
+    sample = _sample_of_respondents(data, request.seed)
+    start = stated_start
+    if lacks_constants(stated_start, sample):
+        start = _with_constants(stated_start, data, request)
+    space = build_search_space(sample, request, start)
+    first = first_specification(space, start)
+    search = Search(space)
+    may_nest = tries_nests and _may_nest(space, first)
+    best = search.run_with_nest(first) if may_nest else search.run(first)
+    if sample is not data:
+        space = replace(space, data=data)
+        search = Search(space, growth_rounds=0)
+        best = search.resume(best, without=())
+    while start is not stated_start or not _should_keep_start(space, start, first, best):
+        _require_within_limit(space, best, request)
+        best = with_base(space, best, request.base)
+        fit, failed_terms = exact_fit(space, best, start, request)
+        if failed_terms:
+            best = search.resume(best, without=failed_terms)
+        elif best.kernel != first.kernel and not nests.is_plausible_lambda(fit.theta[-1]):
+            # Only rough fits have judged the new nest until now.
+            return _search_and_fit(stated_start, data, request, tries_nests=False)
+        else:
+            warnings = (*fit.warnings, *least_slope_notes(space, fit))
+            return replace(fit, method=_TERMS_CHOSEN, warnings=warnings)
+    return replace(start, method=_NOTHING_ADDED)
 
 
-def _with_constants(stated: Fit, data: ChoiceData, request: ModelRequest) -> Fit:
-    """Unless there is no room for them, or they would hide an attribute such as a zone's size."""
+def _with_constants(start: Fit, data: ChoiceData, request: ModelRequest) -> Fit:
+    """Return the start with constants, unless they pass the limit or cannot be estimated.
+
+    They cannot be beside an attribute that differs only between alternatives, as a zone's size.
+    """
     assert request.start
     settings = request.start.model_copy(update={"constants": True})
     try:
         fit = fit_start(data, replace(request, start=settings, is_lenient=False))
     except EstimationError:
-        return stated
-    is_too_large = fit.model.free().sum() > (request.settings_as(ImprovedSettings).terms or np.inf)
-    return stated if fit.problem or is_too_large else fit
+        return start
+    limit = request.settings_as(ImprovedSettings).terms
+    return start if fit.problem or (limit and fit.model.free().sum() > limit) else fit
 
 
-def _may_nest(problem: SearchSpace, first: Specification) -> bool:
-    is_plain = first.kernel == Logit() and problem.data.ranks is None
-    return is_plain and problem.by_alternative and len(problem.data.alternatives) > 2
+def _may_nest(space: SearchSpace, first: Specification) -> bool:
+    is_plain_logit = first.kernel == Logit() and space.data.ranks is None
+    return is_plain_logit and space.allows_specific_terms and len(space.data.alternatives) > 2
 
 
-def _require_room(problem: SearchSpace, trial: Specification, request: ModelRequest) -> None:
-    if (room := problem.room(trial.terms, trial)) < 0:
+def _require_within_limit(space: SearchSpace, best: Specification, request: ModelRequest) -> None:
+    limit = space.most_coefficients
+    needed = limit - space.spare_coefficients(best.terms, best.lambdas)
+    if needed > limit:
         raise InputError(
-            f"{request.where}: a limit of {plural(problem.most, 'term')} is too low. The "
-            f"constants, the lambdas and the attributes with `signs` need {problem.most - room}."
+            f"{request.where}: a limit of {plural(limit, 'term')} is too low. The "
+            f"constants, the lambdas and the attributes with `signs` need {needed}."
         )
 
 
 def in_order(data: ChoiceData) -> ChoiceData:
-    """So that rounding, and with it the search's path, does not depend on the order of rows."""
+    """Return the cases sorted by respondent, and then by their values.
+
+    Rounding, and with it the search's path, then does not depend on the order of the rows.
+    """
     order = data.content_order()
     if data.respondent is not None:
         order = order[np.argsort(data.respondent[order], kind="stable")]
     return data[order]
 
 
-def _sample(data: ChoiceData, seed: int) -> ChoiceData:
-    """Whole respondents."""
-    share = max(_CELLS / len(data.alternatives), _FEWEST_CASES) / len(data)
+def _sample_of_respondents(data: ChoiceData, seed: int) -> ChoiceData:
+    share = max(_SAMPLE_CELLS / len(data.alternatives), _FEWEST_SAMPLE_CASES) / len(data)
     if share >= 1:
         return data
-    units = data.units()
-    people = stream(seed, "improve").permutation(units.max() + 1)
-    return data.sample(people[units] <= share * len(people))
+    respondents = data.units()
+    ranks = stream(seed, "improve").permutation(respondents.max() + 1)
+    return data.sample(ranks[respondents] <= share * len(ranks))
 
 
-def _is_left_alone(
-    problem: SearchSpace, start: Fit, first: Specification, last: Specification
+def _should_keep_start(
+    space: SearchSpace, start: Fit, first: Specification, best: Specification
 ) -> bool:
-    """The start obeys the rules, and the search has only tidied it a little."""
+    """Whether the start obeys the rules, and the search has only tidied it a little."""
+    thresholds = EntryThresholds(best.terms, space.start_counts, space.main_effect_test_counts)
+    pruned = len(first.terms) - len(best.terms)
     return (
-        last.kernel == first.kernel
-        and not EntryThresholds(last.terms, problem.start_counts, {}, ()).found
-        and len(first.terms) - len(last.terms) < max(_PRUNED_SHARE * len(first.terms), _PRUNED)
-        and start.model.free().sum() <= problem.most
-        and problem.start == free_terms(start)
-        and obeys_signs(problem, start)
-        and not _fits_better(problem, first, last)
+        best.kernel == first.kernel
+        and not thresholds.discoveries
+        and pruned < max(_LEAST_PRUNED_SHARE * len(first.terms), _FEWEST_PRUNED)
+        and start.model.free().sum() <= space.most_coefficients
+        and space.start_terms == free_terms(start)
+        and obeys_signs(space, start)
+        and not _gains(space, first, best, thresholds.for_kind("slope", is_in_model=False))
     )
 
 
-def _fits_better(problem: SearchSpace, first: Specification, last: Specification) -> bool:
-    """By what a new slope must gain, as when a shared slope is left to one alternative."""
-    if set(last.terms) <= set(first.terms):
+def _gains(space: SearchSpace, first: Specification, best: Specification, threshold: float) -> bool:
+    """Whether `best` fits better by the threshold, as when a generic slope is made specific."""
+    if set(best.terms) <= set(first.terms):
         return False
-    expansion = Expansion(problem, first, last.terms)
-    gain = expansion.solve(last.terms).gain_on(expansion.solve(first.terms))
-    prices = EntryThresholds(last.terms, problem.start_counts, problem.main_effects_tried, ())
-    return gain > prices.bar("slope", is_counted=False)
+    expansion = Expansion(space, first, best.terms)
+    return expansion.solve(best.terms).likelihood_ratio(expansion.solve(first.terms)) > threshold

@@ -14,44 +14,45 @@ from nnlogit_cli.models.linear.terms import FactorValues, Term
 from nnlogit_cli.spec.checks.unlabelled import spoken
 from nnlogit_cli.text import listing
 
-_CELLS = 100_000  # in the sample that gives the shares
-_NUDGE = 1e-6  # of the range
+_SAMPLE_CELLS = 100_000  # in the sample that gives the shares
+_RELATIVE_STEP = 1e-6  # of the range
 
 
-def least_slope_notes(problem: SearchSpace, fit: Fit) -> Iterator[str]:
-    assumed = [term for term in fixed_terms(fit) if term not in problem.fixed]
-    data = problem.data[:: problem.data.available.size // _CELLS + 1]
-    if said := [_share(data, term, _rests_on(problem, fit, term, data)) for term in assumed]:
+def least_slope_notes(space: SearchSpace, fit: Fit) -> Iterator[str]:
+    assumed = [term for term in fixed_terms(fit) if term not in space.fixed]
+    data = space.data[:: space.data.available.size // _SAMPLE_CELLS + 1]
+    shares = [_share_in_words(data, term, _rests_on(space, fit, term, data)) for term in assumed]
+    if shares:
         yield (
             "Where an effect levels off, or would have the wrong sign, a small fixed slope is "
             "assumed. Ratios and elasticities are not measured where it is most of the slope: "
-            f"{'; '.join(said)}."
+            f"{'; '.join(shares)}."
         )
 
 
-def _rests_on(problem: SearchSpace, fit: Fit, least: Term, data: ChoiceData) -> Bools:
-    """(J, N): the estimated terms give less slope than the assumed one."""
+def _rests_on(space: SearchSpace, fit: Fit, least: Term, data: ChoiceData) -> Bools:
+    """Return (J, N): whether the estimated terms give less slope than the assumed one."""
     [variable], values = least.variables, estimates(fit)
-    entry, nudged = problem.entries[variable], np.array(data.x, float)
-    step = _NUDGE * (entry.high - entry.low)
+    entry, nudged = space.entries[variable], np.array(data.x, float)
+    step = _RELATIVE_STEP * (entry.high - entry.low)
     nudged[variable.row] += step
     before, after = FactorValues(data), FactorValues(replace(data, x=nudged))
     rise = np.zeros(data.available.shape)
     for term, value in values.items():
         for j in term.alternatives if variable in term.variables else ():
             rise[j] += value * (after.product(term.product, j) - before.product(term.product, j))
-    is_own = np.isin(range(len(rise)), least.alternatives)
-    return is_own[:, None] & (np.abs(rise) < 2 * abs(values[least]) * step)
+    has_least_slope = np.isin(range(len(rise)), least.alternatives)
+    return has_least_slope[:, None] & (np.abs(rise) < 2 * abs(values[least]) * step)
 
 
-def _share(data: ChoiceData, least: Term, rests: Bools) -> str:
-    """Among the choices of alternatives that have the attribute."""
+def _share_in_words(data: ChoiceData, least: Term, rests: Bools) -> str:
+    """Give the share of the choices that rest on it, among alternatives with the attribute."""
     [variable] = least.variables
     chosen = data.chosen() * data.weight * data.defined[variable.row][:, None]
     assumed, everyone = (chosen * rests).sum(axis=1), chosen.sum(axis=1)
     share = assumed.sum() / (everyone.sum() or 1)
-    said = f"{variable.feature(data).name} in {'under 1%' if share < 0.01 else f'{share:.0%}'}"
+    words = f"{variable.feature(data).name} in {'under 1%' if share < 0.01 else f'{share:.0%}'}"
     mostly = [spoken(data.alternatives[j]) for j in np.flatnonzero(assumed > everyone / 2)]
     if 0 < len(mostly) < np.count_nonzero(everyone) and not data.is_slot.any():
-        return f"{said} of choices, and in most of those of {listing(mostly)}"
-    return f"{said} of choices"
+        return f"{words} of choices, and in most of those of {listing(mostly)}"
+    return f"{words} of choices"

@@ -1,4 +1,4 @@
-"""Rounds of screening, exact tests and refitting, until no move pays."""
+"""Rounds of screening, stepwise selection and refitting, until no move improves the model."""
 
 from collections import Counter, deque
 from dataclasses import replace
@@ -6,103 +6,139 @@ from functools import cached_property
 
 import numpy as np
 
-from nnlogit_cli.estimation.specification_search.candidates.factor_tables import Tables
-from nnlogit_cli.estimation.specification_search.candidates.screening import Screening, best
+from nnlogit_cli.estimation.specification_search.candidates.factor_tables import FactorTables
+from nnlogit_cli.estimation.specification_search.candidates.interactions import screen_interactions
+from nnlogit_cli.estimation.specification_search.candidates.screening import Screening, shortlist
 from nnlogit_cli.estimation.specification_search.search_space import SearchSpace, Specification
 from nnlogit_cli.estimation.specification_search.significance import nests
 from nnlogit_cli.estimation.specification_search.significance.quadratic import Expansion
 from nnlogit_cli.estimation.specification_search.stepwise import Stepwise
 from nnlogit_cli.models.linear.terms import Term, Terms, Variable
 
-_ROUNDS = 8  # that may add terms
-# After a term with no finite estimate is taken out, so many times. An equivalent one may take its
-# place, so in the end the model may only shrink.
-_LATER_ROUNDS, _RETURNS = 2, 3
-_MAIN_EFFECTS, _INTERACTIONS = 100, 150  # that get exact tests in a round
-_REST = 2  # rounds for which a useless term makes way for others
-_QUIET = 2  # rounds without a move that end the search
+_GROWTH_ROUNDS = 8  # rounds that may add terms; later ones only simplify
+_GROWTH_ROUNDS_ON_RESUMING = 2
+# After so many, a resumed search only simplifies, or equivalent terms could fail in turn for ever.
+_RESUMPTIONS_WITH_GROWTH = 3
+_SHORTLISTED_MAIN_EFFECTS = 100  # that get exact tests in a round
+_SHORTLISTED_INTERACTIONS = 150
+_SKIPPED_ROUNDS = 2  # for which a useless term leaves the shortlist to others
+_IDLE_ROUNDS = 2  # so many in a row without a move end the search
+_DROPS_TO_BAN = 2  # a term that is dropped so often is not tried again
+_MOVABLE_FORMS = ("above", "below", "over", "hump")  # these are also tried at the knots nearby
 
 
 class Search:
-    def __init__(self, problem: SearchSpace, rounds: int = _ROUNDS) -> None:
-        self.problem, self.rounds = problem, rounds
-        self.later_rounds = [_LATER_ROUNDS] * _RETURNS if rounds else []
-        self.barred: set[tuple[Variable, ...]] = set()
-        self._last: Screening | None = None
-        self.tried = dict(problem.main_effects_tried)
-        self.drops = Counter[Term]()
-        self.useless = deque[set[Term]](maxlen=_REST)
+    """One search, which remembers from round to round what it has tried."""
+
+    def __init__(self, space: SearchSpace, growth_rounds: int = _GROWTH_ROUNDS) -> None:
+        self._space = space
+        self._growth_rounds_left = growth_rounds
+        self._resumptions_left = _RESUMPTIONS_WITH_GROWTH if growth_rounds else 0
+        self._test_counts = dict(space.main_effect_test_counts)
+        self._drop_counts = Counter[Term]()
+        self._failed_variables = set[tuple[Variable, ...]]()  # of terms that failed an exact fit
+        self._recently_useless = deque[set[Term]](maxlen=_SKIPPED_ROUNDS)
+        self._last_screening: Screening | None = None
+
+    def run(self, current: Specification) -> Specification:
+        """Return the specification at which the search stops.
+
+        The last round makes no move, so the signs hold at the fit and not only in an expansion.
+        """
+        idle_rounds = 0
+        while idle_rounds < _IDLE_ROUNDS:
+            may_grow = self._growth_rounds_left > 0
+            self._growth_rounds_left -= 1
+            candidates = self._candidates(current) if may_grow else []
+            expansion = Expansion(self._space, current, candidates)
+            stepwise = Stepwise(self._space, expansion, self._test_counts, self._is_banned)
+            solution = stepwise.run(may_grow)
+            self._recently_useless.append(stepwise.useless_candidates())
+            if set(solution.terms) != set(current.terms):
+                self._drop_counts.update(set(current.terms).difference(solution.terms))
+                current = self._space.fitted(expansion.specification_at(solution))
+                idle_rounds = 0
+            elif may_grow:
+                idle_rounds += 1
+            else:
+                break
+        return current
+
+    def run_with_nest(self, start: Specification) -> Specification:
+        """Run the search, and try one nest: first if it beats every main effect, and else last."""
+        space = self._space
+        screening = self._screening(start)
+        statistic, nest = nests.best_nest(screening)
+        if statistic > max((rival for rival, _ in screening.main_effects), default=0):
+            nested = nests.with_nest(space, start, statistic, nest)
+            if nested:
+                nested = Search(space).run(nested)
+                if nests.is_significant(space, nested):
+                    return nested
+        logit = self.run(start)
+        statistic, nest = nests.best_nest(self._screening(logit))
+        nested = nests.with_nest(space, logit, statistic, nest)
+        if not nested:
+            return logit
+        self._growth_rounds_left = 0
+        nested = self.run(nested)
+        return nested if nests.is_significant(space, nested) else logit
+
+    def resume(self, current: Specification, without: Terms) -> Specification:
+        """Refit and search on without these terms. They are banned, as are knots in their place."""
+        for term in without:
+            self._drop_counts[term] += _DROPS_TO_BAN
+            self._failed_variables.add(term.variables)
+        if self._resumptions_left:
+            self._resumptions_left -= 1
+            self._growth_rounds_left = max(self._growth_rounds_left, _GROWTH_ROUNDS_ON_RESUMING)
+        else:
+            self._growth_rounds_left = 0
+        terms = tuple(term for term in current.terms if term not in without)
+        unfitted = replace(current, terms=terms, beta=np.zeros(len(terms)), value=-np.inf)
+        return self.run(self._space.fitted(unfitted))
 
     @cached_property
-    def tables(self) -> Tables:
-        return Tables(self.problem)
+    def _tables(self) -> FactorTables:
+        return FactorTables(self._space)
 
-    def _screening(self, trial: Specification) -> Screening:
-        if not self._last or self._last.trial is not trial:
-            self._last = Screening(self.tables, trial)
-        return self._last
-
-    def with_nests(self, start: Specification) -> Specification:
-        """A nest is tried first if it is the best move of all, and else after the terms."""
-        problem, screening = self.problem, self._screening(start)
-        statistic, nest = nests.best_nest(screening)
-        is_best = statistic > max((own for own, _ in screening.main_effects), default=0)
-        if is_best and (first := nests.nested(problem, start, statistic, nest)):
-            found = Search(problem).settled(first)
-            if nests.holds(problem, found):
-                return found
-        logit = self.settled(start)
-        if last := nests.nested(problem, logit, *nests.best_nest(self._screening(logit))):
-            self.rounds = 0
-            found = self.settled(last)
-            return found if nests.holds(problem, found) else logit
-        return logit
-
-    def settled(self, trial: Specification) -> Specification:
-        """The last round makes no move, so the signs hold at the fit itself."""
-        quiet = 0
-        while quiet < _QUIET:
-            may_grow, self.rounds = self.rounds > 0, self.rounds - 1
-            expansion = Expansion(self.problem, trial, self._pool(trial) if may_grow else ())
-            stepwise = Stepwise(self.problem, expansion, self.tried, self._is_banned)
-            stepwise.run(may_grow)
-            self.useless.append(stepwise.useless())
-            if set(stepwise.now.terms) != set(trial.terms):
-                self.drops.update(set(trial.terms).difference(stepwise.now.terms))
-                trial, quiet = self.problem.fitted(expansion.trial_of(stepwise.now)), 0
-            else:
-                quiet += 1 if may_grow else _QUIET
-        return trial
-
-    def again(self, trial: Specification, without: Terms) -> Specification:
-        """Fitted afresh and settled. These terms never come back, nor do knots in their place."""
-        self.drops.update(2 * without)
-        self.barred.update(term.variables for term in without)
-        self.rounds = max(self.rounds, self.later_rounds.pop()) if self.later_rounds else 0
-        terms = tuple(term for term in trial.terms if term not in without)
-        fresh = replace(trial, terms=terms, beta=np.zeros(len(terms)), value=-np.inf)
-        return self.settled(self.problem.fitted(fresh))
+    def _screening(self, current: Specification) -> Screening:
+        if not self._last_screening or self._last_screening.specification is not current:
+            self._last_screening = Screening(self._tables, current)
+        return self._last_screening
 
     def _is_banned(self, term: Term) -> bool:
-        is_plain = len(term.product) == 1 and term.product[0].is_never_flat
-        return self.drops.get(term, 0) > 1 or (not is_plain and term.variables in self.barred)
+        if self._drop_counts.get(term, 0) >= _DROPS_TO_BAN:
+            return True
+        is_never_flat = len(term.product) == 1 and term.product[0].is_never_flat
+        return not is_never_flat and term.variables in self._failed_variables
 
-    def _pool(self, trial: Specification) -> list[Term]:
-        """The terms to test exactly. Lines, curves and neighbouring knots are among them."""
-        screening, resting = self._screening(trial), set[Term]().union(*self.useless)
-        interactions, counts = screening.interactions()
-        self.tried |= counts
-        usual = [
+    def _candidates(self, current: Specification) -> list[Term]:
+        """Return the terms that get exact tests in this round.
+
+        Beside the screening's best, they are each attribute's line and curves, and the model's
+        knots moved a little.
+        """
+        entries = self._space.entries
+        screening = self._screening(current)
+        interactions, interaction_test_counts = screen_interactions(screening)
+        self._test_counts |= interaction_test_counts
+        lines_and_curves = [
             Term((factor,), entry.alternatives)
-            for variable, entry in self.problem.entries.items()
+            for variable, entry in entries.items()
             if variable.is_attribute
             for factor in entry.factors[:1] + entry.curves
         ]
-        mains = best(screening.main_effects, _MAIN_EFFECTS, resting)
-        moved = [
+        moved_knots = [
             Term((factor,), term.alternatives)
-            for term in trial.terms
-            if len(term.product) == 1 and term.product[0].form in ("above", "below", "over", "hump")
-            for factor in self.problem.entries[term.variables[0]].neighbours(term.product[0])
+            for term in current.terms
+            if len(term.product) == 1 and term.product[0].form in _MOVABLE_FORMS
+            for factor in entries[term.variables[0]].neighbours(term.product[0])
         ]
-        return usual + moved + mains + best(interactions, _INTERACTIONS, resting)
+        skipped = set[Term]().union(*self._recently_useless)
+        return [
+            *lines_and_curves,
+            *moved_knots,
+            *shortlist(screening.main_effects, _SHORTLISTED_MAIN_EFFECTS, skipped),
+            *shortlist(interactions, _SHORTLISTED_INTERACTIONS, skipped),
+        ]

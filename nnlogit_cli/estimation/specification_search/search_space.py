@@ -1,6 +1,6 @@
-"""What holds for a whole search: the variables, the rules, and how a list of terms is fitted."""
+"""What holds for a whole search: the variables, the limits, and how a specification is fitted."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,89 +15,90 @@ from nnlogit_cli.estimation.inference import design_effects
 from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.optimisers.newton import rough_maximum
 from nnlogit_cli.estimation.specification_search.candidates.catalogue import Catalogue
-from nnlogit_cli.estimation.specification_search.candidates.signs import Signs
-from nnlogit_cli.estimation.specification_search.significance.thresholds import kind
+from nnlogit_cli.estimation.specification_search.candidates.signs import SignConstraints
+from nnlogit_cli.estimation.specification_search.significance.thresholds import kind_of
 from nnlogit_cli.models.linear.improved import Improved
 from nnlogit_cli.models.linear.terms import Factor, Product, Term, Terms
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.protocols import Kernel
 
-_FEWEST_CHOICES = 25
-_SMALL = 60_000  # cases times alternatives
-_FAR = 10  # deviations from 0, beyond which single precision would lose a variable's differences
+_FEWEST_CHOICES = 25  # of an alternative that gets specific terms
+_MOST_CELLS_IN_DOUBLE = 60_000  # cases times alternatives; for more, single precision saves time
+_FAR_FROM_ZERO = 10  # standard deviations, beyond which single precision loses differences
+_POOR_START = 1.2  # a log-likelihood so many times the last one shows that a step went astray
 
 
 @dataclass(frozen=True)
 class Specification:
-    """A model on the way."""
+    """A model that the search visits, with rough estimates."""
 
     terms: Terms
     beta: Floats
     kernel: Kernel
-    lambdas: Floats
-    value: float = -np.inf  # its log-likelihood
+    lambdas: Floats  # the kernel's parameters, which in an ordered model are the cuts
+    value: float = -np.inf  # the log-likelihood when it was last fitted
 
 
 @dataclass(frozen=True)
 class SearchSpace:
     data: ChoiceData  # sorted by respondent
     entries: Catalogue = field(default_factory=dict)
-    start: Terms = ()  # those that are estimated
+    start_terms: Terms = ()  # those of the starting model that are estimated
     fixed: Mapping[Term, float] = field(default_factory=dict)  # by the spec
-    # The signed attributes' least slopes, which their terms add to.
-    floors: Mapping[Term, float] = field(default_factory=dict)
+    # A small fixed slope in each signed attribute, to which its estimated terms add.
+    least_slopes: Mapping[Term, float] = field(default_factory=dict)
     fixed_lambdas: Mapping[str, float] = field(default_factory=dict)
-    by_alternative: bool = True  # single alternatives may have terms of their own
-    most: int = 0  # coefficients
+    allows_specific_terms: bool = True  # alternative-specific ones, beside the generic
+    most_coefficients: int = 0
 
     @cached_property
-    def offsets(self) -> dict[Term, float]:
-        return {**self.fixed, **self.floors}
+    def takes_specific_terms(self) -> Bools:
+        """(J,): whether each alternative is chosen often enough to get specific terms."""
+        choice_counts = self.data.chosen() @ self.data.count
+        return (choice_counts >= _FEWEST_CHOICES) & self.allows_specific_terms
 
     @cached_property
-    def open_alternatives(self) -> Bools:
-        """Those that are chosen often enough to get terms of their own."""
-        chosen = self.data.chosen() @ self.data.count
-        return (chosen >= _FEWEST_CHOICES) & self.by_alternative
-
-    @cached_property
-    def signs(self) -> Signs:
-        return Signs(self.entries)
+    def signs(self) -> SignConstraints:
+        return SignConstraints(self.entries)
 
     @cached_property
     def start_counts(self) -> Counter[Product]:
-        return Counter(term.product for term in self.start)
+        """The number of coefficients that each product has in the starting model."""
+        return Counter(term.product for term in self.start_terms)
 
     @cached_property
-    def rare(self) -> set[Product]:
-        return {e.factors[:1] for e in self.entries.values() if e.is_rare}
+    def rare_dummies(self) -> set[Product]:
+        return {entry.factors[:1] for entry in self.entries.values() if entry.is_rare}
 
     @cached_property
-    def main_effects_tried(self) -> dict[str, float]:
-        """Of each kind. A knot's two sides are one test."""
-        tried: dict[str, float] = Counter()  # type: ignore[assignment]
+    def main_effect_test_counts(self) -> dict[str, float]:
+        """The number of main effects of each kind that are tested. A knot's two sides are one."""
+        counts = defaultdict[str, float](float)
         for variable, entry in self.entries.items():
+            # Between two alternatives, a characteristic in either utility gives the same model.
             is_mirrored = len(entry.alternatives) == 2 and not variable.is_attribute
-            places = len(entry.alternatives) if self.by_alternative and not is_mirrored else 1
+            tests = len(entry.alternatives) if self.allows_specific_terms and not is_mirrored else 1
             for factor in entry.factors:
                 sides = 2 if factor.form in ("above", "below") else 1
-                tried[kind((factor,))] += places / sides
-        return tried
+                counts[kind_of((factor,))] += tests / sides
+        return dict(counts)
 
     @cached_property
     def dtype(self) -> Any:
-        """Single precision ranks terms well enough, unless a variable is far from 0 or from 1. Its
-        errors may order near ties, so it is kept for data that are large enough to need it."""
-        if self.data.available.size <= _SMALL:
+        """The precision of the search's passes through the data.
+
+        Single precision ranks terms well enough, unless a variable has an extreme level or range.
+        Its errors may reorder near ties, so it is kept for data that are large enough to need it.
+        """
+        if self.data.available.size <= _MOST_CELLS_IN_DOUBLE or self._has_far_variable:
             return np.float64
-        varied = [e for e in self.entries.values() if e.deviation]
-        is_extreme = any(not 1e-4 < e.high - e.low < 1e6 for e in varied)
-        return np.float64 if self._has_far_variable or is_extreme or not varied else np.float32
+        ranges = [entry.high - entry.low for entry in self.entries.values() if entry.deviation]
+        return np.float32 if ranges and all(1e-4 < width < 1e6 for width in ranges) else np.float64
 
     @cached_property
     def _has_far_variable(self) -> bool:
-        varied = [e for e in self.entries.values() if e.deviation]
-        return any(max(e.low, -e.high) > _FAR * e.deviation for e in varied)
+        varying = (entry for entry in self.entries.values() if entry.deviation)
+        return any(max(e.low, -e.high) > _FAR_FROM_ZERO * e.deviation for e in varying)
 
     def centring(self, model: Model) -> Centring:
         """Return the centring of one of its models. Most searches are known to need none."""
@@ -106,61 +107,66 @@ class SearchSpace:
         return Centring.of(model, self.data)
 
     @cached_property
-    def weights_effect(self) -> float:
-        """The design effect of the sampling weights alone (Kish)."""
+    def weights_design_effect(self) -> float:
         return design_effects.of_weights(self.data.weight, self.data.count)
 
     @cached_property
-    def effective_people(self) -> float:
-        """The number of equally heavy respondents that would tell as much."""
+    def effective_respondents(self) -> float:
+        """The number of respondents of equal weight who would carry as much information."""
         if self.data.respondent is None:
             return self.data.n
-        sums = np.bincount(self.data.respondent, self.data.weight)
-        return design_effects.effective_sample_size(sums)
+        respondent_weights = np.bincount(self.data.respondent, self.data.weight)
+        return design_effects.effective_sample_size(respondent_weights)
 
-    def room(self, terms: Terms, trial: Specification) -> int:
-        """For more coefficients, beside these terms and the trial's lambdas."""
-        return self.most - len(terms) - len(trial.lambdas) + len(self.fixed_lambdas)
+    def spare_coefficients(self, terms: Terms, lambdas: Floats) -> int:
+        """Return how many more coefficients the limit allows. It is negative if that is passed."""
+        free_lambdas = len(lambdas) - len(self.fixed_lambdas)
+        return self.most_coefficients - len(terms) - free_lambdas
 
-    def possible(self, product: Product) -> tuple[int, ...]:
-        """The alternatives that could have this product."""
-        if product not in self._possible:
-            first, *others = map(self._readers, product)
-            self._possible[product] = tuple(j for j in first if all(j in own for own in others))
-        return self._possible[product]
+    def possible_alternatives(self, product: Product) -> tuple[int, ...]:
+        """Return the alternatives whose utilities could have this product."""
+        cached = self._alternatives_by_product
+        if product not in cached:
+            first, *others = map(self._alternatives_of_factor, product)
+            cached[product] = tuple(j for j in first if all(j in other for other in others))
+        return cached[product]
 
     @cached_property
-    def _possible(self) -> dict[Product, tuple[int, ...]]:
+    def _alternatives_by_product(self) -> dict[Product, tuple[int, ...]]:
         return {}
 
-    def _readers(self, factor: Factor) -> tuple[int, ...]:
-        """A step at 0 means nothing to an alternative that is always on one side of it."""
+    def _alternatives_of_factor(self, factor: Factor) -> tuple[int, ...]:
         entry = self.entries[factor.variable]
-        return (
-            entry.sometimes_zero
-            if factor.form == "any" and self.by_alternative
-            else entry.alternatives
-        )
+        if factor.form == "any" and self.allows_specific_terms:
+            return entry.sometimes_zero  # for the others, a step at 0 would be a constant
+        return entry.alternatives
 
-    def model(self, trial: Specification) -> tuple[Model, Floats]:
-        """With its parameters: the terms', the offsets', then the lambdas."""
-        terms = (*trial.terms, *self.offsets)
+    def model(self, specification: Specification) -> tuple[Model, Floats]:
+        """Return the model and its theta: the terms, then the fixed terms, then the lambdas."""
+        offsets = {**self.fixed, **self.least_slopes}
+        terms = (*specification.terms, *offsets)
         names = tuple(map(str, range(len(terms))))
-        fixed = dict(zip(names[len(trial.terms) :], self.offsets.values(), strict=True))
+        fixed = dict(zip(names[len(specification.terms) :], offsets.values(), strict=True))
         utility = Improved(len(self.data.alternatives), terms, names)
-        model = Model(utility, trial.kernel, fixed=fixed | dict(self.fixed_lambdas))
-        return model, np.concatenate([trial.beta, [*self.offsets.values()], trial.lambdas])
+        model = Model(utility, specification.kernel, fixed=fixed | dict(self.fixed_lambdas))
+        theta = np.concatenate([specification.beta, list(offsets.values()), specification.lambdas])
+        return model, theta
 
-    def fitted(self, trial: Specification) -> Specification:
-        """Near its maximum. It starts afresh if its own values are much worse than `value`."""
-        model, theta = self.model(trial)
+    def fitted(self, specification: Specification) -> Specification:
+        """Return it near its maximum, reached from its estimates unless they are a poor start."""
+        model, theta = self.model(specification)
         centring = self.centring(model)
         likelihood = Likelihood(model, centring.data, dtype=self.dtype)
         with np.errstate(all="ignore"):
             point = likelihood.point(model.parameters.clip(centring.to_centred(theta)))
-        if not (point.value > 1.2 * trial.value and np.isfinite(point.hessian).all()):
+        is_near = point.value > _POOR_START * specification.value
+        if not (is_near and np.isfinite(point.hessian).all()):
             point = likelihood.point(model.parameters.start)
-        theta, value = rough_maximum(likelihood, point)
+        theta, log_likelihood = rough_maximum(likelihood, point)
         theta = centring.to_stated(theta)
-        beta, lambdas = theta[: len(trial.terms)], theta[model.kernel_part]
-        return replace(trial, beta=beta, lambdas=lambdas, value=value)
+        return replace(
+            specification,
+            beta=theta[: len(specification.terms)],
+            lambdas=theta[model.kernel_part],
+            value=log_likelihood,
+        )

@@ -1,6 +1,5 @@
-"""From a request and the fit of its starting model to the problem that the search solves."""
+"""Builds the search space and the first specification from the fit of the starting model."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import compress
 
@@ -17,116 +16,140 @@ from nnlogit_cli.models.variables import rows_in_use
 from nnlogit_cli.spec.improved_settings import ImprovedSettings
 from nnlogit_cli.spec.selection import ModelRequest
 
-_MOST_TERMS = 120  # unless the start has more
-_FEW_ALTERNATIVES = 12  # among more, no single one gets terms of its own
-_LEAST_SHARE, _LEAST_EFFECT = 0.05, 0.01  # of the start's slope; of utility, for a deviation
+_DEFAULT_MOST_COEFFICIENTS = 120  # unless the start has more
+_FEW_ALTERNATIVES = 12  # among more, none gets specific terms
+_LEAST_SLOPE_SHARE = 0.05  # a least slope is this share of the start's slope,
+_LEAST_SLOPE_EFFECT = 0.01  # or if that is more, moves utility so far in a standard deviation
 
 
 def estimates(fit: Fit) -> dict[Term, float]:
+    """Return the coefficient of each term of the utility, whether estimated or fixed."""
     return dict(zip(fit.model.utility.product_terms, fit.theta.tolist(), strict=False))
 
 
+def coefficient_names(fit: Fit) -> dict[Term, str]:
+    return dict(zip(fit.model.utility.product_terms, fit.model.positions, strict=False))
+
+
 def fixed_terms(fit: Fit) -> dict[Term, float]:
-    pairs = zip(estimates(fit).items(), fit.model.free(), strict=False)
-    return dict(pair for pair, is_free in pairs if not is_free)
+    return dict(compress(estimates(fit).items(), ~fit.model.free()))
 
 
 def free_terms(fit: Fit) -> Terms:
     return tuple(compress(estimates(fit), fit.model.free()))
 
 
+def diverging_terms(fit: Fit) -> Terms:
+    """Return the terms, other than constants, that have no finite estimate."""
+    names = coefficient_names(fit)
+    return tuple(term for term, name in names.items() if term.product and name in fit.model.held)
+
+
 def fixed_lambdas(fit: Fit) -> dict[str, float]:
-    lambdas = {row.name for row in fit.model.kernel.parameters}
+    lambdas = {parameter.name for parameter in fit.model.kernel.parameters}
     return {name: value for name, value in fit.model.fixed.items() if name in lambdas}
 
 
 def has_few_alternatives(data: ChoiceData) -> bool:
+    """Whether the alternatives are labelled, and few enough to get specific terms."""
     return len(data.alternatives) <= _FEW_ALTERNATIVES and not data.is_slot.any()
 
 
 def as_trial(fit: Fit, data: ChoiceData) -> tuple[SearchSpace, Specification]:
-    """A fit just as it is, to expand or to fit again, with no variables to search."""
-    problem = SearchSpace(
+    """Return a fit as a specification to expand or refit, in a space with no candidates."""
+    space = SearchSpace(
         data,
         fixed=fixed_terms(fit),
         fixed_lambdas=fixed_lambdas(fit),
-        by_alternative=has_few_alternatives(data),
+        allows_specific_terms=has_few_alternatives(data),
     )
-    terms, values = free_terms(fit), estimates(fit)
-    beta = np.array([values[term] for term in terms])
-    return problem, Specification(terms, beta, fit.model.kernel, fit.theta[fit.model.kernel_part])
+    return space, _specification(space, fit, free_terms(fit))
 
 
-def posed(data: ChoiceData, request: ModelRequest, start: Fit) -> SearchSpace:
-    model, values, fixed = start.model, estimates(start), fixed_terms(start)
-    constants = sum(not term.product for term in values)
-    by_alternative = constants + 1 >= len(data.alternatives) and has_few_alternatives(data)
-    entries = _catalogue(data, request, by_alternative)
-    if model.kernel.is_ordered:  # its one utility stands in the last place
-        by_alternative, last = True, (len(data.alternatives) - 1,)
-        entries = {
-            v: replace(entry, alternatives=last, sometimes_zero=last)
-            for v, entry in entries.items()
-        }
-    for variable in {v for term in fixed for v in term.variables} & entries.keys():
-        entries[variable] = replace(entries[variable], factors=(), partners=())
-    terms = tuple(t for t in values if t not in fixed and entries.keys() >= set(t.variables))
+def _specification(space: SearchSpace, fit: Fit, terms: Terms) -> Specification:
+    """Return these terms with the fit's estimates, less the least slopes that they add to."""
+    coefficients = estimates(fit)
+    least_slopes = {line.product: slope for line, slope in space.least_slopes.items()}
+    beta = np.array([coefficients[term] - least_slopes.get(term.product, 0) for term in terms])
+    return Specification(terms, beta, fit.model.kernel, fit.theta[fit.model.kernel_part])
+
+
+def build_search_space(data: ChoiceData, request: ModelRequest, start: Fit) -> SearchSpace:
+    coefficients = estimates(start)
+    constant_count = sum(not term.product for term in coefficients)
+    has_all_constants = constant_count + 1 >= len(data.alternatives)
+    allows_specific_terms = has_all_constants and has_few_alternatives(data)
+    entries = _catalogue(data, request, allows_specific_terms)
+    if start.model.kernel.is_ordered:  # its one utility is that of the last alternative
+        allows_specific_terms = True
+        last = (len(data.alternatives) - 1,)
+        for variable, entry in entries.items():
+            entries[variable] = replace(entry, alternatives=last, sometimes_zero=last)
+    fixed = fixed_terms(start)
+    for variable in {variable for term in fixed for variable in term.variables} & entries.keys():
+        entries[variable] = replace(entries[variable], factors=(), partners=())  # no new terms
+    limit = request.settings_as(ImprovedSettings).terms
     return SearchSpace(
         data,
         entries,
-        terms,
-        fixed,
-        dict(_floors(entries, values)),
-        fixed_lambdas(start),
-        by_alternative,
-        request.settings_as(ImprovedSettings).terms or max(_MOST_TERMS, model.size),
+        start_terms=tuple(t for t in free_terms(start) if entries.keys() >= set(t.variables)),
+        fixed=fixed,
+        least_slopes=_least_slopes(entries, coefficients),
+        fixed_lambdas=fixed_lambdas(start),
+        allows_specific_terms=allows_specific_terms,
+        most_coefficients=limit or max(_DEFAULT_MOST_COEFFICIENTS, start.model.size),
     )
 
 
-def _catalogue(data: ChoiceData, request: ModelRequest, by_alternative: bool) -> Catalogue:
+def _catalogue(data: ChoiceData, request: ModelRequest, allows_specific_terms: bool) -> Catalogue:
     rows = rows_in_use(data, request.without_left_out().settings, every_level=True)
-    variables = [Variable("attribute", a) for a in rows[0]]
-    variables += [Variable("characteristic", c) for c in rows[1]]
-    signs = {v: request.signs.get(v.feature(data).name, 0) * v.is_attribute for v in variables}
-    return {v: entry_of(data, v, sign, by_alternative) for v, sign in signs.items()}
+    variables = [Variable("attribute", row) for row in rows[0]]
+    variables += [Variable("characteristic", row) for row in rows[1]]
+    entries = {}
+    for variable in variables:
+        sign = request.signs.get(variable.feature(data).name, 0) if variable.is_attribute else 0
+        entries[variable] = entry_of(data, variable, sign, allows_specific_terms)
+    return entries
 
 
-def _floors(entries: Catalogue, start: dict[Term, float]) -> Iterator[tuple[Term, float]]:
-    """Each signed attribute's least slope, which keeps ratios finite. None of the start's slopes
-    that have the right sign is below it."""
+def _least_slopes(entries: Catalogue, start: dict[Term, float]) -> dict[Term, float]:
+    """Return each signed attribute's least slope, which keeps ratios finite.
+
+    It is smaller than any of the start's slopes that have the right sign.
+    """
+    least_slopes = {}
     for variable, entry in entries.items():
-        if entry.sign and entry.factors:
-            slopes = [value * entry.sign for t, value in start.items() if variable in t.variables]
-            right = [slope for slope in slopes if slope > 0]
-            least = _LEAST_EFFECT / (entry.deviation or 1)
-            if right:
-                least = min(max(least, _LEAST_SHARE * float(np.median(right))), min(right) / 2)
-            slope = entry.sign * roundest(least, least / 4)
-            yield Term((Factor(variable),), entry.alternatives), slope
+        if not (entry.sign and entry.factors):
+            continue
+        slopes = [value * entry.sign for term, value in start.items() if variable in term.variables]
+        with_right_sign = [slope for slope in slopes if slope > 0]
+        size = _LEAST_SLOPE_EFFECT / (entry.deviation or 1)
+        if with_right_sign:
+            size = max(size, _LEAST_SLOPE_SHARE * float(np.median(with_right_sign)))
+            size = min(size, min(with_right_sign) / 2)
+        line = Term((Factor(variable),), entry.alternatives)
+        least_slopes[line] = entry.sign * roundest(size, size / 4)
+    return least_slopes
 
 
-def starting_trial(problem: SearchSpace, start: Fit) -> Specification:
-    """Without what the data cannot estimate, and with the most chosen alternative for its base, so
-    that the spec's base changes no fit."""
-    values, data = estimates(start), problem.data
-    held = {
-        t
-        for t, name in zip(values, start.model.positions, strict=False)
-        if name in start.model.held
-    }
-    terms = tuple(term for term in problem.start if term not in held or not term.product)
-    floors = {floor.product: slope for floor, slope in problem.floors.items()}
-    beta = np.array([values[term] - floors.get(term.product, 0) for term in terms])
-    trial = Specification(terms, beta, start.model.kernel, start.theta[start.model.kernel_part])
-    base = int(np.bincount(data.choice, data.weight).argmax())
-    return problem.fitted(with_base(problem, trial, base))
+def first_specification(space: SearchSpace, start: Fit) -> Specification:
+    """Return the starting model, refitted without the terms that have no finite estimate.
+
+    Its base is the most chosen alternative, so that the spec's base does not change the search.
+    """
+    diverging = diverging_terms(start)
+    terms = tuple(term for term in space.start_terms if term not in diverging)
+    base = int(np.bincount(space.data.choice, space.data.weight).argmax())
+    return space.fitted(with_base(space, _specification(space, start, terms), base))
 
 
-def with_base(problem: SearchSpace, trial: Specification, base: int) -> Specification:
-    if trial.kernel.is_ordered or not trial.kernel.shift_invariant:
-        return trial
-    personal = {t.product for t in trial.terms if not any(v.is_attribute for v in t.variables)}
-    products = personal.difference(term.product for term in problem.fixed)
-    terms, beta = rebased(trial.terms, trial.beta, len(problem.data.alternatives), base, products)
-    order = sorted(range(len(terms)), key=terms.__getitem__)
-    return replace(trial, terms=tuple(terms[p] for p in order), beta=beta[order])
+def with_base(space: SearchSpace, specification: Specification, base: int) -> Specification:
+    """Return the same model, with its constants and characteristics measured against `base`."""
+    if specification.kernel.is_ordered or not specification.kernel.shift_invariant:
+        return specification
+    products = {term.product for term in specification.terms if not term.attribute_rows}
+    products.difference_update(term.product for term in space.fixed)
+    coefficients = dict(zip(specification.terms, specification.beta, strict=True))
+    coefficients = rebased(coefficients, products, len(space.data.alternatives), base)
+    terms = tuple(sorted(coefficients))
+    return replace(specification, terms=terms, beta=np.array([coefficients[t] for t in terms]))

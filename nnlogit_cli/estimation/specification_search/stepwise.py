@@ -1,196 +1,257 @@
-"""Adds, exchanges, merges and drops terms within one expansion of the log-likelihood."""
+"""Stepwise selection: adds, exchanges, merges and drops terms within one quadratic expansion."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from nnlogit_cli.arrays import Ints
-from nnlogit_cli.estimation.specification_search import moves
-from nnlogit_cli.estimation.specification_search.candidates.signs import Place
+from nnlogit_cli.arrays import Floats, Ints
+from nnlogit_cli.estimation.specification_search import moves, rules
+from nnlogit_cli.estimation.specification_search.candidates.signs import SignedCell
 from nnlogit_cli.estimation.specification_search.search_space import SearchSpace
 from nnlogit_cli.estimation.specification_search.significance.quadratic import Expansion, Solution
 from nnlogit_cli.estimation.specification_search.significance.statistics import (
     Simplification,
-    Tests,
+    TermTests,
 )
 from nnlogit_cli.estimation.specification_search.significance.thresholds import (
     EntryThresholds,
-    surcharge,
+    complexity_penalty,
 )
-from nnlogit_cli.models.linear.terms import Term, Terms
+from nnlogit_cli.models.linear.terms import Term, Terms, is_line
 
 T = TypeVar("T")
 
-_TRUST, _SLACK = 0.2, 10  # the expansion is stale once gains fall to this share of the first
-_INTERACTION = 0.4  # an interaction's gain counts this much, so that main effects come first
-_EXCHANGE = 3.0  # what a term must gain on the weakest, in a model that is full
-_FEW_FOUND = 3
-_USELESS = 3.0
-_RESCALING = 1.0  # what one curve must gain on another
+# A large move takes the model far from the point of expansion, where small gains cannot be trusted.
+# So a round ends when net gains fall to this share of its largest, less the slack.
+_TRUSTED_SHARE = 0.2
+_TRUSTED_SLACK = 10
+_INTERACTION_PRIORITY = 0.4  # its net gain counts this much, so that main effects come first
+_GAIN_WHEN_FULL = 3.0  # by which a new term must beat the weakest of a model that is at its limit
+_GAIN_BETWEEN_CURVES = 1.0  # by which one curve must beat another to replace it
+_FEW_DISCOVERIES = 3  # with no more new terms than this, knots may be a log in disguise
+_USELESS_GAIN = 3.0  # a candidate that gains less is left out of the next rounds
+_NO_TERM = -1  # the index of the term that a plain addition replaces
 
 
 class Move(NamedTuple):
-    net: float  # its statistic less its price
-    key: Hashable
-    terms: Terms | None
+    net_gain: float  # by how much its statistic passes its threshold
+    key: Hashable  # by which it is remembered, if it is refused
+    terms: Terms | None  # that it leads to; None if they would overlap
 
 
 class Stepwise:
     def __init__(
         self,
-        problem: SearchSpace,
+        space: SearchSpace,
         expansion: Expansion,
-        tried: Mapping[str, float],
+        test_counts: Mapping[str, float],
         is_banned: Callable[[Term], bool],
     ) -> None:
-        self.problem, self.expansion, self.tried = problem, expansion, tried
-        self.candidates = [term for term in moves.groups(expansion) if not is_banned(term)]
-        self.tests = Tests(problem, expansion, self.candidates)
-        self.now = expansion.solve(expansion.trial.terms)
-        self._seen = {frozenset(self.now.terms)}
+        self._space = space
+        self._expansion = expansion
+        self._test_counts = test_counts
+        candidates = [term for term in expansion.possible_terms() if not is_banned(term)]
+        self._candidates = candidates
+        self._tests = TermTests(space, expansion, candidates)
+        self._current = expansion.solve(expansion.specification.terms)
+        self._visited = {frozenset(self._current.terms)}
         self._refused: set[Hashable] = set()
-        self._gains = np.full(len(self.candidates), np.inf)
-        self._products, self._product_of = _numbered([t.product for t in self.candidates])
-        self._subjects, self._subject_of = _numbered([t.variables for t in self.candidates])
-        self._urgency = np.array([_INTERACTION ** (len(t.product) - 1) for t in self.candidates])
-        self._surcharge = np.array(
-            [surcharge(term, len(problem.possible(term.product))) for term in self.candidates]
+        self._last_gains = np.full(len(candidates), np.inf)
+        self._products, self._product_index = _numbered([t.product for t in candidates])
+        self._variables, self._variables_index = _numbered([t.variables for t in candidates])
+        self._priority = np.array(
+            [_INTERACTION_PRIORITY ** (len(t.product) - 1) for t in candidates]
+        )
+        self._complexity_penalty = np.array(
+            [complexity_penalty(t, len(space.possible_alternatives(t.product))) for t in candidates]
         )
 
-    def run(self, may_grow: bool) -> None:
-        """Until no move pays, or the expansion is stale."""
-        self._mend()
-        problem, first = self.problem, 0.0
+    def run(self, may_grow: bool) -> Solution:
+        """Make moves until none gains, or the expansion can no longer be trusted."""
+        space = self._space
+        self._mend_signs()
+        largest_gain = 0.0
         while True:
-            prices = EntryThresholds(self.now.terms, problem.start_counts, self.tried, problem.rare)
-            options = self.tests.simplifications(self.now)
-            options = [option for option in options if option[1:] not in self._refused]
-            room = problem.room(self.now.terms, self.expansion.trial)
-            if any(map(self._take, self._simplifications(options, prices, room < 0))):
+            terms = self._current.terms
+            thresholds = EntryThresholds(
+                terms, space.start_counts, self._test_counts, space.rare_dummies
+            )
+            options = self._tests.simplifications(self._current)
+            options = [option for option in options if option.terms not in self._refused]
+            spare = space.spare_coefficients(terms, self._expansion.specification.lambdas)
+            if any(map(self._try, self._simplifying_moves(options, thresholds, spare < 0))):
                 continue
-            if room < 0 or not (may_grow and self.candidates):
-                return
-            floor = 0 if room else _EXCHANGE + min((o.statistic for o in options), default=np.inf)
-            for move in self._growths(prices, floor):
-                if move.net < _TRUST * first - _SLACK:
-                    return
-                if self._take(move):
-                    first = max(first, move.net)
+            if spare < 0 or not (may_grow and self._candidates):
+                return self._current
+            least_to_add = 0.0
+            if spare == 0:
+                weakest = min((option.statistic for option in options), default=np.inf)
+                least_to_add = _GAIN_WHEN_FULL + weakest
+            for move in self._growing_moves(thresholds, least_to_add):
+                if move.net_gain < _TRUSTED_SHARE * largest_gain - _TRUSTED_SLACK:
+                    return self._current
+                if self._try(move):
+                    largest_gain = max(largest_gain, move.net_gain)
                     break
             else:
-                return
+                return self._current
 
-    def useless(self) -> set[Term]:
-        """The candidates that gain next to nothing, or that the rules refused."""
+    def useless_candidates(self) -> set[Term]:
+        """Return the candidates that gain next to nothing, or whose addition was refused."""
         return {
             term
-            for c, term in enumerate(self.candidates)
-            if self._gains[c] < _USELESS or (c, None) in self._refused
+            for index, term in enumerate(self._candidates)
+            if self._last_gains[index] < _USELESS_GAIN or (index, None) in self._refused
         }
 
-    def _broken(self, solution: Solution) -> set[Place]:
-        return set(self.problem.signs.broken(solution.terms, solution.beta))
-
-    def _is_allowed(self, terms: Terms) -> bool:
-        problem, old = self.problem, self.now.terms
-        if not moves.keeps_signed_attributes(problem, old, terms):
-            return False
-        if moves.crowds_knots(problem, old, terms) or moves.rests_on_a_tail(problem, old, terms):
-            return False
-        lacking = moves.without_main_effect(problem, terms)
-        return not (lacking and lacking - moves.without_main_effect(problem, old))
-
-    def _take(self, move: Move) -> bool:
-        """Unless it breaks a rule, or leads back to an earlier model."""
+    def _try(self, move: Move) -> bool:
+        """Make the move and return True, unless it breaks a rule or leads to an earlier model."""
         terms = move.terms
-        if terms is not None and frozenset(terms) not in self._seen and self._is_allowed(terms):
-            solution = self.expansion.solve(terms)
-            if not any(self.problem.signs.broken(terms, solution.beta)):
-                self.now = solution
-                self._seen.add(frozenset(terms))
+        if terms is not None and frozenset(terms) not in self._visited and self._is_allowed(terms):
+            solution = self._expansion.solve(terms)
+            if not any(self._space.signs.violations(terms, solution.beta)):
+                self._current = solution
+                self._visited.add(frozenset(terms))
                 return True
         self._refused.add(move.key)
         return False
 
-    def _mend(self) -> None:
-        """Simplifies, at the least cost, until the signs hold."""
-        while broken := self._broken(self.now):
-            place, terms = min(broken), self.now.terms
-            places = self.problem.signs.places
-            options = sorted(self.tests.simplifications(self.now), key=lambda o: o.statistic)
-            own = [o for o in options if any(t and place in places(t) for t in o[1:])]
-            trials = [moves.simplified(terms, *option[1:]) for option in own]
-            allowed = [*map(self.expansion.solve, filter(self._is_allowed, trials))]
-            mended = [solution for solution in allowed if self._broken(solution) < broken]
-            self.now = (mended or [self.expansion.solve(self._without_wrong(place))])[0]
+    def _is_allowed(self, terms: Terms) -> bool:
+        return rules.allow_move(self._space, self._current.terms, terms)
 
-    def _without_wrong(self, place: Place) -> Terms:
-        """Less the newest term that breaks this sign by itself."""
-        terms, beta, signs = self.now.terms, self.now.beta, self.problem.signs
-        wrong = [t for p, t in enumerate(terms) if place in signs.broken([t], beta[p : p + 1])]
-        return moves.simplified(terms, wrong[-1])
+    def _violations(self, solution: Solution) -> set[SignedCell]:
+        return set(self._space.signs.violations(solution.terms, solution.beta))
 
-    def _simplifications(
-        self, options: list[Simplification], prices: EntryThresholds, is_forced: bool
+    def _mend_signs(self) -> None:
+        while violations := self._violations(self._current):
+            self._current = self._with_one_sign_mended(violations)
+
+    def _with_one_sign_mended(self, violations: set[SignedCell]) -> Solution:
+        """Return the model after the drop or merger that mends a sign at the least loss of fit.
+
+        If none does, the newest term that breaks the first sign by itself is dropped.
+        """
+        signs = self._space.signs
+        terms = self._current.terms
+        cell = min(violations)
+        options = self._tests.simplifications(self._current)
+        for option in sorted(options, key=lambda option: option.statistic):
+            if not any(term and cell in signs.cells_of(term) for term in option.terms):
+                continue
+            simpler = moves.simplified(terms, *option.terms)
+            if self._is_allowed(simpler):
+                solution = self._expansion.solve(simpler)
+                if self._violations(solution) < violations:
+                    return solution
+        culprits = signs.terms_violating({cell}, terms, self._current.beta)
+        return self._expansion.solve(moves.simplified(terms, culprits[-1]))
+
+    def _simplifying_moves(
+        self, options: list[Simplification], thresholds: EntryThresholds, is_over_limit: bool
     ) -> Iterator[Move]:
-        ranked = [(prices.to_keep(o.term.product) - o.statistic, o) for o in options]
-        for net, option in sorted(ranked, key=lambda pair: -pair[0]):
-            if net > 0 or is_forced:
-                yield Move(net, option[1:], moves.simplified(self.now.terms, *option[1:]))
+        """Yield the drops and mergers that lose too little fit to be refused, the best first."""
+        ranked = [(thresholds.to_keep(o.term.product) - o.statistic, o) for o in options]
+        for net_gain, option in sorted(ranked, key=lambda pair: -pair[0]):
+            if net_gain > 0 or is_over_limit:
+                simpler = moves.simplified(self._current.terms, *option.terms)
+                yield Move(net_gain, option.terms, simpler)
 
-    def _growths(self, prices: EntryThresholds, floor: float) -> Iterator[Move]:
-        """Each addition, and each exchange for a term on the same variables, the best first."""
-        terms, scores = self.now.terms, self.tests.scores(self.now, bool(prices.found))
-        self._gains, usable = scores.gain, scores.gain > 0
-        price = np.array([*map(prices.to_add, self._products)])[self._product_of] + self._surcharge
-        subjects = np.array([self._subjects.get(term.variables, -1) for term in terms])
-        old, new = np.nonzero((subjects[:, None] == self._subject_of) & usable)
-        refund = np.array([prices.to_keep(term.product) for term in terms])
-        gain = np.append(scores.gain, scores.gain[new] - scores.loss(self.now, old, new))
-        price = np.append(np.maximum(price, floor), price[new] - refund[old])
-        old, new = np.append(np.full(len(usable), -1), old), np.append(np.arange(len(usable)), new)
-        effect = np.where(gain > 0, scores.effect[new], self.tests.least[new])
-        net = (gain / effect - price) * self._urgency[new]
-        recasts, paying = self._recasts(prices), np.flatnonzero(net > 0)
-        for k in paying[np.argsort(-net[paying].round(3), kind="stable")].tolist():
-            while recasts and recasts[-1].net > net[k]:
-                yield recasts.pop()
-            key = int(new[k]), terms[old[k]] if old[k] >= 0 else None
-            if key not in self._refused:
-                grown = moves.added(moves.simplified(terms, key[1]), self.candidates[key[0]])
-                yield Move(net[k], key, grown)
-        yield from reversed(recasts)
-        if prices.found.total() <= _FEW_FOUND:
-            yield from self._smoothings(prices)
+    def _growing_moves(self, thresholds: EntryThresholds, least_to_add: float) -> Iterator[Move]:
+        """Yield the additions, exchanges and changes of curve that gain, the best first."""
+        terms = self._current.terms
+        net_gains, entering, leaving = self._additions_and_exchanges(thresholds, least_to_add)
+        curve_moves = self._curve_moves(thresholds)
+        gaining = np.flatnonzero(net_gains > 0)
+        # Equivalent terms tie, and rounding errors must not order them.
+        for k in gaining[np.argsort(-net_gains[gaining].round(3), kind="stable")].tolist():
+            while curve_moves and curve_moves[-1].net_gain > net_gains[k]:
+                yield curve_moves.pop()
+            candidate = int(entering[k])
+            replaced = None if leaving[k] == _NO_TERM else terms[leaving[k]]
+            if (candidate, replaced) not in self._refused:
+                grown = moves.added(moves.simplified(terms, replaced), self._candidates[candidate])
+                yield Move(net_gains[k], (candidate, replaced), grown)
+        yield from reversed(curve_moves)
+        if thresholds.discoveries.total() <= _FEW_DISCOVERIES:
+            yield from self._logs_for_knots(thresholds)
 
-    def _smoothings(self, prices: EntryThresholds) -> Iterator[Move]:
-        """One log in place of a line and its knots, which may have come first by chance."""
-        for new in (t for t in self.candidates if [f.form for f in t.product] == ["log"]):
-            old = [t for t in self.now.terms if t.variables == new.variables]
-            if len(old) > 1 and all(t.alternatives == new.alternatives for t in old):
-                terms = (*(t for t in self.now.terms if t not in old), new)
-                refund = sum(prices.to_keep(term.product) for term in old)
-                if (net := self._gain(terms) + refund - prices.to_add(new.product)) > 0:
-                    yield Move(net, new, terms)
+    def _additions_and_exchanges(
+        self, thresholds: EntryThresholds, least_to_add: float
+    ) -> tuple[Floats, Ints, Ints]:
+        """Return each move's net gain, and the indices of its candidate and the term it replaces.
 
-    def _recasts(self, prices: EntryThresholds) -> list[Move]:
-        """A curve in place of a line or another curve, in all its coefficients; the best last."""
-        found, listed = [], self.expansion.by_product
-        for old, count in prices.coefficients.items():
-            for new in moves.recasts(self.problem, old) if count > 1 else ():
-                is_new = (old, new) not in self._refused and new not in prices.coefficients
-                if is_new and len(listed.get(new, ())) >= len(listed[old]):
-                    terms = moves.recast(self.now.terms, old, new)
-                    price = prices.to_add(new) if old[0].form == "linear" else _RESCALING
-                    found.append(Move(self._gain(terms) - price, (old, new), terms))
-        self._refused.update(move.key for move in found if move.net <= 0)
-        return sorted((move for move in found if move.net > 0), key=lambda move: move.net)
+        A candidate may be added, or may replace a term in the same variables.
+        """
+        terms = self._current.terms
+        tests = self._tests.score_tests(self._current, is_misspecified=bool(thresholds.discoveries))
+        self._last_gains = tests.gain
+        to_add = np.array([thresholds.to_add(product) for product in self._products])
+        to_add = to_add[self._product_index] + self._complexity_penalty
+        to_keep = np.array([thresholds.to_keep(term.product) for term in terms])
 
-    def _gain(self, terms: Terms) -> float:
-        return self.expansion.solve(terms).gain_on(self.now)
+        term_variables = np.array([self._variables.get(term.variables, -1) for term in terms])
+        has_same_variables = term_variables[:, None] == self._variables_index
+        old, new = np.nonzero(has_same_variables & (tests.gain > 0))
+        exchange_gain = tests.gain[new] - tests.loss_on_dropping(self._current, old, new)
+
+        entering = np.append(np.arange(len(to_add)), new)
+        leaving = np.append(np.full(len(to_add), _NO_TERM), old)
+        gain = np.append(tests.gain, exchange_gain)
+        threshold = np.append(np.maximum(to_add, least_to_add), to_add[new] - to_keep[old])
+        # A large design effect must not make light of a loss.
+        design_effect = np.where(
+            gain > 0, tests.design_effect[entering], self._tests.least_design_effects[entering]
+        )
+        return (gain / design_effect - threshold) * self._priority[entering], entering, leaving
+
+    def _curve_moves(self, thresholds: EntryThresholds) -> list[Move]:
+        """Return the moves that put a curve in place of a line or another curve, the best last.
+
+        They change several coefficients at once. For a single one, an exchange does the same.
+        """
+        columns_of = self._expansion.columns_by_product
+        in_model = thresholds.coefficient_counts
+        gaining = []
+        for old, count in in_model.items():
+            if count == 1 or len(old) != 1:
+                continue
+            curves = [(curve,) for curve in self._space.entries[old[0].variable].curves]
+            if not is_line(old) and old not in curves:
+                continue
+            for new in curves:
+                has_columns = len(columns_of.get(new, ())) >= len(columns_of[old])
+                if (old, new) in self._refused or new in in_model or not has_columns:
+                    continue
+                terms = moves.substituted(self._current.terms, old, new)
+                threshold = thresholds.to_add(new) if is_line(old) else _GAIN_BETWEEN_CURVES
+                net_gain = self._likelihood_ratio(terms) - threshold
+                if net_gain > 0:
+                    gaining.append(Move(net_gain, (old, new), terms))
+                else:
+                    self._refused.add((old, new))
+        return sorted(gaining, key=lambda move: move.net_gain)
+
+    def _logs_for_knots(self, thresholds: EntryThresholds) -> Iterator[Move]:
+        """Yield moves that put one log in place of a line and knots, which came first by chance."""
+        for log in self._candidates:
+            if len(log.product) > 1 or log.product[0].form != "log":
+                continue
+            replaced = [term for term in self._current.terms if term.variables == log.variables]
+            if len(replaced) > 1 and all(
+                term.alternatives == log.alternatives for term in replaced
+            ):
+                terms = (*(term for term in self._current.terms if term not in replaced), log)
+                saved = sum(thresholds.to_keep(term.product) for term in replaced)
+                net_gain = self._likelihood_ratio(terms) + saved - thresholds.to_add(log.product)
+                if net_gain > 0:
+                    yield Move(net_gain, log, terms)
+
+    def _likelihood_ratio(self, terms: Terms) -> float:
+        return self._expansion.solve(terms).likelihood_ratio(self._current)
 
 
 def _numbered(keys: list[T]) -> tuple[dict[T, int], Ints]:
+    """Return a number for each distinct key, and the number of each of the keys given."""
     numbers: dict[T, int] = {}
     return numbers, np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=int)

@@ -12,7 +12,7 @@ from nnlogit_cli.estimation.specification_search.candidates.shapes import Sample
 from nnlogit_cli.models.linear.terms import Factor, Variable
 
 _FEW_PEOPLE = 15  # a smaller segment is rare
-_PEOPLE_FOR_TASTES = 30  # a smaller one has no interactions
+_PEOPLE_FOR_INTERACTIONS = 30  # a smaller one has no interactions
 _DECAYED = 0.1  # what is left of a decay where it has all but ended
 
 
@@ -45,18 +45,20 @@ class Entry:
         return any(factor.form == "decay" for factor in self.curves)
 
     def neighbours(self, factor: Factor) -> list[Factor]:
-        """The same form, at the next knots or widths on each side."""
+        """Return factors of the same form, at the next knots or widths on each side."""
         alike = sorted({f for f in self.factors + self.between_knots if f.form == factor.form})
-        place = alike.index(factor)
-        return alike[max(place - 2, 0) : place + 3]
+        index = alike.index(factor)
+        return alike[max(index - 2, 0) : index + 3]
 
     def are_close(self, low: float, high: float) -> bool:
-        """Two knots that a reader would take for one."""
+        """Whether a reader would take these two knots for one."""
         return high - low < min((high - self.low) / 5, self.deviation / 3)
 
     def bears_on(self, factor: Factor, j: int) -> bool:
-        """This alternative's values reach a hump's top, or the steep part of a decay. A coefficient
-        fitted to the tail alone would be vast, and so would its effect just outside the data."""
+        """Whether this alternative's values reach a hump's top, or the steep part of a decay.
+
+        A coefficient fitted to the tail alone would be vast, as would its effect outside the data.
+        """
         if j not in self.spans:
             return True
         low, high = self.spans[j]
@@ -65,14 +67,17 @@ class Entry:
         return factor.form != "decay" or np.exp(-low / factor.at) >= _DECAYED
 
     def may_be_parent(self, factor: Factor) -> bool:
-        """Of an interaction. Few cases bear on a signed attribute's upper end, which has no bound.
-        With a long tail, decays serve in place of its knots."""
+        """Whether this main effect may be part of an interaction.
+
+        Few cases bear on a signed attribute's upper end, which has no bound. With a long tail,
+        decays serve in place of its knots.
+        """
         if self.has_long_tail and factor.form in ("below", "between"):
             return False
         return not (self.sign and factor.form in ("above", "square"))
 
     def needs_main(self, factor: Factor) -> bool:
-        """It may multiply another only while it is a main effect itself."""
+        """Whether it may multiply another only while it is a main effect itself."""
         return factor.form == "linear" and factor.variable.is_attribute and len(self.factors) > 1
 
 
@@ -87,14 +92,17 @@ def entry_of(data: ChoiceData, variable: Variable, sign: int, by_alternative: bo
     if variable.is_attribute:
         alternatives = np.flatnonzero(data.defined[variable.row]).tolist()
         offered = {j: data.available[j] for j in alternatives if data.available[j].any()}
-        samples = [Sample(values[j, own], data.weight[own]) for j, own in offered.items()]
+        samples = [Sample(values[j, cases], data.weight[cases]) for j, cases in offered.items()]
         if by_alternative:
             spans = {j: sample.span() for j, sample in zip(offered, samples, strict=True)}
     shapes = Shapes(variable, sign, samples or [Sample(np.zeros(1), np.ones(1))])
     low, high = shapes.levels[[0, -1]].tolist()
     is_binary, is_part = len(shapes.levels) <= 2, feature.name != feature.variable
-    people = _people(data, variable, high) if is_binary else np.inf
-    factors, partners = [Factor(variable)], [Factor(variable)] * (people >= _PEOPLE_FOR_TASTES)
+    people = _smaller_segment_size(data, variable, high) if is_binary else np.inf
+    factors, partners = (
+        [Factor(variable)],
+        [Factor(variable)] * (people >= _PEOPLE_FOR_INTERACTIONS),
+    )
     if not is_binary and not is_part:
         factors += shapes.factors(by_alternative)
         partners += shapes.partners()
@@ -118,8 +126,8 @@ def entry_of(data: ChoiceData, variable: Variable, sign: int, by_alternative: bo
     )
 
 
-def _people(data: ChoiceData, variable: Variable, level: float) -> float:
-    """Those in the smaller of a binary variable's two segments."""
+def _smaller_segment_size(data: ChoiceData, variable: Variable, level: float) -> float:
+    """Return the number of people in the smaller of a binary variable's two segments."""
     inside = np.atleast_2d(variable.values(data) == level)
     sides = inside.any(axis=0), ~inside.all(axis=0)
     if data.respondent is None:

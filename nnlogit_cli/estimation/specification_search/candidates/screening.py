@@ -1,6 +1,7 @@
 """Rough score tests of thousands of terms at one fit, to pick the few hundred worth exact ones.
 
-They take the choices for a plain logit's, and for independent.
+They treat the model as a plain logit, and the choices as independent. Sums over the cases have
+J + 1 rows: one for each alternative's specific term, and a last for the generic term.
 """
 
 from collections import Counter
@@ -11,27 +12,22 @@ from math import log
 
 import numpy as np
 
-from nnlogit_cli.arrays import Bools, Floats
+from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.inference.covariance import regularised_inverse
-from nnlogit_cli.estimation.specification_search.candidates.factor_tables import (
-    Tables,
-    readers,
-    stacked,
-)
+from nnlogit_cli.estimation.specification_search.candidates.factor_tables import FactorTables
 from nnlogit_cli.estimation.specification_search.search_space import Specification
-from nnlogit_cli.estimation.specification_search.significance.thresholds import kind
+from nnlogit_cli.estimation.specification_search.significance.thresholds import kind_of
 from nnlogit_cli.models.design_matrix import Design
 from nnlogit_cli.models.kernels.logit import availability_mask
-from nnlogit_cli.models.linear.terms import Factor, FactorValues, Term
+from nnlogit_cli.models.linear.terms import Factor, Term
 from nnlogit_cli.models.outcomes import outcome_of
 
-Ranked = list[tuple[float, Term]]
+ScoredTerms = list[tuple[float, Term]]  # each with its score statistic
 
-_SAMPLED_BLOCKS = 3
-_WEAKEST = 4.0  # a smaller statistic is not worth an exact test
-_ALIKE = 3  # the most terms to keep that have the same variables, alternatives and kind
-_SIMPLE = ("linear", "log", "decay", "under", "above")  # two of these may multiply each other
+_SAMPLED_BLOCKS = 3  # from which the scores' covariances are estimated
+_LEAST_STATISTIC = 4.0  # a smaller one is not worth an exact test
+_MOST_ALIKE = 3  # terms of a shortlist that have the same variables, alternatives and kind
 
 
 @dataclass(frozen=True)
@@ -40,32 +36,37 @@ class Block:
 
     data: ChoiceData
     design: Design
-    p: Floats
-    mass: Floats  # p times the weight
-    residual: Floats  # the slope of the log-likelihood in V
+    p: Floats  # (J, N): the choice probabilities
+    weighted_p: Floats  # times the cases' weights
+    residual: Floats  # the gradient of the log-likelihood in V
 
     @cached_property
-    def mean(self) -> Floats:
-        """(P, n): the design, averaged by p."""
+    def mean_design(self) -> Floats:
+        """(P, N): the design, averaged over the alternatives by their probabilities."""
         return self.design.weighted(self.p)
+
+    def information(self) -> Floats:
+        weighted_mean = self.mean_design * self.weighted_p.sum(axis=0)
+        return self.design.gram(self.weighted_p) - weighted_mean @ self.mean_design.T
 
 
 class Screening:
-    """Sums over the cases have a row for each alternative, and a last one for all together.
+    """Score tests at one fit. Scores come from all the blocks, and their covariances from a few."""
 
-    Scores come from all the cases, and their covariances from a `sample` of the blocks.
-    """
+    def __init__(self, tables: FactorTables, specification: Specification) -> None:
+        self._tables = tables
+        self.space = tables.space
+        self.specification = specification
+        self.alternative_count = len(self.space.data.alternatives)
+        self.blocks = list(self._evaluated_blocks())
+        self.sampled_blocks = self.blocks[:_SAMPLED_BLOCKS]
 
-    def __init__(self, tables: Tables, trial: Specification) -> None:
-        self.tables, self.problem, self.trial = tables, tables.problem, trial
-        self.entries, self.count = self.problem.entries, len(self.problem.data.alternatives)
-        self.blocks = list(self._blocks())
-        self.sample = self.blocks[:_SAMPLED_BLOCKS]
-
-    def _blocks(self) -> Iterator[Block]:
-        (model, theta), dtype = self.problem.model(self.trial), self.problem.dtype
-        beta, lambdas = theta[model.utility_part].astype(dtype), self.trial.lambdas.astype(dtype)
-        for data in self.tables.blocks:
+    def _evaluated_blocks(self) -> Iterator[Block]:
+        dtype = self.space.dtype
+        model, theta = self.space.model(self.specification)
+        beta = theta[model.utility_part].astype(dtype)
+        lambdas = self.specification.lambdas.astype(dtype)
+        for data in self._tables.blocks:
             design = model.utility.jacobian(beta, model.utility.inputs(data, dtype))
             v = design.forward(beta[None])[0][0]
             p = model.kernel.forward(v, availability_mask(data.available, dtype), lambdas).p
@@ -73,146 +74,87 @@ class Screening:
             yield Block(data, design, p, p * data.weight.astype(dtype), residual)
 
     @cached_property
-    def _covariance(self) -> Floats:
-        """Of the terms' coefficients, in the sample."""
-        size = len(self.trial.terms)
-        parts = (b.design.gram(b.mass) - (b.mean * b.mass.sum(0)) @ b.mean.T for b in self.sample)
-        return regularised_inverse(-np.sum([*parts], axis=0)[:size, :size])
+    def _inverse_information(self) -> Floats:
+        """That of the estimated terms, in the sampled blocks."""
+        size = len(self.specification.terms)
+        information = np.sum([block.information() for block in self.sampled_blocks], axis=0)
+        return regularised_inverse(-information[:size, :size])
 
-    def statistics(self, score: Floats, variance: Floats, cross: Floats) -> Floats:
-        """Allowing for the model's terms, with which each score has the covariance `cross`."""
-        cross, share = cross[..., : len(self.trial.terms)], len(self.sample) / len(self.blocks)
-        left = variance - np.vecdot(cross @ self._covariance, cross)
-        return share * score**2 / np.where(left > 1e-5 * np.abs(variance), left, np.inf)
+    def score_statistics(self, score: Floats, variance: Floats, covariance: Floats) -> Floats:
+        """Return the statistics of scores, with the model's terms partialled out.
 
-    def _ranked(self, statistics: Floats, factors: list[Factor]) -> Ranked:
-        statistics[:-1] *= self.problem.open_alternatives.reshape(-1, *[1] * (statistics.ndim - 1))
-        found = []
-        for j, *positions in np.argwhere(statistics > _WEAKEST).tolist():
-            product = tuple(sorted(factors[k] for k in positions))
-            possible = self.problem.possible(product)
-            if own := (possible if j == self.count else (j,) * (j in possible)):
-                found.append((float(statistics[j, *positions]), Term(product, own)))
-        return found
+        Each score's variance, and its covariance with theirs, are sums over the sampled blocks.
+        """
+        covariance = covariance[..., : len(self.specification.terms)]
+        remaining = variance - np.vecdot(covariance @ self._inverse_information, covariance)
+        is_identified = remaining > 1e-5 * np.abs(variance)
+        sampled_share = len(self.sampled_blocks) / len(self.blocks)
+        return sampled_share * score**2 / np.where(is_identified, remaining, np.inf)
+
+    def promising_terms(self, statistics: Floats, factors: list[Factor]) -> ScoredTerms:
+        """Return the terms whose statistics are worth an exact test.
+
+        `statistics` has J + 1 rows, and an axis over `factors` for each factor of a term.
+        """
+        is_promising = statistics > _LEAST_STATISTIC
+        is_promising[:-1][~self.space.takes_specific_terms] = False
+        promising = []
+        for j, *indices in np.argwhere(is_promising).tolist():
+            product = tuple(sorted(factors[k] for k in indices))
+            alternatives = self.space.possible_alternatives(product)
+            if j < self.alternative_count:
+                alternatives = (j,) if j in alternatives else ()
+            if alternatives:
+                promising.append((float(statistics[j, *indices]), Term(product, alternatives)))
+        return promising
 
     @cached_property
-    def main_effects(self) -> Ranked:
-        tables = self.tables
-        score = np.zeros((self.count + 1, len(tables.factors)))
-        for b, block in enumerate(self.blocks):
-            for j, own in tables.readers.items():
-                score[j, own] += np.concatenate(
-                    [f @ block.residual[j] for f in tables.values(b, j)]
-                )
-        score[-1, : tables.shared] = score.sum(axis=0)[: tables.shared]
-        return self._ranked(self.statistics(score, *self._moments()), tables.factors)
+    def main_effects(self) -> ScoredTerms:
+        tables = self._tables
+        score = np.zeros((self.alternative_count + 1, len(tables.factors)))
+        for block_index, block in enumerate(self.blocks):
+            for j, indices in tables.by_alternative.items():
+                parts = tables.values(block_index, j)
+                score[j, indices] += np.concatenate([part @ block.residual[j] for part in parts])
+        generic = slice(tables.generic_count)
+        score[-1, generic] = score.sum(axis=0)[generic]
+        statistics = self.score_statistics(score, *self._main_effect_moments())
+        return self.promising_terms(statistics, tables.factors)
 
-    def _moments(self) -> tuple[Floats, Floats]:
-        """The variance of each factor's score, and its covariance with those of the model."""
-        tables, shared = self.tables, self.tables.shared
-        variance = np.zeros((self.count + 1, len(tables.factors)))
-        cross = np.zeros((*variance.shape, self.blocks[0].design.size + 1))
-        for b, block in enumerate(self.sample):
-            means = np.zeros((shared, len(block.data)), block.p.dtype)
-            for j, own in tables.readers.items():
-                parts, p, mass = tables.values(b, j), block.p[j], block.mass[j]
-                deviations = np.vstack([-block.mean, 0 * p])
+    def _main_effect_moments(self) -> tuple[Floats, Floats]:
+        """Return the variance of each factor's score, and its covariance with the model's."""
+        tables = self._tables
+        variance = np.zeros((self.alternative_count + 1, len(tables.factors)))
+        # `design.slots` gives one further index to the columns that have no coefficient.
+        covariance = np.zeros((*variance.shape, self.blocks[0].design.size + 1))
+        for block_index, block in enumerate(self.sampled_blocks):
+            generic_means = np.zeros((tables.generic_count, len(block.data)), block.p.dtype)
+            for j, indices in tables.by_alternative.items():
+                p, weighted_p = block.p[j], block.weighted_p[j]
+                deviations = np.vstack([-block.mean_design, np.zeros_like(p)])
                 deviations[block.design.slots[j]] += block.design.columns[j]
-                deviations *= mass
-                cross[j, own] += np.vstack([f @ deviations.T for f in parts])
-                means[own[: len(parts[0])]] += parts[0] * p
-                squares = [[mass * (1 - p), mass] @ np.square(f).T for f in parts]
-                variance[np.ix_([j, -1], own)] += np.hstack(squares)
-            variance[-1, :shared] -= means**2 @ block.mass.sum(axis=0)
-        cross[-1] = cross.sum(axis=0)
-        return variance, cross
-
-    def interactions(self) -> tuple[Ranked, dict[str, int]]:
-        """Of each parent times each partner, both centred; and how many of each kind."""
-        parents = self._parents()
-        partners = (factor for entry in self.entries.values() for factor in entry.partners)
-        factors = list(dict.fromkeys([*parents, *filter(self._may_multiply, partners)]))
-        listed = list(readers(self.problem, factors))
-        score, variance = np.zeros((2, self.count + 1, len(parents), len(factors)))
-        for block in self.blocks:
-            for j, own, f, mass in self._centred(block, factors, listed):
-                first = sum(k < len(parents) for k in own)
-                cells = np.ix_(own[:first], own)
-                score[j][cells] += (f[:first] * block.residual[j]) @ f.T
-                np.square(f, out=f)
-                variance[j][cells] += (f[:first] * mass) @ f.T
-        score[-1], variance[-1] = score.sum(axis=0), variance.sum(axis=0)
-        tried = (variance > 0) & self._pairs(factors)[: len(parents)]
-        is_attribute = np.array([factor.variable.is_attribute for factor in factors], dtype=bool)
-        tried[-1] &= is_attribute[: len(parents), None] | is_attribute
-        tried[:-1] &= self.problem.open_alternatives[:, None, None]
-        statistics = np.divide(score**2, variance, out=np.zeros_like(score), where=tried)
-        is_line = np.array([factor.form == "linear" for factor in factors], dtype=bool)
-        plain = int((tried & is_line[: len(parents), None] & is_line).sum())
-        counts = {"interaction": plain, "curved interaction": int(tried.sum()) - plain}
-        return self._ranked(statistics, factors), counts
-
-    def _centred(
-        self, block: Block, factors: list[Factor], listed: list[tuple[int, list[int]]]
-    ) -> Iterator[tuple[int, list[int], Floats, Floats]]:
-        """Each alternative, its factors, their values less their means, and its cases' weights.
-
-        Where alternatives have no terms of their own, the means are of them all: a zone's size
-        differs only between zones.
-        """
-        values, masses = FactorValues(block.data, self.problem.dtype), block.mass * (1 - block.p)
-        sums, totals = np.zeros((2, len(factors)), self.problem.dtype)
-        for j, own in () if self.problem.by_alternative else listed:
-            sums[own] += stacked(values, [factors[k] for k in own], j) @ masses[j]
-            totals[own] += masses[j].sum()
-        for j, own in listed:
-            f, mass = stacked(values, [factors[k] for k in own], j), masses[j]
-            if self.problem.by_alternative:
-                f -= f[:, [mass.argmax()]]  # so that a constant one is 0, and not rounding error
-                f -= (f @ mass / (mass.sum() or 1))[:, None]
-            else:
-                f -= (sums / np.where(totals, totals, 1))[own, None]
-            yield j, own, f, mass
-
-    def _parents(self) -> list[Factor]:
-        """The model's main effects, and the signed attributes.
-
-        max(k - x, 0) stands for min(x, k), whose product would bring a large constant with it.
-        """
-        mains = [term.product[0] for term in self.trial.terms if len(term.product) == 1]
-        found = [
-            f._replace(form="under") if f.form == "below" else f
-            for f in mains
-            if self.entries[f.variable].may_be_parent(f)
-        ]
-        found += [f for entry in self.entries.values() if entry.sign for f in entry.partners]
-        return list(filter(self._may_multiply, dict.fromkeys(found)))
-
-    def _may_multiply(self, factor: Factor) -> bool:
-        entry, is_main = (
-            self.entries[factor.variable],
-            any(t.product == (factor,) for t in self.trial.terms),
-        )
-        return bool(entry.partners) and (is_main or not entry.needs_main(factor))
-
-    def _pairs(self, factors: list[Factor]) -> Bools:
-        """Those whose product a reader can follow, each once."""
-        entries = [self.entries[factor.variable] for factor in factors]
-        families = [entry.family for entry in entries]
-        family = np.array([families.index(own) for own in families], dtype=int)
-        is_segment = [f.is_step or e.is_binary for f, e in zip(factors, entries, strict=True)]
-        is_simple = [factor.form in _SIMPLE for factor in factors]
-        plain = np.logical_or.outer(is_segment, is_segment)
-        plain |= np.logical_and.outer(is_simple, is_simple)
-        return np.triu(plain & (family[:, None] != family))
+                deviations *= weighted_p
+                parts = tables.values(block_index, j)
+                covariance[j, indices] += np.vstack([part @ deviations.T for part in parts])
+                of_attributes = parts[0]
+                generic_means[indices[: len(of_attributes)]] += of_attributes * p
+                weights = np.array([weighted_p * (1 - p), weighted_p])  # specific, generic
+                squares = [weights @ np.square(part).T for part in parts]
+                variance[np.ix_([j, -1], indices)] += np.hstack(squares)
+            variance[-1, : tables.generic_count] -= generic_means**2 @ block.weighted_p.sum(axis=0)
+        covariance[-1] = covariance.sum(axis=0)
+        return variance, covariance
 
 
-def best(ranked: Ranked, most: int, resting: Collection[Term]) -> list[Term]:
-    """Equivalent terms, such as a knot's two sides, tie. Rounding errors must not order them."""
-    kept, seen = list[Term](), Counter[object]()
-    for _, term in sorted((-round(log(statistic), 2), term) for statistic, term in ranked):
-        key = term.variables, term.alternatives, kind(term.product)
-        if term not in resting and seen[key] < _ALIKE and len(kept) < most:
-            seen[key] += 1
+def shortlist(scored: ScoredTerms, most: int, skipped: Collection[Term]) -> list[Term]:
+    """Return the terms with the highest statistics, with only a few that are alike."""
+    # Equivalent terms, such as a knot's two sides, tie. Rounding errors must not order them.
+    ranked = sorted((-round(log(statistic), 2), term) for statistic, term in scored)
+    kept: list[Term] = []
+    alike_counts = Counter[object]()
+    for _, term in ranked:
+        key = term.variables, term.alternatives, kind_of(term.product)
+        if term not in skipped and alike_counts[key] < _MOST_ALIKE and len(kept) < most:
+            alike_counts[key] += 1
             kept.append(term)
     return kept

@@ -9,20 +9,19 @@ from nnlogit_cli.models.linear.terms import Term
 
 
 def lacks_constants(start: Fit, data: ChoiceData) -> bool:
-    """Whether the choices clearly call for one on each alternative. They are tested together, and
-    allow for respondents and weights."""
+    """Whether the missing constants are jointly significant, allowing for the design effect."""
     if not has_few_alternatives(data) or start.model.kernel.is_ordered:
         return False
-    problem, trial = as_trial(start, data)
-    owners = {
-        j for term in (*trial.terms, *problem.fixed) if not term.product for j in term.alternatives
-    }
-    others = [Term((), (j,)) for j in range(len(data.alternatives)) if j not in owners][1:]
-    if not others:
+    space, specification = as_trial(start, data)
+    terms = specification.terms
+    constants = [term for term in (*terms, *space.fixed) if not term.product]
+    with_constant = {j for term in constants for j in term.alternatives}
+    without_constant = [j for j in range(len(data.alternatives)) if j not in with_constant]
+    missing = [Term((), (j,)) for j in without_constant[1:]]  # the first is the base
+    if not missing:
         return False
     from scipy.special import chdtrc
 
-    expansion = Expansion(problem, trial, others)
-    gain = expansion.solve((*trial.terms, *others)).value - expansion.solve(trial.terms).value
-    effect = max(expansion.personal_effect(), problem.weights_effect)
-    return bool(chdtrc(len(others), gain / effect) < FIRST_LEVEL)
+    expansion = Expansion(space, specification, missing)
+    gain = expansion.solve((*terms, *missing)).value - expansion.solve(terms).value
+    return bool(chdtrc(len(missing), gain / expansion.respondent_design_effect()) < FIRST_LEVEL)

@@ -1,4 +1,4 @@
-"""Score tests of a nest, for a model that has none."""
+"""Tests of a nest for a logit: a score test to propose one, and a Wald test to keep it."""
 
 from dataclasses import replace
 from itertools import combinations
@@ -14,59 +14,69 @@ from nnlogit_cli.estimation.specification_search.significance.thresholds import 
 )
 from nnlogit_cli.models.kernels.nested import Nested
 
-_ALL_NESTS = 5  # among more alternatives, only pairs are tried
-_LEAST_LAMBDA = 0.1
+Nest = tuple[int, ...]  # its alternatives
+
+_MOST_ALTERNATIVES_FOR_ALL_NESTS = 5  # among more, only pairs are tried
+_LEAST_LAMBDA = 0.1  # a smaller one is taken to be on its way to 0
 
 
-def _candidates(count: int) -> list[tuple[int, ...]]:
-    sizes = range(2, count) if count <= _ALL_NESTS else [2]
-    return [nest for size in sizes for nest in combinations(range(count), size)]
-
-
-def _price(problem: SearchSpace) -> float:
-    """The test is one-sided."""
-    return critical_value(2 * FIRST_LEVEL / len(_candidates(len(problem.data.alternatives))))
-
-
-def best_nest(screening: Screening) -> tuple[float, tuple[int, ...]]:
-    """The nest with the greatest statistic for a lambda below 1.
+def best_nest(screening: Screening) -> tuple[float, Nest]:
+    """Return the greatest score statistic for a lambda below 1, and its nest.
 
     At 1, a rise in lambda acts as a variable that is -log P(j | nest) inside the nest.
     """
-    nests, size = _candidates(screening.count), screening.blocks[0].design.size
-    (score, variance), cross = np.zeros((2, len(nests))), np.zeros((len(nests), size))
-    for b, block in enumerate(screening.blocks):
+    nests = _possible_nests(screening.space)
+    score = np.zeros(len(nests))
+    variance = np.zeros(len(nests))
+    covariance = np.zeros((len(nests), screening.blocks[0].design.size))
+    for block_index, block in enumerate(screening.blocks):
         for k, nest in enumerate(nests):
-            x, inside = np.zeros_like(block.p), block.p[nest,] + 1e-30
-            x[nest,] = np.log(inside.sum(axis=0) / inside)
+            p_in_nest = block.p[nest,] + 1e-30
+            x = np.zeros_like(block.p)
+            x[nest,] = np.log(p_in_nest.sum(axis=0) / p_in_nest)
             x -= (x * block.p).sum(axis=0)
             score[k] += np.vdot(x, block.residual)
-            if b < len(screening.sample):
-                variance[k] += np.vdot(x * block.mass, x)
-                cross[k] += block.design.total(x * block.mass)
-    statistics = screening.statistics(np.minimum(score, 0), variance, cross)
+            if block_index < len(screening.sampled_blocks):
+                weighted_x = x * block.weighted_p
+                variance[k] += np.vdot(weighted_x, x)
+                covariance[k] += block.design.total(weighted_x)
+    statistics = screening.score_statistics(np.minimum(score, 0), variance, covariance)
     return float(statistics.max()), nests[statistics.argmax()]
 
 
-def nested(
-    problem: SearchSpace, trial: Specification, statistic: float, nest: tuple[int, ...]
+def with_nest(
+    space: SearchSpace, logit: Specification, statistic: float, nest: Nest
 ) -> Specification | None:
-    """With this nest, if its statistic is high enough and its lambda makes sense."""
-    if statistic < _price(problem):
+    """Return the fit with this nest, or None if its statistic is low or its lambda implausible."""
+    if statistic < _threshold(space):
         return None
-    names = problem.data.alternatives
+    names = space.data.alternatives
     kernel = Nested(len(names), {"_".join(names[j] for j in nest): nest}, "rum", False)
-    found = problem.fitted(replace(trial, kernel=kernel, lambdas=np.ones(1)))
-    return found if makes_sense(found.lambdas[0]) else None
+    nested = space.fitted(replace(logit, kernel=kernel, lambdas=np.ones(1)))
+    return nested if is_plausible_lambda(nested.lambdas[0]) else None
 
 
-def makes_sense(scale: float) -> bool:
-    return bool(_LEAST_LAMBDA < scale < 1)
+def is_plausible_lambda(value: float) -> bool:
+    return bool(_LEAST_LAMBDA < value < 1)
 
 
-def holds(problem: SearchSpace, trial: Specification) -> bool:
-    """Its lambda is clearly below 1, by a clustered Wald test of the log, and has not run to 0."""
-    solution = Expansion(problem, trial, (), tests_lambdas=True).solve(trial.terms)
-    scale, row = trial.lambdas[0], solution.covariance[-1]
-    variance = max(row @ solution.meat @ row, row[-1])
-    return makes_sense(scale) and bool((scale * np.log(scale)) ** 2 > _price(problem) * variance)
+def is_significant(space: SearchSpace, nested: Specification) -> bool:
+    """Whether the nest's lambda is plausible, and below 1 by a clustered Wald test of its log."""
+    [value] = nested.lambdas
+    if not is_plausible_lambda(value):
+        return False
+    solution = Expansion(space, nested, (), frees_lambdas=True).solve(nested.terms)
+    row = solution.covariance[-1]
+    variance = max(row @ solution.meat @ row, row[-1])  # the clustered, or the classical if larger
+    return bool((value * np.log(value)) ** 2 > _threshold(space) * variance)
+
+
+def _possible_nests(space: SearchSpace) -> list[Nest]:
+    count = len(space.data.alternatives)
+    sizes = range(2, count) if count <= _MOST_ALTERNATIVES_FOR_ALL_NESTS else [2]
+    return [nest for size in sizes for nest in combinations(range(count), size)]
+
+
+def _threshold(space: SearchSpace) -> float:
+    """Return the critical value of a one-sided test, with Bonferroni's correction."""
+    return critical_value(2 * FIRST_LEVEL / len(_possible_nests(space)))

@@ -1,8 +1,7 @@
-"""Wald tests of a model's terms, and score tests of further ones, clustered by respondent.
+"""Wald tests of a model's P terms, and score tests of C candidates, clustered by respondent.
 
-Each statistic is a likelihood ratio in the expansion, over its design effect: the clustered
-variance over the classical one. That estimate is rough where few people bear on a term, so it is
-kept within bounds.
+Each statistic is a likelihood ratio in the expansion, over its design effect. The estimate of that
+is rough where few people bear on a term, so it is kept within bounds.
 """
 
 from collections import defaultdict
@@ -19,100 +18,142 @@ from nnlogit_cli.estimation.specification_search.search_space import SearchSpace
 from nnlogit_cli.estimation.specification_search.significance.quadratic import Expansion, Solution
 from nnlogit_cli.models.linear.terms import Term
 
-_COLLINEAR = 3e-5  # a term with less of its variance left adds nothing
-_LEAST_CAP = 2.0
-_ENOUGH_PEOPLE = 30
+_COLLINEAR_SHARE = 3e-5  # a candidate with less of its information left by the model adds nothing
+_LOWEST_CAP = 2.0  # no design effect is capped or scaled down to less than this
+_ENOUGH_RESPONDENTS = 30  # with fewer, design effects are scaled down in proportion
 
 
 class Simplification(NamedTuple):
+    """The Wald test of dropping a term, or of giving it one coefficient with another."""
+
     statistic: float
     term: Term
-    other: Term | None  # which it would share a coefficient with; None drops it
+    merged_with: Term | None
+
+    @property
+    def terms(self) -> tuple[Term, Term | None]:
+        return self.term, self.merged_with
 
 
-class Scores(NamedTuple):
-    """Of each candidate, were it added."""
+class ScoreTests(NamedTuple):
+    """What would follow if each candidate alone were added."""
 
-    gain: Floats  # twice the log-likelihood; 0 for one that the model's terms span
-    effect: Floats
-    beta: Floats
-    variance: Floats
-    pull: Floats  # (P, C): the fall in each coefficient of the model, for one unit of its own
+    gain: Floats  # (C,) in twice the log-likelihood; 0 for one that the model's terms span
+    design_effect: Floats
+    beta: Floats  # its coefficient
+    variance: Floats  # of that
+    projection: Floats  # (P, C): the fall in each of the model's coefficients, per unit of beta
 
-    def loss(self, solution: Solution, terms: Ints, candidates: Ints) -> Floats:
-        """Twice the log-likelihood that each of these terms would add, beside its candidate."""
-        pull = self.pull[terms, candidates]
-        after = solution.beta[terms] - pull * self.beta[candidates]
-        return after**2 / (solution.covariance[terms, terms] + pull**2 * self.variance[candidates])
+    def loss_on_dropping(self, solution: Solution, terms: Ints, candidates: Ints) -> Floats:
+        """Return the loss in twice the log-likelihood from each term, once its candidate is in."""
+        projection = self.projection[terms, candidates]
+        beta = solution.beta[terms] - projection * self.beta[candidates]
+        variance = solution.covariance[terms, terms] + projection**2 * self.variance[candidates]
+        return beta**2 / variance
 
 
-class Tests:
-    def __init__(self, problem: SearchSpace, expansion: Expansion, candidates: list[Term]) -> None:
-        self.problem, self.expansion = problem, expansion
-        self.personal = max(expansion.personal_effect(), problem.weights_effect)
-        columns, *moments = expansion.stacked(candidates)
-        self._own, self._target = np.vecdot(moments, columns), columns @ expansion.target
-        self._cross = cache(lambda term: expansion.rows(term)[1:] @ columns.T)
-        self._lowest = self._lowest_effect()
-        self._typical = min(expansion.solve(expansion.trial.terms).design_effect, self.personal)
-        self.least = self._least_effects(candidates)
-        self._is_capped = np.array([t.variables[-1].is_attribute for t in candidates], dtype=bool)
+class TermTests:
+    """Tests at any solution of one expansion, with what they share computed once."""
 
-    def _lowest_effect(self) -> float:
-        """That of the model's least clustered coefficient."""
-        solution = self.expansion.solve(self.expansion.trial.terms)
-        bread = solution.covariance
-        effects = design_effects.of_coefficients(bread @ solution.meat @ bread, bread)
-        return max(float(effects.min(initial=self.personal)), self.problem.weights_effect)
+    def __init__(self, space: SearchSpace, expansion: Expansion, candidates: list[Term]) -> None:
+        self._space = space
+        self._expansion = expansion
+        indicators, *moments = expansion.stacked_rows(candidates)
+        self._information, self._meat = np.vecdot(moments, indicators)  # (C,) each: the diagonals
+        self._gradient_at_zero = indicators @ expansion.gradient_at_zero
+        # (2, C): the information and the meat between one coefficient and each candidate.
+        self._cross_moments = cache(lambda term: expansion.rows(term)[1:] @ indicators.T)
+        self._has_only_attributes = np.array(
+            [len(term.attribute_rows) == len(term.product) for term in candidates], dtype=bool
+        )
+
+        start = expansion.solve(expansion.specification.terms)
+        self._respondent_effect = expansion.respondent_design_effect()
+        self._mean_effect = min(start.design_effect, self._respondent_effect)
+        effects = design_effects.of_coefficients(start.sandwich, start.covariance)
+        lowest_effect = float(effects.min(initial=self._respondent_effect))
+        self._lowest_effect = max(lowest_effect, space.weights_design_effect)
+        self.least_design_effects = self._least_effects(candidates)
 
     def _least_effects(self, terms: Sequence[Term]) -> Floats:
-        """A term in a lasting characteristic is at least as clustered as the constants."""
-        entries = self.problem.entries
-        is_personal = [any(entries[f.variable].is_personal for f in t.product) for t in terms]
-        return np.where(is_personal, self.personal, self._lowest)
+        """Return a lower bound on each term's design effect.
 
-    def _eased(self, effect: Floats) -> Floats:
-        """A clustered score statistic cannot pass the number of respondents. With few of them it
-        could never reach its price, so half that number then does, if the plain one is high too."""
-        share = min(self.problem.effective_people / _ENOUGH_PEOPLE, 1)
-        return np.maximum(share * effect, np.minimum(effect, _LEAST_CAP))
+        A term in a lasting characteristic of the respondent is as clustered as the constants. Any
+        other is as clustered as the model's least clustered coefficient.
+        """
+        entries = self._space.entries
+        is_personal = [any(entries[f.variable].is_personal for f in t.product) for t in terms]
+        return np.where(is_personal, self._respondent_effect, self._lowest_effect)
+
+    def _for_few_respondents(self, effects: Floats) -> Floats:
+        """Scale design effects down where respondents are few.
+
+        A clustered score statistic cannot pass their number, so it could never reach its threshold.
+        """
+        share = min(self._space.effective_respondents / _ENOUGH_RESPONDENTS, 1)
+        return np.maximum(share * effects, np.minimum(effects, _LOWEST_CAP))
 
     def simplifications(self, solution: Solution) -> list[Simplification]:
-        """Every drop, and every merger of two coefficients of one product."""
-        terms, size, by_product = solution.terms, len(solution.beta), defaultdict(list)
+        """Return a Wald test of every drop, and of every merger of two terms of one product."""
+        terms = solution.terms
+        zero = len(solution.beta)  # a drop is a merger with a coefficient of 0, at this index
+        indices_by_product = defaultdict(list)
         for p, term in enumerate(terms):
-            by_product[term.product].append(p)
-        by_product.pop((), None)
-        pairs = [pair for own in by_product.values() for pair in combinations([*own, size], 2)]
+            if term.product:
+                indices_by_product[term.product].append(p)
+        groups = indices_by_product.values()
+        pairs = [pair for indices in groups for pair in combinations([*indices, zero], 2)]
         first, second = np.array(pairs, dtype=int).reshape(-1, 2).T
-        bread, both = solution.covariance, np.zeros((2, size + 1, size + 1))
-        both[:, :-1, :-1] = bread, bread @ solution.meat @ bread
-        classic, robust = (
-            both[:, first, first] + both[:, second, second] - 2 * both[:, first, second]
-        )
-        least = self._least_effects(terms)[first]
         beta = np.append(solution.beta, 0)
-        classic = np.maximum(np.abs(classic), 1e-300)
-        effect = self._eased(np.maximum(robust / classic, least))
-        found = (beta[first] - beta[second]) ** 2 / classic / effect
-        others = (*terms, *[None] * (size + 1 - len(terms)))
+        covariances = np.zeros((2, zero + 1, zero + 1))
+        covariances[:, :zero, :zero] = solution.covariance, solution.sandwich
+        classical, clustered = (  # the variances of the differences
+            covariances[:, first, first]
+            + covariances[:, second, second]
+            - 2 * covariances[:, first, second]
+        )
+        classical = np.maximum(np.abs(classical), 1e-300)
+        effects = np.maximum(clustered / classical, self._least_effects(terms)[first])
+        effects = self._for_few_respondents(effects)
+        statistics = (beta[first] - beta[second]) ** 2 / classical / effects
         return [
-            Simplification(statistic, terms[p], others[q])
-            for statistic, (p, q) in zip(found.tolist(), pairs, strict=True)
+            Simplification(statistic, terms[p], None if q == zero else terms[q])
+            for statistic, (p, q) in zip(statistics.tolist(), pairs, strict=True)
         ]
 
-    def scores(self, solution: Solution, is_known_wrong: bool) -> Scores:
-        """A wrong model's misfit swells the variance of the very scores that would mend it. So
-        once a model is known to be wrong, an attribute's design effect is capped. Until then, no
-        term's is taken to be below the model's mean."""
-        rows = [*map(self._cross, (*solution.terms, *self.expansion.lambdas))]
-        information, meat = np.array(rows).reshape(-1, 2, len(self._target)).swapaxes(0, 1)
-        pull = solution.covariance @ information
-        left = self._own[0] - np.einsum("pc,pc->c", pull, information)
-        variance = 1 / np.where(left > _COLLINEAR * np.abs(self._own[0]), left, np.inf)
-        spread = self._own[1] + np.einsum("pc,pc->c", pull, solution.meat @ pull - 2 * meat)
-        least = self.least if is_known_wrong else np.maximum(self.least, self._typical)
-        most = max(self.personal, _LEAST_CAP) if is_known_wrong else np.inf
-        effect = np.clip(spread * variance, least, np.where(self._is_capped, most, np.inf))
-        score = self._target - solution.beta @ information
-        return Scores(score**2 * variance, self._eased(effect), score * variance, variance, pull)
+    def score_tests(self, solution: Solution, is_misspecified: bool) -> ScoreTests:
+        """Return the test of each candidate, given the solution's terms."""
+        coefficients = (*solution.terms, *self._expansion.lambda_indices)
+        cross = np.array(list(map(self._cross_moments, coefficients)))
+        cross_information, cross_meat = cross.reshape(-1, 2, len(self._meat)).swapaxes(0, 1)
+        projection = solution.covariance @ cross_information
+        # The information and the meat of each score, with the model's terms partialled out.
+        information = self._information - np.einsum("pc,pc->c", projection, cross_information)
+        meat = self._meat + np.einsum(
+            "pc,pc->c", projection, solution.meat @ projection - 2 * cross_meat
+        )
+        is_identified = information > _COLLINEAR_SHARE * np.abs(self._information)
+        variance = 1 / np.where(is_identified, information, np.inf)
+        score = self._gradient_at_zero - solution.beta @ cross_information
+        return ScoreTests(
+            gain=score**2 * variance,
+            design_effect=self._bounded(meat * variance, is_misspecified),
+            beta=score * variance,
+            variance=variance,
+            projection=projection,
+        )
+
+    def _bounded(self, effects: Floats, is_misspecified: bool) -> Floats:
+        """Return the candidates' design effects within their bounds.
+
+        A model's misfit swells the variance of the very scores that would mend it. So once it is
+        known to be misspecified, the design effect of a term in attributes alone is capped. Until
+        then, no term's is taken to be below the model's mean.
+        """
+        if is_misspecified:
+            cap = max(self._respondent_effect, _LOWEST_CAP)
+            caps = np.where(self._has_only_attributes, cap, np.inf)
+            effects = np.clip(effects, self.least_design_effects, caps)
+        else:
+            effects = np.maximum(effects, np.maximum(self.least_design_effects, self._mean_effect))
+        return self._for_few_respondents(effects)

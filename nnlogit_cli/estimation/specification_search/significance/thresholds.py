@@ -1,7 +1,8 @@
-"""The statistic that a term must reach, given how many like it were tried and how many were found.
+"""The statistic that a term must reach, given how many like it were tested and how many entered.
 
 The first term must pass a Bonferroni test, so that a right model is left alone. Once the model is
-known to be wrong the bar falls, as in Benjamini and Hochberg's control of false discoveries.
+known to be wrong the threshold falls, as in Benjamini and Hochberg's control of false discoveries.
+Thresholds and penalties are on the scale of a chi-square with one degree of freedom.
 """
 
 from collections import Counter
@@ -11,23 +12,39 @@ from statistics import NormalDist
 
 from nnlogit_cli.models.linear.terms import Product, Term, Terms
 
-FIRST_LEVEL = 0.007  # of the first test, for each kind of term
-_GROWTH, _LAST_LEVEL = 4, 20  # each term that is found multiplies the level, up to this
-_LOWEST = 3.0  # no new term is taken for less
-_KEPT, _KEPT_IF_RARE = 2.0, 10.0  # what a term of the starting model must keep
-_RETURN = 3.0  # one that was dropped comes back for this much more
-_HYSTERESIS = 0.85  # a new term stays while it keeps this share of its price
+FIRST_LEVEL = 0.007  # the significance level of the first test, for each kind of term
+_LEVEL_GROWTH = 4  # each discovery multiplies the level by this,
+_HIGHEST_LEVEL = 20  # up to this, before the division by the number of tests
+_LOWEST_THRESHOLD = 3.0  # no new term enters for less
+_SHARE_TO_STAY = 0.85  # a new term stays while it keeps this share of its threshold
+_START_TO_STAY = 2.0  # what a term of the starting model must keep
+_RARE_START_TO_STAY = 10.0  # the same for a dummy that few people bear on
+_EXTRA_TO_RETURN = 3.0  # a term of the start that was dropped comes back for this much more
 
-# What a reader has more trouble with must gain more. Small parts choose among equivalent terms.
-_ODDNESS = {"hump": 2.0, "between": 3.0, "square": 3.0, "sqrt": 1.5, "below": 0.05, "over": 0.02}
-_JUMP, _GROUP, _MEMBER, _TWO_CHARACTERISTICS = 5.0, 1.5, 0.01, 3.0
+# What is harder to read must gain more. The tiny penalties only choose among equivalent terms.
+_FORM_PENALTIES = {
+    "hump": 2.0,
+    "between": 3.0,
+    "square": 3.0,
+    "sqrt": 1.5,
+    "below": 0.05,
+    "over": 0.02,
+}
+_STEP_PENALTY = 5.0  # for a main effect that jumps
+_TWO_CHARACTERISTICS_PENALTY = 3.0  # for an interaction with no attribute
+_GROUP_PENALTY = 1.5  # for a coefficient that several alternatives share, but not all
+_PENALTY_AN_ALTERNATIVE = 0.01  # in a term that is not generic
 
-# These pass for a line, a log or a knot, and beat it by chance. They cost more while few are found.
-_LOOKALIKES, _LOOKALIKE, _FEW_FOUND = ("decay", "between", "under"), 6.0, 2
+# These forms resemble a line, a log or a knot, and can beat it by chance. So they must gain more
+# while discoveries are few.
+_LOOKALIKE_FORMS = ("decay", "between", "under")
+_LOOKALIKE_PENALTY = 6.0
+_FEW_DISCOVERIES = 2
 
 
 @cache
-def kind(product: Product) -> str:
+def kind_of(product: Product) -> str:
+    """Return the family of tests that a product belongs to, for Bonferroni's correction."""
     if len(product) > 1:
         return "interaction" if all(f.form == "linear" for f in product) else "curved interaction"
     if not product or product[0].form == "linear":
@@ -37,65 +54,80 @@ def kind(product: Product) -> str:
 
 @cache
 def critical_value(level: float) -> float:
-    """Of chi-squared with one degree of freedom."""
+    """Return the critical value of a chi-square with one degree of freedom."""
     return NormalDist().inv_cdf(min(level, 0.5) / 2) ** 2
 
 
-def surcharge(term: Term, possible: int) -> float:
-    """`possible` is the number of alternatives that could have the term."""
+def complexity_penalty(term: Term, possible_alternatives: int) -> float:
+    """Return what a term must gain beyond its threshold, for being harder to read."""
+    penalty = sum(_FORM_PENALTIES.get(factor.form, 0) for factor in term.product)
+    if kind_of(term.product) == "knot" and term.product[0].is_step:
+        penalty += _STEP_PENALTY
+    if len(term.product) > 1 and not term.attribute_rows:
+        penalty += _TWO_CHARACTERISTICS_PENALTY
     size = len(term.alternatives)
-    odd = sum(_ODDNESS.get(factor.form, 0) for factor in term.product)
-    odd += _JUMP * (kind(term.product) == "knot" and term.product[0].is_step)
-    if len(term.product) > 1 and not any(v.is_attribute for v in term.variables):
-        odd += _TWO_CHARACTERISTICS
-    return odd + (_GROUP * (size > 1) + _MEMBER * size) * (size < possible)
+    if size < possible_alternatives:
+        penalty += _PENALTY_AN_ALTERNATIVE * size + (_GROUP_PENALTY if size > 1 else 0)
+    return penalty
 
 
 class EntryThresholds:
-    """For one model. A product's first coefficient is priced by its kind, and others as slopes."""
+    """The statistics that terms need to enter one model, or to stay in it.
+
+    A discovery is a coefficient beyond those that its product had in the starting model. A
+    product's first coefficient is tested as one of its kind, and any further ones as slopes.
+    """
 
     def __init__(
         self,
         terms: Terms,
-        start: Counter[Product],
-        tried: Mapping[str, float],
-        rare: Collection[Product],
+        start_counts: Counter[Product],
+        test_counts: Mapping[str, float],
+        rare_dummies: Collection[Product] = (),
     ) -> None:
-        self.start, self.tried, self.rare = start, tried, rare
-        self.coefficients = Counter(term.product for term in terms)
-        self.found = Counter(
-            "slope" if earlier else kind(product)
-            for product, count in self.coefficients.items()
-            for earlier in range(start[product], count)
+        self._start_counts = start_counts
+        self._test_counts = test_counts  # by kind
+        self._rare_dummies = rare_dummies
+        self.coefficient_counts = Counter(term.product for term in terms)
+        self.discoveries = Counter(
+            "slope" if earlier_coefficients else kind_of(product)
+            for product, count in self.coefficient_counts.items()
+            for earlier_coefficients in range(start_counts[product], count)
         )
-        self._bars: dict[tuple[str, bool], float] = {}
+        self._by_kind: dict[tuple[str, bool], float] = {}
 
     def to_add(self, product: Product) -> float:
-        earlier = self.coefficients.get(product, 0)
-        if earlier < self.start.get(product, 0):
-            return self._kept(product) + _RETURN
-        return self._price(product, earlier, is_counted=False)
+        """Return the statistic that one more coefficient of this product must reach."""
+        others = self.coefficient_counts.get(product, 0)
+        if others < self._start_counts.get(product, 0):
+            return self._for_start_term(product) + _EXTRA_TO_RETURN
+        return self._for_discovery(product, is_first=not others, is_in_model=False)
 
     def to_keep(self, product: Product) -> float:
-        earlier = self.coefficients[product] - 1
-        if earlier < self.start.get(product, 0):
-            return self._kept(product)
-        return _HYSTERESIS * self._price(product, earlier, is_counted=True)
+        """Return the statistic below which this product loses a coefficient."""
+        others = self.coefficient_counts[product] - 1
+        if others < self._start_counts.get(product, 0):
+            return self._for_start_term(product)
+        return _SHARE_TO_STAY * self._for_discovery(product, is_first=not others, is_in_model=True)
 
-    def _price(self, product: Product, earlier: int, is_counted: bool) -> float:
-        if earlier:
-            return self.bar("slope", is_counted)
-        is_early = self.found.total() - is_counted <= _FEW_FOUND
-        is_lookalike = is_early and any(factor.form in _LOOKALIKES for factor in product)
-        return self.bar(kind(product), is_counted) + _LOOKALIKE * is_lookalike
+    def for_kind(self, kind: str, is_in_model: bool) -> float:
+        """Return the threshold for a term of this kind, given the discoveries other than itself."""
+        if (kind, is_in_model) not in self._by_kind:
+            others = self.discoveries.total() - is_in_model
+            rank_in_kind = self.discoveries[kind] - is_in_model + 1
+            level = min(FIRST_LEVEL * _LEVEL_GROWTH ** min(others, 50), _HIGHEST_LEVEL)
+            level = level * rank_in_kind / max(self._test_counts.get(kind, 1), 1)
+            self._by_kind[kind, is_in_model] = max(critical_value(level), _LOWEST_THRESHOLD)
+        return self._by_kind[kind, is_in_model]
 
-    def _kept(self, product: Product) -> float:
-        return _KEPT_IF_RARE if product in self.rare else _KEPT
+    def _for_start_term(self, product: Product) -> float:
+        return _RARE_START_TO_STAY if product in self._rare_dummies else _START_TO_STAY
 
-    def bar(self, kind: str, is_counted: bool) -> float:
-        if (kind, is_counted) not in self._bars:
-            rank, own_rank = self.found.total() + 1 - is_counted, self.found[kind] + 1 - is_counted
-            level = min(FIRST_LEVEL * _GROWTH ** min(rank - 1, 50), _LAST_LEVEL) * own_rank
-            bar = critical_value(level / max(self.tried.get(kind, 1), 1))
-            self._bars[kind, is_counted] = max(bar, _LOWEST)
-        return self._bars[kind, is_counted]
+    def _for_discovery(self, product: Product, is_first: bool, is_in_model: bool) -> float:
+        if not is_first:
+            return self.for_kind("slope", is_in_model)
+        threshold = self.for_kind(kind_of(product), is_in_model)
+        is_early = self.discoveries.total() - is_in_model <= _FEW_DISCOVERIES
+        if is_early and any(factor.form in _LOOKALIKE_FORMS for factor in product):
+            threshold += _LOOKALIKE_PENALTY
+        return threshold
