@@ -14,11 +14,15 @@ from nnlogit_cli.estimation.inference.covariance import clustered_mean
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.records import record
 
-# A model spelt out: for each variable of each alternative, and for each nest, the name of the
-# parameter that fills that place, or its fixed value. A place that has no effect is left out.
-Places = Mapping[Hashable, str | float]
+# What `Model.restrictions` gives: each effect, with its parameter's name or its fixed value.
+Effects = Mapping[Hashable, str | float]
+# What each parameter of a general model is set to under the null: a parameter of the restricted
+# model, a value, or None for no effect.
+NullHypothesis = dict[str, str | float | None]
 
-PLAIN, WEIGHTED, CLUSTERED = "chi-squared", "Rao-Scott, weighted", "Rao-Scott, clustered"
+PLAIN = "chi-squared"
+WEIGHTED = "Rao-Scott, weighted"
+CLUSTERED = "Rao-Scott, clustered"
 
 
 @record
@@ -43,62 +47,65 @@ class PairedDifference:
 
     @property
     def is_positive(self) -> bool:
-        """At the one-sided 5% level."""
+        """Whether the mean is significantly above 0, at the one-sided 5% level."""
         return self.mean > self.margin(0.95)
 
 
 def paired_difference(first: Floats, second: Floats, data: ChoiceData) -> PairedDifference:
-    """The mean of first - second over the cases, with its error."""
+    """Return the mean of first - second over the cases, with its clustered standard error."""
     return PairedDifference(*clustered_mean(first - second, data))
 
 
 def likelihood_ratios(
     fits: Mapping[str, Fit], log_likelihoods: Mapping[str, float], data: ChoiceData
 ) -> Iterator[LikelihoodRatio]:
-    """For each pair of models of which one is the other under restrictions.
+    """Yield a test for each pair of models of which one is the other under restrictions.
 
-    Hidden nodes and random tastes have no places, since their null lies where the test fails. So
-    does a coefficient with no finite estimate, or one that ended at a bound.
+    The test fails on a boundary. So it is not made for hidden nodes or random coefficients, nor
+    where a coefficient ended at a bound, or has a finite estimate in only one of the two.
     """
-    inside = {name: f for name, f in fits.items() if not f.model.parameters.at_bounds(f.theta)}
-    places = {
-        name: p for name, f in inside.items() if (p := f.model.restrictions(data)) is not None
-    }
-    for small, large in permutations(places, 2):
-        general = fits[large]
-        freed = int(general.model.free().sum() - fits[small].model.free().sum())
-        if freed <= 0 or set(general.not_estimable) != set(fits[small].not_estimable):
+    effects = {}
+    for name, fit in fits.items():
+        restrictions = fit.model.restrictions(data)
+        if restrictions is not None and not fit.model.parameters.at_bounds(fit.theta):
+            effects[name] = restrictions
+    for restricted_name, general_name in permutations(effects, 2):
+        restricted, general = fits[restricted_name], fits[general_name]
+        degrees_of_freedom = int(general.model.free().sum() - restricted.model.free().sum())
+        if degrees_of_freedom <= 0 or set(general.not_estimable) != set(restricted.not_estimable):
             continue
-        if (settings := _settings(places[small], places[large])) is None:
+        null = _null_hypothesis(effects[restricted_name], effects[general_name])
+        if null is None:
             continue
-        statistic = max(2 * (log_likelihoods[large] - log_likelihoods[small]), 0)
+        statistic = max(2 * (log_likelihoods[general_name] - log_likelihoods[restricted_name]), 0)
         method = _method(general, data)
-        effects = np.ones(freed) if method == PLAIN else _design_effects(general, settings)
-        people = data.respondent_count() if method == CLUSTERED else None
-        if people:
-            effects *= people / (people - 1)
-        if effects.sum() > 0:
+        weights = np.ones(degrees_of_freedom) if method == PLAIN else _design_effects(general, null)
+        clusters = data.respondent_count() if method == CLUSTERED else None
+        if clusters:
+            weights *= clusters / (clusters - 1)
+        if weights.sum() > 0:
             yield LikelihoodRatio(
-                restricted=small,
-                general=large,
+                restricted=restricted_name,
+                general=general_name,
                 statistic=statistic,
-                degrees_of_freedom=freed,
-                p_value=_p_value(statistic, effects, people),
+                degrees_of_freedom=degrees_of_freedom,
+                p_value=_p_value(statistic, weights, clusters),
                 method=method,
-                design_effect=float(effects.mean()),
+                design_effect=float(weights.mean()),
             )
 
 
-def _settings(small: Places, large: Places) -> dict[str, str | float | None] | None:
-    """What each of the large model's parameters must be for it to be the small one: a parameter of
-    that, a value, or None for no effect. None where no settings will do."""
-    settings: dict[str, str | float | None] = {}
-    for place in small.keys() | large.keys():
-        wanted, content = small.get(place), large.get(place)
-        given = settings.setdefault(content, wanted) if isinstance(content, str) else content
-        if given != wanted:
+def _null_hypothesis(restricted: Effects, general: Effects) -> NullHypothesis | None:
+    """Return the settings that turn the general model into the restricted one, if any do."""
+    null: NullHypothesis = {}
+    for effect in restricted.keys() | general.keys():
+        required = restricted.get(effect)
+        setting = general.get(effect)
+        if isinstance(setting, str):  # a parameter, which an earlier effect may have set already
+            setting = null.setdefault(setting, required)
+        if setting != required:
             return None
-    return settings
+    return null
 
 
 def _method(fit: Fit, data: ChoiceData) -> str:
@@ -107,25 +114,33 @@ def _method(fit: Fit, data: ChoiceData) -> str:
     return WEIGHTED if is_weighted(data) else PLAIN
 
 
-def _design_effects(general: Fit, settings: Mapping[str, str | float | None]) -> Floats:
-    """Under the null, the statistic is a sum of chi-squares of one degree with these weights: the
-    eigenvalues of the restrictions' sandwich covariance over their classical one."""
-    positions, unit = general.model.positions, np.eye(general.model.size)
-    rows, first = [], dict[str, str]()
-    for name, wanted in sorted(settings.items(), key=lambda item: positions[item[0]]):
-        if not isinstance(wanted, str):
-            rows.append(unit[positions[name]])
-        elif (twin := first.setdefault(wanted, name)) != name:
-            rows.append(unit[positions[name]] - unit[positions[twin]])
+def _design_effects(general: Fit, null: NullHypothesis) -> Floats:
+    """Return the generalised design effects of the null's linear restrictions."""
+    positions = general.model.positions
+    identity = np.eye(general.model.size)
+    rows = []
+    first_set_to: dict[str, str] = {}
+    for name in sorted(null, key=positions.__getitem__):
+        setting = null[name]
+        if not isinstance(setting, str):  # it is fixed
+            rows.append(identity[positions[name]])
+        elif setting in first_set_to:  # it equals an earlier parameter
+            rows.append(identity[positions[name]] - identity[positions[first_set_to[setting]]])
+        else:
+            first_set_to[setting] = name
     sandwich = general.covariances[str(general.error_kind)]
     return design_effects.of_restrictions(sandwich, general.covariances["classic"], np.array(rows))
 
 
-def _p_value(statistic: float, effects: Floats, people: int | None) -> float:
-    """Satterthwaite's match of two moments, with an F reference for a finite number of people."""
+def _p_value(statistic: float, weights: Floats, clusters: int | None) -> float:
+    """Return the upper tail of a weighted sum of chi-squares, by Satterthwaite's approximation.
+
+    With a finite number of clusters, the reference is an F distribution.
+    """
     from scipy.special import chdtrc, fdtrc
 
-    degrees, relative = effects.sum() ** 2 / (effects @ effects), statistic / effects.sum()
-    if people is None:
-        return float(chdtrc(degrees, degrees * relative))
-    return float(fdtrc(degrees, degrees * (people - 1), relative))
+    degrees = weights.sum() ** 2 / (weights @ weights)
+    relative_to_mean = statistic / weights.sum()
+    if clusters is None:
+        return float(chdtrc(degrees, degrees * relative_to_mean))
+    return float(fdtrc(degrees, degrees * (clusters - 1), relative_to_mean))

@@ -14,45 +14,50 @@ from nnlogit_cli.models.kernels.logit import availability_mask
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.outcomes import Choice
 
-_REMOTE = 10  # in log-likelihood: a maximum so far below the best has no weight
+_NEGLIGIBLE_GAP = 10  # in log-likelihood: a maximum so far below the best has no weight
 
 
 def network_covariances(
     model: Model, data: ChoiceData, best: Point, maxima: Iterates
 ) -> dict[str, Floats]:
-    """`maxima` are the highest, with the best first.
+    """Return the covariances by kind. `maxima` are the search's highest, with the best first.
 
-    The penalty counts in the meat. It holds weights that the data leave open, which would
-    otherwise seem to be known. A spare node fits whichever noise it can, and the curvature there
-    does not show that. So the squared step to each other maximum is added, with that maximum's
-    share of the likelihood (Buckland, Burnham & Augustin, 1997).
+    The penalty is added to the meat, or weights that only it determines would seem to be known.
+
+    A spare node fits whichever noise it can, and the curvature there does not show that. So the
+    squared step to each other maximum is added to the sandwiches, with that maximum's share of the
+    likelihood (Buckland, Burnham & Augustin, 1997).
     """
-    table, inside = model.parameters, model.parameters.inside(best.theta)
-    meats = {kind: meat + np.diag(table.penalty) for kind, meat in best.meats.items()}
-    found = covariances(best.hessian, meats, inside)
-    bread, gaps = found["classic"], maxima.value[0] - maxima.value
-    # Weights and repeated answers make differences in log-likelihood so many times too large.
+    is_estimated = model.parameters.inside(best.theta)
+    meats = {kind: meat + np.diag(model.parameters.penalty) for kind, meat in best.meats.items()}
+    matrices = covariances(best.hessian, meats, is_estimated)
+    classical = matrices["classic"]
+    # Weights and repeated answers make the gaps in log-likelihood so many times too large.
     effects = {
-        kind: max(design_effects.of_model(bread, meat, inside.sum()), 1)
+        kind: max(design_effects.of_model(classical, meat, is_estimated.sum()), 1)
         for kind, meat in meats.items()
     }
-    near = gaps < _REMOTE * max(effects.values())
-    steps = np.zeros((near.sum(), model.size))
-    for step, other in zip(steps[1:], maxima.theta[near][1:], strict=True):
-        step[:] = bread @ _slope_towards(model, data, best.theta, other)
+    gaps = maxima.value[0] - maxima.value
+    is_near = gaps < _NEGLIGIBLE_GAP * max(effects.values())
+    steps = np.zeros((is_near.sum(), model.size))  # the first is to the best itself
+    for rank, other in enumerate(maxima.theta[is_near][1:], start=1):
+        steps[rank] = classical @ _gradient_towards(model, data, best.theta, other)
     for kind, effect in effects.items():
-        shares = np.exp(-gaps[near] / effect)
-        found[kind] = found[kind] + (steps.T * shares / shares.sum()) @ steps
-    return found
+        shares = np.exp(-gaps[is_near] / effect)
+        matrices[kind] = matrices[kind] + (steps.T * shares / shares.sum()) @ steps
+    return matrices
 
 
-def _slope_towards(model: Model, data: ChoiceData, theta: Floats, other: Floats) -> Floats:
-    """The likelihood's, if people chose as `other` predicts. Weights cannot simply be subtracted,
-    since nodes can trade places."""
+def _gradient_towards(model: Model, data: ChoiceData, theta: Floats, other: Floats) -> Floats:
+    """Return the log-likelihood's gradient at theta, if people chose as `other` predicts.
+
+    A Newton step along it stands for `other - theta`, which fails since nodes can trade places.
+    """
 
     def predicted(cases: ChoiceData, dtype: Any) -> Choice:
         chosen = model.probabilities(other, cases) * cases.weight
         return Choice(availability_mask(cases.available, dtype), chosen)
 
     likelihood = Likelihood(model, data, penalty=np.zeros(model.size), outcome=predicted)
-    return likelihood(theta[None])[1][0]
+    _, gradients = likelihood(theta[None])
+    return gradients[0]
