@@ -6,8 +6,12 @@
     result.coefficients
     api.predict(result, new_cases).predictions
 
-`spec` is the path of a spec or a saved fit, a dict of a spec's keys, or the result of `fit` or
-`compare`. `data` is a DataFrame or a path, in place of the spec's file.
+`spec` is the path of a spec or a saved fit, a dict of a spec's keys, or the result of `fit`,
+`compare` or `report`. `data` is a DataFrame or a path, in place of the spec's file. `Keywords`
+lists the options that the functions share.
+
+Faulty input raises `InputError`. A model that cannot be estimated gives a warning, or raises
+`EstimationError` if no other is left. The commands' notes are warnings too.
 """
 
 import warnings
@@ -64,7 +68,20 @@ __all__ = [
 
 
 class Keywords(TypedDict, total=False):
-    """The commands' options of the same names."""
+    """The options that the functions share, which are the commands' options of the same names.
+
+    models: the spec's models to use, or utilities with their defaults. Default: all.
+    seed: a random seed, in place of the spec's.
+    folds: cross-validate in so many folds, in place of the spec's split; 0 for none.
+    refit: with a test split, take the estimates from all rows.
+    by: a column whose values divide the cases into segments.
+    bootstrap: take intervals from so many refits on resampled respondents.
+    likeliest: success tables count the likeliest choice, not probabilities.
+    all_rows: do not apply a saved fit's `data.keep` to new data.
+    jobs: the number of worker processes. Default: one for each core.
+    cluster: the address of a Dask scheduler to run the jobs on.
+    cache: a folder in which finished jobs are kept, and from which they are taken up again.
+    """
 
     models: Sequence[str]
     seed: int
@@ -122,12 +139,23 @@ def fit(
     odds_ratios: bool = False,
     **options: Unpack[Keywords],
 ) -> Result:
+    """Estimate the spec's models, and score them on any held-out cases.
+
+    The main tables are `models`, `coefficients`, `ratios` and `success`. `odds_ratios` adds a table
+    of exp(b), for the models in which that is an odds ratio. The result can be saved, or passed to
+    other functions in place of the spec, so that its models are not fitted again.
+    """
     fitted = fit_models(open_study(*_source_and_options(spec, data, options), FIT))
     result = with_odds_ratios(fitted.result, fitted.fits) if odds_ratios else fitted.result
     return _warn_and_wrap(result, fitted)
 
 
 def compare(spec: Source | Result, data: Any = None, **options: Unpack[Keywords]) -> Result:
+    """Fit the models, compare their predictions of held-out cases, and recommend one.
+
+    It cross-validates unless the spec has a split. With `folds=0` it ranks the models by AIC. The
+    tables are those of `fit` and `likelihood_ratios`, and `record["verdict"]` names the best model.
+    """
     fitted = compare_models(open_study(*_source_and_options(spec, data, options), COMPARE))
     return _warn_and_wrap(fitted.result, fitted)
 
@@ -141,7 +169,12 @@ def improve(
     network: bool = True,
     **options: Unpack[Keywords],
 ) -> Result:
-    """Writes the spec with the new model to `path`. `record["written"]` holds that model."""
+    """Search for terms that improve a linear model, and compare the result with its start.
+
+    `terms` is the most coefficients that the new model may have. With `network`, a neural network
+    is fitted as a benchmark. `record["written"]` holds the new model's keys, and a spec with that
+    model is written to `path`, if one is given. The tables include `steps` and `elasticities`.
+    """
     from nnlogit_cli.study.commands.improve import improve_model
 
     source, study_options = _source_and_options(spec, data, options)
@@ -149,14 +182,18 @@ def improve(
     target = expanded(path) if path else None
     if target:
         check_target(target, input_files(source, study_options.data))
-    improvement = improve_model(source, study_options, terms, network)
+    improved = improve_model(source, study_options, terms, network)
     if target:
-        write_atomically(target, improvement.spec_text(target).encode())
-    return _warn_and_wrap(improvement.result, improvement.fitted)
+        write_atomically(target, improved.spec_text(target).encode())
+    return _warn_and_wrap(improved.result, improved.fitted)
 
 
 def transfer(spec: Source, data: Any = None, **options: Unpack[Keywords]) -> Result:
-    """Needs `by`."""
+    """Fit the models to each segment and to the pool, and test each fit on every segment.
+
+    The keyword `by` must name the column of segments. The test rows are the spec's, or else a
+    random share of each segment. The table is `transfers`.
+    """
     return _warn_and_wrap(transfer_models(open_study(*_source_and_options(spec, data, options))))
 
 
@@ -167,6 +204,12 @@ def elasticities(
     cross: bool = False,
     **options: Unpack[Keywords],
 ) -> Result:
+    """Return the table `elasticities`: aggregate elasticities and marginal effects of the shares.
+
+    `columns` are the data's columns to change; the default is all that the variables read. `cross`
+    asks for cross effects, however many the alternatives. The 95% intervals are by the delta
+    method, or from refits with `bootstrap`.
+    """
     study = open_study(*_source_and_options(spec, data, options), ELASTICITIES)
     return _warn_and_wrap(model_elasticities(study, names_of(columns), cross))
 
@@ -181,8 +224,13 @@ def scenario(
     forecast_weight: str | None = None,
     **options: Unpack[Keywords],
 ) -> Result:
-    """`scenarios`, `totals` and `forecast_weight` are written as in a spec, and replace its own.
-    `scenarios` may also be the path of a file, as for `--from`."""
+    """Forecast shares, totals and consumer surplus before and after each scenario.
+
+    `scenarios`, `totals` and `forecast_weight` are written as in a spec, and replace its own.
+    `scenarios` may also be the path of a file, as for `--from`. `calibrate` gives each
+    alternative's market share, which the constants are first shifted to reproduce. The main tables
+    are `scenarios`, `totals` and `welfare`.
+    """
     source, study_options = _source_and_options(spec, data, options)
     if isinstance(scenarios, str | Path):
         overrides = read_overrides(expanded(scenarios))
@@ -207,7 +255,12 @@ def predict(
     columns: Sequence[str] = (),
     **options: Unpack[Keywords],
 ) -> Result:
-    """For the cases of `data`, which need no choice. A spec is first fitted to its own file."""
+    """Return the table `predictions`: each model's probability of each alternative in each case.
+
+    The cases are those of `data`, which need no choices. A spec is first fitted to its own file; to
+    fit one DataFrame and predict another, pass the result of `fit`. `utilities` and `logsums` add
+    those columns, and `columns` names columns of the data to copy into the table.
+    """
     extras = Extras(utilities, logsums, tuple(names_of(columns)))
     return _warn_and_wrap(predict_cases(*_source_and_options(spec, data, options), extras))
 
@@ -220,7 +273,12 @@ def export(
     case: object = None,
     **options: Unpack[Keywords],
 ) -> Result:
-    """Writes a workbook, or a folder of CSV files, to `path`; and gives the same tables."""
+    """Write out the fitted models as tables that another program can apply, and return them.
+
+    `path` is a workbook, a folder for CSV files, or None to write nothing. A workbook also works
+    out one case's probabilities in live formulas. `case` is its label as `predict` gives it, and
+    the default is the first.
+    """
     from nnlogit_cli.report.workbook import check_export, write_export
     from nnlogit_cli.study.commands.export import export_models
 
@@ -237,6 +295,11 @@ def export(
 
 
 def check(spec: Source, data: Any = None, **options: Unpack[Keywords]) -> Result:
+    """Check the spec against the data, and whether each model can be estimated, with no full fit.
+
+    The tables are `counts` of choices, the variables' `ranges`, the `models` written out, and
+    `giveaways`: columns that reveal the choice. `record["problems"]` lists what would stop a fit.
+    """
     return _warn_and_wrap(check_study(open_study(*_source_and_options(spec, data, options), CHECK)))
 
 
@@ -251,7 +314,11 @@ def report(
     alternative: str | None = None,
     **options: Unpack[Keywords],
 ) -> Result:
-    """Writes the page to `path` and the figures into a folder, and gives the comparison."""
+    """Write an HTML report of every analysis to `path`, and return the result of `compare`.
+
+    `figures` is a folder to write the figures to as well, as png, svg or pdf. `variables` are the
+    data's columns to draw, and `alternative` is the one whose share is drawn.
+    """
     from nnlogit_cli.report.html.page import Page
 
     refuse(list(unknown("report", [image_format], "image format", ("png", "svg", "pdf"))))

@@ -6,7 +6,7 @@ from pytest import approx
 from nnlogit_cli import api
 from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation.fixed_coefficients import fit as classical
-from nnlogit_cli.study.results.leakage_checks import giveaway_doubt
+from nnlogit_cli.study.results.leakage_checks import leaked_columns_check
 from tests.analysis.by_hand import KINDS, SIGNS, chosen, estimates, softmax, utilities
 from tests.helpers import TRAVELMODE, by_name, trips, trips_spec
 
@@ -204,4 +204,4 @@ def test_a_retest_by_aic_is_on_the_scale_of_the_weighted_fit():
     [model] = fitted.result.models
     cost = model.parameters * 200 * (frame.w**2).sum() / frame.w.sum() ** 2
     expected = 2 * cost - 2 * model.log_likelihood
-    assert giveaway_doubt(fitted, []).retest(model.name) == pytest.approx(expected)
+    assert leaked_columns_check(fitted, []).retest(model.name) == pytest.approx(expected)

@@ -1,7 +1,7 @@
-"""`check`: what the spec makes of the data, and whether each model can be estimated."""
+"""`check`: describes the data as the spec reads them, and whether each model can be estimated."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from nnlogit_cli.data.changes.scenarios import checked_scenarios
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.totals import population
-from nnlogit_cli.errors import EstimationError, InputError, refuse
+from nnlogit_cli.errors import EstimationError, InputError
 from nnlogit_cli.estimation.identification.trial_fit import trial_fit
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.records import Inlined, record
@@ -27,6 +27,8 @@ from nnlogit_cli.text import listing
 
 @record
 class Count:
+    """The number of times that an alternative, or a group of them, was available and chosen."""
+
     name: str
     code: object
     available: int
@@ -35,9 +37,11 @@ class Count:
 
 @record
 class ModelCheck:
+    """A model's description, and any reasons why it cannot be estimated."""
+
     name: str
-    utilities: dict[str, str]  # by alternative; under "", a sentence for all
-    structure: list[str]  # a sentence for each of its nests, its tastes and its classes
+    utilities: dict[str, str]  # as `written_utilities` gives them
+    structure: list[str]  # sentences on its nests, its mixture and its respondent terms
     problems: list[str]
     not_estimable: list[str]
     references: list[ReferenceLevel]
@@ -50,86 +54,115 @@ class CheckResult:
     counts: list[Count]
     ranges: list[Range]
     models: list[ModelCheck]
-    giveaways: list[LeakedColumn]
+    giveaways: list[LeakedColumn]  # columns that reveal the choice
 
 
 def check_study(study: Study) -> CheckResult:
-    dataset, data = study.dataset, study.dataset.data
-    faults: list[str] = []
-    # The first turn checks the weight and the totals alone.
-    for scenarios in [[], *([name] for name in dataset.spec.scenarios)]:
-        try:
-            counted, _ = population(dataset, study.summed_rows(for_totals=True))
-            deque(checked_scenarios(counted.whole_sample(), scenarios), maxlen=0)
-        except InputError as error:
-            faults += error.args
-    training, models = data.sample(study.training), []
+    """Describe the data and the models, and find what would stop a fit or a forecast.
+
+    All faults of the input are raised together. Problems of estimation go in the result's header.
+    """
+    data = study.dataset.data
+    faults = _scenario_faults(study)
+    training = data.sample(study.training)
+    models = []
     for request in study.requests:
         try:
             models.append(_check_model(request, training))
         except InputError as error:
             faults += error.args
     problems = list(dict.fromkeys(problem for model in models for problem in model.problems))
-    refuse(faults and [*dict.fromkeys(faults), *problems])
+    if faults:
+        raise InputError(*dict.fromkeys(faults), *problems)
     return CheckResult(
         header=header_of(study, "check", problems),
         n=data.n,
-        counts=choice_counts(dataset),
+        counts=choice_counts(study.dataset),
         ranges=ranges(data),
         models=models,
         giveaways=leaked_columns(study.as_read.whole_sample()),
     )
 
 
+def _scenario_faults(study: Study) -> list[str]:
+    """Return the faults of the forecast weight and the totals alone, then of each scenario."""
+    faults: list[str] = []
+    for scenarios in [[], *([name] for name in study.dataset.spec.scenarios)]:
+        try:
+            dataset, _ = population(study.dataset, study.summed_rows(for_totals=True))
+            check_scenarios(dataset.whole_sample(), scenarios)
+        except InputError as error:
+            faults += error.args
+    return faults
+
+
+def check_scenarios(dataset: Dataset, names: Iterable[str]) -> None:
+    """Raise any fault in these scenarios, without keeping their data, which may be large."""
+    deque(checked_scenarios(dataset, names), maxlen=0)
+
+
 def choice_counts(dataset: Dataset) -> list[Count]:
-    """By alternative or by group. A case counts once for each row that it has there."""
-    data, spec, names = dataset.data, dataset.stated, dataset.data.reported
-    known, is_listed = data.choice >= 0, data.groups is None and bool(spec.alternatives)
-    chosen = np.bincount(names.at(data.choice)[known], data.count[known], len(names))
-    codes = spec.codes if is_listed else [None] * len(names)
-    offered = np.sum([run.reported.sums(run.available, run.count) for run in data.runs()], axis=0)
+    """Return the counts of each alternative or group. A case counts once for each of its rows."""
+    data = dataset.data
+    spec = dataset.stated
+    reported = data.reported
+    has_choice = data.choice >= 0
+    chosen = np.bincount(
+        reported.at(data.choice)[has_choice], data.count[has_choice], len(reported)
+    )
+    available = np.sum([run.reported.sums(run.available, run.count) for run in data.runs()], axis=0)
+    has_codes = data.groups is None and bool(spec.alternatives)
+    codes = spec.codes if has_codes else [None] * len(reported)
     return [
         Count(name=name, code=code, available=round(rows), chosen=round(times))
-        for name, code, rows, times in zip(names.names, codes, offered, chosen, strict=True)
+        for name, code, rows, times in zip(reported.names, codes, available, chosen, strict=True)
     ]
 
 
 def written_utilities(model: Model, data: ChoiceData) -> dict[str, str]:
-    """By alternative; under "", a sentence for all."""
+    """Return each alternative's utility as text. A text that serves for all has the key ""."""
     utilities = model.utility.written_out(data)
     if model.kernel.is_ordered and "" not in utilities:
         utilities = {"": f"V = {utilities[data.alternatives[-1]]}"}
     return {spoken(name): text for name, text in utilities.items()}
 
 
-def _structure(settings: ModelSettings) -> Iterator[str]:
+def _structure(settings: ModelSettings, model: Model) -> Iterator[str]:
+    """Yield sentences on what a model has beside its utilities."""
     for nest, members in settings.nests.items():
         yield f"Nest {nest} holds {listing(members)}."
     for name, distribution in settings.random.items():
-        shifts = settings.means.get(name)
-        mean = f", and its mean depends on {listing(shifts)}" if shifts else ""
+        shifters = settings.means.get(name)
+        mean = f", and its mean depends on {listing(shifters)}" if shifters else ""
         yield f"The taste for {name} is {distribution.replace('_', ' ')}{mean}."
     if isinstance(settings.classes, int) and settings.classes > 1:
         shared = f" but for {listing(settings.shared)}" if settings.shared else ""
         yield f"Each of {settings.classes} latent classes has its own coefficients{shared}."
         if settings.membership:
             yield f"The chance of a class depends on {listing(settings.membership)}."
+    if settings.mixture and model.mixture:
+        varying = listing(model.parameters.name_at(p) for p in model.mixture.positions)
+        yield f"The mixture {settings.mixture} lets {varying} differ between people."
+    for term in settings.respondent_terms:
+        yield f"Each respondent's likelihood also has the term {term}."
 
 
 def _check_model(request: ModelRequest, data: ChoiceData) -> ModelCheck:
+    """Describe a model, and make a quick trial fit to find its problems."""
     model = Model.build(request, data)
-    found = ModelCheck(
+    description = ModelCheck(
         name=request.name,
         utilities=written_utilities(model, data),
-        structure=list(_structure(request.settings)),
+        structure=list(_structure(request.settings, model)),
         problems=[],
         not_estimable=[],
         references=reference_levels(request, model, data),
     )
     try:
-        if fit := trial_fit(request, model, data):
-            problems = [f"{request.where}: {fit.problem}"] if fit.problem else []
-            return replace(found, problems=problems, not_estimable=list(fit.not_estimable))
+        fit = trial_fit(request, model, data)
     except EstimationError as error:
-        return replace(found, problems=list(error.args))
-    return found
+        return replace(description, problems=list(error.args))
+    if not fit:
+        return description
+    problems = [f"{request.where}: {fit.problem}"] if fit.problem else []
+    return replace(description, problems=problems, not_estimable=list(fit.not_estimable))

@@ -6,7 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from nnlogit_cli.analysis.comparison.hidden_panels import answer_runs
-from nnlogit_cli.analysis.comparison.hypothesis_tests import likelihood_ratios, paired_difference
+from nnlogit_cli.analysis.comparison.hypothesis_tests import (
+    PairedDifference,
+    likelihood_ratios,
+    paired_difference,
+)
 from nnlogit_cli.analysis.comparison.leakage import leaked_columns
 from nnlogit_cli.analysis.comparison.nonlinearity import bends
 from nnlogit_cli.analysis.comparison.verdict import (
@@ -23,38 +27,52 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.study.commands.fit import Fitted, fit_models
 from nnlogit_cli.study.results.advice import with_advice
-from nnlogit_cli.study.results.leakage_checks import giveaway_doubt, runs_doubt
+from nnlogit_cli.study.results.leakage_checks import hidden_panels_check, leaked_columns_check
 from nnlogit_cli.study.study import Study
 
 
 def compare_models(study: Study) -> Fitted:
+    """Fit the models and compare them, with advice on how to improve a linear one."""
     if study.options.by:
         raise InputError("compare takes no segments. Use fit or transfer with them.")
     return with_advice(compare_fits(fit_models(study, "compare")))
 
 
 def compare_fits(fitted: Fitted) -> Fitted:
+    """Add the verdict and the tests to a result of `fit`.
+
+    The verdict goes by held-out log-loss or, where nothing was held out, by AIC.
+    """
     study = fitted.study
-    models, data = fitted.result.models, study.dataset.data.sample(study.training)
-    leaks, runs = leaked_columns(study.as_read), answer_runs(study.as_read)
-    doubts = [giveaway_doubt(fitted, leaks)] if leaks else []
-    doubts += [] if runs is None else [runs_doubt(fitted, runs)]
+    models = fitted.result.models
+    leaks = leaked_columns(study.as_read)
+    hidden_panels = answer_runs(study.as_read)
+    checks = []
+    if leaks:
+        checks.append(leaked_columns_check(fitted, leaks))
+    if hidden_panels is not None:
+        checks.append(hidden_panels_check(fitted, hidden_panels))
+
     candidates = [_candidate(model, fitted) for model in models if model.name in fitted.fits]
     if study.split.held_out:
-        held_out = _held_out_losses(fitted, runs)
-        models = [_with_differences(model, held_out) for model in models]
-        verdict = by_prediction(candidates, held_out, doubts)
+        losses = _held_out_losses(fitted, hidden_panels)
+        models = [_with_differences(model, losses) for model in models]
+        verdict = by_prediction(candidates, losses, checks)
     else:
         aic = {model.name: model.aic for model in models if model.aic is not None}
-        verdict = by_aic(candidates, Criterion(aic), doubts)
-    values = {m.name: m.log_likelihood for m in models if m.log_likelihood is not None}
-    best = fitted.fits.get(verdict.best or "")
-    is_curved = best and not best.model.utility.is_linear
+        verdict = by_aic(candidates, Criterion(aic), checks)
+
+    training = study.dataset.data.sample(study.training)
+    log_likelihoods = {m.name: m.log_likelihood for m in models if m.log_likelihood is not None}
+    best = fitted.fits[verdict.best] if verdict.best else None
+    nonlinearity = None
+    if best and not best.model.utility.is_linear:
+        nonlinearity = bends(best, training, study.dataset.spec.seed)
     result = replace(
         fitted.result,
         models=models,
-        likelihood_ratios=list(likelihood_ratios(fitted.fits, values, data)),
-        bends=bends(best, data, study.dataset.spec.seed) if best and is_curved else None,
+        likelihood_ratios=list(likelihood_ratios(fitted.fits, log_likelihoods, training)),
+        bends=nonlinearity,
         giveaways=leaks,
         verdict=verdict,
     )
@@ -70,45 +88,57 @@ def _candidate(model: ModelResult, fitted: Fitted) -> Candidate:
     )
 
 
-def _held_out_losses(fitted: Fitted, runs: Ints | None) -> HeldOutLosses:
-    """In the errors, runs of answers stand for the respondents that the spec does not name."""
+def _held_out_losses(fitted: Fitted, hidden_panels: Ints | None) -> HeldOutLosses:
+    """Return the criteria of held-out prediction.
+
+    Their standard errors are clustered on any hidden panels, which stand for the respondents that
+    the spec does not name.
+    """
     data = fitted.study.dataset.data
-    data = data if runs is None else replace(data, respondent=runs)
-    held = data.sample(np.any(fitted.study.split.held_out, axis=0))
+    if hidden_panels is not None:
+        data = replace(data, respondent=hidden_panels)
+    held_out = data.sample(np.any(fitted.study.split.held_out, axis=0))
     return HeldOutLosses(
-        people=_criterion(fitted.person_losses, held),
-        choices=_criterion(fitted.losses, held),
-        equal_shares=-null_log_likelihood(held) / held.weight.sum(),
+        people=_criterion(fitted.person_losses, held_out),
+        choices=_criterion(fitted.losses, held_out),
+        equal_shares=-null_log_likelihood(held_out) / held_out.weight.sum(),
     )
 
 
-def _criterion(losses: Mapping[str, Floats], held: ChoiceData) -> Criterion:
-    return Criterion(
-        {name: float(np.average(own, weights=held.weight)) for name, own in losses.items()},
-        lambda first, second: paired_difference(losses[first], losses[second], held),
-    )
+def _criterion(case_losses: Mapping[str, Floats], held_out: ChoiceData) -> Criterion:
+    """Return the criterion of mean loss, given each model's loss in each held-out case."""
+    means = {
+        name: float(np.average(losses, weights=held_out.weight))
+        for name, losses in case_losses.items()
+    }
+
+    def difference(first: str, second: str) -> PairedDifference:
+        return paired_difference(case_losses[first], case_losses[second], held_out)
+
+    return Criterion(means, difference)
 
 
-def _with_differences(model: ModelResult, held_out: HeldOutLosses) -> ModelResult:
+def _with_differences(model: ModelResult, losses: HeldOutLosses) -> ModelResult:
     if not model.held_out:
         return model
-    paired = replace(
+    held_out = replace(
         model.held_out,
-        difference=_above_lowest(model.name, held_out.choices),
-        person_difference=_above_lowest(model.name, held_out.people),
+        difference=_difference_from_lowest(model.name, losses.choices),
+        person_difference=_difference_from_lowest(model.name, losses.people),
     )
-    return replace(model, held_out=paired)
+    return replace(model, held_out=held_out)
 
 
-def _above_lowest(name: str, criterion: Criterion) -> HeldOutDifference:
+def _difference_from_lowest(name: str, criterion: Criterion) -> HeldOutDifference:
+    """Return how far a model's loss is above the lowest, with a paired 95% interval."""
     assert criterion.difference
     lowest = min(criterion.losses, key=criterion.losses.__getitem__)
-    found = criterion.difference(name, lowest)
-    margin = found.margin(0.975)
+    difference = criterion.difference(name, lowest)
+    margin = difference.margin(0.975)
     return HeldOutDifference(
         against=lowest,
-        estimate=found.mean,
-        se=found.se,
-        low=found.mean - margin,
-        high=found.mean + margin,
+        estimate=difference.mean,
+        se=difference.se,
+        low=difference.mean - margin,
+        high=difference.mean + margin,
     )

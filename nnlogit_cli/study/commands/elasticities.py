@@ -1,4 +1,4 @@
-"""`elasticities`: how each model's shares answer to the data's columns."""
+"""`elasticities`: how the predicted shares respond to changes in the data's columns."""
 
 from collections.abc import Sequence
 from math import isnan
@@ -20,8 +20,8 @@ from nnlogit_cli.study.study import Study
 class ElasticityResult:
     header: Inlined[Header]
     elasticities: list[Elasticity]
-    bootstrap: int
-    refitted: Omitted[bool] = None  # with segments: each has a fit of its own
+    bootstrap: int  # the number of refits behind the intervals, or 0 for the delta method
+    refitted: Omitted[bool] = None  # with segments: whether each has a fit of its own
     forecast_weight: Omitted[str] = None
     cross: Hidden[bool] = False  # show cross effects, however many the alternatives
 
@@ -29,32 +29,44 @@ class ElasticityResult:
 def model_elasticities(
     study: Study, columns: Sequence[str] = (), cross: bool = False
 ) -> ElasticityResult:
-    """With segments, a spec is fitted to each, and a saved fit is applied to each."""
+    """Return each model's elasticities and marginal effects, for these columns or else for all.
+
+    With segments, a spec is fitted to each, and a saved fit is applied to each.
+    """
     study.check_weights()
-    changes, groups = find_changes(study.dataset, columns), study.segment_rows()
-    for column in () if columns else columns_of(study.dataset.formulas.variables()):
-        if file := study.dataset.looked_up_in(column):
-            study.note(f"No elasticity is given for a key: {key_has_no_effect(column, file)}")
+    changes = find_changes(study.dataset, columns)
+    segment_rows = study.segment_rows()
+    if not columns:
+        _note_join_keys(study)
     if not changes:
         raise InputError(
             f"{study.dataset.spec.where('attributes')}: no variable reads a column that could "
             "change.",
             *study.notes,
         )
-    attempts = study.fits(groups)
+    attempts = study.fits(segment_rows)
     fits = converged_fits(attempts)
-    draws, found = bootstrap_fits(study, fits), []
+    refits = bootstrap_fits(study, fits)
+    table = []
     for key, fit in fits.items():
-        dataset, _ = population(study.dataset, groups[key[1]] & study.summed_rows())
-        rows = elasticities(fit, dataset, changes, draws[key], key, cross)
+        name, segment = key
+        dataset, _ = population(study.dataset, segment_rows[segment] & study.summed_rows())
+        rows = elasticities(fit, dataset, changes, refits[key], key, cross)
         if not_estimable_positions(fit) and any(isnan(row.marginal_effect) for row in rows):
-            study.note(note_on_omissions(key[0], fit, "effects"))
-        found += rows
+            study.note(note_on_omissions(name, fit, "effects"))
+        table += rows
     return ElasticityResult(
         header=header_of(study, "elasticities", fit_problems(attempts, study.requests)),
-        elasticities=found,
+        elasticities=table,
         bootstrap=study.options.bootstrap,
         refitted=not study.saved if study.options.by else None,
         forecast_weight=study.dataset.spec.data.forecast_weight,
         cross=cross,
     )
+
+
+def _note_join_keys(study: Study) -> None:
+    """Note each column that has no elasticity because it is the key to a joined file."""
+    for column in columns_of(study.dataset.formulas.variables()):
+        if file := study.dataset.looked_up_in(column):
+            study.note(f"No elasticity is given for a key: {key_has_no_effect(column, file)}")

@@ -21,7 +21,7 @@ from nnlogit_cli.records import Hidden, Inlined, record
 from nnlogit_cli.study.results.header import Header, header_of
 from nnlogit_cli.study.study import Study
 
-_MOST_ALTERNATIVES = 200  # a spreadsheet's functions take 255 values
+_MAX_ALTERNATIVES = 200  # in a worked case, since a spreadsheet's functions take 255 values
 
 
 @record
@@ -35,7 +35,7 @@ class Estimate:
     low: float | None
     high: float | None
     fixed: bool
-    errors: str | None  # their kind
+    errors: str | None  # the kind of standard error: robust or clustered
 
 
 @record
@@ -48,57 +48,71 @@ class ExportResult:
     availability: list[Availability]
     coefficients: list[Estimate]
     covariance: pa.Table
-    case: str
-    is_long: Hidden[bool]
-    workings: Hidden[dict[str, WorkedCase]]
+    case: str  # the label of the worked case
+    is_long: Hidden[bool]  # the data have the long layout
+    workings: Hidden[dict[str, WorkedCase]]  # each model's steps to that case's probabilities
 
 
 @dataclass(frozen=True)
-class _Written:
+class _ExportedModel:
     name: str
     fit: Fit
-    outline: ModelStructure
-    known: Definitions
+    structure: ModelStructure
+    definitions: Definitions  # of its variables, in the data's columns
 
 
 def export_models(study: Study, case: str | None = None) -> ExportResult:
-    """`case` is named as `predict` names it. Default: the first."""
+    """Write out the fitted models as tables, and work through one case.
+
+    `case` is a label as `predict` gives it. The default is the first case.
+    """
     dataset = study.as_read
-    at, label = _find_case(dataset, case)
+    case_index, case_label = _find_case(dataset, case)
     _require_decimal_rounding(dataset)
     fits, problems = study.pooled_fits()
-    models = _written(study, fits)
-    estimates = {m.name: _estimates(m, bool(dataset.spec.data.weight)) for m in models}
-    steps = _workings(study, models, at)
+    models = _exportable_models(study, fits)
+    is_weighted = bool(dataset.spec.data.weight)
+    estimates = {model.name: _estimates(model, is_weighted) for model in models}
+    worked_cases = _worked_cases(study, models, case_index)
+
+    utilities: list[TermRow] = []
+    membership: list[TermRow] = []
+    nests: list[NestMember] = []
+    cuts: list[Cut] = []
+    for model in models:
+        utilities += tables.utility_rows(model.name, model.structure, model.definitions)
+        membership += tables.membership_rows(model.name, model.structure, model.definitions)
+        nests += tables.nest_rows(model.name, model.structure, dataset.data)
+        cuts += tables.cut_rows(model.name, model.structure)
     return ExportResult(
         header=header_of(study, "export", problems),
-        utilities=[t for m in models for t in tables.utility_rows(m.name, m.outline, m.known)],
-        membership=[t for m in models for t in tables.membership_rows(m.name, m.outline, m.known)],
-        nests=[row for m in models for row in tables.nest_rows(m.name, m.outline, dataset.data)],
-        cuts=[row for m in models for row in tables.cut_rows(m.name, m.outline)],
+        utilities=utilities,
+        membership=membership,
+        nests=nests,
+        cuts=cuts,
         availability=list(tables.availability_rows(dataset)),
-        coefficients=[row for own in estimates.values() for row in own],
-        covariance=_covariances(fits, estimates),
-        case=label,
+        coefficients=[row for rows in estimates.values() for row in rows],
+        covariance=_covariance_table(fits, estimates),
+        case=case_label,
         is_long=dataset.cases.is_long,
-        workings=steps,
+        workings=worked_cases,
     )
 
 
 def _find_case(dataset: Dataset, case: str | None) -> tuple[int, str]:
+    """Return the index and the label of the named case, or of the first."""
     labels = dataset.cases.labels().cast(pa.string())
-    at = 0 if case is None else labels.index(str(case)).as_py()
-    if at < 0:
+    index = 0 if case is None else labels.index(str(case)).as_py()
+    if index < 0:
         raise InputError(
             f"--case: {dataset.cases.source} has no case {case} among those that are kept. "
-            "Name one "
-            f"as `predict` does, such as {labels[0]}."
+            f"Name one as `predict` does, such as {labels[0]}."
         )
-    return at, str(labels[at])
+    return index, str(labels[index])
 
 
 def _require_decimal_rounding(dataset: Dataset) -> None:
-    """A spreadsheet cannot round as an old saved fit does, which matters if its data show it."""
+    """Refuse an old saved fit whose binary rounding, which a spreadsheet lacks, changes a value."""
     if not dataset.spec.origin.rounds_in_binary:
         return
     for formula in dataset.formulas.model_inputs():
@@ -106,53 +120,63 @@ def _require_decimal_rounding(dataset: Dataset) -> None:
             continue
         text = written(formula.expression.tree)
         exported = replace(formula, expression=parse(text, formula.where))
-        before, after = (dataset.cases.by_row(own).numbers for own in (formula, exported))
-        if not np.allclose(before, after, equal_nan=True):
+        fitted_values = dataset.cases.by_row(formula).numbers
+        exported_values = dataset.cases.by_row(exported).numbers
+        if not np.allclose(fitted_values, exported_values, equal_nan=True):
             raise InputError(
                 f"{formula.where}: this fit was saved by a release in which 1.0 // 0.2 was 4, so "
                 f"an exported {text} would differ from it in some cases. Fit the spec again."
             )
 
 
-def _written(study: Study, fits: Mapping[str, Fit]) -> list[_Written]:
-    dataset, found, reasons = study.as_read, [], []
+def _exportable_models(study: Study, fits: Mapping[str, Fit]) -> list[_ExportedModel]:
+    """Return the models that can be written out, and note why any others cannot."""
+    dataset = study.as_read
+    models = []
+    refusals = []
     for name, fit in fits.items():
         if reason := why_not_exportable(fit.model):
-            reasons.append(f"A sheet cannot hold {name}: {reason}. Use it with `predict`.")
+            refusals.append(f"A sheet cannot hold {name}: {reason}. Use it with `predict`.")
             continue
-        own = model_structure(fit.model, fit.theta, dataset.data)
-        found.append(_Written(name, fit, own, Definitions(dataset, own.inputs)))
+        structure = model_structure(fit.model, fit.theta, dataset.data)
+        models.append(_ExportedModel(name, fit, structure, Definitions(dataset, structure.inputs)))
         if fit.not_estimable:
             study.note(
                 f"{name}: the data give {', '.join(fit.not_estimable)} no finite estimate. The "
                 "utilities hold the value that `predict` uses."
             )
-    if not found:
-        raise InputError(*reasons)
-    study.notes.extend(reasons)
-    return found
+    if not models:
+        raise InputError(*refusals)
+    study.notes.extend(refusals)
+    return models
 
 
-def _workings(study: Study, models: list[_Written], at: int) -> dict[str, WorkedCase]:
-    dataset, found = study.as_read, {}
-    if (count := len(dataset.data.alternatives)) > _MOST_ALTERNATIVES:
+def _worked_cases(study: Study, models: list[_ExportedModel], index: int) -> dict[str, WorkedCase]:
+    """Return each model's steps for one case, once they are seen to give its probabilities."""
+    dataset = study.as_read
+    count = len(dataset.data.alternatives)
+    if count > _MAX_ALTERNATIVES:
         study.note(
             f"There are no live formulas: a case has up to {count:,} alternatives, which is past "
-            f"the limit of {_MOST_ALTERNATIVES}. Use the tables, or `predict`."
+            f"the limit of {_MAX_ALTERNATIVES}. Use the tables, or `predict`."
         )
         return {}
+    case = dataset.data[index : index + 1]
+    worked_cases = {}
     for model in models:
-        found[model.name] = own = worked_case(model.outline, dataset, at, model.known)
-        expected = model.fit.model.probabilities(model.fit.theta, dataset.data[at : at + 1])[:, 0]
-        if not np.allclose([own.result(PROBABILITY, j) for j in range(count)], expected, atol=1e-7):
+        steps = worked_case(model.structure, dataset, index, model.definitions)
+        probabilities = [steps.result(PROBABILITY, j) for j in range(count)]
+        expected = model.fit.model.probabilities(model.fit.theta, case)[:, 0]
+        if not np.allclose(probabilities, expected, atol=1e-7):
             raise InputError(
                 f"{model.name}: written out, it does not give the probabilities of `predict`. "
                 "Choose other models with --models, and report this."
             )
-    return found
+        worked_cases[model.name] = steps
+    return worked_cases
 
 
-def _estimates(model: _Written, weighted: bool) -> list[Estimate]:
+def _estimates(model: _ExportedModel, is_weighted: bool) -> list[Estimate]:
     return [
         Estimate(
             model=model.name,
@@ -166,21 +190,29 @@ def _estimates(model: _Written, weighted: bool) -> list[Estimate]:
             fixed=c.fixed,
             errors=model.fit.error_kind if c.se else None,
         )
-        for c in coefficients(model.fit, weighted)
+        for c in coefficients(model.fit, is_weighted)
     ]
 
 
-def _covariances(fits: Mapping[str, Fit], estimates: Mapping[str, list[Estimate]]) -> pa.Table:
-    """A row for each model's coefficient that has an error, and a column for each name."""
-    listed = {model: [row.name for row in rows if row.se] for model, rows in estimates.items()}
-    keys = [(model, name) for model, own in listed.items() for name in own]
-    places = {name: k for k, name in enumerate(dict.fromkeys(name for _, name in keys))}
-    cells, start = np.full((len(keys), len(places)), np.nan), 0
-    for model, own in listed.items():
-        if own:
-            columns = [places[name] for name in own]
-            cells[start : start + len(own), columns] = tables.reported_covariance(fits[model], own)
-        start += len(own)
-    names = [pa.array([key[k] for key in keys], pa.string()) for k in (0, 1)]
+def _covariance_table(fits: Mapping[str, Fit], estimates: Mapping[str, list[Estimate]]) -> pa.Table:
+    """Stack the models' covariance matrices, with one column for each name of a coefficient.
+
+    Coefficients with no standard error are left out.
+    """
+    names_by_model = {
+        model: [row.name for row in rows if row.se] for model, rows in estimates.items()
+    }
+    row_models = [model for model, names in names_by_model.items() for _ in names]
+    row_names = [name for names in names_by_model.values() for name in names]
+    column_of = {name: index for index, name in enumerate(dict.fromkeys(row_names))}
+    cells = np.full((len(row_names), len(column_of)), np.nan)
+    first_row = 0
+    for model, names in names_by_model.items():
+        if names:
+            rows = slice(first_row, first_row + len(names))
+            columns = [column_of[name] for name in names]
+            cells[rows, columns] = tables.reported_covariance(fits[model], names)
+        first_row += len(names)
+    labels = [pa.array(row_models, pa.string()), pa.array(row_names, pa.string())]
     numbers = [pa.array(column, from_pandas=True) for column in cells.T]
-    return pa.table([*names, *numbers], ["model", "coefficient", *places])
+    return pa.table([*labels, *numbers], ["model", "coefficient", *column_of])

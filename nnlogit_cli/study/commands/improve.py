@@ -1,4 +1,4 @@
-"""`improve`: the search beside its start and a network, and the spec with the new model."""
+"""`improve`: a specification search, compared with its starting model and with a network."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -33,30 +33,31 @@ from nnlogit_cli.study.splits import DEFAULT_FOLDS
 from nnlogit_cli.study.study import Study
 from nnlogit_cli.text import listing, unused_name
 
-_USEFUL = ImprovedSettings | NetworkSettings  # in --models, beside a start
-_SLIGHT = 0.1  # the sign of a smaller elasticity means little
+_MIN_ELASTICITY = 0.1  # the sign of a smaller one means little
 
 
 @record
 class ImproveResult(FitResult):
-    elasticities: list[Elasticity]  # of each alternative to its own columns
+    elasticities: list[Elasticity]  # the direct ones: of each alternative to its own columns
     written: Json  # the new entry of `models`, by its name
 
 
 @dataclass(frozen=True)
-class Improving:
+class ImprovedStudy:
+    """The outcome of `improve`, from which the spec with the new model can be written."""
+
     spec: Spec  # as the user wrote it
     fitted: Fitted
     result: ImproveResult
 
     def spec_text(self, target: Path) -> str:
-        """The spec to write at `target`, once it is known to load and to build the new model."""
+        """Return the spec to write at `target`, once it is seen to load and build the new model."""
         source = self.fitted.study.options.data
-        data = Path(source) if isinstance(source, str | Path) and source != STDIN else None
+        data_file = Path(source) if isinstance(source, str | Path) and source != STDIN else None
         remark = "Found by `nnlogit improve` on these data, so its t-ratios are flattered."
-        text = with_models(self.spec, self.result.written, remark, target, data)
+        text = with_models(self.spec, self.result.written, remark, target, data_file)
         try:
-            self._check(build_spec(*parse(text, str(target), target)))
+            self._check_builds(build_spec(*parse(text, str(target), target)))
         except InputError as error:
             raise InputError(
                 f"{target} was not written, since it would not load. The new model is under "
@@ -65,21 +66,25 @@ class Improving:
             ) from error
         return text
 
-    def _check(self, written: Spec) -> None:
-        """Data from standard input cannot be read again, so only their spec is checked."""
+    def _check_builds(self, new_spec: Spec) -> None:
+        """Build the new model, unless the data cannot be read again, as from standard input."""
         source = self.fitted.study.options.data
-        if source is None and not written.data_file:
+        if source is None and not new_spec.data_file:
             return
         if isinstance(source, str | Path) and str(source) == STDIN:
             return
-        study = open_study(written, Options(data=source, models=list(self.result.written)))
+        study = open_study(new_spec, Options(data=source, models=list(self.result.written)))
         for request in study.requests:
             Model.build(request, study.dataset.data)
 
 
 def improve_model(
     source: Source, options: Options, terms: int | None = None, network: bool = True
-) -> Improving:
+) -> ImprovedStudy:
+    """Search for a better specification, and compare it with its start and with a network.
+
+    `terms` is the most coefficients that it may have.
+    """
     spec = open_source(source)
     if not isinstance(spec, Spec):
         raise InputError("improve searches the data anew, so it needs the spec, not a saved fit.")
@@ -87,88 +92,114 @@ def improve_model(
         raise InputError("improve takes no segments. It tries a taste for each by itself.")
     if terms is not None and not (isinstance(terms, Integral) and terms >= 1):
         raise InputError(f"terms: give a whole number, 1 or more, not {terms!r}.")
-    changed, names = _lineup(spec, options.models, terms, network)
-    study = open_study(changed, replace(options, models=names), COMPARE)
-    fitted, request = compare_fits(fit_models(study, "improve")), study.requests[1]
-    if request.name not in fitted.fits:
+    completed_spec, names = _models_to_compare(spec, options.models, terms, network)
+    study = open_study(completed_spec, replace(options, models=names), COMPARE)
+    start, search = study.requests[:2]
+    fitted = compare_fits(fit_models(study, "improve"))
+    if search.name not in fitted.fits:
         raise EstimationError(*fitted.result.header.problems)
-    fit = fitted.fits[request.name]
-    folds = _inner_folds(study, request) if study.split.is_test else fitted.fold_fits(request.name)
-    fitted = with_steps(fitted, request, fit, folds)
-    own, models = _own_elasticities(fitted), list(fitted.result.models)
-    for m, model in enumerate(models):
-        if model.name == request.name:
-            notes = [*model.notes, *_reversals(own, study.requests[0].name, request.name)]
-            models[m] = with_fold_shares(replace(model, notes=notes), fit, folds, study)
+
+    fit = fitted.fits[search.name]
+    if study.split.is_test:
+        fold_fits = _fits_to_training_folds(study, search)
+    else:
+        fold_fits = fitted.fold_fits(search.name)
+    fitted = with_steps(fitted, search, fit, fold_fits)
+    direct = _direct_elasticities(fitted)
+    models = {model.name: model for model in fitted.result.models}
+    improved = models[search.name]
+    notes = [*improved.notes, *_sign_reversal_notes(direct, start.name, search.name)]
+    models[search.name] = with_fold_shares(replace(improved, notes=notes), fit, fold_fits, study)
     assert fitted.result.improvement
     result = ImproveResult(
-        **vars(replace(fitted.result, models=models)),
-        elasticities=own,
+        **vars(replace(fitted.result, models=list(models.values()))),
+        elasticities=direct,
         written={unused_name("improved", spec.models): fitted.result.improvement.entry},
     )
-    return Improving(spec, replace(fitted, result=result), result)
+    return ImprovedStudy(spec, replace(fitted, result=result), result)
 
 
-def _lineup(
-    spec: Spec, names: Sequence[str], terms: int | None, network: bool
+def _models_to_compare(
+    spec: Spec, names: Sequence[str], terms: int | None, with_network: bool
 ) -> tuple[Spec, list[str]]:
-    """The spec with any model that it lacks; and the start, the search and the networks."""
-    named = {request.name: request for request in (select(spec, names) if names else [])}
+    """Choose the starting model, the search and the networks, preferring those in `names`.
+
+    Return the spec with any of them that it lacks, and their names in that order.
+    """
+    requests = select(spec, names) if names else []
     models = dict(spec.models)
-    for name, request in named.items():
-        if not (can_start(request.settings) or isinstance(request.settings, _USEFUL)):
+    starts = []
+    networks = []
+    for request in requests:
+        if can_start(request.settings):
+            starts.append(request.name)
+        elif isinstance(request.settings, NetworkSettings):
+            networks.append(request.name)
+        elif not isinstance(request.settings, ImprovedSettings):
             raise InputError(
-                f"--models: the search cannot start from {name}. Name a model with "
+                f"--models: the search cannot start from {request.name}. Name a model with "
                 "`utility: linear` and fixed tastes, and any networks to set beside it."
             )
         models.setdefault(request.key, request.settings)
-    start = next((name for name, request in named.items() if can_start(request.settings)), None)
-    searches = [
-        name for name in (*named, *models) if isinstance(models.get(name), ImprovedSettings)
-    ]
+
+    candidates = [*(request.name for request in requests), *models]
+    searches = [name for name in candidates if isinstance(models.get(name), ImprovedSettings)]
     search = searches[0] if searches else unused_name("improved", models)
     settings = models.get(search, ImprovedSettings(utility="improved"))
     assert isinstance(settings, ImprovedSettings)
-    start = start or settings.start_among(models) or unused_name("linear", models)
+    start = starts[0] if starts else settings.start_among(models) or unused_name("linear", models)
     models.setdefault(start, LinearSettings(utility="linear"))
     models[search] = settings.model_copy(update={"start": start, "terms": terms or settings.terms})
-    networks = [n for n, request in named.items() if isinstance(request.settings, NetworkSettings)]
-    monotone = next((n for n, model in models.items() if model.utility == "monotone"), "monotone")
-    beside = (networks or [monotone]) if network else []
-    return spec.model_copy(update={"models": models}), [start, search, *beside]
+
+    if not with_network:
+        networks = []
+    elif not networks:
+        monotone = [name for name, model in models.items() if model.utility == "monotone"]
+        networks = monotone[:1] or ["monotone"]
+    return spec.model_copy(update={"models": models}), [start, search, *networks]
 
 
-def _inner_folds(study: Study, request: ModelRequest) -> list[Fit]:
-    """A test split has no folds, so they are made of the training rows."""
-    folds = study.dataset.data.folds(DEFAULT_FOLDS, stream(request.seed, "improve folds"))
-    rows = [study.training & (folds != k) for k in range(DEFAULT_FOLDS)]
-    tasks = {
-        k: Task(replace(request, is_lenient=True), own) for k, own in enumerate(rows) if own.any()
-    }
+def _fits_to_training_folds(study: Study, search: ModelRequest) -> list[Fit]:
+    """Repeat the search in folds of the training rows, since a test split has no folds."""
+    fold_of_case = study.dataset.data.folds(DEFAULT_FOLDS, stream(search.seed, "improve folds"))
+    tasks = {}
+    for fold in range(DEFAULT_FOLDS):
+        rows = study.training & (fold_of_case != fold)
+        if rows.any():
+            tasks[fold] = Task(replace(search, is_lenient=True), rows)
     return list(converged_fits(study.run(tasks)).values())
 
 
-def _own_elasticities(fitted: Fitted) -> list[Elasticity]:
+def _direct_elasticities(fitted: Fitted) -> list[Elasticity]:
+    """Return each model's direct elasticities to the columns that attributes depend on smoothly."""
     dataset = fitted.study.dataset.sample(fitted.study.training)
-    read = {column for f in dataset.formulas.attributes for column in f.expression.smooth_columns}
-    changes = [change for change in find_changes(dataset, ()) if not read.isdisjoint(change.names)]
+    columns = {name for f in dataset.formulas.attributes for name in f.expression.smooth_columns}
+    changes = [change for change in find_changes(dataset, ()) if columns.intersection(change.names)]
+    if not changes:
+        return []
     return [
         row
-        for name, fit in (fitted.fits.items() if changes else ())
+        for name, fit in fitted.fits.items()
         for row in elasticities(fit, dataset, changes, [], (name, None))
         if row.changed == row.share
     ]
 
 
-def _reversals(rows: list[Elasticity], start: str, improved: str) -> Iterator[str]:
-    """A note of the columns with no sign whose effect the new terms turn round."""
-    unsigned = [r for r in rows if r.wrong_sign is None and abs(r.elasticity or 0) >= _SLIGHT]
-    before, after = (
-        {(r.column, r.share): (r.elasticity or 0) > 0 for r in unsigned if r.model == model}
-        for model in (start, improved)
-    )
-    turned = (column for (column, j), way in after.items() if before.get((column, j), way) != way)
-    if columns := list(dict.fromkeys(turned)):
+def _sign_reversal_notes(rows: list[Elasticity], start: str, improved: str) -> Iterator[str]:
+    """Yield a note if the new terms reverse the elasticity of a column with no stated sign."""
+
+    def is_positive_in(model: str) -> dict[tuple[str, str], bool]:
+        return {
+            (row.column, row.share): row.elasticity > 0
+            for row in rows
+            if row.model == model and row.wrong_sign is None
+            if row.elasticity and abs(row.elasticity) >= _MIN_ELASTICITY
+        }
+
+    before = is_positive_in(start)
+    after = is_positive_in(improved)
+    reversed_keys = [key for key in after if key in before and before[key] != after[key]]
+    if columns := list(dict.fromkeys(column for column, _ in reversed_keys)):
         yield (
             f"The new terms reverse an own elasticity of {listing(columns)}. If that cannot be "
             "right, state `signs` in the spec, and search again."

@@ -27,7 +27,7 @@ from nnlogit_cli.study.sources import Source, open_source
 from nnlogit_cli.study.study import Study
 from nnlogit_cli.text import plural
 
-_ROW_BYTES = 50  # at the peak, for each row of the predictions
+_PEAK_BYTES_PER_ROW = 50  # of memory, while the table of predictions is built
 
 
 @record
@@ -42,115 +42,152 @@ class Extras:
 
     utilities: bool
     logsums: bool
-    columns: tuple[str, ...]
+    columns: tuple[str, ...]  # of the data, to copy unchanged
 
 
 def predict_cases(source: Source, options: Options, extras: Extras) -> PredictResult:
+    """Predict the cases of `options.data`, or else those of the spec's file."""
     opened = open_source(source)
-    elsewhere = isinstance(opened, Spec) and options.data is not None
     purpose = replace(PREDICT, passed=extras.columns, in_blocks=not extras.columns)
-    first = (replace(options, data=None), PREDICT) if elsewhere else (options, purpose)
-    study = open_study(opened, *first)
-    if not elsewhere:
-        _require_room(study)
-    fits, problems = study.pooled_fits()
-    if elsewhere:
-        chosen = replace(options, models=(), seed=None, folds=None, refit=False)
-        study = open_study(as_saved(study, fits, {}), chosen, purpose)
-        fits = study.saved.fits if study.saved else fits  # widened, for larger sets
-        _require_room(study)
+    if isinstance(opened, Spec) and options.data is not None:
+        # The spec is fitted to its own file, and then applied as a saved fit would be.
+        training_study = open_study(opened, replace(options, data=None), PREDICT)
+        fits, problems = training_study.pooled_fits()
+        options = replace(options, models=(), seed=None, folds=None, refit=False)
+        study = open_study(as_saved(training_study, fits, {}), options, purpose)
+        assert study.saved
+        fits = study.saved.fits  # widened, if the new choice sets are larger
+        _require_memory(study)
+    else:
+        study = open_study(opened, options, purpose)
+        _require_memory(study)
+        fits, problems = study.pooled_fits()
+
     dataset = study.as_read.one_of_each()
     data = dataset.data
-    if beyond := int(outside(ScenarioData("", data), study.trained_ranges).sum()):
+    if count := int(outside(ScenarioData("", data), study.trained_ranges).sum()):
         study.note(
-            f"Outside the range of the training rows: {plural(beyond, 'case')} of {len(data):,}."
+            f"Outside the range of the training rows: {plural(count, 'case')} of {len(data):,}."
         )
-    for name, fit in fits.items() if extras.logsums else ():
-        if reason := _no_logsum(fit, dataset):
-            study.note(f"{name} gives no logsum: {reason}.")
-    return PredictResult(
-        header=header_of(study, "predict", problems), predictions=_table(dataset, fits, extras)
-    )
+    if extras.logsums:
+        for name, fit in fits.items():
+            if reason := _why_no_logsum(fit, dataset):
+                study.note(f"{name} gives no logsum: {reason}.")
+    header = header_of(study, "predict", problems)
+    return PredictResult(header=header, predictions=_prediction_table(dataset, fits, extras))
 
 
-def _no_logsum(fit: Fit, dataset: Dataset) -> str | None:
+def _require_memory(study: Study) -> None:
+    """Refuse a table that would not fit in memory, for data that are read in blocks."""
+    data = study.as_read.data
+    if not data.is_whole:
+        rows = data.available.size * len(study.requests)
+        subject = f"A table of {rows:,} probabilities"
+        remedy = "Give fewer cases at a time, with --data."
+        limits.require_memory(_PEAK_BYTES_PER_ROW * rows, subject, remedy)
+
+
+def _why_no_logsum(fit: Fit, dataset: Dataset) -> str | None:
     if fit.model.choices(fit.theta, dataset.data[:1]).logsum is None:
         return f"the {fit.model.kernel.kind} kernel has none"
-    reason = inconsistency(fit, dataset)
-    return reason and f"it is not consistent with utility maximisation ({reason})"
+    if reason := inconsistency(fit, dataset):
+        return f"it is not consistent with utility maximisation ({reason})"
+    return None
 
 
 def _logsums(fit: Fit, dataset: Dataset) -> Floats:
-    """(N,), averaged over tastes."""
-    model, data = fit.for_unbounded_means().model, dataset.data
+    """Return the logsums (N,), averaged over any mixture, or NaN if the model has none."""
+    if _why_no_logsum(fit, dataset):
+        return np.full(len(dataset.data), np.nan)
+    model = fit.for_unbounded_means().model
 
     def of_block(block: ChoiceData) -> Floats:
         logsum = model.choices(fit.theta, block).logsum
         assert logsum is not None
         return model.average(logsum, fit.theta, block)[0]
 
-    return (
-        np.full(len(data), np.nan) if _no_logsum(fit, dataset) else model.by_block(of_block, data)
-    )
+    return model.by_block(of_block, dataset.data)
 
 
 def _utilities(fit: Fit, data: ChoiceData) -> Floats:
-    """(J, N), averaged over tastes. The levels of an ordered model share its one V."""
+    """Return V (J, N), averaged over any mixture, and NaN where an alternative is unavailable."""
     model = fit.for_unbounded_means().model
-    v = model.by_block(lambda b: model.average(model.utilities(fit.theta, b), fit.theta, b), data)
-    return np.where(data.available, v[-1] if model.kernel.is_ordered else v, np.nan)
+
+    def of_block(block: ChoiceData) -> Floats:
+        return model.average(model.utilities(fit.theta, block), fit.theta, block)
+
+    v = model.by_block(of_block, data)
+    if model.kernel.is_ordered:  # its levels share one V
+        v = v[-1]
+    return np.where(data.available, v, np.nan)
 
 
-def _require_room(study: Study) -> None:
-    if not (data := study.as_read.data).is_whole:
-        rows = data.available.size * len(study.requests)
-        remedy = "Give fewer cases at a time, with --data."
-        limits.require_memory(_ROW_BYTES * rows, f"A table of {rows:,} probabilities", remedy)
+def _prediction_table(dataset: Dataset, fits: dict[str, Fit], extras: Extras) -> pa.Table:
+    """Return a row for each model, case and alternative."""
+    j, case = _cells_to_predict(dataset)
+    data = dataset.data
+    columns = _label_columns(dataset, list(fits), j, case)
 
+    def stacked(by_model: list[Floats]) -> pa.Array:
+        return pa.array(np.concatenate(by_model), from_pandas=True)
 
-def _table(dataset: Dataset, fits: dict[str, Fit], extras: Extras) -> pa.Table:
-    """A row for each case and alternative or, with places, for each of the file's rows."""
-    data, cases = dataset.data, dataset.cases
-    listed = cases.present if data.is_slot.any() else np.ones_like(data.available)
-    case, j = (index.astype(np.int32) for index in np.nonzero(listed.T))
-    if cases.is_sorted:
-        j = j[np.lexsort((cases.lines[j, case], case))]
-
-    def coded(index: Ints, values: Any) -> pa.Array:
-        return pa.DictionaryArray.from_arrays(np.tile(index, len(fits)), values)
-
-    def named(names: Grouping) -> pa.Array:
-        return coded(j if names.index is None else names.index[j, case], list(names.names))
-
-    model = np.arange(len(fits), dtype=np.int32).repeat(len(case))
-    columns = {
-        "model": pa.DictionaryArray.from_arrays(model, pa.array(list(fits), pa.string())),
-        "case": coded(case, cases.labels()),
-    }
-    if dataset.spec.is_unlabelled:
-        columns["row"] = np.tile(cases.lines[j, case] - cases.header_line, len(fits))
-    else:
-        columns["alternative"] = named(data.named)
-    if data.groups is not None:
-        columns["group"] = named(data.groups)
-    figures = {
-        "probability": [f.model.probabilities(f.theta, data)[j, case] for f in fits.values()]
-    }
+    columns["probability"] = stacked(
+        [fit.model.probabilities(fit.theta, data)[j, case] for fit in fits.values()]
+    )
     if extras.utilities:
-        figures["utility"] = [_utilities(fit, data)[j, case] for fit in fits.values()]
+        columns["utility"] = stacked([_utilities(fit, data)[j, case] for fit in fits.values()])
     if extras.logsums:
-        figures["logsum"] = [_logsums(fit, dataset)[case] for fit in fits.values()]
-    columns |= {
-        key: pa.array(np.concatenate(own), from_pandas=True) for key, own in figures.items()
-    }
+        columns["logsum"] = stacked([_logsums(fit, dataset)[case] for fit in fits.values()])
     for name in dict.fromkeys(extras.columns):
-        cells = pa.concat_arrays([_passed(cases, name, j, case)] * len(fits))
-        columns[f"data.{name}" if name in columns else name] = cells
+        values = _copied_column(dataset.cases, name, j, case)
+        heading = f"data.{name}" if name in columns else name
+        columns[heading] = pa.concat_arrays([values] * len(fits))
     return pa.table(columns)
 
 
-def _passed(cases: Cases, name: str, j: Ints, case: Ints) -> pa.Array:
-    """An alternative with no row in long data has only what is the same throughout its case."""
+def _cells_to_predict(dataset: Dataset) -> tuple[Ints, Ints]:
+    """Return the alternative and the case of each of one model's rows.
+
+    Where some alternatives are unlabelled, there are only the rows that the file has.
+    """
+    data, cases = dataset.data, dataset.cases
+    is_listed = cases.present if data.is_slot.any() else np.ones_like(data.available)
+    case, j = (index.astype(np.int32) for index in np.nonzero(is_listed.T))
+    if cases.is_sorted:  # put each case's rows back in the file's order
+        j = j[np.lexsort((cases.lines[j, case], case))]
+    return j, case
+
+
+def _label_columns(dataset: Dataset, models: list[str], j: Ints, case: Ints) -> dict[str, Any]:
+    """Return the columns that name each row's model, case, alternative and group."""
+    data, cases = dataset.data, dataset.cases
+
+    def for_each_model(indices: Ints, labels: Any) -> pa.Array:
+        return pa.DictionaryArray.from_arrays(np.tile(indices, len(models)), labels)
+
+    def names_in(grouping: Grouping) -> pa.Array:
+        indices = j if grouping.index is None else grouping.index[j, case]
+        return for_each_model(indices, list(grouping.names))
+
+    model = np.arange(len(models), dtype=np.int32).repeat(len(case))
+    columns = {
+        "model": pa.DictionaryArray.from_arrays(model, pa.array(models, pa.string())),
+        "case": for_each_model(case, cases.labels()),
+    }
+    if dataset.spec.is_unlabelled:
+        columns["row"] = np.tile(cases.lines[j, case] - cases.header_line, len(models))
+    else:
+        columns["alternative"] = names_in(data.named)
+    if data.groups is not None:
+        columns["group"] = names_in(data.groups)
+    return columns
+
+
+def _copied_column(cases: Cases, name: str, j: Ints, case: Ints) -> pa.Array:
+    """Return a column of the data at these cells.
+
+    An alternative with no row in long data gets a value only if the column never varies in a case.
+    """
     column = cases.columns[name]
     if not cases.is_long or not cases.varies(column).any():
         return as_array(cases.by_case(column)[case])

@@ -25,6 +25,8 @@ from nnlogit_cli.study.study import Study
 
 @dataclass(frozen=True)
 class Provenance:
+    """What a reader needs to reproduce a report."""
+
     spec: Json
     seed: int
     versions: dict[str, str]
@@ -34,6 +36,8 @@ class Provenance:
 
 @dataclass(frozen=True)
 class Findings:
+    """The results of all the analyses in a report. One that does not apply is None."""
+
     fitted: Fitted
     overview: Overview
     elasticities: ElasticityResult | None
@@ -49,14 +53,16 @@ class Findings:
 
     @property
     def forecasters(self) -> list[str]:
-        """The recommended model, and any that the verdict prefers for shares."""
+        """The recommended model, and any that the verdict prefers for forecasting shares."""
         verdict = self.fitted.result.verdict
-        return [*filter(None, [verdict.best, verdict.for_shares])] if verdict else []
+        if not verdict:
+            return []
+        return [name for name in (verdict.best, verdict.for_shares) if name]
 
     @property
     def notes(self) -> list[str]:
-        said = [note for header in self._headers for note in header.notes]
-        return list(dict.fromkeys(said + self.fitted.study.notes))
+        notes = [note for header in self._headers for note in header.notes]
+        return list(dict.fromkeys(notes + self.fitted.study.notes))
 
     @property
     def problems(self) -> list[str]:
@@ -64,45 +70,48 @@ class Findings:
 
 
 @dataclass(frozen=True)
-class _Remembering(Study):
-    """A study that fits a model to the same rows once, whichever analysis asks."""
+class _CachingStudy(Study):
+    """A study that fits a model to the same rows only once, whichever analysis asks for it."""
 
-    done: dict[tuple[str, bytes], Attempt] = field(default_factory=dict)
+    attempts: dict[tuple[str, bytes], Attempt] = field(default_factory=dict)
 
     def run(self, tasks: Mapping[Any, Task]) -> dict[Any, Attempt]:
-        keys = {
-            name: (
-                repr((task.request, task.resample)),
-                hashlib.sha256(task.rows.tobytes()).digest(),
-            )
-            for name, task in tasks.items()
-        }
-        self.done.update(super().run({k: tasks[n] for n, k in keys.items() if k not in self.done}))
-        return {name: self.done[key] for name, key in keys.items()}
+        keys = {name: _task_key(task) for name, task in tasks.items()}
+        new_tasks = {key: tasks[name] for name, key in keys.items() if key not in self.attempts}
+        self.attempts.update(super().run(new_tasks))
+        return {name: self.attempts[key] for name, key in keys.items()}
+
+
+def _task_key(task: Task) -> tuple[str, bytes]:
+    return repr((task.request, task.resample)), hashlib.sha256(task.rows.tobytes()).digest()
 
 
 def report_study(
-    given: Study, variables: Sequence[str] = (), alternative: str | None = None
+    study: Study, variables: Sequence[str] = (), alternative: str | None = None
 ) -> Findings:
-    """Segments go to `transfer` alone. What can be refused comes first, before the long fits."""
-    segmented = _Remembering(**{f.name: getattr(given, f.name) for f in fields(given)})
-    study = replace(segmented, options=replace(given.options, by=None))
-    view = choose_view(study, variables, alternative)
-    transfer = transfer_models(replace(segmented, fits_segments=True)) if given.options.by else None
-    scenarios = run_scenarios(study) if study.dataset.spec.scenarios else None
-    fitted = compare_models(study)
+    """Run every analysis. `variables` and `alternative` choose what the figures show.
+
+    Only `transfer` uses the segments. The steps that may refuse their input come first, so that
+    a fault is found before the long fits.
+    """
+    segmented = _CachingStudy(**{f.name: getattr(study, f.name) for f in fields(study)})
+    pooled = replace(segmented, options=replace(study.options, by=None))
+    view = choose_view(pooled, variables, alternative)
+    transfer = transfer_models(replace(segmented, fits_segments=True)) if study.options.by else None
+    scenarios = run_scenarios(pooled) if pooled.dataset.spec.scenarios else None
+    fitted = compare_models(pooled)
     return Findings(
         fitted=fitted,
         overview=overview(fitted),
-        elasticities=_elasticities(study),
+        elasticities=_elasticities_if_any(pooled),
         scenarios=scenarios,
         transfer=transfer,
         figures=figure_numbers(fitted, view),
-        provenance=_provenance(study),
+        provenance=_provenance(pooled),
     )
 
 
-def _elasticities(study: Study) -> ElasticityResult | None:
+def _elasticities_if_any(study: Study) -> ElasticityResult | None:
     try:
         return model_elasticities(study)
     except InputError as error:  # as for constants alone, which is no reason to lose the rest
@@ -110,28 +119,29 @@ def _elasticities(study: Study) -> ElasticityResult | None:
         return None
 
 
-def _file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _provenance(study: Study) -> Provenance:
     from importlib.metadata import version
     from platform import python_version
 
     spec = study.dataset.stated
-    shown: Json = {"seed": spec.seed} | spec.plain()
-    source = data_source(spec, study.options.data)
-    stated = shown["data"]
-    for entry in (stated, stated.get("alternatives", {}), *stated.get("join", ())):
-        if study.saved and entry.get("path"):  # a path that was worked out, and that nobody typed
-            entry["path"] = Path(entry["path"]).name
-    paths = [Path(path) for path in (source, *spec.other_files) if isinstance(path, str | Path)]
+    shown_spec: Json = {"seed": spec.seed} | spec.plain()
+    if study.saved:  # its paths were worked out on saving, so only their file names are shown
+        data = shown_spec["data"]
+        for entry in (data, data.get("alternatives", {}), *data.get("join", ())):
+            if entry.get("path"):
+                entry["path"] = Path(entry["path"]).name
+    sources = data_source(spec, study.options.data), *spec.other_files
+    paths = [Path(source) for source in sources if isinstance(source, str | Path)]
     versions = {"nnlogit": __version__, "Python": python_version()}
     return Provenance(
-        spec=shown,
+        spec=shown_spec,
         seed=spec.seed,
         versions=versions | {name: version(name) for name in ("numpy", "scipy", "matplotlib")},
         file_hashes=[(path.name, _file_hash(path)) for path in paths if path.is_file()],
         data_hash=study.as_read.source_hash(),
     )
+
+
+def _file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

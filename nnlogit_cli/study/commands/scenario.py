@@ -1,29 +1,22 @@
 """`scenario`: shares and totals before and after a change, with intervals and consumer surplus."""
 
-from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from nnlogit_cli.analysis.estimability import (
-    depends_on_penalty,
     not_estimable_positions,
     note_on_omissions,
 )
 from nnlogit_cli.analysis.forecasts.consistency import inconsistency, reads_rivals
 from nnlogit_cli.analysis.forecasts.forecasts import (
-    LOGSUM,
-    SURPLUS,
     Forecast,
     Forecaster,
     calibrate,
 )
-from nnlogit_cli.analysis.forecasts.intervals import delta_bounds
 from nnlogit_cli.analysis.forecasts.money import Money
 from nnlogit_cli.analysis.forecasts.optima import best_values
-from nnlogit_cli.analysis.marginal_utility.marginal_utilities import has_errors
-from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.analysis.ranges import Range, outside
 from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data.changes.scenarios import ScenarioData, checked_scenarios, scenario_at
@@ -31,134 +24,97 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.totals import amounts, population
 from nnlogit_cli.errors import InputError, refuse
-from nnlogit_cli.estimation.inference import critical_values
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.spec.checks.consistency import unknown
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.study.attempts import Key, converged_fits, fit_problems
 from nnlogit_cli.study.bootstrap import bootstrap_fits
+from nnlogit_cli.study.commands.check import check_scenarios
+from nnlogit_cli.study.results.forecast_rows import ForecastModel, SegmentRows, forecast_rows
 from nnlogit_cli.study.results.header import header_of
-from nnlogit_cli.study.results.scenario import (
-    Calibration,
-    Extrapolation,
-    Optimum,
-    Place,
-    ScenarioResult,
-    Share,
-    Total,
-    Welfare,
-    share_of,
-    total_of,
-)
+from nnlogit_cli.study.results.scenario import Calibration, Extrapolation, Optimum, ScenarioResult
 from nnlogit_cli.study.splits import POOL
 from nnlogit_cli.study.study import Study
 from nnlogit_cli.text import listing
 
-_Rows = tuple[list[Share], list[Total], Welfare]
-
-
-@dataclass(frozen=True)
-class _Model:
-    name: str
-    own: Forecaster
-    draws: list[Forecaster]
-    no_surplus: str | None
-    has_logsum: bool  # it is consistent with utility maximisation
-    takes_copies: bool  # an added alternative would not change the others' utilities
+_TARGET_SUM_TOLERANCE = 0.011  # rounded shares may add up to 0.99 or 1.01
 
 
 def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> ScenarioResult:
-    """`targets` are shares to calibrate the constants to. Segments share one fit."""
+    """Forecast each scenario of the spec with each model, by sample enumeration.
+
+    `targets` are market shares to calibrate the constants to. Segments share one fit.
+    """
     spec = study.dataset.spec
-    study.check_weights(for_totals=bool(spec.totals))
-    dataset, rows = population(study.dataset, study.summed_rows(bool(spec.totals)))
-    names, segments = _segments(study, rows)
-    shares, trained = _targets(targets, dataset.data), study.trained_ranges
+    has_totals = bool(spec.totals)
+    study.check_weights(for_totals=has_totals)
+    dataset, rows = population(study.dataset, study.summed_rows(for_totals=has_totals))
+    segments, segment_of_case = _segments(study, rows)
+    target_shares = _target_shares(targets, dataset.data) if targets else None
+    trained_ranges = study.trained_ranges
     if not study.saved or study.options.bootstrap:  # so that a faulty scenario costs no fit
-        deque(checked_scenarios(dataset, spec.scenarios), maxlen=0)  # they are too large to keep
+        check_scenarios(dataset, spec.scenarios)
     attempts = study.fits({None: study.training})
-    models = list(_models(study, dataset, converged_fits(attempts), shares))
-    found: dict[str, list[_Rows]] = {model.name: [] for model in models}
-    before, extrapolation = amounts(spec, dataset.cases, dataset.data), []
-    for world in checked_scenarios(dataset, spec.scenarios):
-        extrapolation.append(_extrapolation(world, trained))
-        forecast = Forecast(dataset, world, segments, len(names), (before, world.amounts(spec)))
+    models = list(_forecast_models(study, dataset, converged_fits(attempts), target_shares))
+
+    rows_by_model: dict[str, list[SegmentRows]] = {model.name: [] for model in models}
+    extrapolation = []
+    labels: Sequence[str | None] = [POOL, *segments] if segments else [None]
+    base_amounts = amounts(spec, dataset.cases, dataset.data)
+    for changed in checked_scenarios(dataset, spec.scenarios):
+        extrapolation.append(_extrapolation(changed, trained_ranges))
+        both_amounts = base_amounts, changed.amounts(spec)
+        forecast = Forecast(dataset, changed, segment_of_case, len(segments), both_amounts)
         for model in models:
-            if world.added and not model.takes_copies:
+            if changed.added and not model.allows_new_alternatives:
                 study.note(f"{model.name} has no output for a new alternative, so it skips those.")
             else:
-                found[model.name] += _results(model, forecast, [POOL, *names] if names else [None])
-    if len(dataset.data.reported) == 1:
-        study.note("Unlabelled rows have no shares. For those of brands or kinds: data.group.")
-        if beyond := [extent.scenario for extent in extrapolation if extent.outside_range]:
-            study.note(f"Under {listing(beyond)}, some cases leave the range of the training rows.")
-    for model in models:
-        if not_estimable_positions(model.own.fit):
-            study.note(note_on_omissions(model.name, model.own.fit, "surplus and intervals"))
-    for note in _uncounted_copies(spec):
+                rows_by_model[model.name] += forecast_rows(model, forecast, labels)
+
+    for note in _notes(dataset, models, extrapolation):
         study.note(note)
-    parts = [part for own in found.values() for part in own]
+    forecasts = [rows for of_model in rows_by_model.values() for rows in of_model]
     return ScenarioResult(
         header=header_of(study, "scenario", fit_problems(attempts, study.requests)),
-        scenarios=[share for listed, _, _ in parts for share in listed],
-        welfare=[welfare for _, _, welfare in parts],
-        totals=[total for _, listed, _ in parts for total in listed],
-        optima=[o for name in spec.scenarios for o in _optima(dataset, name, models, trained)],
+        scenarios=[share for rows in forecasts for share in rows.shares],
+        welfare=[rows.welfare for rows in forecasts],
+        totals=[total for rows in forecasts for total in rows.totals],
+        optima=[
+            optimum
+            for name in spec.scenarios
+            for optimum in _optima(dataset, name, models, trained_ranges)
+        ],
         money=spec.cost(),
         extrapolation=extrapolation,
         calibrated_to=dict(targets) if targets else None,
-        constants=[row for model in models for row in _constants(model, dataset, shares)],
+        constants=[
+            row for model in models for row in _calibrated_constants(model, dataset, target_shares)
+        ],
         forecast_weight=spec.data.forecast_weight,
         swept_variables={
-            name: variable for name, own in spec.scenarios.items() for variable in own.sweep
+            name: variable
+            for name, scenario in spec.scenarios.items()
+            for variable in scenario.sweep
         },
     )
 
 
-def _uncounted_copies(spec: Spec) -> Iterator[str]:
-    added = [
-        (new, a.like) for scenario in spec.scenarios.values() for new, a in scenario.add.items()
-    ]
-    for total, entry in spec.totals.items():
-        for new, like in added if isinstance(entry, dict) else ():
-            if like in entry and new not in entry:
-                yield f"{total} counts {like}, but not its copy {new}. To count it, name it there."
-
-
 def _segments(study: Study, rows: Bools) -> tuple[list[str], Ints]:
-    names, groups = study.segments
-    segments = (np.zeros(len(study.dataset), dtype=int) if groups is None else groups)[rows]
-    if empty := [name for k, name in enumerate(names) if k not in segments]:
+    """Return the segments' names, and the segment of each of these rows. None may be empty."""
+    names, segment_of_case = study.segments
+    if segment_of_case is None:
+        segment_of_case = np.zeros(len(study.dataset), dtype=int)
+    segment_of_case = segment_of_case[rows]
+    if empty := [name for index, name in enumerate(names) if index not in segment_of_case]:
         cause = "no training cases. Add --refit to use all rows."
         if study.dataset.spec.data.forecast_weight:
             cause = "a forecast weight of 0 throughout. Choose other segments."
         raise InputError(f"--by: segment {empty[0]} has {cause}")
-    return names, segments
+    return names, segment_of_case
 
 
-def _extrapolation(world: ScenarioData, trained: list[Range]) -> Extrapolation:
-    beyond = round(world.data.count @ outside(world, trained))
-    return Extrapolation(scenario=world.name, cases=world.data.n, outside_range=beyond)
-
-
-def _models(
-    study: Study, dataset: Dataset, fits: Mapping[Key, Fit], targets: Floats | None
-) -> Iterator[_Model]:
-    def ready(fit: Fit, money: Money | None) -> Forecaster:
-        return Forecaster(fit, calibrate(fit, dataset, targets), money, targets is not None)
-
-    for key, draws in bootstrap_fits(study, fits).items():
-        found = Money.of(fits[key], dataset)
-        money, reason = (None, found) if isinstance(found, str) else (found, None)
-        others = [ready(draw, money and money.under(draw)) for draw in draws]
-        fit = fits[key]
-        has_logsum, takes_copies = not inconsistency(fit, dataset), not reads_rivals(fit, dataset)
-        yield _Model(key[0], ready(fit, money), others, reason, has_logsum, takes_copies)
-
-
-def _targets(targets: Mapping[str, float] | None, data: ChoiceData) -> Floats | None:
-    if not targets:
-        return None
+def _target_shares(targets: Mapping[str, float], data: ChoiceData) -> Floats:
+    """Return the shares (J,) to calibrate to, which may be given as fractions or percentages."""
     if data.reported.index is not None:
         raise InputError(
             "--calibrate: it needs named alternatives with a constant each, and no data.group. For "
@@ -167,24 +123,88 @@ def _targets(targets: Mapping[str, float] | None, data: ChoiceData) -> Floats | 
     alternatives = data.alternatives
     refuse(list(unknown("--calibrate", targets, "alternative", alternatives)))
     shares = np.array([targets.get(name, 0.0) for name in alternatives])
-    whole = abs(shares.sum() - 1) < 0.011 or abs(shares.sum() - 100) < 1.1
-    if not (whole and (shares > 0).all()):
+    total = shares.sum()
+    adds_up = any(abs(total / whole - 1) < _TARGET_SUM_TOLERANCE for whole in (1, 100))
+    if not (adds_up and (shares > 0).all()):
         raise InputError(
             f"--calibrate: give a share above 0 for each of {listing(alternatives)}, adding up to "
             "1."
         )
-    return shares / shares.sum()
+    return shares / total
 
 
-def _constants(model: _Model, dataset: Dataset, targets: Floats | None) -> Iterator[Calibration]:
+def _forecast_models(
+    study: Study, dataset: Dataset, fits: Mapping[Key, Fit], targets: Floats | None
+) -> Iterator[ForecastModel]:
+    """Yield each fit with its bootstrap refits, all calibrated to any target shares."""
+
+    def calibrated(fit: Fit, money: Money | None) -> Forecaster:
+        offsets = calibrate(fit, dataset, targets)
+        return Forecaster(fit, offsets, money, is_calibrated=targets is not None)
+
+    for key, refits in bootstrap_fits(study, fits).items():
+        name, _ = key
+        fit = fits[key]
+        money_or_reason = Money.of(fit, dataset)
+        money = None if isinstance(money_or_reason, str) else money_or_reason
+        yield ForecastModel(
+            name=name,
+            bootstrap=[calibrated(refit, money and money.under(refit)) for refit in refits],
+            forecaster=calibrated(fit, money),
+            why_no_surplus=money_or_reason if isinstance(money_or_reason, str) else None,
+            has_logsum=not inconsistency(fit, dataset),
+            allows_new_alternatives=not reads_rivals(fit, dataset),
+        )
+
+
+def _extrapolation(changed: ScenarioData, trained_ranges: list[Range]) -> Extrapolation:
+    count = round(changed.data.count @ outside(changed, trained_ranges))
+    return Extrapolation(scenario=changed.name, cases=changed.data.n, outside_range=count)
+
+
+def _notes(
+    dataset: Dataset, models: list[ForecastModel], extrapolation: list[Extrapolation]
+) -> Iterator[str]:
+    if len(dataset.data.reported) == 1:
+        yield "Unlabelled rows have no shares. For those of brands or kinds: data.group."
+        if scenarios := [row.scenario for row in extrapolation if row.outside_range]:
+            yield f"Under {listing(scenarios)}, some cases leave the range of the training rows."
+    for model in models:
+        if not_estimable_positions(model.forecaster.fit):
+            yield note_on_omissions(model.name, model.forecaster.fit, "surplus and intervals")
+    yield from _uncounted_copy_notes(dataset.spec)
+
+
+def _uncounted_copy_notes(spec: Spec) -> Iterator[str]:
+    """Yield a note for each total that counts an alternative but not a scenario's copy of it."""
+    copies = [
+        (name, added.like)
+        for scenario in spec.scenarios.values()
+        for name, added in scenario.add.items()
+    ]
+    for total, counted in spec.totals.items():
+        for copy, original in copies:
+            if isinstance(counted, dict) and original in counted and copy not in counted:
+                yield (
+                    f"{total} counts {original}, but not its copy {copy}. To count it, name it "
+                    "there."
+                )
+
+
+def _calibrated_constants(
+    model: ForecastModel, dataset: Dataset, targets: Floats | None
+) -> Iterator[Calibration]:
+    """Yield the shift that calibration gave each alternative's utility, if there are targets."""
     if targets is None:
         return
-    fit = model.own.fit
-    is_plain = fit.model.utility.is_linear and not fit.model.mixture
-    named = fit.model.describe(fit.theta) if is_plain else {}
-    rows = zip(dataset.data.alternatives, targets.tolist(), model.own.offsets.tolist(), strict=True)
-    for name, target, shift in rows:
-        estimate = named.get(f"asc[{name}]", 0.0) if is_plain else None
+    fit = model.forecaster.fit
+    shifts = model.forecaster.offsets.tolist()
+    has_plain_constants = fit.model.utility.is_linear and not fit.model.mixture
+    estimates = fit.model.describe(fit.theta) if has_plain_constants else {}
+    for name, target, shift in zip(
+        dataset.data.alternatives, targets.tolist(), shifts, strict=True
+    ):
+        estimate = estimates.get(f"asc[{name}]", 0.0) if has_plain_constants else None
         yield Calibration(
             model=model.name,
             alternative=name,
@@ -196,21 +216,25 @@ def _constants(model: _Model, dataset: Dataset, targets: Floats | None) -> Itera
 
 
 def _optima(
-    dataset: Dataset, name: str, models: list[_Model], trained: list[Range]
+    dataset: Dataset, name: str, models: list[ForecastModel], trained_ranges: list[Range]
 ) -> Iterator[Optimum]:
-    spec, scenario = dataset.spec, dataset.spec.scenarios[name]
+    """Yield each model's best value of a sweep, if this scenario has a total to maximise."""
+    spec = dataset.spec
+    scenario = spec.scenarios[name]
     if not scenario.maximise:
         return
-    models = [model for model in models if model.takes_copies or not scenario.add]
-    before, pool = amounts(spec, dataset.cases, dataset.data), np.zeros(len(dataset), dtype=int)
-    for model, best in zip(
-        models, best_values(dataset, name, [m.own for m in models]), strict=True
-    ):
-        world = scenario_at(dataset, name, best.value)
-        forecast = Forecast(dataset, world, pool, 0, (before, world.amounts(spec)))
-        [(_, totals, _)] = _results(replace(model, own=replace(model.own, money=None)), forecast)
-        [total] = [total for total in totals if total.name == scenario.maximise]
-        extent = _extrapolation(world, trained)
+    if scenario.add:
+        models = [model for model in models if model.allows_new_alternatives]
+    base_amounts = amounts(spec, dataset.cases, dataset.data)
+    no_segments = np.zeros(len(dataset), dtype=int)
+    optima = best_values(dataset, name, [model.forecaster for model in models])
+    for model, best in zip(models, optima, strict=True):
+        changed = scenario_at(dataset, name, best.value)
+        forecast = Forecast(dataset, changed, no_segments, 0, (base_amounts, changed.amounts(spec)))
+        without_surplus = replace(model, forecaster=replace(model.forecaster, money=None))
+        [rows] = forecast_rows(without_surplus, forecast)
+        [total] = [total for total in rows.totals if total.name == scenario.maximise]
+        extrapolation = _extrapolation(changed, trained_ranges)
         yield Optimum(
             model=model.name,
             scenario=name,
@@ -221,92 +245,7 @@ def _optima(
             total_low=total.total_low,
             total_high=total.total_high,
             at_end=best.at_end,
-            cases=extent.cases,
-            outside_range=extent.outside_range,
+            cases=extrapolation.cases,
+            outside_range=extrapolation.outside_range,
             curve=best.curve,
         )
-
-
-def _results(
-    model: _Model, forecast: Forecast, segments: Sequence[str | None] = (None,)
-) -> Iterator[_Rows]:
-    """For the pool and each segment: the shares, the totals, and the change in welfare."""
-    world, means = forecast.world, forecast.means(model.own)
-    low, high, method = _bounds(model, forecast, means)
-    figures = np.stack([means, low, high], axis=-1)
-    is_assumed = _rests_on_penalty(model.own, forecast, figures)
-    is_open = is_assumed | np.isinf(figures).any(axis=-1)
-    figures[is_open, 1:] = np.nan  # a probability still prints, but with no interval
-    if not model.has_logsum:
-        figures[:, :, LOGSUM] = np.nan
-    sweep, value = world.sweep or (None, None)
-    for segment, own, assumed in zip(segments, figures, is_assumed, strict=True):
-        place = Place(
-            model=model.name, scenario=world.name, segment=segment, sweep=sweep, value=value
-        )
-        shares = zip(forecast.names, own[: forecast.share_count].tolist(), strict=True)
-        totals = zip(
-            forecast.dataset.spec.totals, own[forecast.share_count :].tolist(), strict=True
-        )
-        yield (
-            [share_of(place, *row, method) for row in shares if forecast.share_count > 1],
-            [total_of(place, *row, method) for row in totals],
-            _welfare(place, own[0], assumed[0], model),
-        )
-
-
-def _rests_on_penalty(own: Forecaster, forecast: Forecast, figures: Floats) -> Bools:
-    """For each figure, whether it depends materially on a coefficient that is not estimable."""
-
-    def means(thetas: Floats) -> Floats:
-        offsets = np.tile(own.offsets, (len(thetas), 1))
-        return forecast.sample().means_at(ParameterBatch(own.fit, thetas), offsets, own.money)
-
-    with np.errstate(invalid="ignore"):
-        widths = np.nan_to_num(figures[..., 2] - figures[..., 1])
-    return np.broadcast_to(depends_on_penalty(own.fit, means, widths), widths.shape)
-
-
-def _welfare(place: Place, figures: Floats, is_assumed: Bools, model: _Model) -> Welfare:
-    """`figures` (5, 3) each have their bounds."""
-    money, reason, change = model.own.money, model.no_surplus, figures[SURPLUS, 0]
-    names = listing(model.own.fit.not_estimable, 3)
-    if money and is_assumed[SURPLUS]:
-        reason = f"it would depend on a coefficient that is not estimable ({names})"
-    elif money and np.isinf(change):
-        reason = (
-            f"under {place.scenario} the area under demand is not finite, since in this model "
-            "demand falls too slowly as the price rises"
-        )
-    elif money and np.isnan(change):
-        reason = f"under {place.scenario}, {money.wrong_way}"
-    money = None if reason else money
-    logsum = figures[LOGSUM].tolist() if not is_assumed[LOGSUM] else [np.nan] * 3
-    surplus = figures[SURPLUS].tolist() if money else [np.nan] * 3
-    return Welfare(
-        place=place,
-        logsum_change=logsum[0],
-        logsum_change_low=logsum[1],
-        logsum_change_high=logsum[2],
-        surplus_change=surplus[0],
-        surplus_change_low=surplus[1],
-        surplus_change_high=surplus[2],
-        no_surplus=reason,
-        surplus_units=money.units if money else None,
-        surplus_method=money.method if money else None,
-    )
-
-
-def _bounds(model: _Model, forecast: Forecast, means: Floats) -> tuple[Floats, Floats, str | None]:
-    """95% intervals for the error in the estimates. The cases are taken as given."""
-    own = model.own
-    if model.draws:
-        again = [forecast.means(draw) for draw in model.draws]
-        low, high, method = critical_values.percentile_interval(again, own.fit.respondents)
-    elif has_errors(own.fit):
-        (low, high), method = delta_bounds(forecast, own, means), "delta method"
-    else:
-        return means * np.nan, means * np.nan, None
-    if own.money and own.money.may_be_worthless:
-        low[..., SURPLUS] = high[..., SURPLUS] = np.nan
-    return low, high, method

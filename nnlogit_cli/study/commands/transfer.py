@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from nnlogit_cli.analysis import fit_statistics
 from nnlogit_cli.arrays import Bools
 from nnlogit_cli.errors import InputError, refuse
@@ -18,6 +16,8 @@ from nnlogit_cli.study.study import Study
 
 @record
 class Transfer:
+    """How well a model that was fitted to one segment predicts another."""
+
     model: str
     trained_on: str
     tested_on: str
@@ -28,69 +28,79 @@ class Transfer:
 class TransferResult:
     header: Inlined[Header]
     segments: list[str]
-    cell: tuple[str, str] | None
+    cell: tuple[str, str] | None  # the only pair of `trained_on` and `tested_on` that was asked for
     transfers: list[Transfer]
 
 
 def transfer_models(study: Study, cell: tuple[str, str] | None = None) -> TransferResult:
-    """`cell` keeps only what was trained on its first segment and tested on its second."""
-    _check(study, cell)
-    study, split = _test_split(study)
-    groups = {name: rows for name, rows in study.segment_rows().items() if name is not None}
-    trained = _side(groups, split.training, "training")
-    tested = _side(groups, ~split.training, "test")
-    sources = {s: rows for s, rows in trained.items() if not cell or s == cell[0]}
-    attempts = study.run(
-        {(r.name, s): Task(r, rows) for r in study.requests for s, rows in sources.items()}
-    )
-    records = []
-    for (model, segment), fit in converged_fits(attempts).items():
-        for target, rows in ({SELF: trained[segment]} | tested).items():
-            if not cell or target == cell[1]:
-                data = study.dataset.data.sample(rows)
-                found = fit_statistics.prediction(
-                    fit_statistics.score(fit, data), data, study.options.likeliest
-                )
-                records.append(
-                    Transfer(model=model, trained_on=segment, tested_on=target, prediction=found)
-                )
+    """Fit each model to each segment, and score it on its training rows and on each test set.
+
+    `cell` keeps only what was trained on its first segment and tested on its second.
+    """
+    _check_segments(study, cell)
+    study, split = _with_test_split(study)
+    segments = {name: rows for name, rows in study.segment_rows().items() if name is not None}
+    training_rows = _rows_by_segment(segments, split.training, "training")
+    test_rows = _rows_by_segment(segments, ~split.training, "test")
+    tasks = {
+        (request.name, segment): Task(request, rows)
+        for request in study.requests
+        for segment, rows in training_rows.items()
+        if not cell or segment == cell[0]
+    }
+    attempts = study.run(tasks)
+    transfers = []
+    for (model, source), fit in converged_fits(attempts).items():
+        for target, rows in ({SELF: training_rows[source]} | test_rows).items():
+            if cell and target != cell[1]:
+                continue
+            data = study.dataset.data.sample(rows)
+            scores = fit_statistics.score(fit, data)
+            prediction = fit_statistics.prediction(scores, data, study.options.likeliest)
+            transfers.append(
+                Transfer(model=model, trained_on=source, tested_on=target, prediction=prediction)
+            )
     header = header_of(study, "transfer", fit_problems(attempts, study.requests))
     return TransferResult(
         header=replace(header, split=split.description, fitted_on="the training rows"),
-        segments=list(groups),
+        segments=list(segments),
         cell=cell,
-        transfers=records,
+        transfers=transfers,
     )
 
 
-def _check(study: Study, cell: tuple[str, str] | None) -> None:
+def _check_segments(study: Study, cell: tuple[str, str] | None) -> None:
     if study.saved:
         raise InputError("transfer fits each segment, so it needs the spec, not a saved fit.")
     if not study.options.by:
         raise InputError("transfer needs `by`. Give the column of segments, such as city.")
-    names = study.segments[0]
+    names, _ = study.segments
     if len(names) < 2:
         raise InputError(
             f"--by: {study.options.by} has one value in all cases. Give a column of segments."
         )
     if cell:
-        refuse(list(unknown("--cell", cell[:1], "segment", [*names, POOL])))
-        refuse(list(unknown("--cell", cell[1:], "segment", [*names, POOL, SELF])))
+        source, target = cell
+        refuse(list(unknown("--cell", [source], "segment", [*names, POOL])))
+        refuse(list(unknown("--cell", [target], "segment", [*names, POOL, SELF])))
 
 
-def _test_split(study: Study) -> tuple[Study, Split]:
-    """The spec's test rows, or else a random share of each segment."""
+def _with_test_split(study: Study) -> tuple[Study, Split]:
+    """Return the spec's test split or else a random share of each segment, with its study."""
     study = replace(study, fits_segments=True)
     if study.split.is_test:
         return study, study.split
     study = replace(study, dataset=one_by_one(study.dataset))
-    return study, random_test(study.dataset, DEFAULT_TEST_SHARE, "--by", study.segments[1])
+    _, segment_of_case = study.segments
+    return study, random_test(study.dataset, DEFAULT_TEST_SHARE, "--by", segment_of_case)
 
 
-def _side(groups: dict[str, Bools], rows: Bools, side: str) -> dict[str, Bools]:
-    parts = {name: own & rows for name, own in groups.items()}
-    if empty := [name for name, part in parts.items() if not np.any(part)]:
-        raise InputError(
-            f"--by: segment {empty[0]} has no {side} cases. Change the split or the segments."
-        )
-    return parts
+def _rows_by_segment(segments: dict[str, Bools], rows: Bools, side: str) -> dict[str, Bools]:
+    """Divide one side of the split, training or test, among the segments. None may be empty."""
+    by_segment = {name: in_segment & rows for name, in_segment in segments.items()}
+    for name, segment_rows in by_segment.items():
+        if not segment_rows.any():
+            raise InputError(
+                f"--by: segment {name} has no {side} cases. Change the split or the segments."
+            )
+    return by_segment

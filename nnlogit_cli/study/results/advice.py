@@ -1,4 +1,4 @@
-"""What to write in place of a linear logit: the steps of an improved model, and their worth."""
+"""Advice on what to write in place of a linear logit, from the steps of an improved model."""
 
 from dataclasses import replace
 
@@ -15,19 +15,26 @@ from nnlogit_cli.study.commands.fit import Fitted
 
 
 def with_advice(fitted: Fitted) -> Fitted:
-    """The steps of the first improved model. With none, a search is made if a network is best."""
-    study, fits = fitted.study, fitted.fits
+    """Add the steps from a linear model to an improved one.
+
+    They are those of the first improved model. If there is none and a network is best, a
+    specification search is made for the purpose.
+    """
+    study = fitted.study
+    fits = fitted.fits
     requests = [request for request in study.requests if request.name in fits]
-    if request := next((request for request in requests if request.start), None):
-        return with_steps(fitted, request, fits[request.name], fitted.fold_fits(request.name))
-    start = next((request for request in requests if can_start(request.settings)), None)
-    if not (start and fitted.result.best and is_network(fits[fitted.result.best])):
+    for request in requests:
+        if request.start:
+            return with_steps(fitted, request, fits[request.name], fitted.fold_fits(request.name))
+    starts = [request for request in requests if can_start(request.settings)]
+    best = fitted.result.best
+    if not (starts and best and is_network(fits[best])):
         return fitted
-    request = _search_from(start)
-    [fit] = study.run({"": study.task(request, study.training)}).values()
+    search = _search_from(starts[0])
+    [fit] = study.run({search.name: study.task(search, study.training)}).values()
     if isinstance(fit, EstimationError) or fit.problem:
         return fitted
-    return replace(with_steps(fitted, request, fit, []), suggested={request.name: fit})
+    return replace(with_steps(fitted, search, fit, []), suggested={search.name: fit})
 
 
 def _search_from(start: ModelRequest) -> ModelRequest:
@@ -36,41 +43,53 @@ def _search_from(start: ModelRequest) -> ModelRequest:
     return replace(start, name="improved", settings=settings.with_kernel_of(linear), start=linear)
 
 
-def with_steps(fitted: Fitted, request: ModelRequest, fit: Fit, folds: list[Fit]) -> Fitted:
+def with_steps(fitted: Fitted, search: ModelRequest, fit: Fit, fold_fits: list[Fit]) -> Fitted:
+    """Add the steps by which `fit` improves on its start, and the spec's entry that gives it."""
     from nnlogit_cli.analysis.improvement.steps import steps
     from nnlogit_cli.estimation.specification_search.fit import fit_start, in_order
     from nnlogit_cli.study.results.improved_spec import model_entry
 
     study = fitted.study
-    data = study.dataset.data.sample(study.training)
-    named = request.settings_as(ImprovedSettings).start_among(study.dataset.spec.models)
-    start = named or next((r.name for r in study.requests if r.settings == request.start), None)
+    start = search.settings_as(ImprovedSettings).start_among(study.dataset.spec.models)
+    if not start:
+        start = next((r.name for r in study.requests if r.settings == search.start), None)
     losses = {m.name: m.held_out.log_loss for m in fitted.result.models if m.held_out}
     networks = [name for name, other in fitted.fits.items() if is_network(other) and name in losses]
     network = min(networks, key=losses.__getitem__, default=None)
+
+    # The share of the best network's held-out gain over the start that the improved model makes.
     recovered = None
-    if network and start in losses and request.name in losses and losses[network] < losses[start]:
-        recovered = (losses[start] - losses[request.name]) / (losses[start] - losses[network])
-    first = fit_start(data, request)
+    if network and start in losses and search.name in losses and losses[network] < losses[start]:
+        recovered = (losses[start] - losses[search.name]) / (losses[start] - losses[network])
+
+    training = study.dataset.data.sample(study.training)
+    start_fit = fit_start(training, search)
     improvement = Improvement(
-        improved=request.name,
+        improved=search.name,
         start=start,
         network=network,
         recovered=recovered,
-        entry=model_entry(request, first, fit, study.dataset),
-        steps=steps(first, fit, in_order(data), request.signs, folds),
+        entry=model_entry(search, start_fit, fit, study.dataset),
+        steps=steps(start_fit, fit, in_order(training), search.signs, fold_fits),
     )
     return replace(fitted, result=replace(fitted.result, improvement=improvement))
 
 
 def compared_utilities(fitted: Fitted) -> dict[str, list[UtilityCurve]]:
-    """Of an improved model, its start and the best network, where that is made of utilities."""
-    if not (found := fitted.result.improvement):
+    """Return the utility curves of an improved model, its start and the best network.
+
+    A model that lists inputs of its own is left out.
+    """
+    improvement = fitted.result.improvement
+    if not improvement:
         return {}
-    study, every = fitted.study, fitted.fits | fitted.suggested
-    fits = {n: every[n] for n in (found.start, found.improved, found.network) if n and n in every}
-    fits = {name: fit for name, fit in fits.items() if not fit.model.utility.own_inputs}
-    data = shuffled(
-        study.dataset.data.sample(study.training), stream(study.dataset.spec.seed, "curves")
-    )
+    study = fitted.study
+    all_fits = fitted.fits | fitted.suggested
+    fits = {
+        name: all_fits[name]
+        for name in (improvement.start, improvement.improved, improvement.network)
+        if name and name in all_fits and not all_fits[name].model.utility.own_inputs
+    }
+    training = study.dataset.data.sample(study.training)
+    data = shuffled(training, stream(study.dataset.spec.seed, "curves"))
     return utility_curves(fits, data, study.requests[0].base)

@@ -15,6 +15,8 @@ from nnlogit_cli.study.results.header import Header
 
 @record
 class CurvePoint:
+    """The mean probability of an alternative, when all cases have one value of a variable."""
+
     model: str
     alternative: str
     variable: str
@@ -31,8 +33,8 @@ class FitResult:
     models: list[ModelResult]
     # A saved fit holds none of what follows.
     likelihood_ratios: Omitted[list[LikelihoodRatio]] = None
-    bends: Omitted[list[Bend]] = None
-    giveaways: Omitted[list[LeakedColumn]] = None
+    bends: Omitted[list[Bend]] = None  # how far each effect in the best model is from linear
+    giveaways: Omitted[list[LeakedColumn]] = None  # columns that reveal the choice
     improvement: Inlined[Improvement | None] = None
     verdict: Omitted[Verdict] = None
     curves: Omitted[list[CurvePoint]] = None
@@ -40,6 +42,7 @@ class FitResult:
 
     @property
     def best(self) -> str | None:
+        """The name of the model that the verdict recommends, if there is one."""
         return self.verdict.best if self.verdict else None
 
     def with_notes(self, *notes: str) -> "FitResult":

@@ -1,4 +1,4 @@
-"""What every command's result begins with."""
+"""The header of every command's result: the data, the split, and any notes and problems."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -8,8 +8,6 @@ from nnlogit_cli.data.layout.row_filter import RowCounts
 from nnlogit_cli.records import Hidden, record
 from nnlogit_cli.spec.checks.unlabelled import is_slot
 from nnlogit_cli.study.study import Study
-
-_OTHERS = "the others"
 
 
 @record
@@ -21,22 +19,28 @@ class Header:
     alternatives: list[str]
     signs: dict[str, str]
     left_at_zero: dict[str, list[str]]  # an attribute, and the alternatives that lack it
-    split: str
+    split: str  # in words, as is the next
     fitted_on: str
     by: str | None
     notes: list[str]
     problems: list[str]  # why a model has no estimate
-    ratios: Hidden[tuple[str, ...]] = ()  # the spec's, in its order
+    ratios: Hidden[tuple[str, ...]] = ()  # the names of the spec's ratios, in its order
 
 
 class CommandResult(Protocol):
+    """The result of any command."""
+
     @property
     def header(self) -> Header: ...
 
 
 def header_of(study: Study, command: str, problems: Sequence[str] = ()) -> Header:
-    """Make it last, since it takes the notes as they stand."""
-    spec, rows = study.dataset.spec, "all rows" if study.training.all() else "the training rows"
+    """Return a result's header. Call this last, since it copies the study's notes as they stand."""
+    spec = study.dataset.spec
+    if study.is_new_data:
+        fitted_on = "other data"
+    else:
+        fitted_on = "all rows" if study.training.all() else "the training rows"
     return Header(
         command=command,
         title=spec.title,
@@ -46,7 +50,7 @@ def header_of(study: Study, command: str, problems: Sequence[str] = ()) -> Heade
         signs=dict(spec.signs),
         left_at_zero=_left_at_zero(study.dataset),
         split=study.split.description,
-        fitted_on="other data" if study.is_new_data else rows,
+        fitted_on=fitted_on,
         by=study.options.by,
         notes=list(study.notes),
         problems=list(problems),
@@ -55,11 +59,14 @@ def header_of(study: Study, command: str, problems: Sequence[str] = ()) -> Heade
 
 
 def _left_at_zero(dataset: Dataset) -> dict[str, list[str]]:
-    """An opt-out goes without saying."""
-    given = {(formula.variable, formula.owner) for formula in dataset.formulas.attributes}
-    names = [name for name, entry in dataset.spec.alternatives.items() if not entry.opt_out]
-    lacking = {
-        a: list(dict.fromkeys(_OTHERS if is_slot(n) else n for n in names if (a, n) not in given))
-        for a in dataset.spec.attributes
-    }
-    return {attribute: others for attribute, others in lacking.items() if others}
+    """Return the alternatives that lack each attribute, except an opt-out, which is expected to."""
+    spec = dataset.spec
+    defined = {(formula.variable, formula.owner) for formula in dataset.formulas.attributes}
+    alternatives = [name for name, entry in spec.alternatives.items() if not entry.opt_out]
+    left_at_zero = {}
+    for attribute in spec.attributes:
+        lacking = [name for name in alternatives if (attribute, name) not in defined]
+        if lacking:
+            labels = ("the others" if is_slot(name) else name for name in lacking)
+            left_at_zero[attribute] = list(dict.fromkeys(labels))
+    return left_at_zero

@@ -1,12 +1,12 @@
-"""An improved fit as an ordinary entry of a spec's `models`, which gives the same fit."""
+"""Writes an improved fit as an ordinary entry of a spec's `models`, which gives the same fit."""
 
 import ast
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from nnlogit_cli.analysis.improvement.steps import nested_alternatives
 from nnlogit_cli.data.changes.columns import is_bare
+from nnlogit_cli.data.choice_data import Feature
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.estimation.specification_search.setup import estimates, fixed_lambdas, fixed_terms
@@ -19,9 +19,10 @@ from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.text import unused_name
 
 _KERNEL_KEYS = {"nests", "cross_nested", "normalisation", "shared_lambda", "ordered", "kernel"}
-_PLUS = "\n+ "
-_LONGEST_NAME = 44
-_NAMES = {
+_PLUS = "\n+ "  # a formula has a line for each term
+_MAX_NAME_LENGTH = 44  # of a parameter, which keeps those lines readable
+# The name of each form of factor, within the name of a parameter.
+_FACTOR_NAMES = {
     "linear": "{name}",
     "log": "log_{name}",
     "sqrt": "sqrt_{name}",
@@ -39,87 +40,124 @@ _NAMES = {
 
 
 def model_entry(request: ModelRequest, start: Fit, fit: Fit, dataset: Dataset) -> dict[str, Any]:
-    """A utility's text has a line for each term."""
+    """Return the keys of a `utility: formula` model that equals the improved `fit`.
+
+    If the search changed nothing, they are the keys of the starting model.
+    """
     assert request.start
-    stated = request.start.model_dump(mode="json", exclude_unset=True)
+    start_keys = request.start.model_dump(mode="json", exclude_unset=True)
     if fit.model == start.model:
-        return stated
-    writer, alternatives = _Writer(dataset), dataset.data.alternatives
-    names = dict(writer.names(list(estimates(fit)), fit.model.kernel.is_ordered))
-    if dataset.data.is_slot.any():
-        utilities: Any = _PLUS.join(writer.term_of_any_row(*pair) for pair in names.items())
-    else:
-        utilities = {name: writer.utility(names, j) for j, name in enumerate(alternatives)}
-        if fit.model.kernel.is_ordered or len(set(utilities.values())) == 1:
-            utilities = utilities[alternatives[-1]]
-    entry = {"utility": "formula", "parameters": list(names.values()), "utilities": utilities}
-    entry |= {key: value for key, value in stated.items() if key in _KERNEL_KEYS}
-    if fit.model.kernel != start.model.kernel:
-        members = [alternatives[j] for j in nested_alternatives(fit)]
+        return start_keys
+    writer = _FormulaWriter(dataset)
+    is_ordered = fit.model.kernel.is_ordered
+    names = writer.parameter_names(list(estimates(fit)), is_ordered)
+    entry: dict[str, Any] = {
+        "utility": "formula",
+        "parameters": list(names.values()),
+        "utilities": writer.utilities(names, is_ordered),
+    }
+    entry |= {key: value for key, value in start_keys.items() if key in _KERNEL_KEYS}
+    if fit.model.kernel != start.model.kernel:  # the search added a nest
+        members = [dataset.data.alternatives[j] for j in nested_alternatives(fit)]
         entry["nests"] = {"_".join(members): members}
     fixed = {names[term]: value for term, value in fixed_terms(fit).items()} | fixed_lambdas(fit)
-    return entry | ({"fixed": fixed} if fixed else {})
+    if fixed:
+        entry["fixed"] = fixed
+    return entry
 
 
-class _Writer:
+class _FormulaWriter:
+    """Writes terms in the expression language, with the variables of one dataset."""
+
     def __init__(self, dataset: Dataset) -> None:
-        self.dataset, self.data = dataset, dataset.data
+        self.dataset = dataset
+        self.data = dataset.data
         self.variables = {*dataset.spec.attributes, *dataset.spec.characteristics}
+        self.formulas = (*dataset.formulas.attributes, *dataset.formulas.characteristics)
+        self.columns = set(columns_of(dataset.formulas.all()))
 
-    def names(self, terms: list[Term], is_ordered: bool) -> Iterator[tuple[Term, str]]:
-        """Of the parameters. None hides a variable or a column."""
-        taken = {*self.variables, *columns_of(self.dataset.formulas.all())}
+    def parameter_names(self, terms: list[Term], is_ordered: bool) -> dict[Term, str]:
+        """Return a name for each term's parameter, which hides no variable or column."""
+        taken = self.variables | self.columns
+        names = {}
         for term in terms:
-            words = ["b", "_x_".join(map(self._words, term.product))] if term.product else ["asc"]
+            product = "_x_".join(map(self._factor_name, term.product))
+            words = ["b", product] if term.product else ["asc"]
             if not term.is_general(self.data) and not is_ordered:
                 words += term.owners(self.data)
-            stem = re.sub(r"[\W_]+", "_", "_".join(words))[:_LONGEST_NAME].rstrip("_")
-            taken.add(name := unused_name(stem, taken))
-            yield term, name
+            stem = re.sub(r"[\W_]+", "_", "_".join(words))[:_MAX_NAME_LENGTH].rstrip("_")
+            names[term] = unused_name(stem, taken)
+            taken.add(names[term])
+        return names
 
-    def _words(self, factor: Factor) -> str:
-        at, reach = (format_number(n).replace("-", "minus").replace(".", "p") for n in factor[2:])
+    def _factor_name(self, factor: Factor) -> str:
+        def spelt(number: float) -> str:
+            return format_number(number).replace("-", "minus").replace(".", "p")
+
         name = factor.variable.feature(self.data).name
-        return _NAMES[factor.form].format(name=name, at=at, reach=reach)
+        template = _FACTOR_NAMES[factor.form]
+        return template.format(name=name, at=spelt(factor.at), reach=spelt(factor.reach))
 
-    def utility(self, names: dict[Term, str], j: int) -> str:
-        own = ([name, *self._factors(t, j)] for t, name in names.items() if j in t.alternatives)
-        return _PLUS.join(map(" * ".join, own)) or "0"
+    def utilities(self, names: dict[Term, str], is_ordered: bool) -> str | dict[str, str]:
+        """Return one formula for all alternatives if that will do, or else one for each."""
+        if self.data.is_slot.any():
+            return _PLUS.join(self._term_for_all_rows(term, name) for term, name in names.items())
+        formulas = [self._utility(names, j) for j in range(len(self.data.alternatives))]
+        if is_ordered or len(set(formulas)) == 1:
+            return formulas[-1]
+        return dict(zip(self.data.alternatives, formulas, strict=True))
 
-    def term_of_any_row(self, term: Term, parameter: str) -> str:
-        """Rows with no place of their own need one formula, which then asks a row's name."""
-        factors, spec = self._factors(term, term.alternatives[0]), self.dataset.spec
+    def _utility(self, names: dict[Term, str], j: int) -> str:
+        terms = [
+            " * ".join([parameter, *self._factors(term, j)])
+            for term, parameter in names.items()
+            if j in term.alternatives
+        ]
+        return _PLUS.join(terms) or "0"
+
+    def _term_for_all_rows(self, term: Term, parameter: str) -> str:
+        """Write a term for data with slots, which can have only one formula.
+
+        A term that only some alternatives have tests the code of the row's alternative.
+        """
+        spec = self.dataset.spec
+        factors = self._factors(term, term.alternatives[0])
         if len(term.alternatives) == len(self.data.alternatives):
             return " * ".join([parameter, *factors])
-        is_for_places = bool(self.data.is_slot[list(term.alternatives)].any())
-        named = [
-            n
-            for j, n in enumerate(self.data.alternatives)
-            if (j in term.alternatives) != is_for_places
-        ]
-        others = self.data.named.names
-        codes = ", ".join(literal(code, others) for name in named for code in spec.codes_of(name))
-        test = (
-            f"{quoted(str(spec.data.alternative))} {'not in' if is_for_places else 'in'} [{codes}]"
-        )
+        alternatives = enumerate(self.data.alternatives)
+        if self.data.is_slot[list(term.alternatives)].any():  # slots have no codes to list
+            operator = "not in"
+            listed = [name for j, name in alternatives if j not in term.alternatives]
+        else:
+            operator = "in"
+            listed = [name for j, name in alternatives if j in term.alternatives]
+        all_names = self.data.named.names
+        codes = [literal(code, all_names) for name in listed for code in spec.codes_of(name)]
+        test = f"{quoted(str(spec.data.alternative))} {operator} [{', '.join(codes)}]"
         return f"{parameter} * ({' * '.join(factors) or 1} if {test} else 0)"
 
     def _factors(self, term: Term, j: int) -> list[str]:
         return [self._factor(factor, j) for factor in term.product]
 
     def _factor(self, factor: Factor, j: int) -> str:
-        """A log or a root gets a floor where rows that were held out need one."""
-        text, values = self._variable(factor.variable, j), factor.variable.values(self.data)
-        offered = (values[j] if factor.variable.is_attribute else values)[self.data.available[j]]
-        if factor.form in ("log", "sqrt") and (offered + factor.at <= 0).any():
+        """Write a factor. A log or a root gets a floor if held-out rows would need one."""
+        text = self._variable(factor.variable, j)
+        values = factor.variable.values(self.data)
+        if factor.variable.is_attribute:
+            values = values[j]
+        if (
+            factor.form in ("log", "sqrt")
+            and (values[self.data.available[j]] + factor.at <= 0).any()
+        ):
             text = f"max({text}, {format_number(factor.reach - factor.at)})"
         return factor.formula(text)
 
     def _variable(self, variable: Variable, j: int) -> str:
         feature = variable.feature(self.data)
         name = quoted(feature.variable)
+        # A piece of a piecewise variable, or a product with a level, has no name in a formula.
         if feature.stretch is not None or feature.is_product:
-            return self._on_columns(self._formula(variable, j))
+            return self._in_columns(self._definition(feature, j))
         if feature.level is None:
             return name
         levels = self.dataset.levels[feature.variable]
@@ -128,36 +166,43 @@ class _Writer:
             return f"({is_level} - ({name} == {literal(str(feature.base), levels)}))"
         return is_level
 
-    def _formula(self, variable: Variable, j: int) -> Formula:
-        feature, formulas = variable.feature(self.data), self.dataset.formulas
+    def _definition(self, feature: Feature, j: int) -> Formula:
+        """Return the formula that defines a feature for alternative j."""
+        wanted = feature.variable, feature.level, feature.stretch
         return next(
-            f
-            for f in (*formulas.attributes, *formulas.characteristics)
-            if (f.variable, f.level, f.stretch)
-            == (feature.variable, feature.level, feature.stretch)
-            and f.alternative in (j, None)
+            formula
+            for formula in self.formulas
+            if (formula.variable, formula.level, formula.stretch) == wanted
+            and formula.alternative in (j, None)
         )
 
-    def _on_columns(self, formula: Formula) -> str:
-        """A stretch, or a product with a level, has no name that a formula could use."""
-        names = {column: self._unhidden(column, formula) for column in formula.expression.columns}
-        tree = filled(formula.expression.tree, {old: ast.Name(new) for old, new in names.items()})
-        texts = [new for old, new in names.items() if old in self.dataset.cases.text_columns]
-        return f"({written(tree, text_columns=texts)})"
-
-    def _unhidden(self, column: str, reader: Formula) -> str:
-        """A name for the column that no variable hides. In a formula a variable's exact name means
-        that variable, while a column's name may have any letter case and final underscores."""
-        formulas = (*self.dataset.formulas.attributes, *self.dataset.formulas.characteristics)
-        own = [
-            f
-            for f in formulas
-            if f.variable == column and f.alternative in (reader.alternative, None)
+    def _in_columns(self, formula: Formula) -> str:
+        """Write out a variable's formula in the data's columns."""
+        expression = formula.expression
+        aliases = {column: self._column_alias(column, formula) for column in expression.columns}
+        tree = filled(expression.tree, {name: ast.Name(alias) for name, alias in aliases.items()})
+        text_columns = [
+            aliases[name] for name in aliases if name in self.dataset.cases.text_columns
         ]
-        is_plain = len(own) == 1 and is_bare(own[0]) and not own[0].coding
-        if is_plain and own[0].expression.columns == (column,):
-            return column
-        taken = self.variables | (columns_of(self.dataset.formulas.all()).keys() - {column})
+        return f"({written(tree, text_columns=text_columns)})"
+
+    def _column_alias(self, column: str, reader: Formula) -> str:
+        """Return a name for a column that no variable with other values hides.
+
+        In a formula, a variable's exact name means that variable, while a column's name may have
+        any letter case and final underscores.
+        """
+        namesakes = [
+            formula
+            for formula in self.formulas
+            if formula.variable == column and formula.alternative in (reader.alternative, None)
+        ]
+        if len(namesakes) == 1:
+            [namesake] = namesakes
+            is_plain = is_bare(namesake) and not namesake.coding
+            if is_plain and namesake.expression.columns == (column,):
+                return column
+        taken = self.variables | (self.columns - {column})
         name = column.swapcase() if column in taken else column
         while name in taken:
             name += "_"

@@ -1,4 +1,4 @@
-"""Faults of the data that flatter a model, each with a second test that it cannot pass by them."""
+"""Checks for leakage that flatters a model, each with a retest in which it cannot help."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
@@ -20,102 +20,121 @@ from nnlogit_cli.study.splits import folds_of_runs
 from nnlogit_cli.study.study import Study
 from nnlogit_cli.text import listing
 
-_FEW_DIVIDED = 0.05  # of the held-out cases, the share whose run may be in the training rows too
+# A split counts as keeping hidden panels whole if no more than this share of its held-out cases
+# have their panel in the training rows too.
+_MAX_DIVIDED_SHARE = 0.05
 
 
-def giveaway_doubt(fitted: Fitted, found: Sequence[LeakedColumn]) -> LeakageCheck:
-    """The second test is on data in which those columns are shuffled."""
-    study, variables = fitted.study, {name for giveaway in found for name in giveaway.variables}
+def leaked_columns_check(fitted: Fitted, leaks: Sequence[LeakedColumn]) -> LeakageCheck:
+    """Return the check for columns that reveal the choice. Its retest has them shuffled."""
+    study = fitted.study
+    variables = {name for leak in leaks for name in leak.variables}
     exposed = [
         request.name
         for request in study.requests
-        if (fit := fitted.fits.get(request.name))
-        and not variables.isdisjoint(_variables_read(fit, request.key, study.dataset))
+        if request.name in fitted.fits
+        if variables & _variables_read(fitted.fits[request.name], request.key, study.dataset)
     ]
-    columns = listing(giveaway.column for giveaway in found)
-    statement = " ".join(f"The column {giveaway.reason}" for giveaway in found[:3])
+    columns = listing(leak.column for leak in leaks)
+    statement = " ".join(f"The column {leak.reason}" for leak in leaks[:3])
     statement += (
         f" That biases every model that reads {columns}: use what was known before the choice."
     )
-    retest = _retest(study, _shuffled(study.dataset, variables), study.split.held_out)
-    return LeakageCheck(statement, columns, exposed, retest)
+    retest = _retest(study, _with_shuffled(study.dataset, variables), study.split.held_out)
+    return LeakageCheck(statement, cause=columns, exposed=exposed, retest=retest)
 
 
-def runs_doubt(fitted: Fitted, runs: Ints) -> LeakageCheck:
-    """Where the split divides the runs, the second test is on folds that do not."""
-    study, count = fitted.study, runs.max() + 1
-    noticed = f"The cases come in {count:,} runs that look like one person's answers"
+def hidden_panels_check(fitted: Fitted, panels: Ints) -> LeakageCheck:
+    """Return the check for runs of cases that look like the answers of one unnamed respondent.
+
+    `panels` (N,) numbers each case's run. If the split divides them, the retest's folds do not.
+    """
+    study = fitted.study
+    finding = f"The cases come in {panels.max() + 1:,} runs that look like one person's answers"
     remedy = "Name the person in data.respondent."
-    if not (held_out := study.split.held_out):
-        return LeakageCheck(f"{noticed}. {remedy}")
-    divided = sum(np.isin(runs[rows], runs[~rows]).sum() for rows in held_out)
-    if divided <= _FEW_DIVIDED * np.sum(held_out):
-        return LeakageCheck(f"{noticed}, and each was held out whole. {remedy}")
-    retest = _retest(study, study.dataset.data, folds_of_runs(study.dataset, runs).held_out)
-    statement = f"{noticed}, and the split divides them. {remedy}"
-    return LeakageCheck(statement, "recognising people", list(fitted.fits), retest)
+    held_out = study.split.held_out
+    if not held_out:
+        return LeakageCheck(f"{finding}. {remedy}")
+    divided = sum(np.isin(panels[rows], panels[~rows]).sum() for rows in held_out)
+    if divided <= _MAX_DIVIDED_SHARE * np.sum(held_out):
+        return LeakageCheck(f"{finding}, and each was held out whole. {remedy}")
+    return LeakageCheck(
+        f"{finding}, and the split divides them. {remedy}",
+        cause="recognising people",
+        exposed=list(fitted.fits),
+        retest=_retest(study, study.dataset.data, folds_of_runs(study.dataset, panels).held_out),
+    )
 
 
-def _variables_read(fit: Fit, key: str, dataset: Dataset) -> list[str]:
-    utility, data = fit.model.utility, dataset.data
-    own = [formula.variable for formula in dataset.formulas.inputs.get(key, ())]
-    features = [data.attributes[a] for a in utility.attributes]
-    features += [data.characteristics[c] for c in fit.model.characteristics]
-    return own + [feature.variable for feature in features]
+def _variables_read(fit: Fit, key: str, dataset: Dataset) -> set[str]:
+    """Return the variables that a model's predictions read. `key` is its entry in the spec."""
+    data = dataset.data
+    inputs = {formula.variable for formula in dataset.formulas.inputs.get(key, ())}
+    attributes = {data.attributes[row].variable for row in fit.model.utility.attributes}
+    characteristics = {data.characteristics[row].variable for row in fit.model.characteristics}
+    return inputs | attributes | characteristics
 
 
-def _shuffled(dataset: Dataset, variables: Collection[str]) -> ChoiceData:
-    """Each case takes its values of these variables from another."""
-    data = shuffling.shuffled(dataset.data, stream(dataset.spec.seed, "places"))
-    order = data.content_order()[stream(dataset.spec.seed, "shuffle").permutation(len(data))]
+def _with_shuffled(dataset: Dataset, variables: Collection[str]) -> ChoiceData:
+    """Return the data with each case's values of these variables taken from another case."""
+    seed = dataset.spec.seed
+    data = shuffling.shuffled(dataset.data, stream(seed, "places"))
+    order = data.content_order()[stream(seed, "shuffle").permutation(len(data))]
 
-    def shuffled(rows: Floats, names: Sequence[str], cases: Ints) -> Floats:
-        new, changed = rows.copy(), np.flatnonzero([name in variables for name in names])
-        new[np.ix_(changed, cases)] = rows[np.ix_(changed, np.roll(cases, 1))]
-        return new
+    def rotated(values: Floats, names: Sequence[str], cases: Ints) -> Floats:
+        """Give each of `cases` the values (K, N) of the one before it."""
+        rows = np.flatnonzero([name in variables for name in names])
+        result = values.copy()
+        result[np.ix_(rows, cases)] = values[np.ix_(rows, np.roll(cases, 1))]
+        return result
 
-    def each(rows: Floats, names: Sequence[str]) -> Floats:
-        if rows.ndim == 2:
-            return shuffled(rows, names, order)
-        offers = enumerate(data.available)
-        return np.stack([shuffled(rows[:, j], names, order[on[order]]) for j, on in offers], axis=1)
+    def shuffled(values: Floats, names: Sequence[str]) -> Floats:
+        """Shuffle values (K, N), or values (K, J, N) among the cases that offer an alternative."""
+        if values.ndim == 2:
+            return rotated(values, names, order)
+        by_alternative = [
+            rotated(values[:, j], names, order[is_available[order]])
+            for j, is_available in enumerate(data.available)
+        ]
+        return np.stack(by_alternative, axis=1)
 
     inputs = {
-        key: each(data.inputs[key], list(dict.fromkeys(f.variable for f in listed)))
-        for key, listed in dataset.formulas.inputs.items()
+        key: shuffled(data.inputs[key], list(dict.fromkeys(f.variable for f in formulas)))
+        for key, formulas in dataset.formulas.inputs.items()
     }
-    x = each(data.x, [feature.variable for feature in data.attributes])
-    z = each(data.z, [feature.variable for feature in data.characteristics])
+    x = shuffled(data.x, [feature.variable for feature in data.attributes])
+    z = shuffled(data.z, [feature.variable for feature in data.characteristics])
     return replace(data, x=x, z=z, inputs=inputs)
 
 
 def _retest(
     study: Study, data: ChoiceData, held_out: Sequence[Bools]
 ) -> Callable[[str], float | None]:
-    """A model's log-loss on these data and this split, or its AIC where nothing is held out. It is
-    worked out when it is first asked for."""
-    everyone = np.ones(len(data), dtype=bool)
-    sides = [(~rows, rows) for rows in held_out] or [(everyone, everyone)]
+    """Return a function that refits a model to these data when it is first asked for that model.
+
+    It gives the held-out log-loss, or the AIC where nothing is held out, or None if a fit fails.
+    """
+    all_rows = np.ones(len(data), dtype=bool)
+    training_rows = [~rows for rows in held_out] or [all_rows]
+    test_rows = held_out or [all_rows]
 
     @cache
     def loss(name: str) -> float | None:
         request = next(replace(r, is_lenient=True) for r in study.requests if r.name == name)
-        tasks = {k: Task(request, training) for k, (training, _) in enumerate(sides)}
-        total = weight = 0.0
-        for k, fit in fit_all(data, tasks, study.options).items():
+        tasks = {fold: Task(request, rows) for fold, rows in enumerate(training_rows)}
+        total_loss = total_weight = 0.0
+        for fold, fit in fit_all(data, tasks, study.options).items():
             if not isinstance(fit, Fit):
                 return None
-            part = data[np.flatnonzero(sides[k][1])]
-            total += part.weight @ fit_statistics.person_losses(
-                fit, part, fit_statistics.score(fit, part).losses
-            )
-            weight += part.weight.sum()
+            cases = data[np.flatnonzero(test_rows[fold])]
+            case_losses = fit_statistics.score(fit, cases).losses
+            total_loss += cases.weight @ fit_statistics.person_losses(fit, cases, case_losses)
+            total_weight += cases.weight.sum()
             parameters = fit_statistics.parameter_count(fit)
         if held_out:
-            return total / weight
-        effective_n = (
-            fit_statistics.effective_sample(data) if fit_statistics.is_weighted(data) else None
-        )
-        return fit_statistics.fit_statistics(-total, 0, parameters, data.n, effective_n).aic
+            return total_loss / total_weight
+        is_weighted = fit_statistics.is_weighted(data)
+        effective_n = fit_statistics.effective_sample(data) if is_weighted else None
+        return fit_statistics.fit_statistics(-total_loss, 0, parameters, data.n, effective_n).aic
 
     return loss

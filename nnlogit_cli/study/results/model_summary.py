@@ -1,4 +1,4 @@
-"""What is said of one fitted model: its statistics, coefficients, audits and notes."""
+"""Describes one fitted model: its statistics, coefficients, audits and notes."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,34 +20,40 @@ from nnlogit_cli.records import Deferred
 from nnlogit_cli.spec.checks.unlabelled import idle_characteristics
 from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.study.parallel.runner import Attempt
+from nnlogit_cli.text import listing
 
-_FEW_RESPONDENTS = 30
-_RANKINGS = "L and log-loss are of whole rankings; hits and shares are of first choices."
+_FEW_RESPONDENTS = 30  # with fewer clusters, clustered standard errors get a warning
+_RANKINGS_NOTE = "L and log-loss are of whole rankings; hits and shares are of first choices."
 
 
 def describe_model(
     request: ModelRequest, fit: Attempt, dataset: Dataset, likeliest: bool
 ) -> ModelResult:
-    """`dataset` holds the rows that it was fitted to."""
-    result = _without_estimates(request, dataset.data)
+    """Return all that is reported of an attempt to fit a model to the rows of `dataset`.
+
+    `likeliest` fills the success table with counts of the likeliest choice.
+    """
+    data = dataset.data
+    result = _without_estimates(request, data)
     if not isinstance(fit, Fit):
         return replace(result, problem=str(fit))
     result = _with_method(result, request, fit)
-    if dataset.data.ranks is not None:
-        result = replace(result, kernel_notes=[*(result.kernel_notes or ()), _RANKINGS])
-    result = replace(result, references=reference_levels(request, fit.model, dataset.data) or None)
+    if data.ranks is not None:
+        result = replace(result, kernel_notes=[*(result.kernel_notes or ()), _RANKINGS_NOTE])
+    result = replace(result, references=reference_levels(request, fit.model, data) or None)
     result = _with_statistics(result, fit, dataset, likeliest)
     if not fit.problem:
-        listed = coefficients.coefficients(fit, bool(result.weighted))
-        result = with_effects(replace(result, coefficients=listed), fit, dataset)
-        result = _with_tastes(result, fit, dataset)
-    read = set(columns_of(dataset.formulas.attributes))
-    idle = idle_characteristics(dataset.spec, request.settings, {*read, *dataset.formulas.by_name})
-    return replace(result, notes=[*_notes(result, fit), *idle, *result.notes])
+        estimates = coefficients.coefficients(fit, bool(result.weighted))
+        result = replace(result, coefficients=estimates)
+        result = with_effects(result, fit, dataset)
+        result = _with_mixture(result, fit, dataset)
+    read_by_attributes = {*columns_of(dataset.formulas.attributes), *dataset.formulas.by_name}
+    idle_notes = idle_characteristics(dataset.spec, request.settings, read_by_attributes)
+    return replace(result, notes=[*_notes(result, fit), *idle_notes, *result.notes])
 
 
 def _without_estimates(request: ModelRequest, data: ChoiceData) -> ModelResult:
-    weighted = fit_statistics.is_weighted(data)
+    is_weighted = fit_statistics.is_weighted(data)
     return ModelResult(
         name=request.name,
         utility=request.settings.utility,
@@ -56,13 +62,15 @@ def _without_estimates(request: ModelRequest, data: ChoiceData) -> ModelResult:
         nodes=request.nodes,
         n=data.n,
         respondents=data.respondent_count(),
-        weighted=weighted,
-        effective_n=fit_statistics.effective_sample(data) if weighted else None,
+        weighted=is_weighted,
+        effective_n=fit_statistics.effective_sample(data) if is_weighted else None,
     )
 
 
 def _with_method(result: ModelResult, request: ModelRequest, fit: Fit) -> ModelResult:
-    model, settings = fit.model, request.settings.in_effect() | fit.settings
+    """Add how the model was estimated, and how that went."""
+    model = fit.model
+    settings = request.settings.in_effect() | fit.settings
     return replace(
         result,
         converged=not fit.problem,
@@ -85,54 +93,69 @@ def _with_method(result: ModelResult, request: ModelRequest, fit: Fit) -> ModelR
 def _with_statistics(
     result: ModelResult, fit: Fit, dataset: Dataset, likeliest: bool
 ) -> ModelResult:
+    """Add the goodness of fit in sample, and whether the model maximises utility."""
     data = dataset.data
-    predicted = fit_statistics.prediction(fit_statistics.score(fit, data), data, likeliest)
-    by_choice, size = -predicted.log_loss * data.weight.sum(), fit_statistics.parameter_count(fit)
-    reached = by_choice if result.panel_log_likelihood is None else result.panel_log_likelihood
-    counted = size if fit.model.utility.counts_parameters else None
+    prediction = fit_statistics.prediction(fit_statistics.score(fit, data), data, likeliest)
+    cross_sectional = -prediction.log_loss * data.weight.sum()
+    panel = fit.panel_log_likelihood
+    log_likelihood = cross_sectional if panel is None else panel
     null = fit_statistics.null_log_likelihood(data)
-    statistics = fit_statistics.fit_statistics(reached, null, counted, data.n, result.effective_n)
-    reason = inconsistency(fit, dataset)
+    parameters = fit_statistics.parameter_count(fit)
+    if fit.model.terms:  # its likelihood is of more than the choices, unlike the null's
+        statistics = fit_statistics.FitStatistics(rho2=None)
+    else:
+        counted = parameters if fit.model.utility.counts_parameters else None
+        statistics = fit_statistics.fit_statistics(
+            log_likelihood, null, counted, data.n, result.effective_n
+        )
+    why_inconsistent = inconsistency(fit, dataset)
     return replace(
         result,
-        parameters=size,
+        parameters=parameters,
         null_log_likelihood=null,
-        log_likelihood=reached,
-        choice_log_likelihood=by_choice,
+        log_likelihood=log_likelihood,
+        choice_log_likelihood=cross_sectional,
         rho2=statistics.rho2,
         adjusted_rho2=statistics.adjusted_rho2,
         aic=statistics.aic,
         bic=statistics.bic,
-        log_loss=predicted.log_loss,
-        hit_ratio=predicted.hit_ratio,
-        share_error=predicted.share_error,
-        success=predicted.success,
-        utility_maximising=None if fit.model.kernel.is_ordered else not reason,
-        inconsistency=reason,
+        log_loss=prediction.log_loss,
+        hit_ratio=prediction.hit_ratio,
+        share_error=prediction.share_error,
+        success=prediction.success,
+        utility_maximising=None if fit.model.kernel.is_ordered else not why_inconsistent,
+        inconsistency=why_inconsistent,
     )
 
 
 def with_effects(result: ModelResult, fit: Fit, dataset: Dataset) -> ModelResult:
-    spec, own = dataset.spec, marginal_utilities.MarginalUtilities(fit, dataset)
-    if len(own.dataset) < len(dataset) and (spec.signs or spec.ratios or spec.wtp):
-        note = f"Signs and ratios that differ between cases are of {len(own.dataset):,} of them."
-        result = replace(result, notes=[*result.notes, note])
-    if doubt := spec.wtp and own.money_sign_problem:
-        result = replace(result, notes=[*result.notes, f"No willingness to pay is given: {doubt}."])
+    """Add what follows from the marginal utilities: wrong signs, ratios and importance."""
+    spec = dataset.spec
+    marginals = marginal_utilities.MarginalUtilities(fit, dataset)
+    notes = list(result.notes)
+    sample_size = len(marginals.dataset)
+    if sample_size < len(dataset) and (spec.signs or spec.ratios or spec.wtp):
+        notes.append(f"Signs and ratios that differ between cases are of {sample_size:,} of them.")
+    why_no_wtp = marginals.money_sign_problem if spec.wtp else None
+    if why_no_wtp:
+        notes.append(f"No willingness to pay is given: {why_no_wtp}.")
     if (spec.wtp or spec.ratios) and not_estimable_positions(fit):
-        note = "Ratios and importance are left out where they depend on what is not estimable."
-        result = replace(result, notes=[*result.notes, note])
-    overall, each = sign_audit.sign_violations(own)
+        notes.append(
+            "Ratios and importance are left out where they depend on what is not estimable."
+        )
+    overall, by_attribute = sign_audit.sign_violations(marginals)
     return replace(
         result,
+        notes=notes,
         sign_violations=overall,
-        sign_violations_by_attribute=each,
-        ratios=ratios.ratios(own, priced=not doubt),
-        importance=importance.importance(own) or None,
+        sign_violations_by_attribute=by_attribute,
+        ratios=ratios.ratios(marginals, priced=not why_no_wtp),
+        importance=importance.importance(marginals) or None,
     )
 
 
-def _with_tastes(result: ModelResult, fit: Fit, dataset: Dataset) -> ModelResult:
+def _with_mixture(result: ModelResult, fit: Fit, dataset: Dataset) -> ModelResult:
+    """Add any latent classes or random coefficients. Respondents' posteriors are made on demand."""
     if not fit.model.mixture:
         return result
     if fit.model.has_classes:
@@ -151,6 +174,11 @@ def _with_tastes(result: ModelResult, fit: Fit, dataset: Dataset) -> ModelResult
 
 
 def _notes(result: ModelResult, fit: Fit) -> Iterator[str]:
+    if terms := [term.kind for term in fit.model.terms]:
+        yield (
+            f"L includes {listing(terms)} as well as the choices, so it cannot be compared with L0 "
+            "or with other models' L, and there is no rho2, AIC or BIC. Compare held-out losses."
+        )
     if result.inconsistency and not fit.model.utility.reads_rivals:
         yield f"It is not consistent with utility maximisation: {result.inconsistency}."
     yield from fit.warnings

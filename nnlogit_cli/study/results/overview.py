@@ -1,4 +1,4 @@
-"""What a report says of a study before any result: what was observed, and what is asked."""
+"""The description of the data and the models with which a report begins."""
 
 from dataclasses import dataclass
 
@@ -23,21 +23,26 @@ class Overview:
     ranges: list[Range]
     is_ordered: bool
     utilities: dict[str, dict[str, str]]  # written out, by model and alternative
-    networks: list[str]  # the models whose parameters cannot be read one by one
+    networks: list[str]  # the models whose parameters cannot be interpreted one by one
     is_curved: bool  # some model's utility is not linear
 
 
 def overview(fitted: Fitted) -> Overview:
-    dataset, fits = fitted.study.dataset, fitted.fits
-    data, stated = dataset.data, dataset.spec.data
-    weighted = {stated.weight: _shares(data)} if stated.weight and is_weighted(data) else {}
-    if stated.forecast_weight:
-        everyone, _ = population(dataset, np.ones(len(dataset), dtype=bool))
-        weighted[stated.forecast_weight] = _shares(everyone.data)
+    """Describe all of a study's cases, held out or not, and the models that converged."""
+    fits = fitted.fits
+    dataset = fitted.study.dataset
+    data = dataset.data
+    settings = dataset.spec.data
+    weighted_shares = {}
+    if settings.weight and is_weighted(data):
+        weighted_shares[settings.weight] = _observed_shares(data)
+    if settings.forecast_weight:
+        reweighted, _ = population(dataset, np.ones(len(dataset), dtype=bool))
+        weighted_shares[settings.forecast_weight] = _observed_shares(reweighted.data)
     return Overview(
         spec=dataset.spec,
         counts=choice_counts(dataset),
-        weighted_shares=weighted,
+        weighted_shares=weighted_shares,
         respondents=data.respondent_count(),
         ranges=ranges(data),
         is_ordered=any(fit.model.kernel.is_ordered for fit in fits.values()),
@@ -47,7 +52,7 @@ def overview(fitted: Fitted) -> Overview:
     )
 
 
-def _shares(data: ChoiceData) -> dict[str, float]:
+def _observed_shares(data: ChoiceData) -> dict[str, float]:
     names = data.reported
     chosen = np.bincount(names.at(data.choice), data.weight, len(names))
     return dict(zip(names.names, chosen / chosen.sum(), strict=True))

@@ -3,14 +3,13 @@
 from collections.abc import Container
 from dataclasses import replace
 
-from nnlogit_cli.analysis.forecasts.forecasts import AFTER, BEFORE, CHANGE
 from nnlogit_cli.records import Hidden, Inlined, Omitted, record
 from nnlogit_cli.study.results.header import Header
 
 
 @record
 class Place:
-    """Whose forecast it is, and of what."""
+    """The model, scenario and segment that a row of a forecast belongs to."""
 
     model: str
     scenario: str
@@ -21,6 +20,8 @@ class Place:
 
 @record
 class Share:
+    """An alternative's share before and after a scenario, with 95% intervals."""
+
     place: Inlined[Place]
     alternative: str
     base_share: float
@@ -30,11 +31,13 @@ class Share:
     change: float
     change_low: float
     change_high: float
-    interval: str | None
+    interval: str | None  # the method of the intervals
 
 
 @record
 class Welfare:
+    """The change in the logsum and in consumer surplus, for the mean case."""
+
     place: Inlined[Place]
     logsum_change: float
     logsum_change_low: float
@@ -42,13 +45,15 @@ class Welfare:
     surplus_change: float
     surplus_change_low: float
     surplus_change_high: float
-    no_surplus: str | None
+    no_surplus: str | None  # the reason, if there is none
     surplus_units: str | None
     surplus_method: str | None
 
 
 @record
 class Total:
+    """One of the spec's `totals` before and after a scenario, with 95% intervals."""
+
     place: Inlined[Place]
     name: str
     base_total: float
@@ -60,7 +65,7 @@ class Total:
     change: float
     change_low: float
     change_high: float
-    interval: str | None
+    interval: str | None  # the method of the intervals
 
 
 @record
@@ -83,16 +88,20 @@ class Optimum:
 
 @record
 class Calibration:
+    """The shift in an alternative's utility that gives it its target share."""
+
     model: str
     alternative: str
     target: float
-    shift: float  # added to its utility
+    shift: float
     estimate: float | None  # of its constant, where it has a plain one
-    constant: float | None  # that, with the shift
+    constant: float | None  # the estimate plus the shift
 
 
 @record
 class Extrapolation:
+    """How many cases a scenario takes outside the range of the training rows."""
+
     scenario: str
     cases: int
     outside_range: int
@@ -105,7 +114,7 @@ class ScenarioResult:
     welfare: list[Welfare]
     totals: list[Total]
     optima: list[Optimum]
-    money: str | None
+    money: str | None  # the attribute in whose units surplus is given
     extrapolation: list[Extrapolation]
     calibrated_to: dict[str, float] | None
     constants: list[Calibration]
@@ -113,10 +122,10 @@ class ScenarioResult:
     swept_variables: Hidden[dict[str, str]]  # the name that each sweep runs over
 
     def narrowed(self, models: Container[str], scenarios: Container[str]) -> "ScenarioResult":
-        """The forecasts of these models alone, in these scenarios and sweeps."""
+        """Return only the forecasts of these models, in these scenarios and sweeps."""
 
-        def is_kept(place: Place) -> bool:
-            return place.model in models and (place.sweep or place.scenario) in scenarios
+        def is_kept(key: Place) -> bool:
+            return key.model in models and (key.sweep or key.scenario) in scenarios
 
         return replace(
             self,
@@ -127,38 +136,3 @@ class ScenarioResult:
                 row for row in self.optima if row.model in models and row.scenario in scenarios
             ],
         )
-
-
-def share_of(place: Place, name: str, figures: list[list[float]], method: str | None) -> Share:
-    """Each of `figures` has its two bounds after it."""
-    share, change = figures[AFTER], figures[CHANGE]
-    return Share(
-        place=place,
-        alternative=name,
-        base_share=figures[BEFORE][0],
-        share=share[0],
-        share_low=share[1],
-        share_high=share[2],
-        change=change[0],
-        change_low=change[1],
-        change_high=change[2],
-        interval=method,
-    )
-
-
-def total_of(place: Place, name: str, figures: list[list[float]], method: str | None) -> Total:
-    before, after, change = figures[BEFORE], figures[AFTER], figures[CHANGE]
-    return Total(
-        place=place,
-        name=name,
-        base_total=before[0],
-        base_total_low=before[1],
-        base_total_high=before[2],
-        total=after[0],
-        total_low=after[1],
-        total_high=after[2],
-        change=change[0],
-        change_low=change[1],
-        change_high=change[2],
-        interval=method,
-    )

@@ -1,4 +1,4 @@
-"""Whether some data are those that a saved fit was fitted to."""
+"""Recognises the data that a saved fit was fitted to, and adapts it to other data."""
 
 import hashlib
 import math
@@ -19,26 +19,31 @@ from nnlogit_cli.records import to_json
 from nnlogit_cli.study.saved.file import Saved
 from nnlogit_cli.study.splits import is_random, make_split, one_by_one
 
-_INEXACT = re.compile(r"\*\*|\^|\b(log\w*|exp)\s*\(", re.IGNORECASE)
-_ROUNDING = 1e-11
+# Powers, logarithms and exponentials, whose last digit depends on the processor.
+_INEXACT_OPERATION = re.compile(r"\*\*|\^|\b(log\w*|exp)\s*\(", re.IGNORECASE)
+_RELATIVE_TOLERANCE = 1e-11  # for figures that differ only by such digits
 
 
 def input_hashes(dataset: Dataset) -> dict[str, str]:
-    """Of each column that a model lists for itself, which `source_hash` leaves out."""
-    listed = (formula for own in dataset.formulas.inputs.values() for formula in own)
-    columns = sorted(columns_of(listed))
-    return {column: dataset.digest(column).hex() for column in columns}
+    """Return a hash of each column that a model lists for itself, which `source_hash` omits."""
+    inputs = [formula for formulas in dataset.formulas.inputs.values() for formula in formulas]
+    return {column: dataset.digest(column).hex() for column in sorted(columns_of(inputs))}
 
 
 def training_hash(rows: Bools) -> str | None:
-    """A random split is drawn again. Were NumPy to draw another, it would test on training rows."""
+    """Return a hash of which rows were for training, or None if all were.
+
+    A random split is drawn again when a fit is opened. Were another version of NumPy to draw
+    another, the fit would be tested on its training rows.
+    """
     return None if rows.all() else hashlib.sha256(rows.tobytes()).hexdigest()
 
 
 def require_variables(saved: Saved, data: ChoiceData) -> None:
-    """The models read the variables by their places."""
-    made = [[f.name for f in features] for features in (data.attributes, data.characteristics)]
-    if made != [saved.attributes, saved.characteristics]:
+    """Refuse data whose variables are not the saved ones, which the models read by index."""
+    attributes = [feature.name for feature in data.attributes]
+    characteristics = [feature.name for feature in data.characteristics]
+    if attributes != saved.attributes or characteristics != saved.characteristics:
         raise InputError(
             f"{saved.spec.origin.name}: its spec does not give the variables that it was fitted "
             "to. Make it again with `nnlogit fit SPEC --save`."
@@ -46,13 +51,14 @@ def require_variables(saved: Saved, data: ChoiceData) -> None:
 
 
 def widened(saved: Saved, names: list[str], data: ChoiceData) -> Saved:
-    """These models, for data with larger sets than it was fitted to, or with new alternatives."""
+    """Adapt the named models to data with larger choice sets, or with new alternatives."""
     if len(data.alternatives) == len(saved.alternatives or saved.spec.alternatives):
         return saved
     fits = {}
     for name in names:
         fit = saved.fits[name]
-        utility, kernel = fit.model.utility.widened(data), fit.model.kernel.widened(data)
+        utility = fit.model.utility.widened(data)
+        kernel = fit.model.kernel.widened(data)
         if utility is None or kernel is None:
             raise InputError(
                 f"{saved.spec.origin.name}: {name} has a part for each alternative that it was "
@@ -63,38 +69,49 @@ def widened(saved: Saved, names: list[str], data: ChoiceData) -> Saved:
 
 
 def is_own_data(saved: Saved, dataset: Dataset) -> bool:
+    """Return whether these are the data, and the training rows, that the models were fitted to."""
     if saved.version_1_hash:
         return _is_data_of_version_1(saved, dataset)
-    return (
-        dataset.source_hash() == saved.source_hash
-        and input_hashes(dataset).items() <= saved.input_hashes.items()
-        and (saved.all_rows or training_hash(_split(dataset)[1]) == saved.training_hash)
-    )
+    if dataset.source_hash() != saved.source_hash:
+        return False
+    if not input_hashes(dataset).items() <= saved.input_hashes.items():
+        return False
+    if saved.all_rows:
+        return True
+    _, training_rows = _test_split(dataset)
+    return training_hash(training_rows) == saved.training_hash
 
 
-def _split(dataset: Dataset) -> tuple[ChoiceData, Bools]:
-    """The cases as the spec's test split sees them, and those that it leaves for training."""
-    parted = one_by_one(dataset) if is_random(dataset, None, False) else dataset
-    return parted.data, make_split(parted, None, False).training
+def _test_split(dataset: Dataset) -> tuple[ChoiceData, Bools]:
+    """Return the cases as the spec's test split sees them, and which of them are for training."""
+    if is_random(dataset, None, False):
+        dataset = one_by_one(dataset)
+    return dataset.data, make_split(dataset, None, False).training
 
 
 def _is_data_of_version_1(saved: Saved, dataset: Dataset) -> bool:
-    """Its hash covers computed values, and the last digit of a power or a logarithm depends on the
-    processor. There the data are known by the figures that were stored from them."""
+    """Return `is_own_data` for a fit of format version 1.
+
+    Its hash covers computed values, which an inexact operation may change. Such data are
+    recognised by the figures that were stored from them.
+    """
     if _version_1_hash(dataset.data) == saved.version_1_hash:
         return True
-    if not any(_INEXACT.search(formula.expression.text) for formula in dataset.formulas.all()):
+    if not any(_INEXACT_OPERATION.search(f.expression.text) for f in dataset.formulas.all()):
         return False
-    return len(dataset) == saved.results["data"]["cases"] and all(_agreements(saved, dataset))
+    if len(dataset) != saved.results["data"]["cases"]:
+        return False
+    return all(_stored_figures_agree(saved, dataset))
 
 
 def _version_1_hash(data: ChoiceData) -> str:
-    def spelt(features: tuple) -> str:
-        words = [f"Feature(variable={f.variable!r}, level={f.level!r})" for f in features]
-        return f"({', '.join(words)}{',' * (len(words) == 1)})"
+    def version_1_repr(features: tuple) -> str:
+        items = [f"Feature(variable={f.variable!r}, level={f.level!r})" for f in features]
+        return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
 
-    names = f"({data.alternatives!r}, {spelt(data.attributes)}, {spelt(data.characteristics)})"
-    digest = hashlib.sha256(names.encode())
+    attributes = version_1_repr(data.attributes)
+    characteristics = version_1_repr(data.characteristics)
+    digest = hashlib.sha256(f"({data.alternatives!r}, {attributes}, {characteristics})".encode())
     arrays = (data.defined, data.x, data.z, data.available, data.choice, data.weight, data.count)
     for array in (*arrays, data.case, data.respondent):
         if array is not None:
@@ -102,22 +119,24 @@ def _version_1_hash(data: ChoiceData) -> str:
     return digest.hexdigest()
 
 
-def _agreements(saved: Saved, dataset: Dataset) -> Iterator[bool]:
-    """Of each variable's range and mean, and each model's log loss on training and test rows."""
-    training, test = dataset.data, None
+def _stored_figures_agree(saved: Saved, dataset: Dataset) -> Iterator[bool]:
+    """Yield whether the data give each stored range, mean, sample size and log-loss."""
+    training = dataset.data
+    test = None
     if not saved.all_rows:
-        data, rows = _split(dataset)
-        training, test = data.sample(rows), data.sample(~rows)
-    found = to_json(ranges(training, apart=True))
-    yield len(found) == len(saved.ranges)
-    for now, then in zip(found, saved.ranges, strict=True):
-        slack = _ROUNDING * max(abs(then["low"]), abs(then["high"]))
-        yield from (abs(now[key] - then[key]) <= slack for key in ("low", "mean", "high"))
+        data, training_rows = _test_split(dataset)
+        training = data.sample(training_rows)
+        test = data.sample(~training_rows)
+    new_ranges = to_json(ranges(training, apart=True))
+    yield len(new_ranges) == len(saved.ranges)
+    for new, stored in zip(new_ranges, saved.ranges, strict=True):
+        tolerance = _RELATIVE_TOLERANCE * max(abs(stored["low"]), abs(stored["high"]))
+        yield from (abs(new[key] - stored[key]) <= tolerance for key in ("low", "mean", "high"))
+    respondents = training.respondent_count()
     for result in saved.results["models"]:
         if fit := saved.fits.get(result["name"]):
-            people = training.respondent_count()
             yield result["n"] == training.n
-            yield people is None or result["respondents"] == people
+            yield respondents is None or result["respondents"] == respondents
             yield _has_log_loss(fit, training, result["log_loss"])
             if test and result["held_out"]:
                 yield _has_log_loss(fit, test, result["held_out"]["log_loss"])
@@ -125,4 +144,5 @@ def _agreements(saved: Saved, dataset: Dataset) -> Iterator[bool]:
 
 def _has_log_loss(fit: Fit, data: ChoiceData, stored: float) -> bool:
     log_p = fit.model.log_probabilities(fit.theta, data)[data.choice, np.arange(len(data))]
-    return math.isclose(-np.average(log_p, weights=data.weight), stored, rel_tol=_ROUNDING)
+    log_loss = -np.average(log_p, weights=data.weight)
+    return math.isclose(log_loss, stored, rel_tol=_RELATIVE_TOLERANCE)

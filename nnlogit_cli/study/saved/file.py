@@ -25,40 +25,45 @@ from nnlogit_cli.study.saved.models import UnknownError, fit_from_json, fit_to_j
 FORMAT = "nnlogit fit"
 VERSION = 2
 
-_OF_THE_DATA = (
+# The fields of `Saved` that the file holds under `data`.
+_DATA_KEYS = (
     *("source_hash", "input_hashes", "training_hash", "version_1_hash", "all_rows"),
     *("attributes", "characteristics", "levels", "by_name", "ranges", "alternatives"),
 )
-_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
+# What reading a damaged file may raise.
+_DAMAGE_ERRORS = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Saved:
+    """Fitted models, with their spec and what is needed to recognise their data."""
+
     spec: Spec
     fits: dict[str, Fit]
     results: Json  # what `fit` printed
     source_hash: str | None = None
-    input_hashes: dict[str, str] = field(default_factory=dict)  # columns that one model reads
+    input_hashes: dict[str, str] = field(default_factory=dict)  # of columns that one model reads
     training_hash: str | None = None  # of which cases a test split left for training
     version_1_hash: str | None = None  # in place of those three
     all_rows: bool  # the fits used every row, test rows too
-    attributes: list[str]  # the models point into these two
+    attributes: list[str]  # the models hold indices into this list and the next
     characteristics: list[str]
     levels: dict[str, list[str]]
     by_name: Sequence[str] = ()  # names in expressions that mean a variable, not a column
-    ranges: list[Json]  # of the training rows
-    alternatives: Sequence[str] | None = None  # and places, where they are not the spec's list
+    ranges: list[Json]  # of the variables in the training rows
+    alternatives: Sequence[str] | None = None  # with any slots, where they are not the spec's list
 
 
 def save(saved: Saved, path: Path) -> None:
-    spec = _resolved(saved.spec, list(saved.fits))
-    stated = spec["data"]
-    others = filter(None, [stated.get("alternatives"), *stated.get("join", ())])
+    """Write a saved fit. The paths of its data are stored relative to the file's folder."""
+    spec = _with_defaults(saved.spec, list(saved.fits))
+    data_entry = spec["data"]
+    other_entries = filter(None, [data_entry.get("alternatives"), *data_entry.get("join", ())])
     files = [saved.spec.data_file, *saved.spec.other_files]
-    for entry, file in zip([stated, *others], files, strict=True):
+    for entry, file in zip([data_entry, *other_entries], files, strict=True):
         if not entry.get("path", "").startswith("~"):
-            entry["path"] = file and seen_from(path.resolve().parent, file)
-    data = {key: value for key in _OF_THE_DATA if (value := getattr(saved, key)) is not None}
+            entry["path"] = seen_from(path.resolve().parent, file) if file else None
+    data = {key: getattr(saved, key) for key in _DATA_KEYS if getattr(saved, key) is not None}
     if not saved.spec.origin.rounds_in_binary:
         data["rounding"] = "decimal"
     content = {
@@ -74,17 +79,21 @@ def save(saved: Saved, path: Path) -> None:
     write_atomically(path, text.encode() + b"\n")
 
 
-def _resolved(spec: Spec, fitted: list[str]) -> Json:
-    """With every default written out, so that a change of default cannot change its meaning."""
-    models = spec.models | {request.key: request.settings for request in select(spec, fitted)}
-    models |= {key: own for key, own in spec.models.items() if own.classes}  # a row has one number
-    return spec.model_dump(mode="json", exclude_none=True) | {
-        "models": {key: settings.in_effect() for key, settings in models.items()}
-    }
+def _with_defaults(spec: Spec, fitted_names: list[str]) -> Json:
+    """Return the spec with every default written out, so that a new default cannot change it."""
+    models = dict(spec.models)
+    for request in select(spec, fitted_names):
+        entry = spec.models.get(request.key)
+        # An entry may list several numbers of classes, of which a request has only one.
+        if not (entry and entry.classes):
+            models[request.key] = request.settings
+    content = spec.model_dump(mode="json", exclude_none=True)
+    content["models"] = {key: settings.in_effect() for key, settings in models.items()}
+    return content
 
 
 def checksum(content: Json) -> str:
-    """Of the values, so that another layout of the JSON, or 1 for 1.0, does not change it.
+    """Return a hash of the values, which another layout of the JSON, or 1 for 1.0, keeps.
 
     The order of keys counts: it is the order of the alternatives and the variables.
     """
@@ -93,27 +102,29 @@ def checksum(content: Json) -> str:
 
 
 def is_saved_fit(path: Path) -> bool:
-    """A spec may be written in JSON too, so the ending does not tell."""
+    """Return whether a file begins like a saved fit. Its ending cannot tell: a spec may be JSON."""
     try:
         with path.open("rb") as file:
-            start = file.read(2000).replace(b"\0", b"")
+            start = file.read(2000).replace(b"\0", b"")  # UTF-16 has a NUL beside each letter
     except OSError:
         return False
-    return start.lstrip(b"\xef\xbb\xbf\xff\xfe \r\n\t").startswith(b"{") and any(
-        mark in start for mark in (FORMAT.encode(), b'"checksum"', b'"written_by"')
-    )
+    byte_order_marks_and_spaces = b"\xef\xbb\xbf\xff\xfe \r\n\t"
+    is_json = start.lstrip(byte_order_marks_and_spaces).startswith(b"{")
+    markers = FORMAT.encode(), b'"checksum"', b'"written_by"'
+    return is_json and any(marker in start for marker in markers)
 
 
 def load(path: Path) -> Saved:
+    """Read a saved fit of this or any earlier version. A faulty one is an input error."""
     try:
-        content = _in_this_version(json.loads(path.read_bytes()), path)
+        content = _checked_and_migrated(json.loads(path.read_bytes()), path)
         in_binary = content["data"].pop("rounding", None) is None
         origin = Origin(str(path), path.resolve(), is_saved_fit=True, rounds_in_binary=in_binary)
-        if unknown := [key for key in content["data"] if key not in _OF_THE_DATA]:
+        if unknown := [key for key in content["data"] if key not in _DATA_KEYS]:
             raise UnknownError(f"the key data.{unknown[0]}")
         return Saved(
             fits={name: fit_from_json(stored) for name, stored in content["models"].items()},
-            spec=_spec(content["spec"], origin),
+            spec=_spec_from_json(content["spec"], origin),
             results=content["results"],
             **content["data"],
         )
@@ -123,7 +134,7 @@ def load(path: Path) -> Saved:
             f"nnlogit to {content['written_by']} or later. If it is your own, import the module "
             "that registers it first."
         ) from error
-    except _DAMAGE as error:
+    except _DAMAGE_ERRORS as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).splitlines()[0]
         raise InputError(
             f"{path} is damaged or was edited ({cause}). Restore it, or make it again with "
@@ -131,13 +142,15 @@ def load(path: Path) -> Saved:
         ) from error
 
 
-def _in_this_version(content: Json, path: Path) -> Json:
+def _checked_and_migrated(content: Json, path: Path) -> Json:
+    """Check a file's version and checksum, and return its content in the current format."""
     if content["version"] > VERSION:
         raise InputError(
             f"{path} is a saved fit of format version {content['version']}, which is newer "
             f"than this nnlogit ({__version__}) reads. Upgrade nnlogit."
         )
-    if content.pop("checksum") != checksum(content):
+    stored_checksum = content.pop("checksum")
+    if stored_checksum != checksum(content):
         raise ValueError("its checksum does not match")
     if content["version"] == 1:
         from nnlogit_cli.study.saved.version_1 import migrated
@@ -146,15 +159,20 @@ def _in_this_version(content: Json, path: Path) -> Json:
     return content
 
 
-def _spec(resolved: Json, origin: Origin) -> Spec:
-    """Without what is still the default, for reading. A fresh spec's checks do not apply: this one
-    passed those of its own release."""
+def _spec_from_json(stored: Json, origin: Origin) -> Spec:
+    """Return the stored spec, with what is still the default unset, so that it prints briefly.
+
+    The checks of a fresh spec do not apply: this one passed those of its own release.
+    """
     try:
-        full = Spec.model_validate(resolved)
+        full = Spec.model_validate(stored)
     except ValidationError as error:
-        raise UnknownError.in_(error, "spec") from error
-    models = {k: m.model_dump(mode="json", exclude_defaults=True) for k, m in full.models.items()}
-    stated = full.model_dump(mode="json", exclude_defaults=True) | {"models": models}
-    spec = Spec.model_validate(stated)
+        raise UnknownError.from_validation(error, "spec") from error
+    brief = full.model_dump(mode="json", exclude_defaults=True)
+    brief["models"] = {
+        name: settings.model_dump(mode="json", exclude_defaults=True)
+        for name, settings in full.models.items()
+    }
+    spec = Spec.model_validate(brief)
     spec._origin = origin
     return spec

@@ -13,19 +13,24 @@ from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.results.fit import FitResult
 from nnlogit_cli.study.saved.data_match import input_hashes, training_hash
 from nnlogit_cli.study.saved.file import Saved
-from nnlogit_cli.study.saved.version_1_ratios import with_whole_effects
+from nnlogit_cli.study.saved.version_1_ratios import with_corrected_ratios
 from nnlogit_cli.study.sources import saved_requests
 from nnlogit_cli.study.study import Study
 
-_OF_OTHER_COMMANDS = ("verdict", "likelihood_ratios", "bends", "curves")
+_KEYS_OF_OTHER_COMMANDS = ("verdict", "likelihood_ratios", "bends", "curves")
+# These options do not change a model's results, so stored ones still serve.
+_NEUTRAL_OPTIONS = ("models", "jobs", "cluster", "cache", "fork", "progress")
 
 
 def as_saved(study: Study, fits: dict[str, Fit], results: Json) -> Saved:
-    spec, source = study.dataset.stated, study.options.data
-    if source is not None:
+    """Return these fits and their printed results, with what a saved fit holds of their data."""
+    spec = study.dataset.stated
+    source = study.options.data
+    if source is not None:  # the spec's own file was not used
         path = str(source) if isinstance(source, Path) else None
         spec = spec.model_copy(update={"data": spec.data.model_copy(update={"path": path})})
-    dataset, axis = study.as_read, study.as_read.data.alternatives
+    dataset = study.as_read
+    alternatives = dataset.data.alternatives
     return Saved(
         spec=spec,
         fits=fits,
@@ -36,15 +41,15 @@ def as_saved(study: Study, fits: dict[str, Fit], results: Json) -> Saved:
         all_rows=bool(study.training.all()),
         attributes=[feature.name for feature in dataset.data.attributes],
         characteristics=[feature.name for feature in dataset.data.characteristics],
-        levels={name: list(known) for name, known in dataset.levels.items()},
+        levels={name: list(levels) for name, levels in dataset.levels.items()},
         by_name=dataset.formulas.by_name,
         ranges=to_json(study.trained_ranges),
-        alternatives=None if axis == tuple(spec.alternatives) else axis,
+        alternatives=None if alternatives == tuple(spec.alternatives) else alternatives,
     )
 
 
 def storable(result: FitResult) -> Json:
-    """The result of `fit` alone, with nothing about any one respondent."""
+    """Return the part of a result that `fit` gives, with nothing about any one respondent."""
     models = [
         replace(model, conditional_means=None, class_probabilities=None) for model in result.models
     ]
@@ -52,32 +57,36 @@ def storable(result: FitResult) -> Json:
 
 
 def stored_result(source: Spec | Saved, options: Options) -> FitResult | None:
-    """What a saved fit printed, unless an option asks for something new."""
-    idle = ("models", "jobs", "cluster", "cache", "fork", "progress")
-    unchanged = Options(**{name: getattr(options, name) for name in idle})
-    if not isinstance(source, Saved) or options != unchanged:
+    """Return the result that a saved fit holds, or None if an option asks for something new."""
+    neutral = Options(**{name: getattr(options, name) for name in _NEUTRAL_OPTIONS})
+    if not isinstance(source, Saved) or options != neutral:
         return None
+    spec = source.spec
     names = [request.name for request in saved_requests(source, options.models)]
-    content = {k: v for k, v in source.results.items() if k not in _OF_OTHER_COMMANDS}
+    content = {
+        key: value for key, value in source.results.items() if key not in _KEYS_OF_OTHER_COMMANDS
+    }
     try:
         stored = from_json(FitResult, content)
     except ValueError as error:
         raise InputError(
-            f"{source.spec.origin.name} holds results that cannot be read. Give its data with "
+            f"{spec.origin.name} holds results that cannot be read. Give its data with "
             "--data, and they are worked out again."
         ) from error
     result = FitResult(
-        header=replace(stored.header, command="fit", problems=[], ratios=tuple(source.spec.ratios)),
-        models=[_as_today(model, source.spec) for model in stored.models if model.name in names],
+        header=replace(stored.header, command="fit", problems=[], ratios=tuple(spec.ratios)),
+        models=[_up_to_date(model, spec) for model in stored.models if model.name in names],
     )
-    return with_whole_effects(result, source, options) if source.version_1_hash else result
+    return with_corrected_ratios(result, source, options) if source.version_1_hash else result
 
 
-def _as_today(model: ModelResult, spec: Spec) -> ModelResult:
-    """With what an earlier release left out, and without what it should not have stored."""
-    listed = [c if c.interval else with_wald_test(c, model.respondents) for c in model.coefficients]
+def _up_to_date(model: ModelResult, spec: Spec) -> ModelResult:
+    """Add what an earlier release left out of a result, and drop what it should not have stored."""
+    coefficients = [
+        c if c.interval else with_wald_test(c, model.respondents) for c in model.coefficients
+    ]
     if model.weighted is None:
         model = replace(model, weighted=bool(spec.data.weight))
     if model.weighted:
-        listed = [replace(c, se_classic=None) for c in listed]
-    return replace(model, coefficients=listed, conditional_means=None)
+        coefficients = [replace(c, se_classic=None) for c in coefficients]
+    return replace(model, coefficients=coefficients, conditional_means=None)

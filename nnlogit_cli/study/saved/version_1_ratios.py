@@ -1,5 +1,7 @@
-"""nnlogit 0.1 took ratios and signs from one coefficient, which is wrong where a column enters
-twice. The results that such a fit stored are worked out again before they are printed."""
+"""Corrects the ratios and signs that a saved fit of format version 1 stored.
+
+nnlogit 0.1 took them from one coefficient, which is wrong where two variables read one column.
+"""
 
 from dataclasses import replace
 from itertools import combinations
@@ -15,15 +17,17 @@ from nnlogit_cli.study.saved.file import Saved
 from nnlogit_cli.text import listing
 
 
-def with_whole_effects(result: FitResult, saved: Saved, options: Options) -> FitResult:
-    if not (twice := _columns_read_twice(saved.spec)):
+def with_corrected_ratios(result: FitResult, saved: Saved, options: Options) -> FitResult:
+    """Work out the affected ratios and signs again or, if the data cannot be read, add a note."""
+    shared_columns = _columns_read_twice(saved.spec)
+    if not shared_columns:
         return result
     try:
         study = open_study(saved, options, FIT)
     except InputError:
         return result.with_notes(
-            f"Several variables read {listing(twice)}, and these stored ratios and signs do not "
-            "allow for that. Give the data with --data, and they are worked out again."
+            f"Several variables read {listing(shared_columns)}, and these stored ratios and signs "
+            "do not allow for that. Give the data with --data, and they are worked out again."
         )
     dataset = study.dataset.sample(study.training)
     models = [with_effects(model, saved.fits[model.name], dataset) for model in result.models]
@@ -31,10 +35,15 @@ def with_whole_effects(result: FitResult, saved: Saved, options: Options) -> Fit
 
 
 def _columns_read_twice(spec: Spec) -> list[str]:
-    """Of the columns of the attributes that have a sign or a ratio."""
-    formulas, columns = compile_formulas(spec, ()), dict[str, set[str]]()
-    for formula in formulas.variables():
+    """Return the columns that a variable with a sign or in a ratio shares with another variable."""
+    columns: dict[str, set[str]] = {}
+    for formula in compile_formulas(spec, ()).variables():
         columns.setdefault(formula.variable, set()).update(formula.expression.columns)
-    named = {*spec.signs, *(name for r in spec.ratios.values() for name in (r.of, r.per))}
-    pairs = (pair for pair in combinations(columns, 2) if named.intersection(pair))
-    return sorted({column for a, b in pairs for column in columns[a] & columns[b]})
+    reported = set(spec.signs)
+    for ratio in spec.ratios.values():
+        reported |= {ratio.of, ratio.per}
+    shared: set[str] = set()
+    for first, second in combinations(columns, 2):
+        if first in reported or second in reported:
+            shared |= columns[first] & columns[second]
+    return sorted(shared)

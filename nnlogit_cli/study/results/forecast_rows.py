@@ -1,0 +1,194 @@
+"""Turns one model's forecast of one scenario into rows of shares, totals and welfare."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nnlogit_cli.analysis.estimability import (
+    depends_on_penalty,
+)
+from nnlogit_cli.analysis.forecasts.forecasts import (
+    AFTER,
+    BEFORE,
+    CHANGE,
+    LOGSUM,
+    SURPLUS,
+    Forecast,
+    Forecaster,
+)
+from nnlogit_cli.analysis.forecasts.intervals import delta_bounds
+from nnlogit_cli.analysis.marginal_utility.marginal_utilities import has_errors
+from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
+from nnlogit_cli.arrays import Bools, Floats
+from nnlogit_cli.estimation.inference import critical_values
+from nnlogit_cli.study.results.scenario import (
+    Place,
+    Share,
+    Total,
+    Welfare,
+)
+from nnlogit_cli.text import listing
+
+
+@dataclass(frozen=True)
+class ForecastModel:
+    """A fitted model that is ready to forecast, and what it can say."""
+
+    name: str
+    forecaster: Forecaster
+    bootstrap: list[Forecaster]  # of its refits, if intervals are to come from them
+    why_no_surplus: str | None
+    has_logsum: bool  # it is consistent with utility maximisation
+    allows_new_alternatives: bool  # an added one would not change the others' utilities
+
+
+@dataclass(frozen=True)
+class SegmentRows:
+    """The forecast for one segment, or for all cases."""
+
+    shares: list[Share]
+    totals: list[Total]
+    welfare: Welfare
+
+
+def forecast_rows(
+    model: ForecastModel, forecast: Forecast, segments: Sequence[str | None] = (None,)
+) -> Iterator[SegmentRows]:
+    """Yield the forecast for the pool and then for each segment, which `segments` names."""
+    means = forecast.means(model.forecaster)
+    low, high, method = _intervals(model, forecast, means)
+    # (segments, shares then totals, BEFORE to SURPLUS, the estimate and its two bounds)
+    figures = np.stack([means, low, high], axis=-1)
+    rests_on_penalty = _rests_on_penalty(model.forecaster, forecast, figures)
+    has_no_interval = rests_on_penalty | np.isinf(figures).any(axis=-1)
+    figures[has_no_interval, 1:] = np.nan
+    if not model.has_logsum:
+        figures[:, :, LOGSUM] = np.nan
+
+    scenario = forecast.world.name
+    sweep, value = forecast.world.sweep or (None, None)
+    count = forecast.share_count
+    for index, segment in enumerate(segments):
+        key = Place(model=model.name, scenario=scenario, segment=segment, sweep=sweep, value=value)
+        shares = zip(forecast.names, figures[index, :count].tolist(), strict=True)
+        totals = zip(forecast.dataset.spec.totals, figures[index, count:].tolist(), strict=True)
+        yield SegmentRows(
+            shares=[_share(key, name, row, method) for name, row in shares] if count > 1 else [],
+            totals=[_total(key, name, row, method) for name, row in totals],
+            welfare=_welfare(key, figures[index, 0], rests_on_penalty[index, 0], model),
+        )
+
+
+def _intervals(
+    model: ForecastModel, forecast: Forecast, means: Floats
+) -> tuple[Floats, Floats, str | None]:
+    """Return the bounds of 95% intervals, and the name of their method.
+
+    They allow for the error in the estimates. The cases are taken as given.
+    """
+    forecaster = model.forecaster
+    if model.bootstrap:
+        replicates = [forecast.means(refit) for refit in model.bootstrap]
+        respondents = forecaster.fit.respondents
+        low, high, method = critical_values.percentile_interval(replicates, respondents)
+    elif has_errors(forecaster.fit):
+        low, high = delta_bounds(forecast, forecaster, means)
+        method = "delta method"
+    else:
+        return means * np.nan, means * np.nan, None
+    if forecaster.money and forecaster.money.may_be_worthless:
+        low[..., SURPLUS] = high[..., SURPLUS] = np.nan
+    return low, high, method
+
+
+def _rests_on_penalty(forecaster: Forecaster, forecast: Forecast, figures: Floats) -> Bools:
+    """Return whether each figure depends materially on a coefficient that is not estimable."""
+
+    def means_at(thetas: Floats) -> Floats:
+        batch = ParameterBatch(forecaster.fit, thetas)
+        offsets = np.tile(forecaster.offsets, (len(thetas), 1))
+        return forecast.sample().means_at(batch, offsets, forecaster.money)
+
+    with np.errstate(invalid="ignore"):
+        widths = np.nan_to_num(figures[..., 2] - figures[..., 1])
+    return np.broadcast_to(depends_on_penalty(forecaster.fit, means_at, widths), widths.shape)
+
+
+def _share(key: Place, name: str, figures: list[list[float]], method: str | None) -> Share:
+    share, share_low, share_high = figures[AFTER]
+    change, change_low, change_high = figures[CHANGE]
+    return Share(
+        place=key,
+        alternative=name,
+        base_share=figures[BEFORE][0],
+        share=share,
+        share_low=share_low,
+        share_high=share_high,
+        change=change,
+        change_low=change_low,
+        change_high=change_high,
+        interval=method,
+    )
+
+
+def _total(key: Place, name: str, figures: list[list[float]], method: str | None) -> Total:
+    base, base_low, base_high = figures[BEFORE]
+    total, total_low, total_high = figures[AFTER]
+    change, change_low, change_high = figures[CHANGE]
+    return Total(
+        place=key,
+        name=name,
+        base_total=base,
+        base_total_low=base_low,
+        base_total_high=base_high,
+        total=total,
+        total_low=total_low,
+        total_high=total_high,
+        change=change,
+        change_low=change_low,
+        change_high=change_high,
+        interval=method,
+    )
+
+
+def _welfare(key: Place, figures: Floats, rests_on_penalty: Bools, model: ForecastModel) -> Welfare:
+    """Return the changes in the logsum and in consumer surplus, from one row of figures (5, 3)."""
+    reason = _why_no_surplus(model, key.scenario, figures[SURPLUS, 0], rests_on_penalty[SURPLUS])
+    money = None if reason else model.forecaster.money
+    missing = [np.nan] * 3
+    logsum, logsum_low, logsum_high = (
+        missing if rests_on_penalty[LOGSUM] else figures[LOGSUM].tolist()
+    )
+    surplus, surplus_low, surplus_high = figures[SURPLUS].tolist() if money else missing
+    return Welfare(
+        place=key,
+        logsum_change=logsum,
+        logsum_change_low=logsum_low,
+        logsum_change_high=logsum_high,
+        surplus_change=surplus,
+        surplus_change_low=surplus_low,
+        surplus_change_high=surplus_high,
+        no_surplus=reason,
+        surplus_units=money.units if money else None,
+        surplus_method=money.method if money else None,
+    )
+
+
+def _why_no_surplus(
+    model: ForecastModel, scenario: str, change: float, rests_on_penalty: bool
+) -> str | None:
+    money = model.forecaster.money
+    if not money:
+        return model.why_no_surplus
+    if rests_on_penalty:
+        names = listing(model.forecaster.fit.not_estimable, 3)
+        return f"it would depend on a coefficient that is not estimable ({names})"
+    if np.isinf(change):
+        return (
+            f"under {scenario} the area under demand is not finite, since in this model "
+            "demand falls too slowly as the price rises"
+        )
+    if np.isnan(change):
+        return f"under {scenario}, {money.wrong_way}"
+    return None
