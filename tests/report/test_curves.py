@@ -53,8 +53,8 @@ def test_a_response_is_the_weighted_mean_where_the_alternative_is_offered(weight
 
 def test_a_sample_stands_for_the_weighted_cases(weighted, monkeypatch):
     whole = numbers(weighted[0], ["income"], "d").responses[0]
-    monkeypatch.setattr(figure_data, "_CASES", 400)
-    monkeypatch.setattr(figure_data, "_CURVE_CASES", (200, 200))
+    monkeypatch.setattr(figure_data, "_MAX_CASES", 400)
+    monkeypatch.setattr(figure_data, "_MAX_CURVE_CASES", 200)
     sampled = numbers(weighted[0], ["income"], "d")
     assert (sampled.cases, sampled.responses[0].cases) == (400, 200)
     curve = sampled.responses[0].models["linear"]
