@@ -10,6 +10,7 @@ import numpy as np
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.groups import MANY
+from nnlogit_cli.estimation.inference import design_effects
 from nnlogit_cli.estimation.respondents.conditional import respondent_log_likelihoods
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.records import Deferred, Omitted, record
@@ -151,7 +152,7 @@ def is_weighted(data: ChoiceData) -> bool:
 
 def effective_sample(data: ChoiceData) -> float:
     """Return Kish's effective sample size under the sampling weights."""
-    return float(data.weight.sum() ** 2 / (data.weight @ (data.weight / data.count)))
+    return design_effects.effective_sample_size(data.weight, data.count)
 
 
 def parameter_count(fit: Fit) -> int:

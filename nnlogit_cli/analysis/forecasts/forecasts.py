@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnlogit_cli.analysis.forecasts.calibration import calibrate as calibrate
 from nnlogit_cli.analysis.forecasts.money import Money
 from nnlogit_cli.analysis.forecasts.states import State, scenario_probabilities
 from nnlogit_cli.analysis.forecasts.surplus import Surplus

@@ -49,8 +49,10 @@ class ModelStructure:
 
 def why_not_exportable(model: Model) -> str | None:
     """Return the reason why the model has no `ModelStructure`, or None if it has one."""
-    if model.mixture and not isinstance(model.mixture, LatentClasses):
+    if model.mixture and not model.mixture.is_finite:
         return "its probabilities are an integral over people's tastes"
+    if model.mixture and not isinstance(model.mixture, LatentClasses):
+        return f"the mixture {model.mixture.kind} has no written form"
     if not model.utility.counts_parameters:
         return "its network has too many weights to write out"
     if not model.utility.has_terms:

@@ -9,11 +9,11 @@ from nnlogit_cli.analysis.estimability import (
     not_estimable_positions,
     note_on_omissions,
 )
+from nnlogit_cli.analysis.forecasts.calibration import calibrate
 from nnlogit_cli.analysis.forecasts.consistency import inconsistency, reads_rivals
 from nnlogit_cli.analysis.forecasts.forecasts import (
     Forecast,
     Forecaster,
-    calibrate,
 )
 from nnlogit_cli.analysis.forecasts.money import Money
 from nnlogit_cli.analysis.forecasts.optima import best_values
