@@ -26,7 +26,7 @@ def resolved(path: PathLike, folder: Path = Path()) -> Path:
     return joined
 
 
-def seen_from(folder: Path, file: Path) -> str:
+def relative_text(folder: Path, file: Path) -> str:
     """Return the path of `file` relative to `folder`, as text for a spec or a saved fit there."""
     file = file.parent.resolve() / file.name
     try:

@@ -139,7 +139,7 @@ def test_a_ratio_from_a_sample_of_a_large_table_has_its_sampling_error(tmp_path,
     )
     path = destinations.write(tmp_path, destinations.simulate(2000, 32), tree)
     [whole] = api.fit(path).record["models"][0]["ratios"]
-    monkeypatch.setattr(on_demand, "HELD_CELLS", 1600)
+    monkeypatch.setattr(on_demand, "IN_MEMORY_CELLS", 1600)
     [sampled] = api.fit(path).record["models"][0]["ratios"]
     assert "sampling_error" not in whole
     error = sampled["sampling_error"]

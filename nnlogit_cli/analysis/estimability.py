@@ -14,7 +14,7 @@ from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.text import listing
 
 # A change matters if it exceeds this share of a result, or of its interval's width if that is more.
-MATERIAL = 0.05
+MATERIAL_SHARE = 0.05
 _STEP = 1e-4  # of a standard deviation, for a forward difference
 _DIRECTIONS_PER_PASS = 16  # so many share one pass through the data
 
@@ -57,7 +57,7 @@ def depends_on_penalty(
             shifts = _STEP * np.vstack([np.zeros_like(fit.theta), batch])
             values = statistic(fit.theta + shifts)
             variance += np.square((values[1:] - values[0]) / _STEP).sum(axis=0)
-        return np.sqrt(variance) > MATERIAL * np.fmax(np.abs(values[0]), widths) + 1e-9
+        return np.sqrt(variance) > MATERIAL_SHARE * np.fmax(np.abs(values[0]), widths) + 1e-9
 
 
 def _principal_directions(covariance: Floats, indices: list[int]) -> Floats:

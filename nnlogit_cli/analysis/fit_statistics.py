@@ -9,7 +9,7 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.groups import MANY
+from nnlogit_cli.data.groups import MANY_ALTERNATIVES
 from nnlogit_cli.estimation.inference import design_effects
 from nnlogit_cli.estimation.respondents.conditional import respondent_log_likelihoods
 from nnlogit_cli.estimation.result import Fit
@@ -109,9 +109,9 @@ def _at_choice(values: Floats, data: ChoiceData) -> Floats:
 
 def _tallies(predictions: list[Floats], data: ChoiceData) -> list[Floats]:
     """Return a tally, as `Scores` describes it, for each array of probabilities (J, N)."""
-    reported = data.reported
+    reported = data.reported_groups
     chosen = reported.at(data.choice)
-    if data.groups is not None or 1 < len(reported) <= MANY:
+    if data.groups is not None or 1 < len(reported) <= MANY_ALTERNATIVES:
         weight_by_choice = (chosen == np.arange(len(reported))[:, None]) * data.weight
         tables = (weight_by_choice @ reported.by_case(p).T for p in predictions)
         return [np.vstack([t.sum(axis=1), t.sum(axis=0), t.diagonal(), t]) for t in tables]
@@ -123,7 +123,7 @@ def _tallies(predictions: list[Floats], data: ChoiceData) -> list[Floats]:
     return tallies
 
 
-def person_losses(fit: Fit, data: ChoiceData, losses: Floats) -> Floats:
+def panel_losses(fit: Fit, data: ChoiceData, losses: Floats) -> Floats:
     """Return minus each respondent's panel log-likelihood, shared among their cases (N,).
 
     Without a mixture a respondent's choices are independent, so the cases' `losses` serve.
@@ -150,14 +150,14 @@ def is_weighted(data: ChoiceData) -> bool:
     return not np.allclose(data.weight, data.count)
 
 
-def effective_sample(data: ChoiceData) -> float:
+def effective_sample_size(data: ChoiceData) -> float:
     """Return Kish's effective sample size under the sampling weights."""
     return design_effects.effective_sample_size(data.weight, data.count)
 
 
 def parameter_count(fit: Fit) -> int:
     """Count the free parameters, and the estimates that the utility keeps outside theta."""
-    return int(fit.model.free().sum()) + fit.model.utility.held_weights
+    return int(fit.model.free().sum()) + fit.model.utility.frozen_weight_count
 
 
 def fit_statistics(
@@ -221,9 +221,11 @@ def prediction(scores: Scores, data: ChoiceData, likeliest: bool) -> Prediction:
     """Summarise the scores. With `likeliest`, the success table counts the likeliest choice."""
     total = data.weight.sum()
     observed, predicted = scores.tallies[0, :2]
-    success = success_table(scores.tallies[int(likeliest)], data.reported.names, likeliest)
+    success = success_table(scores.tallies[int(likeliest)], data.reported_groups.names, likeliest)
     share_error = np.abs(predicted - observed).max() / total
-    if len(data.reported) == 1:  # unlabelled alternatives have no shares, and chance is equal odds
+    if (
+        len(data.reported_groups) == 1
+    ):  # unlabelled alternatives have no shares, and chance is equal odds
         chance = data.weight @ (1 / data.available.sum(axis=0)) / total
         success = replace(success, index=success.proportion - chance, alternatives=[])
         share_error = np.nan

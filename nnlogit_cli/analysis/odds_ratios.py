@@ -21,7 +21,7 @@ class OddsRatio:
     p_value: float | None
 
 
-def no_odds_ratios(model: Model) -> str | None:
+def why_no_odds_ratios(model: Model) -> str | None:
     """Return the reason why the model's coefficients are not log odds ratios, or None."""
     if not model.utility.is_linear_in_parameters:
         return "its utility is not linear in its parameters"

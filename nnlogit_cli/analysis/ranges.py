@@ -9,9 +9,9 @@ import numpy as np
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.changes.scenarios import ScenarioData
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.groups import MANY
+from nnlogit_cli.data.groups import MANY_ALTERNATIVES
 from nnlogit_cli.records import record
-from nnlogit_cli.spec.checks.unlabelled import ANY_ROW, spoken
+from nnlogit_cli.spec.checks.unlabelled import ANY_ROW, display_name
 
 _ROUNDING = 1e-9  # of a range's larger end: a value no further outside it counts as inside
 
@@ -30,7 +30,7 @@ def ranges(data: ChoiceData, apart: bool = False) -> list[Range]:
 
     Unlabelled alternatives share one range. So do very many alternatives, unless `apart` is set.
     """
-    is_pooled = len(data.alternatives) > MANY and not apart
+    is_pooled = len(data.alternatives) > MANY_ALTERNATIVES and not apart
     is_ever_available = data.available.any(axis=1)
     summaries: defaultdict[tuple[str, str], list[Floats]] = defaultdict(list)
     for name, _, applies, values in _lazy_blocks(data):
@@ -38,7 +38,7 @@ def ranges(data: ChoiceData, apart: bool = False) -> list[Range]:
             summaries[name, ANY_ROW].append(_summary(values, applies))
     for (name, j), values in _by_alternative(data).items():
         if is_ever_available[j]:
-            alternative = ANY_ROW if is_pooled else spoken(data.alternatives[j])
+            alternative = ANY_ROW if is_pooled else display_name(data.alternatives[j])
             summaries[name, alternative].append(_summary(values, data.available[j]))
     of_attributes = [_range(*key, parts) for key, parts in summaries.items()]
     return of_attributes + [
@@ -70,12 +70,12 @@ def _by_alternative(data: ChoiceData) -> dict[tuple[str, int], Floats]:
 
     Lazy data give nothing here, and are read by `_lazy_blocks`.
     """
-    if not data.is_whole:
+    if not data.is_in_memory:
         return {}
     values = {
         (data.attributes[a].name, j): data.x[a, j] for a, j in np.argwhere(data.defined).tolist()
     }
-    for model, utilities in data.written.items():
+    for model, utilities in data.compiled_utilities.items():
         for j, names in enumerate(utilities.inputs):
             for row, name in enumerate(names):
                 values[name, j] = data.inputs[model][row, j]
@@ -87,10 +87,10 @@ def _lazy_blocks(data: ChoiceData) -> Iterator[tuple[str, slice, Bools, Floats]]
 
     Each item is a name, the cases, a mask (J, n) of where the variable applies, and its values.
     """
-    if data.is_whole:
+    if data.is_in_memory:
         return
     variables = [(f.name, data.x, a, data.defined[a]) for a, f in enumerate(data.attributes)]
-    for model, utilities in data.written.items():
+    for model, utilities in data.compiled_utilities.items():
         rows_and_names = chain.from_iterable(enumerate(names) for names in utilities.inputs)
         for row, name in dict.fromkeys(rows_and_names):
             is_defined = np.array([names[row : row + 1] == (name,) for names in utilities.inputs])
@@ -101,7 +101,7 @@ def _lazy_blocks(data: ChoiceData) -> Iterator[tuple[str, slice, Bools, Floats]]
             yield name, cases, applies, array[..., cases][row]
 
 
-def outside(scenario: ScenarioData, training_ranges: list[Range]) -> Bools:
+def outside_ranges(scenario: ScenarioData, training_ranges: list[Range]) -> Bools:
     """Return a mask (N,) of the cases with a value outside its alternative's training range."""
     data = scenario.data
     bounds = _bounds(training_ranges)

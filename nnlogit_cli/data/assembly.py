@@ -13,7 +13,7 @@ from nnlogit_cli.data.checks.values import (
     check_crossed_values,
     check_values,
     read_weights,
-    unlisted_far_cells,
+    unlisted_outliers,
 )
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.joins.cross_product import CrossProduct
@@ -104,7 +104,7 @@ def _read_and_check(
             count = read_counts(counts_column, cases).sum(axis=0)
 
     if not options.for_saved_fit:
-        outliers = unlisted_far_cells(spec, formulas, cross_product or cases, available)
+        outliers = unlisted_outliers(spec, formulas, cross_product or cases, available)
         problems += (far.refusal() for far in outliers)
     return _CheckedValues(available, choice, ranks, weight, count, levels)
 
@@ -140,7 +140,7 @@ def _blank_data(
         case=arranged.case,
         respondent=arranged.respondent,
         ranks=checked.ranks,
-        written=formulas.written,
+        compiled_utilities=formulas.compiled_utilities,
         labels=arranged.labels,
         groups=groups,
         order=order,
@@ -158,7 +158,9 @@ def _fill_in_memory(
     """Work out the variables as whole arrays, if the memory allows. Return their cases too."""
     counts_column = _counts_column(spec, cases)
     formula_inputs = {
-        formula.variable for model in formulas.written for formula in formulas.inputs.get(model, ())
+        formula.variable
+        for model in formulas.compiled_utilities
+        for formula in formulas.inputs.get(model, ())
     }
     values_per_cell = len(blank.attributes) + len(formula_inputs)
     if cross_product:

@@ -87,7 +87,9 @@ class ChoiceData:
     count: Floats  # (N,): how many identical cases each one stands for
     case: Ints | None  # (N,): the rank of the case's id in sorted order
     respondent: Ints | None  # (N,): the rank of its respondent's id
-    written: dict[str, CompiledUtilities] = field(default_factory=dict)  # by formula model
+    compiled_utilities: dict[str, CompiledUtilities] = field(
+        default_factory=dict
+    )  # by formula model
     ranks: Ints | None = None  # (J, N): 1 at the choice, then 2, 3... or WORST; 0 if unranked
     labels: Grouping | None = None  # the alternative in each cell, where some are in slots
     groups: Grouping | None = None  # by data.group
@@ -97,18 +99,20 @@ class ChoiceData:
         return len(self.choice)
 
     @property
-    def is_whole(self) -> bool:
+    def is_in_memory(self) -> bool:
         """Whether `x` and `inputs` are in memory. If not, they are lazy: read them by `blocks`."""
         return isinstance(self.x, np.ndarray)
 
-    def runs(self) -> Iterator["ChoiceData"]:
+    def in_memory_pieces(self) -> Iterator["ChoiceData"]:
         """Yield all the cases: in one piece if the arrays are in memory, and else in blocks."""
-        pieces = [slice(None)] if self.is_whole else crossed_blocks(*self.available.shape)
+        pieces = [slice(None)] if self.is_in_memory else crossed_blocks(*self.available.shape)
         return (self[piece] for piece in pieces)
 
     def blocks(self, width: int) -> Iterator[slice]:
         """Yield cache-sized slices of the cases, for work that holds `width` values a case."""
-        return blocks(len(self), width) if self.is_whole else crossed_blocks(*self.available.shape)
+        return (
+            blocks(len(self), width) if self.is_in_memory else crossed_blocks(*self.available.shape)
+        )
 
     @property
     def is_slot(self) -> Bools:
@@ -116,7 +120,7 @@ class ChoiceData:
         return np.array([is_slot(name) for name in self.alternatives])
 
     @property
-    def named(self) -> Grouping:
+    def alternative_of_cell(self) -> Grouping:
         """The alternative in each cell. Unlabelled rows all have one name."""
         if self.labels is not None:
             return self.labels
@@ -125,9 +129,9 @@ class ChoiceData:
         return Grouping(self.alternatives)
 
     @property
-    def reported(self) -> Grouping:
+    def reported_groups(self) -> Grouping:
         """The groups or alternatives that shares, elasticities and success tables are given for."""
-        return self.named if self.groups is None else self.groups
+        return self.alternative_of_cell if self.groups is None else self.groups
 
     def base(self, row: int) -> str:
         """Return the name of the alternative with no constant, given the base row.
@@ -135,8 +139,8 @@ class ChoiceData:
         A base that the spec names has a row of its own. If the row is a slot, and the alternatives
         in slots have constants, the base is the first alternative.
         """
-        if self.named.have_constants and is_slot(self.alternatives[row]):
-            return self.named.names[0]
+        if self.alternative_of_cell.have_constants and is_slot(self.alternatives[row]):
+            return self.alternative_of_cell.names[0]
         return self.alternatives[row]
 
     def rearranged_groupings(self, rearrange: Callable[[Ints], Ints]) -> dict[str, Any]:
@@ -173,7 +177,7 @@ class ChoiceData:
                 return None
             if isinstance(cases, slice):
                 return array[..., cases]
-            if not self.is_whole and array.ndim == 2 and array.strides[-1] == 0:
+            if not self.is_in_memory and array.ndim == 2 and array.strides[-1] == 0:
                 # It is broadcast over the cases to take no memory, and should stay so.
                 return np.broadcast_to(array[:, :1], (len(array), len(cases)))
             return array.take(cases, axis=-1)
@@ -259,7 +263,7 @@ class ChoiceData:
             self.ranks,
         ):
             if array is not None:
-                feed(digest, array)
+                add_to_hash(digest, array)
         return digest.hexdigest()
 
     def content_order(self) -> Ints:
@@ -322,7 +326,7 @@ def crossed_blocks(alternative_count: int, case_count: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, case_count, size))
 
 
-def feed(digest: Any, array: Any) -> None:
+def add_to_hash(digest: Any, array: Any) -> None:
     """Add an array's bytes to a hash. A lazy array goes in a block of cases at a time."""
     pieces = [slice(None)] if isinstance(array, np.ndarray) else crossed_blocks(*array.shape[-2:])
     for piece in pieces:

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from nnlogit_cli.arrays import Bools, Ints, dense_ranks, run_starts
 from nnlogit_cli.data.cases import Cases
-from nnlogit_cli.data.checks.outliers import FarCells
-from nnlogit_cli.data.checks.values import unlisted_far_cells
+from nnlogit_cli.data.checks.outliers import Outliers
+from nnlogit_cli.data.checks.values import unlisted_outliers
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.joins.cases_to_check import most_long_cases
 from nnlogit_cli.data.joins.cross_product import CrossProduct
@@ -31,7 +31,7 @@ class Dataset:
     cases: Cases  # the file's columns
     data: ChoiceData  # the variables made of them
     row_counts: RowCounts
-    stated: Spec  # as it was written, with any columns that turned out to name a case
+    stated_spec: Spec  # as it was written, with any columns that turned out to name a case
     respondent_ids: tuple[pa.Array, Ints] | None = None  # the ids, and their ranks in sorted order
     # With a table of alternatives: all the cases as read. Selecting cases leaves it whole.
     cross_product: CrossProduct | None = None
@@ -55,7 +55,7 @@ class Dataset:
     def whole_sample(self) -> "Dataset":
         """Return a dataset with its arrays in memory: this one or, if it is lazy, a subsample."""
         cross_product = self.cross_product
-        if self.data.is_whole or not cross_product:
+        if self.data.is_in_memory or not cross_product:
             return self
         sample = self.subsample(most_long_cases(cross_product))
         cases = cross_product.long_cases(cross_product.indices_of(sample.cases))
@@ -79,7 +79,7 @@ class Dataset:
         )
         return replace(self, cases=cases, data=data)
 
-    def one_of_each(self) -> "Dataset":
+    def distinct_cases(self) -> "Dataset":
         """Return each of the file's cases once, where `data.counts` has split it into several."""
         if not (self.spec.data.counts and self.cases.ids):
             return self
@@ -94,10 +94,10 @@ class Dataset:
         texts, ranks = self.respondent_ids
         return np.array(texts.to_pylist(), dtype=object)[np.argsort(ranks)].tolist()
 
-    def far_cells(self) -> list[FarCells]:
+    def outliers(self) -> list[Outliers]:
         """Return the outliers of each column that `data.genuine` does not list."""
         cases = self.cross_product or self.cases
-        return unlisted_far_cells(self.spec, self.formulas, cases, self.data.available)
+        return unlisted_outliers(self.spec, self.formulas, cases, self.data.available)
 
     def looked_up_in(self, column: str) -> str | None:
         """Return the joined file that has this column as a key, if the models may read joined data.

@@ -6,7 +6,7 @@ from nnlogit_cli.data.choice_data import Feature
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.expressions.trees import call
 from nnlogit_cli.expressions.variables import Formula
-from nnlogit_cli.expressions.writing import constant, formed
+from nnlogit_cli.expressions.writing import constant, from_pattern
 
 
 class Definitions:
@@ -33,7 +33,7 @@ class Definitions:
     def name(self, source: str, row: int, j: int | None) -> str:
         """Return the row's name."""
         if source == "input":
-            return self.data.written[str(self.model)].inputs[j or 0][row]
+            return self.data.compiled_utilities[str(self.model)].inputs[j or 0][row]
         return self._feature(source, row).name
 
     def tree(self, source: str, row: int, j: int | None) -> ast.expr:
@@ -51,7 +51,7 @@ class Definitions:
             return tree
         dummy = call("is_level", tree, feature.level)
         if feature.is_effects_coded and not feature.is_base:
-            return formed("a - b", a=dummy, b=call("is_level", tree, str(feature.base)))
+            return from_pattern("a - b", a=dummy, b=call("is_level", tree, str(feature.base)))
         return dummy
 
     def _feature(self, source: str, row: int) -> Feature:

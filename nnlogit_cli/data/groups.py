@@ -9,7 +9,7 @@ from nnlogit_cli.arrays import Bools, Floats, Ints
 
 # More alternatives than this count as many. No table then has a cell for each pair unless it is
 # asked for, and work is done for all of them at once and not for each in turn.
-MANY = 30
+MANY_ALTERNATIVES = 30
 ALL = "all"  # the one name that unlabelled rows are reported under
 
 

@@ -22,7 +22,7 @@ from nnlogit_cli.data.joins.joined_files import (
     with_table_of_alternatives,
 )
 from nnlogit_cli.data.layout.arrangement import Arrangement, Layout
-from nnlogit_cli.data.layout.choice_sets import Axis
+from nnlogit_cli.data.layout.choice_sets import AlternativeAxis
 from nnlogit_cli.data.layout.rankings import ranking_columns
 from nnlogit_cli.data.layout.row_filter import RowCounts
 from nnlogit_cli.data.read_options import ReadOptions
@@ -83,13 +83,13 @@ def read_dataset(stated: Spec, options: ReadOptions) -> Dataset:
         cases=cases,
         data=data,
         row_counts=contents.row_counts,
-        stated=_with_case_columns(stated, arranged.case_columns),
+        stated_spec=_with_case_columns(stated, arranged.case_columns),
         respondent_ids=(respondents.texts, respondents.ranks) if respondents else None,
         cross_product=contents.cross_product,
     )
 
 
-def _axis(stated: Spec, options: ReadOptions) -> Axis:
+def _axis(stated: Spec, options: ReadOptions) -> AlternativeAxis:
     """Return what will decide the alternatives' axis, if the models suit the kind of rows."""
     faults: list[str] = []
     for request in options.requests:
@@ -97,11 +97,11 @@ def _axis(stated: Spec, options: ReadOptions) -> Axis:
     refuse(faults)
     models = [*stated.models.values(), *(request.settings for request in options.requests)]
     if stated.data.alternatives:
-        return Axis(with_table_of_alternatives(stated, options.axis), models)
-    return Axis(stated, models, options.axis)
+        return AlternativeAxis(with_table_of_alternatives(stated, options.axis), models)
+    return AlternativeAxis(stated, models, options.axis)
 
 
-def _provisional_spec(axis: Axis, source: Source) -> Spec:
+def _provisional_spec(axis: AlternativeAxis, source: Source) -> Spec:
     """Return a spec that asks for the right columns, though its alternatives may yet change.
 
     Where {alt} stands for alternatives that only the file knows, their column is read first.
@@ -122,7 +122,9 @@ def _provisional_spec(axis: Axis, source: Source) -> Spec:
     return spec.with_alternatives(table.column(column).levels())
 
 
-def _read_file(spec: Spec, axis: Axis, options: ReadOptions, problems: list[str]) -> _FileContents:
+def _read_file(
+    spec: Spec, axis: AlternativeAxis, options: ReadOptions, problems: list[str]
+) -> _FileContents:
     """Read the data and its joined files, and arrange the rows into cases."""
     table, formulas = _read_table(spec, options)
     formulas, columns, absent = _find_columns(spec, formulas, table, options, problems)

@@ -10,7 +10,7 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats, thinned
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
-from nnlogit_cli.data.joins.lazy_arrays import HELD_CELLS
+from nnlogit_cli.data.joins.lazy_arrays import IN_MEMORY_CELLS
 
 Rows = tuple[tuple[int, ...], tuple[int, ...]]  # the rows of data.x, and those of data.z
 
@@ -121,15 +121,15 @@ def _frequency(data: ChoiceData, row: int) -> float:
             occurs = occurs > 0
         return float((occurs @ block.count).sum())
 
-    return sum(map(count_in, data.runs()))
+    return sum(map(count_in, data.in_memory_pieces()))
 
 
 def _is_absorbed(
     data: ChoiceData, levels: list[int], others: list[int], constants: Collection[int] | None
 ) -> bool:
     """Return whether the sum of these levels is collinear with the constants and other features."""
-    if not data.is_whole:
-        data = data[:: data.available.size // HELD_CELLS + 1]
+    if not data.is_in_memory:
+        data = data[:: data.available.size // IN_MEMORY_CELLS + 1]
     features = data.attributes + data.characteristics
     # Under effects coding every other level is -1 at the base, so the base is added once for each.
     bases = [i for i in levels if features[i].is_effects_coded and features[i].is_base]

@@ -8,7 +8,7 @@ import numpy as np
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.checks.missing_values import Need, value_faults
-from nnlogit_cli.data.checks.outliers import far_cells
+from nnlogit_cli.data.checks.outliers import find_outliers
 from nnlogit_cli.data.checks.values import read_weights, without_genuine
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.dataset import Dataset
@@ -69,7 +69,7 @@ def population(dataset: Dataset, rows: Bools) -> tuple[Dataset, Bools]:
     problems: list[str] = []
     weight = read_weights(formula, dataset.cases, problems) * dataset.data.count
     if formula and spec.data.forecast_weight and not problems:
-        outliers = without_genuine(spec, far_cells(dataset.cases, [(formula, np.True_)]))
+        outliers = without_genuine(spec, find_outliers(dataset.cases, [(formula, np.True_)]))
         problems += (far.refusal() for far in outliers)
     refuse(problems)
     rows = rows & (weight > 0)
@@ -102,7 +102,7 @@ def amounts(spec: Spec, cases: Cases, data: ChoiceData, copy: Copy | None = None
     return values[:, [copied_row]]
 
 
-def doubtful_amounts(dataset: Dataset) -> list[str]:
+def outlying_amounts(dataset: Dataset) -> list[str]:
     """Return a message for the outliers of each column that only a total reads.
 
     A code such as 9999 would swamp the total. Other columns were checked when they were read.
@@ -115,7 +115,7 @@ def doubtful_amounts(dataset: Dataset) -> list[str]:
         for formula, needed in _terms(spec, total, dataset.data, None)
         if not checked.issuperset(formula.expression.columns)
     ]
-    outliers = without_genuine(spec, far_cells(dataset.cases, needs))
+    outliers = without_genuine(spec, find_outliers(dataset.cases, needs))
     return [far.refusal() for far in outliers if far.column not in checked]
 
 
@@ -146,7 +146,7 @@ def _cells_by_name(
     A copy counts under its own name if the total has that, and otherwise under its group's.
     """
     added = [name for scenario in spec.scenarios.values() for name in scenario.add]
-    known = dict.fromkeys([*data.named.names, *data.reported.names, *added])
+    known = dict.fromkeys([*data.alternative_of_cell.names, *data.reported_groups.names, *added])
     refuse(list(unknown(spec.where("totals", total), entry, "alternative", known)))
     available = data.available
     if copy:
@@ -156,6 +156,10 @@ def _cells_by_name(
             yield copy_name, available
             return
     for name in entry:
-        grouping = data.named if name in data.named.names else data.reported
+        grouping = (
+            data.alternative_of_cell
+            if name in data.alternative_of_cell.names
+            else data.reported_groups
+        )
         if name in grouping.names and (not copy or grouping is data.groups):
             yield name, available & grouping.rows(grouping.names.index(name))

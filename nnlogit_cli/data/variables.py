@@ -10,7 +10,7 @@ from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.checks.missing_values import Need, value_faults
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
-from nnlogit_cli.data.groups import MANY
+from nnlogit_cli.data.groups import MANY_ALTERNATIVES
 from nnlogit_cli.data.joins.shared_formulas import shared_formulas
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.expressions.arguments import level_key
@@ -80,7 +80,7 @@ def _category_levels(formulas: list[Formula], cases: Cases, available: Bools) ->
                 f"{limits.CATEGORY_LEVELS}. Group them, or use the column as a number."
             )
         if base is not None and not base_keys:
-            base_keys.update(map(level_key, column[column.holds(base)].levels()))
+            base_keys.update(map(level_key, column[column.equals(base)].levels()))
     if base is not None and levels and not base_keys:
         raise InputError(
             f"{formulas[0].where}: the base {base} is not a level in the cases of "
@@ -138,7 +138,7 @@ def faults(formulas: Formulas, cases: Cases, available: Bools, levels: Levels) -
                 values = cases.evaluate(formula)
                 is_new = _cases_needing(formula, available) & ~values.missing
                 for level in known:
-                    is_new &= ~values.holds(level)
+                    is_new &= ~values.equals(level)
                 faulty |= is_new
                 new_levels += values[is_new].levels()
         if new_levels:
@@ -168,7 +168,7 @@ def fill(
     for model, input_formulas in formulas.inputs.items():
         if not any(map(filler.is_stale, input_formulas)):
             inputs[model] = data.inputs[model]
-        elif model in formulas.written:
+        elif model in formulas.compiled_utilities:
             rows = input_features(input_formulas)
             blank = np.broadcast_to(0.0, (len(rows), *data.available.shape))
             inputs[model] = filler.feature_array(
@@ -212,7 +212,7 @@ class _Filler:
             values = old.copy()
         else:
             return old
-        has_many_alternatives = old.ndim == 3 and old.shape[1] > MANY
+        has_many_alternatives = old.ndim == 3 and old.shape[1] > MANY_ALTERNATIVES
         if self.cases.is_long and has_many_alternatives and len(self.cases) < _CASES_FOR_LOOP:
             self._fill_together(values, features, stale)
         else:
@@ -285,8 +285,8 @@ def feature_values(feature: Feature, column: Column) -> Floats:
     if feature.level is None or feature.is_product:
         return column.numbers
     if feature.is_effects_coded and not feature.is_base:
-        return column.holds(feature.level).astype(float) - column.holds(str(feature.base))
-    return column.holds(feature.level)
+        return column.equals(feature.level).astype(float) - column.equals(str(feature.base))
+    return column.equals(feature.level)
 
 
 def needs(formulas: Formulas, available: Bools) -> list[Need]:

@@ -90,7 +90,7 @@ def doubts_of_wide(choice: Profile, others: Sequence[Profile]) -> list[str]:
     ]
     if len(choice.levels) == 2 and not choice.is_flag:
         fault = f"holds {listing(choice.levels)}"
-        marks += [(choice.column.holds(level), fault) for level in choice.levels]
+        marks += [(choice.column.equals(level), fault) for level in choice.levels]
     for chosen, fault in marks:
         if chosen.sum() > np.sqrt(len(chosen)) and _one_each(chosen, others, "choice"):
             raise InputError(
@@ -111,7 +111,7 @@ def guess_long(outcome: Profile, cases: Cases, others: Sequence[Profile]) -> Dra
     is_listed = bool(alternative and alternative.distinct <= MOST_CONSTANTS)
     if alternative and is_listed:
         codes = alternative.column[chosen].levels()
-        index = alternative.column.places(codes)
+        index = alternative.column.level_indices(codes)
     else:  # each row's place in its case
         order, index = np.argsort(ids, kind="stable"), np.empty_like(ids)
         index[order] = np.arange(len(ids)) - np.searchsorted(ids[order], ids[order])
@@ -129,7 +129,7 @@ def guess_long(outcome: Profile, cases: Cases, others: Sequence[Profile]) -> Dra
     if alternative:
         draft.data["alternative"] = Guess(alternative.name, "no value repeats in a case")
         for level in sorted(set(alternative.levels) - set(codes)) if is_listed else ():
-            if not alternative.column[chosen].holds(level).any():
+            if not alternative.column[chosen].equals(level).any():
                 rule = alternative.other_than(level)
                 draft.keep[rule] = f"nobody chose {level}, so it can have no constant"
     if faulty := (~is_sound).sum():

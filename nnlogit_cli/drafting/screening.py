@@ -170,7 +170,7 @@ class _Design:
             value = np.zeros(draft.rows.shape)
             for j, column in variable.columns.items():
                 cells = column.column[draft.rows[j] if is_attribute else draft.chosen_rows]
-                value[j] = cells.numbers if level is None else cells.holds(level)
+                value[j] = cells.numbers if level is None else cells.equals(level)
             values.append(np.where(draft.available, value, 0) if is_attribute else value[0])
         return [value for value in values if value.any()]
 

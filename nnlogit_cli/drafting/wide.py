@@ -22,7 +22,9 @@ def guess_wide(choice: Profile, others: Sequence[Profile]) -> Draft:
     is_paired = labels != codes
     names = [f"alt{a}" if a.isdecimal() and is_paired else a for a in labels]
     options = [Option(name or code, code) for name, code in zip(names, codes, strict=True)]
-    draft = _draft(options, choice.column.places(codes), families.group(others, labels), others)
+    draft = _draft(
+        options, choice.column.level_indices(codes), families.group(others, labels), others
+    )
     if is_paired:
         pairs = listing(f"{option.code} is {option.name}" for option in options)
         doubt = f"the file does not say which code of {choice.name} is which: guessed {pairs}"
@@ -34,7 +36,7 @@ def guess_wide(choice: Profile, others: Sequence[Profile]) -> Draft:
     if blank := choice.missing.sum():
         draft.keep[f"not missing({name})"] = f"no choice in {plural(blank, 'row')}"
     for level in (level for level in choice.levels if level not in codes):
-        rows = plural(choice.column.holds(level).sum(), "row")
+        rows = plural(choice.column.equals(level).sum(), "row")
         draft.keep[choice.other_than(level)] = f"{level} is no answer ({rows})"
     return draft
 
@@ -101,7 +103,9 @@ def _alternatives(choice: Profile, others: Sequence[Profile]) -> tuple[list[str]
     fewer = [(codes, labels) for labels in label_sets if numbered and len(labels) < len(codes)]
     for listed, labels in fitting + fewer:
         found = families.group(others, labels)
-        if found and (paired := _pairing(choice.column.places(listed), len(listed), labels, found)):
+        if found and (
+            paired := _pairing(choice.column.level_indices(listed), len(listed), labels, found)
+        ):
             return listed, paired
     return codes, codes
 
@@ -113,7 +117,7 @@ def _is_no_answer(choice: Profile, level: str) -> bool:
     is_scale = count > 3 and numbers == {-code for code in numbers}
     is_apart = number < 0 or (number in (9, 98, 99, 998, 999, 9999) and number > 2 * count)
     is_rare = number in (0, 9) and number - 1 not in numbers
-    is_rare = is_rare and bool(choice.column.holds(level).mean() < RARE / 5)
+    is_rare = is_rare and bool(choice.column.equals(level).mean() < RARE / 5)
     return count > 2 and not is_scale and (is_apart or is_rare)
 
 

@@ -73,7 +73,7 @@ class CaseContributions:
         self._has_one_theta = len(theta) == 1
         if self._has_one_theta:  # the kernel's Hessian needs arrays with no axis for theta
             v, kernel_theta = v[0], kernel_theta[0]
-        self._outcome = cases.outcome.explained(model.kernel, v, kernel_theta)
+        self._outcome = cases.outcome.contribution(model.kernel, v, kernel_theta)
 
     def values(self) -> Floats:
         return np.atleast_2d(self._outcome.values())
@@ -81,7 +81,7 @@ class CaseContributions:
     @cached_property
     def _outcome_gradients(self) -> tuple[Floats, Floats]:
         """The derivatives of the values in V, and in the kernel's parameters."""
-        return self._outcome.slopes()
+        return self._outcome.gradients()
 
     @cached_property
     def _design(self) -> Design:

@@ -81,7 +81,7 @@ class Likelihood:
         theta = theta.astype(self.dtype)
         utility = self.model.utility
         is_small = len(self.data) * utility.width < _MOST_CACHED_VALUES
-        is_cached = self.data.is_whole and (is_small or not utility.is_linear)
+        is_cached = self.data.is_in_memory and (is_small or not utility.is_linear)
         width = len(theta) * utility.width * theta.itemsize // 8
         if utility.is_linear_in_parameters:
             width = max(width // _LINEAR_BLOCK_FACTOR, len(theta) * len(self.data.alternatives))

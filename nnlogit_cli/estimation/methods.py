@@ -44,7 +44,7 @@ def plan_fit(request: ModelRequest, cases: int) -> Plan[Fit]:
     plan = method(mixture.method if mixture and not utility.fits_mixture else utility.method).plan
     fit = yield from plan(request, cases)
     fixed_scales: dict[str, float] = {}
-    while request.is_lenient and (diverging := fit.model.parameters.runaway_scales(fit.theta)):
+    while request.is_lenient and (diverging := fit.model.parameters.diverged_scales(fit.theta)):
         fixed_scales |= diverging
         fixed = request.settings.fixed | fixed_scales
         fit = yield from plan(request.with_settings(fixed=fixed), cases)

@@ -44,7 +44,9 @@ def log_likelihood(fit: Fit, data: ChoiceData) -> float:
     """Return a fit's log-likelihood on its training cases, with no weak penalties."""
     if fit.panel_log_likelihood is not None:
         return fit.panel_log_likelihood
-    return float(Likelihood(replace(fit.model, held={}), data).values(fit.theta[None]).sum())
+    return float(
+        Likelihood(replace(fit.model, weak_penalties={}), data).values(fit.theta[None]).sum()
+    )
 
 
 def starting_at(model: Model, estimates: Mapping[str, float]) -> Floats:

@@ -111,12 +111,12 @@ def _apply_to_codes(node: ast.Call, column: Column) -> Floats:
     if name == "missing":
         return column.missing.astype(float)
     if name == "is_level":
-        return column.holds(str(text_of(node.args[1]))).astype(float)
+        return column.equals(str(text_of(node.args[1]))).astype(float)
     _, default, *table = node.args
     levels = [str(text_of(level)) for level in table[::2]]
     # The default comes last, as a cell with none of the levels has the index -1.
     numbers = np.array([number_of(number) for number in (*table[1::2], default)])
-    return np.where(column.missing, np.nan, numbers[column.places(levels)])
+    return np.where(column.missing, np.nan, numbers[column.level_indices(levels)])
 
 
 def _apply_to_numbers(node: ast.expr, values: list[Any]) -> Any:
@@ -179,7 +179,7 @@ def _compare(
         if not np.isnan(literal_day(text)):
             return _compare_numbers(left.days, compare, right.days)
         # A missing cell does equal a word for a missing value, as in `x == "NA"`.
-        same = column.holds(text) | (column.missing & (fold(text) in MISSING_WORDS))
+        same = column.equals(text) | (column.missing & (fold(text) in MISSING_WORDS))
         return np.where(column.missing & ~same, np.nan, compare(same, True))
     if left.labels and right.labels and compare in (np.equal, np.not_equal):
         return np.where(left.missing | right.missing, np.nan, compare(left.same_as(right), True))

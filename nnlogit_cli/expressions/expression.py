@@ -20,10 +20,10 @@ from nnlogit_cli.expressions.syntax import (
 from nnlogit_cli.expressions.trees import (
     function_of,
     items_of,
+    message_text,
     names_in,
     operands_of,
     pairs_of,
-    shown,
     text_of,
 )
 from nnlogit_cli.reading.column import Column
@@ -127,7 +127,7 @@ class Expression:
     def joined(self, others: list["Expression"]) -> "Expression":
         """Return this expression and the others, joined by `and`."""
         tree = ast.BoolOp(ast.And(), [self.tree, *(other.tree for other in others)])
-        return Expression(shown(tree), tree)
+        return Expression(message_text(tree), tree)
 
 
 def parse(text: str, where: str, placeholders: Mapping[str, str] | None = None) -> Expression:

@@ -28,7 +28,7 @@ class Monotonicity:
 
     low: float = -np.inf
     high: float = np.inf
-    way: Direction = 0
+    direction: Direction = 0
 
     @property
     def sign(self) -> Direction:
@@ -38,10 +38,10 @@ class Monotonicity:
         return -1 if self.high <= 0 else None
 
     def __neg__(self) -> "Monotonicity":
-        return Monotonicity(-self.high, -self.low, times(self.way, -1))
+        return Monotonicity(-self.high, -self.low, multiply_directions(self.direction, -1))
 
     def __add__(self, other: "Monotonicity") -> "Monotonicity":
-        direction = agreed([self.way, other.way])
+        direction = common_direction([self.direction, other.direction])
         return Monotonicity(self.low + other.low, self.high + other.high, direction)
 
     def __sub__(self, other: "Monotonicity") -> "Monotonicity":
@@ -50,7 +50,12 @@ class Monotonicity:
     def __mul__(self, other: "Monotonicity") -> "Monotonicity":
         corners = product((self.low, self.high), (other.low, other.high))
         products = [a * b if a and b else 0.0 for a, b in corners]  # 0 times infinity is 0 here
-        direction = agreed([times(self.way, other.sign), times(other.way, self.sign)])
+        direction = common_direction(
+            [
+                multiply_directions(self.direction, other.sign),
+                multiply_directions(other.direction, self.sign),
+            ]
+        )
         return Monotonicity(min(products), max(products), direction)
 
     def __pow__(self, exponent: "Monotonicity") -> "Monotonicity":
@@ -64,34 +69,34 @@ class Monotonicity:
         if is_odd and self.sign == -1:
             return -(abs(self) ** exponent)
         if is_odd and exponent.low > 0:
-            return Monotonicity(way=self.way)
-        return Monotonicity(way=_constant_or_unknown([self, exponent]))
+            return Monotonicity(direction=self.direction)
+        return Monotonicity(direction=_constant_or_unknown([self, exponent]))
 
     def __abs__(self) -> "Monotonicity":
         low = max(self.low, -self.high, 0)
         high = max(-self.low, self.high)
-        return Monotonicity(low, high, times(self.way, self.sign))
+        return Monotonicity(low, high, multiply_directions(self.direction, self.sign))
 
     def as_truth(self) -> "Monotonicity":
         """Return the bounds and direction of `value != 0`."""
-        return Monotonicity(0, 1, times(self.way, self.sign))
+        return Monotonicity(0, 1, multiply_directions(self.direction, self.sign))
 
     def apply_increasing(self, function: Callable[[float], float]) -> "Monotonicity":
         """Return the bounds and direction after a function that never falls."""
         low = float(function(self.low))
         if np.isnan(low):  # the bound is outside the function's domain
             low = -np.inf
-        return Monotonicity(low, float(function(self.high)), self.way)
+        return Monotonicity(low, float(function(self.high)), self.direction)
 
 
-def times(first: Direction, second: Direction) -> Direction:
+def multiply_directions(first: Direction, second: Direction) -> Direction:
     """Multiply two directions or signs. Zero times an unknown one is zero."""
     if 0 in (first, second):
         return 0
     return None if first is None or second is None else first * second
 
 
-def agreed(directions: Iterable[Direction]) -> Direction:
+def common_direction(directions: Iterable[Direction]) -> Direction:
     """Return the direction of a sum: the one that all its varying terms share, or else None."""
     varying = set(directions) - {0}
     if not varying:
@@ -101,7 +106,7 @@ def agreed(directions: Iterable[Direction]) -> Direction:
 
 def _constant_or_unknown(operands: Iterable[Monotonicity]) -> Direction:
     """Return the direction of an arbitrary function of the operands."""
-    return 0 if all(operand.way == 0 for operand in operands) else None
+    return 0 if all(operand.direction == 0 for operand in operands) else None
 
 
 @np.errstate(all="ignore")
@@ -121,16 +126,22 @@ def monotonicity(node: ast.expr, lookup: Callable[[str], Monotonicity]) -> Monot
         case ast.UnaryOp(op=operator):
             return -operands[0] if isinstance(operator, ast.USub) else operands[0]
         case ast.BoolOp():
-            return Monotonicity(0, 1, agreed(operand.as_truth().way for operand in operands))
+            return Monotonicity(
+                0, 1, common_direction(operand.as_truth().direction for operand in operands)
+            )
         case ast.Compare(ops=[ast.Gt() | ast.GtE()]):
-            return Monotonicity(0, 1, (operands[0] - operands[1]).way)
+            return Monotonicity(0, 1, (operands[0] - operands[1]).direction)
         case ast.Compare(ops=[ast.Lt() | ast.LtE()]):
-            return Monotonicity(0, 1, (operands[1] - operands[0]).way)
+            return Monotonicity(0, 1, (operands[1] - operands[0]).direction)
         case ast.Compare():
             return Monotonicity(0, 1, _constant_or_unknown(operands))
         case ast.IfExp():
             test, if_true, if_false = operands
-            direction = agreed([if_true.way, if_false.way]) if test.way == 0 else None
+            direction = (
+                common_direction([if_true.direction, if_false.direction])
+                if test.direction == 0
+                else None
+            )
             low = min(if_true.low, if_false.low)
             high = max(if_true.high, if_false.high)
             return Monotonicity(low, high, direction)
@@ -151,7 +162,7 @@ def _after_arithmetic(
             return left * right ** Monotonicity(-1, -1)
         case ast.Pow():
             return left**right
-    return Monotonicity(way=_constant_or_unknown([left, right]))  # for // and %
+    return Monotonicity(direction=_constant_or_unknown([left, right]))  # for // and %
 
 
 def _after_function(name: str | None, arguments: list[Monotonicity]) -> Monotonicity:
@@ -159,12 +170,14 @@ def _after_function(name: str | None, arguments: list[Monotonicity]) -> Monotoni
     if name in MIN_MAX:
         bounds = [np.array([argument.low, argument.high]) for argument in arguments]
         low, high = reduce(MIN_MAX[name], bounds)
-        return Monotonicity(low, high, agreed(argument.way for argument in arguments))
+        return Monotonicity(
+            low, high, common_direction(argument.direction for argument in arguments)
+        )
     if name == "abs":
         return abs(arguments[0])
     if name == "boxcox":
         value, power = arguments
-        return Monotonicity(way=value.way if power.way == 0 else None)
+        return Monotonicity(direction=value.direction if power.direction == 0 else None)
     increasing_functions = SMOOTH_FUNCTIONS | ROUNDING_FUNCTIONS  # but for the two above
     if name in increasing_functions:
         return arguments[0].apply_increasing(increasing_functions[name])
@@ -172,4 +185,4 @@ def _after_function(name: str | None, arguments: list[Monotonicity]) -> Monotoni
         return Monotonicity(0, 1)
     if name == "is_level":
         return Monotonicity(0, 1, _constant_or_unknown(arguments))
-    return Monotonicity(way=_constant_or_unknown(arguments))
+    return Monotonicity(direction=_constant_or_unknown(arguments))

@@ -69,7 +69,7 @@ def factors_of(node: ast.expr) -> list[ast.expr]:
     return [node]
 
 
-def shown(node: ast.expr) -> str:
+def message_text(node: ast.expr) -> str:
     """Return a tree as text for a message, with 1 for 1.0. It may not parse again."""
     return re.sub(r"\.0\b", "", ast.unparse(node))
 

@@ -22,7 +22,7 @@ from nnlogit_cli.expressions.syntax import (
     SMOOTH_FUNCTIONS,
     read_tree,
 )
-from nnlogit_cli.expressions.trees import function_of, names_in, operands_of, shown
+from nnlogit_cli.expressions.trees import function_of, message_text, names_in, operands_of
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.spec.checks.consistency import unknown
 from nnlogit_cli.spec.formula_settings import FormulaSettings
@@ -141,7 +141,8 @@ class _Translation:
         parameter = next(name for name in names_in(part) if name in self.declared)
         raise ValueError(
             f"the parameter {parameter} stands in a comparison, a condition or a rounding "
-            f"({shown(part)[:60]}), where the likelihood has no slope in it. Write a number there."
+            f"({message_text(part)[:60]}), where the likelihood has no slope in it. Write a "
+            "number there."
         )
 
     def _translate_product(self, factors: list[_Factor], guards: Guards) -> int:
@@ -189,8 +190,8 @@ class _Translation:
         for guard in reversed(guards):
             tree = ast.IfExp(self._inline_guard(guard), tree, one)
             guarded = ast.IfExp(guard, guarded, one)
-        text = shown(guarded)
-        self.inputs.setdefault(text, Expression(shown(node), tree))
+        text = message_text(guarded)
+        self.inputs.setdefault(text, Expression(message_text(node), tree))
         return self._step("input", leaf=list(self.inputs).index(text))
 
     def _inline_guard(self, guard: ast.expr) -> ast.expr:
@@ -224,7 +225,7 @@ def _constant_value(node: ast.expr) -> float:
     no_columns: dict[str, Column] = {}
     number = float(Expression("", node).evaluate(no_columns.__getitem__).numbers)
     if not np.isfinite(number):
-        raise ValueError(f"{shown(node)[:60]} is not a finite number. Correct it.")
+        raise ValueError(f"{message_text(node)[:60]} is not a finite number. Correct it.")
     return number
 
 
@@ -341,9 +342,9 @@ def _refuse_scale_on_v(tree: ast.expr, declared: Mapping[str, Declared]) -> None
         reads_data = any(name not in declared for name in names_in(factor))
         if reads_data and (isinstance(factor, ast.IfExp) or function_of(factor) == "exp"):
             raise ValueError(
-                f"{shown(factor)[:60]} would scale V but not the cuts, so in an ordered model it "
-                "is no scale of the errors. Fit the groups apart with --by. If only their slopes "
-                "should differ, multiply each term by it."
+                f"{message_text(factor)[:60]} would scale V but not the cuts, so in an ordered "
+                "model it is no scale of the errors. Fit the groups apart with --by. If only their "
+                "slopes should differ, multiply each term by it."
             )
 
 

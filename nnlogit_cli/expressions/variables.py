@@ -73,7 +73,7 @@ class Formulas:
     groupings: tuple[Formula, ...] = ()  # the category of each product, as in cost * category(job)
     by_name: tuple[str, ...] = ()  # the names that were read as variables, not as columns
     # By model: the utilities of each formula model.
-    written: dict[str, CompiledUtilities] = field(default_factory=dict)
+    compiled_utilities: dict[str, CompiledUtilities] = field(default_factory=dict)
 
     def variables(self) -> Iterator[Formula]:
         """Yield the attributes, characteristics, categories of products and models' own inputs."""
@@ -366,7 +366,7 @@ def compile_formulas(
         rules=rules,
         groupings=tuple(compiler.product_categories),
         by_name=tuple(by_name),
-        written=utilities,
+        compiled_utilities=utilities,
     )
 
 

@@ -16,7 +16,7 @@ def constant(value: float) -> ast.expr:
     return ast.UnaryOp(ast.USub(), size) if value < 0 else size
 
 
-def filled(tree: ast.expr, names: Mapping[str, ast.expr]) -> ast.expr:
+def with_names_replaced(tree: ast.expr, names: Mapping[str, ast.expr]) -> ast.expr:
     """Return the tree with each of these names replaced by its tree."""
     return substituted(
         tree, lambda node: names.get(node.id) if isinstance(node, ast.Name) else None
@@ -28,12 +28,12 @@ def _parse_pattern(text: str) -> ast.expr:
     return read_tree(text, {})
 
 
-def formed(pattern: str, **parts: ast.expr | float) -> ast.expr:
+def from_pattern(pattern: str, **parts: ast.expr | float) -> ast.expr:
     """Build a tree from a pattern such as "log(x + shift)", with a tree or number for each name."""
     trees = {
         name: part if isinstance(part, ast.expr) else constant(part) for name, part in parts.items()
     }
-    return filled(_parse_pattern(pattern), trees)
+    return with_names_replaced(_parse_pattern(pattern), trees)
 
 
 def added(parts: Iterable[ast.expr]) -> ast.expr:
@@ -52,7 +52,7 @@ def multiplied(parts: Iterable[ast.expr]) -> ast.expr:
     return reduce(lambda left, right: ast.BinOp(left, ast.Mult(), right), factors)
 
 
-def written(tree: ast.expr, is_exact: bool = True, text_columns: Collection[str] = ()) -> str:
+def spec_text(tree: ast.expr, is_exact: bool = True, text_columns: Collection[str] = ()) -> str:
     """Return a tree as the text that a spec would hold.
 
     Unless `is_exact`, the text is only for reading: names have no backticks, and numbers have four

@@ -39,20 +39,20 @@ class Model:
     mixture: Mixture | None = None
     fixed: Mapping[str, float] = field(default_factory=dict)
     # Weak ridge penalties, which keep finite the parameters that the data cannot estimate.
-    held: Mapping[str, float] = field(default_factory=dict)
+    weak_penalties: Mapping[str, float] = field(default_factory=dict)
     terms: tuple[RespondentTerm, ...] = ()
 
     @classmethod
     def build(cls, request: ModelRequest, data: ChoiceData, mixed: bool = True) -> "Model":
         """Build it on the training rows. Unless `mixed`, any mixture is checked and left out."""
-        utility = registry.utility_on(request, data).build(request, data)
+        utility = registry.utility_class_for_data(request, data).build(request, data)
         kernel = registry.kernel_class(request).build(request, data)
         fixed = request.settings.fixed
         model = cls(utility, kernel, fixed=fixed)
         if mixture_class := registry.mixture_class(request):
             mixture = mixture_class.build(request, utility, data)
             model = cls(
-                mixture.around(utility, request, data),
+                mixture.extend_utility(utility, request, data),
                 kernel,
                 mixture,
                 fixed={**mixture.fixed, **fixed},
@@ -109,7 +109,7 @@ class Model:
         rows = [row for part in self.parts for row in part.parameters]
         if self.mixture:
             rows = [replace(row, name=self.mixture.renamed(row.name)) for row in rows]
-        return ParameterTable(rows).with_settings(self.fixed, self.held)
+        return ParameterTable(rows).with_settings(self.fixed, self.weak_penalties)
 
     @property
     def size(self) -> int:
@@ -283,7 +283,7 @@ class Model:
         def of_block(block: ChoiceData) -> Floats:
             outcome = outcome_of(replace(block, weight=np.ones(len(block))))
             v = self.utilities(theta, block)
-            values = outcome.explained(self.kernel, v, theta[self.kernel_part]).values()
+            values = outcome.contribution(self.kernel, v, theta[self.kernel_part]).values()
             return self._log_average(values[:, None], theta, block)[0]
 
         return self.by_block(of_block, data)

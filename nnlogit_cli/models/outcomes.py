@@ -21,7 +21,7 @@ class Contribution(Protocol):
     def values(self) -> Floats:
         """Return each case's weighted log-likelihood (..., n)."""
 
-    def slopes(self) -> tuple[Floats, Floats]:
+    def gradients(self) -> tuple[Floats, Floats]:
         """Return their derivatives in V (..., J, n) and in the kernel's parameters (..., L, n)."""
 
     def hessian(self, design: Design) -> Floats:
@@ -34,7 +34,7 @@ class Outcome(Protocol):
     def rearranged(self, change: Callable[[Floats], Floats]) -> Self:
         """Return it with `change` applied to each of its (J, n) arrays."""
 
-    def explained(self, kernel: Kernel, v: Floats, theta: Floats) -> Contribution:
+    def contribution(self, kernel: Kernel, v: Floats, theta: Floats) -> Contribution:
         """Return its log-likelihood at this V, with `theta` the kernel's parameters."""
 
 
@@ -66,7 +66,7 @@ class Choice:
     def rearranged(self, change: Callable[[Floats], Floats]) -> Self:
         return type(self)(None if self.mask is None else change(self.mask), change(self.chosen))
 
-    def explained(self, kernel: Kernel, v: Floats, theta: Floats) -> Contribution:
+    def contribution(self, kernel: Kernel, v: Floats, theta: Floats) -> Contribution:
         return _ChoiceContribution(kernel.forward(v, self.mask, theta), self.chosen)
 
 
@@ -78,7 +78,7 @@ class _ChoiceContribution:
     def values(self) -> Floats:
         return np.einsum("...jn,...jn->...n", self.choices.log_p, self.chosen)
 
-    def slopes(self) -> tuple[Floats, Floats]:
+    def gradients(self) -> tuple[Floats, Floats]:
         return self.choices.pullback(self.chosen)
 
     def hessian(self, design: Design) -> Floats:
@@ -88,7 +88,7 @@ class _ChoiceContribution:
 class SquaredChoice(Choice):
     """A choice, judged by minus the squared error of the probabilities, as Hensher & Ton do."""
 
-    def explained(self, kernel: Kernel, v: Floats, theta: Floats) -> Contribution:
+    def contribution(self, kernel: Kernel, v: Floats, theta: Floats) -> Contribution:
         return _SquaredErrorContribution(kernel.forward(v, self.mask, theta), self.chosen)
 
 
@@ -101,7 +101,7 @@ class _SquaredErrorContribution:
     def values(self) -> Floats:
         return -np.einsum("...jn,...jn->...n", self.weighted, self.error)
 
-    def slopes(self) -> tuple[Floats, Floats]:
+    def gradients(self) -> tuple[Floats, Floats]:
         return self.choices.pullback(2 * self.choices.p * self.weighted)
 
     def hessian(self, design: Design) -> Floats:
@@ -118,10 +118,10 @@ class Ranking:
     def rearranged(self, change: Callable[[Floats], Floats]) -> Self:
         return type(self)(tuple(choice.rearranged(change) for choice in self.choices), self.signs)
 
-    def explained(self, kernel: Kernel, v: Floats, theta: Floats) -> Contribution:
+    def contribution(self, kernel: Kernel, v: Floats, theta: Floats) -> Contribution:
         stages = []
         for choice, sign in zip(self.choices, self.signs, strict=True):
-            stages.append((choice.explained(kernel, v if sign > 0 else -v, theta), sign))
+            stages.append((choice.contribution(kernel, v if sign > 0 else -v, theta), sign))
         return _RankingContribution(stages)
 
 
@@ -132,10 +132,10 @@ class _RankingContribution:
     def values(self) -> Floats:
         return reduce(np.add, (stage.values() for stage, _ in self.stages))
 
-    def slopes(self) -> tuple[Floats, Floats]:
-        dv, d_kernel = self.stages[0][0].slopes()
+    def gradients(self) -> tuple[Floats, Floats]:
+        dv, d_kernel = self.stages[0][0].gradients()
         for stage, sign in self.stages[1:]:
-            stage_dv, stage_d_kernel = stage.slopes()
+            stage_dv, stage_d_kernel = stage.gradients()
             dv = dv + stage_dv if sign > 0 else dv - stage_dv
             d_kernel = d_kernel + stage_d_kernel
         return dv, d_kernel

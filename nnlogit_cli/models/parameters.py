@@ -94,7 +94,7 @@ class ParameterTable:
         return bool(np.isfinite(self.lower).any() or np.isfinite(self.upper).any())
 
     @cached_property
-    def usual(self) -> tuple[Floats, Floats]:
+    def usual_bounds(self) -> tuple[Floats, Floats]:
         """The lower and upper bounds, with those of the scales narrowed to `USUAL_SCALES`."""
         lower, upper = self.lower.copy(), self.upper.copy()
         lower[self.scales], upper[self.scales] = USUAL_SCALES
@@ -137,16 +137,16 @@ class ParameterTable:
         moves = np.abs(step[..., self.scales]) / theta[..., self.scales]
         return 1 / np.max(moves / _SCALE_STEP, axis=-1, initial=1)
 
-    def inside(self, theta: Floats) -> Bools:
+    def is_interior(self, theta: Floats) -> Bools:
         """Mark the free parameters that are at no bound."""
         return self.free & (theta > self.lower) & (theta < self.upper)
 
     def at_bounds(self, theta: Floats) -> list[str]:
         """Return the names of the estimated parameters that ended at a bound."""
-        stopped = self.free & ~self.inside(theta)
+        stopped = self.free & ~self.is_interior(theta)
         return [name for name, position in self.positions.items() if stopped[position]]
 
-    def runaway_scales(self, theta: Floats) -> dict[str, float]:
+    def diverged_scales(self, theta: Floats) -> dict[str, float]:
         """Return the scales that ran to 0 or to infinity, each with a value to fix it at."""
         low, high = 2 * SCALE_BOUNDS[0], SCALE_BOUNDS[1] / 2
         return {

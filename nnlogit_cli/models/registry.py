@@ -71,12 +71,12 @@ def utility_class(request: ModelRequest) -> type[Utility]:
     return part_class("utility", kind, request.where)
 
 
-def utility_on(request: ModelRequest, data: ChoiceData) -> type[Utility]:
+def utility_class_for_data(request: ModelRequest, data: ChoiceData) -> type[Utility]:
     """Return the class of a model's utility on these data.
 
     It differs from `utility_class` where slots look up their constants by their labels.
     """
-    if request.settings.has_constants is True and data.named.have_constants:
+    if request.settings.has_constants is True and data.alternative_of_cell.have_constants:
         return part_class("utility", "labelled linear")
     return utility_class(request)
 

@@ -34,7 +34,9 @@ def rows_in_use(
     return columns_in_use(data, set(filter(settings.uses, variables)), every_level, constants)
 
 
-def require_one_a_person(data: ChoiceData, row: int, where: str, reason: str) -> None:
+def require_constant_within_respondents(
+    data: ChoiceData, row: int, where: str, reason: str
+) -> None:
     """Refuse a characteristic that varies within a respondent. `reason` ends the message."""
     if data.respondent is None:
         return
@@ -47,7 +49,7 @@ def require_one_a_person(data: ChoiceData, row: int, where: str, reason: str) ->
         )
 
 
-def with_constants(
+def alternatives_with_constants(
     constants: bool | tuple[str, ...], alternatives: tuple[str, ...], base: int
 ) -> tuple[int, ...]:
     """Return the alternatives that have a constant, given the setting `constants`."""

@@ -73,7 +73,7 @@ class Column:
         """Each cell's day number, or NaN where it is not a date."""
         return self.labels.days[self.codes] if self.labels else np.full_like(self.numbers, np.nan)
 
-    def holds(self, text: str) -> Bools:
+    def equals(self, text: str) -> Bools:
         """Mark the cells that equal `text`: in any letter case, or as a number (1.0 is 1)."""
         if not self.labels:
             return self.numbers == literal_number(text)
@@ -93,11 +93,11 @@ class Column:
         values, _ = np.unique(self.numbers, return_counts=True)
         return Column(values), np.searchsorted(values, self.numbers)
 
-    def places(self, levels: Sequence[str]) -> Ints:
+    def level_indices(self, levels: Sequence[str]) -> Ints:
         """Return each cell's index into `levels`, or -1 where it matches none of them."""
         indices = np.full(self.numbers.shape, -1)
         for index, level in enumerate(levels):
-            indices[self.holds(level)] = index
+            indices[self.equals(level)] = index
         return indices
 
     def same_as(self, other: "Column") -> Bools:

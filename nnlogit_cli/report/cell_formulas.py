@@ -137,7 +137,7 @@ class Translator:
         return _number_literal(literal_day(text) + DATE_OFFSET)
 
     def _equals_text(self, node: ast.expr, text: str) -> str:
-        """Return the condition that a node is this text, by the rules of `Column.holds`.
+        """Return the condition that a node is this text, by the rules of `Column.equals`.
 
         Where a text in the data file stands for a number, the workbook's cell holds that number.
         """

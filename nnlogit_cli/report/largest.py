@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from nnlogit_cli.data.groups import MANY
+from nnlogit_cli.data.groups import MANY_ALTERNATIVES
 
 T = TypeVar("T")
 _NAMES_SHOWN = 10  # few enough to take in at a glance
@@ -17,13 +17,13 @@ def keep_largest(
 ) -> tuple[list[T], list[str]]:
     """Return the rows to show, and a list that holds a note if any were left out.
 
-    With more than `MANY` names, only the rows of the largest are kept, largest first. Where rows
-    share a name, the greatest of their sizes counts.
+    With more than `MANY_ALTERNATIVES` names, only the rows of the largest are kept, largest first.
+    Where rows share a name, the greatest of their sizes counts.
     """
     sizes: dict[str, float] = {}
     for row in rows:
         sizes[name(row)] = max(size(row), sizes.get(name(row), 0))
-    if len(sizes) <= MANY:
+    if len(sizes) <= MANY_ALTERNATIVES:
         return list(rows), []
     largest = sorted(sizes, key=lambda key: -sizes[key])[:_NAMES_SHOWN]
     ranks = {key: rank for rank, key in enumerate(largest)}

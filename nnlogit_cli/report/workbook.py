@@ -14,10 +14,10 @@ from xlsxwriter.utility import xl_rowcol_to_cell
 from nnlogit_cli import __version__
 from nnlogit_cli.analysis.export.tables import Source
 from nnlogit_cli.analysis.export.worked_case import (
-    ABSENT,
     INPUTS,
     PROBABILITY,
     RESULTS,
+    UNAVAILABLE_UTILITY,
     VARIABLES,
     WorkedCase,
 )
@@ -242,7 +242,7 @@ class _WorkbookWriter:
         rows = self._write_labels(sheet, case)
         self._format_case_sheet(sheet, case, rows)
         cells = {}
-        for (section, label, alternative), name in case.places.items():
+        for (section, label, alternative), name in case.cells.items():
             column = 1 if alternative is None else alternative + 2
             cells[name] = (rows[section, label], column)
         addresses = {
@@ -253,7 +253,7 @@ class _WorkbookWriter:
         addresses |= {name: xl_rowcol_to_cell(*cell) for name, cell in cells.items()}
         translator = Translator(addresses, case.values, case.dates)
         self._write_text(sheet, 0, 0, f"{model}: case {self.result.case}", "title")
-        for (section, label, _), name in case.places.items():
+        for (section, label, _), name in case.cells.items():
             value = case.values[name]
             if name not in case.trees:
                 self._write_input(sheet, cells[name], value, name in case.dates)
@@ -273,7 +273,7 @@ class _WorkbookWriter:
         """Write each section's headings and labels, and return the row of each (section, label)."""
         # For each section and label, the alternatives that have a value; None is the whole case.
         sections: dict[str, dict[str, set[int | None]]] = {RESULTS: {}, INPUTS: {}, VARIABLES: {}}
-        for section, label, alternative in case.places:
+        for section, label, alternative in case.cells:
             sections.setdefault(section, {}).setdefault(label, set()).add(alternative)
         rows = {}
         row = 0
@@ -310,7 +310,7 @@ class _WorkbookWriter:
         rule = {
             "type": "cell",
             "criteria": "<",
-            "value": ABSENT / 1000,
+            "value": UNAVAILABLE_UTILITY / 1000,
             "format": self.styles["absent"],
         }
         sheet.conditional_format(first_row, 1, max(rows.values()), last_column, rule)

@@ -31,12 +31,12 @@ class ModelRequest:
     signs: dict[str, int]  # -1 or 1, for each variable that has a sign
     seed: int
     # The variables named in signs, ratios or money, whose marginal utilities are reported.
-    traded: tuple[str, ...] = ()
+    reported_variables: tuple[str, ...] = ()
     money: str | None = None  # the cost attribute
     # The attributes that are used by any of the spec's models with `constants: false`.
     without_constants: tuple[str, ...] = ()
     # Variables that read a column with a sign, where no sign of theirs would guarantee that one.
-    left_out: tuple[str, ...] = ()
+    sign_breaking: tuple[str, ...] = ()
     # In a fold or a bootstrap draw, a parameter that the rows cannot estimate is kept finite, and
     # the model is not refused.
     is_lenient: bool = False
@@ -65,12 +65,12 @@ class ModelRequest:
         """Return a copy with these settings changed. They are not validated."""
         return replace(self, settings=self.settings.model_copy(update=changes))
 
-    def without_left_out(self) -> "ModelRequest":
+    def without_sign_breaking(self) -> "ModelRequest":
         """Return a copy that drops the variables which could break the spec's signs.
 
         It is for a utility that obeys the signs by construction.
         """
-        return self.with_settings(drop=(*self.settings.drop, *self.left_out))
+        return self.with_settings(drop=(*self.settings.drop, *self.sign_breaking))
 
     def starting_model(self) -> "ModelRequest":
         """Return the request for the model that an improved one starts from.
@@ -137,7 +137,7 @@ def _requests(spec: Spec, key: str, model: ModelSettings) -> list[ModelRequest]:
         base=spec.base_row,
         signs={name: spec.sign(name) for name in spec.signs},
         seed=spec.seed,
-        traded=spec.reported_variables,
+        reported_variables=spec.reported_variables,
         money=spec.cost(),
         without_constants=_attributes_used_without_constants(spec),
         start=start,

@@ -32,7 +32,7 @@ class Origin:
     is_saved_fit: bool = False
     rounds_in_binary: bool = False  # a fit saved by 0.2.1 or earlier, in which 1.0 // 0.2 is 4
     # The origin of each key that was taken from another file. Such keys are one or two deep.
-    lenders: dict[Key, "Origin"] = field(default_factory=dict)
+    other_origins: dict[Key, "Origin"] = field(default_factory=dict)
 
     @property
     def folder(self) -> Path:
@@ -40,7 +40,7 @@ class Origin:
 
     def where(self, *key: str | int) -> str:
         """Return a key's location for a message, as in `survey.yaml:14: attributes.cost.car`."""
-        if other_origin := self.lenders.get(key[:1]) or self.lenders.get(key[:2]):
+        if other_origin := self.other_origins.get(key[:1]) or self.other_origins.get(key[:2]):
             return other_origin.where(*key)
         line = self._nearest_line(key)
         location = f"{self.name}:{line}" if line else self.name

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 
 from nnlogit_cli.data.changes.implied_signs import with_whole_columns
-from nnlogit_cli.data.changes.perturbation import unknown_levers
+from nnlogit_cli.data.changes.perturbation import unknown_perturbations
 from nnlogit_cli.data.changes.scenarios import scenario_columns
 from nnlogit_cli.data.checks.unknown_columns import hidden_variables
 from nnlogit_cli.data.dataset import Dataset
@@ -19,7 +19,7 @@ from nnlogit_cli.models.registry import mixture_class
 from nnlogit_cli.spec.selection import ModelRequest, select
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.study.options import Options
-from nnlogit_cli.study.saved.data_match import is_own_data, require_variables, widened
+from nnlogit_cli.study.saved.data_match import is_fitted_data, require_variables, with_more_slots
 from nnlogit_cli.study.saved.file import Saved
 from nnlogit_cli.study.sources import Source, open_source, saved_requests, spec_of
 from nnlogit_cli.study.splits import is_random, one_by_one
@@ -31,23 +31,23 @@ from nnlogit_cli.text import listing
 class Purpose:
     """What a command needs of its study."""
 
-    needs_own_data: bool = False  # a saved fit cannot be given other data
+    needs_fitted_data: bool = False  # a saved fit cannot be given other data
     cross_validates: bool = False  # where the spec has no split
     reads_scenarios: bool = False  # the columns that they name are read too
     reads_forecast_weight: bool = False  # implied by `reads_scenarios`
     in_blocks: bool = False  # it can do without whole arrays of cases by alternatives
-    passed: tuple[str, ...] = ()  # columns to copy unchanged into the output
+    copied_columns: tuple[str, ...] = ()  # columns to copy unchanged into the output
 
 
 APPLY = Purpose()
 PREDICT = Purpose(in_blocks=True)
-FIT = Purpose(needs_own_data=True, in_blocks=True)
-CURVES = Purpose(needs_own_data=True)
-COMPARE = Purpose(needs_own_data=True, cross_validates=True)
+FIT = Purpose(needs_fitted_data=True, in_blocks=True)
+CURVES = Purpose(needs_fitted_data=True)
+COMPARE = Purpose(needs_fitted_data=True, cross_validates=True)
 ELASTICITIES = Purpose(reads_forecast_weight=True)
 SCENARIO = Purpose(reads_scenarios=True)
-CHECK = Purpose(needs_own_data=True, reads_scenarios=True, in_blocks=True)
-REPORT = Purpose(needs_own_data=True, cross_validates=True, reads_scenarios=True)
+CHECK = Purpose(needs_fitted_data=True, reads_scenarios=True, in_blocks=True)
+REPORT = Purpose(needs_fitted_data=True, cross_validates=True, reads_scenarios=True)
 
 
 def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> Study:
@@ -67,12 +67,12 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
     dataset = read_dataset(spec, read_options)
     _require_one_value_per_case(dataset, case_columns)
     requests = [replace(request, base=dataset.spec.base_row) for request in requests]
-    refuse(list(unknown_levers(dataset.spec, dataset.formulas)))
+    refuse(list(unknown_perturbations(dataset.spec, dataset.formulas)))
     if saved:
         require_variables(saved, dataset.data)
-        saved = widened(saved, [request.name for request in requests], dataset.data)
+        saved = with_more_slots(saved, [request.name for request in requests], dataset.data)
 
-    is_new_data = read_options.forecast or bool(saved and not is_own_data(saved, dataset))
+    is_new_data = read_options.forecast or bool(saved and not is_fitted_data(saved, dataset))
     splits_at_random = not is_new_data and is_random(
         dataset, options.folds, purpose.cross_validates
     )
@@ -90,12 +90,12 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
         study.notes.extend(hidden_variables(dataset.formulas))
     if is_new_data and not read_options.forecast:
         mismatch = _describe_mismatch(spec, dataset)
-        if purpose.needs_own_data:
+        if purpose.needs_fitted_data:
             raise InputError(f"{mismatch}. Give that file with --data, or use the spec.")
         study.notes.append(f"{mismatch}. The saved estimates are applied to all its rows.")
     if is_new_data:
         study.notes.extend(
-            f"Check that this is real: {outlier.description}" for outlier in dataset.far_cells()
+            f"Check that this is real: {outlier.description}" for outlier in dataset.outliers()
         )
     return study
 
@@ -107,7 +107,7 @@ def _case_columns(spec: Spec, options: Options, purpose: Purpose) -> dict[str, s
         columns |= dict.fromkeys(parse(options.by, "--by").columns, "--by")
     if purpose.reads_scenarios or purpose.reads_forecast_weight:
         columns |= weight_columns(spec)
-    return columns | dict.fromkeys(purpose.passed, "--columns")
+    return columns | dict.fromkeys(purpose.copied_columns, "--columns")
 
 
 def _read_options(
@@ -125,7 +125,7 @@ def _read_options(
         source=options.data,
         models={request.key for request in requests},
         columns=columns,
-        verbatim=purpose.passed,
+        verbatim=purpose.copied_columns,
         all_rows=options.all_rows,
         requests=requests,
         in_blocks=purpose.in_blocks and _can_work_in_blocks(requests),
@@ -138,7 +138,7 @@ def _read_options(
         levels=saved.levels,
         by_name=saved.by_name,
         axis=saved.alternatives or list(spec.alternatives),
-        forecast=has_other_data and not purpose.needs_own_data,
+        forecast=has_other_data and not purpose.needs_fitted_data,
     )
 
 

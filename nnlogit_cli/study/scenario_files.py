@@ -101,7 +101,7 @@ def _apply_overrides(spec: Spec, overrides: ScenarioOverrides) -> Spec:
         listed = genuine if isinstance(genuine, list) else str(genuine).split(",")
         tree["data"] |= {"genuine": [*spec.data.genuine, *listed]}
     origin_by_key = dict.fromkeys(overridden_keys, overrides.origin) if overrides.origin else {}
-    return build_spec(tree, replace(spec.origin, lenders=origin_by_key))
+    return build_spec(tree, replace(spec.origin, other_origins=origin_by_key))
 
 
 def _select_scenarios(spec: Spec, names: Sequence[str], original: Spec) -> Spec:

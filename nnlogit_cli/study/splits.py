@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnlogit_cli.analysis.comparison.hidden_panels import answer_runs
+from nnlogit_cli.analysis.comparison.hidden_panels import hidden_panel_runs
 from nnlogit_cli.arrays import Bools, Ints, stream
 from nnlogit_cli.data.checks.missing_values import formula_faults
 from nnlogit_cli.data.dataset import Dataset
@@ -122,7 +122,7 @@ def _random_folds(dataset: Dataset, count: float, where: str) -> Split:
             f"{where}: {count:g} folds cannot be made. Give 0 for none, or 2 to {max_folds} (one "
             f"{_unit_name(dataset)} or more each)."
         )
-    panels = answer_runs(dataset)
+    panels = hidden_panel_runs(dataset)
     if panels is not None and panels.max() + 1 >= count:
         return folds_of_runs(dataset, panels, int(count))
     return _draw_folds(dataset, int(count), _unit_name(dataset))
@@ -212,7 +212,7 @@ def group_cases(dataset: Dataset, formula: Formula, max_groups: int) -> tuple[li
             f"{formula.where}: {len(levels):,} groups are past the limit of {max_groups}. "
             "Use fewer."
         )
-    return levels, column.places(levels)
+    return levels, column.level_indices(levels)
 
 
 def _require_whole_respondents(dataset: Dataset, rule: Formula, groups: Ints) -> None:

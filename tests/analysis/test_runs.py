@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nnlogit_cli.analysis.comparison.hidden_panels import answer_runs
+from nnlogit_cli.analysis.comparison.hidden_panels import hidden_panel_runs
 from nnlogit_cli.data.read import read_dataset
 from nnlogit_cli.data.read_options import ReadOptions
 from nnlogit_cli.spec.load import build_spec
@@ -9,7 +9,7 @@ from tests.helpers import swissmetro, trips, trips_spec
 
 
 def runs(frame, data=None, **keys):
-    return answer_runs(read_dataset(build_spec(trips_spec(data, **keys)), ReadOptions(frame)))
+    return hidden_panel_runs(read_dataset(build_spec(trips_spec(data, **keys)), ReadOptions(frame)))
 
 
 @pytest.mark.parametrize("cases", [300, 12_000])
@@ -33,7 +33,7 @@ def test_swissmetro_without_its_ids():
     spec = swissmetro(linear={"utility": "linear"})
     people = read_dataset(build_spec(spec), ReadOptions()).data.units()
     del spec["data"]["respondent"]
-    assert (answer_runs(read_dataset(build_spec(spec), ReadOptions())) == people).all()
+    assert (hidden_panel_runs(read_dataset(build_spec(spec), ReadOptions())) == people).all()
 
 
 @pytest.mark.parametrize("order", [[], ["age"], ["sex", "age"], ["mode"], ["time_a"]])

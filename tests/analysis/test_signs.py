@@ -50,14 +50,14 @@ def implied(attributes, **keys):
 def test_a_variable_on_a_signed_column_gets_a_sign_or_is_left_out(text, sign):
     found = implied({"other": text})
     assert found.signs == {"time": -1, "cost": -1} | ({"other": sign} if sign else {})
-    assert found.left_out == (() if sign else ("other",))
+    assert found.sign_breaking == (() if sign else ("other",))
 
 
 def test_stretches_products_characteristics_and_columns():
     attributes = {"parts": "piecewise(time, [2])", "by_job": "cost * category(job)"}
     signs = {"time_{alt}": "negative", "cost": "negative"}
     found = implied(attributes, characteristics={"own": "time_a", "pay": "income"}, signs=signs)
-    assert (len(found.signs), set(found.signs.values()), found.left_out) == (7, {-1}, ("own",))
+    assert (len(found.signs), set(found.signs.values()), found.sign_breaking) == (7, {-1}, ("own",))
 
 
 def test_the_promise_holds_far_beyond_the_data():
@@ -92,7 +92,7 @@ def test_a_trend_that_is_claimed_holds(text):
     bounds = {"x": Monotonicity(0, np.inf, 1), "y": Monotonicity(0, 1), "z": Monotonicity()}
     grid = np.meshgrid(np.geomspace(0.013, 9, 40), [0.0, 1], [-2.5, -1, 0.3, 3], indexing="ij")
     values, expression = dict(zip("xyz", grid, strict=True)), parse(text, "test")
-    way = monotonicity(expression.tree, bounds.__getitem__).way
+    way = monotonicity(expression.tree, bounds.__getitem__).direction
     found = expression.evaluate(lambda name: Column(values[name])).numbers + 0 * grid[0]
     steps = np.diff(np.where(np.isfinite(found), found, np.nan), axis=0)
     wrong = np.abs(steps) if way == 0 else -steps * (way or 0)

@@ -88,6 +88,6 @@ def test_data_on_another_drive_are_named_in_full(nnlogit, dataset, monkeypatch):
 
 @pytest.mark.parametrize("name", ["-", "~", "~root", "a.csv", "../b/c.csv"])
 def test_a_written_path_reads_back(dataset, folder, name):
-    written = paths.seen_from(folder, folder / name)
+    written = paths.relative_text(folder, folder / name)
     assert written != paths.STDIN
     assert paths.resolved(written, folder).resolve() == (folder / name).resolve()

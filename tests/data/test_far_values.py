@@ -80,7 +80,7 @@ def test_a_slip_in_genuine_is_named():
 
 
 def test_a_saved_fit_is_not_refused_but_can_name_the_cells():
-    [far] = read(with_cells("cost_a", [99999]), trips_spec(), levels={}).far_cells()
+    [far] = read(with_cells("cost_a", [99999]), trips_spec(), levels={}).outliers()
     assert (far.column, far.values) == ("cost_a", ("99999",))
 
 

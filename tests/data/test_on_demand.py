@@ -52,7 +52,7 @@ def in_blocks(monkeypatch):
     """From its call on, even these few cases count as too many to hold."""
 
     def switch():
-        monkeypatch.setattr(on_demand, "HELD_CELLS", 4000)
+        monkeypatch.setattr(on_demand, "IN_MEMORY_CELLS", 4000)
         monkeypatch.setattr(choice_data, "_CROSSED_CELLS", 2000)
 
     return switch
@@ -78,7 +78,7 @@ def test_every_figure_is_that_of_whole_arrays(nnlogit, folder, frames, in_blocks
     path = write(folder, frames, SPECS[name])
     whole = figures()
     in_blocks()
-    assert not read_dataset(load_spec(path), ReadOptions(in_blocks=True)).data.is_whole
+    assert not read_dataset(load_spec(path), ReadOptions(in_blocks=True)).data.is_in_memory
     near = {k: pytest.approx(v, 1e-5, 1e-7) for k, v in whole.items() if isinstance(v, float)}
     assert figures() == whole | near
 
@@ -104,7 +104,7 @@ def test_a_sample_does_not_hide_a_parameter_that_runs_away(folder, frames, in_bl
     data = study.dataset.data
     likelihood = Likelihood(Model.build(study.requests[0], data), data)
     point, _ = newton(likelihood, np.array([0, 0.5, -20]))
-    assert identification.runaways(likelihood, point) == ["office"]
+    assert identification.diverging_parameters(likelihood, point) == ["office"]
 
 
 def test_separation_is_named_a_block_at_a_time(nnlogit, folder, frames, in_blocks):

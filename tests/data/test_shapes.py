@@ -254,6 +254,6 @@ _CODES = st.sampled_from(["1", "01", "1.0", "2", "a", "A ", "b", "yes", "no", "0
 @given(st.lists(_CODES, min_size=1), st.lists(st.lists(_CODES, min_size=1), min_size=1, max_size=3))
 def test_codes_match_as_a_comparison_would(cells, codes):
     column = from_frame("", pd.DataFrame({"c": cells}), ["c"]).column("c")
-    holds = np.array([np.any([column.holds(code) for code in own], axis=0) for own in codes])
+    holds = np.array([np.any([column.equals(code) for code in own], axis=0) for own in codes])
     expected = np.select([holds.sum(0) > 1, holds.any(0)], [SEVERAL, holds.argmax(0)], NONE)
     assert matched(column, codes).tolist() == expected.tolist()

@@ -8,10 +8,10 @@ import pytest
 import yaml
 
 from nnlogit_cli import api
-from nnlogit_cli.analysis.improvement.stability import shares_of_folds
+from nnlogit_cli.analysis.improvement.stability import selection_frequencies
 from nnlogit_cli.models.kernels.logit import Logit
 from nnlogit_cli.models.linear.improved import Improved
-from nnlogit_cli.models.linear.terms import Factor, Term, Variable
+from nnlogit_cli.models.linear.terms import Factor, ProductTerm, Variable
 from nnlogit_cli.models.model import Model
 from tests.analysis.by_hand import lengthen, long_spec
 from tests.helpers import GIVEWAY, by_name, long_trips, trips, trips_spec
@@ -212,12 +212,12 @@ def test_a_knot_counts_as_found_only_where_a_fold_has_one_near_it():
     data = api.fit(trips_spec(), trips(), jobs=1).fitted.study.dataset.data  # from 0.5 to 3
 
     def fit_with(form, at):
-        utility = Improved(4, (Term((Factor(time, form, at),), (0, 1)),), ("b",))
+        utility = Improved(4, (ProductTerm((Factor(time, form, at),), (0, 1)),), ("b",))
         return SimpleNamespace(model=Model(utility, Logit()), theta=np.zeros(1))
 
     folds = [fit_with("above", 1), fit_with("below", 1.2), fit_with("above", 2), fit_with("log", 0)]
-    assert shares_of_folds(folds[0], folds, data) == {"b": 0.5}
-    assert shares_of_folds(folds[3], folds, data) == {"b": 1}
+    assert selection_frequencies(folds[0], folds, data) == {"b": 0.5}
+    assert selection_frequencies(folds[3], folds, data) == {"b": 1}
 
 
 def test_check_judges_the_search_by_the_model_that_it_starts_from():

@@ -14,7 +14,7 @@ from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.specification_search import fit as search_fit
 from nnlogit_cli.estimation.specification_search import rules
 from nnlogit_cli.estimation.specification_search.candidates.shapes import Sample, Shapes, roundest
-from nnlogit_cli.models.linear.terms import Factor, Term, Variable
+from nnlogit_cli.models.linear.terms import Factor, ProductTerm, Variable
 from nnlogit_cli.models.parameters import SCALE_BOUNDS
 from tests.helpers import GIVEWAY, TRAVELMODE, by_name, long_trips, trips, trips_spec
 
@@ -309,6 +309,6 @@ def test_no_hump_is_fitted_by_its_tail(seed):
 )
 def test_the_humps_of_one_utility_keep_a_width_apart(at, alternative, is_crowded):
     time = Variable("attribute", 0)
-    old = Term((Factor(time, "hump", 250, 40),), (1,))
-    new = Term((Factor(time, "hump", at, 50),), (alternative,))
+    old = ProductTerm((Factor(time, "hump", 250, 40),), (1,))
+    new = ProductTerm((Factor(time, "hump", at, 50),), (alternative,))
     assert rules.crowds_knots(None, (old,), (old, new)) == is_crowded

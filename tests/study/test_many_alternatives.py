@@ -48,7 +48,7 @@ def assert_same(first, second, keys, rtol=1e-5):
 def test_arrays_follow_the_widest_set_and_those_singled_out():
     spec = shop_spec(IDS, models={"m": PLAIN | {"constants": ["i7"]}})
     data = read_dataset(build_spec(spec), ReadOptions(ROWS)).data
-    assert data.x.shape == (2, 6, 300) and len(data.named) == 32
+    assert data.x.shape == (2, 6, 300) and len(data.alternative_of_cell) == 32
 
 
 @pytest.mark.parametrize("more", [{"constants": ["i7"]}, {"nests": {"n": ["i1", "i2", "i3"]}}])

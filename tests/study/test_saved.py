@@ -21,7 +21,7 @@ from nnlogit_cli.study import splits
 from nnlogit_cli.study.parallel.cache import Cache
 from nnlogit_cli.study.parallel.workers import Outcome
 from nnlogit_cli.study.saved import file as saved
-from nnlogit_cli.study.saved.models import ESTIMATION
+from nnlogit_cli.study.saved.models import ESTIMATION_FIELDS
 from tests.analysis.by_hand import KINDS, SIGNS, VALUE_OF_TIME, lengthen, long_spec
 from tests.helpers import trips, trips_spec
 
@@ -265,7 +265,7 @@ def test_nothing_of_a_fit_is_lost(every_kind):
         assert loaded.model == fit.model
         assert to_json(replace(loaded, model=None)) == to_json(replace(fit, model=None))
     saved_apart = {"model", "theta", "covariances", "problem"}
-    assert {field.name for field in fields(Fit)} - saved_apart == set(ESTIMATION)
+    assert {field.name for field in fields(Fit)} - saved_apart == set(ESTIMATION_FIELDS)
 
 
 def test_the_spec_is_saved_with_its_defaults(every_kind):

@@ -18,7 +18,7 @@ _FIRST_CASES = 5_000
 _FIRST_ALTERNATIVES = 6
 
 
-def answer_runs(dataset: Dataset) -> Ints | None:
+def hidden_panel_runs(dataset: Dataset) -> Ints | None:
     """Return each case's run (N,), numbered from 0, or None if the cases look independent."""
     data = dataset.data
     if data.respondent is not None or len(data) < 2 * _FEWEST_RUNS or data.count.max() > 1:

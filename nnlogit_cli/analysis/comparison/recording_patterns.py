@@ -13,7 +13,7 @@ import numpy as np
 from nnlogit_cli.analysis.comparison.file_columns import FileColumn
 from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.spec.checks.unlabelled import spoken
+from nnlogit_cli.spec.checks.unlabelled import display_name
 from nnlogit_cli.text import listing
 
 _MOST_ALTERNATIVES = 12  # for speed, only those chosen most often are examined
@@ -56,7 +56,9 @@ def recording_patterns(columns: list[FileColumn], data: ChoiceData) -> Iterator[
             respondent = None if data.respondent is None else data.respondent[offered.nonzero()[1]]
             tally = _tally(column.values[rows][offered], chosen[rows][offered], respondent)
             if pattern := _pattern(tally):
-                affected.setdefault((name, pattern), []).append(spoken(data.alternatives[rows[0]]))
+                affected.setdefault((name, pattern), []).append(
+                    display_name(data.alternatives[rows[0]])
+                )
         for (name, pattern), alternatives in affected.items():
             yield name, f"for {listing(alternatives)}, {pattern}"
 

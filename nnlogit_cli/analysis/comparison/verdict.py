@@ -59,8 +59,8 @@ class Criterion:
 
 @dataclass(frozen=True)
 class HeldOutLosses:
-    people: Criterion  # the panel log-loss: of each respondent's choices together
-    choices: Criterion  # the cross-sectional log-loss: of each choice alone
+    panel: Criterion  # the panel log-loss: of each respondent's choices together
+    cross_sectional: Criterion  # the cross-sectional log-loss: of each choice alone
     equal_shares: float  # the log-loss of the null model
 
 
@@ -78,13 +78,13 @@ def by_prediction(
     models: Sequence[Candidate], held_out: HeldOutLosses, checks: Sequence[LeakageCheck] = ()
 ) -> Verdict:
     """Choose the simplest eligible model that no other beats on the held-out cases."""
-    panel = held_out.people
+    panel = held_out.panel
     tested = _simplest_first([m for m in models if m.name in panel.losses])
     if refusal := _why_none_can_be_trusted(models, tested):
         return _verdict([refusal, *(check.statement for check in checks)])
     eligible, warnings = _without_leakage([m for m in tested if m.obeys_signs], panel, checks)
     best = _simplest_unbeaten(eligible, panel, held_out.equal_shares)
-    by_choice = _simplest_unbeaten(eligible, held_out.choices, held_out.equal_shares)
+    by_choice = _simplest_unbeaten(eligible, held_out.cross_sectional, held_out.equal_shares)
     if not best:
         lowest = min(eligible, key=panel.loss)
         refusal = (
@@ -97,12 +97,12 @@ def by_prediction(
         f"Use {best.name}: {_why_best(tested, eligible)}.",
         _sentence_on_losses(best, eligible, held_out),
     ]
-    for_shares = _better_for_single_choices(best, by_choice, eligible, held_out.choices)
+    for_shares = _better_for_single_choices(best, by_choice, eligible, held_out.cross_sectional)
     if for_shares:
         sentences.append(
             f"For single choices, and so for forecasting shares, {for_shares.name} is clearly "
-            f"better ({held_out.choices.loss(for_shares):.4f} against "
-            f"{held_out.choices.loss(best):.4f})."
+            f"better ({held_out.cross_sectional.loss(for_shares):.4f} against "
+            f"{held_out.cross_sectional.loss(best):.4f})."
         )
     sentences.append(_sentence_on_wrong_signs(best, tested, panel))
     verdict = _verdict(sentences + warnings, best, by_choice)
@@ -242,10 +242,10 @@ def _why_best(tested: list[Candidate], eligible: list[Candidate]) -> str:
 
 
 def _sentence_on_losses(best: Candidate, models: list[Candidate], held_out: HeldOutLosses) -> str:
-    loss = held_out.people.loss
+    loss = held_out.panel.loss
     simplest = models[0]
     lowest = min(models, key=loss)
-    is_panel = any(abs(loss(m) - held_out.choices.loss(m)) > _ROUNDING for m in models)
+    is_panel = any(abs(loss(m) - held_out.cross_sectional.loss(m)) > _ROUNDING for m in models)
     measure = "log-loss on whole respondents" if is_panel else "log-loss"
     sentence = f"Its held-out {measure} is {loss(best):.4f}"
     if best is not simplest:

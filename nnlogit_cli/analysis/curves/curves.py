@@ -111,7 +111,7 @@ def _axis(
 
 
 @np.errstate(all="ignore")
-def relevant(dataset: Dataset, j: int, *axes: Axis) -> Ints:
+def relevant_cases(dataset: Dataset, j: int, *axes: Axis) -> Ints:
     """Return the indices of the cases in which j is available and these axes have an effect."""
     conditions = [dataset.data.available[j], dataset.data.weight > 0]
     conditions += [axis.has_effect(dataset) for axis in axes]
@@ -123,7 +123,7 @@ def _grid(dataset: Dataset, axis: Axis, cases: Ints, points: int = POINTS) -> Gr
     column = axis.column(dataset)[cases]
     weight = dataset.data.weight[cases]
     if axis.is_category:
-        frequency = {level: weight @ column.holds(level) for level in column.levels()}
+        frequency = {level: weight @ column.equals(level) for level in column.levels()}
         commonest = sorted(frequency, key=lambda level: -frequency[level])[:FEW_VALUES]
         return [level for level in frequency if level in commonest]
     distinct = np.unique(column.numbers)
@@ -153,7 +153,7 @@ def _sample(cases: Ints, weight: Floats, most: int, random: Generator) -> tuple[
 
 
 @np.errstate(all="ignore")  # a value that leaves a log or a ratio undefined makes a gap
-def response(
+def response_curve(
     fits: Fits,
     dataset: Dataset,
     j: int,
@@ -164,7 +164,7 @@ def response(
     with_bands: bool = True,
 ) -> Curve:
     """Return j's mean probability when every case takes each value, with all else as observed."""
-    cases = relevant(dataset, j, axis)
+    cases = relevant_cases(dataset, j, axis)
     values = _grid(dataset, axis, cases, points)
     cases, weight = _sample(cases, dataset.data.weight, most_cases, random)
     sample = dataset[cases]
@@ -190,17 +190,17 @@ def _bin_count(case_count: int) -> int:
     return int(np.clip(case_count // _CASES_PER_BIN, _FEWEST_BINS, FEW_VALUES))
 
 
-def shares(predicted: Mapping[str, Floats], dataset: Dataset, j: int, axis: Axis) -> Curve:
+def share_curve(predicted: Mapping[str, Floats], dataset: Dataset, j: int, axis: Axis) -> Curve:
     """Return the share that chose j in bins of the axis, and each model's mean for the same cases.
 
     `predicted` holds each model's probability of j in every case.
     """
     data = dataset.data
-    cases = relevant(dataset, j, axis)
+    cases = relevant_cases(dataset, j, axis)
     column = axis.column(dataset)[cases]
     values = _grid(dataset, axis, cases)
     if axis.is_category:
-        bins, kept = np.nonzero([column.holds(level) for level in values])
+        bins, kept = np.nonzero([column.equals(level) for level in values])
         cases = cases[kept]
     elif len(values) <= FEW_VALUES:
         bins = np.searchsorted(values, column.numbers)
@@ -249,7 +249,7 @@ def surface(fits: Fits, dataset: Dataset, j: int, rival: int, axes: Sequence[Axi
 
     With two axes, each row has one value of the second. Random coefficients are averaged over.
     """
-    cases = relevant(dataset, j, *axes)
+    cases = relevant_cases(dataset, j, *axes)
     with_rival = cases[dataset.data.available[rival, cases]]
     case = with_rival[_central_case(dataset.data[with_rival])]
     grids = [_grid(dataset, axis, cases) for axis in axes]
@@ -268,7 +268,7 @@ def surface(fits: Fits, dataset: Dataset, j: int, rival: int, axes: Sequence[Axi
     return Surface(
         variables=[axis.label for axis in axes],
         values=grids,
-        seen=[axis.column(dataset).numbers[marked_cases] for axis in axes],
+        observed_values=[axis.column(dataset).numbers[marked_cases] for axis in axes],
         case=dataset.cases[case : case + 1].labels()[0].as_py() if other_columns else None,
         rival="another row" if data.is_slot[rival] else data.alternatives[rival],
         utility=utility,

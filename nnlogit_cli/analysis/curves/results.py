@@ -50,7 +50,7 @@ class Surface:
 
     variables: list[str]  # one or two
     values: list[Grid]
-    seen: list[Floats]  # each variable's values in a sample of the cases
+    observed_values: list[Floats]  # each variable's values in a sample of the cases
     case: str | None  # the label of the case that gives the other columns, if there are any
     rival: str  # the alternative whose utility is subtracted
     utility: dict[str, Floats]  # by model

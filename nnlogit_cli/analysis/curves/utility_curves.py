@@ -9,7 +9,7 @@ from nnlogit_cli.arrays import Floats, quantiles
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.linear.terms import Variable
-from nnlogit_cli.spec.checks.unlabelled import spoken
+from nnlogit_cli.spec.checks.unlabelled import display_name
 
 _POINTS = 25  # enough for a curve to look smooth
 _CASES = 200  # the utility is averaged over a sample of this size, which is enough for a figure
@@ -46,7 +46,7 @@ def utility_curves(
         curves = [c for c in _curves(fits, offered, j, base) if np.any([*c.models.values()])]
         curves.sort(key=lambda curve: -curve.disagreement)
         if curves:
-            by_alternative[spoken(data.alternatives[j])] = curves[:_MOST_VARIABLES]
+            by_alternative[display_name(data.alternatives[j])] = curves[:_MOST_VARIABLES]
     return by_alternative
 
 

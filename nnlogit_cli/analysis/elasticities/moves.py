@@ -15,7 +15,7 @@ import numpy as np
 
 from nnlogit_cli.analysis.elasticities.columns import ColumnChange
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.data.groups import MANY, Grouping
+from nnlogit_cli.data.groups import MANY_ALTERNATIVES, Grouping
 from nnlogit_cli.estimation.result import Fit
 
 # With more alternatives, cross effects are shown only on request, to keep the table short.
@@ -82,9 +82,9 @@ class Moves:
         owned = [(change, j) for change in changes for j in change.owners or (None,)]
         if not is_separable:
             moves = [Move(Pass([c], j if c.by_row else None), [c], j) for c, j in owned]
-        elif data.reported.index is not None:
-            moves = list(_moves_by_name(changes, len(data.reported), cross))
-        elif cross or len(data.alternatives) <= MANY:
+        elif data.reported_groups.index is not None:
+            moves = list(_moves_by_name(changes, len(data.reported_groups), cross))
+        elif cross or len(data.alternatives) <= MANY_ALTERNATIVES:
             passes = {change: each for each in _shared_passes(changes) for change in each.changes}
             moves = [Move(passes[change], [change], j) for change, j in owned]
         else:
@@ -99,7 +99,7 @@ class Moves:
 
     def names(self, data: ChoiceData) -> Grouping:
         """Return the G names that have shares. A model that reads rivals has one for each row."""
-        return data.reported if self.is_separable else Grouping(data.alternatives)
+        return data.reported_groups if self.is_separable else Grouping(data.alternatives)
 
     def entries(self, data: ChoiceData) -> Iterator[Entry]:
         """Yield the rows of the table. A name that is never available has no share."""
@@ -122,7 +122,7 @@ class Moves:
                     shares = all_names
                 elif names.index is not None:
                     shares = all_names if move.changed in available_names(change.owners) else []
-                elif self.cross or len(names) <= MANY:
+                elif self.cross or len(names) <= MANY_ALTERNATIVES:
                     shares = all_names
                 else:
                     shares = available_names((move.changed,))

@@ -15,7 +15,7 @@ from nnlogit_cli.estimation.inference import delta_method
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.expressions.expression import Expression
 from nnlogit_cli.expressions.trees import number_of
-from nnlogit_cli.expressions.writing import filled, written
+from nnlogit_cli.expressions.writing import spec_text, with_names_replaced
 from nnlogit_cli.models.algebra.structure import ModelStructure
 from nnlogit_cli.models.algebra.utility_terms import UtilityTerm, source_of
 from nnlogit_cli.records import Hidden, Key, Omitted, record
@@ -105,7 +105,7 @@ def term_name(term: UtilityTerm, definitions: Definitions, j: int | None) -> str
     names: dict[str, ast.expr] = {
         leaf: ast.Name(definitions.name(*source_of(leaf), j)) for leaf in leaves_of(term.tree)
     }
-    return written(filled(term.tree, names), is_exact=False)
+    return spec_text(with_names_replaced(term.tree, names), is_exact=False)
 
 
 def leaves_of(tree: ast.expr) -> Sequence[str]:
@@ -154,7 +154,9 @@ def _term_row(
         latent_class=class_name,
         alternative=alternative,
         term=term_name(term, definitions, j),
-        expression=written(filled(term.tree, on_columns), text_columns=definitions.text_columns),
+        expression=spec_text(
+            with_names_replaced(term.tree, on_columns), text_columns=definitions.text_columns
+        ),
         coefficient=term.coefficient,
         parameter=term.parameter,
         source=(model, key),
@@ -197,7 +199,7 @@ def availability_rows(dataset: Dataset) -> Iterator[Availability]:
             yield Availability(
                 alternative=_row_name(data, j),
                 code=None if data.is_slot[j] else code,
-                expression=written(rules[j].expression.tree) if j in rules else "1",
+                expression=spec_text(rules[j].expression.tree) if j in rules else "1",
             )
 
 

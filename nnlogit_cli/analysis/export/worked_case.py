@@ -19,7 +19,13 @@ from nnlogit_cli.data.definitions import Definitions
 from nnlogit_cli.expressions.expression import Expression
 from nnlogit_cli.expressions.trees import call
 from nnlogit_cli.expressions.variables import columns_of
-from nnlogit_cli.expressions.writing import added, constant, filled, formed, multiplied
+from nnlogit_cli.expressions.writing import (
+    added,
+    constant,
+    from_pattern,
+    multiplied,
+    with_names_replaced,
+)
 from nnlogit_cli.models.algebra.structure import Branch, ModelStructure
 from nnlogit_cli.models.algebra.utility_terms import UtilityTerm, source_of
 from nnlogit_cli.reading.column import Column
@@ -30,7 +36,7 @@ INPUTS = "Data: change these"
 VARIABLES = "Variables"
 
 PROBABILITY = "probability"  # the label of a row
-ABSENT = -1e7  # the utility of an alternative that is not available
+UNAVAILABLE_UTILITY = -1e7  # the utility of an alternative that is not available
 _TINY_ALPHA = 1e-12  # added to an alpha before its log is taken, as the cross-nested logit does
 
 Cell = tuple[str, str, int | None]  # a section, a row's label, and an alternative or None for all
@@ -44,14 +50,14 @@ class WorkedCase:
     """
 
     alternatives: list[str]
-    places: dict[Cell, str] = field(default_factory=dict)  # the name of the step in each cell
+    cells: dict[Cell, str] = field(default_factory=dict)  # the name of the step in each cell
     trees: dict[str, ast.expr] = field(default_factory=dict)  # of the steps that are not inputs
     values: dict[str, Column] = field(default_factory=dict)
     dates: set[str] = field(default_factory=set)  # the inputs that are read as dates
 
     def put(self, cell: Cell, value: Column) -> ast.Name:
         """Put a value in a cell, and return a reference to it."""
-        name = self.places.setdefault(cell, f"step {len(self.places)}")
+        name = self.cells.setdefault(cell, f"step {len(self.cells)}")
         self.values[name] = value
         return ast.Name(name)
 
@@ -60,8 +66,8 @@ class WorkedCase:
 
         If the cell has another formula, this one gets a new row, whose label ends in a space.
         """
-        while cell in self.places:
-            name = self.places[cell]
+        while cell in self.cells:
+            name = self.cells[cell]
             if ast.dump(self.trees[name]) == ast.dump(tree):
                 return ast.Name(name)
             section, label, j = cell
@@ -77,7 +83,7 @@ class WorkedCase:
 
     def result(self, label: str, j: int | None) -> float:
         """Return the number in a cell of the results section."""
-        return self.values[self.places[RESULTS, label, j]].numbers.item()
+        return self.values[self.cells[RESULTS, label, j]].numbers.item()
 
 
 def worked_case(
@@ -129,12 +135,12 @@ class _CaseWriter:
         if self._case.is_long:
             is_present = Column(self._case.present[j].astype(float))
             has_row = self.sheet.put((INPUTS, "(has a row)", j), is_present)
-            tree = formed("b if a else 0", a=has_row, b=tree) if tree else has_row
+            tree = from_pattern("b if a else 0", a=has_row, b=tree) if tree else has_row
         return self.sheet.step((VARIABLES, "(available)", j), tree) if tree else None
 
     def _on_inputs(self, tree: ast.expr, j: int | None) -> ast.expr:
         """Replace the columns that a tree reads by references to the sheet's inputs."""
-        return filled(tree, {name: self._input(name, j) for name in leaves_of(tree)})
+        return with_names_replaced(tree, {name: self._input(name, j) for name in leaves_of(tree)})
 
     def _input(self, name: str, j: int | None) -> ast.expr:
         """Put a column's value for alternative j among the inputs, and return a reference."""
@@ -153,7 +159,7 @@ class _CaseWriter:
     def if_available(self, j: int | None, tree: ast.expr, otherwise: float = 0) -> ast.expr:
         """Return a formula that gives `tree` where j is available, and else `otherwise`."""
         flag = None if j is None else self._is_available[j]
-        return formed("a if flag else b", a=tree, flag=flag, b=otherwise) if flag else tree
+        return from_pattern("a if flag else b", a=tree, flag=flag, b=otherwise) if flag else tree
 
     def _variable(self, leaf: str, j: int | None) -> ast.expr:
         """Write the variable that a leaf of a term names, and return a reference to it."""
@@ -172,7 +178,9 @@ class _CaseWriter:
         for k, term in enumerate(terms):
             variables = {leaf: self._variable(leaf, j) for leaf in leaves_of(term.tree)}
             coefficient = self.sheet.number(term_key(class_index, table_row, k), term.coefficient)
-            tree = self.if_available(j, multiplied([coefficient, filled(term.tree, variables)]))
+            tree = self.if_available(
+                j, multiplied([coefficient, with_names_replaced(term.tree, variables)])
+            )
             steps.append(self.sheet.step((section, term_name(term, self._definitions, j), j), tree))
         return added(steps)
 
@@ -199,7 +207,7 @@ def _class_shares(writer: _CaseWriter, structure: ModelStructure) -> list[ast.ex
     logsum = _logsum(sheet, section, utilities)
     shares = []
     for latent_class, v in zip(structure.classes, utilities, strict=True):
-        share = formed("exp(v - s)", v=v, s=logsum)
+        share = from_pattern("exp(v - s)", v=v, s=logsum)
         shares.append(sheet.step((section, f"share of {latent_class.name}", None), share))
     return shares
 
@@ -226,7 +234,7 @@ def _class_choices(
         v = sheet.step((section, "utility", None), total)
         return _ordered_probabilities(sheet, section, v, structure.cuts), None
     utilities = [
-        sheet.step((section, "utility", j), writer.if_available(j, total, ABSENT))
+        sheet.step((section, "utility", j), writer.if_available(j, total, UNAVAILABLE_UTILITY))
         for j, total in sums.items()
     ]
     branch_utilities, logsums = _up_the_tree(sheet, section, utilities, structure)
@@ -239,17 +247,23 @@ def _ordered_probabilities(
 ) -> list[ast.expr]:
     """Write and return the ordered logit's probabilities, as differences of cumulative ones."""
     numbers = [sheet.number(name, value) for name, value in cuts.items()]
-    trees = [*(formed("1 / (1 + exp(v - cut))", v=v, cut=cut) for cut in numbers), constant(1)]
+    trees = [
+        *(from_pattern("1 / (1 + exp(v - cut))", v=v, cut=cut) for cut in numbers),
+        constant(1),
+    ]
     at_most = [sheet.step((section, "at most this level", j), tree) for j, tree in enumerate(trees)]
-    exactly = [at_most[0], *(formed("a - b", a=high, b=low) for low, high in pairwise(at_most))]
+    exactly = [
+        at_most[0],
+        *(from_pattern("a - b", a=high, b=low) for low, high in pairwise(at_most)),
+    ]
     return [sheet.step((section, PROBABILITY, j), p) for j, p in enumerate(exactly)]
 
 
 def _logsum(sheet: WorkedCase, section: str, parts: list[ast.expr], suffix: str = "") -> ast.expr:
     """Write the log of the sum of exponentials, with the greatest taken out against overflow."""
     greatest = sheet.step((section, f"greatest{suffix}", None), call("max", *parts))
-    total = added(formed("exp(u - greatest)", u=u, greatest=greatest) for u in parts)
-    logsum = formed("greatest + log(total)", greatest=greatest, total=total)
+    total = added(from_pattern("exp(u - greatest)", u=u, greatest=greatest) for u in parts)
+    logsum = from_pattern("greatest + log(total)", greatest=greatest, total=total)
     return sheet.step((section, f"logsum{suffix}", None), logsum)
 
 
@@ -283,10 +297,12 @@ def _up_the_tree(
         else:
             tree = utilities[member]
             if branch in numbers:
-                tree = formed("v + log(a + tiny)", v=tree, a=numbers[branch], tiny=_TINY_ALPHA)
+                tree = from_pattern(
+                    "v + log(a + tiny)", v=tree, a=numbers[branch], tiny=_TINY_ALPHA
+                )
             cell = section, f"utility{_in_nest(nest)}", member
         if nest and structure.is_scaled:
-            tree = formed("v / scale", v=tree, scale=lambdas[nest])
+            tree = from_pattern("v / scale", v=tree, scale=lambdas[nest])
         if not isinstance(tree, ast.Name):
             tree = sheet.step(cell, tree)
         by_nest.setdefault(nest, []).append(tree)
@@ -306,7 +322,7 @@ def _down_the_tree(
     nest_probabilities: dict[str | None, ast.expr] = {None: constant(1)}
     paths: list[list[ast.expr]] = [[] for _ in sheet.alternatives]
     for branch, u in zip(reversed(branches), reversed(branch_utilities), strict=True):
-        conditional = formed("exp(u - s)", u=u, s=logsums[branch.nest])
+        conditional = from_pattern("exp(u - s)", u=u, s=logsums[branch.nest])
         p = multiplied([nest_probabilities[branch.nest], conditional])
         if isinstance(branch.member, str):
             cell = section, f"probability of {branch.member}", None

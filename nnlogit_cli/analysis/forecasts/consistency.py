@@ -41,7 +41,7 @@ def _rivals_columns(fit: Fit, dataset: Dataset) -> Iterator[str]:
     used = {dataset.data.attributes[a].variable for a in utility.attributes}
     readers = [formula for formula in formulas.attributes if formula.variable in used]
     defining = list(formulas.attributes)  # these show whose each column is
-    if utility.input_key in formulas.written:
+    if utility.input_key in formulas.compiled_utilities:
         inputs = formulas.inputs.get(utility.input_key, ())
         readers += inputs
         if isinstance(getattr(dataset.spec.models[utility.input_key], "utilities", None), str):

@@ -55,7 +55,7 @@ class Forecast:
     """The cases before and after one scenario, from which any model's figures are summed."""
 
     dataset: Dataset
-    world: ScenarioData
+    scenario_data: ScenarioData
     segments: Ints  # (N,): each case's segment
     segment_count: int
     amounts: tuple[Floats, Floats]  # (T, J, N): what each total counts, before and after
@@ -63,15 +63,18 @@ class Forecast:
     @property
     def names(self) -> list[str]:
         """The name of each share: the alternatives or their groups, then those that are added."""
-        return [*self.world.data.reported.names, *(new.name for new in self.world.added)]
+        return [
+            *self.scenario_data.data.reported_groups.names,
+            *(new.name for new in self.scenario_data.added),
+        ]
 
     @property
     def share_count(self) -> int:
-        return len(self.world.data.reported) + len(self.world.added)
+        return len(self.scenario_data.data.reported_groups) + len(self.scenario_data.added)
 
     @property
     def changes_choice_sets(self) -> bool:
-        return not np.array_equal(self.dataset.data.available, self.world.available)
+        return not np.array_equal(self.dataset.data.available, self.scenario_data.available)
 
     def means(self, model: Forecaster) -> Floats:
         """Return the figures at the model's estimates."""
@@ -88,7 +91,7 @@ class Forecast:
         for cases in blocks(len(self.dataset), batch.width):
             weights = self._weights(cases)
             total_weights += weights.sum(axis=1)
-            sides = [ScenarioData("base", self.dataset.data[cases]), self.world[cases]]
+            sides = [ScenarioData("base", self.dataset.data[cases]), self.scenario_data[cases]]
             states = [State.of(batch, offsets, side) for side in sides]
             for when in (BEFORE, AFTER):
                 data = sides[when].data
@@ -113,7 +116,7 @@ class Forecast:
 
         One that the model lacks is NaN.
         """
-        scenario, weights = self.world[cases], self._weights(cases)
+        scenario, weights = self.scenario_data[cases], self._weights(cases)
         welfare = np.full((len(batch), len(weights), 2), np.nan)
         if before.choices.logsum is not None:
             changes = batch.average(after.logsum - before.logsum, scenario.data)
@@ -131,11 +134,11 @@ class Forecast:
         limits = self._zeros(2)
         shares, totals = np.split(limits, [self.share_count], axis=2)
         total_weights = np.zeros(self.segment_count + 1)
-        for cases in blocks(len(self.dataset), len(self.world.alternatives)):
+        for cases in blocks(len(self.dataset), len(self.scenario_data.alternatives)):
             weights = self._weights(cases)
             block_weights = weights.sum(axis=1)
             total_weights += block_weights
-            sides = [ScenarioData("base", self.dataset.data[cases]), self.world[cases]]
+            sides = [ScenarioData("base", self.dataset.data[cases]), self.scenario_data[cases]]
             for when in (BEFORE, AFTER):
                 offered = sides[when].available
                 is_only_choice = offered & (offered.sum(axis=0) == 1)
@@ -177,7 +180,9 @@ class Forecast:
         part = replace(part, data=replace(part.data, weight=part.data.weight / chance[taken]))
         before, after = (amounts.take(taken, axis=-1) for amounts in self.amounts)
         segments = self.segments[taken]
-        return Forecast(part, self.world[taken], segments, self.segment_count, (before, after))
+        return Forecast(
+            part, self.scenario_data[taken], segments, self.segment_count, (before, after)
+        )
 
     def _zeros(self, count: int) -> Floats:
         rows = self.share_count + len(self.amounts[AFTER])
@@ -192,8 +197,8 @@ class Forecast:
 
 def _sums_by_name(values: Floats, data: ChoiceData, weights: Floats) -> Floats:
     """Sum values (Q, J and any added, n) with weights (K, n), to (Q, K, reported names)."""
-    if data.reported.index is None:
+    if data.reported_groups.index is None:
         return (values @ weights.T).mT
     existing, added = np.split(values, [len(data.alternatives)], axis=1)
-    by_name = np.stack([data.reported.sums(existing, weight) for weight in weights], axis=1)
+    by_name = np.stack([data.reported_groups.sums(existing, weight) for weight in weights], axis=1)
     return np.concatenate([by_name, (added @ weights.T).mT], axis=-1)

@@ -113,7 +113,7 @@ def _nearness_to_limits(
     nearness[is_rounding] = 0
     nearness[:, : forecast.share_count, BEFORE] = 0  # no interval of a base share is shown
     nearness[:, 1:, LOGSUM:] = 0  # these repeat the first row
-    if model.money and model.money.may_be_worthless:
+    if model.money and model.money.is_insignificant:
         nearness[..., SURPLUS] = 0
     elif model.money and not model.money.is_linear and forecast.changes_choice_sets:
         # The area under demand may be infinite at a point of the confidence region.

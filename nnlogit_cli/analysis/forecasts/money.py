@@ -59,22 +59,22 @@ class Money:
         money = cls(marginals, effect)
         observed = money._observed_marginal_utilities
         if (observed < 0).any() or not observed.any(axis=1).all():
-            return money.wrong_way
+            return money.wrong_sign_reason
         return money
 
-    def under(self, fit: Fit) -> "Money":
+    def in_fit(self, fit: Fit) -> "Money":
         """Return the same money attribute in another fit of the model, such as a bootstrap's."""
         fit = fit.for_unbounded_means()
         return Money(MarginalUtilities(fit, self.marginals.dataset), replace(self.effect, fit=fit))
 
     @property
-    def wrong_way(self) -> str:
+    def wrong_sign_reason(self) -> str:
         """The reason to give where some people prefer less money."""
         verb = "raise" if self.marginals.money_sign > 0 else "lower"
         return f"{self.effect.perturbation.name} does not {verb} utility for everyone"
 
     @cached_property
-    def may_be_worthless(self) -> bool:
+    def is_insignificant(self) -> bool:
         """Whether its mean marginal utility is not significant at 5%.
 
         Surplus divides by it, and then has no finite interval. In a finite mixture, each class's

@@ -15,13 +15,15 @@ _PRECISION = 1e-5  # of the best value, as a share of the interval in which it i
 
 
 @dataclass(frozen=True)
-class Best:
+class SweepOptimum:
     value: float
     at_end: bool  # it is an end of the sweep, so a better value may lie beyond
     curve: list[tuple[float, float]]  # the values that were tried, in order, with their totals
 
 
-def best_values(dataset: Dataset, name: str, models: Sequence[Forecaster]) -> Iterator[Best]:
+def best_values(
+    dataset: Dataset, name: str, models: Sequence[Forecaster]
+) -> Iterator[SweepOptimum]:
     """Yield each model's best value of the named scenario's sweep.
 
     A grid finds the highest peak, and Brent's method refines it.
@@ -53,4 +55,4 @@ def best_values(dataset: Dataset, name: str, models: Sequence[Forecaster]) -> It
         if -refined.fun > scan[peak]:
             tried[float(refined.x)] = -float(refined.fun)
         best = max(tried, key=tried.__getitem__)
-        yield Best(best, at_end=best in (grid[0], grid[-1]), curve=sorted(tried.items()))
+        yield SweepOptimum(best, at_end=best in (grid[0], grid[-1]), curve=sorted(tried.items()))

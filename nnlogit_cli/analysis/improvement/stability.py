@@ -8,20 +8,24 @@ from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.estimation.specification_search.setup import estimates, free_terms
-from nnlogit_cli.models.linear.terms import Term, Variable, is_line
+from nnlogit_cli.models.linear.terms import ProductTerm, Variable, is_line
 
 # Two knots count as one if no more than this share of the variable's values lies between them.
 _MOST_BETWEEN_KNOTS = 0.15
 
 
-def shares_of_folds(fit: Fit, folds: Sequence[Fit], data: ChoiceData) -> dict[str, float | None]:
+def selection_frequencies(
+    fit: Fit, folds: Sequence[Fit], data: ChoiceData
+) -> dict[str, float | None]:
     """Return the share of folds that found each free term, by name. Constants are left out."""
     names = dict(zip(estimates(fit), fit.model.positions, strict=False))
     terms = [term for term in free_terms(fit) if term.product]
     return {names[term]: found_in_folds([term], folds, data) for term in terms}
 
 
-def found_in_folds(terms: Sequence[Term], folds: Sequence[Fit], data: ChoiceData) -> float | None:
+def found_in_folds(
+    terms: Sequence[ProductTerm], folds: Sequence[Fit], data: ChoiceData
+) -> float | None:
     """Return the share of the folds' fits that have a term similar to one of these."""
 
     def has_similar_term(fit: Fit) -> bool:
@@ -34,7 +38,7 @@ def share_true(flags: list[bool]) -> float | None:
     return float(np.mean(flags)) if flags else None
 
 
-def _is_similar(term: Term, other: Term, data: ChoiceData) -> bool:
+def _is_similar(term: ProductTerm, other: ProductTerm, data: ChoiceData) -> bool:
     """Return whether the other term supports the same conclusion as this one.
 
     Both must read the same variables. A linear term in an attribute must have the same

@@ -16,9 +16,13 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.estimation.specification_search.search_space import Specification
-from nnlogit_cli.estimation.specification_search.setup import as_trial, estimates, free_terms
-from nnlogit_cli.estimation.specification_search.significance.quadratic import Expansion
-from nnlogit_cli.models.linear.terms import Factor, Product, Term, Terms, Variable, is_line
+from nnlogit_cli.estimation.specification_search.setup import (
+    as_specification,
+    estimates,
+    free_terms,
+)
+from nnlogit_cli.estimation.specification_search.significance.quadratic import QuadraticExpansion
+from nnlogit_cli.models.linear.terms import Factor, Product, ProductTerm, Terms, Variable, is_line
 from nnlogit_cli.text import listing, plural
 
 _MOST_STEPS = 20  # each takes a fit, so any further terms are added together in one step
@@ -40,9 +44,9 @@ def steps(
 
     `folds` are the fits that the search gave on each fold's training cases.
     """
-    space, specification = as_trial(start, data)
+    space, specification = as_specification(start, data)
     path = _Path(start, end, data, signs)
-    changes = list(path.changes(Expansion(space, specification, path.final_terms)))
+    changes = list(path.changes(QuadraticExpansion(space, specification, path.final_terms)))
     previous_value = _log_likelihood(start, data)
     rows = []
     for number, change in enumerate(changes, start=1):
@@ -55,7 +59,7 @@ def steps(
             value = _log_likelihood(end, data)
         else:
             specification = space.fitted(_warm_start(specification, change.terms))
-            value = specification.value
+            value = specification.log_likelihood
         free_lambdas = len(specification.lambdas) - len(space.fixed_lambdas)
         step = Step(
             step=number,
@@ -96,7 +100,7 @@ def _terms_reading(terms: Terms, variable: Variable) -> Terms:
     return tuple(term for term in terms if variable in term.variables)
 
 
-def _alternatives_of(terms: Iterable[Term]) -> set[int]:
+def _alternatives_of(terms: Iterable[ProductTerm]) -> set[int]:
     return {j for term in terms for j in term.alternatives}
 
 
@@ -133,7 +137,7 @@ class _Path:
         total = sum(b for term, b in self.start_estimates.items() if term.variables == (attribute,))
         return self.signs[attribute] or np.sign(total)
 
-    def changes(self, expansion: Expansion) -> Iterator[_Change]:
+    def changes(self, expansion: QuadraticExpansion) -> Iterator[_Change]:
         """Yield corrections of signs, then constants, other terms, a nest, and lastly removals.
 
         The quadratic expansion of the log-likelihood ranks the terms without a fit for each.
@@ -149,7 +153,10 @@ class _Path:
             yield _Change("some alternatives are liked for themselves: constants", terms)
         with_main_effect: set[Variable] = set()
         for _ in range(min(len(pending), _MOST_STEPS)):
-            values = {p: expansion.solve(self._with_product(terms, p)).value for p in pending}
+            values = {
+                p: expansion.solve(self._with_product(terms, p)).twice_log_likelihood
+                for p in pending
+            }
             ranked = sorted(pending, key=values.__getitem__, reverse=True)
             product = _next_product(ranked, with_main_effect)
             pending.remove(product)
@@ -195,7 +202,7 @@ class _Path:
             dropped = replaced if term.product == linear else ()
             alternatives = tuple(j for j in term.alternatives if j not in dropped)
             if term.product != product and alternatives:
-                kept.append(Term(term.product, alternatives))
+                kept.append(ProductTerm(term.product, alternatives))
         return (*kept, *added)
 
     def _main_effects(self, variable: Variable) -> Terms:

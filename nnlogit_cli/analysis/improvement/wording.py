@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.models.linear.terms import Factor, Term, Variable
+from nnlogit_cli.models.linear.terms import Factor, ProductTerm, Variable
 from nnlogit_cli.reading.numerals import format_number
 from nnlogit_cli.text import listing
 
@@ -50,21 +50,21 @@ class Wording:
     def name(self, variable: Variable) -> str:
         return variable.feature(self.data).name
 
-    def alternatives(self, terms: Sequence[Term]) -> str:
+    def alternatives(self, terms: Sequence[ProductTerm]) -> str:
         return listing(_merged(terms).owners(self.data))
 
-    def scope(self, terms: Sequence[Term]) -> str:
+    def scope(self, terms: Sequence[ProductTerm]) -> str:
         """Return a phrase such as `, for bus and car`, or nothing if the terms cover them all."""
         return "" if _merged(terms).is_general(self.data) else f", for {self.alternatives(terms)}"
 
-    def specific_coefficients(self, terms: Sequence[Term]) -> str:
+    def specific_coefficients(self, terms: Sequence[ProductTerm]) -> str:
         """Describe an attribute's linear terms, of which the widest counts as the common one."""
         *specific, _ = sorted(terms, key=lambda term: len(term.alternatives))
         slopes = "a slope of its own" if len(specific) == 1 else "slopes of its own"
         return f"{self.name(terms[0].variables[0])} has {slopes} for {self.alternatives(specific)}"
 
     def sentence(
-        self, coefficients: Mapping[Term, float], is_ordered: bool, is_only_main_effect: bool
+        self, coefficients: Mapping[ProductTerm, float], is_ordered: bool, is_only_main_effect: bool
     ) -> str:
         """Describe the terms of one product, given their coefficients.
 
@@ -93,7 +93,7 @@ class Wording:
         verb = "gain" if sign > 0 else "lose"
         return f"{conditions}, {subject} {verb}{'s' if is_singular else ''}"
 
-    def _subject(self, terms: Sequence[Term], is_ordered: bool) -> tuple[str, bool]:
+    def _subject(self, terms: Sequence[ProductTerm], is_ordered: bool) -> tuple[str, bool]:
         """Return the words for what gains or loses by these terms, and if they are singular."""
         if is_ordered:
             return "the higher levels", False
@@ -129,9 +129,11 @@ class Wording:
         )
 
 
-def _merged(terms: Sequence[Term]) -> Term:
+def _merged(terms: Sequence[ProductTerm]) -> ProductTerm:
     """Return one term with all the alternatives of these, which have the same product."""
-    return Term(terms[0].product, tuple(sorted(j for term in terms for j in term.alternatives)))
+    return ProductTerm(
+        terms[0].product, tuple(sorted(j for term in terms for j in term.alternatives))
+    )
 
 
 def _more_or_less(sign: float) -> str:

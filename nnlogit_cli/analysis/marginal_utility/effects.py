@@ -73,7 +73,7 @@ class TotalDerivative:
 
         def model_reads(formula: Formula) -> bool:
             if perturbation.is_model_input(formula):
-                return bool(utility.own_inputs)
+                return bool(utility.reads_inputs)
             return formula.variable in variables
 
         if perturbation.changes_only_itself:  # then no formula need be rewritten
@@ -121,7 +121,7 @@ class TotalDerivative:
             ends = self.levels or (0.0, 1.0)
             before, after = (perturbation.set_to(dataset, sources, end) for end in ends)
             return FiniteDifference(before, after)
-        after, steps = perturbation.nudged(dataset, sources)
+        after, steps = perturbation.after_small_step(dataset, sources)
         return FiniteDifference(dataset.data, after, steps)
 
     @cached_property

@@ -93,7 +93,7 @@ def _segment_variables(dataset: Dataset) -> Iterator[_SegmentVariable]:
         by_case = cases.by_case(column)
         levels = by_case.levels()
         if 1 < len(levels) <= MOST_SEGMENTS:
-            yield _SegmentVariable(name, levels, by_case.places(levels) % (len(levels) + 1))
+            yield _SegmentVariable(name, levels, by_case.level_indices(levels) % (len(levels) + 1))
 
 
 def _candidates(dataset: Dataset) -> Iterator[tuple[str, Column]]:

@@ -14,8 +14,8 @@ from nnlogit_cli.analysis.ratios.sampled_medians import median_error, with_sampl
 from nnlogit_cli.analysis.ratios.segments import find_segments, is_constant_within
 from nnlogit_cli.analysis.ratios.values import RatioValues
 from nnlogit_cli.arrays import Bools, Floats
-from nnlogit_cli.data.groups import MANY
-from nnlogit_cli.spec.checks.unlabelled import ANY_ROW, spoken
+from nnlogit_cli.data.groups import MANY_ALTERNATIVES
+from nnlogit_cli.spec.checks.unlabelled import ANY_ROW, display_name
 
 _PERCENTILES = {"p05": 0.05, "p25": 0.25, "median": 0.5, "p75": 0.75, "p95": 0.95}
 _LEVELS = list(_PERCENTILES.values())
@@ -57,9 +57,9 @@ def _by_alternative(ratio: RatioValues, mask: Bools) -> Masks:
     """Split the mask by alternative, if a few named alternatives differ in their values."""
     if ratio.is_same_in_all_cases(mask):
         return {}
-    row_names = [spoken(name) for name in ratio.marginals.dataset.data.alternatives]
+    row_names = [display_name(name) for name in ratio.marginals.dataset.data.alternatives]
     names = list(dict.fromkeys(row_names[j] for j in np.flatnonzero(mask.any(axis=1))))
-    if names == [ANY_ROW] or len(names) > MANY:
+    if names == [ANY_ROW] or len(names) > MANY_ALTERNATIVES:
         return {}
     return {(name,): mask & (np.array(row_names) == name)[:, None] for name in names}
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nnlogit_cli.analysis.estimability import MATERIAL, depends_on_penalty
+from nnlogit_cli.analysis.estimability import MATERIAL_SHARE, depends_on_penalty
 from nnlogit_cli.analysis.marginal_utility.effects import Effect, TotalDerivative
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import (
     MarginalUtilities,
@@ -160,7 +160,7 @@ class RatioValues:
             for extreme in (-np.inf, np.inf)
         )
         with np.errstate(invalid="ignore"):
-            is_settled = highest - lowest <= MATERIAL * np.abs(percentiles)
+            is_settled = highest - lowest <= MATERIAL_SHARE * np.abs(percentiles)
         return np.where(is_settled, percentiles, np.nan)
 
     def jacobian(self, weights: Floats) -> Floats:

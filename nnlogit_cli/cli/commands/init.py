@@ -72,12 +72,12 @@ def _write_draft(file: Path, target: Path, choice: str | None, sheet: str | None
     from nnlogit_cli.drafting.guessing import guess
     from nnlogit_cli.drafting.writing import as_yaml
     from nnlogit_cli.files import write_atomically
-    from nnlogit_cli.paths import seen_from
+    from nnlogit_cli.paths import relative_text
     from nnlogit_cli.reading.sources import read_table
     from nnlogit_cli.text import listing, plural
 
     draft = guess(read_table(file, None, sheet), choice)
-    data_path = seen_from(target.parent, file)
+    data_path = relative_text(target.parent, file)
     if file.is_absolute() and data_path.startswith(os.pardir):
         data_path = str(file)  # outside the spec's folder, an absolute path stays absolute
     write_atomically(target, as_yaml(draft, file.name, data_path, sheet).encode())

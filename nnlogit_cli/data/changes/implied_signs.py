@@ -15,9 +15,9 @@ from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.expressions.monotonicity import (
     Direction,
     Monotonicity,
-    agreed,
+    common_direction,
     monotonicity,
-    times,
+    multiply_directions,
 )
 from nnlogit_cli.expressions.variables import Formula
 from nnlogit_cli.spec.selection import ModelRequest
@@ -25,10 +25,10 @@ from nnlogit_cli.spec.selection import ModelRequest
 
 @dataclass(frozen=True)
 class ImpliedSigns:
-    """A utility with these signs, which reads none of `left_out`, obeys the spec's everywhere."""
+    """A utility with these signs obeys the spec's everywhere, if it reads no `sign_breaking`."""
 
     signs: dict[str, int]  # by the name of a feature
-    left_out: tuple[str, ...]  # variables for which no one sign would do
+    sign_breaking: tuple[str, ...]  # variables for which no one sign would do
 
 
 def with_whole_columns(requests: Sequence[ModelRequest], dataset: Dataset) -> list[ModelRequest]:
@@ -38,14 +38,19 @@ def with_whole_columns(requests: Sequence[ModelRequest], dataset: Dataset) -> li
     """
     implied = implied_signs(dataset)
     variables = []
-    for name in requests[0].traded:
+    for name in requests[0].reported_variables:
         if name in dataset.spec.attributes:
             variables.append(name)
         elif dependents := Perturbation.named(dataset, name).dependents:
             variables.append(dependents[0].formula.variable)
     distinct = tuple(dict.fromkeys(variables))
     return [
-        replace(request, signs=implied.signs, left_out=implied.left_out, traded=distinct)
+        replace(
+            request,
+            signs=implied.signs,
+            sign_breaking=implied.sign_breaking,
+            reported_variables=distinct,
+        )
         for request in requests
     ]
 
@@ -60,12 +65,14 @@ def implied_signs(dataset: Dataset) -> ImpliedSigns:
     for name in spec.signs:
         sign = spec.sign(name)
         attribute = Feature(name)
-        if name in spec.attributes and agreed([needed.get(attribute, 0), sign]) is None:
+        if name in spec.attributes and common_direction([needed.get(attribute, 0), sign]) is None:
             # An earlier sign rules the attribute out, so its own sign asks nothing of others.
             needed[attribute] = None
             continue
         for feature, direction in _favouring_signs(Perturbation.named(dataset, name)):
-            needed[feature] = agreed([needed.get(feature, 0), times(direction, sign)])
+            needed[feature] = common_direction(
+                [needed.get(feature, 0), multiply_directions(direction, sign)]
+            )
     left_out = dict.fromkeys(f.variable for f, direction in needed.items() if direction is None)
     signs = {
         feature.name: direction
@@ -87,8 +94,8 @@ def _favouring_signs(perturbation: Perturbation) -> Iterator[tuple[Feature, Dire
             yield feature, 1
         elif not perturbation.is_model_input(formula):
             of_name = partial(_monotonicity_of_name, perturbation, source, column_bounds)
-            direction = monotonicity(rewritten.expression.tree, of_name).way
-            yield feature, times(direction, _side(source, formula))
+            direction = monotonicity(rewritten.expression.tree, of_name).direction
+            yield feature, multiply_directions(direction, _side(source, formula))
 
 
 def _side(source: SourceColumn, formula: Formula) -> Direction:
@@ -112,13 +119,13 @@ def _monotonicity_of_name(
         return column_bounds(name)
 
     def as_source_rises(column: str) -> Monotonicity:
-        return replace(column_bounds(column), way=1 if column == source.column else 0)
+        return replace(column_bounds(column), direction=1 if column == source.column else 0)
 
     attribute = monotonicity(source.formula.expression.tree, as_source_rises)
     if name == source.column_placeholder:
-        return replace(column_bounds(str(source.column)), way=attribute.way)
+        return replace(column_bounds(str(source.column)), direction=attribute.direction)
     bounds = attribute if source.column else _bounds(perturbation.observed)
-    return replace(bounds, way=1)
+    return replace(bounds, direction=1)
 
 
 def _bounds(values: Floats) -> Monotonicity:

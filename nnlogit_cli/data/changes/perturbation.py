@@ -178,7 +178,7 @@ class Perturbation:
 
     # Changing the attribute.
 
-    def nudged(
+    def after_small_step(
         self, dataset: Dataset, sources: Sequence[SourceColumn]
     ) -> tuple[ChoiceData, Floats]:
         """Return the variables after a small step in these sources, and the attribute's steps.
@@ -308,7 +308,7 @@ class Perturbation:
         )
 
 
-def unknown_levers(spec: Spec, formulas: Formulas) -> Iterator[str]:
+def unknown_perturbations(spec: Spec, formulas: Formulas) -> Iterator[str]:
     """Yield an error for each name in `signs`, `ratios` or `money` that cannot be perturbed.
 
     Such a name is neither an attribute nor a column of one. `wtp` with no cost is an error too.

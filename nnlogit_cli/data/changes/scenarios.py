@@ -17,8 +17,8 @@ from nnlogit_cli.data.changes.columns import spellings
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.layout.codes import groups_of
-from nnlogit_cli.data.layout.shuffling import place_order, reordered, reordered_cases
-from nnlogit_cli.data.totals import amounts, doubtful_amounts, total_columns
+from nnlogit_cli.data.layout.shuffling import reordered, reordered_cases, slot_order
+from nnlogit_cli.data.totals import amounts, outlying_amounts, total_columns
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.variables import Compiler, Formula, columns_of
 from nnlogit_cli.reading.column import Column
@@ -90,7 +90,7 @@ def checked_scenarios(dataset: Dataset, names: Iterable[str]) -> Iterator[Scenar
     A sweep gives one for each of its steps. Each may hold a copy of the data.
     """
     amounts(dataset.spec, dataset.cases, dataset.data)  # it refuses a total with no value
-    refuse(doubtful_amounts(dataset))
+    refuse(outlying_amounts(dataset))
     for name in names:
         for step in _steps(dataset, name):
             try:
@@ -165,7 +165,7 @@ def _apply(dataset: Dataset, name: str, swept: dict[str, float]) -> ScenarioData
     added = []
     columns = [cases]
     for new_name, addition in scenario.add.items():
-        if new_name in dataset.data.named.names:
+        if new_name in dataset.data.alternative_of_cell.names:
             raise InputError(
                 f"{where}.add.{new_name}: this alternative exists. Choose another name."
             )
@@ -193,12 +193,12 @@ def _rows_named(data: ChoiceData, names: Sequence[str], where: str) -> Bools:
     """Return a mask (J, N or 1) of the rows of these alternatives or groups."""
     rows = np.zeros((len(data.alternatives), 1), dtype=bool)
     unmatched = set(names)
-    for grouping in (data.named, data.reported):
+    for grouping in (data.alternative_of_cell, data.reported_groups):
         is_named = np.array([name in unmatched for name in grouping.names])
         rows = rows | (is_named[:, None] if grouping.index is None else is_named[grouping.index])
         unmatched.difference_update(grouping.names)
     if unmatched:
-        known = [*data.named.names, *data.reported.names]
+        known = [*data.alternative_of_cell.names, *data.reported_groups.names]
         refuse(list(unknown(where, sorted(unmatched), "alternative", known)))
     return rows
 
@@ -209,10 +209,10 @@ def _in_one_row(dataset: Dataset, name: str, where: str) -> tuple[int, Dataset]:
     An alternative that stands in slots is moved to the first of them.
     """
     data = dataset.data
-    refuse(list(unknown(where, [name], "alternative", data.named.names)))
+    refuse(list(unknown(where, [name], "alternative", data.alternative_of_cell.names)))
     if name in data.alternatives:
         return data.alternatives.index(name), dataset
-    order = place_order(data, ~_rows_named(data, [name], where))
+    order = slot_order(data, ~_rows_named(data, [name], where))
     moved = replace(
         dataset, data=reordered(data, order), cases=reordered_cases(dataset.cases, order)
     )

@@ -29,7 +29,7 @@ _MOST_CODE_SHARE = 0.25
 
 
 @dataclass(frozen=True)
-class FarCells:
+class Outliers:
     """The outliers of one column."""
 
     column: str
@@ -46,7 +46,7 @@ class FarCells:
         )
 
 
-def far_cells(cases: Cases, needs: Iterable[Need]) -> Iterator[FarCells]:
+def find_outliers(cases: Cases, needs: Iterable[Need]) -> Iterator[Outliers]:
     """Yield the outliers of each column whose size a formula takes on, among the cells needed."""
     readers_by_column: dict[str, list[Need]] = {}
     for formula, needed in needs:
@@ -61,7 +61,7 @@ def far_cells(cases: Cases, needs: Iterable[Need]) -> Iterator[FarCells]:
         usual = usual_range(numbers.ravel() if is_read.all() else numbers[is_read])
         if usual:
             is_far = is_read & is_outside(numbers, usual)
-            yield from influential_far_cells(cases, name, is_far, usual, readers)
+            yield from influential_outliers(cases, name, is_far, usual, readers)
 
 
 def is_outside(numbers: Floats, limits: tuple[float, float]) -> Bools:
@@ -105,9 +105,9 @@ def _are_slips_or_codes(far: Floats, cell_count: int) -> bool:
     return bool((far != 0).all()) and len(np.unique(far)) <= _MOST_CODES
 
 
-def influential_far_cells(
+def influential_outliers(
     cases: Cases, name: str, is_far: Bools, usual: tuple[float, float], readers: list[Need]
-) -> Iterator[FarCells]:
+) -> Iterator[Outliers]:
     """Yield those of a column's far cells that affect a formula, if any do.
 
     The spec may have dealt with them, as `0 if income == 99999 else income` does. To find out, the
@@ -132,4 +132,4 @@ def influential_far_cells(
             f"column {name} holds {listing(values, 5)} in {cases.location(is_influential, name)}, "
             f"far from all its other values ({low:g} to {high:g})."
         )
-        yield FarCells(name, affected_keys[0], values, description)
+        yield Outliers(name, affected_keys[0], values, description)

@@ -49,7 +49,7 @@ class _AbsentColumnWording:
         # The parameters that each written utility can use, by its spec key.
         self.parameters = {
             formula.where: [parameter.name for parameter in utilities.parameters]
-            for model, utilities in formulas.written.items()
+            for model, utilities in formulas.compiled_utilities.items()
             for formula in formulas.inputs.get(model, ())
         }
         self.variables = {
@@ -159,7 +159,7 @@ def _texts_never_held(formulas: list[Formula], rows: Cases) -> dict[tuple[str, s
         (formula, name, text) for formula in formulas for name, text in _compared_texts(formula)
     ]
     distinct = {(name, text) for _, name, text in comparisons}
-    occurring = {(name, text) for name, text in distinct if rows.columns[name].holds(text).any()}
+    occurring = {(name, text) for name, text in distinct if rows.columns[name].equals(text).any()}
     columns_by_text: dict[str, set[str]] = {}  # for each text as written, the columns that hold it
     for formula, name, text in comparisons:
         if (name, text) in occurring:

@@ -8,8 +8,8 @@ from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data import variables
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.checks.missing_values import formula_faults
-from nnlogit_cli.data.checks.outliers import FarCells, far_cells
-from nnlogit_cli.data.joins.cases_to_check import crossed_far_cells, select_cases_to_check
+from nnlogit_cli.data.checks.outliers import Outliers, find_outliers
+from nnlogit_cli.data.joins.cases_to_check import crossed_outliers, select_cases_to_check
 from nnlogit_cli.data.joins.cross_product import CrossProduct
 from nnlogit_cli.data.layout.counts import COUNT_TOLERANCE
 from nnlogit_cli.data.variables import Levels
@@ -81,18 +81,18 @@ def _availability_faults(
         )
 
 
-def unlisted_far_cells(
+def unlisted_outliers(
     spec: Spec, formulas: Formulas, cases: Cases | CrossProduct, available: Bools
-) -> list[FarCells]:
+) -> list[Outliers]:
     """Return the outliers that the variables and weights read, less those of genuine columns."""
     if isinstance(cases, CrossProduct):
-        return without_genuine(spec, crossed_far_cells(cases, formulas))
+        return without_genuine(spec, crossed_outliers(cases, formulas))
     weights = [(formula, True) for formula in formulas.weights()]
     needs = [*variables.needs(formulas, available), *weights]
-    return without_genuine(spec, far_cells(cases, needs))
+    return without_genuine(spec, find_outliers(cases, needs))
 
 
-def without_genuine(spec: Spec, outliers: Iterable[FarCells]) -> list[FarCells]:
+def without_genuine(spec: Spec, outliers: Iterable[Outliers]) -> list[Outliers]:
     """Return the outliers of the columns that `data.genuine` does not list."""
     genuine = set(map(header_key, spec.data.genuine))
     return [far for far in outliers if header_key(far.column) not in genuine]

@@ -13,8 +13,8 @@ from nnlogit_cli.arrays import Bools, Ints
 from nnlogit_cli.data import variables
 from nnlogit_cli.data.checks.missing_values import has_no_value
 from nnlogit_cli.data.checks.outliers import (
-    FarCells,
-    influential_far_cells,
+    Outliers,
+    influential_outliers,
     is_outside,
     usual_range,
 )
@@ -29,7 +29,7 @@ from nnlogit_cli.text import plural
 
 def most_long_cases(cross_product: CrossProduct) -> int:
     """Return how many cases may be held in memory with a row for every alternative."""
-    return max(lazy_arrays.HELD_CELLS // len(cross_product.alternatives), 10)
+    return max(lazy_arrays.IN_MEMORY_CELLS // len(cross_product.alternatives), 10)
 
 
 def unmatched_pairs(
@@ -120,7 +120,7 @@ def _cases_with_new_levels(column: Column, needed: Bools, seen: list[float]) -> 
     return case_of_cell[first_cells[:room]]
 
 
-def crossed_far_cells(cross_product: CrossProduct, formulas: Formulas) -> Iterator[FarCells]:
+def crossed_outliers(cross_product: CrossProduct, formulas: Formulas) -> Iterator[Outliers]:
     """Yield the outliers of each column, judged among the cells of its own file."""
     alternative_count = len(cross_product.alternatives)
     weights = formulas.weights()
@@ -142,4 +142,4 @@ def crossed_far_cells(cross_product: CrossProduct, formulas: Formulas) -> Iterat
         ]
         numbers = cases.columns[name].numbers
         is_far = np.isfinite(numbers) & is_outside(numbers, usual)
-        yield from influential_far_cells(cases, name, is_far, usual, readers)
+        yield from influential_outliers(cases, name, is_far, usual, readers)

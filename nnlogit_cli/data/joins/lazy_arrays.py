@@ -12,7 +12,7 @@ from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data import variables
 from nnlogit_cli.data.checks.rounding import remove_rounding
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
-from nnlogit_cli.data.groups import MANY, Grouping
+from nnlogit_cli.data.groups import MANY_ALTERNATIVES, Grouping
 from nnlogit_cli.data.joins.cross_product import CrossProduct
 from nnlogit_cli.data.joins.shared_formulas import SharedFormula, shared_formulas
 from nnlogit_cli.data.layout.codes import groups_of
@@ -20,7 +20,7 @@ from nnlogit_cli.expressions.variables import Formula, Formulas
 
 # Cases times alternatives. Up to this, whole arrays take 8 MB a variable and are always made. It
 # is also the size of a sample that is taken from lazy arrays.
-HELD_CELLS = 1_000_000
+IN_MEMORY_CELLS = 1_000_000
 _WORKING_COPIES = 5  # the copies of a whole array that work on it may hold at once
 _ROUTINE = 20_000_000  # an array of up to so many values is made without a check of the memory
 
@@ -102,10 +102,10 @@ def should_be_lazy(data: ChoiceData, formulas: Formulas, cross_product: CrossPro
 
     Rankings do, and so does `remove_rounding` if it changes a variable in a sample of the cases.
     """
-    is_large = len(data.alternatives) > MANY and data.available.size > HELD_CELLS
+    is_large = len(data.alternatives) > MANY_ALTERNATIVES and data.available.size > IN_MEMORY_CELLS
     if not is_large or data.ranks is not None:
         return False
-    sampled = slice(None, None, data.available.size // HELD_CELLS + 1)
+    sampled = slice(None, None, data.available.size // IN_MEMORY_CELLS + 1)
     cases = cross_product.long_cases(sampled)
     formulas = replace(formulas, inputs={})
     sample = variables.fill(data[sampled], formulas, cases)

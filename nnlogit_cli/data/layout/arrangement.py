@@ -12,7 +12,7 @@ from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.groups import Grouping
 from nnlogit_cli.data.joins.joined_files import JoinedTable
 from nnlogit_cli.data.layout import case_ids
-from nnlogit_cli.data.layout.choice_sets import Axis, arrange_rows, content_key
+from nnlogit_cli.data.layout.choice_sets import AlternativeAxis, arrange_rows, content_key
 from nnlogit_cli.data.layout.codes import find_alternatives
 from nnlogit_cli.data.layout.row_filter import LONG_LAYOUT_ADVICE, RowFilter
 from nnlogit_cli.expressions.variables import Formula, Formulas, columns_of
@@ -54,7 +54,7 @@ class Layout(RowFilter):
 
     def __init__(
         self,
-        axis: Axis,
+        axis: AlternativeAxis,
         table: JoinedTable,
         columns: list[str],
         with_choice: bool,

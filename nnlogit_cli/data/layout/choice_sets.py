@@ -15,7 +15,7 @@ import numpy as np
 
 from nnlogit_cli import limits
 from nnlogit_cli.arrays import Floats, Ints
-from nnlogit_cli.data.groups import MANY
+from nnlogit_cli.data.groups import MANY_ALTERNATIVES
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.spec.checks import unlabelled
@@ -28,7 +28,7 @@ FEW_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
-class Axis:
+class AlternativeAxis:
     """Decides which alternatives have a row of their own, and how many slots there are."""
 
     spec: Spec
@@ -48,13 +48,15 @@ class Axis:
         if self.fitted:
             return spec.with_alternatives(self.fitted)
         if spec.alternatives and (
-            spec.data.layout == "wide" or len(spec.alternatives) <= MANY or self._needs_every_name
+            spec.data.layout == "wide"
+            or len(spec.alternatives) <= MANY_ALTERNATIVES
+            or self._needs_every_name
         ):
             return spec
         has_formula_for_each = any(
             isinstance(getattr(model, "utilities", None), dict) for model in self.models
         )
-        slots = [] if has_formula_for_each else unlabelled.place_names(0, 1)
+        slots = [] if has_formula_for_each else unlabelled.slot_names(0, 1)
         return spec.with_alternatives([*slots, *unlabelled.singled_out(spec)])
 
     def row_names(self, names: Sequence[str], label: Ints, case: Ints) -> list[str]:
@@ -67,7 +69,7 @@ class Axis:
             slots_needed = int(np.bincount(case[needs_slot[label]]).max(initial=0))
         if not self.fitted:
             slots_needed = max(slots_needed, 2 - len(named_rows))  # a choice needs two rows
-            return [*unlabelled.place_names(0, slots_needed), *named_rows]
+            return [*unlabelled.slot_names(0, slots_needed), *named_rows]
         fitted_slots = sum(map(unlabelled.is_slot, named_rows))
         if (
             slots_needed
@@ -80,7 +82,7 @@ class Axis:
                 f"({listing(named_rows)}), and none for {listing(new_names)}. "
                 "Correct the names, add a scenario with `like`, or fit with constants: false."
             )
-        return [*named_rows, *unlabelled.place_names(fitted_slots, slots_needed)]
+        return [*named_rows, *unlabelled.slot_names(fitted_slots, slots_needed)]
 
     def memory_remedy(self, axis: Sequence[str], case: Ints) -> str:
         """Return the advice for arrays that are too large, which depends on why they are."""
@@ -107,7 +109,7 @@ class Axis:
         """Whether an expression or a model can work only if each alternative has its own row."""
         if unlabelled.fills_in_names(self.spec):
             return True
-        return any(any(unlabelled.needs_of_names(model)) for model in self.models)
+        return any(any(unlabelled.settings_that_need_labels(model)) for model in self.models)
 
     @property
     def _has_term_for_each(self) -> bool:
@@ -130,7 +132,7 @@ class Axis:
         self, names: Sequence[str], label: Ints, case: Ints
     ) -> Sequence[str]:
         """Return all the names, unless slots would save much: then only those that need a row."""
-        if self._needs_every_name or 0 < len(self.spec.alternatives) <= MANY:
+        if self._needs_every_name or 0 < len(self.spec.alternatives) <= MANY_ALTERNATIVES:
             return names
         need_rows = set(unlabelled.singled_out(self.spec))
         sizes = np.bincount(case)
@@ -139,7 +141,7 @@ class Axis:
                 recurring = np.flatnonzero(np.bincount(label) > 1)
                 need_rows |= {names[k] for k in recurring.tolist()}
                 self._require_few_terms(len(need_rows))
-        elif len(names) <= max(MANY, 2 * sizes.max()):
+        elif len(names) <= max(MANY_ALTERNATIVES, 2 * sizes.max()):
             return names
         elif self._has_term_for_each:
             self._require_few_terms(len(names))

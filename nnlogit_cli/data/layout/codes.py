@@ -12,7 +12,7 @@ import numpy as np
 from nnlogit_cli import limits
 from nnlogit_cli.arrays import Bools, Ints
 from nnlogit_cli.data.cases import Cases
-from nnlogit_cli.data.groups import MANY, Grouping
+from nnlogit_cli.data.groups import MANY_ALTERNATIVES, Grouping
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.variables import Formula
 from nnlogit_cli.reading.column import Column
@@ -28,7 +28,7 @@ _BLANK = "(blank)"  # the group of the rows that have none
 def matched(column: Column, codes: Sequence[Sequence[str]]) -> Ints:
     """Return, for each cell, the index of the list in `codes` that has it, or NONE or SEVERAL.
 
-    A cell matches a code as in `Column.holds`: by its text in any letter case, or by its number.
+    A cell matches a code as in `Column.equals`: by its text in any letter case, or by its number.
     """
     distinct, cell_index = column.distinct()
     numbers = distinct.numbers.tolist()
@@ -82,7 +82,7 @@ def find_alternatives(
             "If their ids only number the rows, remove data.alternative: rows need no labels."
         )
     label = _match_names(distinct, names)[cell_index]
-    if len(names) <= MANY and not known:
+    if len(names) <= MANY_ALTERNATIVES and not known:
         row_counts = np.bincount(label[kept], minlength=len(names))
         refuse(list(_misspellings(names, row_counts, source)))
     return names, label

@@ -96,7 +96,7 @@ def _read_best_and_worst(spec: Spec, cases: Cases, choice: Ints) -> tuple[Ints, 
         is_worst = np.zeros((len(spec.alternatives), len(cases)), dtype=bool)
         for j, alternative in enumerate(spec.alternatives):
             for code in spec.codes_of(alternative):
-                is_worst[j] |= column.holds(code)
+                is_worst[j] |= column.equals(code)
         invalid = ~is_worst.any(axis=0) & ~column.missing
         advice = f"The alternatives' codes are {listing(spec.codes)}; a blank means no answer."
     is_best = np.arange(len(is_worst))[:, None] == choice

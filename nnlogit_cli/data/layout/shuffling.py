@@ -13,7 +13,7 @@ from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.choice_data import ChoiceData
 
 
-def place_order(data: ChoiceData, priority: Floats) -> Ints:
+def slot_order(data: ChoiceData, priority: Floats) -> Ints:
     """Return the order (J, N) that sorts each case's slots by rising `priority` (J, N).
 
     It gives the old row that each cell takes. Unavailable slots go last, and named rows stay put.
@@ -30,7 +30,7 @@ def shuffled(data: ChoiceData, random: np.random.Generator) -> ChoiceData:
     if not data.is_slot.any():
         return data
     priority = random.random(data.available.shape)[:, np.argsort(data.content_order())]
-    return reordered(data, place_order(data, priority))
+    return reordered(data, slot_order(data, priority))
 
 
 def reordered(data: ChoiceData, order: Ints) -> ChoiceData:

@@ -37,7 +37,7 @@ def plan(request: ModelRequest, cases: int) -> Plan[Fit]:
 def fit_classical(data: ChoiceData, request: ModelRequest) -> Fit:
     """Fit the model by maximum likelihood, without its mixture if it has one."""
     model = Model.build(request, data, mixed=False)
-    identification.require_parts(request, model, data)
+    identification.require_constants_and_kernel(request, model, data)
     centring = Centring.of(model, data)
     data = centring.data
     model, point, converged = maximise(model, data, request)
@@ -55,7 +55,7 @@ def fit_classical(data: ChoiceData, request: ModelRequest) -> Fit:
 def fit_at(model: Model, point: Point, converged: bool, request: ModelRequest) -> Fit:
     """Return the fit at the point where Newton's method ended, with covariances if it converged."""
     table = model.parameters
-    not_estimable = tuple(model.held)
+    not_estimable = tuple(model.weak_penalties)
     problem = identification.scale_problem(model, point.theta)
     if not problem:
         identification.require_curvature(request, model, point)
@@ -64,7 +64,7 @@ def fit_at(model: Model, point: Point, converged: bool, request: ModelRequest) -
     if problem:
         return Fit(model, point.theta, problem, not_estimable=not_estimable)
     theta = table.clip(point.theta + newton_step(point, table))  # too small to need another pass
-    by_kind = covariances(point.hessian, point.meats, table.inside(theta))
+    by_kind = covariances(point.hessian, point.meats, table.is_interior(theta))
     return Fit(model, theta, None, by_kind, not_estimable)
 
 
@@ -74,10 +74,12 @@ def maximise(model: Model, data: ChoiceData, request: ModelRequest) -> Maximum:
     The model that is returned has weak penalties on any parameters that have no finite estimate.
     """
     start = model.parameters.start
-    sample_size = max(_SAMPLE if data.is_whole else _FEWER, _CASES_A_PARAMETER * model.size)
+    sample_size = max(_SAMPLE if data.is_in_memory else _FEWER, _CASES_A_PARAMETER * model.size)
     if len(data) > 4 * sample_size:
         sample_model, rough, converged = _sample_maximum(model, data, request, sample_size)
-        if converged and not sample_model.held:  # what a sample identifies, the whole does
+        if (
+            converged and not sample_model.weak_penalties
+        ):  # what a sample identifies, the whole does
             likelihood = Likelihood(model, data)
             return model, *newton(likelihood, _approach_in_single_precision(likelihood, rough))
         if converged:
@@ -92,8 +94,8 @@ def maximise(model: Model, data: ChoiceData, request: ModelRequest) -> Maximum:
 def _sample_maximum(model: Model, data: ChoiceData, request: ModelRequest, size: int) -> Maximum:
     sample = data.sample(np.arange(0, len(data), len(data) // size))
     model, point, converged = maximise(model, sample, replace(request, is_lenient=True))
-    if converged and not data.is_whole and not model.utility.is_linear_in_parameters:
-        converged = not identification.runaways(Likelihood(model, sample), point)
+    if converged and not data.is_in_memory and not model.utility.is_linear_in_parameters:
+        converged = not identification.diverging_parameters(Likelihood(model, sample), point)
     return model, point, converged
 
 
@@ -105,7 +107,9 @@ def _approach_in_single_precision(likelihood: Likelihood, rough: Point) -> Float
     model, data, theta = likelihood.model, likelihood.data, rough.theta
     if not (model.utility.is_linear_in_parameters and likelihood.has_exact_hessian):
         return theta
-    if identification.flat_sets(rough.hessian, model.parameters.inside(theta), _NEARLY_COLLINEAR):
+    if identification.flat_sets(
+        rough.hessian, model.parameters.is_interior(theta), _NEARLY_COLLINEAR
+    ):
         return theta
     quick = replace(likelihood, dtype=np.float32)
     if len(data) > 2 * _SECOND_SAMPLE_STEP * max(_SAMPLE, _CASES_A_PARAMETER * model.size):
@@ -122,7 +126,7 @@ def _maximum_from_logit(
 ) -> Maximum:
     """Fit the multinomial logit, and go on from there with each of the kernel's starts."""
     logit, point, converged = _logit_maximum(model, data, request, start[model.utility_part])
-    model = replace(model, held=logit.held)
+    model = replace(model, weak_penalties=logit.weak_penalties)
     if model.kernel == logit.kernel:
         return model, point, converged
     likelihood = Likelihood(model, data)
@@ -158,5 +162,7 @@ def _maximum_through_linear_form(
     # Any weak penalties are carried over, in the units of the logit's own parameters.
     units = np.diag(central_differences(form.to_linear, start))
     penalties = (linear.parameters.penalty * units**2).tolist()
-    logit = replace(logit, held={table.name_at(p): w for p, w in enumerate(penalties) if w})
+    logit = replace(
+        logit, weak_penalties={table.name_at(p): w for p, w in enumerate(penalties) if w}
+    )
     return logit, *newton(Likelihood(logit, data), start)

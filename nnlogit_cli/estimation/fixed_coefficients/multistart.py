@@ -11,7 +11,7 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats, Ints, stream
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.estimation.identification.parameters import flat_sets, runaways
+from nnlogit_cli.estimation.identification.parameters import diverging_parameters, flat_sets
 from nnlogit_cli.estimation.likelihood import Likelihood, Point
 from nnlogit_cli.estimation.optimisers.multistart import distinct_maxima
 from nnlogit_cli.estimation.optimisers.newton import newton
@@ -81,10 +81,10 @@ def _best_of(whole: Likelihood, sample: Likelihood, best: End, starts: list[Floa
 
 def _is_regular_maximum(likelihood: Likelihood, end: End) -> bool:
     """Whether it converged, with no parameter that is undetermined or diverging."""
-    inside = likelihood.model.parameters.inside(end.point.theta)
+    inside = likelihood.model.parameters.is_interior(end.point.theta)
     if not end.converged or flat_sets(end.point.meats["robust"], inside):
         return False
-    return not runaways(likelihood, end.point)
+    return not diverging_parameters(likelihood, end.point)
 
 
 def _with_fixed(likelihood: Likelihood, theta: Floats, indices: Ints) -> Likelihood:
@@ -163,7 +163,7 @@ def at_kink(likelihood: Likelihood, point: Point, converged: bool) -> End:
         if converged and set(kinked) <= set(_kinked(likelihood, profiled)):
             return End(profiled, True)
         point, converged = newton(likelihood, profiled.theta)
-        if converged or likelihood.model.parameters.runaway_scales(point.theta):
+        if converged or likelihood.model.parameters.diverged_scales(point.theta):
             break
         kinked = _kinked(likelihood, point)
     return End(point, converged)

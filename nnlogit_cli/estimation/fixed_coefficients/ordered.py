@@ -27,7 +27,7 @@ def ordered_maximum(
     """Find the maximum, once what the data cannot determine is refused or penalised."""
     if not model.utility.is_linear_in_parameters:
         return model, *best_maximum(model, data)
-    model = replace(model, held=_weak_penalties(model, data, request))
+    model = replace(model, weak_penalties=_weak_penalties(model, data, request))
     return model, *newton(Likelihood(model, data), start)
 
 
@@ -48,4 +48,6 @@ def _weak_penalties(model: Model, data: ChoiceData, request: ModelRequest) -> di
     terms += [Term(r.name, "attribute", p, None, r.is_level) for p, r in enumerate(regressors)]
     logit = Model(Linear(levels, tuple(terms)), Logit(), fixed=dict.fromkeys(model.fixed, 0.0))
     logit, _, _ = identified_maximum(logit, adjacent_data, request, np.zeros(logit.size))
-    return {name: penalty for name, penalty in logit.held.items() if name in model.positions}
+    return {
+        name: penalty for name, penalty in logit.weak_penalties.items() if name in model.positions
+    }

@@ -67,7 +67,7 @@ def _uncorrelated_regressors(model: Model, data: ChoiceData) -> Floats:
     """Return the standardised principal components (K, N) of the variables that a model reads."""
     rows = [data.x[a, -1] for a in model.utility.attributes]  # the last row has the ordered V
     rows += [data.z[c] for c in model.characteristics]
-    if model.utility.own_inputs:
+    if model.utility.reads_inputs:
         inputs = [row for of_model in data.inputs.values() for row in of_model]
         rows += [row[-1] if row.ndim > 1 else row for row in inputs]
     varying = np.reshape([row for row in rows if np.ptp(row)], (-1, len(data)))

@@ -9,7 +9,7 @@ import numpy as np
 from nnlogit_cli.arrays import thinned
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import EstimationError
-from nnlogit_cli.estimation.identification.parameters import flat_sets, require_parts
+from nnlogit_cli.estimation.identification.parameters import flat_sets, require_constants_and_kernel
 from nnlogit_cli.estimation.identification.separation import (
     Regressor,
     at_equal_shares,
@@ -32,7 +32,7 @@ def require_information(request: ModelRequest, model: Model, data: ChoiceData) -
             f"{request.where}: every case has only one available alternative, so the choices say "
             "nothing. Correct the availability or, in long data, data.case."
         )
-    require_parts(request, model, data)
+    require_constants_and_kernel(request, model, data)
     sample = thinned(data, _PROBED_CASES)
     if _faults(request, model, sample) and (faults := _faults(request, model, data)):
         raise EstimationError(*(f"{request.where}: {fault}" for fault in faults))
@@ -53,7 +53,11 @@ def _faults(request: ModelRequest, model: Model, data: ChoiceData) -> list[str]:
         for feature, values in attributes + characteristics
         if feature.level is None and values.size and not np.ptp(values)
     ]
-    reported = [f.variable for f, _ in attributes if f.variable in request.traded and not f.level]
+    reported = [
+        f.variable
+        for f, _ in attributes
+        if f.variable in request.reported_variables and not f.level
+    ]
     if faults or not reported:
         return faults
     linear = utility.as_linear(request, data, use=tuple(reported), drop=())

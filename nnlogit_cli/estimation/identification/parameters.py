@@ -49,7 +49,11 @@ def flat_sets(hessian: Floats, among: Bools, tolerance: float = 1e-11) -> list[I
 
 def one_sided_alternatives(data: ChoiceData) -> dict[str, str]:
     """Return the alternatives for which no finite constant exists, each with the reason."""
-    owners = data.named if data.named.have_constants else Grouping(data.alternatives)
+    owners = (
+        data.alternative_of_cell
+        if data.alternative_of_cell.have_constants
+        else Grouping(data.alternatives)
+    )
     has_choice = data.available.sum(axis=0) > 1
     contested = data.available & has_choice
     if owners.index is None:
@@ -94,7 +98,7 @@ def constant_faults(request: ModelRequest, data: ChoiceData) -> list[str]:
     return [faults[0], more]
 
 
-def require_parts(request: ModelRequest, model: Model, data: ChoiceData) -> None:
+def require_constants_and_kernel(request: ModelRequest, model: Model, data: ChoiceData) -> None:
     """Refuse a model whose constants or kernel the data cannot give, unless the fit is lenient."""
     if request.is_lenient:
         return
@@ -104,7 +108,7 @@ def require_parts(request: ModelRequest, model: Model, data: ChoiceData) -> None
 
 def scale_problem(model: Model, theta: Floats) -> str | None:
     """Return a message about the first scale or lambda that has diverged, if any has."""
-    for name, value in model.parameters.runaway_scales(theta).items():
+    for name, value in model.parameters.diverged_scales(theta).items():
         limit = "0" if value < 1 else "infinity"
         return f"{name} runs to {limit}. Try other nests, or hold it with `fixed`."
     return None
@@ -120,7 +124,7 @@ def require_curvature(request: ModelRequest, model: Model, point: Point) -> None
     if request.is_lenient or first_unchecked == model.size:
         return
     tolerance = 1e-9 if model.has_hessian else 1e-7  # differences of the gradient are less exact
-    sets = flat_sets(point.hessian, model.parameters.inside(point.theta), tolerance)
+    sets = flat_sets(point.hessian, model.parameters.is_interior(point.theta), tolerance)
     refuse_flat(request, model, [flat for flat in sets if flat.max() >= first_unchecked])
 
 
@@ -145,11 +149,11 @@ def require_finite_maximum(
     anywhere. And a rise that levels off looks like a maximum, but nothing is lost by going further.
     """
     model, table = likelihood.model, likelihood.model.parameters
-    if table.runaway_scales(point.theta):
+    if table.diverged_scales(point.theta):
         return
-    inside = table.inside(point.theta) & (table.penalty == 0)
-    refuse_flat(request, model, flat_sets(information(likelihood, point), inside))
-    if converged and (names := runaways(likelihood, point)):
+    inside = table.is_interior(point.theta) & (table.penalty == 0)
+    refuse_flat(request, model, flat_sets(outer_product_of_scores(likelihood, point), inside))
+    if converged and (names := diverging_parameters(likelihood, point)):
         raise EstimationError(
             f"{request.where}: no finite estimate exists for {listing(names)}: the likelihood "
             "levels off, and has no maximum. Give a bound (`lower`, `upper`), hold a value with "
@@ -157,10 +161,10 @@ def require_finite_maximum(
         )
 
 
-def runaways(likelihood: Likelihood, point: Point) -> list[str]:
+def diverging_parameters(likelihood: Likelihood, point: Point) -> list[str]:
     """Return the parameters that can move a standard error to one side, and lose no likelihood."""
     table = likelihood.model.parameters
-    is_tested = table.inside(point.theta) & (table.penalty == 0)
+    is_tested = table.is_interior(point.theta) & (table.penalty == 0)
     if not is_tested.any():
         return []
     # Each step moves one parameter by its standard error, and the others along the profile.
@@ -194,7 +198,7 @@ def _may_lose_nothing(likelihood: Likelihood, theta: Floats, ends: Floats) -> Bo
     return ~(squared_changes > 0.1)  # NaN is doubtful too
 
 
-def information(likelihood: Likelihood, point: Point) -> Floats:
+def outer_product_of_scores(likelihood: Likelihood, point: Point) -> Floats:
     """Return the outer product of the scores (BHHH), with 0 for those that are rounding error."""
     model, data = likelihood.model, likelihood.data
     outer = point.meats["robust"]

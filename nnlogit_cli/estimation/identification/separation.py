@@ -74,7 +74,7 @@ class Regressor:
 
 def at_equal_shares(logit: Model, data: ChoiceData) -> Point:
     """Return the likelihood and its derivatives where all coefficients are 0, with no penalty."""
-    return Likelihood(replace(logit, held={}), data).point(np.zeros(logit.size))
+    return Likelihood(replace(logit, weak_penalties={}), data).point(np.zeros(logit.size))
 
 
 def identified_maximum(
@@ -130,7 +130,7 @@ def _separated(logit: Model, theta: Floats, data: ChoiceData) -> Ints:
         return np.empty(0, dtype=int)
     table = logit.parameters
     hessian = at_equal_shares(logit, replace(data, available=remaining, ranks=None)).hessian
-    flat = flat_sets(hessian, table.inside(theta) & (table.penalty == 0))
+    flat = flat_sets(hessian, table.is_interior(theta) & (table.penalty == 0))
     return np.unique(np.concatenate(flat)) if flat else np.empty(0, dtype=int)
 
 
@@ -142,7 +142,7 @@ def _penalise_or_refuse(
     describe: Callable[[list[Regressor], ChoiceData], str],
 ) -> Model:
     """Put a weak penalty on these coefficients if they are rare levels or the fit is lenient."""
-    penalties = dict(logit.held)
+    penalties = dict(logit.weak_penalties)
     problems = []
     for positions in sets:
         regressors = [Regressor.of(logit, data, p) for p in positions]
@@ -153,7 +153,7 @@ def _penalise_or_refuse(
         penalties |= {regressor.name: regressor.weak_penalty() for regressor in regressors}
     if problems:
         raise EstimationError(*problems)
-    return replace(logit, held=penalties)
+    return replace(logit, weak_penalties=penalties)
 
 
 def describe_flat(regressors: list[Regressor], data: ChoiceData) -> str:

@@ -25,14 +25,14 @@ def quantile(level: float, degrees_of_freedom: float) -> float:
     return float(stdtrit(degrees_of_freedom, level))
 
 
-def few(respondents: int | None) -> int | None:
+def few_clusters(respondents: int | None) -> int | None:
     """Return the number of clusters if they are too few for the normal, and else None."""
     return respondents if respondents and 1 < respondents <= _MANY else None
 
 
 def critical_value(respondents: int | None) -> float:
     """Return how many standard errors a 95% interval reaches on each side."""
-    if not (count := few(respondents)):
+    if not (count := few_clusters(respondents)):
         return quantile(0.975, math.inf)
     return quantile(0.975, count - 1) * math.sqrt(count / (count - 1))
 
@@ -45,7 +45,7 @@ def share_bounds(shares: Floats, errors: Floats, respondents: int | None) -> tup
 
 
 def two_sided_p(t: float, respondents: int | None) -> float:
-    if not (count := few(respondents)):
+    if not (count := few_clusters(respondents)):
         return math.erfc(abs(t) / math.sqrt(2))
     from scipy.special import stdtr
 
@@ -59,6 +59,6 @@ def percentile_interval(
 
     With few respondents it is widened as `critical_value` is. `method` is that of `np.quantile`.
     """
-    tail = NormalDist().cdf(-critical_value(respondents)) if few(respondents) else 0.025
+    tail = NormalDist().cdf(-critical_value(respondents)) if few_clusters(respondents) else 0.025
     low, high = np.quantile(draws, [tail, 1 - tail], axis=0, method=method)
     return low, high, f"bootstrap, {len(draws)} draws"

@@ -27,7 +27,7 @@ def variance_limits(one_class: OneClassFit, data: ChoiceData) -> Floats:
 
 def undetermined_parameters(model: Model, point: Point, greatest_variances: Floats) -> Bools:
     """Mark the parameters that diverge, or that the likelihood is flat in."""
-    inside = model.parameters.inside(point.theta)
+    inside = model.parameters.is_interior(point.theta)
     return inside & (np.diag(inverse_among(point.hessian, inside)) > greatest_variances)
 
 

@@ -207,7 +207,7 @@ def _fit_near(data: ChoiceData, one_class: OneClassFit, theta: Floats) -> Fit:
         for index in np.flatnonzero(is_undetermined).tolist()
     }
     if penalties and not problem:
-        model = replace(model, held={**model.held, **penalties})
+        model = replace(model, weak_penalties={**model.weak_penalties, **penalties})
         point, converged = _penalised_maximum(model, data, point.theta)
     if not (converged or problem):
         problem = "no maximum was reached. Use fewer classes, or share some coefficients."
@@ -215,12 +215,12 @@ def _fit_near(data: ChoiceData, one_class: OneClassFit, theta: Floats) -> Fit:
         model,
         point.theta,
         problem,
-        not_estimable=tuple(model.held),
+        not_estimable=tuple(model.weak_penalties),
         panel_log_likelihood=point.value + model.parameters.penalty_at(point.theta),
     )
     if problem:
         return fit
-    matrices = covariances(point.hessian, point.meats, model.parameters.inside(point.theta))
+    matrices = covariances(point.hessian, point.meats, model.parameters.is_interior(point.theta))
     return replace(fit, covariances=matrices, warnings=tuple(divergence_warnings(penalties)))
 
 

@@ -40,10 +40,12 @@ class OneClassFit:
 
     @classmethod
     def of(cls, model: Model, plain: Fit, data: ChoiceData) -> "OneClassFit":
-        model = replace(model, held=_penalties_in_each_class(model, plain))
+        model = replace(model, weak_penalties=_penalties_in_each_class(model, plain))
         classes = ClassParameters(model)
-        one_class = Model(model.utility, model.kernel, held=plain.model.held)
-        estimates = np.clip(starting_at(one_class, plain.estimates), *one_class.parameters.usual)
+        one_class = Model(model.utility, model.kernel, weak_penalties=plain.model.weak_penalties)
+        estimates = np.clip(
+            starting_at(one_class, plain.estimates), *one_class.parameters.usual_bounds
+        )
         point = Likelihood(one_class, data).scored(estimates)
         people = respondent_count(data)
 
@@ -106,7 +108,9 @@ def respondent_count(data: ChoiceData) -> int:
 
 def _penalties_in_each_class(model: Model, plain: Fit) -> dict[str, float]:
     """Give each class the weak penalties that the fit with one class needed."""
-    penalties = {name: plain.model.held.get(class_of(name)[0]) for name in model.positions}
+    penalties = {
+        name: plain.model.weak_penalties.get(class_of(name)[0]) for name in model.positions
+    }
     return {name: penalty for name, penalty in penalties.items() if penalty}
 
 
@@ -147,7 +151,7 @@ def search(
     if step > 1:
         data = data.sample(data.units() % step == 0)
     inverse = np.tile(one_class.inverse * step, (STARTS_A_JOB, 1, 1))
-    ends = ascend(model, data, np.clip(normalised, *model.parameters.usual), inverse)
+    ends = ascend(model, data, np.clip(normalised, *model.parameters.usual_bounds), inverse)
     return LocalOptima(ends, np.ones(STARTS_A_JOB))
 
 

@@ -16,7 +16,7 @@ from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.estimation.mixed.posteriors import Posteriors
 from nnlogit_cli.estimation.mixed.quadrature import QuadratureRules
 from nnlogit_cli.estimation.respondents.nodes import Nodes, NodeSet, Scores, no_scores
-from nnlogit_cli.models.mixtures.random_coefficients import DrawnCoefficients, RandomTastes
+from nnlogit_cli.models.mixtures.random_coefficients import DrawnCoefficients, RandomCoefficients
 from nnlogit_cli.models.model import Model
 
 # The choices say much about a coefficient if its posterior variance in z is below this, on average.
@@ -43,7 +43,7 @@ class Draws(Nodes):
         self, model: Model, theta: Floats, posteriors: Posteriors, rules: QuadratureRules
     ) -> None:
         self.model = model
-        self.mixture = model.mixture_as(RandomTastes)
+        self.mixture = model.mixture_as(RandomCoefficients)
         self.positions = self.mixture.positions
         self.count = rules.nodes.shape[-1]
         self.theta = theta

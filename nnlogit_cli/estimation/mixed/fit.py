@@ -22,7 +22,7 @@ from nnlogit_cli.estimation.optimisers.newton import newton_step
 from nnlogit_cli.estimation.plans import Plan, single
 from nnlogit_cli.estimation.respondents.likelihood import RespondentLikelihood
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.models.mixtures.random_coefficients import RandomTastes
+from nnlogit_cli.models.mixtures.random_coefficients import RandomCoefficients
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.spec.selection import ModelRequest
 
@@ -56,7 +56,7 @@ def fit_from(model: Model, start: MixedStart, data: ChoiceData, request: ModelRe
         raise EstimationError(
             f"{request.where}: tastes cannot differ among one respondent. Remove `random`."
         )
-    model = replace(model, held=start.plain.model.held)
+    model = replace(model, weak_penalties=start.plain.model.weak_penalties)
     divergence = partial(_divergence, model, start.units)
     simulated = SimulatedLikelihood(model, data)
     theta = start.theta
@@ -86,7 +86,7 @@ def _divergence(model: Model, units: Floats, theta: Floats) -> str | None:
     """Say which coefficient or scale is running to 0 or to infinity, if any is."""
     population = np.abs(model.coefficients(theta))
     described = model.describe(theta)
-    for coefficient in model.mixture_as(RandomTastes).tastes:
+    for coefficient in model.mixture_as(RandomCoefficients).tastes:
         name, position = coefficient.name, coefficient.position
         spreads_of_utility = population[:, position] / units[position]
         is_too_wide = coefficient.log_sign and described[f"sd[{name}]"] > _WIDEST_LOG
@@ -107,7 +107,7 @@ def _has_converged(model: Model, maximum: SimulatedMaximum) -> bool:
     if not maximum.error:
         return False
     point = maximum.point
-    inside = model.parameters.inside(point.theta)
+    inside = model.parameters.is_interior(point.theta)
     hessian = point.hessian[np.ix_(inside, inside)]
     scale = np.sqrt(np.abs(np.diag(hessian))) + 1e-100
     largest_eigenvalue = np.linalg.eigvalsh(hessian / np.outer(scale, scale)).max(initial=-1)

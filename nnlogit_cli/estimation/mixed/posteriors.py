@@ -12,7 +12,7 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.estimation.respondents.panel import Group, Panel
-from nnlogit_cli.models.mixtures.random_coefficients import RandomTastes
+from nnlogit_cli.models.mixtures.random_coefficients import RandomCoefficients
 from nnlogit_cli.models.model import Model
 
 _MOST_STEPS = 40
@@ -37,7 +37,7 @@ class Posteriors:
 
 def laplace_posteriors(panel: Panel, theta: Floats, start: Posteriors | None = None) -> Posteriors:
     """Return each respondent's posterior mode, with the inverse of the curvature there."""
-    positions = panel.model.mixture_as(RandomTastes).positions
+    positions = panel.model.mixture_as(RandomCoefficients).positions
     size = len(positions)
     centres = start.centres.copy() if start else np.zeros((len(panel), size))
     roots = np.empty((len(panel), size, size))
@@ -92,7 +92,7 @@ def _newton_step(model: Model, group: Group, theta: Floats, z: Floats) -> _Newto
     """The Hessian is by differences: z and its K neighbours go through the terms as K + 1 nodes."""
     size = z.shape[1]
     points = z[..., None] + _DIFFERENCE_STEP * np.eye(size, size + 1, 1)
-    mixture = model.mixture_as(RandomTastes)
+    mixture = model.mixture_as(RandomCoefficients)
     coefficients = mixture.drawn(theta[model.utility_part], theta[model.mixture_part], points)
     value = -np.vecdot(z, z) / 2  # the log of the prior
     gradients = -points

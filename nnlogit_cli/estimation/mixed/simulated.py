@@ -25,7 +25,7 @@ from nnlogit_cli.estimation.mixed.simulation_error import (
 from nnlogit_cli.estimation.optimisers.bfgs import bfgs
 from nnlogit_cli.estimation.respondents.likelihood import RespondentLikelihood
 from nnlogit_cli.estimation.respondents.panel import Panel
-from nnlogit_cli.models.mixtures.random_coefficients import RandomTastes
+from nnlogit_cli.models.mixtures.random_coefficients import RandomCoefficients
 from nnlogit_cli.models.model import Model
 
 ROUGH_DRAWS = 32  # enough to come near the maximum
@@ -59,7 +59,7 @@ class SimulatedLikelihood:
 
     def __init__(self, model: Model, data: ChoiceData) -> None:
         self.model = model
-        self.mixture = model.mixture_as(RandomTastes)
+        self.mixture = model.mixture_as(RandomCoefficients)
         self.panel = Panel(model, data)
         self._posteriors: Posteriors | None = None
         self._inverse_hessian: Floats | None = None
@@ -156,7 +156,7 @@ class SimulatedLikelihood:
         if diverges(theta) or not np.isfinite(point.hessian).all():
             return SimulatedMaximum(point, log_likelihood, draws, {}, None)
         self._inverse_hessian = inverse_among(point.hessian, table.free)
-        matrices = covariances(point.hessian, point.meats, table.inside(theta))
+        matrices = covariances(point.hessian, point.meats, table.is_interior(theta))
         matrices = self._floored_near_zero(matrices, theta)
         error_of_errors = _error_of_standard_errors(previous, matrices, draws) if previous else 0.0
         error = simulation_error(likelihood, theta, matrices, len(rules.nodes), error_of_errors)

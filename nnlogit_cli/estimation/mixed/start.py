@@ -16,7 +16,7 @@ from nnlogit_cli.estimation.fixed_coefficients.fit import fit_classical
 from nnlogit_cli.estimation.identification import parameters as identification
 from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.models.mixtures.random_coefficients import RandomTastes
+from nnlogit_cli.models.mixtures.random_coefficients import RandomCoefficients
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.spec.selection import ModelRequest
 
@@ -39,9 +39,9 @@ class MixedStart:
         theta = model.parameters.start.copy()
         theta[plain.model.utility_part] = plain.theta[plain.model.utility_part]
         theta[model.kernel_part] = plain.theta[plain.model.kernel_part]
-        theta = np.clip(theta, *model.parameters.usual)
+        theta = np.clip(theta, *model.parameters.usual_bounds)
         deviations = theta[model.mixture_part]  # a view, which begins with the factor's diagonal
-        for k, coefficient in enumerate(model.mixture_as(RandomTastes).tastes):
+        for k, coefficient in enumerate(model.mixture_as(RandomCoefficients).tastes):
             estimate, unit = plain.theta[coefficient.position], units[coefficient.position]
             if coefficient.log_sign:
                 median = max(coefficient.log_sign * estimate, 0.1 * unit)
@@ -77,7 +77,7 @@ def find_start(data: ChoiceData, request: ModelRequest, model: Model) -> MixedSt
 def _fixed_at_medians(model: Model) -> dict[str, float]:
     """Return the fixed values for the plain logit. A lognormal's fixed mean is that of its log."""
     fixed = dict(model.fixed)
-    for coefficient in model.mixture_as(RandomTastes).tastes:
+    for coefficient in model.mixture_as(RandomCoefficients).tastes:
         if coefficient.log_sign and coefficient.name in fixed:
             fixed[coefficient.name] = coefficient.log_sign * float(np.exp(fixed[coefficient.name]))
     return fixed
@@ -90,7 +90,7 @@ def _unidentified_in_plain(plain: Fit, data: ChoiceData) -> list[int]:
     """
     table = plain.model.parameters
     likelihood = Likelihood(plain.model, data)
-    information = identification.information(likelihood, likelihood.scored(plain.theta))
+    information = identification.outer_product_of_scores(likelihood, likelihood.scored(plain.theta))
     is_level = np.repeat([row.is_level for row in table.rows], [row.size for row in table.rows])
     unidentified: set[int] = set()
     for flat in identification.flat_sets(information, table.free):
@@ -117,13 +117,15 @@ def _identified_over_draws(
             raise refusal
         identification.refuse_flat(request, model, flat)
     plain_model = start.plain.model
-    identification.require_parts(request, plain_model, data)
+    identification.require_constants_and_kernel(request, plain_model, data)
     # The mixed logit can estimate these, so it needs no penalty on them.
     names = {plain_model.parameters.name_at(index) for index in unidentified}
-    penalties = {name: weight for name, weight in plain_model.held.items() if name not in names}
+    penalties = {
+        name: weight for name, weight in plain_model.weak_penalties.items() if name not in names
+    }
     plain = replace(
         start.plain,
-        model=replace(plain_model, held=penalties),
+        model=replace(plain_model, weak_penalties=penalties),
         not_estimable=tuple(penalties),
         problem=None,
     )
@@ -146,7 +148,7 @@ def _off_saddles(
 def _information_over_draws(model: Model, theta: Floats, data: ChoiceData) -> Floats:
     """Return the outer product of the cases' scores (P, P), averaged over some of the population's
     sets of coefficients. A direction in which it is 0 changes nobody's probabilities."""
-    rows = thinned(np.arange(model.mixture_as(RandomTastes).set_count), _JUDGED_SETS)
+    rows = thinned(np.arange(model.mixture_as(RandomCoefficients).set_count), _JUDGED_SETS)
 
     def parameter_sets(thetas: Floats) -> Floats:
         """Map thetas (Q, P) to the utility's and the kernel's parameters (Q, S, U)."""
@@ -158,6 +160,8 @@ def _information_over_draws(model: Model, theta: Floats, data: ChoiceData) -> Fl
     likelihood = Likelihood(Model(model.utility, model.kernel), data)
     total = np.zeros((model.size, model.size))
     for parameters, jacobian in zip(parameter_sets(theta[None])[0], jacobians, strict=True):
-        information = identification.information(likelihood, likelihood.scored(parameters))
+        information = identification.outer_product_of_scores(
+            likelihood, likelihood.scored(parameters)
+        )
         total += jacobian @ information @ jacobian.T
     return total / len(rows)

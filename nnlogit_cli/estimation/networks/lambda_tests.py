@@ -65,8 +65,8 @@ def _refit(
 ) -> Fit | None:
     """Return the fit of the logit in which the lambdas are tested, or None if it fails."""
     utility = fit.model.utility
-    x_rows = range(len(data.x)) if utility.own_inputs else utility.attributes
-    z_rows = range(len(data.z)) if utility.own_inputs else utility.characteristics
+    x_rows = range(len(data.x)) if utility.reads_inputs else utility.attributes
+    z_rows = range(len(data.z)) if utility.reads_inputs else utility.characteristics
     attributes = [data.attributes[a].variable for a in x_rows]
     variables = (*attributes, *(data.characteristics[c].variable for c in z_rows))
     settings: dict[str, Any] = {"use": variables, "drop": ()}

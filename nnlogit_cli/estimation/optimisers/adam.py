@@ -61,7 +61,7 @@ def train(
     cases = cases or likelihood.cases
     case_count = len(likelihood.data)
     size = math.ceil(case_count / math.ceil(case_count / size))  # batches of nearly one size
-    lower, upper = (bound.astype(np.float32) for bound in bounds or table.usual)
+    lower, upper = (bound.astype(np.float32) for bound in bounds or table.usual_bounds)
     mean = np.zeros_like(theta)
     mean_square = np.zeros_like(theta)
     step = 0

@@ -36,5 +36,5 @@ def anneal(
         theta = theta + np.clip(gradient * (schedule.rate / cases), -1, 1)
         theta += deviation * noise_scale * random.standard_normal(theta.shape)
         if table.is_bounded:
-            np.clip(theta, *table.usual, out=theta)
+            np.clip(theta, *table.usual_bounds, out=theta)
     return best, trace

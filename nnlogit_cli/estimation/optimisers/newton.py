@@ -56,7 +56,7 @@ def newton(
             break
         is_stuck = trial.value - point.value < min(1e-7, 1e-4 * decrement)  # as at a kink
         point = trial
-        if (is_stuck and stride == 1) or table.runaway_scales(point.theta):
+        if (is_stuck and stride == 1) or table.diverged_scales(point.theta):
             break
     if not point.meats:
         point = likelihood.point(point.theta, with_meats=True)
@@ -85,7 +85,7 @@ def rough_maximum(likelihood: Likelihood, point: Point) -> tuple[Floats, float]:
         if not trial:
             break
         point = trial
-        if table.runaway_scales(point.theta):
+        if table.diverged_scales(point.theta):
             break
     return point.theta, point.value
 

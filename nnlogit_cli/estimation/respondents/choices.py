@@ -148,7 +148,7 @@ class OwnNodeChoices(Term):
         model = self.model
         v, _ = self.utility(theta[model.utility_part], values)
         outcome = self.outcome.rearranged(single)
-        by_case = outcome.explained(model.kernel, single(v), theta[model.kernel_part]).values()
+        by_case = outcome.contribution(model.kernel, single(v), theta[model.kernel_part]).values()
         return by_case.sum(axis=1)
 
 
@@ -157,13 +157,13 @@ class _OwnNodeValues(TermValues):
         model = choices.model
         self._part = model.choice_part
         v, self._utility_pullback = choices.utility(theta[model.utility_part], values)
-        self._outcome = choices.outcome.explained(model.kernel, v, theta[model.kernel_part])
+        self._outcome = choices.outcome.contribution(model.kernel, v, theta[model.kernel_part])
         self.log_probabilities = self._outcome.values().sum(axis=1)
 
     @cached_property
     def _outcome_gradients(self) -> tuple[Floats, Floats]:
         """The derivatives in V (G, T, J, R), and in the kernel's parameters (G, L, R)."""
-        dv, d_kernel = self._outcome.slopes()
+        dv, d_kernel = self._outcome.gradients()
         return dv, d_kernel.sum(axis=1)
 
     def pullback(self, weights: Floats) -> tuple[Floats, Scores]:

@@ -31,7 +31,7 @@ def likelihood_at(fit: Fit, data: ChoiceData) -> RespondentLikelihood:
 def _fit(data: ChoiceData, request: ModelRequest) -> Fit:
     """Run Newton's method from the plain logit's estimates and the mixture's own starts."""
     plain = fit_classical(data, request)
-    model = replace(Model.build(request, data), held=plain.model.held)
+    model = replace(Model.build(request, data), weak_penalties=plain.model.weak_penalties)
     start = starting_at(model, request.estimates or plain.estimates)
     point, converged = newton(likelihood_at(Fit(model, start), data), start)
     log_likelihood = point.value + model.parameters.penalty_at(point.theta)

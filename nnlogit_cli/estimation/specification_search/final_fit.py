@@ -19,7 +19,7 @@ from nnlogit_cli.estimation.specification_search.setup import (
     free_terms,
 )
 from nnlogit_cli.models.linear.improved import Improved
-from nnlogit_cli.models.linear.terms import Term, Terms
+from nnlogit_cli.models.linear.terms import ProductTerm, Terms
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.spec.selection import ModelRequest
 
@@ -81,21 +81,25 @@ def _named_model(
     coefficients |= fixed
     terms = tuple(sorted(coefficients, key=_reading_order))
     start_names = coefficient_names(start)
-    new_name = Term.formula if specification.kernel.is_ordered else Term.name
+    new_name = ProductTerm.formula if specification.kernel.is_ordered else ProductTerm.name
     names = {term: start_names.get(term) or new_name(term, space.data) for term in terms}
     constants = [name for term, name in names.items() if not term.product]
     model = Model(
         Improved(len(space.data.alternatives), terms, tuple(names.values())),
         specification.kernel,
         fixed={names[term]: value for term, value in fixed.items()} | dict(space.fixed_lambdas),
-        held={name: penalty for name, penalty in start.model.held.items() if name in constants},
+        weak_penalties={
+            name: penalty
+            for name, penalty in start.model.weak_penalties.items()
+            if name in constants
+        },
     )
     return model, np.append([coefficients[term] for term in terms], specification.lambdas)
 
 
 def _needed_least_slopes(
     space: SearchSpace, specification: Specification, sloping_forms: tuple[str, ...]
-) -> dict[Term, float]:
+) -> dict[ProductTerm, float]:
     """Return the least slopes, for the utilities that have no main effect of a sloping form."""
     cells_of = space.signs.cells_of
     flat_cells = set().union(*map(cells_of, (*specification.terms, *space.start_terms)))
@@ -106,11 +110,11 @@ def _needed_least_slopes(
     for line, least_slope in space.least_slopes.items():
         alternatives = tuple(j for j in line.alternatives if (line.variables[0], j) in flat_cells)
         if alternatives:
-            needed[Term(line.product, alternatives)] = least_slope
+            needed[ProductTerm(line.product, alternatives)] = least_slope
     return needed
 
 
-def _reading_order(term: Term) -> tuple[object, ...]:
+def _reading_order(term: ProductTerm) -> tuple[object, ...]:
     """Sort constants, then main effects, then interactions, with each variable's line first."""
     shapes = [
         (factor.form != "linear", not factor.is_never_flat, factor.at) for factor in term.product

@@ -22,7 +22,7 @@ from nnlogit_cli.estimation.specification_search.setup import (
 )
 from nnlogit_cli.estimation.specification_search.significance import nests
 from nnlogit_cli.estimation.specification_search.significance.constants import lacks_constants
-from nnlogit_cli.estimation.specification_search.significance.quadratic import Expansion
+from nnlogit_cli.estimation.specification_search.significance.quadratic import QuadraticExpansion
 from nnlogit_cli.estimation.specification_search.significance.thresholds import EntryThresholds
 from nnlogit_cli.models.kernels.logit import Logit
 from nnlogit_cli.models.linear.improved import Improved
@@ -58,9 +58,9 @@ def fit_improved(data: ChoiceData, request: ModelRequest) -> Fit:
     start = fit_start(data, request)
     if start.problem:
         return start
-    fit = _search_and_fit(start, in_order(data), request)
+    fit = _search_and_fit(start, in_canonical_order(data), request)
     positions = start.model.positions
-    diverging = fit.model.parameters.runaway_scales(fit.theta).keys() & positions.keys()
+    diverging = fit.model.parameters.diverged_scales(fit.theta).keys() & positions.keys()
     if not diverging:
         return fit
     lambdas = {name: float(start.theta[positions[name]]) for name in sorted(diverging)}
@@ -130,7 +130,7 @@ def _require_within_limit(space: SearchSpace, best: Specification, request: Mode
         )
 
 
-def in_order(data: ChoiceData) -> ChoiceData:
+def in_canonical_order(data: ChoiceData) -> ChoiceData:
     """Return the cases sorted by respondent, and then by their values.
 
     Rounding, and with it the search's path, then does not depend on the order of the rows.
@@ -171,5 +171,5 @@ def _gains(space: SearchSpace, first: Specification, best: Specification, thresh
     """Whether `best` fits better by the threshold, as when a generic slope is made specific."""
     if set(best.terms) <= set(first.terms):
         return False
-    expansion = Expansion(space, first, best.terms)
+    expansion = QuadraticExpansion(space, first, best.terms)
     return expansion.solve(best.terms).likelihood_ratio(expansion.solve(first.terms)) > threshold

@@ -10,8 +10,8 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.estimation.specification_search.search_space import SearchSpace
 from nnlogit_cli.estimation.specification_search.setup import estimates, fixed_terms
-from nnlogit_cli.models.linear.terms import FactorValues, Term
-from nnlogit_cli.spec.checks.unlabelled import spoken
+from nnlogit_cli.models.linear.terms import FactorValues, ProductTerm
+from nnlogit_cli.spec.checks.unlabelled import display_name
 from nnlogit_cli.text import listing
 
 _SAMPLE_CELLS = 100_000  # in the sample that gives the shares
@@ -30,7 +30,7 @@ def least_slope_notes(space: SearchSpace, fit: Fit) -> Iterator[str]:
         )
 
 
-def _rests_on(space: SearchSpace, fit: Fit, least: Term, data: ChoiceData) -> Bools:
+def _rests_on(space: SearchSpace, fit: Fit, least: ProductTerm, data: ChoiceData) -> Bools:
     """Return (J, N): whether the estimated terms give less slope than the assumed one."""
     [variable], values = least.variables, estimates(fit)
     entry, nudged = space.entries[variable], np.array(data.x, float)
@@ -45,14 +45,14 @@ def _rests_on(space: SearchSpace, fit: Fit, least: Term, data: ChoiceData) -> Bo
     return has_least_slope[:, None] & (np.abs(rise) < 2 * abs(values[least]) * step)
 
 
-def _share_in_words(data: ChoiceData, least: Term, rests: Bools) -> str:
+def _share_in_words(data: ChoiceData, least: ProductTerm, rests: Bools) -> str:
     """Give the share of the choices that rest on it, among alternatives with the attribute."""
     [variable] = least.variables
     chosen = data.chosen() * data.weight * data.defined[variable.row][:, None]
     assumed, everyone = (chosen * rests).sum(axis=1), chosen.sum(axis=1)
     share = assumed.sum() / (everyone.sum() or 1)
     words = f"{variable.feature(data).name} in {'under 1%' if share < 0.01 else f'{share:.0%}'}"
-    mostly = [spoken(data.alternatives[j]) for j in np.flatnonzero(assumed > everyone / 2)]
+    mostly = [display_name(data.alternatives[j]) for j in np.flatnonzero(assumed > everyone / 2)]
     if 0 < len(mostly) < np.count_nonzero(everyone) and not data.is_slot.any():
         return f"{words} of choices, and in most of those of {listing(mostly)}"
     return f"{words} of choices"

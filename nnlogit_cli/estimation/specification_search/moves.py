@@ -1,9 +1,9 @@
 """Changes to a list of terms. No two terms with one product share an alternative."""
 
-from nnlogit_cli.models.linear.terms import Product, Term, Terms
+from nnlogit_cli.models.linear.terms import Product, ProductTerm, Terms
 
 
-def added(terms: Terms, new: Term) -> Terms | None:
+def added(terms: Terms, new: ProductTerm) -> Terms | None:
     """Return the terms with a new one, whose alternatives leave any coefficient that they shared.
 
     Return None if it overlaps a term of its product without being a proper part of it.
@@ -15,29 +15,36 @@ def added(terms: Terms, new: Term) -> Terms | None:
             kept.append(term)
         elif alternatives < set(term.alternatives):
             remaining = tuple(j for j in term.alternatives if j not in alternatives)
-            kept.append(Term(term.product, remaining))
+            kept.append(ProductTerm(term.product, remaining))
         else:
             return None
     return (*kept, new)
 
 
-def simplified(terms: Terms, term: Term | None, merged_with: Term | None = None) -> Terms:
+def simplified(
+    terms: Terms, term: ProductTerm | None, merged_with: ProductTerm | None = None
+) -> Terms:
     """Return the terms without `term`, or with one coefficient for it and `merged_with`."""
     others = tuple(other for other in terms if other not in (term, merged_with))
     if term is None or merged_with is None:
         return others
     alternatives = tuple(sorted(term.alternatives + merged_with.alternatives))
-    return (*others, Term(term.product, alternatives))
+    return (*others, ProductTerm(term.product, alternatives))
 
 
 def substituted(terms: Terms, old: Product, new: Product) -> Terms:
     """Return the terms with one product in place of another, in all of its coefficients."""
-    return tuple(Term(new, term.alternatives) if term.product == old else term for term in terms)
+    return tuple(
+        ProductTerm(new, term.alternatives) if term.product == old else term for term in terms
+    )
 
 
 def rebased(
-    coefficients: dict[Term, float], products: set[Product], alternative_count: int, base: int
-) -> dict[Term, float]:
+    coefficients: dict[ProductTerm, float],
+    products: set[Product],
+    alternative_count: int,
+    base: int,
+) -> dict[ProductTerm, float]:
     """Return the same model, with the terms of these products in as few utilities as possible.
 
     The products have no attributes, so only differences between their coefficients matter. The
@@ -47,7 +54,7 @@ def rebased(
     for product in products:
         terms = [term for term in coefficients if term.product == product]
         at_zero = set(range(alternative_count)).difference(*(term.alternatives for term in terms))
-        old_reference = Term(product, tuple(sorted(at_zero)))
+        old_reference = ProductTerm(product, tuple(sorted(at_zero)))
         groups = [old_reference, *terms]
         reference = max(
             groups, key=lambda term: (len(term.alternatives), base in term.alternatives)

@@ -11,9 +11,9 @@ from nnlogit_cli.estimation.specification_search.candidates.interactions import 
 from nnlogit_cli.estimation.specification_search.candidates.screening import Screening, shortlist
 from nnlogit_cli.estimation.specification_search.search_space import SearchSpace, Specification
 from nnlogit_cli.estimation.specification_search.significance import nests
-from nnlogit_cli.estimation.specification_search.significance.quadratic import Expansion
+from nnlogit_cli.estimation.specification_search.significance.quadratic import QuadraticExpansion
 from nnlogit_cli.estimation.specification_search.stepwise import Stepwise
-from nnlogit_cli.models.linear.terms import Term, Terms, Variable
+from nnlogit_cli.models.linear.terms import ProductTerm, Terms, Variable
 
 _GROWTH_ROUNDS = 8  # rounds that may add terms; later ones only simplify
 _GROWTH_ROUNDS_ON_RESUMING = 2
@@ -35,9 +35,9 @@ class Search:
         self._growth_rounds_left = growth_rounds
         self._resumptions_left = _RESUMPTIONS_WITH_GROWTH if growth_rounds else 0
         self._test_counts = dict(space.main_effect_test_counts)
-        self._drop_counts = Counter[Term]()
+        self._drop_counts = Counter[ProductTerm]()
         self._failed_variables = set[tuple[Variable, ...]]()  # of terms that failed an exact fit
-        self._recently_useless = deque[set[Term]](maxlen=_SKIPPED_ROUNDS)
+        self._recently_useless = deque[set[ProductTerm]](maxlen=_SKIPPED_ROUNDS)
         self._last_screening: Screening | None = None
 
     def run(self, current: Specification) -> Specification:
@@ -50,7 +50,7 @@ class Search:
             may_grow = self._growth_rounds_left > 0
             self._growth_rounds_left -= 1
             candidates = self._candidates(current) if may_grow else []
-            expansion = Expansion(self._space, current, candidates)
+            expansion = QuadraticExpansion(self._space, current, candidates)
             stepwise = Stepwise(self._space, expansion, self._test_counts, self._is_banned)
             solution = stepwise.run(may_grow)
             self._recently_useless.append(stepwise.useless_candidates())
@@ -95,7 +95,7 @@ class Search:
         else:
             self._growth_rounds_left = 0
         terms = tuple(term for term in current.terms if term not in without)
-        unfitted = replace(current, terms=terms, beta=np.zeros(len(terms)), value=-np.inf)
+        unfitted = replace(current, terms=terms, beta=np.zeros(len(terms)), log_likelihood=-np.inf)
         return self.run(self._space.fitted(unfitted))
 
     @cached_property
@@ -107,13 +107,13 @@ class Search:
             self._last_screening = Screening(self._tables, current)
         return self._last_screening
 
-    def _is_banned(self, term: Term) -> bool:
+    def _is_banned(self, term: ProductTerm) -> bool:
         if self._drop_counts.get(term, 0) >= _DROPS_TO_BAN:
             return True
         is_never_flat = len(term.product) == 1 and term.product[0].is_never_flat
         return not is_never_flat and term.variables in self._failed_variables
 
-    def _candidates(self, current: Specification) -> list[Term]:
+    def _candidates(self, current: Specification) -> list[ProductTerm]:
         """Return the terms that get exact tests in this round.
 
         Beside the screening's best, they are each attribute's line and curves, and the model's
@@ -124,18 +124,18 @@ class Search:
         interactions, interaction_test_counts = screen_interactions(screening)
         self._test_counts |= interaction_test_counts
         lines_and_curves = [
-            Term((factor,), entry.alternatives)
+            ProductTerm((factor,), entry.alternatives)
             for variable, entry in entries.items()
             if variable.is_attribute
             for factor in entry.factors[:1] + entry.curves
         ]
         moved_knots = [
-            Term((factor,), term.alternatives)
+            ProductTerm((factor,), term.alternatives)
             for term in current.terms
             if len(term.product) == 1 and term.product[0].form in _MOVABLE_FORMS
             for factor in entries[term.variables[0]].neighbours(term.product[0])
         ]
-        skipped = set[Term]().union(*self._recently_useless)
+        skipped = set[ProductTerm]().union(*self._recently_useless)
         return [
             *lines_and_curves,
             *moved_knots,

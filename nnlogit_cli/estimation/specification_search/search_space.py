@@ -18,7 +18,7 @@ from nnlogit_cli.estimation.specification_search.candidates.catalogue import Cat
 from nnlogit_cli.estimation.specification_search.candidates.signs import SignConstraints
 from nnlogit_cli.estimation.specification_search.significance.thresholds import kind_of
 from nnlogit_cli.models.linear.improved import Improved
-from nnlogit_cli.models.linear.terms import Factor, Product, Term, Terms
+from nnlogit_cli.models.linear.terms import Factor, Product, ProductTerm, Terms
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.protocols import Kernel
 
@@ -36,7 +36,7 @@ class Specification:
     beta: Floats
     kernel: Kernel
     lambdas: Floats  # the kernel's parameters, which in an ordered model are the cuts
-    value: float = -np.inf  # the log-likelihood when it was last fitted
+    log_likelihood: float = -np.inf  # the log-likelihood when it was last fitted
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,9 @@ class SearchSpace:
     data: ChoiceData  # sorted by respondent
     entries: Catalogue = field(default_factory=dict)
     start_terms: Terms = ()  # those of the starting model that are estimated
-    fixed: Mapping[Term, float] = field(default_factory=dict)  # by the spec
+    fixed: Mapping[ProductTerm, float] = field(default_factory=dict)  # by the spec
     # A small fixed slope in each signed attribute, to which its estimated terms add.
-    least_slopes: Mapping[Term, float] = field(default_factory=dict)
+    least_slopes: Mapping[ProductTerm, float] = field(default_factory=dict)
     fixed_lambdas: Mapping[str, float] = field(default_factory=dict)
     allows_specific_terms: bool = True  # alternative-specific ones, beside the generic
     most_coefficients: int = 0
@@ -159,7 +159,7 @@ class SearchSpace:
         likelihood = Likelihood(model, centring.data, dtype=self.dtype)
         with np.errstate(all="ignore"):
             point = likelihood.point(model.parameters.clip(centring.to_centred(theta)))
-        is_near = point.value > _POOR_START * specification.value
+        is_near = point.value > _POOR_START * specification.log_likelihood
         if not (is_near and np.isfinite(point.hessian).all()):
             point = likelihood.point(model.parameters.start)
         theta, log_likelihood = rough_maximum(likelihood, point)
@@ -168,5 +168,5 @@ class SearchSpace:
             specification,
             beta=theta[: len(specification.terms)],
             lambdas=theta[model.kernel_part],
-            value=log_likelihood,
+            log_likelihood=log_likelihood,
         )

@@ -11,7 +11,7 @@ from nnlogit_cli.estimation.specification_search.candidates.catalogue import Cat
 from nnlogit_cli.estimation.specification_search.candidates.shapes import roundest
 from nnlogit_cli.estimation.specification_search.moves import rebased
 from nnlogit_cli.estimation.specification_search.search_space import SearchSpace, Specification
-from nnlogit_cli.models.linear.terms import Factor, Term, Terms, Variable
+from nnlogit_cli.models.linear.terms import Factor, ProductTerm, Terms, Variable
 from nnlogit_cli.models.variables import rows_in_use
 from nnlogit_cli.spec.improved_settings import ImprovedSettings
 from nnlogit_cli.spec.selection import ModelRequest
@@ -22,16 +22,16 @@ _LEAST_SLOPE_SHARE = 0.05  # a least slope is this share of the start's slope,
 _LEAST_SLOPE_EFFECT = 0.01  # or if that is more, moves utility so far in a standard deviation
 
 
-def estimates(fit: Fit) -> dict[Term, float]:
+def estimates(fit: Fit) -> dict[ProductTerm, float]:
     """Return the coefficient of each term of the utility, whether estimated or fixed."""
     return dict(zip(fit.model.utility.product_terms, fit.theta.tolist(), strict=False))
 
 
-def coefficient_names(fit: Fit) -> dict[Term, str]:
+def coefficient_names(fit: Fit) -> dict[ProductTerm, str]:
     return dict(zip(fit.model.utility.product_terms, fit.model.positions, strict=False))
 
 
-def fixed_terms(fit: Fit) -> dict[Term, float]:
+def fixed_terms(fit: Fit) -> dict[ProductTerm, float]:
     return dict(compress(estimates(fit).items(), ~fit.model.free()))
 
 
@@ -42,7 +42,9 @@ def free_terms(fit: Fit) -> Terms:
 def diverging_terms(fit: Fit) -> Terms:
     """Return the terms, other than constants, that have no finite estimate."""
     names = coefficient_names(fit)
-    return tuple(term for term, name in names.items() if term.product and name in fit.model.held)
+    return tuple(
+        term for term, name in names.items() if term.product and name in fit.model.weak_penalties
+    )
 
 
 def fixed_lambdas(fit: Fit) -> dict[str, float]:
@@ -55,7 +57,7 @@ def has_few_alternatives(data: ChoiceData) -> bool:
     return len(data.alternatives) <= _FEW_ALTERNATIVES and not data.is_slot.any()
 
 
-def as_trial(fit: Fit, data: ChoiceData) -> tuple[SearchSpace, Specification]:
+def as_specification(fit: Fit, data: ChoiceData) -> tuple[SearchSpace, Specification]:
     """Return a fit as a specification to expand or refit, in a space with no candidates."""
     space = SearchSpace(
         data,
@@ -102,7 +104,7 @@ def build_search_space(data: ChoiceData, request: ModelRequest, start: Fit) -> S
 
 
 def _catalogue(data: ChoiceData, request: ModelRequest, allows_specific_terms: bool) -> Catalogue:
-    rows = rows_in_use(data, request.without_left_out().settings, every_level=True)
+    rows = rows_in_use(data, request.without_sign_breaking().settings, every_level=True)
     variables = [Variable("attribute", row) for row in rows[0]]
     variables += [Variable("characteristic", row) for row in rows[1]]
     entries = {}
@@ -112,7 +114,7 @@ def _catalogue(data: ChoiceData, request: ModelRequest, allows_specific_terms: b
     return entries
 
 
-def _least_slopes(entries: Catalogue, start: dict[Term, float]) -> dict[Term, float]:
+def _least_slopes(entries: Catalogue, start: dict[ProductTerm, float]) -> dict[ProductTerm, float]:
     """Return each signed attribute's least slope, which keeps ratios finite.
 
     It is smaller than any of the start's slopes that have the right sign.
@@ -127,7 +129,7 @@ def _least_slopes(entries: Catalogue, start: dict[Term, float]) -> dict[Term, fl
         if with_right_sign:
             size = max(size, _LEAST_SLOPE_SHARE * float(np.median(with_right_sign)))
             size = min(size, min(with_right_sign) / 2)
-        line = Term((Factor(variable),), entry.alternatives)
+        line = ProductTerm((Factor(variable),), entry.alternatives)
         least_slopes[line] = entry.sign * roundest(size, size / 4)
     return least_slopes
 

@@ -9,7 +9,10 @@ from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.estimation.specification_search import moves, rules
 from nnlogit_cli.estimation.specification_search.candidates.signs import SignedCell
 from nnlogit_cli.estimation.specification_search.search_space import SearchSpace
-from nnlogit_cli.estimation.specification_search.significance.quadratic import Expansion, Solution
+from nnlogit_cli.estimation.specification_search.significance.quadratic import (
+    QuadraticExpansion,
+    Solution,
+)
 from nnlogit_cli.estimation.specification_search.significance.statistics import (
     Simplification,
     TermTests,
@@ -18,7 +21,7 @@ from nnlogit_cli.estimation.specification_search.significance.thresholds import 
     EntryThresholds,
     complexity_penalty,
 )
-from nnlogit_cli.models.linear.terms import Term, Terms, is_line
+from nnlogit_cli.models.linear.terms import ProductTerm, Terms, is_line
 
 T = TypeVar("T")
 
@@ -44,9 +47,9 @@ class Stepwise:
     def __init__(
         self,
         space: SearchSpace,
-        expansion: Expansion,
+        expansion: QuadraticExpansion,
         test_counts: Mapping[str, float],
-        is_banned: Callable[[Term], bool],
+        is_banned: Callable[[ProductTerm], bool],
     ) -> None:
         self._space = space
         self._expansion = expansion
@@ -97,7 +100,7 @@ class Stepwise:
             else:
                 return self._current
 
-    def useless_candidates(self) -> set[Term]:
+    def useless_candidates(self) -> set[ProductTerm]:
         """Return the candidates that gain next to nothing, or whose addition was refused."""
         return {
             term

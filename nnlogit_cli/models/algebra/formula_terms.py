@@ -8,7 +8,13 @@ from nnlogit_cli.data.choice_data import ChoiceData, Feature
 from nnlogit_cli.expressions.expression import Expression
 from nnlogit_cli.expressions.programs import VARIABLES, Program
 from nnlogit_cli.expressions.trees import function_of, number_of, operands_of
-from nnlogit_cli.expressions.writing import constant, filled, formed, multiplied, written
+from nnlogit_cli.expressions.writing import (
+    constant,
+    from_pattern,
+    multiplied,
+    spec_text,
+    with_names_replaced,
+)
 from nnlogit_cli.models.algebra.utility_terms import UtilityTerm, leaf, source_of
 from nnlogit_cli.reading.column import Column
 
@@ -38,9 +44,11 @@ def formula_terms(
     for coefficient, tree in _split_into_terms(_program_tree(program, j, data), constant(1)):
         if number_of(coefficient) == 0:
             continue
-        value = Expression("", filled(coefficient, as_values)).evaluate(no_columns.__getitem__)
-        name = written(filled(coefficient, as_names), is_exact=False)
-        yield UtilityTerm(name, float(value.numbers), filled(tree, as_values))
+        value = Expression("", with_names_replaced(coefficient, as_values)).evaluate(
+            no_columns.__getitem__
+        )
+        name = spec_text(with_names_replaced(coefficient, as_names), is_exact=False)
+        yield UtilityTerm(name, float(value.numbers), with_names_replaced(tree, as_values))
 
 
 def _program_tree(program: Program, j: int, data: ChoiceData) -> ast.expr:
@@ -61,10 +69,10 @@ def _program_tree(program: Program, j: int, data: ChoiceData) -> ast.expr:
             tree = leaf(operation, features.index(Feature(str(step.leaf))))
         elif operation == "boxcox_of_log":
             assert function_of(arguments["a"]) == "log"
-            tree = formed("boxcox(a, b)", a=operands_of(arguments["a"])[0], b=arguments["b"])
+            tree = from_pattern("boxcox(a, b)", a=operands_of(arguments["a"])[0], b=arguments["b"])
         else:
             call = f"{operation}({', '.join(arguments)})"
-            tree = formed(_OPERATORS.get(operation, call), **arguments)
+            tree = from_pattern(_OPERATORS.get(operation, call), **arguments)
         trees.append(tree)
     return trees[-1]
 
@@ -77,11 +85,11 @@ def _split_into_terms(tree: ast.expr, scale: ast.expr) -> Iterator[tuple[ast.exp
             yield from _split_into_terms(right, scale)
         case ast.BinOp(left, ast.Sub(), right):
             yield from _split_into_terms(left, scale)
-            yield from _split_into_terms(right, formed("-a", a=scale))
+            yield from _split_into_terms(right, from_pattern("-a", a=scale))
         case _ if _is_number(tree):
             yield multiplied([scale, tree]), constant(1)
         case ast.UnaryOp(ast.USub(), operand):
-            yield from _split_into_terms(operand, formed("-a", a=scale))
+            yield from _split_into_terms(operand, from_pattern("-a", a=scale))
         case ast.BinOp(left, ast.Mult(), right) if _is_number(left) or _is_number(right):
             number, rest = (left, right) if _is_number(left) else (right, left)
             yield from _split_into_terms(rest, multiplied([scale, number]))
@@ -90,7 +98,7 @@ def _split_into_terms(tree: ast.expr, scale: ast.expr) -> Iterator[tuple[ast.exp
             for coefficient, rest in _split_into_terms(total, scale):
                 yield coefficient, multiplied([factor, rest])
         case ast.BinOp(left, ast.Div(), right) if _is_number(right):
-            yield from _split_into_terms(left, formed("a / b", a=scale, b=right))
+            yield from _split_into_terms(left, from_pattern("a / b", a=scale, b=right))
         case _:
             yield scale, tree
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.expressions.writing import added, constant, formed
+from nnlogit_cli.expressions.writing import added, constant, from_pattern
 from nnlogit_cli.models.algebra.utility_terms import UtilityTerm, leaf
 from nnlogit_cli.models.networks.preparation import Ranges
 from nnlogit_cli.models.variables import unpack
@@ -54,8 +54,8 @@ def network_terms(
 
 
 def _node(bias: float, weights: Floats, inputs: Sequence[ast.expr | None]) -> ast.expr:
-    products = (formed("w * x", w=w, x=x) for w, x in zip(weights, inputs, strict=True) if x)
-    return formed("1 / (1 + exp(-x))", x=added([constant(bias), *products]))
+    products = (from_pattern("w * x", w=w, x=x) for w, x in zip(weights, inputs, strict=True) if x)
+    return from_pattern("1 / (1 + exp(-x))", x=added([constant(bias), *products]))
 
 
 def _input_trees(network: NnLogit, data: ChoiceData, j: int) -> list[ast.expr | None]:
@@ -66,7 +66,7 @@ def _input_trees(network: NnLogit, data: ChoiceData, j: int) -> list[ast.expr | 
         for clipped_row, low, high in ranges:
             if clipped_row == row:
                 unit = preparation.reach * (high - low)
-                return formed(_SOFT_CLIP, x=leaf(source, row), low=low, high=high, unit=unit)
+                return from_pattern(_SOFT_CLIP, x=leaf(source, row), low=low, high=high, unit=unit)
         return leaf(source, row)
 
     attributes = [

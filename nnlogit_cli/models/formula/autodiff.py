@@ -145,7 +145,7 @@ class Evaluation:
                         add(argument, _times(adjoints[index], partial))
         return adjoints
 
-    def slopes(self, dv: Any = 1.0, reduction: Reduction | None = None) -> dict[int, Any]:
+    def gradients(self, dv: Any = 1.0, reduction: Reduction | None = None) -> dict[int, Any]:
         """Return dv times the derivative of V in each slot."""
         return {
             int(self.steps[index].leaf): adjoint

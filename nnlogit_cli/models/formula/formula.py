@@ -36,7 +36,7 @@ _FALLBACK_STARTS = (1.0, 0.5, 0.0, -1.0)  # tried in turn, where V is not a numb
 
 
 @dataclass(frozen=True)
-class Formula(Utility):
+class FormulaUtility(Utility):
     """`utility: formula`. Its inputs are the availability, then each program's data steps."""
 
     model: str  # the entry of the spec whose `data.inputs` it reads
@@ -50,15 +50,15 @@ class Formula(Utility):
     has_terms: ClassVar[bool] = True
 
     @classmethod
-    def build(cls, request: ModelRequest, data: ChoiceData) -> "Formula":
+    def build(cls, request: ModelRequest, data: ChoiceData) -> "FormulaUtility":
         """Return a `LinearFormula` if V is linear in all the parameters."""
-        written = data.written[request.key]
+        written = data.compiled_utilities[request.key]
         read = {Feature(str(step.leaf)) for step in _steps(written) if step.operation in VARIABLES}
         attributes = tuple(a for a, feature in enumerate(data.attributes) if feature in read)
         characteristics = tuple(c for c, each in enumerate(data.characteristics) if each in read)
         if len(_linear_positions(written)) == len(written.parameters):
             return LinearFormula(request.key, written, attributes, characteristics)
-        utility = Formula(request.key, written, attributes, characteristics)
+        utility = FormulaUtility(request.key, written, attributes, characteristics)
         return _with_usable_starts(utility, request, data)
 
     @cached_property
@@ -101,7 +101,7 @@ class Formula(Utility):
         return self.model
 
     @cached_property
-    def own_inputs(self) -> bool:
+    def reads_inputs(self) -> bool:
         return any(step.operation == "input" for step in _steps(self.written))
 
     @property
@@ -174,7 +174,7 @@ class Formula(Utility):
         def pullback(dv: Floats) -> Floats:
             gradient = np.zeros((self.size, len(theta)), theta.dtype)
             for group, evaluation in evaluations:
-                for slot, sums in evaluation.slopes(dv[:, group.rows], summed_to).items():
+                for slot, sums in evaluation.gradients(dv[:, group.rows], summed_to).items():
                     np.add.at(gradient, group.positions[slot], sums[..., 0].T)
             return gradient.T
 
@@ -192,7 +192,7 @@ class Formula(Utility):
     @np.errstate(all="ignore")
     def jacobian(self, theta: Floats, inputs: Inputs) -> Design:
         # The evaluations are freed before the columns are made, which then reuse their memory.
-        by_group = [(group, each.slopes()) for group, each in self._evaluations(theta, inputs)]
+        by_group = [(group, each.gradients()) for group, each in self._evaluations(theta, inputs)]
         columns = np.zeros((*self.layout.slots.shape, inputs[0].shape[-1]), theta.dtype)
         for group, derivatives in by_group:
             for rows, column, values in self._as_columns(group, derivatives):
@@ -226,8 +226,8 @@ class Formula(Utility):
         rows = range(len(data.alternatives))
         return [np.isin(rows, self._users[p]) for p in self.layout.shared_positions]
 
-    def widened(self, data: ChoiceData) -> "Formula":
-        return replace(self, written=data.written[self.model])
+    def with_more_slots(self, data: ChoiceData) -> "FormulaUtility":
+        return replace(self, written=data.compiled_utilities[self.model])
 
     def restrictions(self, data: ChoiceData) -> Restrictions | None:
         return formula_restrictions(self, data)
@@ -243,7 +243,7 @@ class Formula(Utility):
 
 
 @dataclass(frozen=True)
-class LinearFormula(LinearInParameters, Formula):
+class LinearFormula(LinearInParameters, FormulaUtility):
     """A formula that is linear in its parameters.
 
     Its inputs are the design matrix's columns, then any offset: a part of V with no parameter.
@@ -318,7 +318,9 @@ def _linear_positions(written: CompiledUtilities) -> tuple[int, ...]:
     return tuple(sorted(linear))
 
 
-def _with_usable_starts(utility: Formula, request: ModelRequest, data: ChoiceData) -> Formula:
+def _with_usable_starts(
+    utility: FormulaUtility, request: ModelRequest, data: ChoiceData
+) -> FormulaUtility:
     """Return the utility with starts at which every V is a number, or refuse it."""
     counts = _count_undefined(utility, request, data)
     if not counts.any():
@@ -335,7 +337,7 @@ def _with_usable_starts(utility: Formula, request: ModelRequest, data: ChoiceDat
     )
 
 
-def _count_undefined(utility: Formula, request: ModelRequest, data: ChoiceData) -> Ints:
+def _count_undefined(utility: FormulaUtility, request: ModelRequest, data: ChoiceData) -> Ints:
     """Count, for each alternative, the cases in which V is not a number at the start."""
     start = ParameterTable(utility.parameters).with_settings(request.settings.fixed, {}).start
     counts = np.zeros(len(data.alternatives), dtype=int)

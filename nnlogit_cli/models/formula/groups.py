@@ -44,7 +44,7 @@ class Group:
         }
 
     def _derivatives_at_zero(self, data: Mapping[int, Floats]) -> Derivatives:
-        return Evaluation(self.program, data, [np.zeros((1, 1))] * len(self.positions)).slopes()
+        return Evaluation(self.program, data, [np.zeros((1, 1))] * len(self.positions)).gradients()
 
     @cached_property
     def _plain_columns(self) -> dict[int, int | float] | None:
@@ -111,7 +111,7 @@ class FormulaAtNodes:
             by_node = np.zeros((len(theta), people, nodes))
             scores = np.zeros((len(theta), people))
             for (group, _), evaluation in zip(self.groups, evaluations, strict=True):
-                for slot, derivative in evaluation.slopes(dv[:, :, group.rows], reduced).items():
+                for slot, derivative in evaluation.gradients(dv[:, :, group.rows], reduced).items():
                     indices = group.positions[slot]
                     derivative = derivative[:, 0].swapaxes(0, 1)
                     if is_random[indices].any():

@@ -63,7 +63,7 @@ class Logit(Kernel):
     def forward(self, v: Floats, mask: Floats | None, theta: Floats) -> LogitChoices:
         return LogitChoices(v, mask)
 
-    def widened(self, data: ChoiceData) -> "Logit":
+    def with_more_slots(self, data: ChoiceData) -> "Logit":
         return self
 
     def restrictions(self) -> Restrictions:

@@ -128,7 +128,7 @@ class Nested(Kernel):
         }
         return replace(self, alternatives=self.alternatives + len(copied), nests=nests)
 
-    def widened(self, data: ChoiceData) -> "Nested | None":
+    def with_more_slots(self, data: ChoiceData) -> "Nested | None":
         """Put the new slots outside the nests, where the slots that it has are."""
         has_slots = data.is_slot[: self.alternatives].any()
         return replace(self, alternatives=len(data.alternatives)) if has_slots else None

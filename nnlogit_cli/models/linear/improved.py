@@ -13,7 +13,14 @@ from nnlogit_cli.models.algebra.utility_terms import UtilityTerm
 from nnlogit_cli.models.design_matrix import Layout
 from nnlogit_cli.models.linear.base import ColumnValues, LinearInParameters
 from nnlogit_cli.models.linear.linear import Linear
-from nnlogit_cli.models.linear.terms import Factor, FactorValues, Term, Terms, Variable, is_line
+from nnlogit_cli.models.linear.terms import (
+    Factor,
+    FactorValues,
+    ProductTerm,
+    Terms,
+    Variable,
+    is_line,
+)
 from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.spec.selection import ModelRequest
 
@@ -40,7 +47,7 @@ class Improved(LinearInParameters):
             product = (
                 () if term.source == "constant" else (Factor(Variable(term.source, term.row)),)
             )
-            terms.append(Term(product, tuple(term.alternatives(data))))
+            terms.append(ProductTerm(product, tuple(term.alternatives(data))))
         return cls(linear.alternatives, tuple(terms), tuple(term.name for term in linear.terms))
 
     @property
@@ -80,7 +87,7 @@ class Improved(LinearInParameters):
                 for j in term.alternatives:
                     yield ColumnValues(j, column, values.product(term.product, j))
 
-    def widened(self, data: ChoiceData) -> "Improved | None":
+    def with_more_slots(self, data: ChoiceData) -> "Improved | None":
         """Give the new rows the terms that all alternatives share.
 
         Return None if some alternative has a coefficient of its own on an attribute.
@@ -91,7 +98,7 @@ class Improved(LinearInParameters):
                 having = np.flatnonzero(data.defined[term.attribute_rows].all(axis=0)).tolist()
                 if term.alternatives != tuple(j for j in having if j < self.alternatives):
                     return None
-                term = Term(term.product, tuple(having))
+                term = ProductTerm(term.product, tuple(having))
             terms.append(term)
         return Improved(len(data.alternatives), tuple(terms), self.names)
 

@@ -16,7 +16,7 @@ from nnlogit_cli.models.design_matrix import Layout
 from nnlogit_cli.models.linear.base import ColumnValues, LinearInParameters
 from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Restrictions
-from nnlogit_cli.models.variables import rows_in_use, with_constants
+from nnlogit_cli.models.variables import alternatives_with_constants, rows_in_use
 from nnlogit_cli.spec.model_settings import LinearSettings
 from nnlogit_cli.spec.selection import ModelRequest
 
@@ -88,7 +88,7 @@ class Linear(LinearInParameters):
     def build(cls, request: ModelRequest, data: ChoiceData) -> "Linear":
         settings = request.settings_as(LinearSettings)
         names = data.alternatives
-        constants = with_constants(settings.has_constants, names, request.base)
+        constants = alternatives_with_constants(settings.has_constants, names, request.base)
         attributes, characteristics = rows_in_use(data, settings, constants=constants)
         terms = [Term(f"asc[{names[j]}]", "constant", 0, j) for j in constants]
         for row in attributes:
@@ -147,7 +147,7 @@ class Linear(LinearInParameters):
         for column, term in enumerate(self._column_terms):
             yield ColumnValues(slice(None), column, term.values(data))
 
-    def widened(self, data: ChoiceData) -> "Linear":
+    def with_more_slots(self, data: ChoiceData) -> "Linear":
         return replace(self, alternatives=len(data.alternatives))
 
     def names_of(self, position: int, data: ChoiceData) -> tuple[str, ...]:
@@ -200,5 +200,5 @@ def _characteristic_terms(row: int, request: ModelRequest, data: ChoiceData) -> 
         return [Term(feature.name, "characteristic", row, len(data.alternatives) - 1, is_level)]
     return [
         Term(f"{feature.name}[{data.alternatives[j]}]", "characteristic", row, j, is_level)
-        for j in with_constants(True, data.alternatives, request.base)
+        for j in alternatives_with_constants(True, data.alternatives, request.base)
     ]

@@ -47,7 +47,7 @@ class ManyConstants(LinearInParameters):
     @classmethod
     def build(cls, request: ModelRequest, data: ChoiceData) -> "ManyConstants":
         base = data.base(request.base)
-        others = (name for name in data.named.names if name != base)
+        others = (name for name in data.alternative_of_cell.names if name != base)
         linear = Linear.build(request.with_settings(constants=False), data)
         return cls(linear, (base, *others))
 
@@ -82,7 +82,7 @@ class ManyConstants(LinearInParameters):
 
     def alternative_index(self, data: ChoiceData) -> Ints:
         """Return each cell's index among `labels`, (J, n). An unavailable cell has the base's."""
-        named = data.named
+        named = data.alternative_of_cell
         index = _indices_among(self.labels, named.names)[named.index] * data.available
         if (is_new := index < 0).any():
             assert named.index is not None
@@ -119,8 +119,8 @@ class ManyConstants(LinearInParameters):
             constants={p: np.array([p + 1]) for p in range(self._constant_count)},
         )
 
-    def widened(self, data: ChoiceData) -> "ManyConstants":
-        return replace(self, linear=self.linear.widened(data))
+    def with_more_slots(self, data: ChoiceData) -> "ManyConstants":
+        return replace(self, linear=self.linear.with_more_slots(data))
 
     def shared_effects(self, data: ChoiceData) -> list[Bools]:
         return self.linear.shared_effects(data)

@@ -8,10 +8,10 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData, Feature
-from nnlogit_cli.expressions.writing import formed, multiplied
+from nnlogit_cli.expressions.writing import from_pattern, multiplied
 from nnlogit_cli.models.algebra.utility_terms import leaf
 from nnlogit_cli.reading.numerals import format_number
-from nnlogit_cli.spec.checks.unlabelled import spoken
+from nnlogit_cli.spec.checks.unlabelled import display_name
 
 Source = Literal["attribute", "characteristic"]
 Form = Literal[
@@ -162,7 +162,7 @@ class Factor(NamedTuple):
     def tree(self) -> ast.expr:
         """Return it as an expression, with the margins and floors that `formula` leaves out."""
         pattern = _FUNCTIONS[self.form].exact or self.formula("x")
-        return formed(pattern, x=leaf(*self.variable), at=self.at, reach=self.reach)
+        return from_pattern(pattern, x=leaf(*self.variable), at=self.at, reach=self.reach)
 
 
 def _plus(name: str, number: float) -> str:
@@ -181,7 +181,7 @@ def is_line(product: Product) -> bool:
     return [factor.form for factor in product] == ["linear"]
 
 
-class Term(NamedTuple):
+class ProductTerm(NamedTuple):
     """What one coefficient multiplies, and in which alternatives' utilities."""
 
     product: Product
@@ -210,7 +210,7 @@ class Term(NamedTuple):
 
     def owners(self, data: ChoiceData) -> list[str]:
         """Return the names of its alternatives, with one name for all the slots."""
-        return list(dict.fromkeys(spoken(data.alternatives[j]) for j in self.alternatives))
+        return list(dict.fromkeys(display_name(data.alternatives[j]) for j in self.alternatives))
 
     def name(self, data: ChoiceData) -> str:
         """Return its coefficient's name, such as `log(cost)`, `income[bus,car]` or `asc[bus]`."""
@@ -219,7 +219,7 @@ class Term(NamedTuple):
         return f"{self.formula(data) or 'asc'}[{','.join(self.owners(data))}]"
 
 
-Terms = tuple[Term, ...]
+Terms = tuple[ProductTerm, ...]
 
 
 class FactorValues(dict[tuple[Factor, int | None], Floats]):

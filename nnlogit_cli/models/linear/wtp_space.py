@@ -155,8 +155,8 @@ class WtpSpace(Utility):
             for effect, (name, null_value) in self.linear.restrictions(data).items()
         }
 
-    def widened(self, data: ChoiceData) -> "WtpSpace":
-        return replace(self, linear=self.linear.widened(data))
+    def with_more_slots(self, data: ChoiceData) -> "WtpSpace":
+        return replace(self, linear=self.linear.with_more_slots(data))
 
     def written_out(self, data: ChoiceData) -> dict[str, str]:
         cost = self.linear.terms[self.money]

@@ -15,7 +15,7 @@ from nnlogit_cli.models.linear.linear import CONSTANT
 from nnlogit_cli.models.mixtures.class_names import MEMBERSHIP, in_class
 from nnlogit_cli.models.parameters import Parameter, ParameterTable
 from nnlogit_cli.models.protocols import Mixture, Utility
-from nnlogit_cli.models.variables import require_one_a_person
+from nnlogit_cli.models.variables import require_constant_within_respondents
 from nnlogit_cli.spec.checks.consistency import unknown
 from nnlogit_cli.spec.selection import ModelRequest
 
@@ -57,13 +57,13 @@ class LatentClasses(Mixture):
         _, rows = columns_in_use(data, settings.membership)
         advice = "a class does not. Use it in the utility instead."
         for row in rows:
-            require_one_a_person(data, row, f"{request.where}.membership", advice)
+            require_constant_within_respondents(data, row, f"{request.where}.membership", advice)
         membership = tuple((data.characteristics[row].name, row) for row in rows)
         extended = _with_ordered_constant(utility, request)
         differing = _differing_coefficients(request, extended, data)
         return cls(settings.classes, differing, membership, has_constant=extended is not utility)
 
-    def around(self, utility: Utility, request: ModelRequest, data: ChoiceData) -> Utility:
+    def extend_utility(self, utility: Utility, request: ModelRequest, data: ChoiceData) -> Utility:
         return _with_ordered_constant(utility, request)
 
     @property

@@ -35,7 +35,7 @@ _MOST_HERMITE_SETS = 20_000
 
 
 @dataclass(frozen=True)
-class Taste:
+class RandomCoefficient:
     """One coefficient that differs between people."""
 
     name: str
@@ -54,7 +54,7 @@ class Taste:
 
 
 @dataclass(frozen=True)
-class RandomTastes(Mixture):
+class RandomCoefficients(Mixture):
     """K coefficients, each its mean plus a row of a Cholesky factor times standard variates, or
     the exponential of that.
 
@@ -66,7 +66,7 @@ class RandomTastes(Mixture):
     any later library.
     """
 
-    tastes: tuple[Taste, ...]
+    tastes: tuple[RandomCoefficient, ...]
     draws: int | None  # for each respondent, in the likelihood; None until the fit has chosen
     seed: int
     slices: tuple[tuple[int, ...], ...]  # (K, S): each coefficient's slice in each set
@@ -77,7 +77,9 @@ class RandomTastes(Mixture):
     is_finite: ClassVar[bool] = False
 
     @classmethod
-    def build(cls, request: ModelRequest, utility: Utility, data: ChoiceData) -> "RandomTastes":
+    def build(
+        cls, request: ModelRequest, utility: Utility, data: ChoiceData
+    ) -> "RandomCoefficients":
         coefficients = _named_coefficients(request, utility, data)
         count = _POPULATION_OF_ONE if len(coefficients) == 1 else _POPULATION_OF_SEVERAL
         slices = _even_slices(len(coefficients), count)
@@ -93,7 +95,7 @@ class RandomTastes(Mixture):
     def fixed(self) -> dict[str, float]:
         return {CONSTANT: 0.0} if self.has_constant else {}
 
-    def around(self, utility: Utility, request: ModelRequest, data: ChoiceData) -> Utility:
+    def extend_utility(self, utility: Utility, request: ModelRequest, data: ChoiceData) -> Utility:
         is_lognormal = {random.position: bool(random.log_sign) for random in self.tastes}
         return with_varying_means(utility, is_lognormal, request, data)
 
@@ -108,7 +110,7 @@ class RandomTastes(Mixture):
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
-        def name(row: Taste, column: Taste) -> str:
+        def name(row: RandomCoefficient, column: RandomCoefficient) -> str:
             return f"factor[{row.name},{column.name}]" if row.correlated else f"sd[{row.name}]"
 
         cells = zip(*self.entries, strict=True)
@@ -145,7 +147,7 @@ class RandomTastes(Mixture):
     def population(self, beta: Floats, theta: Floats) -> Floats:
         return self._sets_at(beta, theta, self._population_z)
 
-    def with_tails(self, theta: Floats) -> "RandomTastes":
+    def with_tails(self, theta: Floats) -> "RandomCoefficients":
         lognormal = [k for k, coefficient in enumerate(self.tastes) if coefficient.log_sign]
         if not lognormal:
             return self
@@ -208,7 +210,7 @@ class RandomTastes(Mixture):
 
 def _named_coefficients(
     request: ModelRequest, utility: Utility, data: ChoiceData
-) -> tuple[Taste, ...]:
+) -> tuple[RandomCoefficient, ...]:
     """Return the coefficients that `random` names, in the utility's order."""
     random, where = request.settings.random, request.where
     aliases = utility.aliases(data)
@@ -223,14 +225,16 @@ def _named_coefficients(
     for position, names in aliases.items():
         key = next((name for name in names if name in random), None)
         if key:
-            coefficients.append(Taste(names[0], position, random[key], key in correlated))
+            coefficients.append(
+                RandomCoefficient(names[0], position, random[key], key in correlated)
+            )
     if stated and sum(coefficient.correlated for coefficient in coefficients) < 2:
         raise InputError(f"{where}.correlated: it needs two normal or lognormal coefficients.")
     return tuple(coefficients)
 
 
 @dataclass(frozen=True)
-class _WidenedPopulation(RandomTastes):
+class _WidenedPopulation(RandomCoefficients):
     """Importance sampling: z is spread more widely than it is between people, and weighted back."""
 
     widths: tuple[float, ...] = ()  # the standard deviation of each z
@@ -248,7 +252,7 @@ class _WidenedPopulation(RandomTastes):
     def set_weights(self, theta: Floats, data: ChoiceData) -> Floats:
         return self._weights
 
-    def with_tails(self, theta: Floats) -> RandomTastes:
+    def with_tails(self, theta: Floats) -> RandomCoefficients:
         return self
 
 
@@ -268,7 +272,9 @@ def _normal_quantiles(count: int, middle: float = 0.5) -> Floats:
 class DrawnCoefficients:
     """The coefficients `values` (..., K, R) at some standard normal z, with their pullbacks."""
 
-    def __init__(self, mixture: RandomTastes, means: Floats, factor: Floats, z: Floats) -> None:
+    def __init__(
+        self, mixture: RandomCoefficients, means: Floats, factor: Floats, z: Floats
+    ) -> None:
         coefficients = mixture.tastes
         self._entries = mixture.entries
         self._factor = factor

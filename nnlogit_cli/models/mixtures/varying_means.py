@@ -20,7 +20,7 @@ from nnlogit_cli.models.mixtures.distributions import LARGEST_LOG
 from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Forward, Inputs, Utility
 from nnlogit_cli.models.protocols.transform import Transform, TransformPullback
-from nnlogit_cli.models.variables import require_one_a_person
+from nnlogit_cli.models.variables import require_constant_within_respondents
 from nnlogit_cli.spec.checks.consistency import unknown
 from nnlogit_cli.spec.selection import ModelRequest
 
@@ -50,8 +50,8 @@ class VaryingMeans(Utility):
     def build(cls, request: ModelRequest, data: ChoiceData) -> Self:
         raise NotImplementedError("`with_varying_means` builds it around another utility")
 
-    def widened(self, data: ChoiceData) -> Self | None:
-        inner = self.inner.widened(data)
+    def with_more_slots(self, data: ChoiceData) -> Self | None:
+        inner = self.inner.with_more_slots(data)
         return type(self)(inner, self.shifts) if inner else None
 
     def state(self) -> dict[str, Any]:
@@ -85,8 +85,8 @@ class VaryingMeans(Utility):
         return self.inner.input_key
 
     @property
-    def own_inputs(self) -> bool:
-        return self.inner.own_inputs
+    def reads_inputs(self) -> bool:
+        return self.inner.reads_inputs
 
     @property
     def width(self) -> int:
@@ -227,7 +227,7 @@ def with_varying_means(
             shifts.append(Shift(name, position, row, is_log))
     advice = "a taste does not. Multiply the attribute by it instead."
     for row in {shift.row for shift in shifts}:
-        require_one_a_person(data, row, where, advice)
+        require_constant_within_respondents(data, row, where, advice)
     for group in _affine_groups(utility, [shift.position for shift in shifts], data, where):
         utility = VaryingMeans(utility, tuple(shift for shift in shifts if shift.position in group))
     return utility

@@ -72,7 +72,7 @@ class Ann(Utility):
         )
 
     @property
-    def own_inputs(self) -> bool:
+    def reads_inputs(self) -> bool:
         return bool(self.listed)
 
     @property

@@ -57,7 +57,7 @@ class FrozenNetwork(Utility):
         v = _utilities(network, weights, sample)
         weight = sample.available * sample.weight
         means = (v * weight).sum(axis=1) / np.maximum(weight.sum(axis=1), 1e-300)
-        has_constant = np.isin(np.arange(len(v)), owners(constants, data))
+        has_constant = np.isin(np.arange(len(v)), constant_alternatives(constants, data))
         has_constant &= not constants.has_ordered_constant  # that one's mean stays at 0
         levels = has_constant * (means - means[request.base])
         return cls(network, weights, levels, constants)
@@ -65,12 +65,12 @@ class FrozenNetwork(Utility):
     def __post_init__(self) -> None:
         object.__setattr__(self, "complexity", self.network.complexity)
 
-    def widened(self, data: ChoiceData) -> Self | None:
-        network = self.network.widened(data)
+    def with_more_slots(self, data: ChoiceData) -> Self | None:
+        network = self.network.with_more_slots(data)
         if network is None:
             return None
         levels = np.pad(self.levels, (0, len(data.alternatives) - len(self.levels)))
-        return type(self)(network, self.weights, levels, self.constants.widened(data))
+        return type(self)(network, self.weights, levels, self.constants.with_more_slots(data))
 
     def state(self) -> dict[str, Any]:
         return {
@@ -94,7 +94,7 @@ class FrozenNetwork(Utility):
         return self.constants.parameters
 
     @property
-    def held_weights(self) -> int:
+    def frozen_weight_count(self) -> int:
         return self.network.size
 
     @property
@@ -138,7 +138,7 @@ class FrozenNetwork(Utility):
         return self.network.written_out(data)
 
 
-def owners(constants: Linear, data: ChoiceData) -> list[int]:
+def constant_alternatives(constants: Linear, data: ChoiceData) -> list[int]:
     """Return the alternative that each constant belongs to."""
     return [term.alternatives(data)[0] for term in constants.terms]
 

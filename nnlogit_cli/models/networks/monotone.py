@@ -78,7 +78,7 @@ class Monotone(Utility):
     @classmethod
     def from_prepared(cls, request: ModelRequest, data: ChoiceData) -> "Monotone":
         """Build one member, for data to which a `Preparation` has been applied already."""
-        settings = request.without_left_out().settings_as(MonotoneSettings)
+        settings = request.without_sign_breaking().settings_as(MonotoneSettings)
         attributes, characteristics = rows_in_use(data, settings, every_level=True)
         signs = tuple(request.signs.get(data.attributes[a].name, 0) for a in attributes)
         is_sharing = data.is_slot | monotone_inputs.must_share_network(request, data, attributes)
@@ -146,7 +146,7 @@ class Monotone(Utility):
             changes |= {"constants": False, "drop": (*request.settings.drop, *characteristics)}
         return request.as_linear(**changes)
 
-    def widened(self, data: ChoiceData) -> "Monotone | None":
+    def with_more_slots(self, data: ChoiceData) -> "Monotone | None":
         if not self.networks:
             return None
         added = len(data.alternatives) - self._alternatives

@@ -30,7 +30,7 @@ def must_share_network(
     collinear = {
         data.attributes[a].variable
         for a in attributes
-        if data.attributes[a].variable in request.traded
+        if data.attributes[a].variable in request.reported_variables
         and data.attributes[a].level is None
         and _differs_only_between_alternatives(data, a)
     }

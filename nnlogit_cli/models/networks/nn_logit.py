@@ -30,10 +30,10 @@ from nnlogit_cli.models.protocols import Forward, Inputs, Utility
 from nnlogit_cli.models.variables import (
     Scaling,
     Shapes,
+    alternatives_with_constants,
     filled,
     pack,
     rows_in_use,
-    with_constants,
     with_ones,
 )
 from nnlogit_cli.spec.checks.unlabelled import is_slot
@@ -79,7 +79,7 @@ class NnLogit(Utility):
             names_a_constant or data.is_slot.any()
         )
         anchor = 0 if is_anchored else request.base
-        constants = with_constants(settings.has_constants, data.alternatives, anchor)
+        constants = alternatives_with_constants(settings.has_constants, data.alternatives, anchor)
         attributes, characteristics = rows_in_use(data, settings, constants=constants)
         features = [data.attributes[a] for a in attributes]
         features += [data.characteristics[c] for c in characteristics]
@@ -118,7 +118,7 @@ class NnLogit(Utility):
         """Whether some alternatives are slots. A characteristic's weights are then shared."""
         return any(map(is_slot, self.alternatives))
 
-    def widened(self, data: ChoiceData) -> "NnLogit | None":
+    def with_more_slots(self, data: ChoiceData) -> "NnLogit | None":
         if not self.has_slots and (self.characteristics or self.is_difference):
             return None
         count = len(self.alternatives)

@@ -52,7 +52,11 @@ class Rivals:
         column, and would then help a third alternative.
         """
         signs = {a: request.signs.get(data.attributes[a].name, 0) for a in attributes}
-        read = [a for a in signs if not signs[a] or data.attributes[a].variable in request.traded]
+        read = [
+            a
+            for a in signs
+            if not signs[a] or data.attributes[a].variable in request.reported_variables
+        ]
         comparisons = []
         for a in read:
             for j, k in combinations(np.flatnonzero(data.defined[a]).tolist(), 2):

@@ -40,7 +40,7 @@ class Spline:
         distance = values - origin
         return constant + distance * (slope + quadratic * distance)
 
-    def like(self, values: Floats) -> "Spline":
+    def rescaled_to(self, values: Floats) -> "Spline":
         """Rescale and shift it, so that it keeps the mean and standard deviation of the values."""
         curved = self(values)
         factor = float(values.std() / curved.std())

@@ -84,7 +84,7 @@ class Mixture(Part, Protocol):
         """
         return self
 
-    def around(self, utility: Utility, request: ModelRequest, data: ChoiceData) -> Utility:
+    def extend_utility(self, utility: Utility, request: ModelRequest, data: ChoiceData) -> Utility:
         """Return the utility with any terms that the mixture adds to it."""
         return utility
 

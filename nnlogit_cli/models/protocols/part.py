@@ -44,7 +44,7 @@ class Part(Protocol):
         pairs = zip(self.parameters, starts, strict=False)
         return {row.name: float(theta[start]) for row, start in pairs if not row.shape}
 
-    def widened(self, data: ChoiceData) -> Self | None:
+    def with_more_slots(self, data: ChoiceData) -> Self | None:
         """Return the same part for data that have further slots after its alternatives.
 
         The result is None if it has no parameters for a row that it was not fitted to.

@@ -96,7 +96,7 @@ class Utility(Part, Protocol):
         return 4 * (self.size + 1)
 
     @property
-    def held_weights(self) -> int:
+    def frozen_weight_count(self) -> int:
         """The number of estimates that it keeps as state, beside its parameters."""
         return 0
 
@@ -114,7 +114,7 @@ class Utility(Part, Protocol):
         return ""
 
     @property
-    def own_inputs(self) -> bool:
+    def reads_inputs(self) -> bool:
         """Whether it reads `data.inputs`."""
         return False
 

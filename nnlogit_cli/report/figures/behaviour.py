@@ -158,7 +158,7 @@ def _draw_contours(
     title_width = characters_per_panel(len(panels)) - 4  # the colour bar takes some room
     for panel, model, z in zip(panels, heights_by_model, heights, strict=True):
         contours = panel.contourf(x, y, z, levels, cmap=colour_map)
-        panel.plot(*surface.seen, ".", color="white", markersize=2.5, alpha=0.6, mew=0)
+        panel.plot(*surface.observed_values, ".", color="white", markersize=2.5, alpha=0.6, mew=0)
         panel.set(xlim=(x[0], x[-1]), ylim=(y[0], y[-1]), title=fit_label(model, title_width))
     figure.supxlabel(fit_label(surface.variables[0], 80), fontsize=9)
     figure.supylabel(fit_label(surface.variables[1], 32), fontsize=9)

@@ -37,8 +37,8 @@ CaptionAndDrawing = tuple[str, Callable[[Figure], None]]
 def charts(result: FitResult, data: FigureData) -> Iterator[Chart]:
     """Yield a diagram for each model whose utility is one weighted sum, or a small network."""
     for model in result.models:
-        if model.name in data.linear_weights:
-            caption, draw = _linear_diagram(model, data.linear_weights[model.name])
+        if model.name in data.linear_coefficients:
+            caption, draw = _linear_diagram(model, data.linear_coefficients[model.name])
             section = ""  # it is only saved as a file: the page has its table, which says more
         elif model.network and model.name in data.models:
             caption, draw = _network_diagram(model.network)

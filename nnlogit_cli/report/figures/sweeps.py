@@ -20,7 +20,7 @@ from nnlogit_cli.report.figures.canvas import (
     model_legend_entries,
     percent_tick,
 )
-from nnlogit_cli.study.results.scenario import Optimum, Place, ScenarioResult
+from nnlogit_cli.study.results.scenario import ForecastKey, Optimum, ScenarioResult
 from nnlogit_cli.study.splits import POOL
 from nnlogit_cli.text import listing
 
@@ -34,7 +34,7 @@ class _Outcome:
 
     title: str
     # For each model and step: which they are, the forecast, and the ends of its interval.
-    steps: list[tuple[Place, float, float, float]]
+    steps: list[tuple[ForecastKey, float, float, float]]
     optima: list[Optimum]
     is_share: bool = False
 
@@ -58,7 +58,7 @@ def charts(result: ScenarioResult, best: str | None = None) -> Iterator[Chart]:
 def _outcomes(result: ScenarioResult, sweep: str) -> Iterator[_Outcome]:
     """Yield a sweep's totals, most changed shares and surplus, for all segments together."""
 
-    def is_drawn(key: Place) -> bool:
+    def is_drawn(key: ForecastKey) -> bool:
         return key.sweep == sweep and key.segment in (None, POOL)
 
     totals = [row for row in result.totals if is_drawn(row.place)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from nnlogit_cli.analysis.model_result import ModelResult
-from nnlogit_cli.data.groups import MANY
+from nnlogit_cli.data.groups import MANY_ALTERNATIVES
 from nnlogit_cli.files import bundled
 from nnlogit_cli.report import output
 from nnlogit_cli.report.figures import fit_charts, sweep_charts
@@ -150,7 +150,7 @@ class Document:
         forecasts = self.findings.scenarios
         if not (forecasts and self._best):
             return
-        models = self.findings.forecasters
+        models = self.findings.forecasting_models
         scenarios = self.findings.overview.spec.scenarios
         others = "".join(f", and of {name}, which predicts shares better" for name in models[1:])
         yield f"These are the forecasts of {models[0]}{others}."
@@ -165,7 +165,7 @@ class Document:
         heading = f"Scenario {name}"
         yield Heading(heading)
         yield narrative.describe_scenario(scenario)
-        best_name = self.findings.forecasters[0]
+        best_name = self.findings.forecasting_models[0]
         tables = [
             retitled_under(heading, without_model_column(table, best_name))
             for table in _tables_without_heading(forecast)
@@ -220,7 +220,9 @@ class Document:
             effects = map(without_zero_rows, _tables_without_heading(findings.elasticities))
             not_yet_shown = [table for table in effects if table not in self._best_model_effects]
             yield section("elasticities", "Elasticities and marginal effects", not_yet_shown)
-        if findings.scenarios and any(model.name not in findings.forecasters for model in models):
+        if findings.scenarios and any(
+            model.name not in findings.forecasting_models for model in models
+        ):
             tables = _tables_without_heading(findings.scenarios)
             charts = [] if self._best else sweep_charts(findings.scenarios)
             yield section("scenario", "The forecasts of every model", [*tables, *charts])
@@ -260,7 +262,7 @@ class Document:
             sections.append("responses")
         if not self._best:
             sections.append("part_worths")
-        if self.findings.overview.is_curved:
+        if self.findings.overview.has_nonlinear_utility:
             sections += ["utilities", "surfaces"]
         return self._charts(*sections)
 
@@ -273,7 +275,7 @@ def _without_constants(model: ModelResult) -> ModelResult:
 def _has_many_constants(model: ModelResult) -> bool:
     """Return whether a model has other coefficients that its constants would bury in a table."""
     others = len(_without_constants(model).coefficients)
-    return others > 0 and len(model.coefficients) - others > MANY
+    return others > 0 and len(model.coefficients) - others > MANY_ALTERNATIVES
 
 
 def _without_install_path(messages: list[str]) -> list[str]:

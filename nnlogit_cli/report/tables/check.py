@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from nnlogit_cli.analysis.ranges import Range
-from nnlogit_cli.data.groups import MANY
+from nnlogit_cli.data.groups import MANY_ALTERNATIVES
 from nnlogit_cli.report.largest import keep_largest
 from nnlogit_cli.report.number_formats import integer, percent, significant
 from nnlogit_cli.report.table import Column, Table, as_one_note, column, tabulate
@@ -67,6 +67,6 @@ def ranges_table(ranges: list[Range], header: Header) -> Table:
 def utility_equations(utilities: dict[str, str]) -> list[str]:
     """Return a line for each alternative's utility, or for only the first two of many."""
     lines = [f"V({name}) = {text}" if name else text for name, text in utilities.items()]
-    if len(lines) > MANY:
+    if len(lines) > MANY_ALTERNATIVES:
         lines[2:] = [f"The JSON of `check` has those of the other {len(lines) - 2:,} alternatives."]
     return lines

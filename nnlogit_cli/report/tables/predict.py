@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from nnlogit_cli.data.groups import MANY
+from nnlogit_cli.data.groups import MANY_ALTERNATIVES
 from nnlogit_cli.report.number_formats import BLANK, fixed_point
 from nnlogit_cli.report.table import Table, pivot
 from nnlogit_cli.study.commands.predict import PredictResult
@@ -21,7 +21,7 @@ def tables(result: PredictResult) -> Iterator[Table]:
     models = len(predictions["model"].chunk(0).dictionary)
     is_full_grid = len(predictions) == models * cases * alternatives
     has_extra_columns = predictions.num_columns > len(_BASIC_COLUMNS)
-    if is_full_grid and alternatives <= MANY and not has_extra_columns:
+    if is_full_grid and alternatives <= MANY_ALTERNATIVES and not has_extra_columns:
         yield from _wide_tables(predictions, cases, alternatives)
     else:
         yield from _long_tables(predictions, len(predictions) // models)

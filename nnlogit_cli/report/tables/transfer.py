@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from nnlogit_cli.analysis.fit_statistics import SuccessRow
-from nnlogit_cli.data.groups import MANY
+from nnlogit_cli.data.groups import MANY_ALTERNATIVES
 from nnlogit_cli.report.number_formats import fixed_point, percent, percentage_points
 from nnlogit_cli.report.table import Table
 from nnlogit_cli.report.tables.models import success_table
@@ -42,7 +42,11 @@ def tables(result: TransferResult) -> Iterator[Table]:
 def _alternatives_shown(transfer: Transfer) -> list[SuccessRow]:
     """Return the alternatives that get a column each: all, unless they are many or unlabelled."""
     success = transfer.prediction.success
-    return list(success.alternatives) if success.cells and len(success.cells) <= MANY else []
+    return (
+        list(success.alternatives)
+        if success.cells and len(success.cells) <= MANY_ALTERNATIVES
+        else []
+    )
 
 
 def _summary_row(transfer: Transfer) -> list[str]:

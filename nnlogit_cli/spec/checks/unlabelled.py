@@ -18,7 +18,7 @@ _SLOT_PREFIX = "<row "
 _SYMMETRIC_UTILITIES = ("linear", "formula", "nn1", "nn2", "monotone", "improved")
 
 
-def place_names(start: int, stop: int) -> list[str]:
+def slot_names(start: int, stop: int) -> list[str]:
     """Return the names of the slots in `range(start, stop)`. Slot 0 is `<row 1>`."""
     return [f"{_SLOT_PREFIX}{index + 1}>" for index in range(start, stop)]
 
@@ -27,7 +27,7 @@ def is_slot(name: str) -> bool:
     return name.startswith(_SLOT_PREFIX)
 
 
-def spoken(name: str) -> str:
+def display_name(name: str) -> str:
     """Return a row's name as results show it: an alternative's name, or "any row" for a slot."""
     return ANY_ROW if is_slot(name) else name
 
@@ -69,7 +69,7 @@ def has_placeholder(text: str) -> bool:
     return "{alt}" in text or "{code}" in text
 
 
-def needs_of_names(model: ModelSettings) -> Iterator[tuple[str, str]]:
+def settings_that_need_labels(model: ModelSettings) -> Iterator[tuple[str, str]]:
     """Yield (key, remedy) for each setting that needs to know every row's alternative."""
     if model.utility not in _SYMMETRIC_UTILITIES:
         yield "utility", f"{model.utility} has an output for each. Use monotone or nn1"
@@ -137,7 +137,7 @@ def idle_characteristics(spec: Spec, model: ModelSettings, read: Collection[str]
 def unlabelled_faults(spec: Spec, name: str, model: ModelSettings) -> Iterator[str]:
     """Yield the faults of a model that needs names of alternatives which the spec does not have."""
     if spec.is_unlabelled:
-        for key, remedy in needs_of_names(model):
+        for key, remedy in settings_that_need_labels(model):
             yield (
                 f"{spec.where('models', name, key)}: the rows name no alternatives, and {remedy}, "
                 "or name their column in data.alternative."

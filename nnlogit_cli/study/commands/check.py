@@ -17,7 +17,7 @@ from nnlogit_cli.errors import EstimationError, InputError
 from nnlogit_cli.estimation.identification.trial_fit import trial_fit
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.records import Inlined, record
-from nnlogit_cli.spec.checks.unlabelled import spoken
+from nnlogit_cli.spec.checks.unlabelled import display_name
 from nnlogit_cli.spec.model_settings import ModelSettings
 from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.study.results.header import Header, header_of
@@ -104,13 +104,16 @@ def check_scenarios(dataset: Dataset, names: Iterable[str]) -> None:
 def choice_counts(dataset: Dataset) -> list[Count]:
     """Return the counts of each alternative or group. A case counts once for each of its rows."""
     data = dataset.data
-    spec = dataset.stated
-    reported = data.reported
+    spec = dataset.stated_spec
+    reported = data.reported_groups
     has_choice = data.choice >= 0
     chosen = np.bincount(
         reported.at(data.choice)[has_choice], data.count[has_choice], len(reported)
     )
-    available = np.sum([run.reported.sums(run.available, run.count) for run in data.runs()], axis=0)
+    available = np.sum(
+        [run.reported_groups.sums(run.available, run.count) for run in data.in_memory_pieces()],
+        axis=0,
+    )
     has_codes = data.groups is None and bool(spec.alternatives)
     codes = spec.codes if has_codes else [None] * len(reported)
     return [
@@ -124,7 +127,7 @@ def written_utilities(model: Model, data: ChoiceData) -> dict[str, str]:
     utilities = model.utility.written_out(data)
     if model.kernel.is_ordered and "" not in utilities:
         utilities = {"": f"V = {utilities[data.alternatives[-1]]}"}
-    return {spoken(name): text for name, text in utilities.items()}
+    return {display_name(name): text for name, text in utilities.items()}
 
 
 def _structure(settings: ModelSettings, model: Model) -> Iterator[str]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnlogit_cli.analysis.comparison.hidden_panels import answer_runs
+from nnlogit_cli.analysis.comparison.hidden_panels import hidden_panel_runs
 from nnlogit_cli.analysis.comparison.hypothesis_tests import (
     PairedDifference,
     likelihood_ratios,
@@ -46,7 +46,7 @@ def compare_fits(fitted: Fitted) -> Fitted:
     study = fitted.study
     models = fitted.result.models
     leaks = leaked_columns(study.as_read)
-    hidden_panels = answer_runs(study.as_read)
+    hidden_panels = hidden_panel_runs(study.as_read)
     checks = []
     if leaks:
         checks.append(leaked_columns_check(fitted, leaks))
@@ -99,8 +99,8 @@ def _held_out_losses(fitted: Fitted, hidden_panels: Ints | None) -> HeldOutLosse
         data = replace(data, respondent=hidden_panels)
     held_out = data.sample(np.any(fitted.study.split.held_out, axis=0))
     return HeldOutLosses(
-        people=_criterion(fitted.person_losses, held_out),
-        choices=_criterion(fitted.losses, held_out),
+        panel=_criterion(fitted.person_losses, held_out),
+        cross_sectional=_criterion(fitted.losses, held_out),
         equal_shares=-null_log_likelihood(held_out) / held_out.weight.sum(),
     )
 
@@ -123,8 +123,8 @@ def _with_differences(model: ModelResult, losses: HeldOutLosses) -> ModelResult:
         return model
     held_out = replace(
         model.held_out,
-        difference=_difference_from_lowest(model.name, losses.choices),
-        person_difference=_difference_from_lowest(model.name, losses.people),
+        difference=_difference_from_lowest(model.name, losses.cross_sectional),
+        person_difference=_difference_from_lowest(model.name, losses.panel),
     )
     return replace(model, held_out=held_out)
 

@@ -15,7 +15,7 @@ from nnlogit_cli.data.definitions import Definitions
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.expressions.expression import parse
-from nnlogit_cli.expressions.writing import written
+from nnlogit_cli.expressions.writing import spec_text
 from nnlogit_cli.models.algebra.structure import ModelStructure, model_structure, why_not_exportable
 from nnlogit_cli.records import Hidden, Inlined, record
 from nnlogit_cli.study.results.header import Header, header_of
@@ -118,7 +118,7 @@ def _require_decimal_rounding(dataset: Dataset) -> None:
     for formula in dataset.formulas.model_inputs():
         if not formula.expression.columns:
             continue
-        text = written(formula.expression.tree)
+        text = spec_text(formula.expression.tree)
         exported = replace(formula, expression=parse(text, formula.where))
         fitted_values = dataset.cases.by_row(formula).numbers
         exported_values = dataset.cases.by_row(exported).numbers

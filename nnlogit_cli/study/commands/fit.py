@@ -174,9 +174,9 @@ def with_fold_shares(
     model: ModelResult, fit: Fit, fold_fits: list[Fit], study: Study
 ) -> ModelResult:
     """Add to each term of an improved model the share of folds whose search found it too."""
-    from nnlogit_cli.analysis.improvement.stability import shares_of_folds
+    from nnlogit_cli.analysis.improvement.stability import selection_frequencies
 
-    shares = shares_of_folds(fit, fold_fits, study.dataset.data)
+    shares = selection_frequencies(fit, fold_fits, study.dataset.data)
     with_shares = [replace(c, found_in_folds=shares.get(c.name)) for c in model.coefficients]
     return replace(model, coefficients=with_shares)
 
@@ -220,7 +220,7 @@ def _held_out_scores(folds: list[Fold], data: ChoiceData) -> tuple[Scores, Float
         cases = data[np.flatnonzero(rows)]
         scores = fit_statistics.score(fit, cases)
         losses[rows] = scores.losses
-        person_losses[rows] = fit_statistics.person_losses(fit, cases, scores.losses)
+        person_losses[rows] = fit_statistics.panel_losses(fit, cases, scores.losses)
         tallies = tallies + scores.tallies
         hits += scores.hits
     is_held_out = np.any([rows for rows, _ in folds], axis=0)

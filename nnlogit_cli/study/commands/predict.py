@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from nnlogit_cli import limits
 from nnlogit_cli.analysis.forecasts.consistency import inconsistency
-from nnlogit_cli.analysis.ranges import outside
+from nnlogit_cli.analysis.ranges import outside_ranges
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.changes.scenarios import ScenarioData
@@ -48,7 +48,7 @@ class Extras:
 def predict_cases(source: Source, options: Options, extras: Extras) -> PredictResult:
     """Predict the cases of `options.data`, or else those of the spec's file."""
     opened = open_source(source)
-    purpose = replace(PREDICT, passed=extras.columns, in_blocks=not extras.columns)
+    purpose = replace(PREDICT, copied_columns=extras.columns, in_blocks=not extras.columns)
     if isinstance(opened, Spec) and options.data is not None:
         # The spec is fitted to its own file, and then applied as a saved fit would be.
         training_study = open_study(opened, replace(options, data=None), PREDICT)
@@ -63,9 +63,9 @@ def predict_cases(source: Source, options: Options, extras: Extras) -> PredictRe
         _require_memory(study)
         fits, problems = study.pooled_fits()
 
-    dataset = study.as_read.one_of_each()
+    dataset = study.as_read.distinct_cases()
     data = dataset.data
-    if count := int(outside(ScenarioData("", data), study.trained_ranges).sum()):
+    if count := int(outside_ranges(ScenarioData("", data), study.trained_ranges).sum()):
         study.note(
             f"Outside the range of the training rows: {plural(count, 'case')} of {len(data):,}."
         )
@@ -80,7 +80,7 @@ def predict_cases(source: Source, options: Options, extras: Extras) -> PredictRe
 def _require_memory(study: Study) -> None:
     """Refuse a table that would not fit in memory, for data that are read in blocks."""
     data = study.as_read.data
-    if not data.is_whole:
+    if not data.is_in_memory:
         rows = data.available.size * len(study.requests)
         subject = f"A table of {rows:,} probabilities"
         remedy = "Give fewer cases at a time, with --data."
@@ -177,7 +177,7 @@ def _label_columns(dataset: Dataset, models: list[str], j: Ints, case: Ints) -> 
     if dataset.spec.is_unlabelled:
         columns["row"] = np.tile(cases.lines[j, case] - cases.header_line, len(models))
     else:
-        columns["alternative"] = names_in(data.named)
+        columns["alternative"] = names_in(data.alternative_of_cell)
     if data.groups is not None:
         columns["group"] = names_in(data.groups)
     return columns

@@ -52,7 +52,7 @@ class Findings:
         return [result.header for result in results if result]
 
     @property
-    def forecasters(self) -> list[str]:
+    def forecasting_models(self) -> list[str]:
         """The recommended model, and any that the verdict prefers for forecasting shares."""
         verdict = self.fitted.result.verdict
         if not verdict:
@@ -123,7 +123,7 @@ def _provenance(study: Study) -> Provenance:
     from importlib.metadata import version
     from platform import python_version
 
-    spec = study.dataset.stated
+    spec = study.dataset.stated_spec
     shown_spec: Json = {"seed": spec.seed} | spec.plain()
     if study.saved:  # its paths were worked out on saving, so only their file names are shown
         data = shown_spec["data"]

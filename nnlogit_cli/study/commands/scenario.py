@@ -17,7 +17,7 @@ from nnlogit_cli.analysis.forecasts.forecasts import (
 )
 from nnlogit_cli.analysis.forecasts.money import Money
 from nnlogit_cli.analysis.forecasts.optima import best_values
-from nnlogit_cli.analysis.ranges import Range, outside
+from nnlogit_cli.analysis.ranges import Range, outside_ranges
 from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data.changes.scenarios import ScenarioData, checked_scenarios, scenario_at
 from nnlogit_cli.data.choice_data import ChoiceData
@@ -115,7 +115,7 @@ def _segments(study: Study, rows: Bools) -> tuple[list[str], Ints]:
 
 def _target_shares(targets: Mapping[str, float], data: ChoiceData) -> Floats:
     """Return the shares (J,) to calibrate to, which may be given as fractions or percentages."""
-    if data.reported.index is not None:
+    if data.reported_groups.index is not None:
         raise InputError(
             "--calibrate: it needs named alternatives with a constant each, and no data.group. For "
             "a few of very many alternatives in each case, it is not available."
@@ -149,7 +149,7 @@ def _forecast_models(
         money = None if isinstance(money_or_reason, str) else money_or_reason
         yield ForecastModel(
             name=name,
-            bootstrap=[calibrated(refit, money and money.under(refit)) for refit in refits],
+            bootstrap=[calibrated(refit, money and money.in_fit(refit)) for refit in refits],
             forecaster=calibrated(fit, money),
             why_no_surplus=money_or_reason if isinstance(money_or_reason, str) else None,
             has_logsum=not inconsistency(fit, dataset),
@@ -158,14 +158,14 @@ def _forecast_models(
 
 
 def _extrapolation(changed: ScenarioData, trained_ranges: list[Range]) -> Extrapolation:
-    count = round(changed.data.count @ outside(changed, trained_ranges))
+    count = round(changed.data.count @ outside_ranges(changed, trained_ranges))
     return Extrapolation(scenario=changed.name, cases=changed.data.n, outside_range=count)
 
 
 def _notes(
     dataset: Dataset, models: list[ForecastModel], extrapolation: list[Extrapolation]
 ) -> Iterator[str]:
-    if len(dataset.data.reported) == 1:
+    if len(dataset.data.reported_groups) == 1:
         yield "Unlabelled rows have no shares. For those of brands or kinds: data.group."
         if scenarios := [row.scenario for row in extrapolation if row.outside_range]:
             yield f"Under {listing(scenarios)}, some cases leave the range of the training rows."

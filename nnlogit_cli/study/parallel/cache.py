@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from nnlogit_cli import __version__
-from nnlogit_cli.data.choice_data import ChoiceData, feed
+from nnlogit_cli.data.choice_data import ChoiceData, add_to_hash
 from nnlogit_cli.errors import InputError, NnlogitError
 from nnlogit_cli.estimation.plans import Job
 from nnlogit_cli.expressions.programs import CompiledUtilities
@@ -78,7 +78,7 @@ def _digest(description: object, *arrays: np.ndarray) -> str:
     shapes = [array.shape for array in arrays]
     digest = hashlib.sha256(repr((description, shapes)).encode())
     for array in arrays:
-        feed(digest, array)
+        add_to_hash(digest, array)
     return digest.hexdigest()[:40]
 
 

@@ -46,7 +46,7 @@ def _search_from(start: ModelRequest) -> ModelRequest:
 def with_steps(fitted: Fitted, search: ModelRequest, fit: Fit, fold_fits: list[Fit]) -> Fitted:
     """Add the steps by which `fit` improves on its start, and the spec's entry that gives it."""
     from nnlogit_cli.analysis.improvement.steps import steps
-    from nnlogit_cli.estimation.specification_search.fit import fit_start, in_order
+    from nnlogit_cli.estimation.specification_search.fit import fit_start, in_canonical_order
     from nnlogit_cli.study.results.improved_spec import model_entry
 
     study = fitted.study
@@ -70,7 +70,7 @@ def with_steps(fitted: Fitted, search: ModelRequest, fit: Fit, fold_fits: list[F
         network=network,
         recovered=recovered,
         entry=model_entry(search, start_fit, fit, study.dataset),
-        steps=steps(start_fit, fit, in_order(training), search.signs, fold_fits),
+        steps=steps(start_fit, fit, in_canonical_order(training), search.signs, fold_fits),
     )
     return replace(fitted, result=replace(fitted.result, improvement=improvement))
 
@@ -88,7 +88,7 @@ def compared_utilities(fitted: Fitted) -> dict[str, list[UtilityCurve]]:
     fits = {
         name: all_fits[name]
         for name in (improvement.start, improvement.improved, improvement.network)
-        if name and name in all_fits and not all_fits[name].model.utility.own_inputs
+        if name and name in all_fits and not all_fits[name].model.utility.reads_inputs
     }
     training = study.dataset.data.sample(study.training)
     data = shuffled(training, stream(study.dataset.spec.seed, "curves"))

@@ -12,11 +12,11 @@ from nnlogit_cli.analysis.curves.utility_curves import UtilityCurve
 from nnlogit_cli.analysis.elasticities.columns import key_has_no_effect
 from nnlogit_cli.arrays import Bools, Ints, stream
 from nnlogit_cli.data.dataset import Dataset
-from nnlogit_cli.data.layout.shuffling import place_order, reordered, reordered_cases
+from nnlogit_cli.data.layout.shuffling import reordered, reordered_cases, slot_order
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.spec.checks.consistency import unknown
-from nnlogit_cli.spec.checks.unlabelled import spoken
+from nnlogit_cli.spec.checks.unlabelled import display_name
 from nnlogit_cli.study.commands.fit import Fitted
 from nnlogit_cli.study.results.advice import compared_utilities
 from nnlogit_cli.study.results.fit import CurvePoint
@@ -68,7 +68,9 @@ class FigureData:
     responses: list[Curve]  # the mean probability when all cases take each value of an axis
     surface: Surface | None
     calibration: Calibrations
-    linear_weights: dict[str, dict[str, float]]  # the coefficients of linear models with no mixture
+    linear_coefficients: dict[
+        str, dict[str, float]
+    ]  # the coefficients of linear models with no mixture
     utilities: dict[str, list[UtilityCurve]]  # by alternative, where a model was improved
 
 
@@ -119,13 +121,17 @@ def _cases_offering(study: Study, alternative: str | None) -> tuple[Dataset, int
     Slots are put in a random order, except that the named alternative is moved to the first.
     """
     data = study.dataset.data
-    known = () if study.dataset.spec.is_unlabelled else data.named.names
+    known = () if study.dataset.spec.is_unlabelled else data.alternative_of_cell.names
     if alternative:
         refuse(list(unknown("--alternative", [alternative], "alternative", known)))
     j = _alternative_row(study, alternative)
-    name = alternative or spoken(data.alternatives[j])
+    name = alternative or display_name(data.alternatives[j])
     # The cells of the (J, N) arrays that hold the alternative, or else any slot.
-    cells = data.named.rows(known.index(alternative)) if alternative else data.is_slot[:, None]
+    cells = (
+        data.alternative_of_cell.rows(known.index(alternative))
+        if alternative
+        else data.is_slot[:, None]
+    )
     is_offered = (cells & data.available).any(axis=0) if data.is_slot[j] else data.available[j]
     rows = study.training & is_offered & (data.weight > 0)
     if not rows.any():
@@ -136,7 +142,7 @@ def _cases_offering(study: Study, alternative: str | None) -> tuple[Dataset, int
         priority = stream(dataset.spec.seed, "places").random(dataset.data.available.shape)
         if alternative:
             priority -= cells[:, cases]
-        order = place_order(dataset.data, priority)
+        order = slot_order(dataset.data, priority)
         dataset = replace(
             dataset,
             data=reordered(dataset.data, order),
@@ -150,7 +156,7 @@ def _enters_utility(axis: Axis, j: int) -> bool:
 
 
 def _varies(axis: Axis, dataset: Dataset, j: int) -> bool:
-    column = axis.column(dataset)[curves.relevant(dataset, j, axis)]
+    column = axis.column(dataset)[curves.relevant_cases(dataset, j, axis)]
     return bool(column.numbers.size) and not column.same_as(column[:1]).all()
 
 
@@ -169,7 +175,7 @@ def _named_axis(name: str, axes: list[Axis], dataset: Dataset, j: int) -> Axis:
     for axis in matches:
         if _varies(axis, dataset, j):
             return axis
-    alternative = spoken(dataset.data.alternatives[j])
+    alternative = display_name(dataset.data.alternatives[j])
     raise InputError(
         f"--variables: {matches[0].label} has one value where {alternative} is available, so it "
         "has no curve. Name another, or another --alternative."
@@ -194,11 +200,11 @@ def figure_numbers(fitted: Fitted, view: View) -> FigureData | None:
         alternative=view.name,
         cases=dataset.data.n,
         is_sample=len(dataset) == _MAX_CASES,
-        shares=[curves.shares(probabilities, dataset, j, axis) for axis in axes],
+        shares=[curves.share_curve(probabilities, dataset, j, axis) for axis in axes],
         responses=_responses(fits, view, axes),
         surface=_surface(fits, view, axes, fitted.study.requests[0].base),
         calibration=_calibration(fitted, fits, j),
-        linear_weights={name: values for name, values in coefficients.items() if values},
+        linear_coefficients={name: values for name, values in coefficients.items() if values},
         utilities=compared_utilities(fitted),
     )
 
@@ -255,7 +261,9 @@ def _responses(fits: Fits, view: View, axes: Sequence[Axis], is_rough: bool = Fa
     def response(axis: Axis) -> Curve:
         random = stream(view.dataset.spec.seed, "curves")
         j = view.alternative
-        return curves.response(fits, view.dataset, j, axis, cases, random, points, not is_rough)
+        return curves.response_curve(
+            fits, view.dataset, j, axis, cases, random, points, not is_rough
+        )
 
     return [response(axis) for axis in axes]
 
@@ -279,7 +287,7 @@ def _surface(fits: Fits, view: View, axes: list[Axis], base: int) -> Surface | N
     if not view.has_named_axes:  # dummies go last
         numeric.sort(key=lambda axis: len(np.unique(axis.column(dataset).numbers)) <= 2)
     pair = numeric[:2]
-    cases = dataset[curves.relevant(dataset, j, *pair)]
+    cases = dataset[curves.relevant_cases(dataset, j, *pair)]
     if not (pair and all(_varies(axis, cases, j) for axis in pair)):
         return None
     rivals = [k for k in np.flatnonzero(cases.data.available.any(axis=1)).tolist() if k != j]

@@ -23,7 +23,7 @@ from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.estimation.inference import critical_values
 from nnlogit_cli.study.results.scenario import (
-    Place,
+    ForecastKey,
     Share,
     Total,
     Welfare,
@@ -66,11 +66,13 @@ def forecast_rows(
     if not model.has_logsum:
         figures[:, :, LOGSUM] = np.nan
 
-    scenario = forecast.world.name
-    sweep, value = forecast.world.sweep or (None, None)
+    scenario = forecast.scenario_data.name
+    sweep, value = forecast.scenario_data.sweep or (None, None)
     count = forecast.share_count
     for index, segment in enumerate(segments):
-        key = Place(model=model.name, scenario=scenario, segment=segment, sweep=sweep, value=value)
+        key = ForecastKey(
+            model=model.name, scenario=scenario, segment=segment, sweep=sweep, value=value
+        )
         shares = zip(forecast.names, figures[index, :count].tolist(), strict=True)
         totals = zip(forecast.dataset.spec.totals, figures[index, count:].tolist(), strict=True)
         yield SegmentRows(
@@ -97,7 +99,7 @@ def _intervals(
         method = "delta method"
     else:
         return means * np.nan, means * np.nan, None
-    if forecaster.money and forecaster.money.may_be_worthless:
+    if forecaster.money and forecaster.money.is_insignificant:
         low[..., SURPLUS] = high[..., SURPLUS] = np.nan
     return low, high, method
 
@@ -115,7 +117,7 @@ def _rests_on_penalty(forecaster: Forecaster, forecast: Forecast, figures: Float
     return np.broadcast_to(depends_on_penalty(forecaster.fit, means_at, widths), widths.shape)
 
 
-def _share(key: Place, name: str, figures: list[list[float]], method: str | None) -> Share:
+def _share(key: ForecastKey, name: str, figures: list[list[float]], method: str | None) -> Share:
     share, share_low, share_high = figures[AFTER]
     change, change_low, change_high = figures[CHANGE]
     return Share(
@@ -132,7 +134,7 @@ def _share(key: Place, name: str, figures: list[list[float]], method: str | None
     )
 
 
-def _total(key: Place, name: str, figures: list[list[float]], method: str | None) -> Total:
+def _total(key: ForecastKey, name: str, figures: list[list[float]], method: str | None) -> Total:
     base, base_low, base_high = figures[BEFORE]
     total, total_low, total_high = figures[AFTER]
     change, change_low, change_high = figures[CHANGE]
@@ -152,7 +154,9 @@ def _total(key: Place, name: str, figures: list[list[float]], method: str | None
     )
 
 
-def _welfare(key: Place, figures: Floats, rests_on_penalty: Bools, model: ForecastModel) -> Welfare:
+def _welfare(
+    key: ForecastKey, figures: Floats, rests_on_penalty: Bools, model: ForecastModel
+) -> Welfare:
     """Return the changes in the logsum and in consumer surplus, from one row of figures (5, 3)."""
     reason = _why_no_surplus(model, key.scenario, figures[SURPLUS, 0], rests_on_penalty[SURPLUS])
     money = None if reason else model.forecaster.money
@@ -190,5 +194,5 @@ def _why_no_surplus(
             "demand falls too slowly as the price rises"
         )
     if np.isnan(change):
-        return f"under {scenario}, {money.wrong_way}"
+        return f"under {scenario}, {money.wrong_sign_reason}"
     return None

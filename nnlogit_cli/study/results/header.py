@@ -46,7 +46,9 @@ def header_of(study: Study, command: str, problems: Sequence[str] = ()) -> Heade
         title=spec.title,
         seed=spec.seed,
         data=study.dataset.row_counts,
-        alternatives=[] if spec.is_unlabelled else list(study.dataset.data.named.names),
+        alternatives=[]
+        if spec.is_unlabelled
+        else list(study.dataset.data.alternative_of_cell.names),
         signs=dict(spec.signs),
         left_at_zero=_left_at_zero(study.dataset),
         split=study.split.description,

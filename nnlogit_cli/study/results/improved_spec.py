@@ -12,8 +12,8 @@ from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.estimation.specification_search.setup import estimates, fixed_lambdas, fixed_terms
 from nnlogit_cli.expressions.syntax import literal, quoted
 from nnlogit_cli.expressions.variables import Formula, columns_of
-from nnlogit_cli.expressions.writing import filled, written
-from nnlogit_cli.models.linear.terms import Factor, Term, Variable
+from nnlogit_cli.expressions.writing import spec_text, with_names_replaced
+from nnlogit_cli.models.linear.terms import Factor, ProductTerm, Variable
 from nnlogit_cli.reading.numerals import format_number
 from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.text import unused_name
@@ -76,7 +76,7 @@ class _FormulaWriter:
         self.formulas = (*dataset.formulas.attributes, *dataset.formulas.characteristics)
         self.columns = set(columns_of(dataset.formulas.all()))
 
-    def parameter_names(self, terms: list[Term], is_ordered: bool) -> dict[Term, str]:
+    def parameter_names(self, terms: list[ProductTerm], is_ordered: bool) -> dict[ProductTerm, str]:
         """Return a name for each term's parameter, which hides no variable or column."""
         taken = self.variables | self.columns
         names = {}
@@ -98,7 +98,7 @@ class _FormulaWriter:
         template = _FACTOR_NAMES[factor.form]
         return template.format(name=name, at=spelt(factor.at), reach=spelt(factor.reach))
 
-    def utilities(self, names: dict[Term, str], is_ordered: bool) -> str | dict[str, str]:
+    def utilities(self, names: dict[ProductTerm, str], is_ordered: bool) -> str | dict[str, str]:
         """Return one formula for all alternatives if that will do, or else one for each."""
         if self.data.is_slot.any():
             return _PLUS.join(self._term_for_all_rows(term, name) for term, name in names.items())
@@ -107,7 +107,7 @@ class _FormulaWriter:
             return formulas[-1]
         return dict(zip(self.data.alternatives, formulas, strict=True))
 
-    def _utility(self, names: dict[Term, str], j: int) -> str:
+    def _utility(self, names: dict[ProductTerm, str], j: int) -> str:
         terms = [
             " * ".join([parameter, *self._factors(term, j)])
             for term, parameter in names.items()
@@ -115,7 +115,7 @@ class _FormulaWriter:
         ]
         return _PLUS.join(terms) or "0"
 
-    def _term_for_all_rows(self, term: Term, parameter: str) -> str:
+    def _term_for_all_rows(self, term: ProductTerm, parameter: str) -> str:
         """Write a term for data with slots, which can have only one formula.
 
         A term that only some alternatives have tests the code of the row's alternative.
@@ -131,12 +131,12 @@ class _FormulaWriter:
         else:
             operator = "in"
             listed = [name for j, name in alternatives if j in term.alternatives]
-        all_names = self.data.named.names
+        all_names = self.data.alternative_of_cell.names
         codes = [literal(code, all_names) for name in listed for code in spec.codes_of(name)]
         test = f"{quoted(str(spec.data.alternative))} {operator} [{', '.join(codes)}]"
         return f"{parameter} * ({' * '.join(factors) or 1} if {test} else 0)"
 
-    def _factors(self, term: Term, j: int) -> list[str]:
+    def _factors(self, term: ProductTerm, j: int) -> list[str]:
         return [self._factor(factor, j) for factor in term.product]
 
     def _factor(self, factor: Factor, j: int) -> str:
@@ -180,11 +180,13 @@ class _FormulaWriter:
         """Write out a variable's formula in the data's columns."""
         expression = formula.expression
         aliases = {column: self._column_alias(column, formula) for column in expression.columns}
-        tree = filled(expression.tree, {name: ast.Name(alias) for name, alias in aliases.items()})
+        tree = with_names_replaced(
+            expression.tree, {name: ast.Name(alias) for name, alias in aliases.items()}
+        )
         text_columns = [
             aliases[name] for name in aliases if name in self.dataset.cases.text_columns
         ]
-        return f"({written(tree, text_columns=text_columns)})"
+        return f"({spec_text(tree, text_columns=text_columns)})"
 
     def _column_alias(self, column: str, reader: Formula) -> str:
         """Return a name for a column that no variable with other values hides.

@@ -128,13 +128,13 @@ def _retest(
                 return None
             cases = data[np.flatnonzero(test_rows[fold])]
             case_losses = fit_statistics.score(fit, cases).losses
-            total_loss += cases.weight @ fit_statistics.person_losses(fit, cases, case_losses)
+            total_loss += cases.weight @ fit_statistics.panel_losses(fit, cases, case_losses)
             total_weight += cases.weight.sum()
             parameters = fit_statistics.parameter_count(fit)
         if held_out:
             return total_loss / total_weight
         is_weighted = fit_statistics.is_weighted(data)
-        effective_n = fit_statistics.effective_sample(data) if is_weighted else None
+        effective_n = fit_statistics.effective_sample_size(data) if is_weighted else None
         return fit_statistics.fit_statistics(-total_loss, 0, parameters, data.n, effective_n).aic
 
     return loss

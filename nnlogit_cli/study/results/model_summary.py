@@ -63,7 +63,7 @@ def _without_estimates(request: ModelRequest, data: ChoiceData) -> ModelResult:
         n=data.n,
         respondents=data.respondent_count(),
         weighted=is_weighted,
-        effective_n=fit_statistics.effective_sample(data) if is_weighted else None,
+        effective_n=fit_statistics.effective_sample_size(data) if is_weighted else None,
     )
 
 

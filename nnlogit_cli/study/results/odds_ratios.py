@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from nnlogit_cli.analysis.odds_ratios import OddsRatio, no_odds_ratios, odds_ratios
+from nnlogit_cli.analysis.odds_ratios import OddsRatio, odds_ratios, why_no_odds_ratios
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.study.results.fit import FitResult
 
@@ -16,7 +16,7 @@ def with_odds_ratios(result: FitResult, fits: Mapping[str, Fit]) -> FitResult:
         if summary.name not in fits:
             continue
         model = fits[summary.name].model
-        if reason := no_odds_ratios(model):
+        if reason := why_no_odds_ratios(model):
             notes[summary.name] = f"{summary.name} has no odds ratios: {reason}."
             continue
         # The parameters of a respondent's further terms say nothing of the odds of a choice.

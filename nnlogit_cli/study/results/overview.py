@@ -24,7 +24,7 @@ class Overview:
     is_ordered: bool
     utilities: dict[str, dict[str, str]]  # written out, by model and alternative
     networks: list[str]  # the models whose parameters cannot be interpreted one by one
-    is_curved: bool  # some model's utility is not linear
+    has_nonlinear_utility: bool  # some model's utility is not linear
 
 
 def overview(fitted: Fitted) -> Overview:
@@ -48,11 +48,11 @@ def overview(fitted: Fitted) -> Overview:
         is_ordered=any(fit.model.kernel.is_ordered for fit in fits.values()),
         utilities={name: written_utilities(fit.model, data) for name, fit in fits.items()},
         networks=[name for name, fit in fits.items() if is_network(fit)],
-        is_curved=not all(fit.model.utility.is_linear for fit in fits.values()),
+        has_nonlinear_utility=not all(fit.model.utility.is_linear for fit in fits.values()),
     )
 
 
 def _observed_shares(data: ChoiceData) -> dict[str, float]:
-    names = data.reported
+    names = data.reported_groups
     chosen = np.bincount(names.at(data.choice), data.weight, len(names))
     return dict(zip(names.names, chosen / chosen.sum(), strict=True))

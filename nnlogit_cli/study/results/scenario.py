@@ -8,7 +8,7 @@ from nnlogit_cli.study.results.header import Header
 
 
 @record
-class Place:
+class ForecastKey:
     """The model, scenario and segment that a row of a forecast belongs to."""
 
     model: str
@@ -22,7 +22,7 @@ class Place:
 class Share:
     """An alternative's share before and after a scenario, with 95% intervals."""
 
-    place: Inlined[Place]
+    place: Inlined[ForecastKey]
     alternative: str
     base_share: float
     share: float
@@ -38,7 +38,7 @@ class Share:
 class Welfare:
     """The change in the logsum and in consumer surplus, for the mean case."""
 
-    place: Inlined[Place]
+    place: Inlined[ForecastKey]
     logsum_change: float
     logsum_change_low: float
     logsum_change_high: float
@@ -54,7 +54,7 @@ class Welfare:
 class Total:
     """One of the spec's `totals` before and after a scenario, with 95% intervals."""
 
-    place: Inlined[Place]
+    place: Inlined[ForecastKey]
     name: str
     base_total: float
     base_total_low: float
@@ -124,7 +124,7 @@ class ScenarioResult:
     def narrowed(self, models: Container[str], scenarios: Container[str]) -> "ScenarioResult":
         """Return only the forecasts of these models, in these scenarios and sweeps."""
 
-        def is_kept(key: Place) -> bool:
+        def is_kept(key: ForecastKey) -> bool:
             return key.model in models and (key.sweep or key.scenario) in scenarios
 
         return replace(

@@ -50,15 +50,15 @@ def require_variables(saved: Saved, data: ChoiceData) -> None:
         )
 
 
-def widened(saved: Saved, names: list[str], data: ChoiceData) -> Saved:
+def with_more_slots(saved: Saved, names: list[str], data: ChoiceData) -> Saved:
     """Adapt the named models to data with larger choice sets, or with new alternatives."""
     if len(data.alternatives) == len(saved.alternatives or saved.spec.alternatives):
         return saved
     fits = {}
     for name in names:
         fit = saved.fits[name]
-        utility = fit.model.utility.widened(data)
-        kernel = fit.model.kernel.widened(data)
+        utility = fit.model.utility.with_more_slots(data)
+        kernel = fit.model.kernel.with_more_slots(data)
         if utility is None or kernel is None:
             raise InputError(
                 f"{saved.spec.origin.name}: {name} has a part for each alternative that it was "
@@ -68,7 +68,7 @@ def widened(saved: Saved, names: list[str], data: ChoiceData) -> Saved:
     return replace(saved, fits=fits, alternatives=data.alternatives)
 
 
-def is_own_data(saved: Saved, dataset: Dataset) -> bool:
+def is_fitted_data(saved: Saved, dataset: Dataset) -> bool:
     """Return whether these are the data, and the training rows, that the models were fitted to."""
     if saved.version_1_hash:
         return _is_data_of_version_1(saved, dataset)
@@ -90,7 +90,7 @@ def _test_split(dataset: Dataset) -> tuple[ChoiceData, Bools]:
 
 
 def _is_data_of_version_1(saved: Saved, dataset: Dataset) -> bool:
-    """Return `is_own_data` for a fit of format version 1.
+    """Return `is_fitted_data` for a fit of format version 1.
 
     Its hash covers computed values, which an inexact operation may change. Such data are
     recognised by the figures that were stored from them.

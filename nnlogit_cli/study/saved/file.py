@@ -15,7 +15,7 @@ from nnlogit_cli import __version__
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.files import write_atomically
-from nnlogit_cli.paths import seen_from
+from nnlogit_cli.paths import relative_text
 from nnlogit_cli.records import Json, to_json
 from nnlogit_cli.spec.selection import select
 from nnlogit_cli.spec.settings import Spec
@@ -62,7 +62,7 @@ def save(saved: Saved, path: Path) -> None:
     files = [saved.spec.data_file, *saved.spec.other_files]
     for entry, file in zip([data_entry, *other_entries], files, strict=True):
         if not entry.get("path", "").startswith("~"):
-            entry["path"] = seen_from(path.resolve().parent, file) if file else None
+            entry["path"] = relative_text(path.resolve().parent, file) if file else None
     data = {key: getattr(saved, key) for key in _DATA_KEYS if getattr(saved, key) is not None}
     if not saved.spec.origin.rounds_in_binary:
         data["rounding"] = "decimal"

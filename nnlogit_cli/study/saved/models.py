@@ -19,7 +19,7 @@ from nnlogit_cli.records import Json, to_json
 
 # The fields of a `Fit` that tell how it was estimated. No prediction depends on them, and none may
 # hold anything about one case or respondent.
-ESTIMATION = (
+ESTIMATION_FIELDS = (
     "settings",
     "not_estimable",
     "seconds",
@@ -54,7 +54,7 @@ def fit_to_json(fit: Fit) -> Json:
     content: Json = {
         **{role: _part_to_json(part) for role, part in parts.items() if part},
         "fixed": model.fixed,
-        "held": model.held,
+        "held": model.weak_penalties,  # the format's name for them
         "estimates": {
             row.name: fit.theta[table.slices[row.name]].reshape(row.shape) for row in table.rows
         },
@@ -65,7 +65,9 @@ def fit_to_json(fit: Fit) -> Json:
     }
     if model.terms:
         content["terms"] = [_part_to_json(term) for term in model.terms]
-    estimation = {key: getattr(fit, key) for key in ESTIMATION if getattr(fit, key) is not None}
+    estimation = {
+        key: getattr(fit, key) for key in ESTIMATION_FIELDS if getattr(fit, key) is not None
+    }
     return _lossless_json(content) | {"estimation": to_json(estimation)}
 
 
@@ -94,7 +96,7 @@ def fit_from_json(stored: Json) -> Fit:
         raise UnknownError(f"a model with the part {unknown[0]}")
     parts = {role: _part_from_json(role, stored[role]) for role in _ROLES if role in stored}
     terms = tuple(_part_from_json("term", term) for term in stored.get("terms", ()))
-    model = Model(**parts, fixed=stored["fixed"], held=stored["held"], terms=terms)
+    model = Model(**parts, fixed=stored["fixed"], weak_penalties=stored["held"], terms=terms)
     table = model.parameters
     covariances = {}
     for kind, covariance in stored["covariances"].items():
@@ -103,7 +105,7 @@ def fit_from_json(stored: Json) -> Fit:
     estimation = {
         key: _field_validator(key).validate_python(value)
         for key, value in stored["estimation"].items()
-        if key in ESTIMATION
+        if key in ESTIMATION_FIELDS
     }
     return Fit(model, _theta(stored["estimates"], table), covariances=covariances, **estimation)
 

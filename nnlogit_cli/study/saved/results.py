@@ -24,7 +24,7 @@ _NEUTRAL_OPTIONS = ("models", "jobs", "cluster", "cache", "fork", "progress")
 
 def as_saved(study: Study, fits: dict[str, Fit], results: Json) -> Saved:
     """Return these fits and their printed results, with what a saved fit holds of their data."""
-    spec = study.dataset.stated
+    spec = study.dataset.stated_spec
     source = study.options.data
     if source is not None:  # the spec's own file was not used
         path = str(source) if isinstance(source, Path) else None

@@ -25,9 +25,9 @@ from nnlogit_cli.estimation.networks.monotone.training import (
 from nnlogit_cli.estimation.networks.monotone.tuning import gain_from_rivals, gain_in_words, tune
 from nnlogit_cli.estimation.plans import Job, Plan, single
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.models.mixtures.random_coefficients import RandomTastes
+from nnlogit_cli.models.mixtures.random_coefficients import RandomCoefficients
 from nnlogit_cli.models.model import Model
-from nnlogit_cli.models.networks.frozen_monotone import FrozenNetwork, owners
+from nnlogit_cli.models.networks.frozen_monotone import FrozenNetwork, constant_alternatives
 from nnlogit_cli.models.networks.monotone import Monotone
 from nnlogit_cli.records import Json
 from nnlogit_cli.spec.model_settings import MonotoneSettings
@@ -135,9 +135,9 @@ def with_random_constants(data: ChoiceData, request: ModelRequest, trained: Fit)
     network = trained.model.utility.as_kind(Monotone)
     utility = FrozenNetwork.of(network, trained.theta[trained.model.utility_part], request, data)
     plain = replace(trained.model, utility=utility)
-    constants = utility.levels[owners(utility.constants, data)]
+    constants = utility.levels[constant_alternatives(utility.constants, data)]
     start = Fit(plain, np.append(constants, trained.theta[trained.model.kernel_part]))
-    mixture = RandomTastes.build(request, utility, data)
+    mixture = RandomCoefficients.build(request, utility, data)
     model = replace(plain, mixture=mixture, fixed={**mixture.fixed, **plain.fixed})
     fit = fit_from(model, MixedStart.from_plain(model, start, data), data, request)
     if network.rivals and not fit.problem:
@@ -181,6 +181,6 @@ def _method_in_words(
             f"On inner folds no network clearly beat {logit}, so this is that logit, held to "
             "the signs."
         )
-    if left_out := list(filter(request.settings.uses, request.left_out)):
+    if left_out := list(filter(request.settings.uses, request.sign_breaking)):
         text += f" Left out, so that the signs hold for whole columns: {listing(left_out)}."
     return text

@@ -21,7 +21,7 @@ from nnlogit_cli.estimation.respondents.terms import TermValues
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.linear.linear import Linear
 from nnlogit_cli.models.model import Model
-from nnlogit_cli.models.networks.frozen_monotone import owners
+from nnlogit_cli.models.networks.frozen_monotone import constant_alternatives
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class CasesWithRandomConstants:
         draws = simulated.adapted(theta, simulated.rules(ROUGH_DRAWS)).nodes
         drawn = draws.at(theta, np.arange(len(panel)))
         alternatives = np.take(
-            owners(mixed_logit.model.utility.as_kind(Linear), data), draws.positions
+            constant_alternatives(mixed_logit.model.utility.as_kind(Linear), data), draws.positions
         )
         constants = np.zeros((draws.count, len(data.alternatives), len(panel)), np.float32)
         constants[:, alternatives] = (drawn.values - theta[draws.positions, None]).T
@@ -81,7 +81,9 @@ class _ChoicesAtDraws(TermValues):
             theta[:, model.utility_part], cases.inputs
         )
         kernel_theta = theta[:, None, model.kernel_part]
-        self._outcome = cases.outcome.explained(model.kernel, v[:, None] + constants, kernel_theta)
+        self._outcome = cases.outcome.contribution(
+            model.kernel, v[:, None] + constants, kernel_theta
+        )
         self.log_probabilities = panel.by_respondent(self._outcome.values()).mT
 
     def pullback(self, weights: Floats) -> tuple[Floats, Scores]:
@@ -89,7 +91,7 @@ class _ChoicesAtDraws(TermValues):
 
     def summed_pullback(self, weights: Floats) -> tuple[Floats, Scores]:
         by_case = self._panel.by_case(weights.mT, np.float32)
-        dv, d_kernel = self._outcome.slopes()
+        dv, d_kernel = self._outcome.gradients()
         d_utility = self._utility_pullback(np.einsum("srjn,srn->sjn", dv, by_case))
         gradient = np.hstack([d_utility, np.einsum("srln,srn->sl", d_kernel, by_case)])
         return np.empty(0), Scores(slice(None), gradient[:, None])  # the draws do not move

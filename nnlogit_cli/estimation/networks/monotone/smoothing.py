@@ -57,7 +57,7 @@ def fit_curves(logit: Fit, data: ChoiceData) -> tuple[Spline, ...]:
     if slopes is None:
         return ()
     return tuple(
-        Spline(row, tuple(knots[c].tolist()), tuple(slopes[c].tolist())).like(observed[c])
+        Spline(row, tuple(knots[c].tolist()), tuple(slopes[c].tolist())).rescaled_to(observed[c])
         for c, row in enumerate(rows)
     )
 
@@ -75,7 +75,7 @@ def _curvable_positions(logit: Fit, data: ChoiceData) -> list[int]:
             return False
         return bool(np.ptp(even_knots(values, 2)))
 
-    not_estimated = {*logit.model.fixed, *logit.model.held}
+    not_estimated = {*logit.model.fixed, *logit.model.weak_penalties}
     return [
         p
         for p, term in enumerate(logit.model.utility.linear_terms)

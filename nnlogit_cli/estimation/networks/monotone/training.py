@@ -76,7 +76,7 @@ class TrainingStart:
         the logit is fitted again. A lambda that diverges is fixed likewise.
         """
         utility = Monotone.from_prepared(request, data)
-        lenient = replace(request.without_left_out(), is_lenient=True)
+        lenient = replace(request.without_sign_breaking(), is_lenient=True)
         logit = previous.logit if previous else None
         fixed = dict(request.settings.fixed)
         diverged: list[str] = []
@@ -86,7 +86,7 @@ class TrainingStart:
             b = _as_member(utility, logit)
             least = 0.999 * _LEAST_COEFFICIENT  # one that is fixed at it must pass, after rounding
             too_low = [a for a, sign in enumerate(utility.signs) if sign and b[a] < least]
-            lambdas = logit.model.parameters.runaway_scales(logit.theta)
+            lambdas = logit.model.parameters.diverged_scales(logit.theta)
             if not too_low and not lambdas:
                 return cls(utility, logit, tuple(diverged))
             diverged += lambdas
@@ -105,7 +105,7 @@ class TrainingStart:
         from nnlogit_cli.estimation.mixed.start import MixedStart
 
         logit = self.logit
-        rough = replace(request.without_left_out(), is_lenient=True)
+        rough = replace(request.without_sign_breaking(), is_lenient=True)
         rough = rough.as_linear(fixed=dict(logit.model.fixed), draws=ROUGH_DRAWS)
         model = Model.build(rough, data)
         if model.utility.has_ordered_constant:  # the logit lacks it, so add it at 0
@@ -199,7 +199,7 @@ class Trainer:
     def bounds(self) -> tuple[Floats, Floats]:
         """The lower and upper bounds on theta that make the signs hold."""
         table = self.model.parameters
-        lower, upper = (bound.copy() for bound in table.usual)
+        lower, upper = (bound.copy() for bound in table.usual_bounds)
         lower[self.model.utility_part] = self.lower
         if self.utility.reads_rivals:
             # With a lambda above 1, a fall in a rival's V could lower an alternative's probability.

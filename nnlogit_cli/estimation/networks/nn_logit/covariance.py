@@ -28,7 +28,7 @@ def network_covariances(
     squared step to each other maximum is added to the sandwiches, with that maximum's share of the
     likelihood (Buckland, Burnham & Augustin, 1997).
     """
-    is_estimated = model.parameters.inside(best.theta)
+    is_estimated = model.parameters.is_interior(best.theta)
     meats = {kind: meat + np.diag(model.parameters.penalty) for kind, meat in best.meats.items()}
     matrices = covariances(best.hessian, meats, is_estimated)
     classical = matrices["classic"]

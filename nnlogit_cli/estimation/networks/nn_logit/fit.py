@@ -127,7 +127,7 @@ def prepare(data: ChoiceData, request: ModelRequest) -> tuple[Model, ChoiceData]
     model = Model.build(request, data)
     if identification.constant_faults(request, data):
         names = [name for name in model.parameters.slices if name.startswith(("asc[", "constants"))]
-        model = replace(model, held=dict.fromkeys(names, identification.WEAK_PENALTY))
+        model = replace(model, weak_penalties=dict.fromkeys(names, identification.WEAK_PENALTY))
     return model, data
 
 

@@ -115,7 +115,7 @@ def perturbed_starts(
     starts = [Start(model, maxima, random) for _ in range(count)]
     for turn, start in enumerate(starts, int(random.integers(len(perturbations)))):
         perturbations[turn % len(perturbations)](start)
-    theta = np.clip([start.theta for start in starts], *model.parameters.usual)
+    theta = np.clip([start.theta for start in starts], *model.parameters.usual_bounds)
     return model.parameters.with_fixed_values(theta)
 
 

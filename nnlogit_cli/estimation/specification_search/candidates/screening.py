@@ -20,10 +20,10 @@ from nnlogit_cli.estimation.specification_search.search_space import Specificati
 from nnlogit_cli.estimation.specification_search.significance.thresholds import kind_of
 from nnlogit_cli.models.design_matrix import Design
 from nnlogit_cli.models.kernels.logit import availability_mask
-from nnlogit_cli.models.linear.terms import Factor, Term
+from nnlogit_cli.models.linear.terms import Factor, ProductTerm
 from nnlogit_cli.models.outcomes import outcome_of
 
-ScoredTerms = list[tuple[float, Term]]  # each with its score statistic
+ScoredTerms = list[tuple[float, ProductTerm]]  # each with its score statistic
 
 _SAMPLED_BLOCKS = 3  # from which the scores' covariances are estimated
 _LEAST_STATISTIC = 4.0  # a smaller one is not worth an exact test
@@ -70,7 +70,7 @@ class Screening:
             design = model.utility.jacobian(beta, model.utility.inputs(data, dtype))
             v = design.forward(beta[None])[0][0]
             p = model.kernel.forward(v, availability_mask(data.available, dtype), lambdas).p
-            residual = outcome_of(data, dtype).explained(model.kernel, v, lambdas).slopes()[0]
+            residual = outcome_of(data, dtype).contribution(model.kernel, v, lambdas).gradients()[0]
             yield Block(data, design, p, p * data.weight.astype(dtype), residual)
 
     @cached_property
@@ -105,7 +105,9 @@ class Screening:
             if j < self.alternative_count:
                 alternatives = (j,) if j in alternatives else ()
             if alternatives:
-                promising.append((float(statistics[j, *indices]), Term(product, alternatives)))
+                promising.append(
+                    (float(statistics[j, *indices]), ProductTerm(product, alternatives))
+                )
         return promising
 
     @cached_property
@@ -146,11 +148,13 @@ class Screening:
         return variance, covariance
 
 
-def shortlist(scored: ScoredTerms, most: int, skipped: Collection[Term]) -> list[Term]:
+def shortlist(
+    scored: ScoredTerms, most: int, skipped: Collection[ProductTerm]
+) -> list[ProductTerm]:
     """Return the terms with the highest statistics, with only a few that are alike."""
     # Equivalent terms, such as a knot's two sides, tie. Rounding errors must not order them.
     ranked = sorted((-round(log(statistic), 2), term) for statistic, term in scored)
-    kept: list[Term] = []
+    kept: list[ProductTerm] = []
     alike_counts = Counter[object]()
     for _, term in ranked:
         key = term.variables, term.alternatives, kind_of(term.product)

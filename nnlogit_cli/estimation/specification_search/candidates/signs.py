@@ -14,7 +14,7 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.estimation.specification_search.candidates.catalogue import Catalogue
-from nnlogit_cli.models.linear.terms import Factor, Product, Term, Terms, Variable
+from nnlogit_cli.models.linear.terms import Factor, Product, ProductTerm, Terms, Variable
 
 SignedCell = tuple[Variable, int]  # a signed attribute in the utility of one alternative
 
@@ -40,7 +40,7 @@ class SignConstraints:
         self._values = cache(self._values_of)
         self._grid = cache(self._grid_of)
 
-    def violations(self, terms: Sequence[Term], beta: Floats) -> Iterator[SignedCell]:
+    def violations(self, terms: Sequence[ProductTerm], beta: Floats) -> Iterator[SignedCell]:
         """Yield the attributes whose slope somewhere has the wrong sign."""
         parts = defaultdict(list)
         suspects: dict[SignedCell, None] = {}  # in which some part alone has the wrong sign
@@ -60,7 +60,7 @@ class SignConstraints:
             if not cells.isdisjoint(self.violations([term], beta[p : p + 1]))
         )
 
-    def _cells_of(self, term: Term) -> frozenset[SignedCell]:
+    def _cells_of(self, term: ProductTerm) -> frozenset[SignedCell]:
         signed = [variable for variable in term.variables if self._entries[variable].sign]
         return frozenset((variable, j) for variable in signed for j in term.alternatives)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from nnlogit_cli.estimation.specification_search.candidates.screening import Screening
 from nnlogit_cli.estimation.specification_search.search_space import SearchSpace, Specification
-from nnlogit_cli.estimation.specification_search.significance.quadratic import Expansion
+from nnlogit_cli.estimation.specification_search.significance.quadratic import QuadraticExpansion
 from nnlogit_cli.estimation.specification_search.significance.thresholds import (
     FIRST_LEVEL,
     critical_value,
@@ -65,7 +65,7 @@ def is_significant(space: SearchSpace, nested: Specification) -> bool:
     [value] = nested.lambdas
     if not is_plausible_lambda(value):
         return False
-    solution = Expansion(space, nested, (), frees_lambdas=True).solve(nested.terms)
+    solution = QuadraticExpansion(space, nested, (), frees_lambdas=True).solve(nested.terms)
     row = solution.covariance[-1]
     variance = max(row @ solution.meat @ row, row[-1])  # the clustered, or the classical if larger
     return bool((value * np.log(value)) ** 2 > _threshold(space) * variance)

@@ -19,13 +19,13 @@ from nnlogit_cli.estimation.fixed_coefficients.centring import Centring
 from nnlogit_cli.estimation.inference import design_effects
 from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.specification_search.search_space import SearchSpace, Specification
-from nnlogit_cli.models.linear.terms import Product, Term, Terms
+from nnlogit_cli.models.linear.terms import Product, ProductTerm, Terms
 from nnlogit_cli.models.model import Model
 
 _BLOCK_CASES = 2048
 _MOST_COLUMNS_FOR_ALL_GROUPS = 4  # with more, a product is tried in each alone and in all together
 
-Coefficient = Term | int  # a term's, or the index among the K of a free lambda
+Coefficient = ProductTerm | int  # a term's, or the index among the K of a free lambda
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Solution:
     beta: Floats  # (P,)
     covariance: Floats  # the inverse of the information
     meat: Floats  # the variance of the score, clustered by respondent
-    value: float  # twice the log-likelihood, from an arbitrary origin
+    twice_log_likelihood: float  # twice the log-likelihood, from an arbitrary origin
 
     @property
     def sandwich(self) -> Floats:
@@ -48,10 +48,10 @@ class Solution:
 
     def likelihood_ratio(self, other: "Solution") -> float:
         """Return twice the gain in log-likelihood on the other, over the design effect."""
-        return (self.value - other.value) / max(self.design_effect, 1)
+        return (self.twice_log_likelihood - other.twice_log_likelihood) / max(self.design_effect, 1)
 
 
-class Expansion:
+class QuadraticExpansion:
     """A quadratic in the coefficients of `columns`, of which every term is a sum.
 
     A column is a product in a single alternative, or a whole term where none may be specific.
@@ -67,7 +67,7 @@ class Expansion:
         self,
         space: SearchSpace,
         specification: Specification,
-        candidates: Iterable[Term],
+        candidates: Iterable[ProductTerm],
         frees_lambdas: bool = False,
     ) -> None:
         self._space = space
@@ -121,7 +121,7 @@ class Expansion:
         rows = np.array(list(map(self.rows, coefficients)))
         return rows.reshape(-1, 3, len(self.gradient_at_zero)).swapaxes(0, 1)
 
-    def possible_terms(self) -> Iterator[Term]:
+    def possible_terms(self) -> Iterator[ProductTerm]:
         """Yield each product but the constant, for single alternatives and for groups of them."""
         for product, indices in self.columns_by_product.items():
             if not product:
@@ -131,7 +131,7 @@ class Expansion:
             sizes = range(1, count + 1) if count <= _MOST_COLUMNS_FOR_ALL_GROUPS else (1, count)
             for size in sizes:
                 for group in combinations(parts, size):
-                    yield Term(product, tuple(sorted(sum(group, ()))))
+                    yield ProductTerm(product, tuple(sorted(sum(group, ()))))
 
     def solve(self, terms: Terms) -> Solution:
         """Return the maximum of the expansion for the model that has just these terms."""
@@ -143,7 +143,7 @@ class Expansion:
         covariance = np.linalg.inv(information + ridge)
         gradient = indicators @ self.gradient_at_zero
         beta = covariance @ gradient
-        return Solution(terms, beta, covariance, meat, value=float(beta @ gradient))
+        return Solution(terms, beta, covariance, meat, twice_log_likelihood=float(beta @ gradient))
 
     def specification_at(self, solution: Solution) -> Specification:
         """Return the solution as a specification, with the centring undone."""
@@ -206,9 +206,11 @@ def _blocks_of_whole_respondents(data: ChoiceData) -> Iterator[ChoiceData]:
     return (data[start:stop] for start, stop in pairwise([*starts, len(data)]))
 
 
-def _columns(space: SearchSpace, terms: Terms, candidates: Iterable[Term]) -> Terms:
+def _columns(space: SearchSpace, terms: Terms, candidates: Iterable[ProductTerm]) -> Terms:
     if space.allows_specific_terms:
-        specific = (Term(t.product, (j,)) for t in (*terms, *candidates) for j in t.alternatives)
+        specific = (
+            ProductTerm(t.product, (j,)) for t in (*terms, *candidates) for j in t.alternatives
+        )
         return tuple(dict.fromkeys(specific))
     in_model = {term.product for term in terms}
     return (*terms, *dict.fromkeys(term for term in candidates if term.product not in in_model))

@@ -15,8 +15,11 @@ import numpy as np
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.estimation.inference import design_effects
 from nnlogit_cli.estimation.specification_search.search_space import SearchSpace
-from nnlogit_cli.estimation.specification_search.significance.quadratic import Expansion, Solution
-from nnlogit_cli.models.linear.terms import Term
+from nnlogit_cli.estimation.specification_search.significance.quadratic import (
+    QuadraticExpansion,
+    Solution,
+)
+from nnlogit_cli.models.linear.terms import ProductTerm
 
 _COLLINEAR_SHARE = 3e-5  # a candidate with less of its information left by the model adds nothing
 _LOWEST_CAP = 2.0  # no design effect is capped or scaled down to less than this
@@ -27,11 +30,11 @@ class Simplification(NamedTuple):
     """The Wald test of dropping a term, or of giving it one coefficient with another."""
 
     statistic: float
-    term: Term
-    merged_with: Term | None
+    term: ProductTerm
+    merged_with: ProductTerm | None
 
     @property
-    def terms(self) -> tuple[Term, Term | None]:
+    def terms(self) -> tuple[ProductTerm, ProductTerm | None]:
         return self.term, self.merged_with
 
 
@@ -55,7 +58,9 @@ class ScoreTests(NamedTuple):
 class TermTests:
     """Tests at any solution of one expansion, with what they share computed once."""
 
-    def __init__(self, space: SearchSpace, expansion: Expansion, candidates: list[Term]) -> None:
+    def __init__(
+        self, space: SearchSpace, expansion: QuadraticExpansion, candidates: list[ProductTerm]
+    ) -> None:
         self._space = space
         self._expansion = expansion
         indicators, *moments = expansion.stacked_rows(candidates)
@@ -75,7 +80,7 @@ class TermTests:
         self._lowest_effect = max(lowest_effect, space.weights_design_effect)
         self.least_design_effects = self._least_effects(candidates)
 
-    def _least_effects(self, terms: Sequence[Term]) -> Floats:
+    def _least_effects(self, terms: Sequence[ProductTerm]) -> Floats:
         """Return a lower bound on each term's design effect.
 
         A term in a lasting characteristic of the respondent is as clustered as the constants. Any

@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping
 from functools import cache
 from statistics import NormalDist
 
-from nnlogit_cli.models.linear.terms import Product, Term, Terms
+from nnlogit_cli.models.linear.terms import Product, ProductTerm, Terms
 
 FIRST_LEVEL = 0.007  # the significance level of the first test, for each kind of term
 _LEVEL_GROWTH = 4  # each discovery multiplies the level by this,
@@ -58,7 +58,7 @@ def critical_value(level: float) -> float:
     return NormalDist().inv_cdf(min(level, 0.5) / 2) ** 2
 
 
-def complexity_penalty(term: Term, possible_alternatives: int) -> float:
+def complexity_penalty(term: ProductTerm, possible_alternatives: int) -> float:
     """Return what a term must gain beyond its threshold, for being harder to read."""
     penalty = sum(_FORM_PENALTIES.get(factor.form, 0) for factor in term.product)
     if kind_of(term.product) == "knot" and term.product[0].is_step:
