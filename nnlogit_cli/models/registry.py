@@ -19,7 +19,7 @@ PARTS: dict[str, dict[str, type | str]] = {
         "linear": "linear.linear.Linear",
         "labelled linear": "linear.many_constants.ManyConstants",
         "wtp space": "linear.wtp_space.WtpSpace",
-        "formula": "formula.formula.Formula",
+        "formula": "formula.formula.FormulaUtility",
         "linear formula": "formula.formula.LinearFormula",
         "varying means": "mixtures.varying_means.VaryingMeans",
         "improved": "linear.improved.Improved",
@@ -36,7 +36,7 @@ PARTS: dict[str, dict[str, type | str]] = {
         "ordered": "kernels.ordered.Ordered",
     },
     "mixture": {
-        "tastes": "mixtures.random_coefficients.RandomTastes",
+        "tastes": "mixtures.random_coefficients.RandomCoefficients",
         "classes": "mixtures.latent_classes.LatentClasses",
     },
     "term": {},
