@@ -1,8 +1,13 @@
 """Lays out the table of elasticities: whose columns change, and whose shares respond.
 
-A move is one change to the data, to which every share responds. With few alternatives there is a
-move for each column of each alternative. With many, a figure for each pair would be too much, so
-one move gives only the direct effects: each share's response to its own column.
+A "name" is what a share is reported for: an alternative or a group. A move is one change to the
+data, to which every share responds. Usually there is a move for each column of each name. With many
+names, a figure for each pair would be too much, so one move gives only the direct effects: each
+share's response to its own column.
+
+Where a column moves only its owner's V, several moves share one forward pass, and each takes from
+it the change in V of its own alternatives. A "shared" column has no owner: it is a characteristic,
+or one value that several alternatives read.
 """
 
 from collections import Counter
@@ -18,7 +23,8 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.groups import MANY_ALTERNATIVES, Grouping
 from nnlogit_cli.estimation.result import Fit
 
-# With more alternatives, cross effects are shown only on request, to keep the table short.
+# With more names, cross effects are shown only on request, to keep the table short. Alternatives
+# with rows of their own still have them worked out, up to MANY_ALTERNATIVES.
 FEW_ALTERNATIVES = 4
 
 
@@ -48,7 +54,8 @@ class Move:
 
     made_in: Pass
     changes: Sequence[ColumnChange]  # only one, unless the move is for direct effects
-    changed: int | None  # the index of the name whose column changes, if it is one name's
+    # The index of the name whose column changes. None for a shared column, or for direct effects.
+    changed: int | None
 
     @property
     def is_direct_only(self) -> bool:
@@ -82,13 +89,13 @@ class Moves:
         owned = [(change, j) for change in changes for j in change.owners or (None,)]
         if not is_separable:
             moves = [Move(Pass([c], j if c.by_row else None), [c], j) for c, j in owned]
-        elif data.reported_groups.index is not None:
+        elif data.reported_groups.index is not None:  # a row's name differs from case to case
             moves = list(_moves_by_name(changes, len(data.reported_groups), cross))
         elif cross or len(data.alternatives) <= MANY_ALTERNATIVES:
-            passes = {change: each for each in _shared_passes(changes) for change in each.changes}
-            moves = [Move(passes[change], [change], j) for change, j in owned]
+            pass_of = {change: each for each in _joint_passes(changes) for change in each.changes}
+            moves = [Move(pass_of[change], [change], j) for change, j in owned]
         else:
-            moves = [Move(each, each.changes, None) for each in _shared_passes(changes)]
+            moves = [Move(each, each.changes, None) for each in _joint_passes(changes)]
         return cls(moves, is_separable, cross)
 
     def __len__(self) -> int:
@@ -98,7 +105,7 @@ class Moves:
         return iter(self.moves)
 
     def names(self, data: ChoiceData) -> Grouping:
-        """Return the G names that have shares. A model that reads rivals has one for each row."""
+        """Return the names that have shares. A model that reads rivals has J, and no groups."""
         return data.reported_groups if self.is_separable else Grouping(data.alternatives)
 
     def entries(self, data: ChoiceData) -> Iterator[Entry]:
@@ -146,19 +153,20 @@ def _moves_by_name(changes: Sequence[ColumnChange], name_count: int, cross: bool
             yield Move(own_pass, [change], None)
 
 
-def _shared_passes(changes: Sequence[ColumnChange]) -> list[Pass]:
+def _joint_passes(changes: Sequence[ColumnChange]) -> list[Pass]:
     """Gather the changes into passes, for a model in which a column moves only its owner's V.
 
     Every alternative's first column can share a pass, then every alternative's second, and so on.
     Small rises and discrete changes are kept apart.
     """
     passes: dict[object, list[ColumnChange]] = {}
-    turns = Counter[object]()
+    columns_seen = Counter[object]()
     for change in changes:
         if change.by_row or change.is_shared:
             passes[change] = [change]
             continue
         is_discrete = bool(change.levels)
-        turns[is_discrete, change.owners] += 1
-        passes.setdefault((is_discrete, turns[is_discrete, change.owners]), []).append(change)
+        columns_seen[is_discrete, change.owners] += 1
+        position = columns_seen[is_discrete, change.owners]
+        passes.setdefault((is_discrete, position), []).append(change)
     return [Pass(together) for together in passes.values()]

@@ -65,6 +65,7 @@ class TotalDerivative:
 
     @cached_property
     def _read_dependents(self) -> list[tuple[SourceColumn, Formula]]:
+        """The formulas that the model reads and the attribute moves, each after its source."""
         perturbation = self.perturbation
         utility = self.fit.model.utility
         data = perturbation.dataset.data
@@ -72,11 +73,12 @@ class TotalDerivative:
         variables |= {data.characteristics[c].variable for c in utility.characteristics}
 
         def model_reads(formula: Formula) -> bool:
-            if perturbation.is_model_input(formula):
+            if perturbation.is_model_input(formula):  # an ANN's or a formula model's own input
                 return bool(utility.reads_inputs)
             return formula.variable in variables
 
-        if perturbation.changes_only_itself:  # then no formula need be rewritten
+        # `readers` may depend on the attribute. `dependents` do, but take more work to find.
+        if perturbation.changes_only_itself:
             pairs = perturbation.readers
         else:
             pairs = [(source, formula) for source, formula, _ in perturbation.dependents]
@@ -91,6 +93,7 @@ class TotalDerivative:
 
     @cached_property
     def is_uniform(self) -> bool:
+        """Whether V is linear in the attribute, with the same coefficient in every case."""
         perturbation = self.perturbation
         enters_once = all(formula is source.formula for source, formula in self._read_dependents)
         if not (self.fit.model.utility.is_linear and enters_once):
@@ -98,6 +101,7 @@ class TotalDerivative:
         if self.levels:
             return True
         is_one_feature = Feature(perturbation.name) in perturbation.dataset.data.attributes
+        # V need not be linear in the column behind an attribute, as with log(fare).
         return is_one_feature and not perturbation.is_column
 
     def differences(self, dataset: Dataset) -> Iterator[FiniteDifference]:

@@ -16,8 +16,9 @@ from nnlogit_cli.analysis.ratios.segments import is_close
 from nnlogit_cli.arrays import Bools, Floats, quantiles, thinned
 from nnlogit_cli.estimation.result import Fit
 
-# So many cases give a mean gradient to the few digits that a standard error needs.
-_GRADIENT_CASES = 2000
+# A sample of this size gives a mean gradient to the few digits that a standard error needs. It also
+# serves to tell whether a mixture's values differ.
+_SAMPLE_SIZE = 2000
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,9 @@ class RatioValues:
     numerator: Effect
     denominator: TotalDerivative
     multiplier: float
-    expected_sign: int  # of the ratio before its multiplier, or 0 unless `signs` gives both parts
-    # An alternative that lacks the denominator, as walking lacks a cost, takes its rivals'. By
-    # default that happens only if no alternative has both parts.
+    expected_sign: int  # before the multiplier; 0 unless the spec's `signs` has both parts
+    # Whether an alternative that lacks the denominator, as walking lacks a cost, takes its rivals'.
+    # If not, it gets no value, unless no alternative has both parts.
     covers_all_alternatives: bool = False
 
     @property
@@ -62,6 +63,7 @@ class RatioValues:
             return None
         present = self.marginals[self.denominator][:, has_denominator]
         if present.shape[-1] == 1 and is_close(present, present[:, :1]).all():
+            # Any weights give the same average, and equal ones need no axis of cases.
             return has_denominator[:, None] / has_denominator.sum()
         weights = self.marginals.probabilities * has_denominator[:, None]
         return weights / np.maximum(weights.sum(axis=0), 1e-300)
@@ -107,6 +109,7 @@ class RatioValues:
             return has_value & ~is_zero
         # A denominator of 0 makes the ratio infinite where utility is flat in an attribute. But a
         # column with no effect, as the fare of a pass holder, is not in that case's utility at all.
+        # Nor is there a denominator to borrow where no rival that has one is available.
         may_be_absent = (
             self.denominator.perturbation.is_column | ~self.denominator.alternatives[:, None]
         )
@@ -120,7 +123,8 @@ class RatioValues:
 
     def differs_between_people(self, mask: Bools) -> bool:
         """Return whether the sets of a mixture give different values."""
-        values = self.values[:, mask][:, :: mask.sum() // _GRADIENT_CASES + 1]
+        stride = mask.sum() // _SAMPLE_SIZE + 1
+        values = self.values[:, mask][:, ::stride]
         return not is_close(values, values[:1]).all()
 
     def weights(self, mask: Bools, is_same_in_all_cases: bool) -> Floats:
@@ -132,19 +136,19 @@ class RatioValues:
                 is_first = np.arange(mask.size) == mask.argmax()
                 return set_weights * is_first.reshape(mask.shape)
         is_by_case = mask.shape[1] > 1
-        if not is_by_case:
+        if not is_by_case:  # the cases are only summed over, so a smaller sample will do
             marginals = marginals.few_cases
         data = marginals.cases.data
-        set_weights = marginals.set_weights(marginals.cases)
+        set_weights = marginals.set_weights(marginals.cases)  # (S, 1, n or 1)
         shares = marginals.probabilities * mask
         shares *= data.weight / np.maximum(shares.sum(axis=0), 1e-300)
         if is_by_case:
             return set_weights * shares
         by_set_and_case = np.broadcast_to(set_weights[:, 0], (len(set_weights), len(data)))
-        return (by_set_and_case @ shares.T)[..., None]
+        return (by_set_and_case @ shares.T)[..., None]  # (S, J, 1)
 
     def percentiles(self, weights: Floats, levels: list[float]) -> Floats:
-        """Return the weighted percentiles of the values.
+        """Return the weighted percentiles of the values, at `levels` between 0 and 1.
 
         One is NaN if it would move materially, were the values that are not estimable far lower or
         far higher than they are.
@@ -164,15 +168,18 @@ class RatioValues:
         return np.where(is_settled, percentiles, np.nan)
 
     def jacobian(self, weights: Floats) -> Floats:
-        """Return the weighted mean gradients (2, P) of the ratio, and of its denominator's log."""
+        """Return the weighted mean gradients (2, P) of the ratio, and of its denominator's log.
+
+        Fieller's interval needs both.
+        """
         cases = np.flatnonzero(weights.any(axis=(0, 1)))
-        if len(cases) > _GRADIENT_CASES:
+        if len(cases) > _SAMPLE_SIZE:
             weights = weights.copy()
-            weights[..., np.setdiff1d(cases, thinned(cases, _GRADIENT_CASES))] = 0
+            weights[..., np.setdiff1d(cases, thinned(cases, _SAMPLE_SIZE))] = 0
         used = weights > 0
         # By the quotient rule, d ratio = (d numerator - ratio * d denominator) / denominator.
         scaled = np.zeros(weights.shape)
-        np.divide(weights / weights.sum(), self.denominators, scaled, where=used)
+        np.divide(weights / weights.sum(), self.denominators, out=scaled, where=used)
         from_numerator = self.multiplier * self.marginals.gradient(self.numerator, scaled)
         from_denominator = self._denominator_gradient(scaled * np.where(used, self.values, 0))
         gradients = [from_numerator - from_denominator, self._denominator_gradient(scaled)]

@@ -62,7 +62,7 @@ def command(
         # A saved fit can be shown again without its data, unless something new is asked of it.
         needs_data = save or curves or table in ("conditional_means", "class_probabilities")
         result = None if needs_data else stored_result(source, study_options)
-        if result:
+        if result:  # then the source is a saved fit
             fits = source.fits if isinstance(source, saved_file.Saved) else {}
         else:
             if curves:

@@ -38,9 +38,9 @@ def with_columns(
     cases = old_cases.with_columns(
         {name: old_cases.columns[name].replaced(rows, new) for name, new in new_columns.items()}
     )
-    changed = list(new_columns), alternative
-    seen_by_steps = old_cases if for_derivative else None
-    data = variables.fill(dataset.data, dataset.formulas, cases, changed, seen_by_steps)
+    changed: variables.Changed = (list(new_columns), alternative)
+    seen_by_comparisons = old_cases if for_derivative else None
+    data = variables.fill(dataset.data, dataset.formulas, cases, changed, seen_by_comparisons)
     return replace(dataset, cases=cases, data=data)
 
 
@@ -88,7 +88,9 @@ def is_bare(formula: Formula) -> bool:
 def spellings(dataset: Dataset, name: str, where: str, further: Collection[str] = ()) -> list[str]:
     """Return the names by which the variables and availabilities read this column.
 
-    The `further` names are searched too. `where` begins the error if nothing reads the column.
+    A spec may spell one column in several ways, as `travel_time` and `Travel_Time`, and the cases
+    hold it under each. The `further` names are searched too. `where` begins the error if nothing
+    reads the column.
     """
     used = dict.fromkeys([*dataset.formulas.input_columns, *further])
     key = header_key(name)

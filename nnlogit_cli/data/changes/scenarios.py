@@ -1,7 +1,7 @@
 """The data under a scenario: columns changed, alternatives removed or added, variables remade.
 
 Unlike a change that is made for a derivative, a scenario may change availability and groups, and
-its result is checked as the data were.
+its result is checked as the data were. A "row" is a position on the axis of the J alternatives.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -43,8 +43,9 @@ class ScenarioData:
     name: str
     data: ChoiceData
     added: tuple[AddedAlternative, ...] = ()
-    columns: tuple[Cases, ...] = ()  # behind `data`, then behind each added alternative's
-    sweep: tuple[str, float] | None = None  # the scenario that it is a step of, and its value
+    # The changed columns that `data` was made from, and then those of each added alternative.
+    columns: tuple[Cases, ...] = ()
+    sweep: tuple[str, float] | None = None  # of a step: the scenario's name, and the swept value
 
     def __len__(self) -> int:
         return len(self.data)
@@ -169,13 +170,14 @@ def _apply(dataset: Dataset, name: str, swept: dict[str, float]) -> ScenarioData
             raise InputError(
                 f"{where}.add.{new_name}: this alternative exists. Choose another name."
             )
+        # The copy starts from the scenario's columns, but may be of an alternative that it removes.
         changed = replace(dataset, cases=cases, data=replace(dataset.data, groups=data.groups))
-        row, original = _in_one_row(changed, addition.like, f"{where}.add.{new_name}.like")
+        row, template = _in_one_row(changed, addition.like, f"{where}.add.{new_name}.like")
         assignments = _assignments(spec, addition.set, "scenarios", name, "add", new_name)
         refuse(list(_unread_columns(dataset, assignments, row, addition.like)))
-        new_cases = _assign(original, assignments, swept)
-        other_rows = ~_rows_named(original.data, [addition.like], where)
-        new_data = _remake(original, new_cases, other_rows, where)
+        new_cases = _assign(template, assignments, swept)
+        other_rows = ~_rows_named(template.data, [addition.like], where)
+        new_data = _remake(template, new_cases, removed=other_rows, where=where)
         added.append(AddedAlternative(new_name, row, new_data))
         columns.append(new_cases)
 
@@ -212,7 +214,8 @@ def _in_one_row(dataset: Dataset, name: str, where: str) -> tuple[int, Dataset]:
     refuse(list(unknown(where, [name], "alternative", data.alternative_of_cell.names)))
     if name in data.alternatives:
         return data.alternatives.index(name), dataset
-    order = slot_order(data, ~_rows_named(data, [name], where))
+    is_other = ~_rows_named(data, [name], where)
+    order = slot_order(data, priority=is_other)  # False sorts first
     moved = replace(
         dataset, data=reordered(data, order), cases=reordered_cases(dataset.cases, order)
     )
@@ -244,7 +247,7 @@ def _assign(dataset: Dataset, assignments: list[Formula], swept: dict[str, float
     report_columns = _report_columns(dataset)
     changed: dict[str, Column] = {}
     for formula in assignments:
-        if formula.owner and formula.alternative is None:
+        if formula.owner and formula.alternative is None:  # for a group, or a name in slots
             rows = _rows_named(dataset.data, [formula.owner], formula.where)
         else:
             rows = cases.rows_of(formula.alternative)

@@ -32,25 +32,26 @@ def matched(column: Column, codes: Sequence[Sequence[str]]) -> Ints:
     """
     distinct, cell_index = column.distinct()
     numbers = distinct.numbers.tolist()
-    cells_by_text: dict[str, list[int]] = {}
-    if distinct.labels:
-        for cell, text in enumerate(distinct.labels.keys):
-            cells_by_text.setdefault(text, []).append(cell)
-    cells_by_number: dict[float, list[int]] = {}
-    for cell in np.flatnonzero(~np.isnan(distinct.numbers)).tolist():
-        cells_by_number.setdefault(numbers[cell], []).append(cell)
+    by_text: dict[str, list[int]] = {}
+    if distinct.labels:  # the column has text
+        for k, text in enumerate(distinct.labels.keys):
+            by_text.setdefault(text, []).append(k)
+    by_number: dict[float, list[int]] = {}
+    for k in np.flatnonzero(~np.isnan(distinct.numbers)).tolist():
+        by_number.setdefault(numbers[k], []).append(k)
 
-    def cells_holding(code: str) -> list[int]:
-        spelt = cells_by_text.get(fold(code), []) if cells_by_text else []
+    def matching_values(code: str) -> list[int]:
+        """Return the indices of the distinct values that match this code."""
+        spelt = by_text.get(fold(code), []) if by_text else []
         # A value label gives its own number: with 1 "no" and 2 "yes", yes is not 1.
-        meant = [numbers[cell] for cell in spelt] or [literal_number(code)]
-        return spelt + [cell for number in meant for cell in cells_by_number.get(number, ())]
+        meant = [numbers[k] for k in spelt] or [literal_number(code)]
+        return spelt + [k for number in meant for k in by_number.get(number, ())]
 
     owners = [NONE] * len(numbers)
     for owner, owner_codes in enumerate(codes):
         for code in owner_codes:
-            for cell in cells_holding(code):
-                owners[cell] = owner if owners[cell] in (NONE, owner) else SEVERAL
+            for k in matching_values(code):
+                owners[k] = owner if owners[k] in (NONE, owner) else SEVERAL
     return np.array(owners, dtype=int)[cell_index]
 
 
@@ -61,14 +62,15 @@ def _match_names(column: Column, names: Sequence[str]) -> Ints:
 def find_alternatives(
     column: Column, kept: Bools, known: list[str], source: str
 ) -> tuple[list[str], Ints]:
-    """Return the `known` alternatives with any others in the kept rows, and each row's index.
+    """Return the names of the `known` and the kept rows' alternatives, and each row's index.
 
-    If the rows bring new names, all are sorted as the column's levels are.
+    If the rows bring new names, all are sorted as the column's levels are. `source` is the file's
+    name, for messages.
     """
     distinct, cell_index = column.distinct()
-    if column.labels:
+    if column.labels:  # text takes its commonest spelling, so every row counts
         names = column[kept].levels()
-    else:
+    else:  # the same result, without sorting all the rows again
         names = distinct[np.bincount(cell_index[kept]).nonzero()].levels()
     if known:
         is_new = kept & (_match_names(distinct, known) == NONE)[cell_index]
@@ -81,11 +83,11 @@ def find_alternatives(
             f"{source}: {len(names):,} alternatives are past the limit of {limits.ALTERNATIVES:,}. "
             "If their ids only number the rows, remove data.alternative: rows need no labels."
         )
-    label = _match_names(distinct, names)[cell_index]
+    name_index = _match_names(distinct, names)[cell_index]
     if len(names) <= MANY_ALTERNATIVES and not known:
-        row_counts = np.bincount(label[kept], minlength=len(names))
+        row_counts = np.bincount(name_index[kept], minlength=len(names))
         refuse(list(_misspellings(names, row_counts, source)))
-    return names, label
+    return names, name_index
 
 
 def _misspellings(names: list[str], row_counts: Ints, source: str) -> Iterator[str]:
@@ -122,4 +124,5 @@ def groups_of(cases: Cases, formula: Formula | None, known: Sequence[str] = ()) 
     if blank.any():
         names = list(dict.fromkeys([*names, _BLANK]))
         index[blank] = names.index(_BLANK)
-    return Grouping(tuple(names), index.clip(0).astype(np.int32))
+    index = index.clip(0)  # a row that its case lacks is never available, so any group will do
+    return Grouping(tuple(names), index.astype(np.int32))
