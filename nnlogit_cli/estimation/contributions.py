@@ -34,7 +34,10 @@ class Contributions(Protocol):
 
 
 def prepared_inputs(model: Model, data: ChoiceData, dtype: Any) -> Inputs:
-    """Return the utility's inputs, centred on the chosen alternative if the kernel allows it."""
+    """Return the utility's inputs, centred on the chosen alternative if the kernel allows it.
+
+    Centring keeps more digits, and leaves the differences between utilities as they are.
+    """
     inputs = model.utility.inputs(data, dtype)
     if model.kernel.shift_invariant:
         return model.utility.centred(inputs, data.choice)
@@ -88,7 +91,10 @@ class CaseContributions:
         return self.utility.jacobian(self.beta[0], self.inputs)
 
     def gradient(self, weights: Floats | None = None) -> Floats:
-        """With several thetas, `weights` (S, n) may multiply the values before they are summed."""
+        """Return the gradient of the values' sum (S, P).
+
+        If S > 1, `weights` (S, n) may multiply the values first, as a mixture's posteriors do.
+        """
         dv, d_kernel = self._outcome_gradients
         if weights is not None:
             dv = dv * weights[:, None]
@@ -106,6 +112,7 @@ class CaseContributions:
     def hessian(self) -> Floats:
         dv, _ = self._outcome_gradients
         size = self.utility.size
+        # By the chain rule: the curvature in V and the kernel's parameters, then that of V in beta.
         hessian = self._outcome.hessian(self._design)
         hessian[:size, :size] += self.utility.hessian(self.beta[0], self.inputs, dv)
         return hessian

@@ -36,8 +36,8 @@ class Coding:
     def base_among(self, levels: Sequence[str]) -> str | None:
         """Return the reference level, or None if the coding does not fix one.
 
-        A stated base has been put first in `levels`. Effects coding needs one, and by default
-        takes the last.
+        A stated base has been put first in `levels`, which may spell it differently. Effects
+        coding needs a base, and by default takes the last level.
         """
         if not levels:
             return None
@@ -64,14 +64,17 @@ class VariableParts:
     @property
     def form(self) -> tuple[Coding | None, bool, bool]:
         """What all of an attribute's alternatives must share: the coding, and the kind of parts."""
-        return self.coding, bool(self.numbers), None in self.numbers
+        has_numeric_part = bool(self.numbers)
+        has_numeric_part_in_one_piece = None in self.numbers
+        return self.coding, has_numeric_part, has_numeric_part_in_one_piece
 
 
 def inline_variables(tree: ast.expr, variables: Mapping[str, ast.expr | None]) -> ast.expr | None:
     """Return the tree with each of these variables' names replaced by its tree.
 
-    A variable of None is an attribute that the alternative lacks, and counts as 0. But if the tree
-    is a multiple of one, or reads nothing else, the alternative lacks it too, and None is returned.
+    `variables` has only names that the tree reads, with their trees for one alternative. None
+    stands for an attribute that this alternative lacks, and counts as 0. But if the tree is a
+    multiple of such an attribute, or reads nothing else, it is lacking too, and None is returned.
     """
     lacking = {name for name, variable in variables.items() if variable is None}
     if lacking and (_is_multiple_of(tree, lacking) or lacking.issuperset(names_in(tree))):
@@ -120,8 +123,8 @@ def split_variable(tree: ast.expr) -> VariableParts:
     category = _find_factor(tree, "category")
     numeric = _replace_node(tree, category, ast.Constant(1.0)) if category else tree
     numbers: dict[str | None, ast.expr] = {} if tree is category else {None: numeric}
-    # The whole tree is searched first, so that a piecewise() inside the category is refused.
-    if _find_factor(tree, "piecewise") and (piecewise := _find_factor(numeric, "piecewise")):
+    _find_factor(tree, "piecewise")  # only to refuse one inside the category, which `numeric` lacks
+    if piecewise := _find_factor(numeric, "piecewise"):
         numbers = {
             name: _replace_node(numeric, piecewise, amount)
             for name, amount in _stretches(piecewise)
@@ -134,7 +137,7 @@ def split_variable(tree: ast.expr) -> VariableParts:
 
 
 def _find_factor(tree: ast.expr, function: str) -> ast.Call | None:
-    """Return the tree's call of this function, if any. It must be a factor, and the only call."""
+    """Return the tree's call of this function, if any. Refuse two, or one that is no factor."""
     calls = [
         node
         for node in ast.walk(tree)

@@ -1,4 +1,7 @@
-"""Inspecting an expression's syntax tree, and building new trees. Nothing here changes a tree."""
+"""Inspecting an expression's syntax tree, and building new trees. Nothing here changes a tree.
+
+The trees are those of Python's `ast`, in which every number is a float, never an int.
+"""
 
 import ast
 import copy
@@ -83,7 +86,8 @@ def call(function: str, *arguments: ast.expr | float | str) -> ast.Call:
 def substituted(node: ast.expr, swap: Callable[[ast.expr], ast.expr | None]) -> ast.expr:
     """Return a copy of a tree in which each node for which `swap` returns a tree is replaced.
 
-    Nodes are visited from the root down, and a replacement is not searched further.
+    Nodes are visited from the root down, and a replacement is not searched further. Nor are a
+    function's name and its keyword arguments.
     """
     replacement = swap(node)
     if replacement is not None:

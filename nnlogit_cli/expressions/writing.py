@@ -25,7 +25,7 @@ def with_names_replaced(tree: ast.expr, names: Mapping[str, ast.expr]) -> ast.ex
 
 @cache
 def _parse_pattern(text: str) -> ast.expr:
-    return read_tree(text, {})
+    return read_tree(text, placeholders={})
 
 
 def from_pattern(pattern: str, **parts: ast.expr | float) -> ast.expr:
@@ -65,6 +65,7 @@ def spec_text(tree: ast.expr, is_exact: bool = True, text_columns: Collection[st
         return substituted(node, spell_node)
 
     def spell_level(level: ast.expr) -> ast.expr:
+        """A tree holds every level as a text. Write it bare if it is a number, else in quotes."""
         return ast.Name(literal(str(text_of(level))))
 
     def spell_node(node: ast.expr) -> ast.expr | None:
@@ -76,10 +77,12 @@ def spec_text(tree: ast.expr, is_exact: bool = True, text_columns: Collection[st
             case ast.Constant(value=str() as text):
                 return ast.Name(in_quotes(text))
             case ast.Call(args=[value, level]) if function_of(node) == "is_level":
+                # This call is written as `value == level`.
                 is_text = isinstance(value, ast.Name) and value.id in text_columns
                 right = spell(level) if is_text else spell_level(level)
                 return ast.Compare(spell(value), [ast.Eq()], [right])
             case ast.Call(args=[value, default, *table]) if function_of(node) == "map":
+                # The table alternates levels and numbers. The default is NaN if none was stated.
                 levels: list[ast.expr | None] = [spell_level(level) for level in table[::2]]
                 numbers = [spell(number) for number in table[1::2]]
                 has_default = not math.isnan(number_of(default) or 0)

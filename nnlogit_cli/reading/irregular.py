@@ -22,14 +22,18 @@ def csv_reader(lines: Iterable[str], separator: str, **options: Any) -> Any:
 class IrregularReader:
     """Splits the lines below a header into rows, and refuses a row that does not fit the header."""
 
-    name: str
+    name: str  # the file's, for messages
     header: list[str]
     header_line: int  # the number of the line on which the header ends
     separator: str
     used: Collection[int]  # the positions of the columns in use
 
     def read(self, file: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-        """Yield each row's line number and cells. A comment or a blank line has no cells."""
+        """Yield each row's line number and cells. A comment or a blank line has no cells.
+
+        A comment starts with #. But a line that fits the header is a row, even if it starts so.
+        """
+        # A strict `csv.reader` would reject spaces after a line's last quote.
         lines = [line.rstrip(" \r\n") + "\n" for line in islice(file, self.header_line, None)]
         last_titled = max(position for position, title in enumerate(self.header) if title.strip())
         for index, cells, has_stray_quote in self._records(lines):
@@ -78,8 +82,8 @@ class IrregularReader:
     def _are_separate_rows(self, lines: list[str]) -> bool:
         """Tell whether most lines inside a pair of quotes are rows of the table, and not prose.
 
-        A row is as wide as the header. If the first line has numbers, a row has one in the same
-        column as one of them.
+        A row is as wide as the header. If the first line has numbers, a row must also have a
+        number in at least one of their columns.
         """
         first, *others = (self._split_ignoring_quotes(line) for line in lines if line.strip())
         if len(first) < len(self.header):

@@ -40,6 +40,7 @@ def read_statistical(path: Path, wanted: Wanted, encoding: str | None) -> Table:
     _, metadata = _read(path, encoding, metadataonly=True)
     header = [title or "" for title in metadata.column_names]
     positions = locate(path.name, header, wanted)
+    # A wanted column's name may differ in case and spacing from its title in the file.
     titles = {column: header[position] for column, position in positions.items()}
     used = list(set(titles.values()))
     frame, metadata = _read(path, encoding, usecols=used, disable_datetime_conversion=True)
@@ -49,7 +50,7 @@ def read_statistical(path: Path, wanted: Wanted, encoding: str | None) -> Table:
         clock = next((clock for clock in _CLOCKS if re.match(clock.formats, display_format)), None)
         if clock and stored_type != "string":
             frame[title] = _dates_as_text(frame[title].to_numpy(float), display_format, clock)
-        elif stored_type == "float":
+        elif stored_type == "float":  # single precision, which pyreadstat has widened to double
             frame[title] = frame[title].astype("float32")
     value_labels = {
         column: labels
@@ -88,9 +89,10 @@ def _dates_as_text(counts: np.ndarray, display_format: str, clock: _Clock) -> np
 
     A count that is out of range becomes "N (no date)", which is refused if a date is needed.
     """
-    distinct, rows = np.unique(counts, return_inverse=True)
+    distinct, index_in_distinct = np.unique(counts, return_inverse=True)
     in_range = np.abs(distinct) < _MAX_SECONDS / clock.seconds_per_unit
     exact_seconds = np.where(in_range, distinct, 0) * clock.seconds_per_unit
+    # Round to milliseconds first, so that a float just short of a whole second does not lose it.
     seconds = np.floor(np.round(exact_seconds, 3)).astype(np.int64)
     if _TIME_OF_DAY.fullmatch(display_format):
         if display_format.startswith("%"):  # Stata stores a date too; SPSS stores a duration
@@ -105,4 +107,4 @@ def _dates_as_text(counts: np.ndarray, display_format: str, clock: _Clock) -> np
         None if np.isnan(count) else f"{format_number(count)} (no date)"
         for count in distinct[~in_range]
     ]
-    return cells[rows]
+    return cells[index_in_distinct]

@@ -29,6 +29,7 @@ def read_workbook(path: Path, wanted: Wanted, sheet: str | None) -> Table:
                 _fill_merged_range(rows, merged)
     below_header = rows[header_row + 1 : header_row + HEADER_ROWS]
     first_data_row = header_row + 1 + extra_header_rows(below_header)
+    # `cell_text` writes 2.5 as 25e-1, with no decimal mark, but a title must read as it is shown.
     header = [restore_mark(title) for title in rows[header_row]]
     numbered_rows = enumerate(rows[first_data_row:], first_data_row + 1)
     table = from_rows(path.name, header, numbered_rows, wanted)
@@ -119,8 +120,8 @@ def _fill_merged_range(rows: list[list[str]], merged: CellRange) -> None:
     (top, left), (bottom, right) = merged
     if top >= len(rows) or left >= len(rows[top]):
         return
-    filled_count = sum(map(bool, rows[top]))
-    if filled_count > 1:
+    is_in_row_of_data = sum(map(bool, rows[top])) > 1
+    if is_in_row_of_data:
         value = rows[top][left]
         for row in rows[top : bottom + 1]:
             row[left : right + 1] = [value] * len(row[left : right + 1])
@@ -131,8 +132,8 @@ def _refuse_merged_blanks(path: Path, table: Table) -> None:
 
     calamine does not say which of its cells are merged, so they cannot be filled.
     """
-    is_filled = ~table.blank_rows()
-    with_gaps = [name for name, cells in table.cells.items() if cells.filter(is_filled).null_count]
+    has_data = ~table.blank_rows()
+    with_gaps = [name for name, cells in table.cells.items() if cells.filter(has_data).null_count]
     with zipfile.ZipFile(path) as book:
         if with_gaps and _ODS_MERGED_ROWS.search(book.read("content.xml")):
             raise InputError(

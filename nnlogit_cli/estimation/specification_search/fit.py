@@ -32,7 +32,7 @@ from nnlogit_cli.text import listing, plural
 
 _SAMPLE_CELLS = 400_000  # cases times alternatives; the search reads a sample of larger data
 _FEWEST_SAMPLE_CASES = 4_000
-# A start to which nothing is added is pruned only if it sheds so many coefficients, and this share.
+# If nothing is added, the start is pruned only if it loses both this many terms and this share.
 _FEWEST_PRUNED = 4
 _LEAST_PRUNED_SHARE = 0.3
 
@@ -71,7 +71,11 @@ def fit_improved(data: ChoiceData, request: ModelRequest) -> Fit:
 def _search_and_fit(
     stated_start: Fit, data: ChoiceData, request: ModelRequest, tries_nests: bool = True
 ) -> Fit:
-    """Search, fit the result exactly, and resume the search without any term that fails there."""
+    """Search, fit the result exactly, and resume the search without any term that fails there.
+
+    `stated_start` is the spec's starting model. `start` adds any constants that it clearly lacks,
+    and `first` is `start` as the search's first specification.
+    """
     sample = _sample_of_respondents(data, request.seed)
     start = stated_start
     if lacks_constants(stated_start, sample):
@@ -81,18 +85,19 @@ def _search_and_fit(
     search = Search(space)
     may_nest = tries_nests and _may_nest(space, first)
     best = search.run_with_nest(first) if may_nest else search.run(first)
-    if sample is not data:
+    if sample is not data:  # refit and prune on all the data, with no new candidates
         space = replace(space, data=data)
         search = Search(space, growth_rounds=0)
         best = search.resume(best, without=())
-    while start is not stated_start or not _should_keep_start(space, start, first, best):
+    has_new_constants = start is not stated_start
+    while has_new_constants or not _should_keep_start(space, start, first, best):
         _require_within_limit(space, best, request)
         best = with_base(space, best, request.base)
         fit, failed_terms = exact_fit(space, best, start, request)
         if failed_terms:
             best = search.resume(best, without=failed_terms)
         elif best.kernel != first.kernel and not nests.is_plausible_lambda(fit.theta[-1]):
-            # Only rough fits have judged the new nest until now.
+            # The last parameter is the new nest's lambda, which only rough fits had judged.
             return _search_and_fit(stated_start, data, request, tries_nests=False)
         else:
             warnings = (*fit.warnings, *least_slope_notes(space, fit))
@@ -101,9 +106,9 @@ def _search_and_fit(
 
 
 def _with_constants(start: Fit, data: ChoiceData, request: ModelRequest) -> Fit:
-    """Return the start with constants, unless they pass the limit or cannot be estimated.
+    """Return the start with constants, unless they exceed the limit or cannot be estimated.
 
-    They cannot be beside an attribute that differs only between alternatives, as a zone's size.
+    An attribute that differs only between alternatives, as a zone's size, is collinear with them.
     """
     assert request.start
     settings = request.start.model_copy(update={"constants": True})
@@ -146,29 +151,32 @@ def _sample_of_respondents(data: ChoiceData, seed: int) -> ChoiceData:
     if share >= 1:
         return data
     respondents = data.units()
-    ranks = stream(seed, "improve").permutation(respondents.max() + 1)
-    return data.sample(ranks[respondents] <= share * len(ranks))
+    shuffled = stream(seed, "improve").permutation(respondents.max() + 1)
+    return data.sample(shuffled[respondents] <= share * len(shuffled))
 
 
 def _should_keep_start(
     space: SearchSpace, start: Fit, first: Specification, best: Specification
 ) -> bool:
-    """Whether the start obeys the rules, and the search has only tidied it a little."""
+    """Whether the start obeys the limit and the signs, and the search has changed it little."""
     thresholds = EntryThresholds(best.terms, space.start_counts, space.main_effect_test_counts)
     pruned = len(first.terms) - len(best.terms)
     return (
         best.kernel == first.kernel
-        and not thresholds.discoveries
+        and not thresholds.discoveries  # no product has more coefficients than in the start
         and pruned < max(_LEAST_PRUNED_SHARE * len(first.terms), _FEWEST_PRUNED)
         and start.model.free().sum() <= space.most_coefficients
-        and space.start_terms == free_terms(start)
+        and space.start_terms == free_terms(start)  # the search may use all its variables
         and obeys_signs(space, start)
         and not _gains(space, first, best, thresholds.for_kind("slope", is_in_model=False))
     )
 
 
 def _gains(space: SearchSpace, first: Specification, best: Specification, threshold: float) -> bool:
-    """Whether `best` fits better by the threshold, as when a generic slope is made specific."""
+    """Whether `best` fits better by the threshold, through terms that replace those of `first`.
+
+    For example, a generic slope may have been confined to one alternative.
+    """
     if set(best.terms) <= set(first.terms):
         return False
     expansion = QuadraticExpansion(space, first, best.terms)

@@ -25,7 +25,8 @@ from nnlogit_cli.models.protocols import Kernel
 _FEWEST_CHOICES = 25  # of an alternative that gets specific terms
 _MOST_CELLS_IN_DOUBLE = 60_000  # cases times alternatives; for more, single precision saves time
 _FAR_FROM_ZERO = 10  # standard deviations, beyond which single precision loses differences
-_POOR_START = 1.2  # a log-likelihood so many times the last one shows that a step went astray
+# Estimates are a poor start if their log-likelihood is this many times as negative as the last.
+_POOR_START = 1.2
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,20 @@ class Specification:
 
 @dataclass(frozen=True)
 class SearchSpace:
+    """The data, the candidate variables and the limits of one search.
+
+    A factor is a function of one variable, such as its log, and a product multiplies factors. A
+    term is a product with one coefficient, in the utilities of some alternatives.
+
+    A space with no `entries` serves only to refit or test a given model, and its limit is unused.
+    """
+
     data: ChoiceData  # sorted by respondent
-    entries: Catalogue = field(default_factory=dict)
-    start_terms: Terms = ()  # those of the starting model that are estimated
+    entries: Catalogue = field(default_factory=dict)  # each variable's range and candidate factors
+    start_terms: Terms = ()  # the start's estimated terms whose variables are in `entries`
     fixed: Mapping[ProductTerm, float] = field(default_factory=dict)  # by the spec
-    # A small fixed slope in each signed attribute, to which its estimated terms add.
+    # A small fixed slope in each signed attribute, to which its estimated terms add. It keeps the
+    # marginal utility from 0, and so keeps ratios finite.
     least_slopes: Mapping[ProductTerm, float] = field(default_factory=dict)
     fixed_lambdas: Mapping[str, float] = field(default_factory=dict)
     allows_specific_terms: bool = True  # alternative-specific ones, beside the generic
@@ -68,11 +78,15 @@ class SearchSpace:
 
     @cached_property
     def rare_dummies(self) -> set[Product]:
+        """The dummies that few people bear on, each as a product of its one linear factor."""
         return {entry.factors[:1] for entry in self.entries.values() if entry.is_rare}
 
     @cached_property
     def main_effect_test_counts(self) -> dict[str, float]:
-        """The number of main effects of each kind that are tested. A knot's two sides are one."""
+        """The number of tests of each kind of main effect, for Bonferroni's correction.
+
+        The slopes above and below one knot count as one test.
+        """
         counts = defaultdict[str, float](float)
         for variable, entry in self.entries.items():
             # Between two alternatives, a characteristic in either utility gives the same model.
@@ -103,7 +117,7 @@ class SearchSpace:
     def centring(self, model: Model) -> Centring:
         """Return the centring of one of its models. Most searches are known to need none."""
         if self.entries and not self._has_far_variable:
-            return Centring(self.data)
+            return Centring(self.data)  # which changes nothing
         return Centring.of(model, self.data)
 
     @cached_property
@@ -119,7 +133,7 @@ class SearchSpace:
         return design_effects.effective_sample_size(respondent_weights)
 
     def spare_coefficients(self, terms: Terms, lambdas: Floats) -> int:
-        """Return how many more coefficients the limit allows. It is negative if that is passed."""
+        """Return how many more coefficients the limit allows. It is negative over the limit."""
         free_lambdas = len(lambdas) - len(self.fixed_lambdas)
         return self.most_coefficients - len(terms) - free_lambdas
 
@@ -138,7 +152,7 @@ class SearchSpace:
     def _alternatives_of_factor(self, factor: Factor) -> tuple[int, ...]:
         entry = self.entries[factor.variable]
         if factor.form == "any" and self.allows_specific_terms:
-            return entry.sometimes_zero  # for the others, a step at 0 would be a constant
+            return entry.sometimes_zero  # "any" is a step at 0, a constant for the others
         return entry.alternatives
 
     def model(self, specification: Specification) -> tuple[Model, Floats]:
