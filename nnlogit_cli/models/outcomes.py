@@ -1,4 +1,7 @@
-"""What was observed in some cases, and its log-likelihood under a kernel's probabilities."""
+"""What was observed in some cases, and its log-likelihood under a kernel's probabilities.
+
+The kernel has L parameters.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -32,7 +35,7 @@ class Outcome(Protocol):
     """What some cases show: a choice, or a ranking."""
 
     def rearranged(self, change: Callable[[Floats], Floats]) -> Self:
-        """Return it with `change` applied to each of its (J, n) arrays."""
+        """Return it with its (J, n) arrays changed, as to select cases, reshape or cast them."""
 
     def contribution(self, kernel: Kernel, v: Floats, theta: Floats) -> Contribution:
         """Return its log-likelihood at this V, with `theta` the kernel's parameters."""
@@ -42,6 +45,7 @@ OutcomeOf = Callable[[ChoiceData, Any], Outcome]  # from cases and a dtype
 
 
 def outcome_of(data: ChoiceData, dtype: Any = float) -> Outcome:
+    """Return the usual outcome, which is judged by its log-likelihood, not by squared error."""
     return Choice.of(data, dtype)
 
 
@@ -49,7 +53,7 @@ def outcome_of(data: ChoiceData, dtype: Any = float) -> Outcome:
 class Choice:
     """One alternative was chosen from those available."""
 
-    mask: Floats | None
+    mask: Floats | None  # added to V to rule out unavailable alternatives; None if there are none
     chosen: Floats  # (J, n): the case's weight at its choice, else 0
 
     @classmethod
@@ -72,17 +76,17 @@ class Choice:
 
 @dataclass(slots=True)
 class _ChoiceContribution:
-    choices: Choices
+    probabilities: Choices
     chosen: Floats
 
     def values(self) -> Floats:
-        return np.einsum("...jn,...jn->...n", self.choices.log_p, self.chosen)
+        return np.einsum("...jn,...jn->...n", self.probabilities.log_p, self.chosen)
 
     def gradients(self) -> tuple[Floats, Floats]:
-        return self.choices.pullback(self.chosen)
+        return self.probabilities.pullback(self.chosen)
 
     def hessian(self, design: Design) -> Floats:
-        return self.choices.hessian(design, self.chosen)
+        return self.probabilities.hessian(design, self.chosen)
 
 
 class SquaredChoice(Choice):
@@ -93,16 +97,17 @@ class SquaredChoice(Choice):
 
 
 class _SquaredErrorContribution:
-    def __init__(self, choices: Choices, chosen: Floats) -> None:
-        self.choices = choices
-        self.error: Floats = (chosen > 0) - choices.p
-        self.weighted = self.error * chosen.sum(axis=-2, keepdims=True)
+    def __init__(self, probabilities: Choices, chosen: Floats) -> None:
+        self.probabilities = probabilities
+        self.error: Floats = (chosen > 0) - probabilities.p
+        self.weighted_error = self.error * chosen.sum(axis=-2, keepdims=True)
 
     def values(self) -> Floats:
-        return -np.einsum("...jn,...jn->...n", self.weighted, self.error)
+        return -np.einsum("...jn,...jn->...n", self.weighted_error, self.error)
 
     def gradients(self) -> tuple[Floats, Floats]:
-        return self.choices.pullback(2 * self.choices.p * self.weighted)
+        d_log_p = 2 * self.probabilities.p * self.weighted_error
+        return self.probabilities.pullback(d_log_p)
 
     def hessian(self, design: Design) -> Floats:
         raise NotImplementedError("no network that is trained on squared error has a Hessian")
@@ -133,7 +138,7 @@ class _RankingContribution:
         return reduce(np.add, (stage.values() for stage, _ in self.stages))
 
     def gradients(self) -> tuple[Floats, Floats]:
-        dv, d_kernel = self.stages[0][0].gradients()
+        dv, d_kernel = self.stages[0][0].gradients()  # the first is never a choice of the worst
         for stage, sign in self.stages[1:]:
             stage_dv, stage_d_kernel = stage.gradients()
             dv = dv + stage_dv if sign > 0 else dv - stage_dv
@@ -143,6 +148,7 @@ class _RankingContribution:
     def hessian(self, design: Design) -> Floats:
         def of_stage(stage: Contribution, sign: int) -> Floats:
             hessian = stage.hessian(design)
+            # The sign applies to the utility's parameters, which come before the kernel's.
             signs = np.where(np.arange(len(hessian)) < design.size, sign, 1)
             return hessian * np.outer(signs, signs)
 

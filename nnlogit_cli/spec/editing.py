@@ -128,7 +128,7 @@ def _file_entries(data_section: dict[str, Any]) -> dict[Key, Any]:
 
 def _path_from(folder: Path, file: Path) -> str:
     """Return the file's path relative to the folder, or absolute if they share only the root."""
-    file = file.parent.resolve() / file.name
+    file = file.parent.resolve() / file.name  # a file that is a symbolic link keeps its name
     is_near = file.parts[:2] == folder.parts[:2]
     return Path(os.path.relpath(file, folder) if is_near else file).as_posix()
 
@@ -139,11 +139,13 @@ def _parse_alike(edited: str, expected: str) -> bool:
         tree, origin = parse(edited, "")
     except InputError:
         return False
-    return not origin.repeats and tree == parse(expected, "")[0]
+    has_repeated_keys = bool(origin.repeats)
+    return not has_repeated_keys and tree == parse(expected, "")[0]
 
 
 def _edit_text(text: str, paths: Mapping[Key, str], models: Mapping[str, Any], remark: str) -> str:
     """Return the text with the paths replaced and the models inserted."""
+    # As `parse` does, take no-break spaces as spaces, and pass over empty documents.
     documents = yaml.compose_all(text.replace("\xa0", " "), yaml.BaseLoader)
     [root] = [node for node in documents if isinstance(node, yaml.MappingNode)]
     edits = {_insert_models(text, root, models, remark)}  # a set, as aliases share their node
@@ -186,6 +188,7 @@ def _insert_models(text: str, root: Any, models: Mapping[str, Any], remark: str)
     if not mapping.flow_style:
         return _append_to_block(text, mapping, new_lines)
     source = text[mapping.start_mark.index : mapping.end_mark.index]
+    # Rewriting as a block copies only each entry's text, so it could lose a comment or an alias.
     has_comment_or_alias = any(sign in source for sign in "#*&")
     if root.flow_style or has_comment_or_alias:  # the braces must stay
         _, last_value = mapping.value[-1]
@@ -201,6 +204,7 @@ def _key_column(mapping: Any) -> int:
 
 def _append_to_block(text: str, mapping: Any, new_lines: str) -> _Edit:
     """Add lines to a block mapping, before any blank lines and comments that follow it."""
+    # A block's end mark is at whatever comes next, so the line that holds the mark is left out.
     lines = text[: mapping.end_mark.index].split("\n")[:-1]
     while not lines[-1].strip() or lines[-1].startswith("#"):
         lines.pop()

@@ -33,9 +33,11 @@ class ModelRequest:
     # The variables named in signs, ratios or money, whose marginal utilities are reported.
     reported_variables: tuple[str, ...] = ()
     money: str | None = None  # the cost attribute
-    # The attributes that are used by any of the spec's models with `constants: false`.
+    # The attributes that are used by any of the spec's models with `constants: false`. A monotone
+    # network may drop its own constants for these, where they would hide the attribute's effect.
     without_constants: tuple[str, ...] = ()
-    # Variables that read a column with a sign, where no sign of theirs would guarantee that one.
+    # Variables that read a column in `signs`, where neither a positive nor a negative effect of
+    # the variable would ensure the column's sign. It is filled in once the data are read.
     sign_breaking: tuple[str, ...] = ()
     # In a fold or a bootstrap draw, a parameter that the rows cannot estimate is kept finite, and
     # the model is not refused.
@@ -43,13 +45,16 @@ class ModelRequest:
     tuned: dict[str, Any] | None = None  # settings that an earlier fit chose, to use again
     estimates: dict[str, float] | None = None  # of that fit, so that its classes keep their numbers
     start: LinearSettings | None = None  # the model that an improved one starts from
-    # The name and estimates of a restricted model, from which to start.
+    # The name and estimates of a special case of this model that fitted better, to restart from.
     restriction: tuple[str, dict[str, float]] | None = None
     has_unordered_codes: bool = False  # it is ordered, but the levels' codes show no order
 
     @property
     def checks_order_of_levels(self) -> bool:
-        """Whether the model is ordered, with neither its codes nor a list to confirm the order."""
+        """Whether the order of an ordered model's levels must be checked against the data.
+
+        It must if their codes show no order, and `ordered` is `true` and not a list of the levels.
+        """
         return self.settings.ordered is True and self.has_unordered_codes
 
     @property
@@ -75,7 +80,7 @@ class ModelRequest:
     def starting_model(self) -> "ModelRequest":
         """Return the request for the model that an improved one starts from.
 
-        It keeps this request's fixed values, which in a fold may be more than the spec's.
+        It keeps this request's fixed values, since a lenient fit adds any lambda that diverged.
         """
         assert self.start
         return replace(self, settings=self.start).with_settings(fixed=self.settings.fixed)
@@ -113,7 +118,7 @@ def select(spec: Spec, names: Sequence[str] = ()) -> list[ModelRequest]:
 
 def _requires_only_utility(kind: type[ModelSettings]) -> bool:
     required = [key for key, field in kind.model_fields.items() if field.is_required()]
-    return len(required) == 1
+    return required == ["utility"]
 
 
 def _requests(spec: Spec, key: str, model: ModelSettings) -> list[ModelRequest]:

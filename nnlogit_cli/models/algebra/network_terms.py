@@ -12,8 +12,8 @@ from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.expressions.writing import added, constant, from_pattern
 from nnlogit_cli.models.algebra.utility_terms import UtilityTerm, leaf
+from nnlogit_cli.models.networks.nn_derivatives import Weights
 from nnlogit_cli.models.networks.preparation import Ranges
-from nnlogit_cli.models.variables import unpack
 
 if TYPE_CHECKING:
     from nnlogit_cli.models.networks.nn_logit import NnLogit
@@ -29,18 +29,18 @@ def network_terms(
     network: NnLogit, beta: Floats, data: ChoiceData, j: int
 ) -> Iterator[UtilityTerm]:
     """Yield the terms of alternative j's V, with the scaling of the inputs put into the weights."""
-    shared, by_alternative, output, threshold, gamma, constants = unpack(beta, network.shapes)
-    order = network.preparation.order
-    row = order.index(j) if order else j  # where the network has this alternative
-    for owner, value in zip(network.constants, constants.tolist(), strict=False):
+    shared, by_alternative, output, threshold, gamma, constants = Weights.of(beta, network.shapes)
+    row = network.network_rows[j]  # the network may have the alternatives in another order
+    for owner, value in zip(network.constant_rows, constants.tolist(), strict=True):
         if owner == row:
             yield UtilityTerm("constant", value, constant(1))
     if network.is_difference and row < len(network.alternatives) - 1:
-        return
+        return  # in this form the network gives only the last alternative's V
 
     scalings = network.attribute_scaling, network.characteristic_scaling
     means = [mean for scaling in scalings for mean in scaling.means]
     deviations = [deviation for scaling in scalings for deviation in scaling.deviations]
+    # Each hidden node has a row of weights, and its bias is the last column of `shared`.
     weights = np.hstack([shared[:, :-1], by_alternative[row]]) / deviations
     biases = shared[:, -1] - weights @ means
     inputs = _input_trees(network, data, j)
@@ -54,6 +54,7 @@ def network_terms(
 
 
 def _node(bias: float, weights: Floats, inputs: Sequence[ast.expr | None]) -> ast.expr:
+    """Return sigmoid(bias + weights . inputs), where an input of None is 0."""
     products = (from_pattern("w * x", w=w, x=x) for w, x in zip(weights, inputs, strict=True) if x)
     return from_pattern("1 / (1 + exp(-x))", x=added([constant(bias), *products]))
 

@@ -99,10 +99,11 @@ class CrossNested(Kernel):
         equal = self.allocation.start
         yield np.append(lambdas, equal)
         upper = np.array([parameter.upper for parameter in self.allocation.parameters])
+        is_free = np.isfinite(upper)  # only a fixed alpha has no bounds
         for links in list(self.nested.nests.values())[:_MOST_FURTHER_STARTS]:
             # The gradient of the sum of this nest's log alphas.
             gradient = self.has_alpha[list(links)].sum(axis=0) @ self.allocation.jacobian(equal)
-            can_move = np.isfinite(upper) & (gradient != 0)
+            can_move = is_free & (gradient != 0)
             if can_move.any():
                 bound = np.where(can_move, np.where(gradient > 0, upper, 0), equal)
                 yield np.append(lambdas, equal + _START_SHIFT * (bound - equal))
@@ -127,8 +128,8 @@ class CrossNested(Kernel):
 
     def faults(self, data: ChoiceData, fixed: Mapping[str, float]) -> Iterator[str]:
         is_zero = self.allocation.alphas(self.allocation.start) == 0
-        has_weight = self.has_alpha @ is_zero == 0
-        available = data.available[list(self.owners)] & has_weight[:, None]
+        link_has_weight = (self.has_alpha @ is_zero) == 0
+        available = data.available[list(self.owners)] & link_has_weight[:, None]
         other_fixed = {name: fixed[name] for name in fixed if name not in self.fixed_alphas}
         yield from self.nested.faults_among(available, other_fixed)
         without_effect = [self.alphas[link] for link in self.nested.outside_nests(fixed)]
@@ -141,7 +142,8 @@ class CrossNested(Kernel):
                 )
 
     def inconsistency(self, theta: Floats, shared_effects: list[Bools]) -> str | None:
-        return self.nested.inconsistency(theta[: self.nested.size], [])
+        # Shared effects matter only to the unscaled form, which a cross-nested logit never has.
+        return self.nested.inconsistency(theta[: self.nested.size], shared_effects=[])
 
     def restrictions(self) -> Restrictions:
         """Allow a likelihood-ratio test only against a model with the same nests.
@@ -150,6 +152,7 @@ class CrossNested(Kernel):
         """
         at_bounds = sorted(item for item in self.fixed_alphas.items() if item[1] in (0, 1))
         structure = ("crossed", self.owners, *self.nested.nests.values(), *at_bounds)
+        # No value makes an alpha's effect vanish, and no parameter can remove the structure.
         alphas: Restrictions = {row.name: (row.name, np.nan) for row in self.allocation.parameters}
         return {structure: (1.0, 0), **alphas, **self.nested.restrictions()}
 
@@ -215,7 +218,8 @@ class CrossNestedChoices(Choices):
         alphas = slice(design.size, link_design.size)
         d_log_alphas = self.links.pullback(chosen_links)[0].sum(axis=1) @ kernel.has_alpha
         hessian[alphas, alphas] += kernel.allocation.hessian(self.allocation_theta, d_log_alphas)
-        order = np.r_[: alphas.start, alphas.stop : len(hessian), alphas]  # the alphas go last
+        # This Hessian has the alphas before the lambdas, and theta has them after.
+        order = np.r_[: alphas.start, alphas.stop : len(hessian), alphas]
         return hessian[np.ix_(order, order)] + self._score_covariance(design, chosen)
 
     def _score_covariance(self, design: Design, chosen: Floats) -> Floats | float:
@@ -226,7 +230,8 @@ class CrossNestedChoices(Choices):
         """
         (_, first_links), *later = self.kernel.links_by_rank
         alternatives = np.arange(len(chosen))
-        has_several_links = np.isin(alternatives, later[0][0])
+        owners_of_second_links, _ = later[0]
+        has_several_links = np.isin(alternatives, owners_of_second_links)
         remaining = chosen * has_several_links[:, None]
         covariance: Floats | float = 0.0
         while remaining.any():

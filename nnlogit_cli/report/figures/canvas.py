@@ -22,6 +22,8 @@ Styles = dict[str, dict[str, Any]]  # matplotlib's keywords for each model's lin
 LegendEntry = tuple[Any, str]  # an artist, and its label
 
 WIDTH = 7.2  # inches
+_TITLE_CHARACTERS = 84  # on one line
+_TITLE_LINE_HEIGHT = 0.2  # inches
 INK = "#1c2530"
 GREY = "#66707c"
 PALE = "#d9dee4"
@@ -81,11 +83,11 @@ class Chart:
     def figure(self, subtitle: str | None) -> Figure:
         """Draw the figure with its title. The subtitle, the spec's title, names the data."""
         figure = self.untitled_figure()
-        titles = [fit_label(title, 84) for title in (self.title, subtitle) if title]
+        titles = [fit_label(title, _TITLE_CHARACTERS) for title in (self.title, subtitle) if title]
         with _our_style():
             figure.suptitle("\n".join(titles), fontsize=10.5, color=INK, linespacing=1.4)
         extra_lines = sum(title.count("\n") for title in titles)
-        figure.set_figheight(figure.get_figheight() + 0.2 * extra_lines)
+        figure.set_figheight(figure.get_figheight() + _TITLE_LINE_HEIGHT * extra_lines)
         return figure
 
 
@@ -182,7 +184,7 @@ def set_x_ticks(panel: Any, values: Grid, characters: int) -> Any:
     `characters` that fit across the panel.
     """
     if not isinstance(values[0], str):
-        if len(values) == 2:
+        if len(values) == 2:  # as of a dummy, which has no values between them
             panel.set_xticks(values)
         return values
     labels = [fit_label(str(level), 16, max_lines=1) for level in values]
@@ -203,7 +205,8 @@ def plot_observed(panel: Any, x: Any, observed: Observed) -> Any:
 def line_styles(names: Iterable[str], best: str | None) -> Styles:
     """Return a line style for each model, with the best one's solid, thick and on top.
 
-    A model then looks the same in every figure, and can be told from the others without colour.
+    Colours and dashes go by position in `names`, so a model looks the same in all figures that
+    list the same models. The dashes help to tell the lines apart without colour.
     """
     return {
         name: {

@@ -30,7 +30,8 @@ def classes_table(model: ModelResult, notes: list[str]) -> Table:
         sentences.append("Membership is a logit against class 1.")
     else:
         membership = {}  # it has only constants, and the shares say the same
-    if any(ratio.over and class_of(ratio.name)[1] is not None for ratio in model.ratios):
+    class_ratios = [ratio for ratio in model.ratios if class_of(ratio.name)[1] is not None]
+    if any(ratio.over for ratio in class_ratios):  # `over` names what a ratio differs between
         sentences.append("A ratio that differs between cases is its median.")
     sentences += [*(model.kernel_notes or ()), *notes]
     sentences.append("Each respondent's chances: --table class_probabilities.")
@@ -63,6 +64,7 @@ def _coefficient_sections(model: ModelResult) -> tuple[Section, Section]:
 
 
 def _ratio_section(model: ModelResult) -> Section:
+    """Return each class's own ratios, leaving out those that are not of one class."""
     section: Section = {}
     for ratio in model.ratios:
         name, class_index = class_of(ratio.name)

@@ -33,6 +33,7 @@ def tables(result: ImproveResult) -> Iterator[Table]:
 
 def advice_table(result: FitResult, improvement: Improvement) -> Table:
     """Return the steps of a search for terms, as advice on what to replace a linear logit with."""
+    # Unless the improved model is among those compared, it has not been tested on unseen cases.
     is_tested = any(model.name == improvement.improved for model in result.models)
     action = "writes it into the spec" if is_tested else "tests it on unseen cases and writes it"
     note = " ".join([*_recovered_gain_notes(improvement), f"`nnlogit improve -o FILE` {action}."])
@@ -101,7 +102,9 @@ def _gain_table(result: FitResult, improvement: Improvement, models: list[ModelR
 
 
 def _elasticities_table(result: ImproveResult) -> Table:
+    """Return each model's direct elasticities, for the largest alternatives if there are many."""
     continuous = [row for row in result.elasticities if row.elasticity is not None]
+    # `share` names the alternative whose share responds, and `size` is how large that share is.
     shown, cut_notes = keep_largest(continuous, lambda row: row.share, lambda row: row.size)
     models, rows = pivot(
         shown,

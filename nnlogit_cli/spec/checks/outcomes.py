@@ -32,7 +32,10 @@ def rank_columns(spec: Spec) -> list[str]:
 
 
 def outcome_faults(spec: Spec) -> Iterator[str]:
-    """Yield the faults of the keys that name the outcome: choice, ranks, worst and counts."""
+    """Yield the faults of the keys that name the outcome: choice, ranks, worst and counts.
+
+    `wtp` is a fault too, if every model takes the outcome to be ordered.
+    """
     data = spec.data
     if spec.wtp and all(model.ordered for model in spec.models.values()):
         yield f"{spec.where('wtp')}: {_NO_PRICE}. Remove `wtp`, and give `ratios`."
@@ -60,6 +63,10 @@ def _rank_faults(spec: Spec) -> Iterator[str]:
 
 
 def _count_faults(spec: Spec) -> Iterator[str]:
+    """Yield the faults of `counts`, the column of how many chose each row's alternative.
+
+    It is not `count`, which is how many cases one case stands for.
+    """
     where = spec.where("data", "counts")
     if spec.data.layout == "wide":
         yield f"{where}: it needs a row for each case and alternative, and layout: long."
@@ -108,7 +115,8 @@ def _ordered_key_faults(spec: Spec, model: ModelSettings) -> Iterator[str]:
 def _ordered_utility_faults(spec: Spec, model: ModelSettings) -> Iterator[str]:
     """Yield the faults of an ordered model whose V would not be one number for each case.
 
-    An attribute may enter V only if the highest level alone has it. It can then have a sign.
+    That number is the highest level's V, so an attribute may enter only if that level alone has
+    it. It can then have a sign.
     """
     formula = getattr(model, "utilities", None)
     highest = list(spec.alternatives)[-1]
