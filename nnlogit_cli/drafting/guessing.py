@@ -1,4 +1,4 @@
-"""From a table to a `Draft`: the choice first, since the layout follows from it."""
+"""Drafts a spec from a table. The choice column is found first, since the layout follows."""
 
 from collections.abc import Sequence
 
@@ -14,19 +14,21 @@ from nnlogit_cli.text import listing, suggest, unused_name
 
 
 def guess(table: Table, named_choice: str | None = None) -> Draft:
+    """Return a draft for the table. `named_choice` is the column that --choice gives."""
     table = prepared(table)
+    # A spec cannot name a column whose title holds a backtick, {alt} or {code}.
     titles = [t for t in table.cells if "`" not in t and not has_placeholder(t)]
     columns = [Profile(table, title) for title in titles]
     if named_choice:
-        draft = _draft(columns, _named(table, columns, named_choice), "")
+        draft = _draft(columns, _column_named(table, columns, named_choice), reason="")
     else:
-        is_named = any(c.says(vocabulary.CHOICE) and len(c.words) == 1 for c in columns)
-        ranked = None if is_named else wide.guess_ranks(columns)
-        draft = ranked or _draft(columns, *_choice(table, columns))
-    if table.missing:
+        has_plain_choice = any(c.says(vocabulary.CHOICE) and len(c.words) == 1 for c in columns)
+        ranked = None if has_plain_choice else wide.guess_ranks(columns)
+        draft = ranked or _draft(columns, *_guess_choice(table, columns))
+    if table.missing:  # the codes, such as -999, that `prepared` took for missing values
         draft.data["missing"] = Guess(table.missing, "no other value there is negative")
-    if lost := {title.strip() for title in table.header} - {*titles, ""}:
-        draft.doubts.append(f"rename these columns to use them: {listing(sorted(lost))}")
+    if unusable := {title.strip() for title in table.header} - {*titles, ""}:
+        draft.doubts.append(f"rename these columns to use them: {listing(sorted(unusable))}")
     availability.find(draft)
     roles.take(draft)
     _name_variables(draft)
@@ -35,10 +37,14 @@ def guess(table: Table, named_choice: str | None = None) -> Draft:
 
 
 def _draft(columns: Sequence[Profile], choice: Profile, reason: str) -> Draft:
+    """Draft long data if `choice` groups the rows into cases, or else wide data.
+
+    `reason` says why that column was taken for the choice. It is empty if the user named it.
+    """
     others = [column for column in columns if column is not choice]
     if cases := long.find_cases(choice, others, told=not reason):
         draft = long.guess_long(choice, cases, others)
-    elif len(choice.levels) < 2:
+    elif len(choice.levels) < 2:  # a column with too many values has no levels
         raise InputError(
             f"--choice: column {choice.name} must hold from 2 to {MOST_LEVELS:,} different values: "
             "the chosen alternative's code or, in long data, 1 and 0. Name another column."
@@ -52,38 +58,48 @@ def _draft(columns: Sequence[Profile], choice: Profile, reason: str) -> Draft:
     return draft
 
 
-def _named(table: Table, columns: Sequence[Profile], name: str) -> Profile:
+def _column_named(table: Table, columns: Sequence[Profile], name: str) -> Profile:
     titles = [table.header[at].strip() for at in locate(table.name, table.header, [name]).values()]
-    if found := next((column for column in columns if column.title in titles), None):
-        return found
+    if match := next((column for column in columns if column.title in titles), None):
+        return match
     advice = suggest(name, (column.name for column in columns))
     raise InputError(f"--choice: {table.name} has no column {name}. {advice}")
 
 
-def _choice(table: Table, columns: Sequence[Profile]) -> tuple[Profile, str]:
-    """The likeliest column, and why."""
-    fits = [c for c in columns if len(c.levels) > 1 and c.is_discrete and not c.is_counter]
-    telling = vocabulary.CHOICE | vocabulary.COUNT
-    fits = [c for c in fits if c.says(telling) or not vocabulary.is_id(c.words)]
-    named = [c for c in fits if c.says(vocabulary.CHOICE) and not c.says(vocabulary.CASE)]
+def _guess_choice(table: Table, columns: Sequence[Profile]) -> tuple[Profile, str]:
+    """Return the column that is likeliest to hold the choice, and the reason."""
+    coded = [c for c in columns if len(c.levels) > 1 and c.is_discrete and not c.is_counter]
+    choice_or_count = vocabulary.CHOICE | vocabulary.COUNT
+    candidates = [c for c in coded if c.says(choice_or_count) or not vocabulary.is_id(c.words)]
+    # A name such as `chosen` is strong evidence, and one such as `travel_mode` is a hint.
+    named = [c for c in candidates if c.says(vocabulary.CHOICE) and not c.says(vocabulary.CASE)]
     named.sort(key=lambda column: (len(column.words), len(column.levels)))
-    hinted = [c for c in fits if c.words and c.words[-1] in vocabulary.OUTCOME]
-    for column in dict.fromkeys(hinted + [c for c in fits if c.text_share == 1]):
-        if not named and families.group(columns, column.levels):
-            return column, "its values are in other columns' names"
-    for column in named or dict.fromkeys(hinted + fits):
+    hinted = [c for c in candidates if c.words and c.words[-1] in vocabulary.OUTCOME]
+    if not named:
+        all_text = [c for c in candidates if c.text_share == 1]
+        for column in dict.fromkeys(hinted + all_text):
+            if families.group(columns, column.levels):
+                return column, "its values are in other columns' names"
+    for column in named or dict.fromkeys(hinted + candidates):
         others = [other for other in columns if other is not column]
         cases = long.find_cases(column, others)
         # A dummy for one alternative also marks a row of each case, but always the same row.
         if cases and (named or long.find_alternative(cases, others)):
             return column, "it says what each case chose"
-    # choice_car, beside choice_bus, is not the choice.
-    if named and sum(len(other.words) == len(named[0].words) > 1 for other in named) < 2:
-        return named[0], "from its name"
-    numbered = [c for c in fits if len(fits) < 200 and families.are_named_after(columns, c)]
-    if not named and len(likely := hinted or numbered or fits) == 1:
-        return likely[0], "CHECK: no other column is likelier"
-    could = f"It could be {listing(c.name for c in fits)}." if fits else "None holds a few codes."
+    if named:
+        # choice_car, beside choice_bus, is not the choice.
+        word_count = len(named[0].words)
+        has_sibling = word_count > 1 and any(len(c.words) == word_count for c in named[1:])
+        if not has_sibling:
+            return named[0], "from its name"
+    else:
+        # Each candidate is tried against all the columns, which is slow if there are very many.
+        few = candidates if len(candidates) < 200 else []
+        likely = hinted or [c for c in few if families.are_named_after(columns, c)] or candidates
+        if len(likely) == 1:
+            return likely[0], "CHECK: no other column is likelier"
+    names = [column.name for column in candidates]
+    could = f"It could be {listing(names)}." if names else "None holds a few codes."
     raise InputError(
         f"{table.name}: cannot tell which column holds the choice. {could} Name it with --choice: "
         "one column with the chosen alternative's code or, in long data, 1 on the chosen row or "
@@ -92,6 +108,7 @@ def _choice(table: Table, columns: Sequence[Profile]) -> tuple[Profile, str]:
 
 
 def _name_variables(draft: Draft) -> None:
+    """Give each variable a distinct name in snake case, with no underscore before a number."""
     used = set(RESERVED_NAMES)
     for variable in draft.variables:
         parts = (word if word.isdecimal() else f"_{word}" for word in variable.words)

@@ -32,14 +32,14 @@ class Purpose:
     """What a command needs of its study."""
 
     needs_fitted_data: bool = False  # a saved fit cannot be given other data
-    cross_validates: bool = False  # where the spec has no split
+    cross_validates: bool = False  # it uses folds if neither spec nor options give a split
     reads_scenarios: bool = False  # the columns that they name are read too
     reads_forecast_weight: bool = False  # implied by `reads_scenarios`
     in_blocks: bool = False  # it can do without whole arrays of cases by alternatives
     copied_columns: tuple[str, ...] = ()  # columns to copy unchanged into the output
 
 
-APPLY = Purpose()
+APPLY = Purpose()  # for a command with no special needs
 PREDICT = Purpose(in_blocks=True)
 FIT = Purpose(needs_fitted_data=True, in_blocks=True)
 CURVES = Purpose(needs_fitted_data=True)
@@ -66,6 +66,7 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
         _require_data_file(spec)
     dataset = read_dataset(spec, read_options)
     _require_one_value_per_case(dataset, case_columns)
+    # The alternatives may come from the data, so only now is the base's index known.
     requests = [replace(request, base=dataset.spec.base_row) for request in requests]
     refuse(list(unknown_perturbations(dataset.spec, dataset.formulas)))
     if saved:
@@ -84,6 +85,7 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
         saved=saved,
         is_new_data=is_new_data,
         default_folds=purpose.cross_validates,
+        # A saved fit must keep its split, and a scenario only groups its results by segment.
         fits_segments=not (saved or purpose.reads_scenarios),
     )
     if not saved:
@@ -101,7 +103,7 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
 
 
 def _case_columns(spec: Spec, options: Options, purpose: Purpose) -> dict[str, str]:
-    """Return the extra columns that need one value a case, each with what asks for it."""
+    """Return the extra columns that need one value a case, each with the setting that names it."""
     columns: dict[str, str] = {}
     if options.by:
         columns |= dict.fromkeys(parse(options.by, "--by").columns, "--by")

@@ -85,7 +85,8 @@ def _digest(description: object, *arrays: np.ndarray) -> str:
 class Cache:
     """A folder with a file for each finished job, named by a hash of all that its result rests on.
 
-    That is the version of nnlogit, the data, and the job's label, rows and bootstrap draw.
+    That is the version of nnlogit, the data, and the job's label, rows and bootstrap draw. The
+    label holds the model's request, so a model whose settings have changed is fitted again.
     """
 
     def __init__(self, folder: Path, data: ChoiceData) -> None:
@@ -96,6 +97,7 @@ class Cache:
                 f"--cache: cannot make the folder {folder} ({error.strerror})."
             ) from error
         self.folder = folder
+        # The fingerprint leaves out the `inputs` of single models.
         description = (__version__, data.fingerprint(), list(data.inputs))
         self.data_digest = _digest(description, *data.inputs.values())
 

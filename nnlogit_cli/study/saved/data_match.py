@@ -51,7 +51,10 @@ def require_variables(saved: Saved, data: ChoiceData) -> None:
 
 
 def with_more_slots(saved: Saved, names: list[str], data: ChoiceData) -> Saved:
-    """Adapt the named models to data with larger choice sets, or with new alternatives."""
+    """Adapt the named models to data with larger choice sets, or with new alternatives.
+
+    If they need adapting, the other models are dropped.
+    """
     if len(data.alternatives) == len(saved.alternatives or saved.spec.alternatives):
         return saved
     fits = {}
@@ -74,6 +77,7 @@ def is_fitted_data(saved: Saved, dataset: Dataset) -> bool:
         return _is_data_of_version_1(saved, dataset)
     if dataset.source_hash() != saved.source_hash:
         return False
+    # A subset is enough, since only the selected models' columns were read.
     if not input_hashes(dataset).items() <= saved.input_hashes.items():
         return False
     if saved.all_rows:
@@ -84,9 +88,9 @@ def is_fitted_data(saved: Saved, dataset: Dataset) -> bool:
 
 def _test_split(dataset: Dataset) -> tuple[ChoiceData, Bools]:
     """Return the cases as the spec's test split sees them, and which of them are for training."""
-    if is_random(dataset, None, False):
+    if is_random(dataset, folds=None, default_folds=False):
         dataset = one_by_one(dataset)
-    return dataset.data, make_split(dataset, None, False).training
+    return dataset.data, make_split(dataset, folds=None, default_folds=False).training
 
 
 def _is_data_of_version_1(saved: Saved, dataset: Dataset) -> bool:
@@ -105,6 +109,8 @@ def _is_data_of_version_1(saved: Saved, dataset: Dataset) -> bool:
 
 
 def _version_1_hash(data: ChoiceData) -> str:
+    """Hash the data as format version 1 did, with the `repr` that a tuple of features had then."""
+
     def version_1_repr(features: tuple) -> str:
         items = [f"Feature(variable={f.variable!r}, level={f.level!r})" for f in features]
         return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
