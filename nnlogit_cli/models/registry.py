@@ -44,7 +44,7 @@ PARTS: dict[str, dict[str, type | str]] = {
 
 
 def register(role: str, kind: str) -> Callable[[T], T]:
-    """Return a decorator that makes a class the utility, kernel or mixture of this name."""
+    """Return a decorator that registers a class as a utility, kernel, mixture or term."""
 
     def decorator(part: T) -> T:
         PARTS[role][kind] = part

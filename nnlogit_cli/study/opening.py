@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, replace
 from numbers import Integral
 
-from nnlogit_cli.data.changes.implied_signs import with_whole_columns
+from nnlogit_cli.data.changes.implied_signs import with_signs_and_variables
 from nnlogit_cli.data.changes.perturbation import unknown_perturbations
 from nnlogit_cli.data.changes.scenarios import scenario_columns
 from nnlogit_cli.data.checks.unknown_columns import hidden_variables
@@ -80,7 +80,7 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
     study = Study(
         dataset=one_by_one(dataset) if splits_at_random else dataset,
         as_read=dataset,
-        requests=with_whole_columns(requests, dataset.whole_sample()),
+        requests=with_signs_and_variables(requests, dataset.whole_sample()),
         options=options,
         saved=saved,
         is_new_data=is_new_data,

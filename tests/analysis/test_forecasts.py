@@ -179,6 +179,10 @@ def test_a_sweep_is_a_run_of_scenarios():
             {"add": {"e": {"like": "a", "set": {"time_b": "1"}}}},
             "a, which it copies, does not read",
         ),
+        (
+            {"add": {"e": {"like": "a", "set": {"time_a": "tme_b"}}}},
+            r"add\.e\.set\.time_a: .*tme_b",
+        ),
         ({"set": {"cost_a": "cost_a"}, "sweep": {"t": {"from": 0, "to": 1}}}, "no `set` uses t"),
         ({"remove": ["a", "b", "c"]}, "with no alternative"),
         ({"set": {"cost_a": "log(-1)"}}, "after its changes"),

@@ -73,7 +73,7 @@ class TotalDerivative:
         variables |= {data.characteristics[c].variable for c in utility.characteristics}
 
         def model_reads(formula: Formula) -> bool:
-            if perturbation.is_model_input(formula):  # an ANN's or a formula model's own input
+            if perturbation.is_own_input(formula):  # an ANN's or a formula model's own input
                 return bool(utility.reads_inputs)
             return formula.variable in variables
 

@@ -31,7 +31,9 @@ class ImpliedSigns:
     sign_breaking: tuple[str, ...]  # variables for which no one sign would do
 
 
-def with_whole_columns(requests: Sequence[ModelRequest], dataset: Dataset) -> list[ModelRequest]:
+def with_signs_and_variables(
+    requests: Sequence[ModelRequest], dataset: Dataset
+) -> list[ModelRequest]:
     """Return the requests with the implied signs, and with variables in place of columns.
 
     A column that `signs`, `ratios` or `money` names is replaced by the first variable to read it.
@@ -92,7 +94,7 @@ def _favouring_signs(perturbation: Perturbation) -> Iterator[tuple[Feature, Dire
         feature = Feature(formula.variable, formula.level, formula.stretch)
         if formula is source.formula:
             yield feature, 1
-        elif not perturbation.is_model_input(formula):
+        elif not perturbation.is_own_input(formula):
             of_name = partial(_monotonicity_of_name, perturbation, source, column_bounds)
             direction = monotonicity(rewritten.expression.tree, of_name).direction
             yield feature, multiply_directions(direction, _side(source, formula))

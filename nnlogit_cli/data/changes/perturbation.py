@@ -146,7 +146,7 @@ class Perturbation:
         """A local source reaches only its own alternative's formulas, and models' own inputs."""
         if formula.alternative == source.alternative or not source.is_local:
             return True
-        return formula.alternative is None and self.is_model_input(formula)
+        return formula.alternative is None and self.is_own_input(formula)
 
     @cached_property
     def changes_only_itself(self) -> bool:
@@ -168,7 +168,7 @@ class Perturbation:
                 dependents.append(Dependent(source, formula, rewritten))
         return dependents
 
-    def is_model_input(self, formula: Formula) -> bool:
+    def is_own_input(self, formula: Formula) -> bool:
         """Return whether the formula is one of a model's own inputs, not a variable of the spec."""
         return id(formula) in self._model_input_ids
 

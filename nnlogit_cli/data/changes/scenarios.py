@@ -149,9 +149,10 @@ def _assignments(spec: Spec, entries: Mapping[str, Any], *key: str) -> list[Form
 def _all_assignments(spec: Spec, name: str) -> list[Formula]:
     """Compile a scenario's own `set`, and those of the alternatives that it adds."""
     scenario = spec.scenarios[name]
-    sets: list[Mapping[str, Any]] = [scenario.set]
-    sets += [addition.set for addition in scenario.add.values()]
-    return [f for entries in sets for f in _assignments(spec, entries, "scenarios", name)]
+    assignments = _assignments(spec, scenario.set, "scenarios", name)
+    for new_name, addition in scenario.add.items():
+        assignments += _assignments(spec, addition.set, "scenarios", name, "add", new_name)
+    return assignments
 
 
 def _apply(dataset: Dataset, name: str, swept: dict[str, float]) -> ScenarioData:
