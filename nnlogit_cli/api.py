@@ -18,7 +18,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from nnlogit_cli.errors import EstimationError, InputError, NnlogitError, refuse
 from nnlogit_cli.files import check_folder, check_target, write_atomically
@@ -49,6 +49,9 @@ from nnlogit_cli.study.results.odds_ratios import with_odds_ratios
 from nnlogit_cli.study.scenario_files import ScenarioOverrides, read_overrides, with_scenarios
 from nnlogit_cli.study.sources import Source, input_files, open_source
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 __all__ = [
     "EstimationError",
     "InputError",
@@ -63,6 +66,7 @@ __all__ = [
     "predict",
     "report",
     "scenario",
+    "simulate",
     "transfer",
 ]
 
@@ -263,6 +267,23 @@ def predict(
     """
     extras = Extras(utilities, logsums, tuple(names_of(columns)))
     return _warn_and_wrap(predict_cases(*_source_and_options(spec, data, options), extras))
+
+
+def simulate(spec: Source | Result, data: Any = None, **options: Unpack[Keywords]) -> "DataFrame":
+    """Return the data with their choices drawn from a fitted model, for the same spec to read.
+
+    The cases are those of `data`, which need no choices, or else the fit's own. `seed` fixes the
+    draws, and is 1 by default. `models` names the model to draw from, if there are several.
+    """
+    from nnlogit_cli.report.data_file import data_frame
+    from nnlogit_cli.study.commands.simulate import simulate_choices
+
+    seed = options.pop("seed", 1)
+    source, study_options = _source_and_options(spec, data, options)
+    simulated = simulate_choices(source, study_options, seed)
+    for note in simulated.header.notes:
+        warnings.warn(note, stacklevel=2)
+    return data_frame(simulated.file, study_options.data)
 
 
 def export(

@@ -59,6 +59,13 @@ def stream(seed: int, purpose: str, *index: int) -> np.random.Generator:
     return np.random.default_rng([seed, *purpose.encode(), *index])
 
 
+def draw_rows(p: Floats, random: np.random.Generator) -> Ints:
+    """Draw a row (n,) for each column of the probabilities (J, n), by inverse transform."""
+    cumulative = p.cumsum(axis=0)
+    levels = random.random(p.shape[1]) * cumulative[-1]
+    return (cumulative > levels).argmax(axis=0)
+
+
 def quantiles(values: Floats, weights: Floats, levels: list[float]) -> Floats:
     """Return weighted quantiles, each of which is one of the values."""
     return np.quantile(values, levels, weights=weights, method="inverted_cdf")

@@ -112,7 +112,7 @@ def _escape_control_codes(lines: bytes) -> bytes:
     """Make visible the characters that a terminal would act on, except for line breaks."""
     from nnlogit_cli.text import printable
 
-    return "\n".join(map(printable, lines.decode().split("\n"))).encode()
+    return "\n".join(map(printable, lines.decode(errors="replace").split("\n"))).encode()
 
 
 def show_result(result: CommandResult, style: str, table: str | None, output: str | None) -> None:

@@ -21,6 +21,8 @@ from nnlogit_cli.reading.workbooks import read_workbook
 Source = Any  # a Path, "-" for standard input, or a DataFrame
 
 _WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_PARQUET_SUFFIXES = {".parquet", ".pq"}
+_STATISTICAL_SUFFIXES = {".dta", ".sav", ".zsav"}
 _MEMORY_PER_BYTE = 4  # a file's bytes, its cells and their numbers are in memory together
 
 
@@ -47,9 +49,9 @@ def read_table(
         limits.require_memory(_MEMORY_PER_BYTE * path.stat().st_size, path.name, "Use fewer rows.")
         if suffix in _WORKBOOK_SUFFIXES:
             return read_workbook(path, wanted, sheet)
-        if suffix in (".parquet", ".pq"):
+        if suffix in _PARQUET_SUFFIXES:
             return read_parquet(path, wanted)
-        if suffix in (".dta", ".sav", ".zsav"):
+        if suffix in _STATISTICAL_SUFFIXES:
             return read_statistical(path, wanted, encoding)
         with path.open("rb") as stream:
             return read_delimited(
@@ -60,6 +62,12 @@ def read_table(
             f"{path}: cannot read the data ({error.strerror or error}). Check data.path, which is "
             "relative to the spec, or --data."
         ) from error
+
+
+def is_text_file(path: str) -> bool:
+    """Return whether a file of this name is taken to be plain text."""
+    others = {".gz", *_WORKBOOK_SUFFIXES, *_PARQUET_SUFFIXES, *_STATISTICAL_SUFFIXES}
+    return Path(path).suffix.lower() not in others
 
 
 def _check_encoding(encoding: str | None) -> None:

@@ -110,10 +110,18 @@ def _flat_table(records: Sequence[Any]) -> pa.Table:
 
 def csv_chunks(table: pa.Table) -> Iterable[bytes]:
     """Yield a table as UTF-8 CSV, in pieces, with no text that a spreadsheet would run."""
+    return delimited_chunks(table, ",", _escape_formula)
+
+
+def delimited_chunks(
+    table: pa.Table, separator: str, escape: Callable[[str | None], str | None] | None = None
+) -> Iterable[bytes]:
+    """Yield a table as delimited UTF-8 text, in pieces. Any `escape` is applied to each text."""
     from pyarrow.csv import WriteOptions, write_csv
 
     header = io.StringIO()
-    csv.writer(header, lineterminator="\n").writerow(map(_escape_formula, table.column_names))
+    titles = map(escape, table.column_names) if escape else table.column_names
+    csv.writer(header, delimiter=separator, lineterminator="\n").writerow(titles)
     yield header.getvalue().encode()
     if not len(table):
         return
@@ -122,15 +130,18 @@ def csv_chunks(table: pa.Table) -> Iterable[bytes]:
     for column in table.combine_chunks().columns:
         cells = column.chunk(0)
         if pa.types.is_string(cells.type):
-            cells = cells.dictionary_encode()  # so that each distinct text is escaped once
+            cells = cells.dictionary_encode()  # so that each distinct text is looked at once
         if pa.types.is_dictionary(cells.type) and pa.types.is_string(cells.type.value_type):
-            texts = [_escape_formula(text) for text in cells.dictionary.to_pylist()]
-            cells = pa.DictionaryArray.from_arrays(cells.indices, pa.array(texts, pa.string()))
-            if re.search('[,"\r\n]', "".join(filter(None, texts))):
+            texts = cells.dictionary.to_pylist()
+            if escape:
+                texts = list(map(escape, texts))
+                cells = pa.DictionaryArray.from_arrays(cells.indices, pa.array(texts, pa.string()))
+            if re.search(f'[{separator}"\r\n]', "".join(filter(None, texts))):
                 needs_quotes = True
         columns.append(cells)
     # Arrow quotes either every text or none.
-    options = WriteOptions(include_header=False, quoting_style="needed" if needs_quotes else "none")
+    quoting = "needed" if needs_quotes else "none"
+    options = WriteOptions(include_header=False, delimiter=separator, quoting_style=quoting)
     for batch in pa.table(columns, table.column_names).to_batches(_ROWS_PER_CHUNK):
         sink = io.BytesIO()
         write_csv(batch, sink, options)

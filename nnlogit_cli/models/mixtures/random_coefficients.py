@@ -147,6 +147,11 @@ class RandomCoefficients(Mixture):
     def population(self, beta: Floats, theta: Floats) -> Floats:
         return self._sets_at(beta, theta, self._population_z)
 
+    def draw_people(
+        self, beta: Floats, theta: Floats, people: ChoiceData, random: np.random.Generator
+    ) -> Floats:
+        return self._sets_at(beta, theta, random.normal(size=(len(self.tastes), len(people))))
+
     def with_tails(self, theta: Floats) -> "RandomCoefficients":
         lognormal = [k for k, coefficient in enumerate(self.tastes) if coefficient.log_sign]
         if not lognormal:

@@ -5,7 +5,7 @@ from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats, central_differences
+from nnlogit_cli.arrays import Floats, central_differences, draw_rows
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.models.mixtures.distributions import Marginal
 from nnlogit_cli.models.protocols.part import Part
@@ -67,6 +67,13 @@ class Mixture(Part, Protocol):
         One number means that the sets are equally likely.
         """
         return 1 / self.set_count
+
+    def draw_people(
+        self, beta: Floats, theta: Floats, people: ChoiceData, random: np.random.Generator
+    ) -> Floats:
+        """Draw the utility's parameters (G, P) of some people, each given by one of their cases."""
+        shares = np.broadcast_to(self.set_weights(theta, people), (self.set_count, 1, len(people)))
+        return self.population(beta, theta)[draw_rows(shares[:, 0], random)]
 
     def share_jacobian(self, theta: Floats, data: ChoiceData, weight: Floats) -> Floats:
         """Return the Jacobian (S, Q) of the sets' mean shares. The cases' weights sum to 1."""

@@ -18,12 +18,11 @@ from nnlogit_cli.data.groups import Grouping
 from nnlogit_cli.data.passthrough import as_array
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.records import Inlined, record
-from nnlogit_cli.spec.settings import Spec
-from nnlogit_cli.study.opening import PREDICT, open_study
+from nnlogit_cli.study.opening import PREDICT
 from nnlogit_cli.study.options import Options
+from nnlogit_cli.study.other_cases import open_on_cases
 from nnlogit_cli.study.results.header import Header, header_of
-from nnlogit_cli.study.saved.results import as_saved
-from nnlogit_cli.study.sources import Source, open_source
+from nnlogit_cli.study.sources import Source
 from nnlogit_cli.study.study import Study
 from nnlogit_cli.text import plural
 
@@ -47,21 +46,11 @@ class Extras:
 
 def predict_cases(source: Source, options: Options, extras: Extras) -> PredictResult:
     """Predict the cases of `options.data`, or else those of the spec's file."""
-    opened = open_source(source)
     purpose = replace(PREDICT, copied_columns=extras.columns, in_blocks=not extras.columns)
-    if isinstance(opened, Spec) and options.data is not None:
-        # The spec is fitted to its own file, and then applied as a saved fit would be.
-        training_study = open_study(opened, replace(options, data=None), PREDICT)
-        fits, problems = training_study.pooled_fits()
-        options = replace(options, models=(), seed=None, folds=None, refit=False)
-        study = open_study(as_saved(training_study, fits, {}), options, purpose)
-        assert study.saved
-        fits = study.saved.fits  # widened, if the new choice sets are larger
-        _require_memory(study)
-    else:
-        study = open_study(opened, options, purpose)
-        _require_memory(study)
-        fits, problems = study.pooled_fits()
+    study, problems = open_on_cases(source, options, purpose)
+    _require_memory(study)
+    fits, further_problems = study.pooled_fits()
+    problems += further_problems
 
     dataset = study.as_read.distinct_cases()
     data = dataset.data
