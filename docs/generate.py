@@ -39,7 +39,7 @@ TABLES = {
     "transfer": ("transfers success", "transfers"),
     "elasticities": ("direct cross marginal cross_marginal discrete", "elasticities"),
     "scenario": (
-        "scenarios sweeps totals optima constants welfare",
+        "scenarios sweeps totals ranges optima constants welfare",
         "scenarios totals optima constants welfare extrapolation",
     ),
     "predict": ("predictions", "predictions"),

@@ -141,10 +141,32 @@ class Sweep(Settings):
     steps: int = Field(5, ge=2, le=200, description="How many values, both ends included.")
 
 
+# The `nest` of a new alternative.
+class NewNest(Settings):
+    partner: Text | None = Field(
+        None, alias="with", description="The alternative that shares it. Default: `like`."
+    )
+    lambda_: float = Field(
+        alias="lambda", ge=0.01, le=1, description="From 0.01, for nearly the same, to 1."
+    )
+
+
 # An entry of a scenario's `add`: a new alternative.
 class Addition(Settings):
-    like: Text = Field(description="The alternative whose utility, data and nest it copies.")
+    like: Text = Field(description="The alternative whose utility and data it copies.")
     set: dict[Text, Text] = Field({}, description="Columns that differ from the copied ones.")
+    constant: float = Field(0, description="Is added to the copied utility.")
+    available: Text | None = Field(
+        None, description="An expression: 1 where it is offered. Default: where `like` is."
+    )
+    nest: NewNest | None = Field(
+        None, description="How close a substitute it is. Default: a range is given."
+    )
+
+    @property
+    def partner(self) -> str:
+        """The alternative that it is nested with, or else the one that it is like."""
+        return (self.nest and self.nest.partner) or self.like
 
 
 # An entry of `scenarios`.

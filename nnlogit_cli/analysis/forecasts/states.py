@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nnlogit_cli.analysis.forecasts.new_nests import choices_with_additions
 from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.changes.scenarios import ScenarioData
-from nnlogit_cli.models.protocols import Choices, Kernel
+from nnlogit_cli.models.protocols import Choices
 
 
 @dataclass(frozen=True)
@@ -16,26 +17,21 @@ class State:
 
     v: Floats
     available: Bools  # (J, n)
-    kernel: Kernel
     choices: Choices
 
     @classmethod
     def of(cls, batch: ParameterBatch, offsets: Floats, scenario: ScenarioData) -> "State":
         """Run the model on the scenario's cases, with `offsets` (Q, J) added to the constants.
 
-        An added alternative has the utility function and the nest of the one that it copies.
+        An added alternative has the utility function of the one that it copies, and its constant.
         """
         shift = offsets[:, None, :, None]
         v = batch.utilities(scenario.data) + shift
-        kernel = batch.model.kernel
-        if scenario.added:
-            copies = [
-                (batch.utilities(new.data) + shift)[:, :, [new.row]] for new in scenario.added
-            ]
-            v = np.concatenate([v, *copies], axis=2)
-            kernel = kernel.with_copies([new.row for new in scenario.added])
+        for new in scenario.added:
+            copied = (batch.utilities(new.data) + shift)[:, :, [new.row]]
+            v = np.concatenate([v, copied + new.constant], axis=2)
         available = scenario.available
-        return cls(v, available, kernel, batch.choices(v, available, kernel))
+        return cls(v, available, choices_with_additions(batch, scenario.added, v, available))
 
     @property
     def logsum(self) -> Floats:

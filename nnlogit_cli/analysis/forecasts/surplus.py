@@ -21,6 +21,7 @@ import numpy as np
 
 from nnlogit_cli.analysis.forecasts.integration import integral
 from nnlogit_cli.analysis.forecasts.money import Money, Offer
+from nnlogit_cli.analysis.forecasts.new_nests import choices_with_additions
 from nnlogit_cli.analysis.forecasts.states import State
 from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.analysis.ratios.segments import is_close
@@ -132,16 +133,14 @@ class Surplus:
         return np.where(self._offered_after, self.after.v, self._start_v)
 
     def _choices(self, v: Floats) -> Choices:
-        return self.batch.choices(v, self._offered_before | self._offered_after, self.after.kernel)
+        offered = self._offered_before | self._offered_after
+        return choices_with_additions(self.batch, self.scenario.added, v, offered)
 
     @cached_property
     def _scale(self) -> Floats:
         """The logsum's units in one unit of each V, as (Q, 1, J, 1)."""
-        model = self.batch.model
-        ones = np.ones(len(self.before.available))
-        thetas = self.batch.thetas[:, model.kernel_part]
-        scales = np.array([model.kernel.branch_lambdas(theta) * ones for theta in thetas])
-        return np.hstack([scales, scales[:, self._copied_rows]])[:, None, :, None]
+        scales = self.batch.branch_lambdas(len(self.before.available))
+        return np.concatenate([scales, scales[:, :, self._copied_rows]], axis=2)
 
     @cached_property
     def _old_marginals(self) -> Floats:

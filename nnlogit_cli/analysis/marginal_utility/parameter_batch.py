@@ -50,6 +50,13 @@ class ParameterBatch:
         kernel_thetas = self.thetas[:, None, self.model.kernel_part]
         return (kernel or self.model.kernel).forward(v, availability_mask(available), kernel_thetas)
 
+    def branch_lambdas(self, alternative_count: int) -> Floats:
+        """Return the logsum's units in one unit of each V, as (Q, 1, J, 1)."""
+        ones = np.ones(alternative_count)
+        thetas = self.thetas[:, self.model.kernel_part]
+        scales = np.array([self.model.kernel.branch_lambdas(theta) * ones for theta in thetas])
+        return scales[:, None, :, None]
+
     def set_weights(self, data: ChoiceData) -> Floats:
         """Return the weight (Q, S or 1, 1, n or 1) of each set of coefficients."""
         return np.array([np.array(self.model.set_weights(t, data), ndmin=3) for t in self.thetas])

@@ -6,13 +6,19 @@ its result is checked as the data were. A "row" is a position on the axis of the
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data import variables
 from nnlogit_cli.data.cases import Cases
+from nnlogit_cli.data.changes.additions import (
+    AddedAlternative,
+    Partner,
+    own_availability,
+    placeholder_faults,
+)
 from nnlogit_cli.data.changes.columns import spellings
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.dataset import Dataset
@@ -26,14 +32,6 @@ from nnlogit_cli.spec.checks.consistency import unknown
 from nnlogit_cli.spec.checks.unlabelled import has_placeholder, is_slot
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.text import listing
-
-
-class AddedAlternative(NamedTuple):
-    """A new alternative, which is a copy of an existing one with some columns changed."""
-
-    name: str
-    row: int  # of the alternative that it copies
-    data: ChoiceData  # in which the new alternative stands in that row
 
 
 @dataclass(frozen=True)
@@ -51,9 +49,14 @@ class ScenarioData:
         return len(self.data)
 
     def __getitem__(self, cases: Any) -> "ScenarioData":
-        added = tuple(new._replace(data=new.data[cases]) for new in self.added)
+        added = tuple(new[cases] for new in self.added)
         columns = tuple(table[cases] for table in self.columns)
         return replace(self, data=self.data[cases], added=added, columns=columns)
+
+    @property
+    def scenario(self) -> str:
+        """The name of its scenario in the spec, which the steps of a sweep share."""
+        return self.sweep[0] if self.sweep else self.name
 
     @property
     def alternatives(self) -> list[str]:
@@ -63,8 +66,21 @@ class ScenarioData:
     @property
     def available(self) -> Bools:
         """The availability (J, N) of the alternatives, with the added ones last."""
-        added_rows = (new.data.available[new.row] for new in self.added)
-        return np.vstack([self.data.available, *added_rows])
+        return np.vstack([self.data.available, *(new.available for new in self.added)])
+
+    @property
+    def without_nests(self) -> list[AddedAlternative]:
+        """The added alternatives that have no nest, and are offered beside what they copy."""
+        return [
+            new
+            for new in self.added
+            if new.lambda_ is None and (new.available & new.partner.is_offered(self.data)).any()
+        ]
+
+    def with_perfect_substitutes(self) -> "ScenarioData":
+        """Make each added alternative that has no nest a perfect substitute for what it copies."""
+        added = tuple(replace(new, lambda_=new.lambda_ or 0.0) for new in self.added)
+        return replace(self, added=added)
 
     def amounts(self, spec: Spec) -> Floats:
         """Return what each of the spec's T totals counts for each alternative, as (T, J, N)."""
@@ -82,6 +98,8 @@ def scenario_columns(spec: Spec) -> dict[str, str]:
             for column in formula.expression.columns:
                 if column not in scenario.sweep:
                     columns[column] = formula.where
+        for new_name, addition in scenario.add.items():
+            columns |= columns_of(own_availability(spec, name, new_name, addition.like))
     return columns
 
 
@@ -166,20 +184,11 @@ def _apply(dataset: Dataset, name: str, swept: dict[str, float]) -> ScenarioData
 
     added = []
     columns = [cases]
-    for new_name, addition in scenario.add.items():
-        if new_name in dataset.data.alternative_of_cell.names:
-            raise InputError(
-                f"{where}.add.{new_name}: this alternative exists. Choose another name."
-            )
-        # The copy starts from the scenario's columns, but may be of an alternative that it removes.
-        changed = replace(dataset, cases=cases, data=replace(dataset.data, groups=data.groups))
-        row, template = _in_one_row(changed, addition.like, f"{where}.add.{new_name}.like")
-        assignments = _assignments(spec, addition.set, "scenarios", name, "add", new_name)
-        refuse(list(_unread_columns(dataset, assignments, row, addition.like)))
-        new_cases = _assign(template, assignments, swept)
-        other_rows = ~_rows_named(template.data, [addition.like], where)
-        new_data = _remake(template, new_cases, removed=other_rows, where=where)
-        added.append(AddedAlternative(new_name, row, new_data))
+    # A copy starts from the scenario's columns, but may be of an alternative that it removes.
+    changed = replace(dataset, cases=cases, data=replace(dataset.data, groups=data.groups))
+    for new_name in scenario.add:
+        new, new_cases = _add(changed, name, new_name, swept)
+        added.append(new)
         columns.append(new_cases)
 
     applied = ScenarioData(name, data, tuple(added), tuple(columns))
@@ -190,6 +199,37 @@ def _apply(dataset: Dataset, name: str, swept: dict[str, float]) -> ScenarioData
             "Remove fewer, or leave those cases out with data.keep."
         )
     return applied
+
+
+def _add(
+    dataset: Dataset, scenario: str, name: str, swept: dict[str, float]
+) -> tuple[AddedAlternative, Cases]:
+    """Return one of a scenario's new alternatives, and the columns that it is made from."""
+    spec = dataset.spec
+    addition = spec.scenarios[scenario].add[name]
+    scenario_where = spec.where("scenarios", scenario)
+    where = f"{scenario_where}.add.{name}"
+    if name in dataset.data.alternative_of_cell.names:
+        raise InputError(f"{where}: this alternative exists. Choose another name.")
+    row, template = _in_one_row(dataset, addition.like, f"{where}.like")
+    assignments = _assignments(spec, addition.set, "scenarios", scenario, "add", name)
+    refuse(list(_unread_columns(dataset, assignments, row, addition.like)))
+    cases = _assign(template, assignments, swept)
+    if availability := own_availability(spec, scenario, name, dataset.data.alternatives[row]):
+        formulas = replace(template.formulas, availability=tuple(availability))
+        template = replace(template, formulas=formulas)
+    other_rows = ~_rows_named(template.data, [addition.like], scenario_where)
+    new = AddedAlternative(
+        name,
+        row,
+        data=_remake(template, cases, removed=other_rows, where=scenario_where),
+        constant=addition.constant,
+        partner=Partner.named(dataset, addition.partner, f"{where}.nest.with"),
+        lambda_=addition.nest.lambda_ if addition.nest else None,
+    )
+    if availability:
+        refuse(list(placeholder_faults(template, cases, new, f"{where}.available")))
+    return new, cases
 
 
 def _rows_named(data: ChoiceData, names: Sequence[str], where: str) -> Bools:

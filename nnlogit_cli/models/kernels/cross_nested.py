@@ -111,6 +111,10 @@ class CrossNested(Kernel):
     def forward(self, v: Floats, mask: Floats | None, theta: Floats) -> "CrossNestedChoices":
         return CrossNestedChoices(self, v, mask, theta)
 
+    def least_lambda(self, theta: Floats, alternative: int) -> float:
+        links = (link for link, owner in enumerate(self.owners) if owner == alternative)
+        return min(self.nested.least_lambda(theta[: self.nested.size], link) for link in links)
+
     def with_copies(self, copied: list[int]) -> "CrossNested":
         """Put each copy in every nest of its original, with the same alphas."""
         new_links = [

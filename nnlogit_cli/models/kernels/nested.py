@@ -119,6 +119,14 @@ class Nested(Kernel):
             products[self._under(nest)] *= lambdas[self._position(nest)]
         return products
 
+    def least_lambda(self, lambdas: Floats, alternative: int) -> float:
+        dividing = [
+            float(lambdas[self._position(nest)])
+            for nest, branches in self._branches.items()
+            if self.shift_invariant and len(branches) > 1 and alternative in self._under(nest)
+        ]
+        return min(dividing, default=1.0)
+
     def with_copies(self, copied: list[int]) -> "Nested":
         """Put each copy in the nest of its original."""
         copies = list(enumerate(copied, self.alternatives))

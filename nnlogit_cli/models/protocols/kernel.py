@@ -82,6 +82,10 @@ class Kernel(Part, Protocol):
         """Return the logsum's units in one unit of each V, as (J,) or, if all are 1, as (1,)."""
         return np.ones(1)
 
+    def least_lambda(self, theta: Floats, alternative: int) -> float:
+        """Return the least lambda that divides an alternative's V. No inner nest may exceed it."""
+        return 1.0
+
     def with_copies(self, copied: list[int]) -> Self:
         """Return the kernel with a copy of each of these alternatives, after all the others."""
         return self

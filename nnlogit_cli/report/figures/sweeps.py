@@ -36,6 +36,7 @@ class _Outcome:
     # For each model and step: which they are, the forecast, and the ends of its interval.
     steps: list[tuple[ForecastKey, float, float, float]]
     optima: list[Optimum]
+    substitutes: list[float | None]  # each step's forecast for a perfect substitute, if it has one
     is_share: bool = False
 
 
@@ -51,6 +52,11 @@ def charts(result: ScenarioResult, best: str | None = None) -> Iterator[Chart]:
         caption = "Bars or bands are 95% intervals, for the models that have them."
         if any(outcome.optima for outcome in outcomes):
             caption += " A star marks the greatest total."
+        if sweep in (result.ranges or ()):
+            caption += (
+                " They and the heavy lines take a new alternative to be independent. Thin dotted "
+                "lines take it to be a perfect substitute for the one that it copies."
+            )
         draw = partial(_draw_sweep, outcomes, variable, styles)
         yield Chart(f"sweep-{sweep}", "scenario", title, caption, draw)
 
@@ -69,7 +75,8 @@ def _outcomes(result: ScenarioResult, sweep: str) -> Iterator[_Outcome]:
             if row.name == name
         ]
         optima = [row for row in result.optima if row.scenario == sweep and row.name == name]
-        yield _Outcome(name, steps, optima)
+        substitutes = [row.substitute_total for row in totals if row.name == name]
+        yield _Outcome(name, steps, optima, substitutes)
 
     shares = [row for row in result.scenarios if is_drawn(row.place)]
     by_change = sorted(shares, key=lambda row: -abs(row.change))
@@ -80,16 +87,18 @@ def _outcomes(result: ScenarioResult, sweep: str) -> Iterator[_Outcome]:
             for row in shares
             if row.alternative == name
         ]
-        yield _Outcome(f"share of {name}", steps, optima=[], is_share=True)
+        substitutes = [row.substitute_share for row in shares if row.alternative == name]
+        yield _Outcome(f"share of {name}", steps, [], substitutes, is_share=True)
 
+    welfare = [row for row in result.welfare if is_drawn(row.place) and row.surplus_method]
     steps = [
         (row.place, row.surplus_change, row.surplus_change_low, row.surplus_change_high)
-        for row in result.welfare
-        if is_drawn(row.place) and row.surplus_method
+        for row in welfare
     ]
     if steps:
         units = dict.fromkeys(row.surplus_units for row in result.welfare if row.surplus_units)
-        yield _Outcome(f"change in surplus, in units of {listing(units)}", steps, optima=[])
+        substitutes = [row.substitute_surplus_change for row in welfare]
+        yield _Outcome(f"change in surplus, in units of {listing(units)}", steps, [], substitutes)
 
 
 def _draw_sweep(outcomes: list[_Outcome], variable: str, styles: Styles, figure: Figure) -> None:
@@ -105,12 +114,18 @@ def _draw_sweep(outcomes: list[_Outcome], variable: str, styles: Styles, figure:
 
 def _plot_model(panel: Any, outcome: _Outcome, model: str, style: dict[str, Any]) -> None:
     """Plot one model's forecasts with their intervals, and a star at any optimum."""
-    steps = [(key.value, *numbers) for key, *numbers in outcome.steps if key.model == model]
-    x, y, low, high = np.array(steps, dtype=float).T
+    steps = [
+        (key.value, *numbers, substitute)
+        for (key, *numbers), substitute in zip(outcome.steps, outcome.substitutes, strict=True)
+        if key.model == model
+    ]
+    x, y, low, high, substitutes = np.array(steps, dtype=float).T
     colour = style["color"]
     optimum = next((row for row in outcome.optima if row.model == model), None)
     line = np.transpose(optimum.curve) if optimum else (x, y)  # an optimum has a finer curve
     panel.plot(*line, **style | {"linewidth": 1.5})
+    if np.isfinite(substitutes).any():
+        panel.plot(x, substitutes, ":", color=colour, linewidth=1)
     if len(x) > _MAX_STEPS_WITH_BARS:
         panel.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
     else:

@@ -177,7 +177,7 @@ class Document:
             yield from _select(tables, "optima")
             for chart in sweep_charts(forecast, self._comparison):
                 yield replace(chart, title=f"By {forecast.swept_variables[name]}")
-            yield section("", "Each step", _select(tables, "sweeps", "totals", "welfare"))
+            yield section("", "Each step", _select(tables, "sweeps", "totals", "ranges", "welfare"))
         else:
             yield from folded_if_long(tables)
 

@@ -142,6 +142,12 @@ def describe_scenario(scenario: Scenario) -> str:
         change = f"{name} added, like {added.like}"
         if added.set:
             change += f", except that {listing(_describe_assignments(added.set))}"
+        if added.constant:
+            change += f", with {added.constant:+g} in its utility"
+        if added.available:
+            change += f", offered where {added.available}"
+        if added.nest:
+            change += f", in a nest with {added.partner} whose lambda is {added.nest.lambda_:g}"
         changes.append(change)
     for variable, sweep in scenario.sweep.items():
         changes.append(f"{variable} runs from {sweep.start:g} to {sweep.to:g}")

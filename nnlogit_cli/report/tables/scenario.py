@@ -16,6 +16,7 @@ from nnlogit_cli.report.number_formats import (
     significant,
 )
 from nnlogit_cli.report.table import Column, Table, as_one_note, column, pivot, tabulate
+from nnlogit_cli.report.tables.substitutes import range_table
 from nnlogit_cli.study.results.scenario import (
     Calibration,
     Extrapolation,
@@ -34,10 +35,12 @@ def tables(result: ScenarioResult) -> Iterator[Table]:
     for extrapolation in result.extrapolation:  # every scenario has one such record
         yield _shares_table(result, extrapolation)
         yield _totals_table(result, extrapolation.scenario)
+        yield from _range_tables(result, extrapolation.scenario)
     for sweep in dict.fromkeys(row.place.sweep for row in result.scenarios if row.place.sweep):
         yield _sweep_shares_table(result, sweep)
         yield from _sweep_totals_tables(result, sweep)
         yield _optima_table(result, sweep)
+        yield from _range_tables(result, sweep)
     yield _welfare_table(result)
 
 
@@ -103,6 +106,7 @@ def _shares_table(result: ScenarioResult, extrapolation: Extrapolation) -> Table
         *cut_notes,
         f"{extrapolation.outside_range:,} of {extrapolation.cases:,} cases leave the range of the "
         "training rows.",
+        *_independence_notes(result, scenario),
         *_share_interval_notes(rows),
         *_population_notes(result),
     ]
@@ -146,7 +150,12 @@ def _sweep_shares_table(result: ScenarioResult, sweep: str) -> Table:
     rows = [[*cells, f"{out_of_range[scenario]:,}"] for scenario, *cells in steps]
     key_headings = ["segment", "model"] if result.header.by else ["model"]
     header = [*key_headings, result.swept_variables[sweep], *alternatives, "cases out of range"]
-    sentences = [*cut_notes, "JSON and CSV have the intervals.", *_population_notes(result)]
+    sentences = [
+        *cut_notes,
+        *_independence_notes(result, sweep),
+        "JSON and CSV have the intervals.",
+        *_population_notes(result),
+    ]
     title = f"Scenario {sweep}: shares"
     return Table("sweeps", title, header, rows, as_one_note(sentences), len(key_headings))
 
@@ -183,6 +192,21 @@ def _totals_table(result: ScenarioResult, scenario: str) -> Table:
     return tabulate("totals", f"Scenario {scenario}: totals", rows, keys + columns, keys=len(keys))
 
 
+def _range_tables(result: ScenarioResult, scenario: str) -> Iterator[Table]:
+    """Yield the range of a scenario or a sweep, if it adds an alternative with no nest."""
+    if result.ranges and scenario in result.ranges:
+        shares, _ = _keep_most_changed(
+            [row for row in result.scenarios if scenario in (row.place.scenario, row.place.sweep)]
+        )
+        yield range_table(result, scenario, result.ranges[scenario], shares, _amount)
+
+
+def _independence_notes(result: ScenarioResult, *scenarios: str) -> list[str]:
+    """Return a note if a table's figures are one end of a range."""
+    has_range = any(name in (result.ranges or ()) for name in scenarios)
+    return ["A new alternative with no nest is taken here to be independent."] if has_range else []
+
+
 def _sweep_totals_tables(result: ScenarioResult, sweep: str) -> Iterator[Table]:
     """Yield a table for each total, with a row for each model and step of a sweep."""
     totals = [row for row in result.totals if row.place.sweep == sweep]
@@ -213,7 +237,7 @@ def _optima_table(result: ScenarioResult, sweep: str) -> Table:
         ("95% interval", lambda row: _amount_interval(row.total_low, row.total_high, row)),
         ("change", lambda row: _amount(row.total - row.base_total, row, "+")),
     ]
-    notes = []
+    notes = _independence_notes(result, sweep)
     if at_end := [row.model for row in rows if row.at_end]:
         notes.append(
             f"For {listing(at_end)} it lies at the end of the range, so a better value may lie "
@@ -255,6 +279,7 @@ def _welfare_table(result: ScenarioResult) -> Table:
     title = "Change in consumer surplus, for the mean case"
     if not any(is_finite(row.logsum_change) for row in rows):
         return Table("welfare", title, notes=notes)
+    notes += _independence_notes(result, *(row.place.sweep or row.place.scenario for row in rows))
     return tabulate("welfare", title, rows, keys + columns, keys=len(keys), notes=notes)
 
 

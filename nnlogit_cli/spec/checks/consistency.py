@@ -270,6 +270,9 @@ def _scenario_faults(spec: Spec, name: str, scenario: Scenario) -> Iterator[str]
             )
     for new_name, addition in scenario.add.items():
         yield from _unknown_alternatives(spec, (addition.like,), *key, "add", new_name, "like")
+        if addition.partner != addition.like:
+            nest_key = *key, "add", new_name, "nest", "with"
+            yield from _unknown_alternatives(spec, (addition.partner,), *nest_key)
         if new_name in spec.alternatives:
             where = spec.where(*key, "add", new_name)
             yield f"{where}: this alternative exists. Choose another name."

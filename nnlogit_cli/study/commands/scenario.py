@@ -33,6 +33,7 @@ from nnlogit_cli.study.commands.check import check_scenarios
 from nnlogit_cli.study.results.forecast_rows import ForecastModel, SegmentRows, forecast_rows
 from nnlogit_cli.study.results.header import header_of
 from nnlogit_cli.study.results.scenario import Calibration, Extrapolation, Optimum, ScenarioResult
+from nnlogit_cli.study.results.substitutes import describe_range, with_substitutes
 from nnlogit_cli.study.splits import POOL
 from nnlogit_cli.study.study import Study
 from nnlogit_cli.text import listing
@@ -59,17 +60,21 @@ def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> S
 
     rows_by_model: dict[str, list[SegmentRows]] = {model.name: [] for model in models}
     extrapolation = []
+    ranges = {}
     labels: Sequence[str | None] = [POOL, *segments] if segments else [None]
     base_amounts = amounts(spec, dataset.cases, dataset.data)
     for changed in checked_scenarios(dataset, spec.scenarios):
         extrapolation.append(_extrapolation(changed, trained_ranges))
+        if changed.without_nests:
+            ranges[changed.scenario] = describe_range(changed)
         both_amounts = base_amounts, changed.amounts(spec)
         forecast = Forecast(dataset, changed, segment_of_case, len(segments), both_amounts)
         for model in models:
             if changed.added and not model.allows_new_alternatives:
                 study.note(f"{model.name} has no output for a new alternative, so it skips those.")
             else:
-                rows_by_model[model.name] += forecast_rows(model, forecast, labels)
+                by_segment = list(forecast_rows(model, forecast, labels))
+                rows_by_model[model.name] += with_substitutes(model, forecast, by_segment)
 
     for note in _notes(dataset, models, extrapolation):
         study.note(note)
@@ -96,6 +101,7 @@ def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> S
             for name, scenario in spec.scenarios.items()
             for variable in scenario.sweep
         },
+        ranges=ranges or None,
     )
 
 

@@ -1,7 +1,7 @@
 """Turns one model's forecast of one scenario into rows of shares, totals and welfare."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from nnlogit_cli.analysis.forecasts.forecasts import (
     Forecaster,
 )
 from nnlogit_cli.analysis.forecasts.intervals import delta_bounds
+from nnlogit_cli.analysis.forecasts.new_nests import nest_inconsistency
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import has_errors
 from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.arrays import Bools, Floats
@@ -56,6 +57,7 @@ def forecast_rows(
     model: ForecastModel, forecast: Forecast, segments: Sequence[str | None] = (None,)
 ) -> Iterator[SegmentRows]:
     """Yield the forecast for the pool and then for each segment, which `segments` names."""
+    model = _under_scenario(model, forecast)
     means = forecast.means(model.forecaster)
     low, high, method = _intervals(model, forecast, means)
     # (segments, shares then totals, BEFORE to SURPLUS, the estimate and its two bounds)
@@ -80,6 +82,21 @@ def forecast_rows(
             totals=[_total(key, name, row, method) for name, row in totals],
             welfare=_welfare(key, figures[index, 0], rests_on_penalty[index, 0], model),
         )
+
+
+def _under_scenario(model: ForecastModel, forecast: Forecast) -> ForecastModel:
+    """Return the model without its logsum and surplus, if a scenario's nest rules them out."""
+    scenario = forecast.scenario_data
+    reason = model.has_logsum and nest_inconsistency(model.forecaster.fit, scenario)
+    if not reason:
+        return model
+    name = scenario.scenario
+    return replace(
+        model,
+        forecaster=replace(model.forecaster, money=None),
+        why_no_surplus=f"under {name} it is not consistent with utility maximisation ({reason})",
+        has_logsum=False,
+    )
 
 
 def _intervals(

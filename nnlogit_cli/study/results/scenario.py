@@ -32,6 +32,10 @@ class Share:
     change_low: float
     change_high: float
     interval: str | None  # the method of the intervals
+    # These, and their likes in other records, are given where a new alternative has no nest. They
+    # hold if it is a perfect substitute for the one that it copies; the others, if independent.
+    substitute_share: Omitted[float] = None
+    substitute_change: Omitted[float] = None
 
 
 @record
@@ -48,6 +52,8 @@ class Welfare:
     no_surplus: str | None  # the reason, if there is none
     surplus_units: str | None
     surplus_method: str | None
+    substitute_logsum_change: Omitted[float] = None
+    substitute_surplus_change: Omitted[float] = None
 
 
 @record
@@ -66,6 +72,8 @@ class Total:
     change_low: float
     change_high: float
     interval: str | None  # the method of the intervals
+    substitute_total: Omitted[float] = None
+    substitute_change: Omitted[float] = None
 
 
 @record
@@ -120,6 +128,7 @@ class ScenarioResult:
     constants: list[Calibration]
     forecast_weight: str | None
     swept_variables: Hidden[dict[str, str]]  # the name that each sweep runs over
+    ranges: Omitted[dict[str, str]] = None  # what the range means, for each scenario that has one
 
     def narrowed(self, models: Container[str], scenarios: Container[str]) -> "ScenarioResult":
         """Return only the forecasts of these models, in these scenarios and sweeps."""
