@@ -1,5 +1,6 @@
 """Puts other outcomes into a data file, in the layout and the codes that its spec reads."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,10 +22,10 @@ from nnlogit_cli.spec.settings import Spec
 
 @dataclass(frozen=True)
 class RewrittenFile:
-    """The rows of a data file that make up its cases, with new columns of outcomes."""
+    """A data file in which some rows have new outcomes."""
 
-    table: Table  # all the file's columns and rows
-    rows: Ints  # those that are written, in the file's order
+    table: Table  # all the file's columns
+    rows: Ints  # those that have new outcomes, in any order
     outcomes: dict[str, pa.Array]  # by title, with a cell for each of `rows`
 
     @property
@@ -32,27 +33,38 @@ class RewrittenFile:
         """The file's columns in their order, and then any of the outcomes that it lacks."""
         return list(dict.fromkeys([*self.table.cells, *self.outcomes]))
 
-    def values(self) -> pa.Table:
-        """Return the rows, with numbers in the columns that hold nothing else."""
-        return pa.table({title: self._values(title) for title in self.titles})
+    def values(self, title: str) -> pa.Array:
+        """Return a column, as numbers if it holds nothing else."""
+        return self._with_outcomes(title, self._old_values)
 
-    def texts(self) -> pa.Table:
-        """Return the rows as text. The cells of a text file are spelt as they were."""
-        return pa.table({title: self._texts(title) for title in self.titles})
+    def texts(self, title: str) -> pa.Array:
+        """Return a column as text. The cells of a text file are spelt as they were."""
+        return self._with_outcomes(title, self._old_texts).cast(pa.string())
 
-    def _values(self, title: str) -> pa.Array:
-        if title in self.outcomes:
-            return self.outcomes[title]
+    def _with_outcomes(self, title: str, old_cells: Callable[[str], pa.Array]) -> pa.Array:
+        if title not in self.outcomes:
+            return old_cells(title)
+        cells = self.outcomes[title]
+        index = np.full(len(self.table.lines), -1)
+        index[self.rows] = np.arange(len(self.rows))
+        others = np.flatnonzero(index < 0)
+        if len(others) and title in self.table.cells:
+            kept = old_cells(title).take(others)
+            common_type = cells.type if kept.type == cells.type else pa.string()
+            index[others] = len(cells) + np.arange(len(others))
+            cells = pa.concat_arrays([cells.cast(common_type), kept.cast(common_type)])
+        return cells.take(pa.array(index, mask=index < 0))
+
+    def _old_values(self, title: str) -> pa.Array:
         try:
-            column = with_spelling(self.table, title, self.table.column(title))
+            return as_array(with_spelling(self.table, title, self.table.column(title)))
         except InputError:  # the spec does not read this column, so its faults do no harm
-            return self.table.cells[title].take(self.rows)
-        return as_array(column[self.rows])
+            return self.table.cells[title].combine_chunks()
 
-    def _texts(self, title: str) -> pa.Array:
-        if self.table.separator and title not in self.outcomes:
-            return self.table.cells[title].take(self.rows)
-        values = self._values(title)
+    def _old_texts(self, title: str) -> pa.Array:
+        if self.table.separator:
+            return self.table.cells[title].combine_chunks()
+        values = self._old_values(title)
         texts = values.cast(pa.string())
         if pa.types.is_floating(values.type) and self.table.decimal == "comma":
             return pc.replace_substring(texts, ".", ",")
@@ -65,25 +77,28 @@ def outcome_names(spec: Spec) -> list[str]:
     return [name for name in (data.choice, data.worst, data.counts, *rank_columns(spec)) if name]
 
 
-def with_outcomes(dataset: Dataset, source: Source, outcomes: Ints) -> RewrittenFile:
+def with_outcomes(dataset: Dataset, source: Source, outcomes: Ints, is_own: bool) -> RewrittenFile:
     """Read the whole of the dataset's file again, and give its cases these outcomes (J, N).
 
     They are counts where the spec has `data.counts`, and otherwise ranks as in `ChoiceData.ranks`.
+    Rows that are in no case stay as they are, so the spec leaves them out again. The exception is
+    long data that are not the fit's own. Their old choices were not read, and a row that is left
+    out but marked as chosen would take its case with it.
     """
-    table = _read_all_columns(dataset, source)
-    is_long = dataset.spec.data.layout == "long"
-    lines = dataset.cases.lines if is_long else np.atleast_2d(dataset.cases.lines)[0]
-    has_row = lines > 0
-    order = np.argsort(lines[has_row])
-    columns = _long_columns if is_long else _wide_columns
-    cells = columns(dataset.spec, outcomes[has_row] if is_long else outcomes)
+    spec, lines = dataset.spec, dataset.cases.lines
+    table, is_blank = _read_all_columns(dataset, source)
+    if spec.data.layout == "wide":
+        rows = np.searchsorted(table.lines, np.atleast_2d(lines)[0])
+        cells = _wide_columns(spec, outcomes)
+    else:
+        case_rows = np.searchsorted(table.lines, lines[lines > 0])
+        by_row = np.zeros(len(table.lines), dtype=int)
+        by_row[case_rows] = outcomes[lines > 0]
+        rows = case_rows if is_own else np.flatnonzero(~is_blank)
+        cells = _long_columns(spec, by_row[rows])
     positions = locate(table.name, table.header, cells)
     titles = {name: table.header[position].strip() for name, position in positions.items()}
-    return RewrittenFile(
-        table,
-        rows=np.searchsorted(table.lines, lines[has_row][order]),
-        outcomes={titles.get(name, name): column.take(order) for name, column in cells.items()},
-    )
+    return RewrittenFile(table, rows, {titles.get(name, name): cells[name] for name in cells})
 
 
 def _long_columns(spec: Spec, outcomes: Ints) -> dict[str, pa.Array]:
@@ -119,8 +134,11 @@ def _codes_of_marked(spec: Spec, is_marked: Bools) -> pa.Array:
     return codes.take(pa.array(is_marked.argmax(axis=0), mask=~is_marked.any(axis=0)))
 
 
-def _read_all_columns(dataset: Dataset, source: Source) -> Table:
-    """Read every column whose title is its own, from the sheet and header that the spec finds."""
+def _read_all_columns(dataset: Dataset, source: Source) -> tuple[Table, Bools]:
+    """Read every column whose title is its own, from the sheet and header that the spec finds.
+
+    Also return a mask of the rows that are blank in the columns that the spec reads.
+    """
     spec = dataset.spec
     data = spec.data
     in_use = {*columns_of(dataset.formulas.all()), *data.case_columns, *outcome_names(spec)}
@@ -137,7 +155,7 @@ def _read_all_columns(dataset: Dataset, source: Source) -> Table:
         for title, labels in table.value_labels.items()
         if titles.index(title) in labelled
     }
-    return replace(table, decimal=data.decimal, value_labels=value_labels)
+    return replace(table, decimal=data.decimal, value_labels=value_labels), found.blank_rows()
 
 
 def _read_by_label(dataset: Dataset) -> set[str]:

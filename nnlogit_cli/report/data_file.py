@@ -4,6 +4,8 @@ import codecs
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+import pyarrow as pa
+
 from nnlogit_cli.data.rewriting import RewrittenFile
 from nnlogit_cli.report.frames import delimited_chunks
 
@@ -17,16 +19,17 @@ def data_file_chunks(file: RewrittenFile, encoding: str | None) -> Iterable[byte
     No cell is escaped, as those of a result are, since the spec must read what it read before.
     """
     separator = (file.table.separator or "").strip(" ") or ","
-    chunks = delimited_chunks(file.texts(), separator)
+    table = pa.table({title: file.texts(title) for title in file.titles})
+    chunks = delimited_chunks(table, separator)
     return codecs.iterencode(map(bytes.decode, chunks), encoding) if encoding else chunks
 
 
 def data_frame(file: RewrittenFile, source: Any) -> "DataFrame":
     """Return the file as a DataFrame. If its `source` is one, that keeps its index and types."""
     if not hasattr(source, "iloc"):
-        return file.values().to_pandas()
-    frame = source.iloc[file.rows].copy()
+        return pa.table({title: file.values(title) for title in file.titles}).to_pandas()
+    frame = source.copy()
     labels = {str(label).strip(): label for label in frame.columns}
-    for title, cells in file.outcomes.items():
-        frame[labels.get(title, title)] = cells.to_numpy(zero_copy_only=False)
+    for title in file.outcomes:
+        frame[labels.get(title, title)] = file.values(title).to_numpy(zero_copy_only=False)
     return frame

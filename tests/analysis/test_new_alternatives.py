@@ -224,3 +224,21 @@ def test_the_tables_the_report_and_a_saved_fit_have_the_range(nnlogit, tmp_path)
             assert all(f"{row['substitute_share']:.2%}" in shown for shown in (text, page))
     assert "how close a substitute e is for b" in page
     assert "in a nest with a whose lambda is 0.5" in page
+
+
+def test_each_latent_class_has_the_nest_at_its_own_coefficients():
+    def utility(time, cost, income, person):
+        return -np.where(person % 2, 2.5, 0.3) * time - 0.5 * cost
+
+    frame = trips(800, repeats=8, utility=utility)
+    model = LINEAR | {"classes": 2, "constants": False, "drop": ["income"]}
+    fit = api.fit(trips_spec({"respondent": "person"}, models={"m": model}), frame, jobs=1)
+    assert_exact_copy_changes_nothing(forecast(fit, e={"like": "b"}), "b")
+    b = estimates(fit, "m")
+    second = softmax([0, b["membership[class 2]"]])[1]
+    expected = 0
+    for c, share in ((1, 1 - second), (2, second)):
+        v = utilities({name: b[f"{name}[class {c}]"] for name in ("time", "cost")}, frame)
+        expected += share * nested(np.column_stack([v, v[:, 1]]), [1, 4], 0.5)[0].mean(axis=0)
+    found = forecast(fit, e={"like": "b", "nest": {"lambda": 0.5}})
+    assert found.scenarios.share.tolist() == approx(expected)

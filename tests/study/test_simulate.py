@@ -91,6 +91,22 @@ def test_long_rows_in_any_order_keep_their_places(alternative):
     assert 0.1 < (drawn.took != data.took).mean() < 0.5
 
 
+@pytest.mark.parametrize("is_long", [False, True])
+def test_rows_that_are_left_out_are_left_out_again(is_long):
+    data = trips().assign(kind=lambda frame: np.where(frame.income > 1, "pilot", "main"))
+    spec = trips_spec({"keep": 'mode != "c" and kind != "pilot"'})
+    del spec["alternatives"]["c"]
+    if is_long:
+        data, spec = long(data), long_spec(keep='alt != "c" and kind != "pilot"')
+    fit = api.fit(spec, data, jobs=1)
+    assert api.fit(spec, api.simulate(fit), jobs=1).record["data"] == fit.record["data"]
+    if not is_long:
+        spec["data"]["keep"] = 'mode in ["a", "b", "d"] and kind != "pilot"'
+    for cases in (data, data.drop(columns=spec["data"]["choice"])):
+        found = api.fit(spec, api.simulate(fit, cases), jobs=1).record["data"]["cases"]
+        assert found == (trips().income <= 1).sum()
+
+
 def test_counts_keep_each_market_size():
     data = long(trips(300))
     data["riders"] = 40 * data.pop("took") + 3
@@ -163,9 +179,10 @@ def test_cells_codes_and_the_encoding_are_as_the_spec_reads_them(nnlogit, tmp_pa
     (tmp_path / "spec.yaml").write_text(yaml.safe_dump(spec))
     assert "Left out 5" in nnlogit("simulate", "spec.yaml", "-o", "drawn.csv").err
     drawn = pd.read_csv("drawn.csv", sep=";", dtype=str, encoding="utf-16")
-    real = pd.read_csv(io.StringIO(text), sep=";", dtype=str)[5:].reset_index(drop=True)
+    real = pd.read_csv(io.StringIO(text), sep=";", dtype=str)
     assert drawn.drop(columns="Mode").equals(real.drop(columns="Mode"))
-    assert set(drawn.Mode) == {"11", "12", "13", "14"}
+    assert set(drawn.Mode[:5]) == {"0"}
+    assert set(drawn.Mode[5:]) == {"11", "12", "13", "14"}
     nnlogit("fit", "spec.yaml", "--data", "drawn.csv")
 
 

@@ -74,9 +74,10 @@ def _constants_table(result: ScenarioResult) -> Table:
 
 
 def _keep_most_changed(rows: list[Share]) -> tuple[list[Share], list[str]]:
-    return keep_largest(
-        rows, lambda row: row.alternative, lambda row: abs(row.change), "most changed"
-    )
+    def size(row: Share) -> float:
+        return max(abs(row.change), abs(row.substitute_change or 0))
+
+    return keep_largest(rows, lambda row: row.alternative, size, "most changed")
 
 
 def _shares_table(result: ScenarioResult, extrapolation: Extrapolation) -> Table:

@@ -51,7 +51,8 @@ def simulate_choices(source: Source, options: Options, seed: int) -> Simulated:
     fits, _ = study.pooled_fits()
     [(name, fit)] = fits.items()
     _require_respondents(name, fit, dataset)
-    rewritten = with_outcomes(dataset, file, _draw_outcomes(fit, dataset, seed))
+    is_own = options.data is None or options.same_data
+    rewritten = with_outcomes(dataset, file, _draw_outcomes(fit, dataset, seed), is_own)
     if lost := {title.strip() for title in rewritten.table.header} - {"", *rewritten.titles}:
         study.note(f"Columns that share a title are not copied: {listing(sorted(lost))}.")
     return Simulated(header_of(study, "simulate"), name, rewritten)
