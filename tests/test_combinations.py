@@ -127,7 +127,7 @@ def test_check_names_the_nests_tastes_and_classes(rows):
 
 def test_the_error_of_a_sampled_median_is_that_of_a_normal_sample():
     values = np.random.default_rng(0).normal(size=(1, 1, 40_000))
-    error = median_error(values, np.ones_like(values), float(np.median(values)), taken=0.5)
+    error = median_error(values, np.ones_like(values), float(np.median(values)), sampled_share=0.5)
     assert error == pytest.approx(np.sqrt(np.pi / 2 * 0.5 / values.size), rel=0.15)
 
 

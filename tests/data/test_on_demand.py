@@ -88,7 +88,7 @@ def test_a_start_from_a_sample_recovers_the_truth(nnlogit, folder, in_blocks, mo
     [whole] = nnlogit("fit", path, "--format", "json").json["models"]
     in_blocks()
     monkeypatch.setattr(classical, "_FEWER", 300)
-    monkeypatch.setattr(identification, "_GLIMPSE_CELLS", 5000)
+    monkeypatch.setattr(identification, "_PROBED_CELLS", 5000)
     [found] = nnlogit("fit", path, "--format", "json", "--cache", "jobs").json["models"]
     assert found["log_likelihood"] == pytest.approx(whole["log_likelihood"], abs=1e-6)
     for name, own in by_name(found["coefficients"]).items():
@@ -97,7 +97,7 @@ def test_a_start_from_a_sample_recovers_the_truth(nnlogit, folder, in_blocks, mo
 
 def test_a_sample_does_not_hide_a_parameter_that_runs_away(folder, frames, in_blocks, monkeypatch):
     in_blocks()
-    monkeypatch.setattr(identification, "_GLIMPSE_CELLS", 2000)
+    monkeypatch.setattr(identification, "_PROBED_CELLS", 2000)
     text = "b_distance * shops + theta * log(shops) + exp(office) * distance"
     path = write(folder, frames, spec(models={"m": SIZE | {"utilities": text}}))
     study = open_study(path, Options(), FIT)
