@@ -29,6 +29,7 @@ _CASE_ARRAYS = (
     "count",
     "case",
     "respondent",
+    "market",
     "ranks",
     "order",
 )
@@ -94,6 +95,8 @@ class ChoiceData:
     labels: Grouping | None = None  # the alternative in each cell, where some are in slots
     groups: Grouping | None = None  # by data.group
     order: Ints | None = None  # (N,): each case's rank in `content_order`, if known in advance
+    market: Ints | None = None  # (N,): each case's market, named by the spec or found in the data
+    is_market_named: bool = False  # only then are a model's own errors clustered by market
 
     def __len__(self) -> int:
         return len(self.choice)
@@ -156,6 +159,11 @@ class ChoiceData:
     def n(self) -> int:
         """The number of cases, counts included."""
         return round(self.count.sum())
+
+    @property
+    def named_market(self) -> Ints | None:
+        """Each case's market (N,) if the spec names it, and None if it was only found."""
+        return self.market if self.is_market_named else None
 
     def respondent_count(self, cases: Any = slice(None)) -> int | None:
         """Count the respondents among these cases. Return None if the data name none."""
@@ -261,6 +269,7 @@ class ChoiceData:
             self.case,
             self.respondent,
             self.ranks,
+            self.named_market,
         ):
             if array is not None:
                 add_to_hash(digest, array)
