@@ -66,12 +66,16 @@ class PreparedCases:
 class CaseContributions:
     """The `Contributions` of cases. Their parameters are the utility's, then the kernel's."""
 
-    def __init__(self, cases: PreparedCases, theta: Floats) -> None:
+    def __init__(self, cases: PreparedCases, theta: Floats, offsets: Floats | None = None) -> None:
+        self._cases = cases
+        self._theta = theta
         model = cases.model
         self.utility = model.utility
         self.inputs = cases.inputs
         self.beta = theta[:, model.utility_part]
         v, self._pullback = model.utility.forward(self.beta, cases.inputs)
+        if offsets is not None:
+            v = v + offsets[:, None]
         kernel_theta = theta[:, model.kernel_part]
         self._has_one_theta = len(theta) == 1
         if self._has_one_theta:  # the kernel's Hessian needs arrays with no axis for theta
@@ -85,6 +89,15 @@ class CaseContributions:
     def _outcome_gradients(self) -> tuple[Floats, Floats]:
         """The derivatives of the values in V, and in the kernel's parameters."""
         return self._outcome.gradients()
+
+    @property
+    def d_utilities(self) -> Floats:
+        """The derivatives (J, n) of the values in V. S must be 1."""
+        return self._outcome_gradients[0]
+
+    def shifted(self, offsets: Floats) -> "CaseContributions":
+        """Return the contributions with these offsets (J,) added to V."""
+        return CaseContributions(self._cases, self._theta, offsets)
 
     @cached_property
     def _design(self) -> Design:

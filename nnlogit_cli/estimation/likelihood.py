@@ -12,7 +12,12 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.estimation.contributions import Contributions, PreparedCases, prepared_inputs
+from nnlogit_cli.estimation.contributions import (
+    CaseContributions,
+    Contributions,
+    PreparedCases,
+    prepared_inputs,
+)
 from nnlogit_cli.estimation.inference.covariance import Meats
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.outcomes import OutcomeOf, outcome_of
@@ -78,16 +83,21 @@ class Likelihood:
 
         Yields some rows of theta, the units of a block, and their contributions at those rows.
         """
-        theta = theta.astype(self.dtype)
+        for cases, block in self.case_contributions(theta):
+            yield slice(None), cases, block
+
+    def case_contributions(self, theta: Floats) -> Iterator[tuple[slice, CaseContributions]]:
+        """Yield each block of cases, with its contributions at theta (P,) or (S, P)."""
+        theta = np.atleast_2d(theta).astype(self.dtype)
         utility = self.model.utility
         is_small = len(self.data) * utility.width < _MOST_CACHED_VALUES
-        is_cached = self.data.is_in_memory and (is_small or not utility.is_linear)
+        is_cached = self.data.is_in_memory and (is_small or utility.keeps_inputs)
         width = len(theta) * utility.width * theta.itemsize // 8
         if utility.is_linear_in_parameters:
             width = max(width // _LINEAR_BLOCK_FACTOR, len(theta) * len(self.data.alternatives))
         for block in self.data.blocks(width):
             cases = self.cases[block] if is_cached else self._prepare(self.data[block])
-            yield slice(None), block, cases.at(theta)
+            yield block, cases.at(theta)
 
     @cached_property
     def _ridge(self) -> Floats | None:

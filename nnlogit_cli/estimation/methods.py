@@ -19,6 +19,7 @@ _MODULES = {
     "mixed": "mixed.fit",
     "finite mixture": "respondents.finite_mixture",
     "classes": "latent_class.fit",
+    "smoothing": "flexible.fit",
     "search": "networks.nn_logit.fit",
     "backpropagation": "networks.ann",
     "monotone": "networks.monotone.fit",

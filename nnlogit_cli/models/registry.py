@@ -23,6 +23,8 @@ PARTS: dict[str, dict[str, type | str]] = {
         "linear formula": "formula.formula.LinearFormula",
         "varying means": "mixtures.varying_means.VaryingMeans",
         "improved": "linear.improved.Improved",
+        "flexible": "flexible.utility.Flexible",
+        "labelled flexible": "flexible.utility.LabelledFlexible",
         "nn1": "networks.nn_logit.NnLogit",
         "nn2": "networks.nn_logit.NnLogit",
         "ann": "networks.ann.Ann",
@@ -77,7 +79,7 @@ def utility_class_for_data(request: ModelRequest, data: ChoiceData) -> type[Util
     It differs from `utility_class` where slots look up their constants by their labels.
     """
     if request.settings.has_constants is True and data.alternative_of_cell.have_constants:
-        return part_class("utility", "labelled linear")
+        return part_class("utility", f"labelled {request.settings.utility}")
     return utility_class(request)
 
 

@@ -151,6 +151,13 @@ class LinearSettings(ModelSettings):
     )
 
 
+class FlexibleSettings(ModelSettings):
+    """The keys of a logit with smooth curves and interactions."""
+
+    utility: Literal["flexible"]
+    constants: AllOrSome = Field(True, description=_CONSTANTS_HELP)
+
+
 class NetworkSettings(ModelSettings):
     """The keys that all neural networks take."""
 

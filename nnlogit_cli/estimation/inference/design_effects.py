@@ -27,7 +27,7 @@ def of_restrictions(sandwich: Floats, classical: Floats, restrictions: Floats) -
     return np.linalg.eigvals(np.linalg.solve(classical / scale, sandwich / scale)).real
 
 
-def of_model(classical: Floats, meat: Floats, estimated_count: int) -> float:
+def of_model(classical: Floats, meat: Floats, estimated_count: float) -> float:
     """Return the mean generalised design effect: Rao and Scott's first-order correction.
 
     `classical` has zeros for any parameter that is not estimated.

@@ -53,7 +53,7 @@ def why_not_exportable(model: Model) -> str | None:
         return "its probabilities are an integral over people's tastes"
     if model.mixture and not isinstance(model.mixture, LatentClasses):
         return f"the mixture {model.mixture.kind} has no written form"
-    if not model.utility.counts_parameters:
+    if not (model.utility.counts_parameters or model.utility.has_terms):
         return "its network has too many weights to write out"
     if not model.utility.has_terms:
         return f"the utility {model.utility.kind} has no written form"

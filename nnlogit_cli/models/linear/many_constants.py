@@ -43,12 +43,13 @@ class ManyConstants(LinearInParameters):
     is_linear: ClassVar[bool] = True
     has_terms: ClassVar[bool] = True
     fills_every_cell: ClassVar[bool] = True
+    inner_class: ClassVar[Any] = Linear  # that of `linear`
 
     @classmethod
     def build(cls, request: ModelRequest, data: ChoiceData) -> "ManyConstants":
         base = data.base(request.base)
         others = (name for name in data.alternative_of_cell.names if name != base)
-        linear = Linear.build(request.with_settings(constants=False), data)
+        linear = cls.inner_class.build(request.with_settings(constants=False), data)
         return cls(linear, (base, *others))
 
     @cached_property

@@ -25,6 +25,7 @@ Form = Literal[
     "under",
     "between",
     "hump",
+    "logistic",
     "over",
     "equals",
     "any",
@@ -57,6 +58,10 @@ def _hump(x: Floats, peak: float, width: float) -> Floats:
     return np.exp(-np.minimum(((x - peak) / width) ** 2, _LARGEST_EXPONENT))
 
 
+def _logistic(x: Floats, middle: float, scale: float) -> Floats:
+    return (1 + np.tanh((x - middle) / (2 * scale))) / 2
+
+
 _FUNCTIONS: dict[Form, _Function] = {
     "linear": _Function(lambda x, at, reach: x, "{x}"),
     "log": _Function(
@@ -74,6 +79,11 @@ _FUNCTIONS: dict[Form, _Function] = {
         lambda x, at, reach: np.minimum(np.maximum(x, at), reach), "min(max({x}, {at}), {reach})"
     ),
     "hump": _Function(_hump, "exp(-({bracketed_x_less_at} / {reach})**2)"),
+    "logistic": _Function(
+        _logistic,
+        "(1 / (1 + exp(-{bracketed_x_less_at} / {reach})))",
+        "1 / (1 + exp((at - x) / reach))",
+    ),
     "over": _Function(
         lambda x, at, reach: (x > at + reach).astype(x.dtype), "({x} > {at})", "x > at + reach"
     ),
@@ -108,7 +118,7 @@ class Variable(NamedTuple):
 class Factor(NamedTuple):
     """A function of one variable. `at` is a knot, a level, a log's shift or a decay's scale.
 
-    `reach` is the upper knot of `between`, and the width of a hump. For a step it is a margin, so
+    `reach` is the upper knot of `between`, and the width of a hump or a logistic curve. For a step it is a margin, so
     that a small change in the variable makes no jump. For a log or a root it is a floor under the
     data, below which the curve goes on as a straight line and so stays finite.
     """

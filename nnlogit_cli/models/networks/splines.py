@@ -8,9 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats
+from nnlogit_cli.arrays import Floats, quantiles
 
 _TAIL = 0.002  # the share of the values beyond each outer knot
+_EVEN_QUANTILES = 1001  # so many stand for values that have counts
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,10 @@ def basis(knots: Floats, values: Floats) -> Floats:
     return -np.diff(hinges, axis=0, prepend=[values - knots[0]], append=0)
 
 
-def _log_shift(values: Floats) -> float | None:
+def log_shift(values: Floats, counts: Floats | None = None) -> float | None:
     """Return what to add to the values before a logarithm, or None if they are negative or 0."""
+    if counts is not None:
+        values = quantiles(values, counts, np.linspace(0, 1, _EVEN_QUANTILES).tolist())
     low = np.quantile(values, _TAIL)
     if low < 0 or not values.any():
         return None
@@ -67,7 +70,7 @@ def _log_shift(values: Floats) -> float | None:
 def even_knots(values: Floats, count: int) -> Floats:
     """Return knots evenly spaced in the values' logarithm or, if they have none, in the values."""
     low, high = np.quantile(values, [_TAIL, 1 - _TAIL]).tolist()
-    shift = _log_shift(values)
+    shift = log_shift(values)
     if shift is None:
         return np.linspace(low, high, count)
     return np.geomspace(low + shift, high + shift, count) - shift

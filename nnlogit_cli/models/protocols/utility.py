@@ -140,6 +140,11 @@ class Utility(Part, Protocol):
         return self.is_linear
 
     @property
+    def keeps_inputs(self) -> bool:
+        """Whether a fit keeps the inputs of large data, and does not make them anew in each pass."""
+        return not self.is_linear
+
+    @property
     def has_hessian(self) -> bool:
         """Whether `jacobian` and `hessian` are exact."""
         return self.is_linear_in_parameters

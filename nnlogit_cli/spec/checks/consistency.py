@@ -11,7 +11,12 @@ from nnlogit_cli.spec.checks.outcomes import model_outcome_faults, outcome_fault
 from nnlogit_cli.spec.checks.unlabelled import fills_in_names, singled_out, unlabelled_faults
 from nnlogit_cli.spec.fields import repeated
 from nnlogit_cli.spec.improved_settings import ImprovedSettings
-from nnlogit_cli.spec.model_settings import REQUIRED_WITH, ModelSettings, NetworkSettings
+from nnlogit_cli.spec.model_settings import (
+    REQUIRED_WITH,
+    FlexibleSettings,
+    ModelSettings,
+    NetworkSettings,
+)
 from nnlogit_cli.spec.settings import Scenario, Spec
 from nnlogit_cli.text import fold, listing, suggest
 
@@ -195,6 +200,13 @@ def _model_faults(spec: Spec, name: str, model: ModelSettings) -> Iterator[str]:
             yield from unknown(where("start"), [model.start], "model", spec.models)
         for key, fault in model.faults(spec.models):
             yield f"{where(key)}: {fault}"
+    if isinstance(model, FlexibleSettings):
+        for key in ("random", "classes", "mixture"):
+            if getattr(model, key):
+                yield (
+                    f"{where(key)}: a flexible logit has the same coefficients for everyone. Give "
+                    f"`{key}` to a linear or formula model, and compare the two."
+                )
     sizes = model.sizes()
     if isinstance(sizes, tuple) and repeated(sizes):
         yield f"{where('nodes')}: a size is listed twice. List each once."

@@ -15,7 +15,7 @@ from nnlogit_cli.text import listing
 ANY_ROW = "any row"  # what results call a slot
 _SLOT_PREFIX = "<row "
 # The utilities that can treat all rows alike, and so need not know which alternative is in each.
-_SYMMETRIC_UTILITIES = ("linear", "formula", "nn1", "nn2", "monotone", "improved")
+_SYMMETRIC_UTILITIES = ("linear", "formula", "nn1", "nn2", "monotone", "improved", "flexible")
 
 
 def slot_names(start: int, stop: int) -> list[str]:

@@ -16,6 +16,7 @@ from nnlogit_cli.data.choice_data import ChoiceData, Feature
 from nnlogit_cli.estimation.inference import design_effects
 from nnlogit_cli.estimation.inference.covariance import inverse_among
 from nnlogit_cli.estimation.likelihood import Likelihood, Point
+from nnlogit_cli.estimation.optimisers.smoothing import Hyperprior, fellner_schall_update
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.linear.linear import Linear, Term
 from nnlogit_cli.models.networks.splines import Spline, basis, even_knots
@@ -30,6 +31,7 @@ _MOST_UPDATES = 25  # between two passes
 _LONGEST_STEP = 0.7  # in a log slope, so that an update at most doubles or halves a slope
 _TILT_DEVIATION = 3.0  # the prior standard deviation of the log of the last slope over the first
 _SMOOTHING_BOUNDS = (1.0, 1e5)
+_HYPERPRIOR = Hyperprior(1.0, 1e-12)  # with next to no roughness, weak evidence ends at a power
 _WEAK_SMOOTHING = 20.0  # with less than this, a curve is clearly not a power
 _TOTAL_VARIATION_PENALTY = 3.0  # for a change of 1 in such a curve's log slope
 _LEAST_SLOPE = 0.02  # as a share of the straight line's
@@ -208,14 +210,12 @@ class _Smoother:
     def _fellner_schall_update(
         self, smoothing: Floats, theta: Floats, covariance: Floats
     ) -> Floats:
-        """Return new smoothing parameters: each curve's degrees of freedom over its roughness.
-
-        One degree is added, so that weak evidence ends at a power.
-        """
+        """Return each curve's new smoothing parameter."""
         count = self._slope_count
         shape = self.curve_count, _KNOTS
         log_slopes = theta[:count].reshape(shape)
         by_curve = covariance[:count, :count].reshape(*shape, *shape)
-        degrees = _KNOTS - 2 - smoothing * np.einsum("akal,kl->a", by_curve, _ROUGHNESS)
+        traces = np.einsum("akal,kl->a", by_curve, _ROUGHNESS)
         roughness = np.einsum("ak,kl,al->a", log_slopes, _ROUGHNESS, log_slopes)
-        return np.clip((degrees + 1) / (roughness + 1e-12), *_SMOOTHING_BOUNDS)
+        updated = fellner_schall_update(smoothing, _KNOTS - 2, roughness, traces, _HYPERPRIOR)
+        return np.clip(updated, *_SMOOTHING_BOUNDS)

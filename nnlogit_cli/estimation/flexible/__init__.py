@@ -1,0 +1,1 @@
+"""Fits the flexible utility, and estimates its smoothness."""

@@ -1,0 +1,265 @@
+"""Maximises a flexible logit's penalised likelihood, and estimates its smoothing parameters.
+
+Each group of coefficients has a normal prior, whose precision is chosen by marginal likelihood.
+Repeated answers and sampling weights make the likelihood overstate what the data know, so it is
+divided by their mean design effect. The covariance is a sandwich whose meat includes the prior's
+precision. It therefore allows for the bias of smoothing as well as for sampling error, as Wahba's
+Bayesian intervals do (Nychka, 1988).
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nnlogit_cli.arrays import Floats, Ints
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.estimation.contributions import CaseContributions
+from nnlogit_cli.estimation.flexible.market_effects import MarketEffects, MarketSums
+from nnlogit_cli.estimation.inference import design_effects
+from nnlogit_cli.estimation.inference.covariance import Meats, inverse_among
+from nnlogit_cli.estimation.likelihood import Likelihood, Point
+from nnlogit_cli.estimation.optimisers.smoothing import Hyperprior, fellner_schall_update
+from nnlogit_cli.models.flexible.terms import CONSTANTS, LINES
+
+# The prior standard deviations that are not estimated. They are wide, for standardised variables.
+_FIXED_DEVIATIONS = {CONSTANTS: 10.0, LINES: 3.0}
+# An estimated one starts here, and is drawn here with the weight of one coefficient. So a group of
+# which the data say little keeps some freedom, and widens the intervals.
+_USUAL_DEVIATION = 0.25
+_HYPERPRIOR = Hyperprior(1.0, _USUAL_DEVIATION**2)
+_MOST_PASSES = 40  # through the data
+_MOST_UPDATES = 8  # of the smoothing parameters, between two passes
+_SETTLED_SMOOTHING = 0.03  # the relative change at which updates stop
+_SETTLED_STEP = 1e-2  # the Newton decrement at which the passes stop
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """What is estimated beside the coefficients."""
+
+    precisions: Floats  # of each group's prior
+    market_precision: float = _USUAL_DEVIATION**-2
+    design_effect: float = 1.0
+
+    def is_close(self, other: "Smoothing") -> bool:
+        mine, theirs = (
+            np.r_[each.precisions, each.market_precision, each.design_effect]
+            for each in (self, other)
+        )
+        return np.allclose(mine, theirs, rtol=_SETTLED_SMOOTHING)
+
+    @property
+    def scaled_market_precision(self) -> float:
+        """The market effects' precision, on the scale of the likelihood before it is divided."""
+        return self.market_precision * self.design_effect
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """The unpenalised log-likelihood's quadratic expansion, in theta and any market effects."""
+
+    point: Point
+    markets: MarketEffects | None
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The maximum of a penalised expansion."""
+
+    step: Floats
+    covariance: Floats  # the inverse of the penalised information
+    decrement: float  # twice the gain that the step predicts
+
+
+@dataclass(frozen=True)
+class SmoothFit:
+    theta: Floats
+    smoothing: Smoothing
+    posterior_covariance: Floats
+    sandwich_covariance: Floats
+    degrees_of_freedom: float  # effective
+    converged: bool
+
+
+@dataclass(frozen=True)
+class Smoother:
+    likelihood: Likelihood
+    groups: list[str]  # of each of the utility's coefficients
+    market: Ints | None  # each case's, in rising order, if markets have random effects
+    clusters: Ints | None  # of the sandwich
+
+    @cached_property
+    def group_names(self) -> list[str]:
+        return list(dict.fromkeys(self.groups))
+
+    @cached_property
+    def _membership(self) -> Floats:
+        """Whether (groups, P) each parameter is in each group. The kernel's are in none."""
+        is_member = np.equal.outer(self.group_names, self.groups).astype(float)
+        return np.pad(is_member, ((0, 0), (0, self.likelihood.model.kernel.size)))
+
+    @property
+    def _data(self) -> ChoiceData:
+        return self.likelihood.data
+
+    def fit(self, theta: Floats) -> SmoothFit:
+        """Alternate passes through the data with updates on the expansion that each one gives."""
+        table = self.likelihood.model.parameters
+        deviations = [_FIXED_DEVIATIONS.get(name, _USUAL_DEVIATION) for name in self.group_names]
+        smoothing = Smoothing(np.array(deviations) ** -2.0)
+        expansion = self._expand(theta)
+        converged = False
+        for _ in range(_MOST_PASSES):
+            solution = self._solve(expansion, smoothing)
+            previous = smoothing
+            if solution.decrement < table.size:  # far from the maximum, the expansion misleads
+                smoothing = self._with_design_effect(expansion, smoothing, solution)
+                smoothing, solution = self._estimate_smoothing(expansion, smoothing)
+            converged = solution.decrement < _SETTLED_STEP and smoothing.is_close(previous)
+            if converged or table.diverged_scales(expansion.point.theta):
+                break
+            expansion = self._advance(expansion, smoothing, solution.step)
+
+        bread = solution.covariance
+        prior = self._prior(smoothing)
+        meat = self._meat(expansion, smoothing) / smoothing.design_effect**2 + np.diag(prior)
+        if expansion.markets:
+            regression = expansion.markets.regression(smoothing.scaled_market_precision)
+            meat += smoothing.market_precision * regression.T @ regression
+        return SmoothFit(
+            theta=table.clip(expansion.point.theta + solution.step),
+            smoothing=smoothing,
+            posterior_covariance=bread,
+            sandwich_covariance=bread @ meat @ bread,
+            degrees_of_freedom=self._degrees_of_freedom(smoothing, solution),
+            converged=converged,
+        )
+
+    def _prior(self, smoothing: Smoothing) -> Floats:
+        """Return each parameter's prior precision (P,)."""
+        return smoothing.precisions @ self._membership
+
+    def _degrees_of_freedom(self, smoothing: Smoothing, solution: Solution) -> float:
+        variances = np.diag(solution.covariance)
+        return float(np.count_nonzero(variances) - self._prior(smoothing) @ variances)
+
+    def _expand(self, theta: Floats) -> Expansion:
+        if self.market is None:
+            return Expansion(self.likelihood.point(theta), None)
+        sums = MarketSums(self.market, len(self._data.alternatives), len(theta))
+        for cases, block in self.likelihood.case_contributions(theta):
+            sums.add(block, cases)
+        return Expansion(self.likelihood.point(theta), sums.result())
+
+    def _solve(self, expansion: Expansion, smoothing: Smoothing) -> Solution:
+        """Return Newton's step, with any market effects integrated out."""
+        point, markets = expansion.point, expansion.markets
+        gradient = self._gradient(expansion, smoothing)
+        hessian = point.hessian
+        if markets:
+            regression = markets.regression(smoothing.scaled_market_precision)
+            hessian = hessian + markets.cross_information.T @ regression
+        hessian = hessian / smoothing.design_effect - np.diag(self._prior(smoothing))
+        movable = self.likelihood.model.parameters.movable(point.theta, gradient)
+        covariance = inverse_among(hessian, movable)
+        step = covariance @ gradient
+        return Solution(step, covariance, float(step @ gradient))
+
+    def _advance(self, expansion: Expansion, smoothing: Smoothing, step: Floats) -> Expansion:
+        """Return the expansion after this step, or after part of it if the whole would overshoot.
+
+        An estimating equation has no objective, so a step is judged by the slope along it.
+        """
+        table = self.likelihood.model.parameters
+        theta = expansion.point.theta
+        step = step * table.step_share(theta, step)
+        slope_before = self._slope(expansion, smoothing, step)
+        for _ in range(10):
+            trial = self._expand(table.clip(theta + step))
+            if self._slope(trial, smoothing, step) > -slope_before:
+                break
+            step = step / 2
+            slope_before /= 2
+        return trial
+
+    def _slope(self, expansion: Expansion, smoothing: Smoothing, step: Floats) -> float:
+        return float(self._gradient(expansion, smoothing) @ step)
+
+    def _gradient(self, expansion: Expansion, smoothing: Smoothing) -> Floats:
+        """Return the penalised gradient (P,), with any market effects integrated out."""
+        point, markets = expansion.point, expansion.markets
+        gradient = point.gradient
+        if markets:
+            effects = markets.estimates(smoothing.scaled_market_precision, 0 * point.theta)
+            gradient = gradient - effects @ markets.cross_information
+        return gradient / smoothing.design_effect - self._prior(smoothing) * point.theta
+
+    def _estimate_smoothing(
+        self, expansion: Expansion, smoothing: Smoothing
+    ) -> tuple[Smoothing, Solution]:
+        solution = self._solve(expansion, smoothing)
+        for _ in range(_MOST_UPDATES):
+            previous = smoothing
+            smoothing = self._updated(expansion, smoothing, solution)
+            solution = self._solve(expansion, smoothing)
+            if smoothing.is_close(previous):
+                break
+        return smoothing, solution
+
+    def _updated(self, expansion: Expansion, smoothing: Smoothing, solution: Solution) -> Smoothing:
+        """Return the smoothing parameters after one Fellner-Schall update."""
+        theta = expansion.point.theta + solution.step
+        updated = fellner_schall_update(
+            smoothing.precisions,
+            ranks=self._membership.sum(axis=1),
+            roughness=self._membership @ theta**2,
+            traces=self._membership @ np.diag(solution.covariance),
+            prior=_HYPERPRIOR,
+        )
+        is_fixed = [name in _FIXED_DEVIATIONS for name in self.group_names]
+        smoothing = replace(smoothing, precisions=np.where(is_fixed, smoothing.precisions, updated))
+        markets = expansion.markets
+        if not markets:
+            return smoothing
+        precision = smoothing.scaled_market_precision
+        effects = markets.estimates(precision, solution.step)
+        regression = markets.regression(precision)
+        conditional_variances = smoothing.design_effect / (markets.information + precision)
+        trace = conditional_variances.sum() + np.vdot(regression @ solution.covariance, regression)
+        market_precision = fellner_schall_update(
+            smoothing.market_precision, len(effects), effects @ effects, trace, _HYPERPRIOR
+        )
+        return replace(smoothing, market_precision=float(market_precision))
+
+    def _with_design_effect(
+        self, expansion: Expansion, smoothing: Smoothing, solution: Solution
+    ) -> Smoothing:
+        if self.clusters is None and (self._data.weight == self._data.count).all():
+            return smoothing
+        classical = solution.covariance / smoothing.design_effect
+        degrees_of_freedom = self._degrees_of_freedom(smoothing, solution)
+        meat = self._meat(expansion, smoothing)
+        design_effect = design_effects.of_model(classical, meat, degrees_of_freedom)
+        return replace(smoothing, design_effect=max(design_effect, 1.0))
+
+    def _meat(self, expansion: Expansion, smoothing: Smoothing) -> Floats:
+        """Return the variance of the cases' scores, net of what the market effects explain."""
+        theta = expansion.point.theta
+        meats = Meats(len(theta), self._data.count, self.clusters)
+        regression = None
+        if markets := expansion.markets:
+            rotated = markets.regression(smoothing.scaled_market_precision)
+            regression = markets.by_alternative(rotated)
+        for cases, block in self.likelihood.case_contributions(theta):
+            meats.add(self._net_scores(block, cases, regression), cases)
+        by_kind = meats.result()
+        return by_kind.get("clustered", by_kind["robust"])
+
+    def _net_scores(
+        self, block: CaseContributions, cases: slice, regression: Floats | None
+    ) -> Floats:
+        if regression is None or self.market is None:
+            return block.scores()
+        explained = np.einsum("njp,jn->pn", regression[self.market[cases]], block.d_utilities)
+        return block.scores() - explained

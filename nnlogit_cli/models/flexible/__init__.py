@@ -1,0 +1,1 @@
+"""The flexible utility: smooth curves and interactions, whose coefficients are penalised."""
