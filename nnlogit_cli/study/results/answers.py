@@ -1,0 +1,83 @@
+"""Adds `answers` to a comparison: each model's figures, joined and judged."""
+
+import math
+from dataclasses import replace
+
+from nnlogit_cli.analysis.answers import sentences
+from nnlogit_cli.analysis.answers.causes import Causes
+from nnlogit_cli.analysis.answers.judging import answer_of
+from nnlogit_cli.analysis.answers.results import Answer
+from nnlogit_cli.analysis.comparison.verdict import obeys_signs
+from nnlogit_cli.analysis.marginal_utility.marginal_utilities import MarginalUtilities
+from nnlogit_cli.analysis.ratios.ratios import ratios
+from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.study.commands.fit import Fitted
+from nnlogit_cli.study.flexible_fits import flexible_fit
+from nnlogit_cli.study.results.answer_figures import Figures, Questions, ratio_figures
+
+
+def with_answers(fitted: Fitted) -> Fitted:
+    """Add the recommended model's answers, and the verdict's sentences on them."""
+    verdict = fitted.result.verdict
+    answers = _answers(fitted, verdict.best) if verdict and verdict.best else []
+    if verdict and answers:
+        verdict = replace(verdict, reason=f"{verdict.reason} {sentences.summary(answers)}")
+    result = replace(fitted.result, answers=answers, verdict=verdict)
+    new_notes = [note for note in fitted.study.notes if note not in result.header.notes]
+    return replace(fitted, result=result.with_notes(*new_notes))
+
+
+def _answers(fitted: Fitted, best: str) -> list[Answer]:
+    study = fitted.study
+    questions = Questions(study)
+    models = [model for model in fitted.result.models if model.name in fitted.fits]
+    figures = {}
+    for model in models:
+        fit = fitted.fits[model.name]
+        if model.name != best or fit.model.mixture:  # whose intervals would take long
+            fit = _without_intervals(fit)
+        figures[model.name] = ratio_figures(model.ratios, study.dataset.spec)
+        figures[model.name] |= questions.figures(fit)
+    if not figures[best]:
+        return []
+
+    flexible = flexible_fit(study, (best, None), fitted.fits[best])
+    if isinstance(flexible, Fit):
+        of_flexible = _flexible_figures(flexible, fitted.fits[best], questions)
+    else:
+        study.note(f"The intervals of the answers assume the form of {best}, since {flexible}.")
+        of_flexible = {}
+        figures[best] |= questions.figures(fitted.fits[best])
+
+    credible = [model.name for model in models if obeys_signs(model.sign_violations or 0)]
+    causes = Causes(study.dataset.data.sample(study.training))
+    answers = []
+    for name, figure in figures[best].items():
+        by_model = {model: each[name].estimate for model, each in figures.items() if name in each}
+        answer = answer_of(figure, of_flexible.get(name), by_model, credible)
+        if not answer.measured:
+            reason = "it has no interval" if math.isnan(answer.low) else causes.of(figure)
+            answer = replace(answer, reason=reason)
+        answers.append(answer)
+    return answers
+
+
+def _flexible_figures(flexible: Fit, best: Fit, questions: Questions) -> Figures:
+    """Return the flexible logit's figures that have intervals, and that estimate what `best` does.
+
+    Where people's coefficients differ, the median of their ratios is not the flexible logit's.
+    """
+    study = questions.study
+    spec = study.dataset.spec
+    figures = questions.figures(flexible)
+    has_other_ratios = best.model.mixture and not best.model.utility.is_chosen_by_data
+    if (spec.ratios or spec.wtp) and not has_other_ratios:
+        marginals = MarginalUtilities(flexible, study.dataset.sample(study.training))
+        figures |= ratio_figures(ratios(marginals), spec)
+    return {name: figure for name, figure in figures.items() if not math.isnan(figure.low)}
+
+
+def _without_intervals(fit: Fit) -> Fit:
+    """Return the fit with only its classical covariance, which shows what is not estimable."""
+    covariances = {kind: matrix for kind, matrix in fit.covariances.items() if kind == "classic"}
+    return replace(fit, covariances=covariances)
