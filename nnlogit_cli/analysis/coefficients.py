@@ -70,7 +70,7 @@ def coefficients(fit: Fit, weighted: bool) -> list[Coefficient]:
             if name in lambdas
             else None,
         )
-        rows.append(with_wald_test(coefficient, fit.respondents))
+        rows.append(with_wald_test(coefficient, fit.clusters))
     return rows
 
 
@@ -81,15 +81,15 @@ def _t_against_1(estimate: float, se: float | None, test: ScaleTest | None) -> f
     return (estimate - 1) / se if se else math.nan
 
 
-def with_wald_test(coefficient: Coefficient, respondents: int | None) -> Coefficient:
+def with_wald_test(coefficient: Coefficient, clusters: int | None) -> Coefficient:
     """Add the p-value and the Wald interval, if the coefficient has a standard error."""
     estimate, se = coefficient.estimate, coefficient.se
     if estimate is None or not se:
         return coefficient
-    margin = critical_values.critical_value(respondents) * se
+    margin = critical_values.critical_value(clusters) * se
     return replace(
         coefficient,
-        p_value=critical_values.two_sided_p(estimate / se, respondents),
+        p_value=critical_values.two_sided_p(estimate / se, clusters),
         low=estimate - margin,
         high=estimate + margin,
         interval="Wald",
@@ -123,7 +123,7 @@ def with_bootstrap(rows: Sequence[Coefficient], refits: Sequence[Fit]) -> list[C
         if not (values and is_identified(row)):
             return row
         low, high, method = critical_values.percentile_interval(
-            values, refits[0].respondents, "inverted_cdf"
+            values, refits[0].clusters, "inverted_cdf"
         )
         return replace(row, low=low, high=high, interval=method)
 

@@ -24,7 +24,7 @@ def latent_classes(fit: Fit, data: ChoiceData) -> list[LatentClass]:
     shares = ClassParameters(fit.model).shares(fit.theta, data, weight)
     jacobian = fit.model.share_jacobian(fit.theta, data, weight)
     errors = delta_method.standard_errors(jacobian, fit.covariance)
-    lows, highs = critical_values.share_bounds(shares, errors, fit.respondents)
+    lows, highs = critical_values.share_bounds(shares, errors, fit.clusters)
     records = []
     for c, (share, se, low, high) in enumerate(np.array([shares, errors, lows, highs]).T.tolist()):
         interval = {"se": se, "low": low, "high": high} if se else {}

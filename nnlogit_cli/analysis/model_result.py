@@ -81,6 +81,8 @@ class ModelResult:
     inconsistency: str | None = None  # why it is not consistent with utility maximisation
     normalisation: Omitted[str] = None
     respondents: Omitted[int] = None
+    markets: Omitted[int] = None  # where the errors are clustered by them
+    clustered_by: Omitted[str] = None  # respondent, market, or respondent and market
     weighted: bool | None = None
     effective_n: Omitted[float] = None  # of a weighted fit
     sign_violations_by_attribute: dict[str, float] = field(default_factory=dict)
@@ -102,6 +104,13 @@ class ModelResult:
     @property
     def label(self) -> str:
         return f"{self.name} {self.segment}" if self.segment else self.name
+
+    @property
+    def error_description(self) -> str:
+        """How its errors were made, as in `clustered by market`."""
+        if self.errors != "clustered":
+            return "robust"
+        return f"clustered by {self.clustered_by or 'respondent'}"  # an early saved fit has none
 
     @property
     def is_comparable(self) -> bool:

@@ -144,6 +144,8 @@ def _blank_data(
         labels=arranged.labels,
         groups=groups,
         order=order,
+        market=arranged.market,
+        is_market_named=arranged.market is not None,
     ).rescaled()
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats, Ints, blocks, dense_ranks
+from nnlogit_cli.data.clusters import Clusters, least_in_group, linked_units
 from nnlogit_cli.data.groups import ALL, Grouping
 from nnlogit_cli.expressions.programs import CompiledUtilities
 from nnlogit_cli.spec.checks.unlabelled import is_slot
@@ -165,6 +166,20 @@ class ChoiceData:
         """Each case's market (N,) if the spec names it, and None if it was only found."""
         return self.market if self.is_market_named else None
 
+    @property
+    def named_clusters(self) -> Clusters:
+        """The respondents and markets that the spec names, which a model's own errors allow for."""
+        return Clusters.of(self.respondent, self.named_market)
+
+    @property
+    def clusters(self) -> Clusters:
+        """The respondents, and the markets whether named or found, for nnlogit's own judgements."""
+        return Clusters.of(self.respondent, self.market)
+
+    def with_markets_named(self) -> "ChoiceData":
+        """Return the data as if the spec named any found markets, so that errors allow for them."""
+        return replace(self, is_market_named=self.market is not None)
+
     def respondent_count(self, cases: Any = slice(None)) -> int | None:
         """Count the respondents among these cases. Return None if the data name none."""
         if self.respondent is None:
@@ -317,9 +332,25 @@ class ChoiceData:
         ids = self.case if self.respondent is None else self.respondent
         return np.argsort(self.content_order()) if ids is None else dense_ranks(ids)
 
-    def folds(self, count: int, random: np.random.Generator) -> Ints:
-        """Deal the cases at random into `count` folds (N,). A respondent's cases share one."""
+    def split_units(self) -> tuple[Ints, str]:
+        """Number what a split keeps whole (N,), and return its name too.
+
+        That is the market, where respondents can be kept whole with it, and else the sampling unit.
+        The numbers depend neither on the order of the file's rows nor on the markets' ids.
+        """
         units = self.units()
+        clusters = self.clusters
+        if clusters.market is not None and np.ptp(units):
+            if not clusters.is_two_way:
+                return dense_ranks(least_in_group(units, clusters.market)), "market"
+            linked = linked_units(units, clusters.market)
+            if linked is not None:
+                return dense_ranks(linked), "respondent and market"
+        return units, "case" if self.respondent is None else "respondent"
+
+    def folds(self, count: int, random: np.random.Generator) -> Ints:
+        """Deal the `split_units` at random into `count` folds, and return each case's fold (N,)."""
+        units, _ = self.split_units()
         fold_of_unit = random.permutation(units.max() + 1) % count
         return fold_of_unit[units]
 

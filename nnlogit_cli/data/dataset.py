@@ -140,7 +140,8 @@ class Dataset:
         present = (self.cross_product.cases if self.cross_product else self.cases).present
         choice = data.chosen()[file_order].argmax(axis=0) if self.cases.is_sorted else data.choice
         arrays = [present, choice]
-        arrays += [dense_ranks(ids) for ids in (data.case, data.respondent) if ids is not None]
+        all_ids = (data.case, data.respondent, data.named_market)
+        arrays += [dense_ranks(ids) for ids in all_ids if ids is not None]
         if data.ranks is not None:
             arrays.append(data.ranks[file_order])
         if data.labels is not None and data.labels.index is not None:

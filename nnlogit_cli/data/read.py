@@ -219,7 +219,8 @@ def _with_case_columns(spec: Spec, columns: tuple[str, ...]) -> Spec:
 
 def _role_columns(spec: Spec) -> dict[str, str]:
     """Return the columns of ids and codes, each with its key under `data`."""
-    roles = {getattr(spec.data, key): key for key in ("choice", "respondent", "alternative")}
+    roles = dict.fromkeys(spec.data.market_columns, "market")
+    roles |= {getattr(spec.data, key): key for key in ("choice", "respondent", "alternative")}
     roles |= dict.fromkeys(spec.data.case_columns, "case")
     return {column: key for column, key in roles.items() if column}
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from nnlogit_cli.arrays import Bools, Ints
+from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.drafting.columns import MOST_CONSTANTS, Profile
 from nnlogit_cli.drafting.vocabulary import Words
 
@@ -66,6 +66,19 @@ class Draft:
     @property
     def chosen_rows(self) -> Ints:
         return self.rows[self.choice, np.arange(len(self.choice))]
+
+    def values(self, variable: Variable) -> list[Floats]:
+        """One array, or one for each level: (J, N) for an attribute, else (N,)."""
+        is_attribute = variable.is_attribute
+        levels = [level for column in variable.profiles for level in column.levels]
+        values = []
+        for level in dict.fromkeys(levels) if variable.is_category else [None]:
+            value = np.zeros(self.rows.shape)
+            for j, column in variable.columns.items():
+                cells = column.column[self.rows[j] if is_attribute else self.chosen_rows]
+                value[j] = cells.numbers if level is None else cells.equals(level)
+            values.append(np.where(self.available, value, 0) if is_attribute else value[0])
+        return [value for value in values if value.any()]
 
     def restrict(self, cases: Bools) -> None:
         if not cases.all():

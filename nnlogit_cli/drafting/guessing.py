@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from nnlogit_cli.drafting import availability, families, long, roles, vocabulary, wide
+from nnlogit_cli.drafting import availability, families, long, markets, roles, vocabulary, wide
 from nnlogit_cli.drafting.columns import MOST_LEVELS, Profile, prepared
 from nnlogit_cli.drafting.draft import Draft, Guess
 from nnlogit_cli.drafting.screening import screen
@@ -33,6 +33,7 @@ def guess(table: Table, named_choice: str | None = None) -> Draft:
     roles.take(draft)
     _name_variables(draft)
     screen(draft)
+    markets.take(draft, columns)
     return draft
 
 

@@ -142,7 +142,7 @@ class _Design:
         """Adds the variable, or says why not."""
         if not (variable.is_attribute or self.draft.has_constants):
             return "with no constants it must enter through an attribute, as in price / income"
-        values = self._values(variable)
+        values = self.draft.values(variable)
         rows = [True] if variable.is_attribute else self.flags[1:]  # with a coefficient each
         terms = len(values[variable.is_category :]) * len(rows)
         if not terms or not all(map(self._varies, values)):
@@ -160,19 +160,6 @@ class _Design:
         if variable.is_attribute and not variable.is_category:
             self.experienced[variable.name] = (values[0] * self.chosen).sum(axis=0)
         return ""
-
-    def _values(self, variable: Variable) -> list[Floats]:
-        """One array, or one for each level: (J, N) for an attribute, else (N,)."""
-        draft, is_attribute = self.draft, variable.is_attribute
-        levels = [level for column in variable.profiles for level in column.levels]
-        values = []
-        for level in dict.fromkeys(levels) if variable.is_category else [None]:
-            value = np.zeros(draft.rows.shape)
-            for j, column in variable.columns.items():
-                cells = column.column[draft.rows[j] if is_attribute else draft.chosen_rows]
-                value[j] = cells.numbers if level is None else cells.equals(level)
-            values.append(np.where(draft.available, value, 0) if is_attribute else value[0])
-        return [value for value in values if value.any()]
 
     def _varies(self, value: Floats) -> bool:
         return bool(np.ptp(value) if value.ndim == 1 else self._shortfall(value).any())

@@ -12,7 +12,7 @@ from nnlogit_cli.expressions.syntax import quoted
 
 _COMMENT_COLUMN = 34
 _WIDEST_FLOW = 70
-_DATA_KEYS = "layout choice ranks counts count case alternative respondent missing"
+_DATA_KEYS = "layout choice ranks counts count case alternative respondent market missing"
 _HEAD = """\
 # Drafted by `nnlogit init` from the file's names and values. Check each line marked "guess".
 # To use a suggestion, take away its "# ". `nnlogit check` shows what the spec then means.

@@ -166,8 +166,12 @@ class Likelihood:
             hessian -= np.diag(self._ridge)
         return Point(theta, float(value[0]), gradient[0], hessian, meats.result() if meats else {})
 
+    @cached_property
+    def _groupings(self) -> list[Ints]:
+        return self.data.named_clusters.groupings
+
     def _empty_meats(self) -> Meats:
-        return Meats(self.model.size, self.data.count, clusters=self.data.respondent)
+        return Meats(self.model.size, self.data.count, self._groupings)
 
     def _numerical_hessian(self, bhhh: Point) -> Floats:
         """Return the Hessian by differences of the gradient, with steps that suit any units."""

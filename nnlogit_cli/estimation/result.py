@@ -57,6 +57,7 @@ class Fit:
     settings: dict[str, Any] = field(default_factory=dict)  # as used, defaults and choices included
     seconds: float = 0.0
     respondents: int | None = None  # how many it was fitted to, where the spec names them
+    effective_markets: int | None = None  # see `critical_values`; where errors are by market
     method: str | None = None  # a sentence on how it was estimated
     warnings: tuple[str, ...] = ()
     panel_log_likelihood: float | None = None  # of whole respondents, in a mixture
@@ -80,6 +81,11 @@ class Fit:
             return self
         wider = mixture.with_tails(self.theta[self.model.mixture_part])
         return self if wider is mixture else replace(self, model=replace(self.model, mixture=wider))
+
+    @property
+    def clusters(self) -> int | None:
+        """The number of clusters that its errors rest on, which sets their degrees of freedom."""
+        return min(filter(None, [self.respondents, self.effective_markets]), default=None)
 
     @property
     def error_kind(self) -> str | None:

@@ -66,6 +66,9 @@ class DataSettings(Settings):
     respondent: Text | None = Field(
         None, description="The column of person ids, for splits, errors and random tastes."
     )
+    market: _OneOrMore | None = Field(
+        None, description="The column, or columns, of cases that share an offer, such as a route."
+    )
     keep: Text | None = Field(None, description="An expression: the rows to use.")
     weight: Text | None = Field(None, description="An expression: the sampling weight.")
     forecast_weight: Text | None = Field(
@@ -98,9 +101,16 @@ class DataSettings(Settings):
     @property
     def case_columns(self) -> tuple[str, ...]:
         """The columns that together identify a case. There may be none."""
-        if isinstance(self.case, str):
-            return (self.case,)
-        return self.case or ()
+        return _as_tuple(self.case)
+
+    @property
+    def market_columns(self) -> tuple[str, ...]:
+        """The columns that together identify a market. There may be none."""
+        return _as_tuple(self.market)
+
+
+def _as_tuple(columns: str | tuple[str, ...] | None) -> tuple[str, ...]:
+    return (columns,) if isinstance(columns, str) else columns or ()
 
 
 def _split_numeric_codes(code: Any) -> Any:

@@ -18,6 +18,7 @@ from nnlogit_cli.expressions.expression import parse
 from nnlogit_cli.models.registry import mixture_class
 from nnlogit_cli.spec.selection import ModelRequest, select
 from nnlogit_cli.spec.settings import Spec
+from nnlogit_cli.study.markets import with_found_markets, would_use_markets
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.saved.data_match import is_fitted_data, require_variables, with_more_slots
 from nnlogit_cli.study.saved.file import Saved
@@ -36,6 +37,7 @@ class Purpose:
     reads_scenarios: bool = False  # the columns that they name are read too
     reads_forecast_weight: bool = False  # implied by `reads_scenarios`
     in_blocks: bool = False  # it can do without whole arrays of cases by alternatives
+    finds_markets: bool = False  # even if neither its folds nor its models would use them
     copied_columns: tuple[str, ...] = ()  # columns to copy unchanged into the output
 
 
@@ -43,11 +45,11 @@ APPLY = Purpose()  # for a command with no special needs
 PREDICT = Purpose(in_blocks=True)
 FIT = Purpose(needs_fitted_data=True, in_blocks=True)
 CURVES = Purpose(needs_fitted_data=True)
-COMPARE = Purpose(needs_fitted_data=True, cross_validates=True)
+COMPARE = Purpose(needs_fitted_data=True, cross_validates=True, finds_markets=True)
 ELASTICITIES = Purpose(reads_forecast_weight=True)
 SCENARIO = Purpose(reads_scenarios=True)
-CHECK = Purpose(needs_fitted_data=True, reads_scenarios=True, in_blocks=True)
-REPORT = Purpose(needs_fitted_data=True, cross_validates=True, reads_scenarios=True)
+CHECK = Purpose(needs_fitted_data=True, reads_scenarios=True, in_blocks=True, finds_markets=True)
+REPORT = replace(COMPARE, reads_scenarios=True)
 
 
 def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> Study:
@@ -99,6 +101,8 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
         study.notes.extend(
             f"Check that this is real: {outlier.description}" for outlier in dataset.outliers()
         )
+    if purpose.finds_markets or would_use_markets(study):
+        return with_found_markets(study)
     return study
 
 

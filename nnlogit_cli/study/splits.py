@@ -1,4 +1,8 @@
-"""Splits the cases into training and held-out rows. A respondent is never on both sides."""
+"""Splits the cases into training and held-out rows. A respondent is never on both sides.
+
+Random folds keep markets whole too, where they can. A random test share does so only for markets
+that the spec names, since its test rows must not help to decide which the training rows are.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -7,6 +11,8 @@ import numpy as np
 from nnlogit_cli.analysis.comparison.hidden_panels import hidden_panel_runs
 from nnlogit_cli.arrays import Bools, Ints, stream
 from nnlogit_cli.data.checks.missing_values import formula_faults
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.clusters import least_in_group, nests_in
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.variables import Formula
@@ -58,9 +64,19 @@ def make_split(
         if rule.expression.columns:
             return _folds_by_rule(dataset, rule)
         return _random_folds(dataset, _constant_value(dataset, rule), rule.where)
-    if default_folds and (unit_count := _unit_count(dataset)) > 1:
+    if default_folds and (unit_count := _unit_count(dataset.data)) > 1:
         return _random_folds(dataset, min(DEFAULT_FOLDS, unit_count), "")
     return no_split(dataset)
+
+
+def split_kind(dataset: Dataset, folds: int | None, default_folds: bool) -> str | None:
+    """Tell whether `make_split`, with these arguments, makes "folds", a "test" set or neither."""
+    if folds is not None:
+        return "folds" if folds else None
+    rules = dataset.formulas.rules
+    if "test" in rules:
+        return "test"
+    return "folds" if default_folds or "folds" in rules else None
 
 
 def is_random(dataset: Dataset, folds: int | None, default_folds: bool) -> bool:
@@ -98,13 +114,15 @@ def one_by_one(dataset: Dataset) -> Dataset:
     return replace(expanded, data=replace(expanded.data, count=count, weight=weight, case=case))
 
 
-def _unit_count(dataset: Dataset) -> int:
-    """Count the units that a split keeps whole: the respondents, or else the cases."""
-    return dataset.data.respondent_count() or len(dataset)
+def _unit_count(data: ChoiceData) -> int:
+    """Count what a split keeps whole: the markets, the respondents, or else the cases."""
+    if data.market is None:
+        return data.respondent_count() or len(data)
+    return int(data.split_units()[0].max()) + 1
 
 
-def _unit_name(dataset: Dataset) -> str:
-    return "case" if dataset.data.respondent is None else "respondent"
+def _without_found_markets(data: ChoiceData) -> ChoiceData:
+    return replace(data, market=data.named_market)
 
 
 def _constant_value(dataset: Dataset, rule: Formula) -> float:
@@ -113,34 +131,41 @@ def _constant_value(dataset: Dataset, rule: Formula) -> float:
 
 
 def _random_folds(dataset: Dataset, count: float, where: str) -> Split:
-    """Check a number of folds, and draw them by respondent, by hidden panel or by case."""
+    """Check a number of folds, and draw them.
+
+    Markets and hidden panels that were found are kept whole only if they are enough for the folds.
+    """
     if count == 0:
         return no_split(dataset)
-    max_folds = min(_unit_count(dataset), _MAX_FOLDS)
+    stated = _without_found_markets(dataset.data)
+    max_folds = min(_unit_count(stated), _MAX_FOLDS)
     if not (2 <= count <= max_folds and count % 1 == 0):
         raise InputError(
             f"{where}: {count:g} folds cannot be made. Give 0 for none, or 2 to {max_folds} (one "
-            f"{_unit_name(dataset)} or more each)."
+            f"{stated.split_units()[1]} or more each)."
         )
-    panels = hidden_panel_runs(dataset)
-    if panels is not None and panels.max() + 1 >= count:
-        return folds_of_runs(dataset, panels, int(count))
-    return _draw_folds(dataset, int(count), _unit_name(dataset))
+    split = whole_folds(dataset, hidden_panel_runs(dataset), int(count))
+    return split or _draw_folds(stated, int(count), dataset.spec.seed)
 
 
-def folds_of_runs(dataset: Dataset, panels: Ints, count: int = DEFAULT_FOLDS) -> Split:
-    """Draw folds that keep each hidden panel whole, as they would a respondent.
+def whole_folds(dataset: Dataset, panels: Ints | None, count: int = DEFAULT_FOLDS) -> Split | None:
+    """Draw folds that keep whole any markets, and each hidden panel as they would a respondent.
 
     A hidden panel is a stretch of cases that look like one person's answers. `panels` gives each
-    case's panel.
+    case's panel. Return None if there are too few of either for so many folds.
     """
-    grouped = replace(dataset, data=replace(dataset.data, respondent=panels))
-    return _draw_folds(grouped, count, "run of like cases")
+    data = dataset.data if panels is None else replace(dataset.data, respondent=panels)
+    if _unit_count(data) < count:
+        return None
+    split = _draw_folds(data, count, dataset.spec.seed)
+    if panels is None:
+        return split
+    return replace(split, description=split.description.replace("respondent", "run of like cases"))
 
 
-def _draw_folds(dataset: Dataset, count: int, unit_name: str) -> Split:
-    fold_of_case = dataset.data.folds(count, stream(dataset.spec.seed, "folds"))
-    return _fold_split(fold_of_case, count, unit_name)
+def _draw_folds(data: ChoiceData, count: int, seed: int) -> Split:
+    fold_of_case = data.folds(count, stream(seed, "folds"))
+    return _fold_split(fold_of_case, count, data.split_units()[1])
 
 
 def _folds_by_rule(dataset: Dataset, rule: Formula) -> Split:
@@ -164,12 +189,15 @@ def _fold_split(fold_of_case: Ints, count: int, divided_by: str) -> Split:
 
 
 def random_test(dataset: Dataset, share: float, where: str, segments: Ints | None) -> Split:
-    """Hold out a random share of the respondents, or else of the cases, from each segment."""
+    """Hold out a random share of the named markets, respondents or cases, from each segment."""
     if not 0 < share < 1:
         raise InputError(
             f"{where}: give a share between 0 and 1, such as 0.2, or a rule on a column."
         )
-    unit_of_case = dataset.data.units()
+    data = _without_found_markets(dataset.data)
+    if segments is not None and data.market is not None and nests_in(segments, data.market):
+        data = replace(data, market=None)  # a segment has only one, which it cannot do without
+    unit_of_case, unit_name = data.split_units()
     unit_count = unit_of_case.max() + 1
     stratum_of_unit = np.zeros(unit_count, dtype=int)
     if segments is not None:  # a respondent who is in several segments counts in the last
@@ -179,7 +207,7 @@ def random_test(dataset: Dataset, share: float, where: str, segments: Ints | Non
     for stratum in np.unique(stratum_of_unit):
         members = shuffled_units[stratum_of_unit[shuffled_units] == stratum]
         is_test_unit[members[: round(share * len(members))]] = True
-    description = f"a random {share:.0%} of {_unit_name(dataset)}s"
+    description = f"a random {share:.0%} of {unit_name.replace(' and ', 's and ')}s"
     return _test_split(is_test_unit[unit_of_case], description, where)
 
 
@@ -220,9 +248,7 @@ def _require_whole_respondents(dataset: Dataset, rule: Formula, groups: Ints) ->
     respondent = dataset.data.respondent
     if respondent is None:
         return
-    lowest_group = np.full(respondent.max() + 1, groups.max())
-    np.minimum.at(lowest_group, respondent, groups)
-    is_separated = lowest_group[respondent] != groups
+    is_separated = least_in_group(groups, respondent) != groups
     if is_separated.any():
         divided_count = len(np.unique(respondent[is_separated]))
         raise InputError(

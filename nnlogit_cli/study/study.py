@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from nnlogit_cli import limits
+from nnlogit_cli.analysis.markets.finding import FoundMarkets
 from nnlogit_cli.analysis.ranges import Range, ranges
 from nnlogit_cli.arrays import Bools, Ints
 from nnlogit_cli.data.dataset import Dataset
@@ -35,6 +36,7 @@ class Study:
     is_new_data: bool = False  # a saved fit is applied to data that it was not fitted to
     default_folds: bool = False  # cross-validate if neither the spec nor the options give a split
     fits_segments: bool = True  # each segment is fitted, so a random test share is taken from each
+    found_markets: FoundMarkets | None = None  # which the cases then have, though none is named
     notes: list[str] = field(default_factory=list)  # for the user, after the result
 
     def note(self, text: str) -> None:

@@ -12,7 +12,7 @@ from nnlogit_cli.estimation.inference.covariance import Meats
 def test_one_answer_repeated_t_times_gives_t(repeats):
     respondents = np.repeat(np.arange(50), repeats)
     scores = np.random.default_rng(0).normal(size=(3, 50))[:, respondents]
-    meats = Meats(3, np.ones(len(respondents)), respondents)
+    meats = Meats(3, np.ones(len(respondents)), [respondents])
     meats.add(scores, slice(None))
     information, meat = scores @ scores.T, meats.result()["clustered"]
     classical = np.linalg.inv(information)

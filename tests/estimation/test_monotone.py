@@ -148,7 +148,8 @@ def test_training_on_draws_scores_whole_respondents_as_a_fine_grid_does():
     )
     together = np.array([np.bincount(rows.units(), own) for own in chosen])
     expected = -logsumexp(together, axis=0, b=softmax(-(z**2) / 2)[:, None])
-    assert trainer.losses(trainer.logit_theta[None], rows)[0] == approx(expected, abs=0.03)
+    losses = trainer.losses(trainer.logit_theta[None], rows)[0]
+    assert np.bincount(rows.units(), losses) == approx(expected, abs=0.03)
 
 
 def test_random_constants_are_recovered_beside_a_bend_and_saved(tmp_path):

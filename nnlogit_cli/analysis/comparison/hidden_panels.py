@@ -7,6 +7,7 @@ import numpy as np
 
 from nnlogit_cli.analysis.comparison.file_columns import file_columns
 from nnlogit_cli.arrays import Bools, Floats, Ints
+from nnlogit_cli.data.clusters import nests_in
 from nnlogit_cli.data.dataset import Dataset
 
 _FEWEST_RUNS = 15  # fewer could arise by chance
@@ -19,14 +20,21 @@ _FIRST_ALTERNATIVES = 6
 
 
 def hidden_panel_runs(dataset: Dataset) -> Ints | None:
-    """Return each case's run (N,), numbered from 0, or None if the cases look independent."""
+    """Return each case's run (N,), numbered from 0, or None if there are no runs.
+
+    Runs that lie within markets do not count, since those are kept whole already.
+    """
     data = dataset.data
     if data.respondent is not None or len(data) < 2 * _FEWEST_RUNS or data.count.max() > 1:
         return None
     if len(data) > _FIRST_CASES and _run_starts(dataset[:_FIRST_CASES]) is None:
         return None
     is_start = _run_starts(dataset)
-    return None if is_start is None else np.cumsum(is_start) - 1
+    if is_start is None:
+        return None
+    runs = np.cumsum(is_start) - 1
+    are_markets = data.market is not None and np.ptp(data.market) and nests_in(runs, data.market)
+    return None if are_markets else runs
 
 
 def _run_starts(dataset: Dataset) -> Bools | None:

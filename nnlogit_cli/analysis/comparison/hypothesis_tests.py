@@ -80,7 +80,7 @@ def likelihood_ratios(
         statistic = max(2 * (log_likelihoods[general_name] - log_likelihoods[restricted_name]), 0)
         method = _method(general, data)
         weights = np.ones(degrees_of_freedom) if method == PLAIN else _design_effects(general, null)
-        clusters = data.respondent_count() if method == CLUSTERED else None
+        clusters = general.clusters if method == CLUSTERED else None
         if clusters:
             weights *= clusters / (clusters - 1)
         if weights.sum() > 0:

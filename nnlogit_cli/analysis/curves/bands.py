@@ -38,4 +38,4 @@ def band(fit: Fit, shares: Floats, gradients: Floats) -> Band:
     """Return the 95% interval of each share, given its gradient (P,) as a row of `gradients`."""
     assert fit.covariance is not None
     errors = delta_method.standard_errors(gradients, fit.covariance)
-    return Band(*critical_values.share_bounds(shares, errors, fit.respondents))
+    return Band(*critical_values.share_bounds(shares, errors, fit.clusters))

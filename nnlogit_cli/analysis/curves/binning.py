@@ -25,23 +25,33 @@ def observed_shares(is_chosen: Bools, bins: Ints, data: ChoiceData, cases: Ints)
     """Return the share chosen in each bin, with Wilson's interval. `cases` are indices into `data`.
 
     The interval uses Kish's effective sample size or, if that is smaller, the size that the
-    variance clustered by respondent implies.
+    clustered variance implies.
     """
     weight = data.weight[cases]
     share = bin_means(is_chosen, bins, weight)
     bin_weight = np.bincount(bins, weight)
     n = bin_weight**2 / np.bincount(bins, weight**2 / data.count[cases])
-    if data.respondent is not None:
-        respondent = dense_ranks(data.respondent)[cases]
-        residuals = weight * (is_chosen - share[bins])
-        cell_count = (respondent.max() + 1) * len(share)
-        sums = np.bincount(respondent * len(share) + bins, residuals, cell_count)
-        variance = (sums.reshape(-1, len(share)) ** 2).sum(axis=0) / bin_weight**2
+    residuals = weight * (is_chosen - share[bins])
+    variances = [
+        _sums_of_squares(residuals, dense_ranks(ids)[cases], bins) / bin_weight**2
+        for ids in data.named_clusters.groupings
+    ]
+    if len(variances) == 3:
+        variances[2] = variances[0] + variances[1] - variances[2]  # clustered two ways
+    for variance in variances:
         clustered_n = np.divide(share * (1 - share), variance, n.copy(), where=variance > 1e-20)
         n = np.minimum(n, clustered_n)
-    z2_by_n = critical_values.critical_value(data.respondent_count()) ** 2 / n
+    counts = [data.respondent_count(), critical_values.effective_markets(data)]
+    z2_by_n = critical_values.critical_value(min(filter(None, counts), default=None)) ** 2 / n
     centre = share + z2_by_n / 2
     margin = np.sqrt(z2_by_n * np.maximum(share * (1 - share), 0) + z2_by_n**2 / 4)
     low = (centre - margin) / (1 + z2_by_n)
     high = (centre + margin) / (1 + z2_by_n)
     return Observed(share, np.minimum(low, share), np.maximum(high, share))
+
+
+def _sums_of_squares(residuals: Floats, clusters: Ints, bins: Ints) -> Floats:
+    """Return, for each bin, the sum over the clusters of their squared total residual."""
+    bin_count = bins.max() + 1
+    sums = np.bincount(clusters * bin_count + bins, residuals, (clusters.max() + 1) * bin_count)
+    return (sums.reshape(-1, bin_count) ** 2).sum(axis=0)

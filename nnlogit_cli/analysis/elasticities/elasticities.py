@@ -204,7 +204,7 @@ def _intervals(
     """Return 95% intervals for the error in the estimates. The cases are taken as given."""
     if bootstrap_fits:
         replicates = [statistic.at(refit)[0] for refit in bootstrap_fits]
-        return _Intervals(*critical_values.percentile_interval(replicates, fit.respondents))
+        return _Intervals(*critical_values.percentile_interval(replicates, fit.clusters))
     jacobian_size = len(fit.theta) * figures[:, _ELASTICITY].size
     if fit.covariance is None or not has_errors(fit) or jacobian_size > _LARGEST_JACOBIAN:
         return _Intervals(figures, figures, None)
@@ -212,7 +212,7 @@ def _intervals(
     steps = delta_method.steps(fit.covariance, 1e-3)
     jacobian = delta_method.jacobian(lambda thetas: sample.at(fit, thetas), fit.theta, steps)
     errors = delta_method.standard_errors(jacobian, fit.covariance)
-    margin = critical_values.critical_value(fit.respondents) * errors
+    margin = critical_values.critical_value(fit.clusters) * errors
     margin[(margin == 0) & (figures != 0)] = np.nan  # the sample has none of the cases that respond
     return _Intervals(figures - margin, figures + margin, "delta method")
 

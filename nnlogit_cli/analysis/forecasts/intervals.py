@@ -57,7 +57,7 @@ def delta_bounds(forecast: Forecast, model: Forecaster, means: Floats) -> tuple[
     sample = forecast.sample()
     linear = _linearise(sample, model, means.shape)
     errors = delta_method.standard_errors(linear.jacobian, fit.covariance).reshape(means.shape)
-    margins = critical_value(fit.respondents) * errors
+    margins = critical_value(fit.clusters) * errors
     ends = np.array([means - margins, means + margins])
 
     floor, ceiling = forecast.limits(means if model.is_calibrated else None)
@@ -185,4 +185,4 @@ def _extreme_moves(
         correlations = gradients @ direction
         move_of[(move_of < 0) & (np.abs(correlations) > _SHARED_CORRELATION)] = len(directions)
         directions.append(np.append(direction, linear.offset_jacobian @ direction))
-    return critical_value(fit.respondents) * np.array(directions), move_of
+    return critical_value(fit.clusters) * np.array(directions), move_of

@@ -93,7 +93,7 @@ class Money:
             set_count = len(values)
             gradients = gradients * set_count * np.eye(set_count)[..., None]
         relative_error = standard_errors(marginals.in_theta(gradients), fit.covariance).max()
-        return bool(critical_values.critical_value(fit.respondents) * relative_error >= 1)
+        return bool(critical_values.critical_value(fit.clusters) * relative_error >= 1)
 
     @cached_property
     def _observed_marginal_utilities(self) -> Floats:

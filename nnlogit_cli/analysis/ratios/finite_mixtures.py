@@ -20,7 +20,7 @@ def with_error_of_shares(median: RatioResult, ratio: RatioValues, weights: Float
     """
     fit = ratio.fit
     assert fit.covariance is not None
-    critical = critical_value(fit.respondents)
+    critical = critical_value(fit.clusters)
     # The share of each set that is below the median, without and with those who are at it: (2, S).
     is_below = np.array([ratio.values < median.estimate, ratio.values <= median.estimate])
     below = (is_below * weights).sum(axis=(2, 3)) / np.maximum(weights.sum(axis=(1, 2)), 1e-300)
@@ -59,7 +59,7 @@ def with_mean(row: RatioResult, ratio: RatioValues, weights: Floats) -> RatioRes
         np.isfinite(values).all() and shares.all()
     ):
         return row
-    critical = critical_value(fit.respondents)
+    critical = critical_value(fit.clusters)
     gradient = values @ _share_jacobian(ratio, weights)
     for s in range(set_count):
         jacobian = ratio.jacobian(weights * (np.arange(set_count) == s)[:, None, None])

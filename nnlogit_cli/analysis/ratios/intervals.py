@@ -31,7 +31,7 @@ def with_interval(
     if not covariance.any():
         return row
     se = float(np.sqrt(abs(covariance[0, 0])))
-    critical = critical_value(fit.respondents)
+    critical = critical_value(fit.clusters)
     bounds = fieller(row.estimate, covariance, critical)
     if _denominator_cancels(jacobian, fit.covariance) and (bounds or _is_continuous(ratio)):
         low, high = row.estimate - critical * se, row.estimate + critical * se

@@ -99,7 +99,7 @@ def with_bootstrap(
         if not values or ratio.interval == UNBOUNDED:
             return ratio
         # The percentiles are not interpolated, since a denominator of 0 makes a value infinite.
-        low, high, method = percentile_interval(values, refits[0].respondents, "inverted_cdf")
+        low, high, method = percentile_interval(values, refits[0].clusters, "inverted_cdf")
         if ratio.sampling_error:
             low, high = widened(ratio.estimate, low, high, ratio.sampling_error)
         return replace(ratio, low=low, high=high, interval=method)

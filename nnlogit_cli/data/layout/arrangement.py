@@ -33,6 +33,7 @@ class Arrangement:
     case: Ints | None  # (N,): the rank of the case's id in sorted order
     respondent: Ints | None  # (N,): the rank of its respondent's id
     respondent_ids: Ids | None
+    market: Ints | None  # (N,): the rank of its market's id
     left_out: dict[str, int]  # the number of rows that each rule left out
     case_columns: tuple[str, ...]  # those that name a case, which may be more than the spec's
     axis: Sequence[str]  # the alternatives with a row of their own, and any slots
@@ -71,6 +72,7 @@ class Layout(RowFilter):
         nonempty = self.kept.copy()
         self._apply_rules(formulas)
         case, respondent = self._read_case_and_respondent()
+        market = self._read_combined_ids("market", self.spec.data.market_columns)
         if self.spec.data.layout == "long" and case:
             grid = self._arrange_long(case, nonempty, formulas)
         else:
@@ -88,13 +90,18 @@ class Layout(RowFilter):
             joined=self.rows.joined,
         )
         if respondent:
-            self._check_one_respondent_each(cases, respondent.codes[rows])
+            column = str(self.spec.data.respondent)
+            self._check_one_each("respondent", column, cases, respondent.codes[rows])
+        if market:
+            columns = " or ".join(self.spec.data.market_columns)
+            self._check_one_each("market", columns, cases, market.codes[rows])
         return Arrangement(
             cases=cases,
             choice=grid.choice,
             case=_id_ranks(case, one_row_each),
             respondent=_id_ranks(respondent, one_row_each),
             respondent_ids=respondent,
+            market=_id_ranks(market, one_row_each),
             left_out=self.left_out,
             case_columns=self.case_columns,
             axis=grid.axis,
@@ -115,12 +122,10 @@ class Layout(RowFilter):
     def _read_case_and_respondent(self) -> tuple[Ids | None, Ids | None]:
         """Read both ids. Task numbers that restart for each respondent are combined with theirs."""
         data = self.spec.data
-        columns = [self._read_ids("case", name) for name in self.case_columns]
+        case = self._read_combined_ids("case", self.case_columns)
         respondent = self._read_ids("respondent", data.respondent)
-        parts = [ids for ids in columns if ids]
-        if not parts or len(parts) < len(columns):
+        if not case:
             return None, respondent
-        case = case_ids.combine(parts)
         is_long = data.layout == "long"
         if respondent and case_ids.restart_for_each_respondent(
             case, respondent, self.kept, is_long
@@ -128,6 +133,12 @@ class Layout(RowFilter):
             self.case_columns = (str(data.respondent), *self.case_columns)
             case = case_ids.combine([respondent, case])
         return case, respondent
+
+    def _read_combined_ids(self, role: str, names: Sequence[str]) -> Ids | None:
+        """Return the ids that these columns make together, if the file has them all."""
+        columns = [self._read_ids(role, name) for name in names]
+        parts = [ids for ids in columns if ids]
+        return case_ids.combine(parts) if parts and len(parts) == len(columns) else None
 
     def _lines(self, rows: Ints) -> Ints:
         """Return the line of the file for each cell, and 0 for an empty one."""
@@ -144,12 +155,13 @@ class Layout(RowFilter):
                 pa.default_memory_pool().release_unused()
         return columns
 
-    def _check_one_respondent_each(self, cases: Cases, respondent_codes: Ints) -> None:
-        has_several = cases.varies(Column(respondent_codes.astype(float)))
+    def _check_one_each(self, role: str, column: str, cases: Cases, codes: Ints) -> None:
+        """Report the cases whose rows name several respondents, or several markets."""
+        has_several = cases.varies(Column(codes.astype(float)))
         if has_several.any():
             self.problems.append(
-                f"{self.table.name}: {self.spec.data.respondent} differs between the rows of "
-                f"{cases.name(has_several)}. A case belongs to one respondent: give each case its "
+                f"{self.table.name}: {column} differs between the rows of "
+                f"{cases.name(has_several)}. A case belongs to one {role}: give each case its "
                 "own id."
             )
 

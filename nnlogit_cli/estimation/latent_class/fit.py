@@ -30,6 +30,7 @@ from nnlogit_cli.estimation.optimisers.bfgs import Iterates
 from nnlogit_cli.estimation.optimisers.multistart import LocalOptima, search_in_rounds
 from nnlogit_cli.estimation.optimisers.newton import newton
 from nnlogit_cli.estimation.plans import Job, Plan, single
+from nnlogit_cli.estimation.respondents.crossed_markets import with_crossed_markets
 from nnlogit_cli.estimation.respondents.likelihood import RespondentLikelihood
 from nnlogit_cli.estimation.restrictions import starting_at
 from nnlogit_cli.estimation.result import Fit
@@ -220,6 +221,7 @@ def _fit_near(data: ChoiceData, one_class: OneClassFit, theta: Floats) -> Fit:
     )
     if problem:
         return fit
+    point = with_crossed_markets(class_likelihood(model, data), point)
     matrices = covariances(point.hessian, point.meats, model.parameters.is_interior(point.theta))
     return replace(fit, covariances=matrices, warnings=tuple(divergence_warnings(penalties)))
 

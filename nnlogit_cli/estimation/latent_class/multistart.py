@@ -46,7 +46,8 @@ class OneClassFit:
         estimates = np.clip(
             starting_at(one_class, plain.estimates), *one_class.parameters.usual_bounds
         )
-        point = Likelihood(one_class, data).scored(estimates)
+        # The classes are scattered as the respondents' scores are, whatever their markets.
+        point = Likelihood(one_class, replace(data, market=None)).scored(estimates)
         people = respondent_count(data)
 
         theta = model.parameters.start.copy()

@@ -23,6 +23,7 @@ from nnlogit_cli.estimation.mixed.simulation_error import (
     simulation_error,
 )
 from nnlogit_cli.estimation.optimisers.bfgs import bfgs
+from nnlogit_cli.estimation.respondents.crossed_markets import with_crossed_markets
 from nnlogit_cli.estimation.respondents.likelihood import RespondentLikelihood
 from nnlogit_cli.estimation.respondents.panel import Panel
 from nnlogit_cli.models.mixtures.random_coefficients import RandomCoefficients
@@ -156,6 +157,7 @@ class SimulatedLikelihood:
         if diverges(theta) or not np.isfinite(point.hessian).all():
             return SimulatedMaximum(point, log_likelihood, draws, {}, None)
         self._inverse_hessian = inverse_among(point.hessian, table.free)
+        point = with_crossed_markets(likelihood, point)
         matrices = covariances(point.hessian, point.meats, table.is_interior(theta))
         matrices = self._floored_near_zero(matrices, theta)
         error_of_errors = _error_of_standard_errors(previous, matrices, draws) if previous else 0.0

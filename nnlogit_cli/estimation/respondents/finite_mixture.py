@@ -10,6 +10,7 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.fixed_coefficients.fit import fit_at, fit_classical
 from nnlogit_cli.estimation.optimisers.newton import newton
 from nnlogit_cli.estimation.plans import Plan, single
+from nnlogit_cli.estimation.respondents.crossed_markets import with_crossed_markets
 from nnlogit_cli.estimation.respondents.likelihood import RespondentLikelihood
 from nnlogit_cli.estimation.respondents.nodes import Nodes, NodeSet, Scores
 from nnlogit_cli.estimation.respondents.panel import Panel
@@ -33,7 +34,9 @@ def _fit(data: ChoiceData, request: ModelRequest) -> Fit:
     plain = fit_classical(data, request)
     model = replace(Model.build(request, data), weak_penalties=plain.model.weak_penalties)
     start = starting_at(model, request.estimates or plain.estimates)
-    point, converged = newton(likelihood_at(Fit(model, start), data), start)
+    likelihood = likelihood_at(Fit(model, start), data)
+    point, converged = newton(likelihood, start)
+    point = with_crossed_markets(likelihood, point)
     log_likelihood = point.value + model.parameters.penalty_at(point.theta)
     return replace(fit_at(model, point, converged, request), panel_log_likelihood=log_likelihood)
 

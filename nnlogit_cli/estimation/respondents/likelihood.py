@@ -182,9 +182,19 @@ class RespondentLikelihood(Likelihood):
             self._cached_terms[index] = total
         return total
 
+    @cached_property
+    def _groupings(self) -> list[Ints]:
+        """Each respondent's market, if they have only one. See `crossed_markets` for the others."""
+        clusters = self.data.named_clusters
+        if clusters.market is None or clusters.is_two_way or len(self.panel) == 1:
+            return []
+        market_of_respondent = np.zeros(len(self.panel), dtype=int)
+        market_of_respondent[self.panel.units] = clusters.market
+        return [market_of_respondent]
+
     def _empty_meats(self) -> Meats:
         kind = "robust" if self.data.respondent is None else "clustered"
-        return Meats(self.model.size, self.panel.copies, kind=kind)
+        return Meats(self.model.size, self.panel.copies, self._groupings, kind)
 
     def _gradient_differences(self, at: Point, steps: Floats) -> Floats:
         """Use forward differences, which take half the passes. At an upper bound they look back."""

@@ -1,12 +1,13 @@
 """A sample's cases by respondent, in cache-sized groups, so that memory does not grow with R."""
 
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from nnlogit_cli.arrays import BLOCK_VALUES, Floats, Ints
+from nnlogit_cli.arrays import BLOCK_VALUES, Bools, Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.respondents.choices import OwnNodeChoices, SharedNodeChoices
 from nnlogit_cli.estimation.respondents.terms import FurtherTerm, Term
@@ -52,6 +53,13 @@ class Panel:
 
     def __len__(self) -> int:
         return len(self.weight)
+
+    def without(self, cases: Bools) -> "Panel":
+        """Return the panel with these choices left out, and each respondent's weight unchanged."""
+        panel = copy(self)
+        panel.data = replace(self.data, weight=np.where(cases, 0, self.data.weight))
+        panel._cached = {}
+        return panel
 
     def first_cases(self, people: Ints | slice = slice(None)) -> ChoiceData:
         """Return one case of each of these respondents, for their characteristics."""

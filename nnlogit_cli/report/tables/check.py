@@ -29,6 +29,8 @@ def tables(result: CheckResult) -> Iterator[Table]:
             "A model can read the choice from such a column. Use what was known before it."
         )
         yield Table("giveaways", "Columns that give the choice away", notes=notes)
+    if result.markets:
+        yield Table("markets", "Markets", notes=[result.markets])
     if problems := result.header.problems:
         yield Table("problems", f"{plural(len(problems), 'problem')} found")
     elif result.giveaways:

@@ -7,7 +7,7 @@ from nnlogit_cli.analysis.ratios.results import UNBOUNDED, RatioResult
 from nnlogit_cli.models.mixtures.class_names import MEMBERSHIP, class_of
 from nnlogit_cli.report.number_formats import fixed_point, percent, significant
 from nnlogit_cli.report.table import Column, Table, column, tabulate
-from nnlogit_cli.report.tables.coefficients import ERROR_DESCRIPTIONS, estimate_and_error
+from nnlogit_cli.report.tables.coefficients import estimate_and_error
 from nnlogit_cli.report.tables.models import not_estimable_notes
 
 # The texts of an estimate and its standard error, by the row's name and then the class's index.
@@ -25,7 +25,7 @@ def classes_table(model: ModelResult, notes: list[str]) -> Table:
     coefficients, membership = _coefficient_sections(model)
     ratios = _ratio_section(model)
 
-    sentences = [f"Errors, in brackets, are {ERROR_DESCRIPTIONS[model.errors or 'robust']}."]
+    sentences = [f"Errors, in brackets, are {model.error_description}."]
     if len(membership) > 1:
         sentences.append("Membership is a logit against class 1.")
     else:

@@ -20,8 +20,6 @@ from nnlogit_cli.report.table import Column, Table, as_one_note, column, tabulat
 from nnlogit_cli.report.tables.models import not_estimable_notes, reference_notes
 from nnlogit_cli.text import listing
 
-ERROR_DESCRIPTIONS = {"clustered": "clustered by respondent", "robust": "robust"}
-
 
 def _estimate_cell(coefficient: Coefficient) -> str:
     return significant(coefficient.estimate) if coefficient.estimable else "not estimable"
@@ -79,7 +77,7 @@ def _error_notes(
     model: ModelResult, coefficients: list[Coefficient], bootstrap_methods: list[str]
 ) -> Iterator[str]:
     if model.errors:
-        yield f"Errors are {ERROR_DESCRIPTIONS[model.errors]}."
+        yield f"Errors are {model.error_description}."
     if bootstrap_methods:
         yield f"Intervals: {listing(bootstrap_methods)}."
     if any(c.at_bound for c in coefficients):
@@ -161,7 +159,7 @@ def side_by_side_table(title: str, models: list[ModelResult]) -> Table:
         rows.append([name, *(estimate for estimate, _ in cells)])
         rows.append(["", *(error for _, error in cells)])
     statistics: list[Column[ModelResult]] = [
-        column("errors", lambda m: m.errors),
+        column("errors", lambda m: m.error_description if m.markets else m.errors),
         column("N", lambda m: m.n, integer),
         column("log-likelihood", lambda m: m.log_likelihood, fixed_point, 2),
         column("adjusted rho2", lambda m: m.adjusted_rho2, fixed_point, 3),

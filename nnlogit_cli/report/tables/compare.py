@@ -25,7 +25,7 @@ from nnlogit_cli.study.results.fit import FitResult
 _TEST_NOTES = {
     PLAIN: "The statistic is referred to the chi-squared distribution.",
     WEIGHTED: "Rao-Scott tests: the statistic is scaled by the design effect of the weights.",
-    CLUSTERED: "Rao-Scott tests: the statistic is scaled by the design effect of repeated answers "
+    CLUSTERED: "Rao-Scott tests: the statistic is scaled by the design effect of the clusters "
     "and any weights, and referred to an F distribution.",
 }
 
@@ -70,7 +70,8 @@ def _prediction_table(result: FitResult, models: list[ModelResult]) -> Table:
     ]
     if held_out:
         title = f"Prediction of {held_out[0].n:,} held-out cases, and behaviour"
-        sentences = ["Lower log-loss is better. Differences are paired, with errors by respondent."]
+        by = result.header.clustered_by or "respondent"
+        sentences = [f"Lower log-loss is better. Differences are paired, with errors by {by}."]
     else:
         title = "Behaviour, in sample"
         sentences = []

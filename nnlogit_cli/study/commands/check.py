@@ -16,13 +16,13 @@ from nnlogit_cli.data.totals import population
 from nnlogit_cli.errors import EstimationError, InputError
 from nnlogit_cli.estimation.identification.trial_fit import trial_fit
 from nnlogit_cli.models.model import Model
-from nnlogit_cli.records import Inlined, record
+from nnlogit_cli.records import Inlined, Omitted, record
 from nnlogit_cli.spec.checks.unlabelled import display_name
 from nnlogit_cli.spec.model_settings import ModelSettings
 from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.study.results.header import Header, header_of
 from nnlogit_cli.study.study import Study
-from nnlogit_cli.text import listing
+from nnlogit_cli.text import listing, plural
 
 
 @record
@@ -55,6 +55,7 @@ class CheckResult:
     ranges: list[Range]
     models: list[ModelCheck]
     giveaways: list[LeakedColumn]  # columns that reveal the choice
+    markets: Omitted[str] = None  # sentences on them, if they are named or found
 
 
 def check_study(study: Study) -> CheckResult:
@@ -81,6 +82,22 @@ def check_study(study: Study) -> CheckResult:
         ranges=ranges(data),
         models=models,
         giveaways=leaked_columns(study.as_read.whole_sample()),
+        markets=_markets_in_words(study),
+    )
+
+
+def _markets_in_words(study: Study) -> str | None:
+    """Say how many markets there are, and what they do to the folds and the errors."""
+    data = study.dataset.data
+    if data.market is None:
+        return None
+    markets = plural(len(np.unique(data.market)), "market")
+    source = "named by data.market" if data.is_market_named else "found from the choice sets"
+    clusters = data.named_clusters.description
+    errors = f"clustered by {clusters}" if clusters else "not clustered"
+    return (
+        f"The cases fall into {markets}, {source}. Random folds are by {data.split_units()[1]}, "
+        f"and std. errors are {errors}."
     )
 
 

@@ -27,7 +27,11 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.study.commands.fit import Fitted, fit_models
 from nnlogit_cli.study.results.advice import with_advice
-from nnlogit_cli.study.results.leakage_checks import hidden_panels_check, leaked_columns_check
+from nnlogit_cli.study.results.leakage_checks import (
+    hidden_panels_check,
+    leaked_columns_check,
+    markets_check,
+)
 from nnlogit_cli.study.study import Study
 
 
@@ -52,6 +56,8 @@ def compare_fits(fitted: Fitted) -> Fitted:
         checks.append(leaked_columns_check(fitted, leaks))
     if hidden_panels is not None:
         checks.append(hidden_panels_check(fitted, hidden_panels))
+    if check := markets_check(fitted, hidden_panels):
+        checks.append(check)
 
     candidates = [_candidate(model, fitted) for model in models if model.name in fitted.fits]
     if study.split.held_out:
@@ -91,8 +97,8 @@ def _candidate(model: ModelResult, fitted: Fitted) -> Candidate:
 def _held_out_losses(fitted: Fitted, hidden_panels: Ints | None) -> HeldOutLosses:
     """Return the criteria of held-out prediction.
 
-    Their standard errors are clustered on any hidden panels, which stand for the respondents that
-    the spec does not name.
+    Their standard errors are clustered on any markets, and on any hidden panels, which stand for
+    the respondents that the spec does not name.
     """
     data = fitted.study.dataset.data
     if hidden_panels is not None:

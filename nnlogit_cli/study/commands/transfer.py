@@ -8,6 +8,7 @@ from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.records import Inlined, record
 from nnlogit_cli.spec.checks.consistency import unknown
 from nnlogit_cli.study.attempts import converged_fits, fit_problems
+from nnlogit_cli.study.markets import with_found_markets, would_use_markets
 from nnlogit_cli.study.parallel.runner import Task
 from nnlogit_cli.study.results.header import Header, header_of
 from nnlogit_cli.study.splits import DEFAULT_TEST_SHARE, POOL, SELF, Split, one_by_one, random_test
@@ -88,11 +89,14 @@ def _check_segments(study: Study, cell: tuple[str, str] | None) -> None:
 def _with_test_split(study: Study) -> tuple[Study, Split]:
     """Return the spec's test split or else a random share of each segment, with its study."""
     study = replace(study, fits_segments=True)
-    if study.split.is_test:
-        return study, study.split
-    study = replace(study, dataset=one_by_one(study.dataset))
-    _, segment_of_case = study.segments
-    return study, random_test(study.dataset, DEFAULT_TEST_SHARE, "--by", segment_of_case)
+    split = study.split
+    if not split.is_test:
+        study = replace(study, dataset=one_by_one(study.dataset))
+        _, segment_of_case = study.segments
+        split = random_test(study.dataset, DEFAULT_TEST_SHARE, "--by", segment_of_case)
+    if would_use_markets(study):  # they are looked for again, without these test rows
+        study = with_found_markets(study, split.training)
+    return study, split
 
 
 def _rows_by_segment(segments: dict[str, Bools], rows: Bools, side: str) -> dict[str, Bools]:

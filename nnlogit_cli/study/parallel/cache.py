@@ -97,8 +97,8 @@ class Cache:
                 f"--cache: cannot make the folder {folder} ({error.strerror})."
             ) from error
         self.folder = folder
-        # The fingerprint leaves out the `inputs` of single models.
-        description = (__version__, data.fingerprint(), list(data.inputs))
+        # The fingerprint leaves out the `inputs` of single models, and markets that were found.
+        description = (__version__, data.fingerprint(), list(data.inputs), data.market is None)
         self.data_digest = _digest(description, *data.inputs.values())
 
     def _path(self, job: Job) -> Path:

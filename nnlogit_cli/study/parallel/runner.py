@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from nnlogit_cli.arrays import Bools
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import EstimationError, InputError
+from nnlogit_cli.estimation.inference.critical_values import effective_markets
 from nnlogit_cli.estimation.methods import plan_fit
 from nnlogit_cli.estimation.plans import Job, Plan, together
 from nnlogit_cli.estimation.restrictions import (
@@ -130,8 +131,12 @@ def _plan_task(task: Task, data: ChoiceData) -> Plan[Attempt]:
         try:
             jobs = plan.send(values)  # type: ignore[arg-type]
         except StopIteration as done:
-            respondents = data.respondent_count(task.rows)
-            return replace(done.value, seconds=seconds, respondents=respondents)
+            return replace(
+                done.value,
+                seconds=seconds,
+                respondents=data.respondent_count(task.rows),
+                effective_markets=effective_markets(data, task.rows),
+            )
         wave += 1
         outcomes = yield [
             replace(job, rows=task.rows, resample=resample, label=(label_request, wave, index))

@@ -17,7 +17,7 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 from nnlogit_cli import ONE_BLAS_THREAD
-from nnlogit_cli.arrays import stream
+from nnlogit_cli.arrays import dense_ranks, stream
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import InputError, NnlogitError
 from nnlogit_cli.estimation.plans import Job
@@ -46,20 +46,27 @@ def execute(data: ChoiceData, job: Job) -> Outcome:
 
 
 def _bootstrap_sample(data: ChoiceData, seed: int, draw: int) -> ChoiceData:
-    """Resample the respondents, or else the cases, with replacement.
+    """Resample the named respondents or markets, or else the cases, with replacement.
 
-    No row is repeated: its weight is multiplied instead. Rows that are not drawn are dropped.
+    Where they cross, each is resampled by itself: the pigeonhole bootstrap (Owen, 2007). No row is
+    repeated: its weight is multiplied instead. Rows that are not drawn are dropped.
     """
-    unit_of_row = data.units()
-    # A respondent is one independent observation. Without them, a row is as many as its count.
-    if data.respondent is None:
-        unit_sizes = np.bincount(unit_of_row, data.count)
-    else:
-        unit_sizes = np.ones(unit_of_row.max() + 1)
-    total = unit_sizes.sum()
-    times_drawn = stream(seed, "bootstrap", draw).multinomial(round(total), unit_sizes / total)
-    multipliers = (times_drawn / unit_sizes)[unit_of_row]
-    return replace(data, weight=data.weight * multipliers)[np.flatnonzero(multipliers)]
+    random = stream(seed, "bootstrap", draw)
+    ways = [dense_ranks(ids) for ids in data.named_clusters.ways]
+    # A cluster is one independent observation. Without them, a row is as many as its count.
+    units_and_sizes = [(ids, np.ones(ids.max() + 1)) for ids in ways]
+    if not ways:
+        units = data.units()
+        units_and_sizes = [(units, np.bincount(units, data.count))]
+    multipliers = np.zeros(len(data))
+    while not multipliers.any():  # two ways may draw no row in common
+        multipliers = np.ones(len(data))
+        for units, sizes in units_and_sizes:
+            times_drawn = random.multinomial(round(sizes.sum()), sizes / sizes.sum())
+            multipliers *= (times_drawn / sizes)[units]
+    # A refit's own errors are not used, so they need not be clustered by market.
+    resampled = replace(data, weight=data.weight * multipliers, is_market_named=False)
+    return resampled[np.flatnonzero(multipliers)]
 
 
 _worker_data: list[ChoiceData] = []  # in a worker process, its one copy of the data

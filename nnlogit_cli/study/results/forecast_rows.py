@@ -92,8 +92,8 @@ def _intervals(
     forecaster = model.forecaster
     if model.bootstrap:
         replicates = [forecast.means(refit) for refit in model.bootstrap]
-        respondents = forecaster.fit.respondents
-        low, high, method = critical_values.percentile_interval(replicates, respondents)
+        clusters = forecaster.fit.clusters
+        low, high, method = critical_values.percentile_interval(replicates, clusters)
     elif has_errors(forecaster.fit):
         low, high = delta_bounds(forecast, forecaster, means)
         method = "delta method"

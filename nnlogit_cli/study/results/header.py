@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from nnlogit_cli.analysis.markets.finding import FoundMarkets
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.layout.row_filter import RowCounts
-from nnlogit_cli.records import Hidden, record
+from nnlogit_cli.records import Hidden, Omitted, record
 from nnlogit_cli.spec.checks.unlabelled import is_slot
 from nnlogit_cli.study.study import Study
 
@@ -24,6 +25,8 @@ class Header:
     by: str | None
     notes: list[str]
     problems: list[str]  # why a model has no estimate
+    clustered_by: Hidden[str | None] = None  # how differences between models are clustered
+    found_markets: Omitted[FoundMarkets] = None
     ratios: Hidden[tuple[str, ...]] = ()  # the names of the spec's ratios, in its order
 
 
@@ -56,6 +59,8 @@ def header_of(study: Study, command: str, problems: Sequence[str] = ()) -> Heade
         by=study.options.by,
         notes=list(study.notes),
         problems=list(problems),
+        clustered_by=study.dataset.data.clusters.description,
+        found_markets=study.found_markets,
         ratios=tuple(spec.ratios),
     )
 

@@ -11,17 +11,18 @@ from nnlogit_cli.analysis.comparison.leakage import LeakedColumn
 from nnlogit_cli.analysis.comparison.verdict import LeakageCheck
 from nnlogit_cli.arrays import Bools, Floats, Ints, stream
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.clusters import nests_in
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.layout import shuffling
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.study.commands.fit import Fitted
 from nnlogit_cli.study.parallel.runner import Task, fit_all
-from nnlogit_cli.study.splits import folds_of_runs
+from nnlogit_cli.study.splits import whole_folds
 from nnlogit_cli.study.study import Study
 from nnlogit_cli.text import listing
 
-# A split counts as keeping hidden panels whole if no more than this share of its held-out cases
-# have their panel in the training rows too.
+# A split counts as keeping hidden panels or markets whole if no more than this share of its
+# held-out cases have theirs in the training rows too.
 _MAX_DIVIDED_SHARE = 0.05
 
 
@@ -47,23 +48,52 @@ def leaked_columns_check(fitted: Fitted, leaks: Sequence[LeakedColumn]) -> Leaka
 def hidden_panels_check(fitted: Fitted, panels: Ints) -> LeakageCheck:
     """Return the check for runs of cases that look like the answers of one unnamed respondent.
 
-    `panels` (N,) numbers each case's run. If the split divides them, the retest's folds do not.
+    `panels` (N,) numbers each case's run.
+    """
+    finding = f"The cases come in {panels.max() + 1:,} runs that look like one person's answers"
+    check = _check_of_groups(fitted, panels, panels, finding, cause="recognising people")
+    return replace(check, statement=f"{check.statement} Name the person in data.respondent.")
+
+
+def markets_check(fitted: Fitted, panels: Ints | None) -> LeakageCheck | None:
+    """Return the check for markets, named or found, or None if there are none to allow for.
+
+    `panels` (N,) numbers any hidden panels, which folds keep whole first.
+    """
+    data = fitted.study.dataset.data
+    if panels is not None:
+        data = replace(data, respondent=panels)
+    market = data.clusters.market
+    if market is None:
+        return None
+    finding = f"The cases fall into {len(np.unique(market)):,} markets"
+    if fitted.study.split.held_out and not nests_in(market, data.split_units()[0]):
+        return LeakageCheck(
+            f"{finding}, which cross the respondents and so cannot be held out whole. Differences "
+            "are clustered both ways, but may flatter a model that can remember a market."
+        )
+    return _check_of_groups(fitted, market, panels, finding, cause="remembering markets")
+
+
+def _check_of_groups(
+    fitted: Fitted, groups: Ints, panels: Ints | None, finding: str, cause: str
+) -> LeakageCheck:
+    """Return the check for groups of cases (N,) that a model could learn by heart.
+
+    If the split divides them, the retest's folds do not.
     """
     study = fitted.study
-    finding = f"The cases come in {panels.max() + 1:,} runs that look like one person's answers"
-    remedy = "Name the person in data.respondent."
     held_out = study.split.held_out
     if not held_out:
-        return LeakageCheck(f"{finding}. {remedy}")
-    divided = sum(np.isin(panels[rows], panels[~rows]).sum() for rows in held_out)
+        return LeakageCheck(f"{finding}.")
+    divided = sum(np.isin(groups[rows], groups[~rows]).sum() for rows in held_out)
     if divided <= _MAX_DIVIDED_SHARE * np.sum(held_out):
-        return LeakageCheck(f"{finding}, and each was held out whole. {remedy}")
-    return LeakageCheck(
-        f"{finding}, and the split divides them. {remedy}",
-        cause="recognising people",
-        exposed=list(fitted.fits),
-        retest=_retest(study, study.dataset.data, folds_of_runs(study.dataset, panels).held_out),
-    )
+        return LeakageCheck(f"{finding}, and each was held out whole.")
+    check = LeakageCheck(f"{finding}, and the split divides them.")
+    if not (folds := whole_folds(study.dataset, panels)):
+        return check
+    retest = _retest(study, study.dataset.data, folds.held_out)
+    return replace(check, cause=cause, exposed=list(fitted.fits), retest=retest)
 
 
 def _variables_read(fit: Fit, key: str, dataset: Dataset) -> set[str]:

@@ -1,8 +1,11 @@
 """Describes one fitted model: its statistics, coefficients, audits and notes."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+
+import numpy as np
 
 from nnlogit_cli.analysis import coefficients, fit_statistics, random_coefficients
 from nnlogit_cli.analysis.estimability import not_estimable_positions
@@ -12,6 +15,7 @@ from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.analysis.ratios import importance, ratios
 from nnlogit_cli.analysis.reference_levels import reference_levels
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.clusters import Clusters
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.expressions.variables import columns_of
@@ -22,7 +26,7 @@ from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.study.parallel.runner import Attempt
 from nnlogit_cli.text import listing
 
-_FEW_RESPONDENTS = 30  # with fewer clusters, clustered standard errors get a warning
+_FEW_CLUSTERS = 30  # with fewer clusters, clustered standard errors get a warning
 _RANKINGS_NOTE = "L and log-loss are of whole rankings; hits and shares are of first choices."
 
 
@@ -38,6 +42,8 @@ def describe_model(
     if not isinstance(fit, Fit):
         return replace(result, problem=str(fit))
     result = _with_method(result, request, fit)
+    if fit.error_kind == "clustered":
+        result = _with_clusters(result, data.named_clusters)
     if data.ranks is not None:
         result = replace(result, kernel_notes=[*(result.kernel_notes or ()), _RANKINGS_NOTE])
     result = replace(result, references=reference_levels(request, fit.model, data) or None)
@@ -65,6 +71,11 @@ def _without_estimates(request: ModelRequest, data: ChoiceData) -> ModelResult:
         weighted=is_weighted,
         effective_n=fit_statistics.effective_sample_size(data) if is_weighted else None,
     )
+
+
+def _with_clusters(result: ModelResult, clusters: Clusters) -> ModelResult:
+    markets = None if clusters.market is None else len(np.unique(clusters.market))
+    return replace(result, clustered_by=clusters.description, markets=markets)
 
 
 def _with_method(result: ModelResult, request: ModelRequest, fit: Fit) -> ModelResult:
@@ -182,5 +193,10 @@ def _notes(result: ModelResult, fit: Fit) -> Iterator[str]:
     if result.inconsistency and not fit.model.utility.reads_rivals:
         yield f"It is not consistent with utility maximisation: {result.inconsistency}."
     yield from fit.warnings
-    if result.errors == "clustered" and (result.respondents or 0) < _FEW_RESPONDENTS:
+    if result.markets and result.markets < _FEW_CLUSTERS:
+        yield (
+            f"Errors clustered on {result.markets} markets tend to be too small. The intervals and "
+            "p-values allow for that."
+        )
+    elif result.errors == "clustered" and (result.respondents or math.inf) < _FEW_CLUSTERS:
         yield f"Errors clustered on {result.respondents} respondents tend to be too small."

@@ -24,6 +24,7 @@ ESTIMATION_FIELDS = (
     "not_estimable",
     "seconds",
     "respondents",
+    "effective_markets",
     "method",
     "warnings",
     "panel_log_likelihood",

@@ -1,4 +1,4 @@
-"""Fits the monotone network: tuned on inner folds by respondent, then averaged over starts.
+"""Fits the monotone network: tuned on inner folds, then averaged over starts.
 
 Each attribute first gets a smooth curve, and training starts at the logit on those curves. Inner
 folds choose the two penalties and the blend, which is the network's share of the utility beside
@@ -51,7 +51,7 @@ def plan(request: ModelRequest, cases: int) -> Plan[Fit]:
     if request.tuned:
         chosen = Hyperparameters(**{f.name: request.tuned[f.name] for f in fields(Hyperparameters)})
     else:
-        chosen, losses = yield from tune(canonical, setup, cases)
+        chosen, losses, _ = yield from tune(canonical, setup, cases)
         rivals_gain = yield from gain_from_rivals(canonical, setup, cases, losses)
     members = yield _training_jobs(canonical, setup, chosen, cases)
     fit = yield from single(assemble, request, setup, chosen, members, slow=False)

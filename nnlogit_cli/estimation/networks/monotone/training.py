@@ -145,7 +145,6 @@ class MonotoneSetup:
     preparation: Preparation
     start: TrainingStart
     curved: tuple[str, ...]  # the attributes that have curves
-    cases_per_respondent: float
     base: int  # among the alternatives in their canonical order
 
     def prepared(self, data: ChoiceData, request: ModelRequest) -> ChoiceData:
@@ -157,7 +156,8 @@ def monotone_setup(data: ChoiceData, request: ModelRequest) -> MonotoneSetup:
     """Fit the linear logit, then the attributes' curves, and then the logit on those curves."""
     require_information(request, Model.build(request, data, mixed=False), data)
     base = data.alternatives[request.base]
-    data = in_canonical_order(data, request)
+    # The curves are tested by the design effect of the logit's errors.
+    data = in_canonical_order(data, request).with_markets_named()
     # Only random constants make a fit depend on the base.
     request = replace(request, base=data.alternatives.index(base) if request.settings.random else 0)
     preparation = Preparation.of(data)
@@ -171,7 +171,6 @@ def monotone_setup(data: ChoiceData, request: ModelRequest) -> MonotoneSetup:
         preparation=preparation,
         start=start.with_mixed_logit(prepared, request),
         curved=tuple(data.attributes[curve.row].name for curve in curves),
-        cases_per_respondent=data.weight.sum() / (data.units().max() + 1),
         base=request.base,
     )
 
@@ -254,16 +253,20 @@ class Trainer:
         return CasesWithRandomConstants.under(self.mixed_logit, self.model, likelihood.data)
 
     def losses(self, theta: Floats, data: ChoiceData) -> Floats:
-        """Return minus each respondent's log-likelihood (S, G), at each theta."""
+        """Return minus each case's weighted log-likelihood (S, N), at each theta.
+
+        With random constants, a respondent's cases share theirs in proportion to their weights.
+        """
         cases = self._cases(Likelihood(self.model, data, np.float32))
         theta = theta.astype(np.float32)
         people = data.units()
         order, slices = batches(len(data), 256, stream(0, "any order"), people)
         values = np.hstack([cases[order[batch]].at(theta).values() for batch in slices])
-        people = people[order]
-        if self.mixed_logit:  # the values are whole respondents' already
-            people = people[run_starts(people)]
-        return np.array([np.bincount(people, -row) for row in values])
+        if not self.mixed_logit:
+            return -values[:, np.argsort(order)].astype(float)
+        people_in_order = people[order][run_starts(people[order])]
+        by_respondent = values[:, np.argsort(people_in_order)]
+        return -by_respondent[:, people] * (data.weight / np.bincount(people, data.weight)[people])
 
     def blended(self, theta: Floats, share: float) -> Floats:
         """Return parameters whose utility is `share` of theta's and the rest of the logit's."""

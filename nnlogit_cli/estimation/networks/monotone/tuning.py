@@ -1,4 +1,4 @@
-"""Chooses the monotone network's penalties and blend on inner folds, by respondent."""
+"""Chooses the monotone network's penalties and blend on inner folds, by respondent and market."""
 
 import math
 from dataclasses import replace
@@ -16,6 +16,11 @@ from nnlogit_cli.estimation.networks.monotone.training import (
     Trainer,
     TrainingStart,
 )
+from nnlogit_cli.estimation.networks.monotone.validation import (
+    CRITICAL_Z,
+    FEWEST_RESPONDENTS,
+    Validation,
+)
 from nnlogit_cli.estimation.plans import Job, Plan
 from nnlogit_cli.records import Json
 from nnlogit_cli.spec.model_settings import MonotoneSettings
@@ -25,21 +30,17 @@ _ATTRIBUTE_PENALTIES = (10.0, 1.0, 100.0, 10_000.0)  # the first serves while th
 _CHARACTERISTIC_PENALTIES = (2.0, 8.0, 30.0, 120.0)
 _BLENDS = (0.25, 0.5, 0.75, 1.0)
 _FOLDS = 4
-_FEWEST_RESPONDENTS = 2 * _FOLDS  # with fewer, a gain is not tested
-_CRITICAL_Z = 1.645  # a gain must be significant at the one-sided 5% level
 _MOST_TUNING_CASES = 100_000  # the folds together hold about so many at most
 _ENOUGH_VALIDATION_CASES = 12_000  # only as many folds are validated on as hold so many
 # A trial is smaller and shorter than the final training.
 _TRIAL_NODES = 8
 _TRIAL_SCHEDULE = Schedule(epochs=20, fewest_steps=300, most_steps=2000)
 
-Losses = dict[Hyperparameters, Floats]  # each respondent's out-of-fold loss
-
 
 def tune(
     request: ModelRequest, setup: MonotoneSetup, cases: int
-) -> Plan[tuple[Hyperparameters, Floats]]:
-    """Return the best hyperparameters, with each respondent's out-of-fold loss under them.
+) -> Plan[tuple[Hyperparameters, Floats, Validation]]:
+    """Return the best hyperparameters, the cells' losses under them, and the whole validation.
 
     The penalty on characteristics is chosen first, and then that on attributes. The result is
     `LOGIT_ONLY` unless the best network is significantly better than the logit.
@@ -55,19 +56,22 @@ def tune(
     in_first_round = 1 if len(on_characteristics) > 1 else len(on_attributes)
     grid = product(on_attributes[:in_first_round], on_characteristics)
     candidates = [Hyperparameters(nodes, *penalties) for penalties in grid]
-    losses = yield from _cross_validate(request, setup, candidates, cases)
+    validation = yield from _cross_validate(request, setup, candidates, cases)
 
-    networks = {candidate: loss for candidate, loss in losses.items() if candidate.blend}
+    networks = {candidate: loss for candidate, loss in validation.losses.items() if candidate.blend}
     untried = on_attributes[in_first_round:]
     if untried and networks:
         leader = _best(networks)
         candidates = [replace(leader, penalty=penalty, blend=0) for penalty in untried]
-        losses |= yield from _cross_validate(request, setup, candidates, cases)
+        second_round = yield from _cross_validate(request, setup, candidates, cases)
+        validation = validation.with_losses_of(second_round)
 
+    losses = validation.losses
     best = _best(losses)
-    if not _is_significant(losses[LOGIT_ONLY] - losses[best]):
-        return LOGIT_ONLY, losses[LOGIT_ONLY]
-    return replace(best, nodes=utility.nodes), losses[best]
+    gain = validation.gain(losses[LOGIT_ONLY], losses[best])
+    if not (gain and gain.is_significant):
+        return LOGIT_ONLY, losses[LOGIT_ONLY], validation
+    return replace(best, nodes=utility.nodes), losses[best], validation
 
 
 def gain_from_rivals(
@@ -77,11 +81,11 @@ def gain_from_rivals(
 
     `losses` are as `tune` gave them, and the network is tuned again without rivals to compare.
     """
-    if request.is_lenient or not setup.start.utility.rivals or len(losses) < _FEWEST_RESPONDENTS:
+    if request.is_lenient or not setup.start.utility.rivals or len(losses) < FEWEST_RESPONDENTS:
         return {}
-    _, without_rivals = yield from tune(request.with_settings(rivals=False), setup, cases)
-    gains = (without_rivals - losses) / setup.cases_per_respondent
-    return {"rivals_gain": gains.mean(), "rivals_gain_se": _standard_error_of_mean(gains)}
+    _, without, validation = yield from tune(request.with_settings(rivals=False), setup, cases)
+    gain = validation.gain(without, losses)
+    return {"rivals_gain": gain.mean, "rivals_gain_se": gain.se} if gain else {}
 
 
 def gain_in_words(rivals_gain: Json) -> list[str]:
@@ -93,7 +97,7 @@ def gain_in_words(rivals_gain: Json) -> list[str]:
     if gain <= 0:
         return ["On inner folds, reading rivals gains nothing: a model of utility will do."]
     finding = f"On inner folds, reading rivals gains {gain:.4f} in log-loss (se {error:.4f})"
-    if gain <= _CRITICAL_Z * error:
+    if gain <= CRITICAL_Z * error:
         return [f"{finding}, which is within chance: a model of utility will do."]
     return [
         f"{finding}. No utility of an alternative's own attributes captures that, though nests, "
@@ -110,36 +114,26 @@ def _grid(
     return usual if variables else usual[:1]
 
 
-def _best(losses: Losses) -> Hyperparameters:
+def _best(losses: dict[Hyperparameters, Floats]) -> Hyperparameters:
     return min(losses, key=lambda candidate: losses[candidate].sum())
 
 
 def _cross_validate(
     request: ModelRequest, setup: MonotoneSetup, candidates: list[Hyperparameters], cases: int
-) -> Plan[Losses]:
+) -> Plan[Validation]:
     """Return the losses of the logit, and of each candidate at each blend."""
     folds = range(min(math.ceil(_FOLDS * _ENOUGH_VALIDATION_CASES / cases), _FOLDS))
     # Each fold is a job. If one fold is enough, two jobs share its candidates.
     groups = [candidates] if len(folds) > 1 else [candidates[::2], candidates[1::2]]
     tasks = [(group, fold) for group in groups if group for fold in folds]
     results = yield [Job(validate_on_fold, (request, setup, group, fold)) for group, fold in tasks]
-    by_fold: dict[Hyperparameters, dict[int, Floats]] = {}  # both jobs of a fold give the logit's
-    for (_, fold), losses in zip(tasks, results, strict=True):
-        for candidate, loss in losses.items():
-            by_fold.setdefault(candidate, {})[fold] = loss
-    joined = {candidate: np.concatenate([*each.values()]) for candidate, each in by_fold.items()}
-    return joined or {LOGIT_ONLY: np.zeros(1)}
-
-
-def _is_significant(gains: Floats) -> bool:
-    """Return whether the mean of the respondents' gains is significantly above 0."""
-    if len(gains) < _FEWEST_RESPONDENTS:
-        return False
-    return bool(gains.mean() > _CRITICAL_Z * _standard_error_of_mean(gains))
-
-
-def _standard_error_of_mean(values: Floats) -> float:
-    return values.std() / math.sqrt(len(values))
+    by_fold: dict[int, Validation] = {}
+    for (_, fold), result in zip(tasks, results, strict=True):
+        if result:
+            by_fold[fold] = by_fold.get(fold, result).with_losses_of(result)
+    if not by_fold:
+        return Validation({LOGIT_ONLY: np.zeros(1)}, weight=np.ones(1))
+    return Validation.joined(list(by_fold.values()))
 
 
 def validate_on_fold(
@@ -148,7 +142,7 @@ def validate_on_fold(
     setup: MonotoneSetup,
     candidates: list[Hyperparameters],
     fold: int,
-) -> Losses:
+) -> Validation | None:
     """Train on the other folds, and return the losses on this one. An empty fold gives none.
 
     The curves were fitted on all the folds, which if anything favours the logit.
@@ -160,7 +154,7 @@ def validate_on_fold(
     is_validation = folds == fold
     is_training = (folds < _FOLDS) & ~is_validation
     if not is_training.any() or not is_validation.any():
-        return {}
+        return None
     training = data.sample(is_training)
     start = TrainingStart.fit(training, request, setup.start).with_mixed_logit(training, request)
     trainer = Trainer(start, request, candidates[0].nodes)
@@ -170,5 +164,6 @@ def validate_on_fold(
     for candidate, theta in zip(candidates, trained, strict=True):
         for blend in _BLENDS:
             thetas[replace(candidate, blend=blend)] = trainer.blended(theta, blend)
-    losses = trainer.losses(np.array(list(thetas.values())), data[np.flatnonzero(is_validation)])
-    return dict(zip(thetas, losses, strict=True))
+    held_out = data[np.flatnonzero(is_validation)]
+    losses = trainer.losses(np.array(list(thetas.values())), held_out)
+    return Validation.of_cases(dict(zip(thetas, losses, strict=True)), held_out)

@@ -17,6 +17,7 @@ from nnlogit_cli.arrays import Floats, run_starts
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.fixed_coefficients.centring import Centring
 from nnlogit_cli.estimation.inference import design_effects
+from nnlogit_cli.estimation.inference.covariance import ClusteredMeat
 from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.specification_search.search_space import SearchSpace, Specification
 from nnlogit_cli.models.linear.terms import Product, ProductTerm, Terms
@@ -35,7 +36,7 @@ class Solution:
     terms: Terms
     beta: Floats  # (P,)
     covariance: Floats  # the inverse of the information
-    meat: Floats  # the variance of the score, clustered by respondent
+    meat: Floats  # the variance of the score, clustered by respondent and by market
     twice_log_likelihood: float  # twice the log-likelihood, from an arbitrary origin
 
     @property
@@ -182,13 +183,21 @@ def _gradient_and_moments(
     gradient = np.zeros(model.size)
     moments = np.zeros((2, model.size, model.size))
     information, meat = moments
-    for block in _blocks_of_whole_respondents(data):
+    clusters = data.clusters
+    # Markets are scattered over the blocks, so their sums must be kept until the end.
+    by_market = None if clusters.market is None else ClusteredMeat(model.size, clusters.groupings)
+    for cases in _blocks_of_whole_respondents(data):
+        block = data[cases]
         contributions = Likelihood(model, block, dtype=dtype).cases.at(theta[None].astype(dtype))
         scores = contributions.scores()
         if model.kernel.has_hessian:
             information -= contributions.hessian()
         else:
             information += (scores / block.weight) @ scores.T
+        if by_market:
+            gradient += scores.sum(axis=1)
+            by_market.add(scores, cases)
+            continue
         if block.respondent is None:
             gradient += scores.sum(axis=1)
             scores /= np.sqrt(block.count)
@@ -196,14 +205,16 @@ def _gradient_and_moments(
             scores = np.add.reduceat(scores, run_starts(block.respondent), axis=1)
             gradient += scores.sum(axis=1)
         meat += scores @ scores.T
+    if by_market:
+        meat += by_market.result()
     return gradient, moments
 
 
-def _blocks_of_whole_respondents(data: ChoiceData) -> Iterator[ChoiceData]:
+def _blocks_of_whole_respondents(data: ChoiceData) -> Iterator[slice]:
     starts = np.arange(0, len(data), _BLOCK_CASES)
     if data.respondent is not None:  # by which the cases are sorted
         starts = np.unique(np.searchsorted(data.respondent, data.respondent[starts]))
-    return (data[start:stop] for start, stop in pairwise([*starts, len(data)]))
+    return (slice(start, stop) for start, stop in pairwise([*starts, len(data)]))
 
 
 def _columns(space: SearchSpace, terms: Terms, candidates: Iterable[ProductTerm]) -> Terms:

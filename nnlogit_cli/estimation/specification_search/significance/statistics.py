@@ -1,4 +1,4 @@
-"""Wald tests of a model's P terms, and score tests of C candidates, clustered by respondent.
+"""Clustered Wald tests of a model's P terms, and score tests of C candidates.
 
 Each statistic is a likelihood ratio in the expansion, over its design effect. The estimate of that
 is rough where few people bear on a term, so it is kept within bounds.
