@@ -135,4 +135,4 @@ def _pairwise_correlation(
     at_full_correlation = float(squares @ (people * (np.bincount(sets, people)[sets] - 1)))
     if not (error > 0 and at_full_correlation > 0):
         return Correlation(0.0, 0.0)
-    return Correlation(products / at_full_correlation, products / error)
+    return Correlation(min(products / at_full_correlation, 1.0), products / error)
