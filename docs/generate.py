@@ -29,12 +29,12 @@ TABLES = {
         "odds_ratios",
     ),
     "compare": (
-        "models prediction respondents likelihood_ratios ratios intervals steps bends verdict",
-        "models coefficients ratios tastes success likelihood_ratios steps bends giveaways",
+        "models prediction respondents likelihood_ratios ratios intervals steps answers verdict",
+        "models coefficients ratios tastes success likelihood_ratios steps answers giveaways",
     ),
     "improve": (
-        "steps prediction coefficients ratios elasticities",
-        "steps models coefficients ratios elasticities success likelihood_ratios bends giveaways",
+        "steps prediction coefficients ratios elasticities answers",
+        "steps models coefficients ratios elasticities success likelihood_ratios answers giveaways",
     ),
     "transfer": ("transfers success", "transfers"),
     "elasticities": ("direct cross marginal cross_marginal discrete", "elasticities"),

@@ -39,7 +39,6 @@ from nnlogit_cli.study.opening import (
     COMPARE,
     ELASTICITIES,
     FIT,
-    REPORT,
     SCENARIO,
     open_study,
 )
@@ -351,7 +350,7 @@ def report(
     check_target(target, inputs)
     if folder:
         check_folder(folder)
-    study = open_study(source, study_options, REPORT)
+    study = open_study(source, study_options, COMPARE)
     findings = report_study(study, names_of(variables), alternative)
     view = {"variables": variables, "alternative": alternative}
     keywords = {name: value for name, value in view.items() if value} | dict(options)

@@ -71,7 +71,12 @@ def coefficients(fit: Fit, weighted: bool) -> list[Coefficient]:
             else None,
         )
         rows.append(with_wald_test(coefficient, fit.clusters))
-    return rows
+    return without_tests(rows) if model.utility.is_chosen_by_data else rows
+
+
+def without_tests(rows: Sequence[Coefficient]) -> list[Coefficient]:
+    """Return the rows with no p-value or interval, for terms that were chosen for being large."""
+    return [replace(row, p_value=None, low=None, high=None, interval=None) for row in rows]
 
 
 def _t_against_1(estimate: float, se: float | None, test: ScaleTest | None) -> float:
@@ -110,6 +115,8 @@ def with_bootstrap(rows: Sequence[Coefficient], refits: Sequence[Fit]) -> list[C
 
     A coefficient counts as infinite in a refit in which it is not estimable.
     """
+    if refits and refits[0].model.utility.is_chosen_by_data:
+        return list(rows)  # each refit has other terms, beside which a name means something else
     replicates = [
         {
             name: math.copysign(math.inf, value) if name in refit.not_estimable else value

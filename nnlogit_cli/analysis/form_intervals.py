@@ -23,3 +23,12 @@ def has_delta_intervals(fit: Fit) -> bool:
 def union(first: tuple[Floats, Floats], second: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
     """Return the shortest intervals that hold both of these. An end is NaN if either one is."""
     return np.minimum(first[0], second[0]), np.maximum(first[1], second[1])
+
+
+def with_flexible_logit(method: str | None) -> str:
+    """Return the name of the method whose intervals also hold the flexible logit's."""
+    return f"{method}, and {BY_FLEXIBLE_LOGIT}" if method else BY_FLEXIBLE_LOGIT
+
+
+def allows_for_form(method: str | None) -> bool:
+    return bool(method and method.endswith(BY_FLEXIBLE_LOGIT))

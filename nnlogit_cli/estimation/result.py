@@ -65,6 +65,8 @@ class Fit:
     error_by_epoch: dict[str, Any] | None = None  # on the `training` rows, and those `set_aside`
     fresh_draws: FreshDraws | None = None
     scale_tests: dict[str, ScaleTest] | None = None
+    # Where the data chose the model's form, a flexible logit of the same cases gives its intervals.
+    flexible: "Fit | None" = None
 
     @property
     def estimates(self) -> dict[str, float]:

@@ -49,7 +49,6 @@ def tables(result: CommandResult, only: str | None = None) -> list[Table]:
 def _tables_on_request(result: FitResult, name: str) -> Iterator[Table]:
     """Yield the tables of this name that a command shows only when --table asks for them."""
     from nnlogit_cli.report.tables.coefficients import side_by_side_table
-    from nnlogit_cli.report.tables.compare import nonlinearity_table
     from nnlogit_cli.report.tables.respondents import (
         class_probability_tables,
         conditional_mean_tables,
@@ -63,8 +62,6 @@ def _tables_on_request(result: FitResult, name: str) -> Iterator[Table]:
             yield from class_probability_tables(result.models)
         case "side_by_side" if comparable:  # by default it omits a lone model, and latent classes
             yield side_by_side_table("Coefficients", comparable)
-        case "bends" if result.bends:  # by default the steps of a search replace it
-            yield nonlinearity_table(result)
 
 
 def render(result: CommandResult, style: str, only: str | None = None) -> Iterable[bytes]:

@@ -36,13 +36,15 @@ def _with_flexible_fit(study: Study, key: Key, fit: Fit) -> Fit:
         return fit
     flexible = flexible_fit(study, key, fit)
     if isinstance(flexible, Fit):
-        return replace(fit, flexible=flexible)
+        # Only the covariance that is reported is kept, since each adds much to a saved fit.
+        covariances = {str(flexible.error_kind): flexible.covariances[str(flexible.error_kind)]}
+        return replace(fit, flexible=replace(flexible, covariances=covariances))
     study.note(f"{key[0]} has no intervals that allow for its form, since {flexible}.")
     return fit
 
 
 def flexible_fit(study: Study, key: Key, fit: Fit) -> Fit | str:
-    """Return the flexible logit with this fit's cases, variables and nests, or why there is none."""
+    """Return the flexible logit of this fit's cases, variables and nests, or why there is none."""
     if fit.flexible:
         return fit.flexible
     if fit.model.utility.method == "smoothing":
@@ -50,12 +52,12 @@ def flexible_fit(study: Study, key: Key, fit: Fit) -> Fit | str:
     if study.is_new_data:
         return "its saved fit holds no flexible logit. Fit it again to get them"
     name, segment = key
-    if unread := _columns_of_no_variable(fit, study.dataset):
+    [request] = [request for request in study.requests if request.name == name]
+    if unread := _columns_of_no_variable(request, study.dataset):
         return (
             f"{name} reads {listing(unread, 3)}, which a flexible logit would not. To let it, make "
             "them attributes or characteristics"
         )
-    [request] = [request for request in study.requests if request.name == name]
     settings = _flexible_settings(study, request, fit)
     rows = study.training
     if segment is not None and not study.saved:
@@ -74,13 +76,11 @@ def flexible_fit(study: Study, key: Key, fit: Fit) -> Fit | str:
     return "the flexible logit could not be estimated"
 
 
-def _columns_of_no_variable(fit: Fit, dataset: Dataset) -> list[str]:
+def _columns_of_no_variable(request: ModelRequest, dataset: Dataset) -> list[str]:
     """Return the columns that a formula or an ANN reads, but no variable of the spec does."""
     formulas = dataset.formulas
-    if not fit.model.utility.reads_inputs:
-        return []
     of_variables = set(columns_of([*formulas.attributes, *formulas.characteristics]))
-    inputs = formulas.inputs.get(fit.model.utility.input_key, ())
+    inputs = formulas.inputs.get(request.key, ())
     return [column for column in columns_of(inputs) if column not in of_variables]
 
 
@@ -92,7 +92,7 @@ def _flexible_settings(study: Study, request: ModelRequest, fit: Fit) -> Flexibl
     kernel_names = {parameter.name for parameter in fit.model.kernel.parameters}
     keys["fixed"] = {name: value for name, value in fit.model.fixed.items() if name in kernel_names}
     if request.start and fit.model.kernel.size and not (stated.nests or stated.ordered):
-        from nnlogit_cli.estimation.specification_search.final_fit import nested_alternatives
+        from nnlogit_cli.analysis.improvement.steps import nested_alternatives
 
         members = tuple(data.alternatives[j] for j in nested_alternatives(fit))
         keys |= {"nests": {"_".join(members): members}, "fixed": {}}

@@ -45,11 +45,12 @@ APPLY = Purpose()  # for a command with no special needs
 PREDICT = Purpose(in_blocks=True)
 FIT = Purpose(needs_fitted_data=True, in_blocks=True)
 CURVES = Purpose(needs_fitted_data=True)
-COMPARE = Purpose(needs_fitted_data=True, cross_validates=True, finds_markets=True)
+COMPARE = Purpose(
+    needs_fitted_data=True, cross_validates=True, reads_scenarios=True, finds_markets=True
+)
 ELASTICITIES = Purpose(reads_forecast_weight=True)
 SCENARIO = Purpose(reads_scenarios=True)
 CHECK = Purpose(needs_fitted_data=True, reads_scenarios=True, in_blocks=True, finds_markets=True)
-REPORT = replace(COMPARE, reads_scenarios=True)
 
 
 def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> Study:

@@ -38,6 +38,7 @@ class Study:
     fits_segments: bool = True  # each segment is fitted, so a random test share is taken from each
     found_markets: FoundMarkets | None = None  # which the cases then have, though none is named
     notes: list[str] = field(default_factory=list)  # for the user, after the result
+    flexible_fits: dict[Any, Attempt] = field(default_factory=dict)  # made so far, for intervals
 
     def note(self, text: str) -> None:
         """Add a note, unless it is there already."""

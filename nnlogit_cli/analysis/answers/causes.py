@@ -15,6 +15,7 @@ _FEW_MARKETS = 200
 # An attribute is collinear with the other variables if they explain this share of its variance.
 _COLLINEAR = 0.8
 _SAMPLE_CASES = 5000
+_CASES_A_PREDICTOR = 20  # with fewer, the rivals' attributes would explain much by chance
 
 
 @dataclass(frozen=True)
@@ -74,10 +75,12 @@ class Causes:
         data = self._sample[np.flatnonzero(self._sample.available[row])]
         names = [feature.variable for feature in (*data.attributes, *data.characteristics)]
         values = [data.x[:, row], data.z]
-        if len(data.alternatives) * len(data.attributes) < len(data) / 20:  # else they would overfit
+        if _CASES_A_PREDICTOR * data.defined.size < len(data):
             for j in range(len(data.alternatives)):
                 if j != row:
-                    names += [f"the {f.variable} of {data.alternatives[j]}" for f in data.attributes]
+                    names += [
+                        f"the {f.variable} of {data.alternatives[j]}" for f in data.attributes
+                    ]
                     values.append(data.x[:, j])
         stacked = np.vstack(values)
         return names, _centred(stacked)

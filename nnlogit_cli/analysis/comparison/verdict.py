@@ -34,10 +34,16 @@ class Candidate:
     complexity: tuple[float, int]  # that of its kind of model, and then its number of parameters
     violations: float = 0.0  # the share of cases that break a sign
     violations_by_attribute: Mapping[str, float] = field(default_factory=dict)
+    caveats: Sequence[str] = ()  # sentences that the verdict adds if it recommends the model
 
     @property
     def obeys_signs(self) -> bool:
-        return self.violations <= _TOLERATED_VIOLATIONS
+        return obeys_signs(self.violations)
+
+
+def obeys_signs(violations: float) -> bool:
+    """Return whether a model that breaks a sign in this share of the cases counts as obeying."""
+    return violations <= _TOLERATED_VIOLATIONS
 
 
 @dataclass(frozen=True)
@@ -96,6 +102,7 @@ def by_prediction(
     sentences = [
         f"Use {best.name}: {_why_best(tested, eligible)}.",
         _sentence_on_losses(best, eligible, held_out),
+        *best.caveats,
     ]
     for_shares = _better_for_single_choices(best, by_choice, eligible, held_out.cross_sectional)
     if for_shares:
@@ -132,7 +139,7 @@ def by_aic(
     if eligible != ranked:
         conditions.append("that can be credited")
     among = f" of the models {listing(conditions)}" if conditions else ""
-    sentences = [f"{best.name} has the lowest AIC ({aic.loss(best):.1f}){among}."]
+    sentences = [f"{best.name} has the lowest AIC ({aic.loss(best):.1f}){among}.", *best.caveats]
     sentences += [f"The model {m.name} {_violations(m)}." for m in models if not m.obeys_signs]
     return _verdict([*sentences, _IN_SAMPLE, *warnings], best)
 

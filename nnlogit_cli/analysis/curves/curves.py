@@ -10,10 +10,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from nnlogit_cli.analysis.curves.bands import band, share_gradient
+from nnlogit_cli.analysis.curves.bands import band, share_and_gradient
 from nnlogit_cli.analysis.curves.binning import bin_means, equal_weight_bins, observed_shares
 from nnlogit_cli.analysis.curves.results import Calibration, Curve, Grid, Surface
-from nnlogit_cli.analysis.marginal_utility.marginal_utilities import MarginalUtilities, has_errors
+from nnlogit_cli.analysis.form_intervals import has_delta_intervals
+from nnlogit_cli.analysis.marginal_utility.marginal_utilities import MarginalUtilities
 from nnlogit_cli.arrays import Bools, Floats, Ints, quantiles
 from nnlogit_cli.data.cases import Cases
 from nnlogit_cli.data.changes.columns import spellings, with_columns
@@ -168,21 +169,29 @@ def response_curve(
     values = _grid(dataset, axis, cases, points)
     cases, weight = _sample(cases, dataset.data.weight, most_cases, random)
     sample = dataset[cases]
+    # The fit that gives each model's band, which for one whose form the data chose is another.
+    banded = {name: fit.flexible or fit for name, fit in fits.items() if with_bands}
     marginals = {
         name: MarginalUtilities(fit, sample)
-        for name, fit in fits.items()
-        if with_bands and has_errors(fit)
+        for name, fit in banded.items()
+        if has_delta_intervals(fit)
     }
+    weight = weight / weight.sum()
     means = {name: np.empty(len(values)) for name in fits}
-    gradients = {name: np.empty((len(values), fits[name].model.size)) for name in marginals}
+    centres = {name: np.empty(len(values)) for name in marginals}
+    gradients = {name: np.empty((len(values), banded[name].model.size)) for name in marginals}
     for k, value in enumerate(values):
         column = Column.of_text(value, ()) if isinstance(value, str) else Column(np.array(value))
         data = _data_at(sample, {axis: column})
         for name, fit in fits.items():
-            means[name][k] = fit.model.probabilities(fit.theta, data)[j] @ weight / weight.sum()
+            means[name][k] = fit.model.probabilities(fit.theta, data)[j] @ weight
         for name in marginals:
-            gradients[name][k] = share_gradient(marginals[name], data, j, weight / weight.sum())
-    bands = {name: band(fits[name], means[name], gradients[name]) for name in marginals}
+            centres[name][k], gradients[name][k] = share_and_gradient(
+                marginals[name], data, j, weight
+            )
+    bands = {
+        name: band(banded[name], centres[name], gradients[name], means[name]) for name in marginals
+    }
     return Curve(axis.label, values, means, cases=len(cases), bands=bands)
 
 

@@ -13,7 +13,7 @@ from nnlogit_cli.analysis.elasticities.columns import ColumnChange
 from nnlogit_cli.analysis.elasticities.moves import Entry, Moves
 from nnlogit_cli.analysis.elasticities.responses import Responses, responses
 from nnlogit_cli.analysis.estimability import depends_on_penalty
-from nnlogit_cli.analysis.marginal_utility.marginal_utilities import has_errors
+from nnlogit_cli.analysis.form_intervals import has_delta_intervals, union, with_flexible_logit
 from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.dataset import Dataset
@@ -64,6 +64,7 @@ class Elasticity:
     marginal_effect_high: Omitted[float] = None
     interval: Omitted[str] = None
     size: Hidden[float] = 0  # of the share that responds
+    expected_sign: Hidden[int] = 0  # of the elasticity, by the spec's `signs`
 
 
 class _Intervals(NamedTuple):
@@ -81,13 +82,15 @@ def elasticities(
     bootstrap_fits: Sequence[Fit],
     label: tuple[str, str | None],
     cross: bool = False,
+    own_only: bool = False,
 ) -> list[Elasticity]:
     """Return the table of elasticities and marginal effects of these changes.
 
     Intervals come from the bootstrap fits if there are any, and otherwise by the delta method.
-    `label` is the model's name and segment. `cross` asks for cross effects among many alternatives.
+    `label` is the model's name and segment. `cross` asks for cross effects among many alternatives,
+    and `own_only` lets them be left out.
     """
-    moves = Moves.plan(fit, dataset.data, changes, cross)
+    moves = Moves.plan(fit, dataset.data, changes, cross, own_only)
     names = moves.names(dataset.data).names
     sums = responses(ParameterBatch(fit), dataset, moves)
     [derivatives] = _figures(sums.changes, sums, dataset, moves)
@@ -125,6 +128,7 @@ def elasticities(
             changed=EVERYONE if changed is None else names[changed],
             share=names[i],
             size=sums.shares[0, i],
+            expected_sign=int(np.sign(np.nan_to_num(expected_sign * unsigned * elasticity))),
             kind=_kind(entry),
             start=start,
             to=to,
@@ -201,12 +205,26 @@ class _Statistic:
 def _intervals(
     statistic: _Statistic, fit: Fit, bootstrap_fits: Sequence[Fit], figures: Floats
 ) -> _Intervals:
+    """Return 95% intervals, which allow for the form of the utility where the data chose it."""
+    own = _own_intervals(statistic, fit, bootstrap_fits, figures)
+    if not fit.flexible:
+        return own
+    flexible = _own_intervals(statistic, fit.flexible, [], statistic.at(fit.flexible)[0])
+    if not flexible.method:
+        return own
+    low, high = union((own.low, own.high), (flexible.low, flexible.high))
+    return _Intervals(low, high, with_flexible_logit(own.method))
+
+
+def _own_intervals(
+    statistic: _Statistic, fit: Fit, bootstrap_fits: Sequence[Fit], figures: Floats
+) -> _Intervals:
     """Return 95% intervals for the error in the estimates. The cases are taken as given."""
     if bootstrap_fits:
         replicates = [statistic.at(refit)[0] for refit in bootstrap_fits]
         return _Intervals(*critical_values.percentile_interval(replicates, fit.clusters))
     jacobian_size = len(fit.theta) * figures[:, _ELASTICITY].size
-    if fit.covariance is None or not has_errors(fit) or jacobian_size > _LARGEST_JACOBIAN:
+    if fit.covariance is None or not has_delta_intervals(fit) or jacobian_size > _LARGEST_JACOBIAN:
         return _Intervals(figures, figures, None)
     sample = statistic.on_sample(fit)
     steps = delta_method.steps(fit.covariance, 1e-3)

@@ -82,7 +82,12 @@ class Moves:
 
     @classmethod
     def plan(
-        cls, fit: Fit, data: ChoiceData, changes: Sequence[ColumnChange], cross: bool
+        cls,
+        fit: Fit,
+        data: ChoiceData,
+        changes: Sequence[ColumnChange],
+        cross: bool,
+        own_only: bool = False,
     ) -> "Moves":
         """Choose the moves for these changes, with as few forward passes as the model allows."""
         is_separable = not fit.model.reads_rivals(fit.theta, data)
@@ -91,7 +96,7 @@ class Moves:
             moves = [Move(Pass([c], j if c.by_row else None), [c], j) for c, j in owned]
         elif data.reported_groups.index is not None:  # a row's name differs from case to case
             moves = list(_moves_by_name(changes, len(data.reported_groups), cross))
-        elif cross or len(data.alternatives) <= MANY_ALTERNATIVES:
+        elif cross or (len(data.alternatives) <= MANY_ALTERNATIVES and not own_only):
             pass_of = {change: each for each in _joint_passes(changes) for change in each.changes}
             moves = [Move(pass_of[change], [change], j) for change, j in owned]
         else:

@@ -7,6 +7,7 @@ its standard error and interval.
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from nnlogit_cli.analysis.form_intervals import BY_FLEXIBLE_LOGIT, with_flexible_logit
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import MarginalUtilities
 from nnlogit_cli.analysis.ratios.numerators import priced_effects
 from nnlogit_cli.analysis.ratios.results import UNBOUNDED, RatioResult
@@ -34,6 +35,35 @@ def ratios(marginals: MarginalUtilities, priced: bool = True) -> list[RatioResul
     if model.has_classes and (spec.ratios or spec.wtp):
         rows += _ratios_by_class(marginals, rows, priced)
     return rows
+
+
+def allowing_for_form(
+    rows: Sequence[RatioResult], fit: Fit, dataset: Dataset, priced: bool
+) -> list[RatioResult]:
+    """Return the rows with the intervals of the fit's flexible logit, widened to hold them.
+
+    A row that the flexible logit lacks, such as that of one segment, has no interval.
+    """
+    of_flexible = {}
+    if rows and fit.flexible:
+        flexible_rows = ratios(MarginalUtilities(fit.flexible, dataset), priced)
+        of_flexible = {row.name: row for row in flexible_rows}
+
+    def with_interval(row: RatioResult) -> RatioResult:
+        row = without_interval(row)
+        flexible = of_flexible.get(row.name)
+        if not flexible:
+            return row
+        if flexible.low is None or flexible.high is None:
+            return replace(row, interval=flexible.interval)
+        low, high = min(flexible.low, row.estimate), max(flexible.high, row.estimate)
+        return replace(row, low=low, high=high, interval=BY_FLEXIBLE_LOGIT)
+
+    return [with_interval(row) for row in rows]
+
+
+def without_interval(row: RatioResult) -> RatioResult:
+    return replace(row, low=None, high=None, interval=None)
 
 
 def _named_ratios(marginals: MarginalUtilities) -> Iterator[RatioResult]:
@@ -78,7 +108,7 @@ def _ratios_by_class(
 
     shared = {ratio.name for ratio in overall if "people" not in (ratio.over or "")}
     return [
-        replace(ratio, name=in_class(ratio.name, c))
+        replace(ratio, name=in_class(ratio.name, c), is_overall=False)
         for c, (fit, dataset) in enumerate(each_class(marginals.fit, marginals.dataset))
         for ratio in ratios(MarginalUtilities(fit, dataset), priced)
         if ratio.name not in shared
@@ -102,6 +132,10 @@ def with_bootstrap(
         low, high, method = percentile_interval(values, refits[0].clusters, "inverted_cdf")
         if ratio.sampling_error:
             low, high = widened(ratio.estimate, low, high, ratio.sampling_error)
+        if ratio.interval == BY_FLEXIBLE_LOGIT:
+            assert ratio.low is not None and ratio.high is not None
+            low, high = min(low, ratio.low), max(high, ratio.high)
+            method = with_flexible_logit(method)
         return replace(ratio, low=low, high=high, interval=method)
 
     return [with_interval(ratio) for ratio in rows]

@@ -1,6 +1,6 @@
 """What is reported of a ratio."""
 
-from nnlogit_cli.records import Omitted, record
+from nnlogit_cli.records import Hidden, Omitted, record
 
 UNBOUNDED = "unbounded"  # the denominator may be 0, so no finite interval holds the ratio
 
@@ -25,3 +25,5 @@ class RatioResult:
     mean_se: Omitted[float] = None
     over: Omitted[str] = None  # what it differs between: cases, people, or both
     sampling_error: Omitted[float] = None  # of a median of some of the cases; `se` includes it
+    is_overall: Hidden[bool] = False  # it is not that of one alternative, segment or class
+    expected_sign: Hidden[int] = 0  # by the spec's `signs`

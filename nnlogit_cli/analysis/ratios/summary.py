@@ -38,7 +38,8 @@ def summarise(ratio: RatioValues, stem: str, *labels: str) -> Iterator[RatioResu
         all_labels = (*labels, *more_labels)
         name = f"{stem}[{','.join(all_labels)}]" if all_labels else stem
         if row := _row(ratio, name, mask):
-            yield row
+            expected_sign = int(np.sign(ratio.expected_sign * ratio.multiplier))
+            yield replace(row, is_overall=not more_labels, expected_sign=expected_sign)
 
 
 def _subgroups(ratio: RatioValues) -> Masks:

@@ -71,7 +71,7 @@ def command(
     from nnlogit_cli.files import check_folder
     from nnlogit_cli.report.html.page import Page
     from nnlogit_cli.study.commands.report import report_study
-    from nnlogit_cli.study.opening import REPORT, open_study
+    from nnlogit_cli.study.opening import COMPARE, open_study
     from nnlogit_cli.study.sources import input_files
     from nnlogit_cli.text import plural
 
@@ -81,7 +81,7 @@ def command(
     if folder:
         check_folder(folder)
     with session(spec, shared_options, output) as (source, study_options):
-        study = open_study(source, study_options, REPORT)
+        study = open_study(source, study_options, COMPARE)
         findings = report_study(study, variables, alternative)
     page = Page(findings, _command_line(click.get_current_context()))
     page.write(Path(output), folder, image_format or "png", input_files(source, study_options.data))

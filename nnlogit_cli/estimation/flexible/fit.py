@@ -6,6 +6,7 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats, dense_ranks
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.clusters import Clusters
 from nnlogit_cli.data.groups import MANY_ALTERNATIVES
 from nnlogit_cli.estimation.flexible.smoother import Smoother, SmoothFit
 from nnlogit_cli.estimation.identification.networks import require_information
@@ -56,14 +57,12 @@ def fit_flexible(data: ChoiceData, request: ModelRequest) -> Fit:
 
 def _smoother(model: Model, groups: list[str], data: ChoiceData) -> Smoother:
     """Give each market random effects or, among many alternatives, cluster the errors by market."""
-    if data.market is None:
-        return Smoother(Likelihood(model, data), groups, None, data.respondent)
-    if len(data.alternatives) > MANY_ALTERNATIVES or data.labels is not None:
-        return Smoother(Likelihood(model, data), groups, None, data.market)
+    if data.market is None or len(data.alternatives) > MANY_ALTERNATIVES or data.labels:
+        return Smoother(Likelihood(model, data), groups, None, data.clusters)
     by_market = np.argsort(data.market, kind="stable")
     market = dense_ranks(data.market[by_market])
     data = data[by_market]
-    return Smoother(Likelihood(model, data), groups, market, data.respondent)
+    return Smoother(Likelihood(model, data), groups, market, Clusters(data.respondent))
 
 
 def _start(smoother: Smoother) -> Floats:

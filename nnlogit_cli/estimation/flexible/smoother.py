@@ -14,6 +14,7 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.data.clusters import Clusters
 from nnlogit_cli.estimation.contributions import CaseContributions
 from nnlogit_cli.estimation.flexible.market_effects import MarketEffects, MarketSums
 from nnlogit_cli.estimation.inference import design_effects
@@ -87,7 +88,7 @@ class Smoother:
     likelihood: Likelihood
     groups: list[str]  # of each of the utility's coefficients
     market: Ints | None  # each case's, in rising order, if markets have random effects
-    clusters: Ints | None  # of the sandwich
+    clusters: Clusters  # of the sandwich
 
     @cached_property
     def group_names(self) -> list[str]:
@@ -235,7 +236,7 @@ class Smoother:
     def _with_design_effect(
         self, expansion: Expansion, smoothing: Smoothing, solution: Solution
     ) -> Smoothing:
-        if self.clusters is None and (self._data.weight == self._data.count).all():
+        if not self.clusters.ways and (self._data.weight == self._data.count).all():
             return smoothing
         classical = solution.covariance / smoothing.design_effect
         degrees_of_freedom = self._degrees_of_freedom(smoothing, solution)
@@ -246,7 +247,7 @@ class Smoother:
     def _meat(self, expansion: Expansion, smoothing: Smoothing) -> Floats:
         """Return the variance of the cases' scores, net of what the market effects explain."""
         theta = expansion.point.theta
-        meats = Meats(len(theta), self._data.count, self.clusters)
+        meats = Meats(len(theta), self._data.count, self.clusters.groupings)
         regression = None
         if markets := expansion.markets:
             rotated = markets.regression(smoothing.scaled_market_precision)

@@ -1,7 +1,7 @@
 """Chooses smoothing parameters by marginal likelihood, with Fellner-Schall updates.
 
-A quadratic penalty is a normal prior on the coefficients, and its smoothing parameter is the prior's
-precision. Alternating this update with Newton steps finds the precision under which the data are
+A quadratic penalty is a normal prior on the coefficients, whose precision is the smoothing
+parameter. Alternating this update with Newton steps finds the precision under which the data are
 likeliest, in the Laplace approximation (Wood and Fasiolo, 2017).
 """
 

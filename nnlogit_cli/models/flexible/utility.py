@@ -126,11 +126,22 @@ class LabelledFlexible(ManyConstants):
     counts_parameters: ClassVar[bool] = False
     is_linear: ClassVar[bool] = False
     keeps_inputs: ClassVar[bool] = False
+    fills_every_cell: ClassVar[bool] = False
     inner_class: ClassVar[Any] = Flexible
 
     @property
     def groups(self) -> list[str]:
         return [CONSTANTS] * (len(self.labels) - 1) + self.linear.groups
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The constants' design needs every term to have a column that all the rows share."""
+        size = self.linear.size
+        return Layout(np.tile(np.arange(size), (self.linear.alternatives, 1)), size, size)
+
+    def column_values(self, data: ChoiceData, dtype: Any) -> Iterator[ColumnValues]:
+        for position, values in enumerate(self.linear.column_values(data, dtype)):
+            yield values._replace(column=position)
 
     @property
     def left_out(self) -> tuple[str, ...]:

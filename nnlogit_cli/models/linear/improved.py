@@ -37,6 +37,7 @@ class Improved(LinearInParameters):
     complexity: ClassVar[float] = 10
     method: ClassVar[str] = "specification search"
     has_terms: ClassVar[bool] = True
+    is_chosen_by_data: ClassVar[bool] = True
 
     @classmethod
     def build(cls, request: ModelRequest, data: ChoiceData) -> "Improved":

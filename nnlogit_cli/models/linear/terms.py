@@ -118,9 +118,9 @@ class Variable(NamedTuple):
 class Factor(NamedTuple):
     """A function of one variable. `at` is a knot, a level, a log's shift or a decay's scale.
 
-    `reach` is the upper knot of `between`, and the width of a hump or a logistic curve. For a step it is a margin, so
-    that a small change in the variable makes no jump. For a log or a root it is a floor under the
-    data, below which the curve goes on as a straight line and so stays finite.
+    `reach` is the upper knot of `between`, and the width of a hump or a logistic curve. For a step
+    it is a margin, so that a small change in the variable makes no jump. For a log or a root it is
+    a floor under the data, below which the curve goes on as a straight line and so stays finite.
     """
 
     variable: Variable

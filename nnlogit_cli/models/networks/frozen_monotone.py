@@ -37,6 +37,7 @@ class FrozenNetwork(Utility):
     has_errors: ClassVar[bool] = False
     counts_parameters: ClassVar[bool] = False
     keeps_signs: ClassVar[bool] = True
+    is_chosen_by_data: ClassVar[bool] = True
     fits_mixture: ClassVar[bool] = True
     is_linear_in_parameters: ClassVar[bool] = True
 

@@ -64,6 +64,7 @@ class Monotone(Utility):
     has_errors: ClassVar[bool] = False
     counts_parameters: ClassVar[bool] = False
     keeps_signs: ClassVar[bool] = True
+    is_chosen_by_data: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if self.rivals:  # it is no property, since the registry reads it from the class

@@ -59,6 +59,7 @@ class Utility(Part, Protocol):
     has_errors: ClassVar[bool] = True  # its fits have a covariance of all parameters
     counts_parameters: ClassVar[bool] = True  # their number is its degrees of freedom, as for AIC
     keeps_signs: ClassVar[bool] = False  # it obeys the spec's signs by construction
+    is_chosen_by_data: ClassVar[bool] = False  # so its intervals need a flexible logit's
     fits_mixture: ClassVar[bool] = False  # its `method` serves with a mixture too
     has_terms: ClassVar[bool] = False  # it has `utility_terms`, and so can be exported
 
@@ -141,7 +142,7 @@ class Utility(Part, Protocol):
 
     @property
     def keeps_inputs(self) -> bool:
-        """Whether a fit keeps the inputs of large data, and does not make them anew in each pass."""
+        """Whether a fit keeps the inputs of large data, and does not remake them in each pass."""
         return not self.is_linear
 
     @property

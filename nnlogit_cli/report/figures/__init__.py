@@ -1,6 +1,14 @@
 """A result's figures. Importing this package imports matplotlib."""
 
-from nnlogit_cli.report.figures import behaviour, checks, networks, part_worths, sweeps, utilities
+from nnlogit_cli.report.figures import (
+    answers,
+    behaviour,
+    checks,
+    networks,
+    part_worths,
+    sweeps,
+    utilities,
+)
 from nnlogit_cli.report.figures.canvas import Chart, with_file_names
 from nnlogit_cli.study.results.figure_data import FigureData
 from nnlogit_cli.study.results.fit import FitResult
@@ -12,7 +20,7 @@ def fit_charts(result: FitResult, data: FigureData | None) -> list[Chart]:
     if not data:
         return []
     charts: list[Chart] = []
-    for module in (utilities, behaviour, part_worths, networks, checks):
+    for module in (answers, utilities, behaviour, part_worths, networks, checks):
         charts += module.charts(result, data)
     return with_file_names(charts)
 

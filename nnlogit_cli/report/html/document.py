@@ -37,7 +37,7 @@ from nnlogit_cli.study.results.scenario import ScenarioResult
 from nnlogit_cli.text import listing
 
 # The tables of `compare` whose content other sections show. The rest are the evidence.
-_SHOWN_ELSEWHERE = {"verdict", "ratios", "importance", "intervals", "steps", "bends"}
+_SHOWN_ELSEWHERE = {"verdict", "ratios", "importance", "intervals", "steps", "answers"}
 _OPTIONS_NOTE = (
     "Where a note names an option, JSON or CSV, it means those of the commands that print the "
     "same table: check, fit, compare, elasticities, scenario and transfer."
@@ -70,6 +70,7 @@ class Document:
             ),
             section("problems", "No estimate, or not converged", problems, "box bad"),
             section("notes", "Notes", _without_install_path(self.findings.notes), "box plain"),
+            section("answers", "Which answers hold", self._answers()),
             section("model", f"The recommended model: {best_name}", self._recommended_model()),
             section("forecasts", "Forecasts", self._forecasts()),
             section("advice", "A plain logit to write", advice),
@@ -112,8 +113,9 @@ class Document:
         charts = fit_charts(result, self.findings.figures)
         return [chart for name in sections for chart in charts if chart.section == name]
 
-    def _nonlinearity(self) -> list[Table]:
-        return [without_zero_rows(table) for table in _select(self._comparison_tables, "bends")]
+    def _answers(self) -> Iterator[Block]:
+        yield from self._charts("answers")
+        yield from folded_if_long(_select(self._comparison_tables, "answers"))
 
     def _recommended_model(self) -> Iterator[Block]:
         model = self._best
@@ -123,7 +125,6 @@ class Document:
         if self._best_is_network:
             yield "Its weights say little one by one, so it is described by what it does."
             yield from self._charts("responses")
-            yield from self._nonlinearity()
         elif _has_many_constants(model):
             yield "Its many constants are in the detail."
             yield from folded_if_long(parameter_tables(_without_constants(model), self._comparison))
@@ -196,8 +197,6 @@ class Document:
             yield "How well each model fits, predicts and behaves, on which the verdict rests."
         yield from (t for t in self._comparison_tables if t.name not in _SHOWN_ELSEWHERE)
         yield from self._charts("comparison", "shares")
-        if not self._best_is_network:
-            yield from self._nonlinearity()
 
     def _transfer(self) -> Iterator[Block]:
         if transfer := self.findings.transfer:

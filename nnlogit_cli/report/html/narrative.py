@@ -20,6 +20,7 @@ _FAMILY_DESCRIPTIONS = {
     "mixed": "a mixed logit",
     "classes": "a latent class logit",
     "improved": "a logit with plain terms found by a search",
+    "flexible": "a logit with smooth curves and interactions",
     "nn_logit": "a logit with a small network as its utility",
     "monotone": "a network that keeps to the signs",
     "ann": "a plain neural network",

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from nnlogit_cli.analysis.answers.judging import DISAGREEMENT, NEGLIGIBLE_CHANGE, ROUGHNESS
 from nnlogit_cli.analysis.answers.results import Answer
-from nnlogit_cli.analysis.form_intervals import BY_FLEXIBLE_LOGIT
+from nnlogit_cli.analysis.form_intervals import BY_FLEXIBLE_LOGIT, allows_for_form
 from nnlogit_cli.analysis.ratios.results import UNBOUNDED
 from nnlogit_cli.report.number_formats import (
     BLANK,
@@ -99,7 +99,7 @@ def _interval_sentences(rows: list[Answer], best: str) -> Iterator[str]:
     if any(row.interval == BY_FLEXIBLE_LOGIT for row in rows):
         yield "The intervals allow for the form of the utility, by way of a flexible logit."
         if assuming:
-            yield f"Those of {listing(assuming, 3)} are the model's own, and assume that it is right."
+            yield f"Those of {listing(assuming, 3)} assume that {best} is right."
     elif assuming:
         yield f"The intervals assume that {best} is right."
 
@@ -116,10 +116,10 @@ class ModelInterval(NamedTuple):
 
 def assumption_notes(rows: Sequence[ModelInterval]) -> Iterator[str]:
     """Yield sentences on what these intervals assume, and on where the models disagree."""
-    methods = {row.method for row in rows}
-    if allowing := dict.fromkeys(row.model for row in rows if row.method == BY_FLEXIBLE_LOGIT):
+    allowing = dict.fromkeys(row.model for row in rows if allows_for_form(row.method))
+    if allowing:
         yield f"The data chose the form of {listing(allowing)}, and the intervals allow for that."
-    if methods - {None, BY_FLEXIBLE_LOGIT}:
+    if any(row.method and row.model not in allowing for row in rows):
         subject = "Any other model's" if allowing else "A model's"
         yield f"{subject} interval assumes that model; `compare` gives intervals that do not."
     if disputed := _disputed_figures(rows):

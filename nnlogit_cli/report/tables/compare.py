@@ -8,10 +8,10 @@ from nnlogit_cli.analysis.comparison.hypothesis_tests import (
     WEIGHTED,
     LikelihoodRatio,
 )
-from nnlogit_cli.analysis.comparison.nonlinearity import Bend
 from nnlogit_cli.analysis.model_result import HeldOut, HeldOutDifference, ModelResult
 from nnlogit_cli.report.number_formats import BLANK, fixed_point, interval, p_value, percent, signed
 from nnlogit_cli.report.table import Column, Table, column, tabulate
+from nnlogit_cli.report.tables.answers import answers_tables
 from nnlogit_cli.report.tables.classes import class_count_tables
 from nnlogit_cli.report.tables.coefficients import bootstrap_table
 from nnlogit_cli.report.tables.models import (
@@ -31,7 +31,7 @@ _TEST_NOTES = {
 
 
 def tables(result: FitResult) -> Iterator[Table]:
-    """Yield the models' fit, prediction, tests and ratios, then any advice, then the verdict."""
+    """Yield the fit, prediction, tests and ratios, any advice, the answers and the verdict."""
     models = result.models
     improvement = result.improvement
     yield from fit_statistics_tables(result)
@@ -45,8 +45,7 @@ def tables(result: FitResult) -> Iterator[Table]:
         from nnlogit_cli.report.tables.improve import advice_table
 
         yield advice_table(result, improvement)
-    if result.bends and not (improvement and improvement.steps):
-        yield nonlinearity_table(result)
+    yield from answers_tables(result)
     if result.verdict:
         yield Table("verdict", "Verdict", notes=[result.verdict.reason])
 
@@ -138,19 +137,3 @@ def _likelihood_ratio_table(tests: list[LikelihoodRatio]) -> Table:
     return tabulate(
         "likelihood_ratios", "Likelihood-ratio tests", tests, columns, keys=2, notes=notes
     )
-
-
-def nonlinearity_table(result: FitResult) -> Table:
-    """Return how far each variable's effect in the best model departs from a linear one."""
-    columns: list[Column[Bend]] = [
-        column("variable", lambda row: row.name),
-        column("bend", lambda row: row.bend, fixed_point, 2),
-        column("interaction", lambda row: row.interaction, fixed_point, 2),
-        column("total", lambda row: row.total, fixed_point, 2),
-    ]
-    notes = [
-        "How far each effect departs from a straight line (bend) and depends on other variables "
-        "(interaction), as a root mean square in units of utility."
-    ]
-    title = f"What the linear logit missed, according to {result.best}"
-    return tabulate("bends", title, result.bends or [], columns, notes=notes)

@@ -9,6 +9,7 @@ from nnlogit_cli.analysis.elasticities.moves import FEW_ALTERNATIVES
 from nnlogit_cli.report.largest import keep_largest
 from nnlogit_cli.report.number_formats import fixed_point, interval, is_finite, significant
 from nnlogit_cli.report.table import Table, as_one_note, pivot
+from nnlogit_cli.report.tables.answers import ModelInterval, assumption_notes
 from nnlogit_cli.study.commands.elasticities import ElasticityResult
 from nnlogit_cli.text import listing
 
@@ -178,5 +179,12 @@ def _effects_table(
         sentences.append(f"In square brackets: 95% intervals ({listing(methods)}).")
         if without_intervals := dict.fromkeys(row.model for row in rows if not row.interval):
             sentences.append(f"For {listing(without_intervals)}, they need --bootstrap.")
+    if effects.name == "direct":
+        sentences += assumption_notes([_model_interval(row) for row in rows])
     header = key_headings + headings
     return Table(effects.name, title, header, cells, as_one_note(sentences), len(key_headings))
+
+
+def _model_interval(row: Elasticity) -> ModelInterval:
+    figure = f"{row.column} of {row.share}" + (f" in {row.segment}" if row.segment else "")
+    return ModelInterval(figure, row.model, row.elasticity_low, row.elasticity_high, row.interval)

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from nnlogit_cli.analysis.improvement.results import Improvement, Step
 from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.report.largest import keep_largest
 from nnlogit_cli.report.number_formats import fixed_point, percent, signed
 from nnlogit_cli.report.table import Column, Table, as_one_note, column, pivot, tabulate
+from nnlogit_cli.report.tables.answers import answers_tables
 from nnlogit_cli.report.tables.coefficients import coefficients_table
 from nnlogit_cli.report.tables.models import reference_notes, wrong_sign_cell
 from nnlogit_cli.report.tables.ratios import ratio_tables
@@ -29,6 +31,7 @@ def tables(result: ImproveResult) -> Iterator[Table]:
             yield coefficients_table(model, model.coefficients, notes)
     yield from ratio_tables(models)
     yield _elasticities_table(result)
+    yield from islice(answers_tables(result), 1)  # each model's figures are in the tables above
 
 
 def advice_table(result: FitResult, improvement: Improvement) -> Table:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from nnlogit_cli.analysis.forecasts.money import BY_DEMAND
+from nnlogit_cli.analysis.form_intervals import BY_FLEXIBLE_LOGIT
 from nnlogit_cli.report.largest import keep_largest
 from nnlogit_cli.report.number_formats import (
     BLANK,
@@ -16,6 +17,7 @@ from nnlogit_cli.report.number_formats import (
     significant,
 )
 from nnlogit_cli.report.table import Column, Table, as_one_note, column, pivot, tabulate
+from nnlogit_cli.report.tables.answers import ModelInterval, assumption_notes
 from nnlogit_cli.study.results.scenario import (
     Calibration,
     Extrapolation,
@@ -111,11 +113,23 @@ def _shares_table(result: ScenarioResult, extrapolation: Extrapolation) -> Table
     return tabulate("scenarios", title, rows, keys + columns, keys=len(keys), notes=notes)
 
 
+def _label(row: Share) -> str:
+    return f"{row.alternative} in {row.place.segment}" if row.place.segment else row.alternative
+
+
 def _share_interval_notes(rows: list[Share]) -> Iterator[str]:
     if methods := sorted({row.interval for row in rows if row.interval}):
         yield f"Intervals: {listing(methods)}."
     if without_intervals := dict.fromkeys(row.place.model for row in rows if not row.interval):
         yield f"For {listing(without_intervals)}, intervals need --bootstrap."
+    yield from assumption_notes(
+        [
+            ModelInterval(
+                _label(row), row.place.model, row.change_low, row.change_high, row.interval
+            )
+            for row in rows
+        ]
+    )
     if any(row.change_low < -row.base_share for row in rows):
         yield "The share before is an estimate too, so an interval may go past it."
 
@@ -232,7 +246,10 @@ def _welfare_table(result: ScenarioResult) -> Table:
     """Return the changes in logsum and consumer surplus, or only the reasons why there are none."""
     order = [record.scenario for record in result.extrapolation]
     rows = sorted(result.welfare, key=lambda row: order.index(row.place.scenario))
+    # A flexible logit lends its intervals of surplus only if it has a surplus itself.
+    borrowing = {row.place.model for row in result.scenarios if row.interval == BY_FLEXIBLE_LOGIT}
     models_with_intervals = {row.place.model for row in rows if is_finite(row.logsum_change_low)}
+    models_with_intervals -= borrowing
 
     def interval_cell(row: Welfare) -> str:
         text = interval(row.surplus_change_low, row.surplus_change_high, significant, 3)
@@ -252,6 +269,9 @@ def _welfare_table(result: ScenarioResult) -> Table:
     notes = _surplus_notes(rows)
     if any(interval_cell(row) == "unbounded" for row in rows):
         notes.append("Unbounded: the effect of cost may be 0, so no finite interval holds.")
+    lacking = [r.place.model for r in rows if r.surplus_method and interval_cell(r) == BLANK]
+    if lacking:
+        notes.append(f"For {listing(dict.fromkeys(lacking))}, its interval needs --bootstrap.")
     title = "Change in consumer surplus, for the mean case"
     if not any(is_finite(row.logsum_change) for row in rows):
         return Table("welfare", title, notes=notes)

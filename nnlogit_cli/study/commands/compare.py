@@ -1,6 +1,6 @@
 """`compare`: the fits side by side, the tests between them, and the verdict."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +12,6 @@ from nnlogit_cli.analysis.comparison.hypothesis_tests import (
     paired_difference,
 )
 from nnlogit_cli.analysis.comparison.leakage import leaked_columns
-from nnlogit_cli.analysis.comparison.nonlinearity import bends
 from nnlogit_cli.analysis.comparison.verdict import (
     Candidate,
     Criterion,
@@ -25,14 +24,17 @@ from nnlogit_cli.analysis.model_result import HeldOutDifference, ModelResult
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import InputError
+from nnlogit_cli.models.mixtures.class_names import class_name, class_of
 from nnlogit_cli.study.commands.fit import Fitted, fit_models
 from nnlogit_cli.study.results.advice import with_advice
+from nnlogit_cli.study.results.answers import with_answers
 from nnlogit_cli.study.results.leakage_checks import (
     hidden_panels_check,
     leaked_columns_check,
     markets_check,
 )
 from nnlogit_cli.study.study import Study
+from nnlogit_cli.text import listing
 
 
 def compare_models(study: Study) -> Fitted:
@@ -70,19 +72,14 @@ def compare_fits(fitted: Fitted) -> Fitted:
 
     training = study.dataset.data.sample(study.training)
     log_likelihoods = {m.name: m.log_likelihood for m in models if m.log_likelihood is not None}
-    best = fitted.fits[verdict.best] if verdict.best else None
-    nonlinearity = None
-    if best and not best.model.utility.is_linear:
-        nonlinearity = bends(best, training, study.dataset.spec.seed)
     result = replace(
         fitted.result,
         models=models,
         likelihood_ratios=list(likelihood_ratios(fitted.fits, log_likelihoods, training)),
-        bends=nonlinearity,
         giveaways=leaks,
         verdict=verdict,
     )
-    return replace(fitted, result=result)
+    return with_answers(replace(fitted, result=result))
 
 
 def _candidate(model: ModelResult, fitted: Fitted) -> Candidate:
@@ -91,7 +88,24 @@ def _candidate(model: ModelResult, fitted: Fitted) -> Candidate:
         complexity=(fitted.fits[model.name].model.complexity, model.parameters or 0),
         violations=model.sign_violations or 0,
         violations_by_attribute=model.sign_violations_by_attribute,
+        caveats=tuple(_caveats(model)),
     )
+
+
+def _caveats(model: ModelResult) -> Iterator[str]:
+    """Yield what a user should know before relying on the model, should it be recommended."""
+    if model.utility_maximising is False:
+        yield (
+            f"It is not consistent with utility maximisation ({model.inconsistency}), so it gives "
+            "no consumer surplus."
+        )
+    lacking: dict[int, list[str]] = {}
+    for coefficient in model.coefficients:
+        stem, index = class_of(coefficient.name)
+        if index is not None and not coefficient.estimable:
+            lacking.setdefault(index, []).append(stem)
+    for index, names in lacking.items():
+        yield f"Its {class_name(index)} has no estimate of {listing(names, 3)}."
 
 
 def _held_out_losses(fitted: Fitted, hidden_panels: Ints | None) -> HeldOutLosses:

@@ -12,6 +12,7 @@ from nnlogit_cli.expressions.variables import columns_of
 from nnlogit_cli.records import Hidden, Inlined, Omitted, record
 from nnlogit_cli.study.attempts import converged_fits, fit_problems
 from nnlogit_cli.study.bootstrap import bootstrap_fits
+from nnlogit_cli.study.flexible_fits import with_flexible_fits
 from nnlogit_cli.study.results.header import Header, header_of
 from nnlogit_cli.study.study import Study
 
@@ -45,7 +46,7 @@ def model_elasticities(
             *study.notes,
         )
     attempts = study.fits(segment_rows)
-    fits = converged_fits(attempts)
+    fits = with_flexible_fits(study, converged_fits(attempts))
     refits = bootstrap_fits(study, fits)
     table = []
     for key, fit in fits.items():

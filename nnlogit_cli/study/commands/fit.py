@@ -16,6 +16,7 @@ from nnlogit_cli.errors import EstimationError, InputError
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.study.attempts import Key, converged_fits, fit_problems
 from nnlogit_cli.study.bootstrap import bootstrap_fits
+from nnlogit_cli.study.flexible_fits import with_flexible_fits
 from nnlogit_cli.study.parallel.runner import Attempt, Task
 from nnlogit_cli.study.results.fit import FitResult
 from nnlogit_cli.study.results.header import header_of
@@ -47,6 +48,12 @@ class Fitted:
             return []
         return [fit for _, fit in self.held_out.get(name, ())]
 
+    @cached_property
+    def fits_with_intervals(self) -> dict[str, Fit]:
+        """The fits, with the flexible logits that some need for their intervals."""
+        keyed: dict[Key, Fit] = {(name, None): fit for name, fit in self.fits.items()}
+        return {name: fit for (name, _), fit in with_flexible_fits(self.study, keyed).items()}
+
     def saved(self) -> Saved:
         """Return the fits in the form in which they are saved."""
         if self.study.options.by:
@@ -60,7 +67,7 @@ class Fitted:
     @cached_property
     def _saved(self) -> Saved:
         """It is cached because it hashes the data."""
-        return as_saved(self.study, self.fits, storable(self.result))
+        return as_saved(self.study, self.fits_with_intervals, storable(self.result))
 
 
 def fit_models(study: Study, command: str = "fit") -> Fitted:
@@ -72,6 +79,9 @@ def fit_models(study: Study, command: str = "fit") -> Fitted:
     requests = {request.name: request for request in study.requests}
     problems = fit_problems(attempts, study.requests)
     fits = converged_fits(attempts)
+    if study.dataset.spec.ratios or study.dataset.spec.wtp:
+        fits = with_flexible_fits(study, fits)
+        attempts = attempts | fits
 
     models = {}
     for (name, segment), attempt in attempts.items():

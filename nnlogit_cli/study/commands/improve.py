@@ -179,8 +179,8 @@ def _direct_elasticities(fitted: Fitted) -> list[Elasticity]:
         return []
     return [
         row
-        for name, fit in fitted.fits.items()
-        for row in elasticities(fit, dataset, changes, [], (name, None))
+        for name, fit in fitted.fits_with_intervals.items()
+        for row in elasticities(fit, dataset, changes, [], (name, None), own_only=True)
         if row.changed == row.share
     ]
 

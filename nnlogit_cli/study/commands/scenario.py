@@ -30,6 +30,7 @@ from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.study.attempts import Key, converged_fits, fit_problems
 from nnlogit_cli.study.bootstrap import bootstrap_fits
 from nnlogit_cli.study.commands.check import check_scenarios
+from nnlogit_cli.study.flexible_fits import with_flexible_fits
 from nnlogit_cli.study.results.forecast_rows import ForecastModel, SegmentRows, forecast_rows
 from nnlogit_cli.study.results.header import header_of
 from nnlogit_cli.study.results.scenario import Calibration, Extrapolation, Optimum, ScenarioResult
@@ -55,7 +56,8 @@ def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> S
     if not study.saved or study.options.bootstrap:  # so that a faulty scenario costs no fit
         check_scenarios(dataset, spec.scenarios)
     attempts = study.fits({None: study.training})
-    models = list(_forecast_models(study, dataset, converged_fits(attempts), target_shares))
+    fits = with_flexible_fits(study, converged_fits(attempts))
+    models = list(_forecast_models(study, dataset, fits, target_shares))
 
     rows_by_model: dict[str, list[SegmentRows]] = {model.name: [] for model in models}
     extrapolation = []
@@ -142,6 +144,12 @@ def _forecast_models(
         offsets = calibrate(fit, dataset, targets)
         return Forecaster(fit, offsets, money, is_calibrated=targets is not None)
 
+    def flexible_forecaster(fit: Fit, has_surplus: bool) -> Forecaster | None:
+        if not fit.flexible:
+            return None
+        money = Money.of(fit.flexible, dataset) if has_surplus else None
+        return calibrated(fit.flexible, money if isinstance(money, Money) else None)
+
     for key, refits in bootstrap_fits(study, fits).items():
         name, _ = key
         fit = fits[key]
@@ -151,6 +159,7 @@ def _forecast_models(
             name=name,
             bootstrap=[calibrated(refit, money and money.in_fit(refit)) for refit in refits],
             forecaster=calibrated(fit, money),
+            flexible=flexible_forecaster(fit, has_surplus=money is not None),
             why_no_surplus=money_or_reason if isinstance(money_or_reason, str) else None,
             has_logsum=not inconsistency(fit, dataset),
             allows_new_alternatives=not reads_rivals(fit, dataset),
@@ -231,7 +240,11 @@ def _optima(
     for model, best in zip(models, optima, strict=True):
         changed = scenario_at(dataset, name, best.value)
         forecast = Forecast(dataset, changed, no_segments, 0, (base_amounts, changed.amounts(spec)))
-        without_surplus = replace(model, forecaster=replace(model.forecaster, money=None))
+        without_surplus = replace(
+            model,
+            forecaster=replace(model.forecaster, money=None),
+            flexible=model.flexible and replace(model.flexible, money=None),
+        )
         [rows] = forecast_rows(without_surplus, forecast)
         [total] = [total for total in rows.totals if total.name == scenario.maximise]
         extrapolation = _extrapolation(changed, trained_ranges)

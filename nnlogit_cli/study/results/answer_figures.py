@@ -146,7 +146,8 @@ class Questions:
             sources = [
                 other
                 for other in self._signed_changes
-                if attribute in self._attributes_of(other) and set(other.owners) & set(change.owners)
+                if attribute in self._attributes_of(other)
+                and set(other.owners) & set(change.owners)
             ]
             if attribute in self.study.dataset.spec.signs and sources == [change]:
                 return attribute
@@ -193,8 +194,8 @@ def _what_changes(before: ChoiceData, changed: ScenarioData, signs: Mapping[str,
     attributes = tuple(dict.fromkeys(before.attributes[a].variable for a in rows))
     figure = Figure("", "share", math.nan, scenario=changed.name, attributes=attributes)
     names = before.reported_groups
-    is_changed = differences.any(axis=0)
-    owners = np.flatnonzero(names.sums(is_changed, np.ones(len(before))))
+    sizes = np.abs(differences).sum(axis=0)
+    owners = np.flatnonzero(names.sums(sizes, np.ones(len(before))))
     is_all_else_equal = np.array_equal(before.available, changed.available) and np.array_equal(
         before.z, after.z
     )

@@ -224,7 +224,7 @@ def response_curves(fitted: Fitted, view: View) -> list[CurvePoint]:
             low=curve.bands[model].low[point] if model in curve.bands else None,
             high=curve.bands[model].high[point] if model in curve.bands else None,
         )
-        for curve in _responses(fitted.fits, view, _axes_to_draw(fitted.fits, view))
+        for curve in _responses(fitted.fits_with_intervals, view, _axes_to_draw(fitted.fits, view))
         for model, probabilities in curve.models.items()
         for point, value in enumerate(curve.values)
     ]
@@ -233,7 +233,8 @@ def response_curves(fitted: Fitted, view: View) -> list[CurvePoint]:
 def _fits_to_draw(fitted: Fitted) -> Fits:
     """Return the first fits, as many as a figure can tell apart, and always the best."""
     best_first = sorted(fitted.fits, key=lambda name: name != fitted.result.best)
-    return {name: fit for name, fit in fitted.fits.items() if name in best_first[:_MAX_MODELS]}
+    fits = fitted.fits_with_intervals
+    return {name: fit for name, fit in fits.items() if name in best_first[:_MAX_MODELS]}
 
 
 def _axes_to_draw(fits: Fits, view: View) -> list[Axis]:

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from nnlogit_cli.analysis.answers.results import Answer
 from nnlogit_cli.analysis.comparison.hypothesis_tests import LikelihoodRatio
 from nnlogit_cli.analysis.comparison.leakage import LeakedColumn
-from nnlogit_cli.analysis.comparison.nonlinearity import Bend
 from nnlogit_cli.analysis.comparison.verdict import Verdict
 from nnlogit_cli.analysis.improvement.results import Improvement
 from nnlogit_cli.analysis.model_result import ModelResult
@@ -33,7 +33,7 @@ class FitResult:
     models: list[ModelResult]
     # A saved fit holds none of what follows.
     likelihood_ratios: Omitted[list[LikelihoodRatio]] = None
-    bends: Omitted[list[Bend]] = None  # how far each effect in the best model is from linear
+    answers: Omitted[list[Answer]] = None
     giveaways: Omitted[list[LeakedColumn]] = None  # columns that reveal the choice
     improvement: Inlined[Improvement | None] = None
     verdict: Omitted[Verdict] = None

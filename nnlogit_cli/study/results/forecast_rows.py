@@ -18,7 +18,7 @@ from nnlogit_cli.analysis.forecasts.forecasts import (
     Forecaster,
 )
 from nnlogit_cli.analysis.forecasts.intervals import delta_bounds
-from nnlogit_cli.analysis.marginal_utility.marginal_utilities import has_errors
+from nnlogit_cli.analysis.form_intervals import has_delta_intervals, union, with_flexible_logit
 from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.estimation.inference import critical_values
@@ -37,10 +37,11 @@ class ForecastModel:
 
     name: str
     forecaster: Forecaster
-    bootstrap: list[Forecaster]  # of its refits, if intervals are to come from them
-    why_no_surplus: str | None
-    has_logsum: bool  # it is consistent with utility maximisation
-    allows_new_alternatives: bool  # an added one would not change the others' utilities
+    bootstrap: Sequence[Forecaster] = ()  # of its refits, if intervals are to come from them
+    flexible: Forecaster | None = None  # of its flexible logit, if the data chose its form
+    why_no_surplus: str | None = None
+    has_logsum: bool = False  # it is consistent with utility maximisation
+    allows_new_alternatives: bool = True  # an added one would not change the others' utilities
 
 
 @dataclass(frozen=True)
@@ -87,14 +88,27 @@ def _intervals(
 ) -> tuple[Floats, Floats, str | None]:
     """Return the bounds of 95% intervals, and the name of their method.
 
-    They allow for the error in the estimates. The cases are taken as given.
+    They allow for the form of the utility where the data chose it. The cases are taken as given.
     """
-    forecaster = model.forecaster
-    if model.bootstrap:
-        replicates = [forecast.means(refit) for refit in model.bootstrap]
-        clusters = forecaster.fit.clusters
-        low, high, method = critical_values.percentile_interval(replicates, clusters)
-    elif has_errors(forecaster.fit):
+    low, high, method = _own_intervals(model.forecaster, model.bootstrap, forecast, means)
+    if not model.flexible:
+        return low, high, method
+    of_flexible = _own_intervals(model.flexible, (), forecast, forecast.means(model.flexible))
+    widest_low, widest_high = union((low, high) if method else (means, means), of_flexible[:2])
+    # The flexible logit has no surplus where its marginal utility of money changes sign.
+    is_lacking = np.isnan(widest_low)
+    low, high = np.where(is_lacking, (low, high), (widest_low, widest_high))
+    return low, high, with_flexible_logit(method)
+
+
+def _own_intervals(
+    forecaster: Forecaster, bootstrap: Sequence[Forecaster], forecast: Forecast, means: Floats
+) -> tuple[Floats, Floats, str | None]:
+    """Return intervals that allow only for the error in the estimates."""
+    if bootstrap:
+        replicates = [forecast.means(refit) for refit in bootstrap]
+        low, high, method = critical_values.percentile_interval(replicates, forecaster.fit.clusters)
+    elif has_delta_intervals(forecaster.fit):
         low, high = delta_bounds(forecast, forecaster, means)
         method = "delta method"
     else:

@@ -154,13 +154,16 @@ def with_effects(result: ModelResult, fit: Fit, dataset: Dataset) -> ModelResult
         notes.append(
             "Ratios and importance are left out where they depend on what is not estimable."
         )
+    ratio_rows = ratios.ratios(marginals, priced=not why_no_wtp)
+    if fit.model.utility.is_chosen_by_data:
+        ratio_rows = ratios.allowing_for_form(ratio_rows, fit, dataset, priced=not why_no_wtp)
     overall, by_attribute = sign_audit.sign_violations(marginals)
     return replace(
         result,
         notes=notes,
         sign_violations=overall,
         sign_violations_by_attribute=by_attribute,
-        ratios=ratios.ratios(marginals, priced=not why_no_wtp),
+        ratios=ratio_rows,
         importance=importance.importance(marginals) or None,
     )
 

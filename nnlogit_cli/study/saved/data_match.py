@@ -59,16 +59,23 @@ def with_more_slots(saved: Saved, names: list[str], data: ChoiceData) -> Saved:
         return saved
     fits = {}
     for name in names:
-        fit = saved.fits[name]
-        utility = fit.model.utility.with_more_slots(data)
-        kernel = fit.model.kernel.with_more_slots(data)
-        if utility is None or kernel is None:
+        fit = _fit_with_more_slots(saved.fits[name], data)
+        if fit is None:
             raise InputError(
                 f"{saved.spec.origin.name}: {name} has a part for each alternative that it was "
                 "fitted to, and these data have others. Choose other models with --models."
             )
-        fits[name] = replace(fit, model=replace(fit.model, utility=utility, kernel=kernel))
+        fits[name] = fit
     return replace(saved, fits=fits, alternatives=data.alternatives)
+
+
+def _fit_with_more_slots(fit: Fit, data: ChoiceData) -> Fit | None:
+    utility = fit.model.utility.with_more_slots(data)
+    kernel = fit.model.kernel.with_more_slots(data)
+    if utility is None or kernel is None:
+        return None
+    flexible = fit.flexible and _fit_with_more_slots(fit.flexible, data)
+    return replace(fit, model=replace(fit.model, utility=utility, kernel=kernel), flexible=flexible)
 
 
 def is_fitted_data(saved: Saved, dataset: Dataset) -> bool:

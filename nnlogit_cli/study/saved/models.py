@@ -34,7 +34,7 @@ ESTIMATION_FIELDS = (
     "scale_tests",
 )
 _ROLES = ("utility", "kernel", "mixture")
-_OTHER_KEYS = ("terms", "fixed", "held", "estimates", "covariances", "estimation")
+_OTHER_KEYS = ("terms", "fixed", "held", "estimates", "covariances", "estimation", "flexible")
 
 
 class UnknownError(Exception):
@@ -69,7 +69,10 @@ def fit_to_json(fit: Fit) -> Json:
     estimation = {
         key: getattr(fit, key) for key in ESTIMATION_FIELDS if getattr(fit, key) is not None
     }
-    return _lossless_json(content) | {"estimation": to_json(estimation)}
+    stored = _lossless_json(content) | {"estimation": to_json(estimation)}
+    if fit.flexible:
+        stored["flexible"] = fit_to_json(fit.flexible)
+    return stored
 
 
 def _part_to_json(part: Part) -> Json:
@@ -108,7 +111,9 @@ def fit_from_json(stored: Json) -> Fit:
         for key, value in stored["estimation"].items()
         if key in ESTIMATION_FIELDS
     }
-    return Fit(model, _theta(stored["estimates"], table), covariances=covariances, **estimation)
+    flexible = fit_from_json(stored["flexible"]) if "flexible" in stored else None
+    theta = _theta(stored["estimates"], table)
+    return Fit(model, theta, covariances=covariances, flexible=flexible, **estimation)
 
 
 def _part_from_json(role: str, stored: Json) -> Any:

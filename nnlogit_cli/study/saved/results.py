@@ -3,8 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-from nnlogit_cli.analysis.coefficients import with_wald_test
+from nnlogit_cli.analysis.coefficients import with_wald_test, without_tests
+from nnlogit_cli.analysis.form_intervals import allows_for_form
 from nnlogit_cli.analysis.model_result import ModelResult
+from nnlogit_cli.analysis.ratios.ratios import without_interval
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.records import Json, from_json, to_json
@@ -89,4 +91,14 @@ def _up_to_date(model: ModelResult, spec: Spec) -> ModelResult:
         model = replace(model, weighted=bool(spec.data.weight))
     if model.weighted:
         coefficients = [replace(c, se_classic=None) for c in coefficients]
-    return replace(model, coefficients=coefficients, conditional_means=None)
+    model = replace(model, coefficients=coefficients, conditional_means=None)
+    return _without_assumed_intervals(model) if model.utility == "improved" else model
+
+
+def _without_assumed_intervals(model: ModelResult) -> ModelResult:
+    """Drop the intervals that take an improved model's form as known, as earlier releases did."""
+    ratios = [
+        ratio if allows_for_form(ratio.interval) or ratio.low is None else without_interval(ratio)
+        for ratio in model.ratios
+    ]
+    return replace(model, coefficients=without_tests(model.coefficients), ratios=ratios)
