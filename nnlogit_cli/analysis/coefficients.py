@@ -70,8 +70,13 @@ def coefficients(fit: Fit, weighted: bool) -> list[Coefficient]:
             if name in lambdas
             else None,
         )
-        rows.append(with_wald_test(coefficient, fit.respondents))
-    return rows
+        rows.append(with_wald_test(coefficient, fit.clusters))
+    return without_tests(rows) if model.utility.is_chosen_by_data else rows
+
+
+def without_tests(rows: Sequence[Coefficient]) -> list[Coefficient]:
+    """Return the rows with no p-value or interval, for terms that were chosen for being large."""
+    return [replace(row, p_value=None, low=None, high=None, interval=None) for row in rows]
 
 
 def _t_against_1(estimate: float, se: float | None, test: ScaleTest | None) -> float:
@@ -81,15 +86,15 @@ def _t_against_1(estimate: float, se: float | None, test: ScaleTest | None) -> f
     return (estimate - 1) / se if se else math.nan
 
 
-def with_wald_test(coefficient: Coefficient, respondents: int | None) -> Coefficient:
+def with_wald_test(coefficient: Coefficient, clusters: int | None) -> Coefficient:
     """Add the p-value and the Wald interval, if the coefficient has a standard error."""
     estimate, se = coefficient.estimate, coefficient.se
     if estimate is None or not se:
         return coefficient
-    margin = critical_values.critical_value(respondents) * se
+    margin = critical_values.critical_value(clusters) * se
     return replace(
         coefficient,
-        p_value=critical_values.two_sided_p(estimate / se, respondents),
+        p_value=critical_values.two_sided_p(estimate / se, clusters),
         low=estimate - margin,
         high=estimate + margin,
         interval="Wald",
@@ -110,6 +115,8 @@ def with_bootstrap(rows: Sequence[Coefficient], refits: Sequence[Fit]) -> list[C
 
     A coefficient counts as infinite in a refit in which it is not estimable.
     """
+    if refits and refits[0].model.utility.is_chosen_by_data:
+        return list(rows)  # each refit has other terms, beside which a name means something else
     replicates = [
         {
             name: math.copysign(math.inf, value) if name in refit.not_estimable else value
@@ -123,7 +130,7 @@ def with_bootstrap(rows: Sequence[Coefficient], refits: Sequence[Fit]) -> list[C
         if not (values and is_identified(row)):
             return row
         low, high, method = critical_values.percentile_interval(
-            values, refits[0].respondents, "inverted_cdf"
+            values, refits[0].clusters, "inverted_cdf"
         )
         return replace(row, low=low, high=high, interval=method)
 

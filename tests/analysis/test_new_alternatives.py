@@ -65,7 +65,9 @@ NESTED = LINEAR | {"nests": {"x": ["a", "b"]}, "fixed": {"lambda[x]": 0.7}}
 UNSCALED = NESTED | {"normalisation": "unscaled", "specific": ["time", "cost"]}
 
 
-@pytest.mark.parametrize("model", [LOG_COST, CROSSED, UNSCALED, {"utility": "improved"}])
+@pytest.mark.parametrize(
+    "model", [LOG_COST, CROSSED, UNSCALED, {"utility": "improved"}, {"utility": "flexible"}]
+)
 def test_the_same_holds_in_other_models_that_are_saved(model, tmp_path):
     fit_of(model, signs={"cost": "negative"}).save(tmp_path / "fit.json")
     result = api.scenario(tmp_path / "fit.json", FRAME, {"s": {"add": {"e": {"like": "b"}}}})
