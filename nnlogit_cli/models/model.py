@@ -145,8 +145,12 @@ class Model:
     @property
     def width(self) -> int:
         """The number of values that prediction holds for one case, which sets a block's size."""
+        return self.batch_width(1)
+
+    def batch_width(self, thetas: int) -> int:
+        """Return the `width` of a forward pass at so many values of theta."""
         sets = self.mixture.set_count if self.mixture else 1
-        return self.utility.width * max(sets // 4, 1)
+        return self.utility.batch_width(thetas) * max(sets // 4, 1)
 
     @property
     def family(self) -> str:

@@ -47,6 +47,7 @@ class ModelRequest:
     start: LinearSettings | None = None  # the model that an improved one starts from
     # The name and estimates of a special case of this model that fitted better, to restart from.
     restriction: tuple[str, dict[str, float]] | None = None
+    searches_for_nest: bool = False  # a flexible logit with no nests may find one
     has_unordered_codes: bool = False  # it is ordered, but the levels' codes show no order
 
     @property

@@ -47,8 +47,6 @@ def flexible_fit(study: Study, key: Key, fit: Fit) -> Fit | str:
     """Return the flexible logit of this fit's cases, variables and nests, or why there is none."""
     if fit.flexible:
         return fit.flexible
-    if fit.model.utility.method == "smoothing":
-        return fit
     if study.is_new_data:
         return "its saved fit holds no flexible logit. Fit it again to get them"
     name, segment = key
@@ -66,7 +64,13 @@ def flexible_fit(study: Study, key: Key, fit: Fit) -> Fit | str:
     if cache_key not in study.flexible_fits:
         # It is lenient, since its penalties turn what the data cannot tell into wide intervals.
         flexible = replace(
-            request, name="flexible", settings=settings, nodes=None, start=None, is_lenient=True
+            request,
+            name="flexible",
+            settings=settings,
+            nodes=None,
+            start=None,
+            is_lenient=True,
+            searches_for_nest=True,
         )
         [attempt] = study.run({0: Task(flexible, _affordable(study, rows))}).values()
         study.flexible_fits[cache_key] = attempt
@@ -86,16 +90,10 @@ def _columns_of_no_variable(request: ModelRequest, dataset: Dataset) -> list[str
 
 def _flexible_settings(study: Study, request: ModelRequest, fit: Fit) -> FlexibleSettings:
     """Return the settings of a flexible logit that generalises this model."""
-    data = study.dataset.data
     stated = request.start or request.settings
     keys: dict[str, Any] = {key: getattr(stated, key) for key in _COPIED_KEYS}
     kernel_names = {parameter.name for parameter in fit.model.kernel.parameters}
     keys["fixed"] = {name: value for name, value in fit.model.fixed.items() if name in kernel_names}
-    if request.start and fit.model.kernel.size and not (stated.nests or stated.ordered):
-        from nnlogit_cli.analysis.improvement.steps import nested_alternatives
-
-        members = tuple(data.alternatives[j] for j in nested_alternatives(fit))
-        keys |= {"nests": {"_".join(members): members}, "fixed": {}}
     # A utility with no such key takes the constants of the spec's first model that has it.
     all_settings = [stated, *study.dataset.spec.models.values()]
     constants = [each.constants for each in all_settings if hasattr(each, "constants")]

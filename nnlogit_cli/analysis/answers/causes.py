@@ -26,6 +26,8 @@ class Causes:
 
     def of(self, figure: Figure) -> str:
         """Return a clause such as "only 16 cases choose bus"."""
+        if figure.as_substitute is not None:
+            return "nothing in them says how close a substitute the new alternative is"
         data = self.data
         row = None
         if figure.alternative in data.alternatives:

@@ -27,11 +27,12 @@ def answer_of(
     low, high, method = best.low, best.high, best.interval
     rival_figures = [value for name, value in by_model.items() if name in credible_models]
     if flexible:
-        ends = [flexible.low, flexible.high, best.estimate, best.low, best.high]
-        low = min(end for end in ends if not math.isnan(end))
-        high = max(end for end in ends if not math.isnan(end))
+        low, high = min(flexible.low, best.estimate), max(flexible.high, best.estimate)
         method = BY_FLEXIBLE_LOGIT
         rival_figures.append(flexible.estimate)
+    if best.as_substitute is not None:  # how close a substitute a new alternative is, is unknown
+        low, high = min(low, best.as_substitute), max(high, best.as_substitute)
+        rival_figures.append(best.as_substitute)
     status = _status(best, low, high, [best.estimate, *rival_figures])
     return Answer(
         name=best.name,

@@ -22,6 +22,7 @@ class Figure:
     interval: str | None = None  # the name of its method
     scenario: str | None = None
     base: float | None = None  # the share or the total before the scenario
+    as_substitute: float | None = None  # if a new alternative with no nest adds no variety
     expected_sign: int = 0  # by the spec's `signs`
     # The attributes whose effects it rests on, and the alternative that has them. None: all do.
     attributes: tuple[str, ...] = ()

@@ -30,7 +30,7 @@ class ParameterBatch:
     @property
     def width(self) -> int:
         """About how many values are in memory for one case, which sets the size of a block."""
-        return self.model.width * max(len(self) // 6, 1)
+        return self.model.batch_width(len(self))
 
     def by_theta(self, values: Floats) -> Floats:
         """Reshape values from (Q * S, J, n), as the utility gives them, to (Q, S, J, n)."""

@@ -8,6 +8,7 @@ from nnlogit_cli.arrays import Floats, dense_ranks
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.clusters import Clusters
 from nnlogit_cli.data.groups import MANY_ALTERNATIVES
+from nnlogit_cli.estimation.flexible.nest_search import with_best_nest
 from nnlogit_cli.estimation.flexible.smoother import Smoother, SmoothFit
 from nnlogit_cli.estimation.identification.networks import require_information
 from nnlogit_cli.estimation.identification.parameters import scale_problem
@@ -35,7 +36,10 @@ def fit_flexible(data: ChoiceData, request: ModelRequest) -> Fit:
     assert isinstance(utility, Flexible | LabelledFlexible)
     require_information(request, model, data)
     smoother = _smoother(model, utility.groups, data)
-    smooth = smoother.fit(_start(smoother))
+    smooth = _smooth_fit(smoother)
+    if request.searches_for_nest and smooth.converged:
+        smoother, smooth = with_best_nest(smoother, smooth)
+        model = smoother.likelihood.model
     problem = scale_problem(model, smooth.theta)
     if not problem and not smooth.converged:
         problem = "Its smoothing did not converge. Look for extreme values with `nnlogit check`."
@@ -65,17 +69,16 @@ def _smoother(model: Model, groups: list[str], data: ChoiceData) -> Smoother:
     return Smoother(Likelihood(model, data), groups, market, Clusters(data.respondent))
 
 
-def _start(smoother: Smoother) -> Floats:
-    """Return theta at 0 or, for a nested logit, at the estimates without the nests."""
+def _smooth_fit(smoother: Smoother) -> SmoothFit:
+    """Fit it from 0 or, if it has nests, from its estimates without them."""
     likelihood = smoother.likelihood
     model = likelihood.model
-    theta = model.parameters.start.copy()
-    if model.kernel.size and model.kernel.starts_from_logit:
-        logit = replace(likelihood, model=replace(model, kernel=Logit()))
-        theta[model.utility_part] = (
-            replace(smoother, likelihood=logit).fit(theta[model.utility_part]).theta
-        )
-    return theta
+    start = model.parameters.start
+    if not (model.kernel.size and model.kernel.starts_from_logit):
+        return smoother.fit(start)
+    without_nests = replace(likelihood, model=replace(model, kernel=Logit()))
+    logit = replace(smoother, likelihood=without_nests).fit(start[model.utility_part])
+    return smoother.fit(np.append(logit.theta, start[model.kernel_part]), logit.smoothing)
 
 
 def _with_observed_shares(smoother: Smoother, smooth: SmoothFit) -> Floats:

@@ -8,6 +8,7 @@ In shapes, M is the number of markets, and E = M * J that of the effects.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from nnlogit_cli.arrays import Floats, Ints, run_starts
 from nnlogit_cli.estimation.contributions import CaseContributions
 
 _STEP = 1e-5  # in V, for a forward difference of the scores
+# The effect of an unavailable alternative has less information, as has one that is common to all.
+_NO_INFORMATION = 1e-4
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,23 @@ class MarketEffects:
     def regression(self, precision: float) -> Floats:
         """Return how far (E, P) each effect's estimate falls, for each unit of a parameter."""
         return self.cross_information / (self.information + precision)[:, None]
+
+    def explained_information(self, precision: float) -> Floats:
+        """Return the information (P, P) on the parameters that is lost to the effects."""
+        return self._gram(1 / (self.information + precision))
+
+    def regression_gram(self, precision: float) -> Floats:
+        """Return the product (P, P) of `regression` with itself."""
+        return self._gram(1 / (self.information + precision) ** 2)
+
+    def _gram(self, weights: Floats) -> Floats:
+        is_used = self.information > _NO_INFORMATION
+        scaled = self._used_cross_information * np.sqrt(weights[is_used, None])
+        return scaled.T @ scaled
+
+    @cached_property
+    def _used_cross_information(self) -> Floats:
+        return self.cross_information[self.information > _NO_INFORMATION]
 
     def estimates(self, precision: float, step: Floats) -> Floats:
         """Return the effects' posterior means (E,), after this step in the parameters."""

@@ -104,11 +104,11 @@ class Smoother:
     def _data(self) -> ChoiceData:
         return self.likelihood.data
 
-    def fit(self, theta: Floats) -> SmoothFit:
+    def fit(self, theta: Floats, smoothing: Smoothing | None = None) -> SmoothFit:
         """Alternate passes through the data with updates on the expansion that each one gives."""
         table = self.likelihood.model.parameters
         deviations = [_FIXED_DEVIATIONS.get(name, _USUAL_DEVIATION) for name in self.group_names]
-        smoothing = Smoothing(np.array(deviations) ** -2.0)
+        smoothing = smoothing or Smoothing(np.array(deviations) ** -2.0)
         expansion = self._expand(theta)
         converged = False
         for _ in range(_MOST_PASSES):
@@ -123,11 +123,11 @@ class Smoother:
             expansion = self._advance(expansion, smoothing, solution.step)
 
         bread = solution.covariance
-        prior = self._prior(smoothing)
+        prior = self.prior(smoothing)
         meat = self._meat(expansion, smoothing) / smoothing.design_effect**2 + np.diag(prior)
         if expansion.markets:
-            regression = expansion.markets.regression(smoothing.scaled_market_precision)
-            meat += smoothing.market_precision * regression.T @ regression
+            precision = smoothing.scaled_market_precision
+            meat += smoothing.market_precision * expansion.markets.regression_gram(precision)
         return SmoothFit(
             theta=table.clip(expansion.point.theta + solution.step),
             smoothing=smoothing,
@@ -137,13 +137,13 @@ class Smoother:
             converged=converged,
         )
 
-    def _prior(self, smoothing: Smoothing) -> Floats:
+    def prior(self, smoothing: Smoothing) -> Floats:
         """Return each parameter's prior precision (P,)."""
         return smoothing.precisions @ self._membership
 
     def _degrees_of_freedom(self, smoothing: Smoothing, solution: Solution) -> float:
         variances = np.diag(solution.covariance)
-        return float(np.count_nonzero(variances) - self._prior(smoothing) @ variances)
+        return float(np.count_nonzero(variances) - self.prior(smoothing) @ variances)
 
     def _expand(self, theta: Floats) -> Expansion:
         if self.market is None:
@@ -159,9 +159,8 @@ class Smoother:
         gradient = self._gradient(expansion, smoothing)
         hessian = point.hessian
         if markets:
-            regression = markets.regression(smoothing.scaled_market_precision)
-            hessian = hessian + markets.cross_information.T @ regression
-        hessian = hessian / smoothing.design_effect - np.diag(self._prior(smoothing))
+            hessian = hessian + markets.explained_information(smoothing.scaled_market_precision)
+        hessian = hessian / smoothing.design_effect - np.diag(self.prior(smoothing))
         movable = self.likelihood.model.parameters.movable(point.theta, gradient)
         covariance = inverse_among(hessian, movable)
         step = covariance @ gradient
@@ -194,7 +193,7 @@ class Smoother:
         if markets:
             effects = markets.estimates(smoothing.scaled_market_precision, 0 * point.theta)
             gradient = gradient - effects @ markets.cross_information
-        return gradient / smoothing.design_effect - self._prior(smoothing) * point.theta
+        return gradient / smoothing.design_effect - self.prior(smoothing) * point.theta
 
     def _estimate_smoothing(
         self, expansion: Expansion, smoothing: Smoothing
@@ -225,9 +224,9 @@ class Smoother:
             return smoothing
         precision = smoothing.scaled_market_precision
         effects = markets.estimates(precision, solution.step)
-        regression = markets.regression(precision)
         conditional_variances = smoothing.design_effect / (markets.information + precision)
-        trace = conditional_variances.sum() + np.vdot(regression @ solution.covariance, regression)
+        from_theta = np.vdot(markets.regression_gram(precision), solution.covariance)
+        trace = conditional_variances.sum() + from_theta
         market_precision = fellner_schall_update(
             smoothing.market_precision, len(effects), effects @ effects, trace, _HYPERPRIOR
         )

@@ -8,6 +8,7 @@ from nnlogit_cli.arrays import stream
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import EstimationError, InputError
 from nnlogit_cli.estimation.fixed_coefficients.fit import fit_classical
+from nnlogit_cli.estimation.inference.nest_scores import is_plausible_lambda
 from nnlogit_cli.estimation.plans import Plan, single
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.estimation.specification_search.final_fit import exact_fit, obeys_signs
@@ -20,7 +21,6 @@ from nnlogit_cli.estimation.specification_search.setup import (
     free_terms,
     with_base,
 )
-from nnlogit_cli.estimation.specification_search.significance import nests
 from nnlogit_cli.estimation.specification_search.significance.constants import lacks_constants
 from nnlogit_cli.estimation.specification_search.significance.quadratic import QuadraticExpansion
 from nnlogit_cli.estimation.specification_search.significance.thresholds import EntryThresholds
@@ -96,7 +96,7 @@ def _search_and_fit(
         fit, failed_terms = exact_fit(space, best, start, request)
         if failed_terms:
             best = search.resume(best, without=failed_terms)
-        elif best.kernel != first.kernel and not nests.is_plausible_lambda(fit.theta[-1]):
+        elif best.kernel != first.kernel and not is_plausible_lambda(fit.theta[-1]):
             # The last parameter is the new nest's lambda, which only rough fits had judged.
             return _search_and_fit(stated_start, data, request, tries_nests=False)
         else:

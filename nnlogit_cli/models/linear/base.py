@@ -68,6 +68,10 @@ class LinearInParameters(Utility):
         slots = self.layout.slots
         return max(slots.size, len(slots))
 
+    def batch_width(self, thetas: int) -> int:
+        """The columns serve every theta, so each adds only its V."""
+        return min(super().batch_width(thetas), self.width + thetas * len(self.layout.slots))
+
     def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
         # Centres are subtracted in double precision, before the digits are lost.
         working_dtype = dtype if self._centres(data) is None else float

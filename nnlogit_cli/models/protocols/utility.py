@@ -96,6 +96,10 @@ class Utility(Part, Protocol):
         """The number of values that it holds for one case, which sets the size of blocks."""
         return 4 * (self.size + 1)
 
+    def batch_width(self, thetas: int) -> int:
+        """Return the `width` of a forward pass at so many values of theta."""
+        return self.width * max(thetas // 6, 1)
+
     @property
     def frozen_weight_count(self) -> int:
         """The number of estimates that it keeps as state, beside its parameters."""

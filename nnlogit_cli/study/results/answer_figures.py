@@ -21,6 +21,7 @@ from nnlogit_cli.data.totals import amounts, population
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.study.results.forecast_rows import ForecastModel, forecast_rows
+from nnlogit_cli.study.results.substitutes import with_substitutes
 from nnlogit_cli.study.study import Study
 
 Figures = dict[str, Figure]  # by name
@@ -92,7 +93,8 @@ class Questions:
             if changed.added and reads_rivals(fit, dataset):
                 continue
             forecaster = Forecaster(fit, calibrate(fit, dataset, None), None, is_calibrated=False)
-            [rows] = forecast_rows(ForecastModel("", forecaster), forecast)
+            model = ForecastModel("", forecaster)
+            [rows] = with_substitutes(model, forecast, list(forecast_rows(model, forecast)))
             cause = _what_changes(dataset.data, changed, self._signs)
             for share in rows.shares:
                 is_changed = share.alternative == cause.alternative
@@ -104,6 +106,7 @@ class Questions:
                     high=share.change_high,
                     interval=share.interval,
                     base=share.base_share,
+                    as_substitute=share.substitute_change,
                     expected_sign=cause.expected_sign if is_changed else 0,
                 )
             for total in rows.totals:
@@ -116,6 +119,7 @@ class Questions:
                     high=total.change_high,
                     interval=total.interval,
                     base=total.base_total,
+                    as_substitute=total.substitute_change,
                     expected_sign=0,
                 )
 

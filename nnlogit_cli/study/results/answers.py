@@ -33,11 +33,8 @@ def _answers(fitted: Fitted, best: str) -> list[Answer]:
     models = [model for model in fitted.result.models if model.name in fitted.fits]
     figures = {}
     for model in models:
-        fit = fitted.fits[model.name]
-        if model.name != best or fit.model.mixture:  # whose intervals would take long
-            fit = _without_intervals(fit)
         figures[model.name] = ratio_figures(model.ratios, study.dataset.spec)
-        figures[model.name] |= questions.figures(fit)
+        figures[model.name] |= questions.figures(_without_intervals(fitted.fits[model.name]))
     if not figures[best]:
         return []
 

@@ -1,10 +1,16 @@
 """Tests of a nest for a logit: a score test to propose one, and a Wald test to keep it."""
 
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 
+from nnlogit_cli.estimation.inference.nest_scores import (
+    Nest,
+    artificial_variable,
+    is_plausible_lambda,
+    kernel_with,
+    possible_nests,
+)
 from nnlogit_cli.estimation.specification_search.candidates.screening import Screening
 from nnlogit_cli.estimation.specification_search.search_space import SearchSpace, Specification
 from nnlogit_cli.estimation.specification_search.significance.quadratic import QuadraticExpansion
@@ -12,29 +18,17 @@ from nnlogit_cli.estimation.specification_search.significance.thresholds import 
     FIRST_LEVEL,
     critical_value,
 )
-from nnlogit_cli.models.kernels.nested import Nested
-
-Nest = tuple[int, ...]  # its alternatives
-
-_MOST_ALTERNATIVES_FOR_ALL_NESTS = 5  # among more, only pairs are tried
-_LEAST_LAMBDA = 0.1  # a smaller one is taken to be on its way to 0
 
 
 def best_nest(screening: Screening) -> tuple[float, Nest]:
-    """Return the greatest score statistic for a lambda below 1, and its nest.
-
-    At 1, a rise in lambda acts as a variable that is -log P(j | nest) inside the nest.
-    """
-    nests = _possible_nests(screening.space)
+    """Return the greatest score statistic for a lambda below 1, and its nest."""
+    nests = possible_nests(len(screening.space.data.alternatives))
     score = np.zeros(len(nests))
     variance = np.zeros(len(nests))
     covariance = np.zeros((len(nests), screening.blocks[0].design.size))
     for block_index, block in enumerate(screening.blocks):
         for k, nest in enumerate(nests):
-            p_in_nest = block.p[nest,] + 1e-30
-            x = np.zeros_like(block.p)
-            x[nest,] = np.log(p_in_nest.sum(axis=0) / p_in_nest)
-            x -= (x * block.p).sum(axis=0)
+            x = artificial_variable(block.p, nest)
             score[k] += np.vdot(x, block.residual)
             if block_index < len(screening.sampled_blocks):
                 weighted_x = x * block.weighted_p
@@ -50,14 +44,9 @@ def with_nest(
     """Return the fit with this nest, or None if its statistic is low or its lambda implausible."""
     if statistic < _threshold(space):
         return None
-    names = space.data.alternatives
-    kernel = Nested(len(names), {"_".join(names[j] for j in nest): nest}, "rum", False)
+    kernel = kernel_with(nest, space.data.alternatives)
     nested = space.fitted(replace(logit, kernel=kernel, lambdas=np.ones(1)))
     return nested if is_plausible_lambda(nested.lambdas[0]) else None
-
-
-def is_plausible_lambda(value: float) -> bool:
-    return bool(_LEAST_LAMBDA < value < 1)
 
 
 def is_significant(space: SearchSpace, nested: Specification) -> bool:
@@ -71,12 +60,6 @@ def is_significant(space: SearchSpace, nested: Specification) -> bool:
     return bool((value * np.log(value)) ** 2 > _threshold(space) * variance)
 
 
-def _possible_nests(space: SearchSpace) -> list[Nest]:
-    count = len(space.data.alternatives)
-    sizes = range(2, count) if count <= _MOST_ALTERNATIVES_FOR_ALL_NESTS else [2]
-    return [nest for size in sizes for nest in combinations(range(count), size)]
-
-
 def _threshold(space: SearchSpace) -> float:
     """Return the critical value of a one-sided test, with Bonferroni's correction."""
-    return critical_value(2 * FIRST_LEVEL / len(_possible_nests(space)))
+    return critical_value(2 * FIRST_LEVEL / len(possible_nests(len(space.data.alternatives))))
