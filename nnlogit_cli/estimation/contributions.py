@@ -1,6 +1,6 @@
 """What a block of cases adds to the log-likelihood. Here a utility meets a kernel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -80,7 +80,8 @@ class CaseContributions:
         self._has_one_theta = len(theta) == 1
         if self._has_one_theta:  # the kernel's Hessian needs arrays with no axis for theta
             v, kernel_theta = v[0], kernel_theta[0]
-        self._outcome = cases.outcome.contribution(model.kernel, v, kernel_theta)
+        self._kernel_arguments = model.kernel, v, kernel_theta
+        self._outcome = cases.outcome.contribution(*self._kernel_arguments)
 
     def values(self) -> Floats:
         return np.atleast_2d(self._outcome.values())
@@ -94,6 +95,11 @@ class CaseContributions:
     def d_utilities(self) -> Floats:
         """The derivatives (J, n) of the values in V. S must be 1."""
         return self._outcome_gradients[0]
+
+    def expected(self) -> "CaseContributions":
+        """Return the contributions of the outcome that the model expects. S must be 1."""
+        outcome = self._cases.outcome.expected(*self._kernel_arguments)
+        return CaseContributions(replace(self._cases, outcome=outcome), self._theta)
 
     def shifted(self, offsets: Floats) -> "CaseContributions":
         """Return the contributions with these offsets (J,) added to V."""

@@ -40,6 +40,9 @@ class Outcome(Protocol):
     def contribution(self, kernel: Kernel, v: Floats, theta: Floats) -> Contribution:
         """Return its log-likelihood at this V, with `theta` the kernel's parameters."""
 
+    def expected(self, kernel: Kernel, v: Floats, theta: Floats) -> Self:
+        """Return the outcome that the model expects, whose Hessian gives Fisher's information."""
+
 
 OutcomeOf = Callable[[ChoiceData, Any], Outcome]  # from cases and a dtype
 
@@ -72,6 +75,10 @@ class Choice:
 
     def contribution(self, kernel: Kernel, v: Floats, theta: Floats) -> Contribution:
         return _ChoiceContribution(kernel.forward(v, self.mask, theta), self.chosen)
+
+    def expected(self, kernel: Kernel, v: Floats, theta: Floats) -> Self:
+        p = kernel.forward(v, self.mask, theta).p
+        return type(self)(self.mask, p * self.chosen.sum(axis=0))
 
 
 @dataclass(slots=True)
@@ -128,6 +135,9 @@ class Ranking:
         for choice, sign in zip(self.choices, self.signs, strict=True):
             stages.append((choice.contribution(kernel, v if sign > 0 else -v, theta), sign))
         return _RankingContribution(stages)
+
+    def expected(self, kernel: Kernel, v: Floats, theta: Floats) -> Self:
+        return self  # each stage is a logit, whose Hessian does not depend on what was taken
 
 
 @dataclass(slots=True)

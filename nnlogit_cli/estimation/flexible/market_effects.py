@@ -72,7 +72,8 @@ class MarketSums:
         self._cross_information = np.zeros((*shape, size))
         self._gradient = np.zeros(shape)
 
-    def add(self, block: CaseContributions, cases: slice) -> None:
+    def add(self, block: CaseContributions, expected: CaseContributions, cases: slice) -> None:
+        """Add the gradient of the observed outcome, and the information of the expected one."""
         markets = self._market[cases]
         starts = run_starts(markets)
         present = markets[starts]
@@ -81,10 +82,10 @@ class MarketSums:
             return np.add.reduceat(values, starts, axis=-1).T
 
         self._gradient[present] += by_market(block.d_utilities)
-        scores = by_market(block.scores())
+        scores = by_market(expected.scores())
         for j, offsets in enumerate(_STEP * np.eye(self._gradient.shape[1])):
-            shifted = block.shifted(offsets)
-            change = by_market(shifted.d_utilities - block.d_utilities)
+            shifted = expected.shifted(offsets)
+            change = by_market(shifted.d_utilities - expected.d_utilities)
             self._information[present, j] -= change / _STEP
             self._cross_information[present, j] -= (by_market(shifted.scores()) - scores) / _STEP
 
@@ -93,7 +94,7 @@ class MarketSums:
         cross_information = rotations.mT @ self._cross_information
         gradient = rotations.mT @ self._gradient[..., None]
         return MarketEffects(
-            information=np.abs(information).ravel(),  # a nested logit's can be below 0
+            information=np.maximum(information, 0).ravel(),
             cross_information=cross_information.reshape(information.size, -1),
             gradient=gradient.ravel(),
             rotations=rotations,

@@ -14,7 +14,8 @@ from nnlogit_cli.estimation.inference.covariance import regularised_inverse
 from nnlogit_cli.models.kernels.logit import Logit
 
 _MOST_ALTERNATIVES = 10
-# The score test is lenient, since a needless nest only widens the intervals a little.
+# A score test proposes a nest, and a Wald test keeps it. Both are lenient, since a
+# needless nest only widens the intervals a little.
 _CRITICAL_Z = 2.0
 
 
@@ -33,7 +34,8 @@ def with_best_nest(smoother: Smoother, logit: SmoothFit) -> tuple[Smoother, Smoo
     model = replace(likelihood.model, kernel=nest_scores.kernel_with(nest, data.alternatives))
     with_nest = replace(smoother, likelihood=replace(likelihood, model=model))
     nested = with_nest.fit(np.append(logit.theta, 1.0), logit.smoothing)
-    if nested.converged and nest_scores.is_plausible_lambda(nested.theta[-1]):
+    z = (nested.theta[-1] - 1) / np.sqrt(nested.sandwich_covariance[-1, -1])
+    if nested.converged and nest_scores.is_plausible_lambda(nested.theta[-1]) and z < -_CRITICAL_Z:
         return with_nest, nested
     return smoother, logit
 

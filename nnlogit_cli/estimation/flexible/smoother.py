@@ -19,7 +19,7 @@ from nnlogit_cli.estimation.contributions import CaseContributions
 from nnlogit_cli.estimation.flexible.market_effects import MarketEffects, MarketSums
 from nnlogit_cli.estimation.inference import design_effects
 from nnlogit_cli.estimation.inference.covariance import Meats, inverse_among
-from nnlogit_cli.estimation.likelihood import Likelihood, Point
+from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.optimisers.smoothing import Hyperprior, fellner_schall_update
 from nnlogit_cli.models.flexible.terms import CONSTANTS, LINES
 
@@ -29,7 +29,9 @@ _FIXED_DEVIATIONS = {CONSTANTS: 10.0, LINES: 3.0}
 # which the data say little keeps some freedom, and widens the intervals.
 _USUAL_DEVIATION = 0.25
 _HYPERPRIOR = Hyperprior(1.0, _USUAL_DEVIATION**2)
-_MOST_PASSES = 40  # through the data
+_SCALE_STEP = 1e-3  # in a lambda, for a forward difference
+_MOST_PASSES = 30  # through the data
+_MOST_HALVINGS = 6  # of one step
 _MOST_UPDATES = 8  # of the smoothing parameters, between two passes
 _SETTLED_SMOOTHING = 0.03  # the relative change at which updates stop
 _SETTLED_STEP = 1e-2  # the Newton decrement at which the passes stop
@@ -42,6 +44,7 @@ class Smoothing:
     precisions: Floats  # of each group's prior
     market_precision: float = _USUAL_DEVIATION**-2
     design_effect: float = 1.0
+    scale_gradient: Floats | float = 0.0  # see `Smoother._with_scale_gradient`
 
     def is_close(self, other: "Smoothing") -> bool:
         mine, theirs = (
@@ -60,7 +63,9 @@ class Smoothing:
 class Expansion:
     """The unpenalised log-likelihood's quadratic expansion, in theta and any market effects."""
 
-    point: Point
+    theta: Floats
+    gradient: Floats
+    hessian: Floats
     markets: MarketEffects | None
 
 
@@ -116,9 +121,10 @@ class Smoother:
             previous = smoothing
             if solution.decrement < table.size:  # far from the maximum, the expansion misleads
                 smoothing = self._with_design_effect(expansion, smoothing, solution)
+                smoothing = self._with_scale_gradient(expansion, smoothing, solution)
                 smoothing, solution = self._estimate_smoothing(expansion, smoothing)
             converged = solution.decrement < _SETTLED_STEP and smoothing.is_close(previous)
-            if converged or table.diverged_scales(expansion.point.theta):
+            if converged or table.diverged_scales(expansion.theta):
                 break
             expansion = self._advance(expansion, smoothing, solution.step)
 
@@ -129,7 +135,7 @@ class Smoother:
             precision = smoothing.scaled_market_precision
             meat += smoothing.market_precision * expansion.markets.regression_gram(precision)
         return SmoothFit(
-            theta=table.clip(expansion.point.theta + solution.step),
+            theta=table.clip(expansion.theta + solution.step),
             smoothing=smoothing,
             posterior_covariance=bread,
             sandwich_covariance=bread @ meat @ bread,
@@ -146,22 +152,32 @@ class Smoother:
         return float(np.count_nonzero(variances) - self.prior(smoothing) @ variances)
 
     def _expand(self, theta: Floats) -> Expansion:
-        if self.market is None:
-            return Expansion(self.likelihood.point(theta), None)
-        sums = MarketSums(self.market, len(self._data.alternatives), len(theta))
+        """Return the expansion at theta, with Fisher's information in place of the Hessian."""
+        size = len(theta)
+        gradient = np.zeros(size)
+        hessian = np.zeros((size, size))
+        sums = None
+        if self.market is not None:
+            sums = MarketSums(self.market, len(self._data.alternatives), size)
         for cases, block in self.likelihood.case_contributions(theta):
-            sums.add(block, cases)
-        return Expansion(self.likelihood.point(theta), sums.result())
+            expected = block.expected()
+            gradient += block.gradient()[0]
+            hessian += expected.hessian()
+            if sums:
+                sums.add(block, expected, cases)
+        return Expansion(theta, gradient, hessian, sums.result() if sums else None)
+
+    def _hessian(self, expansion: Expansion, smoothing: Smoothing) -> Floats:
+        """Return the penalised Hessian (P, P), with any market effects integrated out."""
+        hessian = expansion.hessian
+        if markets := expansion.markets:
+            hessian = hessian + markets.explained_information(smoothing.scaled_market_precision)
+        return hessian / smoothing.design_effect - np.diag(self.prior(smoothing))
 
     def _solve(self, expansion: Expansion, smoothing: Smoothing) -> Solution:
-        """Return Newton's step, with any market effects integrated out."""
-        point, markets = expansion.point, expansion.markets
         gradient = self._gradient(expansion, smoothing)
-        hessian = point.hessian
-        if markets:
-            hessian = hessian + markets.explained_information(smoothing.scaled_market_precision)
-        hessian = hessian / smoothing.design_effect - np.diag(self.prior(smoothing))
-        movable = self.likelihood.model.parameters.movable(point.theta, gradient)
+        hessian = self._hessian(expansion, smoothing)
+        movable = self.likelihood.model.parameters.movable(expansion.theta, gradient)
         covariance = inverse_among(hessian, movable)
         step = covariance @ gradient
         return Solution(step, covariance, float(step @ gradient))
@@ -172,10 +188,10 @@ class Smoother:
         An estimating equation has no objective, so a step is judged by the slope along it.
         """
         table = self.likelihood.model.parameters
-        theta = expansion.point.theta
+        theta = expansion.theta
         step = step * table.step_share(theta, step)
         slope_before = self._slope(expansion, smoothing, step)
-        for _ in range(10):
+        for _ in range(_MOST_HALVINGS):
             trial = self._expand(table.clip(theta + step))
             if self._slope(trial, smoothing, step) > -slope_before:
                 break
@@ -188,12 +204,36 @@ class Smoother:
 
     def _gradient(self, expansion: Expansion, smoothing: Smoothing) -> Floats:
         """Return the penalised gradient (P,), with any market effects integrated out."""
-        point, markets = expansion.point, expansion.markets
-        gradient = point.gradient
+        theta, gradient, markets = expansion.theta, expansion.gradient, expansion.markets
         if markets:
-            effects = markets.estimates(smoothing.scaled_market_precision, 0 * point.theta)
+            effects = markets.estimates(smoothing.scaled_market_precision, np.zeros_like(theta))
             gradient = gradient - effects @ markets.cross_information
-        return gradient / smoothing.design_effect - self.prior(smoothing) * point.theta
+        penalised = gradient / smoothing.design_effect - self.prior(smoothing) * theta
+        return penalised + smoothing.scale_gradient
+
+    def _with_scale_gradient(
+        self, expansion: Expansion, smoothing: Smoothing, solution: Solution
+    ) -> Smoothing:
+        """Add the gradient in each lambda of Laplace's correction, -log det(information) / 2.
+
+        A smaller lambda needs smaller coefficients, so the penalty alone would drag it down.
+        Integrating the coefficients out, as this correction does, removes that bias.
+        """
+        model = self.likelihood.model
+        scales = [k for k in model.parameters.scales if solution.covariance[k, k]]
+        if not scales:
+            return smoothing
+        coefficients = np.arange(model.size) < model.utility.size
+        hessian = self._hessian(expansion, smoothing)
+        covariance = inverse_among(hessian, coefficients)
+        gradient = np.zeros(model.size)
+        for k in scales:
+            direction = covariance @ hessian[:, k]  # in which the coefficients follow the lambda
+            direction[k] = 1
+            moved = self._expand(expansion.theta + _SCALE_STEP * direction)
+            change = self._hessian(moved, smoothing) - hessian
+            gradient[k] = np.vdot(covariance, change) / (2 * _SCALE_STEP)
+        return replace(smoothing, scale_gradient=gradient)
 
     def _estimate_smoothing(
         self, expansion: Expansion, smoothing: Smoothing
@@ -209,7 +249,7 @@ class Smoother:
 
     def _updated(self, expansion: Expansion, smoothing: Smoothing, solution: Solution) -> Smoothing:
         """Return the smoothing parameters after one Fellner-Schall update."""
-        theta = expansion.point.theta + solution.step
+        theta = expansion.theta + solution.step
         updated = fellner_schall_update(
             smoothing.precisions,
             ranks=self._membership.sum(axis=1),
@@ -245,7 +285,7 @@ class Smoother:
 
     def _meat(self, expansion: Expansion, smoothing: Smoothing) -> Floats:
         """Return the variance of the cases' scores, net of what the market effects explain."""
-        theta = expansion.point.theta
+        theta = expansion.theta
         meats = Meats(len(theta), self._data.count, self.clusters.groupings)
         regression = None
         if markets := expansion.markets:
