@@ -148,7 +148,7 @@ def test_few_markets_widen_the_intervals_and_a_saved_fit_keeps_them(tmp_path):
     again = api.elasticities(tmp_path / "fit.json", frame).record["elasticities"]
     assert again == api.elasticities(routes_spec(market="route"), frame).record["elasticities"]
     new_cases = frame.drop(columns="route")
-    assert len(api.predict(tmp_path / "fit.json", new_cases).predictions) == len(frame)
+    assert len(api.predict(tmp_path / "fit.json", new_cases).predictions) == 3 * len(frame)
 
 
 @pytest.mark.parametrize("mixture", [{"random": {"asc[bus]": "normal"}}, {"classes": 2}])
