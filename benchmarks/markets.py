@@ -33,6 +33,11 @@ COVERAGE: dict[str, dict[str, Any]] = {
     "20 markets crossed with 300 respondents": {"markets": 20, "answers": 8},
     "the same, with no market effect": {"markets": 20, "answers": 8, "spread": 0},
 }
+VERDICTS: dict[str, dict[str, Any]] = {
+    "linear (floor 45, goal 48)": {},
+    "linear, crossed with 300 respondents": {"answers": 8},
+    "curved": {"is_curved": True},
+}
 
 
 def finding() -> Iterator[Row]:
@@ -42,12 +47,11 @@ def finding() -> Iterator[Row]:
         yield name, str(sum("found_markets" in check for check in checks))
 
 
-def verdicts(**design: Any) -> str:
+def verdicts(design: dict[str, Any]) -> str:
     """Count the verdicts on samples whose spec names no market."""
+    spec = routes_spec(respondent="person") if "answers" in design else routes_spec()
     models = ["linear", "improved", "monotone"]
-    results = (
-        api.compare(routes_spec(), routes(s, **design), models=models, jobs=1) for s in SEEDS
-    )
+    results = (api.compare(spec, routes(seed, **design), models=models, jobs=1) for seed in SEEDS)
     picks = Counter(result.record["verdict"]["best"] for result in results)
     return ", ".join(f"{name} {times}" for name, times in picks.most_common())
 
@@ -76,8 +80,8 @@ def main() -> None:
     print(markdown.table(("truth", f"markets found, of {len(SEEDS)}"), finding()), end="\n\n")
     rows = [(name, *coverage(design)) for name, design in COVERAGE.items()]
     print(markdown.table(("95% intervals", "attributes", "constants", "income"), rows), end="\n\n")
-    truths = [("linear", verdicts(), "linear 45 / 48"), ("curved", verdicts(is_curved=True), "")]
-    print(markdown.table(("truth, with market effects", "verdicts", "floor / goal"), truths))
+    picks = [(name, verdicts(design)) for name, design in VERDICTS.items()]
+    print(markdown.table(("truth, with market effects", "verdicts"), picks))
 
 
 if __name__ == "__main__":

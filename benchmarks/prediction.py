@@ -30,7 +30,7 @@ def lightgbm(spec: Path) -> Run:
         inputs=np.vstack([data.x[data.defined], data.z, data.available]).T,
         available=data.available.T,
         choice=data.choice,
-        person=data.units(),
+        unit=data.split_units()[0],
         held_out=study.split.held_out,
         owner=alternatives,
         sign=[study.dataset.spec.sign(data.attributes[a].name) for a in attributes],

@@ -75,7 +75,7 @@ class Keywords(TypedDict, total=False):
     folds: cross-validate in so many folds, in place of the spec's split; 0 for none.
     refit: with a test split, take the estimates from all rows.
     by: a column whose values divide the cases into segments.
-    bootstrap: take intervals from so many refits on resampled respondents.
+    bootstrap: take intervals from so many refits on resampled respondents or markets.
     likeliest: success tables count the likeliest choice, not probabilities.
     all_rows: do not apply a saved fit's `data.keep` to new data.
     jobs: the number of worker processes. Default: one for each core.

@@ -1,4 +1,4 @@
-"""LightGBM, tuned on a quarter of the training respondents, on arrays that nnlogit wrote."""
+"""LightGBM, tuned on a quarter of the training respondents or markets, on nnlogit's arrays."""
 
 import json
 import sys
@@ -15,11 +15,11 @@ RISE = 0.1  # of a standard deviation: trees have no slope, so signs are judged 
 
 
 def tuned(
-    inputs: np.ndarray, choice: np.ndarray, person: np.ndarray, classes: int
+    inputs: np.ndarray, choice: np.ndarray, unit: np.ndarray, classes: int
 ) -> lightgbm.Booster:
     """The best settings and number of rounds, trained again on all these rows."""
     base = {"objective": "multiclass", "num_class": classes, "learning_rate": 0.05, "verbose": -1}
-    aside = (np.random.default_rng(0).random(person.max() + 1) < 0.25)[person]
+    aside = (np.random.default_rng(0).random(unit.max() + 1) < 0.25)[unit]
     trials = []
     for settings in GRID:
         inner = lightgbm.Dataset(inputs[~aside], choice[~aside])
@@ -45,7 +45,7 @@ def main() -> None:
     losses, wrong = [], []
     for held in data["held_out"]:
         inputs, available = data["inputs"][held], data["available"][held]
-        training = (data[key][~held] for key in ("inputs", "choice", "person"))
+        training = (data[key][~held] for key in ("inputs", "choice", "unit"))
         model = tuned(*training, available.shape[1])
         p, broken = probabilities(model, inputs, available), np.zeros(len(inputs), dtype=bool)
         for column, (owner, sign) in enumerate(zip(data["owner"], data["sign"], strict=True)):

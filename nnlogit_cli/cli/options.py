@@ -90,7 +90,7 @@ bootstrap = click.option(
     type=click.IntRange(0, 10_000),
     default=0,
     metavar="N",
-    help="Intervals from N refits on resampled respondents.",
+    help="Intervals from N refits on resampled respondents or markets.",
 )
 all_rows = click.option(
     "--all-rows", is_flag=True, help="Do not apply a saved fit's data.keep to new data."

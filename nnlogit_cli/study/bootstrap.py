@@ -1,4 +1,4 @@
-"""Refits models on bootstrap samples of the respondents."""
+"""Refits models on bootstrap samples of the respondents and markets."""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -329,3 +329,15 @@ def test_check_names_the_markets_and_init_drafts_their_column():
     assert "market" not in unnamed.data
     assert any("data.market" in doubt for doubt in unnamed.doubts)
     assert "market" not in guess(read_table(routes(1, spread=0), None, None)).data
+
+
+def test_where_markets_cross_respondents_remembering_is_set_aside_and_random_tastes_are_not():
+    plain = {"utility": "linear", "drop": "part"}
+    tastes = plain | {"random": {"asc[bus]": "normal", "asc[rail]": "normal"}, "draws": 64}
+    spec = routes_spec(respondent="person") | {
+        "characteristics": {"part": "category(route % 20)"},
+        "models": {"plain": plain, "parts": {"utility": "linear"}, "tastes": tastes},
+    }
+    verdict = api.compare(spec, routes(1, cases=4800, answers=8), jobs=1).record["verdict"]
+    assert "The gain of parts rests on remembering markets" in verdict["reason"]
+    assert verdict["best"] == "tastes"

@@ -21,7 +21,7 @@ def command(
 ) -> None:
     """Compare models on unseen cases, and say which to trust.
 
-    Where the spec has no split, it cross-validates in 5 folds by respondent.
+    Where the spec has no split, it cross-validates in 5 folds by respondent and market.
     """
     from nnlogit_cli.study.commands.compare import compare_models
     from nnlogit_cli.study.opening import COMPARE, open_study

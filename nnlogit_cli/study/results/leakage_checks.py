@@ -24,6 +24,7 @@ from nnlogit_cli.text import listing
 # A split counts as keeping hidden panels or markets whole if no more than this share of its
 # held-out cases have theirs in the training rows too.
 _MAX_DIVIDED_SHARE = 0.05
+_REMEMBERING_MARKETS = "remembering markets"
 
 
 def leaked_columns_check(fitted: Fitted, leaks: Sequence[LeakedColumn]) -> LeakageCheck:
@@ -68,11 +69,33 @@ def markets_check(fitted: Fitted, panels: Ints | None) -> LeakageCheck | None:
         return None
     finding = f"The cases fall into {len(np.unique(market)):,} markets"
     if fitted.study.split.held_out and not nests_in(market, data.split_units()[0]):
-        return LeakageCheck(
-            f"{finding}, which cross the respondents and so cannot be held out whole. Differences "
-            "are clustered both ways, but may flatter a model that can remember a market."
-        )
-    return _check_of_groups(fitted, market, panels, finding, cause="remembering markets")
+        return _crossed_markets_check(fitted, finding)
+    return _check_of_groups(fitted, market, panels, finding, cause=_REMEMBERING_MARKETS)
+
+
+def _crossed_markets_check(fitted: Fitted, finding: str) -> LeakageCheck:
+    """Return the check for markets that folds of whole respondents must divide.
+
+    The retest's folds keep the markets whole and divide the respondents. So it scores single
+    choices, and leaves a mixture what it first gained by scoring a respondent's together.
+    """
+    study = fitted.study
+    data = study.dataset.data
+    check = LeakageCheck(
+        f"{finding}, which cross the respondents, so differences are clustered both ways."
+    )
+    without_respondents = replace(study.dataset, data=replace(data, respondent=None))
+    if not (folds := whole_folds(without_respondents, None)):
+        return check
+    by_choice = _retest(study, data, folds.held_out, scores_panels=False)
+    weight = data.weight[np.any(study.split.held_out, axis=0)]
+
+    def retest(name: str) -> float | None:
+        loss = by_choice(name)
+        panel_gain = np.average(fitted.losses[name] - fitted.person_losses[name], weights=weight)
+        return None if loss is None else loss - float(panel_gain)
+
+    return replace(check, cause=_REMEMBERING_MARKETS, exposed=list(fitted.fits), retest=retest)
 
 
 def _check_of_groups(
@@ -138,7 +161,7 @@ def _with_shuffled(dataset: Dataset, variables: Collection[str]) -> ChoiceData:
 
 
 def _retest(
-    study: Study, data: ChoiceData, held_out: Sequence[Bools]
+    study: Study, data: ChoiceData, held_out: Sequence[Bools], scores_panels: bool = True
 ) -> Callable[[str], float | None]:
     """Return a function that refits a model to these data when it is first asked for that model.
 
@@ -158,7 +181,9 @@ def _retest(
                 return None
             cases = data[np.flatnonzero(test_rows[fold])]
             case_losses = fit_statistics.score(fit, cases).losses
-            total_loss += cases.weight @ fit_statistics.panel_losses(fit, cases, case_losses)
+            if scores_panels:
+                case_losses = fit_statistics.panel_losses(fit, cases, case_losses)
+            total_loss += cases.weight @ case_losses
             total_weight += cases.weight.sum()
             parameters = fit_statistics.parameter_count(fit)
         if held_out:
