@@ -37,15 +37,19 @@ def residual_correlation(data: ChoiceData, sets: Ints, with_curves: bool) -> Cor
     degrees_of_freedom = int((data.available[:, first_cases].sum(axis=0) - 1).sum())
     attributes = [_standardised(x, data) for x in data.x]
     indicators = _indicators_of_alternatives(data)
-    of_sets = [*indicators[1:], *attributes]
+    by_characteristic = (_standardised(z, data) * each for z in data.z for each in indicators[1:])
+    columns = [*indicators[1:], *attributes, *islice(by_characteristic, _MOST_FURTHER_COLUMNS)]
+    # Only a column that is the same throughout a set uses up a degree of freedom of the sets.
+    used = sum(np.array_equal(column, column[:, first_cases[sets]]) for column in columns)
     if with_curves:
-        room = np.clip(degrees_of_freedom // 2 - len(of_sets), 0, _MOST_FURTHER_COLUMNS)
-        of_sets += islice(_curves_and_interactions(attributes, indicators, data), room)
-    if len(of_sets) >= degrees_of_freedom:
+        room = np.clip(degrees_of_freedom // 2 - used, 0, _MOST_FURTHER_COLUMNS)
+        curves = list(islice(_curves_and_interactions(attributes, indicators, data), room))
+        columns += curves
+        used += len(curves)
+    if used >= degrees_of_freedom:
         return Correlation(0.0, 0.0)
-    of_people = (_standardised(z, data) * each for z in data.z for each in indicators[1:])
-    residuals = _residuals(data, [*of_sets, *islice(of_people, _MOST_FURTHER_COLUMNS)])
-    return _pairwise_correlation(residuals, data, sets, 1 - len(of_sets) / degrees_of_freedom)
+    residuals = _residuals(data, columns)
+    return _pairwise_correlation(residuals, data, sets, 1 - used / degrees_of_freedom)
 
 
 def _standardised(values: Floats, data: ChoiceData) -> Floats:
