@@ -26,7 +26,7 @@ TUNED = {
     "LPMC": (specs.lpmc, "0.666 / 0.657"),
     "Swissmetro": (specs.swissmetro_people, "0.738 / 0.725"),
     "Swissmetro, commuting and business": (specs.swissmetro, ""),
-    "ModeCanada": (specs.modecanada, "0.573 / 0.567"),
+    "ModeCanada": (specs.modecanada, ""),
 }
 UNTUNED: dict[str, Callable[[], Path]] = {
     "Cars": lambda: specs.reference("cars"),

@@ -183,7 +183,7 @@ def swissmetro_people() -> Path:
 
 
 def modecanada() -> Path:
-    """Montreal-Toronto trips, in five random folds."""
+    """Montreal-Toronto trips, in five random folds of their markets."""
     signs = {"cost": "negative", "ivt": "negative", "ovt": "negative", "freq": "positive"}
     data = {"layout": "long", "case": "case", "alternative": "alt", "choice": "choice"}
     spec = {
