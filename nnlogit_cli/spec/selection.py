@@ -48,6 +48,7 @@ class ModelRequest:
     # The name and estimates of a special case of this model that fitted better, to restart from.
     restriction: tuple[str, dict[str, float]] | None = None
     searches_for_nest: bool = False  # a flexible logit with no nests may find one
+    reads_rivals: bool = False  # a flexible logit's utilities read their rivals' attributes too
     has_unordered_codes: bool = False  # it is ordered, but the levels' codes show no order
 
     @property

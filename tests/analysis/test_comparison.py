@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from nnlogit_cli.analysis.comparison.nonlinearity import bends
 from pytest import approx
 from scipy.stats import chi2, f
 
 from nnlogit_cli import api
-from nnlogit_cli.analysis.comparison.nonlinearity import bends
 from nnlogit_cli.records import to_json
 from tests.analysis.by_hand import KINDS
 from tests.helpers import by_name, trips, trips_spec

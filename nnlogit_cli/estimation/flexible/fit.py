@@ -1,5 +1,6 @@
 """Fits the flexible logit: its coefficients, its smoothness and any effects of markets."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,7 @@ from nnlogit_cli.estimation.inference.covariance import regularised_inverse
 from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.plans import Plan, single
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.models.flexible.terms import CONSTANTS
+from nnlogit_cli.models.flexible.terms import CONSTANTS, FlexibleTerm
 from nnlogit_cli.models.flexible.utility import Flexible, LabelledFlexible
 from nnlogit_cli.models.kernels.logit import Logit
 from nnlogit_cli.models.model import Model
@@ -35,7 +36,7 @@ def fit_flexible(data: ChoiceData, request: ModelRequest) -> Fit:
     utility = model.utility
     assert isinstance(utility, Flexible | LabelledFlexible)
     require_information(request, model, data)
-    smoother = _smoother(model, utility.groups, data)
+    smoother = _smoother(model, utility.terms, data)
     smooth = _smooth_fit(smoother)
     if request.searches_for_nest and smooth.converged:
         smoother, smooth = with_best_nest(smoother, smooth)
@@ -54,19 +55,22 @@ def fit_flexible(data: ChoiceData, request: ModelRequest) -> Fit:
         "classic": smooth.posterior_covariance,
         "clustered" if is_clustered else "robust": smooth.sandwich_covariance,
     }
-    settings = {"degrees_of_freedom": round(smooth.degrees_of_freedom, 1)}
+    settings = {
+        "degrees_of_freedom": round(smooth.degrees_of_freedom, 1),
+        "design_effect": round(smooth.smoothing.design_effect, 2),
+    }
     method = _method_in_words(smoother, smooth, utility.left_out)
     return Fit(model, theta, None, covariances, settings=settings, method=method)
 
 
-def _smoother(model: Model, groups: list[str], data: ChoiceData) -> Smoother:
+def _smoother(model: Model, terms: Sequence[FlexibleTerm], data: ChoiceData) -> Smoother:
     """Give each market random effects or, among many alternatives, cluster the errors by market."""
     if data.market is None or len(data.alternatives) > MANY_ALTERNATIVES or data.labels:
-        return Smoother(Likelihood(model, data), groups, None, data.clusters)
+        return Smoother(Likelihood(model, data), terms, None, data.clusters)
     by_market = np.argsort(data.market, kind="stable")
     market = dense_ranks(data.market[by_market])
     data = data[by_market]
-    return Smoother(Likelihood(model, data), groups, market, Clusters(data.respondent))
+    return Smoother(Likelihood(model, data), terms, market, Clusters(data.respondent))
 
 
 def _smooth_fit(smoother: Smoother) -> SmoothFit:
@@ -86,14 +90,14 @@ def _with_observed_shares(smoother: Smoother, smooth: SmoothFit) -> Floats:
 
     Market effects give a large market less weight than its cases have in a forecast.
     """
-    constants = np.flatnonzero([group == CONSTANTS for group in smoother.groups])
+    constants = np.flatnonzero([term.group == CONSTANTS for term in smoother.terms])
     theta = smooth.theta.copy()
     if not len(constants):
         return theta
-    precision = smooth.smoothing.precisions[smoother.group_names.index(CONSTANTS)]
+    precision = smooth.smoothing.precisions[constants]
     for _ in range(_SHARE_STEPS):
         point = smoother.likelihood.point(theta)
-        hessian = point.hessian[np.ix_(constants, constants)] - precision * np.eye(len(constants))
+        hessian = point.hessian[np.ix_(constants, constants)] - np.diag(precision)
         gradient = point.gradient[constants] - precision * theta[constants]
         theta[constants] += regularised_inverse(hessian) @ gradient
     return theta
@@ -101,7 +105,7 @@ def _with_observed_shares(smoother: Smoother, smooth: SmoothFit) -> Floats:
 
 def _method_in_words(smoother: Smoother, smooth: SmoothFit, left_out: tuple[str, ...]) -> str:
     sentences = [
-        f"Its {len(smoother.groups)} terms have {smooth.degrees_of_freedom:.0f} effective degrees "
+        f"Its {len(smoother.terms)} terms have {smooth.degrees_of_freedom:.0f} effective degrees "
         "of freedom, with their smoothness chosen by marginal likelihood."
     ]
     if smoother.market is not None:

@@ -11,9 +11,9 @@ import numpy as np
 from nnlogit_cli.estimation.flexible.smoother import Smoother, SmoothFit
 from nnlogit_cli.estimation.inference import nest_scores
 from nnlogit_cli.estimation.inference.covariance import regularised_inverse
+from nnlogit_cli.models.flexible.terms import has_few_rivals
 from nnlogit_cli.models.kernels.logit import Logit
 
-_MOST_ALTERNATIVES = 10
 # A score test proposes a nest, and a Wald test keeps it. Both are lenient, since a
 # needless nest only widens the intervals a little.
 _CRITICAL_Z = 2.0
@@ -23,10 +23,7 @@ def with_best_nest(smoother: Smoother, logit: SmoothFit) -> tuple[Smoother, Smoo
     """Return the fit with the nest that the data favour, or as it is if they favour none."""
     likelihood = smoother.likelihood
     data = likelihood.data
-    is_plain_logit = likelihood.model.kernel == Logit() and data.ranks is None
-    if not (is_plain_logit and 2 < len(data.alternatives) <= _MOST_ALTERNATIVES):
-        return smoother, logit
-    if data.is_slot.any():  # rows that must be treated alike
+    if likelihood.model.kernel != Logit() or data.ranks is not None or not has_few_rivals(data):
         return smoother, logit
     z, nest = _lowest_score(smoother, logit)
     if z > -_CRITICAL_Z:
@@ -62,7 +59,7 @@ def _lowest_score(smoother: Smoother, logit: SmoothFit) -> tuple[float, nest_sco
 
     # The curves can mimic part of a nest, which is taken out of its score and its variance.
     design_effect = logit.smoothing.design_effect
-    prior = design_effect * smoother.prior(logit.smoothing)
+    prior = design_effect * logit.smoothing.precisions
     point = likelihood.point(logit.theta)
     regressions = covariances @ regularised_inverse(point.hessian - np.diag(prior))
     scores -= regressions @ (point.gradient - prior * logit.theta)

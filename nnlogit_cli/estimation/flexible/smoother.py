@@ -7,6 +7,7 @@ precision. It therefore allows for the bias of smoothing as well as for sampling
 Bayesian intervals do (Nychka, 1988).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,18 +18,13 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.clusters import Clusters
 from nnlogit_cli.estimation.contributions import CaseContributions
 from nnlogit_cli.estimation.flexible.market_effects import MarketEffects, MarketSums
+from nnlogit_cli.estimation.flexible.priors import HYPERPRIOR, USUAL_DEVIATION, Priors
 from nnlogit_cli.estimation.inference import design_effects
 from nnlogit_cli.estimation.inference.covariance import Meats, inverse_among
 from nnlogit_cli.estimation.likelihood import Likelihood
-from nnlogit_cli.estimation.optimisers.smoothing import Hyperprior, fellner_schall_update
-from nnlogit_cli.models.flexible.terms import CONSTANTS, LINES
+from nnlogit_cli.estimation.optimisers.smoothing import fellner_schall_update
+from nnlogit_cli.models.flexible.terms import FlexibleTerm
 
-# The prior standard deviations that are not estimated. They are wide, for standardised variables.
-_FIXED_DEVIATIONS = {CONSTANTS: 10.0, LINES: 3.0}
-# An estimated one starts here, and is drawn here with the weight of one coefficient. So a group of
-# which the data say little keeps some freedom, and widens the intervals.
-_USUAL_DEVIATION = 0.25
-_HYPERPRIOR = Hyperprior(1.0, _USUAL_DEVIATION**2)
 _SCALE_STEP = 1e-3  # in a lambda, for a forward difference
 _MOST_PASSES = 30  # through the data
 _MOST_HALVINGS = 6  # of one step
@@ -41,8 +37,8 @@ _SETTLED_STEP = 1e-2  # the Newton decrement at which the passes stop
 class Smoothing:
     """What is estimated beside the coefficients."""
 
-    precisions: Floats  # of each group's prior
-    market_precision: float = _USUAL_DEVIATION**-2
+    precisions: Floats  # (P,): of each parameter's prior
+    market_precision: float = USUAL_DEVIATION**-2
     design_effect: float = 1.0
     scale_gradient: Floats | float = 0.0  # see `Smoother._with_scale_gradient`
 
@@ -91,19 +87,13 @@ class SmoothFit:
 @dataclass(frozen=True)
 class Smoother:
     likelihood: Likelihood
-    groups: list[str]  # of each of the utility's coefficients
+    terms: Sequence[FlexibleTerm]  # of the utility's coefficients
     market: Ints | None  # each case's, in rising order, if markets have random effects
     clusters: Clusters  # of the sandwich
 
     @cached_property
-    def group_names(self) -> list[str]:
-        return list(dict.fromkeys(self.groups))
-
-    @cached_property
-    def _membership(self) -> Floats:
-        """Whether (groups, P) each parameter is in each group. The kernel's are in none."""
-        is_member = np.equal.outer(self.group_names, self.groups).astype(float)
-        return np.pad(is_member, ((0, 0), (0, self.likelihood.model.kernel.size)))
+    def _priors(self) -> Priors:
+        return Priors.of(self.terms, self.likelihood.model.size)
 
     @property
     def _data(self) -> ChoiceData:
@@ -112,8 +102,11 @@ class Smoother:
     def fit(self, theta: Floats, smoothing: Smoothing | None = None) -> SmoothFit:
         """Alternate passes through the data with updates on the expansion that each one gives."""
         table = self.likelihood.model.parameters
-        deviations = [_FIXED_DEVIATIONS.get(name, _USUAL_DEVIATION) for name in self.group_names]
-        smoothing = smoothing or Smoothing(np.array(deviations) ** -2.0)
+        if smoothing:  # that of a fit with no kernel parameters
+            precisions = np.pad(smoothing.precisions, (0, len(theta) - len(smoothing.precisions)))
+            smoothing = replace(smoothing, precisions=precisions)
+        else:
+            smoothing = Smoothing(self._priors.start())
         expansion = self._expand(theta)
         converged = False
         for _ in range(_MOST_PASSES):
@@ -129,7 +122,7 @@ class Smoother:
             expansion = self._advance(expansion, smoothing, solution.step)
 
         bread = solution.covariance
-        prior = self.prior(smoothing)
+        prior = smoothing.precisions
         meat = self._meat(expansion, smoothing) / smoothing.design_effect**2 + np.diag(prior)
         if expansion.markets:
             precision = smoothing.scaled_market_precision
@@ -143,13 +136,9 @@ class Smoother:
             converged=converged,
         )
 
-    def prior(self, smoothing: Smoothing) -> Floats:
-        """Return each parameter's prior precision (P,)."""
-        return smoothing.precisions @ self._membership
-
     def _degrees_of_freedom(self, smoothing: Smoothing, solution: Solution) -> float:
         variances = np.diag(solution.covariance)
-        return float(np.count_nonzero(variances) - self.prior(smoothing) @ variances)
+        return float(np.count_nonzero(variances) - smoothing.precisions @ variances)
 
     def _expand(self, theta: Floats) -> Expansion:
         """Return the expansion at theta, with Fisher's information in place of the Hessian."""
@@ -172,7 +161,7 @@ class Smoother:
         hessian = expansion.hessian
         if markets := expansion.markets:
             hessian = hessian + markets.explained_information(smoothing.scaled_market_precision)
-        return hessian / smoothing.design_effect - np.diag(self.prior(smoothing))
+        return hessian / smoothing.design_effect - np.diag(smoothing.precisions)
 
     def _solve(self, expansion: Expansion, smoothing: Smoothing) -> Solution:
         gradient = self._gradient(expansion, smoothing)
@@ -208,7 +197,7 @@ class Smoother:
         if markets:
             effects = markets.estimates(smoothing.scaled_market_precision, np.zeros_like(theta))
             gradient = gradient - effects @ markets.cross_information
-        penalised = gradient / smoothing.design_effect - self.prior(smoothing) * theta
+        penalised = gradient / smoothing.design_effect - smoothing.precisions * theta
         return penalised + smoothing.scale_gradient
 
     def _with_scale_gradient(
@@ -250,15 +239,8 @@ class Smoother:
     def _updated(self, expansion: Expansion, smoothing: Smoothing, solution: Solution) -> Smoothing:
         """Return the smoothing parameters after one Fellner-Schall update."""
         theta = expansion.theta + solution.step
-        updated = fellner_schall_update(
-            smoothing.precisions,
-            ranks=self._membership.sum(axis=1),
-            roughness=self._membership @ theta**2,
-            traces=self._membership @ np.diag(solution.covariance),
-            prior=_HYPERPRIOR,
-        )
-        is_fixed = [name in _FIXED_DEVIATIONS for name in self.group_names]
-        smoothing = replace(smoothing, precisions=np.where(is_fixed, smoothing.precisions, updated))
+        precisions = self._priors.updated(smoothing.precisions, theta, solution.covariance)
+        smoothing = replace(smoothing, precisions=precisions)
         markets = expansion.markets
         if not markets:
             return smoothing
@@ -267,9 +249,8 @@ class Smoother:
         conditional_variances = smoothing.design_effect / (markets.information + precision)
         from_theta = np.vdot(markets.regression_gram(precision), solution.covariance)
         trace = conditional_variances.sum() + from_theta
-        market_precision = fellner_schall_update(
-            smoothing.market_precision, len(effects), effects @ effects, trace, _HYPERPRIOR
-        )
+        degrees_of_freedom = len(effects) - smoothing.market_precision * trace
+        market_precision = fellner_schall_update(degrees_of_freedom, effects @ effects, HYPERPRIOR)
         return replace(smoothing, market_precision=float(market_precision))
 
     def _with_design_effect(

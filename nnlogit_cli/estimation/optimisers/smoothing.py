@@ -6,10 +6,9 @@ likeliest, in the Laplace approximation (Wood and Fasiolo, 2017).
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-
-from nnlogit_cli.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -23,17 +22,11 @@ class Hyperprior:
     roughness: float
 
 
-def fellner_schall_update(
-    smoothing: Floats | float,
-    ranks: Floats | int,
-    roughness: Floats,
-    traces: Floats,
-    prior: Hyperprior,
-) -> Floats:
+def fellner_schall_update(degrees_of_freedom: Any, roughness: Any, prior: Hyperprior) -> Any:
     """Return new smoothing parameters: each one's effective degrees of freedom over its roughness.
 
-    For a penalty matrix S, `ranks` has its rank, `roughness` has theta' S theta, and `traces` has
-    the trace of S times the posterior covariance of theta.
+    For a penalty matrix S, the roughness is theta' S theta. The degrees of freedom are its rank,
+    less the smoothing parameter times the trace of S times the posterior covariance of theta.
     """
-    degrees_of_freedom = np.maximum(ranks - smoothing * traces, 0)
+    degrees_of_freedom = np.maximum(degrees_of_freedom, 0)
     return (degrees_of_freedom + prior.degrees_of_freedom) / (roughness + prior.roughness)

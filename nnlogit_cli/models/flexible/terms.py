@@ -17,10 +17,13 @@ from nnlogit_cli.spec.model_settings import FlexibleSettings
 CONSTANTS = "constants"
 LINES = "lines"
 CHARACTERISTICS = "characteristics"
+# Each attribute's effect on the other alternatives' utilities, as in McFadden's mother logit.
+RIVALS = "rivals' attributes"
 
 # A later group is left out if it would take the utility past either of these.
 _MOST_TERMS = 400
 _MOST_VALUES_A_CASE = 4000  # alternatives times the terms in each one's utility
+_FEW_ALTERNATIVES = 10
 _SAMPLE_CASES = 20_000  # enough to standardise the variables and place their steps
 
 Functions = tuple[BasisFunction, ...]
@@ -32,15 +35,30 @@ class FlexibleTerm(NamedTuple):
     functions: Functions  # their product; none for a constant
     alternatives: tuple[int, ...]
     group: str
+    rival: int | None = None  # the alternative whose attribute it reads, if that is not their own
+
+    @property
+    def attribute_rows(self) -> list[int]:
+        """The rows of `data.x` that it reads."""
+        variables = [function.factor.variable for function in self.functions]
+        return [variable.row for variable in variables if variable.is_attribute]
+
+
+def has_few_rivals(data: ChoiceData) -> bool:
+    """Return whether each pair of alternatives can have its own pattern of substitution.
+
+    Two alternatives can substitute in only one way, and slots must all be treated alike.
+    """
+    return 2 < len(data.alternatives) <= _FEW_ALTERNATIVES and not data.is_slot.any()
 
 
 def flexible_terms(
-    settings: FlexibleSettings, data: ChoiceData
+    settings: FlexibleSettings, data: ChoiceData, reads_rivals: bool
 ) -> tuple[list[FlexibleTerm], list[str]]:
     """Return the terms, and the names of any groups for which there was no room."""
     terms: list[FlexibleTerm] = []
     left_out = []
-    for group in _TermLister.of(settings, data).groups():
+    for group in _TermLister.of(settings, data).groups(reads_rivals):
         extended = terms + group
         values_a_case = sum(len(term.alternatives) for term in extended)
         has_room = len(extended) <= _MOST_TERMS and values_a_case <= _MOST_VALUES_A_CASE
@@ -69,7 +87,7 @@ class _TermLister:
         of_people = [VariableBasis.of(Variable("characteristic", row), sample) for row in z_rows]
         return cls(settings, data, attributes, of_people)
 
-    def groups(self) -> Iterator[list[FlexibleTerm]]:
+    def groups(self, reads_rivals: bool) -> Iterator[list[FlexibleTerm]]:
         """Yield the groups, beginning with those that matter most to elasticities and ratios."""
         names = self.data.alternatives
         constants = alternatives_with_constants(self.settings.has_constants, names, -1)
@@ -88,6 +106,8 @@ class _TermLister:
         yield self._for_each(personal_lines, CHARACTERISTICS)
         yield self._shared(steps, "curves")
         yield self._by_alternative(lines + logs, "slopes by alternative")
+        if reads_rivals:
+            yield list(self._of_rivals())
         yield self._shared(personal_pairs, "interactions with characteristics")
         yield self._shared(pairs, "interactions of attributes")
         yield self._by_alternative(steps, "curves by alternative")
@@ -145,3 +165,11 @@ class _TermLister:
         if self.settings.has_constants is not True:
             return []
         return self._for_each([each for each in products if len(self._having(each)) > 1], group)
+
+    def _of_rivals(self) -> Iterator[FlexibleTerm]:
+        """Yield a term for each alternative's attribute in each other alternative's utility."""
+        for basis in self.attributes:
+            functions = (basis.for_products,)
+            for rival, j in product(self._having(functions), range(len(self.data.alternatives))):
+                if j != rival:
+                    yield FlexibleTerm(functions, (j,), RIVALS, rival)

@@ -39,17 +39,17 @@ class Flexible(LinearInParameters):
 
     @classmethod
     def build(cls, request: ModelRequest, data: ChoiceData) -> "Flexible":
-        terms, left_out = flexible_terms(request.settings_as(FlexibleSettings), data)
+        settings = request.settings_as(FlexibleSettings)
+        terms, left_out = flexible_terms(settings, data, request.reads_rivals)
         return cls(len(data.alternatives), tuple(terms), tuple(left_out))
+
+    @property
+    def reads_rivals(self) -> bool:  # type: ignore[override]
+        return any(term.rival is not None for term in self.terms)
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
         return (Parameter("weights", shape=(len(self.terms),)),)
-
-    @property
-    def groups(self) -> list[str]:
-        """The group of each coefficient, whose smoothing parameter it shares."""
-        return [term.group for term in self.terms]
 
     @cached_property
     def _variables(self) -> list[Variable]:
@@ -82,9 +82,10 @@ class Flexible(LinearInParameters):
                 rows = slice(None)
             elif len(rows) == 1:
                 [rows] = rows
-            values: Any = 1.0
+            owners = rows if term.rival is None else term.rival
+            values: Any = 1.0 if term.rival is None else data.available[term.rival]
             for function in term.functions:
-                values = values * values_of(function)[rows]
+                values = values * values_of(function)[owners]
             yield ColumnValues(rows, column, values)
 
     def with_more_slots(self, data: ChoiceData) -> "Flexible":
@@ -130,8 +131,9 @@ class LabelledFlexible(ManyConstants):
     inner_class: ClassVar[Any] = Flexible
 
     @property
-    def groups(self) -> list[str]:
-        return [CONSTANTS] * (len(self.labels) - 1) + self.linear.groups
+    def terms(self) -> tuple[FlexibleTerm, ...]:
+        """A term for each coefficient. The constants belong to labels, and so to no one row."""
+        return (FlexibleTerm((), (), CONSTANTS),) * (len(self.labels) - 1) + self.linear.terms
 
     @cached_property
     def layout(self) -> Layout:

@@ -90,7 +90,9 @@ class Questions:
     def _forecast_figures(self, fit: Fit) -> Iterator[Figure]:
         for forecast in self.forecasts:
             dataset, changed = forecast.dataset, forecast.scenario_data
-            if changed.added and reads_rivals(fit, dataset):
+            # A flexible logit's rivals stand for unknown substitution, so they serve a new one too.
+            is_flexible = fit.model.utility.family == "flexible"
+            if changed.added and reads_rivals(fit, dataset) and not is_flexible:
                 continue
             forecaster = Forecaster(fit, calibrate(fit, dataset, None), None, is_calibrated=False)
             model = ForecastModel("", forecaster)

@@ -215,7 +215,7 @@ class _Smoother:
         shape = self.curve_count, _KNOTS
         log_slopes = theta[:count].reshape(shape)
         by_curve = covariance[:count, :count].reshape(*shape, *shape)
-        traces = np.einsum("akal,kl->a", by_curve, _ROUGHNESS)
+        degrees = _KNOTS - 2 - smoothing * np.einsum("akal,kl->a", by_curve, _ROUGHNESS)
         roughness = np.einsum("ak,kl,al->a", log_slopes, _ROUGHNESS, log_slopes)
-        updated = fellner_schall_update(smoothing, _KNOTS - 2, roughness, traces, _HYPERPRIOR)
+        updated = fellner_schall_update(degrees, roughness, _HYPERPRIOR)
         return np.clip(updated, *_SMOOTHING_BOUNDS)
