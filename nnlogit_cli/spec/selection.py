@@ -47,8 +47,10 @@ class ModelRequest:
     start: LinearSettings | None = None  # the model that an improved one starts from
     # The name and estimates of a special case of this model that fitted better, to restart from.
     restriction: tuple[str, dict[str, float]] | None = None
-    searches_for_nest: bool = False  # a flexible logit with no nests may find one
-    reads_rivals: bool = False  # a flexible logit's utilities read their rivals' attributes too
+    # A flexible logit that gives other models their intervals. It also allows for patterns of
+    # substitution that the spec does not state.
+    is_for_intervals: bool = False
+    is_for_rivals: bool = False  # that model reads rivals' attributes
     has_unordered_codes: bool = False  # it is ordered, but the levels' codes show no order
 
     @property

@@ -8,10 +8,8 @@ import numpy as np
 
 from nnlogit_cli.arrays import Bools
 from nnlogit_cli.data.dataset import Dataset
-from nnlogit_cli.estimation.inference import design_effects
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.expressions.variables import columns_of
-from nnlogit_cli.models.flexible.terms import has_few_rivals
 from nnlogit_cli.spec.model_settings import FlexibleSettings
 from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.study.attempts import Key
@@ -22,7 +20,6 @@ from nnlogit_cli.text import listing
 # Larger data are sampled, which only widens the intervals.
 _MOST_CASES = 30_000
 _MOST_CELLS = 500_000  # cases times alternatives
-_DESIGN_EFFECT_OF_TASTES = 1.25
 _COPIED_KEYS = (
     *("use", "drop"),
     *("nests", "cross_nested", "normalisation", "shared_lambda", "ordered", "kernel"),
@@ -50,29 +47,6 @@ def flexible_fit(study: Study, key: Key, fit: Fit) -> Fit | str:
     """Return the flexible logit of this fit's cases, variables and nests, or why there is none."""
     if fit.flexible:
         return fit.flexible
-    return _fitted(study, key, fit, reads_rivals=bool(fit.model.utility.reads_rivals))
-
-
-def allowing_for_tastes(study: Study, key: Key, fit: Fit, flexible: Fit) -> Fit:
-    """Return the flexible logit or, if respondents' tastes differ, one that reads rivals too.
-
-    Tastes that differ make some alternatives closer substitutes than others, which curves in an
-    alternative's own attributes cannot show. A respondent's choices then resemble each other, and
-    that raises the design effect above what the weights explain.
-    """
-    data = study.dataset.data.sample(study.training)
-    if data.respondent is None or flexible.model.utility.reads_rivals:
-        return flexible
-    if data.reported_groups.index is not None or not has_few_rivals(data):
-        return flexible
-    of_weights = design_effects.of_weights(data.weight, data.count)
-    if flexible.settings["design_effect"] < _DESIGN_EFFECT_OF_TASTES * of_weights:
-        return flexible
-    with_rivals = _fitted(study, key, fit, reads_rivals=True)
-    return with_rivals if isinstance(with_rivals, Fit) else flexible
-
-
-def _fitted(study: Study, key: Key, fit: Fit, reads_rivals: bool) -> Fit | str:
     if study.is_new_data:
         return "its saved fit holds no flexible logit. Fit it again to get them"
     name, segment = key
@@ -86,7 +60,8 @@ def _fitted(study: Study, key: Key, fit: Fit, reads_rivals: bool) -> Fit | str:
     rows = study.training
     if segment is not None and not study.saved:
         rows = rows & study.segment_rows()[segment]
-    cache_key = f"{settings.model_dump_json()} {reads_rivals}", rows.tobytes()
+    is_for_rivals = bool(fit.model.utility.reads_rivals)
+    cache_key = settings.model_dump_json(), is_for_rivals, rows.tobytes()
     if cache_key not in study.flexible_fits:
         # It is lenient, since its penalties turn what the data cannot tell into wide intervals.
         flexible = replace(
@@ -96,8 +71,8 @@ def _fitted(study: Study, key: Key, fit: Fit, reads_rivals: bool) -> Fit | str:
             nodes=None,
             start=None,
             is_lenient=True,
-            searches_for_nest=not reads_rivals,
-            reads_rivals=reads_rivals,
+            is_for_intervals=True,
+            is_for_rivals=is_for_rivals,
         )
         [attempt] = study.run({0: Task(flexible, _affordable(study, rows))}).values()
         study.flexible_fits[cache_key] = attempt

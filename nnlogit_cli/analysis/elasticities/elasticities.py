@@ -99,7 +99,13 @@ def elasticities(
     figures = np.where(is_arc[:, None], arcs, derivatives)
 
     statistic = _Statistic(dataset, moves, is_arc)
-    low, high, method = _intervals(statistic, fit, bootstrap_fits, figures)
+    low, high, method = own = _own_intervals(statistic, fit, bootstrap_fits, figures)
+    if fit.flexible:
+        flexible_moves = moves
+        if fit.flexible.model.utility.reads_rivals:  # the same moves, each with its own pass
+            flexible_moves = Moves.plan(fit.flexible, dataset.data, changes, cross)
+        of_flexible = replace(statistic, moves=flexible_moves)
+        low, high, method = _allowing_for_form(own, of_flexible, fit.flexible)
     is_assumed = _rests_on_penalty(statistic, fit, high - low)
     figures, low, high = (np.where(is_assumed[:, None], np.nan, a) for a in (figures, low, high))
 
@@ -202,14 +208,9 @@ class _Statistic:
         return replace(self, dataset=self.dataset.subsample(case_count))
 
 
-def _intervals(
-    statistic: _Statistic, fit: Fit, bootstrap_fits: Sequence[Fit], figures: Floats
-) -> _Intervals:
-    """Return 95% intervals, which allow for the form of the utility where the data chose it."""
-    own = _own_intervals(statistic, fit, bootstrap_fits, figures)
-    if not fit.flexible:
-        return own
-    flexible = _own_intervals(statistic, fit.flexible, [], statistic.at(fit.flexible)[0])
+def _allowing_for_form(own: _Intervals, statistic: _Statistic, flexible_fit: Fit) -> _Intervals:
+    """Return the intervals that hold both a model's own and its flexible logit's."""
+    flexible = _own_intervals(statistic, flexible_fit, [], statistic.at(flexible_fit)[0])
     if not flexible.method:
         return own
     low, high = union((own.low, own.high), (flexible.low, flexible.high))

@@ -15,6 +15,7 @@ from nnlogit_cli.analysis.ratios.sampled_medians import widened
 from nnlogit_cli.analysis.ratios.summary import summarise
 from nnlogit_cli.analysis.ratios.values import RatioValues
 from nnlogit_cli.data.dataset import Dataset
+from nnlogit_cli.estimation.flexible.substitution import with_logit_substitution
 from nnlogit_cli.estimation.inference.critical_values import percentile_interval
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.mixtures.class_names import in_class
@@ -46,7 +47,8 @@ def allowing_for_form(
     """
     of_flexible = {}
     if rows and fit.flexible:
-        flexible_rows = ratios(MarginalUtilities(fit.flexible, dataset), priced)
+        marginals = MarginalUtilities(with_logit_substitution(fit.flexible), dataset)
+        flexible_rows = ratios(marginals, priced)
         of_flexible = {row.name: row for row in flexible_rows}
 
     def with_interval(row: RatioResult) -> RatioResult:

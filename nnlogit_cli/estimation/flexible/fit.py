@@ -11,6 +11,7 @@ from nnlogit_cli.data.clusters import Clusters
 from nnlogit_cli.data.groups import MANY_ALTERNATIVES
 from nnlogit_cli.estimation.flexible.nest_search import with_best_nest
 from nnlogit_cli.estimation.flexible.smoother import Smoother, SmoothFit
+from nnlogit_cli.estimation.flexible.substitution import tastes_differ, with_unknown_substitution
 from nnlogit_cli.estimation.identification.networks import require_information
 from nnlogit_cli.estimation.identification.parameters import scale_problem
 from nnlogit_cli.estimation.inference.covariance import regularised_inverse
@@ -38,7 +39,7 @@ def fit_flexible(data: ChoiceData, request: ModelRequest) -> Fit:
     require_information(request, model, data)
     smoother = _smoother(model, utility.terms, data)
     smooth = _smooth_fit(smoother)
-    if request.searches_for_nest and smooth.converged:
+    if request.is_for_intervals and smooth.converged:
         smoother, smooth = with_best_nest(smoother, smooth)
         model = smoother.likelihood.model
     problem = scale_problem(model, smooth.theta)
@@ -55,12 +56,12 @@ def fit_flexible(data: ChoiceData, request: ModelRequest) -> Fit:
         "classic": smooth.posterior_covariance,
         "clustered" if is_clustered else "robust": smooth.sandwich_covariance,
     }
-    settings = {
-        "degrees_of_freedom": round(smooth.degrees_of_freedom, 1),
-        "design_effect": round(smooth.smoothing.design_effect, 2),
-    }
+    settings = {"degrees_of_freedom": round(smooth.degrees_of_freedom, 1)}
     method = _method_in_words(smoother, smooth, utility.left_out)
-    return Fit(model, theta, None, covariances, settings=settings, method=method)
+    fit = Fit(model, theta, None, covariances, settings=settings, method=method)
+    if request.is_for_intervals and (request.is_for_rivals or tastes_differ(smoother, smooth)):
+        return with_unknown_substitution(fit, smoother, smooth)
+    return fit
 
 
 def _smoother(model: Model, terms: Sequence[FlexibleTerm], data: ChoiceData) -> Smoother:

@@ -49,6 +49,10 @@ class Smoothing:
         )
         return np.allclose(mine, theirs, rtol=_SETTLED_SMOOTHING)
 
+    def padded(self, before: int, after: int) -> "Smoothing":
+        """Return it for a model with so many more parameters, which have no prior."""
+        return replace(self, precisions=np.pad(self.precisions, (before, after)))
+
     @property
     def scaled_market_precision(self) -> float:
         """The market effects' precision, on the scale of the likelihood before it is divided."""
@@ -103,8 +107,7 @@ class Smoother:
         """Alternate passes through the data with updates on the expansion that each one gives."""
         table = self.likelihood.model.parameters
         if smoothing:  # that of a fit with no kernel parameters
-            precisions = np.pad(smoothing.precisions, (0, len(theta) - len(smoothing.precisions)))
-            smoothing = replace(smoothing, precisions=precisions)
+            smoothing = smoothing.padded(0, len(theta) - len(smoothing.precisions))
         else:
             smoothing = Smoothing(self._priors.start())
         expansion = self._expand(theta)
@@ -135,6 +138,10 @@ class Smoother:
             degrees_of_freedom=self._degrees_of_freedom(smoothing, solution),
             converged=converged,
         )
+
+    def hessian(self, theta: Floats, smoothing: Smoothing) -> Floats:
+        """Return the penalised Hessian (P, P) at theta."""
+        return self._hessian(self._expand(theta), smoothing)
 
     def _degrees_of_freedom(self, smoothing: Smoothing, solution: Solution) -> float:
         variances = np.diag(solution.covariance)

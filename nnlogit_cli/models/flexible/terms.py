@@ -53,12 +53,12 @@ def has_few_rivals(data: ChoiceData) -> bool:
 
 
 def flexible_terms(
-    settings: FlexibleSettings, data: ChoiceData, reads_rivals: bool
+    settings: FlexibleSettings, data: ChoiceData
 ) -> tuple[list[FlexibleTerm], list[str]]:
     """Return the terms, and the names of any groups for which there was no room."""
     terms: list[FlexibleTerm] = []
     left_out = []
-    for group in _TermLister.of(settings, data).groups(reads_rivals):
+    for group in _TermLister.of(settings, data).groups():
         extended = terms + group
         values_a_case = sum(len(term.alternatives) for term in extended)
         has_room = len(extended) <= _MOST_TERMS and values_a_case <= _MOST_VALUES_A_CASE
@@ -87,7 +87,7 @@ class _TermLister:
         of_people = [VariableBasis.of(Variable("characteristic", row), sample) for row in z_rows]
         return cls(settings, data, attributes, of_people)
 
-    def groups(self, reads_rivals: bool) -> Iterator[list[FlexibleTerm]]:
+    def groups(self) -> Iterator[list[FlexibleTerm]]:
         """Yield the groups, beginning with those that matter most to elasticities and ratios."""
         names = self.data.alternatives
         constants = alternatives_with_constants(self.settings.has_constants, names, -1)
@@ -106,8 +106,6 @@ class _TermLister:
         yield self._for_each(personal_lines, CHARACTERISTICS)
         yield self._shared(steps, "curves")
         yield self._by_alternative(lines + logs, "slopes by alternative")
-        if reads_rivals:
-            yield list(self._of_rivals())
         yield self._shared(personal_pairs, "interactions with characteristics")
         yield self._shared(pairs, "interactions of attributes")
         yield self._by_alternative(steps, "curves by alternative")
@@ -165,11 +163,3 @@ class _TermLister:
         if self.settings.has_constants is not True:
             return []
         return self._for_each([each for each in products if len(self._having(each)) > 1], group)
-
-    def _of_rivals(self) -> Iterator[FlexibleTerm]:
-        """Yield a term for each alternative's attribute in each other alternative's utility."""
-        for basis in self.attributes:
-            functions = (basis.for_products,)
-            for rival, j in product(self._having(functions), range(len(self.data.alternatives))):
-                if j != rival:
-                    yield FlexibleTerm(functions, (j,), RIVALS, rival)

@@ -39,8 +39,7 @@ class Flexible(LinearInParameters):
 
     @classmethod
     def build(cls, request: ModelRequest, data: ChoiceData) -> "Flexible":
-        settings = request.settings_as(FlexibleSettings)
-        terms, left_out = flexible_terms(settings, data, request.reads_rivals)
+        terms, left_out = flexible_terms(request.settings_as(FlexibleSettings), data)
         return cls(len(data.alternatives), tuple(terms), tuple(left_out))
 
     @property

@@ -24,6 +24,7 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.totals import amounts, population
 from nnlogit_cli.errors import InputError, refuse
+from nnlogit_cli.estimation.flexible.substitution import with_logit_substitution
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.spec.checks.consistency import unknown
 from nnlogit_cli.spec.settings import Spec
@@ -153,8 +154,10 @@ def _forecast_models(
     def flexible_forecaster(fit: Fit, has_surplus: bool) -> Forecaster | None:
         if not fit.flexible:
             return None
-        money = Money.of(fit.flexible, dataset) if has_surplus else None
-        return calibrated(fit.flexible, money if isinstance(money, Money) else None)
+        money = Money.of(with_logit_substitution(fit.flexible), dataset) if has_surplus else None
+        if not isinstance(money, Money):
+            return calibrated(fit.flexible, None)
+        return calibrated(fit.flexible, money.in_fit(fit.flexible))
 
     for key, refits in bootstrap_fits(study, fits).items():
         name, _ = key

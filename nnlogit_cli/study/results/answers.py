@@ -10,9 +10,10 @@ from nnlogit_cli.analysis.answers.results import Answer
 from nnlogit_cli.analysis.comparison.verdict import obeys_signs
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import MarginalUtilities
 from nnlogit_cli.analysis.ratios.ratios import ratios
+from nnlogit_cli.estimation.flexible.substitution import with_logit_substitution
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.study.commands.fit import Fitted
-from nnlogit_cli.study.flexible_fits import allowing_for_tastes, flexible_fit
+from nnlogit_cli.study.flexible_fits import flexible_fit
 from nnlogit_cli.study.results.answer_figures import Figures, Questions, ratio_figures
 
 
@@ -40,7 +41,7 @@ def _answers(fitted: Fitted, best: str) -> list[Answer]:
 
     flexible = flexible_fit(study, (best, None), fitted.fits[best])
     if isinstance(flexible, Fit):
-        of_flexible = _flexible_figures(flexible, best, fitted.fits[best], questions)
+        of_flexible = _flexible_figures(flexible, fitted.fits[best], questions)
     else:
         study.note(f"The intervals of the answers assume the form of {best}, since {flexible}.")
         of_flexible = {}
@@ -59,19 +60,20 @@ def _answers(fitted: Fitted, best: str) -> list[Answer]:
     return answers
 
 
-def _flexible_figures(flexible: Fit, name: str, best: Fit, questions: Questions) -> Figures:
+def _flexible_figures(flexible: Fit, best: Fit, questions: Questions) -> Figures:
     """Return the flexible logit's figures that have intervals, and that estimate what `best` does.
 
     Where people's coefficients differ, the median of their ratios is not the flexible logit's.
     """
     study = questions.study
     spec = study.dataset.spec
-    figures = questions.figures(allowing_for_tastes(study, (name, None), best, flexible))
+    figures = questions.figures(flexible)
     has_other_ratios = best.model.mixture and not best.model.utility.is_chosen_by_data
     if (spec.ratios or spec.wtp) and not has_other_ratios:
-        marginals = MarginalUtilities(flexible, study.dataset.sample(study.training))
+        cases = study.dataset.sample(study.training)
+        marginals = MarginalUtilities(with_logit_substitution(flexible), cases)
         figures |= ratio_figures(ratios(marginals), spec)
-    return {key: figure for key, figure in figures.items() if not math.isnan(figure.low)}
+    return {name: figure for name, figure in figures.items() if not math.isnan(figure.low)}
 
 
 def _without_intervals(fit: Fit) -> Fit:
