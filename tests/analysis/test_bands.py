@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from nnlogit_cli import api
-from nnlogit_cli.analysis.curves.bands import share_gradient
+from nnlogit_cli.analysis.curves.bands import share_and_gradient
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import MarginalUtilities
 from nnlogit_cli.arrays import central_differences
 from nnlogit_cli.estimation.result import Fit
@@ -35,7 +35,7 @@ def test_the_gradient_of_a_share_is_that_of_differences(settings):
         return np.array([model.probabilities(one, data)[1] @ weight for one in thetas])
 
     dataset = open_study(trips_spec(), Options(data=trips(30))).dataset
-    found = share_gradient(MarginalUtilities(Fit(model, theta), dataset), data, 1, weight)
+    _, found = share_and_gradient(MarginalUtilities(Fit(model, theta), dataset), data, 1, weight)
     assert found == approx(central_differences(shares, theta), abs=1e-6)
 
 

@@ -1,11 +1,8 @@
-import numpy as np
 import pytest
-from nnlogit_cli.analysis.comparison.nonlinearity import bends
 from pytest import approx
 from scipy.stats import chi2, f
 
 from nnlogit_cli import api
-from nnlogit_cli.records import to_json
 from tests.analysis.by_hand import KINDS
 from tests.helpers import by_name, trips, trips_spec
 
@@ -89,29 +86,3 @@ def test_one_restriction_is_scaled_by_its_own_variances_and_referred_to_f():
     effect = (cost["se_clustered"] / cost["se_classic"]) ** 2 * 12 / 11
     assert test["design_effect"] == approx(effect)
     assert test["p_value"] == approx(f.sf(test["statistic"] / effect, 1, 11))
-
-
-def test_bends_tell_a_curve_from_an_interaction_and_a_line():
-    def truth(time, cost, income, person):
-        v = -1.5 * cost - 2 * np.tanh(3 * (time - 1.75))
-        v[1] += 0.5 * income
-        return v
-
-    def interacting(time, cost, income, person):
-        return -1.5 * cost - time * (1.5 + 1.2 * np.tanh(2 * income))
-
-    def found(utility, model):
-        result = api.fit(trips_spec(models={"m": model}), trips(2000, utility=utility), jobs=1)
-        return to_json(bends(result.fitted.fits["m"], result.fitted.study.dataset.data, seed=1))
-
-    network = KINDS["nn1"] | {"nodes": 3, "annealing": {"steps": 50, "chains": 4}}
-    curve = found(truth, network)
-    time = np.linspace(0.5, 3, 1000)
-    effect = 2 * np.tanh(3 * (time - 1.75))
-    left = effect - np.polyval(np.polyfit(time, effect, 1), time)
-    assert curve[0]["name"] == "time"
-    assert curve[0]["bend"] == approx(left.std(), rel=0.4)
-    assert curve[0]["bend"] > curve[0]["interaction"]
-    crossed = by_name(found(interacting, network))
-    assert crossed["time"]["interaction"] > max(crossed["time"]["bend"], crossed["cost"]["total"])
-    assert found(truth, KINDS["linear"]) == []

@@ -55,7 +55,7 @@ def drawn():
 def test_the_page_gives_the_answer_then_the_evidence_then_the_commands_tables(nnlogit):
     nnlogit("report", TRAVELMODE, "-j", 1, "--figures", "figures")
     text = html.unescape(page())
-    order = ["question", "data", "verdict", "model", "forecasts", "evidence", "detail"]
+    order = ["question", "data", "verdict", "answers", "model", "forecasts", "evidence", "detail"]
     assert re.findall('<section id="(.*?)"', text) == order
     assert "air|210|58|27.6%|" in section("data")
     assert "cost|-0.01550|" in section("model")  # Greene's
@@ -156,7 +156,7 @@ def test_each_model_is_fitted_once_to_any_rows_even_from_standard_input(nnlogit,
     )
     options = "--data", "-", "--by", "city", "--bootstrap", 2, "--variables", "time", "-j", 1
     nnlogit("report", name, *options, stdin=Path("trips.csv").read_text())
-    assert list(fitted.values()) == [1] * 5  # the pool, two draws and two cities
+    assert list(fitted.values()) == [1] * 6  # the pool, its flexible logit, 2 draws and 2 cities
     assert all(f'id="{part}"' in page() for part in ("elasticities", "forecasts", "transfer"))
 
 
@@ -267,7 +267,7 @@ def test_it_renders_in_a_browser_wide_and_narrow(awkward_page):
     (measure := awkward_page.with_name("measure.html")).write_text(_MEASURE)
     shown = browse(measure, "--dump-dom")
     found = json.loads(html.unescape(re.search("<body>(.*)</body>", shown, re.S)[1]))
-    sound = {"overflow": 0, "images": [True] * 4, "injected": 0, "verdict": True, "folded": True}
+    sound = {"overflow": 0, "images": [True] * 5, "injected": 0, "verdict": True, "folded": True}
     assert found == [{"title": awkward.named()[0]["title"]} | sound] * 2
 
 

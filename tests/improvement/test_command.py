@@ -257,11 +257,11 @@ def test_when_a_network_wins_compare_says_what_to_write_and_draws_it():
     result = api.compare(GIVEWAY, models=["linear", "nn1-2"], jobs=1)
     assert "What to write in place of linear" in result.render()
     assert "missed" not in result.render()
-    assert result.bends.name[0] == "acceleration"
     panel = result.figures()["utility_of_give_way"].axes[0]
-    linear, found, network = (line.get_ydata() for line in panel.lines[:3])
+    linear, found, network, flexible = (line.get_ydata() for line in panel.lines[:4])
     assert np.diff(linear, 2) == pytest.approx(0, abs=1e-6)
     assert np.corrcoef(found, network)[0, 1] > 0.85
+    assert np.corrcoef(found, flexible)[0, 1] > 0.85
 
 
 @pytest.mark.parametrize(

@@ -131,7 +131,7 @@ def test_a_network_that_wins_says_what_the_line_missed():
     models = {"linear": KINDS["linear"], "nn1": KINDS["nn1"]}
     result = api.compare(trips_spec(models=models), trips(1500, utility=truth), folds=3, jobs=1)
     assert result.record["verdict"]["best"] == "nn1"
-    assert result.bends.name[0] == "time"
+    assert "time" in result.steps.term[0]
 
 
 def test_a_network_gets_no_credit_for_reading_the_choice_from_a_column(nnlogit):

@@ -264,7 +264,7 @@ def test_nothing_of_a_fit_is_lost(every_kind):
         fit = fresh.fitted.fits[name]
         assert loaded.model == fit.model
         assert to_json(replace(loaded, model=None)) == to_json(replace(fit, model=None))
-    saved_apart = {"model", "theta", "covariances", "problem"}
+    saved_apart = {"model", "theta", "covariances", "problem", "flexible"}
     assert {field.name for field in fields(Fit)} - saved_apart == set(ESTIMATION_FIELDS)
 
 

@@ -90,7 +90,8 @@ def elasticities(
     `label` is the model's name and segment. `cross` asks for cross effects among many alternatives,
     and `own_only` lets them be left out.
     """
-    moves = Moves.plan(fit, dataset.data, changes, cross, own_only)
+    flexible_reads_rivals = bool(fit.flexible and fit.flexible.model.utility.reads_rivals)
+    moves = Moves.plan(fit, dataset.data, changes, cross, own_only and not flexible_reads_rivals)
     names = moves.names(dataset.data).names
     sums = responses(ParameterBatch(fit), dataset, moves)
     [derivatives] = _figures(sums.changes, sums, dataset, moves)
@@ -102,7 +103,7 @@ def elasticities(
     low, high, method = own = _own_intervals(statistic, fit, bootstrap_fits, figures)
     if fit.flexible:
         flexible_moves = moves
-        if fit.flexible.model.utility.reads_rivals:  # the same moves, each with its own pass
+        if flexible_reads_rivals:  # the same moves, each with its own pass
             flexible_moves = Moves.plan(fit.flexible, dataset.data, changes, cross)
         of_flexible = replace(statistic, moves=flexible_moves)
         low, high, method = _allowing_for_form(own, of_flexible, fit.flexible)

@@ -158,7 +158,11 @@ class Smoother:
         for cases, block in self.likelihood.case_contributions(theta):
             expected = block.expected()
             gradient += block.gradient()[0]
-            hessian += expected.hessian()
+            if self.likelihood.model.has_hessian:
+                hessian += expected.hessian()
+            else:  # the outer product of the scores estimates it
+                scores = block.scores()
+                hessian -= (scores / self._data.weight[cases]) @ scores.T
             if sums:
                 sums.add(block, expected, cases)
         return Expansion(theta, gradient, hessian, sums.result() if sums else None)

@@ -8,10 +8,12 @@ from nnlogit_cli.analysis.marginal_utility.marginal_utilities import is_network
 from nnlogit_cli.arrays import stream
 from nnlogit_cli.data.layout.shuffling import shuffled
 from nnlogit_cli.errors import EstimationError
+from nnlogit_cli.estimation.flexible.substitution import with_logit_substitution
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.spec.improved_settings import ImprovedSettings, can_start
 from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.study.commands.fit import Fitted
+from nnlogit_cli.study.flexible_fits import flexible_fit
 
 
 def with_advice(fitted: Fitted) -> Fitted:
@@ -76,7 +78,7 @@ def with_steps(fitted: Fitted, search: ModelRequest, fit: Fit, fold_fits: list[F
 
 
 def compared_utilities(fitted: Fitted) -> dict[str, list[UtilityCurve]]:
-    """Return the utility curves of an improved model, its start and the best network.
+    """Return the utility curves of an improved model, its start, a network and a flexible logit.
 
     A model that lists inputs of its own is left out.
     """
@@ -90,6 +92,10 @@ def compared_utilities(fitted: Fitted) -> dict[str, list[UtilityCurve]]:
         for name in (improvement.start, improvement.improved, improvement.network)
         if name and name in all_fits and not all_fits[name].model.utility.reads_inputs
     }
+    improved = improvement.improved
+    flexible = flexible_fit(study, (improvement.start or improved, None), all_fits[improved])
+    if isinstance(flexible, Fit):
+        fits["flexible"] = with_logit_substitution(flexible)
     training = study.dataset.data.sample(study.training)
     data = shuffled(training, stream(study.dataset.spec.seed, "curves"))
     return utility_curves(fits, data, study.requests[0].base)
