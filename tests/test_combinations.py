@@ -23,6 +23,7 @@ MODELS = {
     "classes": LINEAR
     | {"classes": 2, "membership": ["income"], "drop": ["income"], "constants": False},
     "improved": {"utility": "improved", "terms": 12},
+    "flexible": {"utility": "flexible"},
 }
 OUTCOMES = {
     "choice": {"choice": "took"},

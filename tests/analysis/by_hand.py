@@ -12,6 +12,7 @@ KINDS = {
     "nested": {"utility": "linear", "nests": NESTS, "fixed": {"lambda[ab]": 0.6}},
     "unscaled": {"utility": "linear", "nests": NESTS, "normalisation": "unscaled"},
     "mixed": {"utility": "linear", "random": {"time": "normal"}, "draws": 32},
+    "flexible": {"utility": "flexible"},
     "nn1": {"utility": "nn1", "nodes": 2, "annealing": ANNEALING},
     "nn2": {"utility": "nn2", "nodes": 1, "annealing": ANNEALING},
     "ann": {"utility": "ann", "nodes": 4, "epochs": 10},

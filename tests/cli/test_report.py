@@ -69,7 +69,7 @@ def test_the_page_gives_the_answer_then_the_evidence_then_the_commands_tables(nn
                 cells = "".join(f"<td>{cell}</td>" for cell in row[table.keys :])
                 is_nil = command == "elasticities" and not re.search("[1-9]", cells)
                 assert (cells in text) != is_nil
-    assert drawn() == {"held-out", "calibration", "shares", "responses"}
+    assert drawn() == {"answers", "held-out", "calibration", "shares", "responses"}
     files = {path.stem: path.read_bytes() for path in Path("figures").iterdir()}
     assert set(files) > drawn()
     assert len(files) == 8

@@ -85,6 +85,7 @@ class SmoothFit:
     posterior_covariance: Floats
     sandwich_covariance: Floats
     degrees_of_freedom: float  # effective
+    score_design_effects: Floats  # (P,): each score's clustered variance over its robust one
     converged: bool
 
 
@@ -126,7 +127,8 @@ class Smoother:
 
         bread = solution.covariance
         prior = smoothing.precisions
-        meat = self._meat(expansion, smoothing) / smoothing.design_effect**2 + np.diag(prior)
+        robust, clustered = self._meats(expansion, smoothing)
+        meat = clustered / smoothing.design_effect**2 + np.diag(prior)
         if expansion.markets:
             precision = smoothing.scaled_market_precision
             meat += smoothing.market_precision * expansion.markets.regression_gram(precision)
@@ -136,6 +138,7 @@ class Smoother:
             posterior_covariance=bread,
             sandwich_covariance=bread @ meat @ bread,
             degrees_of_freedom=self._degrees_of_freedom(smoothing, solution),
+            score_design_effects=np.diag(clustered) / np.maximum(np.diag(robust), 1e-300),
             converged=converged,
         )
 
@@ -271,12 +274,12 @@ class Smoother:
             return smoothing
         classical = solution.covariance / smoothing.design_effect
         degrees_of_freedom = self._degrees_of_freedom(smoothing, solution)
-        meat = self._meat(expansion, smoothing)
+        _, meat = self._meats(expansion, smoothing)
         design_effect = design_effects.of_model(classical, meat, degrees_of_freedom)
         return replace(smoothing, design_effect=max(design_effect, 1.0))
 
-    def _meat(self, expansion: Expansion, smoothing: Smoothing) -> Floats:
-        """Return the variance of the cases' scores, net of what the market effects explain."""
+    def _meats(self, expansion: Expansion, smoothing: Smoothing) -> tuple[Floats, Floats]:
+        """Return the scores' robust and clustered variance, net of what market effects explain."""
         theta = expansion.theta
         meats = Meats(len(theta), self._data.count, self.clusters.groupings)
         regression = None
@@ -286,7 +289,7 @@ class Smoother:
         for cases, block in self.likelihood.case_contributions(theta):
             meats.add(self._net_scores(block, cases, regression), cases)
         by_kind = meats.result()
-        return by_kind.get("clustered", by_kind["robust"])
+        return by_kind["robust"], by_kind.get("clustered", by_kind["robust"])
 
     def _net_scores(
         self, block: CaseContributions, cases: slice, regression: Floats | None

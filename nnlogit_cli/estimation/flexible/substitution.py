@@ -21,13 +21,12 @@ import numpy as np
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.estimation.flexible.priors import Priors
 from nnlogit_cli.estimation.flexible.smoother import Smoother, SmoothFit
-from nnlogit_cli.estimation.inference import design_effects
 from nnlogit_cli.estimation.inference.covariance import regularised_inverse
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.models.flexible.terms import LINES, RIVALS, FlexibleTerm, has_few_rivals
+from nnlogit_cli.models.flexible.terms import CONSTANTS, LINES, RIVALS, FlexibleTerm, has_few_rivals
 from nnlogit_cli.models.flexible.utility import Flexible
 
-_DESIGN_EFFECT_OF_TASTES = 1.25  # beyond that of the weights
+_DESIGN_EFFECT_OF_TASTES = 1.3  # of the score of a constant or of a main effect
 # The prior standard deviation of a pair's factor. An error component with a standard deviation of
 # 1 to 2.5 makes the slope within it 1.15 to 1.8 times that across it.
 _FACTOR_DEVIATION = 0.5
@@ -35,10 +34,9 @@ _FACTOR_DEVIATION = 0.5
 
 def tastes_differ(smoother: Smoother, smooth: SmoothFit) -> bool:
     """Return whether a respondent's choices resemble each other more than the variables explain."""
-    data = smoother.likelihood.data
-    of_weights = design_effects.of_weights(data.weight, data.count)
-    is_raised = smooth.smoothing.design_effect > _DESIGN_EFFECT_OF_TASTES * of_weights
-    return data.respondent is not None and is_raised
+    main = [p for p, term in enumerate(smoother.terms) if term.group in (CONSTANTS, LINES)]
+    is_raised = smooth.score_design_effects[main].max(initial=0) > _DESIGN_EFFECT_OF_TASTES
+    return smoother.likelihood.data.respondent is not None and bool(is_raised)
 
 
 def with_unknown_substitution(fit: Fit, smoother: Smoother, smooth: SmoothFit) -> Fit:

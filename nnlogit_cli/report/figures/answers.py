@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -70,7 +71,7 @@ def _draw_answers(
             "markerfacecolor": style["color"] if model == best else "none",
             "zorder": style["zorder"],
         }
-        for (model, style), marker in zip(styles.items(), _MARKERS, strict=False)
+        for (model, style), marker in zip(styles.items(), cycle(_MARKERS), strict=False)
     }
     for panel, (label, answers) in zip(axes, panels.items(), strict=True):
         _draw_panel(panel, answers, markers)
@@ -92,8 +93,9 @@ def _draw_panel(panel: Any, answers: list[Answer], markers: Styles) -> None:
     panel.set(xlim=(left, right), ylim=(len(answers) - 0.5, -0.5))
     panel.set_yticks(rows, [fit_label(answer.name, 32, max_lines=1) for answer in answers])
     panel.tick_params(axis="y", length=0)
-    if answers[0].kind == "share":
-        panel.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:z.4g}"))
+    factor = 100 if answers[0].kind == "share" else 1
+    panel.locator_params(axis="x", nbins=6)
+    panel.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{factor * value:z,.10g}"))
     for row, answer in enumerate(answers):
         colour = INK if answer.status == "settled" else GREY
         place = panel.get_yaxis_transform()

@@ -70,7 +70,7 @@ class Document:
             ),
             section("problems", "No estimate, or not converged", problems, "box bad"),
             section("notes", "Notes", _without_install_path(self.findings.notes), "box plain"),
-            section("answers", "Which answers hold", self._answers()),
+            section("answers", "The answers", self._answers()),
             section("model", f"The recommended model: {best_name}", self._recommended_model()),
             section("forecasts", "Forecasts", self._forecasts()),
             section("advice", "A plain logit to write", advice),

@@ -52,7 +52,7 @@ def answers_tables(result: FitResult) -> Iterator[Table]:
     rows = shown_answers(answers)
     columns: list[Column[Answer]] = [
         ("answer", lambda row: row.name),
-        (str(result.best), lambda row: _cell(row.estimate, row)),
+        (result.best or BY_FLEXIBLE_LOGIT, lambda row: _cell(row.estimate, row)),
         ("95% interval", _interval_cell),
         ("status", lambda row: _SHORT_STATUS.get(row.status, row.status)),
     ]
@@ -69,10 +69,10 @@ def answers_tables(result: FitResult) -> Iterator[Table]:
 
     models = list(dict.fromkeys(model for row in rows for model in row.models))
     columns = [columns[0], *map(model_column, models)]
-    if not any(model.utility == "flexible" for model in result.models):
-        columns.append(("flexible logit", lambda row: _cell(row.flexible, row)))
+    if result.best and not any(model.utility == "flexible" for model in result.models):
+        columns.append((BY_FLEXIBLE_LOGIT, lambda row: _cell(row.flexible, row)))
     table = tabulate("answers", "Each model's answers", rows, columns)
-    if len(table.header) > 2:
+    if len(table.header) > 2 or (models and not result.best):
         yield table
 
 

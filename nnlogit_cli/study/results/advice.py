@@ -94,8 +94,9 @@ def compared_utilities(fitted: Fitted) -> dict[str, list[UtilityCurve]]:
     }
     improved = improvement.improved
     flexible = flexible_fit(study, (improvement.start or improved, None), all_fits[improved])
-    if isinstance(flexible, Fit):
-        fits["flexible"] = with_logit_substitution(flexible)
+    is_drawn = any(fit.model.utility.family == "flexible" for fit in fits.values())
+    if isinstance(flexible, Fit) and not is_drawn:
+        fits["flexible logit"] = with_logit_substitution(flexible)
     training = study.dataset.data.sample(study.training)
     data = shuffled(training, stream(study.dataset.spec.seed, "curves"))
     return utility_curves(fits, data, study.requests[0].base)

@@ -20,7 +20,7 @@ from nnlogit_cli.study.results.answer_figures import Figures, Questions, ratio_f
 def with_answers(fitted: Fitted) -> Fitted:
     """Add the recommended model's answers, and the verdict's sentences on them."""
     verdict = fitted.result.verdict
-    answers = _answers(fitted, verdict.best) if verdict and verdict.best else []
+    answers = _answers(fitted, fitted.result.best)
     if verdict and answers:
         verdict = replace(verdict, reason=f"{verdict.reason} {sentences.summary(answers)}")
     result = replace(fitted.result, answers=answers, verdict=verdict)
@@ -28,7 +28,8 @@ def with_answers(fitted: Fitted) -> Fitted:
     return replace(fitted, result=result.with_notes(*new_notes))
 
 
-def _answers(fitted: Fitted, best: str) -> list[Answer]:
+def _answers(fitted: Fitted, best: str | None) -> list[Answer]:
+    """Return the answers of the model `best` or, if none is recommended, of the flexible logit."""
     study = fitted.study
     questions = Questions(study)
     models = [model for model in fitted.result.models if model.name in fitted.fits]
@@ -36,21 +37,27 @@ def _answers(fitted: Fitted, best: str) -> list[Answer]:
     for model in models:
         figures[model.name] = ratio_figures(model.ratios, study.dataset.spec)
         figures[model.name] |= questions.figures(_without_intervals(fitted.fits[model.name]))
-    if not figures[best]:
+    generalised = best or next(iter(figures), None)  # whose variables and nests the flexible has
+    if generalised is None or not figures[generalised]:
         return []
 
-    flexible = flexible_fit(study, (best, None), fitted.fits[best])
+    fit = fitted.fits[generalised]
+    flexible = flexible_fit(study, (generalised, None), fit)
     if isinstance(flexible, Fit):
-        of_flexible = _flexible_figures(flexible, fitted.fits[best], questions)
-    else:
+        # Where people's coefficients differ, the median of their ratios is not the flexible logit's.
+        has_other_ratios = best and fit.model.mixture and not fit.model.utility.is_chosen_by_data
+        of_flexible = _flexible_figures(flexible, questions, with_ratios=not has_other_ratios)
+    elif best:
         study.note(f"The intervals of the answers assume the form of {best}, since {flexible}.")
         of_flexible = {}
-        figures[best] |= questions.figures(fitted.fits[best])
+        figures[best] |= questions.figures(fit)
+    else:
+        return []
 
     credible = [model.name for model in models if obeys_signs(model.sign_violations or 0)]
     causes = Causes(study.dataset.data.sample(study.training))
     answers = []
-    for name, figure in figures[best].items():
+    for name, figure in (figures[best] if best else of_flexible).items():
         by_model = {model: each[name].estimate for model, each in figures.items() if name in each}
         answer = answer_of(figure, of_flexible.get(name), by_model, credible)
         if not answer.measured:
@@ -60,16 +67,12 @@ def _answers(fitted: Fitted, best: str) -> list[Answer]:
     return answers
 
 
-def _flexible_figures(flexible: Fit, best: Fit, questions: Questions) -> Figures:
-    """Return the flexible logit's figures that have intervals, and that estimate what `best` does.
-
-    Where people's coefficients differ, the median of their ratios is not the flexible logit's.
-    """
+def _flexible_figures(flexible: Fit, questions: Questions, with_ratios: bool) -> Figures:
+    """Return those of the flexible logit's figures that have intervals."""
     study = questions.study
     spec = study.dataset.spec
     figures = questions.figures(flexible)
-    has_other_ratios = best.model.mixture and not best.model.utility.is_chosen_by_data
-    if (spec.ratios or spec.wtp) and not has_other_ratios:
+    if with_ratios and (spec.ratios or spec.wtp):
         cases = study.dataset.sample(study.training)
         marginals = MarginalUtilities(with_logit_substitution(flexible), cases)
         figures |= ratio_figures(ratios(marginals), spec)
