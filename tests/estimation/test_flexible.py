@@ -111,7 +111,7 @@ def test_the_flexible_logit_behind_the_answers_finds_a_nest_only_where_there_is_
     assert not flexible_behind_answers(nested_trips(4000, 0, 1.0)).model.kernel.size
 
 
-def test_tastes_that_differ_widen_the_covariance_and_move_no_estimate():
+def test_tastes_that_differ_widen_the_covariance_and_move_no_estimate(monkeypatch):
     def with_tastes(time, cost, income, person):
         v = -time - 0.5 * cost
         v[:2] += np.random.default_rng(1).normal(0, 2, len(person))[person]
@@ -126,10 +126,12 @@ def test_tastes_that_differ_widen_the_covariance_and_move_no_estimate():
     assert not wide.theta[:added].any()
     assert np.linalg.eigvalsh(wide.covariance[added:, added:] - narrow.covariance).min() > -1e-9
 
-    nests = {"nests": NESTS} if narrow.model.kernel.size else {}
-    own = fitted(frame, nests, people).fitted.fits["flexible"]
-    assert np.diag(narrow.covariance) == approx(np.diag(own.covariance), rel=0.1)
     assert not flexible_behind_answers(trips(2400, repeats=8), people).model.utility.reads_rivals
+
+    monkeypatch.setattr("nnlogit_cli.estimation.flexible.fit.tastes_differ", lambda *_: False)
+    never_widened = flexible_behind_answers(frame, people)
+    assert narrow.theta == approx(never_widened.theta)
+    assert narrow.covariance == approx(never_widened.covariance, rel=1e-4, abs=1e-8)
 
 
 def test_it_estimates_the_spread_of_market_effects():

@@ -146,7 +146,7 @@ def test_where_tastes_differ_every_figure_keeps_an_interval_in_a_saved_fit(tmp_p
     rows = forecast.scenarios
     assert ((rows.change_low <= rows.change) & (rows.change <= rows.change_high)).all()
     surplus = forecast.welfare.iloc[0]
-    assert surplus.surplus_low < surplus.surplus_change < surplus.surplus_high < 0
+    assert surplus.surplus_change_low < surplus.surplus_change < surplus.surplus_change_high < 0
     rows = api.elasticities(tmp_path / "fit.json", frame).elasticities
     assert (
         (rows.elasticity_low <= rows.elasticity) & (rows.elasticity <= rows.elasticity_high)

@@ -44,7 +44,7 @@ def _answers(fitted: Fitted, best: str | None) -> list[Answer]:
     fit = fitted.fits[generalised]
     flexible = flexible_fit(study, (generalised, None), fit)
     if isinstance(flexible, Fit):
-        # Where people's coefficients differ, the median of their ratios is not the flexible logit's.
+        # Where coefficients differ between people, their median ratio is not the flexible logit's.
         has_other_ratios = best and fit.model.mixture and not fit.model.utility.is_chosen_by_data
         of_flexible = _flexible_figures(flexible, questions, with_ratios=not has_other_ratios)
     elif best:
