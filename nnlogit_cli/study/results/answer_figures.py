@@ -1,6 +1,7 @@
 """Works out one model's figure for each answer: its ratios, forecasts and own elasticities."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -87,8 +88,15 @@ class Questions:
             if _is_whole_or_an_end(changed, spec)
         ]
 
+    @cached_property
+    def _causes(self) -> list[Figure]:
+        return [
+            _what_changes(forecast.dataset.data, forecast.scenario_data, self._signs)
+            for forecast in self.forecasts
+        ]
+
     def _forecast_figures(self, fit: Fit) -> Iterator[Figure]:
-        for forecast in self.forecasts:
+        for forecast, cause in zip(self.forecasts, self._causes, strict=True):
             dataset, changed = forecast.dataset, forecast.scenario_data
             # A flexible logit's rivals stand for unknown substitution, so they serve a new one too.
             is_flexible = fit.model.utility.family == "flexible"
@@ -97,7 +105,6 @@ class Questions:
             forecaster = Forecaster(fit, calibrate(fit, dataset, None), None, is_calibrated=False)
             model = ForecastModel("", forecaster)
             [rows] = with_substitutes(model, forecast, list(forecast_rows(model, forecast)))
-            cause = _what_changes(dataset.data, changed, self._signs)
             for share in rows.shares:
                 is_changed = share.alternative == cause.alternative
                 yield replace(
@@ -141,19 +148,26 @@ class Questions:
             if change.sign or any(self._signs.get(name) for name in self._attributes_of(change))
         ]
 
+    @cached_property
+    def _attributes_by_column(self) -> dict[str, list[str]]:
+        by_column = defaultdict(list)
+        for formula in self.study.dataset.formulas.attributes:
+            for column in formula.expression.smooth_columns:
+                by_column[column].append(formula.variable)
+        return by_column
+
     def _attributes_of(self, change: ColumnChange) -> list[str]:
-        formulas = self.study.dataset.formulas.attributes
-        readers = [f for f in formulas if set(change.names) & set(f.expression.smooth_columns)]
-        return list(dict.fromkeys(formula.variable for formula in readers))
+        by_column = self._attributes_by_column
+        return list(dict.fromkeys(name for column in change.names for name in by_column[column]))
 
     def _name_of(self, change: ColumnChange) -> str:
         """Return the signed attribute that a column is the one source of, or else the column."""
+        of_same_alternative = [
+            other for other in self._signed_changes if set(other.owners) & set(change.owners)
+        ]
         for attribute in self._attributes_of(change):
             sources = [
-                other
-                for other in self._signed_changes
-                if attribute in self._attributes_of(other)
-                and set(other.owners) & set(change.owners)
+                other for other in of_same_alternative if attribute in self._attributes_of(other)
             ]
             if attribute in self.study.dataset.spec.signs and sources == [change]:
                 return attribute
