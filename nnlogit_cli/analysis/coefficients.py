@@ -115,8 +115,6 @@ def with_bootstrap(rows: Sequence[Coefficient], refits: Sequence[Fit]) -> list[C
 
     A coefficient counts as infinite in a refit in which it is not estimable.
     """
-    if refits and refits[0].model.utility.is_chosen_by_data:
-        return list(rows)  # each refit has other terms, beside which a name means something else
     replicates = [
         {
             name: math.copysign(math.inf, value) if name in refit.not_estimable else value
@@ -124,6 +122,9 @@ def with_bootstrap(rows: Sequence[Coefficient], refits: Sequence[Fit]) -> list[C
         }
         for refit in refits
     ]
+    have_other_terms = any(each.keys() != replicates[0].keys() for each in replicates)
+    if have_other_terms and refits[0].model.utility.is_chosen_by_data:
+        return list(rows)  # beside other terms, a name means something else
 
     def with_interval(row: Coefficient) -> Coefficient:
         values = [replicate[row.name] for replicate in replicates if row.name in replicate]

@@ -127,6 +127,15 @@ def test_a_form_that_the_data_chose_has_the_answers_intervals_saved_or_not(frame
     assert all(row["p_value"] is None for row in record["coefficients"])
 
 
+def test_the_bootstrap_gives_intervals_to_coefficients_that_every_refit_shares(frame):
+    models = {"nested": MONOTONE | {"nests": NESTS}, "improved": {"utility": "improved"}}
+    result = api.fit(spec(models), frame.head(900), bootstrap=20, jobs=1)
+    rows = result.coefficients.set_index("name")
+    assert rows.low["lambda[ab]"] < rows.estimate["lambda[ab]"] < rows.high["lambda[ab]"]
+    assert rows.query("model == 'improved'").low.isna().all()  # its searches find other terms
+    assert "has no standard errors" not in result.render()
+
+
 def test_where_tastes_differ_every_figure_keeps_an_interval_in_a_saved_fit(tmp_path):
     def with_tastes(time, cost, income, person):
         v = -time - cost

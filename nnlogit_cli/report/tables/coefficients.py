@@ -83,7 +83,7 @@ def _error_notes(
     if any(c.at_bound for c in coefficients):
         yield "One at a bound has no error, and the others' errors take it as fixed there."
     yield from model.kernel_notes or ()
-    if any(is_identified(c) and not c.interval for c in coefficients):
+    if any(is_identified(c) and not (c.se or c.interval) for c in coefficients):
         yield "This model has no standard errors. For intervals: --bootstrap."
 
 

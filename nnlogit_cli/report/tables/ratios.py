@@ -7,7 +7,6 @@ from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.analysis.ratios.results import UNBOUNDED, RatioResult
 from nnlogit_cli.report.number_formats import interval, percent, significant
 from nnlogit_cli.report.table import Column, Table, as_one_note, column, pivot, tabulate
-from nnlogit_cli.text import listing
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ def _ratios_table(rows: list[_Row]) -> Table:
     notes = []
     if bounded_methods := sorted(methods - {UNBOUNDED}):
         label = "Intervals are of the median" if units else "Intervals"
-        notes.append(f"{label}: {listing(bounded_methods)}.")
+        notes.append(f"{label}: {'; '.join(bounded_methods)}.")
     if UNBOUNDED in methods:
         notes.append("Unbounded: the denominator may be 0, so no finite interval holds the ratio.")
     title = f"Ratios that differ between {' or '.join(sorted(units))}" if units else "Ratios"

@@ -124,7 +124,7 @@ def _label(row: Share) -> str:
 
 def _share_interval_notes(rows: list[Share]) -> Iterator[str]:
     if methods := sorted({row.interval for row in rows if row.interval}):
-        yield f"Intervals: {listing(methods)}."
+        yield f"Intervals: {'; '.join(methods)}."
     if without_intervals := dict.fromkeys(row.place.model for row in rows if not row.interval):
         yield f"For {listing(without_intervals)}, intervals need --bootstrap."
     yield from assumption_notes(
