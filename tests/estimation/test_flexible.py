@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 
+from benchmarks import surveys
 from benchmarks.routes import routes, routes_spec
 from nnlogit_cli import api
 from nnlogit_cli.arrays import central_differences
@@ -12,7 +13,7 @@ from nnlogit_cli.estimation.flexible.substitution import with_logit_substitution
 from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.models.flexible import terms
 from tests.analysis.by_hand import MODES, NESTS, SIGNS, VALUE_OF_TIME, nested, softmax
-from tests.helpers import by_name, trips, trips_spec
+from tests.helpers import by_name, public, trips, trips_spec
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -176,3 +177,12 @@ def test_terms_for_which_there_is_no_room_are_named(monkeypatch):
 def test_it_says_why_it_takes_no_mixture(key):
     with pytest.raises(api.InputError, match="flexible"):
         fitted(trips(100), key)
+
+
+def test_a_lambda_that_the_curves_can_nearly_mimic_converges():
+    public("swissmetro.dat")
+    survey = surveys.swissmetro()
+    models = {"flexible": FLEXIBLE | {"nests": {"rail": ["train", "sm"]}}}
+    fit = api.fit(survey.spec() | {"models": models}, survey.table(survey.choice), jobs=1)
+    assert fit.record["problems"] == []
+    assert 0.5 < fit.coefficients.estimate.item() < 1.3

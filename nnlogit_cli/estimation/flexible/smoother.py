@@ -183,6 +183,13 @@ class Smoother:
         movable = self.likelihood.model.parameters.movable(expansion.theta, gradient)
         covariance = inverse_among(hessian, movable)
         step = covariance @ gradient
+        scales = np.flatnonzero(smoothing.scale_gradient)
+        if len(scales):
+            # Laplace's correction is about a multiple of log(lambda). Without its curvature, which
+            # enters by Woodbury's identity, the steps in a lambda would swing to and fro.
+            curvature = np.abs(np.take(smoothing.scale_gradient, scales) / expansion.theta[scales])
+            inner = np.diag(1 / curvature) + covariance[np.ix_(scales, scales)]
+            step -= covariance[:, scales] @ np.linalg.solve(inner, step[scales])
         return Solution(step, covariance, float(step @ gradient))
 
     def _advance(self, expansion: Expansion, smoothing: Smoothing, step: Floats) -> Expansion:
