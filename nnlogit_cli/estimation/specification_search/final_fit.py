@@ -29,18 +29,12 @@ _SUSPECT_VARIANCE_GROWTH = 10  # over Newton's last steps, which suggests separa
 def exact_fit(
     space: SearchSpace, specification: Specification, start: Fit, request: ModelRequest
 ) -> tuple[Fit, Terms]:
-    """Return the fit, and its terms that must go: they have no finite estimate, or break a sign.
-
-    A log or a root is never flat, so it is first tried without the least slope beside it.
-    """
+    """Return the fit, and its terms that must go: they have no finite estimate, or break a sign."""
     lenient = replace(request, is_lenient=True)
-    for sloping_forms in (("linear", "log", "sqrt"), ("linear",)):
-        model, theta = _named_model(space, specification, start, sloping_forms)
-        centring = Centring.of(model, space.data)
-        maximum = _maximum(centring.data, model, centring.to_centred(theta), lenient)
-        fit = centring.restored(fit_at(*maximum, lenient))
-        if obeys_signs(space, fit):
-            break
+    model, theta = _named_model(space, specification, start)
+    centring = Centring.of(model, space.data)
+    maximum = _maximum(centring.data, model, centring.to_centred(theta), lenient)
+    fit = centring.restored(fit_at(*maximum, lenient))
     return fit, diverging_terms(fit) or _last_term_with_wrong_sign(space, fit)
 
 
@@ -69,15 +63,11 @@ def _maximum(data: ChoiceData, model: Model, theta: Floats, request: ModelReques
 
 
 def _named_model(
-    space: SearchSpace, specification: Specification, start: Fit, sloping_forms: tuple[str, ...]
+    space: SearchSpace, specification: Specification, start: Fit
 ) -> tuple[Model, Floats]:
     """Return the model as users see it, and its theta. The start's terms keep their names."""
-    fixed = {**space.fixed, **_needed_least_slopes(space, specification, sloping_forms)}
+    fixed = dict(space.fixed)
     coefficients = dict(zip(specification.terms, specification.beta.tolist(), strict=True))
-    for line, least_slope in space.least_slopes.items():
-        for term in specification.terms:
-            if term.product == line.product:
-                coefficients[term] += least_slope
     coefficients |= fixed
     terms = tuple(sorted(coefficients, key=_reading_order))
     start_names = coefficient_names(start)
@@ -95,23 +85,6 @@ def _named_model(
         },
     )
     return model, np.append([coefficients[term] for term in terms], specification.lambdas)
-
-
-def _needed_least_slopes(
-    space: SearchSpace, specification: Specification, sloping_forms: tuple[str, ...]
-) -> dict[ProductTerm, float]:
-    """Return the least slopes, for the utilities that have no main effect of a sloping form."""
-    cells_of = space.signs.cells_of
-    flat_cells = set().union(*map(cells_of, (*specification.terms, *space.start_terms)))
-    for term in specification.terms:
-        if len(term.product) == 1 and term.product[0].form in sloping_forms:
-            flat_cells -= cells_of(term)
-    needed = {}
-    for line, least_slope in space.least_slopes.items():
-        alternatives = tuple(j for j in line.alternatives if (line.variables[0], j) in flat_cells)
-        if alternatives:
-            needed[ProductTerm(line.product, alternatives)] = least_slope
-    return needed
 
 
 def _reading_order(term: ProductTerm) -> tuple[object, ...]:

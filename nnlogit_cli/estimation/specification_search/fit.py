@@ -12,7 +12,6 @@ from nnlogit_cli.estimation.inference.nest_scores import is_plausible_lambda
 from nnlogit_cli.estimation.plans import Plan, single
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.estimation.specification_search.final_fit import exact_fit, obeys_signs
-from nnlogit_cli.estimation.specification_search.least_slopes import least_slope_notes
 from nnlogit_cli.estimation.specification_search.search import Search
 from nnlogit_cli.estimation.specification_search.search_space import SearchSpace, Specification
 from nnlogit_cli.estimation.specification_search.setup import (
@@ -100,8 +99,7 @@ def _search_and_fit(
             # The last parameter is the new nest's lambda, which only rough fits had judged.
             return _search_and_fit(stated_start, data, request, tries_nests=False)
         else:
-            warnings = (*fit.warnings, *least_slope_notes(space, fit))
-            return replace(fit, method=_TERMS_CHOSEN, warnings=warnings)
+            return replace(fit, method=_TERMS_CHOSEN)
     return replace(start, method=_NOTHING_ADDED)
 
 

@@ -1,82 +1,102 @@
-"""The rules that keep a specification sensible, whatever a move would gain."""
+"""The rules that keep a specification to the forms of published models, whatever a move gains."""
 
-from itertools import pairwise
+from collections import Counter
+from functools import cache
 
-from nnlogit_cli.estimation.specification_search.candidates.catalogue import Catalogue
-from nnlogit_cli.estimation.specification_search.search_space import SearchSpace
-from nnlogit_cli.models.linear.terms import Factor, Terms
+import numpy as np
 
-_KINKED_FORMS = ("above", "below", "between")
+from nnlogit_cli.arrays import Bools
+from nnlogit_cli.data.choice_data import ChoiceData
+from nnlogit_cli.estimation.specification_search.candidates.catalogue import Catalogue, people_in
+from nnlogit_cli.estimation.specification_search.candidates.signs import SignConstraints
+from nnlogit_cli.models.linear.terms import Factor, ProductTerm, Terms, is_quotient
 
-
-def allow_move(space: SearchSpace, old: Terms, new: Terms) -> bool:
-    """Whether a move from the old terms to the new ones keeps every rule that the old ones keep."""
-    entries = space.entries
-    if _loses_signed_attribute(space, old, new):
-        return False
-    if crowds_knots(entries, old, new) or _rests_on_a_tail(entries, old, new):
-        return False
-    lacking = _lacking_main_effects(entries, new)
-    return not lacking or lacking <= _lacking_main_effects(entries, old)
+# So many people must choose a term's alternatives on each side of its knot, and so many refuse them.
+_PEOPLE_BESIDE_A_KNOT = 25
+_PEOPLE_NEAR_A_HUMP = 50  # within one width of its top
 
 
-def _loses_signed_attribute(space: SearchSpace, old: Terms, new: Terms) -> bool:
-    """Whether some utility loses its last main effect of a signed attribute."""
-    cells_of = space.signs.cells_of
-    affected = set().union(*map(cells_of, set(old).difference(new)))
-    remaining = (cells_of(term) for term in new if len(term.product) == 1)
-    return bool(affected and affected.difference(*remaining))
+class Rules:
+    def __init__(
+        self, data: ChoiceData, entries: Catalogue, signs: SignConstraints, is_ordered: bool
+    ) -> None:
+        self._data = data
+        self._entries = entries
+        self._signs = signs
+        self._is_chosen = data.chosen() > 0
+        if is_ordered:  # its one utility is that of the higher levels against the lower
+            self._is_chosen[:] = data.choice >= len(data.alternatives) // 2
+        self._is_supported = cache(self._has_enough_people)
+
+    def allow(self, old: Terms, new: Terms) -> bool:
+        """Whether a move from the old terms to the new keeps every rule that the old ones keep."""
+        added = set(new).difference(old)
+        if self._loses_signed_attribute(old, new) or _has_two_shapes(added, new):
+            return False
+        if not all(
+            self._is_supported(f, term.alternatives) for term in added for f in term.product
+        ):
+            return False
+        lacking = self._lacking_main_effects(new)
+        return not lacking or lacking <= self._lacking_main_effects(old)
+
+    def _loses_signed_attribute(self, old: Terms, new: Terms) -> bool:
+        """Whether some utility loses its last term in a signed attribute."""
+        cells_of = self._signs.cells_of
+        affected = set().union(*map(cells_of, set(old).difference(new)))
+        return bool(affected and affected.difference(*map(cells_of, new)))
+
+    def _has_enough_people(self, factor: Factor, alternatives: tuple[int, ...]) -> bool:
+        """Whether enough people's choices bear on a knot, a step or a hump."""
+        if not factor.knots:
+            return True
+        rows = list(alternatives)
+        x = np.broadcast_to(factor.variable.values(self._data), self._is_chosen.shape)[rows]
+        if factor.form == "hump":
+            sides, fewest = [np.abs(x - factor.at) <= factor.reach], _PEOPLE_NEAR_A_HUMP
+        else:
+            is_inside = factor.evaluate(x) > 0 if factor.is_step else x > factor.at
+            sides, fewest = [is_inside, ~is_inside], _PEOPLE_BESIDE_A_KNOT
+        is_chosen = self._is_chosen[rows]
+        outcomes = is_chosen, self._data.available[rows] & ~is_chosen
+        return all(self._people(side & outcome) >= fewest for side in sides for outcome in outcomes)
+
+    def _people(self, cells: Bools) -> float:
+        return people_in(self._data, cells.any(axis=0))
+
+    def _lacking_main_effects(self, terms: Terms) -> set[Factor]:
+        """Return the factors of interactions that need a main effect and have none.
+
+        An interaction's attributes need one or, if it has none, its characteristics do. An
+        attribute's line or curve needs that same form. A quotient may stand alone.
+        """
+        main_effects = {term.product[0] for term in terms if len(term.product) == 1}
+        families = {self._entries[factor.variable].family for factor in main_effects}
+        in_need = set[Factor]()
+        for term in terms:
+            if len(term.product) > 1 and not is_quotient(term.product):
+                attributes = [factor for factor in term.product if factor.variable.is_attribute]
+                in_need.update(attributes or term.product)
+
+        def needs_its_own_form(factor: Factor) -> bool:
+            is_amount = not self._entries[factor.variable].is_binary
+            return factor.variable.is_attribute and factor.is_never_flat and is_amount
+
+        return {
+            factor
+            for factor in in_need - main_effects
+            if needs_its_own_form(factor) or self._entries[factor.variable].family not in families
+        }
 
 
-def crowds_knots(entries: Catalogue, old: Terms, new: Terms) -> bool:
-    """Whether a new term bends some utility close to where another term does."""
-    main_effects = [term for term in new if len(term.product) == 1]
-    for term in set(main_effects).difference(old):
-        [factor] = term.product
-        alternatives = set(term.alternatives)
-        for [other], other_alternatives in main_effects:
-            if other.variable != factor.variable or alternatives.isdisjoint(other_alternatives):
-                continue
-            if other != factor and _are_too_close(entries, factor, other):
-                return True
-    return False
+def _has_two_shapes(added: set[ProductTerm], terms: Terms) -> bool:
+    """Whether a new term gives some utility a second curve, knot or hump in one variable."""
 
+    def shaped_utilities(term: ProductTerm) -> list[tuple[object, int]]:
+        if len(term.product) != 1 or term.product[0].is_step or term.product[0].form == "linear":
+            return []
+        return [(term.variables, j) for j in term.alternatives]
 
-def _are_too_close(entries: Catalogue, one: Factor, other: Factor) -> bool:
-    if one.form == other.form == "hump":
-        return abs(one.at - other.at) < min(one.reach, other.reach)
-    if one.form not in _KINKED_FORMS or other.form not in _KINKED_FORMS:
-        return False
-    knots = sorted({*one.knots, *other.knots})
-    return any(entries[one.variable].are_close(low, high) for low, high in pairwise(knots))
-
-
-def _rests_on_a_tail(entries: Catalogue, old: Terms, new: Terms) -> bool:
-    """Whether a new term has a hump or a decay of which its alternatives see only the tail."""
-    return any(
-        not any(entries[factor.variable].bears_on(factor, j) for j in term.alternatives)
-        for term in set(new).difference(old)
-        for factor in term.product
-    )
-
-
-def _lacking_main_effects(entries: Catalogue, terms: Terms) -> set[Factor]:
-    """Return the factors of interactions that need a main effect and have none.
-
-    An interaction's attributes need one or, if it has none, its characteristics do. Any form will
-    serve, except that an attribute's line needs that line itself: where the main effect levels
-    off, an interaction must not run on without bound.
-    """
-    main_effects = {term.product[0] for term in terms if len(term.product) == 1}
-    families = {entries[factor.variable].family for factor in main_effects}
-    in_need = set[Factor]()
-    for term in terms:
-        if len(term.product) > 1:
-            attributes = [factor for factor in term.product if factor.variable.is_attribute]
-            in_need.update(attributes or term.product)
-    return {
-        factor
-        for factor in in_need - main_effects
-        if entries[factor.variable].family not in families
-        or entries[factor.variable].needs_main(factor)
-    }
+    new_shapes = [key for term in added for key in shaped_utilities(term)]
+    counts = Counter(key for term in terms for key in shaped_utilities(term)) if new_shapes else {}
+    return any(counts[key] > 1 for key in new_shapes)

@@ -16,6 +16,7 @@ from nnlogit_cli.estimation.likelihood import Likelihood
 from nnlogit_cli.estimation.optimisers.newton import rough_maximum
 from nnlogit_cli.estimation.specification_search.candidates.catalogue import Catalogue
 from nnlogit_cli.estimation.specification_search.candidates.signs import SignConstraints
+from nnlogit_cli.estimation.specification_search.rules import Rules
 from nnlogit_cli.estimation.specification_search.significance.thresholds import kind_of
 from nnlogit_cli.models.linear.improved import Improved
 from nnlogit_cli.models.linear.terms import Factor, Product, ProductTerm, Terms
@@ -54,12 +55,10 @@ class SearchSpace:
     entries: Catalogue = field(default_factory=dict)  # each variable's range and candidate factors
     start_terms: Terms = ()  # the start's estimated terms whose variables are in `entries`
     fixed: Mapping[ProductTerm, float] = field(default_factory=dict)  # by the spec
-    # A small fixed slope in each signed attribute, to which its estimated terms add. It keeps the
-    # marginal utility from 0, and so keeps ratios finite.
-    least_slopes: Mapping[ProductTerm, float] = field(default_factory=dict)
     fixed_lambdas: Mapping[str, float] = field(default_factory=dict)
     allows_specific_terms: bool = True  # alternative-specific ones, beside the generic
     most_coefficients: int = 0
+    is_ordered: bool = False
 
     @cached_property
     def takes_specific_terms(self) -> Bools:
@@ -70,6 +69,10 @@ class SearchSpace:
     @cached_property
     def signs(self) -> SignConstraints:
         return SignConstraints(self.entries)
+
+    @cached_property
+    def rules(self) -> Rules:
+        return Rules(self.data, self.entries, self.signs, self.is_ordered)
 
     @cached_property
     def start_counts(self) -> Counter[Product]:
@@ -157,13 +160,14 @@ class SearchSpace:
 
     def model(self, specification: Specification) -> tuple[Model, Floats]:
         """Return the model and its theta: the terms, then the fixed terms, then the lambdas."""
-        offsets = {**self.fixed, **self.least_slopes}
-        terms = (*specification.terms, *offsets)
+        terms = (*specification.terms, *self.fixed)
         names = tuple(map(str, range(len(terms))))
-        fixed = dict(zip(names[len(specification.terms) :], offsets.values(), strict=True))
+        fixed = dict(zip(names[len(specification.terms) :], self.fixed.values(), strict=True))
         utility = Improved(len(self.data.alternatives), terms, names)
         model = Model(utility, specification.kernel, fixed=fixed | dict(self.fixed_lambdas))
-        theta = np.concatenate([specification.beta, list(offsets.values()), specification.lambdas])
+        theta = np.concatenate(
+            [specification.beta, list(self.fixed.values()), specification.lambdas]
+        )
         return model, theta
 
     def fitted(self, specification: Specification) -> Specification:

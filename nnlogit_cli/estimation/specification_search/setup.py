@@ -8,18 +8,15 @@ import numpy as np
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.estimation.specification_search.candidates.catalogue import Catalogue, entry_of
-from nnlogit_cli.estimation.specification_search.candidates.shapes import roundest
 from nnlogit_cli.estimation.specification_search.moves import rebased
 from nnlogit_cli.estimation.specification_search.search_space import SearchSpace, Specification
-from nnlogit_cli.models.linear.terms import Factor, ProductTerm, Terms, Variable
+from nnlogit_cli.models.linear.terms import ProductTerm, Terms, Variable
 from nnlogit_cli.models.variables import rows_in_use
 from nnlogit_cli.spec.improved_settings import ImprovedSettings
 from nnlogit_cli.spec.selection import ModelRequest
 
 _DEFAULT_MOST_COEFFICIENTS = 120  # unless the start has more
 _FEW_ALTERNATIVES = 12  # among more, none gets specific terms
-_LEAST_SLOPE_SHARE = 0.05  # a least slope is this share of the start's slope,
-_LEAST_SLOPE_EFFECT = 0.01  # or if that is more, moves utility so far in a standard deviation
 
 
 def estimates(fit: Fit) -> dict[ProductTerm, float]:
@@ -65,14 +62,13 @@ def as_specification(fit: Fit, data: ChoiceData) -> tuple[SearchSpace, Specifica
         fixed_lambdas=fixed_lambdas(fit),
         allows_specific_terms=has_few_alternatives(data),
     )
-    return space, _specification(space, fit, free_terms(fit))
+    return space, _specification(fit, free_terms(fit))
 
 
-def _specification(space: SearchSpace, fit: Fit, terms: Terms) -> Specification:
-    """Return these terms with the fit's estimates, less the least slopes that they add to."""
+def _specification(fit: Fit, terms: Terms) -> Specification:
+    """Return these terms with the fit's estimates."""
     coefficients = estimates(fit)
-    least_slopes = {line.product: slope for line, slope in space.least_slopes.items()}
-    beta = np.array([coefficients[term] - least_slopes.get(term.product, 0) for term in terms])
+    beta = np.array([coefficients[term] for term in terms])
     return Specification(terms, beta, fit.model.kernel, fit.theta[fit.model.kernel_part])
 
 
@@ -96,10 +92,10 @@ def build_search_space(data: ChoiceData, request: ModelRequest, start: Fit) -> S
         entries,
         start_terms=tuple(t for t in free_terms(start) if entries.keys() >= set(t.variables)),
         fixed=fixed,
-        least_slopes=_least_slopes(entries, coefficients),
         fixed_lambdas=fixed_lambdas(start),
         allows_specific_terms=allows_specific_terms,
         most_coefficients=limit or max(_DEFAULT_MOST_COEFFICIENTS, start.model.size),
+        is_ordered=start.model.kernel.is_ordered,
     )
 
 
@@ -114,26 +110,6 @@ def _catalogue(data: ChoiceData, request: ModelRequest, allows_specific_terms: b
     return entries
 
 
-def _least_slopes(entries: Catalogue, start: dict[ProductTerm, float]) -> dict[ProductTerm, float]:
-    """Return each signed attribute's least slope, which keeps ratios finite.
-
-    It is smaller than any of the start's slopes that have the right sign.
-    """
-    least_slopes = {}
-    for variable, entry in entries.items():
-        if not (entry.sign and entry.factors):
-            continue
-        slopes = [value * entry.sign for term, value in start.items() if variable in term.variables]
-        with_right_sign = [slope for slope in slopes if slope > 0]
-        size = _LEAST_SLOPE_EFFECT / (entry.deviation or 1)
-        if with_right_sign:
-            size = max(size, _LEAST_SLOPE_SHARE * float(np.median(with_right_sign)))
-            size = min(size, min(with_right_sign) / 2)
-        line = ProductTerm((Factor(variable),), entry.alternatives)
-        least_slopes[line] = entry.sign * roundest(size, size / 4)
-    return least_slopes
-
-
 def first_specification(space: SearchSpace, start: Fit) -> Specification:
     """Return the starting model, refitted without the terms that have no finite estimate.
 
@@ -142,7 +118,7 @@ def first_specification(space: SearchSpace, start: Fit) -> Specification:
     diverging = diverging_terms(start)
     terms = tuple(term for term in space.start_terms if term not in diverging)
     base = int(np.bincount(space.data.choice, space.data.weight).argmax())
-    return space.fitted(with_base(space, _specification(space, start, terms), base))
+    return space.fitted(with_base(space, _specification(start, terms), base))
 
 
 def with_base(space: SearchSpace, specification: Specification, base: int) -> Specification:

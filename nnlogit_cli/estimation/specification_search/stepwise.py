@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from nnlogit_cli.arrays import Floats, Ints
-from nnlogit_cli.estimation.specification_search import moves, rules
+from nnlogit_cli.estimation.specification_search import moves
 from nnlogit_cli.estimation.specification_search.candidates.signs import SignedCell
 from nnlogit_cli.estimation.specification_search.search_space import SearchSpace
 from nnlogit_cli.estimation.specification_search.significance.quadratic import (
@@ -121,7 +121,7 @@ class Stepwise:
         return False
 
     def _is_allowed(self, terms: Terms) -> bool:
-        return rules.allow_move(self._space, self._current.terms, terms)
+        return self._space.rules.allow(self._current.terms, terms)
 
     def _violations(self, solution: Solution) -> set[SignedCell]:
         return set(self._space.signs.violations(solution.terms, solution.beta))

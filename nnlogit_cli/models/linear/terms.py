@@ -18,6 +18,7 @@ Form = Literal[
     "linear",
     "log",
     "sqrt",
+    "inverse",
     "decay",
     "square",
     "above",
@@ -62,6 +63,7 @@ def _logistic(x: Floats, middle: float, scale: float) -> Floats:
     return (1 + np.tanh((x - middle) / (2 * scale))) / 2
 
 
+# The search no longer tries `decay`, `under` or `between`, but saved fits hold them.
 _FUNCTIONS: dict[Form, _Function] = {
     "linear": _Function(lambda x, at, reach: x, "{x}"),
     "log": _Function(
@@ -69,6 +71,9 @@ _FUNCTIONS: dict[Form, _Function] = {
     ),
     "sqrt": _Function(
         _sqrt, "sqrt({x})", "sqrt(max(x, reach)) + min(x - reach, 0) / (2 * sqrt(reach))"
+    ),
+    "inverse": _Function(
+        lambda x, at, reach: 1 / np.maximum(x, reach), "1 / {x}", "1 / max(x, reach)"
     ),
     "decay": _Function(_decay, "exp(-{x} / {at})"),
     "square": _Function(lambda x, at, reach: np.maximum(x - at, 0) ** 2, "max({x_less_at}, 0)**2"),
@@ -119,8 +124,9 @@ class Factor(NamedTuple):
     """A function of one variable. `at` is a knot, a level, a log's shift or a decay's scale.
 
     `reach` is the upper knot of `between`, and the width of a hump or a logistic curve. For a step
-    it is a margin, so that a small change in the variable makes no jump. For a log or a root it is
-    a floor under the data, below which the curve goes on as a straight line and so stays finite.
+    it is a margin, so that a small change in the variable makes no jump. For a log, a root or an
+    inverse it is a floor under the data. Below it the first two go on as straight lines and the
+    inverse is level, so that all stay finite.
     """
 
     variable: Variable
@@ -141,14 +147,14 @@ class Factor(NamedTuple):
         """The values of the variable that it singles out. A line or a smooth curve has none."""
         if self.form == "between":
             return self.at, self.reach
-        if self.is_never_flat or self.form in ("decay", "square"):
+        if self.is_never_flat or self.form in ("inverse", "decay", "square"):
             return ()
         return (self.at,)
 
     @property
     def corners(self) -> tuple[float, ...]:
         """The values of the variable at which it may change from one expression to another."""
-        if self.form in ("log", "sqrt"):
+        if self.form in ("log", "sqrt", "inverse"):
             return (self.reach - self.at,)
         return self.at, self.reach, self.at - self.reach, self.at + self.reach
 
@@ -191,6 +197,16 @@ def is_line(product: Product) -> bool:
     return [factor.form for factor in product] == ["linear"]
 
 
+def is_quotient(product: Product) -> bool:
+    return any(factor.form == "inverse" for factor in product)
+
+
+def product_formula(product: Product, name_of: Callable[[Factor], str]) -> str:
+    """Write a product as a spec would, given the name of each factor's variable."""
+    numerator = " * ".join(f.formula(name_of(f)) for f in product if f.form != "inverse")
+    return " / ".join([numerator, *(name_of(f) for f in product if f.form == "inverse")])
+
+
 class ProductTerm(NamedTuple):
     """What one coefficient multiplies, and in which alternatives' utilities."""
 
@@ -208,7 +224,7 @@ class ProductTerm(NamedTuple):
 
     def formula(self, data: ChoiceData) -> str:
         """Write its product in the names of the variables. A constant gives no text."""
-        return " * ".join(f.formula(f.variable.feature(data).name) for f in self.product)
+        return product_formula(self.product, lambda factor: factor.variable.feature(data).name)
 
     def tree(self) -> ast.expr:
         return multiplied(factor.tree() for factor in self.product)

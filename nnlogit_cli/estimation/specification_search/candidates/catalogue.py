@@ -6,14 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats
+from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.specification_search.candidates.shapes import Sample, Shapes
 from nnlogit_cli.models.linear.terms import Factor, Variable
 
 _FEW_PEOPLE = 15  # a smaller segment is rare
 _PEOPLE_FOR_INTERACTIONS = 30  # a smaller one has no interactions
-_DECAYED = 0.1  # what is left of a decay where it has all but ended
 
 
 @dataclass(frozen=True)
@@ -33,52 +32,17 @@ class Entry:
     factors: tuple[Factor, ...]
     partners: tuple[Factor, ...]  # the few that may multiply another variable
     between_knots: tuple[Factor, ...]  # tried only in place of a knot nearby
-    spans: dict[int, tuple[float, float]]  # of each alternative that may have terms of its own
 
     @cached_property
     def curves(self) -> tuple[Factor, ...]:
         """Those that may take the place of its line, in all its coefficients at once."""
-        return tuple(factor for factor in self.factors if factor.form in ("log", "decay"))
-
-    @cached_property
-    def has_long_tail(self) -> bool:
-        return any(factor.form == "decay" for factor in self.curves)
+        return tuple(factor for factor in self.factors if factor.form in ("log", "sqrt"))
 
     def neighbours(self, factor: Factor) -> list[Factor]:
         """Return factors of the same form, at the next knots or widths on each side."""
         alike = sorted({f for f in self.factors + self.between_knots if f.form == factor.form})
         index = alike.index(factor)
         return alike[max(index - 2, 0) : index + 3]
-
-    def are_close(self, low: float, high: float) -> bool:
-        """Whether a reader would take these two knots for one."""
-        return high - low < min((high - self.low) / 5, self.deviation / 3)
-
-    def bears_on(self, factor: Factor, j: int) -> bool:
-        """Whether this alternative's values reach a hump's top, or the steep part of a decay.
-
-        A coefficient fitted to the tail alone would be vast, as would its effect outside the data.
-        """
-        if j not in self.spans:
-            return True
-        low, high = self.spans[j]
-        if factor.form == "hump":
-            return low <= factor.at <= high
-        return factor.form != "decay" or np.exp(-low / factor.at) >= _DECAYED
-
-    def may_be_parent(self, factor: Factor) -> bool:
-        """Whether this main effect may be part of an interaction.
-
-        Few cases bear on a signed attribute's upper end, which has no bound. With a long tail,
-        decays serve in place of its knots.
-        """
-        if self.has_long_tail and factor.form in ("below", "between"):
-            return False
-        return not (self.sign and factor.form in ("above", "square"))
-
-    def needs_main(self, factor: Factor) -> bool:
-        """Whether it may multiply another only while it is a main effect itself."""
-        return factor.form == "linear" and factor.variable.is_attribute and len(self.factors) > 1
 
 
 Catalogue = dict[Variable, Entry]
@@ -88,13 +52,10 @@ def entry_of(data: ChoiceData, variable: Variable, sign: int, by_alternative: bo
     """`by_alternative` adds knots from each alternative's own values."""
     feature, values = variable.feature(data), variable.values(data)
     alternatives, samples = [*range(len(data.alternatives))], [Sample(values, data.weight)]
-    spans = {}
     if variable.is_attribute:
         alternatives = np.flatnonzero(data.defined[variable.row]).tolist()
         offered = {j: data.available[j] for j in alternatives if data.available[j].any()}
         samples = [Sample(values[j, cases], data.weight[cases]) for j, cases in offered.items()]
-        if by_alternative:
-            spans = {j: sample.span() for j, sample in zip(offered, samples, strict=True)}
     shapes = Shapes(variable, sign, samples or [Sample(np.zeros(1), np.ones(1))])
     low, high = shapes.levels[[0, -1]].tolist()
     is_binary, is_part = len(shapes.levels) <= 2, feature.name != feature.variable
@@ -122,17 +83,20 @@ def entry_of(data: ChoiceData, variable: Variable, sign: int, by_alternative: bo
         tuple(dict.fromkeys(factors)),
         tuple(partners),
         tuple(shapes.between_knots()) if len(factors) > 1 else (),
-        spans,
     )
 
 
 def _smaller_segment_size(data: ChoiceData, variable: Variable, level: float) -> float:
     """Return the number of people in the smaller of a binary variable's two segments."""
     inside = np.atleast_2d(variable.values(data) == level)
-    sides = inside.any(axis=0), ~inside.all(axis=0)
+    return min(people_in(data, inside.any(axis=0)), people_in(data, ~inside.all(axis=0)))
+
+
+def people_in(data: ChoiceData, cases: Bools) -> float:
+    """Return the number of people who have some of these cases."""
     if data.respondent is None:
-        return min(float(data.count @ side) for side in sides)
-    return min(len(np.unique(data.respondent[side])) for side in sides)
+        return float(data.count @ cases)
+    return len(np.unique(data.respondent[cases]))
 
 
 def _is_lasting(data: ChoiceData, values: Floats) -> bool:

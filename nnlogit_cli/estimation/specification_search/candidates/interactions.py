@@ -1,7 +1,7 @@
 """Rough score tests of interactions: the product of a parent and a partner, both centred.
 
-A parent is a main effect of the model, or a factor of a signed attribute. A partner is one of the
-few factors of each variable that may multiply another.
+A parent is an attribute's line, or a main effect of the model that has no knot. A partner is one of
+the few factors of each variable that may multiply another.
 """
 
 from collections.abc import Iterator
@@ -20,9 +20,8 @@ from nnlogit_cli.estimation.specification_search.candidates.screening import (
     Screening,
 )
 from nnlogit_cli.estimation.specification_search.search_space import SearchSpace
+from nnlogit_cli.estimation.specification_search.significance.thresholds import PLAIN_FORMS
 from nnlogit_cli.models.linear.terms import Factor, FactorValues, Terms
-
-_SIMPLE_FORMS = ("linear", "log", "decay", "under", "above")  # two of these may multiply each other
 
 
 def screen_interactions(screening: Screening) -> tuple[ScoredTerms, dict[str, int]]:
@@ -35,33 +34,20 @@ def screen_interactions(screening: Screening) -> tuple[ScoredTerms, dict[str, in
     is_tested[-1] &= is_attribute[:parent_count, None] | is_attribute
     is_tested[:-1] &= space.takes_specific_terms[:, None, None]
     statistics = np.divide(score**2, variance, out=np.zeros_like(score), where=is_tested)
-    is_line = np.array([factor.form == "linear" for factor in factors], dtype=bool)
-    of_lines = int((is_tested & is_line[:parent_count, None] & is_line).sum())
-    test_counts = {"interaction": of_lines, "curved interaction": int(is_tested.sum()) - of_lines}
+    is_plain = np.array([factor.form in PLAIN_FORMS for factor in factors], dtype=bool)
+    plain = int((is_tested & is_plain[:parent_count, None] & is_plain).sum())
+    test_counts = {"interaction": plain, "curved interaction": int(is_tested.sum()) - plain}
     return screening.promising_terms(statistics, factors), test_counts
 
 
 def _parents_then_partners(entries: Catalogue, terms: Terms) -> tuple[list[Factor], int]:
     """Return the factors that may be in an interaction, and how many of the first are parents."""
     main_effects = [term.product[0] for term in terms if len(term.product) == 1]
-
-    def usable(factors: list[Factor]) -> list[Factor]:
-        return [
-            factor
-            for factor in dict.fromkeys(factors)
-            if entries[factor.variable].partners
-            and (factor in main_effects or not entries[factor.variable].needs_main(factor))
-        ]
-
-    # max(k - x, 0) stands for min(x, k), whose product would bring a large constant with it.
-    parents = [
-        factor._replace(form="under") if factor.form == "below" else factor
-        for factor in main_effects
-        if entries[factor.variable].may_be_parent(factor)
-    ]
-    parents += [factor for entry in entries.values() if entry.sign for factor in entry.partners]
+    parents = [factor for factor in main_effects if factor.is_never_flat or factor.is_step]
+    parents += [Factor(variable) for variable in entries if variable.is_attribute]
+    parents = [factor for factor in dict.fromkeys(parents) if entries[factor.variable].partners]
     partners = [factor for entry in entries.values() for factor in entry.partners]
-    return usable(parents + partners), len(usable(parents))
+    return list(dict.fromkeys(parents + partners)), len(parents)
 
 
 def _scores_and_variances(
@@ -120,11 +106,12 @@ def _centred_values(
 
 
 def _readable_pairs(entries: Catalogue, factors: list[Factor]) -> Bools:
-    """Mark, once each, the pairs of different variables whose product a reader can follow."""
+    """Mark, once each, the slopes by segment, the plain products and the quotients."""
     families = [entries[factor.variable].family for factor in factors]
     family_index = np.array([families.index(family) for family in families], dtype=int)
-    is_segment = [factor.is_step or entries[factor.variable].is_binary for factor in factors]
-    is_simple = [factor.form in _SIMPLE_FORMS for factor in factors]
-    is_readable = np.logical_or.outer(is_segment, is_segment)
-    is_readable |= np.logical_and.outer(is_simple, is_simple)
-    return np.triu(is_readable & (family_index[:, None] != family_index))
+    forms = np.array([factor.form for factor in factors], dtype=str)
+    is_segment = np.array([f.is_step or entries[f.variable].is_binary for f in factors], dtype=bool)
+    is_line = (forms == "linear") & ~is_segment
+    is_readable = np.outer(is_segment, forms != "inverse")
+    is_readable |= np.outer(is_line, is_line | (forms == "inverse"))
+    return np.triu((is_readable | is_readable.T) & (family_index[:, None] != family_index))

@@ -11,12 +11,10 @@ from nnlogit_cli.arrays import Floats, quantiles
 from nnlogit_cli.models.linear.terms import Factor, Form, Variable
 
 _KNOT_QUANTILES = [0.1, 0.3, 0.5, 0.7, 0.9, 0.97]
-_TRIMMED_SHARE = 0.02  # of the values, at each end, that a span leaves out
 _FEW_VALUES = 8  # a variable with no more than these is tried level by level
 _STEP_MARGIN = 1e-4  # of the range: more than any finite difference that measures a slope
-_NARROWEST_STRETCH = 0.15  # that may have a separate slope, as a share of its larger end
 _HUMP_WIDTHS = (0.1, 0.14, 0.2, 0.27, 0.35)  # as shares of the span of the knots
-_DECAY_SCALES = (0.5, 1, 2, 4)  # in medians
+_NEAR_ZERO = 1 / 200  # of the median: a variable that reaches so low has no plain log or inverse
 _LONG_TAIL = 2.5  # a tail is long if the greatest value is over so many 90th percentiles
 
 
@@ -32,12 +30,6 @@ class Sample(NamedTuple):
         if not is_above.any():
             return np.full(len(levels), above)
         return quantiles(self.x[is_above], self.weights[is_above], levels)
-
-    def span(self) -> tuple[float, float]:
-        """Return the trimmed range. Many zeros count for its low end, but not for its high end."""
-        [low] = self.quantiles([_TRIMMED_SHARE], above=-np.inf)
-        [high] = self.quantiles([1 - _TRIMMED_SHARE], above=self.x.min())
-        return float(low), float(high)
 
 
 def roundest(value: float, slack: float) -> float:
@@ -76,8 +68,8 @@ class Shapes:
     def has_long_tail(self) -> bool:
         """Whether a few values of a signed attribute lie far beyond the rest.
 
-        A slope that is fitted to the top of the others would be carried out to them. So above its
-        median such an attribute gets terms that level off.
+        A slope that is fitted to the top of the others would be carried out to them. So such an
+        attribute gets no square, and no new slope that begins above its median.
         """
         if not self.sign or self.low < 0 or self.has_few_levels:
             return False
@@ -97,9 +89,8 @@ class Shapes:
             yield from self._step_at_zero()
         yield from self._hinges(knots)
         if self.sign:
-            if not self.has_long_tail:
-                yield from self._stretches(knots)
-        elif self.has_few_levels:
+            return
+        if self.has_few_levels:
             yield from (self._step("equals", level) for level in self.levels.tolist())
             yield from (self._step("over", level) for level in self.levels[1:-2].tolist())
         else:
@@ -117,19 +108,19 @@ class Shapes:
             yield from self._humps(_HUMP_WIDTHS[1::2])
 
     def partners(self) -> Iterator[Factor]:
-        """Yield the few factors that may multiply another variable in an interaction."""
+        """Yield the steps that may divide another variable's slope, and any inverse."""
         if self.sign or not self.has_few_levels:
             yield from self._step_at_zero()
-        if self.low >= 0 and not (self.has_few_levels or self.has_long_tail):
-            yield self._log()
-        if self.has_long_tail:
-            yield from self._decays(_DECAY_SCALES[1:3])
-        elif self.sign:
-            yield from (Factor(self.variable, "under", k) for k in self.knots[1::2] or self.knots)
-        elif self.has_few_levels:
-            yield from (self._step("over", level) for level in self.levels[:-1].tolist())
-        else:
-            yield from (self._step("over", knot) for knot in self.knots[1:4] or self.knots)
+        if self.sign:
+            return
+        steps = self.levels[:-1].tolist() if self.has_few_levels else self.knots[1:4] or self.knots
+        yield from (self._step("over", at) for at in steps)
+        if self._is_clear_of_zero:
+            yield Factor(self.variable, "inverse", reach=self.low / 10)
+
+    @cached_property
+    def _is_clear_of_zero(self) -> bool:
+        return self.low > _NEAR_ZERO * self._positive_median
 
     @cached_property
     def _positive_median(self) -> float:
@@ -149,32 +140,18 @@ class Shapes:
                 yield Factor(self.variable, "above", knot)
             yield Factor(self.variable, "below", knot)
 
-    def _stretches(self, knots: list[float]) -> Iterator[Factor]:
-        """Yield the variable clipped between each knot and the next, or the next but one."""
-        for gap in (1, 2):
-            for low, high in zip(knots, knots[gap:], strict=False):
-                if high - low >= _NARROWEST_STRETCH * max(abs(low), abs(high)):
-                    yield Factor(self.variable, "between", low, high)
-
     def _curves(self) -> Iterator[Factor]:
         if self.low >= 0:
             yield self._log()
-        if self.has_long_tail:
-            yield from self._decays(_DECAY_SCALES)
-        elif self.low >= 0:
-            yield Factor(self.variable, "square")
+            if not self.has_long_tail:
+                yield Factor(self.variable, "square")
         if self.low > 0:
             yield Factor(self.variable, "sqrt", reach=self.low / 10)
-
-    def _decays(self, medians: tuple[float, ...]) -> Iterator[Factor]:
-        for multiple in medians:
-            scale = multiple * self._positive_median
-            yield Factor(self.variable, "decay", roundest(scale, scale / 6))
 
     def _log(self) -> Factor:
         """Return the logarithm, shifted if the variable reaches 0 or nearly does."""
         median = self._positive_median
-        shift = 0.0 if self.low > median / 200 else roundest(median / 8, median / 16)
+        shift = 0.0 if self._is_clear_of_zero else roundest(median / 8, median / 16)
         return Factor(self.variable, "log", shift, reach=(self.low + shift) / 10)
 
     def _step_at_zero(self) -> Iterator[Factor]:

@@ -1,5 +1,7 @@
 """Checks that a sum of terms obeys the signs at every value of its variables, seen or not.
 
+A signed attribute that is in a utility at all must move it strictly, and never level off.
+
 A term has at most two factors. So the slope in a signed attribute is a sum with one part for each
 other variable, and the worst case of the sum is the sum of the parts' worst cases. Each is found
 on a grid that holds every knot and reaches a million times beyond the data.
@@ -41,19 +43,22 @@ class SignConstraints:
         self._grid = cache(self._grid_of)
 
     def violations(self, terms: Sequence[ProductTerm], beta: Floats) -> Iterator[SignedCell]:
-        """Yield the attributes whose slope somewhere has the wrong sign."""
+        """Yield the attributes whose slope somewhere has the wrong sign, or is 0."""
         parts = defaultdict(list)
-        suspects: dict[SignedCell, None] = {}  # in which some part alone has the wrong sign
+        with_wrong_part = set()
+        with_strict_part = set()
         for term, coefficient in zip(terms, beta.tolist(), strict=False):
             for attribute, family, increments, least, greatest in self._increments(term.product):
+                worst = min(coefficient * least, coefficient * greatest)
                 for j in term.alternatives:
                     parts[attribute, j].append((family, coefficient, increments))
-                    if coefficient * least < 0 or coefficient * greatest < 0:
-                        suspects[attribute, j] = None
-        return (cell for cell in suspects if _worst_increment(parts[cell]) < 0)
+                    if worst:
+                        (with_wrong_part if worst < 0 else with_strict_part).add((attribute, j))
+        clear = with_strict_part - with_wrong_part
+        return (cell for cell in parts if cell not in clear and _worst_increment(parts[cell]) <= 0)
 
     def terms_violating(self, cells: set[SignedCell], terms: Terms, beta: Floats) -> Terms:
-        """Return the terms that, taken alone, have the wrong sign in one of these cells."""
+        """Return the terms that, taken alone, would break the sign in one of these cells."""
         return tuple(
             term
             for p, term in enumerate(terms)

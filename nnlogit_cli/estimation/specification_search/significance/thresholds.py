@@ -24,7 +24,6 @@ _EXTRA_TO_RETURN = 3.0  # a term of the start that was dropped comes back for th
 # What is harder to read must gain more. The tiny penalties only choose among equivalent terms.
 _FORM_PENALTIES = {
     "hump": 2.0,
-    "between": 3.0,
     "square": 3.0,
     "sqrt": 1.5,
     "below": 0.05,
@@ -35,21 +34,19 @@ _TWO_CHARACTERISTICS_PENALTY = 3.0  # for an interaction with no attribute
 _GROUP_PENALTY = 1.5  # for a coefficient that several alternatives share, but not all
 _PENALTY_AN_ALTERNATIVE = 0.01  # in a term that is not generic
 
-# These forms resemble a line, a log or a knot, and can beat it by chance. So they must gain more
-# while discoveries are few.
-_LOOKALIKE_FORMS = ("decay", "between", "under")
-_LOOKALIKE_PENALTY = 6.0
-_FEW_DISCOVERIES = 2
+PLAIN_FORMS = ("linear", "inverse")  # of the factors of a plain product or a quotient
 
 
 @cache
 def kind_of(product: Product) -> str:
     """Return the family of tests that a product belongs to, for Bonferroni's correction."""
     if len(product) > 1:
-        return "interaction" if all(f.form == "linear" for f in product) else "curved interaction"
+        return (
+            "interaction" if all(f.form in PLAIN_FORMS for f in product) else "curved interaction"
+        )
     if not product or product[0].form == "linear":
         return "slope"
-    return "curve" if product[0].form in ("log", "sqrt", "decay", "any") else "knot"
+    return "curve" if product[0].form in ("log", "sqrt", "any") else "knot"
 
 
 @cache
@@ -124,10 +121,4 @@ class EntryThresholds:
         return _RARE_START_TO_STAY if product in self._rare_dummies else _START_TO_STAY
 
     def _for_discovery(self, product: Product, is_first: bool, is_in_model: bool) -> float:
-        if not is_first:
-            return self.for_kind("slope", is_in_model)
-        threshold = self.for_kind(kind_of(product), is_in_model)
-        is_early = self.discoveries.total() - is_in_model <= _FEW_DISCOVERIES
-        if is_early and any(factor.form in _LOOKALIKE_FORMS for factor in product):
-            threshold += _LOOKALIKE_PENALTY
-        return threshold
+        return self.for_kind(kind_of(product) if is_first else "slope", is_in_model)
