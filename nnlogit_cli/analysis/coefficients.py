@@ -48,6 +48,8 @@ def coefficients(fit: Fit, weighted: bool) -> list[Coefficient]:
     derived = model.kernel.describe(fit.theta[model.kernel_part]).keys() - model.positions
     rows = []
     for name, estimate in model.describe(fit.theta).items():
+        if name in fit.left_out:
+            continue
         errors = {}
         if name not in scale_tests:
             errors = {kind: by_name.get(name) for kind, by_name in errors_by_kind.items()}

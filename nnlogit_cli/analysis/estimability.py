@@ -3,6 +3,7 @@
 A weak penalty keeps such a coefficient finite, so its value is arbitrary. Some results are
 insensitive to it: a class that never takes the bus has a bus share of 0, whatever its constant. A
 ratio or a surplus that is sensitive to it would only reflect the penalty, and is not reported.
+Nor is one that is sensitive to an assumed coefficient, such as the 0 of a term that is left out.
 """
 
 from collections.abc import Callable
@@ -13,13 +14,15 @@ from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.text import listing
 
+Statistic = Callable[[Floats], Floats]  # from several thetas (S, P) to values (S, ...)
+
 # A change matters if it exceeds this share of a result, or of its interval's width if that is more.
 MATERIAL_SHARE = 0.05
 _STEP = 1e-4  # of a standard deviation, for a forward difference
 _DIRECTIONS_PER_PASS = 16  # so many share one pass through the data
 
 
-def not_estimable_positions(fit: Fit) -> list[int]:
+def _penalised_positions(fit: Fit) -> list[int]:
     """Return the indices in theta of the coefficients that only a penalty keeps finite.
 
     A lambda that diverged is not among them, since it is fixed instead.
@@ -29,27 +32,48 @@ def not_estimable_positions(fit: Fit) -> list[int]:
     return [positions[name] for name in penalised if name in positions]
 
 
+def has_arbitrary_coefficients(fit: Fit) -> bool:
+    return bool(fit.assumed or _penalised_positions(fit))
+
+
+def arbitrary_coefficient(fit: Fit) -> str:
+    """Return a phrase such as "a coefficient that is not estimable (cost[bus])"."""
+    fault = "not measured" if fit.assumed else "not estimable"
+    return f"a coefficient that is {fault} ({listing([*fit.assumed, *fit.not_estimable], 3)})"
+
+
 def note_on_omissions(name: str, fit: Fit, figures: str) -> str:
-    return (
-        f"{name}: {figures} are left out where they depend on a coefficient that is not estimable "
-        f"({listing(fit.not_estimable, 3)})."
-    )
+    return f"{name}: {figures} are left out where they depend on {arbitrary_coefficient(fit)}."
 
 
-def depends_on_penalty(
-    fit: Fit, statistic: Callable[[Floats], Floats], widths: Floats | float = 0.0
-) -> Bools:
-    """Return whether each value of a statistic depends materially on the penalised coefficients.
+def is_arbitrary(fit: Fit, statistic: Statistic, widths: Floats | float = 0.0) -> Bools:
+    """Return whether each value of a statistic depends materially on an arbitrary coefficient.
 
-    `statistic` maps several thetas (S, P) to values (S, ...), and `widths` are the widths of the
-    values' intervals. The delta method gives the standard deviation that is due to those
-    coefficients. It uses the classical covariance, which is the inverse Hessian of the penalised
-    likelihood.
+    `widths` are the widths of the values' intervals. The delta method gives the standard deviation
+    that is due to the penalised coefficients. It uses the classical covariance, which is the
+    inverse Hessian of the penalised likelihood.
     """
-    penalised = not_estimable_positions(fit)
+    rests_on_assumption = depends_on_assumed(fit, statistic, list(fit.assumed))
+    penalised = _penalised_positions(fit)
     if not penalised or "classic" not in fit.covariances:
-        return np.False_
+        return rests_on_assumption
     directions = _principal_directions(fit.covariances["classic"], penalised)
+    return rests_on_assumption | _moves_materially(fit, statistic, directions, widths)
+
+
+def depends_on_assumed(fit: Fit, statistic: Statistic, names: list[str]) -> Bools:
+    """Return whether each value depends materially on these of the assumed coefficients."""
+    if not names:
+        return np.False_
+    directions = np.zeros((len(names), len(fit.theta)))
+    for direction, name in zip(directions, names, strict=True):
+        direction[fit.model.positions[name]] = fit.assumed[name]
+    return _moves_materially(fit, statistic, directions, 0.0)
+
+
+def _moves_materially(
+    fit: Fit, statistic: Statistic, directions: Floats, widths: Floats | float
+) -> Bools:
     with np.errstate(invalid="ignore"):
         variance = 0.0
         cuts = range(_DIRECTIONS_PER_PASS, len(directions), _DIRECTIONS_PER_PASS)
@@ -57,7 +81,8 @@ def depends_on_penalty(
             shifts = _STEP * np.vstack([np.zeros_like(fit.theta), batch])
             values = statistic(fit.theta + shifts)
             variance += np.square((values[1:] - values[0]) / _STEP).sum(axis=0)
-        return np.sqrt(variance) > MATERIAL_SHARE * np.fmax(np.abs(values[0]), widths) + 1e-9
+        bound = MATERIAL_SHARE * np.fmax(np.abs(values[0]), widths) + 1e-9
+        return (np.sqrt(variance) > bound) | np.isinf(variance)
 
 
 def _principal_directions(covariance: Floats, indices: list[int]) -> Floats:

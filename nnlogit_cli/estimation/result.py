@@ -54,6 +54,9 @@ class Fit:
     problem: str | None = None  # why it did not converge
     covariances: dict[str, Floats] = field(default_factory=dict)  # classic, robust, clustered
     not_estimable: tuple[str, ...] = ()  # only a weak penalty keeps these finite
+    # Coefficients that are held at a value which neither the data nor the spec gave, each with a
+    # change in it that is as plausible. One that is held at 0 is a term that is left out.
+    assumed: dict[str, float] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)  # as used, defaults and choices included
     seconds: float = 0.0
     respondents: int | None = None  # how many it was fitted to, where the spec names them
@@ -72,6 +75,11 @@ class Fit:
     def estimates(self) -> dict[str, float]:
         """The estimates by name, of the parameters that are single numbers."""
         return {name: float(self.theta[p]) for name, p in self.model.positions.items()}
+
+    @property
+    def left_out(self) -> list[str]:
+        """The names of the terms that are left out because the data do not measure them."""
+        return [name for name in self.assumed if not self.model.fixed[name]]
 
     def for_unbounded_means(self) -> "Fit":
         """Return the fit with a population that reaches the tails of its distributions.

@@ -23,7 +23,13 @@ class ImprovedSettings(ModelSettings):
         None, description="The model to improve. Default: the first linear one, else a plain logit."
     )
     terms: int | None = Field(
-        None, ge=1, le=limits.PARAMETERS, description="The most coefficients. Default: 120."
+        None,
+        ge=1,
+        le=limits.PARAMETERS,
+        description="The most coefficients. Default: the fewest that predict about as well as any.",
+    )
+    keep_signs: bool = Field(
+        True, description="Keep the sign of an attribute that the starting model clearly signs."
     )
 
     def start_among(self, models: Mapping[str, ModelSettings]) -> str | None:

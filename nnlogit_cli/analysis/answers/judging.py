@@ -58,7 +58,7 @@ def _is_changed(share: Figure) -> bool:
 
 
 def _status(figure: Figure, low: float, high: float, estimates: list[float]) -> Status:
-    if not (math.isfinite(low) and math.isfinite(high)):
+    if not all(map(math.isfinite, (figure.estimate, low, high))):
         return "not measured"
     if figure.expected_sign:
         if min(figure.expected_sign * low, figure.expected_sign * high) <= 0:

@@ -12,7 +12,7 @@ import numpy as np
 from nnlogit_cli.analysis.elasticities.columns import ColumnChange
 from nnlogit_cli.analysis.elasticities.moves import Entry, Moves
 from nnlogit_cli.analysis.elasticities.responses import Responses, responses
-from nnlogit_cli.analysis.estimability import depends_on_penalty
+from nnlogit_cli.analysis.estimability import is_arbitrary
 from nnlogit_cli.analysis.form_intervals import has_delta_intervals, union, with_flexible_logit
 from nnlogit_cli.analysis.marginal_utility.parameter_batch import ParameterBatch
 from nnlogit_cli.arrays import Bools, Floats
@@ -107,7 +107,7 @@ def elasticities(
             flexible_moves = Moves.plan(fit.flexible, dataset.data, changes, cross)
         of_flexible = replace(statistic, moves=flexible_moves)
         low, high, method = _allowing_for_form(own, of_flexible, fit.flexible)
-    is_assumed = _rests_on_penalty(statistic, fit, high - low)
+    is_assumed = _is_arbitrary(statistic, fit, high - low)
     figures, low, high = (np.where(is_assumed[:, None], np.nan, a) for a in (figures, low, high))
 
     def table_row(entry: Entry) -> Elasticity:
@@ -237,12 +237,10 @@ def _own_intervals(
     return _Intervals(figures - margin, figures + margin, "delta method")
 
 
-def _rests_on_penalty(statistic: _Statistic, fit: Fit, widths: Floats) -> Bools:
+def _is_arbitrary(statistic: _Statistic, fit: Fit, widths: Floats) -> Bools:
     """Return the effects (M, G) that depend materially on a coefficient that is not estimable.
 
     An effect's four figures stand or fall together. `widths` are those of their intervals.
     """
-    depends = depends_on_penalty(
-        fit, lambda thetas: statistic.at(fit, thetas), np.nan_to_num(widths)
-    )
+    depends = is_arbitrary(fit, lambda thetas: statistic.at(fit, thetas), np.nan_to_num(widths))
     return np.broadcast_to(depends, widths.shape).any(axis=1)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnlogit_cli.analysis.estimability import depends_on_penalty
+from nnlogit_cli.analysis.estimability import is_arbitrary
 from nnlogit_cli.analysis.marginal_utility.effects import TotalDerivative
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import (
     MarginalUtilities,
@@ -67,7 +67,7 @@ def importance(marginals: MarginalUtilities) -> list[Importance]:
         return np.array([_means(replace(fit, theta=theta), contrasts, sample) for theta in thetas])
 
     [means] = means_at(fit.theta[None])
-    means = np.where(depends_on_penalty(fit, means_at), np.nan, means)
+    means = np.where(is_arbitrary(fit, means_at), np.nan, means)
     shares, ranges, utilities = np.split(means, [len(contrasts), 2 * len(contrasts)])
     if not shares.sum() > 0:
         return []

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nnlogit_cli.analysis.estimability import MATERIAL_SHARE, depends_on_penalty
+from nnlogit_cli.analysis.estimability import MATERIAL_SHARE, is_arbitrary
 from nnlogit_cli.analysis.marginal_utility.effects import Effect, TotalDerivative
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import (
     MarginalUtilities,
@@ -98,7 +98,7 @@ class RatioValues:
                 values = self.multiplier * numerators / self._with_fallback(denominators)
             return batch.by_theta(values)
 
-        return np.broadcast_to(depends_on_penalty(self.fit, values_at), self.values.shape)
+        return np.broadcast_to(is_arbitrary(self.fit, values_at), self.values.shape)
 
     @cached_property
     def is_defined(self) -> Bools:

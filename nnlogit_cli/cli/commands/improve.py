@@ -13,7 +13,10 @@ from nnlogit_cli.cli.common import say, session, show_result, write_output
 @options.folds
 @options.refit
 @click.option(
-    "--terms", type=click.IntRange(1), metavar="N", help="The most coefficients. Default: 120."
+    "--terms",
+    type=click.IntRange(1),
+    metavar="N",
+    help="The most coefficients. Default: the fewest that predict about as well as any.",
 )
 @click.option("--no-network", is_flag=True, help="Do not fit a network to set beside it.")
 @options.printing()

@@ -19,10 +19,11 @@ from nnlogit_cli.estimation.specification_search.setup import (
     free_terms,
 )
 from nnlogit_cli.models.linear.improved import Improved
-from nnlogit_cli.models.linear.terms import ProductTerm, Terms
+from nnlogit_cli.models.linear.terms import Factor, ProductTerm, Terms
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.spec.selection import ModelRequest
 
+_SMALL_EFFECT = 0.01  # on utility, of a standard deviation of an attribute that is left out
 _SUSPECT_VARIANCE_GROWTH = 10  # over Newton's last steps, which suggests separation
 
 
@@ -31,11 +32,30 @@ def exact_fit(
 ) -> tuple[Fit, Terms]:
     """Return the fit, and its terms that must go: they have no finite estimate, or break a sign."""
     lenient = replace(request, is_lenient=True)
-    model, theta = _named_model(space, specification, start)
+    left_out = _left_out(space, specification.terms)
+    model, theta = _named_model(space, specification, start, left_out)
     centring = Centring.of(model, space.data)
     maximum = _maximum(centring.data, model, centring.to_centred(theta), lenient)
     fit = centring.restored(fit_at(*maximum, lenient))
+    names = coefficient_names(fit)
+    slopes = {names[t]: _SMALL_EFFECT / space.entries[t.variables[0]].deviation for t in left_out}
+    fit = replace(fit, assumed=slopes)
     return fit, diverging_terms(fit) or _last_term_with_wrong_sign(space, fit)
+
+
+def _left_out(space: SearchSpace, terms: Terms) -> Terms:
+    """Return a line in each signed attribute, for the utilities that have no term in it.
+
+    They are held at 0, so that any figure which would depend on them can be told.
+    """
+    with_terms = set().union(*map(space.signs.cells_of, terms))
+    lines = []
+    for variable, entry in space.entries.items():
+        if entry.sign and entry.factors and entry.deviation:
+            lacking = [j for j in entry.alternatives if (variable, j) not in with_terms]
+            if alternatives := tuple(j for j in lacking if variable.values(space.data)[j].any()):
+                lines.append(ProductTerm((Factor(variable),), alternatives))
+    return tuple(lines)
 
 
 def obeys_signs(space: SearchSpace, fit: Fit) -> bool:
@@ -63,10 +83,10 @@ def _maximum(data: ChoiceData, model: Model, theta: Floats, request: ModelReques
 
 
 def _named_model(
-    space: SearchSpace, specification: Specification, start: Fit
+    space: SearchSpace, specification: Specification, start: Fit, left_out: Terms
 ) -> tuple[Model, Floats]:
     """Return the model as users see it, and its theta. The start's terms keep their names."""
-    fixed = dict(space.fixed)
+    fixed = dict.fromkeys(left_out, 0.0) | dict(space.fixed)
     coefficients = dict(zip(specification.terms, specification.beta.tolist(), strict=True))
     coefficients |= fixed
     terms = tuple(sorted(coefficients, key=_reading_order))

@@ -1,5 +1,6 @@
 """Fits an improved model: a search from the starting model, and an exact fit of its result."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +19,7 @@ from nnlogit_cli.estimation.specification_search.setup import (
     build_search_space,
     first_specification,
     free_terms,
+    kept_signs,
     with_base,
 )
 from nnlogit_cli.estimation.specification_search.significance.constants import lacks_constants
@@ -99,8 +101,23 @@ def _search_and_fit(
             # The last parameter is the new nest's lambda, which only rough fits had judged.
             return _search_and_fit(stated_start, data, request, tries_nests=False)
         else:
-            return replace(fit, method=_TERMS_CHOSEN)
+            notes = _notes(fit, kept_signs(start, sample, request))
+            return replace(fit, method=_TERMS_CHOSEN, warnings=(*fit.warnings, *notes))
     return replace(start, method=_NOTHING_ADDED)
+
+
+def _notes(fit: Fit, kept: dict[str, int]) -> Iterator[str]:
+    if kept:
+        signs = [f"{name} {'positive' if sign > 0 else 'negative'}" for name, sign in kept.items()]
+        yield (
+            f"The search keeps the signs that are clear in the starting model: {listing(signs)}. "
+            "To free them, give the model `keep_signs: false`."
+        )
+    if fit.left_out:
+        yield (
+            f"It leaves out {listing(fit.left_out)}, where the data show no effect of the right "
+            "sign. Ratios, elasticities, forecasts and surplus that need one are not measured."
+        )
 
 
 def _with_constants(start: Fit, data: ChoiceData, request: ModelRequest) -> Fit:

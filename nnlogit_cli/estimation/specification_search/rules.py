@@ -1,7 +1,9 @@
 """The rules that keep a specification to the forms of published models, whatever a move gains."""
 
 from collections import Counter
+from collections.abc import Iterable
 from functools import cache
+from itertools import product
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from nnlogit_cli.estimation.specification_search.candidates.catalogue import Cat
 from nnlogit_cli.estimation.specification_search.candidates.signs import SignConstraints
 from nnlogit_cli.models.linear.terms import Factor, ProductTerm, Terms, is_quotient
 
-# So many people must choose a term's alternatives on each side of its knot, and so many refuse them.
+# On each side of a term's knot, so many people must choose its alternatives, and so many not.
 _PEOPLE_BESIDE_A_KNOT = 25
 _PEOPLE_NEAR_A_HUMP = 50  # within one width of its top
 
@@ -31,7 +33,9 @@ class Rules:
     def allow(self, old: Terms, new: Terms) -> bool:
         """Whether a move from the old terms to the new keeps every rule that the old ones keep."""
         added = set(new).difference(old)
-        if self._loses_signed_attribute(old, new) or _has_two_shapes(added, new):
+        if self._loses_signed_attribute(old, new):
+            return False
+        if _has_two_shapes(added, new) or _has_two_curves(added, new):
             return False
         if not all(
             self._is_supported(f, term.alternatives) for term in added for f in term.product
@@ -52,17 +56,21 @@ class Rules:
             return True
         rows = list(alternatives)
         x = np.broadcast_to(factor.variable.values(self._data), self._is_chosen.shape)[rows]
-        if factor.form == "hump":
-            sides, fewest = [np.abs(x - factor.at) <= factor.reach], _PEOPLE_NEAR_A_HUMP
-        else:
-            is_inside = factor.evaluate(x) > 0 if factor.is_step else x > factor.at
-            sides, fewest = [is_inside, ~is_inside], _PEOPLE_BESIDE_A_KNOT
         is_chosen = self._is_chosen[rows]
-        outcomes = is_chosen, self._data.available[rows] & ~is_chosen
-        return all(self._people(side & outcome) >= fewest for side in sides for outcome in outcomes)
+        is_refused = self._data.available[rows] & ~is_chosen
+        if factor.form == "hump":  # it must rise and fall again within the data
+            distance = (x - factor.at) / factor.reach
+            near = [(np.abs(distance) <= 1) & outcome for outcome in (is_chosen, is_refused)]
+            flanks = [side & self._data.available[rows] for side in (distance < -1, distance > 1)]
+            has_flanks = self._have(flanks, _PEOPLE_BESIDE_A_KNOT)
+            return has_flanks and self._have(near, _PEOPLE_NEAR_A_HUMP)
+        is_inside = factor.evaluate(x) > 0 if factor.is_step else x > factor.at
+        sides = product((is_inside, ~is_inside), (is_chosen, is_refused))
+        return self._have([side & outcome for side, outcome in sides], _PEOPLE_BESIDE_A_KNOT)
 
-    def _people(self, cells: Bools) -> float:
-        return people_in(self._data, cells.any(axis=0))
+    def _have(self, groups: list[Bools], people: int) -> bool:
+        """Whether each group of cells (alternatives, N) is in the cases of so many people."""
+        return all(people_in(self._data, cells.any(axis=0)) >= people for cells in groups)
 
     def _lacking_main_effects(self, terms: Terms) -> set[Factor]:
         """Return the factors of interactions that need a main effect and have none.
@@ -100,3 +108,17 @@ def _has_two_shapes(added: set[ProductTerm], terms: Terms) -> bool:
     new_shapes = [key for term in added for key in shaped_utilities(term)]
     counts = Counter(key for term in terms for key in shaped_utilities(term)) if new_shapes else {}
     return any(counts[key] > 1 for key in new_shapes)
+
+
+def _has_two_curves(added: set[ProductTerm], terms: Terms) -> bool:
+    """Whether a new term gives an attribute a second transformation, in whichever utility."""
+
+    def curves(some: Iterable[ProductTerm]) -> set[Factor]:
+        factors = (factor for term in some for factor in term.product)
+        return {factor for factor in factors if factor.is_curve and factor.variable.is_attribute}
+
+    return any(
+        new.variable == other.variable and new != other
+        for new in curves(added)
+        for other in curves(terms)
+    )

@@ -58,6 +58,7 @@ class SearchSpace:
     fixed_lambdas: Mapping[str, float] = field(default_factory=dict)
     allows_specific_terms: bool = True  # alternative-specific ones, beside the generic
     most_coefficients: int = 0
+    fills_limit: bool = False  # the user chose the size, so weaker terms may enter
     is_ordered: bool = False
 
     @cached_property

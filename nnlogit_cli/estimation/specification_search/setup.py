@@ -1,5 +1,6 @@
 """Builds the search space and the first specification from the fit of the starting model."""
 
+from collections import defaultdict
 from dataclasses import replace
 from itertools import compress
 
@@ -16,6 +17,7 @@ from nnlogit_cli.spec.improved_settings import ImprovedSettings
 from nnlogit_cli.spec.selection import ModelRequest
 
 _DEFAULT_MOST_COEFFICIENTS = 120  # unless the start has more
+_CLEAR_T_RATIO = 3
 _FEW_ALTERNATIVES = 12  # among more, none gets specific terms
 
 
@@ -29,7 +31,10 @@ def coefficient_names(fit: Fit) -> dict[ProductTerm, str]:
 
 
 def fixed_terms(fit: Fit) -> dict[ProductTerm, float]:
-    return dict(compress(estimates(fit).items(), ~fit.model.free()))
+    """Return the terms that the spec fixes, with their coefficients."""
+    names = coefficient_names(fit)
+    fixed = compress(estimates(fit).items(), ~fit.model.free())
+    return {term: value for term, value in fixed if names[term] not in fit.left_out}
 
 
 def free_terms(fit: Fit) -> Terms:
@@ -77,7 +82,7 @@ def build_search_space(data: ChoiceData, request: ModelRequest, start: Fit) -> S
     constant_count = sum(not term.product for term in coefficients)
     has_all_constants = constant_count + 1 >= len(data.alternatives)
     allows_specific_terms = has_all_constants and has_few_alternatives(data)
-    entries = _catalogue(data, request, allows_specific_terms)
+    entries = _catalogue(data, request, allows_specific_terms, kept_signs(start, data, request))
     if start.model.kernel.is_ordered:  # its one utility is that of the last alternative
         allows_specific_terms = True
         last = (len(data.alternatives) - 1,)
@@ -95,17 +100,51 @@ def build_search_space(data: ChoiceData, request: ModelRequest, start: Fit) -> S
         fixed_lambdas=fixed_lambdas(start),
         allows_specific_terms=allows_specific_terms,
         most_coefficients=limit or max(_DEFAULT_MOST_COEFFICIENTS, start.model.size),
+        fills_limit=bool(limit),
         is_ordered=start.model.kernel.is_ordered,
     )
 
 
-def _catalogue(data: ChoiceData, request: ModelRequest, allows_specific_terms: bool) -> Catalogue:
+def kept_signs(start: Fit, data: ChoiceData, request: ModelRequest) -> dict[str, int]:
+    """Return the signs that are clear in the start, of the attributes that the spec gives none.
+
+    All of such an attribute's coefficients have one sign, and one of them clearly. A dummy is not
+    among them, since one segment may well like what another dislikes.
+    """
+    if not request.settings_as(ImprovedSettings).keep_signs or start.covariance is None:
+        return {}
+    coefficients = estimates(start)
+    errors = dict(zip(coefficients, np.sqrt(np.diag(start.covariance)), strict=False))
+    t_ratios = defaultdict(list)
+    for term in set(free_terms(start)).difference(diverging_terms(start)):
+        if term.attribute_rows and errors[term]:
+            t_ratios[term.variables[0]].append(coefficients[term] / errors[term])
+    signs = {}
+    for variable, ratios in sorted(t_ratios.items()):
+        name = variable.feature(data).name
+        is_clear = min(ratios) * max(ratios) > 0 and max(map(abs, ratios)) > _CLEAR_T_RATIO
+        if is_clear and not request.signs.get(name) and _is_amount(variable, data):
+            signs[name] = int(np.sign(ratios[0]))
+    return signs
+
+
+def _is_amount(attribute: Variable, data: ChoiceData) -> bool:
+    """Whether it takes more than two values, and is no level of a category."""
+    values = attribute.values(data)[data.available & data.defined[attribute.row][:, None]]
+    is_between = (values.min() < values) & (values < values.max())
+    return attribute.feature(data).level is None and bool(is_between.any())
+
+
+def _catalogue(
+    data: ChoiceData, request: ModelRequest, allows_specific_terms: bool, kept: dict[str, int]
+) -> Catalogue:
+    signs = {**request.signs, **kept}
     rows = rows_in_use(data, request.without_sign_breaking().settings, every_level=True)
     variables = [Variable("attribute", row) for row in rows[0]]
     variables += [Variable("characteristic", row) for row in rows[1]]
     entries = {}
     for variable in variables:
-        sign = request.signs.get(variable.feature(data).name, 0) if variable.is_attribute else 0
+        sign = signs.get(variable.feature(data).name, 0) if variable.is_attribute else 0
         entries[variable] = entry_of(data, variable, sign, allows_specific_terms)
     return entries
 

@@ -114,5 +114,5 @@ class Improved(LinearInParameters):
         self, beta: Floats, names: Sequence[str], data: ChoiceData, j: int
     ) -> Iterator[UtilityTerm]:
         for term, name, value in zip(self.terms, names, beta.tolist(), strict=True):
-            if j in term.alternatives:
+            if j in term.alternatives and value:
                 yield UtilityTerm(name, value, term.tree(), term.formula(data) or None)

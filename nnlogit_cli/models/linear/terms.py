@@ -18,6 +18,7 @@ Form = Literal[
     "linear",
     "log",
     "sqrt",
+    "boxcox",
     "inverse",
     "decay",
     "square",
@@ -72,6 +73,12 @@ _FUNCTIONS: dict[Form, _Function] = {
     "sqrt": _Function(
         _sqrt, "sqrt({x})", "sqrt(max(x, reach)) + min(x - reach, 0) / (2 * sqrt(reach))"
     ),
+    # It rises from 0 to 1, and is a half where x is `at`.
+    "boxcox": _Function(
+        lambda x, at, reach: x / (np.maximum(x, 0) + at),
+        "boxcox(1 + {x} / {at}, -1)",
+        "x / (max(x, 0) + at)",
+    ),
     "inverse": _Function(
         lambda x, at, reach: 1 / np.maximum(x, reach), "1 / {x}", "1 / max(x, reach)"
     ),
@@ -121,7 +128,7 @@ class Variable(NamedTuple):
 
 
 class Factor(NamedTuple):
-    """A function of one variable. `at` is a knot, a level, a log's shift or a decay's scale.
+    """A function of one variable. `at` is a knot, a level, a log's shift or a curve's scale.
 
     `reach` is the upper knot of `between`, and the width of a hump or a logistic curve. For a step
     it is a margin, so that a small change in the variable makes no jump. For a log, a root or an
@@ -139,8 +146,13 @@ class Factor(NamedTuple):
         return self.form in ("over", "equals", "any")
 
     @property
+    def is_curve(self) -> bool:
+        """Whether it is of the Box-Cox family, and so rises ever more slowly but never stops."""
+        return self.form in ("log", "sqrt", "boxcox")
+
+    @property
     def is_never_flat(self) -> bool:
-        return self.form in ("linear", "log", "sqrt")
+        return self.form == "linear" or self.is_curve
 
     @property
     def knots(self) -> tuple[float, ...]:

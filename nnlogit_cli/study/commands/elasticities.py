@@ -5,7 +5,7 @@ from math import isnan
 
 from nnlogit_cli.analysis.elasticities.columns import find_changes, key_has_no_effect
 from nnlogit_cli.analysis.elasticities.elasticities import Elasticity, elasticities
-from nnlogit_cli.analysis.estimability import not_estimable_positions, note_on_omissions
+from nnlogit_cli.analysis.estimability import has_arbitrary_coefficients, note_on_omissions
 from nnlogit_cli.data.totals import population
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.expressions.variables import columns_of
@@ -53,7 +53,7 @@ def model_elasticities(
         name, segment = key
         dataset, _ = population(study.dataset, segment_rows[segment] & study.summed_rows())
         rows = elasticities(fit, dataset, changes, refits[key], key, cross)
-        if not_estimable_positions(fit) and any(isnan(row.marginal_effect) for row in rows):
+        if has_arbitrary_coefficients(fit) and any(isnan(row.marginal_effect) for row in rows):
             study.note(note_on_omissions(name, fit, "effects"))
         table += rows
     return ElasticityResult(

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from nnlogit_cli.analysis.estimability import (
-    not_estimable_positions,
+    has_arbitrary_coefficients,
     note_on_omissions,
 )
 from nnlogit_cli.analysis.forecasts.calibration import calibrate
@@ -188,8 +188,9 @@ def _notes(
         if scenarios := [row.scenario for row in extrapolation if row.outside_range]:
             yield f"Under {listing(scenarios)}, some cases leave the range of the training rows."
     for model in models:
-        if not_estimable_positions(model.forecaster.fit):
-            yield note_on_omissions(model.name, model.forecaster.fit, "surplus and intervals")
+        if has_arbitrary_coefficients(model.forecaster.fit):
+            figures = "forecasts" if model.forecaster.fit.left_out else "surplus and intervals"
+            yield note_on_omissions(model.name, model.forecaster.fit, figures)
     yield from _uncounted_copy_notes(dataset.spec)
 
 

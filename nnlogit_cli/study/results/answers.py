@@ -8,6 +8,7 @@ from nnlogit_cli.analysis.answers.causes import Causes
 from nnlogit_cli.analysis.answers.judging import answer_of
 from nnlogit_cli.analysis.answers.results import Answer
 from nnlogit_cli.analysis.comparison.verdict import obeys_signs
+from nnlogit_cli.analysis.estimability import arbitrary_coefficient, has_arbitrary_coefficients
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import MarginalUtilities
 from nnlogit_cli.analysis.ratios.ratios import ratios
 from nnlogit_cli.estimation.flexible.substitution import with_logit_substitution
@@ -57,10 +58,16 @@ def _answers(fitted: Fitted, best: str | None) -> list[Answer]:
     credible = [model.name for model in models if obeys_signs(model.sign_violations or 0)]
     causes = Causes(study.dataset.data.sample(study.training))
     answers = []
-    for name, figure in (figures[best] if best else of_flexible).items():
+    of_best = figures[best] if best else of_flexible
+    if best and has_arbitrary_coefficients(fit):  # so it may lack some figures
+        blank = {name: replace(figure, estimate=math.nan) for name, figure in of_flexible.items()}
+        of_best = blank | of_best
+    for name, figure in of_best.items():
         by_model = {model: each[name].estimate for model, each in figures.items() if name in each}
         answer = answer_of(figure, of_flexible.get(name), by_model, credible)
-        if not answer.measured:
+        if math.isnan(answer.estimate):
+            answer = replace(answer, reason=f"{best} would need {arbitrary_coefficient(fit)}")
+        elif not answer.measured:
             reason = "it has no interval" if math.isnan(answer.low) else causes.of(figure)
             answer = replace(answer, reason=reason)
         answers.append(answer)

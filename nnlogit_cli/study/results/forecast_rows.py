@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from nnlogit_cli.analysis.estimability import (
-    depends_on_penalty,
+    arbitrary_coefficient,
+    depends_on_assumed,
+    is_arbitrary,
 )
 from nnlogit_cli.analysis.forecasts.forecasts import (
     AFTER,
@@ -29,7 +32,6 @@ from nnlogit_cli.study.results.scenario import (
     Total,
     Welfare,
 )
-from nnlogit_cli.text import listing
 
 
 @dataclass(frozen=True)
@@ -63,9 +65,17 @@ def forecast_rows(
     low, high, method = _intervals(model, forecast, means)
     # (segments, shares then totals, BEFORE to SURPLUS, the estimate and its two bounds)
     figures = np.stack([means, low, high], axis=-1)
-    rests_on_penalty = _rests_on_penalty(model.forecaster, forecast, figures)
-    has_no_interval = rests_on_penalty | np.isinf(figures).any(axis=-1)
+    fit = model.forecaster.fit
+    means_at = partial(_means_at, model.forecaster, forecast)
+    with np.errstate(invalid="ignore"):
+        widths = np.nan_to_num(high - low)
+    arbitrary = np.broadcast_to(is_arbitrary(fit, means_at, widths), means.shape)
+    has_no_interval = arbitrary | np.isinf(figures).any(axis=-1)
     figures[has_no_interval, 1:] = np.nan
+    # A model that leaves out what a scenario changes would forecast no change, on no evidence.
+    needs_left_out = np.broadcast_to(depends_on_assumed(fit, means_at, fit.left_out), means.shape)
+    for figure in (AFTER, CHANGE):
+        figures[needs_left_out[..., CHANGE], figure] = np.nan
     if not model.has_logsum:
         figures[:, :, LOGSUM] = np.nan
 
@@ -81,7 +91,7 @@ def forecast_rows(
         yield SegmentRows(
             shares=[_share(key, name, row, method) for name, row in shares] if count > 1 else [],
             totals=[_total(key, name, row, method) for name, row in totals],
-            welfare=_welfare(key, figures[index, 0], rests_on_penalty[index, 0], model),
+            welfare=_welfare(key, figures[index, 0], arbitrary[index, 0], model),
         )
 
 
@@ -135,17 +145,10 @@ def _own_intervals(
     return low, high, method
 
 
-def _rests_on_penalty(forecaster: Forecaster, forecast: Forecast, figures: Floats) -> Bools:
-    """Return whether each figure depends materially on a coefficient that is not estimable."""
-
-    def means_at(thetas: Floats) -> Floats:
-        batch = ParameterBatch(forecaster.fit, thetas)
-        offsets = np.tile(forecaster.offsets, (len(thetas), 1))
-        return forecast.sample().means_at(batch, offsets, forecaster.money)
-
-    with np.errstate(invalid="ignore"):
-        widths = np.nan_to_num(figures[..., 2] - figures[..., 1])
-    return np.broadcast_to(depends_on_penalty(forecaster.fit, means_at, widths), widths.shape)
+def _means_at(forecaster: Forecaster, forecast: Forecast, thetas: Floats) -> Floats:
+    batch = ParameterBatch(forecaster.fit, thetas)
+    offsets = np.tile(forecaster.offsets, (len(thetas), 1))
+    return forecast.sample().means_at(batch, offsets, forecaster.money)
 
 
 def _share(key: ForecastKey, name: str, figures: list[list[float]], method: str | None) -> Share:
@@ -185,16 +188,12 @@ def _total(key: ForecastKey, name: str, figures: list[list[float]], method: str 
     )
 
 
-def _welfare(
-    key: ForecastKey, figures: Floats, rests_on_penalty: Bools, model: ForecastModel
-) -> Welfare:
+def _welfare(key: ForecastKey, figures: Floats, arbitrary: Bools, model: ForecastModel) -> Welfare:
     """Return the changes in the logsum and in consumer surplus, from one row of figures (5, 3)."""
-    reason = _why_no_surplus(model, key.scenario, figures[SURPLUS, 0], rests_on_penalty[SURPLUS])
+    reason = _why_no_surplus(model, key.scenario, figures[SURPLUS, 0], arbitrary[SURPLUS])
     money = None if reason else model.forecaster.money
     missing = [np.nan] * 3
-    logsum, logsum_low, logsum_high = (
-        missing if rests_on_penalty[LOGSUM] else figures[LOGSUM].tolist()
-    )
+    logsum, logsum_low, logsum_high = missing if arbitrary[LOGSUM] else figures[LOGSUM].tolist()
     surplus, surplus_low, surplus_high = figures[SURPLUS].tolist() if money else missing
     return Welfare(
         place=key,
@@ -211,14 +210,13 @@ def _welfare(
 
 
 def _why_no_surplus(
-    model: ForecastModel, scenario: str, change: float, rests_on_penalty: bool
+    model: ForecastModel, scenario: str, change: float, arbitrary: bool
 ) -> str | None:
     money = model.forecaster.money
     if not money:
         return model.why_no_surplus
-    if rests_on_penalty:
-        names = listing(model.forecaster.fit.not_estimable, 3)
-        return f"it would depend on a coefficient that is not estimable ({names})"
+    if arbitrary:
+        return f"it would depend on {arbitrary_coefficient(model.forecaster.fit)}"
     if np.isinf(change):
         return (
             f"under {scenario} the area under demand is not finite, since in this model "

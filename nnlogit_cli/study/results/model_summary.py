@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from nnlogit_cli.analysis import coefficients, fit_statistics, random_coefficients
-from nnlogit_cli.analysis.estimability import not_estimable_positions
+from nnlogit_cli.analysis.estimability import arbitrary_coefficient, has_arbitrary_coefficients
 from nnlogit_cli.analysis.forecasts.consistency import inconsistency
 from nnlogit_cli.analysis.marginal_utility import marginal_utilities, sign_audit
 from nnlogit_cli.analysis.model_result import ModelResult
@@ -150,9 +150,9 @@ def with_effects(result: ModelResult, fit: Fit, dataset: Dataset) -> ModelResult
     why_no_wtp = marginals.money_sign_problem if spec.wtp else None
     if why_no_wtp:
         notes.append(f"No willingness to pay is given: {why_no_wtp}.")
-    if (spec.wtp or spec.ratios) and not_estimable_positions(fit):
+    if (spec.wtp or spec.ratios) and has_arbitrary_coefficients(fit):
         notes.append(
-            "Ratios and importance are left out where they depend on what is not estimable."
+            f"Ratios and importance are left out where they depend on {arbitrary_coefficient(fit)}."
         )
     ratio_rows = ratios.ratios(marginals, priced=not why_no_wtp)
     if fit.model.utility.is_chosen_by_data:

@@ -20,6 +20,7 @@ from nnlogit_cli.records import Json, to_json
 from nnlogit_cli.spec.selection import select
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.spec.yaml_lines import Origin
+from nnlogit_cli.study.saved.assumed_slopes import with_assumed_slopes
 from nnlogit_cli.study.saved.models import UnknownError, fit_from_json, fit_to_json
 
 FORMAT = "nnlogit fit"
@@ -122,9 +123,11 @@ def load(path: Path) -> Saved:
         origin = Origin(str(path), path.resolve(), is_saved_fit=True, rounds_in_binary=in_binary)
         if unknown := [key for key in content["data"] if key not in _DATA_KEYS]:
             raise UnknownError(f"the key data.{unknown[0]}")
+        fits = {name: fit_from_json(stored) for name, stored in content["models"].items()}
+        spec = _spec_from_json(content["spec"], origin)
         return Saved(
-            fits={name: fit_from_json(stored) for name, stored in content["models"].items()},
-            spec=_spec_from_json(content["spec"], origin),
+            fits={name: with_assumed_slopes(fit, spec, name) for name, fit in fits.items()},
+            spec=spec,
             results=content["results"],
             **content["data"],
         )

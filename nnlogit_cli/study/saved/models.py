@@ -22,6 +22,7 @@ from nnlogit_cli.records import Json, to_json
 ESTIMATION_FIELDS = (
     "settings",
     "not_estimable",
+    "assumed",
     "seconds",
     "respondents",
     "effective_markets",

@@ -13,9 +13,9 @@ from nnlogit_cli.records import Json, from_json, to_json
 from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.results.fit import FitResult
+from nnlogit_cli.study.saved.corrected_ratios import with_corrected_ratios
 from nnlogit_cli.study.saved.data_match import input_hashes, training_hash
 from nnlogit_cli.study.saved.file import Saved
-from nnlogit_cli.study.saved.version_1_ratios import with_corrected_ratios
 from nnlogit_cli.study.sources import saved_requests
 from nnlogit_cli.study.study import Study
 
@@ -79,7 +79,7 @@ def stored_result(source: Spec | Saved, options: Options) -> FitResult | None:
         header=replace(stored.header, command="fit", problems=[], ratios=tuple(spec.ratios)),
         models=[_up_to_date(model, spec) for model in stored.models if model.name in names],
     )
-    return with_corrected_ratios(result, source, options) if source.version_1_hash else result
+    return with_corrected_ratios(result, source, options)
 
 
 def _up_to_date(model: ModelResult, spec: Spec) -> ModelResult:

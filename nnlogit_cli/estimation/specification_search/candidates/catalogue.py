@@ -36,7 +36,7 @@ class Entry:
     @cached_property
     def curves(self) -> tuple[Factor, ...]:
         """Those that may take the place of its line, in all its coefficients at once."""
-        return tuple(factor for factor in self.factors if factor.form in ("log", "sqrt"))
+        return tuple(factor for factor in self.factors if factor.is_curve)
 
     def neighbours(self, factor: Factor) -> list[Factor]:
         """Return factors of the same form, at the next knots or widths on each side."""

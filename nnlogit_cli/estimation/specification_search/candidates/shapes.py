@@ -14,6 +14,7 @@ _KNOT_QUANTILES = [0.1, 0.3, 0.5, 0.7, 0.9, 0.97]
 _FEW_VALUES = 8  # a variable with no more than these is tried level by level
 _STEP_MARGIN = 1e-4  # of the range: more than any finite difference that measures a slope
 _HUMP_WIDTHS = (0.1, 0.14, 0.2, 0.27, 0.35)  # as shares of the span of the knots
+_BOXCOX_SCALES = (0.5, 1, 2)  # in medians
 _NEAR_ZERO = 1 / 200  # of the median: a variable that reaches so low has no plain log or inverse
 _LONG_TAIL = 2.5  # a tail is long if the greatest value is over so many 90th percentiles
 
@@ -69,7 +70,8 @@ class Shapes:
         """Whether a few values of a signed attribute lie far beyond the rest.
 
         A slope that is fitted to the top of the others would be carried out to them. So such an
-        attribute gets no square, and no new slope that begins above its median.
+        attribute gets Box-Cox curves that flatten faster than its log, in place of a square and of
+        any new slope that begins above its median.
         """
         if not self.sign or self.low < 0 or self.has_few_levels:
             return False
@@ -143,8 +145,12 @@ class Shapes:
     def _curves(self) -> Iterator[Factor]:
         if self.low >= 0:
             yield self._log()
-            if not self.has_long_tail:
-                yield Factor(self.variable, "square")
+        if self.has_long_tail:
+            for multiple in _BOXCOX_SCALES:
+                scale = multiple * self._positive_median
+                yield Factor(self.variable, "boxcox", roundest(scale, scale / 6))
+        elif self.low >= 0:
+            yield Factor(self.variable, "square")
         if self.low > 0:
             yield Factor(self.variable, "sqrt", reach=self.low / 10)
 

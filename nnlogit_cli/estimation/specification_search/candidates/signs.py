@@ -45,8 +45,8 @@ class SignConstraints:
     def violations(self, terms: Sequence[ProductTerm], beta: Floats) -> Iterator[SignedCell]:
         """Yield the attributes whose slope somewhere has the wrong sign, or is 0."""
         parts = defaultdict(list)
-        with_wrong_part = set()
-        with_strict_part = set()
+        with_wrong_part = set[SignedCell]()
+        with_strict_part = set[SignedCell]()
         for term, coefficient in zip(terms, beta.tolist(), strict=False):
             for attribute, family, increments, least, greatest in self._increments(term.product):
                 worst = min(coefficient * least, coefficient * greatest)

@@ -2,6 +2,9 @@
 
 The first term must pass a Bonferroni test, so that a right model is left alone. Once the model is
 known to be wrong the threshold falls, as in Benjamini and Hochberg's control of false discoveries.
+Unless the user chooses the size, a new term must also lower the BIC. Weaker terms are seldom found
+again in other cases, and add next to nothing to prediction.
+
 Thresholds and penalties are on the scale of a chi-square with one degree of freedom.
 """
 
@@ -14,10 +17,11 @@ from nnlogit_cli.models.linear.terms import Product, ProductTerm, Terms
 
 FIRST_LEVEL = 0.007  # the significance level of the first test, for each kind of term
 _LEVEL_GROWTH = 4  # each discovery multiplies the level by this,
-_HIGHEST_LEVEL = 20  # up to this, before the division by the number of tests
+_HIGHEST_LEVEL = 1  # up to this, before the division by the number of tests,
+_HIGHEST_LEVEL_TO_FILL = 20  # or up to this, where the user has chosen the size
 _LOWEST_THRESHOLD = 3.0  # no new term enters for less
 _SHARE_TO_STAY = 0.85  # a new term stays while it keeps this share of its threshold
-_START_TO_STAY = 2.0  # what a term of the starting model must keep
+_START_TO_STAY = 3.0  # what a term of the starting model must keep
 _RARE_START_TO_STAY = 10.0  # the same for a dummy that few people bear on
 _EXTRA_TO_RETURN = 3.0  # a term of the start that was dropped comes back for this much more
 
@@ -26,6 +30,7 @@ _FORM_PENALTIES = {
     "hump": 2.0,
     "square": 3.0,
     "sqrt": 1.5,
+    "boxcox": 1.5,
     "below": 0.05,
     "over": 0.02,
 }
@@ -41,12 +46,11 @@ PLAIN_FORMS = ("linear", "inverse")  # of the factors of a plain product or a qu
 def kind_of(product: Product) -> str:
     """Return the family of tests that a product belongs to, for Bonferroni's correction."""
     if len(product) > 1:
-        return (
-            "interaction" if all(f.form in PLAIN_FORMS for f in product) else "curved interaction"
-        )
+        is_plain = all(factor.form in PLAIN_FORMS for factor in product)
+        return "interaction" if is_plain else "curved interaction"
     if not product or product[0].form == "linear":
         return "slope"
-    return "curve" if product[0].form in ("log", "sqrt", "any") else "knot"
+    return "curve" if product[0].is_curve or product[0].form == "any" else "knot"
 
 
 @cache
@@ -73,6 +77,8 @@ class EntryThresholds:
 
     A discovery is a coefficient beyond those that its product had in the starting model. A
     product's first coefficient is tested as one of its kind, and any further ones as slopes.
+
+    `bic_penalty` is log N over the design effect, or None where the user has chosen the size.
     """
 
     def __init__(
@@ -81,10 +87,13 @@ class EntryThresholds:
         start_counts: Counter[Product],
         test_counts: Mapping[str, float],
         rare_dummies: Collection[Product] = (),
+        bic_penalty: float | None = None,
     ) -> None:
         self._start_counts = start_counts
         self._test_counts = test_counts  # by kind
         self._rare_dummies = rare_dummies
+        self._highest_level = _HIGHEST_LEVEL_TO_FILL if bic_penalty is None else _HIGHEST_LEVEL
+        self._lowest = max(_LOWEST_THRESHOLD, bic_penalty or 0)
         self.coefficient_counts = Counter(term.product for term in terms)
         self.discoveries = Counter(
             "slope" if earlier_coefficients else kind_of(product)
@@ -112,9 +121,9 @@ class EntryThresholds:
         if (kind, is_in_model) not in self._by_kind:
             others = self.discoveries.total() - is_in_model
             rank_in_kind = self.discoveries[kind] - is_in_model + 1
-            level = min(FIRST_LEVEL * _LEVEL_GROWTH ** min(others, 50), _HIGHEST_LEVEL)
+            level = min(FIRST_LEVEL * _LEVEL_GROWTH ** min(others, 50), self._highest_level)
             level = level * rank_in_kind / max(self._test_counts.get(kind, 1), 1)
-            self._by_kind[kind, is_in_model] = max(critical_value(level), _LOWEST_THRESHOLD)
+            self._by_kind[kind, is_in_model] = max(critical_value(level), self._lowest)
         return self._by_kind[kind, is_in_model]
 
     def _for_start_term(self, product: Product) -> float:

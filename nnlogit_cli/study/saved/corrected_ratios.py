@@ -1,6 +1,7 @@
-"""Corrects the ratios and signs that a saved fit of format version 1 stored.
+"""Corrects the ratios and signs that an earlier release stored in a saved fit.
 
 nnlogit 0.1 took them from one coefficient, which is wrong where two variables read one column.
+Releases up to 0.3 gave ratios that rest on an improved model's assumed slopes.
 """
 
 from dataclasses import replace
@@ -19,19 +20,44 @@ from nnlogit_cli.text import listing
 
 def with_corrected_ratios(result: FitResult, saved: Saved, options: Options) -> FitResult:
     """Work out the affected ratios and signs again or, if the data cannot be read, add a note."""
-    shared_columns = _columns_read_twice(saved.spec)
-    if not shared_columns:
+    shared_columns = _columns_read_twice(saved.spec) if saved.version_1_hash else []
+    assuming = {
+        model.name
+        for model in result.models
+        if (fit := saved.fits[model.name]).assumed and not fit.left_out
+        if model.ratios or model.importance
+    }
+    if not (shared_columns or assuming):
         return result
     try:
         study = open_study(saved, options, FIT)
     except InputError:
+        return _without_data(result, shared_columns, assuming)
+    dataset = study.dataset.sample(study.training)
+    models = [
+        with_effects(model, saved.fits[model.name], dataset)
+        if shared_columns or model.name in assuming
+        else model
+        for model in result.models
+    ]
+    return replace(result, models=models)
+
+
+def _without_data(result: FitResult, shared_columns: list[str], assuming: set[str]) -> FitResult:
+    remedy = "Give the data with --data, and they are worked out again."
+    if shared_columns:
         return result.with_notes(
             f"Several variables read {listing(shared_columns)}, and these stored ratios and signs "
-            "do not allow for that. Give the data with --data, and they are worked out again."
+            f"do not allow for that. {remedy}"
         )
-    dataset = study.dataset.sample(study.training)
-    models = [with_effects(model, saved.fits[model.name], dataset) for model in result.models]
-    return replace(result, models=models)
+    models = [
+        replace(model, ratios=[], importance=None) if model.name in assuming else model
+        for model in result.models
+    ]
+    return replace(result, models=models).with_notes(
+        f"The stored ratios of {listing(sorted(assuming))} may rest on an assumed slope, and are "
+        f"left out. {remedy}"
+    )
 
 
 def _columns_read_twice(spec: Spec) -> list[str]:
