@@ -33,8 +33,9 @@ TABLES = {
         "models coefficients ratios tastes success likelihood_ratios steps answers giveaways",
     ),
     "improve": (
-        "steps prediction coefficients ratios elasticities answers",
-        "steps models coefficients ratios elasticities success likelihood_ratios answers giveaways",
+        "steps prediction ladder coefficients ratios elasticities answers",
+        "steps ladder models coefficients ratios elasticities success likelihood_ratios answers "
+        "giveaways",
     ),
     "transfer": ("transfers success", "transfers"),
     "elasticities": ("direct cross marginal cross_marginal discrete", "elasticities"),

@@ -243,8 +243,7 @@ class _Translator:
         self._dump = cache(ast.dump)
         self._translations: dict[tuple[str | None, ...], _Translation] = {}
 
-    def translate(self, alternative: str) -> _Translation:
-        text = self.settings.utility_of(alternative)
+    def translate(self, alternative: str, text: str) -> _Translation:
         placeholders = placeholders_for(self.spec, text, alternative)
         variables = self._variables(alternative, text, placeholders)
         definitions = [self._dump(tree) if tree else None for tree in variables.values()]
@@ -267,7 +266,8 @@ class _Translator:
             name: by_alternative.get(alternative if name in self.spec.attributes else "")
             for name, by_alternative in self.trees.items()
         }
-        if self.spec.alternatives[alternative].opt_out and isinstance(self.settings.utilities, str):
+        is_shared = isinstance(self.settings.utilities, str) or self.settings.common
+        if self.spec.alternatives[alternative].opt_out and is_shared:
             # An opt-out lacks the columns, such as time_{alt}, of a formula that all share.
             filled_names = set(names_in(read_tree(text, placeholders)))
             filled_names -= set(names_in(read_tree(text, {})))
@@ -302,12 +302,16 @@ def compile_utilities(
     translations: dict[str, _Translation] = {}
     inputs: list[Input] = []
     for alternative in spec.alternatives:
-        if isinstance(settings.utilities, str):
-            where = spec.where("models", key, "utilities")
-        else:
-            where = spec.where("models", key, "utilities", alternative)
         try:
-            translations[alternative] = translator.translate(alternative)
+            if settings.common:  # alone first, so that a fault in it is reported at its own key
+                where = spec.where("models", key, "common")
+                translator.translate(alternative, settings.common)
+            if isinstance(settings.utilities, str):
+                where = spec.where("models", key, "utilities")
+            elif alternative in settings.utilities or not settings.common:
+                where = spec.where("models", key, "utilities", alternative)
+            text = settings.utility_of(alternative)
+            translations[alternative] = translator.translate(alternative, text)
         except ValueError as error:
             problems.append(f"{where}: {error}")
             continue
@@ -375,7 +379,8 @@ def _settings_faults(spec: Spec, key: str, settings: FormulaSettings) -> Iterato
             for name, alternative in spec.alternatives.items()
             if name not in settings.utilities and not alternative.opt_out
         ]
-        if omitted and not unknown_names:  # a misspelt name would explain the omission
+        # A misspelt name would explain the omission.
+        if omitted and not (unknown_names or settings.common):
             yield f"{where('utilities')}: {listing(omitted)} has none. Give one, even if it is 0."
 
 

@@ -49,9 +49,12 @@ class FormulaSettings(ModelSettings):
     utilities: ByAlternative = Field(
         description="One formula for all, or one for each alternative."
     )
+    common: Text | None = Field(None, description="Terms that are added to every utility.")
 
     def utility_of(self, alternative: str) -> str:
-        """Return an alternative's formula. An opt-out that is left out has a utility of 0."""
-        if isinstance(self.utilities, str):
-            return self.utilities
-        return self.utilities.get(alternative, "0")
+        """Return an alternative's whole formula. One that is left out has only the common terms."""
+        utilities = self.utilities
+        own = utilities if isinstance(utilities, str) else utilities.get(alternative)
+        if own and self.common:
+            return f"({self.common.strip()}) + ({own.strip()})"
+        return own or self.common or "0"

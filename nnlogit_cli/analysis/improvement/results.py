@@ -16,6 +16,17 @@ class Step:
 
 
 @record
+class Size:
+    """The model that the search gives under one limit on its coefficients."""
+
+    terms: int | None  # the limit; None for the size that the search chooses
+    parameters: int
+    gain: float  # in log-likelihood over the starting model, in sample
+    held_out_log_loss: float | None
+    is_written: bool = False  # it is the improved model
+
+
+@record
 class Improvement:
     """An improved model, with the names of the models that it is compared to."""
 

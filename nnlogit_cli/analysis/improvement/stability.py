@@ -1,6 +1,7 @@
 """Selection stability: how often the searches in the folds find an improved model's terms."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
@@ -26,12 +27,9 @@ def selection_frequencies(
 def found_in_folds(
     terms: Sequence[ProductTerm], folds: Sequence[Fit], data: ChoiceData
 ) -> float | None:
-    """Return the share of the folds' fits that have a term similar to one of these."""
-
-    def has_similar_term(fit: Fit) -> bool:
-        return any(_is_similar(term, other, data) for other in free_terms(fit) for term in terms)
-
-    return share_true([has_similar_term(fit) for fit in folds])
+    """Return the share of the folds' fits that have a similar term, on average over these."""
+    pairs = product(terms, map(free_terms, folds))
+    return share_true([any(_is_similar(t, other, data) for other in found) for t, found in pairs])
 
 
 def share_true(flags: list[bool]) -> float | None:

@@ -1,9 +1,10 @@
 """Retells a specification search as a few steps from the starting model to the improved one.
 
-The search itself adds terms that it later exchanges or drops. These steps are a forward selection
-among the final model's terms: each adds the one with the greatest approximate gain.
+The search itself adds terms that it later exchanges or drops. Here each step gives one variable, or
+one pair, its final terms, and no later step changes them. The greatest gain comes first.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -22,18 +23,19 @@ from nnlogit_cli.estimation.specification_search.setup import (
     free_terms,
 )
 from nnlogit_cli.estimation.specification_search.significance.quadratic import QuadraticExpansion
-from nnlogit_cli.models.linear.terms import Factor, Product, ProductTerm, Terms, Variable, is_line
+from nnlogit_cli.models.linear.terms import ProductTerm, Terms, Variable, is_line, is_quotient
 from nnlogit_cli.text import listing, plural
 
 _MOST_STEPS = 20  # each takes a fit, so any further terms are added together in one step
-_CONSTANT: Product = ()
+
+Variables = tuple[Variable, ...]  # those that a term reads: none, one or two
 
 
 @dataclass(frozen=True)
 class _Change:
     sentence: str
     terms: Terms  # all of the model's terms after the change
-    product: Product | None = None  # the one that it adds
+    added: Terms = ()
     adds_nest: bool = False
 
 
@@ -50,8 +52,7 @@ def steps(
     previous_value = _log_likelihood(start, data)
     rows = []
     for number, change in enumerate(changes, start=1):
-        added = _terms_of(change.terms, change.product) if change.product else ()
-        share = found_in_folds(added, folds, data) if added else None
+        share = found_in_folds(change.added, folds, data) if change.added else None
         if change.adds_nest:
             specification = replace(specification, kernel=end.model.kernel, lambdas=np.ones(1))
             share = share_true([fit.model.kernel == end.model.kernel for fit in folds])
@@ -64,7 +65,7 @@ def steps(
         step = Step(
             step=number,
             sentence=change.sentence,
-            term=added[0].formula(data) if added else None,
+            term="; ".join(dict.fromkeys(term.formula(data) for term in change.added)) or None,
             gain=value - previous_value,
             parameters=len(change.terms) + free_lambdas,
             found_in_folds=share,
@@ -92,29 +93,12 @@ def _warm_start(previous: Specification, terms: Terms) -> Specification:
     return replace(previous, terms=terms, beta=beta)
 
 
-def _terms_of(terms: Terms, product: Product) -> Terms:
-    return tuple(term for term in terms if term.product == product)
-
-
-def _terms_reading(terms: Terms, variable: Variable) -> Terms:
-    return tuple(term for term in terms if variable in term.variables)
+def _terms_in(terms: Terms, variables: Variables) -> Terms:
+    return tuple(term for term in terms if term.variables == variables)
 
 
 def _alternatives_of(terms: Iterable[ProductTerm]) -> set[int]:
     return {j for term in terms for j in term.alternatives}
-
-
-def _next_product(ranked: list[Product], with_main_effect: set[Variable]) -> Product:
-    """Return the first product, unless it is an interaction whose main effects are still to come.
-
-    Those are its factors on their own, and a term in each variable that has had no step yet.
-    """
-    best = ranked[0]
-    lacking = {factor.variable for factor in best} - with_main_effect
-    for product in ranked:
-        if len(product) == 1 and (product[0] in best or product[0].variable in lacking):
-            return product
-    return best
 
 
 class _Path:
@@ -124,50 +108,36 @@ class _Path:
         self.start_terms = free_terms(start)
         self.final_terms = free_terms(end)
         self.start_estimates = estimates(start)
-        self.final_estimates = estimates(end)
         adds_nest = end.model.kernel != start.model.kernel
         self.nest = [data.alternatives[j] for j in nested_alternatives(end)] if adds_nest else []
-        self.is_ordered = start.model.kernel.is_ordered
         attributes = [Variable("attribute", a) for a in range(len(data.attributes))]
         self.signs = {v: signs.get(v.feature(data).name, 0) for v in attributes}
-        self.wording = Wording(data, {v: self._direction(v) for v in attributes})
-
-    def _direction(self, attribute: Variable) -> float:
-        """Return its stated sign, or else the sign of its coefficients in the starting model."""
-        total = sum(b for term, b in self.start_estimates.items() if term.variables == (attribute,))
-        return self.signs[attribute] or np.sign(total)
+        self.wording = Wording(data, estimates(end), self.signs, start.model.kernel.is_ordered)
 
     def changes(self, expansion: QuadraticExpansion) -> Iterator[_Change]:
-        """Yield corrections of signs, then constants, other terms, a nest, and lastly removals.
+        """Yield any constants, then the other new terms, a nest, and lastly what is made simpler.
 
-        The quadratic expansion of the log-likelihood ranks the terms without a fit for each.
+        The quadratic expansion of the log-likelihood ranks the steps without a fit for each.
         """
         terms = self.start_terms
-        for change in self._sign_corrections():
-            terms = change.terms
-            yield change
-        pending = self._products_to_add()
-        if _CONSTANT in pending:
-            pending.remove(_CONSTANT)
-            terms = (*_terms_of(self.final_terms, _CONSTANT), *(t for t in terms if t.product))
+        all_variables = dict.fromkeys(term.variables for term in self.final_terms)
+        pending = [variables for variables in all_variables if self._new_terms(variables)]
+        if () in pending:
+            pending.remove(())
+            terms = self._with_final(terms, ())
             yield _Change("some alternatives are liked for themselves: constants", terms)
-        with_main_effect: set[Variable] = set()
         for _ in range(min(len(pending), _MOST_STEPS)):
-            values = {
-                p: expansion.solve(self._with_product(terms, p)).twice_log_likelihood
-                for p in pending
-            }
-            ranked = sorted(pending, key=values.__getitem__, reverse=True)
-            product = _next_product(ranked, with_main_effect)
-            pending.remove(product)
-            if len(product) == 1:
-                with_main_effect.add(product[0].variable)
-            terms = self._with_product(terms, product)
-            yield _Change(self._describe_addition(product), terms, product)
+            # An interaction waits for the main effects of its variables.
+            ready = [vs for vs in pending if len(vs) == 1 or not any((v,) in pending for v in vs)]
+            fits = {vs: expansion.solve(self._with_final(terms, vs)) for vs in ready}
+            variables = max(fits, key=lambda vs: fits[vs].twice_log_likelihood)
+            pending.remove(variables)
+            terms = fits[variables].terms
+            yield _Change(self._describe(variables), terms, self._new_terms(variables))
         if pending:
-            count = sum(len(_terms_of(self.final_terms, product)) for product in pending)
-            for product in pending:
-                terms = self._with_product(terms, product)
+            count = sum(len(self._new_terms(variables)) for variables in pending)
+            for variables in pending:
+                terms = self._with_final(terms, variables)
             yield _Change(f"{plural(count, 'further term')}, among the coefficients", terms)
         if self.nest:
             sentence = f"{listing(self.nest)} are closer substitutes than the rest: a nest"
@@ -175,86 +145,64 @@ class _Path:
         if set(terms) != set(self.final_terms):
             yield _Change(self._describe_removals(terms), self.final_terms)
 
-    def _products_to_add(self) -> list[Product]:
-        """Return the products that have more terms in the final model than in the starting one."""
-        return [
-            product
-            for product in dict.fromkeys(term.product for term in self.final_terms)
-            if len(_terms_of(self.final_terms, product)) > len(_terms_of(self.start_terms, product))
-        ]
+    def _new_terms(self, variables: Variables) -> Terms:
+        """Return the final terms in these variables whose products have gained coefficients."""
+        final = _terms_in(self.final_terms, variables)
+        gained = Counter(term.product for term in final)
+        gained.subtract(term.product for term in self.start_terms)
+        return tuple(term for term in final if gained[term.product] > 0)
 
-    def _with_product(self, terms: Terms, product: Product) -> Terms:
-        """Return the terms with the final model's terms for this product.
+    def _with_final(self, terms: Terms, variables: Variables) -> Terms:
+        """Return the terms, with the final model's for these variables.
 
-        If the product is an alternative's only main effect in its variable, it replaces that
-        alternative's linear term.
+        A quotient may take the place of its numerator's line, so that becomes final too.
         """
-        added = _terms_of(self.final_terms, product)
-        variable = product[0].variable
-        linear = (Factor(variable),)
-        replaced: set[int] = set()
-        if len(product) == 1:
-            main_effects = self._main_effects(variable)
-            others = (term for term in main_effects if term.product == linear or term not in added)
-            replaced = _alternatives_of(added) - _alternatives_of(others)
-        kept = []
-        for term in terms:
-            dropped = replaced if term.product == linear else ()
-            alternatives = tuple(j for j in term.alternatives if j not in dropped)
-            if term.product != product and alternatives:
-                kept.append(ProductTerm(term.product, alternatives))
-        return (*kept, *added)
+        changed = {variables}
+        for term in _terms_in(self.final_terms, variables):
+            if is_quotient(term.product):
+                changed.update((f.variable,) for f in term.product if f.form != "inverse")
+        kept = (term for term in terms if term.variables not in changed)
+        return (*kept, *(term for term in self.final_terms if term.variables in changed))
 
-    def _main_effects(self, variable: Variable) -> Terms:
-        """Return the final model's terms in this variable alone."""
-        return tuple(term for term in self.final_terms if term.variables == (variable,))
+    def _describe(self, variables: Variables) -> str:
+        new = self._new_terms(variables)
+        clauses = list(self._wrong_signs(variables))
+        lines = [term for term in new if is_line(term.product) and term.attribute_rows]
+        if len(lines) > 1:
+            *specific, _ = sorted(lines, key=lambda term: len(term.alternatives))
+            slopes = "a slope of its own" if len(specific) == 1 else "slopes of its own"
+            name = self.wording.name(variables[0])
+            clauses.append(f"{name} has {slopes} for {self.wording.alternatives(specific)}")
+            new = tuple(term for term in new if term not in lines)
+        return "; ".join([*clauses, *self.wording.clauses(new)])
 
-    def _sign_corrections(self) -> Iterator[_Change]:
-        """Yield a change for each attribute whose linear term starts with the wrong sign."""
-        terms = self.start_terms
-        for variable, sign in self.signs.items():
-            linear = (Factor(variable),)
-            linear_terms = _terms_of(terms, linear)
-            wrong = [term for term in linear_terms if self.start_estimates[term] * sign < 0]
-            if not wrong:
-                continue
-            linear_at_end = _alternatives_of(_terms_of(self.final_terms, linear))
-            if _alternatives_of(linear_terms) <= linear_at_end:
-                terms = self._with_product(terms, linear)
-            else:
-                terms = tuple(term for term in terms if term not in wrong)
-            name = self.wording.name(variable)
-            yield _Change(f"{name} had the wrong sign{self.wording.scope(wrong)}: mend it", terms)
-
-    def _describe_addition(self, product: Product) -> str:
-        added = _terms_of(self.final_terms, product)
-        variable = product[0].variable
-        if is_line(product) and variable.is_attribute:
-            if len(added) > 1:
-                return self.wording.specific_coefficients(added)
-            return f"{self.wording.name(variable)} matters too"
-        is_only_main_effect = all(t.product == product for t in self._main_effects(variable))
-        coefficients = {term: self.final_estimates[term] for term in added}
-        return self.wording.sentence(coefficients, self.is_ordered, is_only_main_effect)
+    def _wrong_signs(self, variables: Variables) -> Iterator[str]:
+        """Yield a clause if the start's line in an attribute has the wrong sign."""
+        terms = _terms_in(self.start_terms, variables)
+        sign = self.signs.get(variables[0], 0)
+        if wrong := [term for term in terms if self.start_estimates[term] * sign < 0]:
+            name = self.wording.name(variables[0])
+            yield f"{name} had the wrong sign{self.wording.scope(wrong)}"
 
     def _describe_removals(self, terms: Terms) -> str:
         """Describe the last step, which drops those of these terms that the final model lacks."""
         dropped = (term for term in terms if term not in self.final_terms and term.product)
-        clauses = []
+        clauses: list[str] = []
         simplified = []
         left_out = []
         for variable in dict.fromkeys(term.variables[0] for term in dropped):
             name = self.wording.name(variable)
-            remaining = _terms_reading(self.final_terms, variable)
-            alternatives_before = _alternatives_of(_terms_reading(terms, variable))
+            remaining = [term for term in self.final_terms if variable in term.variables]
+            alternatives_before = _alternatives_of(_terms_in(terms, (variable,)))
+            clauses += self._wrong_signs((variable,))
             if not remaining:
                 left_out.append(name)
             elif variable.is_attribute and _alternatives_of(remaining) < alternatives_before:
-                clauses.append(f"{name} matters only for {self.wording.alternatives(remaining)}")
+                clauses.append(f"keep {name} only for {self.wording.alternatives(remaining)}")
             else:
                 simplified.append(name)
         if simplified:
-            clauses.append(f"fewer coefficients serve for {listing(simplified)}")
+            clauses.append(f"merge or drop some coefficients of {listing(simplified)}")
         if left_out:
             clauses.append(f"leave out {listing(left_out)}")
         return "; ".join(clauses) or "the same terms, for other alternatives"

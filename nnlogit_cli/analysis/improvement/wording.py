@@ -1,38 +1,24 @@
-"""Describes in a sentence each kind of term that the specification search can add."""
+"""Describes in words what an improved model's terms do.
 
-from collections.abc import Mapping, Sequence
+A sentence on a curve or a knot is read from the utility's whole curve in that variable, since the
+sign of one coefficient says little where a line stands beside it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.models.linear.terms import Factor, ProductTerm, Variable
+from nnlogit_cli.models.linear.terms import Factor, ProductTerm, Variable, is_line, is_quotient
 from nnlogit_cli.reading.numerals import format_number
 from nnlogit_cli.text import listing
 
-# For each form of a factor: the range in which it changes its variable's slope, and the sign of
-# that change if its coefficient is positive.
-_SLOPE_CHANGES = {
-    "linear": ("", 1),
-    "log": (" as it grows", -1),
-    "sqrt": (" as it grows", -1),
-    "decay": (" as it grows", 1),
-    "square": (" as it grows", 1),
-    "above": (" above {at}", 1),
-    "below": (" above {at}", -1),
-    "under": (" below {at}", -1),
-    "between": (" between {at} and {reach}", 1),
-}
-# In an interaction, the range to name is that in which the factor varies. For these it differs.
-_INTERACTION_RANGES = {"log": "", "sqrt": "", "decay": "", "square": "", "below": " below {at}"}
-_DECREASING_FORMS = ("decay", "under")
+_RELATIVE_STEP = 1e-6  # of a variable's range, for a slope
 # The cases in which a factor is large.
 _CONDITIONS = {
-    "decay": "where {name} is low",
-    "above": "as {name} grows past {at}",
-    "below": "as {name} grows up to {at}",
-    "under": "as {name} falls below {at}",
-    "between": "as {name} grows from {at} to {reach}",
     "hump": "where {name} is near {at}",
     "over": "where {name} is above {at}",
     "any": "where {name} is above 0",
@@ -42,10 +28,12 @@ _CONDITIONS = {
 
 @dataclass(frozen=True)
 class Wording:
-    """Writes phrases about terms, in the names of the data's variables and alternatives."""
+    """Writes clauses about a model's terms, in the names of the variables and the alternatives."""
 
     data: ChoiceData
-    directions: Mapping[Variable, float]  # the sign of each attribute's marginal utility, or 0
+    coefficients: Mapping[ProductTerm, float]  # of all its terms
+    signs: Mapping[Variable, int]  # that its attributes keep, or 0
+    is_ordered: bool
 
     def name(self, variable: Variable) -> str:
         return variable.feature(self.data).name
@@ -57,84 +45,145 @@ class Wording:
         """Return a phrase such as `, for bus and car`, or nothing if the terms cover them all."""
         return "" if _merged(terms).is_general(self.data) else f", for {self.alternatives(terms)}"
 
-    def specific_coefficients(self, terms: Sequence[ProductTerm]) -> str:
-        """Describe an attribute's linear terms, of which the widest counts as the common one."""
-        *specific, _ = sorted(terms, key=lambda term: len(term.alternatives))
-        slopes = "a slope of its own" if len(specific) == 1 else "slopes of its own"
-        return f"{self.name(terms[0].variables[0])} has {slopes} for {self.alternatives(specific)}"
+    def clauses(self, terms: Sequence[ProductTerm]) -> Iterator[str]:
+        """Yield clauses on these terms, which read the same variables. Like ones share a clause."""
+        alike = defaultdict(list)
+        for term in terms:
+            for j in term.alternatives:
+                own = ProductTerm(term.product, (j,))
+                if template := self._template(own, self.coefficients[term]):
+                    alike[template].append(own)
+        for template, owners in alike.items():
+            subject, ending = self._subject(owners)
+            yield template.filled(subject, ending, self.scope(owners))
 
-    def sentence(
-        self, coefficients: Mapping[ProductTerm, float], is_ordered: bool, is_only_main_effect: bool
-    ) -> str:
-        """Describe the terms of one product, given their coefficients.
+    def _template(self, term: ProductTerm, coefficient: float) -> "_Template | None":
+        """Return the clause for a term in one alternative, or None if another term's covers it."""
+        if len(term.product) > 1:
+            return self._interaction(term, coefficient)
+        [factor] = term.product
+        if _is_shape(factor):
+            return self._shape(term)
+        if is_line(term.product) and any(map(_is_shape, self._main_effects(term))):
+            return None
+        return _Template(f"{self._condition(factor)}, ", verb=_verb(coefficient))
 
-        Beside another main effect of its variable, a nonlinear term shows only how the slope
-        changes, and not the direction of the whole effect.
-        """
-        terms = list(coefficients)
-        product = terms[0].product
-        sign = float(np.sign([*coefficients.values()]).mean())
-        if abs(sign) < 1:  # the coefficients differ in sign
-            names = " and ".join(self.name(factor.variable) for factor in product)
-            return f"the effect of {names} differs between {self.alternatives(terms)}"
-        first, *others = sorted(product, key=lambda factor: factor.is_step)
-        direction = self.directions.get(first.variable, 0)
-        if direction and others and first.form in _SLOPE_CHANGES:
-            return self._interaction(first, others[0], sign * direction) + self.scope(terms)
+    def _shape(self, term: ProductTerm) -> "_Template":
+        """Describe how the slope changes from the low end of the data to the high end."""
+        [factor] = term.product
+        name = self.name(factor.variable)
+        first, last = self._end_slopes(term)
+        at = format_number(factor.at)
+        above = f"above {at}" if factor.knots else "as it grows"
+        degree = "more" if abs(last) > abs(first) else "less"
+        if self.signs.get(factor.variable):
+            return _Template(f"{name} matters {degree} {above}")
+        if not last:
+            return _Template(f"as {name} grows up to {at}, ", verb=_verb(first))
+        if not first:
+            return _Template(f"as {name} grows past {at}, ", verb=_verb(last))
+        if first * last > 0:
+            pace = "faster" if degree == "more" else "more slowly"
+            rest = f", and {pace} {above if factor.knots else 'as it goes on'}"
+            return _Template(f"as {name} grows, ", verb=_verb(first), rest=rest)
+        until = f" up to {at}" if factor.knots else " at first"
+        return _Template(f"as {name} grows, ", verb=_verb(first), rest=until, then=_verb(last))
+
+    def _main_effects(self, term: ProductTerm) -> dict[Factor, float]:
+        """Return the coefficients of the term's variable alone, in its one alternative."""
+        return {
+            other.product[0]: coefficient
+            for other, coefficient in self.coefficients.items()
+            if other.variables == term.variables and term.alternatives[0] in other.alternatives
+        }
+
+    def _end_slopes(self, term: ProductTerm) -> Floats:
+        """Return the utility's slopes at the two ends of the term's variable."""
+        [j] = term.alternatives
+        values = np.broadcast_to(term.variables[0].values(self.data), self.data.available.shape)
+        offered = values[j, self.data.available[j]]
+        ends = np.array([offered.min(initial=values.max()), offered.max(initial=values.min())])
+        step = _RELATIVE_STEP * np.ptp(values)
+        slopes = np.zeros(2)
+        for factor, coefficient in self._main_effects(term).items():
+            if not factor.is_step:
+                slopes += coefficient * (factor.evaluate(ends + step) - factor.evaluate(ends))
+        return slopes / step
+
+    def _interaction(self, term: ProductTerm, coefficient: float) -> "_Template":
+        first, second = sorted(term.product, key=self._rank)
         name = self.name(first.variable)
-        is_curve = not others and first.form in _SLOPE_CHANGES and first.form != "linear"
-        if is_curve and direction:
-            change = self._slope_change(first, sign * direction)
-            return f"{name} matters {change}{self.scope(terms)}"
-        subject, is_singular = self._subject(terms, is_ordered)
-        if is_curve and not is_only_main_effect:
-            return f"{name} favours {subject} {self._slope_change(first, sign)}"
-        conditions = " and ".join(map(self._condition, product)).replace(" and where ", " and ")
-        verb = "gain" if sign > 0 else "lose"
-        return f"{conditions}, {subject} {verb}{'s' if is_singular else ''}"
+        if self._is_segment(first):
+            conditions = f"{self._condition(first)} and {self._condition(second)}"
+            return _Template(conditions.replace(" and where ", " and ") + ", ", _verb(coefficient))
+        if is_quotient(term.product):  # an inverse falls as its variable grows
+            coefficient = -coefficient
+        if sign := self.signs.get(first.variable):
+            change = f"{name} matters {'more' if sign * coefficient > 0 else 'less'}"
+        else:
+            change = f"the slope in {name} is {'higher' if coefficient > 0 else 'lower'}"
+        return _Template(f"{change} {self._condition(second)}")
 
-    def _subject(self, terms: Sequence[ProductTerm], is_ordered: bool) -> tuple[str, bool]:
-        """Return the words for what gains or loses by these terms, and if they are singular."""
-        if is_ordered:
-            return "the higher levels", False
-        merged = _merged(terms)
-        is_singular = len(merged.alternatives) == 1
-        if merged.is_general(self.data) and not is_singular:
-            return "an alternative", True
-        return self.alternatives(terms), is_singular
+    def _rank(self, factor: Factor) -> tuple[bool, bool]:
+        """Sort an interaction's factors, so that the first is the one whose slope changes."""
+        is_modifier = self._is_segment(factor) or factor.form == "inverse"
+        return is_modifier, not self.signs.get(factor.variable)
 
-    def _slope_change(self, factor: Factor, sign: float) -> str:
-        """Return a phrase such as `less above 30`."""
-        template, change = _SLOPE_CHANGES[factor.form]
-        return _more_or_less(sign * change) + self._filled(template, factor)
+    def _is_segment(self, factor: Factor) -> bool:
+        return factor.is_step or self._is_dummy(factor.variable)
 
-    def _interaction(self, factor: Factor, other: Factor, sign: float) -> str:
-        """Return a sentence such as `time above 30 matters more as income grows`."""
-        template = _INTERACTION_RANGES.get(factor.form, _SLOPE_CHANGES[factor.form][0])
-        subject = self.name(factor.variable) + self._filled(template, factor)
-        degree = _more_or_less(-sign if factor.form in _DECREASING_FORMS else sign)
-        return f"{subject} matters {degree} {self._condition(other)}"
+    def _is_dummy(self, variable: Variable) -> bool:
+        is_level = variable.feature(self.data).level is not None
+        levels = (-1, 0, 1) if is_level else (0, 1)  # effects coding gives the reference -1
+        return bool(np.isin(variable.values(self.data), levels).all())
 
     def _condition(self, factor: Factor) -> str:
-        """Describe the cases in which a factor is large."""
-        if factor.form == "linear" and np.isin(factor.variable.values(self.data), (0, 1)).all():
+        """Describe the cases in which a factor is large or, for an inverse, small."""
+        if self._is_dummy(factor.variable):
             feature = factor.variable.feature(self.data)
             return f"where {feature.variable} is {feature.level or 1}"
-        return self._filled(_CONDITIONS.get(factor.form, "as {name} grows"), factor)
+        template = _CONDITIONS.get(factor.form, "as {name} grows")
+        return template.format(name=self.name(factor.variable), at=format_number(factor.at))
 
-    def _filled(self, template: str, factor: Factor) -> str:
-        name = self.name(factor.variable)
-        return template.format(
-            name=name, at=format_number(factor.at), reach=format_number(factor.reach)
-        )
+    def _subject(self, terms: Sequence[ProductTerm]) -> tuple[str, str]:
+        """Return the words for what gains or loses by these terms, and the ending of their verb."""
+        if self.is_ordered:
+            return "the higher levels", ""
+        merged = _merged(terms)
+        if len(merged.alternatives) == 1:
+            return self.alternatives(terms), "s"
+        if merged.is_general(self.data):
+            return "an alternative", "s"
+        return self.alternatives(terms), ""
 
 
-def _merged(terms: Sequence[ProductTerm]) -> ProductTerm:
-    """Return one term with all the alternatives of these, which have the same product."""
-    return ProductTerm(
-        terms[0].product, tuple(sorted(j for term in terms for j in term.alternatives))
-    )
+@dataclass(frozen=True)
+class _Template:
+    """A clause that does not yet name its alternatives."""
+
+    opening: str
+    verb: str = ""  # what the alternatives do: gain or lose. With none, they are named at the end
+    rest: str = ""
+    then: str = ""  # what they do afterwards
+
+    def filled(self, subject: str, ending: str, scope: str) -> str:
+        if not self.verb:
+            return self.opening + scope
+        afterwards = f", and then {self.then}{ending}" if self.then else ""
+        return f"{self.opening}{subject} {self.verb}{ending}{self.rest}{afterwards}"
 
 
-def _more_or_less(sign: float) -> str:
-    return "more" if sign > 0 else "less"
+def _is_shape(factor: Factor) -> bool:
+    """Whether it changes the slope smoothly, or at a knot."""
+    return not factor.is_step and factor.form not in ("linear", "hump")
+
+
+def _verb(slope: float) -> str:
+    return "gain" if slope > 0 else "lose"
+
+
+def _merged(terms: Iterable[ProductTerm]) -> ProductTerm:
+    """Return one term with all the alternatives of these, which read the same variables."""
+    terms = list(terms)
+    alternatives = {j for term in terms for j in term.alternatives}
+    return ProductTerm(terms[0].product, tuple(sorted(alternatives)))

@@ -83,6 +83,7 @@ def _search_and_fit(
         start = _with_constants(stated_start, data, request)
     space = build_search_space(sample, request, start)
     first = first_specification(space, start)
+    space = replace(space, start_loss=-first.log_likelihood / sample.n)
     search = Search(space)
     may_nest = tries_nests and _may_nest(space, first)
     best = search.run_with_nest(first) if may_nest else search.run(first)
@@ -143,7 +144,7 @@ def _may_nest(space: SearchSpace, first: Specification) -> bool:
 def _require_within_limit(space: SearchSpace, best: Specification, request: ModelRequest) -> None:
     limit = space.most_coefficients
     needed = limit - space.spare_coefficients(best.terms, best.lambdas)
-    if needed > limit:
+    if needed > limit and not request.is_lenient:
         raise InputError(
             f"{request.where}: a limit of {plural(limit, 'term')} is too low. The "
             f"constants, the lambdas and the attributes with `signs` need {needed}."

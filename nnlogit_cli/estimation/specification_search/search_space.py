@@ -24,6 +24,7 @@ from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.protocols import Kernel
 
 _FEWEST_CHOICES = 25  # of an alternative that gets specific terms
+_LEAST_SHARE_OF_GAIN = 0.004
 _MOST_CELLS_IN_DOUBLE = 60_000  # cases times alternatives; for more, single precision saves time
 _FAR_FROM_ZERO = 10  # standard deviations, beyond which single precision loses differences
 # Estimates are a poor start if their log-likelihood is this many times as negative as the last.
@@ -60,6 +61,7 @@ class SearchSpace:
     most_coefficients: int = 0
     fills_limit: bool = False  # the user chose the size, so weaker terms may enter
     is_ordered: bool = False
+    start_loss: float = 0.0  # the starting model's log-loss
 
     @cached_property
     def takes_specific_terms(self) -> Bools:
@@ -135,6 +137,14 @@ class SearchSpace:
             return self.data.n
         respondent_weights = np.bincount(self.data.respondent, self.data.weight)
         return design_effects.effective_sample_size(respondent_weights)
+
+    def least_gain(self, specification: Specification) -> float:
+        """Return what a new term must add to twice the log-likelihood, unless a size is given.
+
+        It must lower the BIC, and be no trifle beside what the search has gained so far.
+        """
+        gain = 2 * (specification.log_likelihood + self.start_loss * self.data.n)
+        return max(np.log(self.data.n), _LEAST_SHARE_OF_GAIN * gain)
 
     def spare_coefficients(self, terms: Terms, lambdas: Floats) -> int:
         """Return how many more coefficients the limit allows. It is negative over the limit."""

@@ -74,14 +74,15 @@ class Stepwise:
         """Make moves until none gains, or the expansion can no longer be trusted."""
         space = self._space
         self._mend_signs()
-        bic_penalty = None
+        least_statistic = None
         if not space.fills_limit:
-            bic_penalty = np.log(space.data.n) / max(self._current.design_effect, 1)
+            least_gain = space.least_gain(self._expansion.specification)
+            least_statistic = least_gain / max(self._current.design_effect, 1)
         largest_gain = 0.0
         while True:
             terms = self._current.terms
             thresholds = EntryThresholds(
-                terms, space.start_counts, self._test_counts, space.rare_dummies, bic_penalty
+                terms, space.start_counts, self._test_counts, space.rare_dummies, least_statistic
             )
             options = self._tests.simplifications(self._current)
             options = [option for option in options if option.terms not in self._refused]

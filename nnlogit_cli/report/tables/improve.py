@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from nnlogit_cli.analysis.improvement.results import Improvement, Step
+from nnlogit_cli.analysis.improvement.results import Improvement, Size, Step
 from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.report.largest import keep_largest
 from nnlogit_cli.report.number_formats import fixed_point, percent, signed
@@ -24,6 +24,8 @@ def tables(result: ImproveResult) -> Iterator[Table]:
     models = [model for model in result.models if model.converged]
     yield _steps_table(improvement, f"From {improvement.start} to {improvement.improved}")
     yield _gain_table(result, improvement, models)
+    if len(result.ladder) > 1:
+        yield _ladder_table(result.ladder, improvement)
     for model in models:
         if model.name == improvement.improved and improvement.steps:
             notes = [model.method] if model.method else []
@@ -55,7 +57,7 @@ def _steps_table(improvement: Improvement, title: str, *notes: str) -> Table:
         column("k", lambda step: step.parameters),
         column("folds", lambda step: step.found_in_folds, percent, 0),
     ]
-    legend = "Gain: in log-likelihood, on the cases that chose the term."
+    legend = "Gain: in log-likelihood, in sample."
     if any(step.found_in_folds is not None for step in steps):
         legend += " Folds: those whose own search found such a term."
     table = tabulate("steps", title, steps, columns, notes=[legend, *notes])
@@ -102,6 +104,20 @@ def _gain_table(result: FitResult, improvement: Improvement, models: list[ModelR
     if result.verdict and result.verdict.reason:
         notes.append(result.verdict.reason)
     return tabulate("prediction", "What it gains", models, columns, notes=notes)
+
+
+def _ladder_table(sizes: list[Size], improvement: Improvement) -> Table:
+    columns: list[Column[Size]] = [
+        (
+            "model",
+            lambda s: improvement.improved if s.is_written else f"--terms {s.terms}",
+        ),
+        column("k", lambda size: size.parameters),
+        column("gain", lambda size: size.gain, signed, 1),
+        column("held-out log-loss", lambda size: size.held_out_log_loss, fixed_point, 4),
+    ]
+    note = f"Gain: in log-likelihood over {improvement.start}, in sample."
+    return tabulate("ladder", "Smaller and larger models", sizes, columns, notes=[note])
 
 
 def _elasticities_table(result: ImproveResult) -> Table:

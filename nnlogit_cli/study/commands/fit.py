@@ -202,7 +202,7 @@ def _with_held_out(
     model: ModelResult, folds: list[Fold], study: Study
 ) -> tuple[ModelResult, Floats, Floats]:
     """Return the model with its held-out figures, and its `losses` and `person_losses`."""
-    scores, person_losses, cases = _held_out_scores(folds, study.dataset.data)
+    scores, person_losses, cases = held_out_scores(folds, study.dataset.data)
     estimable = {c.name for c in model.coefficients if c.estimable}
     not_estimable_in_a_fold = dict.fromkeys(name for _, fit in folds for name in fit.not_estimable)
     held_out = HeldOut(
@@ -216,7 +216,7 @@ def _with_held_out(
     return replace(model, held_out=held_out, notes=notes), scores.losses, person_losses
 
 
-def _held_out_scores(folds: list[Fold], data: ChoiceData) -> tuple[Scores, Floats, ChoiceData]:
+def held_out_scores(folds: list[Fold], data: ChoiceData) -> tuple[Scores, Floats, ChoiceData]:
     """Score each held-out case under the fit that did not see it.
 
     Return the scores of all folds together, each case's share of its respondent's loss, and the

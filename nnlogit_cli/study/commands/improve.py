@@ -1,12 +1,13 @@
 """`improve`: a specification search, compared with its starting model and with a network."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
 
 from nnlogit_cli.analysis.elasticities.columns import find_changes
 from nnlogit_cli.analysis.elasticities.elasticities import Elasticity, elasticities
+from nnlogit_cli.analysis.improvement.results import Size
 from nnlogit_cli.arrays import stream
 from nnlogit_cli.errors import EstimationError, InputError
 from nnlogit_cli.estimation.result import Fit
@@ -28,16 +29,16 @@ from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.parallel.runner import Task
 from nnlogit_cli.study.results.advice import with_steps
 from nnlogit_cli.study.results.fit import FitResult
+from nnlogit_cli.study.results.ladder import ladder
 from nnlogit_cli.study.sources import Source, open_source
 from nnlogit_cli.study.splits import DEFAULT_FOLDS
 from nnlogit_cli.study.study import Study
 from nnlogit_cli.text import listing, unused_name
 
-_MIN_ELASTICITY = 0.1  # the sign of a smaller one means little
-
 
 @record
 class ImproveResult(FitResult):
+    ladder: list[Size]
     elasticities: list[Elasticity]  # the direct ones: of each alternative to its own columns
     written: Json  # the new entry of `models`, by its name
 
@@ -55,6 +56,10 @@ class ImprovedStudy:
         source = self.fitted.study.options.data
         data_file = Path(source) if isinstance(source, str | Path) and source != STDIN else None
         remark = "Found by `nnlogit improve` on these data, so its t-ratios are flattered."
+        assert self.result.improvement
+        if left_out := self.fitted.fits[self.result.improvement.improved].left_out:
+            names = " ".join(listing(left_out).split())
+            remark += f" It leaves out {names}, which the data do not measure."
         text = with_models(self.spec, self.result.written, remark, target, data_file)
         try:
             self._check_builds(build_spec(*parse(text, str(target), target)))
@@ -107,12 +112,11 @@ def improve_model(
     fitted = with_steps(fitted, search, fit, fold_fits)
     direct = _direct_elasticities(fitted)
     models = {model.name: model for model in fitted.result.models}
-    improved = models[search.name]
-    notes = [*improved.notes, *_sign_reversal_notes(direct, start.name, search.name)]
-    models[search.name] = with_fold_shares(replace(improved, notes=notes), fit, fold_fits, study)
+    models[search.name] = with_fold_shares(models[search.name], fit, fold_fits, study)
     assert fitted.result.improvement
     result = ImproveResult(
         **vars(replace(fitted.result, models=list(models.values()))),
+        ladder=ladder(fitted, search, start.name) if fitted.result.improvement.steps else [],
         elasticities=direct,
         written={unused_name("improved", spec.models): fitted.result.improvement.entry},
     )
@@ -183,24 +187,3 @@ def _direct_elasticities(fitted: Fitted) -> list[Elasticity]:
         for row in elasticities(fit, dataset, changes, [], (name, None), own_only=True)
         if row.changed == row.share
     ]
-
-
-def _sign_reversal_notes(rows: list[Elasticity], start: str, improved: str) -> Iterator[str]:
-    """Yield a note if the new terms reverse the elasticity of a column with no stated sign."""
-
-    def is_positive_in(model: str) -> dict[tuple[str, str], bool]:
-        return {
-            (row.column, row.share): row.elasticity > 0
-            for row in rows
-            if row.model == model and row.wrong_sign is None
-            if row.elasticity and abs(row.elasticity) >= _MIN_ELASTICITY
-        }
-
-    before = is_positive_in(start)
-    after = is_positive_in(improved)
-    reversed_keys = [key for key in after if key in before and before[key] != after[key]]
-    if columns := list(dict.fromkeys(column for column, _ in reversed_keys)):
-        yield (
-            f"The new terms reverse an own elasticity of {listing(columns)}. If that cannot be "
-            "right, state `signs` in the spec, and search again."
-        )

@@ -9,11 +9,15 @@ from nnlogit_cli.data.changes.columns import is_bare
 from nnlogit_cli.data.choice_data import Feature
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.estimation.result import Fit
-from nnlogit_cli.estimation.specification_search.setup import estimates, fixed_lambdas, fixed_terms
+from nnlogit_cli.estimation.specification_search.setup import (
+    coefficient_names,
+    fixed_lambdas,
+    fixed_terms,
+)
 from nnlogit_cli.expressions.syntax import literal, quoted
 from nnlogit_cli.expressions.variables import Formula, columns_of
 from nnlogit_cli.expressions.writing import spec_text, with_names_replaced
-from nnlogit_cli.models.linear.terms import Factor, ProductTerm, Variable
+from nnlogit_cli.models.linear.terms import Factor, ProductTerm, Variable, product_formula
 from nnlogit_cli.reading.numerals import format_number
 from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.text import unused_name
@@ -26,12 +30,11 @@ _FACTOR_NAMES = {
     "linear": "{name}",
     "log": "log_{name}",
     "sqrt": "sqrt_{name}",
-    "decay": "{name}_decay_{at}",
+    "boxcox": "boxcox_{name}",
+    "inverse": "per_{name}",
     "square": "{name}_squared",
     "above": "{name}_above_{at}",
     "below": "{name}_up_to_{at}",
-    "under": "{name}_below_{at}",
-    "between": "{name}_{at}_to_{reach}",
     "hump": "{name}_near_{at}",
     "over": "{name}_over_{at}",
     "any": "any_{name}",
@@ -50,11 +53,12 @@ def model_entry(request: ModelRequest, start: Fit, fit: Fit, dataset: Dataset) -
         return start_keys
     writer = _FormulaWriter(dataset)
     is_ordered = fit.model.kernel.is_ordered
-    names = writer.parameter_names(list(estimates(fit)), is_ordered)
+    terms = [term for term, name in coefficient_names(fit).items() if name not in fit.left_out]
+    names = writer.parameter_names(terms, is_ordered)
     entry: dict[str, Any] = {
         "utility": "formula",
         "parameters": list(names.values()),
-        "utilities": writer.utilities(names, is_ordered),
+        **writer.utilities(names, is_ordered),
     }
     entry |= {key: value for key, value in start_keys.items() if key in _KERNEL_KEYS}
     if fit.model.kernel != start.model.kernel:  # the search added a nest
@@ -81,8 +85,8 @@ class _FormulaWriter:
         taken = self.variables | self.columns
         names = {}
         for term in terms:
-            product = "_x_".join(map(self._factor_name, term.product))
-            words = ["b", product] if term.product else ["asc"]
+            factors = sorted(term.product, key=lambda factor: factor.form == "inverse")
+            words = ["b", *map(self._factor_name, factors)] if factors else ["asc"]
             if not term.is_general(self.data) and not is_ordered:
                 words += term.owners(self.data)
             stem = re.sub(r"[\W_]+", "_", "_".join(words))[:_MAX_NAME_LENGTH].rstrip("_")
@@ -95,25 +99,39 @@ class _FormulaWriter:
             return format_number(number).replace("-", "minus").replace(".", "p")
 
         name = factor.variable.feature(self.data).name
-        template = _FACTOR_NAMES[factor.form]
-        return template.format(name=name, at=spelt(factor.at), reach=spelt(factor.reach))
+        return _FACTOR_NAMES[factor.form].format(name=name, at=spelt(factor.at))
 
-    def utilities(self, names: dict[ProductTerm, str], is_ordered: bool) -> str | dict[str, str]:
-        """Return one formula for all alternatives if that will do, or else one for each."""
+    def utilities(self, names: dict[ProductTerm, str], is_ordered: bool) -> dict[str, Any]:
+        """Return the key `utilities`, and `common` for the terms that alternatives share."""
         if self.data.is_slot.any():
-            return _PLUS.join(self._term_for_all_rows(term, name) for term, name in names.items())
-        formulas = [self._utility(names, j) for j in range(len(self.data.alternatives))]
-        if is_ordered or len(set(formulas)) == 1:
-            return formulas[-1]
-        return dict(zip(self.data.alternatives, formulas, strict=True))
+            terms = (self._term_for_all_rows(term, name) for term, name in names.items())
+            return {"utilities": _PLUS.join(terms)}
+        if is_ordered:
+            return {"utilities": self._sum(names, len(self.data.alternatives) - 1) or "0"}
+        shared = {term: name for term, name in names.items() if self._is_common(term)}
+        common = _PLUS.join(self._term(t, name, t.alternatives[0]) for t, name in shared.items())
+        others = {term: name for term, name in names.items() if term not in shared}
+        own = {name: self._sum(others, j) for j, name in enumerate(self.data.alternatives)}
+        if not (common and others):
+            return {"utilities": common or {name: text or "0" for name, text in own.items()}}
+        return {"common": common, "utilities": {name: text for name, text in own.items() if text}}
 
-    def _utility(self, names: dict[ProductTerm, str], j: int) -> str:
-        terms = [
-            " * ".join([parameter, *self._factors(term, j)])
-            for term, parameter in names.items()
-            if j in term.alternatives
-        ]
-        return _PLUS.join(terms) or "0"
+    def _is_common(self, term: ProductTerm) -> bool:
+        """Whether one text will do for all, since it is 0 for any that lack its attributes."""
+        texts = {self._term(term, "", j) for j in term.alternatives}
+        is_in_all = len(term.alternatives) == len(self.data.alternatives)
+        is_by_name = all(self._has_a_name(variable) for variable in term.variables)
+        is_shared = len(term.alternatives) > 1 and term.is_general(self.data) and is_by_name
+        return len(texts) == 1 and (is_in_all or is_shared)
+
+    def _sum(self, names: dict[ProductTerm, str], j: int) -> str:
+        terms = (
+            self._term(term, name, j) for term, name in names.items() if j in term.alternatives
+        )
+        return _PLUS.join(terms)
+
+    def _term(self, term: ProductTerm, parameter: str, j: int) -> str:
+        return " * ".join(filter(None, [parameter, self._product(term, j)]))
 
     def _term_for_all_rows(self, term: ProductTerm, parameter: str) -> str:
         """Write a term for data with slots, which can have only one formula.
@@ -121,9 +139,8 @@ class _FormulaWriter:
         A term that only some alternatives have tests the code of the row's alternative.
         """
         spec = self.dataset.spec
-        factors = self._factors(term, term.alternatives[0])
         if len(term.alternatives) == len(self.data.alternatives):
-            return " * ".join([parameter, *factors])
+            return self._term(term, parameter, term.alternatives[0])
         alternatives = enumerate(self.data.alternatives)
         if self.data.is_slot[list(term.alternatives)].any():  # slots have no codes to list
             operator = "not in"
@@ -134,23 +151,28 @@ class _FormulaWriter:
         all_names = self.data.alternative_of_cell.names
         codes = [literal(code, all_names) for name in listed for code in spec.codes_of(name)]
         test = f"{quoted(str(spec.data.alternative))} {operator} [{', '.join(codes)}]"
-        return f"{parameter} * ({' * '.join(factors) or 1} if {test} else 0)"
+        return f"{parameter} * ({self._product(term, term.alternatives[0]) or 1} if {test} else 0)"
 
-    def _factors(self, term: ProductTerm, j: int) -> list[str]:
-        return [self._factor(factor, j) for factor in term.product]
+    def _product(self, term: ProductTerm, j: int) -> str:
+        return product_formula(term.product, lambda factor: self._argument(factor, j))
 
-    def _factor(self, factor: Factor, j: int) -> str:
-        """Write a factor. A log or a root gets a floor if held-out rows would need one."""
+    def _argument(self, factor: Factor, j: int) -> str:
+        """Write a factor's variable, with a floor if held-out rows would leave it undefined."""
         text = self._variable(factor.variable, j)
         values = factor.variable.values(self.data)
         if factor.variable.is_attribute:
             values = values[j]
         if (
-            factor.form in ("log", "sqrt")
+            factor.form in ("log", "sqrt", "inverse")
             and (values[self.data.available[j]] + factor.at <= 0).any()
         ):
             text = f"max({text}, {format_number(factor.reach - factor.at)})"
-        return factor.formula(text)
+        return text
+
+    def _has_a_name(self, variable: Variable) -> bool:
+        """Whether a formula can name it, as it cannot a level or a piece of a piecewise."""
+        feature = variable.feature(self.data)
+        return feature.name == feature.variable
 
     def _variable(self, variable: Variable, j: int) -> str:
         feature = variable.feature(self.data)

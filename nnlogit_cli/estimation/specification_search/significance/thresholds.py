@@ -2,8 +2,8 @@
 
 The first term must pass a Bonferroni test, so that a right model is left alone. Once the model is
 known to be wrong the threshold falls, as in Benjamini and Hochberg's control of false discoveries.
-Unless the user chooses the size, a new term must also lower the BIC. Weaker terms are seldom found
-again in other cases, and add next to nothing to prediction.
+Unless the user chooses the size, it does not fall far. Weaker terms are seldom found again in other
+cases, and add next to nothing to prediction.
 
 Thresholds and penalties are on the scale of a chi-square with one degree of freedom.
 """
@@ -78,7 +78,7 @@ class EntryThresholds:
     A discovery is a coefficient beyond those that its product had in the starting model. A
     product's first coefficient is tested as one of its kind, and any further ones as slopes.
 
-    `bic_penalty` is log N over the design effect, or None where the user has chosen the size.
+    `least_statistic` is a floor under their thresholds, or None where the user has chosen the size.
     """
 
     def __init__(
@@ -87,13 +87,13 @@ class EntryThresholds:
         start_counts: Counter[Product],
         test_counts: Mapping[str, float],
         rare_dummies: Collection[Product] = (),
-        bic_penalty: float | None = None,
+        least_statistic: float | None = None,
     ) -> None:
         self._start_counts = start_counts
         self._test_counts = test_counts  # by kind
         self._rare_dummies = rare_dummies
-        self._highest_level = _HIGHEST_LEVEL_TO_FILL if bic_penalty is None else _HIGHEST_LEVEL
-        self._lowest = max(_LOWEST_THRESHOLD, bic_penalty or 0)
+        self._highest_level = _HIGHEST_LEVEL_TO_FILL if least_statistic is None else _HIGHEST_LEVEL
+        self._lowest = max(_LOWEST_THRESHOLD, least_statistic or 0)
         self.coefficient_counts = Counter(term.product for term in terms)
         self.discoveries = Counter(
             "slope" if earlier_coefficients else kind_of(product)
