@@ -105,6 +105,7 @@ class _Path:
     """Orders and describes the differences between a starting model and a final one."""
 
     def __init__(self, start: Fit, end: Fit, data: ChoiceData, signs: Mapping[str, int]) -> None:
+        self.data = data
         self.start_terms = free_terms(start)
         self.final_terms = free_terms(end)
         self.start_estimates = estimates(start)
@@ -150,7 +151,15 @@ class _Path:
         final = _terms_in(self.final_terms, variables)
         gained = Counter(term.product for term in final)
         gained.subtract(term.product for term in self.start_terms)
-        return tuple(term for term in final if gained[term.product] > 0)
+        return tuple(t for t in final if gained[t.product] > 0 and not self._was_reference(t))
+
+    def _was_reference(self, term: ProductTerm) -> bool:
+        """Whether it is a level that the start has too, as the reference of the other levels."""
+        if not is_line(term.product) or _terms_in(self.start_terms, term.variables):
+            return False
+        feature = term.variables[0].feature(self.data)
+        of_start = {v.feature(self.data).variable for t in self.start_terms for v in t.variables}
+        return feature.level is not None and feature.variable in of_start
 
     def _with_final(self, terms: Terms, variables: Variables) -> Terms:
         """Return the terms, with the final model's for these variables.

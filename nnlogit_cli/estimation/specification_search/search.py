@@ -22,7 +22,7 @@ _RESUMPTIONS_WITH_GROWTH = 3
 _SHORTLISTED_MAIN_EFFECTS = 100  # that get exact tests in a round
 _SHORTLISTED_INTERACTIONS = 150
 _SKIPPED_ROUNDS = 2  # for which a useless term leaves the shortlist to others
-_IDLE_ROUNDS = 2  # so many in a row without a move end the search
+_IDLE_ROUNDS = 2  # so many in a row without a move end its growth
 _DROPS_TO_BAN = 2  # a term that is dropped so often is not tried again
 _MOVABLE_FORMS = ("above", "below", "over", "hump")  # these are also tried at the knots nearby
 
@@ -46,8 +46,8 @@ class Search:
         The last round makes no move, so the signs hold at the fit and not only in an expansion.
         """
         idle_rounds = 0
-        while idle_rounds < _IDLE_ROUNDS:
-            may_grow = self._growth_rounds_left > 0
+        while True:
+            may_grow = self._growth_rounds_left > 0 and idle_rounds < _IDLE_ROUNDS
             self._growth_rounds_left -= 1
             candidates = self._candidates(current) if may_grow else []
             expansion = QuadraticExpansion(self._space, current, candidates)
@@ -61,8 +61,7 @@ class Search:
             elif may_grow:
                 idle_rounds += 1
             else:
-                break
-        return current
+                return current
 
     def run_with_nest(self, start: Specification) -> Specification:
         """Run the search, and try one nest: first if it beats every main effect, and else last."""

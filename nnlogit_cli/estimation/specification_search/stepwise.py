@@ -34,6 +34,7 @@ _GAIN_WHEN_FULL = 3.0  # by which a new term must beat the weakest of a model th
 _GAIN_BETWEEN_CURVES = 1.0  # by which one curve must beat another to replace it
 _FEW_DISCOVERIES = 3  # with no more new terms than this, knots may be a log in disguise
 _USELESS_GAIN = 3.0  # a candidate that gains less is left out of the next rounds
+_SIGN_MARGIN = 1.0  # standard errors from 0, within which a signed slope is not measured
 _NO_TERM = -1  # the index of the term that a plain addition replaces
 
 
@@ -73,7 +74,8 @@ class Stepwise:
     def run(self, may_grow: bool) -> Solution:
         """Make moves until none gains, or the expansion can no longer be trusted."""
         space = self._space
-        self._mend_signs()
+        # A weak slope may yet gain from new terms, so it is mended only when no more can come.
+        self._mend_signs(0 if may_grow else _SIGN_MARGIN)
         least_statistic = None
         if not space.fills_limit:
             least_gain = space.least_gain(self._expansion.specification)
@@ -117,7 +119,7 @@ class Stepwise:
         terms = move.terms
         if terms is not None and frozenset(terms) not in self._visited and self._is_allowed(terms):
             solution = self._expansion.solve(terms)
-            if not any(self._space.signs.violations(terms, solution.beta)):
+            if self._keeps_signs(solution):
                 self._current = solution
                 self._visited.add(frozenset(terms))
                 return True
@@ -127,14 +129,33 @@ class Stepwise:
     def _is_allowed(self, terms: Terms) -> bool:
         return self._space.rules.allow(self._current.terms, terms)
 
-    def _violations(self, solution: Solution) -> set[SignedCell]:
-        return set(self._space.signs.violations(solution.terms, solution.beta))
+    def _violations(self, solution: Solution, margin: float) -> set[SignedCell]:
+        return set(self._space.signs.violations(solution.terms, self._weakened(solution, margin)))
 
-    def _mend_signs(self) -> None:
-        while violations := self._violations(self._current):
-            self._current = self._with_one_sign_mended(violations)
+    def _weakened(self, solution: Solution, margin: float) -> Floats:
+        """Return the coefficients, with signed lines and curves moved against their signs.
 
-    def _with_one_sign_mended(self, violations: set[SignedCell]) -> Solution:
+        `margin` is the distance, in standard errors.
+        """
+        signs = np.zeros(len(solution.beta))
+        for p, (product, _) in enumerate(solution.terms):
+            if len(product) == 1 and product[0].is_never_flat:
+                signs[p] = self._space.entries[product[0].variable].sign
+        return solution.beta - margin * signs * np.sqrt(np.abs(np.diag(solution.sandwich)))
+
+    def _keeps_signs(self, solution: Solution) -> bool:
+        """Whether it has no wrong sign, and no slope too weak to measure that was not so before."""
+        weak = self._violations(solution, _SIGN_MARGIN)
+        if not weak:
+            return True
+        was_weak = self._violations(self._current, _SIGN_MARGIN)
+        return weak <= was_weak and not self._violations(solution, 0)
+
+    def _mend_signs(self, margin: float) -> None:
+        while violations := self._violations(self._current, margin):
+            self._current = self._with_one_sign_mended(violations, margin)
+
+    def _with_one_sign_mended(self, violations: set[SignedCell], margin: float) -> Solution:
         """Return the model after the drop or merger that mends a sign at the least loss of fit.
 
         If none does, the newest term that breaks the first sign by itself is dropped.
@@ -149,9 +170,9 @@ class Stepwise:
             simpler = moves.simplified(terms, *option.terms)
             if self._is_allowed(simpler):
                 solution = self._expansion.solve(simpler)
-                if self._violations(solution) < violations:
+                if self._violations(solution, margin) < violations:
                     return solution
-        culprits = signs.terms_violating({cell}, terms, self._current.beta)
+        culprits = signs.terms_violating({cell}, terms, self._weakened(self._current, margin))
         return self._expansion.solve(moves.simplified(terms, culprits[-1]))
 
     def _simplifying_moves(
