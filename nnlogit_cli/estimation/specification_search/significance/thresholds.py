@@ -39,6 +39,11 @@ _TWO_CHARACTERISTICS_PENALTY = 3.0  # for an interaction with no attribute
 _GROUP_PENALTY = 1.5  # for a coefficient that several alternatives share, but not all
 _PENALTY_AN_ALTERNATIVE = 0.01  # in a term that is not generic
 
+# A Box-Cox curve resembles a line or a log, and can beat it by chance. So it must gain more while
+# discoveries are few.
+_EARLY_BOXCOX_PENALTY = 6.0
+_FEW_DISCOVERIES = 2
+
 PLAIN_FORMS = ("linear", "inverse")  # of the factors of a plain product or a quotient
 
 
@@ -130,4 +135,10 @@ class EntryThresholds:
         return _RARE_START_TO_STAY if product in self._rare_dummies else _START_TO_STAY
 
     def _for_discovery(self, product: Product, is_first: bool, is_in_model: bool) -> float:
-        return self.for_kind(kind_of(product) if is_first else "slope", is_in_model)
+        if not is_first:
+            return self.for_kind("slope", is_in_model)
+        threshold = self.for_kind(kind_of(product), is_in_model)
+        is_early = self.discoveries.total() - is_in_model <= _FEW_DISCOVERIES
+        if is_early and any(factor.form == "boxcox" for factor in product):
+            threshold += _EARLY_BOXCOX_PENALTY
+        return threshold
