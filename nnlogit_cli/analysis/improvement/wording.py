@@ -59,6 +59,9 @@ class Wording:
 
     def _template(self, term: ProductTerm, coefficient: float) -> "_Template | None":
         """Return the clause for a term in one alternative, or None if another term's covers it."""
+        if not self._is_plain(term):
+            names = " and ".join(map(self.name, term.variables))
+            return _Template(f"a further term in {names}")
         if len(term.product) > 1:
             return self._interaction(term, coefficient)
         [factor] = term.product
@@ -67,6 +70,13 @@ class Wording:
         if is_line(term.product) and any(map(_is_shape, self._main_effects(term))):
             return None
         return _Template(f"{self._condition(factor)}, ", verb=_verb(coefficient))
+
+    def _is_plain(self, term: ProductTerm) -> bool:
+        """Whether the search could give it. A fit that nnlogit 0.3 saved may have other forms."""
+        if len(term.product) > 1:
+            return all(f.is_never_flat or f.is_step or f.form == "inverse" for f in term.product)
+        shapes = [factor for factor in self._main_effects(term) if _is_shape(factor)]
+        return len(shapes) < 2 and all(factor.form != "between" for factor in shapes)
 
     def _shape(self, term: ProductTerm) -> "_Template":
         """Describe how the slope changes from the low end of the data to the high end."""

@@ -1,6 +1,6 @@
 """Changes to a list of terms. No two terms with one product share an alternative."""
 
-from nnlogit_cli.models.linear.terms import Product, ProductTerm, Terms
+from nnlogit_cli.models.linear.terms import Factor, Product, ProductTerm, Terms, is_quotient
 
 
 def added(terms: Terms, new: ProductTerm) -> Terms | None:
@@ -32,11 +32,15 @@ def simplified(
     return (*others, ProductTerm(term.product, alternatives))
 
 
-def substituted(terms: Terms, old: Product, new: Product) -> Terms:
-    """Return the terms with one product in place of another, in all of its coefficients."""
-    return tuple(
-        ProductTerm(new, term.alternatives) if term.product == old else term for term in terms
-    )
+def substituted(terms: Terms, old: Factor, new: Factor) -> Terms:
+    """Return the terms with one factor in place of another, in all but the quotients."""
+
+    def changed(product: Product) -> Product:
+        if is_quotient(product):
+            return product
+        return tuple(new if factor == old else factor for factor in product)
+
+    return tuple(ProductTerm(changed(term.product), term.alternatives) for term in terms)
 
 
 def rebased(

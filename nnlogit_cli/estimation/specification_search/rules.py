@@ -30,10 +30,10 @@ class Rules:
             self._is_chosen[:] = data.choice >= len(data.alternatives) // 2
         self._is_supported = cache(self._has_enough_people)
 
-    def allow(self, old: Terms, new: Terms) -> bool:
+    def allow(self, old: Terms, new: Terms, may_leave_out: bool = False) -> bool:
         """Whether a move from the old terms to the new keeps every rule that the old ones keep."""
         added = set(new).difference(old)
-        if self._loses_signed_attribute(old, new):
+        if not may_leave_out and self._loses_signed_attribute(old, new):
             return False
         if _has_two_shapes(added, new) or _has_two_curves(added, new):
             return False

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from nnlogit_cli.estimation.specification_search import moves
 from nnlogit_cli.estimation.specification_search.candidates.factor_tables import FactorTables
 from nnlogit_cli.estimation.specification_search.candidates.interactions import screen_interactions
 from nnlogit_cli.estimation.specification_search.candidates.screening import Screening, shortlist
@@ -115,8 +116,8 @@ class Search:
     def _candidates(self, current: Specification) -> list[ProductTerm]:
         """Return the terms that get exact tests in this round.
 
-        Beside the screening's best, they are each attribute's line and curves, and the model's
-        knots moved a little.
+        Beside the screening's best, they are each attribute's line and curves, the model's
+        interactions with those curves, and its knots moved a little.
         """
         entries = self._space.entries
         screening = self._screening(current)
@@ -128,6 +129,15 @@ class Search:
             if variable.is_attribute
             for factor in entry.factors[:1] + entry.curves
         ]
+        curved_interactions = [
+            changed
+            for term in current.terms
+            if len(term.product) > 1
+            for factor in term.product
+            if factor.is_never_flat and factor.variable.is_attribute
+            for curve in entries[factor.variable].curves
+            for changed in moves.substituted((term,), factor, curve)
+        ]
         moved_knots = [
             ProductTerm((factor,), term.alternatives)
             for term in current.terms
@@ -137,6 +147,7 @@ class Search:
         skipped = set[ProductTerm]().union(*self._recently_useless)
         return [
             *lines_and_curves,
+            *curved_interactions,
             *moved_knots,
             *shortlist(screening.main_effects, _SHORTLISTED_MAIN_EFFECTS, skipped),
             *shortlist(interactions, _SHORTLISTED_INTERACTIONS, skipped),

@@ -21,7 +21,7 @@ from nnlogit_cli.estimation.specification_search.significance.thresholds import 
     EntryThresholds,
     complexity_penalty,
 )
-from nnlogit_cli.models.linear.terms import ProductTerm, Terms, is_line
+from nnlogit_cli.models.linear.terms import ProductTerm, Terms
 
 T = TypeVar("T")
 
@@ -35,6 +35,7 @@ _GAIN_BETWEEN_CURVES = 1.0  # by which one curve must beat another to replace it
 _FEW_DISCOVERIES = 3  # with no more new terms than this, knots may be a log in disguise
 _USELESS_GAIN = 3.0  # a candidate that gains less is left out of the next rounds
 _SIGN_MARGIN = 1.0  # standard errors from 0, within which a signed slope is not measured
+_GAIN_TO_LEAVE_OUT = 25.0  # a signed attribute, from some of the alternatives that share its slope
 _NO_TERM = -1  # the index of the term that a plain addition replaces
 
 
@@ -42,6 +43,7 @@ class Move(NamedTuple):
     net_gain: float  # by how much its statistic passes its threshold
     key: Hashable  # by which it is remembered, if it is refused
     terms: Terms | None  # that it leads to; None if they would overlap
+    leaves_out: bool = False  # a signed attribute, from some utilities
 
 
 class Stepwise:
@@ -117,7 +119,8 @@ class Stepwise:
     def _try(self, move: Move) -> bool:
         """Make the move and return True, unless it breaks a rule or leads to an earlier model."""
         terms = move.terms
-        if terms is not None and frozenset(terms) not in self._visited and self._is_allowed(terms):
+        is_new = terms is not None and frozenset(terms) not in self._visited
+        if terms is not None and is_new and self._is_allowed(terms, move.leaves_out):
             solution = self._expansion.solve(terms)
             if self._keeps_signs(solution):
                 self._current = solution
@@ -126,8 +129,8 @@ class Stepwise:
         self._refused.add(move.key)
         return False
 
-    def _is_allowed(self, terms: Terms) -> bool:
-        return self._space.rules.allow(self._current.terms, terms)
+    def _is_allowed(self, terms: Terms, may_leave_out: bool = False) -> bool:
+        return self._space.rules.allow(self._current.terms, terms, may_leave_out)
 
     def _violations(self, solution: Solution, margin: float) -> set[SignedCell]:
         return set(self._space.signs.violations(solution.terms, self._weakened(solution, margin)))
@@ -203,6 +206,7 @@ class Stepwise:
         yield from reversed(curve_moves)
         if thresholds.discoveries.total() <= _FEW_DISCOVERIES:
             yield from self._logs_for_knots(thresholds)
+        yield from self._slopes_for_fewer()
 
     def _additions_and_exchanges(
         self, thresholds: EntryThresholds, least_to_add: float
@@ -236,26 +240,26 @@ class Stepwise:
     def _curve_moves(self, thresholds: EntryThresholds) -> list[Move]:
         """Return the moves that put a curve in place of a line or another curve, the best last.
 
-        They change several coefficients at once. For a single one, an exchange does the same.
+        They change all its coefficients at once, and those of its interactions.
         """
-        columns_of = self._expansion.columns_by_product
-        in_model = thresholds.coefficient_counts
+        terms = self._current.terms
+        in_model = dict.fromkeys(term.product[0] for term in terms if len(term.product) == 1)
         gaining = []
-        for old, count in in_model.items():
-            if count == 1 or len(old) != 1:
+        for old in in_model:
+            if not old.is_never_flat:
                 continue
-            curves = [(curve,) for curve in self._space.entries[old[0].variable].curves]
-            if not is_line(old) and old not in curves:
-                continue
-            for new in curves:
-                has_columns = len(columns_of.get(new, ())) >= len(columns_of[old])
-                if (old, new) in self._refused or new in in_model or not has_columns:
+            for new in self._space.entries[old.variable].curves:
+                if (old, new) in self._refused or new in in_model:
                     continue
-                terms = moves.substituted(self._current.terms, old, new)
-                threshold = thresholds.to_add(new) if is_line(old) else _GAIN_BETWEEN_CURVES
-                net_gain = self._likelihood_ratio(terms) - threshold
+                changed = moves.substituted(terms, old, new)
+                if not all(map(self._expansion.has_columns, changed)):
+                    continue
+                threshold = _GAIN_BETWEEN_CURVES if old.is_curve else thresholds.to_add((new,))
+                if old.is_curve:
+                    threshold += thresholds.for_form(new) - thresholds.for_form(old)
+                net_gain = self._likelihood_ratio(changed) - threshold
                 if net_gain > 0:
-                    gaining.append(Move(net_gain, (old, new), terms))
+                    gaining.append(Move(net_gain, (old, new), changed))
                 else:
                     self._refused.add((old, new))
         return sorted(gaining, key=lambda move: move.net_gain)
@@ -274,6 +278,27 @@ class Stepwise:
                 net_gain = self._likelihood_ratio(terms) + saved - thresholds.to_add(log.product)
                 if net_gain > 0:
                     yield Move(net_gain, log, terms)
+
+    def _slopes_for_fewer(self) -> Iterator[Move]:
+        """Yield moves that take a signed slope from the alternatives in which it shows no effect.
+
+        A shared slope is better than none. So these come last, and the data must reject it by far.
+        """
+        current = self._current
+        products = {term.product for term in current.terms}
+        for index in np.flatnonzero(self._last_gains > _GAIN_TO_LEAVE_OUT).tolist():
+            candidate = self._candidates[index]
+            terms = moves.added(current.terms, candidate) if candidate.product in products else None
+            if terms is None or ("fewer", index) in self._refused:
+                continue
+            split = self._expansion.solve(terms)
+            cells = self._violations(split, _SIGN_MARGIN)
+            beta = self._weakened(split, _SIGN_MARGIN)
+            weak = set(self._space.signs.terms_violating(cells, terms, beta)) - set(current.terms)
+            kept = tuple(term for term in terms if term not in weak)
+            net_gain = self._likelihood_ratio(kept) - _GAIN_TO_LEAVE_OUT
+            if weak and net_gain > 0:
+                yield Move(net_gain, ("fewer", index), kept, leaves_out=True)
 
     def _likelihood_ratio(self, terms: Terms) -> float:
         return self._expansion.solve(terms).likelihood_ratio(self._current)

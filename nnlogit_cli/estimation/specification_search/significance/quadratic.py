@@ -109,6 +109,10 @@ class QuadraticExpansion:
             k for k in of_product if self.columns[k].alternatives[0] in coefficient.alternatives
         ]
 
+    def has_columns(self, term: ProductTerm) -> bool:
+        indices = self.columns_by_product.get(term.product, ())
+        return set(term.alternatives) <= {j for k in indices for j in self.columns[k].alternatives}
+
     def _rows(self, coefficient: Coefficient) -> Floats:
         """Return (3, K): an indicator of its columns, and its rows of the information and meat."""
         indices = self._indices(coefficient)

@@ -13,7 +13,7 @@ from collections.abc import Collection, Mapping
 from functools import cache
 from statistics import NormalDist
 
-from nnlogit_cli.models.linear.terms import Product, ProductTerm, Terms
+from nnlogit_cli.models.linear.terms import Factor, Product, ProductTerm, Terms
 
 FIRST_LEVEL = 0.007  # the significance level of the first test, for each kind of term
 _LEVEL_GROWTH = 4  # each discovery multiplies the level by this,
@@ -131,14 +131,16 @@ class EntryThresholds:
             self._by_kind[kind, is_in_model] = max(critical_value(level), self._lowest)
         return self._by_kind[kind, is_in_model]
 
+    def for_form(self, factor: Factor, is_in_model: bool = True) -> float:
+        """Return what this factor must gain beyond others of its kind."""
+        is_early = self.discoveries.total() - is_in_model <= _FEW_DISCOVERIES
+        return _EARLY_BOXCOX_PENALTY if is_early and factor.form == "boxcox" else 0.0
+
     def _for_start_term(self, product: Product) -> float:
         return _RARE_START_TO_STAY if product in self._rare_dummies else _START_TO_STAY
 
     def _for_discovery(self, product: Product, is_first: bool, is_in_model: bool) -> float:
         if not is_first:
             return self.for_kind("slope", is_in_model)
-        threshold = self.for_kind(kind_of(product), is_in_model)
-        is_early = self.discoveries.total() - is_in_model <= _FEW_DISCOVERIES
-        if is_early and any(factor.form == "boxcox" for factor in product):
-            threshold += _EARLY_BOXCOX_PENALTY
-        return threshold
+        by_form = sum(self.for_form(factor, is_in_model) for factor in product)
+        return self.for_kind(kind_of(product), is_in_model) + by_form
