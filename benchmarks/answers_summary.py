@@ -53,21 +53,29 @@ def relative_width(source: str) -> Statistic:
     return cell
 
 
-def relative_error(figures: list[Json]) -> str:
-    """The recommended model's root mean square error, over that of the linear logit.
+def relative_error(model: str | None) -> Statistic:
+    """A model's root mean square error, over that of the linear logit. None: the recommended one.
 
-    Shares are in the same units everywhere, so their errors are pooled as they are.
+    Shares are in the same units everywhere, so their errors are pooled as they are. Where a model
+    gives no forecast, since it leaves the attribute out, it is charged with one of no change.
     """
-    estimates = [
-        (figure["truth"], figure["answers"]["estimate"], figure["answers"]["models"]["linear"])
-        for figure in figures
-        if figure["kind"] == "shares" and figure.get("answers", {}).get("estimate") is not None
-    ]
-    if not estimates:
-        return NOTHING
-    truth, recommended, linear = zip(*estimates, strict=True)
-    points = [100 * math.dist(truth, each) / len(truth) ** 0.5 for each in (recommended, linear)]
-    return f"{points[0] / points[1]:.2f} ({points[0]:.2f} / {points[1]:.2f})"
+
+    def estimate(answer: Json) -> float:
+        return (answer["models"].get(model) if model else answer["estimate"]) or 0.0
+
+    def cell(figures: list[Json]) -> str:
+        estimates = [
+            (figure["truth"], estimate(figure["answers"]), figure["answers"]["models"]["linear"])
+            for figure in figures
+            if figure["kind"] == "shares" and "answers" in figure
+        ]
+        if not estimates:
+            return NOTHING
+        truth, chosen, linear = zip(*estimates, strict=True)
+        points = [100 * math.dist(truth, each) / len(truth) ** 0.5 for each in (chosen, linear)]
+        return f"{points[0] / points[1]:.2f} ({points[0]:.2f} / {points[1]:.2f})"
+
+    return cell
 
 
 def by_survey(lines: list[Json], statistic: Statistic, columns: dict[str, Callable]) -> str:
@@ -143,5 +151,7 @@ def summary(lines: list[Json]) -> str:
             "in points (non-linear: floor 0.8, goal 0.6; all, on the worst survey: 1.25 and 1.0)"
         )
         non_linear = {"non-linear": lambda kind, truth: truth != "linear"}
-        tables[heading] = by_survey(lines, relative_error, non_linear | everything | truths)
+        columns = non_linear | everything | truths
+        tables[heading] = by_survey(lines, relative_error(None), columns)
+        tables["The same for improved"] = by_survey(lines, relative_error("improved"), columns)
     return "\n\n".join(f"{heading}\n\n{table}" for heading, table in tables.items())

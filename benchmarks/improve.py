@@ -23,10 +23,10 @@ SEEDS = range(3001, 3051)
 YOGURT = {"price": "price", "feature": "feat", "brand": "category(brand)"}
 ELECTRICITY = {name: name for name in ("pf", "cl", "loc", "wk", "tod", "seas")}
 TUNED = {
-    "LPMC": (specs.lpmc, "0.666 / 0.657"),
-    "Swissmetro": (specs.swissmetro_people, "0.738 / 0.725"),
+    "LPMC": (specs.lpmc, "0.668 with 80 / 0.660 with 70"),
+    "Swissmetro": (specs.swissmetro_people, "0.742 with 25 / 0.735 with 18"),
     "Swissmetro, commuting and business": (specs.swissmetro, ""),
-    "ModeCanada": (specs.modecanada, ""),
+    "ModeCanada": (specs.modecanada, "0.610 with 18 / 0.590 with 14"),
 }
 UNTUNED: dict[str, Callable[[], Path]] = {
     "Cars": lambda: specs.reference("cars"),
@@ -49,6 +49,7 @@ FOUND = {
     "knot": r"(max\(cost -|min\(cost,) [3-7][.\d]*[,)].*",
     "own slope": r"time\[bus\]",
     "interaction": r"time \* female",
+    "quotient": r"cost / income",
 }
 
 
@@ -87,7 +88,15 @@ def prediction(name: str, spec: Path, target: str) -> Row:
     share = f"{(linear - improved) / (linear - network):.0%}" if linear - network > 0.002 else "-"
     ratio = seconds(spec, "improved") / seconds(spec, "monotone")
     figures = (f"{loss:.4f}" for loss in (linear, improved, network))
-    return name, *figures, share, str(found.parameters["improved"]), f"{ratio:.2f}x", target
+    size = str(found.parameters["improved"])
+    return name, *figures, share, size, found_again(spec), f"{ratio:.2f}x", target
+
+
+def found_again(spec: Path) -> str:
+    """The improved model's terms that most of five folds find, and the number of all its terms."""
+    [model] = api.fit(spec, models=["improved"], folds=5, jobs=1).record["models"]
+    shares = [c["found_in_folds"] for c in model["coefficients"] if "found_in_folds" in c]
+    return f"{sum(share > 0.5 for share in shares)} of {len(shares)}"
 
 
 def other_splits() -> str:
@@ -126,8 +135,17 @@ def hump(name: str, spec: Any, samples: list[Any]) -> Row:
 def main() -> None:
     """Print the tables."""
     rows = [prediction(name, spec(), target) for name, (spec, target) in TUNED.items()]
-    rows += [prediction(name, spec(), "75% / 90%") for name, spec in UNTUNED.items()]
-    heads = ("linear", "improved", "monotone", "recovered", "k", "time", "floor / goal")
+    rows += [prediction(name, spec(), "") for name, spec in UNTUNED.items()]
+    heads = (
+        "linear",
+        "improved",
+        "monotone",
+        "recovered",
+        "k",
+        "found again",
+        "time",
+        "floor / goal",
+    )
     print(markdown.table(("data", *heads), rows), end="\n\n", flush=True)
     print(other_splits(), end="\n\n", flush=True)
     counted = ("simulated", f"of {len(SEEDS)} samples", "floor / goal")

@@ -17,13 +17,14 @@ SPEC: dict[str, Any] = {
     "characteristics": {"income": "income", "female": "female"},
     "signs": {"time": "negative", "cost": "negative"},
 }
-# What each truth adds to V, from time (J, n), cost (J, n) and female (n,).
-PLANTED: dict[str, Callable[[Array, Array, Array], Any]] = {
-    "nothing": lambda time, cost, female: 0,
-    "log": lambda time, cost, female: 0.04 * time - 1.6 * np.log(time),
-    "knot": lambda time, cost, female: -0.3 * np.maximum(cost - 5, 0),
-    "own slope": lambda time, cost, female: -0.025 * time * np.array([[0], [1], [0]]),
-    "interaction": lambda time, cost, female: -0.03 * time * female,
+# What each truth adds to V, from time (J, n), cost (J, n), female (n,) and income (n,).
+PLANTED: dict[str, Callable[[Array, Array, Array, Array], Any]] = {
+    "nothing": lambda time, cost, female, income: 0,
+    "log": lambda time, cost, female, income: 0.04 * time - 1.6 * np.log(time),
+    "knot": lambda time, cost, female, income: -0.3 * np.maximum(cost - 5, 0),
+    "own slope": lambda time, cost, female, income: -0.025 * time * np.array([[0], [1], [0]]),
+    "interaction": lambda time, cost, female, income: -0.03 * time * female,
+    "quotient": lambda time, cost, female, income: 0.2 * cost - 8 * cost / income,
 }
 
 
@@ -41,7 +42,7 @@ def trips(
     cost = random.uniform(1, 9, (3, count)).round(2)
     tastes = np.array([[0, 0, 0], [0.3, -0.015, 0.5], [-0.2, 0.01, -0.4]])
     v = tastes @ [np.ones(count), income, female] - 0.04 * time - 0.2 * cost
-    v += PLANTED[truth](time, cost, female) + random.gumbel(size=v.shape)
+    v += PLANTED[truth](time, cost, female, income) + random.gumbel(size=v.shape)
     v += random.normal(size=(3, people))[:, person] * (answers > 1)
     columns = {"person": person, "mode": np.take(MODES, v.argmax(axis=0))}
     columns |= {

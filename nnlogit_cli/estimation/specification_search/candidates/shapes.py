@@ -70,7 +70,7 @@ class Shapes:
         """Whether a few values of a signed attribute lie far beyond the rest.
 
         A slope that is fitted to the top of the others would be carried out to them. So such an
-        attribute gets Box-Cox curves that flatten faster than its log, in place of a square and of
+        attribute gets Box-Cox curves that flatten faster than its log, in place of powers and of
         any new slope that begins above its median.
         """
         if not self.sign or self.low < 0 or self.has_few_levels:
@@ -149,7 +149,8 @@ class Shapes:
             for multiple in _BOXCOX_SCALES:
                 scale = multiple * self._positive_median
                 yield Factor(self.variable, "boxcox", roundest(scale, scale / 6))
-        elif self.low >= 0:
+            return
+        if self.low >= 0:
             yield Factor(self.variable, "square")
         if self.low > 0:
             yield Factor(self.variable, "sqrt", reach=self.low / 10)

@@ -30,7 +30,6 @@ _FORM_PENALTIES = {
     "hump": 2.0,
     "square": 3.0,
     "sqrt": 1.5,
-    "boxcox": 1.5,
     "below": 0.05,
     "over": 0.02,
 }
@@ -41,7 +40,7 @@ _PENALTY_AN_ALTERNATIVE = 0.01  # in a term that is not generic
 
 # A Box-Cox curve resembles a line or a log, and can beat it by chance. So it must gain more while
 # discoveries are few.
-_EARLY_BOXCOX_PENALTY = 6.0
+_EARLY_BOXCOX_PENALTY = 4.0
 _FEW_DISCOVERIES = 2
 
 PLAIN_FORMS = ("linear", "inverse")  # of the factors of a plain product or a quotient
