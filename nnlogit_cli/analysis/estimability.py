@@ -7,11 +7,15 @@ Nor is one that is sensitive to an assumed coefficient, such as the 0 of a term 
 """
 
 from collections.abc import Callable
+from itertools import product
 
 import numpy as np
 
 from nnlogit_cli.arrays import Bools, Floats
+from nnlogit_cli.data.changes.scenarios import ScenarioData
+from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.models.linear.terms import ProductTerm
 from nnlogit_cli.text import listing
 
 Statistic = Callable[[Floats], Floats]  # from several thetas (S, P) to values (S, ...)
@@ -53,7 +57,7 @@ def is_arbitrary(fit: Fit, statistic: Statistic, widths: Floats | float = 0.0) -
     that is due to the penalised coefficients. It uses the classical covariance, which is the
     inverse Hessian of the penalised likelihood.
     """
-    rests_on_assumption = depends_on_assumed(fit, statistic, list(fit.assumed))
+    rests_on_assumption = _depends_on_assumed(fit, statistic)
     penalised = _penalised_positions(fit)
     if not penalised or "classic" not in fit.covariances:
         return rests_on_assumption
@@ -61,13 +65,30 @@ def is_arbitrary(fit: Fit, statistic: Statistic, widths: Floats | float = 0.0) -
     return rests_on_assumption | _moves_materially(fit, statistic, directions, widths)
 
 
-def depends_on_assumed(fit: Fit, statistic: Statistic, names: list[str]) -> Bools:
-    """Return whether each value depends materially on these of the assumed coefficients."""
-    if not names:
+def left_out_terms(fit: Fit) -> list[ProductTerm]:
+    """Return the lines in attributes that the fit leaves out, as the data do not measure them."""
+    return [fit.model.utility.product_terms[fit.model.positions[name]] for name in fit.left_out]
+
+
+def changes_left_out(fit: Fit, before: ChoiceData, scenario: ScenarioData) -> bool:
+    """Return whether a scenario changes an attribute in a utility that leaves it out.
+
+    The fit would then forecast no response to that, on no evidence.
+    """
+    return any(
+        not np.array_equal(before.x[row, j], after.x[row, j])
+        for term in left_out_terms(fit)
+        for row, j in product(term.attribute_rows, term.alternatives)
+        for after in (scenario.data, *(new.data for new in scenario.added if new.row == j))
+    )
+
+
+def _depends_on_assumed(fit: Fit, statistic: Statistic) -> Bools:
+    if not fit.assumed:
         return np.False_
-    directions = np.zeros((len(names), len(fit.theta)))
-    for direction, name in zip(directions, names, strict=True):
-        direction[fit.model.positions[name]] = fit.assumed[name]
+    directions = np.zeros((len(fit.assumed), len(fit.theta)))
+    for direction, (name, change) in zip(directions, fit.assumed.items(), strict=True):
+        direction[fit.model.positions[name]] = change
     return _moves_materially(fit, statistic, directions, 0.0)
 
 

@@ -6,6 +6,7 @@ one of the model's inputs. Within this module, a `ValueError` says what is wrong
 """
 
 import ast
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, reduce
@@ -322,10 +323,11 @@ def compile_utilities(
     if not problems:
         problems = list(_unused_parameter_faults(spec, key, settings, used, inputs))
     parameters = tuple(declared for name, declared in translator.declared.items() if name in used)
+    texts = (spec.filled_in(settings.utility_of(name), name) for name in translations)
     utilities = CompiledUtilities(
         parameters=parameters,
         programs=_group_into_programs(list(translations.values()), parameters),
-        texts=tuple(spec.filled_in(settings.utility_of(name), name) for name in translations),
+        texts=tuple(re.sub(r"\s*\n\s*", " ", text.strip()) for text in texts),
         inputs=tuple(tuple(translation.inputs) for translation in translations.values()),
     )
     return utilities, sorted(inputs, key=lambda entry: entry.row), list(dict.fromkeys(problems))

@@ -72,7 +72,7 @@ def test_the_page_gives_the_answer_then_the_evidence_then_the_commands_tables(nn
     assert drawn() == {"answers", "held-out", "calibration", "shares", "responses"}
     files = {path.stem: path.read_bytes() for path in Path("figures").iterdir()}
     assert set(files) > drawn()
-    assert len(files) == 8
+    assert len(files) == 9
     assert all(content.startswith(b"\x89PNG") for content in files.values())
     assert shlex.split(block("command"))[:3] == ["nnlogit", "report", str(TRAVELMODE)]
     assert "<script" not in page()

@@ -174,11 +174,13 @@ def test_a_saved_fit_predicts_as_the_written_model_does(nnlogit, spec):
     np.testing.assert_allclose(saved, written[saved.columns], atol=1e-6)
 
 
-def test_a_decay_is_said_written_and_saved(nnlogit, spec):
-    long_trips(12_000, lambda minutes: 8 * np.exp(-minutes / 50)).to_csv("trips.csv", index=False)
+def test_a_box_cox_curve_is_said_written_and_saved(nnlogit, spec):
+    data = long_trips(12_000, lambda minutes: -10 * minutes / (minutes + 50))
+    data.to_csv("trips.csv", index=False)
     result = nnlogit("improve", spec, "-o", "better.yaml", "--format", "json", "--folds", 0, *QUICK)
     step = result.json["steps"][0]
-    assert (step["sentence"], step["term"]) == ("time matters less as it grows", "exp(-time / 50)")
+    assert step["sentence"] == "time matters less as it grows"
+    assert step["term"] == "boxcox(1 + time / 50, -1)"
     nnlogit("fit", spec, "-m", "improved", "--save", "fit.json", "--jobs", 1)
     saved = api.predict("fit.json", "trips.csv").predictions.select_dtypes(float)
     written = api.predict("better.yaml", "trips.csv", models=["improved"]).predictions
@@ -197,14 +199,38 @@ def test_a_bend_in_a_rising_effect_is_not_said_to_be_a_loss(spec):
         return -time - cost + np.c_[[0, 1, 0, 0]] * np.minimum(3 * income, income)
 
     steps = api.improve(spec, trips(6000, utility=rises_less), network=False, folds=0, jobs=1)
-    assert steps.record["steps"][0]["sentence"].startswith("income favours b less above")
+    assert steps.record["steps"][0]["sentence"].startswith(
+        "as income grows, b gains, and more slowly above"
+    )
 
 
-def test_a_step_keeps_a_line_that_several_terms_replace(spec):
-    data = trips(8000, utility=lambda t, c, i, p: -t - 4 * (np.minimum(c, 1) + np.maximum(c, 2.5)))
-    steps = api.improve(spec, data, network=False, folds=0, jobs=1).record["steps"]
-    gains = [step["gain"] for step in steps if step["term"]]
-    assert len(gains) > 1 and min(gains) >= 0
+def test_the_ladder_holds_the_models_that_terms_gives(spec):
+    result = api.improve(spec, network=False, folds=2, jobs=1)
+    ladder = result.record["ladder"]
+    assert [size["gain"] for size in ladder] == sorted(size["gain"] for size in ladder)
+    [written] = [size for size in ladder if size["is_written"]]
+    assert written["parameters"] == result.record["models"][1]["parameters"]
+    smallest = ladder[0]
+    asked = api.improve(spec, terms=smallest["terms"], network=False, folds=2, jobs=1).record
+    start, model = asked["models"]
+    assert model["parameters"] == smallest["parameters"] < written["parameters"]
+    assert smallest["gain"] == pytest.approx(model["log_likelihood"] - start["log_likelihood"])
+    assert smallest["held_out_log_loss"] == pytest.approx(model["held_out"]["log_loss"])
+    assert f"--terms {smallest['terms']}" in result.render()
+
+
+def test_what_the_alternatives_share_is_written_once(folder):
+    data = trips(5000, utility=lambda t, c, i, p: -3 * np.log(t) - 2 * c / np.exp(i / 2))
+    cost = {mode: f"cost_{mode}" for mode in "abc"}
+    spec = trips_spec(
+        attributes={"time": "time_{alt}", "cost": cost}, characteristics={"pay": "exp(income / 2)"}
+    )
+    result = api.improve(spec, data, path="better.yaml", network=False, folds=0, jobs=1).record
+    entry = yaml.safe_load(Path("better.yaml").read_text())["models"]["improved"]
+    assert entry["common"] == "b_log_time * log(time)\n+ b_cost_per_pay * cost / pay"
+    assert "time" not in "".join(entry["utilities"].values())
+    wanted = result["models"][1]["log_likelihood"]
+    assert fitted("better.yaml", "improved", data)["log_likelihood"] == pytest.approx(wanted)
 
 
 def test_a_knot_counts_as_found_only_where_a_fold_has_one_near_it():
@@ -277,15 +303,21 @@ def test_bad_usage_is_refused_and_the_spec_is_kept(nnlogit, spec, arguments, wor
     assert Path(spec).read_text() == SPEC
 
 
-@pytest.mark.parametrize("signs", [{}, {"cost": "negative"}])
-def test_an_elasticity_that_is_reversed_for_want_of_a_sign_is_named(signs):
-    data = trips(4000, utility=lambda t, c, i, p: -t - c + np.c_[[0, 1.6, 0, 0]] * (c - 2))
-    result = api.improve(trips_spec(signs=signs), data, network=False, folds=0, jobs=1)
-    notes = " ".join(result.record["models"][1]["notes"])
-    assert ("reverse an own elasticity of cost_b." in notes) == (not signs)
-
-
 def test_a_slope_that_is_left_to_one_alternative_is_said_so():
     data = trips(4000, utility=lambda t, c, i, p: -t - np.c_[[0, 2, 0, 0]] * (c - 1.5))
     result = api.improve(trips_spec(characteristics={}), data, network=False, folds=0, jobs=1)
-    assert [step["sentence"] for step in result.record["steps"]] == ["cost matters only for b"]
+    assert [step["sentence"] for step in result.record["steps"]] == ["keep cost only for b"]
+
+
+def test_common_terms_are_added_to_each_utility_and_a_fault_is_reported_at_their_key():
+    def log_likelihood(**keys):
+        model = {"utility": "formula", "parameters": ["asc", "b", "c"]} | keys
+        return fitted(trips_spec(models={"m": model}), "m", trips())["log_likelihood"]
+
+    shared = "b * time if income > 0 else c * time"
+    in_full = dict.fromkeys("abcd", shared) | {"a": f"asc + ({shared})"}
+    assert log_likelihood(common=shared, utilities={"a": "asc"}) == pytest.approx(
+        log_likelihood(utilities=in_full)
+    )
+    with pytest.raises(api.InputError, match=r"models\.m\.common: "):
+        log_likelihood(common="b * (time + c", utilities={"a": "asc"})

@@ -1,8 +1,7 @@
 """The search, on simulated truths."""
 
-from collections import defaultdict
+from collections import Counter
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -10,11 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nnlogit_cli import api
+from nnlogit_cli.analysis.estimability import left_out_terms
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.specification_search import fit as search_fit
-from nnlogit_cli.estimation.specification_search import rules
+from nnlogit_cli.estimation.specification_search.candidates.catalogue import entry_of
 from nnlogit_cli.estimation.specification_search.candidates.shapes import Sample, Shapes, roundest
-from nnlogit_cli.models.linear.terms import Factor, ProductTerm, Variable
+from nnlogit_cli.estimation.specification_search.search_space import SearchSpace
+from nnlogit_cli.models.linear.terms import Factor, ProductTerm, Variable, is_line
 from nnlogit_cli.models.parameters import SCALE_BOUNDS
 from tests.helpers import GIVEWAY, TRAVELMODE, by_name, long_trips, trips, trips_spec
 
@@ -101,51 +102,75 @@ def test_a_count_is_as_many_rows(cases, share):
     assert estimates(counted) == pytest.approx(estimates(repeated), rel=1e-5)
 
 
-def test_a_curve_that_levels_off_is_recovered_from_a_long_tail():
-    model, _ = improved(long_trips(12_000, lambda minutes: 8 * np.exp(-minutes / 50)))
-    assert estimates(model)["exp(-time / 50)"] == pytest.approx(8, rel=0.1)
+def test_a_box_cox_curve_is_recovered_from_a_long_tail():
+    model, _ = improved(long_trips(12_000, lambda minutes: -10 * minutes / (minutes + 50)))
+    assert estimates(model)["boxcox(1 + time / 50, -1)"] == pytest.approx(-10, rel=0.1)
 
 
-def test_time_that_matters_only_past_a_threshold_is_recovered_from_a_long_tail():
-    model, _ = improved(long_trips(6000, lambda minutes: -0.03 * np.maximum(minutes, 50)))
+def test_a_quotient_is_recovered_and_takes_the_place_of_its_line():
+    model, _ = improved(
+        trips(6000, 1, utility=lambda t, c, i, p: -t - 2 * c / np.exp(i / 2)),
+        characteristics={"pay": "exp(income / 2)"},
+    )
+    of_cost = {name: value for name, value in estimates(model).items() if "cost" in name}
+    assert of_cost == {"cost / pay": pytest.approx(-2, rel=0.1)}
+
+
+def test_time_that_matters_more_past_a_threshold_is_recovered_from_a_long_tail():
+    model, _ = improved(
+        long_trips(6000, lambda minutes: -0.02 * np.maximum(minutes, 50) - 0.01 * minutes)
+    )
     found = estimates(model)
     early, late = (
         sum(v for n, v in found.items() if n.startswith(("time", f"{side}(time")))
         for side in ("min", "max")
     )
-    assert (early, late) == pytest.approx((0, -0.03), abs=0.007)
+    assert (early, late) == pytest.approx((-0.01, -0.03), abs=0.007)
 
 
 def test_no_slope_from_the_top_of_the_data_is_carried_along_a_long_tail():
     minutes = np.random.default_rng(0).lognormal(4, 0.7, 5000)
     sample = Sample(minutes, np.ones(5000))
     factors = list(Shapes(Variable("attribute", 0), -1, [sample]).factors(by_alternative=False))
-    assert {"above", "below", "decay"} <= {factor.form for factor in factors}
+    assert {"above", "below", "boxcox"} <= {factor.form for factor in factors}
     rising = [factor.at for factor in factors if factor.form in ("above", "square")]
     assert 0 < min(rising) <= max(rising) <= np.median(minutes)
 
 
-def test_it_says_how_many_choices_rest_on_the_least_slope():
+def test_an_effect_that_levels_off_keeps_an_estimated_slope():
     data = trips(6000, utility=lambda t, c, i, p: -t - 2 * np.minimum(c, 2) + 0.1 * c)
     model, _ = improved(data)
-    paid = np.select([data["mode"] == m for m in "abcd"], [data[f"cost_{m}"] for m in "abcd"])
-    assert "min(cost, 2)" in estimates(model)
-    assert f"cost in {np.mean(paid > 2):.0%} of choices." in " ".join(model["notes"])
+    assert not any(c["fixed"] for c in model["coefficients"])
+    assert [name for name in estimates(model) if "cost" in name] == ["log(cost)"]
+
+
+def wavy(time, cost, income, person):
+    return -2 * time - np.sin(4 * time) / 2 - cost + BUS * np.sin(3 * income) - time * cost / 2
 
 
 @settings(max_examples=3)
 @given(st.integers(0, 1000))
-def test_no_utility_bends_twice_at_nearly_one_value(seed):
-    fit = improved(trips(6000, seed, utility=rising))[1].fits["improved"]
-    bends = defaultdict(set)
-    for term in fit.model.utility.terms:
-        if [f.form for f in term.product] in (["above"], ["below"], ["between"]):
-            for j in term.alternatives:
-                bends[term.variables, j].update(term.product[0].knots)
-    assert bends
-    assert all(
-        b - a >= min(0.2 * (b - 0.5), 0.24) for k in bends.values() for a, b in pairwise(sorted(k))
+def test_a_utility_has_one_curve_or_knot_in_a_variable(seed):
+    fit = improved(trips(6000, seed, utility=wavy))[1].fits["improved"]
+    shapes = Counter(
+        (term.variables, j)
+        for term in fit.model.utility.terms
+        if len(term.product) == 1 and not (term.product[0].is_step or is_line(term.product))
+        for j in term.alternatives
     )
+    assert set(shapes.values()) == {1}
+
+
+def test_a_clear_sign_is_kept_with_no_signs_in_the_spec_and_it_says_so():
+    data = trips(6000, utility=lambda t, c, i, p: -t + 1.5 * (c - 2.3) ** 2)
+    kept, fitted = improved(data, signs={})
+    fit, cases = fitted.fits["improved"], fitted.study.dataset.data
+    dearer = replace(cases, x=cases.x + np.array([0, 0.01])[:, None, None])
+    utilities = [fit.model.mean_utilities(fit.theta, each) for each in (cases, dearer)]
+    assert (utilities[1] < utilities[0]).all()
+    assert "time negative and cost negative" in " ".join(kept["notes"])
+    free, _ = improved(data, {"keep_signs": False}, signs={})
+    assert free["log_likelihood"] > kept["log_likelihood"] + 20
 
 
 def test_the_search_ends_though_a_term_that_must_go_has_an_equivalent(monkeypatch):
@@ -191,9 +216,13 @@ def test_signs_hold_strictly_far_beyond_the_data(seed):
         z=random.standard_cauchy(data.z.shape),
     )
     before = fit.model.mean_utilities(fit.theta, wild)
-    for row in np.eye(2)[..., None, None]:
+    for a, row in enumerate(np.eye(2)[..., None, None]):
         after = fit.model.mean_utilities(fit.theta, replace(wild, x=wild.x * (1 + 0.01 * row)))
-        assert (after < before).all()
+        left_out = [
+            j for t in left_out_terms(fit) if t.attribute_rows == [a] for j in t.alternatives
+        ]
+        assert np.delete(after < before, left_out, axis=0).all()
+        assert (after == before)[left_out].all()
     assert model["sign_violations"] == 0
 
 
@@ -234,9 +263,10 @@ def test_a_lambda_that_runs_away_under_the_new_terms_keeps_its_value(monkeypatch
     assert "lambda[n] has no finite estimate" in " ".join(model["notes"])
 
 
-def test_terms_caps_the_size():
-    data = trips(2500, utility=rising)
-    assert improved(data)[0]["parameters"] > 5 >= improved(data, {"terms": 5})[0]["parameters"]
+def test_terms_gives_a_smaller_or_a_larger_model():
+    data = trips(6000, utility=wavy)
+    small, chosen, large = (improved(data, {"terms": n})[0]["parameters"] for n in (5, None, 40))
+    assert small == 5 < chosen < large <= 40
     with pytest.raises(InputError, match="a limit of 2 terms is too low"):
         improved(data, {"terms": 2})
 
@@ -287,28 +317,20 @@ def test_a_nest_whose_exact_lambda_is_near_0_is_not_kept():
     assert all(value > 0.1 for name, value in estimates(model).items() if "lambda" in name)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_no_hump_is_fitted_by_its_tail(seed):
-    """The costs of b, from 4 up, lie above the others', and its utility falls as a tail would."""
-
-    def truth(time, cost, *_):
-        return -time - 0.5 * cost * (1 - BUS) + BUS * (8 * np.exp(2.25 - (cost + 1) ** 2) - 3)
-
-    data = trips(5000, seed, utility=truth)
-    model, fitted = improved(data.assign(cost_b=data.cost_b + 3.5), signs={"time": "negative"})
-    terms = fitted.fits["improved"].model.utility.terms
-    of_b = [factor for term in terms if term.alternatives == (1,) for factor in term.product]
-    assert any(factor.knots for factor in of_b)
-    assert all(factor.at > 4 for factor in of_b if factor.form == "hump")
-    assert max(map(abs, estimates(model).values())) < 200
-
-
 @pytest.mark.parametrize(
-    ("at", "alternative", "is_crowded"),
-    [(250, 1, True), (280, 1, True), (300, 1, False), (250, 2, False)],
+    ("factor", "alternative", "is_allowed"),
+    [
+        (("hump", 0, 0.5), 0, True),
+        (("hump", 0, 0.5), 3, False),  # few choose it near the top
+        (("hump", -2, 1.5), 0, False),  # the data have only one of its sides
+        (("above", 0), 0, True),
+        (("above", 2.5), 0, False),
+    ],
 )
-def test_the_humps_of_one_utility_keep_a_width_apart(at, alternative, is_crowded):
-    time = Variable("attribute", 0)
-    old = ProductTerm((Factor(time, "hump", 250, 40),), (1,))
-    new = ProductTerm((Factor(time, "hump", at, 50),), (alternative,))
-    assert rules.crowds_knots(None, (old,), (old, new)) == is_crowded
+def test_a_hump_or_a_knot_needs_many_people(factor, alternative, is_allowed):
+    frame = trips(2000, utility=lambda t, c, i, p: -t - c - np.c_[[0, 0, 0, 2.5]])
+    data = api.fit(trips_spec(), frame, jobs=1).fitted.study.dataset.data
+    income = Variable("characteristic", 0)
+    space = SearchSpace(data, {income: entry_of(data, income, 0, by_alternative=True)})
+    term = ProductTerm((Factor(income, *factor),), (alternative,))
+    assert space.rules.allow((), (term,)) == is_allowed

@@ -225,7 +225,7 @@ def test_class_starts_and_the_folds_of_improve_run_on_a_cluster(cluster, execute
     assert remote == tables(jobs=1)
     assert len(remote[0]) > 1
     kinds = [job.label[0].name for job in executed]
-    assert kinds.count("improved") == 3  # all the rows, and each of two folds
+    assert kinds.count("improved") == 4 * 3  # four sizes, on all the rows and in two folds
     assert kinds.count("classes") > 2
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from nnlogit_cli.analysis.estimability import arbitrary_coefficient, left_out_terms
 from nnlogit_cli.analysis.forecasts.consistency import inconsistency
 from nnlogit_cli.analysis.marginal_utility.differences import FiniteDifference
 from nnlogit_cli.analysis.marginal_utility.effects import TotalDerivative
@@ -54,6 +55,9 @@ class Money:
         name = effect.perturbation.name
         if effect.reaches_rivals:
             return f"one alternative's {name} enters the utility of others"
+        moved = {formula.variable for _, formula in effect.perturbation.readers}
+        if any(t.variables[0].feature(dataset.data).variable in moved for t in left_out_terms(fit)):
+            return f"it would depend on {arbitrary_coefficient(fit)}"
         if marginals.money_sign_problem:
             return marginals.money_sign_problem
         money = cls(marginals, effect)

@@ -11,7 +11,8 @@ from nnlogit_cli.arrays import Bools
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.specification_search.candidates.catalogue import Catalogue, people_in
 from nnlogit_cli.estimation.specification_search.candidates.signs import SignConstraints
-from nnlogit_cli.models.linear.terms import Factor, ProductTerm, Terms, is_quotient
+from nnlogit_cli.estimation.specification_search.moves import rebased
+from nnlogit_cli.models.linear.terms import Factor, ProductTerm, Terms, is_line, is_quotient
 
 # On each side of a term's knot, so many people must choose its alternatives, and so many not.
 _PEOPLE_BESIDE_A_KNOT = 25
@@ -35,7 +36,7 @@ class Rules:
         added = set(new).difference(old)
         if not may_leave_out and self._loses_signed_attribute(old, new):
             return False
-        if _has_two_shapes(added, new) or _has_two_curves(added, new):
+        if _has_two_curves(added, new) or _has_two_shapes(added, new, len(self._data.alternatives)):
             return False
         if not all(
             self._is_supported(f, term.alternatives) for term in added for f in term.product
@@ -97,17 +98,21 @@ class Rules:
         }
 
 
-def _has_two_shapes(added: set[ProductTerm], terms: Terms) -> bool:
-    """Whether a new term gives some utility a second curve, knot or hump in one variable."""
+def _has_two_shapes(added: set[ProductTerm], terms: Terms, alternative_count: int) -> bool:
+    """Whether a new term gives some utility a second curve, knot or hump in one variable.
 
-    def shaped_utilities(term: ProductTerm) -> list[tuple[object, int]]:
-        if len(term.product) != 1 or term.product[0].is_step or term.product[0].form == "linear":
-            return []
-        return [(term.variables, j) for j in term.alternatives]
+    A characteristic's terms are counted as they will be written, in as few utilities as possible.
+    """
 
-    new_shapes = [key for term in added for key in shaped_utilities(term)]
-    counts = Counter(key for term in terms for key in shaped_utilities(term)) if new_shapes else {}
-    return any(counts[key] > 1 for key in new_shapes)
+    def is_shape(term: ProductTerm) -> bool:
+        return len(term.product) == 1 and not (term.product[0].is_step or is_line(term.product))
+
+    variables = {term.variables for term in added if is_shape(term)}
+    shapes = [term for term in terms if term.variables in variables and is_shape(term)]
+    products = {term.product for term in shapes if not term.attribute_rows}
+    written = rebased(dict.fromkeys(shapes, 1.0), products, alternative_count, base=0)
+    counts = Counter((term.variables, j) for term in written for j in term.alternatives)
+    return max(counts.values(), default=0) > 1
 
 
 def _has_two_curves(added: set[ProductTerm], terms: Terms) -> bool:

@@ -73,7 +73,7 @@ class Search:
             nested = nests.with_nest(space, start, statistic, nest)
             if nested:
                 nested = Search(space).run(nested)
-                if nests.is_significant(space, nested):
+                if nests.is_worth_keeping(space, nested):
                     return nested
         logit = self.run(start)
         statistic, nest = nests.best_nest(self._screening(logit))
@@ -82,7 +82,7 @@ class Search:
             return logit
         self._growth_rounds_left = 0
         nested = self.run(nested)
-        return nested if nests.is_significant(space, nested) else logit
+        return nested if nests.is_worth_keeping(space, nested) else logit
 
     def resume(self, current: Specification, without: Terms) -> Specification:
         """Refit and search on without these terms. They are banned, as are knots in their place."""

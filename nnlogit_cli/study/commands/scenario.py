@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from nnlogit_cli.analysis.estimability import (
+    changes_left_out,
     has_arbitrary_coefficients,
     note_on_omissions,
 )
@@ -249,6 +250,8 @@ def _optima(
     optima = best_values(dataset, name, [model.forecaster for model in models])
     for model, best in zip(models, optima, strict=True):
         changed = scenario_at(dataset, name, best.value)
+        if changes_left_out(model.forecaster.fit, dataset.data, changed):
+            continue
         forecast = Forecast(dataset, changed, no_segments, 0, (base_amounts, changed.amounts(spec)))
         without_surplus = replace(
             model,

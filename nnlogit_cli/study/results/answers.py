@@ -63,6 +63,9 @@ def _answers(fitted: Fitted, best: str | None) -> list[Answer]:
         blank = {name: replace(figure, estimate=math.nan) for name, figure in of_flexible.items()}
         of_best = blank | of_best
     for name, figure in of_best.items():
+        has_no_interval = not figure.interval and name not in of_flexible
+        if has_no_interval and of_flexible and name.startswith("wtp["):
+            continue  # the worth of a constant, which means something else in each form
         by_model = {model: each[name].estimate for model, each in figures.items() if name in each}
         answer = answer_of(figure, of_flexible.get(name), by_model, credible)
         if math.isnan(answer.estimate):

@@ -8,7 +8,7 @@ import numpy as np
 
 from nnlogit_cli.analysis.estimability import (
     arbitrary_coefficient,
-    depends_on_assumed,
+    changes_left_out,
     is_arbitrary,
 )
 from nnlogit_cli.analysis.forecasts.forecasts import (
@@ -72,10 +72,9 @@ def forecast_rows(
     arbitrary = np.broadcast_to(is_arbitrary(fit, means_at, widths), means.shape)
     has_no_interval = arbitrary | np.isinf(figures).any(axis=-1)
     figures[has_no_interval, 1:] = np.nan
-    # A model that leaves out what a scenario changes would forecast no change, on no evidence.
-    needs_left_out = np.broadcast_to(depends_on_assumed(fit, means_at, fit.left_out), means.shape)
-    for figure in (AFTER, CHANGE):
-        figures[needs_left_out[..., CHANGE], figure] = np.nan
+    if changes_left_out(fit, forecast.dataset.data, forecast.scenario_data):
+        figures[:, :, [AFTER, CHANGE]] = np.nan
+        arbitrary = np.ones_like(arbitrary)
     if not model.has_logsum:
         figures[:, :, LOGSUM] = np.nan
 

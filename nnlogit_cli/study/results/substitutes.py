@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import isfinite, nan
 
+from nnlogit_cli.analysis.estimability import changes_left_out
 from nnlogit_cli.analysis.forecasts.forecasts import AFTER, CHANGE, LOGSUM, SURPLUS, Forecast
 from nnlogit_cli.data.changes.scenarios import ScenarioData
 from nnlogit_cli.study.results.forecast_rows import ForecastModel, SegmentRows
@@ -21,7 +22,8 @@ def with_substitutes(
 ) -> Iterator[SegmentRows]:
     """Yield a model's rows for each segment, with that end of the range if there is one."""
     scenario = forecast.scenario_data
-    if not scenario.without_nests:
+    is_unmeasured = changes_left_out(model.forecaster.fit, forecast.dataset.data, scenario)
+    if is_unmeasured or not scenario.without_nests:
         yield from segments
         return
     substitutes = replace(forecast, scenario_data=scenario.with_perfect_substitutes())

@@ -49,10 +49,10 @@ def with_nest(
     return nested if is_plausible_lambda(nested.lambdas[0]) else None
 
 
-def is_significant(space: SearchSpace, nested: Specification) -> bool:
-    """Whether the nest's lambda is plausible, and below 1 by a clustered Wald test of its log."""
+def is_worth_keeping(space: SearchSpace, nested: Specification) -> bool:
+    """Whether its lambda fits the limit, is plausible, and is below 1 by a Wald test of its log."""
     [value] = nested.lambdas
-    if not is_plausible_lambda(value):
+    if space.spare_coefficients(nested.terms, nested.lambdas) < 0 or not is_plausible_lambda(value):
         return False
     solution = QuadraticExpansion(space, nested, (), frees_lambdas=True).solve(nested.terms)
     row = solution.covariance[-1]
