@@ -39,6 +39,7 @@ class ModelRequest:
     # Variables that read a column in `signs`, where neither a positive nor a negative effect of
     # the variable would ensure the column's sign. It is filled in once the data are read.
     sign_breaking: tuple[str, ...] = ()
+    sign_groups: tuple[tuple[str, ...], ...] = ()  # the variables that each of `signs` moves
     # In a fold or a bootstrap draw, a parameter that the rows cannot estimate is kept finite, and
     # the model is not refused.
     is_lenient: bool = False

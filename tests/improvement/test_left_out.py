@@ -80,6 +80,14 @@ def test_its_answers_are_listed_as_not_measured_and_the_written_spec_says_so(fra
     assert "cost" not in entry["utilities"].get("a", "") + entry["common"]
 
 
+def test_a_needless_form_of_an_attribute_is_not_missed():
+    attributes = {"time": "time_{alt}", "logged": "log(time_{alt})", "cost": "cost_{alt}"}
+    data = trips(4000, utility=lambda t, c, i, p: -3 * np.log(t) + 0.3 * t - 2 * np.log(c))
+    result = api.fit(SPEC | {"attributes": attributes}, data, models=["improved"], jobs=1)
+    assert "time" not in result.coefficients.name.tolist()
+    assert api.elasticities(result).elasticities.elasticity.notna().all()
+
+
 def test_a_slope_within_a_standard_error_of_0_is_not_kept():
     def utility(time, cost, income, person):
         return -3 * np.log(time)

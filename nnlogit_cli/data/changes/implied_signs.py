@@ -29,6 +29,7 @@ class ImpliedSigns:
 
     signs: dict[str, int]  # by the name of a feature
     sign_breaking: tuple[str, ...]  # variables for which no one sign would do
+    groups: tuple[tuple[str, ...], ...]  # for each of `signs`, the features that move with it
 
 
 def with_signs_and_variables(
@@ -51,6 +52,7 @@ def with_signs_and_variables(
             request,
             signs=implied.signs,
             sign_breaking=implied.sign_breaking,
+            sign_groups=implied.groups,
             reported_variables=distinct,
         )
         for request in requests
@@ -64,6 +66,7 @@ def implied_signs(dataset: Dataset) -> ImpliedSigns:
     """
     spec = dataset.spec
     needed: dict[Feature, Direction] = {}  # None where the demands conflict
+    groups = []
     for name in spec.signs:
         sign = spec.sign(name)
         attribute = Feature(name)
@@ -71,7 +74,9 @@ def implied_signs(dataset: Dataset) -> ImpliedSigns:
             # An earlier sign rules the attribute out, so its own sign asks nothing of others.
             needed[attribute] = None
             continue
-        for feature, direction in _favouring_signs(Perturbation.named(dataset, name)):
+        favouring = list(_favouring_signs(Perturbation.named(dataset, name)))
+        groups.append(tuple(dict.fromkeys(feature.name for feature, _ in favouring)))
+        for feature, direction in favouring:
             needed[feature] = common_direction(
                 [needed.get(feature, 0), multiply_directions(direction, sign)]
             )
@@ -81,7 +86,7 @@ def implied_signs(dataset: Dataset) -> ImpliedSigns:
         for feature, direction in needed.items()
         if direction and feature.variable not in left_out
     }
-    return ImpliedSigns(signs, tuple(left_out))
+    return ImpliedSigns(signs, tuple(left_out), tuple(groups))
 
 
 def _favouring_signs(perturbation: Perturbation) -> Iterator[tuple[Feature, Direction]]:

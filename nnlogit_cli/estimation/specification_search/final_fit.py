@@ -19,11 +19,12 @@ from nnlogit_cli.estimation.specification_search.setup import (
     free_terms,
 )
 from nnlogit_cli.models.linear.improved import Improved
-from nnlogit_cli.models.linear.terms import Factor, ProductTerm, Terms
+from nnlogit_cli.models.linear.terms import Factor, ProductTerm, Terms, Variable
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.spec.selection import ModelRequest
 
 _SMALL_EFFECT = 0.01  # on utility, of a standard deviation of an attribute that is left out
+_NEARLY_ALL = 0.9  # of the cases, in which that other form must not be 0
 _SUSPECT_VARIANCE_GROWTH = 10  # over Newton's last steps, which suggests separation
 
 
@@ -32,7 +33,7 @@ def exact_fit(
 ) -> tuple[Fit, Terms]:
     """Return the fit, and its terms that must go: they have no finite estimate, or break a sign."""
     lenient = replace(request, is_lenient=True)
-    left_out = _left_out(space, specification.terms)
+    left_out = _left_out(space, specification.terms, request)
     model, theta = _named_model(space, specification, start, left_out)
     centring = Centring.of(model, space.data)
     maximum = _maximum(centring.data, model, centring.to_centred(theta), lenient)
@@ -43,17 +44,30 @@ def exact_fit(
     return fit, diverging_terms(fit) or _last_term_with_wrong_sign(space, fit)
 
 
-def _left_out(space: SearchSpace, terms: Terms) -> Terms:
+def _left_out(space: SearchSpace, terms: Terms, request: ModelRequest) -> Terms:
     """Return a line in each signed attribute, for the utilities that have no term in it.
 
-    They are held at 0, so that any figure which would depend on them can be told.
+    They are held at 0, so that any figure which would depend on them can be told. An attribute is
+    not missed where the utility has another form of it, such as a log that the spec defines.
     """
+    data = space.data
     with_terms = set().union(*map(space.signs.cells_of, terms))
+
+    def is_missed(variable: Variable, j: int) -> bool:
+        name = variable.feature(data).name
+        forms = {name}.union(*(group for group in request.sign_groups if name in group))
+        has_attribute = data.available[j] & (variable.values(data)[j] != 0)
+        return bool(has_attribute.any()) and not any(
+            np.mean(other.values(data)[j, has_attribute] != 0) > _NEARLY_ALL
+            for other, alternative in with_terms
+            if alternative == j and other.feature(data).name in forms
+        )
+
     lines = []
     for variable, entry in space.entries.items():
         if entry.sign and entry.factors and entry.deviation:
-            lacking = [j for j in entry.alternatives if (variable, j) not in with_terms]
-            if alternatives := tuple(j for j in lacking if variable.values(space.data)[j].any()):
+            lacking = (j for j in entry.alternatives if (variable, j) not in with_terms)
+            if alternatives := tuple(j for j in lacking if is_missed(variable, j)):
                 lines.append(ProductTerm((Factor(variable),), alternatives))
     return tuple(lines)
 

@@ -102,8 +102,10 @@ def _search_and_fit(
             # The last parameter is the new nest's lambda, which only rough fits had judged.
             return _search_and_fit(stated_start, data, request, tries_nests=False)
         else:
-            notes = _notes(fit, kept_signs(start, sample, request))
-            return replace(fit, method=_TERMS_CHOSEN, warnings=(*fit.warnings, *notes))
+            kept = kept_signs(start, sample, request)
+            warnings = (*fit.warnings, *_notes(fit, kept))
+            settings = fit.settings | {"kept_signs": kept}
+            return replace(fit, method=_TERMS_CHOSEN, warnings=warnings, settings=settings)
     return replace(start, method=_NOTHING_ADDED)
 
 

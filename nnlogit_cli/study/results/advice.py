@@ -49,7 +49,6 @@ def with_steps(fitted: Fitted, search: ModelRequest, fit: Fit, fold_fits: list[F
     """Add the steps by which `fit` improves on its start, and the spec's entry that gives it."""
     from nnlogit_cli.analysis.improvement.steps import steps
     from nnlogit_cli.estimation.specification_search.fit import fit_start, in_canonical_order
-    from nnlogit_cli.estimation.specification_search.setup import kept_signs
     from nnlogit_cli.study.results.improved_spec import model_entry
 
     study = fitted.study
@@ -67,7 +66,7 @@ def with_steps(fitted: Fitted, search: ModelRequest, fit: Fit, fold_fits: list[F
 
     training = study.dataset.data.sample(study.training)
     start_fit = fit_start(training, search)
-    signs = {**search.signs, **kept_signs(start_fit, training, search)}
+    signs = {**search.signs, **fit.settings.get("kept_signs", {})}
     improvement = Improvement(
         improved=search.name,
         start=start,
