@@ -317,6 +317,15 @@ def test_a_nest_whose_exact_lambda_is_near_0_is_not_kept():
     assert all(value > 0.1 for name, value in estimates(model).items() if "lambda" in name)
 
 
+def test_a_hump_is_allowed_where_a_few_respondents_make_many_choices():
+    data = trips(3000, repeats=100, utility=lambda t, c, i, p: -t - c + 3 * BUS * np.exp(-(i**2)))
+    data["site"] = np.arange(len(data)) % 30
+    cases = api.fit(trips_spec({"respondent": "site"}), data, jobs=1).fitted.study.dataset.data
+    income = Variable("characteristic", 0)
+    space = SearchSpace(cases, {income: entry_of(cases, income, 0, by_alternative=True)})
+    assert space.rules.allow((), (ProductTerm((Factor(income, "hump", 0, 1),), (1,)),))
+
+
 @pytest.mark.parametrize(
     ("factor", "alternative", "is_allowed"),
     [

@@ -29,6 +29,7 @@ class Rules:
         self._is_chosen = data.chosen() > 0
         if is_ordered:  # its one utility is that of the higher levels against the lower
             self._is_chosen[:] = data.choice >= len(data.alternatives) // 2
+        self._all_people = people_in(data, np.ones(len(data), dtype=bool))
         self._is_supported = cache(self._has_enough_people)
 
     def allow(self, old: Terms, new: Terms, may_leave_out: bool = False) -> bool:
@@ -70,8 +71,14 @@ class Rules:
         return self._have([side & outcome for side, outcome in sides], _PEOPLE_BESIDE_A_KNOT)
 
     def _have(self, groups: list[Bools], people: int) -> bool:
-        """Whether each group of cells (alternatives, N) is in the cases of so many people."""
-        return all(people_in(self._data, cells.any(axis=0)) >= people for cells in groups)
+        """Whether each group of cells (alternatives, N) is in the cases of so many people.
+
+        Where respondents are few, so many cases will do if a third of the respondents have some.
+        """
+        data = self._data
+        respondents = min(people, self._all_people / 3)
+        cases = (cells.any(axis=0) for cells in groups)
+        return all(data.count @ c >= people and people_in(data, c) >= respondents for c in cases)
 
     def _lacking_main_effects(self, terms: Terms) -> set[Factor]:
         """Return the factors of interactions that need a main effect and have none.

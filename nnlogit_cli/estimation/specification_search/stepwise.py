@@ -21,7 +21,7 @@ from nnlogit_cli.estimation.specification_search.significance.thresholds import 
     EntryThresholds,
     complexity_penalty,
 )
-from nnlogit_cli.models.linear.terms import ProductTerm, Terms
+from nnlogit_cli.models.linear.terms import ProductTerm, Terms, Variable
 
 T = TypeVar("T")
 
@@ -66,6 +66,9 @@ class Stepwise:
         self._last_gains = np.full(len(candidates), np.inf)
         self._products, self._product_index = _numbered([t.product for t in candidates])
         self._variables, self._variables_index = _numbered([t.variables for t in candidates])
+        self._numerator_index = np.array(
+            [self._variables.get(_numerator(term), len(self._variables)) for term in candidates]
+        )
         self._priority = np.array(
             [_INTERACTION_PRIORITY ** (len(t.product) - 1) for t in candidates]
         )
@@ -213,7 +216,8 @@ class Stepwise:
     ) -> tuple[Floats, Ints, Ints]:
         """Return each move's net gain, and the indices of its candidate and the term it replaces.
 
-        A candidate may be added, or may replace a term in the same variables.
+        A candidate may be added, or may replace a term in the same variables or, if it is a
+        quotient, in its numerator.
         """
         terms = self._current.terms
         tests = self._tests.score_tests(self._current, is_misspecified=bool(thresholds.discoveries))
@@ -224,6 +228,7 @@ class Stepwise:
 
         term_variables = np.array([self._variables.get(term.variables, -1) for term in terms])
         has_same_variables = term_variables[:, None] == self._variables_index
+        has_same_variables |= term_variables[:, None] == self._numerator_index
         old, new = np.nonzero(has_same_variables & (tests.gain > 0))
         exchange_gain = tests.gain[new] - tests.loss_on_dropping(self._current, old, new)
 
@@ -302,6 +307,10 @@ class Stepwise:
 
     def _likelihood_ratio(self, terms: Terms) -> float:
         return self._expansion.solve(terms).likelihood_ratio(self._current)
+
+
+def _numerator(term: ProductTerm) -> tuple[Variable, ...]:
+    return tuple(factor.variable for factor in term.product if factor.form != "inverse")
 
 
 def _numbered(keys: list[T]) -> tuple[dict[T, int], Ints]:
