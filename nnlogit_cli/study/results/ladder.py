@@ -57,7 +57,8 @@ def ladder(fitted: Fitted, search: ModelRequest, start: str) -> list[Size]:
         parameters = int(fit.model.free().sum())
         gain = log_likelihood(fit, study.dataset.data.sample(study.training)) - start_value
         loss = _log_loss(study, fold_fits, held_out) if held_out else None
-        if parameters <= limit:  # or else the constants and the signed attributes need more
+        # A limit may be too low for the constants and signed attributes, or give no more terms.
+        if parameters <= limit and (parameters > chosen.parameters) == (limit > chosen.parameters):
             size = Size(terms=limit, parameters=parameters, gain=gain, held_out_log_loss=loss)
             sizes.setdefault(parameters, size)
     return [sizes[parameters] for parameters in sorted(sizes)]
