@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats, Ints
+from nnlogit_cli.arrays import Bools, Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.contributions import (
     CaseContributions,
@@ -188,16 +188,17 @@ class Likelihood:
         information = np.maximum(-np.diag(bhhh.hessian) / self.total_weight, 1e-200)
         steps = _RELATIVE_STEP * np.minimum(1 / np.sqrt(information), np.abs(bhhh.theta) + 1)
         hessian = np.zeros_like(bhhh.hessian)
-        hessian[self.model.free()] = self._gradient_differences(bhhh, steps)
+        free = self.model.free()
+        hessian[free] = self._gradient_differences(bhhh, steps, free)
         return (hessian + hessian.T) / 2
 
-    def _gradient_differences(self, at: Point, steps: Floats) -> Floats:
-        """Return the Hessian's rows for the free parameters, by central differences.
+    def _gradient_differences(self, at: Point, steps: Floats, among: Bools) -> Floats:
+        """Return the Hessian's rows for the parameters `among`, by central differences.
 
         At a bound the difference is one-sided.
         """
         table = self.model.parameters
-        shifts = np.diag(steps)[table.free]
+        shifts = np.diag(steps)[among]
         above = table.clip(at.theta + shifts)
         below = table.clip(at.theta - shifts)
         _, gradients = self(np.vstack([above, below]))

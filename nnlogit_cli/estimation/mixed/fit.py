@@ -11,14 +11,10 @@ from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation.fixed_coefficients.centring import fit_centred
 from nnlogit_cli.estimation.identification import parameters as identification
 from nnlogit_cli.estimation.mixed.centred_means import fit_centred_means
-from nnlogit_cli.estimation.mixed.simulated import (
-    FINAL_TOLERANCE,
-    ROUGH_DRAWS,
-    SimulatedLikelihood,
-    SimulatedMaximum,
-)
+from nnlogit_cli.estimation.mixed.maximum import SimulatedMaximum, maximise
+from nnlogit_cli.estimation.mixed.multistart import RoughMaximum, rough_maximum
+from nnlogit_cli.estimation.mixed.simulated import SimulatedLikelihood
 from nnlogit_cli.estimation.mixed.start import MixedStart, find_start
-from nnlogit_cli.estimation.optimisers.newton import newton_step
 from nnlogit_cli.estimation.plans import Plan, single
 from nnlogit_cli.estimation.respondents.likelihood import RespondentLikelihood
 from nnlogit_cli.estimation.result import Fit
@@ -26,7 +22,6 @@ from nnlogit_cli.models.mixtures.random_coefficients import RandomCoefficients
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.spec.selection import ModelRequest
 
-_STARTING_RESPONDENTS = 10_000  # with four times as many or more, so many give the start
 _CERTAIN_SPREAD = 200  # a spread of utilities this large makes every choice certain
 _WIDEST_LOG = 12  # past this, nearly everyone either ignores a variable or heeds nothing else
 
@@ -37,10 +32,10 @@ def plan(request: ModelRequest, cases: int) -> Plan[Fit]:
 
 def likelihood_at(fit: Fit, data: ChoiceData) -> RespondentLikelihood:
     """Return the likelihood on as many draws as the fit had, adapted at its estimates."""
-    simulated = SimulatedLikelihood(fit.model, data)
-    draws = max(simulated.mixture.draws or 0, 2 * ROUGH_DRAWS)
-    simulated.previous_draws = simulated.adapted(fit.theta, simulated.rules(draws // 2))
-    return simulated.adapted(fit.theta, simulated.rules(draws))
+    simulated = SimulatedLikelihood(fit.model, data, float)
+    simulated.adapted(fit.theta, simulated.rough_draws)
+    draws = max(simulated.mixture.draws or 0, 2 * simulated.rough_draws)
+    return simulated.adapted(fit.theta, draws)
 
 
 def fit_mixed(data: ChoiceData, request: ModelRequest) -> Fit:
@@ -58,28 +53,22 @@ def fit_from(model: Model, start: MixedStart, data: ChoiceData, request: ModelRe
         )
     model = replace(model, weak_penalties=start.plain.model.weak_penalties)
     divergence = partial(_divergence, model, start.units)
+    rough = rough_maximum(model, start, data, divergence, is_single=request.is_lenient)
     simulated = SimulatedLikelihood(model, data)
-    theta = start.theta
-    sampling_step = len(simulated.panel) // _STARTING_RESPONDENTS
-    if sampling_step >= 4:
-        sample = data.sample(simulated.panel.units % sampling_step == 0)
-        rough = SimulatedLikelihood(model, sample).rough_maximum(theta, divergence)
-        if not divergence(rough):
-            theta = rough
-    maximum = simulated.maximise(theta, divergence, is_rough=request.is_lenient)
+    maximum = maximise(simulated, rough.theta, divergence, is_rough=request.is_lenient)
     model = replace(model, mixture=replace(simulated.mixture, draws=maximum.draws))
-    problem = divergence(maximum.point.theta)
-    if not problem and not _has_converged(model, maximum):
-        problem = "no maximum was reached. Use more draws, or fewer random coefficients."
+    problem = divergence(maximum.theta)
+    if not problem and not maximum.is_reached:
+        problem = "no maximum was reached. Use fewer random coefficients, or fewer correlations."
     fit = Fit(
         model,
-        maximum.point.theta,
+        maximum.theta,
         problem,
         not_estimable=start.plain.not_estimable,
         settings={"draws": maximum.draws},
         panel_log_likelihood=maximum.log_likelihood,
     )
-    return fit if problem else _with_errors(fit, maximum, request)
+    return fit if problem else _with_errors(fit, maximum, rough, request)
 
 
 def _divergence(model: Model, units: Floats, theta: Floats) -> str | None:
@@ -102,29 +91,29 @@ def _divergence(model: Model, units: Floats, theta: Floats) -> str | None:
     return identification.scale_problem(model, theta)
 
 
-def _has_converged(model: Model, maximum: SimulatedMaximum) -> bool:
-    """Whether the Hessian is negative semi-definite, and Newton's step would gain little."""
-    if not maximum.error:
-        return False
-    point = maximum.point
-    inside = model.parameters.is_interior(point.theta)
-    hessian = point.hessian[np.ix_(inside, inside)]
-    scale = np.sqrt(np.abs(np.diag(hessian))) + 1e-100
-    largest_eigenvalue = np.linalg.eigvalsh(hessian / np.outer(scale, scale)).max(initial=-1)
-    gain = newton_step(point, model.parameters) @ point.gradient
-    return bool(largest_eigenvalue < 1e-6 and gain < 100 * FINAL_TOLERANCE)
-
-
-def _with_errors(fit: Fit, maximum: SimulatedMaximum, request: ModelRequest) -> Fit:
-    assert maximum.error
-    identification.require_curvature(request, fit.model, maximum.point)
+def _with_errors(
+    fit: Fit, maximum: SimulatedMaximum, rough: RoughMaximum, request: ModelRequest
+) -> Fit:
+    assert maximum.error and maximum.curvature
+    identification.require_curvature(request, fit.model, maximum.curvature.point)
     fresh_draws = maximum.error.as_record()
     words = maximum.error.in_words()
-    too_few = f"Too few draws: they leave {words}. Raise `draws`."
+    method = f"{maximum.draws:,} draws follow each respondent. Simulation error: {words}."
+    warnings = []
+    if not fresh_draws.enough:
+        warnings.append(f"Too few draws: they leave {words}. Raise `draws`.")
+    if rough.starts > 1:
+        method += (
+            f" {rough.starts_at_best} of {rough.starts} starts reached this maximum, to within "
+            f"{rough.tolerance:.0f} in L."
+        )
+        if rough.starts_at_best == 1:
+            warnings.append("Only one start reached this maximum, so there may be a higher one.")
     return replace(
         fit,
-        covariances=maximum.covariances,
-        method=f"{maximum.draws:,} draws follow each respondent. Simulation error: {words}.",
-        warnings=() if fresh_draws.enough else (too_few,),
+        theta=np.where(maximum.curvature.vanishing, 0, fit.theta),
+        covariances=maximum.curvature.covariances,
+        method=method,
+        warnings=tuple(warnings),
         fresh_draws=fresh_draws,
     )

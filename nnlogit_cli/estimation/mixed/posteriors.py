@@ -5,21 +5,22 @@ by a normal distribution. At first that is centred on the mode (Laplace's method
 draws to judge by, it has the posterior's mean and covariance, which is better where that is skewed.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats
+from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.estimation.respondents.panel import Group, Panel
-from nnlogit_cli.models.mixtures.random_coefficients import RandomCoefficients
+from nnlogit_cli.models.mixtures.random_coefficients import DrawnCoefficients, RandomCoefficients
 from nnlogit_cli.models.model import Model
 
 _MOST_STEPS = 40
-_CONVERGED_STEP = 0.1  # in posterior standard deviations: a step this short ends the search
+_CONVERGED_STEP = 0.3  # in posterior standard deviations: a step this short ends the search
 _LONGEST_STEP = 2.0  # in prior standard deviations
 _LEAST_PRECISION = 0.5  # taken where the posterior is not concave; the prior's is 1
-_DIFFERENCE_STEP = 1e-5
+_DIFFERENCE_STEP = 1e-3  # long enough for single precision
 
 
 @dataclass(frozen=True)
@@ -27,38 +28,80 @@ class Posteriors:
     """A normal distribution in z for each respondent."""
 
     centres: Floats  # (G, K)
-    roots: Floats  # (G, K, K): symmetric square roots of the covariances
+    roots: Floats  # (G, K, K): square roots of the covariances
+    log_volumes: Floats  # (G,): the logs of their determinants
+    # (G, K, K): how far z falls when the means of the coefficients rise, as `draws` explains. It is
+    # 0 for a bounded coefficient, which is not linear in z.
+    responses: Floats
 
-    @property
-    def variances(self) -> Floats:
-        """(G, K): near 1 where the choices say little of a coefficient, and 0 where they fix it."""
-        return np.vecdot(self.roots, self.roots)
+    @classmethod
+    def of(
+        cls, centres: Floats, precisions: Floats, responses: Floats, drawn: DrawnCoefficients
+    ) -> "Posteriors":
+        roots, log_volumes = _inverse_roots(precisions)
+        return cls(centres, roots, log_volumes, responses * np.outer(*[drawn.is_unbounded] * 2))
+
+    @classmethod
+    def joined(cls, groups: Sequence[tuple[Ints, "Posteriors"]]) -> "Posteriors":
+        """Join those of groups of respondents, in the order of the respondents' numbers."""
+        order = np.argsort(np.concatenate([people for people, _ in groups]))
+        fields = zip(*(vars(group).values() for _, group in groups), strict=True)
+        return cls(*map(np.concatenate, fields))[order]
+
+    def __getitem__(self, people: Any) -> "Posteriors":
+        return Posteriors(*(field[people] for field in vars(self).values()))
+
+    def moved(self, mean_changes: Floats, factor_change: Floats) -> "Posteriors":
+        """Return them after each respondent's means (G, K) and the Cholesky factor have changed."""
+        widening = np.eye(len(factor_change)) + self.responses @ factor_change
+        inverse = np.linalg.inv(widening)
+        return Posteriors(
+            np.matvec(inverse, self.centres - np.matvec(self.responses, mean_changes)),
+            inverse @ self.roots,
+            self.log_volumes - np.linalg.slogdet(widening)[1],
+            inverse @ self.responses,
+        )
+
+    def refined(self, drawn: DrawnCoefficients, d_values: Floats, weights: Floats) -> "Posteriors":
+        """Return the posteriors' moments, from weighted draws that were taken from these.
+
+        `d_values` (G, K, R) are the derivatives of each draw's log-likelihood. By Stein's identity,
+        the log-posterior's gradient has mean 0, and its regression on z has minus the precision as
+        its slope. That is exact for a normal posterior, so it needs far fewer draws than a sample
+        covariance does. The responses are those that leave the least variance in the scores.
+
+        The present distributions count as K more draws, which steadies the estimates where a few
+        draws carry all the weight.
+        """
+        size = drawn.z.shape[1]
+        u_gradient = drawn.u_gradient(d_values)
+        stacked = np.concatenate([drawn.z, drawn.z_gradient(u_gradient) - drawn.z, u_gradient], 1)
+        means = np.matvec(stacked, weights)
+        stacked -= means[..., None]
+        moments = (stacked[:, : 2 * size] * weights[:, None]) @ stacked.mT
+        z, gradient, in_u = (slice(block * size, (block + 1) * size) for block in range(3))
+
+        share = np.minimum(size * np.vecdot(weights, weights), 1)[:, None, None]
+        covariances = self.roots @ self.roots.mT
+        precisions = np.linalg.inv(covariances)
+        slopes = np.linalg.solve(
+            moments[:, z, z] + share * covariances, moments[:, z, gradient] - share * np.eye(size)
+        )
+        responses = np.linalg.solve(
+            moments[:, gradient, gradient] + share * precisions,
+            moments[:, gradient, in_u] + share * precisions @ self.responses,
+        )
+        refined = Posteriors.of(means[:, z], -slopes, responses, drawn)
+        steps, _ = _limited_steps(refined.roots, means[:, gradient])
+        refined.centres[:] += steps
+        return refined
 
 
-def laplace_posteriors(panel: Panel, theta: Floats, start: Posteriors | None = None) -> Posteriors:
+def laplace_posteriors(panel: Panel, theta: Floats) -> Posteriors:
     """Return each respondent's posterior mode, with the inverse of the curvature there."""
     positions = panel.model.mixture_as(RandomCoefficients).positions
-    size = len(positions)
-    centres = start.centres.copy() if start else np.zeros((len(panel), size))
-    roots = np.empty((len(panel), size, size))
-    for group in panel.groups(positions, sets=size + 1):
-        people = group.people
-        centres[people], roots[people] = _find_modes(panel.model, group, theta, centres[people])
-    return Posteriors(centres, roots)
-
-
-def matched_moments(z: Floats, posterior: Floats, old_roots: Floats) -> tuple[Floats, Floats]:
-    """Return the posterior means and the roots of the covariances, from weighted draws (G, K, R).
-
-    The covariance that the draws were taken from counts as K more draws, which steadies the
-    estimate where a few draws carry all the weight.
-    """
-    centres = np.matvec(z, posterior)
-    deviations = z - centres[..., None]
-    covariances = (deviations * posterior[:, None]) @ deviations.mT
-    old_share = np.minimum(z.shape[1] * np.vecdot(posterior, posterior), 1)
-    covariances += old_share[:, None, None] * (old_roots @ old_roots)
-    return centres, _matrix_power(covariances, 0.5, least_eigenvalue=1e-12)
+    groups = panel.groups(positions, sets=len(positions) + 1)
+    return Posteriors.joined([(g.people, _find_modes(panel.model, g, theta)) for g in groups])
 
 
 class _NewtonStep(NamedTuple):
@@ -66,51 +109,63 @@ class _NewtonStep(NamedTuple):
 
     value: Floats  # (G,)
     step: Floats  # (G, K)
-    root: Floats  # (G, K, K): of the inverse of minus the Hessian
     length: Floats  # (G,): of the step, in posterior standard deviations
+    precision: Floats  # (G, K, K): minus the Hessian
+    responses: Floats  # (G, K, K)
 
 
-def _find_modes(model: Model, group: Group, theta: Floats, z: Floats) -> tuple[Floats, Floats]:
+def _find_modes(model: Model, group: Group, theta: Floats) -> Posteriors:
     """Run Newton's method for a whole group at once, each with a step length of their own."""
-    current = _newton_step(model, group, theta, z)
+    mixture = model.mixture_as(RandomCoefficients)
+    z = np.zeros((len(group.people), len(mixture.tastes)))
+
+    def drawn_round(centres: Floats) -> DrawnCoefficients:
+        """The Hessian is by differences: z and its K neighbours are taken as K + 1 nodes."""
+        points = centres[..., None] + _DIFFERENCE_STEP * np.eye(z.shape[1], z.shape[1] + 1, 1)
+        return mixture.drawn(theta[model.utility_part], theta[model.mixture_part], points)
+
+    current = _newton_step(group, theta, drawn_round(z))
     damping = np.ones(len(z))
     for _ in range(_MOST_STEPS):
         if (current.length * damping < _CONVERGED_STEP).all():
             break
         trial_z = z + current.step * damping[:, None]
-        trial = _newton_step(model, group, theta, trial_z)
-        is_better = trial.value >= current.value - 1e-9
+        trial = _newton_step(group, theta, drawn_round(trial_z))
+        is_better = trial.value >= current.value - 1e-4
         z[is_better] = trial_z[is_better]
         for kept, tried in zip(current, trial, strict=True):
             kept[is_better] = tried[is_better]
         damping = np.where(is_better, 1, damping / 4)
-    has_converged = current.length < _CONVERGED_STEP
-    return z + np.where(has_converged[:, None], current.step, 0), current.root
+    z += np.where(current.length[:, None] < _CONVERGED_STEP, current.step, 0)
+    return Posteriors.of(z, current.precision, current.responses, drawn_round(z))
 
 
-def _newton_step(model: Model, group: Group, theta: Floats, z: Floats) -> _NewtonStep:
-    """The Hessian is by differences: z and its K neighbours go through the terms as K + 1 nodes."""
-    size = z.shape[1]
-    points = z[..., None] + _DIFFERENCE_STEP * np.eye(size, size + 1, 1)
-    mixture = model.mixture_as(RandomCoefficients)
-    coefficients = mixture.drawn(theta[model.utility_part], theta[model.mixture_part], points)
-    value = -np.vecdot(z, z) / 2  # the log of the prior
-    gradients = -points
-    for term in group.terms:
-        at_points = term.at(theta, coefficients.values)
-        d_values, _ = at_points.pullback(np.ones(at_points.log_probabilities.shape))
-        value += at_points.log_probabilities[:, 0]
-        gradients += coefficients.z_gradient(d_values)
-    hessian = (gradients[..., 1:] - gradients[..., :1]) / _DIFFERENCE_STEP
-    precision = np.nan_to_num(-(hessian + hessian.mT) / 2)
-    root = _matrix_power(precision, -0.5, _LEAST_PRECISION)
-    scaled_gradient = np.matvec(root, gradients[..., 0])
-    step = np.matvec(root, scaled_gradient)
-    step /= np.maximum(np.linalg.norm(step, axis=1, keepdims=True) / _LONGEST_STEP, 1)
-    return _NewtonStep(value, step, root, np.linalg.norm(scaled_gradient, axis=1))
+def _newton_step(group: Group, theta: Floats, drawn: DrawnCoefficients) -> _NewtonStep:
+    terms = [term.at(theta, drawn.values) for term in group.terms]
+    z = drawn.z[..., 0]
+    value = sum(term.log_probabilities[:, 0] for term in terms) - np.vecdot(z, z) / 2
+    u_gradients = drawn.u_gradient(sum(term.value_derivatives() for term in terms))
+    gradients = drawn.z_gradient(u_gradients) - drawn.z
+
+    def slopes(of: Floats) -> Floats:
+        return np.nan_to_num(of[..., 1:] - of[..., :1]) / _DIFFERENCE_STEP
+
+    precision = -slopes(gradients)
+    roots, _ = _inverse_roots(precision)
+    step, length = _limited_steps(roots, gradients[..., 0])
+    return _NewtonStep(value, step, length, precision, -roots @ roots @ slopes(u_gradients).mT)
 
 
-def _matrix_power(matrices: Floats, power: float, least_eigenvalue: float) -> Floats:
-    """Return a power of symmetric matrices, whose eigenvalues are first raised to a floor."""
-    eigenvalues, vectors = np.linalg.eigh(matrices)
-    return (vectors * np.maximum(eigenvalues, least_eigenvalue)[:, None] ** power) @ vectors.mT
+def _limited_steps(roots: Floats, gradients: Floats) -> tuple[Floats, Floats]:
+    """Return Newton's steps (G, K), shortened if need be, and their lengths before that."""
+    scaled_gradients = np.matvec(roots, gradients)
+    steps = np.matvec(roots, scaled_gradients)
+    steps /= np.maximum(np.linalg.norm(steps, axis=1, keepdims=True) / _LONGEST_STEP, 1)
+    return steps, np.linalg.norm(scaled_gradients, axis=1)
+
+
+def _inverse_roots(precisions: Floats) -> tuple[Floats, Floats]:
+    """Return the symmetric roots of the covariances, and the logs of their determinants."""
+    eigenvalues, vectors = np.linalg.eigh(np.nan_to_num(precisions + precisions.mT) / 2)
+    deviations = np.maximum(eigenvalues, _LEAST_PRECISION) ** -0.5
+    return (vectors * deviations[:, None]) @ vectors.mT, np.log(deviations).sum(axis=1)

@@ -10,36 +10,49 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats
+from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.models.mixtures.lattice import lattice
 
-_MOST_VALUES = 1_000_000  # in all the rules together; beyond it, respondents share rules
-_FEWEST_RULES = 64  # that they share, so that the rules' errors still average out
+_LEAST_LEVEL = 1e-7  # how near to a face of the cube single precision can tell a point
 
 
 @dataclass(frozen=True)
 class QuadratureRules:
-    """M independent rules. The integral of f over all z is the sum of f(node) exp(log_weight)."""
+    """An independent rule for each respondent. Nodes are made on demand, to save memory."""
 
-    nodes: Floats  # (M, K, R)
-    log_weights: Floats  # (M, R)
+    points: Floats  # (K, R / 2): the lattice, in the unit cube
+    shifts: Floats  # (G, K, 2): of each half
 
     @classmethod
     def drawn(
         cls, people: int, dimensions: int, count: int, random: np.random.Generator
     ) -> "QuadratureRules":
-        """Return a rule of `count` nodes for each person or, for very many, a pool of rules."""
-        rules = min(people, max(_FEWEST_RULES, _MOST_VALUES // (dimensions * count)))
         half = (count + 1) // 2
-        shifts = random.random((rules, 2, dimensions, 1))
-        points = np.clip((lattice(dimensions, half) / half + shifts) % 1, 1e-12, 1 - 1e-12)
-        nodes = _logistic_scale(dimensions, count) * np.log(points / (1 - points))
-        log_weights = -np.log((points * (1 - points)).prod(axis=2))
+        points = (lattice(dimensions, half) / half).astype(np.float32)
+        return cls(points, random.random((people, dimensions, 2), np.float32))
+
+    @property
+    def count(self) -> int:
+        return 2 * self.points.shape[1]
+
+    def of(self, people: Ints) -> tuple[Floats, Floats]:
+        """Return these respondents' nodes (G, K, R), and the logs of their weights (G, R).
+
+        The integral of f over all z is the sum of f at each node times its weight.
+        """
+        dimensions = len(self.points)
+        levels = self.shifts[people, ..., None] + self.points[:, None]
+        levels -= np.floor(levels)
+        np.maximum(levels, _LEAST_LEVEL, out=levels)
+        logs = np.log(1 - levels), np.log(levels, out=levels)
+        nodes = logs[1] - logs[0]
+        nodes *= _logistic_scale(dimensions, self.count)
+        log_weights = -logs[0].sum(axis=1) - logs[1].sum(axis=1)
         # Each half is scaled so that it integrates exp(-z^2 / 2) to exactly a half.
-        normal = np.exp(log_weights - (nodes**2).sum(axis=2) / 2)
-        log_weights -= np.log(2 * normal.sum(axis=2, keepdims=True))
-        both_halves = np.concatenate([nodes[:, 0], nodes[:, 1]], axis=-1)
-        return cls(both_halves, log_weights.reshape(rules, -1))
+        normal = np.exp(log_weights - np.einsum("gkhr,gkhr->ghr", nodes, nodes) / 2, dtype=float)
+        log_weights = log_weights - np.log(2 * normal.sum(axis=2, keepdims=True))
+        nodes = nodes.reshape(len(people), dimensions, -1).astype(float)
+        return nodes, log_weights.reshape(len(people), -1)
 
 
 def _logistic_scale(dimensions: int, count: int) -> float:

@@ -6,17 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnlogit_cli.arrays import Floats
-from nnlogit_cli.estimation.respondents.likelihood import (
-    RespondentContributions,
-    RespondentLikelihood,
-)
+from nnlogit_cli.estimation.inference.delta_method import standard_errors
+from nnlogit_cli.estimation.mixed.likelihood import DrawnLikelihood
 from nnlogit_cli.estimation.result import FreshDraws
 
-# An error is negligible below these: in the log-likelihood, in an estimate (in standard errors),
-# and in a standard error (as a share of it).
-_NEGLIGIBLE = np.array([0.5, 0.1, 0.05])
-# With no `draws` in the spec, so many standard deviations of each must fit within those limits.
-_MARGINS = np.array([2, 4, 2])
+# With no `draws` in the spec, they grow until the errors are below these.
+_AIM_IN_LOG_LIKELIHOOD = 0.25
+_AIM_IN_ESTIMATES = 0.035  # in standard errors
+AIM_IN_STANDARD_ERRORS = 0.035  # as a share of them
+_TOLERATED = 2  # times those aims: with more, the draws are too few
 CONVERGENCE_RATE = 0.75  # errors fall about as the number of draws to the power of minus this
 
 
@@ -30,27 +28,27 @@ class SimulationError:
     log_likelihood_on_half: float  # its value on half of the draws
 
     @property
-    def _deviations(self) -> Floats:
-        return np.array([self.log_likelihood, self.estimates, self.standard_errors])
-
-    @property
     def is_hopeless(self) -> bool:
         """Whether no number of draws would mend it, as where the likelihood is flat."""
         return not self.estimates < 0.5
 
-    def draws_needed(self, draws: int) -> int:
-        """Return `draws` if they are enough, and else a power of two, 2 to 8 times as many."""
-        excess = float(np.max(np.nan_to_num(self._deviations, nan=1e3) * _MARGINS / _NEGLIGIBLE))
-        if excess <= 1:
-            return draws
-        factor = np.clip(excess ** (1 / CONVERGENCE_RATE), 2, 8)
-        return 2 ** math.ceil(math.log2(draws * factor))
+    @property
+    def _excess(self) -> float:
+        """How many times their aims the errors are, in the estimates or their standard errors."""
+        excesses = self.estimates / _AIM_IN_ESTIMATES, self.standard_errors / AIM_IN_STANDARD_ERRORS
+        return float(np.nan_to_num(np.max(excesses), nan=1e3))
+
+    def draws_for_estimates(self, draws: int) -> int:
+        return _grown(draws, self._excess)
+
+    def draws_for_log_likelihood(self, draws: int) -> int:
+        return _grown(draws, self.log_likelihood / _AIM_IN_LOG_LIKELIHOOD)
 
     def as_record(self) -> FreshDraws:
         return FreshDraws(
             log_likelihood=self.log_likelihood_on_half,
             largest_shift=self.estimates,
-            enough=bool((2 * self._deviations <= _NEGLIGIBLE).all()),
+            enough=self._excess <= _TOLERATED,
             log_likelihood_error=self.log_likelihood,
             error_of_errors=self.standard_errors,
         )
@@ -62,42 +60,60 @@ class SimulationError:
         )
 
 
-def simulation_error(
-    likelihood: RespondentLikelihood,
-    theta: Floats,
-    covariances: dict[str, Floats],
-    rule_count: int,
-    error_of_standard_errors: float,
-) -> SimulationError:
-    """Measure the simulation error from the two independent halves of each respondent's draws.
+def _grown(draws: int, excess: float) -> int:
+    """Return `draws` if they are enough, and else a power of two, 2 to 8 times as many."""
+    if not excess > 1:
+        return draws
+    factor = np.clip(excess ** (1 / CONVERGENCE_RATE), 2, 8)
+    return 2 ** math.ceil(math.log2(draws * factor))
 
-    People who share a quadrature rule may err together, so their differences are added up first.
+
+@dataclass(frozen=True)
+class SplitSample:
+    """The likelihood at one theta, as the two independent halves of the draws show it.
+
+    The log of a noisy mean is too low, by twice as much on half of the draws. That bias adds up
+    over respondents while their noise cancels, so the jackknife takes it out of the value and the
+    gradient. More respondents then need no more draws.
     """
-    value_errors = np.zeros(rule_count)
-    score_errors = np.zeros((rule_count, len(theta)))
-    bias = 0.0  # that comes of taking the log of a noisy mean
-    on_half = 0.0
-    for _, people, block in likelihood.contributions(theta[None]):
-        first, second = _halves(block)
-        [differences] = first.values() - second.values()
-        np.add.at(value_errors, people % rule_count, differences / 2)
-        np.add.at(score_errors, people % rule_count, (first.scores() - second.scores()).T / 2)
-        bias += float(np.sum(differences**2 / block.weight)) / 8
-        on_half += float(second.values().sum())
-    estimate_errors = np.linalg.norm(score_errors @ covariances["classic"], axis=0)
-    *_, sandwich = covariances.values()
-    variances = np.diag(sandwich)
-    in_standard_errors = estimate_errors[variances > 0] / np.sqrt(variances[variances > 0])
-    return SimulationError(
-        math.hypot(np.linalg.norm(value_errors), bias),
-        float(np.max(in_standard_errors, initial=0)),
-        error_of_standard_errors,
-        on_half,
-    )
 
+    value: float  # less any penalty
+    gradient: Floats
+    value_on_half: float
+    value_variance: float  # over independent sets of draws
+    gradient_covariance: Floats
 
-def _halves(block: RespondentContributions) -> list[RespondentContributions]:
-    """Return the contributions on the first half of the draws alone, and on the second."""
-    count = block.posterior.shape[1]
-    is_first = np.arange(count) < count // 2
-    return [block.reweighted(np.where(half, np.log(2), -np.inf)) for half in (is_first, ~is_first)]
+    @classmethod
+    def at(cls, likelihood: DrawnLikelihood, theta: Floats) -> "SplitSample":
+        draws = likelihood.nodes
+        value_variance = 0.0
+        gradient_covariance = np.zeros((len(theta), len(theta)))
+        value, gradient = np.zeros(1), np.zeros((1, len(theta)))
+        on_half = 0.0
+        is_first = np.arange(draws.count) < draws.count // 2
+        for _, block in likelihood.by_group(theta):
+            first, second = (
+                block.reweighted(np.where(half, np.log(2), -np.inf))
+                for half in (is_first, ~is_first)
+            )
+            [first_values], [second_values] = first.values(), second.values()
+            first_scores, second_scores = first.scores(), second.scores()
+            share = block.posterior @ is_first  # of the first half, in each respondent's sum
+            value += 2 * block.values().sum() - (first_values + second_values).sum() / 2
+            gradient += first_scores @ (2 * share - 0.5) + second_scores @ (1.5 - 2 * share)
+            on_half += float(second_values.sum())
+            value_variance += float(np.sum((first_values - second_values) ** 2)) / 4
+            differences = (first_scores - second_scores) / 2
+            gradient_covariance += differences @ differences.T
+        likelihood.penalised(theta[None], value, gradient)
+        return cls(float(value[0]), gradient[0], on_half, value_variance, gradient_covariance)
+
+    def error(self, responses: Floats, error_of_standard_errors: float) -> SimulationError:
+        """`responses` (F, P) take the gradient to the reported figures, in standard errors."""
+        in_estimates = standard_errors(responses, self.gradient_covariance)
+        return SimulationError(
+            math.sqrt(self.value_variance),
+            float(np.max(in_estimates, initial=0)),
+            error_of_standard_errors,
+            self.value_on_half,
+        )

@@ -123,33 +123,31 @@ class OwnNodeChoices(Term):
     """Choices at nodes that differ between respondents, such as draws.
 
     `data` holds T cases of each of G respondents, with weights relative to the respondent's. The
-    kernel sees V as (G, T, J, R), with the nodes where it usually has the cases.
+    kernel sees V as (G, T, J, R), with the nodes where it usually has the cases. Only the kernel
+    works in `dtype`.
     """
 
     def __init__(
-        self, model: Model, data: ChoiceData, people: int, positions: list[int], outcome: OutcomeOf
+        self,
+        model: Model,
+        data: ChoiceData,
+        people: int,
+        positions: list[int],
+        outcome: OutcomeOf,
+        dtype: Any,
     ) -> None:
         def by_respondent(array: Floats) -> Floats:
             return np.ascontiguousarray(array.T).reshape(people, len(data) // people, -1, 1)
 
         self.model = model
+        self.dtype = dtype
         inputs = prepared_inputs(model, data, float)
         start = model.parameters.start[model.utility_part]
         self.utility = utility_at_nodes(model.utility, inputs, people, positions, start)
-        self.outcome = outcome(data, float).rearranged(by_respondent)
+        self.outcome = outcome(data, dtype).rearranged(by_respondent)
 
     def at(self, theta: Floats, values: Floats) -> TermValues:
         return _OwnNodeValues(self, theta, values)
-
-    def rough_log_probabilities(self, theta: Floats, values: Floats) -> Floats:
-        def single(array: Floats) -> Floats:
-            return array.astype(np.float32)
-
-        model = self.model
-        v, _ = self.utility(theta[model.utility_part], values)
-        outcome = self.outcome.rearranged(single)
-        by_case = outcome.contribution(model.kernel, single(v), theta[model.kernel_part]).values()
-        return by_case.sum(axis=1)
 
 
 class _OwnNodeValues(TermValues):
@@ -157,14 +155,19 @@ class _OwnNodeValues(TermValues):
         model = choices.model
         self._part = model.choice_part
         v, self._utility_pullback = choices.utility(theta[model.utility_part], values)
-        self._outcome = choices.outcome.contribution(model.kernel, v, theta[model.kernel_part])
-        self.log_probabilities = self._outcome.values().sum(axis=1)
+        kernel_theta = theta[model.kernel_part].astype(choices.dtype)
+        v = v.astype(choices.dtype, copy=False)
+        self._outcome = choices.outcome.contribution(model.kernel, v, kernel_theta)
+
+    @cached_property
+    def log_probabilities(self) -> Floats:  # type: ignore[override]
+        return self._outcome.values().sum(axis=1, dtype=float)
 
     @cached_property
     def _outcome_gradients(self) -> tuple[Floats, Floats]:
         """The derivatives in V (G, T, J, R), and in the kernel's parameters (G, L, R)."""
         dv, d_kernel = self._outcome.gradients()
-        return dv, d_kernel.sum(axis=1)
+        return dv.astype(float, copy=False), d_kernel.sum(axis=1)
 
     def pullback(self, weights: Floats) -> tuple[Floats, Scores]:
         dv, d_kernel = self._outcome_gradients

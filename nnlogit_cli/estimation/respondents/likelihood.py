@@ -1,7 +1,7 @@
 """The log-likelihood of respondents: for each, a weighted sum over nodes of a product of terms."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Self
 
@@ -14,8 +14,6 @@ from nnlogit_cli.estimation.respondents.nodes import Nodes, NodeSet, Scores, tot
 from nnlogit_cli.estimation.respondents.panel import Group, Panel
 from nnlogit_cli.estimation.respondents.terms import TermValues
 
-_MOST_CACHED_VALUES = 20_000_000  # respondents times nodes, of log-probabilities that never change
-_FORWARD_STEP = 0.01  # of a central difference's step, since its error is of first order
 
 
 class RespondentContributions:
@@ -69,6 +67,10 @@ class RespondentContributions:
             parts += [direct, self.nodes.value_scores(d_values)]
         return parts
 
+    def value_derivatives(self) -> Floats:
+        """Return the derivatives of each node's log-probability in its own values (G, K, R)."""
+        return reduce(np.add, (term.value_derivatives() for term in self._terms))
+
     def gradient(self) -> Floats:
         gradient = np.zeros((*self.posterior.shape[:-2], self._size), self.posterior.dtype)
         for indices, values in self._score_parts(may_sum=True):
@@ -101,7 +103,6 @@ class RespondentLikelihood(Likelihood):
     panel: Panel
     nodes: Nodes
     usual_thetas: int = 1  # how many usually share a pass, which sets the size of a group
-    _cached_terms: dict[int, Floats] = field(default_factory=dict, init=False)
 
     @classmethod
     def on(
@@ -122,65 +123,35 @@ class RespondentLikelihood(Likelihood):
     def unit_weights(self) -> Floats:
         return self.panel.weight
 
-    @cached_property
-    def _changes_terms(self) -> Bools:
-        """Which free parameters change the terms, and so cost a pass through the choices."""
-        changes = self.model.free().copy()
-        changes[list(self.nodes.reweighting)] = False
-        return changes
-
     @property
     def has_exact_hessian(self) -> bool:
-        if not self.nodes.has_hessian:
-            return False
-        if not self._changes_terms.any():
-            return True
-        values_are_parameters = self.nodes.value_indices is not None
+        values_are_parameters = self.nodes.has_hessian and self.nodes.value_indices is not None
         return values_are_parameters and self.model.has_hessian and not self.model.terms
 
-    def contributions(self, theta: Floats) -> Iterator[tuple[slice, Ints, RespondentContributions]]:
+    def _groups(self) -> Iterable[Group]:
         nodes = self.nodes
-        in_one_pass = len(theta) > 1 and nodes.takes_many_thetas and not self.model.terms
-        sets = self.usual_thetas * nodes.count
-        for index, group in enumerate(self.panel.groups(nodes.positions, sets, nodes.is_shared)):
-            if in_one_pass:
-                node_set = nodes.at(theta, group.people)
-                terms = [term.at(theta, node_set.values) for term in group.terms]
-                block = RespondentContributions(group.weight, node_set, terms, self.model.size)
-                yield slice(None), group.people, block
-            else:
-                for row, block in enumerate(self._theta_by_theta(theta, index, group)):
-                    yield slice(row, row + 1), group.people, block
+        return self.panel.groups(nodes.positions, self.usual_thetas * nodes.count, nodes.is_shared)
 
-    def _theta_by_theta(
-        self, thetas: Floats, index: int, group: Group
-    ) -> Iterator[RespondentContributions]:
-        """Yield a group's contributions at each theta, with the terms evaluated only as needed."""
-        terms: list[TermValues] = []
-        constant = None
-        for row, theta in enumerate(thetas):
-            node_set = self.nodes.at(theta, group.people)
-            if not self._changes_terms.any():
-                if constant is None:
-                    constant = self._constant_terms(theta, node_set, index, group)
-            elif row == 0 or self._changes_terms[theta != thetas[row - 1]].any():
-                terms = [term.at(theta, node_set.values) for term in group.terms]
-            yield RespondentContributions(
-                group.weight, node_set, terms, self.model.size, constant, self.nodes.value_indices
-            )
+    def _of_group(self, group: Group, theta: Floats) -> RespondentContributions:
+        node_set = self.nodes.at(theta, group.people)
+        terms = [term.at(theta, node_set.values) for term in group.terms]
+        return RespondentContributions(
+            group.weight, node_set, terms, self.model.size, None, self.nodes.value_indices
+        )
 
-    def _constant_terms(self, theta: Floats, node_set: NodeSet, index: int, group: Group) -> Floats:
-        """Return the sum of a group's terms (G, R), where no free parameter changes them.
+    def by_group(self, theta: Floats) -> Iterator[tuple[Group, RespondentContributions]]:
+        """Yield each group of respondents, with their contributions at one theta (P,)."""
+        for group in self._groups():
+            yield group, self._of_group(group, theta)
 
-        Single precision serves, since its rounding is far below the noise of any draws.
-        """
-        if index in self._cached_terms:
-            return self._cached_terms[index]
-        terms = [term.rough_log_probabilities(theta, node_set.values) for term in group.terms]
-        total = reduce(np.add, terms)
-        if len(self.panel) * self.nodes.count <= _MOST_CACHED_VALUES:
-            self._cached_terms[index] = total
-        return total
+    def contributions(self, theta: Floats) -> Iterator[tuple[slice, Ints, RespondentContributions]]:
+        if len(theta) > 1 and self.nodes.takes_many_thetas and not self.model.terms:
+            for group in self._groups():
+                yield slice(None), group.people, self._of_group(group, theta)
+            return
+        for row, one in enumerate(theta):
+            for group, block in self.by_group(one):
+                yield slice(row, row + 1), group.people, block
 
     @cached_property
     def _groupings(self) -> list[Ints]:
@@ -196,12 +167,16 @@ class RespondentLikelihood(Likelihood):
         kind = "robust" if self.data.respondent is None else "clustered"
         return Meats(self.model.size, self.panel.copies, self._groupings, kind)
 
-    def _gradient_differences(self, at: Point, steps: Floats) -> Floats:
+    @property
+    def forward_share(self) -> float:
+        """A forward difference's step, as a share of a central one's.
+
+        Its error is of first order, so it is as short as the precision allows.
+        """
+        return 0.01 if np.dtype(self.dtype) == float else 10
+
+    def _gradient_differences(self, at: Point, steps: Floats, among: Bools) -> Floats:
         """Use forward differences, which take half the passes. At an upper bound they look back."""
-        table = self.model.parameters
-        steps = _FORWARD_STEP * np.where(at.theta < table.upper, steps, -steps)
-        free = np.flatnonzero(table.free)
-        # The parameters that change only the weights go first, so that they share one pass.
-        order = np.argsort(self._changes_terms[free], kind="stable")
-        _, gradients = self(at.theta + np.diag(steps)[free[order]])
-        return (gradients[np.argsort(order)] - at.gradient) / steps[free, None]
+        steps = self.forward_share * np.where(at.theta < self.model.parameters.upper, steps, -steps)
+        _, gradients = self(at.theta + np.diag(steps)[among])
+        return (gradients - at.gradient) / steps[among, None]

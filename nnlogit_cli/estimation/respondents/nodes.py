@@ -6,7 +6,7 @@ Latent classes have theirs in `estimation.latent_class.nodes`, and random coeffi
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -61,8 +61,6 @@ class Nodes(ABC):
     has_hessian: bool = False  # its sets have `add_second_order`
     # Where each value is simply an entry of theta, its index there: (R, K).
     value_indices: Ints | None = None
-    # The parameters that change the weights and leave the values as they are.
-    reweighting: Any = ()
 
     @abstractmethod
     def at(self, theta: Floats, people: Ints) -> NodeSet:

@@ -24,6 +24,10 @@ class TermValues(ABC):
         term reads directly. It may be called again with other weights.
         """
 
+    def value_derivatives(self) -> Floats:
+        """Return each log-probability's derivatives in its own node's values (G, K, R)."""
+        return self.pullback(np.ones(self.log_probabilities.shape))[0]
+
     def summed_pullback(self, weights: Floats) -> tuple[Floats, Scores]:
         """Like `pullback`, but a term may sum over the respondents where that is quicker."""
         return self.pullback(weights)
@@ -44,10 +48,6 @@ class Term(ABC):
     @abstractmethod
     def at(self, theta: Floats, values: Floats) -> TermValues:
         """Evaluate it at the model's theta (P,), and the nodes' values (G or 1, K, R)."""
-
-    def rough_log_probabilities(self, theta: Floats, values: Floats) -> Floats:
-        """Return its log-probabilities (G, R) alone, for which single precision will do."""
-        return self.at(theta, values).log_probabilities
 
 
 @dataclass(frozen=True)

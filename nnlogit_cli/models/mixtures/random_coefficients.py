@@ -1,5 +1,6 @@
 """Random coefficients, which follow a continuous distribution over people: the mixed logit."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cache, cached_property
 from statistics import NormalDist
@@ -99,10 +100,15 @@ class RandomCoefficients(Mixture):
         is_lognormal = {random.position: bool(random.log_sign) for random in self.tastes}
         return with_varying_means(utility, is_lognormal, request, data)
 
+    @property
+    def correlated(self) -> list[int]:
+        """The indices of the correlated coefficients."""
+        return [k for k, coefficient in enumerate(self.tastes) if coefficient.correlated]
+
     @cached_property
     def entries(self) -> tuple[Ints, Ints]:
         """The row and the column of the Cholesky factor that each parameter fills."""
-        correlated = [k for k, coefficient in enumerate(self.tastes) if coefficient.correlated]
+        correlated = self.correlated
         diagonal = [(k, k) for k in range(len(self.tastes))]
         below = [(k, m) for k in correlated for m in correlated if m < k]
         rows, columns = np.array(diagonal + below).T
@@ -275,44 +281,52 @@ def _normal_quantiles(count: int, middle: float = 0.5) -> Floats:
 
 
 class DrawnCoefficients:
-    """The coefficients `values` (..., K, R) at some standard normal z, with their pullbacks."""
+    """The coefficients `values` (..., K, R) at some standard normal z, with their pullbacks.
+
+    Each is u, which is its mean plus its row of the factor times the `variates`, or else plus or
+    minus the exponential of u.
+    """
 
     def __init__(
         self, mixture: RandomCoefficients, means: Floats, factor: Floats, z: Floats
     ) -> None:
         coefficients = mixture.tastes
-        self._entries = mixture.entries
-        self._factor = factor
+        self.z = z
+        self.factor = factor
+        self.is_unbounded = [not coefficient.is_bounded for coefficient in coefficients]
         bounded = [k for k, coefficient in enumerate(coefficients) if coefficient.is_bounded]
-        self._variates = z.copy() if bounded else z
+        self.variates = z.copy() if bounded else z
         self._variate_derivatives = {}
         for k in bounded:
             variates, derivatives = bounded_variates(coefficients[k].distribution, z[..., k, :])
-            self._variates[..., k, :] = variates
+            self.variates[..., k, :] = variates
             self._variate_derivatives[k] = derivatives
-        self.values = factor @ self._variates
+        self.values = factor @ self.variates
         self.values += means[:, None]
         self._lognormal = [k for k, coefficient in enumerate(coefficients) if coefficient.log_sign]
         for k in self._lognormal:
             logs = np.minimum(self.values[..., k, :], LARGEST_LOG)
             self.values[..., k, :] = coefficients[k].log_sign * np.exp(logs)
 
-    def _through_exponential(self, d_values: Floats) -> Floats:
+    def plus(self, changes: Floats) -> "DrawnCoefficients":
+        """Return the coefficients with these changes (G, K) in each respondent's u."""
+        moved = copy(self)
+        moved.values = self.values + changes[..., None]
+        for k in self._lognormal:
+            moved.values[:, k] = self.values[:, k] * np.exp(changes[:, k, None])
+        return moved
+
+    def u_gradient(self, d_values: Floats) -> Floats:
+        """Pull derivatives in the values (G, K, R) back to u."""
         if not self._lognormal:
             return d_values
         d_logs = d_values.copy()
         d_logs[:, self._lognormal] *= self.values[:, self._lognormal]
         return d_logs
 
-    def z_gradient(self, d_values: Floats) -> Floats:
-        """Pull derivatives in the values (G, K, R) back to z."""
-        gradient = self._factor.T @ self._through_exponential(d_values)
+    def z_gradient(self, u_gradient: Floats) -> Floats:
+        """Pull derivatives in u (G, K, R) back to z."""
+        gradient = self.factor.T @ u_gradient
         for k, derivatives in self._variate_derivatives.items():
             gradient[:, k] *= derivatives
         return gradient
-
-    def scores(self, d_values: Floats) -> Floats:
-        """Pull them back to the K means and then the mixture's parameters, summed over R."""
-        d_linear = self._through_exponential(d_values)
-        d_factor = d_linear @ self._variates.mT
-        return np.hstack([d_linear.sum(axis=2), d_factor[:, *self._entries]])

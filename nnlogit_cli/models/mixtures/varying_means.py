@@ -4,7 +4,7 @@ A coefficient gains the sum of its shifts times their characteristics or, if it 
 multiplied by the exponential of that sum.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -107,11 +107,13 @@ class VaryingMeans(Utility):
         """(K, 1): which of the shifted coefficients are lognormal."""
         return (self.incidence @ [shift.is_log for shift in self.shifts])[:, None] > 0
 
-    def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
+    def regressors(self, data: ChoiceData) -> Floats:
+        """Return what each shift multiplies (shifts, N)."""
         z = data.z[[shift.row for shift in self.shifts]]
-        if self.centres:
-            z = z - np.array(self.centres)[:, None]
-        return (*self.inner.inputs(data, dtype), z.astype(dtype))
+        return z - np.array(self.centres)[:, None] if self.centres else z
+
+    def inputs(self, data: ChoiceData, dtype: Any = float) -> Inputs:
+        return (*self.inner.inputs(data, dtype), self.regressors(data).astype(dtype))
 
     def centred(self, inputs: Inputs, choice: Ints) -> Inputs:
         return (*self.inner.centred(inputs[:-1], choice), inputs[-1])
@@ -205,6 +207,15 @@ class _ShiftOfMeans(Transform):
             return d_shifted, np.hstack([scores, (d_sums @ utility.incidence) * z.T])
 
         return theta[: utility.inner.size], shifted, pullback
+
+
+def shift_regressors(utility: Utility, data: ChoiceData) -> Iterator[tuple[int, int, Floats]]:
+    """Yield each shift's index, the position of its coefficient, and what it multiplies (N,)."""
+    while isinstance(utility, VaryingMeans):
+        pairs = zip(utility.shifts, utility.regressors(data), strict=True)
+        for index, (shift, values) in enumerate(pairs, start=utility.inner.size):
+            yield index, shift.position, values
+        utility = utility.inner
 
 
 def with_varying_means(

@@ -40,7 +40,7 @@ class CasesWithRandomConstants:
         theta = mixed_logit.theta
         simulated = SimulatedLikelihood(mixed_logit.model, data)
         panel = simulated.panel
-        draws = simulated.adapted(theta, simulated.rules(ROUGH_DRAWS)).nodes
+        draws = simulated.adapted(theta, ROUGH_DRAWS).nodes
         drawn = draws.at(theta, np.arange(len(panel)))
         alternatives = np.take(
             constant_alternatives(mixed_logit.model.utility.as_kind(Linear), data), draws.positions

@@ -1,0 +1,183 @@
+"""The maximum of a simulated likelihood with its covariances, on as many draws as that takes."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nnlogit_cli.arrays import Bools, Floats
+from nnlogit_cli.estimation.inference import delta_method
+from nnlogit_cli.estimation.inference.covariance import covariances, inverse_among
+from nnlogit_cli.estimation.likelihood import Point
+from nnlogit_cli.estimation.mixed.boundary import floored_near_zero, vanishing_loadings
+from nnlogit_cli.estimation.mixed.likelihood import DrawnLikelihood
+from nnlogit_cli.estimation.mixed.simulated import Diverges, SimulatedLikelihood
+from nnlogit_cli.estimation.mixed.simulation_error import (
+    AIM_IN_STANDARD_ERRORS,
+    CONVERGENCE_RATE,
+    SimulationError,
+    SplitSample,
+)
+from nnlogit_cli.estimation.optimisers.newton import newton_step
+from nnlogit_cli.estimation.respondents.crossed_markets import with_crossed_markets
+from nnlogit_cli.models.model import Model
+
+_MOST_DRAWS = 16_384
+# Limits on cases times alternatives times draws, unless `draws` asks for more. Past the second,
+# draws are added only for the sake of the estimates and their errors.
+_MOST_VALUES = 400_000_000
+_MOST_VALUES_FOR_LOG_LIKELIHOOD = 100_000_000
+# Newton's step is taken on trust if it moves no parameter by more standard errors than this.
+_SHORT_STEP = 0.3
+_MOST_ATTEMPTS = 4  # at a maximum, on one number of draws
+_TOLERANCE = 0.002  # of BFGS, where Newton's step is not short
+_MOST_STEPS = 50
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """The Hessian near the maximum, and the covariances that follow from it."""
+
+    point: Point
+    draws: int
+    vanishing: Bools  # (P,): the loadings that are 0 at the maximum
+    covariances: dict[str, Floats]
+    standard_errors: Floats  # (F,): of the figures that are reported
+    responses: Floats  # (F, P): how many standard errors they move with the gradient
+    error: float | None  # the largest simulation error in a standard error, as a share of it
+
+
+@dataclass(frozen=True)
+class SimulatedMaximum:
+    """Where the search ended on one number of draws."""
+
+    theta: Floats
+    log_likelihood: float  # with no penalty
+    draws: int
+    is_reached: bool = False
+    curvature: Curvature | None = None  # this and `error` are None where the estimates diverged
+    error: SimulationError | None = None
+
+
+def maximise(
+    simulated: SimulatedLikelihood, theta: Floats, diverges: Diverges, is_rough: bool
+) -> SimulatedMaximum:
+    """Find the maximum on the draws that the spec asks for, or else on enough of them.
+
+    Two numbers of draws at least are compared. A rough fit, as in a fold, takes few.
+    """
+    requested_draws = simulated.mixture.draws
+    values_a_draw = simulated.panel.data.available.size
+    first_draws = simulated.rough_draws
+    most_draws = max(min(_MOST_VALUES // values_a_draw, _MOST_DRAWS), 2 * first_draws)
+    if requested_draws or is_rough:
+        most_draws = requested_draws or 4 * first_draws
+    first_draws = max(min(first_draws, most_draws // 2), 2)
+    affordable = min(_MOST_VALUES_FOR_LOG_LIKELIHOOD // values_a_draw, most_draws)
+
+    maximum = _maximum_on(simulated, first_draws, theta, None, diverges)
+    while maximum.error and maximum.draws < most_draws:
+        error, draws = maximum.error, maximum.draws
+        needed = max(error.draws_for_estimates(draws), 2 * first_draws)
+        if not maximum.is_reached and draws <= 8 * first_draws:
+            needed = max(needed, 2 * draws)
+        if needed == draws and (wanted := error.draws_for_log_likelihood(draws)) <= affordable:
+            needed = wanted
+        if not requested_draws and (needed == draws or (draws > 8 * first_draws and error.is_hopeless)):
+            break
+        draws = requested_draws or min(needed, most_draws)
+        maximum = _maximum_on(simulated, draws, maximum.theta, maximum, diverges)
+    return maximum
+
+
+def _maximum_on(
+    simulated: SimulatedLikelihood,
+    draws: int,
+    theta: Floats,
+    previous: SimulatedMaximum | None,
+    diverges: Diverges,
+) -> SimulatedMaximum:
+    """Return the maximum on so many draws. The Hessian is kept from fewer, if they were enough."""
+    table = simulated.model.parameters
+    curvature = earlier = previous.curvature if previous else None
+    if previous and previous.is_reached and _is_settled(previous):
+        likelihood = simulated.adapted(theta, draws)
+    else:
+        theta, likelihood = simulated.ascend(theta, draws, diverges)
+        curvature = None
+    for attempts_left in reversed(range(_MOST_ATTEMPTS if previous else 1)):
+        sample = SplitSample.at(likelihood, theta)
+        if not diverges(theta):
+            curvature = curvature or _curvature(likelihood, theta, earlier)
+        if not curvature or diverges(theta):
+            return SimulatedMaximum(theta, sample.value + table.penalty_at(theta), draws)
+        point = replace(curvature.point, theta=theta, gradient=sample.gradient)
+        simulated.inverse_hessian = inverse_among(point.hessian, table.free)
+        step = newton_step(point, table)
+        is_short = (step**2 <= _SHORT_STEP**2 * simulated.inverse_hessian.diagonal()).all()
+        ascent = _direction_of_ascent(point, simulated.model)
+        is_reached = bool(is_short and ascent is None)
+        if is_reached or not attempts_left:
+            break
+        theta = table.clip(theta + (0 if ascent is None else ascent))
+        theta, _ = simulated.climb(likelihood, theta, _TOLERANCE, _MOST_STEPS)
+        curvature = None
+    value = sample.value
+    if is_reached:
+        theta = table.clip(theta + step)
+        value += step @ sample.gradient / 2
+    error = sample.error(curvature.responses, curvature.error or 0.0)
+    return SimulatedMaximum(
+        theta, value + table.penalty_at(theta), draws, is_reached, curvature, error
+    )
+
+
+def _is_settled(maximum: SimulatedMaximum) -> bool:
+    """Whether more draws will leave the standard errors as they are."""
+    error = maximum.curvature.error if maximum.curvature else None
+    return error is not None and error <= AIM_IN_STANDARD_ERRORS
+
+
+def _direction_of_ascent(point: Point, model: Model) -> Floats | None:
+    """Return a step of one standard error off a saddle, or None if the point is no saddle."""
+    inside = model.parameters.is_interior(point.theta)
+    hessian = point.hessian[np.ix_(inside, inside)]
+    scale = np.sqrt(np.abs(np.diag(hessian))) + 1e-100
+    eigenvalues, vectors = np.linalg.eigh(hessian / np.outer(scale, scale))
+    if eigenvalues.max(initial=-1) < 1e-6:
+        return None
+    step = np.zeros(model.size)
+    step[inside] = vectors[:, -1] / scale / np.sqrt(max(eigenvalues[-1], 0.1))
+    return step * np.copysign(1, step @ point.gradient)
+
+
+def _curvature(
+    likelihood: DrawnLikelihood, theta: Floats, earlier: Curvature | None
+) -> Curvature | None:
+    """Return the curvature at theta, or None if it is not finite."""
+    model = likelihood.model
+    point = likelihood.point(theta, with_meats=True)
+    if not np.isfinite(point.hessian).all():
+        return None
+    point = with_crossed_markets(likelihood, point)
+    vanishing = vanishing_loadings(model, point)
+    estimated = model.parameters.is_interior(theta) & ~vanishing
+    matrices = floored_near_zero(covariances(point.hessian, point.meats, estimated), model, theta)
+    *_, sandwich = matrices.values()
+
+    def reported(thetas: Floats) -> Floats:
+        return np.array([list(model.describe(one).values()) for one in thetas])
+
+    jacobian = delta_method.jacobian(reported, theta * ~vanishing, delta_method.steps(sandwich))
+    errors = delta_method.standard_errors(jacobian, sandwich)
+    responses = jacobian @ matrices["classic"] / np.where(errors, errors, np.inf)[:, None]
+    draws = likelihood.nodes.count
+    error = _error_of_standard_errors(earlier, errors, draws) if earlier else None
+    return Curvature(point, draws, vanishing, matrices, errors, responses, error)
+
+
+def _error_of_standard_errors(earlier: Curvature, errors: Floats, draws: int) -> float:
+    """Estimate the relative simulation error of the standard errors, from two numbers of draws."""
+    before = earlier.standard_errors
+    estimated = (before > 0) & (errors > 0)
+    change = np.max(np.abs(np.log(before[estimated] / errors[estimated])), initial=0)
+    return float(change * (earlier.draws / (earlier.draws + draws)) ** CONVERGENCE_RATE)
