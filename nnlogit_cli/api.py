@@ -32,19 +32,20 @@ from nnlogit_cli.study.commands.elasticities import model_elasticities
 from nnlogit_cli.study.commands.fit import Fitted, fit_models
 from nnlogit_cli.study.commands.predict import Extras, predict_cases
 from nnlogit_cli.study.commands.report import report_study
-from nnlogit_cli.study.commands.scenario import run_scenarios
+from nnlogit_cli.study.commands.scenario import forecast_scenarios
 from nnlogit_cli.study.commands.transfer import transfer_models
 from nnlogit_cli.study.opening import (
     CHECK,
     COMPARE,
+    CURVES,
     ELASTICITIES,
     FIT,
-    SCENARIO,
     open_study,
 )
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.results.header import CommandResult
 from nnlogit_cli.study.results.odds_ratios import with_odds_ratios
+from nnlogit_cli.study.results.people import require_people, with_people
 from nnlogit_cli.study.scenario_files import ScenarioOverrides, read_overrides, with_scenarios
 from nnlogit_cli.study.sources import Source, input_files, open_source
 
@@ -113,9 +114,9 @@ def _source_and_options(
     if not isinstance(spec, Result):
         return spec, Options(data=data, **options)
     saved = saved_fit(spec)
-    if data is not None:
-        return saved, Options(data=data, **options)
     fitted_data = spec.fitted.study.options.data if spec.fitted else None
+    if data is not None:
+        return saved, Options(data=data, fitted_data=fitted_data, **options)
     return saved, Options(data=fitted_data, same_data=True, **options)
 
 
@@ -140,15 +141,20 @@ def fit(
     data: Any = None,
     *,
     odds_ratios: bool = False,
+    people: bool = False,
     **options: Unpack[Keywords],
 ) -> Result:
     """Estimate the spec's models, and score them on any held-out cases.
 
     The main tables are `models`, `coefficients`, `ratios` and `success`. `odds_ratios` adds a table
-    of exp(b), for the models in which that is an odds ratio. The result can be saved, or passed to
-    other functions in place of the spec, so that its models are not fitted again.
+    of exp(b), for the models in which that is an odds ratio. `people` adds `people`,
+    `person_part_worths`, `person_items` and `without_flagged`. The result can be saved, or passed
+    to other functions in place of the spec, so that its models are not fitted again.
     """
-    fitted = fit_models(open_study(*_source_and_options(spec, data, options), FIT))
+    study = open_study(*_source_and_options(spec, data, options), CURVES if people else FIT)
+    if people:
+        require_people(study)
+    fitted = with_people(fit_models(study)) if people else fit_models(study)
     result = with_odds_ratios(fitted.result, fitted.fits) if odds_ratios else fitted.result
     return _warn_and_wrap(result, fitted)
 
@@ -225,6 +231,9 @@ def scenario(
     *,
     totals: Mapping[str, Any] | None = None,
     forecast_weight: str | None = None,
+    conditional: bool = False,
+    choices: Any = None,
+    first_choices: bool = False,
     **options: Unpack[Keywords],
 ) -> Result:
     """Forecast shares, totals and consumer surplus before and after each scenario.
@@ -232,7 +241,8 @@ def scenario(
     `scenarios`, `totals` and `forecast_weight` are written as in a spec, and replace its own.
     `scenarios` may also be the path of a file, as for `--from`. `calibrate` gives each
     alternative's market share, which the constants are first shifted to reproduce. The main tables
-    are `scenarios`, `totals` and `welfare`.
+    are `scenarios`, `totals` and `welfare`. `conditional`, `choices` and `first_choices` are as in
+    `predict`.
     """
     source, study_options = _source_and_options(spec, data, options)
     if isinstance(scenarios, str | Path):
@@ -244,9 +254,12 @@ def scenario(
     if forecast_weight:
         overrides = replace(overrides, data={**overrides.data, "forecast_weight": forecast_weight})
     source = with_scenarios(source, [], overrides)
-    study = open_study(source, study_options, SCENARIO)
-    study.notes.extend(overrides.notes(source))
-    return _warn_and_wrap(run_scenarios(study, calibrate))
+    study_options = replace(
+        study_options, conditional=conditional, choices=choices, first_choices=first_choices
+    )
+    return _warn_and_wrap(
+        forecast_scenarios(source, study_options, calibrate, overrides.notes(source))
+    )
 
 
 def predict(
@@ -256,6 +269,9 @@ def predict(
     utilities: bool = False,
     logsums: bool = False,
     columns: Sequence[str] = (),
+    conditional: bool = False,
+    choices: Any = None,
+    first_choices: bool = False,
     **options: Unpack[Keywords],
 ) -> Result:
     """Return the table `predictions`: each model's probability of each alternative in each case.
@@ -263,9 +279,18 @@ def predict(
     The cases are those of `data`, which need no choices. A spec is first fitted to its own file; to
     fit one DataFrame and predict another, pass the result of `fit`. `utilities` and `logsums` add
     those columns, and `columns` names columns of the data to copy into the table.
+
+    With `conditional`, each respondent is predicted from their own choices: those in `choices`, a
+    DataFrame or a path, or else those that were fitted. A case that names no respondent gets the
+    mean over them all, and with `by` over each segment too. With `first_choices` each takes their
+    best alternative outright.
     """
     extras = Extras(utilities, logsums, tuple(names_of(columns)))
-    return _warn_and_wrap(predict_cases(*_source_and_options(spec, data, options), extras))
+    source, study_options = _source_and_options(spec, data, options)
+    study_options = replace(
+        study_options, conditional=conditional, choices=choices, first_choices=first_choices
+    )
+    return _warn_and_wrap(predict_cases(source, study_options, extras))
 
 
 def simulate(spec: Source | Result, data: Any = None, **options: Unpack[Keywords]) -> "DataFrame":

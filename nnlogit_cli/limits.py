@@ -21,6 +21,7 @@ ALTERNATIVES = 100_000
 CATEGORY_LEVELS = 500  # of a category() or a piecewise(); each level is a variable
 SEGMENTS = 50  # the groups that --by may make
 PARAMETERS = 3_000  # of a model fitted with a dense Hessian: linear, NN logit I and II
+RANDOM_COEFFICIENTS = 80  # the work on their Hessian grows as the fourth power of their number
 WEIGHTS = 2_000_000  # of an ANN or a monotone network
 MEMORY_SHARE = 0.8  # of the memory limit; the rest is left for Python and the system
 

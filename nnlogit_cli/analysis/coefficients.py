@@ -57,6 +57,9 @@ def coefficients(fit: Fit, weighted: bool) -> list[Coefficient]:
         is_estimable = name not in fit.not_estimable
         # A derived value has no error if the parameters behind it are fixed or at a bound.
         is_constrained = name in derived and bool(errors_by_kind) and not se
+        is_perfect_correlation = name.startswith("corr[") and abs(estimate) > 1 - 1e-9
+        if is_perfect_correlation:
+            errors, se = {}, None
         coefficient = Coefficient(
             name=name,
             estimate=estimate if is_estimable else None,
@@ -67,7 +70,9 @@ def coefficients(fit: Fit, weighted: bool) -> list[Coefficient]:
             t=estimate / se if se else None,
             fixed=name in model.fixed or (is_constrained and not is_kernel_at_bound),
             estimable=is_estimable,
-            at_bound=name in at_bounds or (is_constrained and is_kernel_at_bound),
+            at_bound=name in at_bounds
+            or is_perfect_correlation
+            or (is_constrained and is_kernel_at_bound),
             t_against_1=_t_against_1(estimate, se, scale_tests.get(name))
             if name in lambdas
             else None,
@@ -94,11 +99,14 @@ def with_wald_test(coefficient: Coefficient, clusters: int | None) -> Coefficien
     if estimate is None or not se:
         return coefficient
     margin = critical_values.critical_value(clusters) * se
+    low, high = estimate - margin, estimate + margin
+    if coefficient.name.startswith("corr["):
+        low, high = max(low, -1), min(high, 1)
     return replace(
         coefficient,
         p_value=critical_values.two_sided_p(estimate / se, clusters),
-        low=estimate - margin,
-        high=estimate + margin,
+        low=low,
+        high=high,
         interval="Wald",
     )
 

@@ -127,8 +127,9 @@ def panel_losses(fit: Fit, data: ChoiceData, losses: Floats) -> Floats:
     """Return minus each respondent's panel log-likelihood, shared among their cases (N,).
 
     Without a mixture a respondent's choices are independent, so the cases' `losses` serve.
+    They do too where they are already conditional on the respondents' other choices.
     """
-    if not fit.model.mixture or data.respondent is None:
+    if not fit.model.mixture or fit.model.mixture.is_posterior or data.respondent is None:
         return losses
     respondent = data.units()
     per_case = respondent_log_likelihoods(fit, data) / np.bincount(respondent, data.weight)
@@ -137,12 +138,17 @@ def panel_losses(fit: Fit, data: ChoiceData, losses: Floats) -> Floats:
 
 def null_log_likelihood(data: ChoiceData) -> float:
     """Return LL(0): equal shares for the available alternatives, at each stage of a ranking."""
+    return -float(data.weight @ null_losses(data))
+
+
+def null_losses(data: ChoiceData) -> Floats:
+    """Return minus each case's log-probability (N,) under equal shares."""
     first, *later = data.stages()
     set_sizes = [first.offered.sum(axis=0)]
     for stage in later:
         has_stage = stage.taken.any(axis=0)
         set_sizes.append(np.where(has_stage, stage.offered.sum(axis=0), 1))
-    return -float(data.weight @ np.log(set_sizes).sum(axis=0))
+    return np.log(set_sizes).sum(axis=0)
 
 
 def is_weighted(data: ChoiceData) -> bool:

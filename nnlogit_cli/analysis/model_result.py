@@ -5,14 +5,20 @@ from dataclasses import field
 
 from nnlogit_cli.analysis.class_results import ClassProbabilities, LatentClass
 from nnlogit_cli.analysis.coefficients import Coefficient
+from nnlogit_cli.analysis.conjoint.importance import Importance
+from nnlogit_cli.analysis.conjoint.items import ItemScore
+from nnlogit_cli.analysis.conjoint.people import Person, PersonItem, PersonPartWorth
+from nnlogit_cli.analysis.conjoint.screening import FlagCounts
 from nnlogit_cli.analysis.fit_statistics import Prediction, Success
 from nnlogit_cli.analysis.random_coefficients import ConditionalMeans, Taste
-from nnlogit_cli.analysis.ratios.importance import Importance
 from nnlogit_cli.analysis.ratios.results import RatioResult
 from nnlogit_cli.analysis.reference_levels import ReferenceLevel
-from nnlogit_cli.estimation.result import FreshDraws, Search
+from nnlogit_cli.estimation.result import FreshDraws, Search, Starts
 from nnlogit_cli.models.networks.diagram import Diagram
 from nnlogit_cli.records import Inlined, Json, Omitted, record
+
+# The fields of a `ModelResult` that `fit --people` fills.
+PEOPLE_TABLES = ("people", "person_part_worths", "person_items", "without_flagged")
 
 
 @record
@@ -32,6 +38,7 @@ class HeldOut(Prediction):
 
     not_estimable: list[str]  # coefficients that the reported fit estimates, but some fold cannot
     person_log_loss: float | None = None  # minus the panel log-likelihood, per choice
+    conditional: Omitted[bool] = None  # on each respondent's training tasks
     difference: Omitted[HeldOutDifference] = None  # in `log_loss`
     person_difference: Omitted[HeldOutDifference] = None  # in `person_log_loss`
 
@@ -39,6 +46,16 @@ class HeldOut(Prediction):
     def is_panel(self) -> bool:
         """Whether the panel log-loss differs from the cross-sectional, as it does in a mixture."""
         return abs((self.person_log_loss or self.log_loss) - self.log_loss) > 1e-9
+
+
+@record
+class ScreenedFigure:
+    """A figure from all respondents, and from a fit without those who are flagged."""
+
+    name: str
+    estimate: float
+    se: float | None = None
+    without_flagged: float | None = None
 
 
 @record
@@ -95,10 +112,20 @@ class ModelResult:
     kernel_notes: Omitted[list[str]] = None
     panel_log_likelihood: Omitted[float] = None
     fresh_draws: Omitted[FreshDraws] = None
+    starts: Inlined[Starts | None] = None
+    covariance_rank: Omitted[int] = None  # of the correlated random coefficients
     tastes: Omitted[list[Taste]] = None  # the random coefficients
     conditional_means: Omitted[Sequence[ConditionalMeans]] = None  # never saved
     classes: Omitted[list[LatentClass]] = None
     class_probabilities: Omitted[Sequence[ClassProbabilities]] = None  # never saved
+    class_importance: Omitted[list[Importance]] = None
+    items: Omitted[list[ItemScore]] = None  # of a MaxDiff study
+    flags: Omitted[FlagCounts] = None
+    # These are given only on request, and are never saved.
+    people: Omitted[Sequence[Person]] = None
+    person_part_worths: Omitted[Sequence[PersonPartWorth]] = None
+    person_items: Omitted[Sequence[PersonItem]] = None
+    without_flagged: Omitted[Sequence[ScreenedFigure]] = None
     segment: Omitted[str] = None
 
     @property

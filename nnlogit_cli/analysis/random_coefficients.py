@@ -1,16 +1,21 @@
 """Random coefficients: their distribution over people, and respondents' conditional means."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import has_errors
 from nnlogit_cli.arrays import Floats
+from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.estimation.inference.delta_method import delta_errors
-from nnlogit_cli.estimation.respondents.conditional import conditional_means
+from nnlogit_cli.estimation.respondents.conditional import posterior_moments
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.models.mixtures.distributions import Marginal
+from nnlogit_cli.models.mixtures.random_coefficients import RandomCoefficients
 from nnlogit_cli.records import Omitted, record
 from nnlogit_cli.spec.settings import Spec
+from nnlogit_cli.text import plural
 
 
 @record
@@ -33,6 +38,7 @@ class ConditionalMeans:
     respondent: Omitted[str] = None
     case: Omitted[str] = None
     means: dict[str, float]
+    sds: Omitted[dict[str, float]] = None  # the posterior standard deviations
 
 
 def tastes(fit: Fit, dataset: Dataset) -> list[Taste]:
@@ -80,6 +86,34 @@ def tastes(fit: Fit, dataset: Dataset) -> list[Taste]:
     return records
 
 
+def covariance_rank(fit: Fit) -> int | None:
+    """Return the rank of the correlated coefficients' covariance, if there are any."""
+    mixture = fit.model.mixture
+    if not (isinstance(mixture, RandomCoefficients) and mixture.correlated):
+        return None
+    return mixture.covariance_rank(fit.theta[fit.model.mixture_part])
+
+
+def notes_on_covariance(fit: Fit, data: ChoiceData) -> Iterator[str]:
+    """Say if the covariance is singular, or if independent constants make the base matter."""
+    mixture = fit.model.mixture
+    if not isinstance(mixture, RandomCoefficients):
+        return
+    rank, size = covariance_rank(fit), len(mixture.correlated)
+    if rank is not None and rank < size:
+        yield (
+            f"The covariance of the {size} correlated coefficients has rank {rank}: people differ "
+            f"in only {plural(rank, 'combination')} of them. The errors take that rank as given."
+        )
+    constants = [taste for taste in mixture.tastes if taste.name.startswith("asc[")]
+    is_all_but_base = len(constants) == len(data.alternatives) - 1 > 1
+    if is_all_but_base and not all(taste.correlated for taste in constants):
+        yield (
+            "Its random constants are independent, and the base's alone does not vary, so another "
+            "`base` would give another model. With correlated: true it would not."
+        )
+
+
 def _expected_sign(names: tuple[str, ...], spec: Spec) -> int:
     """Return the sign that the spec gives a coefficient with these names, or 0 if it gives none."""
     sign = next((spec.sign(name) for name in names if spec.sign(name)), 0)
@@ -93,9 +127,18 @@ def respondent_tastes(fit: Fit, dataset: Dataset) -> list[ConditionalMeans]:
     data, model = dataset.data, fit.model
     assert model.mixture
     names = [model.parameters.name_at(position) for position in model.mixture.positions]
-    means = [dict(zip(names, row, strict=True)) for row in conditional_means(fit, data).tolist()]
-    people = zip(respondent_ids(dataset), means, strict=True)
-    return [ConditionalMeans(**who, means=row) for who, row in people]
+    moments = posterior_moments(fit, data)
+    people = zip(
+        respondent_ids(dataset), moments.means.tolist(), moments.deviations.tolist(), strict=True
+    )
+    return [
+        ConditionalMeans(
+            **who,
+            means=dict(zip(names, means, strict=True)),
+            sds=dict(zip(names, sds, strict=True)),
+        )
+        for who, means, sds in people
+    ]
 
 
 def respondent_ids(dataset: Dataset) -> list[dict[str, str]]:

@@ -5,6 +5,7 @@ from nnlogit_cli.data.reference_levels import Reference, references
 from nnlogit_cli.models.mixtures.class_names import class_of
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.records import record
+from nnlogit_cli.spec.model_settings import EVERY_COEFFICIENT
 from nnlogit_cli.spec.selection import ModelRequest
 
 
@@ -45,7 +46,7 @@ def _matters(reference: Reference, request: ModelRequest, model: Model, data: Ch
     if not (model.utility.is_linear and reference.is_absorbed):
         return True
     levels = [f for f in data.attributes + data.characteristics if f.variable == reference.variable]
-    names = {reference.variable, *(level.name for level in levels)}
+    names = {EVERY_COEFFICIENT, reference.variable, *(level.name for level in levels)}
     # A coefficient that is random, shared or fixed would be another contrast.
     singled_out = [*getattr(request.settings, "random", ()), *request.settings.shared]
     singled_out += [class_of(name)[0] for name in model.fixed]

@@ -52,7 +52,7 @@ def session(
     options = Options(**shared_options, fork=True)
     paths = [Path(target) for target in targets if target]
     for path in paths:
-        check_target(path, input_files(source, options.data))
+        check_target(path, input_files(source, options.data, options.choices))
     if len({os.path.realpath(path) for path in paths}) < len(paths):
         raise InputError(f"{paths[0]} is named for two outputs. Give each its own file.")
     with _progress_bar() as progress:

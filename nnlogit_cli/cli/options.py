@@ -95,6 +95,24 @@ bootstrap = click.option(
 all_rows = click.option(
     "--all-rows", is_flag=True, help="Do not apply a saved fit's data.keep to new data."
 )
+conditional = _combine(
+    click.option(
+        "--conditional",
+        is_flag=True,
+        help="Use each respondent's own coefficients, given their choices. A case that names no "
+        "respondent is put to them all.",
+    ),
+    click.option(
+        "--choices",
+        type=UserPath(dir_okay=False),
+        help="Take those choices from this file, in place of the fit's own data.",
+    ),
+    click.option(
+        "--first-choices",
+        is_flag=True,
+        help="As --conditional, but each respondent takes their best alternative outright.",
+    ),
+)
 curve_view = _combine(
     list_of_names(
         "--variables",

@@ -35,6 +35,7 @@ class Dataset:
     respondent_ids: tuple[pa.Array, Ints] | None = None  # the ids, and their ranks in sorted order
     # With a table of alternatives: all the cases as read. Selecting cases leaves it whole.
     cross_product: CrossProduct | None = None
+    supplied_columns: frozenset[str] = frozenset()  # the file lacks them: see `ReadOptions`
 
     def __len__(self) -> int:
         return len(self.data)

@@ -45,6 +45,7 @@ class _FileContents:
     row_counts: RowCounts
     formulas: Formulas  # those that the file has the columns for
     absent: set[str]  # the columns that were asked for and not found
+    supplied: frozenset[str]
 
 
 def data_source(spec: Spec, source: Source = None) -> Source:
@@ -86,6 +87,7 @@ def read_dataset(stated: Spec, options: ReadOptions) -> Dataset:
         stated_spec=_with_case_columns(stated, arranged.case_columns),
         respondent_ids=(respondents.texts, respondents.ranks) if respondents else None,
         cross_product=contents.cross_product,
+        supplied_columns=contents.supplied,
     )
 
 
@@ -143,7 +145,7 @@ def _read_file(
         if gaps := list(unmatched_pairs(table, cross_product, formulas.availability)):
             refuse(problems + gaps)
     row_counts = RowCounts.of(table.name, len(table.lines), arranged.left_out, len(arranged.cases))
-    return _FileContents(arranged, cross_product, row_counts, formulas, absent)
+    return _FileContents(arranged, cross_product, row_counts, formulas, absent, table.main.supplied)
 
 
 def _read_table(spec: Spec, options: ReadOptions) -> tuple[JoinedTable, Formulas]:
@@ -152,7 +154,9 @@ def _read_table(spec: Spec, options: ReadOptions) -> tuple[JoinedTable, Formulas
     source = data_source(spec, options.source)
     text_columns = [*_role_columns(spec), *_outcome_columns(spec), *options.verbatim]
     value_columns = _value_columns(formulas, options)
-    table = read_joined(spec, source, value_columns, text_columns, options.forecast)
+    table = read_joined(
+        spec, source, value_columns, text_columns, options.forecast, options.supplied
+    )
     if not options.for_saved_fit and (by_name := _variables_read_by_name(spec, formulas, table)):
         formulas = compile_formulas(spec, options.models, by_name)
     if options.forecast:
@@ -179,6 +183,8 @@ def _find_columns(
             if column == spec.data.counts and _has_counts(table, column)
         }
     columns = outcomes | _value_columns(formulas, options)
+    for name in set(options.optional) - table.cells.keys() - columns_of(formulas.all()).keys():
+        columns.pop(name, None)
     asked = {column: spec.where("data", key) for column, key in roles.items()} | columns
     problems += absent_columns(asked, table, formulas)
     absent = asked.keys() - table.cells.keys()

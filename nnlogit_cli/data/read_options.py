@@ -3,6 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+import pyarrow as pa
+
 from nnlogit_cli.data.variables import Levels
 from nnlogit_cli.reading.sources import Source
 from nnlogit_cli.spec.selection import ModelRequest
@@ -22,6 +24,8 @@ class ReadOptions:
     all_rows: bool = False  # in a forecast, data.keep is not applied
     requests: Sequence[ModelRequest] = ()  # the models that will be used, in the spec or not
     axis: Sequence[str] | None = None  # a saved fit's alternatives and slots
+    optional: Collection[str] = ()  # the further columns that the file may lack
+    supplied: Mapping[str, pa.Array] | None = None  # a value for each column that it may lack
     in_blocks: bool = False  # with a large table of alternatives, the arrays may be lazy
 
     @property

@@ -1,7 +1,7 @@
 """The method that estimates each kind of model.
 
 A utility or a mixture names its method. Each method is a module, imported on use, that has
-`plan(request, cases)`. A mixture's also has `likelihood_at(fit, data)`.
+`plan(request, cases)`. A mixture's also has `likelihood_at(fit, data, draws)`.
 """
 
 from dataclasses import replace

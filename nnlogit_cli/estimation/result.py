@@ -27,6 +27,14 @@ class Search:
 
 
 @record
+class Starts:
+    """How many starts a mixed logit had, and how many of them ended at its maximum."""
+
+    starts: int
+    starts_at_best: int
+
+
+@record
 class FreshDraws:
     """The simulation error of a mixed logit: how its figures would vary with other draws."""
 
@@ -67,6 +75,7 @@ class Fit:
     search: Search | None = None
     error_by_epoch: dict[str, Any] | None = None  # on the `training` rows, and those `set_aside`
     fresh_draws: FreshDraws | None = None
+    starts: Starts | None = None
     scale_tests: dict[str, ScaleTest] | None = None
     # Where the data chose the model's form, a flexible logit of the same cases gives its intervals.
     flexible: "Fit | None" = None

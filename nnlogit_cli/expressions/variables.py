@@ -28,8 +28,10 @@ _RULE_KEYS = (
     ("data", "weight"),
     ("data", "count"),
     ("data", "group"),
+    ("data", "opt_out"),
     ("split", "test"),
     ("split", "folds"),
+    ("split", "tasks"),
 )
 
 
@@ -69,7 +71,7 @@ class Formulas:
     characteristics: tuple[Formula, ...]
     # By model: the inputs of each ANN that lists its own, and of each formula model.
     inputs: dict[str, tuple[Formula, ...]]
-    rules: dict[str, Formula]  # keep, weight, count, group, test, folds
+    rules: dict[str, Formula]  # by the last part of their `_RULE_KEYS`
     groupings: tuple[Formula, ...] = ()  # the category of each product, as in cost * category(job)
     by_name: tuple[str, ...] = ()  # the names that were read as variables, not as columns
     # By model: the utilities of each formula model.
@@ -373,12 +375,17 @@ def compile_formulas(
 def _sign_and_ratio_faults(spec: Spec, attributes: Iterable[Formula]) -> Iterator[str]:
     """Yield a fault for each attribute in signs, ratios or money that is not a single number."""
     reported = spec.reported_variables
+    numbers = {*spec.signs, spec.money, *(ratio.per for ratio in spec.ratios.values())}
     for formula in attributes:
         if formula.variable not in reported:
             continue
         where = spec.where("attributes", formula.variable)
         if formula.expression.is_category:
-            yield f"{where}: a category has no sign or ratio. Take it out of those."
+            if formula.variable in numbers:
+                yield (
+                    f"{where}: a category has no sign, and can only be on top of a ratio. Take it "
+                    "out of signs, money and `per`."
+                )
         elif formula.coding or formula.stretch:
             yield (
                 f"{where}: it is several variables. In signs, ratios and money, name the attribute "

@@ -48,6 +48,7 @@ class Table:
     is_workbook: bool = False  # a number kept as text there is often in another country's style
     decimal: str | None = None  # the spec's data.decimal
     missing: tuple[str, ...] = ()  # the spec's data.missing
+    supplied: frozenset[str] = frozenset()  # the columns that were added, since the file lacks them
 
     @property
     def title(self) -> str:

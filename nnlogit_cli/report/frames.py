@@ -53,7 +53,18 @@ def _model_frames(result: FitResult) -> Frames:
     builders: Frames = {name: partial(_stack_models, models, name) for name in names}
     builders["models"] = partial(_flat_table, model_rows)
     builders["success"] = lambda: _flat_table(list(_success_rows(models)))
+    if any(model.importance for model in models):
+        builders["part_worths"] = lambda: _flat_table(list(_part_worth_rows(models)))
     return builders
+
+
+def _part_worth_rows(models: list[ModelResult]) -> Iterator[Json]:
+    for model in models:
+        for attribute in [*(model.importance or ()), *(model.class_importance or ())]:
+            keys = _model_keys(model) | {"attribute": attribute.name}
+            if model.class_importance:
+                keys["latent_class"] = attribute.latent_class
+            yield from (keys | entries(worth) for worth in attribute.part_worths)
 
 
 def _model_keys(model: ModelResult) -> Json:

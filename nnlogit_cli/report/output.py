@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from importlib import import_module
 
 from nnlogit_cli.errors import refuse
@@ -32,36 +32,44 @@ def tables(result: CommandResult, only: str | None = None) -> list[Table]:
     """Return a result's heading and its tables for reading, or just the tables named `only`."""
     from nnlogit_cli.report.heading import heading
 
+    if only and isinstance(result, FitResult):  # these need none of the others to be made
+        if selected := [table for table in _tables_on_request(result, only) if table.rows]:
+            return selected
     # Each command has a module of its own name in `tables/`.
     module = import_module(f"{__package__}.tables.{result.header.command}")
     shown = [table for table in module.tables(result) if table.rows or not table.header]
     if not only:
         return [heading(result.header), *shown]
     selected = [table for table in shown if table.name == only]
-    if not selected and isinstance(result, FitResult):
-        selected = list(_tables_on_request(result, only))
+    if not selected and isinstance(result, FitResult) and only == "side_by_side":
+        selected = _all_side_by_side(result)
     if not selected:
         names = dict.fromkeys(table.name for table in shown)
         refuse(list(unknown("--table", [only], "table", names)))
     return selected
 
 
-def _tables_on_request(result: FitResult, name: str) -> Iterator[Table]:
-    """Yield the tables of this name that a command shows only when --table asks for them."""
+def _tables_on_request(result: FitResult, name: str) -> Iterable[Table]:
+    """Return the tables of this name that a command shows only when --table asks for them."""
+    from nnlogit_cli.report.tables import conjoint, respondents
+
+    makers = {
+        "conditional_means": respondents.conditional_mean_tables,
+        "class_probabilities": respondents.class_probability_tables,
+        "people": respondents.people_tables,
+        "person_part_worths": respondents.person_part_worth_tables,
+        "person_items": respondents.person_item_tables,
+        "part_worths": conjoint.part_worth_tables,
+    }
+    return makers[name](result.models) if name in makers else ()
+
+
+def _all_side_by_side(result: FitResult) -> list[Table]:
+    """Return the coefficients of a lone model or of latent classes, which are otherwise omitted."""
     from nnlogit_cli.report.tables.coefficients import side_by_side_table
-    from nnlogit_cli.report.tables.respondents import (
-        class_probability_tables,
-        conditional_mean_tables,
-    )
 
     comparable = [model for model in result.models if model.is_comparable]
-    match name:
-        case "conditional_means":
-            yield from conditional_mean_tables(result.models)
-        case "class_probabilities":
-            yield from class_probability_tables(result.models)
-        case "side_by_side" if comparable:  # by default it omits a lone model, and latent classes
-            yield side_by_side_table("Coefficients", comparable)
+    return [side_by_side_table("Coefficients", comparable)] if comparable else []
 
 
 def render(result: CommandResult, style: str, only: str | None = None) -> Iterable[bytes]:

@@ -36,6 +36,15 @@ def _snake_case(words: Any) -> str:
 
 _DistributionWord = Annotated[Distribution, BeforeValidator(_snake_case)]
 
+EVERY_COEFFICIENT = "*"  # in `random`, it stands for all those that are not named or fixed
+_Distributions = Annotated[
+    dict[Text, _DistributionWord],
+    BeforeValidator(
+        lambda random: {EVERY_COEFFICIENT: random} if isinstance(random, str) else random,
+        json_schema_input_type=Distribution | dict[Text, Distribution],
+    ),
+]
+
 # The settings class of each utility. A subclass of `ModelSettings` enters itself when defined.
 SETTINGS: dict[str, type["ModelSettings"]] = {}
 
@@ -81,8 +90,8 @@ class ModelSettings(Settings):
         False, description="The alternatives are levels, lowest first. A list of them confirms it."
     )
     kernel: Text | None = Field(None, description="A kernel of your own, registered from Python.")
-    random: dict[Text, _DistributionWord] = Field(
-        {}, description="The distribution of each coefficient that differs between people."
+    random: _Distributions = Field(
+        {}, description="The distribution over people of each named coefficient, or one for all."
     )
     correlated: AllOrSome = Field(
         False, description="The normal and lognormal tastes that are correlated; true for all."

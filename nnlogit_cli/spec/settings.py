@@ -25,6 +25,8 @@ from nnlogit_cli.spec.other_files import AlternativesTable, Joins, OtherFile
 from nnlogit_cli.spec.yaml_lines import Origin
 from nnlogit_cli.text import header_key
 
+OPT_OUT = "none"  # the name of the rows that `data.opt_out` marks
+
 
 def _alternatives_as_dict(value: Any) -> Any:
     value = split_at_commas(value)
@@ -58,6 +60,9 @@ class DataSettings(Settings):
     )
     group: Text | None = Field(
         None, description="Long: an expression, such as a brand, by which rows are reported."
+    )
+    opt_out: Text | None = Field(
+        None, description='Unlabelled rows: an expression that is true on a "none of these".'
     )
     alternatives: AlternativesTable | None = Field(
         None, description="Wide: a file with a row for each alternative, such as zones."
@@ -133,15 +138,28 @@ class Alternative(Settings):
 
 # An entry of `ratios`: a ratio of two marginal utilities.
 class Ratio(Settings):
-    of: Text = Field(description="The attribute or column on top, such as time.")
+    of: Text = Field(description="The attribute, column or level on top, such as time or brand=a.")
     per: Text = Field(description="The attribute or column beneath, such as cost.")
     times: float = Field(1, description="A factor, such as 60 for minutes to hours.")
+
+    @property
+    def variable(self) -> str:
+        """The attribute or column on top."""
+        return self.of.partition("=")[0].strip()
+
+    @property
+    def level(self) -> str | None:
+        """The level on top, if one level of a category is named."""
+        return self.of.partition("=")[2].strip() or None
 
 
 # The `split` section.
 class Split(Settings):
     test: Text | None = Field(None, description="A share to hold out, or a rule true on test rows.")
     folds: Text | None = Field(None, description="A number of folds, or a rule for a case's fold.")
+    tasks: Text | None = Field(
+        None, description="How many of each respondent's last tasks to hold out, or a rule."
+    )
 
 
 # An entry of a scenario's `sweep`: a range of values to forecast at.
@@ -221,6 +239,9 @@ class Spec(Settings):
     wtp: bool = Field(
         False, description="Price every other coefficient, and give each attribute's importance."
     )
+    importance: OneOrMany[bool, dict[Text, Names]] = Field(
+        False, description="Give each attribute's importance; or the dummies of each attribute."
+    )
     split: Split = Field(default_factory=Split, description="The rows to hold out.")
     totals: dict[Text, ByAlternative] = Field(
         {}, description="Sums to forecast, such as revenue: what each alternative's users count."
@@ -279,7 +300,8 @@ class Spec(Settings):
     def with_alternatives(self, names: Iterable[str]) -> "Spec":
         """Return a copy with exactly these alternatives. A new one has its name as its code."""
         default = Alternative()
-        alternatives = {name: self.alternatives.get(name, default) for name in names}
+        known = {OPT_OUT: Alternative(opt_out=True)} if self.data.opt_out else self.alternatives
+        alternatives = {name: known.get(name, default) for name in names}
         return self.model_copy(update={"alternatives": alternatives})
 
     @property
@@ -307,10 +329,19 @@ class Spec(Settings):
         """The variables and columns that are named in `signs`, `ratios` or `money`."""
         names = list(self.signs)
         for ratio in self.ratios.values():
-            names += [ratio.of, ratio.per]
+            names += [ratio.variable, ratio.per]
         if self.money:
             names.append(self.money)
         return tuple(dict.fromkeys(names))
+
+    @property
+    def asks_importance(self) -> bool:
+        return bool(self.wtp or self.importance)
+
+    @property
+    def dummy_groups(self) -> dict[str, tuple[str, ...]]:
+        """The dummies that `importance` declares to be the levels of one attribute, by its name."""
+        return self.importance if isinstance(self.importance, dict) else {}
 
     def cost(self) -> str | None:
         """Return the cost's name: `money`, else the ratios' common denominator, else `cost`."""

@@ -1,8 +1,11 @@
 """Opens a spec or a saved fit with its data, ready for a command."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
+
+import pyarrow as pa
 
 from nnlogit_cli.data.changes.implied_signs import with_signs_and_variables
 from nnlogit_cli.data.changes.perturbation import unknown_perturbations
@@ -39,6 +42,8 @@ class Purpose:
     in_blocks: bool = False  # it can do without whole arrays of cases by alternatives
     finds_markets: bool = False  # even if neither its folds nor its models would use them
     copied_columns: tuple[str, ...] = ()  # columns to copy unchanged into the output
+    may_lack_columns: bool = False  # those that the command asks for, beyond the models' own
+    supplied: Mapping[str, pa.Array] | None = None  # as in `ReadOptions`
 
 
 APPLY = Purpose()  # for a command with no special needs
@@ -68,10 +73,11 @@ def open_study(source: Source, options: Options, purpose: Purpose = APPLY) -> St
     if saved and options.data is None:
         _require_data_file(spec)
     dataset = read_dataset(spec, read_options)
-    _require_one_value_per_case(dataset, case_columns)
+    if not purpose.may_lack_columns:
+        _require_one_value_per_case(dataset, case_columns)
     # The alternatives may come from the data, so only now is the base's index known.
     requests = [replace(request, base=dataset.spec.base_row) for request in requests]
-    refuse(list(unknown_perturbations(dataset.spec, dataset.formulas)))
+    refuse(list(unknown_perturbations(dataset)))
     if saved:
         require_variables(saved, dataset.data)
         saved = with_more_slots(saved, [request.name for request in requests], dataset.data)
@@ -135,6 +141,8 @@ def _read_options(
         verbatim=purpose.copied_columns,
         all_rows=options.all_rows,
         requests=requests,
+        optional=columns if purpose.may_lack_columns else (),
+        supplied=purpose.supplied,
         in_blocks=purpose.in_blocks and _can_work_in_blocks(requests),
     )
     if not saved:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.study.opening import PREDICT, Purpose, open_study
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.saved.file import Saved
@@ -19,7 +20,16 @@ def open_on_cases(source: Source, options: Options, purpose: Purpose) -> tuple[S
     opened = open_source(source)
     if isinstance(opened, Saved) or options.data is None:
         return open_study(opened, options, purpose), []
-    training_study = open_study(opened, replace(options, data=None), PREDICT)
+    saved, options, problems = as_if_saved(opened, options, None)
+    return open_study(saved, options, purpose), problems
+
+
+def as_if_saved(spec: Spec, options: Options, data: object) -> tuple[Saved, Options, list[str]]:
+    """Fit a spec to these data, or with None to its own file.
+
+    Return the fits, the options that are left to apply, and the problems of any other models.
+    """
+    training_study = open_study(spec, replace(options, data=data, by=None), PREDICT)
     fits, problems = training_study.pooled_fits()
     options = replace(options, models=(), seed=None, folds=None, refit=False)
-    return open_study(as_saved(training_study, fits, {}), options, purpose), problems
+    return as_saved(training_study, fits, {}), options, problems

@@ -30,10 +30,10 @@ def spec_of(opened: Spec | Saved) -> Spec:
     return opened.spec if isinstance(opened, Saved) else opened
 
 
-def input_files(opened: Spec | Saved, data: Any) -> list[Path]:
-    """Return the files that a command reads, and so must not overwrite. `data` is `--data`."""
+def input_files(opened: Spec | Saved, *data: Any) -> list[Path]:
+    """Return the files that a command reads, and so must not overwrite. `data` are its options'."""
     spec = spec_of(opened)
-    paths = [spec.file, spec.data_file or spec.data.path, *spec.other_files, data]
+    paths = [spec.file, spec.data_file or spec.data.path, *spec.other_files, *data]
     return [Path(path) for path in paths if isinstance(path, str | Path)]
 
 

@@ -1,4 +1,4 @@
-"""Splits the cases into training and held-out rows. A respondent is never on both sides.
+"""Splits the cases into training and held-out rows. Only `split.tasks` parts a respondent's.
 
 Random folds keep markets whole too, where they can. A random test share does so only for markets
 that the spec names, since its test rows must not help to decide which the training rows are.
@@ -33,6 +33,7 @@ class Split:
     training: Bools  # the rows of the fit that is reported: with folds, all of them
     held_out: tuple[Bools, ...] = ()  # the test rows, or each fold's
     description: str = "none"
+    is_of_tasks: bool = False  # the test rows are predicted from each respondent's training rows
 
     @property
     def is_test(self) -> bool:
@@ -60,6 +61,8 @@ def make_split(
         if rule.expression.columns:
             return _test_by_rule(dataset, rule)
         return random_test(dataset, _constant_value(dataset, rule), rule.where, segments)
+    if rule := rules.get("tasks"):
+        return _test_tasks(dataset, rule)
     if rule := rules.get("folds"):
         if rule.expression.columns:
             return _folds_by_rule(dataset, rule)
@@ -74,7 +77,7 @@ def split_kind(dataset: Dataset, folds: int | None, default_folds: bool) -> str 
     if folds is not None:
         return "folds" if folds else None
     rules = dataset.formulas.rules
-    if "test" in rules:
+    if "test" in rules or "tasks" in rules:
         return "test"
     return "folds" if default_folds or "folds" in rules else None
 
@@ -86,7 +89,7 @@ def is_random(dataset: Dataset, folds: int | None, default_folds: bool) -> bool:
     rules = dataset.formulas.rules
     if rule := rules.get("test") or rules.get("folds"):
         return not rule.expression.columns
-    return default_folds
+    return default_folds and "tasks" not in rules
 
 
 def one_by_one(dataset: Dataset) -> Dataset:
@@ -213,14 +216,52 @@ def random_test(dataset: Dataset, share: float, where: str, segments: Ints | Non
 
 def _test_by_rule(dataset: Dataset, rule: Formula) -> Split:
     """Hold out the cases for which the rule is true."""
+    is_test = _truth(dataset, rule)
+    _require_whole_respondents(dataset, rule, is_test.astype(int))
+    return _test_split(is_test, f"the rows where {rule.expression.text}", rule.where)
+
+
+def _truth(dataset: Dataset, rule: Formula) -> Bools:
     refuse(formula_faults(dataset.cases, rule))
     values = dataset.cases.evaluate(rule).numbers
     if not np.isin(values, (0, 1)).all():
         raise InputError(
             f"{rule.where}: the rule must be true or false. Write a comparison, such as year == 3."
         )
-    _require_whole_respondents(dataset, rule, values.astype(int))
-    return _test_split(values == 1, f"the rows where {rule.expression.text}", rule.where)
+    return values == 1
+
+
+def _test_tasks(dataset: Dataset, rule: Formula) -> Split:
+    """Hold out some of each respondent's cases: their last few, or those that a rule marks."""
+    respondent = dataset.data.units()
+    if rule.expression.columns:
+        is_test, description = _truth(dataset, rule), f"the tasks where {rule.expression.text}"
+    else:
+        count = _constant_value(dataset, rule)
+        if count < 1 or count % 1:
+            raise InputError(
+                f"{rule.where}: give a whole number of tasks, such as 2, or a rule on a column."
+            )
+        is_test = _last_tasks(dataset.data, int(count))
+        description = f"each respondent's last {plural(int(count), 'task')}"
+    has_no_training = (np.bincount(respondent, ~is_test) == 0)[respondent]
+    if has_no_training.any() and not is_test.all():
+        raise InputError(
+            f"{rule.where}: it holds out every task of "
+            f"{plural(len(np.unique(respondent[has_no_training])), 'respondent')}, in "
+            f"{dataset.cases.name(has_no_training)}. Give a number, or leave them out with "
+            "data.keep."
+        )
+    return replace(_test_split(is_test, description, rule.where), is_of_tasks=True)
+
+
+def _last_tasks(data: ChoiceData, count: int) -> Bools:
+    """Mark each respondent's last cases, by their ids or else the file's order, but not the first."""
+    respondent = data.units()
+    order = np.lexsort((np.arange(len(data)) if data.case is None else data.case, respondent))
+    lengths = np.bincount(respondent)
+    task = np.argsort(order) - (np.cumsum(lengths) - lengths)[respondent]
+    return task >= np.maximum(lengths - count, 1)[respondent]
 
 
 def _test_split(is_test: Bools, description: str, where: str) -> Split:
@@ -254,5 +295,6 @@ def _require_whole_respondents(dataset: Dataset, rule: Formula, groups: Ints) ->
         raise InputError(
             f"{rule.where}: it puts {plural(divided_count, 'respondent')} on two sides, in "
             f"{dataset.cases.name(is_separated)}. A model would be tested on people it has seen. "
-            f"Use a rule on {dataset.spec.data.respondent}, or a number."
+            f"Use a rule on {dataset.spec.data.respondent}, or a number. To predict people from "
+            "their other choices, give it as split.tasks."
         )

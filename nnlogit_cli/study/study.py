@@ -11,8 +11,10 @@ from nnlogit_cli import limits
 from nnlogit_cli.analysis.markets.finding import FoundMarkets
 from nnlogit_cli.analysis.ranges import Range, ranges
 from nnlogit_cli.arrays import Bools, Ints
+from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.errors import EstimationError, InputError
+from nnlogit_cli.estimation.respondents.conditional import conditional_fit
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.expressions.expression import parse
 from nnlogit_cli.expressions.variables import Formula
@@ -102,6 +104,16 @@ class Study:
         training = self.split.training
         uses_all_rows = self.saved.all_rows if self.saved else self.options.refit
         return np.ones_like(training) if uses_all_rows else training.copy()
+
+    def as_tested(self, fit: Fit, data: ChoiceData | None = None) -> Fit:
+        """Return the fit as it predicts the test rows of the study's data, or of a changed copy.
+
+        Where tasks are held out, it is conditional on each respondent's training tasks.
+        """
+        if not self.split.is_of_tasks:
+            return fit
+        data = self.dataset.data if data is None else data
+        return conditional_fit(fit, data.sample(self.split.training))
 
     def summed_rows(self, for_totals: bool = False) -> Bools:
         """Return the rows that forecasts sum over.

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nnlogit_cli.errors import InputError
-from nnlogit_cli.estimation.respondents.utilities import _OneRespondentAtATime, utility_at_nodes
+from nnlogit_cli.models.mixtures.at_nodes import _OneRespondentAtATime, utility_at_nodes
 from tests.helpers import trips, trips_spec
 from tests.models.building import build
 from tests.models.test_gradients import UTILITIES, differences

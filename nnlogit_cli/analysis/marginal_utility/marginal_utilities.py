@@ -94,7 +94,7 @@ class MarginalUtilities:
             # log(fare) is no currency, so money is measured in the column.
             return replace(effect, perturbation=cost.in_column_units())
         # Where time and cost both come from a distance, money changes without the time.
-        numerators = [r.of for r in spec.ratios.values() if r.per == name and r.of != name]
+        numerators = [r.variable for r in spec.ratios.values() if r.per == name != r.variable]
         fixed = [n for n in numerators if cost.shares_a_column(self.effect(n).perturbation)]
         return replace(effect, perturbation=cost.without_column(*fixed)) if fixed else effect
 

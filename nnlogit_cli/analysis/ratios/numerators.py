@@ -152,7 +152,7 @@ def primary_attributes(marginals: MarginalUtilities) -> dict[str, TotalDerivativ
     `signs` or `ratios` name, or else the simpler.
     """
     dataset, spec = marginals.dataset, marginals.dataset.spec
-    named = {*spec.signs, *(name for r in spec.ratios.values() for name in (r.of, r.per))}
+    named = {*spec.signs, *(name for r in spec.ratios.values() for name in (r.variable, r.per))}
     # These have several coefficients for one amount, as a piecewise linear attribute has.
     in_pieces = {f.variable for f in dataset.data.attributes if f.stretch or f.is_product}
     column_counts = {f.variable: len(f.expression.columns) for f in dataset.formulas.attributes}

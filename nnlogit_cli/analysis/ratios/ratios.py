@@ -8,17 +8,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from nnlogit_cli.analysis.form_intervals import BY_FLEXIBLE_LOGIT, with_flexible_logit
+from nnlogit_cli.analysis.marginal_utility.effects import TotalDerivative
 from nnlogit_cli.analysis.marginal_utility.marginal_utilities import MarginalUtilities
-from nnlogit_cli.analysis.ratios.numerators import priced_effects
+from nnlogit_cli.analysis.ratios.numerators import priced_effects, reference_level
 from nnlogit_cli.analysis.ratios.results import UNBOUNDED, RatioResult
 from nnlogit_cli.analysis.ratios.sampled_medians import widened
 from nnlogit_cli.analysis.ratios.summary import summarise
 from nnlogit_cli.analysis.ratios.values import RatioValues
+from nnlogit_cli.data.choice_data import Feature
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.estimation.flexible.substitution import with_logit_substitution
 from nnlogit_cli.estimation.inference.critical_values import percentile_interval
 from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.expressions.arguments import level_key
 from nnlogit_cli.models.mixtures.class_names import in_class
+from nnlogit_cli.spec.settings import Ratio
 
 
 def ratios(marginals: MarginalUtilities, priced: bool = True) -> list[RatioResult]:
@@ -71,17 +75,39 @@ def without_interval(row: RatioResult) -> RatioResult:
 def _named_ratios(marginals: MarginalUtilities) -> Iterator[RatioResult]:
     spec = marginals.dataset.spec
     for name, ratio in spec.ratios.items():
-        numerator = marginals.effect(ratio.of)
+        numerator = marginals.effect(ratio.variable)
         denominator = marginals.effect(ratio.per)
         of, per = numerator.perturbation, denominator.perturbation
         if of.shares_a_column(per) and ratio.of != ratio.per:
             # A change in the shared column would move both, so each is changed without the other.
             numerator = replace(numerator, perturbation=of.without_column(ratio.per))
-            denominator = replace(denominator, perturbation=per.without_column(ratio.of))
-        if numerator.is_read and denominator.is_read:
-            sign = spec.sign(ratio.of) * spec.sign(ratio.per)
-            values = RatioValues(marginals, numerator, denominator, ratio.times, sign)
-            yield from summarise(values, name)
+            denominator = replace(denominator, perturbation=per.without_column(ratio.variable))
+        if not (numerator.is_read and denominator.is_read):
+            continue
+        sign = spec.sign(ratio.of) * spec.sign(ratio.per)
+        for labels, effect in _numerators(marginals, numerator, ratio):
+            values = RatioValues(marginals, effect, denominator, ratio.times, sign)
+            yield from summarise(values, name, *labels)
+
+
+def _numerators(
+    marginals: MarginalUtilities, effect: TotalDerivative, ratio: Ratio
+) -> Iterator[tuple[tuple[str, ...], TotalDerivative]]:
+    """Yield the effect on top or, of a category, that of each level asked for, with its label.
+
+    A level's effect is against the reference level.
+    """
+    levels = marginals.dataset.levels.get(ratio.variable)
+    if not levels:
+        yield (), effect
+        return
+    reference = reference_level(marginals, ratio.variable)
+    for level in levels:
+        against_reference = replace(effect, levels=(reference, level))
+        if ratio.level and level_key(level) == level_key(ratio.level):
+            yield (), against_reference
+        elif not ratio.level and level != reference:
+            yield (Feature(ratio.variable, level).name,), against_reference
 
 
 def _willingness_to_pay(marginals: MarginalUtilities) -> Iterator[RatioResult]:

@@ -23,6 +23,8 @@ class RatioResult:
     wrong_sign_share: Omitted[float] = None  # where `signs` has both of its parts
     mean: Omitted[float] = None  # over people, where the denominator cannot be 0
     mean_se: Omitted[float] = None
+    mean_low: Omitted[float] = None  # the mean's 95% interval, by the delta method
+    mean_high: Omitted[float] = None
     over: Omitted[str] = None  # what it differs between: cases, people, or both
     sampling_error: Omitted[float] = None  # of a median of some of the cases; `se` includes it
     is_overall: Hidden[bool] = False  # it is not that of one alternative, segment or class

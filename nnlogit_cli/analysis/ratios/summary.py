@@ -15,6 +15,7 @@ from nnlogit_cli.analysis.ratios.segments import find_segments, is_constant_with
 from nnlogit_cli.analysis.ratios.values import RatioValues
 from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.data.groups import MANY_ALTERNATIVES
+from nnlogit_cli.estimation.inference.critical_values import critical_value
 from nnlogit_cli.spec.checks.unlabelled import ANY_ROW, display_name
 
 _PERCENTILES = {"p05": 0.05, "p25": 0.25, "median": 0.5, "p75": 0.75, "p95": 0.95}
@@ -104,6 +105,9 @@ def _row(ratio: RatioValues, name: str, mask: Bools) -> RatioResult | None:
         row = finite_mixtures.with_error_of_shares(row, ratio, weights)
         if is_same_in_all_cases:
             row = finite_mixtures.with_mean(row, ratio, weights)
+    if row.mean is not None and row.mean_se:
+        margin = critical_value(fit.clusters) * row.mean_se
+        row = replace(row, mean_low=row.mean - margin, mean_high=row.mean + margin)
     return with_sampling_error(row)
 
 

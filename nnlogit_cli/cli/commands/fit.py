@@ -26,6 +26,11 @@ if TYPE_CHECKING:
 )
 @click.option("--curves", is_flag=True, help="Draw how the probability answers to each column.")
 @click.option("--odds-ratios", is_flag=True, help="Add exp(coefficient), with its interval.")
+@click.option(
+    "--people",
+    is_flag=True,
+    help="Add each respondent's fit, flags and part-worths, and fit again without the flagged.",
+)
 @options.curve_view
 @options.output()
 @options.execution
@@ -34,6 +39,7 @@ def command(
     save: str | None,
     curves: bool,
     odds_ratios: bool,
+    people: bool,
     variables: list[str],
     alternative: str | None,
     style: str,
@@ -47,9 +53,11 @@ def command(
     """
     from pathlib import Path
 
+    from nnlogit_cli.analysis.model_result import PEOPLE_TABLES
     from nnlogit_cli.study.commands.fit import fit_models
     from nnlogit_cli.study.opening import CURVES, FIT, open_study
     from nnlogit_cli.study.results.odds_ratios import with_odds_ratios
+    from nnlogit_cli.study.results.people import require_people, with_people
     from nnlogit_cli.study.saved import file as saved_file
     from nnlogit_cli.study.saved.results import stored_result
 
@@ -58,18 +66,23 @@ def command(
     curves = curves or bool(variables or alternative)
     if curves and shared_options["by"]:
         raise click.UsageError("--curves draws one fit, and --by makes several. Use one of them.")
+    people = people or table in PEOPLE_TABLES
     with session(spec, shared_options, save, output) as (source, study_options):
         # A saved fit can be shown again without its data, unless something new is asked of it.
-        needs_data = save or curves or table in ("conditional_means", "class_probabilities")
+        of_respondents = people or table in ("conditional_means", "class_probabilities")
+        needs_data = save or curves or of_respondents
         result = None if needs_data else stored_result(source, study_options)
         if result:  # then the source is a saved fit
             fits = source.fits if isinstance(source, saved_file.Saved) else {}
         else:
-            if curves:
-                study = open_study(source, study_options, CURVES)
-                fitted = _fit_with_curves(study, variables, alternative)
-            else:
-                fitted = fit_models(open_study(source, study_options, FIT))
+            study = open_study(source, study_options, CURVES if curves or people else FIT)
+            if people:
+                require_people(study)
+            fitted = (
+                _fit_with_curves(study, variables, alternative) if curves else fit_models(study)
+            )
+            if people:
+                fitted = with_people(fitted)
             result = fitted.result
             fits = fitted.fits
     if odds_ratios or table == "odds_ratios":

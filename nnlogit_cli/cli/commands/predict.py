@@ -14,6 +14,8 @@ from nnlogit_cli.cli.common import session, show_result
 @click.option("--utilities", is_flag=True, help="Add each alternative's utility.")
 @click.option("--logsums", is_flag=True, help="Add each case's logsum.")
 @options.list_of_names("--columns", help="Add these columns of the data.")
+@options.conditional
+@options.by("With --conditional, the mean over each segment of the respondents too.")
 @options.refit
 @options.all_rows
 @options.output("csv")

@@ -80,6 +80,7 @@ def _parse_changes(
     metavar="A=SHARE,B=SHARE",
     help="First move the constants to give these shares.",
 )
+@options.conditional
 @options.by("Shares for each segment too.")
 @options.refit
 @options.bootstrap
@@ -105,8 +106,7 @@ def command(
     from pathlib import Path
 
     from nnlogit_cli.files import check_target
-    from nnlogit_cli.study.commands.scenario import run_scenarios
-    from nnlogit_cli.study.opening import SCENARIO, open_study
+    from nnlogit_cli.study.commands.scenario import forecast_scenarios
     from nnlogit_cli.study.scenario_files import ScenarioOverrides, read_overrides, with_scenarios
 
     if (changes or remove) and (overrides_file or scenarios):
@@ -122,7 +122,7 @@ def command(
     if output:
         check_target(Path(output), overrides.files)
     with session(spec, shared_options, output) as (source, study_options):
-        study = open_study(with_scenarios(source, scenarios, overrides), study_options, SCENARIO)
-        study.notes.extend(overrides.notes(source))
-        result = run_scenarios(study, calibrate or None)
+        notes = overrides.notes(source)
+        source = with_scenarios(source, scenarios, overrides)
+        result = forecast_scenarios(source, study_options, calibrate or None, notes)
     show_result(result, style, table, output)

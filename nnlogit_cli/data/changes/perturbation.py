@@ -32,9 +32,9 @@ from nnlogit_cli.data.changes.source_columns import (
 )
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.dataset import Dataset
+from nnlogit_cli.expressions.arguments import level_key
 from nnlogit_cli.expressions.variables import Formula, Formulas
 from nnlogit_cli.reading.column import Column
-from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.text import header_key, suggest
 
 
@@ -308,14 +308,15 @@ class Perturbation:
         )
 
 
-def unknown_perturbations(spec: Spec, formulas: Formulas) -> Iterator[str]:
+def unknown_perturbations(dataset: Dataset) -> Iterator[str]:
     """Yield an error for each name in `signs`, `ratios` or `money` that cannot be perturbed.
 
     Such a name is neither an attribute nor a column of one. `wtp` with no cost is an error too.
     """
+    spec, formulas = dataset.spec, dataset.formulas
     keys_and_names: list[tuple[tuple[str, ...], str]] = [(("signs", n), n) for n in spec.signs]
     for ratio_name, ratio in spec.ratios.items():
-        keys_and_names += [(("ratios", ratio_name), name) for name in (ratio.of, ratio.per)]
+        keys_and_names += [(("ratios", ratio_name), name) for name in (ratio.variable, ratio.per)]
     if spec.money:
         keys_and_names.append((("money",), spec.money))
     columns = [c for formula in formulas.attributes for c in formula.expression.smooth_columns]
@@ -325,5 +326,14 @@ def unknown_perturbations(spec: Spec, formulas: Formulas) -> Iterator[str]:
                 f"{spec.where(*key)}: there is no attribute {name}, and none is worked out from a "
                 f"column of that name. {suggest(name, dict.fromkeys([*spec.attributes, *columns]))}"
             )
+    for ratio_name, ratio in spec.ratios.items():
+        levels = dataset.levels.get(ratio.variable, ())
+        if ratio.level and level_key(ratio.level) not in map(level_key, levels):
+            advice = suggest(ratio.level, levels) if levels else "It is no category."
+            where = spec.where("ratios", ratio_name, "of")
+            yield f"{where}: {ratio.variable} has no level {ratio.level}. {advice}"
     if spec.wtp and not spec.cost():
-        yield f"{spec.where('wtp')}: it needs the cost attribute. Name that with `money:`."
+        yield (
+            f"{spec.where('wtp')}: it needs the cost attribute. Name that with `money:`, or write "
+            "importance: true in its place."
+        )

@@ -29,7 +29,7 @@ _MESSAGES = {
     ),
     "blank row": (
         "column {name} is missing in {location}. Fill it in. If those rows are an opt-out, "
-        "write 0 if missing({name}) else {text}, and add the attribute opt_out: missing({name})."
+        "mark them with data.opt_out: missing({name})."
     ),
     "blank flag": (
         "column {name} is missing in {location}. Fill it in or, if a blank means "

@@ -23,7 +23,8 @@ def formulas_for_forecast(
     rules = {
         key: formula
         for key, formula in formulas.rules.items()
-        if key in _FORECAST_RULES and known.issuperset(formula.expression.columns)
+        if key == "opt_out"  # no forecast can do without it
+        or (key in _FORECAST_RULES and known.issuperset(formula.expression.columns))
     }
     keep = formulas.rules.get("keep")
     if keep and not all_rows:
@@ -36,7 +37,8 @@ def formulas_for_forecast(
 def leakage_faults(spec: Spec, formulas: Formulas, table: JoinedTable) -> Iterator[str]:
     """Yield a message for each variable or availability that is computed from the outcome."""
     post_choice = _post_choice_columns(spec, table)
-    for formula in formulas.model_inputs():
+    opt_out = formulas.rules.get("opt_out")
+    for formula in filter(None, [*formulas.model_inputs(), opt_out]):
         if leaked := post_choice.intersection(formula.expression.columns):
             column = min(leaked)
             source = f"the choice column {column}"

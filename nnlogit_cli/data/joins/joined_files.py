@@ -12,6 +12,7 @@ from nnlogit_cli.arrays import Bools
 from nnlogit_cli.data.cases import JoinedLines
 from nnlogit_cli.data.joins.keys import Key, Link, link_by_keys, rows_by_code
 from nnlogit_cli.data.passthrough import with_spelling
+from nnlogit_cli.data.supplied_columns import with_supplied_columns
 from nnlogit_cli.errors import InputError, refuse
 from nnlogit_cli.expressions.syntax import quoted
 from nnlogit_cli.reading.column import Column
@@ -133,10 +134,12 @@ def read_joined(
     columns: Collection[str],
     text_columns: Collection[str],
     forecast: bool,
+    supplied: Mapping[str, pa.Array] | None = None,
 ) -> JoinedTable:
     """Read the data, the table of alternatives, and each file of `data.join` in turn.
 
     `text_columns` hold ids and codes. The data of a forecast need no join whose key they lack.
+    A `supplied` column stands in for one that they still lack after the joins.
     """
     joins = spec.data.join or ()
     text_columns = {*text_columns, *(name for join in joins for name in join.by)}
@@ -151,6 +154,8 @@ def read_joined(
         link = Link(other, rows, key_index=np.zeros(len(table.lines), dtype=int))
         table = _add_link(spec, table, link, entry, wanted)
     for k, join in enumerate(joins):
+        if supplied is not None and set(join.by) == {spec.data.respondent}:
+            continue  # its columns are the respondents' own
         if absent := [name for name in join.by if name not in table.cells]:
             if forecast:
                 continue
@@ -163,7 +168,11 @@ def read_joined(
         keys = [_join_key(spec, table, k, here, there) for here, there in join.by.items()]
         link = link_by_keys(other, keys, len(table.lines))
         table = _add_link(spec, table, link, join, wanted)
-    return table
+    if supplied is None:
+        return table
+    lacking = {name: supplied[name] for name in (supplied.keys() & columns) - table.cells.keys()}
+    main = with_supplied_columns(table.main, lacking, spec.data.respondent)
+    return replace(table, main=main, cells=table.cells | main.cells)
 
 
 def read_columns(

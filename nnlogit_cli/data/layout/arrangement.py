@@ -9,6 +9,7 @@ import pyarrow as pa
 from nnlogit_cli import limits
 from nnlogit_cli.arrays import Bools, Floats, Ints, dense_ranks
 from nnlogit_cli.data.cases import Cases
+from nnlogit_cli.data.checks.missing_values import formula_faults
 from nnlogit_cli.data.groups import Grouping
 from nnlogit_cli.data.joins.joined_files import JoinedTable
 from nnlogit_cli.data.layout import case_ids
@@ -18,7 +19,9 @@ from nnlogit_cli.data.layout.row_filter import LONG_LAYOUT_ADVICE, RowFilter
 from nnlogit_cli.expressions.variables import Formula, Formulas, columns_of
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.reading.table import Ids
+from nnlogit_cli.spec.settings import OPT_OUT
 
+_OTHER_ROWS = "others"  # what results call the unlabelled rows beside an opt-out
 _TWO_COLUMNS_ADVICE = (
     "If case ids start again for each person, name both columns, as in case: [person, task]."
 )
@@ -186,6 +189,8 @@ class Layout(RowFilter):
         elif column_name:
             unlisted = self.table.column(column_name)
             self._reject_blanks(column_name, unlisted.missing)
+        elif opt_out := formulas.rules.get("opt_out"):
+            names, label = [_OTHER_ROWS, OPT_OUT], self._read_opt_outs(opt_out)
         chosen = self._read_chosen_rows(case)
         self._leave_out_weightless_cases(case, formulas.weights())
         self._require_rows()
@@ -193,13 +198,15 @@ class Layout(RowFilter):
             known = self.axis.known_alternatives
             names, label = find_alternatives(unlisted, self.kept, known, self.table.name)
 
-        sort_keys = [label] if names else self._content_keys(chosen, formulas)
+        sort_keys = [label] if column_name else self._content_keys(chosen, formulas)
         axis, rows = self._assign_cells(case, names, label, sort_keys)
         has_slots = bool(names) and axis != names
         duplicates = np.zeros_like(self.kept)
         # Without slots, duplicates overwrite one another, so they show as too few filled cells.
         if has_slots or (names and np.count_nonzero(rows >= 0) < self.kept.sum()):
             pairs = case.codes * np.int64(len(names)) + label
+            if not column_name:  # only the opt-out can be there twice
+                pairs = np.where(label, pairs, -1 - np.arange(len(label)))
             duplicates = self._report_duplicates(case, pairs, _TWO_COLUMNS_ADVICE)
         labels = None
         if has_slots:
@@ -211,6 +218,19 @@ class Layout(RowFilter):
         if self.with_choice:
             choice = self._find_choices(case, rows, chosen, nonempty, duplicates)
         return _Grid(rows, choice, axis, labels)
+
+    def _read_opt_outs(self, rule: Formula) -> Ints:
+        """Return 1 for each row that `data.opt_out` marks, and 0 for the others."""
+        truth = self.rows.evaluate(rule).numbers
+        undecided = np.isnan(truth) & self.kept
+        if undecided.any():
+            self.problems += formula_faults(self.rows[undecided], rule)
+        if (self.kept & ~undecided & (truth != 0) & (truth != 1)).any():
+            self.problems.append(
+                f"{rule.where}: the rule must be true or false. Write a comparison, such as "
+                "concept == 4, or missing(price)."
+            )
+        return (truth == 1).astype(int)
 
     def _read_chosen_rows(self, case: Ids) -> Bools:
         """Return the rows marked as chosen. Drop cases with a bad mark or an excluded choice."""

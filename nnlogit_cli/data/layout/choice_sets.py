@@ -20,7 +20,7 @@ from nnlogit_cli.errors import InputError
 from nnlogit_cli.reading.column import Column
 from nnlogit_cli.spec.checks import unlabelled
 from nnlogit_cli.spec.model_settings import ModelSettings
-from nnlogit_cli.spec.settings import Spec
+from nnlogit_cli.spec.settings import OPT_OUT, Spec
 from nnlogit_cli.text import listing
 
 # Cases times alternatives. Up to this, a row for each alternative with a constant costs little.
@@ -101,7 +101,9 @@ class AlternativeAxis:
 
     def slots_have_constants(self, names: Sequence[str], label: Ints, axis: Sequence[str]) -> bool:
         """Return whether the alternatives in slots have constants, which each row looks up."""
-        has_slots = any(map(unlabelled.is_slot, self.fitted or axis))
+        has_slots = (
+            any(map(unlabelled.is_slot, self.fitted or axis)) and not self.spec.is_unlabelled
+        )
         return has_slots and self._can_look_up_constants and not self._are_item_ids(names, label)
 
     @property
@@ -132,6 +134,8 @@ class AlternativeAxis:
         self, names: Sequence[str], label: Ints, case: Ints
     ) -> Sequence[str]:
         """Return all the names, unless slots would save much: then only those that need a row."""
+        if self.spec.data.opt_out:
+            return [OPT_OUT]
         if self._needs_every_name or 0 < len(self.spec.alternatives) <= MANY_ALTERNATIVES:
             return names
         need_rows = set(unlabelled.singled_out(self.spec))

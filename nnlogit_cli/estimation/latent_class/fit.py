@@ -77,7 +77,7 @@ def plan(request: ModelRequest, cases: int) -> Plan[Fit]:
     return (yield from single(_finish, one_class, optima[:_LEADING_MAXIMA], starts, slow=slow))
 
 
-def likelihood_at(fit: Fit, data: ChoiceData) -> RespondentLikelihood:
+def likelihood_at(fit: Fit, data: ChoiceData, draws: int | None = None) -> RespondentLikelihood:
     return class_likelihood(fit.model, data)
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -17,11 +18,12 @@ from nnlogit_cli.estimation.mixed.simulated import SimulatedLikelihood
 from nnlogit_cli.estimation.mixed.start import MixedStart, find_start
 from nnlogit_cli.estimation.plans import Plan, single
 from nnlogit_cli.estimation.respondents.likelihood import RespondentLikelihood
-from nnlogit_cli.estimation.result import Fit
+from nnlogit_cli.estimation.result import Fit, Starts
 from nnlogit_cli.models.mixtures.random_coefficients import RandomCoefficients
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.spec.selection import ModelRequest
 
+_MOST_DRAWS_AFTER_FIT = 512  # one respondent's figures need fewer than the sum of them all
 _CERTAIN_SPREAD = 200  # a spread of utilities this large makes every choice certain
 _WIDEST_LOG = 12  # past this, nearly everyone either ignores a variable or heeds nothing else
 
@@ -30,12 +32,15 @@ def plan(request: ModelRequest, cases: int) -> Plan[Fit]:
     return single(fit_centred, request, fit_mixed)
 
 
-def likelihood_at(fit: Fit, data: ChoiceData) -> RespondentLikelihood:
-    """Return the likelihood on as many draws as the fit had, adapted at its estimates."""
-    simulated = SimulatedLikelihood(fit.model, data, float)
-    simulated.adapted(fit.theta, simulated.rough_draws)
-    draws = max(simulated.mixture.draws or 0, 2 * simulated.rough_draws)
-    return simulated.adapted(fit.theta, draws)
+def likelihood_at(
+    fit: Fit, data: ChoiceData, draws: int | None = None, dtype: Any = np.float32
+) -> RespondentLikelihood:
+    """Return the likelihood on draws adapted at the estimates: by default about the fit's number."""
+    simulated = SimulatedLikelihood(fit.model, data, dtype)
+    fewest = 2 * simulated.rough_draws
+    simulated.adapted(fit.theta, fewest)
+    draws = draws or min(simulated.mixture.draws or 0, _MOST_DRAWS_AFTER_FIT)
+    return simulated.adapted(fit.theta, max(draws, fewest), turn=1)
 
 
 def fit_mixed(data: ChoiceData, request: ModelRequest) -> Fit:
@@ -116,4 +121,7 @@ def _with_errors(
         method=method,
         warnings=tuple(warnings),
         fresh_draws=fresh_draws,
+        starts=Starts(starts=rough.starts, starts_at_best=rough.starts_at_best)
+        if rough.starts > 1
+        else None,
     )

@@ -82,7 +82,9 @@ def maximise(
             needed = max(needed, 2 * draws)
         if needed == draws and (wanted := error.draws_for_log_likelihood(draws)) <= affordable:
             needed = wanted
-        if not requested_draws and (needed == draws or (draws > 8 * first_draws and error.is_hopeless)):
+        if not requested_draws and (
+            needed == draws or (draws > 8 * first_draws and error.is_hopeless)
+        ):
             break
         draws = requested_draws or min(needed, most_draws)
         maximum = _maximum_on(simulated, draws, maximum.theta, maximum, diverges)

@@ -16,7 +16,7 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.estimation.contributions import PreparedCases, prepared_inputs
 from nnlogit_cli.estimation.respondents.nodes import Scores
 from nnlogit_cli.estimation.respondents.terms import Term, TermValues
-from nnlogit_cli.estimation.respondents.utilities import utility_at_nodes
+from nnlogit_cli.models.mixtures.at_nodes import utility_at_nodes
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.models.outcomes import OutcomeOf
 

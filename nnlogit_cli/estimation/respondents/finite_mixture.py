@@ -24,7 +24,7 @@ def plan(request: ModelRequest, cases: int) -> Plan[Fit]:
     return single(_fit, request)
 
 
-def likelihood_at(fit: Fit, data: ChoiceData) -> RespondentLikelihood:
+def likelihood_at(fit: Fit, data: ChoiceData, draws: int | None = None) -> RespondentLikelihood:
     panel = Panel(fit.model, data)
     return RespondentLikelihood.on(panel, PopulationNodes(panel))
 

@@ -15,7 +15,6 @@ from nnlogit_cli.estimation.respondents.panel import Group, Panel
 from nnlogit_cli.estimation.respondents.terms import TermValues
 
 
-
 class RespondentContributions:
     """The `Contributions` of G respondents, and the posterior probabilities of their nodes.
 
@@ -66,6 +65,11 @@ class RespondentContributions:
             d_values, direct = term.summed_pullback(weights) if may_sum else term.pullback(weights)
             parts += [direct, self.nodes.value_scores(d_values)]
         return parts
+
+    @property
+    def node_log_probabilities(self) -> Floats:
+        """The log-probability (G, R) of all that each respondent shows, at each node."""
+        return reduce(np.add, (term.log_probabilities for term in self._terms))
 
     def value_derivatives(self) -> Floats:
         """Return the derivatives of each node's log-probability in its own values (G, K, R)."""

@@ -108,7 +108,9 @@ class Panel:
             people = people[self.lengths[people] >= longest / 2]  # the rest would be mostly padding
             waiting = waiting[len(people) :]
             data = self._padded_cases(people, longest)
-            choices = OwnNodeChoices(self.model, data, len(people), positions, self.outcome, self.dtype)
+            choices = OwnNodeChoices(
+                self.model, data, len(people), positions, self.outcome, self.dtype
+            )
             yield self._group(people, choices)
 
     def _padded_cases(self, people: Ints, length: int) -> ChoiceData:

@@ -35,6 +35,24 @@ class Marginal:
         share_positive = _standard_cdf(shape, mean / sd) if sd else float(mean > 0)
         return cls(shape, mean, sd, mean, share_positive)
 
+    def density(self) -> tuple[Floats, Floats]:
+        """Return values that span nearly all people, and the density at each. `sd` is above 0."""
+        z = np.linspace(-3, 3, 301)
+        if sign := LOG_SIGNS.get(self.shape):
+            sd_of_log = math.sqrt(2 * math.log(self.mean / self.median))
+            z = np.linspace(-3 - sd_of_log, max(3 - sd_of_log, 1), 301)
+            values = self.median * np.exp(sd_of_log * z)
+            return values, _normal_density(z) / (sign * values * sd_of_log)
+        standard = _normal_density(z)
+        if half_width := HALF_WIDTHS.get(self.shape):
+            to_end = np.maximum(1 - np.abs(z) / half_width, 0)
+            standard = (to_end if self.shape == "triangular" else (to_end > 0) / 2) / half_width
+        return self.mean + self.sd * z, standard / self.sd
+
+
+def _normal_density(z: Floats) -> Floats:
+    return np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi)
+
 
 def _standard_cdf(shape: str, x: float) -> float:
     """Return the distribution function of a symmetric shape, with mean 0 and variance 1."""
@@ -54,7 +72,7 @@ def bounded_variates(shape: str, z: Floats) -> tuple[Floats, Floats]:
 
     half_width = HALF_WIDTHS[shape]
     both_tails = np.maximum(2 * ndtr(-np.abs(z)), 1e-300)
-    density = np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi)
+    density = _normal_density(z)
     if shape == "uniform":
         return half_width * np.sign(z) * (1 - both_tails), 2 * half_width * density
     root = np.sqrt(both_tails)

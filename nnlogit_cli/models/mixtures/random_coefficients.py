@@ -8,6 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from nnlogit_cli import limits
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import InputError, refuse
@@ -24,7 +25,7 @@ from nnlogit_cli.models.mixtures.varying_means import with_varying_means
 from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Mixture, Utility
 from nnlogit_cli.spec.checks.consistency import unknown
-from nnlogit_cli.spec.model_settings import Distribution
+from nnlogit_cli.spec.model_settings import EVERY_COEFFICIENT, Distribution
 from nnlogit_cli.spec.selection import ModelRequest
 
 _POPULATION_OF_ONE = 256  # the sets that predictions average over, with one random coefficient
@@ -205,6 +206,10 @@ class RandomCoefficients(Mixture):
             variates += rotated
         return variates
 
+    def covariance_rank(self, theta: Floats) -> int:
+        """Return the rank of the correlated coefficients' covariance."""
+        return int(self.factor(theta)[self.correlated].any(axis=0).sum())
+
     def describe(self, theta: Floats) -> dict[str, float]:
         """Report standard deviations and correlations, rather than the Cholesky factor."""
         names = [coefficient.name for coefficient in self.tastes]
@@ -226,19 +231,36 @@ def _named_coefficients(
     random, where = request.settings.random, request.where
     aliases = utility.aliases(data)
     known = list(dict.fromkeys(name for names in aliases.values() for name in names))
+    if EVERY_COEFFICIENT in random:
+        others = {
+            names[0]: random[EVERY_COEFFICIENT]
+            for names in aliases.values()
+            if names[0] not in request.settings.fixed and random.keys().isdisjoint(names)
+        }
+        named = {name: random[name] for name in random if name != EVERY_COEFFICIENT}
+        random = others | named
+        if not random:
+            raise InputError(f"{where}.random: the model has no free coefficient. Remove this.")
     refuse(list(unknown(f"{where}.random", random, "variable or coefficient", known)))
-    unbounded = [name for name, distribution in random.items() if distribution not in HALF_WIDTHS]
     stated = request.settings.correlated
-    correlated = unbounded if stated is True else stated or ()
-    what = "normal or lognormal coefficient"
-    refuse(list(unknown(f"{where}.correlated", correlated, what, unbounded)))
     coefficients = []
+    unbounded = []
     for position, names in aliases.items():
-        key = next((name for name in names if name in random), None)
-        if key:
+        if distribution := next((random[name] for name in names if name in random), None):
+            is_unbounded = distribution not in HALF_WIDTHS
+            unbounded += names if is_unbounded else ()
+            is_named = stated if isinstance(stated, bool) else not set(stated).isdisjoint(names)
             coefficients.append(
-                RandomCoefficient(names[0], position, random[key], key in correlated)
+                RandomCoefficient(names[0], position, distribution, is_unbounded and is_named)
             )
+    if not isinstance(stated, bool):
+        what = "normal or lognormal coefficient"
+        refuse(list(unknown(f"{where}.correlated", stated, what, dict.fromkeys(unbounded))))
+    if len(coefficients) > limits.RANDOM_COEFFICIENTS:
+        raise InputError(
+            f"{where}.random: {len(coefficients):,} random coefficients are past the limit of "
+            f"{limits.RANDOM_COEFFICIENTS}. Name fewer."
+        )
     if stated and sum(coefficient.correlated for coefficient in coefficients) < 2:
         raise InputError(f"{where}.correlated: it needs two normal or lognormal coefficients.")
     return tuple(coefficients)

@@ -17,6 +17,7 @@ from nnlogit_cli.models.linear.linear import CONSTANT, Linear
 from nnlogit_cli.models.networks.monotone import Monotone
 from nnlogit_cli.models.parameters import Parameter
 from nnlogit_cli.models.protocols import Forward, Inputs, Utility
+from nnlogit_cli.spec.model_settings import EVERY_COEFFICIENT
 from nnlogit_cli.spec.selection import ModelRequest
 
 _LEVEL_CASES = 5000  # enough to estimate each alternative's mean utility
@@ -156,8 +157,9 @@ def _require_only_random_constants(request: ModelRequest) -> None:
     for name, distribution in settings.random.items():
         if name.partition("[")[0] != (CONSTANT if settings.ordered else "asc"):
             example = CONSTANT if settings.ordered else '"asc[car]"'
+            variable = "each variable" if name == EVERY_COEFFICIENT else name
             raise InputError(
-                f"{where}.random: a monotone network has no one coefficient of {name}. Only its "
+                f"{where}.random: a monotone network has no one coefficient of {variable}. Only its "
                 f"constants can be random, as in {example}: normal."
             )
         if "lognormal" in distribution:

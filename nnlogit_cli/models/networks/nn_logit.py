@@ -37,7 +37,7 @@ from nnlogit_cli.models.variables import (
     with_ones,
 )
 from nnlogit_cli.spec.checks.unlabelled import is_slot
-from nnlogit_cli.spec.model_settings import NnLogitSettings
+from nnlogit_cli.spec.model_settings import EVERY_COEFFICIENT, NnLogitSettings
 from nnlogit_cli.spec.selection import ModelRequest
 
 NODES = 2
@@ -73,7 +73,8 @@ class NnLogit(Utility):
         preparation = Preparation.of(data)
         data = preparation.applied(data)
         names_a_constant = any(
-            name.startswith("asc") for name in (*settings.fixed, *settings.random)
+            name.startswith(("asc", EVERY_COEFFICIENT))
+            for name in (*settings.fixed, *settings.random)
         )
         is_anchored = settings.has_constants is True and not (
             names_a_constant or data.is_slot.any()

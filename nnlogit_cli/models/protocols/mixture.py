@@ -26,6 +26,7 @@ class Mixture(Part, Protocol):
     complexity: ClassVar[float] = 30
     method: ClassVar[str] = "finite mixture"  # one of those in `estimation.methods`
     is_finite: ClassVar[bool] = True  # `population` is the whole distribution, not draws from it
+    is_posterior: ClassVar[bool] = False  # it is of known respondents, given their choices
     has_classes: ClassVar[bool] = False  # results are given for each latent class
 
     @classmethod

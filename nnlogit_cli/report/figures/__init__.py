@@ -7,6 +7,7 @@ from nnlogit_cli.report.figures import (
     networks,
     part_worths,
     sweeps,
+    tastes,
     utilities,
 )
 from nnlogit_cli.report.figures.canvas import Chart, with_file_names
@@ -20,7 +21,7 @@ def fit_charts(result: FitResult, data: FigureData | None) -> list[Chart]:
     if not data:
         return []
     charts: list[Chart] = []
-    for module in (answers, utilities, behaviour, part_worths, networks, checks):
+    for module in (answers, utilities, behaviour, part_worths, tastes, networks, checks):
         charts += module.charts(result, data)
     return with_file_names(charts)
 

@@ -26,6 +26,7 @@ from nnlogit_cli.report.html.blocks import (
 from nnlogit_cli.report.table import Table
 from nnlogit_cli.report.tables.check import ranges_table, utility_equations
 from nnlogit_cli.report.tables.coefficients import side_by_side_if_several
+from nnlogit_cli.report.tables.conjoint import flags_table, part_worth_tables
 from nnlogit_cli.report.tables.fit import parameter_tables, success_tables
 from nnlogit_cli.report.tables.ratios import ratio_tables
 from nnlogit_cli.spec.editing import dump
@@ -37,7 +38,8 @@ from nnlogit_cli.study.results.scenario import ScenarioResult
 from nnlogit_cli.text import listing
 
 # The tables of `compare` whose content other sections show. The rest are the evidence.
-_SHOWN_ELSEWHERE = {"verdict", "ratios", "importance", "intervals", "steps", "answers"}
+_RATIO_TABLES = ("class_ratios", "ratios", "importance", "items")
+_SHOWN_ELSEWHERE = {"verdict", "intervals", "steps", "answers", *_RATIO_TABLES}
 _OPTIONS_NOTE = (
     "Where a note names an option, JSON or CSV, it means those of the commands that print the "
     "same table: check, fit, compare, elasticities, scenario and transfer."
@@ -133,6 +135,10 @@ class Document:
         ratios = ratio_tables([model], self._comparison.header.ratios)
         yield from folded_if_long(without_model_column(table, model.name) for table in ratios)
         yield from self._charts("part_worths", only_model=model.name)
+        if model.importance:
+            yield section("", "Part-worths as numbers", part_worth_tables([model]))
+        if model.flags:
+            yield flags_table([model])
         yield from folded_if_long(self._best_model_effects)
 
     @cached_property
@@ -252,7 +258,7 @@ class Document:
 
     def _side_by_side(self, models: list[ModelResult]) -> Iterator[Block]:
         yield from side_by_side_if_several(models)
-        yield from _select(self._comparison_tables, "ratios", "importance")
+        yield from _select(self._comparison_tables, *_RATIO_TABLES)
 
     def _other_curves(self) -> list[Chart]:
         """Return the charts of curves that do not appear under the recommended model."""

@@ -122,6 +122,30 @@ def random_coefficients_table(model_name: str, rows: list[Taste]) -> Table:
     return tabulate("tastes", title, rows, columns, keys=2, notes=as_one_note(notes))
 
 
+def correlations_table(model: ModelResult) -> Table:
+    """Return the lower triangle of the random coefficients' correlations, with errors beneath."""
+    by_name = {coefficient.name: coefficient for coefficient in model.coefficients}
+    tastes = [taste.name for taste in model.tastes or ()]
+    cells = {
+        (row, other): by_name[name]
+        for row in tastes
+        for other in tastes
+        if (name := f"corr[{other},{row}]") in by_name
+    }
+    headings = [name for name in tastes if any(other == name for _, other in cells)]
+    rows = []
+    for name in dict.fromkeys(row for row, _ in cells):
+        of_row = [cells.get((name, other)) for other in headings]
+        rows.append([name, *(fixed_point(c.estimate, 2) if c else "" for c in of_row)])
+        errors = [c and (_reason_for_no_error(c) or fixed_point(c.se, 2)) for c in of_row]
+        rows.append(["", *(f"({error})" if error else "" for error in errors)])
+    note = "Standard errors are in brackets."
+    if _lognormals(model):
+        note += " A lognormal's correlations are those of its log."
+    title = f"{model.name}: correlations of the random coefficients"
+    return Table("correlations", title, ["", *headings], rows, [note])
+
+
 def bootstrap_table(models: list[ModelResult]) -> Table:
     """Return the coefficients' bootstrap intervals, for use where no other table shows them."""
     rows = [

@@ -71,6 +71,10 @@ def _prediction_table(result: FitResult, models: list[ModelResult]) -> Table:
         title = f"Prediction of {held_out[0].n:,} held-out cases, and behaviour"
         by = result.header.clustered_by or "respondent"
         sentences = [f"Lower log-loss is better. Differences are paired, with errors by {by}."]
+        if held_out[0].conditional:
+            sentences.append(
+                "A model in which people differ predicts each one from their training tasks."
+            )
     else:
         title = "Behaviour, in sample"
         sentences = []

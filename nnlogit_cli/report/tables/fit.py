@@ -12,11 +12,13 @@ from nnlogit_cli.report.tables.classes import class_count_tables, classes_table
 from nnlogit_cli.report.tables.coefficients import (
     bootstrap_table,
     coefficients_table,
+    correlations_table,
     odds_ratios_table,
     random_coefficients_table,
     side_by_side_if_several,
     side_by_side_table,
 )
+from nnlogit_cli.report.tables.conjoint import flags_table, without_flagged_tables
 from nnlogit_cli.report.tables.curves import curve_tables
 from nnlogit_cli.report.tables.models import (
     fit_statistics_tables,
@@ -47,6 +49,8 @@ def tables(result: FitResult) -> Iterator[Table]:
         yield from side_by_side_if_several(models)
     yield odds_ratios_table(result.odds_ratios or [])
     yield from ratio_tables(models, result.header.ratios)
+    yield flags_table(models)
+    yield from without_flagged_tables(models)
     yield from curve_tables(result.curves or [])
 
 
@@ -74,6 +78,9 @@ def parameter_tables(model: ModelResult, result: FitResult) -> Iterator[Table]:
     variables = {re.split(r"[\[=(]", c.name)[0] for c in coefficients}
     left_at_zero = result.header.left_at_zero
     notes += zero_notes({name: left_at_zero[name] for name in left_at_zero if name in variables})
+    correlations = correlations_table(model)
+    if len(correlations.header) > 2:  # one correlation needs no matrix
+        coefficients = [c for c in coefficients if not c.name.startswith("corr[")]
     if model.classes:
         yield classes_table(model, notes)
         yield bootstrap_table([model])
@@ -83,6 +90,8 @@ def parameter_tables(model: ModelResult, result: FitResult) -> Iterator[Table]:
         yield Table("coefficients", model.name, notes=notes)
     if model.tastes:
         yield random_coefficients_table(model.name, model.tastes)
+    if len(correlations.header) > 2:
+        yield correlations
 
 
 def _is_kernel_parameter(coefficient: Coefficient) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nnlogit_cli.data.groups import MANY_ALTERNATIVES
 from nnlogit_cli.report.number_formats import BLANK, fixed_point
@@ -16,6 +17,9 @@ _BASIC_COLUMNS = ("model", "case", "alternative", "probability")
 def tables(result: PredictResult) -> Iterator[Table]:
     """Yield each model's probabilities: as a grid of cases by alternatives, if that holds all."""
     predictions = result.predictions
+    if result.header.by:
+        yield from _segment_tables(predictions)
+        return
     cases = result.header.data.cases
     alternatives = len(result.header.alternatives)
     models = len(predictions["model"].chunk(0).dictionary)
@@ -25,6 +29,25 @@ def tables(result: PredictResult) -> Iterator[Table]:
         yield from _wide_tables(predictions, cases, alternatives)
     else:
         yield from _long_tables(predictions, len(predictions) // models)
+
+
+def _segment_tables(predictions: pa.Table) -> Iterator[Table]:
+    """Yield a table for each model, with a column of probabilities for all and for each segment."""
+    keys = predictions.column_names[2 : predictions.column_names.index("probability")]
+    segments = len(predictions["segment"].unique())
+    for model in predictions["model"].unique().to_pylist():
+        of_model = predictions.filter(pc.field("model") == model)
+        shown = of_model["case"].slice(0, _MAX_ROWS_SHOWN // segments + 1).unique()
+        records = of_model.filter(pc.field("case").isin(shown.dictionary_decode())).to_pylist()
+        names, rows = pivot(
+            records,
+            row_keys=lambda record: [str(record[key]) for key in keys],
+            heading=lambda record: record["segment"],
+            cell=lambda record: fixed_point(record["probability"], 4),
+        )
+        notes = ["The first cases; CSV and JSON have all."] if len(records) < len(of_model) else []
+        title = f"{model}: probabilities by segment"
+        yield Table("predictions", title, [*keys, *names], rows, notes, keys=len(keys))
 
 
 def _wide_tables(predictions: pa.Table, cases: int, alternatives: int) -> Iterator[Table]:

@@ -1,12 +1,14 @@
-"""The tables of ratios, such as the value of time, and of the importance of attributes."""
+"""The tables of ratios, such as the value of time."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.analysis.ratios.results import UNBOUNDED, RatioResult
-from nnlogit_cli.report.number_formats import interval, percent, significant
-from nnlogit_cli.report.table import Column, Table, as_one_note, column, pivot, tabulate
+from nnlogit_cli.models.mixtures.class_names import class_of
+from nnlogit_cli.report.number_formats import BLANK, interval, percent, significant
+from nnlogit_cli.report.table import Column, Table, as_one_note, column, tabulate
+from nnlogit_cli.report.tables.conjoint import importance_table, item_tables
 
 
 @dataclass(frozen=True)
@@ -16,18 +18,25 @@ class _Row:
 
 
 def ratio_tables(models: list[ModelResult], spec_order: Sequence[str] = ()) -> Iterator[Table]:
-    """Yield the ratios that have one value, those that vary, their means, and importance.
+    """Yield the ratios by class, those with one value, those that vary, importance and items.
 
     The ratios that `spec_order` names come first, in that order.
     """
-    rows = [_Row(model.label, ratio) for model in models for ratio in model.ratios]
+    yield from (_class_table(model) for model in models if model.classes)
+    rows = [
+        _Row(model.label, ratio)
+        for model in models
+        for ratio in model.ratios
+        if not _is_in_class_table(model, ratio)
+    ]
     names = [*spec_order, *(row.ratio.name for row in rows)]
     order = list(dict.fromkeys(map(_base_name, names)))
     rows.sort(key=lambda row: order.index(_base_name(row.ratio.name)))
     yield _ratios_table([row for row in rows if not row.ratio.over])
     yield _ratios_table([row for row in rows if row.ratio.over])
     yield _means_table([row for row in rows if row.ratio.mean is not None])
-    yield _importance_table(models)
+    yield importance_table(models)
+    yield from item_tables(models)
 
 
 def _base_name(name: str) -> str:
@@ -72,20 +81,45 @@ def _means_table(rows: list[_Row]) -> Table:
         column("model", lambda row: row.model),
         column("mean", lambda row: row.ratio.mean, significant),
         column("error", lambda row: row.ratio.mean_se, significant, 3),
+        ("95% interval", lambda row: _mean_interval(row.ratio)),
     ]
     return tabulate("ratios", "Means of ratios over people", rows, columns, keys=2)
 
 
-def _importance_table(models: list[ModelResult]) -> Table:
-    pairs = [(model.label, attribute) for model in models for attribute in model.importance or ()]
-    labels, rows = pivot(
-        pairs,
-        row_keys=lambda pair: [pair[1].name],
-        heading=lambda pair: pair[0],
-        cell=lambda pair: percent(pair[1].share),
-    )
-    note = (
-        "The range of its part-worths over the values in the data, as a share of all ranges, "
-        "taken for each person and then averaged."
-    )
-    return Table("importance", "Importance of each attribute", ["attribute", *labels], rows, [note])
+def _class_table(model: ModelResult) -> Table:
+    """Return each class's own ratios beside their mean over people, with intervals under them."""
+    by_name: dict[str, dict[int | None, RatioResult]] = {}
+    for ratio in model.ratios:
+        name, index = class_of(ratio.name)
+        by_name.setdefault(name, {})[index] = ratio
+    classes = model.classes or []
+    rows = []
+    for name, by_class in by_name.items():
+        overall = by_class.pop(None, None)
+        if not by_class:
+            continue
+        own = [by_class.get(index) for index in range(len(classes))]
+        estimates = [significant(ratio and ratio.estimate) for ratio in own]
+        intervals = [
+            f"({_interval_cell(ratio)})" if ratio and ratio.interval else "" for ratio in own
+        ]
+        rows.append([name, *estimates, significant(overall and overall.mean)])
+        rows.append(["", *intervals, _mean_interval(overall, "({})") if overall else ""])
+    header = ["ratio", *(f"{c.name} ({percent(c.share, 0)})" for c in classes), "mean"]
+    note = "In brackets: 95% intervals."
+    if any(row[-1] == BLANK for row in rows):
+        note += " A mean needs each class's ratio to be bounded, and the same in every case."
+    return Table("class_ratios", f"{model.label}: ratios by class", header, rows, [note])
+
+
+def _mean_interval(ratio: RatioResult, form: str = "{}") -> str:
+    text = interval(ratio.mean_low, ratio.mean_high, significant, 3)
+    return "" if text == BLANK else form.format(text)
+
+
+def _is_in_class_table(model: ModelResult, ratio: RatioResult) -> bool:
+    """Whether it is one class's, or the median over classes, which jumps from one to another."""
+    of_classes = {
+        class_of(other.name)[0] for other in model.ratios if class_of(other.name)[1] is not None
+    }
+    return bool(model.classes) and class_of(ratio.name)[0] in of_classes

@@ -20,6 +20,7 @@ from nnlogit_cli.report.table import Column, Table, as_one_note, column, pivot, 
 from nnlogit_cli.report.tables.answers import ModelInterval, assumption_notes
 from nnlogit_cli.report.tables.substitutes import range_table
 from nnlogit_cli.study.results.scenario import (
+    FIRST_CHOICES,
     Calibration,
     Extrapolation,
     Optimum,
@@ -28,6 +29,7 @@ from nnlogit_cli.study.results.scenario import (
     Total,
     Welfare,
 )
+from nnlogit_cli.study.splits import POOL
 from nnlogit_cli.text import listing
 
 
@@ -58,6 +60,13 @@ def _model_columns(result: ScenarioResult) -> list[Column[Share | Total | Welfar
 def _population_notes(result: ScenarioResult) -> Iterator[str]:
     if result.forecast_weight:
         yield f"Cases are weighted by {result.forecast_weight}."
+    if result.conditional:
+        yield f"These are {result.conditional}, from each respondent's posterior."
+    if result.conditional and result.header.by:
+        yield (
+            "A segment's figures are drawn towards the whole sample's, and so have no interval. "
+            "To estimate how it differs, name it in `means` or `membership`."
+        )
     if result.calibrated_to:
         yield "Constants are calibrated to the target shares."
 
@@ -110,7 +119,7 @@ def _shares_table(result: ScenarioResult, extrapolation: Extrapolation) -> Table
         f"{extrapolation.outside_range:,} of {extrapolation.cases:,} cases leave the range of the "
         "training rows.",
         *_independence_notes(result, scenario),
-        *_share_interval_notes(rows),
+        *([] if result.conditional == FIRST_CHOICES else _share_interval_notes(rows)),
         *_population_notes(result),
     ]
     title = f"Scenario {scenario}"
@@ -275,9 +284,14 @@ def _welfare_table(result: ScenarioResult) -> Table:
     borrowing = {row.place.model for row in result.scenarios if row.interval == BY_FLEXIBLE_LOGIT}
     models_with_intervals = {row.place.model for row in rows if is_finite(row.logsum_change_low)}
     models_with_intervals -= borrowing
+    of_posteriors = [
+        row for row in rows if result.conditional and row.place.segment not in (None, POOL)
+    ]
 
     def interval_cell(row: Welfare) -> str:
         text = interval(row.surplus_change_low, row.surplus_change_high, significant, 3)
+        if row in of_posteriors:
+            return ""
         if text == BLANK and row.surplus_method and row.place.model in models_with_intervals:
             return "unbounded"
         return text

@@ -17,7 +17,7 @@ from nnlogit_cli.spec.model_settings import (
     ModelSettings,
     NetworkSettings,
 )
-from nnlogit_cli.spec.settings import Scenario, Spec
+from nnlogit_cli.spec.settings import OPT_OUT, Scenario, Spec
 from nnlogit_cli.text import fold, listing, suggest
 
 # A variable cannot have one of these names, as other coefficients have them.
@@ -65,7 +65,7 @@ def _changed_join_key_faults(spec: Spec) -> Iterator[str]:
 
 def _unlabelled_name_faults(spec: Spec) -> Iterator[str]:
     """Yield a fault wherever a spec for unlabelled rows refers to an alternative by name."""
-    names = singled_out(spec)
+    names = [name for name in singled_out(spec) if not (spec.data.opt_out and name == OPT_OUT)]
     if not names and fills_in_names(spec):
         names = ["{alt}"]
     if names:
@@ -76,7 +76,7 @@ def _unlabelled_name_faults(spec: Spec) -> Iterator[str]:
     for name, scenario in spec.scenarios.items():
         sets_by_name = any(isinstance(change, dict) for change in scenario.set.values())
         uses_names = scenario.remove or sets_by_name
-        if scenario.add or (uses_names and not spec.data.group):
+        if scenario.add or (uses_names and not (spec.data.group or spec.data.opt_out)):
             yield (
                 f"{spec.where('scenarios', name)}: the rows name no alternatives. Name a column "
                 "in data.group, and set or remove by its values. For new products, use `predict`."
@@ -144,8 +144,19 @@ def _data_faults(spec: Spec) -> Iterator[str]:
         yield f"{spec.where('alternatives')}: two have the code {code}. Give each its own."
     if spec.alternatives and all(entry.opt_out for entry in spec.alternatives.values()):
         yield f"{spec.where('alternatives')}: all are opt-outs. Mark only those with no attributes."
-    if spec.split.test and spec.split.folds:
-        yield f"{spec.where('split')}: give test or folds, not both."
+    if data.opt_out and not spec.is_unlabelled:
+        yield (
+            f"{spec.where('data', 'opt_out')}: it is for long data whose rows name no "
+            "alternatives. List these under `alternatives`, and mark one with opt_out: true."
+        )
+    kinds = [key for key in ("test", "folds", "tasks") if getattr(spec.split, key)]
+    if len(kinds) > 1:
+        yield f"{spec.where('split')}: give {kinds[0]} or {kinds[1]}, not both."
+    if spec.split.tasks and not data.respondent:
+        yield (
+            f"{spec.where('split', 'tasks')}: it needs to know whose tasks they are. Name that "
+            "column in data.respondent."
+        )
 
 
 def _alternatives_table_faults(spec: Spec) -> Iterator[str]:
@@ -167,6 +178,13 @@ def _variable_faults(spec: Spec) -> Iterator[str]:
             yield f"{spec.where(section, name)}: {name} names other coefficients. Rename it."
     for name, attribute in spec.attributes.items():
         yield from _unknown_alternatives(spec, attribute, "attributes", name)
+    for name, dummies in spec.dummy_groups.items():
+        where = spec.where("importance", name)
+        yield from unknown(where, dummies, "attribute", spec.attributes)
+        if name in spec.attributes and name not in dummies:
+            yield f"{where}: an attribute has this name too. Rename one."
+    for name in repeated(dummy for dummies in spec.dummy_groups.values() for dummy in dummies):
+        yield f"{spec.where('importance')}: {name} is listed twice. List it once."
 
 
 def _model_faults(spec: Spec, name: str, model: ModelSettings) -> Iterator[str]:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from nnlogit_cli.spec.improved_settings import ImprovedSettings
 from nnlogit_cli.spec.model_settings import ModelSettings
-from nnlogit_cli.spec.settings import Spec
+from nnlogit_cli.spec.settings import OPT_OUT, Spec
 from nnlogit_cli.text import listing
 
 ANY_ROW = "any row"  # what results call a slot
@@ -38,6 +38,8 @@ def singled_out(spec: Spec) -> list[str]:
     They have an availability, are an opt-out or the base, or are named by an attribute or a model.
     """
     names = [name for name, entry in spec.alternatives.items() if entry.available or entry.opt_out]
+    if spec.data.opt_out:
+        names.append(OPT_OUT)
     if spec.base:
         names.append(spec.base)
     entries: list[object] = [*spec.attributes.values()]

@@ -18,7 +18,7 @@ from nnlogit_cli.estimation.identification.trial_fit import trial_fit
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.records import Inlined, Omitted, record
 from nnlogit_cli.spec.checks.unlabelled import display_name
-from nnlogit_cli.spec.model_settings import ModelSettings
+from nnlogit_cli.spec.model_settings import EVERY_COEFFICIENT, ModelSettings
 from nnlogit_cli.spec.selection import ModelRequest
 from nnlogit_cli.study.results.header import Header, header_of
 from nnlogit_cli.study.study import Study
@@ -154,7 +154,13 @@ def _structure(settings: ModelSettings, model: Model) -> Iterator[str]:
     for name, distribution in settings.random.items():
         shifters = settings.means.get(name)
         mean = f", and its mean depends on {listing(shifters)}" if shifters else ""
-        yield f"The taste for {name} is {distribution.replace('_', ' ')}{mean}."
+        subject = f"The taste for {name}"
+        if name == EVERY_COEFFICIENT:
+            subject = "Every other coefficient" if len(settings.random) > 1 else "Every coefficient"
+        yield f"{subject} is {distribution.replace('_', ' ')}{mean}."
+    for name, shifters in settings.means.items():
+        if name not in settings.random:
+            yield f"The mean of the taste for {name} depends on {listing(shifters)}."
     if isinstance(settings.classes, int) and settings.classes > 1:
         shared = f" but for {listing(settings.shared)}" if settings.shared else ""
         yield f"Each of {settings.classes} latent classes has its own coefficients{shared}."

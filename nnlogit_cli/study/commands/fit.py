@@ -98,6 +98,7 @@ def fit_models(study: Study, command: str = "fit") -> Fitted:
         if len(folds) < len(fold_attempts[key]):
             problems.append(_failed_fold_problem(key, fold_attempts[key]))
         elif folds:
+            folds = [(rows, study.as_tested(refit)) for rows, refit in folds]
             model, by_case, by_person = _with_held_out(models[key], folds, study)
             if requests[name].start and not study.split.is_test:
                 model = with_fold_shares(model, fit, [refit for _, refit in folds], study)
@@ -209,6 +210,7 @@ def _with_held_out(
         **vars(fit_statistics.prediction(scores, cases, study.options.likeliest)),
         person_log_loss=float(cases.weight @ person_losses / cases.weight.sum()),
         not_estimable=[name for name in not_estimable_in_a_fold if name in estimable],
+        conditional=study.split.is_of_tasks or None,
     )
     notes = list(model.notes)
     if failures := sum(bool(fit.problem) for _, fit in folds):

@@ -1,5 +1,6 @@
 """`predict`: each case's probability of each alternative."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,8 +17,10 @@ from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.dataset import Dataset
 from nnlogit_cli.data.groups import Grouping
 from nnlogit_cli.data.passthrough import as_array
+from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.result import Fit
 from nnlogit_cli.records import Inlined, record
+from nnlogit_cli.study.conditional import Conditioning, open_conditional
 from nnlogit_cli.study.opening import PREDICT
 from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.other_cases import open_on_cases
@@ -27,6 +30,8 @@ from nnlogit_cli.study.study import Study
 from nnlogit_cli.text import plural
 
 _PEAK_BYTES_PER_ROW = 50  # of memory, while the table of predictions is built
+
+_Figures = Iterator[tuple[str, str, Floats]]
 
 
 @record
@@ -47,13 +52,25 @@ class Extras:
 def predict_cases(source: Source, options: Options, extras: Extras) -> PredictResult:
     """Predict the cases of `options.data`, or else those of the spec's file."""
     purpose = replace(PREDICT, copied_columns=extras.columns, in_blocks=not extras.columns)
-    study, problems = open_on_cases(source, options, purpose)
+    if options.is_conditional:
+        conditioning = open_conditional(source, options, purpose)
+        study, problems = conditioning.study, conditioning.problems
+    elif options.by:
+        raise InputError("--by groups the respondents, so it goes with --conditional. Add that.")
+    else:
+        study, problems = open_on_cases(source, options, purpose)
     _require_memory(study)
     fits, further_problems = study.pooled_fits()
     problems += further_problems
 
     dataset = study.as_read.distinct_cases()
     data = dataset.data
+    if options.is_conditional:
+        fits = {name: conditioning.applied_to(name, fit) for name, fit in fits.items()}
+        predictions = _conditional_table(conditioning, fits, extras)
+        data = conditioning.new_cases.data
+    else:
+        predictions = _prediction_table(dataset, _figures(dataset, fits, extras), extras)
     if count := int(outside_ranges(ScenarioData("", data), study.trained_ranges).sum()):
         study.note(
             f"Outside the range of the training rows: {plural(count, 'case')} of {len(data):,}."
@@ -63,7 +80,7 @@ def predict_cases(source: Source, options: Options, extras: Extras) -> PredictRe
             if reason := _why_no_logsum(fit, dataset):
                 study.note(f"{name} gives no logsum: {reason}.")
     header = header_of(study, "predict", problems)
-    return PredictResult(header=header, predictions=_prediction_table(dataset, fits, extras))
+    return PredictResult(header=header, predictions=predictions)
 
 
 def _require_memory(study: Study) -> None:
@@ -111,26 +128,55 @@ def _utilities(fit: Fit, data: ChoiceData) -> Floats:
     return np.where(data.available, v, np.nan)
 
 
-def _prediction_table(dataset: Dataset, fits: dict[str, Fit], extras: Extras) -> pa.Table:
+def _figures(dataset: Dataset, fits: dict[str, Fit], extras: Extras) -> _Figures:
+    """Yield each column's heading and each model's name, with its values (J, N) or (1, N)."""
+    for name, fit in fits.items():
+        yield "probability", name, fit.model.probabilities(fit.theta, dataset.data)
+        if extras.utilities:
+            yield "utility", name, _utilities(fit, dataset.data)
+        if extras.logsums:
+            yield "logsum", name, _logsums(fit, dataset)[None]
+
+
+def _conditional_table(
+    conditioning: Conditioning, fits: dict[str, Fit], extras: Extras
+) -> pa.Table:
+    """Return each case's mean over the respondents who face it: all, and those of each segment."""
+    study, origins = conditioning.study, conditioning.origins
+    figures = list(_figures(study.as_read, fits, extras))
+
+    def means(weight: Floats, cases: Ints) -> _Figures:
+        totals = np.bincount(origins, weight)[cases]
+        for heading, model, values in figures:
+            sums = np.array([np.bincount(origins, row * weight)[cases] for row in values])
+            yield heading, model, sums / totals
+
+    tables = []
+    for segment, rows in study.segment_rows().items():
+        cases = np.unique(origins[rows])
+        of_segment = means(rows * study.as_read.data.weight, cases)
+        table = _prediction_table(conditioning.new_cases[cases], of_segment, extras)
+        if segment:
+            table = table.add_column(1, "segment", pa.repeat(segment, len(table)))
+        tables.append(table)
+    return pa.concat_tables(tables[-1:] + tables[:-1])
+
+
+def _prediction_table(dataset: Dataset, figures: _Figures, extras: Extras) -> pa.Table:
     """Return a row for each model, case and alternative."""
     j, case = _cells_to_predict(dataset)
-    data = dataset.data
-    columns = _label_columns(dataset, list(fits), j, case)
-
-    def stacked(by_model: list[Floats]) -> pa.Array:
-        return pa.array(np.concatenate(by_model), from_pandas=True)
-
-    columns["probability"] = stacked(
-        [fit.model.probabilities(fit.theta, data)[j, case] for fit in fits.values()]
-    )
-    if extras.utilities:
-        columns["utility"] = stacked([_utilities(fit, data)[j, case] for fit in fits.values()])
-    if extras.logsums:
-        columns["logsum"] = stacked([_logsums(fit, dataset)[case] for fit in fits.values()])
+    shape = dataset.data.available.shape
+    by_heading: dict[str, dict[str, Floats]] = {}
+    for heading, model, values in figures:
+        by_heading.setdefault(heading, {})[model] = np.broadcast_to(values, shape)[j, case]
+    models = list(by_heading["probability"])
+    columns = _label_columns(dataset, models, j, case)
+    for heading, by_model in by_heading.items():
+        columns[heading] = pa.array(np.concatenate([*by_model.values()]), from_pandas=True)
     for name in dict.fromkeys(extras.columns):
         values = _copied_column(dataset.cases, name, j, case)
         heading = f"data.{name}" if name in columns else name
-        columns[heading] = pa.concat_arrays([values] * len(fits))
+        columns[heading] = pa.concat_arrays([values] * len(models))
     return pa.table(columns)
 
 

@@ -1,6 +1,6 @@
 """`scenario`: shares and totals before and after a change, with intervals and consumer surplus."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -32,11 +32,22 @@ from nnlogit_cli.spec.settings import Spec
 from nnlogit_cli.study.attempts import Key, converged_fits, fit_problems
 from nnlogit_cli.study.bootstrap import bootstrap_fits
 from nnlogit_cli.study.commands.check import check_scenarios
+from nnlogit_cli.study.conditional import Conditioning, open_conditional
 from nnlogit_cli.study.flexible_fits import with_flexible_fits
+from nnlogit_cli.study.opening import SCENARIO, open_study
+from nnlogit_cli.study.options import Options
 from nnlogit_cli.study.results.forecast_rows import ForecastModel, SegmentRows, forecast_rows
 from nnlogit_cli.study.results.header import header_of
-from nnlogit_cli.study.results.scenario import Calibration, Extrapolation, Optimum, ScenarioResult
+from nnlogit_cli.study.results.scenario import (
+    FIRST_CHOICES,
+    SHARES_OF_PREFERENCE,
+    Calibration,
+    Extrapolation,
+    Optimum,
+    ScenarioResult,
+)
 from nnlogit_cli.study.results.substitutes import describe_range, with_substitutes
+from nnlogit_cli.study.sources import Source
 from nnlogit_cli.study.splits import POOL
 from nnlogit_cli.study.study import Study
 from nnlogit_cli.text import listing
@@ -44,7 +55,26 @@ from nnlogit_cli.text import listing
 _TARGET_SUM_TOLERANCE = 0.011  # rounded shares may add up to 0.99 or 1.01
 
 
-def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> ScenarioResult:
+def forecast_scenarios(
+    source: Source, options: Options, targets: Mapping[str, float] | None, notes: Iterable[str]
+) -> ScenarioResult:
+    """Open the cases, with the respondents' choices if it is asked to, and run the scenarios."""
+    if options.first_choices and targets:
+        raise InputError(
+            "--calibrate: first choices move in steps, so no constants may give those shares. "
+            "Calibrate shares of preference, without --first-choices."
+        )
+    conditioning = open_conditional(source, options, SCENARIO) if options.is_conditional else None
+    study = conditioning.study if conditioning else open_study(source, options, SCENARIO)
+    study.notes.extend(notes)
+    return run_scenarios(study, targets, conditioning)
+
+
+def run_scenarios(
+    study: Study,
+    targets: Mapping[str, float] | None = None,
+    conditioning: Conditioning | None = None,
+) -> ScenarioResult:
     """Forecast each scenario of the spec with each model, by sample enumeration.
 
     `targets` are market shares to calibrate the constants to. Segments share one fit.
@@ -61,6 +91,10 @@ def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> S
     attempts = study.fits({None: study.training})
     fits = with_flexible_fits(study, converged_fits(attempts))
     models = list(_forecast_models(study, dataset, fits, target_shares))
+    problems = fit_problems(attempts, study.requests)
+    if conditioning:
+        models = [_conditional(model, conditioning, dataset, target_shares) for model in models]
+        problems = conditioning.problems + problems
 
     rows_by_model: dict[str, list[SegmentRows]] = {model.name: [] for model in models}
     extrapolation = []
@@ -84,7 +118,7 @@ def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> S
         study.note(note)
     forecasts = [rows for of_model in rows_by_model.values() for rows in of_model]
     return ScenarioResult(
-        header=header_of(study, "scenario", fit_problems(attempts, study.requests)),
+        header=header_of(study, "scenario", problems),
         scenarios=[share for rows in forecasts for share in rows.shares],
         welfare=[rows.welfare for rows in forecasts],
         totals=[total for rows in forecasts for total in rows.totals],
@@ -106,6 +140,7 @@ def run_scenarios(study: Study, targets: Mapping[str, float] | None = None) -> S
             for variable in scenario.sweep
         },
         ranges=ranges or None,
+        conditional=_rule_of_choice(study.options),
     )
 
 
@@ -174,6 +209,42 @@ def _forecast_models(
             has_logsum=not inconsistency(fit, dataset),
             allows_new_alternatives=not reads_rivals(fit, dataset),
         )
+
+
+def _conditional(
+    model: ForecastModel, conditioning: Conditioning, dataset: Dataset, targets: Floats | None
+) -> ForecastModel:
+    """Return the model with forecasts from each respondent's posterior."""
+    population = model.forecaster
+    fit = conditioning.applied_to(model.name, population.fit)
+    if fit is population.fit:
+        return model
+    if conditioning.study.options.first_choices:
+        _require_no_new_nests(dataset.spec)
+        return ForecastModel(
+            model.name,
+            replace(population, fit=fit, money=None),
+            why_no_surplus="first choices leave out the random part of utility",
+            allows_new_alternatives=model.allows_new_alternatives,
+        )
+    money = population.money and population.money.in_fit(fit)
+    forecaster = Forecaster(fit, calibrate(fit, dataset, targets), money, population.is_calibrated)
+    return replace(model, forecaster=forecaster, population=population)
+
+
+def _require_no_new_nests(spec: Spec) -> None:
+    for name, scenario in spec.scenarios.items():
+        if any(addition.nest for addition in scenario.add.values()):
+            raise InputError(
+                f"{spec.where('scenarios', name, 'add')}: first choices have no random part for a "
+                "`nest` to describe. Remove it, or --first-choices."
+            )
+
+
+def _rule_of_choice(options: Options) -> str | None:
+    if options.first_choices:
+        return FIRST_CHOICES
+    return SHARES_OF_PREFERENCE if options.is_conditional else None
 
 
 def _extrapolation(changed: ScenarioData, trained_ranges: list[Range]) -> Extrapolation:

@@ -90,7 +90,7 @@ def _with_test_split(study: Study) -> tuple[Study, Split]:
     """Return the spec's test split or else a random share of each segment, with its study."""
     study = replace(study, fits_segments=True)
     split = study.split
-    if not split.is_test:
+    if not split.is_test or split.is_of_tasks:  # a transfer is to other people
         study = replace(study, dataset=one_by_one(study.dataset))
         _, segment_of_case = study.segments
         split = random_test(study.dataset, DEFAULT_TEST_SHARE, "--by", segment_of_case)

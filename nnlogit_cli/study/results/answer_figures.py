@@ -46,7 +46,7 @@ def ratio_figures(rows: Sequence[RatioResult], spec: Spec) -> Figures:
             high,
             row.interval,
             expected_sign=row.expected_sign,
-            attributes=(ratio.per, ratio.of) if ratio else (),
+            attributes=(ratio.per, ratio.variable) if ratio else (),
         )
     return figures
 

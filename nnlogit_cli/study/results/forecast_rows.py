@@ -42,6 +42,7 @@ class ForecastModel:
     forecaster: Forecaster
     bootstrap: Sequence[Forecaster] = ()  # of its refits, if intervals are to come from them
     flexible: Forecaster | None = None  # of its flexible logit, if the data chose its form
+    population: Forecaster | None = None  # where `forecaster` is of each respondent's posterior
     why_no_surplus: str | None = None
     has_logsum: bool = False  # it is consistent with utility maximisation
     allows_new_alternatives: bool = True  # an added one would not change the others' utilities
@@ -65,8 +66,9 @@ def forecast_rows(
     low, high, method = _intervals(model, forecast, means)
     # (segments, shares then totals, BEFORE to SURPLUS, the estimate and its two bounds)
     figures = np.stack([means, low, high], axis=-1)
-    fit = model.forecaster.fit
-    means_at = partial(_means_at, model.forecaster, forecast)
+    estimated = model.population or model.forecaster
+    fit = estimated.fit
+    means_at = partial(_means_at, estimated, forecast)
     with np.errstate(invalid="ignore"):
         widths = np.nan_to_num(high - low)
     arbitrary = np.broadcast_to(is_arbitrary(fit, means_at, widths), means.shape)
@@ -116,6 +118,8 @@ def _intervals(
 
     They allow for the form of the utility where the data chose it. The cases are taken as given.
     """
+    if model.population:
+        return _intervals_of_population(model, forecast, means)
     low, high, method = _own_intervals(model.forecaster, model.bootstrap, forecast, means)
     if not model.flexible:
         return low, high, method
@@ -125,6 +129,22 @@ def _intervals(
     is_lacking = np.isnan(widest_low)
     low, high = np.where(is_lacking, (low, high), (widest_low, widest_high))
     return low, high, with_flexible_logit(method)
+
+
+def _intervals_of_population(
+    model: ForecastModel, forecast: Forecast, means: Floats
+) -> tuple[Floats, Floats, str | None]:
+    """Return the intervals of the population's forecast, widened to hold the conditional one.
+
+    Both estimate the same figure. A segment gets none: each person's posterior is drawn towards the
+    population, so its figures are too, by an amount that the model cannot tell.
+    """
+    assert model.population
+    unconditional = replace(model, forecaster=model.population, population=None)
+    low, high, method = _intervals(unconditional, forecast, forecast.means(model.population))
+    low, high = union((low, high), (means, means))
+    low[1:] = high[1:] = np.nan
+    return low, high, method
 
 
 def _own_intervals(

@@ -180,12 +180,14 @@ def _retest(
             if not isinstance(fit, Fit):
                 return None
             cases = data[np.flatnonzero(test_rows[fold])]
+            parameters = fit_statistics.parameter_count(fit)
+            if held_out is study.split.held_out:
+                fit = study.as_tested(fit, data)
             case_losses = fit_statistics.score(fit, cases).losses
             if scores_panels:
                 case_losses = fit_statistics.panel_losses(fit, cases, case_losses)
             total_loss += cases.weight @ case_losses
             total_weight += cases.weight.sum()
-            parameters = fit_statistics.parameter_count(fit)
         if held_out:
             return total_loss / total_weight
         is_weighted = fit_statistics.is_weighted(data)

@@ -8,11 +8,14 @@ from functools import partial
 import numpy as np
 
 from nnlogit_cli.analysis import coefficients, fit_statistics, random_coefficients
+from nnlogit_cli.analysis.conjoint.importance import importance, importance_by_class
+from nnlogit_cli.analysis.conjoint.items import item_scores
+from nnlogit_cli.analysis.conjoint.screening import Screening, has_enough_tasks
 from nnlogit_cli.analysis.estimability import arbitrary_coefficient, has_arbitrary_coefficients
 from nnlogit_cli.analysis.forecasts.consistency import inconsistency
 from nnlogit_cli.analysis.marginal_utility import marginal_utilities, sign_audit
 from nnlogit_cli.analysis.model_result import ModelResult
-from nnlogit_cli.analysis.ratios import importance, ratios
+from nnlogit_cli.analysis.ratios import ratios
 from nnlogit_cli.analysis.reference_levels import reference_levels
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.clusters import Clusters
@@ -98,6 +101,7 @@ def _with_method(result: ModelResult, request: ModelRequest, fit: Fit) -> ModelR
         error_by_epoch=fit.error_by_epoch,
         panel_log_likelihood=fit.panel_log_likelihood,
         fresh_draws=fit.fresh_draws,
+        starts=fit.starts,
     )
 
 
@@ -150,13 +154,14 @@ def with_effects(result: ModelResult, fit: Fit, dataset: Dataset) -> ModelResult
     why_no_wtp = marginals.money_sign_problem if spec.wtp else None
     if why_no_wtp:
         notes.append(f"No willingness to pay is given: {why_no_wtp}.")
-    if (spec.wtp or spec.ratios) and has_arbitrary_coefficients(fit):
+    if (spec.asks_importance or spec.ratios) and has_arbitrary_coefficients(fit):
         notes.append(
             f"Ratios and importance are left out where they depend on {arbitrary_coefficient(fit)}."
         )
     ratio_rows = ratios.ratios(marginals, priced=not why_no_wtp)
     if fit.model.utility.is_chosen_by_data:
         ratio_rows = ratios.allowing_for_form(ratio_rows, fit, dataset, priced=not why_no_wtp)
+    by_class = fit.model.has_classes and spec.asks_importance
     overall, by_attribute = sign_audit.sign_violations(marginals)
     return replace(
         result,
@@ -164,7 +169,9 @@ def with_effects(result: ModelResult, fit: Fit, dataset: Dataset) -> ModelResult
         sign_violations=overall,
         sign_violations_by_attribute=by_attribute,
         ratios=ratio_rows,
-        importance=importance.importance(marginals) or None,
+        importance=importance(marginals) or None,
+        class_importance=(importance_by_class(fit, dataset) or None) if by_class else None,
+        items=item_scores(marginals) or None,
     )
 
 
@@ -172,6 +179,8 @@ def _with_mixture(result: ModelResult, fit: Fit, dataset: Dataset) -> ModelResul
     """Add any latent classes or random coefficients. Respondents' posteriors are made on demand."""
     if not fit.model.mixture:
         return result
+    if has_enough_tasks(dataset.data):
+        result = replace(result, flags=Screening.of(fit, dataset).counts())
     if fit.model.has_classes:
         from nnlogit_cli.analysis.latent_classes import class_probabilities, latent_classes
 
@@ -182,6 +191,8 @@ def _with_mixture(result: ModelResult, fit: Fit, dataset: Dataset) -> ModelResul
         )
     return replace(
         result,
+        notes=[*result.notes, *random_coefficients.notes_on_covariance(fit, dataset.data)],
+        covariance_rank=random_coefficients.covariance_rank(fit),
         tastes=random_coefficients.tastes(fit, dataset),
         conditional_means=Deferred(partial(random_coefficients.respondent_tastes, fit, dataset)),
     )

@@ -6,6 +6,10 @@ from dataclasses import replace
 from nnlogit_cli.records import Hidden, Inlined, Omitted, record
 from nnlogit_cli.study.results.header import Header
 
+# How a conditional forecast turns each respondent's utilities into shares.
+SHARES_OF_PREFERENCE = "shares of preference"
+FIRST_CHOICES = "first choices"
+
 
 @record
 class ForecastKey:
@@ -129,6 +133,7 @@ class ScenarioResult:
     forecast_weight: str | None
     swept_variables: Hidden[dict[str, str]]  # the name that each sweep runs over
     ranges: Omitted[dict[str, str]] = None  # what the range means, for each scenario that has one
+    conditional: Omitted[str] = None  # the rule of a forecast from each respondent's posterior
 
     def narrowed(self, models: Container[str], scenarios: Container[str]) -> "ScenarioResult":
         """Return only the forecasts of these models, in these scenarios and sweeps."""

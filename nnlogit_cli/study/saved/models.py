@@ -32,6 +32,7 @@ ESTIMATION_FIELDS = (
     "search",
     "error_by_epoch",
     "fresh_draws",
+    "starts",
     "scale_tests",
 )
 _ROLES = ("utility", "kernel", "mixture")

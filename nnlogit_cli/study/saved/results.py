@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from nnlogit_cli.analysis.coefficients import with_wald_test, without_tests
 from nnlogit_cli.analysis.form_intervals import allows_for_form
-from nnlogit_cli.analysis.model_result import ModelResult
+from nnlogit_cli.analysis.model_result import PEOPLE_TABLES, ModelResult
 from nnlogit_cli.analysis.ratios.ratios import without_interval
 from nnlogit_cli.errors import InputError
 from nnlogit_cli.estimation.result import Fit
@@ -20,6 +21,9 @@ from nnlogit_cli.study.sources import saved_requests
 from nnlogit_cli.study.study import Study
 
 _KEYS_OF_OTHER_COMMANDS = ("verdict", "likelihood_ratios", "bends", "curves")
+_OF_EACH_RESPONDENT: dict[str, Any] = dict.fromkeys(
+    ["conditional_means", "class_probabilities", *PEOPLE_TABLES]
+)
 # These options do not change a model's results, so stored ones still serve.
 _NEUTRAL_OPTIONS = ("models", "jobs", "cluster", "cache", "fork", "progress")
 
@@ -52,9 +56,7 @@ def as_saved(study: Study, fits: dict[str, Fit], results: Json) -> Saved:
 
 def storable(result: FitResult) -> Json:
     """Return the part of a result that `fit` gives, with nothing about any one respondent."""
-    models = [
-        replace(model, conditional_means=None, class_probabilities=None) for model in result.models
-    ]
+    models = [replace(model, **_OF_EACH_RESPONDENT) for model in result.models]
     return to_json(FitResult(header=result.header, models=models))
 
 

@@ -1,0 +1,1 @@
+"""What a choice experiment reports: part-worths, importance, items, and each respondent."""
