@@ -32,9 +32,9 @@ def tables(result: CommandResult, only: str | None = None) -> list[Table]:
     """Return a result's heading and its tables for reading, or just the tables named `only`."""
     from nnlogit_cli.report.heading import heading
 
-    if only and isinstance(result, FitResult):  # these need none of the others to be made
-        if selected := [table for table in _tables_on_request(result, only) if table.rows]:
-            return selected
+    on_request = _tables_on_request(result, only) if only and isinstance(result, FitResult) else ()
+    if selected := [table for table in on_request if table.rows]:
+        return selected
     # Each command has a module of its own name in `tables/`.
     module = import_module(f"{__package__}.tables.{result.header.command}")
     shown = [table for table in module.tables(result) if table.rows or not table.header]

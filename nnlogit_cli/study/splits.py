@@ -256,7 +256,7 @@ def _test_tasks(dataset: Dataset, rule: Formula) -> Split:
 
 
 def _last_tasks(data: ChoiceData, count: int) -> Bools:
-    """Mark each respondent's last cases, by their ids or else the file's order, but not the first."""
+    """Mark each respondent's last cases, by id or else in the file, but never their first."""
     respondent = data.units()
     order = np.lexsort((np.arange(len(data)) if data.case is None else data.case, respondent))
     lengths = np.bincount(respondent)

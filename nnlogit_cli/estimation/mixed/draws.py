@@ -77,6 +77,7 @@ class Draws(Nodes):
         self, panel: Panel, theta: Floats, posteriors: Posteriors, rules: QuadratureRules
     ) -> None:
         self.model = panel.model
+        self.dtype = panel.dtype
         self.mixture = self.model.mixture_as(RandomCoefficients)
         self.positions = self.mixture.positions
         self.count = rules.count
@@ -104,16 +105,15 @@ class DrawSet(NodeSet):
 
     def __init__(self, draws: Draws, theta: Floats, people: Ints) -> None:
         self.loadings = draws.loadings
-        self.proposals = proposals = draws.moved_to(theta)[people]
-        self._regressors = draws.loadings.regressors[people]
+        self.proposals = proposals = draws.moved_to(theta)[people].astype(draws.dtype)
+        self._regressors = draws.loadings.regressors[people].astype(draws.dtype)
         nodes, log_weights = draws.rules.of(people)
         self.z = proposals.roots @ nodes
         self.z += proposals.centres[..., None]
         # A weight is the normal density, times the rule's weight, times the change in volume.
-        self.log_weights = np.einsum("gkr,gkr->gr", self.z, self.z)
-        self.log_weights *= -0.5
-        self.log_weights += log_weights
+        self.log_weights = log_weights - np.einsum("gkr,gkr->gr", self.z, self.z) / 2
         self.log_weights += proposals.log_volumes[:, None]
+        theta = theta.astype(draws.dtype)
         beta, spread = theta[draws.model.utility_part], theta[draws.model.mixture_part]
         self.coefficients: DrawnCoefficients = draws.mixture.drawn(beta, spread, self.z)
 
@@ -132,7 +132,7 @@ class DrawSet(NodeSet):
     def followed(self) -> Floats:
         """(G, K, K): I - L D, which takes a change in A x to the change in a draw's u."""
         factor = self.coefficients.factor
-        return np.eye(len(factor)) - factor @ self.proposals.responses
+        return np.eye(len(factor), dtype=factor.dtype) - factor @ self.proposals.responses
 
     def times_x(self, derivatives: Floats) -> Floats:
         """Sum derivatives in A x (G, K, R) over the draws, to those in A (G, K, M)."""
@@ -148,6 +148,6 @@ class DrawSet(NodeSet):
 
     def weight_scores(self, weights: Floats) -> Scores:
         size = self.z.shape[1]
-        moments = self.times_x(self.z * weights[:, None])
+        moments = self.times_x(self.z * weights[:, None].astype(self.z.dtype))
         moments[..., :size] -= weights.sum(axis=1)[:, None, None] * np.eye(size)  # for the volume
         return self.loadings.scores(self.proposals.responses.mT @ moments)

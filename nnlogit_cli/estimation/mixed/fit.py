@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from nnlogit_cli.arrays import Floats
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.errors import EstimationError
 from nnlogit_cli.estimation.fixed_coefficients.centring import fit_centred
 from nnlogit_cli.estimation.identification import parameters as identification
+from nnlogit_cli.estimation.mixed.boundary import divergence
 from nnlogit_cli.estimation.mixed.centred_means import fit_centred_means
 from nnlogit_cli.estimation.mixed.maximum import SimulatedMaximum, maximise
 from nnlogit_cli.estimation.mixed.multistart import RoughMaximum, rough_maximum
@@ -19,13 +19,10 @@ from nnlogit_cli.estimation.mixed.start import MixedStart, find_start
 from nnlogit_cli.estimation.plans import Plan, single
 from nnlogit_cli.estimation.respondents.likelihood import RespondentLikelihood
 from nnlogit_cli.estimation.result import Fit, Starts
-from nnlogit_cli.models.mixtures.random_coefficients import RandomCoefficients
 from nnlogit_cli.models.model import Model
 from nnlogit_cli.spec.selection import ModelRequest
 
 _MOST_DRAWS_AFTER_FIT = 512  # one respondent's figures need fewer than the sum of them all
-_CERTAIN_SPREAD = 200  # a spread of utilities this large makes every choice certain
-_WIDEST_LOG = 12  # past this, nearly everyone either ignores a variable or heeds nothing else
 
 
 def plan(request: ModelRequest, cases: int) -> Plan[Fit]:
@@ -35,7 +32,7 @@ def plan(request: ModelRequest, cases: int) -> Plan[Fit]:
 def likelihood_at(
     fit: Fit, data: ChoiceData, draws: int | None = None, dtype: Any = np.float32
 ) -> RespondentLikelihood:
-    """Return the likelihood on draws adapted at the estimates: by default about the fit's number."""
+    """Return the likelihood on draws adapted at the estimates, by default as many as it had."""
     simulated = SimulatedLikelihood(fit.model, data, dtype)
     fewest = 2 * simulated.rough_draws
     simulated.adapted(fit.theta, fewest)
@@ -57,12 +54,13 @@ def fit_from(model: Model, start: MixedStart, data: ChoiceData, request: ModelRe
             f"{request.where}: tastes cannot differ among one respondent. Remove `random`."
         )
     model = replace(model, weak_penalties=start.plain.model.weak_penalties)
-    divergence = partial(_divergence, model, start.units)
-    rough = rough_maximum(model, start, data, divergence, is_single=request.is_lenient)
+    rough = rough_maximum(model, start, data, is_single=request.is_lenient)
+    model = rough.model
+    diverges = partial(divergence, model, start.units)
     simulated = SimulatedLikelihood(model, data)
-    maximum = maximise(simulated, rough.theta, divergence, is_rough=request.is_lenient)
+    maximum = maximise(simulated, rough.theta, diverges, is_rough=request.is_lenient)
     model = replace(model, mixture=replace(simulated.mixture, draws=maximum.draws))
-    problem = divergence(maximum.theta)
+    problem = diverges(maximum.theta)
     if not problem and not maximum.is_reached:
         problem = "no maximum was reached. Use fewer random coefficients, or fewer correlations."
     fit = Fit(
@@ -74,26 +72,6 @@ def fit_from(model: Model, start: MixedStart, data: ChoiceData, request: ModelRe
         panel_log_likelihood=maximum.log_likelihood,
     )
     return fit if problem else _with_errors(fit, maximum, rough, request)
-
-
-def _divergence(model: Model, units: Floats, theta: Floats) -> str | None:
-    """Say which coefficient or scale is running to 0 or to infinity, if any is."""
-    population = np.abs(model.coefficients(theta))
-    described = model.describe(theta)
-    for coefficient in model.mixture_as(RandomCoefficients).tastes:
-        name, position = coefficient.name, coefficient.position
-        spreads_of_utility = population[:, position] / units[position]
-        is_too_wide = coefficient.log_sign and described[f"sd[{name}]"] > _WIDEST_LOG
-        if is_too_wide or np.median(spreads_of_utility) > _CERTAIN_SPREAD:
-            return (
-                f"the spread of {name} grows without end. Keep that coefficient fixed over people."
-            )
-        if coefficient.log_sign and spreads_of_utility.mean() < 1e-3:
-            return (
-                f"{name} runs to 0: the data want the sign that {coefficient.distribution} rules "
-                "out."
-            )
-    return identification.scale_problem(model, theta)
 
 
 def _with_errors(

@@ -19,6 +19,7 @@ from nnlogit_cli.estimation.respondents.likelihood import (
     RespondentLikelihood,
 )
 from nnlogit_cli.estimation.respondents.panel import Group
+from nnlogit_cli.estimation.respondents.terms import value_derivatives
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +62,7 @@ class DrawnLikelihood(RespondentLikelihood):
             scores[group.people] = draws.times_x(gradients * block.posterior[:, None])
             x = draws.x * np.sqrt(block.posterior * block.weight[:, None])[:, None]
             x = x.swapaxes(0, 1).reshape(width, -1).astype(self.dtype)
-            by_pairs += curvatures.astype(self.dtype) @ _products_of_pairs(x).T
+            by_pairs += curvatures.astype(self.dtype, copy=False) @ _products_of_pairs(x).T
         weight = self.panel.weight
         of_moves = _curvature_of_moves(self.nodes.moved_to(theta).responses, scores, weight)
         a, b = loadings.rows[:, None], loadings.columns[:, None]
@@ -84,9 +85,9 @@ def _derivatives_at_draws(
     gradients = followed.mT @ u_gradients + responses.mT @ draws.z
     of_weights = responses.mT @ responses
     curvatures = []
-    for k, step in enumerate(steps):
+    for k, step in enumerate(steps.tolist()):
         moved = draws.coefficients.plus(step * followed[..., k])
-        d_values = sum(term.at(theta, moved.values).value_derivatives() for term in group.terms)
+        d_values = value_derivatives(term.at(theta, moved.values) for term in group.terms)
         change = moved.u_gradient(d_values) - u_gradients
         row = (followed.mT[:, : k + 1] / step) @ change
         row += gradients[:, : k + 1] * gradients[:, k, None]

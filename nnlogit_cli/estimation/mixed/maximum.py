@@ -8,7 +8,7 @@ from nnlogit_cli.arrays import Bools, Floats
 from nnlogit_cli.estimation.inference import delta_method
 from nnlogit_cli.estimation.inference.covariance import covariances, inverse_among
 from nnlogit_cli.estimation.likelihood import Point
-from nnlogit_cli.estimation.mixed.boundary import floored_near_zero, vanishing_loadings
+from nnlogit_cli.estimation.mixed.boundary import floored_near_zero, is_regular, vanishing_loadings
 from nnlogit_cli.estimation.mixed.likelihood import DrawnLikelihood
 from nnlogit_cli.estimation.mixed.simulated import Diverges, SimulatedLikelihood
 from nnlogit_cli.estimation.mixed.simulation_error import (
@@ -29,8 +29,8 @@ _MOST_VALUES_FOR_LOG_LIKELIHOOD = 100_000_000
 # Newton's step is taken on trust if it moves no parameter by more standard errors than this.
 _SHORT_STEP = 0.3
 _MOST_ATTEMPTS = 4  # at a maximum, on one number of draws
-_TOLERANCE = 0.002  # of BFGS, where Newton's step is not short
-_MOST_STEPS = 50
+_TOLERANCE = 0.005  # of BFGS, where Newton's step is not short
+_MOST_STEPS = 12
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Curvature:
     draws: int
     vanishing: Bools  # (P,): the loadings that are 0 at the maximum
     covariances: dict[str, Floats]
-    standard_errors: Floats  # (F,): of the figures that are reported
+    standard_errors: Floats  # (F,): of the figures that are reported; 0 if not regular
     responses: Floats  # (F, P): how many standard errors they move with the gradient
     error: float | None  # the largest simulation error in a standard error, as a share of it
 
@@ -121,12 +121,13 @@ def _maximum_on(
         if is_reached or not attempts_left:
             break
         theta = table.clip(theta + (0 if ascent is None else ascent))
-        theta, _ = simulated.climb(likelihood, theta, _TOLERANCE, _MOST_STEPS)
+        theta, *_ = simulated.climb(likelihood, theta, _TOLERANCE, _MOST_STEPS)
         curvature = None
     value = sample.value
     if is_reached:
         theta = table.clip(theta + step)
         value += step @ sample.gradient / 2
+    assert curvature
     error = sample.error(curvature.responses, curvature.error or 0.0)
     return SimulatedMaximum(
         theta, value + table.penalty_at(theta), draws, is_reached, curvature, error
@@ -157,7 +158,8 @@ def _curvature(
 ) -> Curvature | None:
     """Return the curvature at theta, or None if it is not finite."""
     model = likelihood.model
-    point = likelihood.point(theta, with_meats=True)
+    with np.errstate(all="ignore"):
+        point = likelihood.point(theta, with_meats=True)
     if not np.isfinite(point.hessian).all():
         return None
     point = with_crossed_markets(likelihood, point)
@@ -171,6 +173,7 @@ def _curvature(
 
     jacobian = delta_method.jacobian(reported, theta * ~vanishing, delta_method.steps(sandwich))
     errors = delta_method.standard_errors(jacobian, sandwich)
+    errors[~is_regular(model, theta, errors)] = 0
     responses = jacobian @ matrices["classic"] / np.where(errors, errors, np.inf)[:, None]
     draws = likelihood.nodes.count
     error = _error_of_standard_errors(earlier, errors, draws) if earlier else None

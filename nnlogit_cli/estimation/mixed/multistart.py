@@ -1,12 +1,14 @@
 """Brings a mixed logit near its highest maximum, on few draws and perhaps from several starts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from nnlogit_cli.arrays import Floats, stream
 from nnlogit_cli.data.choice_data import ChoiceData
-from nnlogit_cli.estimation.mixed.simulated import Diverges, SimulatedLikelihood
+from nnlogit_cli.estimation.mixed.boundary import divergence, pivoted
+from nnlogit_cli.estimation.mixed.simulated import SimulatedLikelihood
 from nnlogit_cli.estimation.mixed.start import MixedStart
 from nnlogit_cli.models.mixtures.random_coefficients import RandomCoefficients
 from nnlogit_cli.models.model import Model
@@ -14,12 +16,14 @@ from nnlogit_cli.models.model import Model
 # The search takes a sample of so many respondents, or of so many for each parameter.
 _SAMPLED_RESPONDENTS = 1_000
 _RESPONDENTS_A_PARAMETER = 5
-_STARTS = 4  # and as many again, if those do not agree
-_SPREADS = (0.3, 3)  # the factors on the first start's standard deviations, in the others in turn
+_STARTS = 4  # and up to as many again, until two agree
+_NOISE_IN_VALUE = 2  # of the log-likelihood, on the draws by which the starts' ends are compared
+_SPREADS = (0.3, 2)  # the factors on the first start's standard deviations, in the others in turn
 
 
 @dataclass(frozen=True)
 class RoughMaximum:
+    model: Model  # with its factor's columns in the order that suits the maximum
     theta: Floats
     starts: int = 1
     starts_at_best: int = 1
@@ -37,7 +41,7 @@ def may_have_several_maxima(model: Model, start: MixedStart) -> bool:
 
 
 def rough_maximum(
-    model: Model, start: MixedStart, data: ChoiceData, diverges: Diverges, is_single: bool
+    model: Model, start: MixedStart, data: ChoiceData, is_single: bool
 ) -> RoughMaximum:
     """Return the best theta to go on from. With `is_single` there is only the one start."""
     units = data.units()
@@ -45,37 +49,53 @@ def rough_maximum(
     if step > 1:
         data = data.sample(units % step == 0)
     if not is_single and may_have_several_maxima(model, start):
-        return _best_of_several(model, start.theta, data, diverges)
-    if step <= 1:
-        return RoughMaximum(start.theta)
+        found = _best_of_several(model, start, data)
+    else:
+        found = _with_pivots(model, start.theta, start.units, data)
+        if step > 1:
+            found, _ = _climbed(found, start.units, data)
+    is_lost = divergence(found.model, start.units, found.theta)
+    return RoughMaximum(model, start.theta) if is_lost else found
+
+
+def _with_pivots(model: Model, theta: Floats, units: Floats, data: ChoiceData) -> RoughMaximum:
+    """Climb just far enough to see which correlated coefficients vary most, and put them first."""
+    if not model.mixture_as(RandomCoefficients).correlated:
+        return RoughMaximum(model, theta)
     simulated = SimulatedLikelihood(model, data)
-    theta, _ = simulated.ascend(start.theta, simulated.rough_draws, diverges)
-    return RoughMaximum(start.theta if diverges(theta) else theta)
+    diverges = partial(divergence, model, units)
+    theta, _ = simulated.ascend(theta, simulated.rough_draws, diverges, least_gain=model.size)
+    return RoughMaximum(*pivoted(model, theta, units))
 
 
-def _best_of_several(
-    model: Model, first: Floats, data: ChoiceData, diverges: Diverges
-) -> RoughMaximum:
-    """Climb from each start, and compare their ends on more draws, which are the same for all."""
+def _climbed(start: RoughMaximum, units: Floats, data: ChoiceData) -> tuple[RoughMaximum, float]:
+    """Return where a climb ends, and the penalised log-likelihood there, on more draws."""
+    model = start.model
+    simulated = SimulatedLikelihood(model, data)
+    diverges = partial(divergence, model, units)
+    draws = simulated.rough_draws
+    theta, _ = simulated.ascend(start.theta, draws, diverges)
+    if diverges(theta):
+        return RoughMaximum(model, theta), -np.inf
+    value = simulated.adapted(theta, 4 * draws).values(theta[None]).sum()
+    value = np.nan_to_num(value, nan=-np.inf) - model.parameters.penalty_at(theta)
+    tolerance = 2 * simulated.noise_in_gain(draws) + _NOISE_IN_VALUE
+    return RoughMaximum(*pivoted(model, theta, units), tolerance=tolerance), float(value)
+
+
+def _best_of_several(model: Model, first: MixedStart, data: ChoiceData) -> RoughMaximum:
+    """Climb from each start, and take the first to reach the highest maximum."""
     ends, values = [], []
     for number in range(2 * _STARTS):
-        simulated = SimulatedLikelihood(model, data)
-        draws = simulated.rough_draws
-        start = _other_start(model, first, number) if number else first
-        theta, _ = simulated.ascend(start, draws, diverges)
-        value = -np.inf
-        if not diverges(theta):
-            value = simulated.adapted(theta, 4 * draws).values(theta[None]).sum()
-        ends.append(theta)
-        values.append(np.nan_to_num(value, nan=-np.inf) - model.parameters.penalty_at(theta))
-        tolerance = 2 * simulated.small_gain(draws)
-        is_at_best = np.array(values) >= max(values) - tolerance
-        if len(ends) == _STARTS and is_at_best.all():
+        theta = _other_start(model, first.theta, number) if number else first.theta
+        end, value = _climbed(_with_pivots(model, theta, first.units, data), first.units, data)
+        ends.append(end)
+        values.append(value)
+        is_at_best = np.array(values) >= max(values) - max(end.tolerance for end in ends)
+        if len(ends) >= _STARTS and is_at_best.sum() > 1:
             break
     best = ends[is_at_best.argmax()]
-    return RoughMaximum(
-        first if diverges(best) else best, len(ends), int(is_at_best.sum()), tolerance
-    )
+    return replace(best, starts=len(ends), starts_at_best=int(is_at_best.sum()))
 
 
 def _other_start(model: Model, first: Floats, number: int) -> Floats:

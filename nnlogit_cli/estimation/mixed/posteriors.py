@@ -13,6 +13,7 @@ import numpy as np
 
 from nnlogit_cli.arrays import Floats, Ints
 from nnlogit_cli.estimation.respondents.panel import Group, Panel
+from nnlogit_cli.estimation.respondents.terms import value_derivatives
 from nnlogit_cli.models.mixtures.random_coefficients import DrawnCoefficients, RandomCoefficients
 from nnlogit_cli.models.model import Model
 
@@ -39,7 +40,8 @@ class Posteriors:
         cls, centres: Floats, precisions: Floats, responses: Floats, drawn: DrawnCoefficients
     ) -> "Posteriors":
         roots, log_volumes = _inverse_roots(precisions)
-        return cls(centres, roots, log_volumes, responses * np.outer(*[drawn.is_unbounded] * 2))
+        is_linear = np.outer(drawn.is_unbounded, drawn.is_unbounded)
+        return cls(centres, roots, log_volumes, responses * is_linear)
 
     @classmethod
     def joined(cls, groups: Sequence[tuple[Ints, "Posteriors"]]) -> "Posteriors":
@@ -50,6 +52,9 @@ class Posteriors:
 
     def __getitem__(self, people: Any) -> "Posteriors":
         return Posteriors(*(field[people] for field in vars(self).values()))
+
+    def astype(self, dtype: Any) -> "Posteriors":
+        return Posteriors(*(field.astype(dtype) for field in vars(self).values()))
 
     def moved(self, mean_changes: Floats, factor_change: Floats) -> "Posteriors":
         """Return them after each respondent's means (G, K) and the Cholesky factor have changed."""
@@ -76,6 +81,7 @@ class Posteriors:
         size = drawn.z.shape[1]
         u_gradient = drawn.u_gradient(d_values)
         stacked = np.concatenate([drawn.z, drawn.z_gradient(u_gradient) - drawn.z, u_gradient], 1)
+        stacked = stacked.astype(float)
         means = np.matvec(stacked, weights)
         stacked -= means[..., None]
         moments = (stacked[:, : 2 * size] * weights[:, None]) @ stacked.mT
@@ -144,7 +150,7 @@ def _newton_step(group: Group, theta: Floats, drawn: DrawnCoefficients) -> _Newt
     terms = [term.at(theta, drawn.values) for term in group.terms]
     z = drawn.z[..., 0]
     value = sum(term.log_probabilities[:, 0] for term in terms) - np.vecdot(z, z) / 2
-    u_gradients = drawn.u_gradient(sum(term.value_derivatives() for term in terms))
+    u_gradients = drawn.u_gradient(value_derivatives(terms))
     gradients = drawn.z_gradient(u_gradients) - drawn.z
 
     def slopes(of: Floats) -> Floats:

@@ -51,7 +51,7 @@ class QuadratureRules:
         # Each half is scaled so that it integrates exp(-z^2 / 2) to exactly a half.
         normal = np.exp(log_weights - np.einsum("gkhr,gkhr->ghr", nodes, nodes) / 2, dtype=float)
         log_weights = log_weights - np.log(2 * normal.sum(axis=2, keepdims=True))
-        nodes = nodes.reshape(len(people), dimensions, -1).astype(float)
+        nodes = nodes.reshape(len(people), dimensions, -1)
         return nodes, log_weights.reshape(len(people), -1)
 
 

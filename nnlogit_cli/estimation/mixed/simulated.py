@@ -61,30 +61,31 @@ class SimulatedLikelihood:
         self._likelihood = DrawnLikelihood.on(self.panel, nodes)
         return self._likelihood
 
-    def small_gain(self, draws: int) -> float:
-        """Return a gain in the log-likelihood after which draws need not be adapted again.
-
-        Fresh draws alone move the maximum by about a unit for each parameter over their number.
-        And the more people there are, the less a gain moves each posterior.
-        """
-        return max(0.5, self.model.size / draws, len(self.panel) / 200)
+    def noise_in_gain(self, draws: int) -> float:
+        """Return about how much can be gained in the log-likelihood by fitting fresh draws."""
+        return max(0.5, self.model.size / draws)
 
     def ascend(
-        self, theta: Floats, draws: int, diverges: Diverges
+        self, theta: Floats, draws: int, diverges: Diverges, least_gain: float = 0
     ) -> tuple[Floats, DrawnLikelihood]:
-        """Return a theta near the maximum, and the likelihood on the draws that led to it."""
-        small_gain = self.small_gain(draws)
+        """Return a theta near the maximum, and the likelihood on the draws that led to it.
+
+        It ends early if a round gains less than `least_gain`.
+        """
+        noise = max(self.noise_in_gain(draws), least_gain)
+        # The more people there are, the less a gain in the log-likelihood moves each posterior.
+        near = len(self.panel) / 200
         for turn in range(_MOST_ROUNDS):
             likelihood = self.adapted(theta, draws, turn)
-            theta, gain = self.climb(likelihood, theta, small_gain / 10, _STEPS_A_ROUND)
-            if gain < small_gain or diverges(theta):
+            theta, gain, converged = self.climb(likelihood, theta, noise / 10, _STEPS_A_ROUND)
+            if gain < noise or (converged and gain < near) or diverges(theta):
                 break
         return theta, likelihood
 
     def climb(
         self, likelihood: DrawnLikelihood, theta: Floats, tolerance: float, steps: int
-    ) -> tuple[Floats, float]:
-        """Run BFGS on one set of draws. Return where it ends, and its gain."""
+    ) -> tuple[Floats, float, bool]:
+        """Run BFGS on one set of draws. Return where it ends, its gain, and if it converged."""
         table = self.model.parameters
         if self.inverse_hessian is None:
             bhhh = likelihood.scored(theta).hessian
@@ -100,4 +101,4 @@ class SimulatedLikelihood:
         with np.errstate(all="ignore"):  # a step to a value that is not finite is refused
             end = bfgs(recorded, theta[None], inverse, tolerance, table, steps, patience=1)
         self.inverse_hessian = end.inverse[0]
-        return end.theta[0], end.value[0] - values[0]
+        return end.theta[0], end.value[0] - values[0], bool(end.converged[0])

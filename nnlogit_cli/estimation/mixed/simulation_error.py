@@ -11,9 +11,9 @@ from nnlogit_cli.estimation.mixed.likelihood import DrawnLikelihood
 from nnlogit_cli.estimation.result import FreshDraws
 
 # With no `draws` in the spec, they grow until the errors are below these.
-_AIM_IN_LOG_LIKELIHOOD = 0.25
-_AIM_IN_ESTIMATES = 0.035  # in standard errors
-AIM_IN_STANDARD_ERRORS = 0.035  # as a share of them
+_AIM_IN_LOG_LIKELIHOOD = 0.3
+_AIM_IN_ESTIMATES = 0.05  # in standard errors
+AIM_IN_STANDARD_ERRORS = 0.04  # as a share of them
 _TOLERATED = 2  # times those aims: with more, the draws are too few
 CONVERGENCE_RATE = 0.75  # errors fall about as the number of draws to the power of minus this
 

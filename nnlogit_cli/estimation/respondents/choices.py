@@ -123,8 +123,7 @@ class OwnNodeChoices(Term):
     """Choices at nodes that differ between respondents, such as draws.
 
     `data` holds T cases of each of G respondents, with weights relative to the respondent's. The
-    kernel sees V as (G, T, J, R), with the nodes where it usually has the cases. Only the kernel
-    works in `dtype`.
+    kernel sees V as (G, T, J, R), with the nodes where it usually has the cases.
     """
 
     def __init__(
@@ -141,8 +140,8 @@ class OwnNodeChoices(Term):
 
         self.model = model
         self.dtype = dtype
-        inputs = prepared_inputs(model, data, float)
-        start = model.parameters.start[model.utility_part]
+        inputs = prepared_inputs(model, data, dtype)
+        start = model.parameters.start[model.utility_part].astype(dtype)
         self.utility = utility_at_nodes(model.utility, inputs, people, positions, start)
         self.outcome = outcome(data, dtype).rearranged(by_respondent)
 
@@ -154,10 +153,10 @@ class _OwnNodeValues(TermValues):
     def __init__(self, choices: OwnNodeChoices, theta: Floats, values: Floats) -> None:
         model = choices.model
         self._part = model.choice_part
+        theta = theta.astype(choices.dtype)
         v, self._utility_pullback = choices.utility(theta[model.utility_part], values)
-        kernel_theta = theta[model.kernel_part].astype(choices.dtype)
         v = v.astype(choices.dtype, copy=False)
-        self._outcome = choices.outcome.contribution(model.kernel, v, kernel_theta)
+        self._outcome = choices.outcome.contribution(model.kernel, v, theta[model.kernel_part])
 
     @cached_property
     def log_probabilities(self) -> Floats:  # type: ignore[override]
@@ -167,10 +166,15 @@ class _OwnNodeValues(TermValues):
     def _outcome_gradients(self) -> tuple[Floats, Floats]:
         """The derivatives in V (G, T, J, R), and in the kernel's parameters (G, L, R)."""
         dv, d_kernel = self._outcome.gradients()
-        return dv.astype(float, copy=False), d_kernel.sum(axis=1)
+        return dv, d_kernel.sum(axis=1)
+
+    def value_derivatives(self) -> Floats:
+        dv, _ = self._outcome_gradients
+        return self._utility_pullback(dv, np.ones_like(dv[:, 0, 0]))[0]
 
     def pullback(self, weights: Floats) -> tuple[Floats, Scores]:
         dv, d_kernel = self._outcome_gradients
+        weights = np.where(weights > _NEGLIGIBLE_WEIGHT, weights, 0).astype(dv.dtype)
         d_values, utility_scores = self._utility_pullback(dv, weights)
         scores = np.hstack([utility_scores, np.matvec(d_kernel, weights)])
         return d_values, Scores(self._part, scores)

@@ -12,7 +12,7 @@ from nnlogit_cli.estimation.inference.covariance import Meats
 from nnlogit_cli.estimation.likelihood import Likelihood, Point
 from nnlogit_cli.estimation.respondents.nodes import Nodes, NodeSet, Scores, total_scores
 from nnlogit_cli.estimation.respondents.panel import Group, Panel
-from nnlogit_cli.estimation.respondents.terms import TermValues
+from nnlogit_cli.estimation.respondents.terms import TermValues, value_derivatives
 
 
 class RespondentContributions:
@@ -73,7 +73,7 @@ class RespondentContributions:
 
     def value_derivatives(self) -> Floats:
         """Return the derivatives of each node's log-probability in its own values (G, K, R)."""
-        return reduce(np.add, (term.value_derivatives() for term in self._terms))
+        return value_derivatives(self._terms)
 
     def gradient(self) -> Floats:
         gradient = np.zeros((*self.posterior.shape[:-2], self._size), self.posterior.dtype)

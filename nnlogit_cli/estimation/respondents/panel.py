@@ -49,6 +49,7 @@ class Panel:
         self.weight = np.bincount(self.units, data.weight) / counts * self.copies
         self._order = np.argsort(self.units, kind="stable")
         self._starts = np.cumsum(self.lengths) - self.lengths
+        self._block_values = BLOCK_VALUES * 8 // np.dtype(dtype).itemsize  # so many fill the cache
         self._cached: dict[tuple[Any, ...], list[Group]] = {}
 
     def __len__(self) -> int:
@@ -85,8 +86,7 @@ class Panel:
     def _ragged_groups(self, positions: list[int], sets: int) -> Iterator[Group]:
         """Group consecutive respondents, each with as many cases as they have."""
         width = max(sets * len(self.data.alternatives), self.model.utility.width // 2)
-        block_values = BLOCK_VALUES * 8 // np.dtype(self.dtype).itemsize  # so many fill the cache
-        group_cases = max(block_values // width, _FEWEST_CASES)
+        group_cases = max(self._block_values // width, _FEWEST_CASES)
         cuts = np.flatnonzero(np.diff(self._starts // group_cases)) + 1
         for people in np.split(np.arange(len(self)), cuts):
             lengths = self.lengths[people]
@@ -104,7 +104,7 @@ class Panel:
         while len(waiting):
             longest = self.lengths[waiting[0]]
             width = sets * max(longest * len(self.data.alternatives), len(positions))
-            people = waiting[: max(BLOCK_VALUES // width, 1)]
+            people = waiting[: max(2 * self._block_values // width, 1)]
             people = people[self.lengths[people] >= longest / 2]  # the rest would be mostly padding
             waiting = waiting[len(people) :]
             data = self._padded_cases(people, longest)

@@ -1,7 +1,9 @@
 """The terms of a respondent's likelihood: each is a log-probability at each node."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -40,6 +42,11 @@ class TermValues(ABC):
         The nodes' values are the entries of theta at `value_indices` (R, K).
         """
         raise NotImplementedError
+
+
+def value_derivatives(terms: Iterable[TermValues]) -> Floats:
+    """Return the derivatives (G, K, R) of the terms' sum at each node, in that node's values."""
+    return reduce(np.add, (term.value_derivatives() for term in terms))
 
 
 class Term(ABC):

@@ -90,7 +90,7 @@ class FormulaAtNodes:
         sets = np.tile(theta[:, None], (people, 1, 1, nodes))  # (G, 1, P, R)
         sets[:, 0, self.positions] = values
         is_random = np.isin(range(len(theta)), self.positions)
-        v = np.empty((*self.available.shape[:-1], nodes))
+        v = np.empty((*self.available.shape[:-1], nodes), theta.dtype)
         evaluations = []
         for group, data in self.groups:
             parameters = [
@@ -108,14 +108,15 @@ class FormulaAtNodes:
                     derivative = derivative @ weights[:, None, :, None]
                 return summed_to(derivative, shape)
 
-            by_node = np.zeros((len(theta), people, nodes))
+            by_node = np.zeros((len(theta), people, nodes), theta.dtype)
             scores = np.zeros((len(theta), people))
             for (group, _), evaluation in zip(self.groups, evaluations, strict=True):
                 for slot, derivative in evaluation.gradients(dv[:, :, group.rows], reduced).items():
                     indices = group.positions[slot]
                     derivative = derivative[:, 0].swapaxes(0, 1)
                     if is_random[indices].any():
-                        np.add.at(by_node, indices, derivative)
+                        for index, of_parameter in zip(indices, derivative, strict=True):
+                            by_node[index] += of_parameter
                     else:
                         np.add.at(scores, indices, derivative[..., 0])
             by_node *= weights

@@ -225,12 +225,14 @@ class _ToPreferenceSpace(Transform):
     def __call__(self, theta: Floats, values: Floats) -> tuple[Floats, Floats, TransformPullback]:
         utility = self.utility
         people, _, nodes = values.shape
-        sets = np.empty((people, len(theta), nodes)).mT  # (G, R, P), with the nodes contiguous
+        sets = np.empty(
+            (people, len(theta), nodes), theta.dtype
+        ).mT  # (G, R, P), with the nodes contiguous
         sets[:] = theta
         sets[..., self.positions] = values.mT
 
         def pullback(d_inner: Floats, inner_scores: Floats) -> tuple[Floats, Floats]:
-            d_linear = np.zeros((len(d_inner), len(theta), nodes))
+            d_linear = np.zeros((len(d_inner), len(theta), nodes), theta.dtype)
             d_linear[:, self.inner_positions] = d_inner
             d_sets = utility.pulled_back(sets, d_linear.mT).mT
             scores = d_sets.sum(axis=-1) + utility.pulled_back(theta, inner_scores)

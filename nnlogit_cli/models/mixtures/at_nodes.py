@@ -50,7 +50,7 @@ class _LinearInValues:
         self.positions = positions
         jacobian = utility.jacobian(start, inputs).dense()  # (G T, J, P)
         self.shape = (people, len(jacobian) // people, jacobian.shape[1])
-        columns = np.ascontiguousarray(jacobian[..., positions])
+        columns = np.ascontiguousarray(jacobian[..., positions], start.dtype)
         self.columns = columns.reshape(people, -1, len(positions))  # (G, T J, K)
 
     def __call__(self, theta: Floats, values: Floats) -> tuple[Floats, NodePullback]:
@@ -58,8 +58,8 @@ class _LinearInValues:
         v = (self.columns @ values).reshape(*self.shape, -1)
         common = theta.copy()
         common[self.positions] = 0
-        [common_v], _ = self.utility.forward(common[None], self.inputs)
-        if common_v.any():
+        if common.any() or not self.utility.is_linear:
+            [common_v], _ = self.utility.forward(common[None], self.inputs)
             v += common_v.T.reshape(*self.shape, 1)
 
         def pullback(dv: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -74,6 +74,7 @@ class RandomCoefficients(Mixture):
     slices: tuple[tuple[int, ...], ...]  # (K, S): each coefficient's slice in each set
     middle: float = 0.5  # where in its slice a value lies
     has_constant: bool = False  # of an ordered model, whose cuts make its mean redundant
+    pivots: tuple[int, ...] = ()  # the correlated ones' order in the factor, if not as in `tastes`
     kind: ClassVar[str] = "tastes"
     method: ClassVar[str] = "mixed"
     is_finite: ClassVar[bool] = False
@@ -103,15 +104,16 @@ class RandomCoefficients(Mixture):
 
     @property
     def correlated(self) -> list[int]:
-        """The indices of the correlated coefficients."""
-        return [k for k, coefficient in enumerate(self.tastes) if coefficient.correlated]
+        """The indices of the correlated coefficients, in the order of the factor's columns."""
+        in_order = [k for k, coefficient in enumerate(self.tastes) if coefficient.correlated]
+        return list(self.pivots) or in_order
 
     @cached_property
     def entries(self) -> tuple[Ints, Ints]:
         """The row and the column of the Cholesky factor that each parameter fills."""
         correlated = self.correlated
         diagonal = [(k, k) for k in range(len(self.tastes))]
-        below = [(k, m) for k in correlated for m in correlated if m < k]
+        below = [(k, m) for i, k in enumerate(correlated) for m in correlated[:i]]
         rows, columns = np.array(diagonal + below).T
         return rows, columns
 
@@ -129,7 +131,7 @@ class RandomCoefficients(Mixture):
 
     def factor(self, theta: Floats) -> Floats:
         """Return the Cholesky factor (K, K)."""
-        factor = np.zeros((len(self.tastes), len(self.tastes)))
+        factor = np.zeros((len(self.tastes), len(self.tastes)), theta.dtype)
         factor[self.entries] = theta
         return factor
 
@@ -217,8 +219,9 @@ class RandomCoefficients(Mixture):
         covariance = factor @ factor.T
         sd = np.sqrt(np.diag(covariance))
         described = {f"sd[{name}]": float(value) for name, value in zip(names, sd, strict=True)}
-        for k, m in zip(*self.entries, strict=True):
-            if k != m:
+        correlated = sorted(self.correlated)
+        for i, k in enumerate(correlated):
+            for m in correlated[:i]:
                 correlation = covariance[k, m] / (sd[k] * sd[m] or 1)
                 described[f"corr[{names[m]},{names[k]}]"] = float(correlation)
         return described
@@ -244,7 +247,7 @@ def _named_coefficients(
     refuse(list(unknown(f"{where}.random", random, "variable or coefficient", known)))
     stated = request.settings.correlated
     coefficients = []
-    unbounded = []
+    unbounded: list[str] = []
     for position, names in aliases.items():
         if distribution := next((random[name] for name in names if name in random), None):
             is_unbounded = distribution not in HALF_WIDTHS

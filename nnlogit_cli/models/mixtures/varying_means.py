@@ -198,6 +198,7 @@ class _ShiftOfMeans(Transform):
         rows = [self.inner_positions.index(position) for position in utility.shifted]
         factors, addends = (part.T[..., None] for part in utility.factors_and_addends(theta, z))
         shifted = np.array(np.broadcast_to(values, (z.shape[-1], *values.shape[1:])))
+        factors, addends = factors.astype(values.dtype), addends.astype(values.dtype)
         shifted[:, rows] = shifted[:, rows] * factors + addends
 
         def pullback(d_shifted: Floats, scores: Floats) -> tuple[Floats, Floats]:

@@ -159,8 +159,8 @@ def _require_only_random_constants(request: ModelRequest) -> None:
             example = CONSTANT if settings.ordered else '"asc[car]"'
             variable = "each variable" if name == EVERY_COEFFICIENT else name
             raise InputError(
-                f"{where}.random: a monotone network has no one coefficient of {variable}. Only its "
-                f"constants can be random, as in {example}: normal."
+                f"{where}.random: a monotone network has no one coefficient of {variable}. Only "
+                f"its constants can be random, as in {example}: normal."
             )
         if "lognormal" in distribution:
             raise InputError(f"{where}.random: {name} may have either sign. Make it normal.")

@@ -83,7 +83,7 @@ def _draw_part_worths(
 def _plot_attribute(
     panel: Any, row: Importance, style: dict[str, Any], characters: int, offset: float
 ) -> None:
-    """Plot part-worths: as points for a category's levels, moved aside by `offset`, or as a line."""
+    """Plot part-worths as a line or, for a category, as points moved aside by `offset`."""
     worths = row.part_worths
     utilities = [worth.utility for worth in worths]
     lows = [worth.utility if worth.low is None else worth.low for worth in worths]

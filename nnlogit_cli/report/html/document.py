@@ -38,7 +38,7 @@ from nnlogit_cli.study.results.scenario import ScenarioResult
 from nnlogit_cli.text import listing
 
 # The tables of `compare` whose content other sections show. The rest are the evidence.
-_RATIO_TABLES = ("class_ratios", "ratios", "importance", "items")
+_RATIO_TABLES = ("ratios", "importance", "items")
 _SHOWN_ELSEWHERE = {"verdict", "intervals", "steps", "answers", *_RATIO_TABLES}
 _OPTIONS_NOTE = (
     "Where a note names an option, JSON or CSV, it means those of the commands that print the "

@@ -99,17 +99,17 @@ def _class_table(model: ModelResult) -> Table:
         if not by_class:
             continue
         own = [by_class.get(index) for index in range(len(classes))]
-        estimates = [significant(ratio and ratio.estimate) for ratio in own]
+        estimates = [significant(ratio.estimate if ratio else None) for ratio in own]
         intervals = [
             f"({_interval_cell(ratio)})" if ratio and ratio.interval else "" for ratio in own
         ]
-        rows.append([name, *estimates, significant(overall and overall.mean)])
+        rows.append([name, *estimates, significant(overall.mean if overall else None)])
         rows.append(["", *intervals, _mean_interval(overall, "({})") if overall else ""])
     header = ["ratio", *(f"{c.name} ({percent(c.share, 0)})" for c in classes), "mean"]
     note = "In brackets: 95% intervals."
     if any(row[-1] == BLANK for row in rows):
         note += " A mean needs each class's ratio to be bounded, and the same in every case."
-    return Table("class_ratios", f"{model.label}: ratios by class", header, rows, [note])
+    return Table("ratios", f"{model.label}: ratios by class", header, rows, [note])
 
 
 def _mean_interval(ratio: RatioResult, form: str = "{}") -> str:
