@@ -37,7 +37,7 @@ def likelihood_at(
     fewest = 2 * simulated.rough_draws
     simulated.adapted(fit.theta, fewest)
     draws = draws or min(simulated.mixture.draws or 0, _MOST_DRAWS_AFTER_FIT)
-    return simulated.adapted(fit.theta, max(draws, fewest), turn=1)
+    return simulated.adapted(fit.theta, max(draws, fewest))
 
 
 def fit_mixed(data: ChoiceData, request: ModelRequest) -> Fit:

@@ -120,8 +120,9 @@ def _maximum_on(
         is_reached = bool(is_short and ascent is None)
         if is_reached or not attempts_left:
             break
-        theta = table.clip(theta + (0 if ascent is None else ascent))
-        theta, *_ = simulated.climb(likelihood, theta, _TOLERANCE, _MOST_STEPS)
+        if ascent is not None:
+            theta, likelihood = simulated.ascend(table.clip(theta + ascent), draws, diverges)
+        theta = simulated.climb(likelihood, theta, _TOLERANCE, _MOST_STEPS).theta
         curvature = None
     value = sample.value
     if is_reached:

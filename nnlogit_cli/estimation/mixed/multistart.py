@@ -51,51 +51,54 @@ def rough_maximum(
     if not is_single and may_have_several_maxima(model, start):
         found = _best_of_several(model, start, data)
     else:
-        found = _with_pivots(model, start.theta, start.units, data)
-        if step > 1:
-            found, _ = _climbed(found, start.units, data)
+        found = RoughMaximum(model, start.theta)
+        if step > 1 or model.mixture_as(RandomCoefficients).correlated:
+            found = _climbed(found, start.units, data)
     is_lost = divergence(found.model, start.units, found.theta)
     return RoughMaximum(model, start.theta) if is_lost else found
 
 
-def _with_pivots(model: Model, theta: Floats, units: Floats, data: ChoiceData) -> RoughMaximum:
-    """Climb just far enough to see which correlated coefficients vary most, and put them first."""
-    if not model.mixture_as(RandomCoefficients).correlated:
-        return RoughMaximum(model, theta)
-    simulated = SimulatedLikelihood(model, data)
-    diverges = partial(divergence, model, units)
-    theta, _ = simulated.ascend(theta, simulated.rough_draws, diverges, least_gain=model.size)
-    return RoughMaximum(*pivoted(model, theta, units))
+def _climbed(start: RoughMaximum, units: Floats, data: ChoiceData) -> RoughMaximum:
+    """Climb from a start, and put first the correlated coefficients that vary most.
+
+    That is done as soon as it can be seen which they are, and again at the end.
+    """
+    model, theta = start.model, start.theta
+    is_correlated = model.mixture_as(RandomCoefficients).correlated
+    for least_gain in (model.size, 0) if is_correlated else (0,):
+        simulated = SimulatedLikelihood(model, data)
+        diverges = partial(divergence, model, units)
+        theta, _ = simulated.ascend(theta, simulated.rough_draws, diverges, least_gain)
+        if diverges(theta):
+            break
+        model, theta = pivoted(model, theta, units)
+    return RoughMaximum(model, theta)
 
 
-def _climbed(start: RoughMaximum, units: Floats, data: ChoiceData) -> tuple[RoughMaximum, float]:
-    """Return where a climb ends, and the penalised log-likelihood there, on more draws."""
-    model = start.model
-    simulated = SimulatedLikelihood(model, data)
-    diverges = partial(divergence, model, units)
-    draws = simulated.rough_draws
-    theta, _ = simulated.ascend(start.theta, draws, diverges)
-    if diverges(theta):
-        return RoughMaximum(model, theta), -np.inf
-    value = simulated.adapted(theta, 4 * draws).values(theta[None]).sum()
-    value = np.nan_to_num(value, nan=-np.inf) - model.parameters.penalty_at(theta)
-    tolerance = 2 * simulated.noise_in_gain(draws) + _NOISE_IN_VALUE
-    return RoughMaximum(*pivoted(model, theta, units), tolerance=tolerance), float(value)
+def _value(end: RoughMaximum, units: Floats, data: ChoiceData) -> float:
+    """Return the penalised log-likelihood where a climb ended, on more draws than it had."""
+    if divergence(end.model, units, end.theta):
+        return -np.inf
+    simulated = SimulatedLikelihood(end.model, data)
+    simulated.adapted(end.theta, simulated.rough_draws)
+    [value], _ = simulated.adapted(end.theta, 4 * simulated.rough_draws)(end.theta[None])
+    return float(np.nan_to_num(value, nan=-np.inf))
 
 
 def _best_of_several(model: Model, first: MixedStart, data: ChoiceData) -> RoughMaximum:
     """Climb from each start, and take the first to reach the highest maximum."""
+    simulated = SimulatedLikelihood(model, data)
+    tolerance = 2 * simulated.noise_in_gain(simulated.rough_draws) + _NOISE_IN_VALUE
     ends, values = [], []
     for number in range(2 * _STARTS):
         theta = _other_start(model, first.theta, number) if number else first.theta
-        end, value = _climbed(_with_pivots(model, theta, first.units, data), first.units, data)
-        ends.append(end)
-        values.append(value)
-        is_at_best = np.array(values) >= max(values) - max(end.tolerance for end in ends)
+        ends.append(_climbed(RoughMaximum(model, theta), first.units, data))
+        values.append(_value(ends[-1], first.units, data))
+        is_at_best = np.array(values) >= max(values) - tolerance
         if len(ends) >= _STARTS and is_at_best.sum() > 1:
             break
     best = ends[is_at_best.argmax()]
-    return replace(best, starts=len(ends), starts_at_best=int(is_at_best.sum()))
+    return RoughMaximum(best.model, best.theta, len(ends), int(is_at_best.sum()), tolerance)
 
 
 def _other_start(model: Model, first: Floats, number: int) -> Floats:

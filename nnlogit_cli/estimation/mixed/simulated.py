@@ -4,7 +4,7 @@ The draws are adapted at one theta, BFGS takes a few steps on them, and they are
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,10 +27,17 @@ _STEPS_A_ROUND = 8
 Diverges = Callable[[Floats], object]  # true of a theta at which it is useless to go on
 
 
+class Climb(NamedTuple):
+    theta: Floats  # where it ended
+    first_value: float
+    gain: float
+    converged: bool
+
+
 class SimulatedLikelihood:
     """One mixed logit on one sample. Each search starts from what the last one left here.
 
-    Single precision serves for the kernel, since its rounding is far below the noise of any draws.
+    Single precision serves, since its rounding is far below the noise of any draws.
     """
 
     def __init__(self, model: Model, data: ChoiceData, dtype: Any = np.float32) -> None:
@@ -39,23 +46,25 @@ class SimulatedLikelihood:
         self.panel = Panel(model, data, dtype)
         self.inverse_hessian: Floats | None = None
         self._likelihood: DrawnLikelihood | None = None
+        self._turn = 0
 
     @property
     def rough_draws(self) -> int:
         """The fewest draws from which each respondent's posterior covariance can be found."""
-        return ROUGH_DRAWS * 2 ** (len(self.mixture.tastes) // 13)
+        covariances = len(self.mixture.tastes) ** 2 / 4
+        return int(np.clip(2 ** np.ceil(np.log2(covariances)), ROUGH_DRAWS, 4 * ROUGH_DRAWS))
 
-    def adapted(self, theta: Floats, draws: int, turn: int = 0) -> DrawnLikelihood:
-        """Return the likelihood on draws that follow each respondent's posterior at theta.
+    def adapted(self, theta: Floats, draws: int) -> DrawnLikelihood:
+        """Return the likelihood on fresh draws that follow each respondent's posterior at theta.
 
-        Each `turn` has other random numbers. Draws that had set their own posterior would flatter
-        it.
+        Draws that had set their own posterior would flatter it.
         """
+        self._turn += 1
         if self._likelihood and self._likelihood.nodes.count >= ROUGH_DRAWS // 2:
             posteriors = self._likelihood.refined_posteriors(theta)
         else:
             posteriors = laplace_posteriors(self.panel, theta)
-        random = stream(self.mixture.seed, "draws", draws, turn)
+        random = stream(self.mixture.seed, "draws", draws, self._turn)
         rules = QuadratureRules.drawn(len(self.panel), len(self.mixture.tastes), draws, random)
         nodes = Draws(self.panel, theta, posteriors, rules)
         self._likelihood = DrawnLikelihood.on(self.panel, nodes)
@@ -70,22 +79,29 @@ class SimulatedLikelihood:
     ) -> tuple[Floats, DrawnLikelihood]:
         """Return a theta near the maximum, and the likelihood on the draws that led to it.
 
-        It ends early if a round gains less than `least_gain`.
+        It ends early if a round gains less than `least_gain`. A round that fresh draws show to
+        have lost ground had only fitted the noise in its own, and is undone.
         """
         noise = max(self.noise_in_gain(draws), least_gain)
         # The more people there are, the less a gain in the log-likelihood moves each posterior.
         near = len(self.panel) / 200
-        for turn in range(_MOST_ROUNDS):
-            likelihood = self.adapted(theta, draws, turn)
-            theta, gain, converged = self.climb(likelihood, theta, noise / 10, _STEPS_A_ROUND)
-            if gain < noise or (converged and gain < near) or diverges(theta):
+        last_theta, last_value = theta, -np.inf
+        for _ in range(_MOST_ROUNDS):
+            likelihood = self.adapted(theta, draws)
+            end = self.climb(likelihood, theta, noise / 10, _STEPS_A_ROUND)
+            if not end.first_value > last_value - noise - near:
+                self.inverse_hessian = None
+                return last_theta, self.adapted(last_theta, draws)
+            last_theta, last_value = theta, end.first_value
+            theta = end.theta
+            if end.gain < noise or (end.converged and end.gain < near) or diverges(theta):
                 break
         return theta, likelihood
 
     def climb(
         self, likelihood: DrawnLikelihood, theta: Floats, tolerance: float, steps: int
-    ) -> tuple[Floats, float, bool]:
-        """Run BFGS on one set of draws. Return where it ends, its gain, and if it converged."""
+    ) -> Climb:
+        """Run BFGS on one set of draws."""
         table = self.model.parameters
         if self.inverse_hessian is None:
             bhhh = likelihood.scored(theta).hessian
@@ -101,4 +117,4 @@ class SimulatedLikelihood:
         with np.errstate(all="ignore"):  # a step to a value that is not finite is refused
             end = bfgs(recorded, theta[None], inverse, tolerance, table, steps, patience=1)
         self.inverse_hessian = end.inverse[0]
-        return end.theta[0], end.value[0] - values[0], bool(end.converged[0])
+        return Climb(end.theta[0], values[0], end.value[0] - values[0], bool(end.converged[0]))

@@ -39,7 +39,12 @@ class SimulationError:
         return float(np.nan_to_num(np.max(excesses), nan=1e3))
 
     def draws_for_estimates(self, draws: int) -> int:
-        return _grown(draws, self._excess)
+        """Return the draws to try next. For the standard errors alone, they are doubled.
+
+        Their error is judged from fewer draws, which may not even have reached the maximum.
+        """
+        doubled = 2 * draws if self._excess > 1 else draws
+        return max(_grown(draws, self.estimates / _AIM_IN_ESTIMATES), doubled)
 
     def draws_for_log_likelihood(self, draws: int) -> int:
         return _grown(draws, self.log_likelihood / _AIM_IN_LOG_LIKELIHOOD)
