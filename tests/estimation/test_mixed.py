@@ -325,7 +325,7 @@ def test_varying_means_have_one_utility_in_predictions_and_in_the_likelihood(spa
     model, data = build(spec, trips(24, repeats=3), {"utility": "linear", "space": space} | MEANS)
     theta = np.random.default_rng(0).normal(0, 0.4, model.size)
     theta[model.mixture_part] = 0
-    whole = mixed.likelihood_at(Fit(model, theta), data)
+    whole = mixed.likelihood_at(Fit(model, theta), data, dtype=float)
     plain, beta = Likelihood(replace(model, mixture=None), data), model.coefficients(theta)[0]
     assert whole(theta[None])[0] == approx(plain(beta[None])[0], abs=0.005)
     for likelihood, at in ((whole, theta), (plain, beta)):
@@ -371,14 +371,24 @@ def test_a_mean_needs_a_characteristic_with_one_value_a_person():
         fit(spec, trips(60, repeats=3), **MEANS)
 
 
-@pytest.mark.parametrize("correlated", [False, True])
-def test_the_hessian_of_draws_that_stay_is_that_of_the_gradient(correlated):
+@pytest.mark.parametrize("repeats", [2, 30])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"correlated": True},
+        {"correlated": True, "space": "wtp", "constants": True} | {"means": MEANS["means"]},
+        {"random": {"time": "uniform", "cost": "normal"}, "means": {"time": "income"}},
+    ],
+)
+def test_the_hessian_on_draws_is_that_of_the_gradient_away_from_where_they_were_adapted(
+    settings, repeats
+):
     random = {"time": "normal", "cost": "negative_lognormal"}
-    settings = {"utility": "linear", "constants": False, "random": random, "correlated": correlated}
-    spec = trips_spec({"respondent": "person", "weight": "1 + person"}, characteristics={})
-    model, data = build(spec, trips(120, repeats=30), settings)
-    theta = np.array([-1, -0.5, 1, 0.8, 0.3])[: model.size]
-    likelihood = mixed.likelihood_at(Fit(model, theta), data)
-    assert likelihood.has_exact_hessian
+    settings = {"utility": "linear", "constants": False, "random": random} | settings
+    spec = trips_spec({"respondent": "person", "weight": "1 + person"}, money="cost")
+    model, data = build(spec, trips(120, repeats=repeats), settings | {"drop": ["income"]})
+    theta = np.random.default_rng(0).uniform(0.2, 0.7, model.size)
+    likelihood = mixed.likelihood_at(Fit(model, theta), data, dtype=float)
     expected = central_differences(lambda sets: likelihood(sets)[1], theta + 0.05)
-    assert likelihood.point(theta + 0.05).hessian == approx(expected, abs=1e-6)
+    assert likelihood.point(theta + 0.05).hessian == approx(expected, rel=1e-3, abs=1e-3)

@@ -43,15 +43,14 @@ class TwoClassSet(NodeSet):
         return Scores(np.array([1]), weights @ deviations[:, None])
 
 
-@pytest.mark.parametrize(("tasks", "is_reweighted"), [(1, False), (20, True)])
-def test_classes_of_mixed_logits_have_their_weighted_sum_and_its_gradient(tasks, is_reweighted):
+@pytest.mark.parametrize("tasks", [1, 20])
+def test_classes_of_mixed_logits_have_their_weighted_sum_and_its_gradient(tasks):
     settings = {"constants": False, "use": ["time", "cost"], "random": {"time": "normal"}}
     spec = trips_spec({"respondent": "person", "weight": "1 + person"})
     model, data = build(spec, trips(12 * tasks, repeats=tasks), {"utility": "linear"} | settings)
-    simulated = SimulatedLikelihood(model, data)
+    simulated = SimulatedLikelihood(model, data, float)
     thetas = THETA * FACTORS.T
-    within = [simulated.adapted(theta, simulated.rules(16)) for theta in thetas]
-    assert bool(len(within[0].nodes.reweighting)) == is_reweighted
+    within = [simulated.adapted(theta, 16) for theta in thetas]
     nodes = NestedNodes(TwoClasses(), [likelihood.nodes for likelihood in within], [0, 1])
     likelihood = RespondentLikelihood.on(simulated.panel, nodes)
 

@@ -174,7 +174,7 @@ def test_mixed_gradient_and_hessian(tastes, kernel):
         spec, sample(), {"utility": "linear"} | tastes | {"draws": 8} | KERNELS[kernel]
     )
     [theta] = somewhere(model)
-    panel = mixed.likelihood_at(Fit(model, theta), data)
+    panel = mixed.likelihood_at(Fit(model, theta), data, dtype=float)
     point = panel.point(theta)
     np.testing.assert_allclose(
         point.gradient, differences(lambda t: panel(t[None])[0][0], theta), atol=1e-6

@@ -35,6 +35,21 @@ class DrawnLikelihood(RespondentLikelihood):
             groups.append((group.people, draws.proposals.refined(*arguments)))
         return Posteriors.joined(groups)
 
+    def with_efficiency(self, theta: Floats) -> tuple[Floats, Floats, float]:
+        """Return the value (1,) and the gradient (1, P), and how well the draws suit this theta.
+
+        That is the geometric mean, over the respondents, of Kish's effective number of draws.
+        """
+        value, gradient = np.zeros(1), np.zeros((1, len(theta)))
+        log_effective = 0.0
+        for _, block in self.by_group(theta):
+            value += block.values().sum()
+            gradient += block.gradient()
+            log_effective -= np.log(np.vecdot(block.posterior, block.posterior)).sum()
+        return *self.penalised(theta[None], value, gradient), np.exp(
+            log_effective / len(self.panel)
+        )
+
     def _gradient_differences(self, at: Point, steps: Floats, among: Bools) -> Floats:
         loadings = self.nodes.loadings
         others = among.copy()

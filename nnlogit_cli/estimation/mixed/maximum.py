@@ -22,9 +22,11 @@ from nnlogit_cli.estimation.respondents.crossed_markets import with_crossed_mark
 from nnlogit_cli.models.model import Model
 
 _MOST_DRAWS = 16_384
-# Limits on cases times alternatives times draws, unless `draws` asks for more. Past the second,
-# draws are added only for the sake of the estimates and their errors.
+# Limits on cases times alternatives times draws, unless `draws` asks for more. The Hessian takes
+# that for each random coefficient, so beyond a few the first is divided among them. Past the
+# second, draws are added only for the sake of the estimates and their errors.
 _MOST_VALUES = 400_000_000
+_FEW_COEFFICIENTS = 5
 _MOST_VALUES_FOR_LOG_LIKELIHOOD = 100_000_000
 # Newton's step is taken on trust if it moves no parameter by more standard errors than this.
 _SHORT_STEP = 0.3
@@ -68,27 +70,37 @@ def maximise(
     requested_draws = simulated.mixture.draws
     values_a_draw = simulated.panel.data.available.size
     first_draws = simulated.rough_draws
-    most_draws = max(min(_MOST_VALUES // values_a_draw, _MOST_DRAWS), 2 * first_draws)
+    work_a_draw = values_a_draw * max(len(simulated.mixture.tastes) / _FEW_COEFFICIENTS, 1)
+    most_draws = max(min(int(_MOST_VALUES / work_a_draw), _MOST_DRAWS), 2 * first_draws)
     if requested_draws or is_rough:
         most_draws = requested_draws or 4 * first_draws
     first_draws = max(min(first_draws, most_draws // 2), 2)
     affordable = min(_MOST_VALUES_FOR_LOG_LIKELIHOOD // values_a_draw, most_draws)
 
-    maximum = _maximum_on(simulated, first_draws, theta, None, diverges)
+    maximum = _maximum_on(simulated, first_draws, theta, None, diverges, is_last=False)
     while maximum.error and maximum.draws < most_draws:
-        error, draws = maximum.error, maximum.draws
-        needed = max(error.draws_for_estimates(draws), 2 * first_draws)
-        if not maximum.is_reached and draws <= 8 * first_draws:
-            needed = max(needed, 2 * draws)
-        if needed == draws and (wanted := error.draws_for_log_likelihood(draws)) <= affordable:
-            needed = wanted
-        if not requested_draws and (
-            needed == draws or (draws > 8 * first_draws and error.is_hopeless)
-        ):
+        needed = requested_draws or _draws_needed(maximum, first_draws, affordable)
+        if needed == maximum.draws:
             break
-        draws = requested_draws or min(needed, most_draws)
-        maximum = _maximum_on(simulated, draws, maximum.theta, maximum, diverges)
+        draws = min(needed, most_draws)
+        maximum = _maximum_on(
+            simulated, draws, maximum.theta, maximum, diverges, draws == most_draws
+        )
     return maximum
+
+
+def _draws_needed(maximum: SimulatedMaximum, first_draws: int, affordable: int) -> int:
+    """Return the draws to go on with, which are the maximum's own if no more would help."""
+    error, draws = maximum.error, maximum.draws
+    assert error
+    is_early = draws <= 8 * first_draws
+    if error.is_hopeless and not is_early:
+        return draws
+    needed = error.draws_for_estimates(draws)
+    if draws == first_draws or (is_early and not maximum.is_reached):
+        return max(needed, 2 * draws)
+    for_log_likelihood = error.draws_for_log_likelihood(draws)
+    return for_log_likelihood if needed == draws and for_log_likelihood <= affordable else needed
 
 
 def _maximum_on(
@@ -97,8 +109,12 @@ def _maximum_on(
     theta: Floats,
     previous: SimulatedMaximum | None,
     diverges: Diverges,
+    is_last: bool,
 ) -> SimulatedMaximum:
-    """Return the maximum on so many draws. The Hessian is kept from fewer, if they were enough."""
+    """Return the maximum on so many draws. The Hessian is kept from fewer, if they were enough.
+
+    Where more draws must follow anyway, it does not insist on reaching the maximum.
+    """
     table = simulated.model.parameters
     curvature = earlier = previous.curvature if previous else None
     if previous and previous.is_reached and _is_settled(previous):
@@ -106,7 +122,7 @@ def _maximum_on(
     else:
         theta, likelihood = simulated.ascend(theta, draws, diverges)
         curvature = None
-    for attempts_left in reversed(range(_MOST_ATTEMPTS if previous else 1)):
+    for attempts_left in reversed(range(_MOST_ATTEMPTS)):
         sample = SplitSample.at(likelihood, theta)
         if not diverges(theta):
             curvature = curvature or _curvature(likelihood, theta, earlier)
@@ -118,7 +134,9 @@ def _maximum_on(
         is_short = (step**2 <= _SHORT_STEP**2 * simulated.inverse_hessian.diagonal()).all()
         ascent = _direction_of_ascent(point, simulated.model)
         is_reached = bool(is_short and ascent is None)
-        if is_reached or not attempts_left:
+        error = sample.error(curvature.responses, curvature.error or 0.0)
+        will_go_on = not is_last and (not previous or error.draws_for_estimates(draws) > draws)
+        if is_reached or will_go_on or not attempts_left:
             break
         if ascent is not None:
             theta, likelihood = simulated.ascend(table.clip(theta + ascent), draws, diverges)
@@ -128,8 +146,6 @@ def _maximum_on(
     if is_reached:
         theta = table.clip(theta + step)
         value += step @ sample.gradient / 2
-    assert curvature
-    error = sample.error(curvature.responses, curvature.error or 0.0)
     return SimulatedMaximum(
         theta, value + table.penalty_at(theta), draws, is_reached, curvature, error
     )

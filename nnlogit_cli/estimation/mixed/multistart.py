@@ -1,6 +1,6 @@
 """Brings a mixed logit near its highest maximum, on few draws and perhaps from several starts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np

@@ -22,7 +22,9 @@ from nnlogit_cli.models.model import Model
 
 ROUGH_DRAWS = 32  # enough to come near the maximum, with a few random coefficients
 _MOST_ROUNDS = 40  # of adapting the draws
+_IDLE_ROUNDS = 3
 _STEPS_A_ROUND = 8
+_LEAST_EFFICIENCY = 0.7  # of the draws, as a share of what it was where they were adapted
 
 Diverges = Callable[[Floats], object]  # true of a theta at which it is useless to go on
 
@@ -79,42 +81,50 @@ class SimulatedLikelihood:
     ) -> tuple[Floats, DrawnLikelihood]:
         """Return a theta near the maximum, and the likelihood on the draws that led to it.
 
-        It ends early if a round gains less than `least_gain`. A round that fresh draws show to
-        have lost ground had only fitted the noise in its own, and is undone.
+        It ends early if a round gains less than `least_gain`. It ends too when fresh draws have
+        shown no gain for a few rounds, since those rounds only fitted the noise in their own.
         """
         noise = max(self.noise_in_gain(draws), least_gain)
         # The more people there are, the less a gain in the log-likelihood moves each posterior.
         near = len(self.panel) / 200
-        last_theta, last_value = theta, -np.inf
+        fresh_values = []
         for _ in range(_MOST_ROUNDS):
             likelihood = self.adapted(theta, draws)
             end = self.climb(likelihood, theta, noise / 10, _STEPS_A_ROUND)
-            if not end.first_value > last_value - noise - near:
-                self.inverse_hessian = None
-                return last_theta, self.adapted(last_theta, draws)
-            last_theta, last_value = theta, end.first_value
             theta = end.theta
-            if end.gain < noise or (end.converged and end.gain < near) or diverges(theta):
+            fresh_values.append(end.first_value)
+            is_idle = len(fresh_values) - np.argmax(fresh_values) > _IDLE_ROUNDS
+            if (
+                end.gain < noise
+                or (end.converged and end.gain < near)
+                or is_idle
+                or diverges(theta)
+            ):
                 break
         return theta, likelihood
 
     def climb(
         self, likelihood: DrawnLikelihood, theta: Floats, tolerance: float, steps: int
     ) -> Climb:
-        """Run BFGS on one set of draws."""
+        """Run BFGS on one set of draws, but not so far that a few of them take all the weight."""
         table = self.model.parameters
         if self.inverse_hessian is None:
             bhhh = likelihood.scored(theta).hessian
-            self.inverse_hessian = inverse_among(bhhh + 0.01 * np.diag(np.diag(bhhh)), table.free)
-        values = []
+            # Its error grows with the parameters that each respondent's score must serve.
+            damping = max(0.01, self.model.size / len(self.panel)) * np.diag(np.diag(bhhh))
+            self.inverse_hessian = inverse_among(bhhh + damping, table.free)
+        values, efficiencies = [], []
 
-        def recorded(thetas: Floats) -> tuple[Floats, Floats]:
-            value, gradient = likelihood(thetas)
+        def trusted(thetas: Floats) -> tuple[Floats, Floats]:
+            value, gradient, efficiency = likelihood.with_efficiency(thetas[0])
             values.append(value.item())
-            return value, gradient
+            efficiencies.append(efficiency)
+            return value if efficiency > _LEAST_EFFICIENCY * efficiencies[
+                0
+            ] else value - np.inf, gradient
 
         inverse = self.inverse_hessian[None]
         with np.errstate(all="ignore"):  # a step to a value that is not finite is refused
-            end = bfgs(recorded, theta[None], inverse, tolerance, table, steps, patience=1)
+            end = bfgs(trusted, theta[None], inverse, tolerance, table, steps, patience=1)
         self.inverse_hessian = end.inverse[0]
         return Climb(end.theta[0], values[0], end.value[0] - values[0], bool(end.converged[0]))

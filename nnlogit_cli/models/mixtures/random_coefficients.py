@@ -28,8 +28,9 @@ from nnlogit_cli.spec.checks.consistency import unknown
 from nnlogit_cli.spec.model_settings import EVERY_COEFFICIENT, Distribution
 from nnlogit_cli.spec.selection import ModelRequest
 
-_POPULATION_OF_ONE = 256  # the sets that predictions average over, with one random coefficient
-_POPULATION_OF_SEVERAL = 512
+# The sets that predictions average over: with one random coefficient, with a few, and with more.
+_POPULATION_OF_ONE, _POPULATION_OF_FEW, _POPULATION_OF_MANY = 256, 512, 1024
+_FEW = 6
 _MANY_SETS = 16_381  # for accurate figures of a few coefficients; a prime, for the lattice
 _MOST_HERMITE_NODES = 48  # in one dimension
 _FEWEST_HERMITE_NODES = 4  # with fewer, a lattice is the more accurate
@@ -84,7 +85,9 @@ class RandomCoefficients(Mixture):
         cls, request: ModelRequest, utility: Utility, data: ChoiceData
     ) -> "RandomCoefficients":
         coefficients = _named_coefficients(request, utility, data)
-        count = _POPULATION_OF_ONE if len(coefficients) == 1 else _POPULATION_OF_SEVERAL
+        count = _POPULATION_OF_FEW if len(coefficients) <= _FEW else _POPULATION_OF_MANY
+        if len(coefficients) == 1:
+            count = _POPULATION_OF_ONE
         slices = _even_slices(len(coefficients), count)
         return cls(
             coefficients,
