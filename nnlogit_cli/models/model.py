@@ -143,6 +143,11 @@ class Model:
         return self.utility.has_hessian and self.kernel.has_hessian
 
     @property
+    def is_built_in(self) -> bool:
+        """Whether all its parts are nnlogit's own, and so are known to work in single precision."""
+        return all(type(part).__module__.startswith("nnlogit_cli.") for part in self.parts)
+
+    @property
     def width(self) -> int:
         """The number of values that prediction holds for one case, which sets a block's size."""
         return self.batch_width(1)

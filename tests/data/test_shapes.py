@@ -165,9 +165,10 @@ def test_the_advice_for_a_blank_opt_out_keeps_it():
         models={"m": {"utility": "linear", "constants": ["i0"]}},
     )
     message = refusal(shop_spec(), rows)
-    assert "0 if missing(price) else price" in message and "data.keep" not in message
-    filled = {name: f"0 if missing({name}) else {name}" for name in ("price", "big")}
-    advised = api.fit(shop_spec(attributes=filled | {"opt_out": "missing(price)"}), rows)
+    assert "data.opt_out: missing(price)" in message and "data.keep" not in message
+    advised = api.fit(
+        shop_spec({"opt_out": "missing(price)"}, models={"m": {"utility": "linear"}}), rows
+    )
     assert sorted(estimates(advised).values()) == pytest.approx(
         sorted(estimates(api.fit(listed, rows)).values())
     )

@@ -28,7 +28,7 @@ def test_every_kind_of_model_has_its_figures():
     result = api.compare(spec, trips(400, repeats=4), folds=2, jobs=1)
     figures = result.figures(["time"])
     assert list(figures) == [
-        *("shares", "responses", "utility", "network-linear", "network-net"),
+        *("shares", "responses", "utility", "tastes-mixed", "network-linear", "network-net"),
         *("held-out", "calibration", "annealing", "epochs"),
     ]
     records = result.record["models"]

@@ -80,7 +80,7 @@ FAULTS = {
     "models: {m: {utility: linear, use: time, cost}}": ["m.cost", "[ ] round the list"],
     "seed: soon": ["seed", "whole number", "soon"],
     "base: Buss": ["Did you mean bus?"],
-    "split: 0.2": ["test and folds", "found 0.2"],
+    "split: 0.2": ["test, folds and tasks", "found 0.2"],
     "split: {test: 0.2, folds: 5}": ["not both"],
     "signs: {time: negatve}": ["Did you mean negative?"],
     "characteristics: {time: x}": ["an attribute has this name"],

@@ -29,7 +29,7 @@ _MESSAGES = {
     ),
     "blank row": (
         "column {name} is missing in {location}. Fill it in. If those rows are an opt-out, "
-        "mark them with data.opt_out: missing({name})."
+        "mark them with data.opt_out: missing({name}) or, if they name it, with opt_out: true."
     ),
     "blank flag": (
         "column {name} is missing in {location}. Fill it in or, if a blank means "

@@ -9,6 +9,7 @@ from nnlogit_cli.estimation.inference import delta_method
 from nnlogit_cli.estimation.inference.covariance import covariances, inverse_among
 from nnlogit_cli.estimation.likelihood import Point
 from nnlogit_cli.estimation.mixed.boundary import floored_near_zero, is_regular, vanishing_loadings
+from nnlogit_cli.estimation.mixed.draw_limits import DrawLimits
 from nnlogit_cli.estimation.mixed.likelihood import DrawnLikelihood
 from nnlogit_cli.estimation.mixed.simulated import Diverges, SimulatedLikelihood
 from nnlogit_cli.estimation.mixed.simulation_error import (
@@ -19,15 +20,7 @@ from nnlogit_cli.estimation.mixed.simulation_error import (
 )
 from nnlogit_cli.estimation.optimisers.newton import newton_step
 from nnlogit_cli.estimation.respondents.crossed_markets import with_crossed_markets
-from nnlogit_cli.models.model import Model
 
-_MOST_DRAWS = 16_384
-# Limits on cases times alternatives times draws, unless `draws` asks for more. The Hessian takes
-# that for each random coefficient, so beyond a few the first is divided among them. Past the
-# second, draws are added only for the sake of the estimates and their errors.
-_MOST_VALUES = 400_000_000
-_FEW_COEFFICIENTS = 5
-_MOST_VALUES_FOR_LOG_LIKELIHOOD = 100_000_000
 # Newton's step is taken on trust if it moves no parameter by more standard errors than this.
 _SHORT_STEP = 0.3
 _MOST_ATTEMPTS = 4  # at a maximum, on one number of draws
@@ -67,40 +60,14 @@ def maximise(
 
     Two numbers of draws at least are compared. A rough fit, as in a fold, takes few.
     """
-    requested_draws = simulated.mixture.draws
-    values_a_draw = simulated.panel.data.available.size
-    first_draws = simulated.rough_draws
-    work_a_draw = values_a_draw * max(len(simulated.mixture.tastes) / _FEW_COEFFICIENTS, 1)
-    most_draws = max(min(int(_MOST_VALUES / work_a_draw), _MOST_DRAWS), 2 * first_draws)
-    if requested_draws or is_rough:
-        most_draws = requested_draws or 4 * first_draws
-    first_draws = max(min(first_draws, most_draws // 2), 2)
-    affordable = min(_MOST_VALUES_FOR_LOG_LIKELIHOOD // values_a_draw, most_draws)
-
-    maximum = _maximum_on(simulated, first_draws, theta, None, diverges, is_last=False)
-    while maximum.error and maximum.draws < most_draws:
-        needed = requested_draws or _draws_needed(maximum, first_draws, affordable)
-        if needed == maximum.draws:
+    limits = DrawLimits.of(simulated, is_rough)
+    maximum = _maximum_on(simulated, limits.first, theta, None, diverges, limits)
+    while maximum.error:
+        draws = limits.after(maximum.draws, maximum.error, maximum.is_reached)
+        if draws == maximum.draws:
             break
-        draws = min(needed, most_draws)
-        maximum = _maximum_on(
-            simulated, draws, maximum.theta, maximum, diverges, draws == most_draws
-        )
+        maximum = _maximum_on(simulated, draws, maximum.theta, maximum, diverges, limits)
     return maximum
-
-
-def _draws_needed(maximum: SimulatedMaximum, first_draws: int, affordable: int) -> int:
-    """Return the draws to go on with, which are the maximum's own if no more would help."""
-    error, draws = maximum.error, maximum.draws
-    assert error
-    is_early = draws <= 8 * first_draws
-    if error.is_hopeless and not is_early:
-        return draws
-    needed = error.draws_for_estimates(draws)
-    if draws == first_draws or (is_early and not maximum.is_reached):
-        return max(needed, 2 * draws)
-    for_log_likelihood = error.draws_for_log_likelihood(draws)
-    return for_log_likelihood if needed == draws and for_log_likelihood <= affordable else needed
 
 
 def _maximum_on(
@@ -109,41 +76,42 @@ def _maximum_on(
     theta: Floats,
     previous: SimulatedMaximum | None,
     diverges: Diverges,
-    is_last: bool,
+    limits: DrawLimits,
 ) -> SimulatedMaximum:
-    """Return the maximum on so many draws. The Hessian is kept from fewer, if they were enough.
+    """Return the maximum on so many draws.
 
-    Where more draws must follow anyway, it does not insist on reaching the maximum.
+    The Hessian is kept from fewer, if they were enough or if these are too many. Where more draws
+    must follow anyway, it does not insist on reaching the maximum.
     """
     table = simulated.model.parameters
     curvature = earlier = previous.curvature if previous else None
-    if previous and previous.is_reached and _is_settled(previous):
+    keeps_hessian = draws > limits.for_hessian
+    if previous and previous.is_reached and (keeps_hessian or _is_settled(previous)):
         likelihood = simulated.adapted(theta, draws)
     else:
         theta, likelihood = simulated.ascend(theta, draws, diverges)
-        curvature = None
+        curvature = curvature if keeps_hessian else None
     for attempts_left in reversed(range(_MOST_ATTEMPTS)):
         sample = SplitSample.at(likelihood, theta)
-        if not diverges(theta):
-            curvature = curvature or _curvature(likelihood, theta, earlier)
-        if not curvature or diverges(theta):
+        curvature = None if diverges(theta) else curvature or _curvature(likelihood, theta, earlier)
+        if not curvature:
             return SimulatedMaximum(theta, sample.value + table.penalty_at(theta), draws)
-        point = replace(curvature.point, theta=theta, gradient=sample.gradient)
+        point = replace(curvature.point, theta=theta, gradient=sample.plain_gradient)
         simulated.inverse_hessian = inverse_among(point.hessian, table.free)
-        step = newton_step(point, table)
-        is_short = (step**2 <= _SHORT_STEP**2 * simulated.inverse_hessian.diagonal()).all()
-        ascent = _direction_of_ascent(point, simulated.model)
+        variances = simulated.inverse_hessian.diagonal()
+        is_short = (newton_step(point, table) ** 2 <= _SHORT_STEP**2 * variances).all()
+        ascent = _step_off_saddle(likelihood, point)
         is_reached = bool(is_short and ascent is None)
         error = sample.error(curvature.responses, curvature.error or 0.0)
-        will_go_on = not is_last and (not previous or error.draws_for_estimates(draws) > draws)
-        if is_reached or will_go_on or not attempts_left:
+        if is_reached or not attempts_left or limits.after(draws, error, True) > draws:
             break
         if ascent is not None:
             theta, likelihood = simulated.ascend(table.clip(theta + ascent), draws, diverges)
         theta = simulated.climb(likelihood, theta, _TOLERANCE, _MOST_STEPS).theta
-        curvature = None
+        curvature = curvature if keeps_hessian else None
     value = sample.value
     if is_reached:
+        step = newton_step(replace(point, gradient=sample.gradient), table)
         theta = table.clip(theta + step)
         value += step @ sample.gradient / 2
     return SimulatedMaximum(
@@ -157,17 +125,25 @@ def _is_settled(maximum: SimulatedMaximum) -> bool:
     return error is not None and error <= AIM_IN_STANDARD_ERRORS
 
 
-def _direction_of_ascent(point: Point, model: Model) -> Floats | None:
-    """Return a step of one standard error off a saddle, or None if the point is no saddle."""
+def _step_off_saddle(likelihood: DrawnLikelihood, point: Point) -> Floats | None:
+    """Return a step along which the likelihood curves upward and gains, if there is one.
+
+    Where it is nearly flat, noise can make the Hessian curve upward though nothing is to be gained.
+    """
+    model = likelihood.model
     inside = model.parameters.is_interior(point.theta)
     hessian = point.hessian[np.ix_(inside, inside)]
     scale = np.sqrt(np.abs(np.diag(hessian))) + 1e-100
     eigenvalues, vectors = np.linalg.eigh(hessian / np.outer(scale, scale))
     if eigenvalues.max(initial=-1) < 1e-6:
         return None
-    step = np.zeros(model.size)
-    step[inside] = vectors[:, -1] / scale / np.sqrt(max(eigenvalues[-1], 0.1))
-    return step * np.copysign(1, step @ point.gradient)
+    direction = np.zeros(model.size)
+    direction[inside] = vectors[:, -1] / scale / np.sqrt(max(eigenvalues[-1], 0.1))
+    steps = np.outer([0, -1, -0.3, 0.3, 1], direction)  # in standard errors, were it a maximum
+    with np.errstate(all="ignore"):
+        values = likelihood.values(model.parameters.clip(point.theta + steps)).sum(axis=1)
+    gains = np.nan_to_num(values - values[0], nan=0)
+    return steps[gains.argmax()] if gains.max() > _SHORT_STEP**2 / 2 else None
 
 
 def _curvature(

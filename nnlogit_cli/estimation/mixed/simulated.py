@@ -45,7 +45,7 @@ class SimulatedLikelihood:
     def __init__(self, model: Model, data: ChoiceData, dtype: Any = np.float32) -> None:
         self.model = model
         self.mixture = model.mixture_as(RandomCoefficients)
-        self.panel = Panel(model, data, dtype)
+        self.panel = Panel(model, data, dtype if model.is_built_in else float)
         self.inverse_hessian: Floats | None = None
         self._likelihood: DrawnLikelihood | None = None
         self._turn = 0

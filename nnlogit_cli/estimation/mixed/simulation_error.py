@@ -8,6 +8,7 @@ import numpy as np
 from nnlogit_cli.arrays import Floats
 from nnlogit_cli.estimation.inference.delta_method import standard_errors
 from nnlogit_cli.estimation.mixed.likelihood import DrawnLikelihood
+from nnlogit_cli.estimation.mixed.simulated import ROUGH_DRAWS
 from nnlogit_cli.estimation.result import FreshDraws
 
 # With no `draws` in the spec, they grow until the errors are below these.
@@ -39,12 +40,7 @@ class SimulationError:
         return float(np.nan_to_num(np.max(excesses), nan=1e3))
 
     def draws_for_estimates(self, draws: int) -> int:
-        """Return the draws to try next. For the standard errors alone, they are doubled.
-
-        Their error is judged from fewer draws, which may not even have reached the maximum.
-        """
-        doubled = 2 * draws if self._excess > 1 else draws
-        return max(_grown(draws, self.estimates / _AIM_IN_ESTIMATES), doubled)
+        return _grown(draws, np.nan_to_num(self.estimates, nan=1e3) / _AIM_IN_ESTIMATES)
 
     def draws_for_log_likelihood(self, draws: int) -> int:
         return _grown(draws, self.log_likelihood / _AIM_IN_LOG_LIKELIHOOD)
@@ -79,11 +75,13 @@ class SplitSample:
 
     The log of a noisy mean is too low, by twice as much on half of the draws. That bias adds up
     over respondents while their noise cancels, so the jackknife takes it out of the value and the
-    gradient. More respondents then need no more draws.
+    gradient. More respondents then need no more draws. With very few draws the jackknife would add
+    more noise than it takes away, and is not used.
     """
 
     value: float  # less any penalty
     gradient: Floats
+    plain_gradient: Floats  # with the bias left in, as a search on these draws sees it
     value_on_half: float
     value_variance: float  # over independent sets of draws
     gradient_covariance: Floats
@@ -94,6 +92,7 @@ class SplitSample:
         value_variance = 0.0
         gradient_covariance = np.zeros((len(theta), len(theta)))
         value, gradient = np.zeros(1), np.zeros((1, len(theta)))
+        value_bias, gradient_bias = 0.0, np.zeros(len(theta))
         on_half = 0.0
         is_first = np.arange(draws.count) < draws.count // 2
         for _, block in likelihood.by_group(theta):
@@ -104,14 +103,24 @@ class SplitSample:
             [first_values], [second_values] = first.values(), second.values()
             first_scores, second_scores = first.scores(), second.scores()
             share = block.posterior @ is_first  # of the first half, in each respondent's sum
-            value += 2 * block.values().sum() - (first_values + second_values).sum() / 2
-            gradient += first_scores @ (2 * share - 0.5) + second_scores @ (1.5 - 2 * share)
-            on_half += float(second_values.sum())
-            value_variance += float(np.sum((first_values - second_values) ** 2)) / 4
+            value += block.values().sum()
+            gradient += first_scores @ share + second_scores @ (1 - share)
+            value_bias += ((first_values + second_values) / 2 - block.values()).sum()
             differences = (first_scores - second_scores) / 2
+            gradient_bias += differences @ (1 - 2 * share)
             gradient_covariance += differences @ differences.T
+            value_variance += float(np.sum((first_values - second_values) ** 2)) / 4
+            on_half += float(second_values.sum())
         likelihood.penalised(theta[None], value, gradient)
-        return cls(float(value[0]), gradient[0], on_half, value_variance, gradient_covariance)
+        is_corrected = draws.count >= ROUGH_DRAWS
+        return cls(
+            float(value[0] - is_corrected * value_bias),
+            gradient[0] - is_corrected * gradient_bias,
+            gradient[0],
+            on_half,
+            value_variance,
+            gradient_covariance,
+        )
 
     def error(self, responses: Floats, error_of_standard_errors: float) -> SimulationError:
         """`responses` (F, P) take the gradient to the reported figures, in standard errors."""

@@ -71,7 +71,7 @@ def bounded_variates(shape: str, z: Floats) -> tuple[Floats, Floats]:
     from scipy.special import ndtr
 
     half_width = HALF_WIDTHS[shape]
-    both_tails = np.maximum(2 * ndtr(-np.abs(z)), 1e-300)
+    both_tails = np.maximum(2 * ndtr(-np.abs(z)), np.finfo(z.dtype).tiny)
     density = _normal_density(z)
     if shape == "uniform":
         return half_width * np.sign(z) * (1 - both_tails), 2 * half_width * density
