@@ -91,9 +91,8 @@ def growth() -> Iterator[list[str]]:
 
 
 def tastes() -> Iterator[list[str]]:
-    """The tomato survey: 3,147 people, with eight random tastes and with four classes."""
-    for model in ("mixed", "classes"):
-        yield [model, "28,323", *fit(specs.tomato(), model)]
+    """The tomato survey: 3,147 people, in four classes."""
+    yield ["classes", "28,323", *fit(specs.tomato(), "classes")]
 
 
 def seeds() -> Iterator[list[str]]:

@@ -113,6 +113,20 @@ def tomato() -> Path:
     return _save("tomato", spec)
 
 
+def windmills() -> Path:
+    """The model independent: seven random coefficients in WTP space, on simulated choices."""
+    columns = ("farm2", "farm3", "height2", "height3", "redkite", "distance", "cost")
+    data = {"choice": "choice", "respondent": "id_individual", "keep": "not missing(choice)"}
+    random = dict.fromkeys(columns, "normal") | {"cost": "negative_lognormal"}
+    spec = {
+        "data": {"path": str(public_data("windmills.csv.gz")), **data},
+        "alternatives": {"today": {"code": 1}, "a": {"code": 2}, "b": {"code": 3}},
+        "attributes": {name: f"alt{{code}}_{name}" for name in columns},
+        "models": {"independent": {**LINEAR, "space": "wtp", "random": random}},
+    }
+    return _save("windmills", spec)
+
+
 def lpmc() -> Path:
     """London trips, tested on the last of three survey years."""
     transit = {
