@@ -11,7 +11,7 @@ _MOST_DRAWS = 16_384
 _MOST_VALUES = 400_000_000
 _MOST_VALUES_FOR_HESSIAN = 1_000_000_000
 _MOST_VALUES_FOR_LOG_LIKELIHOOD = 100_000_000
-_LEAST_GROWTH = 8  # times the first number, however large the data
+_LEAST_GROWTH = 16  # times the first number, however large the data
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,19 @@ def maximise(
         if draws == maximum.draws:
             break
         maximum = _maximum_on(simulated, draws, maximum.theta, maximum, diverges, limits)
+    has_old_hessian = maximum.draws > limits.for_hessian and not _is_settled(maximum.curvature)
+    if maximum.is_reached and has_old_hessian:
+        return _with_new_curvature(maximum, simulated.adapted(maximum.theta, limits.for_hessian))
     return maximum
+
+
+def _with_new_curvature(maximum: SimulatedMaximum, likelihood: DrawnLikelihood) -> SimulatedMaximum:
+    """Take the Hessian again, where it was kept from a rougher maximum."""
+    curvature = _curvature(likelihood, maximum.theta, maximum.curvature)
+    if not (curvature and maximum.error):
+        return maximum
+    error = replace(maximum.error, standard_errors=curvature.error or 0.0)
+    return replace(maximum, curvature=curvature, error=error)
 
 
 def _maximum_on(
@@ -85,8 +97,9 @@ def _maximum_on(
     """
     table = simulated.model.parameters
     curvature = earlier = previous.curvature if previous else None
-    keeps_hessian = draws > limits.for_hessian
-    if previous and previous.is_reached and (keeps_hessian or _is_settled(previous)):
+    was_reached = bool(previous and previous.is_reached)
+    keeps_hessian = draws > limits.for_hessian or (was_reached and _is_settled(curvature))
+    if was_reached and keeps_hessian:
         likelihood = simulated.adapted(theta, draws)
     else:
         theta, likelihood = simulated.ascend(theta, draws, diverges)
@@ -119,9 +132,9 @@ def _maximum_on(
     )
 
 
-def _is_settled(maximum: SimulatedMaximum) -> bool:
+def _is_settled(curvature: Curvature | None) -> bool:
     """Whether more draws will leave the standard errors as they are."""
-    error = maximum.curvature.error if maximum.curvature else None
+    error = curvature.error if curvature else None
     return error is not None and error <= AIM_IN_STANDARD_ERRORS
 
 
