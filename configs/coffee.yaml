@@ -21,9 +21,11 @@ characteristics:
 signs: {price: negative}
 money: price
 wtp: true
+split: {tasks: 2}
 scenarios:
   organic_at_a_euro_more:
     set: {organic_a: 1, price_a: price_a + 1 - organic_a}
 models:
   plain: {utility: linear, constants: [none], drop: [age]}
   classes: {extends: plain, classes: [2, 3], membership: [age]}
+  mixed: {extends: plain, random: normal, correlated: true}

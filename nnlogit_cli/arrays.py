@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[Any]  # float64, or float32 inside a network's search
+Floats = NDArray[Any]  # float64, or float32 inside a search
 Ints = NDArray[Any]
 Bools = Any  # NumPy types a reduction as an array or a scalar, which no caller could use
 

@@ -1,5 +1,8 @@
 """What is reported of a ratio."""
 
+from collections.abc import Iterable
+
+from nnlogit_cli.models.mixtures.class_names import class_of
 from nnlogit_cli.records import Hidden, Omitted, record
 
 UNBOUNDED = "unbounded"  # the denominator may be 0, so no finite interval holds the ratio
@@ -29,3 +32,8 @@ class RatioResult:
     sampling_error: Omitted[float] = None  # of a median of some of the cases; `se` includes it
     is_overall: Hidden[bool] = False  # it is not that of one alternative, segment or class
     expected_sign: Hidden[int] = 0  # by the spec's `signs`
+
+
+def ratios_of_classes(rows: Iterable[RatioResult]) -> set[str]:
+    """Return the names of the ratios of which each latent class has a row of its own."""
+    return {name for name, index in (class_of(row.name) for row in rows) if index is not None}

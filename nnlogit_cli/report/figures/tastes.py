@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from nnlogit_cli.analysis.model_result import ModelResult
 from nnlogit_cli.analysis.random_coefficients import Taste
+from nnlogit_cli.analysis.ratios.results import ratios_of_classes
 from nnlogit_cli.models.mixtures.class_names import class_of
 from nnlogit_cli.models.mixtures.distributions import Marginal
 from nnlogit_cli.report.figures.canvas import (
@@ -61,7 +62,7 @@ def charts(result: FitResult, data: FigureData) -> Iterator[Chart]:
 def _willingness_to_pay(model: ModelResult) -> _Points:
     """Return the model's, or each class's in place of their median. Constants are left out."""
     points: _Points = {}
-    of_classes = {class_of(r.name)[0] for r in model.ratios if class_of(r.name)[1] is not None}
+    of_classes = ratios_of_classes(model.ratios)
     for ratio in model.ratios:
         name, index = class_of(ratio.name)
         if not name.startswith("wtp[") or name.startswith("wtp[asc["):

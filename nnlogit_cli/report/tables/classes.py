@@ -106,7 +106,10 @@ def class_count_tables(models: list[ModelResult]) -> Iterator[Table]:
             "held-out loss", lambda m: m.held_out and m.held_out.person_log_loss, fixed_point, 4
         ),
     ]
-    is_tested = any(model.held_out for model in class_models)
-    note = "The loss is of whole respondents." if is_tested else "For held-out loss: --folds 5."
+    held_out = [model.held_out for model in class_models if model.held_out]
+    note = "For held-out loss: --folds 5."
+    if held_out:
+        tested = "each person's held-out tasks" if held_out[0].conditional else "whole respondents"
+        note = f"The loss is of {tested}."
     notes = [f"Lower BIC and loss are better. {note}"]
     yield tabulate("class_counts", "Number of classes", class_models, columns, notes=notes)

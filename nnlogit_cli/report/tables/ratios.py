@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from nnlogit_cli.analysis.model_result import ModelResult
-from nnlogit_cli.analysis.ratios.results import UNBOUNDED, RatioResult
+from nnlogit_cli.analysis.ratios.results import UNBOUNDED, RatioResult, ratios_of_classes
 from nnlogit_cli.models.mixtures.class_names import class_of
 from nnlogit_cli.report.number_formats import BLANK, interval, percent, significant
 from nnlogit_cli.report.table import Column, Table, as_one_note, column, tabulate
@@ -23,12 +23,12 @@ def ratio_tables(models: list[ModelResult], spec_order: Sequence[str] = ()) -> I
     The ratios that `spec_order` names come first, in that order.
     """
     yield from (_class_table(model) for model in models if model.classes)
-    rows = [
-        _Row(model.label, ratio)
-        for model in models
-        for ratio in model.ratios
-        if not _is_in_class_table(model, ratio)
-    ]
+    rows = []
+    for model in models:  # the median over classes is left out, since it jumps between them
+        of_classes = ratios_of_classes(model.ratios)
+        rows += [
+            _Row(model.label, r) for r in model.ratios if class_of(r.name)[0] not in of_classes
+        ]
     names = [*spec_order, *(row.ratio.name for row in rows)]
     order = list(dict.fromkeys(map(_base_name, names)))
     rows.sort(key=lambda row: order.index(_base_name(row.ratio.name)))
@@ -115,11 +115,3 @@ def _class_table(model: ModelResult) -> Table:
 def _mean_interval(ratio: RatioResult, form: str = "{}") -> str:
     text = interval(ratio.mean_low, ratio.mean_high, significant, 3)
     return "" if text == BLANK else form.format(text)
-
-
-def _is_in_class_table(model: ModelResult, ratio: RatioResult) -> bool:
-    """Whether it is one class's, or the median over classes, which jumps from one to another."""
-    of_classes = {
-        class_of(other.name)[0] for other in model.ratios if class_of(other.name)[1] is not None
-    }
-    return bool(model.classes) and class_of(ratio.name)[0] in of_classes

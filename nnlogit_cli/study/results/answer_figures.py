@@ -14,7 +14,7 @@ from nnlogit_cli.analysis.elasticities.elasticities import elasticities
 from nnlogit_cli.analysis.forecasts.calibration import calibrate
 from nnlogit_cli.analysis.forecasts.consistency import reads_rivals
 from nnlogit_cli.analysis.forecasts.forecasts import Forecast, Forecaster
-from nnlogit_cli.analysis.ratios.results import UNBOUNDED, RatioResult
+from nnlogit_cli.analysis.ratios.results import UNBOUNDED, RatioResult, ratios_of_classes
 from nnlogit_cli.data.changes.scenarios import ScenarioData, checked_scenarios
 from nnlogit_cli.data.choice_data import ChoiceData
 from nnlogit_cli.data.dataset import Dataset
@@ -29,11 +29,23 @@ Figures = dict[str, Figure]  # by name
 
 
 def ratio_figures(rows: Sequence[RatioResult], spec: Spec) -> Figures:
-    """Return the overall value of each ratio and willingness to pay."""
+    """Return the overall value of each ratio and willingness to pay.
+
+    Over latent classes that is the mean, where there is one, since the median is one class's.
+    """
+    of_classes = ratios_of_classes(rows)
     figures = {}
     for row in rows:
         if not row.is_overall:
             continue
+        if row.name in of_classes and row.mean is not None:
+            row = replace(
+                row,
+                estimate=row.mean,
+                low=row.mean_low,
+                high=row.mean_high,
+                interval="delta method",
+            )
         ratio = spec.ratios.get(row.name)
         low, high = _or_nan(row.low), _or_nan(row.high)
         if row.interval == UNBOUNDED:
