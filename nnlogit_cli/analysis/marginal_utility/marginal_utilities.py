@@ -49,8 +49,13 @@ def evaluate_effect(fit: Fit, coefficients: Floats, effect: Effect, dataset: Dat
 
     if effect.is_uniform:
         return evaluate_block(dataset if len(dataset) == 1 else dataset[:1])
-    slices = blocks(len(dataset), fit.model.width // 4)  # longer blocks spread each one's set-up
-    return np.concatenate([evaluate_block(dataset[cases]) for cases in slices], axis=-1)
+    values = [evaluate_block(dataset[cases]) for cases in _blocks_of(fit, dataset)]
+    return np.concatenate(values, axis=-1)
+
+
+def _blocks_of(fit: Fit, dataset: Dataset) -> list[slice]:
+    """Return blocks of cases that are longer than usual, to spread each one's set-up."""
+    return list(blocks(len(dataset), fit.model.width // 4))
 
 
 class MarginalUtilities:
@@ -182,8 +187,11 @@ class MarginalUtilities:
             dataset = self.cases[weighted_cases]
             weights = weights[..., weighted_cases]
         gradient = np.zeros(self.coefficients.shape)
-        for difference in effect.differences(dataset):
-            gradient += difference.gradient(self.fit.model, self.coefficients, weights)
+        for cases in _blocks_of(self.fit, dataset):
+            for difference in effect.differences(dataset[cases]):
+                gradient += difference.gradient(
+                    self.fit.model, self.coefficients, weights[..., cases]
+                )
         return gradient
 
     def in_theta(self, gradients: Floats) -> Floats:

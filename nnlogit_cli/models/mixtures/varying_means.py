@@ -150,7 +150,8 @@ class VaryingMeans(Utility):
         inner_v = inner_v.reshape(len(theta), 1 + count, *inner_v.shape[1:])
         v_at_zero = inner_v[:, 0]
         columns = inner_v[:, 1:] - inner_v[:, :1]  # (S, K, J, n)
-        factors, addends = self.factors_and_addends(theta, z)
+        has_same_shifts = (theta[:, size:] == theta[:1, size:]).all()  # as a mixture's sets have
+        factors, addends = self.factors_and_addends(theta[:1] if has_same_shifts else theta, z)
         unshifted = theta[:, self.shifted, None]
         coefficients = unshifted * factors + addends  # (S, K, n)
 
@@ -159,13 +160,13 @@ class VaryingMeans(Utility):
             shares = np.concatenate([share_at_zero, coefficients], axis=1)
             inner_dv = (dv[:, None] * shares[:, :, None]).reshape(-1, *dv.shape[1:])
             gradient = inner_pullback(inner_dv).reshape(sets.shape).sum(axis=1)
-            d_coefficients = (columns * dv[:, None]).sum(axis=2)
+            d_coefficients = np.einsum("skjn,sjn->skn", columns, dv)
             gradient[:, self.shifted] = np.vecdot(d_coefficients, factors)
             d_sums = d_coefficients * np.where(self.is_lognormal, unshifted * factors, 1)
-            d_shifts = ((d_sums @ z.T) * self.incidence).sum(axis=1)
+            d_shifts = np.tensordot(d_sums, self.incidence[:, None] * z.T, 2)
             return np.hstack([gradient, d_shifts])
 
-        return v_at_zero + (columns * coefficients[:, :, None]).sum(axis=1), pullback
+        return v_at_zero + np.einsum("skjn,skn->sjn", columns, coefficients), pullback
 
     def transformed(
         self, inputs: Inputs, people: int, positions: list[int]
