@@ -1,8 +1,10 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
+from scipy.optimize import minimize
 from scipy.special import logsumexp, ndtr, softmax
 
 from nnlogit_cli import api
@@ -392,3 +394,35 @@ def test_the_hessian_on_draws_is_that_of_the_gradient_away_from_where_they_were_
     likelihood = mixed.likelihood_at(Fit(model, theta), data, dtype=float)
     expected = central_differences(lambda sets: likelihood(sets)[1], theta + 0.05)
     assert likelihood.point(theta + 0.05).hessian == approx(expected, rel=1e-3, abs=1e-3)
+
+
+def test_a_very_wide_lognormal_has_the_maximum_of_the_exact_integral():
+    """Its far draws have gradients whose squares overflow in single precision."""
+    random = np.random.default_rng(3)
+    person = np.repeat(np.arange(200), 4)
+    price_a, price_b = random.integers(1, 13, (2, len(person)))
+    on_price = -np.exp(-3 + 6 * random.normal(size=200))[person]
+    takes_a = on_price * (price_a - price_b) > random.logistic(size=len(person))
+    frame = pd.DataFrame({"person": person, "price_a": price_a, "price_b": price_b})
+    spec = {
+        "data": {"choice": "took", "respondent": "person"},
+        "alternatives": ["a", "b"],
+        "attributes": {"price": "price_{alt}"},
+    }
+    record = fit(
+        spec,
+        frame.assign(took=np.where(takes_a, "a", "b")),
+        random={"price": "negative_lognormal"},
+        constants=False,
+    )
+    z = np.linspace(-7, 7, 701)
+    extra_price = np.where(takes_a, 1, -1) * (price_a - price_b)
+
+    def negative_log_likelihood(theta):
+        logs = -np.logaddexp(0, np.outer(extra_price, np.exp(theta[0] + theta[1] * z)))
+        by_person = logs.reshape(200, 4, -1).sum(axis=1)
+        return -logsumexp(by_person, b=softmax(-(z**2) / 2), axis=1).sum()
+
+    exact = minimize(negative_log_likelihood, [-3, 6])
+    assert (column(record) - exact.x) / column(record, "se") == approx(0, abs=0.05)
+    assert record["log_likelihood"] == approx(-exact.fun, abs=0.1)

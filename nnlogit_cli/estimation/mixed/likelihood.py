@@ -98,6 +98,8 @@ def _derivatives_at_draws(
     responses, followed = draws.proposals.responses, draws.followed
     u_gradients = draws.coefficients.u_gradient(block.value_derivatives())
     gradients = followed.mT @ u_gradients + responses.mT @ draws.z
+    # Far out in a lognormal's tail a draw has no weight, and the square of its gradient overflows.
+    gradients *= block.posterior[:, None] > 0
     of_weights = responses.mT @ responses
     curvatures = []
     for k, step in enumerate(steps.tolist()):
