@@ -9,6 +9,7 @@ import numpy as np
 from nnlogit_cli.analysis.conjoint.importance import PartWorth
 from nnlogit_cli.analysis.conjoint.items import Items
 from nnlogit_cli.analysis.conjoint.part_worths import (
+    Attributes,
     attribute_levels,
     importance_shares,
     part_worths,
@@ -83,6 +84,11 @@ class People:
         return bool(self.fit.model.mixture) and not has_arbitrary_coefficients(self.fit)
 
     @cached_property
+    def _attributes(self) -> Attributes:
+        """The attributes' levels, or none where people have no coefficients of their own."""
+        return attribute_levels(self._marginals) if self.has_own_coefficients else {}
+
+    @cached_property
     def _conditional(self) -> Fit:
         return conditional_fit(self.fit, self.dataset.data, _DRAWS)
 
@@ -103,7 +109,7 @@ class People:
     @cached_property
     def _moments(self) -> tuple[Floats, Floats, Floats]:
         """The importances (A, G), and the part-worths' posterior means and deviations (L, G)."""
-        attributes = attribute_levels(self._marginals).values()
+        attributes = self._attributes.values()
         parts = []
         for coefficients, cases, weights in self._posteriors():
             worths = [part_worths(self._conditional, coefficients, a, cases) for a in attributes]
@@ -117,7 +123,7 @@ class People:
 
     def people(self) -> list[Person]:
         screening = self.screening
-        names = list(attribute_levels(self._marginals)) if self.has_own_coefficients else []
+        names = list(self._attributes)
         shares = self._moments[0].T.tolist() if len(names) > 1 else None
         is_flagged = screening.is_flagged
         return [
@@ -135,7 +141,7 @@ class People:
         ]
 
     def part_worths(self) -> list[PersonPartWorth]:
-        attributes = attribute_levels(self._marginals) if self.has_own_coefficients else {}
+        attributes = self._attributes
         if not attributes:
             return []
         levels = [(name, level) for name in attributes for level in attributes[name]]

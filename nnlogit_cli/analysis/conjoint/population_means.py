@@ -39,7 +39,8 @@ def population_means(marginals: MarginalUtilities, figures: Figures) -> tuple[Fl
     stride = max(mixture.set_count // _DRAWS_FOR_ERRORS, 1) if mixture else 1
     roughly = partial(_means, fit, figures, people.subsample(_CASES_FOR_ERRORS), stride)
     jacobian = delta_method.jacobian(roughly, fit.theta, delta_method.steps(fit.covariance, 1e-4))
-    return means, delta_method.standard_errors(jacobian, fit.covariance) + 0 * means
+    errors = delta_method.standard_errors(jacobian, fit.covariance)
+    return means, np.where(np.isfinite(means), errors, np.nan)
 
 
 def _means(fit: Fit, figures: Figures, sample: Dataset, stride: int, thetas: Floats) -> Floats:
